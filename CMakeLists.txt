@@ -1,0 +1,30 @@
+cmake_minimum_required(VERSION 3.25)
+project(sotd VERSION 0.1.0 LANGUAGES CXX)
+
+option(SOTD_TESTS "Build the C++ tests and test tools" OFF)
+option(SOTD_IN_PLACE "Put what the package needs into client_py/sotd, for development" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+include(cmake/dependencies.cmake)
+include(cmake/targets.cmake)
+
+add_subdirectory(proto)
+add_subdirectory(base)
+foreach(folder translator/bytecode translator/sir translator/simulator translator/codegen
+               translator/compiler cache server client_py)
+  if(EXISTS "${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt")
+    add_subdirectory(${folder})
+  endif()
+endforeach()
+
+if(SOTD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

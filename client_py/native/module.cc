@@ -1,0 +1,12 @@
+// The module `sotd._native`. Each folder adds its own types and functions.
+
+#include "client_py/native/python.h"
+
+PyMODINIT_FUNC PyInit__native() {
+  using sotd::native::Ref;
+  static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "sotd._native", nullptr, -1};
+  return sotd::native::Guarded([] {
+    Ref module = Ref::Checked(PyModule_Create(&definition));
+    return module;
+  });
+}

@@ -1,0 +1,89 @@
+#pragma once
+
+// Ownership of Python objects, and the passage of errors between Python and C++.
+
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+
+#include <cstdint>
+#include <exception>
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace sotd::native {
+
+// Thrown while a Python exception is set. `Guarded` turns it back into a null result.
+struct PythonError {};
+
+// Owns one reference, or none. Needs the GIL.
+class Ref {
+ public:
+  Ref() = default;
+  Ref(const Ref& other) : object_(Py_XNewRef(other.object_)) {}
+  Ref(Ref&& other) noexcept : object_(other.release()) {}
+  Ref& operator=(Ref other) noexcept {
+    std::swap(object_, other.object_);
+    return *this;
+  }
+  ~Ref() { Py_XDECREF(object_); }
+
+  static Ref Steal(PyObject* object) { return Ref(object); }
+  static Ref Borrow(PyObject* object) { return Ref(Py_XNewRef(object)); }
+  // Takes the result of a C API call, and throws if the call failed.
+  static Ref Checked(PyObject* object) {
+    if (object == nullptr) throw PythonError();
+    return Ref(object);
+  }
+
+  PyObject* get() const { return object_; }
+  PyObject* release() { return std::exchange(object_, nullptr); }
+  explicit operator bool() const { return object_ != nullptr; }
+
+ private:
+  explicit Ref(PyObject* object) : object_(object) {}
+
+  PyObject* object_ = nullptr;
+};
+
+[[noreturn]] inline void Raise(PyObject* type, const std::string& message) {
+  PyErr_SetString(type, message.c_str());
+  throw PythonError();
+}
+
+// Runs `body`, which returns a Ref, at the boundary where Python calls in.
+template <typename Body>
+PyObject* Guarded(Body&& body) noexcept {
+  try {
+    return body().release();
+  } catch (const PythonError&) {
+    return nullptr;
+  } catch (const std::bad_alloc&) {
+    return PyErr_NoMemory();
+  } catch (const std::exception& error) {
+    PyErr_SetString(PyExc_RuntimeError, error.what());
+    return nullptr;
+  }
+}
+
+inline Ref Attribute(PyObject* object, const char* name) {
+  return Ref::Checked(PyObject_GetAttrString(object, name));
+}
+
+inline int64_t AsInt(PyObject* object) {
+  const int64_t value = PyLong_AsLongLong(object);
+  if (value == -1 && PyErr_Occurred() != nullptr) throw PythonError();
+  return value;
+}
+
+inline std::vector<Ref> Items(PyObject* iterable) {
+  const Ref tuple = Ref::Checked(PySequence_Tuple(iterable));
+  std::vector<Ref> items;
+  items.reserve(PyTuple_GET_SIZE(tuple.get()));
+  for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(tuple.get()); ++i) {
+    items.push_back(Ref::Borrow(PyTuple_GET_ITEM(tuple.get(), i)));
+  }
+  return items;
+}
+
+}  // namespace sotd::native

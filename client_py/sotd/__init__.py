@@ -1,0 +1,1 @@
+"""Captures and compiles PaddlePaddle programs in a daemon that all workers share."""

@@ -1,0 +1,41 @@
+# System packages. A missing one stops the build with the name of Debian's package.
+
+function(sotd_require found package)
+  if(NOT ${found})
+    message(FATAL_ERROR "sotd needs the system package ${package}. `./dev setup` installs all.")
+  endif()
+endfunction()
+
+find_package(PkgConfig QUIET)
+sotd_require(PKG_CONFIG_FOUND pkg-config)
+find_package(Threads REQUIRED)
+find_package(absl CONFIG QUIET)
+sotd_require(absl_FOUND libabsl-dev)
+find_package(OpenSSL QUIET COMPONENTS Crypto)
+sotd_require(OpenSSL_FOUND libssl-dev)
+find_package(spdlog CONFIG QUIET)
+sotd_require(spdlog_FOUND libspdlog-dev)
+find_package(SQLite3 QUIET)
+sotd_require(SQLite3_FOUND libsqlite3-dev)
+pkg_check_modules(protobuf QUIET IMPORTED_TARGET protobuf)
+sotd_require(protobuf_FOUND libprotobuf-dev)
+pkg_check_modules(grpc QUIET IMPORTED_TARGET grpc++)
+sotd_require(grpc_FOUND libgrpc++-dev)
+find_program(PROTOC protoc)
+sotd_require(PROTOC protobuf-compiler)
+find_program(GRPC_CPP_PLUGIN grpc_cpp_plugin)
+sotd_require(GRPC_CPP_PLUGIN protobuf-compiler-grpc)
+find_package(Python 3.10 QUIET COMPONENTS Interpreter Development.Module)
+sotd_require(Python_FOUND python3-dev)
+
+if(SOTD_TESTS)
+  find_package(GTest CONFIG QUIET)
+  sotd_require(GTest_FOUND "libgtest-dev and libgmock-dev")
+endif()
+
+find_program(CCACHE ccache)
+if(CCACHE)
+  # With a base directory, checkouts in different places share their objects.
+  set(CMAKE_CXX_COMPILER_LAUNCHER
+      env "CCACHE_BASEDIR=${PROJECT_SOURCE_DIR}" CCACHE_NOHASHDIR=1 "${CCACHE}")
+endif()

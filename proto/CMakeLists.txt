@@ -1,0 +1,22 @@
+set(out "${CMAKE_CURRENT_BINARY_DIR}")
+set(python_out "${SOTD_PACKAGE_DIR}/v1")
+file(MAKE_DIRECTORY "${python_out}")
+file(TOUCH "${python_out}/__init__.py")
+
+file(GLOB protos CONFIGURE_DEPENDS sotd/v1/*.proto)
+foreach(proto ${protos})
+  get_filename_component(name "${proto}" NAME_WE)
+  set(stem "${out}/sotd/v1/${name}")
+  add_custom_command(
+    OUTPUT "${stem}.pb.cc" "${stem}.pb.h" "${python_out}/${name}_pb2.py"
+    COMMAND "${PROTOC}" -I "${CMAKE_CURRENT_SOURCE_DIR}" "--cpp_out=${out}" "--python_out=${out}"
+            "--pyi_out=${out}" "${proto}"
+    COMMAND "${CMAKE_COMMAND}" -E copy "${stem}_pb2.py" "${stem}_pb2.pyi" "${python_out}"
+    DEPENDS "${proto}"
+    VERBATIM)
+  list(APPEND sources "${stem}.pb.cc")
+endforeach()
+
+add_library(sotd_proto STATIC ${sources})
+target_include_directories(sotd_proto SYSTEM PUBLIC "${out}")
+target_link_libraries(sotd_proto PUBLIC PkgConfig::protobuf)

@@ -1,0 +1,1 @@
+sotd_test(base_test USES sotd_base)
