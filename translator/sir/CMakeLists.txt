@@ -1,0 +1,1 @@
+sotd_library(sotd_sir USES sotd_base)

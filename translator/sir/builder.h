@@ -1,0 +1,92 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "base/constant.h"
+#include "translator/sir/graph.h"
+
+namespace sotd::sir {
+
+// Asks Paddle about an op that has no rule here.
+class Inference {
+ public:
+  virtual ~Inference() = default;
+
+  // From a serialized v1.InferenceRequest to a serialized v1.InferenceResult.
+  virtual absl::StatusOr<std::string> Infer(const std::string& request) = 0;
+};
+
+// Why Builder::Call refuses a call. Any other code comes from the Inference.
+inline constexpr absl::StatusCode kWouldRaise = absl::StatusCode::kFailedPrecondition;
+inline constexpr absl::StatusCode kDependsOnData = absl::StatusCode::kOutOfRange;
+inline constexpr absl::StatusCode kNotSupported = absl::StatusCode::kUnimplemented;
+
+// Whether calls of this native function belong to Builder::Call. False of "setattr", for which
+// only the caller knows whether the object is a tensor.
+bool IsLeaf(std::string_view callee);
+
+// Records leaf calls, and tells what each returns. `inference` must outlive it.
+class Builder {
+ public:
+  struct Finished {
+    Graph graph;
+    std::vector<ValueId> inputs;  // The builder's value for each of the graph's inputs.
+  };
+
+  Builder(bool grad_enabled, DType default_dtype, Inference& inference);
+
+  // Distinct inputs must be distinct objects.
+  ValueId AddTensorInput(TensorMeta meta);
+  // `hint` is today's value: a bool, an int of 64 bits or a float.
+  ValueId AddScalarInput(Constant hint);
+
+  // Records a call and returns its result: values, None, or a list or tuple of those.
+  // `arguments` holds the positional ones, then one for each keyword. An error changes nothing.
+  absl::StatusOr<Argument> Call(std::string_view callee, std::vector<Argument> arguments,
+                                std::vector<std::string> keywords = {});
+
+  bool is_tensor(ValueId value) const { return values_[value].meta.has_value(); }
+  // Of a tensor, as it is now. The reference lasts until the builder next changes.
+  const TensorMeta& meta(ValueId value) const { return states_[value].meta; }
+  bool grad_enabled() const { return grad_enabled_; }
+  size_t op_count() const { return ops_.size(); }
+
+  // The scalar inputs whose hints became constants of the graph. The caller guards their values.
+  const std::vector<ValueId>& pinned() const { return pinned_; }
+  // What the rules took for granted about symbolic sizes. The caller guards that too.
+  const Assumptions& assumptions() const { return assumptions_; }
+
+  // Numbers the inputs in order of first use and drops the unused, so that the graph depends only
+  // on the calls.
+  Finished Finish(const std::vector<ValueId>& outputs) const;
+
+ private:
+  friend class Context;
+
+  // What is true of a value after the ops so far.
+  struct State {
+    TensorMeta meta;
+    Constant hint;
+    bool is_input = false;
+    bool is_leaf = true;  // It may have no gradient node of its own.
+    bool is_pinned = false;
+  };
+
+  absl::Status Normalize(Argument& argument, int depth) const;
+  void Commit(Op op, const std::vector<ValueId>& pins);
+
+  Inference* inference_;
+  bool grad_enabled_at_entry_;
+  bool grad_enabled_;
+  DType default_dtype_;
+  std::vector<Value> values_;
+  std::vector<State> states_;
+  std::vector<Op> ops_;
+  std::vector<ValueId> pinned_;
+  Assumptions assumptions_;
+};
+
+}  // namespace sotd::sir

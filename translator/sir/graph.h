@@ -1,0 +1,73 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "base/digest.h"
+#include "translator/sir/argument.h"
+#include "translator/sir/form.h"
+#include "translator/sir/meta.h"
+
+namespace sotd::v1 {
+class Graph;
+}
+
+namespace sotd::sir {
+
+enum class ScalarType : uint8_t { kBool, kInt, kFloat };
+
+struct Value {
+  std::optional<TensorMeta> meta;  // Of a tensor, when it is defined. Ops may change it later.
+  ScalarType scalar_type = ScalarType::kInt;  // Of any other value.
+};
+
+// A tensor that an op returns or changes.
+struct Result {
+  ValueId value = 0;
+  TensorMeta meta;     // Just after the op.
+  bool is_new = true;  // Otherwise it is an argument: written in place, or returned as it was.
+  std::vector<ValueId> aliases;  // The arguments whose storage a new tensor may share.
+  bool is_view = false;          // It surely shares that of its one alias.
+};
+
+// One leaf call.
+struct Op {
+  // As in call.proto. The callee "setattr" is Python's, on a tensor's `stop_gradient`.
+  std::string callee;
+  std::vector<Argument> arguments;  // The positional ones, then one for each keyword.
+  std::vector<std::string> keywords;
+  Argument result;  // It names an older value where eager returns that very object.
+
+  Form form;
+  std::vector<Result> results;
+  std::vector<ValueId> writes;  // The arguments whose data it may change, and so their aliases'.
+  bool grad_enabled = true;     // The grad mode that it runs under.
+  bool is_random = false;       // It may draw from Paddle's generator.
+  bool can_raise = false;       // On bad data.
+  std::string inference;        // The serialized v1.InferenceResult, for an op without a rule.
+};
+
+// Leaf calls in eager's order. The inputs are the first values; two of them may share storage.
+struct Graph {
+  bool grad_enabled = true;  // At entry.
+  DType default_dtype = DType::kFloat32;
+  uint32_t input_count = 0;
+  std::vector<Value> values;
+  std::vector<Op> ops;
+  std::vector<ValueId> outputs;
+
+  // Runs the rules again, so whatever the bytes were, the result is a consistent graph.
+  static absl::StatusOr<Graph> FromProto(const v1::Graph& proto);
+  void ToProto(v1::Graph* proto) const;
+};
+
+// The digest of the graph's canonical bytes.
+Digest DigestOf(const Graph& graph);
+
+// Stable text, one line for each input and op.
+std::string Dump(const Graph& graph);
+
+}  // namespace sotd::sir

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "base/constant.h"
+#include "translator/sir/size.h"
+
+namespace sotd::sir {
+
+enum class DType : uint8_t {
+  kBool,
+  kUint8,
+  kInt8,
+  kInt16,
+  kInt32,
+  kInt64,
+  kFloat16,
+  kBfloat16,
+  kFloat32,
+  kFloat64,
+  kComplex64,
+  kComplex128,
+};
+
+std::string_view NameOf(DType dtype);  // "float32"
+// Takes "float32", "dtype.float32" or "VarType.FP32".
+std::optional<DType> DTypeNamed(std::string_view name);
+
+inline bool IsInteger(DType dtype) { return dtype >= DType::kUint8 && dtype <= DType::kInt64; }
+inline bool IsFloat(DType dtype) { return dtype >= DType::kFloat16 && dtype <= DType::kFloat64; }
+inline bool IsComplex(DType dtype) { return dtype >= DType::kComplex64; }
+
+// All that is known about a dense tensor without its data.
+struct TensorMeta {
+  DType dtype = DType::kFloat32;
+  Shape shape;
+  std::optional<Shape> strides;  // In elements. Unset if no rule can tell.
+  bool stop_gradient = true;
+  std::string place = "cpu";  // Or "gpu:0".
+
+  // From the tuple (dtype, shape, strides, stop_gradient, place) that READ_META gives.
+  static absl::StatusOr<TensorMeta> FromConstant(const Constant& tuple);
+
+  int rank() const { return static_cast<int>(shape.size()); }
+  std::string ToString() const;
+};
+
+// The strides that Paddle gives a new tensor.
+Shape ContiguousStrides(const Shape& shape);
+
+}  // namespace sotd::sir
