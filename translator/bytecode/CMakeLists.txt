@@ -1,0 +1,1 @@
+sotd_library(sotd_bytecode USES sotd_base)

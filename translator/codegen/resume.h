@@ -1,0 +1,29 @@
+// Code that rebuilds a frame in the middle of its function; see resume.proto.
+#pragma once
+
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "sotd/v1/resume.pb.h"
+#include "translator/bytecode/function.h"
+
+namespace sotd::codegen {
+
+// The verified code of `point`, a pure function of its arguments.
+//
+// Every cell and free slot of the frame is bound, to its cell. A method load has left a NULL and a
+// bound method. For STEP_INTO and the INLINED kinds, `stack_nulls` describes the stack after the
+// instruction, with the callee's frame or result on top; if that instruction is a method load, the
+// NULL is left out, since it is added once the attribute is known.
+//
+// Fails with kInvalidArgument if the point does not fit the function, lies in a handler, or if the
+// function suspends.
+absl::StatusOr<v1::ResumeCode> GenerateResumeCode(const bytecode::Function& function,
+                                                  const v1::ResumePoint& point);
+
+// The points whose Suspension the code of `point` can return: the next instruction's, then the
+// jump target's. Only STEP and STEP_INTO have any.
+absl::StatusOr<std::vector<v1::ResumePoint>> SuccessorsOf(const bytecode::Function& function,
+                                                          const v1::ResumePoint& point);
+
+}  // namespace sotd::codegen
