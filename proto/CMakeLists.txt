@@ -20,3 +20,15 @@ endforeach()
 add_library(sotd_proto STATIC ${sources})
 target_include_directories(sotd_proto SYSTEM PUBLIC "${out}")
 target_link_libraries(sotd_proto PUBLIC PkgConfig::protobuf)
+
+# The service's stubs. Python calls it through generic ones.
+set(stem "${out}/sotd/v1/service.grpc")
+add_custom_command(
+  OUTPUT "${stem}.pb.cc" "${stem}.pb.h"
+  COMMAND "${PROTOC}" -I "${CMAKE_CURRENT_SOURCE_DIR}" "--grpc_out=${out}"
+          "--plugin=protoc-gen-grpc=${GRPC_CPP_PLUGIN}"
+          "${CMAKE_CURRENT_SOURCE_DIR}/sotd/v1/service.proto"
+  DEPENDS sotd/v1/service.proto
+  VERBATIM)
+add_library(sotd_grpc STATIC "${stem}.pb.cc")
+target_link_libraries(sotd_grpc PUBLIC sotd_proto PkgConfig::grpc)

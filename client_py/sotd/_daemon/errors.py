@@ -1,0 +1,40 @@
+"""What can go wrong with the daemon, and how the user hears of it."""
+
+import warnings
+
+
+class DaemonError(RuntimeError):
+    """The daemon did not do what was asked. A job sees this under SOTD_STRICT=1 only."""
+
+
+class Unavailable(DaemonError):
+    """It cannot be started or reached, or it went away."""
+
+
+class Silent(Unavailable):
+    """It said nothing for SOTD_TIMEOUT."""
+
+
+class Incompatible(DaemonError):
+    """It will refuse every such request from this process."""
+
+
+class Refused(DaemonError):
+    """It refused this request."""
+
+
+class DaemonWarning(RuntimeWarning):
+    """The job goes on, but more slowly than it could."""
+
+
+_warned: dict[str, object] = {}
+
+
+def warn_once(topic: str, message: str) -> None:
+    mine = object()
+    if _warned.setdefault(topic, mine) is mine:
+        warnings.warn(f"sotd: {message}", DaemonWarning, stacklevel=2)
+
+
+def reset() -> None:
+    _warned.clear()

@@ -1,0 +1,196 @@
+"""The graphs of this process, and the background threads that swap native plans into them."""
+
+import atexit
+import collections
+import os
+import threading
+import time
+from dataclasses import dataclass, field
+
+from sotd import _native, _plans, _settings
+from sotd._counters import counters
+from sotd._daemon import channel
+from sotd._daemon.backoff import Backoff
+from sotd._daemon.errors import DaemonError, Incompatible, Refused, Unavailable, warn_once
+from sotd.v1 import plan_pb2, service_pb2
+
+_MOST_THREADS = 4
+
+
+@dataclass(eq=False)
+class _Compilation:
+    graph: _native.Graph
+    request: service_pb2.CompileRequest
+    backoff: Backoff = field(default_factory=Backoff)
+    failures: int = 0  # Attempts that found no daemon. It is tried again, but nobody waits for it.
+
+
+_graphs: dict[tuple[bytes, int], _native.Graph] = {}
+_pending: dict[tuple[bytes, int], _Compilation] = {}
+_unclaimed: collections.deque[_Compilation] = collections.deque()
+_threads: set[threading.Thread] = set()
+_errors: list[DaemonError] = []  # Under SOTD_STRICT=1, for the next call or wait to raise.
+_changed = threading.Condition()
+
+
+def _key_of(request: service_pb2.CompileRequest) -> tuple[bytes, int]:
+    return request.graph_digest, request.client.backend
+
+
+def load(digest: bytes, bundle: service_pb2.Bundle, client: service_pb2.Client) -> _native.Graph:
+    """The graph of a bundle, on its native plan as soon as there is one."""
+    request = service_pb2.CompileRequest(client=client, graph_digest=digest)
+    key = _key_of(request)
+    with _changed:
+        if key not in _graphs:
+            graph = _graphs[key] = _plans.load_graph(plan_pb2.Plan.FromString(bundle.replay_plan))
+            _install(graph, bundle.native_plan)
+            if bundle.compilable:
+                _pending[key] = _Compilation(graph, request)
+                _unclaimed.append(_pending[key])
+        graph = _graphs[key]
+        _start_threads()
+        if key in _pending and _settings.wait():
+            counters.round_trips += 1
+            _changed.wait_for(lambda: key not in _pending or _pending[key].failures > 0)
+    counters.graphs.add(digest)
+    _raise_error()
+    return graph
+
+
+def wait(timeout: float | None = None) -> bool:
+    """Blocks until each compilation is installed, has failed or has lost its daemon.
+
+    Returns whether none is left to do.
+    """
+    with _changed:
+        before = {job: job.failures for job in _pending.values()}
+        for job in before:
+            job.backoff.clear()
+        _start_threads()
+        _changed.notify_all()
+        _changed.wait_for(
+            lambda: all(job.failures > before.get(job, 0) for job in _pending.values()), timeout
+        )
+        done = not _pending
+    _raise_error()
+    return done
+
+
+def reset() -> None:
+    with _changed:
+        for table in (_graphs, _pending, _unclaimed, _errors):
+            table.clear()
+        _changed.notify_all()
+
+
+def _raise_error() -> None:
+    with _changed:
+        if _errors:
+            raise _errors.pop(0)
+
+
+def _report(topic: str, error: DaemonError) -> None:
+    if _settings.strict():
+        _errors.append(error)
+        return
+    repeatable = " This run is no longer repeatable." if _settings.wait() else ""
+    try:
+        warn_once(topic, f"{error}. Graphs run on Paddle's kernels meanwhile.{repeatable}")
+    except Warning:  # The user has made warnings errors, and should get this one in their thread.
+        _errors.append(error)
+
+
+def _install(graph: _native.Graph, plan: bytes) -> None:
+    if not plan:
+        return
+    try:
+        _plans.upgrade(graph, plan_pb2.Plan.FromString(plan))
+    except Exception as error:
+        _report("compile", Refused(f"a native plan could not be loaded: {error}"))
+
+
+def _start_threads() -> None:
+    for _ in range(min(len(_unclaimed), _MOST_THREADS - len(_threads))):
+        thread = threading.Thread(target=_work, name="sotd-compile", daemon=True)
+        _threads.add(thread)
+        thread.start()
+
+
+def _is_wanted(job: _Compilation) -> bool:
+    return _pending.get(_key_of(job.request)) is job
+
+
+def _work() -> None:
+    while True:
+        with _changed:
+            if not _unclaimed:
+                _threads.discard(threading.current_thread())
+                return
+            job = _unclaimed.popleft()
+            while _is_wanted(job) and job.backoff.remaining() > 0:
+                _changed.wait(job.backoff.remaining())
+        if _is_wanted(job):
+            _attempt(job)
+
+
+def _attempt(job: _Compilation) -> None:
+    started, plan, failure = time.monotonic(), b"", None
+    try:
+        plan = channel.with_daemon(lambda daemon: _fetch(daemon, job))
+    except Incompatible as error:
+        # The daemon has no compiler. That is a failure only if native code was asked for by name.
+        failure = error if job.request.client.backend == service_pb2.BACKEND_NATIVE else None
+    except Exception as error:
+        failure = error if isinstance(error, DaemonError) else Refused(str(error))
+
+    # Under the lock, so that neither a fork nor the interpreter's exit meets a half-loaded plan.
+    with _changed:
+        if not _is_wanted(job):
+            return
+        _install(job.graph, plan)
+        if isinstance(failure, Unavailable):
+            _report("daemon", failure)
+        elif failure is not None:
+            _report("compile", Refused(f"a graph was not compiled: {failure}"))
+        if isinstance(failure, Unavailable) and not _settings.strict():
+            job.failures += 1
+            job.backoff.fail(time.monotonic() - started)
+            _unclaimed.append(job)
+        else:
+            del _pending[_key_of(job.request)]
+        _changed.notify_all()
+
+
+def _fetch(daemon: channel.Channel, job: _Compilation) -> bytes:
+    with daemon.stream("Compile", service_pb2.CompileReply) as stream:
+        stream.send(job.request)
+        for reply in stream.replies(_settings.timeout()):
+            if reply.HasField("native_plan"):
+                return reply.native_plan
+            if not _is_wanted(job):
+                break
+        raise Refused("the compilation was given up")
+
+
+def _after_fork_in_child() -> None:
+    """The child has no threads. It takes up the parent's compilations when it misses or waits."""
+    global _changed
+    _changed = threading.Condition()
+    _threads.clear()
+    _unclaimed.clear()
+    _unclaimed.extend(_pending.values())
+
+
+def _abandon() -> None:
+    with _changed:
+        _pending.clear()
+        _changed.notify_all()
+
+
+os.register_at_fork(
+    before=lambda: _changed.acquire(),
+    after_in_parent=lambda: _changed.release(),
+    after_in_child=_after_fork_in_child,
+)
+atexit.register(_abandon)

@@ -1,0 +1,133 @@
+"""Where the local daemon listens, whether to trust it, and how to start it."""
+
+import contextlib
+import functools
+import hashlib
+import os
+import re
+import socket
+import stat
+import struct
+import subprocess
+from collections.abc import Iterator
+from pathlib import Path
+
+from sotd._daemon.errors import Silent, Unavailable
+
+SERVER = Path(__file__).parent.parent / "bin" / "sotd-server"
+
+_BUILD_NOTE = struct.pack("=III", 4, 20, 3) + b"GNU\0"  # The header of an ELF build id.
+_NETWORK_DISKS = re.compile(r"nfs4?|cifs|smb3|ceph|lustre|gpfs|beegfs|afs|fuse(\..*)?")
+_IDLE_EXIT = "10m"
+
+
+@functools.cache
+def _socket_name() -> str:
+    """Each build has its own socket, so that an older daemon is never in the way."""
+    with SERVER.open("rb") as binary:
+        _, _, note = binary.read(4096).partition(_BUILD_NOTE)
+    return f"daemon-{note[:8].hex()}.sock"
+
+
+def _is_on_network_disk(path: Path) -> bool:
+    real, kind = Path(os.path.realpath(path)), ""
+    for mount in Path("/proc/self/mounts").read_text(errors="surrogateescape").splitlines():
+        _, point, mount_kind = mount.split(" ")[:3]
+        if real.is_relative_to(point.replace("\\040", " ")):
+            kind = mount_kind
+    return _NETWORK_DISKS.fullmatch(kind) is not None
+
+
+def _check_private(path: Path, status: os.stat_result) -> None:
+    """Workers run what the daemon sends, so nobody else may be able to pose as it."""
+    if status.st_uid not in (os.geteuid(), 0):
+        raise Unavailable(f"{path} is refused: it belongs to another user")
+    if status.st_mode & (stat.S_IWGRP | stat.S_IWOTH):
+        raise Unavailable(f"{path} is refused: other users can write to it (try chmod go-w)")
+
+
+def socket_folders(home: Path) -> list[Path]:
+    """The places for the socket of `home`, best first. The last serves if the home cannot."""
+    name = hashlib.sha256(os.fsencode(os.path.realpath(home))).hexdigest()[:16]
+    spare = Path(os.environ.get("XDG_RUNTIME_DIR") or "/tmp", f"sotd-{os.geteuid()}-{name}")
+    folders = [spare] if _is_on_network_disk(home) else [home, spare]
+    for folder in (home, spare):
+        if os.path.isdir(folder):
+            _check_private(folder, folder.stat())
+    return folders
+
+
+def find_socket(home: Path) -> Path | None:
+    """Where this build's daemon listens, if it runs."""
+    paths = (folder / _socket_name() for folder in socket_folders(home))
+    return next(filter(is_listening, paths), None)
+
+
+def choose_socket(home: Path) -> Path:
+    """Where this build's daemon should listen."""
+    *preferred, spare = socket_folders(home)
+    for folder in preferred:
+        with contextlib.suppress(OSError):
+            return _prepare(folder)
+    return _prepare(spare)
+
+
+def _prepare(folder: Path) -> Path:
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    _check_private(folder, folder.stat())
+    path = folder / _socket_name()
+    # The daemon needs this lock file, so making it shows that the folder will do.
+    os.close(os.open(f"{path}.lock", os.O_CREAT | os.O_RDWR, 0o600))
+    return path
+
+
+@contextlib.contextmanager
+def short_path(path: Path) -> Iterator[str]:
+    """A name for a socket that fits into an address, however long its folder's path is."""
+    descriptor = os.open(path, os.O_PATH)
+    try:
+        _check_private(path, os.fstat(descriptor))
+        yield f"/proc/self/fd/{descriptor}"
+    finally:
+        os.close(descriptor)
+
+
+def is_listening(path: Path) -> bool:
+    try:
+        with short_path(path) as name, socket.socket(socket.AF_UNIX) as probe:
+            probe.setblocking(False)
+            probe.connect(name)
+    except BlockingIOError:
+        return True  # Its queue is full.
+    except OSError:
+        return False
+    return True
+
+
+def command(home: Path, path: Path) -> list[str]:
+    return [str(SERVER), f"--home={home}", f"--listen=unix:{path}"]
+
+
+def launch(home: Path, path: Path) -> subprocess.Popen[bytes]:
+    """Starts a detached daemon. Of many that race for one socket, all but one exit."""
+    idle_exit = os.environ.get("SOTD_IDLE_EXIT") or _IDLE_EXIT
+    return subprocess.Popen(
+        [*command(home, path), "--detach", f"--idle_exit={idle_exit}"],
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
+        start_new_session=True,
+    )
+
+
+def await_launch(launcher: subprocess.Popen[bytes], timeout: float) -> None:
+    """The daemon closes its stderr once the socket is served, or says there why it is not."""
+    with launcher:
+        try:
+            _, complaint = launcher.communicate(timeout=timeout)
+        except subprocess.TimeoutExpired:
+            launcher.kill()
+            raise Silent(f"the daemon did not start within {timeout:g} s") from None
+    if launcher.returncode != 0 or b"sotd-server:" in complaint:
+        reason = complaint.decode(errors="replace").strip() or f"status {launcher.returncode}"
+        raise Unavailable(f"the daemon could not be started: {reason}")

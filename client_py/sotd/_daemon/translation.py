@@ -1,0 +1,167 @@
+"""One miss: the conversation with the daemon, and what is done when it fails."""
+
+import collections
+import importlib.util
+import sys
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from sotd import _native, _plans, _settings
+from sotd._counters import counters
+from sotd._daemon import channel, graphs
+from sotd._daemon.backoff import Backoff
+from sotd._daemon.errors import DaemonError, Refused, Unavailable, warn_once
+from sotd.v1 import facts_pb2, service_pb2, translation_pb2
+
+_BACKENDS = {
+    "auto": service_pb2.BACKEND_AUTO,
+    "native": service_pb2.BACKEND_NATIVE,
+    "replay": service_pb2.BACKEND_REPLAY,
+}
+
+
+@dataclass(frozen=True)
+class Served:
+    variant: translation_pb2.Variant
+    digest: bytes
+    graph: _native.Graph | None
+
+
+@dataclass
+class _Account:
+    """What the daemon has cost one function, or the whole process."""
+
+    seconds: float = 0
+    backoff: Backoff = field(default_factory=Backoff)
+
+
+_process = _Account()
+_functions: collections.defaultdict[bytes, _Account] = collections.defaultdict(_Account)
+
+
+def _describe_client(backend: str) -> service_pb2.Client:
+    client = service_pb2.Client(protocol=service_pb2.PROTOCOL_CURRENT, backend=_BACKENDS[backend])
+    client.environment.python_magic = int.from_bytes(importlib.util.MAGIC_NUMBER[:2], "little")
+    client.environment.python_version = f"{sys.version_info.major}.{sys.version_info.minor}"
+    if (paddle := sys.modules.get("paddle")) is not None:
+        client.environment.paddle_version = f"{paddle.__version__} {paddle.version.commit}"
+        if backend != "replay":
+            client.target.CopyFrom(_plans.target())
+    return client
+
+
+@dataclass
+class _Conversation:
+    start: service_pb2.TranslateRequest.Start
+    fits: Callable[[translation_pb2.Variant], bool]
+    answer: Callable[[facts_pb2.Questions], facts_pb2.Answers]
+    deadline: float
+    has_answered: bool = False  # The answers build on each other, so they cannot start over.
+
+    def run(self, daemon: channel.Channel) -> tuple[service_pb2.Bundle, translation_pb2.Variant]:
+        with daemon.stream("Translate", service_pb2.TranslateReply) as stream:
+            request = service_pb2.TranslateRequest(start=self.start)
+            replies = stream.replies(_settings.timeout())
+            while True:
+                stream.send(request)
+                counters.round_trips += 1
+                reply = self._await_reply(replies)
+                request = service_pb2.TranslateRequest()
+                if reply.HasField("translated"):
+                    counters.translations += 1
+                    return reply.translated, _variant_of(reply.translated)
+                if reply.HasField("questions"):
+                    self.has_answered = True
+                    request.answers.CopyFrom(self.answer(reply.questions))
+                    continue
+                request.verdict.SetInParent()
+                for bundle in reply.offer.bundles:
+                    if self.fits(variant := _variant_of(bundle)):
+                        request.verdict.accepted = True
+                        stream.send(request)
+                        counters.remote_hits += 1
+                        return bundle, variant
+
+    def _await_reply(
+        self, replies: Iterator[service_pb2.TranslateReply]
+    ) -> service_pb2.TranslateReply:
+        for reply in replies:
+            if reply.store_problem:
+                warn_once("store", f"the cache is kept in memory only: {reply.store_problem}")
+            if time.monotonic() > self.deadline and not reply.HasField("translated"):
+                raise _out_of_time()
+            if reply.WhichOneof("kind") is not None:
+                return reply
+        raise Unavailable("the daemon ended the call early")
+
+
+def _variant_of(bundle: service_pb2.Bundle) -> translation_pb2.Variant:
+    return translation_pb2.Variant.FromString(bundle.variant)
+
+
+def _out_of_time() -> Refused:
+    return Refused(
+        f"translations have used up SOTD_FUNCTION_LIMIT ({_settings.function_limit():g} s) "
+        f"or SOTD_PROCESS_LIMIT ({_settings.process_limit():g} s); 0 turns a limit off"
+    )
+
+
+def _function_of(entry: translation_pb2.Entry) -> bytes:
+    return entry.call.code_digest or b"".join(entry.continuation.points)
+
+
+def translate(
+    entry: translation_pb2.Entry,
+    *,
+    backend: str,
+    held: Sequence[bytes],
+    fits: Callable[[translation_pb2.Variant], bool],
+    answer: Callable[[facts_pb2.Questions], facts_pb2.Answers],
+) -> Served | None:
+    """Gets a variant for a call that none of those `held` fits.
+
+    `fits` tests the guards of a cached variant, and `answer` informs a simulation. Both run on the
+    calling thread. If the daemon is unavailable or refuses, this warns once and returns None,
+    quickly while it is backing off; under SOTD_STRICT=1 it raises DaemonError.
+    """
+    function = _functions[_function_of(entry)]
+    if not _settings.strict() and (_process.backoff.remaining() or function.backoff.remaining()):
+        return None
+    client = _describe_client(_settings.backend(backend))
+    start = service_pb2.TranslateRequest.Start(client=client, entry=entry, held=held)
+    allowance = min(
+        _settings.function_limit() - function.seconds, _settings.process_limit() - _process.seconds
+    )
+    started = time.monotonic()
+    conversation = _Conversation(start, fits, answer, deadline=started + allowance)
+    try:
+        if allowance <= 0:
+            raise _out_of_time()
+        bundle, variant = channel.with_daemon(
+            conversation.run, can_repeat=lambda: not conversation.has_answered
+        )
+    except DaemonError as error:
+        if _settings.strict():
+            raise
+        is_refusal = isinstance(error, Refused)
+        (function if is_refusal else _process).backoff.fail(time.monotonic() - started)
+        repeatable = " This run is no longer repeatable." if _settings.wait() else ""
+        warn_once(
+            "refusal" if is_refusal else "daemon",
+            f"{error}. Calls that are not translated yet run eagerly.{repeatable}",
+        )
+        return None
+    finally:
+        for account in (function, _process):
+            account.seconds += time.monotonic() - started
+    function.backoff.clear()
+    _process.backoff.clear()
+    graph = graphs.load(variant.graph_digest, bundle, client) if variant.graph_digest else None
+    return Served(variant, bundle.digest, graph)
+
+
+def reset() -> None:
+    global _process
+    _process = _Account()
+    _functions.clear()

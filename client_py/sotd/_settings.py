@@ -1,0 +1,107 @@
+"""The environment variables. Each is read when it is needed, and a bad value raises ValueError."""
+
+import math
+import os
+import sys
+from pathlib import Path
+
+BACKENDS = ("auto", "native", "replay")
+
+_SWITCHES = {
+    **dict.fromkeys(("", "0", "false", "no", "off"), False),
+    **dict.fromkeys(("1", "true", "yes", "on"), True),
+}
+_DETERMINISTIC_FLAGS = (
+    "FLAGS_cpu_deterministic",
+    "FLAGS_cudnn_deterministic",
+    "FLAGS_embedding_deterministic",
+)
+
+
+def _switch(name: str) -> bool:
+    text = os.environ.get(name, "")
+    if text.lower() not in _SWITCHES:
+        raise ValueError(f"{name} must be 0 or 1, not {text!r}")
+    return _SWITCHES[text.lower()]
+
+
+def _seconds(name: str, default: float, *, can_be_off: bool) -> float:
+    text = os.environ.get(name)
+    if not text:
+        return default
+    try:
+        seconds = float(text)
+    except ValueError:
+        seconds = math.nan
+    if can_be_off and seconds == 0:
+        return math.inf
+    if not 0 < seconds < math.inf:
+        zero = ", or 0 for no limit" if can_be_off else ""
+        raise ValueError(f"{name} must be a positive number of seconds{zero}, not {text!r}")
+    return seconds
+
+
+def disabled() -> bool:
+    return _switch("SOTD_DISABLE")
+
+
+def strict() -> bool:
+    return _switch("SOTD_STRICT")
+
+
+def wait() -> bool:
+    """Whether a graph waits for its native plan, so that a seeded run repeats bit for bit."""
+    if _switch("SOTD_WAIT"):
+        return True
+    paddle = sys.modules.get("paddle")
+    if paddle is None:
+        return False
+    flags = paddle.base.core.globals()
+    return any(flags.is_public(name) and flags[name] for name in _DETERMINISTIC_FLAGS)
+
+
+def timeout() -> float:
+    """How long a call may wait for a silent daemon."""
+    return _seconds("SOTD_TIMEOUT", 5, can_be_off=False)
+
+
+def function_limit() -> float:
+    """How long the calls of one function may wait for translations, in all."""
+    return _seconds("SOTD_FUNCTION_LIMIT", 300, can_be_off=True)
+
+
+def process_limit() -> float:
+    """How long the calls of this process may wait for translations, in all."""
+    return _seconds("SOTD_PROCESS_LIMIT", 3600, can_be_off=True)
+
+
+def backend(requested: str | None) -> str:
+    """One of BACKENDS. None and "CINN" are how callers ask Paddle for its best."""
+    override = os.environ.get("SOTD_BACKEND")
+    if not override and requested in (None, "CINN"):
+        return "auto"
+    chosen = override or requested
+    if chosen not in BACKENDS:
+        source = "SOTD_BACKEND" if override else "backend"
+        raise ValueError(f"{source} must be one of {', '.join(BACKENDS)}, not {chosen!r}")
+    return chosen
+
+
+def home() -> Path:
+    if path := os.environ.get("SOTD_HOME"):
+        return Path(os.path.abspath(os.path.expanduser(path)))
+    cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    return Path(os.path.abspath(cache), "sotd")
+
+
+def socket_of(address: str, source: str) -> Path:
+    scheme, _, path = address.partition(":")
+    if scheme != "unix" or not path:
+        raise ValueError(f"{source} must be unix:PATH, not {address!r}; TCP is not supported")
+    return Path(os.path.abspath(path.removeprefix("//")))
+
+
+def address() -> Path | None:
+    """The socket of a daemon that someone else runs."""
+    text = os.environ.get("SOTD_ADDRESS")
+    return socket_of(text, "SOTD_ADDRESS") if text else None
