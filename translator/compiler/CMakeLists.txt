@@ -1,0 +1,1 @@
+sotd_library(sotd_compiler USES sotd_sir)
