@@ -48,7 +48,7 @@ bool ChangesInputForGood(const sir::Graph& graph, const sir::Op& op) {
     const std::optional<sir::TensorMeta>& before = graph.values[result.value].meta;
     const bool written = std::ranges::find(op.writes, result.value) != op.writes.end();
     return (written && op.grad_enabled && !result.meta.stop_gradient) ||
-           (before.has_value() && before->shape != result.meta.shape);
+           (before.has_value() && sir::Hints(before->shape) != sir::Hints(result.meta.shape));
   });
 }
 
