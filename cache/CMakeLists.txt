@@ -1,1 +1,1 @@
-sotd_library(sotd_cache USES sotd_base SQLite::SQLite3 spdlog::spdlog Threads::Threads)
+sotd_library(sotd_cache USES sotd_base ${SQLite3_LIBRARIES} spdlog::spdlog Threads::Threads)

@@ -68,8 +68,9 @@ absl::Status DiskStore::Prepare() {
   RETURN_IF_ERROR(CheckVersion(found));
 
   if (found != kFormatVersion) RETURN_IF_ERROR(database_->Run("PRAGMA auto_vacuum = FULL"));
-  for (const char* setting : {"PRAGMA journal_mode = WAL", "PRAGMA synchronous = NORMAL",
-                              "PRAGMA journal_size_limit = 4194304", "PRAGMA cell_size_check = ON"}) {
+  for (const char* setting :
+       {"PRAGMA journal_mode = WAL", "PRAGMA synchronous = NORMAL",
+        "PRAGMA journal_size_limit = 4194304", "PRAGMA cell_size_check = ON"}) {
     RETURN_IF_ERROR(database_->Run(setting));
   }
   return database_->Transact([&]() -> absl::Status {

@@ -12,7 +12,7 @@ from typing import Any, Generic, TypeVar
 
 from sotd import _settings
 from sotd._daemon import local
-from sotd._daemon.errors import DaemonError, Incompatible, Refused, Silent, Unavailable
+from sotd._daemon.errors import Busy, DaemonError, Incompatible, Refused, Unavailable
 
 Reply = TypeVar("Reply")
 Result = TypeVar("Result")
@@ -30,7 +30,9 @@ _SLICES = 10
 _ERRORS: dict[str, type[DaemonError]] = {
     "UNAVAILABLE": Unavailable,
     "CANCELLED": Unavailable,
+    "ABORTED": Busy,
     "FAILED_PRECONDITION": Incompatible,
+    "UNIMPLEMENTED": Incompatible,
 }
 
 
@@ -93,7 +95,7 @@ class Stream(Generic[Reply]):
         for _ in range(_SLICES):
             with contextlib.suppress(queue.Empty):
                 return self._replies.get(timeout=timeout / _SLICES)
-        return Silent(f"the daemon did not answer within {timeout:g} s")
+        return Busy(f"the daemon did not answer within {timeout:g} s")
 
 
 class Channel:
@@ -179,7 +181,7 @@ def with_daemon(
         channel = _connect()
         try:
             return work(channel)
-        except Silent:
+        except Busy:
             raise
         except Unavailable:
             _disconnect(channel)

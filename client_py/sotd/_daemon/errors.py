@@ -11,8 +11,8 @@ class Unavailable(DaemonError):
     """It cannot be started or reached, or it went away."""
 
 
-class Silent(Unavailable):
-    """It said nothing for SOTD_TIMEOUT."""
+class Busy(Unavailable):
+    """It is there, but said nothing for SOTD_TIMEOUT, or has no room for the request."""
 
 
 class Incompatible(DaemonError):

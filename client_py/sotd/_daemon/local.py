@@ -12,7 +12,7 @@ import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
-from sotd._daemon.errors import Silent, Unavailable
+from sotd._daemon.errors import Busy, Unavailable
 
 SERVER = Path(__file__).parent.parent / "bin" / "sotd-server"
 
@@ -61,6 +61,11 @@ def find_socket(home: Path) -> Path | None:
     """Where this build's daemon listens, if it runs."""
     paths = (folder / _socket_name() for folder in socket_folders(home))
     return next(filter(is_listening, paths), None)
+
+
+def all_sockets(home: Path) -> list[Path]:
+    """Those of every build."""
+    return [path for folder in socket_folders(home) for path in folder.glob("daemon-*.sock")]
 
 
 def choose_socket(home: Path) -> Path:
@@ -127,7 +132,7 @@ def await_launch(launcher: subprocess.Popen[bytes], timeout: float) -> None:
             _, complaint = launcher.communicate(timeout=timeout)
         except subprocess.TimeoutExpired:
             launcher.kill()
-            raise Silent(f"the daemon did not start within {timeout:g} s") from None
+            raise Busy(f"the daemon did not start within {timeout:g} s") from None
     if launcher.returncode != 0 or b"sotd-server:" in complaint:
         reason = complaint.decode(errors="replace").strip() or f"status {launcher.returncode}"
         raise Unavailable(f"the daemon could not be started: {reason}")

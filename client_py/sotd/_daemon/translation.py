@@ -76,9 +76,9 @@ class _Conversation:
                     request.answers.CopyFrom(self.answer(reply.questions))
                     continue
                 request.verdict.SetInParent()
-                for bundle in reply.offer.bundles:
+                for index, bundle in enumerate(reply.offer.bundles):
                     if self.fits(variant := _variant_of(bundle)):
-                        request.verdict.accepted = True
+                        request.verdict.accepted = index
                         stream.send(request)
                         counters.remote_hits += 1
                         return bundle, variant
@@ -105,6 +105,11 @@ def _out_of_time() -> Refused:
         f"translations have used up SOTD_FUNCTION_LIMIT ({_settings.function_limit():g} s) "
         f"or SOTD_PROCESS_LIMIT ({_settings.process_limit():g} s); 0 turns a limit off"
     )
+
+
+def _charge(function: _Account, seconds: float) -> None:
+    function.seconds += seconds
+    _process.seconds += seconds
 
 
 def _function_of(entry: translation_pb2.Entry) -> bytes:
@@ -146,15 +151,15 @@ def translate(
             raise
         is_refusal = isinstance(error, Refused)
         (function if is_refusal else _process).backoff.fail(time.monotonic() - started)
+        if is_refusal:
+            _charge(function, time.monotonic() - started)
         repeatable = " This run is no longer repeatable." if _settings.wait() else ""
         warn_once(
             "refusal" if is_refusal else "daemon",
             f"{error}. Calls that are not translated yet run eagerly.{repeatable}",
         )
         return None
-    finally:
-        for account in (function, _process):
-            account.seconds += time.monotonic() - started
+    _charge(function, time.monotonic() - started)
     function.backoff.clear()
     _process.backoff.clear()
     graph = graphs.load(variant.graph_digest, bundle, client) if variant.graph_digest else None

@@ -1,0 +1,5 @@
+import sys
+
+from sotd.cli import main
+
+sys.exit(main())

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "absl/status/status.h"
+#include "server/settings.h"
+
+namespace sotd::server {
+
+// Serves until a signal, the Stop RPC, idleness or the loss of its socket, then drains.
+//
+// Must be called before any thread is started. To detach, it forks, and closes stderr once the
+// socket is served, by this daemon or by another.
+absl::Status RunDaemon(const Settings& settings);
+
+}  // namespace sotd::server

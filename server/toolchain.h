@@ -1,0 +1,26 @@
+#pragma once
+
+#include <chrono>
+#include <stop_token>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+
+namespace sotd::server {
+
+// The system's C++ compiler. It runs in a child process, so nothing it does can harm the daemon.
+struct Toolchain {
+  std::string name;  // A program on PATH, or a path. If empty, the usual names are tried.
+  std::chrono::milliseconds time_limit;
+
+  // The program's path, or kFailedPrecondition. It may be installed while the daemon runs.
+  absl::StatusOr<std::string> Find() const;
+
+  // The bytes of a shared object. An error quotes what the compiler printed.
+  absl::StatusOr<std::string> Build(const std::string& source,
+                                    const std::vector<std::string>& flags,
+                                    const std::stop_token& stop) const;
+};
+
+}  // namespace sotd::server

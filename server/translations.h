@@ -1,0 +1,37 @@
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <utility>
+
+#include "absl/status/status.h"
+#include "cache/flights.h"
+#include "server/catalog.h"
+#include "server/peer.h"
+#include "sotd/v1/service.pb.h"
+#include "translator/codegen/translate.h"
+
+namespace sotd::server {
+
+using TranslatePeer = Peer<v1::TranslateRequest, v1::TranslateReply>;
+using Translator = std::function<decltype(Translate)>;
+
+// Answers misses: from the frame cache if a variant fits, and otherwise by translating, once for
+// all the workers that miss together. Safe to call from many threads.
+class Translations {
+ public:
+  // A waiter takes over from a leader whose worker has not answered for `patience`.
+  Translations(Library& library, Translator translator, std::chrono::milliseconds patience)
+      : library_(library), translator_(std::move(translator)), flights_(patience) {}
+
+  absl::Status Serve(TranslatePeer& peer);
+
+ private:
+  absl::StatusOr<bool> MakeOffer(v1::TranslateReply::Offer offer, TranslatePeer& peer);
+
+  Library& library_;
+  const Translator translator_;
+  cache::Flights flights_;
+};
+
+}  // namespace sotd::server

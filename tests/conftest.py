@@ -1,0 +1,90 @@
+"""Every test runs strictly, against a daemon with a home of its own."""
+
+import json
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import pytest
+
+PATIENCE = 120  # Seconds. Generous, since the machine may be busy.
+
+
+class Home:
+    """A SOTD_HOME, and processes that use it. Keyword arguments set environment variables."""
+
+    def __init__(self, path, scripts):
+        self.path = Path(path)
+        self.scripts = Path(scripts)
+        self.variables = {}
+        self._processes = []
+
+    def environment(self, **variables):
+        merged = os.environ | {"SOTD_HOME": self.path} | self.variables | variables
+        return {name: str(value) for name, value in merged.items() if value is not None}
+
+    def start(self, *command, **variables):
+        """Starts a program with pipes on all three streams. It is killed after the test."""
+        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+        process = subprocess.Popen(command, env=self.environment(**variables), text=True, **pipes)
+        self._processes.append(process)
+        return process
+
+    def script(self, source):
+        path = self.scripts / f"worker_{len(self._processes)}.py"
+        path.write_text(textwrap.dedent(source))
+        return path
+
+    def start_worker(self, source, *arguments, **variables):
+        return self.start(sys.executable, self.script(source), *map(str, arguments), **variables)
+
+    def finish(self, process, status=0):
+        stdout, stderr = process.communicate(timeout=PATIENCE)
+        assert status in (None, process.returncode), f"{stdout}\n{stderr}\n{self.log()}"
+        return subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr)
+
+    def run_worker(self, source, *arguments, **variables):
+        """Runs a script, which must succeed, and returns its CompletedProcess."""
+        return self.finish(self.start_worker(source, *arguments, **variables))
+
+    def sotd(self, *arguments, status=0, **variables):
+        process = self.start(sys.executable, "-m", "sotd", *map(str, arguments), **variables)
+        return self.finish(process, status)
+
+    def stats(self):
+        return json.loads(self.sotd("stats", "--json").stdout)
+
+    def log(self):
+        path = self.path / "daemon.log"
+        return path.read_text() if os.path.exists(path) else ""
+
+    def close(self):
+        for process in self._processes:
+            with process:
+                process.kill()
+        if os.path.exists(self.path / "daemon.log"):
+            self.sotd("stop", status=None)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def session_home(tmp_path_factory):
+    home = Home(tmp_path_factory.mktemp("home"), tmp_path_factory.mktemp("scripts"))
+    with pytest.MonkeyPatch.context() as patch:
+        for name in ("ADDRESS", "DISABLE"):
+            patch.delenv(f"SOTD_{name}", raising=False)
+        patch.setenv("SOTD_HOME", str(home.path))
+        patch.setenv("SOTD_STRICT", "1")
+        patch.setenv("SOTD_TIMEOUT", str(PATIENCE))
+        yield home
+        home.close()
+
+
+@pytest.fixture
+def fresh_home(tmp_path, monkeypatch):
+    """An empty home with no daemon yet, for this process and for those that the test starts."""
+    home = Home(tmp_path / "home", tmp_path)
+    monkeypatch.setenv("SOTD_HOME", str(home.path))
+    yield home
+    home.close()
