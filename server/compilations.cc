@@ -61,7 +61,7 @@ absl::StatusOr<std::string> Compilations::Build(const sir::Graph& graph, const v
       compiler::BuildNativePlan(graph, client.target(), client.backend() == v1::BACKEND_NATIVE));
   if (!native.has_value()) return "";
   ASSIGN_OR_RETURN(*native->plan.mutable_shared_object(),
-                   toolchain_.Build(native->source, native->flags, stop));
+                   toolchain_.Build(native->source, native->compiler_flags, stop));
   return CanonicalBytes(native->plan);
 }
 

@@ -129,10 +129,8 @@ absl::StatusOr<std::string> Toolchain::Build(const std::string& source,
   ASSIGN_OR_RETURN(const Descriptor input, MemoryFile(source));
   ASSIGN_OR_RETURN(const Descriptor messages, MemoryFile(""));
   ASSIGN_OR_RETURN(const Descriptor output, MemoryFile(""));
-  std::vector<std::string> command = {
-      program, "-pipe", "-shared",
-      "-fPIC", "-x",    "c++",
-      "-",     "-o",    absl::StrCat("/proc/self/fd/", kOutputDescriptor)};
+  const std::string target = absl::StrCat("/proc/self/fd/", kOutputDescriptor);
+  std::vector<std::string> command = {program, "-pipe", "-x", "c++", "-", "-o", target};
   command.insert(command.end(), flags.begin(), flags.end());
   ASSIGN_OR_RETURN(const pid_t child, Spawn(std::move(command), input, messages, output));
   ASSIGN_OR_RETURN(const int status, Await(child, time_limit, stop));
