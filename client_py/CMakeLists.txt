@@ -1,5 +1,25 @@
+execute_process(COMMAND "${Python_EXECUTABLE}" "${PROJECT_SOURCE_DIR}/cmake/python_packages.py"
+                OUTPUT_VARIABLE packages COMMAND_ERROR_IS_FATAL ANY)
+foreach(key onednn_include paddle_folder paddle_build)
+  string(JSON ${key} GET "${packages}" ${key})
+endforeach()
+
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS native/*.cc)
+if(NOT onednn_include)
+  message(WARNING "Without oneDNN's headers, Paddle will run all products and convolutions.")
+  list(FILTER sources EXCLUDE REGEX "/native/plan/onednn/")
+endif()
 Python_add_library(sotd_native MODULE WITH_SOABI ${sources})
-target_link_libraries(sotd_native PRIVATE sotd_settings)
-set_target_properties(sotd_native PROPERTIES OUTPUT_NAME _native
+target_link_libraries(sotd_native PRIVATE sotd_settings Threads::Threads ${CMAKE_DL_LIBS})
+target_include_directories(sotd_native SYSTEM PRIVATE ${onednn_include})
+target_compile_definitions(sotd_native PRIVATE "SOTD_WITH_ONEDNN=$<BOOL:${onednn_include}>")
+# It runs on every call, so it is optimised in every kind of build.
+target_compile_options(sotd_native PRIVATE -O2)
+set_target_properties(sotd_native PROPERTIES OUTPUT_NAME _native VISIBILITY_INLINES_HIDDEN ON
                       LIBRARY_OUTPUT_DIRECTORY "${SOTD_PACKAGE_DIR}")
+
+if(paddle_folder)
+  add_subdirectory(shim)
+else()
+  message(WARNING "Without Paddle there is no autograd shim, so training will not be compiled.")
+endif()

@@ -1,5 +1,6 @@
 // The module `sotd._native`. Each folder adds its own types and functions.
 
+#include "client_py/native/plan/graph.h"
 #include "client_py/native/python.h"
 
 PyMODINIT_FUNC PyInit__native() {
@@ -7,6 +8,7 @@ PyMODINIT_FUNC PyInit__native() {
   static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "sotd._native", nullptr, -1};
   return sotd::native::Guarded([] {
     Ref module = Ref::Checked(PyModule_Create(&definition));
+    sotd::native::AddPlans(module.get());
     return module;
   });
 }

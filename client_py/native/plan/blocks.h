@@ -1,0 +1,19 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+
+namespace sotd::native {
+
+inline constexpr size_t kAlignment = 64;
+
+constexpr size_t Aligned(size_t bytes) {
+  return (bytes + kAlignment - 1) / kAlignment * kAlignment;
+}
+
+// Uninitialised, aligned memory. Large blocks come from a pool, because `malloc` hands them back to
+// the system, and a training step would then fault in every page of them again. The pool stays
+// near the most that was ever in use at once. Safe in any thread, and across a fork.
+std::shared_ptr<std::byte> AllocateBlock(size_t bytes);
+
+}  // namespace sotd::native

@@ -1,0 +1,173 @@
+#include "client_py/native/plan/graph.h"
+
+#include <memory>
+#include <new>
+
+#include "client_py/native/plan/onednn/primitive.h"
+#include "client_py/native/plan/plan.h"
+#include "client_py/native/plan/tensors.h"
+
+namespace sotd::native {
+namespace {
+
+// The GIL guards both pointers. A call copies the one that it uses, so a swap cannot disturb it.
+struct GraphPlans {
+  std::shared_ptr<const Plan> first;
+  std::shared_ptr<const Plan> best;
+};
+
+struct GraphObject {
+  PyObject base;
+  GraphPlans plans;
+};
+
+PyTypeObject* graph_type = nullptr;
+int64_t captured_op_count = 0;
+int64_t native_op_count = 0;
+
+GraphPlans& PlansOf(PyObject* graph) { return reinterpret_cast<GraphObject*>(graph)->plans; }
+
+std::shared_ptr<const Plan> LoadPlan(PyObject* message) {
+  return std::make_shared<const Plan>(Message(Ref::Borrow(message)));
+}
+
+PyObject* NewGraph(PyTypeObject* type, PyObject* arguments, PyObject* /*keywords*/) {
+  return Guarded([&] {
+    PyObject* message = nullptr;
+    if (PyArg_ParseTuple(arguments, "O:Graph", &message) == 0) throw PythonError();
+    const std::shared_ptr<const Plan> plan = LoadPlan(message);
+    Ref graph = Ref::Checked(type->tp_alloc(type, 0));
+    new (&PlansOf(graph.get())) GraphPlans{plan, plan};
+    return graph;
+  });
+}
+
+void DeleteGraph(PyObject* graph) {
+  PyTypeObject* type = Py_TYPE(graph);
+  std::destroy_at(&PlansOf(graph));
+  type->tp_free(graph);
+  Py_DECREF(type);
+}
+
+PyObject* UpgradeGraph(PyObject* graph, PyObject* message) {
+  return Guarded([&] {
+    std::shared_ptr<const Plan> plan = LoadPlan(message);
+    if (!plan->HasSameSignature(*PlansOf(graph).first)) {
+      Raise(PyExc_ValueError, "the plan is that of another graph");
+    }
+    PlansOf(graph).best.swap(plan);
+    return Ref::Borrow(Py_None);
+  });
+}
+
+PyObject* RunGraphFromPython(PyObject* graph, PyObject* const* inputs, Py_ssize_t count) {
+  return Guarded([&] {
+    std::vector<Ref> outputs;
+    if (!RunGraph(graph, {inputs, inputs + count}, outputs)) return Ref::Borrow(Py_None);
+    Ref tuple = Ref::Checked(PyTuple_New(std::ssize(outputs)));
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      PyTuple_SET_ITEM(tuple.get(), i, outputs[i].release());
+    }
+    return tuple;
+  });
+}
+
+template <int64_t (Plan::*count)() const>
+PyObject* CountOfBestPlan(PyObject* graph, void* /*closure*/) {
+  return PyLong_FromLongLong((*PlansOf(graph).best.*count)());
+}
+
+PyTypeObject* MakeGraphType() {
+  static PyMethodDef methods[] = {
+      {"run", reinterpret_cast<PyCFunction>(reinterpret_cast<void*>(RunGraphFromPython)),
+       METH_FASTCALL},
+      {"upgrade", UpgradeGraph, METH_O},
+      {}};
+  static PyGetSetDef properties[] = {{"op_count", CountOfBestPlan<&Plan::op_count>},
+                                     {"native_op_count", CountOfBestPlan<&Plan::native_op_count>},
+                                     {}};
+  static PyType_Slot slots[] = {{Py_tp_new, reinterpret_cast<void*>(NewGraph)},
+                                {Py_tp_dealloc, reinterpret_cast<void*>(DeleteGraph)},
+                                {Py_tp_methods, methods},
+                                {Py_tp_getset, properties},
+                                {}};
+  static PyType_Spec spec = {"sotd._native.Graph", sizeof(GraphObject), 0, Py_TPFLAGS_DEFAULT,
+                             slots};
+  return reinterpret_cast<PyTypeObject*>(Ref::Checked(PyType_FromSpec(&spec)).release());
+}
+
+PyObject* OpCounts(PyObject* /*module*/, PyObject* /*unused*/) {
+  return Py_BuildValue("LL", static_cast<long long>(captured_op_count),
+                       static_cast<long long>(native_op_count));
+}
+
+PyObject* ResetOpCounts(PyObject* /*module*/, PyObject* /*unused*/) {
+  captured_op_count = native_op_count = 0;
+  Py_RETURN_NONE;
+}
+
+PyObject* LoadShimFromPython(PyObject* /*module*/, PyObject* arguments) {
+  return Guarded([&] {
+    PyObject* path = nullptr;
+    PyObject* run_custom_op = nullptr;
+    if (PyArg_ParseTuple(arguments, "SO", &path, &run_custom_op) == 0) throw PythonError();
+    LoadShim(PyBytes_AS_STRING(path), run_custom_op);
+    return Ref::Borrow(Py_None);
+  });
+}
+
+PyObject* HasOneDnn(PyObject* /*module*/, PyObject* /*unused*/) {
+  if constexpr (onednn::kIsBuilt) {
+    if (onednn::IsAvailable()) Py_RETURN_TRUE;
+  }
+  Py_RETURN_FALSE;
+}
+
+PyObject* VectorBits(PyObject* /*module*/, PyObject* /*unused*/) {
+#if defined(__x86_64__)
+  const bool v3 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
+                  __builtin_cpu_supports("bmi2");
+  const bool v4 = __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw") &&
+                  __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512cd");
+  if (v3) return PyLong_FromLong(v4 ? 512 : 256);
+#endif
+  return PyLong_FromLong(128);
+}
+
+}  // namespace
+
+bool IsGraph(PyObject* object) { return Py_IS_TYPE(object, graph_type); }
+
+bool RunGraph(PyObject* graph, std::span<PyObject* const> inputs, std::vector<Ref>& outputs) {
+  const Ref keep_alive = Ref::Borrow(graph);
+  GraphPlans& plans = PlansOf(graph);
+  // Hooks must see the tensors that eager saves, and a recomputation those that its forward saved.
+  const std::shared_ptr<const Plan> plan = HasSavedTensorHooks() ? plans.first : plans.best;
+  switch (plan->Run(inputs, outputs)) {
+    case Plan::Outcome::kDone:
+      captured_op_count += plan->op_count();
+      native_op_count += plan->native_op_count();
+      return true;
+    case Plan::Outcome::kFaulty:
+      plans.best = plans.first;
+      return false;
+    case Plan::Outcome::kRaised:
+      break;
+  }
+  return false;
+}
+
+void AddPlans(PyObject* module) {
+  static PyMethodDef functions[] = {{"op_counts", OpCounts, METH_NOARGS},
+                                    {"reset_op_counts", ResetOpCounts, METH_NOARGS},
+                                    {"load_shim", LoadShimFromPython, METH_VARARGS},
+                                    {"has_onednn", HasOneDnn, METH_NOARGS},
+                                    {"vector_bits", VectorBits, METH_NOARGS},
+                                    {}};
+  graph_type = MakeGraphType();
+  if (PyModule_AddType(module, graph_type) < 0 || PyModule_AddFunctions(module, functions) < 0) {
+    throw PythonError();
+  }
+}
+
+}  // namespace sotd::native

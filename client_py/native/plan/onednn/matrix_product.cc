@@ -1,0 +1,166 @@
+#include "client_py/native/plan/onednn/matrix_product.h"
+
+#include <algorithm>
+#include <array>
+#include <stdexcept>
+#include <utility>
+
+#include "client_py/native/plan/onednn/api.h"
+#include "client_py/native/plan/onednn/primitive.h"
+
+namespace sotd::native {
+namespace {
+
+// The last two axes of an array, as BLAS sees them.
+struct Matrix {
+  explicit Matrix(const Strided& array) : rows(array.shape.end()[-2]), columns(array.shape.back()) {
+    const int64_t row_stride = array.strides.end()[-2];
+    const int64_t column_stride = array.strides.back();
+    // The stride of an axis of size 1 means nothing.
+    if (column_stride == 1 || columns == 1) {
+      leading = rows == 1 ? columns : row_stride;
+    } else if (row_stride == 1 || rows == 1) {
+      transposed = true;
+      leading = column_stride;
+    }
+    if (leading < (transposed ? rows : columns)) {
+      throw std::runtime_error("a matrix has neither rows nor columns that are dense and apart");
+    }
+  }
+
+  Strided AsArray() const {
+    return {{rows, columns}, transposed ? Extents{1, leading} : Extents{leading, 1}};
+  }
+
+  int64_t rows;
+  int64_t columns;
+  bool transposed = false;
+  int64_t leading = -1;
+};
+
+// Takes any leading dimensions, but packs its operands on every call.
+class BlasProduct final : public Routine {
+ public:
+  explicit BlasProduct(const MatrixProduct& product)
+      : left_(product.left),
+        right_(product.right),
+        result_(product.result),
+        has_bias_(product.bias.has_value()),
+        accumulate_(product.accumulate) {}
+
+  void Run(void* const* operands, std::byte* /*workspace*/) const override {
+    auto* result = static_cast<float*>(operands[2]);
+    const bool prefill = has_bias_ || left_.columns == 0;
+    for (int64_t row = 0; prefill && row < result_.rows; ++row) {
+      float* out = result + row * result_.leading;
+      for (int64_t column = 0; column < result_.columns; ++column) {
+        out[column] = (accumulate_ ? out[column] : 0) +
+                      (has_bias_ ? static_cast<const float*>(operands[3])[column] : 0);
+      }
+    }
+    if (result_.rows == 0 || result_.columns == 0 || left_.columns == 0) return;
+    onednn::Check(onednn::Library().sgemm(
+                      left_.transposed ? 'T' : 'N', right_.transposed ? 'T' : 'N', result_.rows,
+                      result_.columns, left_.columns, 1, static_cast<const float*>(operands[0]),
+                      left_.leading, static_cast<const float*>(operands[1]), right_.leading,
+                      prefill || accumulate_ ? 1 : 0, result, result_.leading),
+                  "multiply matrices");
+  }
+
+  size_t WorkspaceBytes() const override { return 0; }
+  std::string Method() const override { return "sgemm"; }
+
+ private:
+  Matrix left_;
+  Matrix right_;
+  Matrix result_;
+  bool has_bias_;
+  bool accumulate_;
+};
+
+// Runs a product of matrices once for each index of the batch axes.
+class BatchLoop final : public Routine {
+ public:
+  BatchLoop(const MatrixProduct& product, std::unique_ptr<Routine> single)
+      : single_(std::move(single)), has_bias_(product.bias.has_value()), offsets_(1) {
+    const std::array<const Strided*, 3> arrays = {&product.left, &product.right, &product.result};
+    for (size_t axis = 0; axis + 2 < product.result.shape.size(); ++axis) {
+      std::vector<Offsets> longer;
+      for (Offsets offsets : offsets_) {
+        for (int64_t index = 0; index < product.result.shape[axis]; ++index) {
+          longer.push_back(offsets);
+          for (size_t i = 0; i < arrays.size(); ++i) {
+            if (arrays[i]->shape[axis] > 1) offsets[i] += arrays[i]->strides[axis];
+          }
+        }
+      }
+      offsets_ = std::move(longer);
+    }
+  }
+
+  void Run(void* const* operands, std::byte* workspace) const override {
+    std::array<void*, 4> matrices = {nullptr, nullptr, nullptr, has_bias_ ? operands[3] : nullptr};
+    for (const Offsets& offsets : offsets_) {
+      for (size_t i = 0; i < offsets.size(); ++i) {
+        matrices[i] = static_cast<float*>(operands[i]) + offsets[i];
+      }
+      single_->Run(matrices.data(), workspace);
+    }
+  }
+
+  size_t WorkspaceBytes() const override { return single_->WorkspaceBytes(); }
+  std::string Method() const override { return "loop of " + single_->Method(); }
+
+ private:
+  using Offsets = std::array<int64_t, 3>;
+
+  std::unique_ptr<Routine> single_;
+  bool has_bias_;
+  std::vector<Offsets> offsets_;
+};
+
+void CheckShapes(const MatrixProduct& product) {
+  const Extents& left = product.left.shape;
+  const Extents& right = product.right.shape;
+  const Extents& result = product.result.shape;
+  const size_t rank = result.size();
+  bool fits = rank >= 2 && left.size() == rank && right.size() == rank &&
+              left[rank - 2] == result[rank - 2] && left[rank - 1] == right[rank - 2] &&
+              right[rank - 1] == result[rank - 1] && !Matrix(product.result).transposed;
+  for (size_t axis = 0; fits && axis + 2 < rank; ++axis) {
+    fits = (left[axis] == 1 || left[axis] == result[axis]) &&
+           (right[axis] == 1 || right[axis] == result[axis]);
+  }
+  if (!fits) throw std::runtime_error("the shapes of a matrix product do not fit");
+}
+
+// The same product, on the first matrices alone.
+MatrixProduct WithoutBatch(const MatrixProduct& product) {
+  MatrixProduct single = {Matrix(product.left).AsArray(), Matrix(product.right).AsArray(),
+                          Matrix(product.result).AsArray(), std::nullopt, product.accumulate};
+  const int64_t columns = product.result.shape.back();
+  if (product.bias) single.bias = {{1, columns}, {columns, 1}};
+  return single;
+}
+
+std::unique_ptr<Routine> MakeSingleProduct(const MatrixProduct& product) {
+  const bool empty = std::ranges::min(product.left.shape) == 0 || product.right.shape.back() == 0;
+  // oneDNN 3.6 takes a single row for dense, whatever its stride, and gives a wrong result.
+  const bool strided_row = product.left.shape[0] == 1 && product.left.strides[1] != 1;
+  if (!empty && !strided_row) {
+    const onednn::Choice choice = onednn::Choice::For(product);
+    if (choice.Implementation().starts_with("brg")) return choice.Generate();
+  }
+  return std::make_unique<BlasProduct>(product);
+}
+
+}  // namespace
+
+std::unique_ptr<Routine> MakeRoutine(const MatrixProduct& product) {
+  CheckShapes(product);
+  std::unique_ptr<Routine> single = MakeSingleProduct(WithoutBatch(product));
+  if (product.result.shape.size() == 2) return single;
+  return std::make_unique<BatchLoop>(product, std::move(single));
+}
+
+}  // namespace sotd::native

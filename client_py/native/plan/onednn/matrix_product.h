@@ -1,0 +1,23 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "client_py/native/plan/routine.h"
+
+namespace sotd::native {
+
+// See v1.MatrixProduct. The operands are left, right, result, and the bias if there is one.
+struct MatrixProduct {
+  Strided left;
+  Strided right;
+  Strided result;
+  std::optional<Strided> bias;
+  bool accumulate = false;
+
+  friend bool operator==(const MatrixProduct&, const MatrixProduct&) = default;
+};
+
+std::unique_ptr<Routine> MakeRoutine(const MatrixProduct& product);
+
+}  // namespace sotd::native

@@ -1,0 +1,111 @@
+#include "client_py/native/plan/plan.h"
+
+#include <algorithm>
+#include <stdexcept>
+#include <string>
+
+#include "client_py/native/plan/helpers.h"
+#include "client_py/native/plan/shared_object.h"
+
+namespace sotd::native {
+namespace {
+
+std::shared_ptr<const SharedObject> LoadKernels(const Message& plan) {
+  const Ref bytes = plan.Field("shared_object");
+  if (PyBytes_Size(bytes.get()) <= 0) return nullptr;
+  return std::make_shared<SharedObject>(
+      std::string_view(PyBytes_AS_STRING(bytes.get()), PyBytes_GET_SIZE(bytes.get())));
+}
+
+// Calls a method of a `sotd._plans.Checkpoint`, and leaves the error that is set as it was.
+void Restore(const Ref& checkpoint, const char* method) {
+  if (!checkpoint) return;
+  PyObject* type = nullptr;
+  PyObject* value = nullptr;
+  PyObject* traceback = nullptr;
+  PyErr_Fetch(&type, &value, &traceback);
+  if (!Ref::Steal(PyObject_CallMethod(checkpoint.get(), method, nullptr))) {
+    PyErr_WriteUnraisable(checkpoint.get());
+  }
+  PyErr_Restore(type, value, traceback);
+}
+
+}  // namespace
+
+Plan::Plan(const Message& plan)
+    : slot_count_(plan.Int("slot_count")),
+      input_count_(plan.Index("input_count", slot_count_ + 1)),
+      op_count_(plan.Int("op_count")),
+      native_op_count_(plan.Int("native_op_count")),
+      outputs_(plan.Indexes("outputs", slot_count_)),
+      saved_inputs_(plan.Child("undo").Indexes("inputs", input_count_)),
+      saves_random_state_(plan.Child("undo").Bool("random_state")),
+      saves_grad_mode_(plan.Child("undo").Bool("grad_mode")) {
+  const std::shared_ptr<const SharedObject> kernels = LoadKernels(plan);
+  const std::string backend = native_op_count_ > 0 ? "native plan" : "replay plan";
+  for (const Message& step : plan.Children("steps")) {
+    std::vector<size_t> released = step.Indexes("released", slot_count_);
+    if (step.Has("region")) {
+      steps_.push_back({std::make_shared<const Region>(step.Child("region"), slot_count_, kernels),
+                        std::move(released), step.Bool("commits"), Timer()});
+    } else {
+      const Message call = step.Child("call");
+      steps_.push_back({LeafCall(call, slot_count_), std::move(released), step.Bool("commits"),
+                        Timer(backend, call.Text("callee"))});
+    }
+  }
+}
+
+Ref Plan::TakeCheckpoint(std::span<PyObject* const> inputs) const {
+  if (saved_inputs_.empty() && !saves_random_state_ && !saves_grad_mode_) return {};
+  const Ref tensors = Ref::Checked(PyTuple_New(std::ssize(saved_inputs_)));
+  for (size_t i = 0; i < saved_inputs_.size(); ++i) {
+    PyTuple_SET_ITEM(tensors.get(), i, Py_NewRef(inputs[saved_inputs_[i]]));
+  }
+  return CallHelper("Checkpoint", tensors.get(), saves_random_state_ ? Py_True : Py_False);
+}
+
+Plan::Outcome Plan::Run(std::span<PyObject* const> inputs, std::vector<Ref>& outputs) const {
+  if (inputs.size() != input_count_) {
+    Raise(PyExc_TypeError, "the graph takes " + std::to_string(input_count_) + " inputs, not " +
+                               std::to_string(inputs.size()));
+  }
+  std::vector<Ref> slots(slot_count_);
+  std::ranges::transform(inputs, slots.begin(), Ref::Borrow);
+
+  Ref checkpoint;
+  bool committed = false;
+  try {
+    checkpoint = TakeCheckpoint(inputs);
+    for (const Step& step : steps_) {
+      if (const auto* call = std::get_if<LeafCall>(&step.action)) {
+        const Timer::Lap lap(step.timer);
+        call->Run(slots);
+      } else {
+        std::get<std::shared_ptr<const Region>>(step.action)->Run(slots);
+      }
+      committed = committed || step.commits;
+      for (const size_t slot : step.released) slots[slot] = Ref();
+    }
+  } catch (const PythonError&) {
+    const bool undoes = !committed && PyErr_ExceptionMatches(PyExc_Exception) != 0;
+    // Either way, eager would leave its `no_grad` blocks.
+    Restore(checkpoint, undoes ? "restore" : "restore_grad_mode");
+    if (!undoes) throw;
+    PyErr_Clear();
+    return Outcome::kRaised;
+  } catch (const std::bad_alloc&) {
+    Restore(checkpoint, committed ? "restore_grad_mode" : "restore");
+    if (committed) throw;
+    return Outcome::kRaised;
+  } catch (const std::runtime_error& fault) {
+    Restore(checkpoint, committed ? "restore_grad_mode" : "restore");
+    CallHelper("report_fault", Ref::Checked(PyUnicode_FromString(fault.what())).get());
+    if (committed) throw;
+    return Outcome::kFaulty;
+  }
+  for (const size_t slot : outputs_) outputs.push_back(Ref::Borrow(SlotAt(slots, slot)));
+  return Outcome::kDone;
+}
+
+}  // namespace sotd::native

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <variant>
+#include <vector>
+
+#include "client_py/native/plan/leaf_call.h"
+#include "client_py/native/plan/message.h"
+#include "client_py/native/plan/profile.h"
+#include "client_py/native/plan/region.h"
+#include "client_py/native/python.h"
+
+namespace sotd::native {
+
+// A v1.Plan, ready to run. It is immutable, so calls may overlap. Needs the GIL.
+class Plan {
+ public:
+  enum class Outcome : uint8_t {
+    kDone,
+    kRaised,  // A step raised, and the run was undone. No error is set.
+    kFaulty,  // The same, but the fault was the plan's own, and it has been reported.
+  };
+
+  // Lets go of the GIL while it prepares regions. Throws std::runtime_error if one cannot run here.
+  explicit Plan(const Message& plan);
+
+  // Throws PythonError for an error that is no Exception, or that cannot be undone.
+  Outcome Run(std::span<PyObject* const> inputs, std::vector<Ref>& outputs) const;
+
+  bool HasSameSignature(const Plan& other) const {
+    return input_count_ == other.input_count_ && outputs_.size() == other.outputs_.size();
+  }
+  int64_t op_count() const { return op_count_; }
+  int64_t native_op_count() const { return native_op_count_; }
+
+ private:
+  struct Step {
+    std::variant<LeafCall, std::shared_ptr<const Region>> action;
+    std::vector<size_t> released;
+    bool commits;
+    Timer timer;
+  };
+
+  // A `sotd._plans.Checkpoint` of what the steps change, or null if they change nothing.
+  Ref TakeCheckpoint(std::span<PyObject* const> inputs) const;
+
+  size_t slot_count_;
+  size_t input_count_;
+  int64_t op_count_;
+  int64_t native_op_count_;
+  std::vector<Step> steps_;
+  std::vector<size_t> outputs_;
+  std::vector<size_t> saved_inputs_;
+  bool saves_random_state_;
+  bool saves_grad_mode_;
+};
+
+}  // namespace sotd::native

@@ -1,0 +1,79 @@
+#include "client_py/native/plan/profile.h"
+
+#include <algorithm>
+#include <atomic>
+#include <cinttypes>
+#include <cstdint>
+#include <cstdio>
+#include <cstdlib>
+#include <deque>
+#include <limits>
+#include <string_view>
+
+namespace sotd::native {
+
+struct Timer::Record {
+  std::string section;
+  std::string label;
+  std::atomic<int64_t> calls = 0;
+  std::atomic<double> total_us = 0;
+  std::atomic<double> best_us = std::numeric_limits<double>::infinity();
+};
+
+namespace {
+
+// Never freed: the report comes after the plans are gone.
+std::deque<Timer::Record>& TimerRecords() {
+  static auto* const records = new std::deque<Timer::Record>();
+  return *records;
+}
+
+void PrintProfile() {
+  const std::deque<Timer::Record>& records = TimerRecords();
+  for (auto begin = records.begin(); begin != records.end();) {
+    const auto end = std::find_if(begin, records.end(), [&](const Timer::Record& record) {
+      return record.section != begin->section || record.calls != begin->calls;
+    });
+    if (begin->calls > 0) {
+      std::fprintf(stderr, "sotd profile: %s, %" PRId64 " runs\n%10s %10s\n",
+                   begin->section.c_str(), begin->calls.load(), "best us", "mean us");
+      double best_sum = 0;
+      double mean_sum = 0;
+      for (auto record = begin; record != end; ++record) {
+        const double mean = record->total_us / static_cast<double>(record->calls);
+        std::fprintf(stderr, "%10.1f %10.1f  %s\n", record->best_us.load(), mean,
+                     record->label.c_str());
+        best_sum += record->best_us;
+        mean_sum += mean;
+      }
+      std::fprintf(stderr, "%10.1f %10.1f  (sum)\n", best_sum, mean_sum);
+    }
+    begin = end;
+  }
+}
+
+bool IsProfiling() {
+  static const bool profiling = [] {
+    const char* setting = std::getenv("SOTD_PROFILE");
+    return setting != nullptr && std::string_view(setting) == "1" && std::atexit(PrintProfile) == 0;
+  }();
+  return profiling;
+}
+
+}  // namespace
+
+Timer::Timer(const std::string& section, const std::string& label) {
+  if (!IsProfiling()) return;
+  record_ = &TimerRecords().emplace_back();
+  record_->section = section;
+  record_->label = label;
+}
+
+void Timer::Lap::Stop() {
+  const std::chrono::duration<double, std::micro> time = std::chrono::steady_clock::now() - start_;
+  ++record_->calls;
+  record_->total_us += time.count();
+  record_->best_us = std::min(record_->best_us.load(), time.count());
+}
+
+}  // namespace sotd::native

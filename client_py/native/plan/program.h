@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "client_py/native/plan/message.h"
+#include "client_py/native/plan/profile.h"
+#include "client_py/native/plan/routine.h"
+#include "client_py/native/plan/shared_object.h"
+
+namespace sotd::native {
+
+// A v1.Program, ready to run.
+class Program {
+ public:
+  Program() = default;
+  // Needs the GIL, and lets go of it while oneDNN generates code. `kernels` may be null, and must
+  // outlive the program. `name` heads its profile.
+  Program(const Message& program, size_t argument_count, const SharedObject* kernels,
+          const std::string& name);
+
+  // Needs no GIL. Each thread has its own scratch memory.
+  void Run(std::span<void* const> arguments) const;
+
+ private:
+  struct Address {
+    static constexpr size_t kScratch = SIZE_MAX;
+
+    size_t argument;
+    size_t offset;
+  };
+  struct Task {
+    std::shared_ptr<const Routine> routine;
+    std::vector<Address> operands;
+    Timer timer;
+  };
+
+  std::vector<Task> tasks_;
+  size_t scratch_bytes_ = 0;
+  size_t workspace_bytes_ = 0;
+  size_t most_operands_ = 0;
+};
+
+}  // namespace sotd::native

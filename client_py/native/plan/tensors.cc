@@ -1,0 +1,104 @@
+#include "client_py/native/plan/tensors.h"
+
+#include <dlfcn.h>
+
+#include <stdexcept>
+#include <utility>
+
+#include "client_py/native/plan/blocks.h"
+#include "client_py/native/plan/helpers.h"
+
+namespace sotd::native {
+namespace {
+
+// Set together, once, and never released.
+const shim::Shim* loaded_shim = nullptr;
+PyObject* custom_op_runner = nullptr;
+PyObject* custom_op_name = nullptr;
+PyGetSetDef* stop_gradient_property = nullptr;
+
+// Goes straight to Paddle's getter, whatever the tensor's class overrides.
+bool StopsGradient(PyObject* tensor) {
+  const Ref flag =
+      Ref::Checked(stop_gradient_property->get(tensor, stop_gradient_property->closure));
+  return flag.get() == Py_True;
+}
+
+}  // namespace
+
+void LoadShim(const char* path, PyObject* run_custom_op) {
+  const Ref tensor_type = CallHelper("resolve", Ref::Checked(PyUnicode_FromString("Tensor")).get());
+  Ref property = Attribute(tensor_type.get(), "stop_gradient");
+  if (!Py_IS_TYPE(property.get(), &PyGetSetDescr_Type)) {
+    throw std::runtime_error("Tensor.stop_gradient has been replaced");
+  }
+  void* library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+  void* entry = library == nullptr ? nullptr : dlsym(library, shim::kEntryName);
+  if (entry == nullptr) throw std::runtime_error(dlerror());
+  stop_gradient_property = reinterpret_cast<PyGetSetDescrObject*>(property.release())->d_getset;
+  custom_op_runner = Py_NewRef(run_custom_op);
+  custom_op_name = Ref::Checked(PyUnicode_FromString(shim::Shim::kOpName)).release();
+  loaded_shim = reinterpret_cast<shim::Entry*>(entry)();
+}
+
+bool HasShim() { return loaded_shim != nullptr; }
+
+bool HasSavedTensorHooks() { return HasShim() && loaded_shim->HasSavedTensorHooks(); }
+
+std::optional<PinnedMeta> PinnedMeta::Of(PyObject* object) {
+  PinnedMeta pinned;
+  if (!HasShim() || !loaded_shim->IsTensor(object) ||
+      !loaded_shim->ReadLayout(object, pinned.layout_)) {
+    return std::nullopt;
+  }
+  pinned.type_ = Ref::Borrow(reinterpret_cast<PyObject*>(Py_TYPE(object)));
+  pinned.stop_gradient_ = StopsGradient(object);
+  return pinned;
+}
+
+bool PinnedMeta::Matches(PyObject* object) const {
+  return reinterpret_cast<PyObject*>(Py_TYPE(object)) == type_.get() &&
+         loaded_shim->HasLayout(object, layout_) && StopsGradient(object) == stop_gradient_;
+}
+
+void* DataOf(PyObject* tensor) {
+  void* data = nullptr;
+  if (!HasShim()) {
+    data = PyLong_AsVoidPtr(CallHelper("address_of", tensor).get());
+  } else if (!loaded_shim->IsTensor(tensor) || !loaded_shim->ReadData(tensor, data)) {
+    Raise(PyExc_ValueError, "a region needs a dense tensor that holds data on the CPU");
+  }
+  return data;
+}
+
+TensorMaker::TensorMaker(std::string dtype, std::vector<int64_t> shape)
+    : dtype_(std::move(dtype)), shape_(std::move(shape)) {
+  if (!HasShim()) return;
+  shim_dtype_ = loaded_shim->DtypeNamed(dtype_);
+  bytes_ =
+      AsInt(CallHelper("size_of", Ref::Checked(PyUnicode_FromString(dtype_.c_str())).get()).get());
+  for (const int64_t extent : shape_) bytes_ *= extent;
+}
+
+Ref TensorMaker::Make() const {
+  if (shim_dtype_.has_value()) {
+    return Ref::Checked(static_cast<PyObject*>(
+        loaded_shim->NewTensor(*shim_dtype_, shape_, AllocateBlock(bytes_), bytes_)));
+  }
+  const Ref shape = Ref::Checked(PyList_New(std::ssize(shape_)));
+  for (size_t axis = 0; axis < shape_.size(); ++axis) {
+    PyList_SET_ITEM(shape.get(), axis, Ref::Checked(PyLong_FromLongLong(shape_[axis])).release());
+  }
+  return CallHelper("empty", shape.get(), Ref::Checked(PyUnicode_FromString(dtype_.c_str())).get());
+}
+
+Ref RecordBackward(PyObject* inputs, PyObject* output,
+                   std::span<const shim::TensorObject> read_by_backward,
+                   std::unique_ptr<shim::Backward> backward) {
+  loaded_shim->Stage(output, read_by_backward, std::move(backward));
+  const Ref results =
+      Ref::Checked(PyObject_CallFunctionObjArgs(custom_op_runner, custom_op_name, inputs, nullptr));
+  return Ref::Checked(PySequence_GetItem(results.get(), 0));
+}
+
+}  // namespace sotd::native

@@ -1,0 +1,63 @@
+#pragma once
+
+// Access to Paddle's tensors: through the shim if it is loaded, or else through Python. All of it
+// needs the GIL.
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "client_py/native/python.h"
+#include "client_py/shim/shim.h"
+
+namespace sotd::native {
+
+// Throws std::runtime_error if the library does not load.
+void LoadShim(const char* path, PyObject* run_custom_op);
+bool HasShim();
+bool HasSavedTensorHooks();
+
+// A tensor's dtype, shape, strides, stop_gradient and place, to test other tensors against in a few
+// nanoseconds. A guard takes one from a tensor that has passed its portable test.
+class PinnedMeta {
+ public:
+  // Nothing if `object` is not a dense tensor with storage, or if there is no shim.
+  static std::optional<PinnedMeta> Of(PyObject* object);
+
+  // True only for a tensor of the same type and meta. Runs no Python code.
+  bool Matches(PyObject* object) const;
+
+ private:
+  Ref type_;
+  shim::Layout layout_;
+  bool stop_gradient_ = false;
+};
+
+// The address of a CPU tensor's first element. Raises if it has none.
+void* DataOf(PyObject* tensor);
+
+// Makes contiguous CPU tensors of one dtype and shape. Holds no Python object.
+class TensorMaker {
+ public:
+  TensorMaker(std::string dtype, std::vector<int64_t> shape);
+
+  // Its elements are uninitialised.
+  Ref Make() const;
+
+ private:
+  std::string dtype_;
+  std::vector<int64_t> shape_;
+  std::optional<int> shim_dtype_;
+  size_t bytes_ = 0;
+};
+
+// Returns `output` as the result of an autograd node over `inputs`, a list. Needs the shim.
+Ref RecordBackward(PyObject* inputs, PyObject* output,
+                   std::span<const shim::TensorObject> read_by_backward,
+                   std::unique_ptr<shim::Backward> backward);
+
+}  // namespace sotd::native

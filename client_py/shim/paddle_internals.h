@@ -1,0 +1,50 @@
+#pragma once
+
+// What libpaddle.so exports, but its wheel has no header for (or only one that needs Python's).
+// These hold for the build of Paddle that the shim is tested with; it is loaded into no other.
+
+#include <cstddef>
+#include <memory>
+
+#include "paddle/phi/api/include/tensor.h"
+
+// NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming): the names are not ours.
+struct _object;
+
+#pragma GCC visibility push(default)
+namespace paddle::pybind {
+
+bool PyCheckTensor(_object* object);
+_object* ToPyObject(const Tensor& tensor, bool none_if_uninitialized);
+
+}  // namespace paddle::pybind
+
+namespace egr {
+
+class AutogradMeta;
+
+class EagerUtils {
+ public:
+  static AutogradMeta* autograd_meta(paddle::Tensor* tensor);  // Makes it, if there is none.
+};
+
+class SavedTensorsHooks {
+ public:
+  static SavedTensorsHooks& GetInstance();
+
+  std::shared_ptr<void> pack;
+  std::shared_ptr<void> unpack;
+};
+
+}  // namespace egr
+#pragma GCC visibility pop
+// NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)
+
+namespace sotd::shim {
+
+// The C++ tensor comes right after the Python object's reference count and type.
+inline const paddle::Tensor& TensorIn(void* object) {
+  return *reinterpret_cast<const paddle::Tensor*>(static_cast<void**>(object) + 2);
+}
+
+}  // namespace sotd::shim

@@ -1,0 +1,107 @@
+#include "client_py/shim/shim.h"
+
+#include <algorithm>
+#include <stdexcept>
+#include <string>
+#include <utility>
+
+#include "client_py/shim/dense.h"
+#include "client_py/shim/paddle_internals.h"
+#include "client_py/shim/region_op.h"
+
+namespace sotd::shim {
+namespace {
+
+// Null unless the tensor is dense, has storage, and is laid out as its strides say.
+const phi::DenseTensor* PlainTensorIn(TensorObject tensor) {
+  const phi::DenseTensor* dense = DenseOf(TensorIn(tensor));
+  const bool plain = dense != nullptr && dense->Holder() != nullptr &&
+                     dense->meta().layout != phi::DataLayout::ONEDNN;
+  return plain ? dense : nullptr;
+}
+
+bool HasExtents(const phi::DDim& extents, int rank, const int64_t* expected) {
+  if (extents.size() != rank) return rank == 0 && extents.size() < 0;
+  for (int axis = 0; axis < rank; ++axis) {
+    if (extents.Get()[axis] != expected[axis]) return false;
+  }
+  return true;
+}
+
+class PaddleShim final : public Shim {
+ public:
+  PaddleShim() { DefineRegionOp(); }
+
+  bool IsTensor(void* object) const override {
+    return paddle::pybind::PyCheckTensor(static_cast<_object*>(object));
+  }
+
+  bool ReadLayout(TensorObject tensor, Layout& layout) const override {
+    const phi::DenseTensor* dense = PlainTensorIn(tensor);
+    if (dense == nullptr) return false;
+    const phi::DenseTensorMeta& meta = dense->meta();
+    layout.dtype = static_cast<int>(meta.dtype);
+    layout.place = static_cast<int>(dense->Holder()->place().GetType());
+    layout.device = static_cast<uint8_t>(dense->Holder()->place().GetDeviceId());
+    layout.rank = meta.dims.size();
+    std::copy_n(meta.dims.Get(), layout.rank, layout.shape.begin());
+    std::copy_n(meta.strides.Get(), layout.rank, layout.strides.begin());
+    return HasLayout(tensor, layout);
+  }
+
+  bool HasLayout(TensorObject tensor, const Layout& layout) const override {
+    const phi::DenseTensor* dense = PlainTensorIn(tensor);
+    if (dense == nullptr) return false;
+    const phi::DenseTensorMeta& meta = dense->meta();
+    const phi::Place& place = dense->Holder()->place();
+    return static_cast<int>(meta.dtype) == layout.dtype &&
+           static_cast<int>(place.GetType()) == layout.place &&
+           static_cast<uint8_t>(place.GetDeviceId()) == layout.device &&
+           HasExtents(meta.dims, layout.rank, layout.shape.data()) &&
+           HasExtents(meta.strides, layout.rank, layout.strides.data());
+  }
+
+  bool ReadData(TensorObject tensor, void*& data) const override {
+    const phi::DenseTensor* dense = PlainTensorIn(tensor);
+    if (dense == nullptr || dense->Holder()->place().GetType() != phi::AllocationType::CPU) {
+      return false;
+    }
+    data = static_cast<std::byte*>(dense->Holder()->ptr()) + dense->meta().offset;
+    return dense->Holder()->ptr() != nullptr || dense->numel() == 0;
+  }
+
+  int DtypeNamed(std::string_view name) const override {
+    for (int dtype = 0; dtype < static_cast<int>(phi::DataType::NUM_DATA_TYPES); ++dtype) {
+      if (phi::DataTypeToString(static_cast<phi::DataType>(dtype)) == name) return dtype;
+    }
+    throw std::runtime_error("Paddle has no dtype " + std::string(name));
+  }
+
+  TensorObject NewTensor(int dtype, std::span<const int64_t> shape, std::shared_ptr<std::byte> data,
+                         size_t bytes) const override {
+    void* address = data.get();
+    const phi::DDim dims(shape.data(), static_cast<int>(shape.size()));
+    paddle::Tensor tensor(
+        DenseOver(address, bytes, std::move(data), static_cast<phi::DataType>(dtype), dims));
+    egr::EagerUtils::autograd_meta(&tensor);
+    return paddle::pybind::ToPyObject(tensor, false);
+  }
+
+  void Stage(TensorObject output, std::span<const TensorObject> read_by_backward,
+             std::unique_ptr<Backward> backward) const override {
+    StageRegionOp(output, read_by_backward, std::move(backward));
+  }
+
+  bool HasSavedTensorHooks() const override {
+    return egr::SavedTensorsHooks::GetInstance().pack != nullptr;
+  }
+};
+
+}  // namespace
+
+extern "C" __attribute__((visibility("default"))) const Shim* SotdShim() {
+  static const PaddleShim shim;
+  return &shim;
+}
+
+}  // namespace sotd::shim

@@ -1,0 +1,361 @@
+"""Regions of generated kernels: their memory, their place in autograd, and their failures."""
+
+import gc
+import os
+import subprocess
+import sys
+import textwrap
+import threading
+
+import numpy as np
+import paddle
+import pytest
+from paddle.distributed.fleet.utils import recompute
+from sotd import _native, _plans
+from sotd.v1.plan_pb2 import Region, Step
+from sotd.v1.program_pb2 import Program
+
+from tests.runtime.plans import Slot, call, compile_kernels, kernel, plan
+
+SIZE = 6000  # Large enough to come from the pool of blocks.
+KERNELS = f"""
+#define KERNEL(name, value) extern "C" void name(float* const* v) {{ \\
+  for (int i = 0; i < {SIZE}; ++i) v[0][i] = value; }}
+KERNEL(add, v[1][i] + v[2][i])
+KERNEL(multiply, v[1][i] * v[2][i])
+"""
+
+
+def eager(x, w):
+    return (x + w) * w
+
+
+def replay_plan():
+    x, w, total, y = map(Slot, range(4))
+    return plan(2, [call(total, "ops.add", x, w), call(y, "ops.multiply", total, w)], [3])
+
+
+def native_plan(*, gradients=True, symbol="add"):
+    x, w, y, saved, dy, dx, dw = range(7)
+    region = Region(
+        inputs=[
+            Region.Input(slot=0, needs_gradient=gradients),
+            Region.Input(slot=1, needs_gradient=gradients, read_by_backward=gradients),
+        ],
+        outputs=[Region.Output(slot=2, dtype="float32", shape=[2, SIZE // 2])],
+        saved_bytes=4 * SIZE,
+        forward=Program(tasks=[kernel(symbol, saved, x, w), kernel("multiply", y, saved, w)]),
+    )
+    if gradients:
+        region.outputs[0].differentiable = True
+        region.backward.scratch_bytes = 4 * SIZE
+        region.backward.tasks.extend(
+            [
+                kernel("multiply", dx, dy, w),
+                kernel("add", None, saved, w),
+                kernel("multiply", dw, dy, None),
+            ]
+        )
+    return plan(2, [Step(region=region)], [2], shared_object=compile_kernels(KERNELS))
+
+
+def compiled(**options):
+    graph = _plans.load_graph(replay_plan())
+    _plans.upgrade(graph, native_plan(**options))
+    return lambda x, w: graph.run(x, w)[0]
+
+
+def operands(*, stop_gradient=False):
+    values = np.random.default_rng(0).integers(-9, 9, (2, 2, SIZE // 2)).astype(np.float32)
+    return [paddle.to_tensor(value, stop_gradient=stop_gradient) for value in values]
+
+
+def gradient_of(tensor):
+    return None if tensor.grad is None else tensor.grad.numpy()
+
+
+def plain_backward(f, x, w):
+    f(x, w).sum().backward()
+
+
+def retained_graph(f, x, w):
+    loss = f(x, w).sum()
+    loss.backward(retain_graph=True)
+    loss.backward()
+
+
+def one_input_only(f, x, w):
+    return paddle.grad(f(x, w).sum(), [x])[0].numpy()
+
+
+def strided_gradient(f, x, w):
+    paddle.autograd.backward(f(x, w), x.detach().reshape([-1, 2]).T)
+
+
+def overlapping_calls(f, x, w):
+    (f(f(x, w), w) + f(w, x)).sum().backward()
+
+
+def one_tensor_twice(f, x, w):
+    f(x, x).sum().backward()
+
+
+def hooks(f, x, w):
+    seen = []
+    w.register_hook(lambda gradient: gradient * 2)
+    y = f(x, w)
+    y.register_hook(lambda gradient: seen.append(gradient.numpy()) or gradient * 3)
+    y.sum().backward()
+    return seen
+
+
+def output_changed_in_place(f, x, w):
+    f(x, w).scale_(3).sum().backward()
+
+
+def unread_input_overwritten(f, x, w):
+    hidden = x * 1
+    loss = f(hidden, w).sum()
+    hidden.scale_(0)
+    loss.backward()
+
+
+def operands_dropped(f, x, w):
+    loss = f(x * 2, w * 2).sum()
+    litter = [paddle.full(x.shape, 7.0) for _ in range(4)]
+    loss.backward()
+    return len(litter)
+
+
+def gradient_of_no_use(f, x, w):
+    y = f(x, w)
+    (y.detach().sum() + x.sum()).backward()
+
+
+def nested_gradient(f, x, w):
+    y = f(x, w)
+    slope = paddle.grad(y.sum(), [x], retain_graph=True)[0]
+    (y * slope).sum().backward()
+
+
+def first_order_with_a_graph(f, x, w):
+    return paddle.grad(f(x, w).sum(), [w], create_graph=True)[0].numpy()
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        plain_backward,
+        retained_graph,
+        one_input_only,
+        strided_gradient,
+        overlapping_calls,
+        one_tensor_twice,
+        hooks,
+        output_changed_in_place,
+        unread_input_overwritten,
+        operands_dropped,
+        gradient_of_no_use,
+        nested_gradient,
+        first_order_with_a_graph,
+    ],
+)
+def test_autograd_sees_what_it_would_in_eager(use):
+    def observe(f):
+        x, w = operands()
+        return use(f, x, w), gradient_of(x), gradient_of(w)
+
+    np.testing.assert_equal(observe(compiled()), observe(eager))
+    assert _native.op_counts()[1] > 0
+
+
+def test_no_gradient_in_gives_none_out():
+    class Cut(paddle.autograd.PyLayer):
+        @staticmethod
+        def forward(ctx, value):
+            return value * 1
+
+        @staticmethod
+        def backward(ctx, gradient):
+            return paddle.Tensor()
+
+    x, w = operands()
+    Cut.apply(compiled()(x, w)).sum().backward()
+    assert x.grad is None
+
+
+def test_backward_after_free_raises():
+    loss = compiled()(*operands())
+    loss.backward()
+    with pytest.raises(RuntimeError, match="retain_graph=True"):
+        loss.backward()
+
+
+def test_backward_refuses_an_overwritten_input():
+    x, w = operands()
+    loss = compiled()(x, w).sum()
+    w.detach()[0].scale_(3)
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        loss.backward()
+
+
+@pytest.mark.parametrize("differentiate", [paddle.grad, lambda y, _: y.backward()])
+def test_a_second_derivative_names_the_setting_that_works(differentiate):
+    x, w = operands()
+    (slope,) = paddle.grad(compiled()(x, w).sum(), [x], create_graph=True)
+    with pytest.raises(RuntimeError, match="SOTD_BACKEND=replay"):
+        differentiate(slope.sum(), [w])
+
+
+def test_a_pending_backward_outlives_its_graph():
+    x, w = operands()
+    loss = compiled()(x, w).sum()
+    gc.collect()
+    loss.backward()
+    assert np.array_equal(x.grad, w)
+
+
+def test_the_last_reference_to_a_pending_backward_frees_its_kernels():
+    def libraries():
+        with open("/proc/self/maps") as maps:
+            return {line.split()[4] for line in maps if "sotd-kernels" in line}
+
+    gc.collect()
+    before = libraries()
+    y = compiled()(*operands())
+    assert len(libraries() - before) == 1
+    del y
+    assert libraries() == before
+
+
+@pytest.mark.parametrize("reentrant", [False, True])
+def test_recompute_survives_an_upgrade_before_backward(reentrant):
+    graph = _plans.load_graph(replay_plan())
+    x, w = operands()
+    loss = recompute(lambda *both: graph.run(*both)[0], x, w, use_reentrant=reentrant).sum()
+    _plans.upgrade(graph, native_plan())
+    loss.backward()
+    assert np.array_equal(w.grad, x + 2 * w)
+    assert _native.op_counts()[1] == int(reentrant)
+
+
+def test_outputs_are_ordinary_tensors():
+    x, w = operands(stop_gradient=True)
+    shifted = paddle.concat([w, x])[2:]
+    y = compiled(gradients=False)(shifted, w)
+    assert (type(y), y.stop_gradient, y.dtype) == (paddle.Tensor, True, paddle.float32)
+    assert y.is_contiguous()
+    assert np.array_equal(y, eager(x, w))
+    y.stop_gradient = False
+    (y * 2).sum().backward()
+    assert (y.grad.numpy() == 2).all()
+
+
+def test_an_input_without_data_goes_to_the_interpreter():
+    graph = _plans.load_graph(native_plan(gradients=False))
+    x, w = operands(stop_gradient=True)
+    x._clear_data()
+    assert graph.run(x, w) is None
+    assert graph.run(None, w) is None
+
+
+def test_threads_run_one_region_at_once():
+    f, wrong = compiled(), []
+
+    def work(scale):
+        for _ in range(100):
+            x, w = (paddle.full([2, SIZE // 2], scale) for _ in range(2))
+            x.stop_gradient = w.stop_gradient = False
+            f(x, w).backward()
+            wrong.append((w.grad.numpy() != 3 * scale).any())
+
+    threads = [threading.Thread(target=work, args=(scale,)) for scale in (1.0, 2.0, 3.0)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    assert wrong == [False] * 300
+
+
+def test_libraries_that_live_together_are_not_confused():
+    swapped = native_plan(gradients=False)
+    swapped.shared_object = compile_kernels(KERNELS.replace("] + v", "] - v"))
+    graphs = [_plans.load_graph(each) for each in (native_plan(gradients=False), swapped)]
+    x, w = operands(stop_gradient=True)
+    assert np.array_equal(graphs[0].run(x, w)[0], (x + w) * w)
+    assert np.array_equal(graphs[1].run(x, w)[0], (x - w) * w)
+
+
+def reads_an_empty_slot():
+    faulty = native_plan()
+    faulty.steps[0].region.inputs[0].slot = 9
+    return faulty
+
+
+def is_no_library():
+    faulty = native_plan()
+    faulty.shared_object = b"not a library"
+    return faulty
+
+
+@pytest.mark.parametrize(
+    "make", [lambda: native_plan(symbol="missing"), is_no_library, reads_an_empty_slot]
+)
+def test_a_faulty_plan_warns_once_and_gives_way_to_replay(make, monkeypatch):
+    x, w = operands()
+
+    def try_it():
+        graph = _plans.load_graph(replay_plan())
+        _plans.upgrade(graph, make())
+        graph.run(x, w)
+        return graph
+
+    with pytest.raises(_plans.PlanError):
+        try_it()
+    monkeypatch.setenv("SOTD_STRICT", "0")
+    monkeypatch.setattr(_plans, "_warned_of_fault", False)
+    with pytest.warns(_plans.PlanWarning) as warnings:
+        graphs = [try_it(), try_it()]
+    assert len(warnings) == 1
+    assert np.array_equal(graphs[0].run(x, w)[0], eager(x, w))
+    assert _native.op_counts()[1] == 0
+
+
+def run_script(script, **environment):
+    return subprocess.run(
+        [sys.executable, "-c", textwrap.dedent(script)],
+        env={**os.environ, **environment},
+        cwd=os.path.dirname(os.path.dirname(os.path.dirname(__file__))),
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+
+
+def test_another_paddle_runs_regions_without_gradients_and_a_profile_names_tasks():
+    script = """
+        import paddle
+        paddle.version.commit = "0" * 40
+        from tests.runtime.test_regions import *
+        from sotd import _plans
+        assert not _plans.target().has_autograd_shim and not _plans.target().has_autograd_shim
+        x, w = operands(stop_gradient=True)
+        assert np.array_equal(compiled(gradients=False)(paddle.concat([w, x])[2:], w), eager(x, w))
+        with pytest.raises(_plans.PlanError, match="no shim"):
+            compiled()
+    """
+    report = run_script(script, SOTD_PROFILE="1").stderr
+    assert report.count("PlanWarning") == 1
+    assert "region 1 forward, 1 runs" in report
+    assert "multiply [generated]" in report
+
+
+def test_the_module_needs_no_paddle():
+    script = """
+        import sys
+        from sotd import _plans
+        target = _plans.target()
+        assert not target.has_onednn and not target.has_autograd_shim
+        assert "paddle" not in sys.modules
+    """
+    assert run_script(script).stderr == ""
