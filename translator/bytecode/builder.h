@@ -58,6 +58,8 @@ class Builder {
   // `count` includes the arguments that `keywords` name, which come last.
   void Call(int count, std::vector<std::string> keywords = {});
   void CallStar(bool has_mapping);
+  // Turns the top value into two call slots, as kLoadMethod would leave them.
+  void AddNullToCallable();
 
   Label NewLabel();
   void Bind(Label label);
@@ -68,10 +70,13 @@ class Builder {
   absl::StatusOr<v1::Code> Finish() &&;
 
  private:
+  bool CallsTakeNull() const;
+
   Function function_;
   absl::flat_hash_map<std::string, int> constant_indices_;
   absl::flat_hash_map<std::string, int> name_indices_;
   std::vector<int> labels_;
+  int last_bound_ = 0;  // The latest instruction that has a label.
   std::optional<Position> position_ = Position{};
   std::optional<Handler> handler_;
 };

@@ -39,6 +39,9 @@ struct Slot {
 
   std::string name;
   Kind kind = kLocal;
+
+  bool IsCell() const { return kind != kLocal; }
+  bool IsVariable() const { return kind == kLocal || kind == kCapturedLocal; }  // In co_varnames.
 };
 
 struct Function {
@@ -77,7 +80,7 @@ absl::StatusOr<Function> Decode(const Dialect& dialect, const v1::Code& code);
 // dialect cannot express an instruction.
 absl::StatusOr<v1::Code> Assemble(Function function);
 
-// Checks finished bytes: all that Decode checks, that the stack size suffices, and that no load
+// Checks assembled bytes: all that Decode checks, that the stack size suffices, and that no load
 // which the interpreter trusts can meet an unbound slot.
 absl::Status Verify(const Dialect& dialect, const v1::Code& code);
 

@@ -112,7 +112,9 @@ enum class Opcode : uint8_t {
   kExitWithException,
 
   // Exceptions under Handler::kTriples. A triple is (traceback exception class).
-  kSetupBlock,         // ( -- ) Never jumps: `target` is already the `handler` of what follows.
+  // ( -- ) Never jumps: `target` is already the `handler` of what follows. arg: how many of the
+  // top items that handler does not keep.
+  kSetupBlock,
   kPopBlock,           // ( -- )
   kJumpIfNoMatch,      // (raised_class class -- )
   kEndHandlingTriple,  // (previous_triple -- )
@@ -128,6 +130,8 @@ enum class Opcode : uint8_t {
   // jumps. arg: 1 if the iterator stays.
   kSend,
   kEndSend,  // (iterator result -- result)
+  // (iterator caught... -- ) arg: the number of items. A `target` is only for debuggers.
+  kEndAsyncFor,
 
   // Bodies of modules and classes.
   kLoadName,         // ( -- value) arg: name.
@@ -251,6 +255,10 @@ bool FallsThrough(const Instruction& instruction);
 
 // Whether the target can follow this one without an exception.
 bool CanJump(const Instruction& instruction);
+
+// What an opcode takes `arg` for.
+enum class Operand : uint8_t { kNumber, kDepth, kConstant, kName, kSlot, kCellSlot };
+Operand OperandOf(Opcode opcode);
 
 // "LoadLocal" for kLoadLocal.
 std::string_view NameOf(Opcode opcode);

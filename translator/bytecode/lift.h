@@ -1,0 +1,15 @@
+#pragma once
+
+#include <vector>
+
+#include "absl/status/status.h"
+#include "translator/bytecode/function.h"
+#include "translator/bytecode/native.h"
+
+namespace sotd::bytecode {
+
+// Gives `function`, which has all else, the version-free form of `natives`, and the constants and
+// names that they imply. Operands are not checked yet.
+absl::Status Lift(const std::vector<NativeInstruction>& natives, Function& function);
+
+}  // namespace sotd::bytecode
