@@ -7,3 +7,5 @@ target_link_libraries(sotd-server PRIVATE sotd_server absl::flags absl::flags_pa
 # The id covers all the code that is linked in. It is part of every cache key.
 target_link_options(sotd-server PRIVATE LINKER:--build-id=sha1)
 set_target_properties(sotd-server PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${SOTD_PACKAGE_DIR}/bin")
+# A shared Abseil knows a flag's type by the address of a symbol, which must not be hidden.
+set_target_properties(sotd-server PROPERTIES CXX_VISIBILITY_PRESET default)
