@@ -10,6 +10,8 @@
 
 namespace sotd::sir {
 
+class Context;
+
 // Asks Paddle about an op that has no rule here.
 class Inference {
  public:
@@ -52,7 +54,9 @@ class Builder {
   // Of a tensor, as it is now. The reference lasts until the builder next changes.
   const TensorMeta& meta(ValueId value) const { return states_[value].meta; }
   bool grad_enabled() const { return grad_enabled_; }
+  const std::vector<Op>& ops() const { return ops_; }
   size_t op_count() const { return ops_.size(); }
+  size_t value_count() const { return values_.size(); }
 
   // The scalar inputs whose hints became constants of the graph. The caller guards their values.
   const std::vector<ValueId>& pinned() const { return pinned_; }
@@ -69,14 +73,18 @@ class Builder {
   // What is true of a value after the ops so far.
   struct State {
     TensorMeta meta;
-    Constant hint;
+    Constant hint;          // Of a scalar input, or what a tensor was filled with.
+    size_t defined_at = 0;  // The number of ops when it was added, its own included.
+    ValueId next_twin = 0;  // A ring of the objects that share one autograd state.
     bool is_input = false;
-    bool is_leaf = true;  // It may have no gradient node of its own.
+    bool is_outside = false;  // It is an input, or the twin of one.
+    bool is_leaf = true;  // It has no gradient node. Unknown if it is outside.
     bool is_pinned = false;
   };
 
   absl::Status Normalize(Argument& argument, int depth) const;
-  void Commit(Op op, const std::vector<ValueId>& pins);
+  ValueId Add(Value value, State state);
+  void Commit(Context& call);
 
   Inference* inference_;
   bool grad_enabled_at_entry_;
@@ -85,6 +93,7 @@ class Builder {
   std::vector<Value> values_;
   std::vector<State> states_;
   std::vector<Op> ops_;
+  size_t last_write_at_ = 0;  // The number of ops after the last one that wrote to a tensor.
   std::vector<ValueId> pinned_;
   Assumptions assumptions_;
 };

@@ -9,6 +9,10 @@
 #include "base/constant.h"
 #include "translator/sir/size.h"
 
+namespace sotd::v1 {
+class TensorMeta;
+}
+
 namespace sotd::sir {
 
 enum class DType : uint8_t {
@@ -29,6 +33,8 @@ enum class DType : uint8_t {
 std::string_view NameOf(DType dtype);  // "float32"
 // Takes "float32", "dtype.float32" or "VarType.FP32".
 std::optional<DType> DTypeNamed(std::string_view name);
+// "cpu", of "Place.cpu" or "CPUPlace.cpu".
+std::optional<std::string> PlaceNamed(std::string_view name);
 
 inline bool IsInteger(DType dtype) { return dtype >= DType::kUint8 && dtype <= DType::kInt64; }
 inline bool IsFloat(DType dtype) { return dtype >= DType::kFloat16 && dtype <= DType::kFloat64; }
@@ -44,10 +50,15 @@ struct TensorMeta {
 
   // From the tuple (dtype, shape, strides, stop_gradient, place) that READ_META gives.
   static absl::StatusOr<TensorMeta> FromConstant(const Constant& tuple);
+  static absl::StatusOr<TensorMeta> FromProto(const v1::TensorMeta& proto);
+  void ToProto(v1::TensorMeta* proto) const;
 
   int rank() const { return static_cast<int>(shape.size()); }
   std::string ToString() const;
 };
+
+// Whether a tensor could have this shape: no negative size, and not too many axes or elements.
+bool IsPossible(const Shape& shape);
 
 // The strides that Paddle gives a new tensor.
 Shape ContiguousStrides(const Shape& shape);

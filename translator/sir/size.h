@@ -63,6 +63,9 @@ class Assumptions {
   // Assumes that the size keeps its value.
   int64_t Fix(const Size& size);
 
+  void Append(const Assumptions& more) {
+    items_.insert(items_.end(), more.items_.begin(), more.items_.end());
+  }
   const std::vector<Item>& items() const { return items_; }
 
  private:

@@ -1,0 +1,1 @@
+sotd_tool(sir_builder USES sotd_sir)

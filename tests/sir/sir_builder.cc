@@ -1,0 +1,142 @@
+// Lets tests/support/graphs.py drive a Builder over standard input and output.
+//
+// A frame is a tag, a 32-bit length and that many bytes. Each command gets one frame in reply:
+//   B  a v1.Graph, for its modes: begins a graph
+//   T  a v1.TensorMeta, and S, a v1.Constant: add an input, and give its number
+//   C  a v1.LeafCall: gives R and the op as JSON, or E and the status. Before that, the tool may
+//      send an I frame with an inference request, which has to be answered.
+//   M  a v1.Argument: gives the v1.TensorMeta of that value
+//   F  a v1.Graph, for its outputs: gives the graph, its inputs and its dump as JSON
+
+#include <cstdint>
+#include <iostream>
+#include <optional>
+#include <string>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "base/status_macros.h"
+#include "sotd/v1/sir.pb.h"
+#include "translator/sir/builder.h"
+
+namespace sotd::sir {
+namespace {
+
+struct Frame {
+  char tag;
+  std::string body;
+};
+
+std::optional<Frame> ReadFrame() {
+  Frame frame{};
+  uint32_t size = 0;
+  if (!std::cin.get(frame.tag).read(reinterpret_cast<char*>(&size), sizeof size)) return {};
+  frame.body.resize(size);
+  std::cin.read(frame.body.data(), size);
+  return frame;
+}
+
+void WriteFrame(char tag, const std::string& body) {
+  const auto size = static_cast<uint32_t>(body.size());
+  std::cout.put(tag).write(reinterpret_cast<const char*>(&size), sizeof size) << body << std::flush;
+}
+
+template <typename Message>
+Message Parsed(const Frame& frame) {
+  Message message;
+  message.ParseFromString(frame.body);
+  return message;
+}
+
+template <typename T>
+std::string HexOfProto(const T& value, auto proto) {
+  value.ToProto(&proto);
+  return Hex(proto.SerializeAsString());
+}
+
+class PipeInference : public Inference {
+ public:
+  absl::StatusOr<std::string> Infer(const std::string& request) override {
+    WriteFrame('I', request);
+    return ReadFrame().value_or(Frame{}).body;
+  }
+};
+
+class Session {
+ public:
+  absl::StatusOr<std::string> Handle(const Frame& frame) {
+    switch (frame.tag) {
+      case 'B': {
+        const auto modes = Parsed<v1::Graph>(frame);
+        builder_ = Builder(modes.grad_enabled(),
+                           DTypeNamed(modes.default_dtype()).value_or(DType::kFloat32), inference_);
+        return "";
+      }
+      case 'T': {
+        ASSIGN_OR_RETURN(TensorMeta meta, TensorMeta::FromProto(Parsed<v1::TensorMeta>(frame)));
+        return absl::StrCat(builder_.AddTensorInput(std::move(meta)));
+      }
+      case 'S':
+        return absl::StrCat(builder_.AddScalarInput(Constant::FromProto(Parsed<v1::Constant>(frame))));
+      case 'M': {
+        v1::TensorMeta meta;
+        builder_.meta(Parsed<v1::Argument>(frame).value()).ToProto(&meta);
+        return meta.SerializeAsString();
+      }
+      case 'C':
+        return Call(Parsed<v1::LeafCall>(frame));
+      default:
+        return Finish(Parsed<v1::Graph>(frame));
+    }
+  }
+
+ private:
+  absl::StatusOr<std::string> Call(const v1::LeafCall& call) {
+    std::vector<Argument> arguments;
+    for (const v1::Argument& item : call.arguments()) arguments.push_back(Argument::FromProto(item));
+    RETURN_IF_ERROR(builder_
+                        .Call(call.callee(), std::move(arguments),
+                              {call.keywords().begin(), call.keywords().end()})
+                        .status());
+    const Op& op = builder_.ops().back();
+    std::vector<std::string> results;
+    for (const Result& result : op.results) {
+      results.push_back(absl::StrFormat(R"({"value": %d, "aliases": [%s], "is_view": %d})",
+                                        result.value, absl::StrJoin(result.aliases, ","),
+                                        result.is_view));
+    }
+    return absl::StrFormat(R"({"result": "%s", "results": [%s], "writes": [%s], "form": "%s",)"
+                           R"( "is_random": %d, "can_raise": %d, "is_inferred": %d})",
+                           HexOfProto(op.result, v1::Argument()), absl::StrJoin(results, ","),
+                           absl::StrJoin(op.writes, ","), op.form.name, op.is_random, op.can_raise,
+                           !op.inference.empty());
+  }
+
+  // The graph goes through its stored form, as it does in the daemon.
+  absl::StatusOr<std::string> Finish(const v1::Graph& wanted) {
+    const Builder::Finished finished =
+        builder_.Finish({wanted.outputs().begin(), wanted.outputs().end()});
+    v1::Graph stored;
+    finished.graph.ToProto(&stored);
+    ASSIGN_OR_RETURN(const Graph graph, Graph::FromProto(stored));
+    if (Dump(graph) != Dump(finished.graph)) return absl::InternalError("storing changed the graph");
+    return absl::StrFormat(R"({"graph": "%s", "inputs": [%s], "dump": "%s"})",
+                           HexOfProto(graph, v1::Graph()), absl::StrJoin(finished.inputs, ","),
+                           Hex(Dump(graph)));
+  }
+
+  PipeInference inference_;
+  Builder builder_{true, DType::kFloat32, inference_};
+};
+
+}  // namespace
+}  // namespace sotd::sir
+
+int main() {
+  sotd::sir::Session session;
+  while (const auto frame = sotd::sir::ReadFrame()) {
+    const absl::StatusOr<std::string> reply = session.Handle(*frame);
+    sotd::sir::WriteFrame(reply.ok() ? 'R' : 'E', reply.ok() ? *reply : reply.status().ToString());
+  }
+}

@@ -1,0 +1,232 @@
+"""Graphs of leaf calls on real tensors, built by the real builder (build/tools/sir_builder).
+
+    traced = graphs.trace(lambda: model(x))
+    traced.graph    # a serialized v1.Graph
+    traced.inputs   # the tensors and numbers to run it on
+    traced.outputs  # what eager returned
+
+The calls do run, so they draw random numbers and write in place as usual. Wrap a number in
+`Scalar` to make it an input of the graph.
+"""
+
+import contextlib
+import dataclasses
+import functools
+import json
+import struct
+import subprocess
+import sys
+import types
+from pathlib import Path
+
+import paddle
+from paddle.base import core
+
+from sotd import _constants, _inference, _names
+from sotd.v1 import call_pb2, constant_pb2, sir_pb2
+
+TOOL = Path(__file__).parents[2] / "build" / "tools" / "sir_builder"
+OPERATORS = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "matmul")
+METHODS = (
+    *(f"__{prefix}{name}__" for name in OPERATORS for prefix in ("", "r")),
+    *(f"__{name}__" for name in ("eq", "ne", "lt", "le", "gt", "ge")),
+    *("_getitem_dygraph", "_setitem_dygraph", "_tensor_use_gpudnn"),
+    *("clone", "contiguous", "detach"),
+)
+
+
+class RefusedError(Exception):
+    """The builder does not take a call. The text starts with the status code."""
+
+
+@dataclasses.dataclass(eq=False)
+class Scalar:
+    value: bool | int | float
+
+
+@dataclasses.dataclass
+class Traced:
+    graph: bytes
+    inputs: list
+    outputs: list
+    dump: str
+
+
+@functools.cache
+def _tool():
+    return subprocess.Popen([TOOL], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+
+
+def _ask(tag, body):
+    tool = _tool()
+    tool.stdin.write(struct.pack("=cI", tag, len(body)) + body)
+    tool.stdin.flush()
+    tag, size = struct.unpack("=cI", tool.stdout.read(5))
+    body = tool.stdout.read(size)
+    if tag == b"E":
+        raise RefusedError(body.decode())
+    return _ask(b"A", _inference.infer(body)) if tag == b"I" else body
+
+
+def meta_of(tensor):
+    return sir_pb2.TensorMeta(
+        dtype=tensor.dtype.name.lower(),
+        shape=tensor.shape,
+        strides={"items": tensor.strides},
+        stop_gradient=tensor.stop_gradient,
+        place=_names.name_of(tensor.place).partition(".")[2],
+    )
+
+
+def tensors_in(value):
+    if isinstance(value, dict):
+        value = list(value.values())
+    if isinstance(value, list | tuple):
+        return [tensor for item in value for tensor in tensors_in(item)]
+    return [value] if isinstance(value, paddle.Tensor) else []
+
+
+def _plain(value):
+    if isinstance(value, Scalar):
+        return value.value
+    if type(value) is slice:
+        return slice(*_plain((value.start, value.stop, value.step)))
+    if type(value) is dict:
+        return {key: _plain(item) for key, item in value.items()}
+    return type(value)(map(_plain, value)) if type(value) in (list, tuple) else value
+
+
+@functools.cache
+def _leaf_attributes():
+    """Every attribute through which Paddle's Python reaches a leaf."""
+    found = [(paddle.Tensor, name, vars(paddle.Tensor)[name]) for name in METHODS]
+    found.append((core, "_set_has_grad", core._set_has_grad))
+    for module_name, module in list(sys.modules.items()):
+        if module_name.partition(".")[0] == "paddle" and "libpaddle" not in module_name:
+            found += [
+                (module, name, value)
+                for name, value in vars(module).items()
+                if type(value) is types.BuiltinFunctionType
+                and str(value.__module__).endswith((".pir.ops", ".eager.ops"))
+            ]
+    return [(owner, name, value, _names.name_of(value)) for owner, name, value in found]
+
+
+class Recorder:
+    """Runs leaf calls, and adds each to a graph. Only one recorder works at a time."""
+
+    def __init__(self):
+        self.objects = {}  # By the number of their value.
+        self._numbers = {}  # By id.
+        self._is_inside_leaf = False
+        modes = sir_pb2.Graph(
+            grad_enabled=paddle.is_grad_enabled(), default_dtype=paddle.get_default_dtype()
+        )
+        _ask(b"B", modes.SerializeToString())
+
+    def number_of(self, value):
+        """A tensor or Scalar that was not seen before becomes an input."""
+        if id(value) not in self._numbers:
+            if isinstance(value, Scalar):
+                hint = constant_pb2.Constant()
+                _constants.encode(value.value, hint)
+                number = _ask(b"S", hint.SerializeToString())
+            else:
+                number = _ask(b"T", meta_of(value).SerializeToString())
+            self._remember(int(number), value)
+        return self._numbers[id(value)]
+
+    def predicted_meta(self, number):
+        reply = _ask(b"M", call_pb2.Argument(value=number).SerializeToString())
+        return sir_pb2.TensorMeta.FromString(reply)
+
+    def predict(self, callee, args, kwargs):
+        """Adds a call to the graph without running it, and returns what is known of the op."""
+        call = call_pb2.LeafCall(callee=callee, keywords=list(kwargs))
+        for value in *args, *kwargs.values():
+            self._encode(value, call.arguments.add())
+        op = types.SimpleNamespace(**json.loads(_ask(b"C", call.SerializeToString())))
+        op.result = call_pb2.Argument.FromString(bytes.fromhex(op.result))
+        return op
+
+    def bind(self, pattern, result):
+        """Matches what eager returned with what the builder said that it would."""
+        kind = pattern.WhichOneof("kind")
+        if kind == "value":
+            assert isinstance(result, paddle.Tensor)
+            assert self._numbers.get(id(result), pattern.value) == pattern.value
+            assert self.objects.get(pattern.value, result) is result
+            self._remember(pattern.value, result)
+        elif kind == "constant":
+            assert result is None
+        else:
+            assert type(result).__name__ == kind
+            for item, part in zip(getattr(pattern, kind).items, result, strict=True):
+                self.bind(item, part)
+
+    def on_leaf(self, callee, run, args, kwargs):
+        op = self.predict(callee, args, kwargs)
+        result = run()
+        self.bind(op.result, result)
+        return result
+
+    @contextlib.contextmanager
+    def recording(self):
+        """Sends each leaf call that Paddle's Python makes through `on_leaf`."""
+        flag = vars(paddle.Tensor)["stop_gradient"]
+        set_flag = self._intercepted("setattr", lambda tensor, _, value: flag.__set__(tensor, value))
+        paddle.Tensor.stop_gradient = property(
+            flag.__get__, lambda tensor, value: set_flag(tensor, "stop_gradient", value)
+        )
+        for owner, name, function, callee in _leaf_attributes():
+            setattr(owner, name, self._intercepted(callee, function))
+        try:
+            yield self
+        finally:
+            paddle.Tensor.stop_gradient = flag
+            for owner, name, function, _ in _leaf_attributes():
+                setattr(owner, name, function)
+
+    def finish(self, result):
+        outputs = tensors_in(result)
+        wanted = sir_pb2.Graph(outputs=[self.number_of(tensor) for tensor in outputs])
+        reply = json.loads(_ask(b"F", wanted.SerializeToString()))
+        inputs = [_plain(self.objects[number]) for number in reply["inputs"]]
+        dump = bytes.fromhex(reply["dump"]).decode()
+        return Traced(bytes.fromhex(reply["graph"]), inputs, outputs, dump)
+
+    def _intercepted(self, callee, function):
+        def leaf(*args, **kwargs):
+            if self._is_inside_leaf:
+                return function(*args, **kwargs)
+            self._is_inside_leaf = True
+            try:
+                run = functools.partial(function, *_plain(args), **_plain(kwargs))
+                return self.on_leaf(callee, run, args, kwargs)
+            finally:
+                self._is_inside_leaf = False
+
+        return leaf
+
+    def _remember(self, number, value):
+        self.objects[number] = value
+        self._numbers[id(value)] = number
+
+    def _encode(self, value, out):
+        if isinstance(value, paddle.Tensor | Scalar):
+            out.value = self.number_of(value)
+        elif isinstance(value, list | tuple | slice):
+            is_slice = isinstance(value, slice)
+            items = out.slice if is_slice else out.list if isinstance(value, list) else out.tuple
+            items.SetInParent()
+            for item in (value.start, value.stop, value.step) if is_slice else value:
+                self._encode(item, items.items.add())
+        else:
+            _constants.encode(value, out.constant)
+
+
+def trace(function, *args):
+    """The graph of `function(*args)`. Its outputs are the tensors in what that returns."""
+    with Recorder().recording() as recorder:
+        result = function(*args)
+    return recorder.finish(result)

@@ -1,0 +1,150 @@
+#include "translator/sir/context.h"
+
+#include <algorithm>
+
+#include "base/status_macros.h"
+
+namespace sotd::sir {
+
+absl::Status WouldRaise(std::string_view why) { return {kWouldRaise, std::string(why)}; }
+absl::Status DependsOnData(std::string_view why) { return {kDependsOnData, std::string(why)}; }
+absl::Status NotSupported(std::string_view why) { return {kNotSupported, std::string(why)}; }
+
+Context::Context(const Builder& builder, Op op)
+    : builder_(builder), op_(std::move(op)), next_value_(builder.value_count()) {}
+
+absl::Status Context::Run(const Leaf& leaf) {
+  leaf_ = &leaf;
+  RETURN_IF_ERROR(Bind());
+  ASSIGN_OR_RETURN(op_.result, leaf.rule.apply(*this));
+  RETURN_IF_ERROR(CheckKernel());
+  if (leaf.in_place) {
+    ASSIGN_OR_RETURN(op_.result, WriteResultInPlace());
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Context::CheckKernel() {
+  constexpr int kRankOfAllKernels = 6;
+  bool has_empty = false;
+  const auto inspect = [&](const TensorMeta& meta) {
+    if (!kernel_dtype_) kernel_dtype_ = meta.dtype;
+    has_empty |= IsEmpty(meta.shape);
+    op_.can_raise |= meta.rank() > kRankOfAllKernels;
+  };
+  for (const Argument* argument : bound_) {
+    if (argument == nullptr) continue;
+    argument->ForEachValue([&](ValueId id) {
+      if (builder_.is_tensor(id)) inspect(builder_.meta(id));
+    });
+  }
+  for (const Result& result : op_.results) {
+    if (!IsPossible(result.meta.shape)) return WouldRaise("no tensor can have the result's shape");
+    if (result.meta.place.empty()) return NotSupported("a tensor on no particular device");
+    if (&result == &op_.results.front()) inspect(result.meta);
+  }
+  if (has_empty && (rule().traits & kEmptyToo) == 0) return NotSupported("an empty tensor");
+  if (!kernel_dtype_ || (rule().dtypes & Only(*kernel_dtype_)) != 0) return absl::OkStatus();
+  // Accelerators have most float kernels in half precision too. Replay finds out.
+  if (!on_cpu() && (kHalves & Only(*kernel_dtype_)) != 0 && (rule().dtypes & kFloats) != 0) {
+    op_.can_raise = true;
+    return absl::OkStatus();
+  }
+  return NotSupported("tensors of " + std::string(NameOf(*kernel_dtype_)));
+}
+
+bool Context::IsContiguous(const TensorMeta& meta) {
+  return meta.strides && Equal(*meta.strides, ContiguousStrides(meta.shape));
+}
+
+Operand Context::OperandOf(const Argument& argument) const {
+  if (!argument.is_value()) return {.constant = argument.constant};
+  if (!IsTensor(argument)) return {.value = argument.value};
+  return {.value = argument.value, .meta = builder_.meta(argument.value)};
+}
+
+void Context::Describe(std::initializer_list<std::string_view> operands, Attributes attributes) {
+  Form& form = op_.form;
+  form.name = rule().form;
+  form.attributes = std::move(attributes);
+  for (const std::string_view name : operands) {
+    const Argument& given = argument(name);
+    if (!given.is_sequence()) form.operands.push_back(OperandOf(given));
+    for (const Argument& item : given.items) form.operands.push_back(OperandOf(item));
+  }
+}
+
+Argument Context::Define(TensorMeta meta, std::vector<ValueId> aliases) {
+  if (IsEmpty(meta.shape)) meta.strides.reset();  // Kernels do not agree on them.
+  op_.results.push_back({next_value_, std::move(meta), true, std::move(aliases)});
+  return Argument::Value(next_value_++);
+}
+
+Argument Context::New(DType dtype, Shape shape) {
+  // On accelerators, some kernels copy the layout of an argument.
+  std::optional<Shape> strides;
+  if (on_cpu()) strides = ContiguousStrides(shape);
+  return Define({dtype, std::move(shape), std::move(strides), !needs_gradient_, place_}, {});
+}
+
+Argument Context::Filled(DType dtype, Shape shape, Constant fill) {
+  fill_ = std::move(fill);
+  return New(dtype, std::move(shape));
+}
+
+Argument Context::MayView(const Tensor& base, Shape shape) {
+  return Define({base.dtype, std::move(shape), std::nullopt, !needs_gradient_, place_}, {base.id});
+}
+
+Argument Context::View(const Tensor& base, Shape shape, std::optional<Shape> strides) {
+  const bool has_storage = !IsEmpty(shape);
+  Argument view = Define(
+      {base.dtype, std::move(shape), std::move(strides), !needs_gradient_, place_}, {base.id});
+  op_.results.back().is_view = has_storage;
+  return view;
+}
+
+Argument Context::Twin(const Tensor& base) {
+  twin_of_ = base.id;
+  needs_gradient_ = !base.stop_gradient;
+  op_.form = {.name = "identity", .operands = {OperandOf(Argument::Value(base.id))}};
+  return View(base, base.shape, base.strides);
+}
+
+Argument Context::Same(Tensor tensor) {
+  const ValueId id = tensor.id;
+  op_.results.push_back({id, std::move(static_cast<TensorMeta&>(tensor)), false});
+  return Argument::Value(id);
+}
+
+Outcome Context::Write(Tensor tensor) {
+  const Builder::State& state = builder_.states_[tensor.id];
+  const bool is_tracked = op_.grad_enabled && !tensor.stop_gradient;
+  // An input may be a leaf, and a failed graph could not give it back its old gradient node.
+  if (state.is_outside && (is_tracked || needs_gradient_)) {
+    return NotSupported("a write to an input that autograd would record");
+  }
+  if (is_tracked && state.is_leaf) return WouldRaise("a write to a leaf that needs a gradient");
+  if (needs_gradient_) tensor.stop_gradient = false;
+  op_.writes.push_back(tensor.id);
+  return Same(std::move(tensor));
+}
+
+Outcome Context::WriteResultInPlace() {
+  if (op_.arguments.size() == op_.keywords.size() || !IsTensor(op_.arguments[0]) ||
+      op_.results.size() != 1 || !op_.result.is_value()) {
+    return NotSupported("this way of writing in place");
+  }
+  const Tensor target = TensorOf(op_.arguments[0]);
+  const TensorMeta result = std::move(op_.results[0].meta);
+  // Paddle would give the target a new shape or dtype, which its other owners may see too.
+  if (result.dtype != target.dtype || !Equal(result.shape, target.shape)) {
+    return NotSupported("a write that changes a tensor's shape or dtype");
+  }
+  op_.results.clear();
+  op_.form.in_place = true;
+  needs_gradient_ = !result.stop_gradient;
+  return Write(target);
+}
+
+}  // namespace sotd::sir

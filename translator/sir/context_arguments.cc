@@ -1,0 +1,227 @@
+// The half of Context that binds and reads a call's arguments.
+
+#include <algorithm>
+#include <limits>
+
+#include "absl/strings/str_cat.h"
+#include "base/status_macros.h"
+#include "translator/sir/context.h"
+
+namespace sotd::sir {
+namespace {
+
+using Type = Parameter::Type;
+
+// Most of Paddle's integer attributes have 32 bits.
+bool IsSmallInt(const Argument& argument) {
+  const int64_t* value = argument.constant.As<int64_t>();
+  return value != nullptr && *value >= std::numeric_limits<int32_t>::min() &&
+         *value <= std::numeric_limits<int32_t>::max();
+}
+
+std::optional<DType> DTypeOfArgument(const Argument& argument) {
+  if (const auto* named = argument.constant.As<Constant::Named>()) {
+    return named->name.find('.') == std::string::npos ? std::nullopt : DTypeNamed(named->name);
+  }
+  const auto* text = argument.constant.As<Constant::Str>();
+  if (text == nullptr || text->utf8.find('.') != std::string::npos) return std::nullopt;
+  return DTypeNamed(text->utf8);
+}
+
+std::optional<std::string> PlaceOfArgument(const Argument& argument) {
+  const auto* named = argument.constant.As<Constant::Named>();
+  return named == nullptr ? std::nullopt : PlaceNamed(named->name);
+}
+
+// Paddle's Python passes these to many leaves, and they change nothing.
+bool IsIdleKeyword(std::string_view keyword, const Argument& argument) {
+  if (keyword == "name" && argument.constant.Is<Constant::Str>()) return true;
+  return (keyword == "name" || keyword == "out") && argument.is_none();
+}
+
+}  // namespace
+
+absl::Status Context::Bind() {
+  const Signature& signature = leaf_->signature;
+  const size_t positional = op_.arguments.size() - op_.keywords.size();
+  if (positional > signature.size()) return NotSupported("so many arguments");
+  bound_.assign(signature.size(), nullptr);
+  for (size_t i = 0; i < positional; ++i) bound_[i] = &op_.arguments[i];
+  for (size_t i = 0; i < op_.keywords.size(); ++i) {
+    const std::string& keyword = op_.keywords[i];
+    Argument& argument = op_.arguments[positional + i];
+    const bool takes_keywords = !OpName(op_.callee).empty();
+    if (takes_keywords && IsIdleKeyword(keyword, argument)) continue;
+    const size_t index = IndexOf(keyword);
+    if (!takes_keywords || index == signature.size() || bound_[index] != nullptr) {
+      return NotSupported(absl::StrCat("the keyword ", keyword));
+    }
+    bound_[index] = &argument;
+  }
+  for (size_t i = 0; i < signature.size(); ++i) {
+    if (bound_[i] != nullptr) {
+      RETURN_IF_ERROR(Accept(signature[i], *bound_[i]));
+    } else if (!signature[i].fallback) {
+      return NotSupported("a call without " + std::string(signature[i].names[0]));
+    }
+  }
+  return FindPlace();
+}
+
+absl::Status Context::Accept(const Parameter& parameter, Argument& argument) {
+  if (parameter.takes_none && argument.is_none()) return absl::OkStatus();
+  if (parameter.type > Type::kAny) Pin(argument);
+  if (!Fits(parameter.type, argument)) {
+    const std::string name(parameter.names[0]);
+    bool holds_tensor = false;
+    argument.ForEachValue([&](ValueId id) { holds_tensor |= builder_.is_tensor(id); });
+    const bool is_size = parameter.type == Type::kInt || parameter.type == Type::kInts ||
+                         parameter.type == Type::kAxes;
+    return holds_tensor && is_size ? DependsOnData("a tensor gives " + name)
+                                   : NotSupported("this kind of " + name);
+  }
+  if (parameter.type == Type::kData || parameter.type == Type::kIndex) return absl::OkStatus();
+  argument.ForEachValue([&](ValueId id) {
+    needs_gradient_ |=
+        op_.grad_enabled && builder_.is_tensor(id) && !builder_.meta(id).stop_gradient;
+  });
+  return absl::OkStatus();
+}
+
+bool Context::Fits(Type type, const Argument& argument) const {
+  const auto is_tensor = [&](const Argument& item) { return IsTensor(item); };
+  switch (type) {
+    case Type::kTensor:
+    case Type::kData:
+      return IsTensor(argument);
+    case Type::kTensors:
+      return argument.is_sequence() && !argument.items.empty() &&
+             std::ranges::all_of(argument.items, is_tensor);
+    case Type::kNumber:
+      return NumberType(argument).has_value();
+    case Type::kAny:
+      return true;
+    case Type::kBool:
+      return argument.constant.Is<bool>();
+    case Type::kInt:
+      return IsSmallInt(argument);
+    case Type::kFloat:
+      return argument.constant.Is<double>() || argument.constant.Is<int64_t>();
+    case Type::kInts:
+      return argument.is_sequence() && std::ranges::all_of(argument.items, IsSmallInt);
+    case Type::kAxes:
+      return IsSmallInt(argument) || Fits(Type::kInts, argument);
+    case Type::kStr:
+      return argument.constant.Is<Constant::Str>();
+    case Type::kDType:
+      return DTypeOfArgument(argument).has_value();
+    case Type::kPlace:
+      return PlaceOfArgument(argument).has_value();
+    case Type::kIndex:
+      return argument.kind == Argument::Kind::kTuple;
+  }
+  return false;
+}
+
+absl::Status Context::FindPlace() {
+  bool is_mixed = false;
+  const auto meet = [&](const std::string& place) {
+    is_mixed |= !place_.empty() && place_ != place;
+    place_ = place;
+  };
+  for (const Argument& argument : op_.arguments) {
+    const std::optional<std::string> place = PlaceOfArgument(argument);
+    if (place && !place->starts_with("undefined")) meet(*place);
+    argument.ForEachValue([&](ValueId id) {
+      if (builder_.is_tensor(id)) meet(builder_.meta(id).place);
+    });
+  }
+  if (is_mixed) return NotSupported("tensors on several devices");
+  if (place_.ends_with("pinned")) return NotSupported("pinned memory");
+  return absl::OkStatus();
+}
+
+size_t Context::IndexOf(std::string_view name) const {
+  const auto found = std::ranges::find_if(leaf_->signature, [&](const Parameter& parameter) {
+    return std::ranges::find(parameter.names, name) != parameter.names.end();
+  });
+  return found - leaf_->signature.begin();
+}
+
+const Argument& Context::argument(std::string_view name) const {
+  static const Argument& none = *new Argument();
+  const size_t index = IndexOf(name);
+  if (index == bound_.size()) return none;  // Leaves that share a rule may lack a parameter.
+  if (bound_[index] != nullptr) return *bound_[index];
+  const std::optional<Argument>& fallback = leaf_->signature[index].fallback;
+  return fallback ? *fallback : none;
+}
+
+std::vector<Tensor> Context::tensors(std::string_view name) const {
+  std::vector<Tensor> tensors;
+  for (const Argument& item : argument(name).items) tensors.push_back(TensorOf(item));
+  return tensors;
+}
+
+bool Context::flag(std::string_view name) const {
+  const bool* value = argument(name).constant.As<bool>();
+  return value != nullptr && *value;
+}
+
+int64_t Context::integer(std::string_view name) const {
+  const int64_t* value = argument(name).constant.As<int64_t>();
+  return value != nullptr ? *value : 0;
+}
+
+double Context::real(std::string_view name) const {
+  const double* value = argument(name).constant.As<double>();
+  return value != nullptr ? *value : static_cast<double>(integer(name));
+}
+
+Ints Context::integers(std::string_view name) const {
+  const Argument& given = argument(name);
+  if (given.constant.Is<int64_t>()) return {integer(name)};
+  Ints values;
+  for (const Argument& item : given.items) values.push_back(*item.constant.As<int64_t>());
+  return values;
+}
+
+std::string_view Context::text(std::string_view name) const {
+  const auto* value = argument(name).constant.As<Constant::Str>();
+  return value != nullptr ? std::string_view(value->utf8) : std::string_view();
+}
+
+DType Context::dtype(std::string_view name) const {
+  return DTypeOfArgument(argument(name)).value_or(default_dtype());
+}
+
+bool Context::IsTensor(const Argument& argument) const {
+  return argument.is_value() && builder_.is_tensor(argument.value);
+}
+
+Tensor Context::TensorOf(const Argument& argument) const {
+  return {builder_.meta(argument.value), argument.value};
+}
+
+std::optional<ScalarType> Context::NumberType(const Argument& argument) const {
+  if (IsTensor(argument)) return std::nullopt;
+  if (argument.is_value()) return builder_.values_[argument.value].scalar_type;
+  if (argument.constant.Is<bool>()) return ScalarType::kBool;
+  if (argument.constant.Is<int64_t>()) return ScalarType::kInt;
+  if (argument.constant.Is<double>()) return ScalarType::kFloat;
+  return std::nullopt;
+}
+
+void Context::Pin(Argument& argument) {
+  for (Argument& item : argument.items) Pin(item);
+  if (!argument.is_value() || IsTensor(argument)) return;
+  pins_.push_back(argument.value);
+  argument = Argument::Of(builder_.states_[argument.value].hint);
+}
+
+Constant Context::FillOf(const Tensor& tensor) const {
+  const Builder::State& state = builder_.states_[tensor.id];
+  return state.defined_at > builder_.last_write_at_ ? state.hint : Constant();
+}
+
+}  // namespace sotd::sir

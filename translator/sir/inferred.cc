@@ -1,0 +1,124 @@
+#include "translator/sir/inferred.h"
+
+#include <algorithm>
+
+#include "base/status_macros.h"
+#include "sotd/v1/sir.pb.h"
+#include "translator/sir/context.h"
+
+namespace sotd::sir {
+namespace {
+
+// Words in the names of ops that do more than return tensors: they talk to other ranks, keep state,
+// move between devices, or write to an argument although no underscore says so.
+constexpr std::string_view kUnsafeWords[] = {
+    "all_gather", "all_reduce", "all_to_all", "allreduce",    "array",          "assert",
+    "barrier",    "batch_norm", "broadcast",  "class_center", "coalesce",       "comm",
+    "data",       "depend",     "dist_",      "distributed",  "feed",           "fetch",
+    "fused",      "global_",    "graph",      "load",         "margin_cross",   "memcpy",
+    "moe",        "parameter",  "partial",    "print",        "push",           "quant",
+    "recv",       "reduce",     "rnn",        "run_",         "save",           "seed",
+    "send",       "shard",      "share",      "sparse",       "spectral_norm",  "sync",
+    "cudnn",      "cache",      "set_",       "multihead",    "check_numerics", "to_",
+};
+
+// Their forms with a trailing underscore write to the first argument, and return it.
+constexpr std::string_view kWriteToFirst[] = {
+    "cumprod",     "fill_diagonal", "index_add",      "index_put", "lerp",
+    "masked_fill", "nan_to_num",    "put_along_axis", "scatter",
+};
+
+bool IsUnsafe(std::string_view name) {
+  const auto occurs = [&](std::string_view word) { return name.find(word) != name.npos; };
+  return name.empty() || name.starts_with("c_") || name.starts_with('_') ||
+         std::ranges::any_of(kUnsafeWords, occurs);
+}
+
+// A copy whose values are indices into `tensors`, which gains those that it lacks.
+Argument Localized(Argument argument, std::vector<ValueId>& tensors) {
+  if (argument.is_value()) {
+    const auto index = std::ranges::find(tensors, argument.value) - tensors.begin();
+    if (index == std::ssize(tensors)) tensors.push_back(argument.value);
+    argument.value = index;
+  }
+  for (Argument& item : argument.items) item = Localized(std::move(item), tensors);
+  return argument;
+}
+
+v1::InferenceRequest RequestFor(Context& call, std::string_view name,
+                                std::vector<ValueId>& tensors) {
+  v1::InferenceRequest request;
+  request.set_grad_enabled(call.op().grad_enabled);
+  v1::LeafCall& leaf_call = *request.mutable_call();
+  leaf_call.set_callee("ops." + std::string(name));
+  for (const std::string& keyword : call.op().keywords) leaf_call.add_keywords(keyword);
+  for (Argument& argument : call.op().arguments) {
+    call.Pin(argument);
+    Localized(argument, tensors).ToProto(leaf_call.add_arguments());
+  }
+  for (const ValueId id : tensors) {
+    Tensor tensor = call.TensorOf(Argument::Value(id));
+    for (Size& size : tensor.shape) size = call.Fix(size);
+    tensor.strides.reset();  // Inference has no use for them, and more requests are equal without.
+    tensor.ToProto(request.add_tensors());
+  }
+  return request;
+}
+
+absl::Status StatusOfAnswer(const v1::InferenceResult& answer) {
+  switch (answer.outcome()) {
+    case v1::InferenceResult::INFERRED:
+      return absl::OkStatus();
+    case v1::InferenceResult::WOULD_RAISE:
+      return WouldRaise(answer.detail());
+    case v1::InferenceResult::DEPENDS_ON_DATA:
+      return DependsOnData(answer.detail());
+    default:
+      return NotSupported(answer.detail());
+  }
+}
+
+// Replaces the answer's indices with new values of the graph.
+absl::Status DefineResults(Context& call, const v1::InferenceResult& answer,
+                           const std::vector<ValueId>& aliases, Argument& pattern) {
+  for (Argument& item : pattern.items) RETURN_IF_ERROR(DefineResults(call, answer, aliases, item));
+  if (pattern.is_sequence() || pattern.is_none()) return absl::OkStatus();
+  const int index = static_cast<int>(call.op().results.size());
+  if (!pattern.is_value() || std::cmp_not_equal(pattern.value, index) ||
+      index >= answer.tensors_size()) {
+    return absl::InvalidArgumentError("a malformed inference");
+  }
+  ASSIGN_OR_RETURN(TensorMeta meta, TensorMeta::FromProto(answer.tensors(index)));
+  if (call.IsEmpty(meta.shape)) return NotSupported("an empty tensor");
+  pattern = call.Define(std::move(meta), aliases);
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status Infer(Context& call, Inference& inference) {
+  Op& op = call.op();
+  std::string_view name = OpName(op.callee);
+  const bool in_place = name.ends_with('_');
+  if (in_place) name.remove_suffix(1);
+  if (IsUnsafe(name) || (in_place && std::ranges::count(kWriteToFirst, name) == 0)) {
+    return NotSupported("an op with effects that are not modelled");
+  }
+
+  std::vector<ValueId> tensors;
+  ASSIGN_OR_RETURN(op.inference, inference.Infer(CanonicalBytes(RequestFor(call, name, tensors))));
+  v1::InferenceResult answer;
+  if (!answer.ParseFromString(op.inference)) {
+    return absl::InvalidArgumentError("a malformed inference");
+  }
+  RETURN_IF_ERROR(StatusOfAnswer(answer));
+  op.result = Argument::FromProto(answer.result());
+  RETURN_IF_ERROR(DefineResults(call, answer, tensors, op.result));
+  op.is_random = op.can_raise = true;
+  if (in_place) {
+    ASSIGN_OR_RETURN(op.result, call.WriteResultInPlace());
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace sotd::sir

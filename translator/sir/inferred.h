@@ -1,0 +1,14 @@
+#pragma once
+
+#include "absl/status/status.h"
+
+namespace sotd::sir {
+
+class Context;
+class Inference;
+
+// Completes a call that has no rule from what Paddle's static inference says. Nothing else is known
+// of such an op, so it may draw random numbers, raise, and return views of any argument.
+absl::Status Infer(Context& call, Inference& inference);
+
+}  // namespace sotd::sir

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "translator/sir/argument.h"
+#include "translator/sir/meta.h"
+#include "translator/sir/signature.h"
+
+namespace sotd::sir {
+
+class Context;
+
+// A set of dtypes, one bit each.
+using DTypes = uint16_t;
+
+constexpr DTypes Only(DType dtype) { return static_cast<DTypes>(1U << static_cast<int>(dtype)); }
+inline constexpr DTypes kBools = Only(DType::kBool);
+inline constexpr DTypes kIndices = Only(DType::kInt32) | Only(DType::kInt64);
+inline constexpr DTypes kHalves = Only(DType::kFloat16) | Only(DType::kBfloat16);
+inline constexpr DTypes kFloats = Only(DType::kFloat32) | Only(DType::kFloat64);
+inline constexpr DTypes kNumbers = kFloats | kIndices;
+inline constexpr DTypes kPlain = kNumbers | kBools;
+inline constexpr DTypes kEvery = 0xFFF;
+
+enum RuleTrait : uint8_t {
+  kInPlaceToo = 1,  // There is a leaf with a trailing underscore that writes to its first argument.
+  kEmptyToo = 2,    // It holds for tensors without elements, for which many kernels differ.
+};
+
+using Outcome = absl::StatusOr<Argument>;
+
+// What one leaf does, as far as can be told without data.
+struct Rule {
+  std::string_view callee;     // Without "ops.".
+  std::string_view signature;  // See signature.h.
+  Outcome (*apply)(Context&);
+  DTypes dtypes;  // Those that Paddle has a CPU kernel for. Other calls are refused.
+  int traits = 0;
+  std::string_view form;  // If it is not the callee.
+};
+
+struct Leaf {
+  Rule rule;
+  Signature signature;
+  bool in_place;
+};
+
+// The name of an `ops.*` or `eager_ops.*` callee without its owner. Empty for any other.
+std::string_view OpName(std::string_view callee);
+
+// Null if there is no rule for the callee.
+const Leaf* FindLeaf(std::string_view callee);
+
+// One family of rules for each file of rules/.
+std::vector<Rule> BinaryRules();
+std::vector<Rule> ConvolutionRules();
+std::vector<Rule> CreationRules();
+std::vector<Rule> IndexingRules();
+std::vector<Rule> JoiningRules();
+std::vector<Rule> LookupRules();
+std::vector<Rule> MatrixRules();
+std::vector<Rule> NormalizationRules();
+std::vector<Rule> ReductionRules();
+std::vector<Rule> StateRules();
+std::vector<Rule> UnaryRules();
+std::vector<Rule> ViewRules();
+
+}  // namespace sotd::sir

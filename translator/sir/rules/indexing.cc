@@ -1,0 +1,274 @@
+// `x[index]` and `x[index] = value`.
+//
+// Paddle first applies the basic part of an index (ints, slices, None), which gives a view, and
+// then gathers from that view with the index's tensors.
+
+#include <algorithm>
+
+#include "translator/sir/rules/shapes.h"
+
+namespace sotd::sir {
+namespace {
+
+using IndexKind = AxisIndex::Kind;
+
+struct ParsedIndex {
+  std::vector<AxisIndex> basic;
+  bool is_whole = true;       // The basic part changes nothing.
+  bool has_position = false;  // A tensor without axes acts as an int.
+  bool has_mask = false;
+  std::vector<Tensor> tensors;   // The ones with axes.
+  std::vector<int> tensor_axes;  // Where each of those applies in the view.
+};
+
+bool IsEllipsis(const Argument& item) {
+  const auto* named = item.constant.As<Constant::Named>();
+  return named != nullptr && named->name == "Ellipsis";
+}
+
+// Python's meaning of start:stop:step.
+AxisIndex RangeOf(Context& call, const Size& size, std::optional<int64_t> start,
+                  std::optional<int64_t> stop, int64_t step) {
+  const Size lowest = step > 0 ? 0 : -1;
+  const Size highest = size + lowest;
+  const auto clamp = [&](int64_t bound) {
+    const Size position = bound < 0 ? size + bound : bound;
+    if (call.Less(position, lowest)) return lowest;
+    return call.Less(highest, position) ? highest : position;
+  };
+  const Size first = start ? clamp(*start) : step > 0 ? lowest : highest;
+  const Size end = stop ? clamp(*stop) : step > 0 ? highest : lowest;
+  const Size span = step > 0 ? end - first : first - end;
+  if (!call.Less(0, span)) return {.size = 0};
+  const int64_t stride = step > 0 ? step : -step;
+  return {.start = first, .step = step, .size = (span + (stride - 1)) / stride};
+}
+
+absl::StatusOr<AxisIndex> SliceOf(Context& call, const Size& size, const Argument& slice) {
+  constexpr int64_t kLargestBound = (int64_t{1} << 31) - 1;
+  std::optional<int64_t> bounds[3];
+  for (int i = 0; i < 3; ++i) {
+    const Argument& bound = slice.items[i];
+    if (bound.is_value()) return DependsOnData("a tensor bounds a slice");
+    if (bound.is_none()) continue;
+    const int64_t* value = bound.constant.As<int64_t>();
+    if (value == nullptr || *value > kLargestBound || *value < -kLargestBound) {
+      return NotSupported("such a bound of a slice");
+    }
+    bounds[i] = *value;
+  }
+  const int64_t step = bounds[2].value_or(1);
+  if (step == 0) return WouldRaise("the step of a slice is zero");
+  const AxisIndex range = RangeOf(call, size, bounds[0], bounds[1], step);
+  if (step != 1 && call.Equal(range.size, 0)) return NotSupported("an empty slice with a step");
+  return range;
+}
+
+absl::StatusOr<AxisIndex> PositionOf(Context& call, const Size& size, int64_t position) {
+  const Size start = position < 0 ? size + position : position;
+  if (call.Less(start, 0) || !call.Less(start, size)) return WouldRaise("an index is out of range");
+  return AxisIndex{.kind = IndexKind::kDrop, .start = start};
+}
+
+int AxesTakenBy(const Context& call, const Argument& item) {
+  if (item.is_none() || IsEllipsis(item)) return 0;
+  if (!call.IsTensor(item)) return 1;
+  const Tensor tensor = call.TensorOf(item);
+  return tensor.dtype == DType::kBool ? tensor.rank() : 1;
+}
+
+absl::Status AddTensor(Context& call, const Tensor& x, int axis, Tensor tensor,
+                       ParsedIndex& index) {
+  call.op().can_raise = true;
+  const bool is_mask = tensor.dtype == DType::kBool && tensor.rank() > 0;
+  if (!is_mask && (Only(tensor.dtype) & kIndices) == 0) return NotSupported("such an index");
+  if (tensor.rank() == 0) {
+    index.has_position = true;
+    index.is_whole = false;
+    index.basic.push_back({.kind = IndexKind::kDrop});
+    return absl::OkStatus();
+  }
+  const auto stays = [](const AxisIndex& entry) { return entry.kind != IndexKind::kDrop; };
+  index.tensor_axes.push_back(static_cast<int>(std::ranges::count_if(index.basic, stays)));
+  for (int i = 0; i < (is_mask ? tensor.rank() : 1); ++i) {
+    if (is_mask && !call.Equal(tensor.shape[i], x.shape[axis + i])) {
+      return WouldRaise("the mask has another shape");
+    }
+    index.basic.push_back({.size = x.shape[axis + i]});
+  }
+  index.has_mask |= is_mask;
+  index.tensors.push_back(std::move(tensor));
+  return absl::OkStatus();
+}
+
+absl::StatusOr<ParsedIndex> ParseIndex(Context& call, const Tensor& x) {
+  const std::vector<Argument>& items = call.argument("index").items;
+  int64_t untouched = x.rank();
+  for (const Argument& item : items) untouched -= AxesTakenBy(call, item);
+  if (untouched < 0) return WouldRaise("too many indices");
+  if (std::ranges::count_if(items, IsEllipsis) > 1) return WouldRaise("two ellipses");
+
+  ParsedIndex index;
+  int axis = 0;
+  const auto keep_untouched = [&] {
+    for (; untouched > 0; --untouched) index.basic.push_back({.size = x.shape[axis++]});
+  };
+  for (const Argument& item : items) {
+    if (IsEllipsis(item)) {
+      keep_untouched();
+    } else if (item.is_none()) {
+      index.basic.push_back({.kind = IndexKind::kInsert});
+      index.is_whole = false;
+    } else if (item.kind == Argument::Kind::kSlice) {
+      ASSIGN_OR_RETURN(const AxisIndex range, SliceOf(call, x.shape[axis], item));
+      index.is_whole &= range.step == 1 && call.Equal(range.size, x.shape[axis]);
+      index.basic.push_back(range);
+    } else if (const int64_t* position = item.constant.As<int64_t>()) {
+      ASSIGN_OR_RETURN(const AxisIndex entry, PositionOf(call, x.shape[axis], *position));
+      index.basic.push_back(entry);
+      index.is_whole = false;
+    } else if (call.IsTensor(item)) {
+      RETURN_IF_ERROR(AddTensor(call, x, axis, call.TensorOf(item), index));
+    } else {
+      return NotSupported("such an index");
+    }
+    axis += AxesTakenBy(call, item);
+  }
+  keep_untouched();
+  return index;
+}
+
+// The shape and strides of the view that a basic index gives.
+TensorMeta ViewMeta(const Tensor& x, const std::vector<AxisIndex>& index) {
+  TensorMeta view;
+  Shape strides;
+  int axis = 0;
+  for (const AxisIndex& entry : index) {
+    if (entry.kind != IndexKind::kDrop) {
+      view.shape.push_back(entry.size);
+      const bool is_known = x.strides && entry.kind == IndexKind::kRange;
+      strides.push_back(is_known ? (*x.strides)[axis] * entry.step : 0);
+    }
+    if (entry.kind != IndexKind::kInsert) ++axis;
+  }
+  // A new axis steps over all of the next one.
+  Size span = 1;
+  int position = view.rank();
+  for (auto entry = index.rbegin(); entry != index.rend(); ++entry) {
+    if (entry->kind == IndexKind::kDrop) continue;
+    --position;
+    if (entry->kind == IndexKind::kInsert) strides[position] = span;
+    span = strides[position] * entry->size;
+  }
+  if (x.strides) view.strides = std::move(strides);
+  return view;
+}
+
+// The tensors' common shape takes their place if they are neighbours, and goes first otherwise.
+absl::StatusOr<Shape> GatheredShape(Context& call, Shape shape, const ParsedIndex& index) {
+  Shape common;
+  for (const Tensor& tensor : index.tensors) {
+    ASSIGN_OR_RETURN(common, Broadcast(call, common, tensor.shape));
+  }
+  if (call.IsEmpty(shape) || call.IsEmpty(common)) return NotSupported("an empty tensor");
+  const std::vector<int>& axes = index.tensor_axes;
+  for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis) shape.erase(shape.begin() + *axis);
+  const bool are_neighbours = axes.back() - axes.front() + 1 == std::ssize(axes);
+  shape.insert(shape.begin() + (are_neighbours ? axes.front() : 0), common.begin(), common.end());
+  return shape;
+}
+
+Outcome BasicView(Context& call, const Tensor& x, std::vector<AxisIndex> index) {
+  TensorMeta view = ViewMeta(x, index);
+  call.Describe({"x"});
+  call.op().form.index = std::move(index);
+  return call.View(x, std::move(view.shape), std::move(view.strides));
+}
+
+Outcome GetItem(Context& call) {
+  const Tensor x = call.tensor("x");
+  if (call.IsEmpty(x.shape)) return NotSupported("an empty tensor");
+  ASSIGN_OR_RETURN(ParsedIndex index, ParseIndex(call, x));
+  if (index.has_mask) return DependsOnData("a mask selects the elements");
+  if (!index.tensors.empty()) {
+    ASSIGN_OR_RETURN(Shape shape, GatheredShape(call, ViewMeta(x, index.basic).shape, index));
+    // Paddle may transpose its result into place.
+    Argument result = call.New(x.dtype, std::move(shape));
+    call.op().results[0].meta.strides.reset();
+    return result;
+  }
+  if (index.has_position) return call.MayView(x, ViewMeta(x, index.basic).shape);
+  return index.is_whole ? call.Twin(x) : BasicView(call, x, std::move(index.basic));
+}
+
+absl::Status CheckAssignable(Context& call, Shape value, const Shape& target) {
+  while (value.size() > target.size() && call.Equal(value[0], 1)) value.erase(value.begin());
+  ASSIGN_OR_RETURN(const Shape common, Broadcast(call, value, target));
+  return call.Equal(common, target) ? absl::OkStatus() : WouldRaise("the value is too large");
+}
+
+Outcome SetItem(Context& call) {
+  const Tensor x = call.tensor("x");
+  ASSIGN_OR_RETURN(ParsedIndex index, ParseIndex(call, x));
+  Shape target = ViewMeta(x, index.basic).shape;
+  if (call.IsEmpty(target) || !IsPossible(target)) return NotSupported("such a selection");
+  const Argument& value = call.argument("value");
+  const bool is_advanced = !index.tensors.empty();
+  if (is_advanced && !index.is_whole) return NotSupported("tensors in an index that also slices");
+  if (index.has_mask) {
+    if (index.tensors.size() > 1) return NotSupported("a mask among other tensors");
+    target.clear();  // Only a single element surely fits.
+  } else if (is_advanced) {
+    ASSIGN_OR_RETURN(target, GatheredShape(call, std::move(target), index));
+  }
+  if (call.IsTensor(value)) {
+    const Tensor source = call.TensorOf(value);
+    if (is_advanced) RETURN_IF_ERROR(SameDType(x, source));
+    const absl::Status fits = CheckAssignable(call, source.shape, target);
+    if (!fits.ok()) return index.has_mask ? DependsOnData("a mask selects the elements") : fits;
+  } else if (!call.NumberType(value)) {
+    return NotSupported("a value that is neither a tensor nor a real number");
+  }
+  if (!is_advanced && !index.has_position) {
+    call.Describe({"x", "value"});
+    call.op().form.index = std::move(index.basic);
+    call.op().form.in_place = true;
+  }
+  RETURN_IF_ERROR(call.Write(x).status());
+  return Argument();
+}
+
+Outcome SliceAxes(Context& call) {
+  const Tensor x = call.tensor("x");
+  const Ints axes = call.integers("axes");
+  const Ints starts = call.integers("starts");
+  const Ints ends = call.integers("ends");
+  if (starts.size() != axes.size() || ends.size() != axes.size()) {
+    return WouldRaise("each axis needs two bounds");
+  }
+  if (axes.empty() || !call.integers("dropped").empty()) return NotSupported("such a slice");
+  std::vector<AxisIndex> index;
+  for (const Size& size : x.shape) index.push_back({.size = size});
+  for (size_t i = 0; i < axes.size(); ++i) {
+    if (axes[i] < 0 || axes[i] >= x.rank() || std::ranges::count(axes, axes[i]) > 1) {
+      return NotSupported("such axes");
+    }
+    index[axes[i]] = RangeOf(call, x.shape[axes[i]], starts[i], ends[i], 1);
+  }
+  return BasicView(call, x, std::move(index));
+}
+
+}  // namespace
+
+std::vector<Rule> IndexingRules() {
+  return {
+      {"Tensor._getitem_dygraph", "Tensor x, index index", GetItem,
+       kPlain | kHalves | Only(DType::kUint8), kEmptyToo, "index"},
+      {"Tensor._setitem_dygraph", "Tensor x, index index, any value", SetItem, kPlain, 0,
+       "set_index"},
+      {"slice", "Tensor x, ints axes, ints starts, ints ends, ints flags, ints dropped", SliceAxes,
+       kEvery, 0, "index"},
+  };
+}
+
+}  // namespace sotd::sir

@@ -1,0 +1,150 @@
+// Ops that join, split or repeat tensors. All but `unbind` copy.
+
+#include <algorithm>
+
+#include "translator/sir/rules/shapes.h"
+
+namespace sotd::sir {
+namespace {
+
+constexpr int64_t kMostPieces = 4096;
+
+Outcome Concat(Context& call) {
+  const std::vector<Tensor> pieces = call.tensors("x");
+  ASSIGN_OR_RETURN(const int64_t axis, Axis(call.integer("axis"), pieces[0].rank()));
+  Shape shape = pieces[0].shape;
+  Size total = 0;
+  for (const Tensor& piece : pieces) {
+    if (piece.dtype != pieces[0].dtype) return WouldRaise("the dtypes differ");
+    if (piece.rank() != pieces[0].rank()) return WouldRaise("the ranks differ");
+    shape[axis] = piece.shape[axis];
+    if (!call.Equal(piece.shape, shape)) return WouldRaise("the shapes differ");
+    total = total + piece.shape[axis];
+  }
+  shape[axis] = total;
+  call.Describe({"x"}, {{"axis", axis}});
+  return call.New(pieces[0].dtype, std::move(shape));
+}
+
+absl::Status CheckAlike(Context& call, const std::vector<Tensor>& pieces) {
+  for (const Tensor& piece : pieces) {
+    RETURN_IF_ERROR(SameDType(piece, pieces[0]));
+    if (!call.Equal(piece.shape, pieces[0].shape)) return WouldRaise("the shapes differ");
+  }
+  return absl::OkStatus();
+}
+
+Outcome Stack(Context& call) {
+  const std::vector<Tensor> pieces = call.tensors("x");
+  RETURN_IF_ERROR(CheckAlike(call, pieces));
+  ASSIGN_OR_RETURN(const int64_t axis, Axis(call.integer("axis"), pieces[0].rank() + 1));
+  Shape shape = pieces[0].shape;
+  shape.insert(shape.begin() + axis, std::ssize(pieces));
+  call.Describe({"x"}, {{"axis", axis}});
+  return call.New(pieces[0].dtype, std::move(shape));
+}
+
+Outcome Pieces(Context& call, Tensor x, int64_t axis, const Shape& sizes) {
+  std::vector<Argument> pieces;
+  for (const Size& size : sizes) {
+    if (!call.Less(0, size)) return NotSupported("an empty piece");
+    x.shape[axis] = size;
+    pieces.push_back(call.New(x.dtype, x.shape));
+  }
+  call.Describe({"x"}, {{"axis", axis}});
+  return Argument::List(std::move(pieces));
+}
+
+Outcome SplitEvenly(Context& call) {
+  const Tensor x = call.tensor("x");
+  ASSIGN_OR_RETURN(const int64_t axis, Axis(call.integer("axis"), x.rank()));
+  const int64_t count = call.integer("count");
+  if (count < 1 || count > kMostPieces) return NotSupported("this number of pieces");
+  const Size size = x.shape[axis] / count;
+  if (!call.Equal(size * count, x.shape[axis])) return WouldRaise("the pieces would be uneven");
+  return Pieces(call, x, axis, Shape(count, size));
+}
+
+Outcome Split(Context& call) {
+  const Tensor x = call.tensor("x");
+  ASSIGN_OR_RETURN(const int64_t axis, Axis(call.integer("axis"), x.rank()));
+  const Ints sections = call.integers("sections");
+  Shape sizes = ShapeOf(sections);
+  Size rest = x.shape[axis];
+  for (const int64_t section : sections) rest = rest - std::max<int64_t>(section, 0);
+  if (const auto open = std::ranges::find(sections, -1); open != sections.end()) {
+    sizes[open - sections.begin()] = rest;
+  } else if (!call.Equal(rest, 0)) {
+    return WouldRaise("the sections do not add up");
+  }
+  return Pieces(call, x, axis, sizes);
+}
+
+Outcome Unbind(Context& call) {
+  Tensor x = call.tensor("x");
+  ASSIGN_OR_RETURN(const int64_t axis, Axis(call.integer("axis"), x.rank()));
+  const int64_t count = call.Fix(x.shape[axis]);
+  if (count > kMostPieces) return NotSupported("this number of pieces");
+  const bool copies = call.has("count");
+  if (copies && call.integer("count") != count) return NotSupported("another count than the size");
+  x.shape.erase(x.shape.begin() + axis);
+  if (x.strides) x.strides->erase(x.strides->begin() + axis);
+  std::vector<Argument> pieces;
+  pieces.reserve(count);
+  for (int64_t i = 0; i < count; ++i) {
+    pieces.push_back(copies ? call.New(x.dtype, x.shape) : call.View(x, x.shape, x.strides));
+  }
+  call.Describe({"x"}, {{"axis", axis}});
+  return Argument::List(std::move(pieces));
+}
+
+Outcome ExpandTo(Context& call, const Shape& target) {
+  const Tensor x = call.tensor("x");
+  ASSIGN_OR_RETURN(Shape shape, Broadcast(call, x.shape, target));
+  if (!call.Equal(shape, target)) return WouldRaise("the tensor is larger than the shape");
+  call.Describe({"x"});
+  // Accelerators may answer with strides of zero.
+  return call.on_cpu() ? call.New(x.dtype, std::move(shape)) : call.MayView(x, std::move(shape));
+}
+
+Outcome Expand(Context& call) {
+  const Tensor x = call.tensor("x");
+  const Ints wanted = call.integers("shape");
+  Shape target = ShapeOf(wanted);
+  const int64_t added = std::ssize(wanted) - x.rank();
+  for (int64_t axis = std::max<int64_t>(added, 0); axis < std::ssize(wanted); ++axis) {
+    if (wanted[axis] == -1) target[axis] = x.shape[axis - added];
+  }
+  return ExpandTo(call, target);
+}
+
+Outcome ExpandAs(Context& call) { return ExpandTo(call, call.tensor("y").shape); }
+
+Outcome Tile(Context& call) {
+  Tensor x = call.tensor("x");
+  Ints repeats = call.integers("repeats");
+  const size_t rank = std::max(repeats.size(), x.shape.size());
+  repeats.insert(repeats.begin(), rank - repeats.size(), 1);
+  x.shape.insert(x.shape.begin(), rank - x.shape.size(), 1);
+  for (size_t axis = 0; axis < rank; ++axis) x.shape[axis] = x.shape[axis] * repeats[axis];
+  call.Describe({"x"}, {{"repeats", std::move(repeats)}});
+  return call.New(x.dtype, std::move(x.shape));
+}
+
+}  // namespace
+
+std::vector<Rule> JoiningRules() {
+  return {
+      {"concat", "Tensors x, int axis", Concat, kPlain, kEmptyToo},
+      {"stack", "Tensors x, int axis", Stack, kPlain},
+      {"split", "Tensor x, ints sections, int axis", Split, kPlain},
+      {"split_with_num", "Tensor x, int count, int axis", SplitEvenly, kPlain, 0, "split"},
+      {"unbind", "Tensor x, int axis", Unbind, kPlain},
+      {"unstack", "Tensor x, int axis, int count", Unbind, kNumbers, 0, "unbind"},
+      {"expand", "Tensor x, ints shape", Expand, kPlain},
+      {"expand_as", "Tensor x|input, Data y|other", ExpandAs, kPlain, 0, "expand"},
+      {"tile", "Tensor x, ints repeats", Tile, kPlain},
+  };
+}
+
+}  // namespace sotd::sir

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstdint>
+
+#include "absl/status/statusor.h"
+#include "base/status_macros.h"
+#include "translator/sir/context.h"
+
+namespace sotd::sir {
+
+// Arithmetic on shapes that several families of rules share. Each fails as eager would.
+
+// The non-negative form of an axis.
+absl::StatusOr<int64_t> Axis(int64_t axis, int rank);
+
+absl::StatusOr<Shape> Broadcast(Context& call, const Shape& a, const Shape& b);
+
+// Checks that a tensor has the dtype of another.
+absl::Status SameDType(const Tensor& a, const Tensor& b);
+
+inline Shape ShapeOf(const Ints& sizes) { return {sizes.begin(), sizes.end()}; }
+
+}  // namespace sotd::sir

@@ -1,0 +1,152 @@
+// Ops that map each element of one tensor.
+
+#include "translator/sir/rules/shapes.h"
+
+namespace sotd::sir {
+namespace {
+
+Outcome Pointwise(Context& call, Context::Attributes attributes) {
+  Tensor x = call.tensor("x");
+  call.Describe({"x"}, std::move(attributes));
+  return call.New(x.dtype, std::move(x.shape));
+}
+
+Outcome Map(Context& call) { return Pointwise(call, {}); }
+
+// Integers become float32 first.
+Outcome MapToFloat(Context& call) {
+  Tensor x = call.tensor("x");
+  call.Describe({"x"});
+  return call.New(IsInteger(x.dtype) ? DType::kFloat32 : x.dtype, std::move(x.shape));
+}
+
+Outcome Predicate(Context& call) {
+  call.Describe({"x"});
+  return call.New(DType::kBool, call.tensor("x").shape);
+}
+
+// The parameters after x become attributes of the same names.
+Outcome Activation(Context& call) {
+  Context::Attributes attributes;
+  for (const Parameter& parameter : call.signature()) {
+    const std::string_view name = parameter.names[0];
+    if (parameter.type == Parameter::Type::kFloat) attributes.emplace_back(name, call.real(name));
+    if (parameter.type == Parameter::Type::kInt) attributes.emplace_back(name, call.integer(name));
+  }
+  return Pointwise(call, std::move(attributes));
+}
+
+Outcome Gelu(Context& call) {
+  call.Pin("approximate");
+  const std::string_view mode = call.text("approximate");
+  if (!call.argument("approximate").constant.Is<bool>() && mode != "tanh" && mode != "none") {
+    return NotSupported("this approximation");
+  }
+  return Pointwise(call, {{"approximate", call.flag("approximate") || mode == "tanh"}});
+}
+
+Outcome Scale(Context& call) {
+  Tensor x = call.tensor("x");
+  // The kernel truncates its numbers to the tensor's dtype, which the form does not say.
+  const auto is_exact = [&](std::string_view name) {
+    const double* value = call.argument(name).constant.As<double>();
+    if (value == nullptr) return call.NumberType(call.argument(name)) != ScalarType::kFloat;
+    return *value == 0 || *value == 1 || *value == -1;
+  };
+  if (IsFloat(x.dtype) || (is_exact("scale") && is_exact("bias"))) {
+    call.Describe({"x", "scale", "bias"}, {{"bias_after_scale", call.flag("bias_after_scale")}});
+  }
+  return call.New(x.dtype, std::move(x.shape));
+}
+
+Outcome Clip(Context& call) {
+  Tensor x = call.tensor("x");
+  if (call.argument("min").is_value() || call.argument("max").is_value()) {
+    call.op().can_raise = true;
+  } else if (call.real("max") < call.real("min")) {
+    return WouldRaise("the bounds are in the wrong order");
+  }
+  const bool has_fraction = call.NumberType(call.argument("min")) == ScalarType::kFloat ||
+                            call.NumberType(call.argument("max")) == ScalarType::kFloat;
+  if (IsFloat(x.dtype) || !has_fraction) {
+    call.Describe({"x", "min", "max"});
+  } else {
+    call.op().can_raise = true;  // The bounds may overflow the dtype, and so change their order.
+  }
+  return call.New(x.dtype, std::move(x.shape));
+}
+
+Outcome Where(Context& call) {
+  const Tensor condition = call.tensor("condition");
+  const Tensor x = call.tensor("x");
+  const Tensor y = call.tensor("y");
+  if (condition.dtype != DType::kBool) return WouldRaise("the condition is not of bools");
+  RETURN_IF_ERROR(SameDType(x, y));
+  if (!call.Equal(x.shape, y.shape) || !call.Equal(x.shape, condition.shape)) {
+    return NotSupported("tensors of different shapes");
+  }
+  call.RunAs(x.dtype);
+  call.Describe({"condition", "x", "y"});
+  return call.New(x.dtype, x.shape);
+}
+
+Outcome Cast(Context& call) {
+  call.Describe({"x"});
+  return call.New(call.dtype("dtype"), call.tensor("x").shape);
+}
+
+Outcome Triangle(Context& call) {
+  if (call.tensor("x").rank() < 2) return WouldRaise("not a matrix");
+  return Activation(call);
+}
+
+}  // namespace
+
+std::vector<Rule> UnaryRules() {
+  constexpr std::string_view kOne = "Tensor x|input";
+  constexpr std::string_view kOneData = "Data x|input";
+  std::vector<Rule> rules = {
+      {"abs", kOne, Map, kNumbers, kInPlaceToo},
+      {"square", kOne, Map, kNumbers},
+      {"sign", kOne, Map, kNumbers},
+      {"swish", kOne, Map, kFloats, 0, "silu"},
+      {"bitwise_not", kOneData, Map, kBools | kIndices},
+      {"logical_not", kOneData, Predicate, kPlain},
+      {"isnan", kOneData, Predicate, kNumbers},
+      {"isinf", kOneData, Predicate, kNumbers},
+      {"isfinite", kOneData, Predicate, kNumbers},
+      {"gelu", "Tensor x|input, any approximate=False", Gelu, kFloats},
+      {"leaky_relu", "Tensor x, float negative_slope", Activation, kFloats, kInPlaceToo},
+      {"elu", "Tensor x, float alpha", Activation, kFloats, kInPlaceToo},
+      {"hardsigmoid", "Tensor x, float slope, float offset", Activation, kFloats},
+      {"hardtanh", "Tensor x, float min, float max", Activation, kFloats, kInPlaceToo},
+      {"mish", "Tensor x, float threshold", Activation, kFloats},
+      {"softplus", "Tensor x|input, float beta=1, float threshold=20", Activation, kFloats},
+      {"round", "Tensor x|input, int decimals=0", Activation, kFloats, kInPlaceToo},
+      {"tril", "Tensor x|input, int diagonal=0", Triangle, kPlain, kInPlaceToo},
+      {"triu", "Tensor x|input, int diagonal=0", Triangle, kPlain, kInPlaceToo},
+      {"scale", "Tensor x, number scale, number bias, bool bias_after_scale", Scale, kNumbers,
+       kInPlaceToo | kEmptyToo},
+      {"clip", "Tensor x, number min, number max", Clip, kNumbers, kInPlaceToo},
+      {"where", "Data condition, Tensor x, Tensor y", Where, kPlain},
+      {"cast", "Tensor x, dtype dtype", Cast, kEvery, kEmptyToo},
+      {"assign", "Tensor x", Map, kEvery, 0, "copy"},
+      {"Tensor.clone", "Tensor x", Map, kEvery, 0, "copy"},
+  };
+  for (const std::string_view name : {"relu", "ceil", "floor"}) {
+    rules.push_back({name, kOne, Map, kFloats, kInPlaceToo | kEmptyToo});
+  }
+  for (const std::string_view name :
+       {"relu6", "silu", "hardswish", "softsign", "logsigmoid", "tanh_shrink"}) {
+    rules.push_back({name, kOne, Map, kFloats});
+  }
+  for (const std::string_view name :
+       {"sigmoid", "tanh",  "exp",        "expm1", "log",   "log2",  "log10", "log1p",
+        "sqrt",    "rsqrt", "reciprocal", "erf",   "sin",   "cos",   "tan",   "asin",
+        "acos",    "atan",  "sinh",       "cosh",  "asinh", "acosh", "atanh"}) {
+    rules.push_back({name, kOne, MapToFloat, kNumbers, kInPlaceToo});
+  }
+  return rules;
+}
+
+}  // namespace sotd::sir

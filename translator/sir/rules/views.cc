@@ -1,0 +1,168 @@
+// Ops that show the same elements in another shape, without a copy where strides allow.
+
+#include <algorithm>
+
+#include "translator/sir/rules/shapes.h"
+
+namespace sotd::sir {
+namespace {
+
+// Whether the elements can keep their addresses in the new shape. That holds if each run of axes
+// that is merged or split is contiguous in itself.
+bool CanReshapeInPlace(Context& call, const Shape& from, const Shape& strides, const Shape& to) {
+  Size kept = 1;  // The elements under the old axes seen so far, from the last.
+  std::optional<Size> next_stride;
+  for (size_t axis = from.size(); axis-- > 0;) {
+    if (call.Equal(from[axis], 1)) continue;
+    if (next_stride && !call.Equal(strides[axis], *next_stride)) {
+      // There is a gap, so a new axis has to end here.
+      Size covered = 1;
+      for (auto size = to.rbegin(); size != to.rend() && call.Less(covered, kept); ++size) {
+        covered = covered * *size;
+      }
+      if (!call.Equal(covered, kept)) return false;
+    }
+    kept = kept * from[axis];
+    next_stride = strides[axis] * from[axis];
+  }
+  return true;
+}
+
+Outcome Reshaped(Context& call, const Tensor& x, Shape shape) {
+  if (!IsPossible(shape) || !call.Equal(ElementCount(shape), ElementCount(x.shape))) {
+    return WouldRaise("the shape holds another number of elements");
+  }
+  call.Describe({"x"});
+  if (!x.strides || x.rank() == 0 || shape.empty()) return call.MayView(x, std::move(shape));
+  if (call.IsContiguous(x)) return call.View(x, shape, ContiguousStrides(shape));
+  if (CanReshapeInPlace(call, x.shape, *x.strides, shape)) return call.MayView(x, std::move(shape));
+  return call.New(x.dtype, std::move(shape));
+}
+
+// A size of 0 repeats the old one, and one of -1 takes what is left.
+Outcome Reshape(Context& call) {
+  const Tensor x = call.tensor("x");
+  const Ints wanted = call.integers("shape");
+  Shape shape = ShapeOf(wanted);
+  for (int axis = 0; axis < std::ssize(wanted); ++axis) {
+    if (wanted[axis] != 0) continue;
+    if (axis >= x.rank()) return WouldRaise("a size of 0 has no axis to repeat");
+    shape[axis] = x.shape[axis];
+  }
+  if (const auto open = std::ranges::find(wanted, -1); open != wanted.end()) {
+    Size& size = shape[open - wanted.begin()];
+    size = 1;
+    size = ElementCount(x.shape) / ElementCount(shape);
+  }
+  return Reshaped(call, x, std::move(shape));
+}
+
+Outcome ViewShape(Context& call) {
+  if (std::ranges::count(call.integers("shape"), 0) > 0) return NotSupported("a size of 0");
+  call.op().can_raise = !call.IsContiguous(call.tensor("x"));
+  ASSIGN_OR_RETURN(Argument result, Reshape(call));
+  if (call.op().results[0].aliases.empty()) return NotSupported("a view that needs a copy");
+  return result;
+}
+
+Outcome Flatten(Context& call) {
+  const Tensor x = call.tensor("x");
+  ASSIGN_OR_RETURN(const int64_t first, Axis(call.integer("first"), std::max(x.rank(), 1)));
+  ASSIGN_OR_RETURN(const int64_t last, Axis(call.integer("last"), std::max(x.rank(), 1)));
+  if (first > last) return WouldRaise("the axes are in the wrong order");
+  if (x.rank() == 0) return Reshaped(call, x, {1});
+  Shape shape = x.shape;
+  shape[first] = ElementCount({x.shape.begin() + first, x.shape.begin() + last + 1});
+  shape.erase(shape.begin() + first + 1, shape.begin() + last + 1);
+  return Reshaped(call, x, std::move(shape));
+}
+
+// Axes of another size than 1 stay.
+Outcome Squeeze(Context& call) {
+  Tensor x = call.tensor("x");
+  Ints axes = call.integers("axes");
+  for (int64_t& axis : axes) {
+    ASSIGN_OR_RETURN(axis, Axis(axis, std::max(x.rank(), 1)));
+  }
+  for (int axis = x.rank(); axis-- > 0;) {
+    const bool is_named = axes.empty() || std::ranges::count(axes, axis) > 0;
+    if (!is_named || !call.Equal(x.shape[axis], 1)) continue;
+    x.shape.erase(x.shape.begin() + axis);
+    if (x.strides) x.strides->erase(x.strides->begin() + axis);
+  }
+  call.Describe({"x"});
+  return call.View(x, x.shape, x.strides);
+}
+
+// Each axis counts in the shape that the ones before it left.
+Outcome Unsqueeze(Context& call) {
+  Tensor x = call.tensor("x");
+  for (const int64_t given : call.integers("axes")) {
+    ASSIGN_OR_RETURN(const int64_t axis, Axis(given, x.rank() + 1));
+    if (x.strides) {
+      const Size stride = axis == x.rank() ? 1 : (*x.strides)[axis] * x.shape[axis];
+      x.strides->insert(x.strides->begin() + axis, stride);
+    }
+    x.shape.insert(x.shape.begin() + axis, 1);
+    if (!IsPossible(x.shape)) return WouldRaise("too many axes");
+  }
+  call.Describe({"x"});
+  return call.View(x, x.shape, x.strides);
+}
+
+Outcome Transpose(Context& call) {
+  const Tensor x = call.tensor("x");
+  Ints perm = call.integers("perm");
+  if (std::ssize(perm) != x.rank()) return WouldRaise("not a permutation of the axes");
+  Shape shape;
+  std::optional<Shape> strides;
+  if (x.strides) strides.emplace();
+  for (int64_t& axis : perm) {
+    ASSIGN_OR_RETURN(axis, Axis(axis, x.rank()));
+    if (std::count(perm.data(), &axis, axis) > 0) return WouldRaise("an axis is repeated");
+    shape.push_back(x.shape[axis]);
+    if (strides) strides->push_back((*x.strides)[axis]);
+  }
+  call.Describe({"x"}, {{"perm", std::move(perm)}});
+  return call.View(x, std::move(shape), std::move(strides));
+}
+
+Outcome Detach(Context& call) {
+  const Tensor x = call.tensor("x");
+  call.Describe({"x"});
+  return call.View(x, x.shape, x.strides);
+}
+
+// Paddle moves the very tensor to new storage, where other frameworks return a copy.
+Outcome Contiguous(Context& call) {
+  Tensor x = call.tensor("x");
+  call.Describe({"x"});
+  if (call.IsContiguous(x)) {
+    call.op().form.name = "identity";
+  } else {
+    call.op().form.in_place = true;
+    call.op().writes = {x.id};
+    x.strides = ContiguousStrides(x.shape);
+  }
+  return call.Same(std::move(x));
+}
+
+Outcome PreferKernel(Context& call) { return call.Twin(call.tensor("x")); }
+
+}  // namespace
+
+std::vector<Rule> ViewRules() {
+  return {
+      {"reshape", "Tensor x, ints shape", Reshape, kEvery},
+      {"view_shape", "Tensor x, ints shape", ViewShape, kEvery, 0, "reshape"},
+      {"flatten", "Tensor x, int first, int last", Flatten, kEvery, 0, "reshape"},
+      {"squeeze", "Tensor x, axes axes", Squeeze, kEvery, 0, "reshape"},
+      {"unsqueeze", "Tensor x, axes axes", Unsqueeze, kEvery, 0, "reshape"},
+      {"transpose", "Tensor x, ints perm", Transpose, kEvery, kEmptyToo},
+      {"Tensor.detach", "Data x", Detach, kEvery, 0, "detach"},
+      {"Tensor.contiguous", "Data x", Contiguous, kEvery, 0, "contiguous"},
+      {"Tensor._tensor_use_gpudnn", "Tensor x, bool value", PreferKernel, kEvery},
+  };
+}
+
+}  // namespace sotd::sir

@@ -1,0 +1,51 @@
+#include "translator/sir/signature.h"
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+
+namespace sotd::sir {
+namespace {
+
+// In the order of Parameter::Type.
+constexpr std::array<std::string_view, 14> kTypeNames = {
+    "Tensor", "Data", "Tensors", "number", "any",   "bool",  "int",
+    "float",  "ints", "axes",    "str",    "dtype", "place", "index"};
+
+// Removes and returns what comes before the next separator, or all if there is none.
+std::string_view TakeUntil(std::string_view& text, std::string_view separator) {
+  const std::string_view head = text.substr(0, text.find(separator));
+  text.remove_prefix(std::min(text.size(), head.size() + separator.size()));
+  return head;
+}
+
+Constant ParseLiteral(std::string_view text) {
+  if (text == "None") return {};
+  if (text == "True" || text == "False") return Constant::Bool(text == "True");
+  int64_t number = 0;
+  std::from_chars(text.data(), text.data() + text.size(), number);
+  return Constant::Int(number);
+}
+
+Parameter ParseParameter(std::string_view text) {
+  std::string_view type = TakeUntil(text, " ");
+  const bool takes_none = type.ends_with('?');
+  if (takes_none) type.remove_suffix(1);
+  const auto type_index = std::ranges::find(kTypeNames, type) - kTypeNames.begin();
+  Parameter parameter{static_cast<Parameter::Type>(type_index), takes_none};
+  for (std::string_view names = TakeUntil(text, "="); !names.empty();) {
+    parameter.names.push_back(TakeUntil(names, "|"));
+  }
+  if (!text.empty()) parameter.fallback = Argument::Of(ParseLiteral(text));
+  return parameter;
+}
+
+}  // namespace
+
+Signature ParseSignature(std::string_view text) {
+  Signature signature;
+  while (!text.empty()) signature.push_back(ParseParameter(TakeUntil(text, ", ")));
+  return signature;
+}
+
+}  // namespace sotd::sir

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "translator/sir/argument.h"
+
+namespace sotd::sir {
+
+struct Parameter {
+  enum class Type : uint8_t {
+    kTensor,   // A gradient flows to it.
+    kData,     // A tensor that no gradient flows to.
+    kTensors,  // A list or tuple of kTensor.
+    kNumber,   // A bool, int or float that may stay an input of the graph.
+    kAny,      // The rule looks for itself. A gradient flows to it if it is a tensor.
+    // Scalar inputs in the rest are pinned.
+    kBool,
+    kInt,
+    kFloat,
+    kInts,  // A list or tuple.
+    kAxes,  // The same, or one int.
+    kStr,
+    kDType,
+    kPlace,
+    kIndex,  // A tuple. No gradient flows to its tensors.
+  };
+
+  Type type;
+  bool takes_none;
+  std::vector<std::string_view> names;  // The rule's name for it, then other keywords.
+  std::optional<Argument> fallback;
+};
+
+using Signature = std::vector<Parameter>;
+
+// Reads text such as "Tensor x|input, axes? axis|dim=None, bool keepdim=False", in which `?` lets
+// an argument be None. The text is a literal of ours, and the result points into it.
+Signature ParseSignature(std::string_view text);
+
+}  // namespace sotd::sir
