@@ -1,10 +1,14 @@
 #include "client_py/native/plan/onednn/convolution.h"
 
+#include <algorithm>
 #include <stdexcept>
+#include <string>
 #include <utility>
 
 #include "client_py/native/plan/blocks.h"
+#include "client_py/native/plan/onednn/depthwise_gradient.h"
 #include "client_py/native/plan/onednn/primitive.h"
+#include "client_py/native/plan/onednn/unfolded_convolution.h"
 
 namespace sotd::native {
 namespace {
@@ -66,18 +70,48 @@ Strided WithGroupAxis(Strided weights, int64_t groups) {
   return weights;
 }
 
+Strided InOihwOrder(const Extents& shape) {
+  return {shape, {shape[1] * shape[2] * shape[3], shape[2] * shape[3], shape[3], 1}};
+}
+
+// Packing costs as much as the weights are large, and unfolding as much as the windows are; the
+// ratio of the two is that of filters to pixels. The factors are measured.
+bool PrefersUnfolding(const Convolution& c) {
+  if (c.groups != 1) return false;
+  // oneDNN's vectors run along the channels that it writes, and a picture has only three.
+  constexpr int64_t kFewChannels = 4;
+  constexpr int64_t kMostWindowElements = int64_t{16} << 20;
+  if (c.pass == Convolution::Pass::kInputGradient && c.input[1] <= kFewChannels) {
+    return c.OutputPixels() * c.Taps() * c.input[1] <= kMostWindowElements;
+  }
+  return c.OutputPixels() <= c.output[1] * (c.Taps() == 1 ? 8 : 2);
+}
+
+// `routine` takes the weights laid out as `expected`.
+std::unique_ptr<Routine> Adapted(std::unique_ptr<Routine> routine, const Convolution& c,
+                                 const Layout& expected) {
+  const Layout given = Layout::Of(WithGroupAxis(c.weights, c.groups));
+  if (given == expected) return routine;
+  return std::make_unique<Repacking>(std::move(routine),
+                                     c.pass == Convolution::Pass::kWeightGradient, given, expected);
+}
+
 }  // namespace
 
 std::unique_ptr<Routine> MakeRoutine(const Convolution& convolution) {
   CheckShapes(convolution);
-  const Strided weights = WithGroupAxis(convolution.weights, convolution.groups);
-  const Choice choice = Choice::For(convolution, Layout::Any(weights.shape));
-  std::unique_ptr<Routine> routine = choice.Generate();
-  const Layout given = Layout::Of(weights);
-  const Layout packed = choice.LayoutOf(1);
-  if (given == packed) return routine;
-  return std::make_unique<Repacking>(
-      std::move(routine), convolution.pass == Convolution::Pass::kWeightGradient, given, packed);
+  const Strided plain = WithGroupAxis(InOihwOrder(convolution.weights.shape), convolution.groups);
+  if (!PrefersUnfolding(convolution)) {
+    const Choice choice = Choice::For(convolution, Layout::Any(plain.shape));
+    const std::string name = choice.Implementation();
+    if (!name.starts_with("jit_dw")) {
+      if (auto loops = MakeDepthwiseWeightGradient(convolution)) return loops;
+    }
+    if (!name.empty() && !name.starts_with("ref")) {
+      return Adapted(choice.Generate(), convolution, choice.LayoutOf(1));
+    }
+  }
+  return Adapted(MakeUnfolded(convolution), convolution, Layout::Of(plain));
 }
 
 }  // namespace sotd::native
