@@ -13,7 +13,6 @@
 
 #include <csignal>
 #include <cstring>
-#include <thread>
 
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
@@ -127,9 +126,9 @@ absl::Status RunDaemon(const Settings& settings) {
   claim->Release();
   // A simulation cannot be interrupted. If one outlasts the drain, the alarm ends the process.
   alarm(static_cast<unsigned>(settings.drain_limit / std::chrono::seconds(1)) + 5);
-  const std::jthread compilations(
-      [&] { service.Drain(Service::Clock::now() + settings.drain_limit); });
-  server->Shutdown(std::chrono::system_clock::now() + settings.drain_limit);
+  service.Drain(Service::Clock::now() + settings.drain_limit);
+  // Only the last replies remain to be sent.
+  server->Shutdown(std::chrono::system_clock::now() + std::chrono::milliseconds(200));
   return absl::OkStatus();
 }
 

@@ -3,6 +3,7 @@
 #include <spdlog/spdlog.h>
 #include <unistd.h>
 
+#include <thread>
 #include <utility>
 
 #include "absl/strings/str_format.h"
@@ -40,6 +41,13 @@ Service::Service(const Settings& settings, Library& library, Translator translat
 Service::Clock::duration Service::IdleTime() {
   if (streams_ > 0 || compilations_.queue().size() > 0) last_active_ = Clock::now();
   return Clock::now() - last_active_.load();
+}
+
+void Service::Drain(Clock::time_point deadline) {
+  compilations_.queue().Drain(deadline);
+  while (streams_ > 0 && Clock::now() < deadline) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(2));
+  }
 }
 
 grpc::Status Service::Translate(

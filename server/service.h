@@ -24,7 +24,8 @@ class Service final : public v1::Daemon::Service {
 
   // How long nothing has been asked or been under way.
   Clock::duration IdleTime();
-  void Drain(Clock::time_point deadline) { compilations_.queue().Drain(deadline); }
+  // Lets the calls and compilations that are under way finish, until `deadline`.
+  void Drain(Clock::time_point deadline);
 
   grpc::Status Translate(
       grpc::ServerContext* context,

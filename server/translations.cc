@@ -118,24 +118,18 @@ absl::StatusOr<bool> Translations::MakeOffer(v1::TranslateReply::Offer offer, Tr
   v1::TranslateReply reply;
   *reply.mutable_offer() = std::move(offer);
   reply.set_store_problem(library_.store.health().problem);
-  RETURN_IF_ERROR(peer.Send(reply));
-  // The worker may take long, so only what the counters need is kept.
-  std::vector<std::optional<bool>> plans_are_ready;
-  for (const v1::Bundle& bundle : reply.offer().bundles()) {
-    plans_are_ready.push_back(bundle.replay_plan().empty() ? std::nullopt
-                                                           : std::optional(!bundle.compilable()));
-  }
+  // The worker does not say which variant it takes, so the first stands for all in the counters.
+  const bool has_graph = !reply.offer().bundles(0).replay_plan().empty();
+  const bool has_its_plan = !reply.offer().bundles(0).compilable();
+  // A write can be reported as failed when the worker has read it and hung up at once.
+  peer.Send(reply).IgnoreError();
   reply.Clear();
-
-  ASSIGN_OR_RETURN(const v1::TranslateRequest request, peer.Receive());
-  if (!request.has_verdict() || request.verdict().accepted() >= plans_are_ready.size()) {
-    return absl::InvalidArgumentError("an offer needs a verdict on one of its variants");
+  if (const absl::StatusOr<v1::TranslateRequest> request = peer.Receive(); request.ok()) {
+    if (request->has_rejection()) return false;
+    return absl::InvalidArgumentError("an offer must be taken or rejected");
   }
-  if (!request.verdict().has_accepted()) return false;
   ++library_.counters.frame.hits;
-  if (const std::optional<bool> ready = plans_are_ready[request.verdict().accepted()]) {
-    library_.counters.sir.Count(*ready);
-  }
+  if (has_graph) library_.counters.sir.Count(has_its_plan);
   return true;
 }
 

@@ -27,6 +27,7 @@ class Translations {
   absl::Status Serve(TranslatePeer& peer);
 
  private:
+  // Returns whether the worker took a variant.
   absl::StatusOr<bool> MakeOffer(v1::TranslateReply::Offer offer, TranslatePeer& peer);
 
   Library& library_;

@@ -16,7 +16,7 @@ from google.protobuf.message import DecodeError
 
 from sotd import _settings
 from sotd._daemon import archive, local
-from sotd._daemon.channel import Channel
+from sotd._daemon.call import Call, Reply
 from sotd._daemon.errors import DaemonError, Unavailable
 from sotd.v1 import service_pb2
 
@@ -38,12 +38,17 @@ def _absent() -> Unavailable:
     return Unavailable(f"no daemon is running {place}")
 
 
+def _ask(path: Path, method: str, reply_type: type[Reply], timeout: float) -> Reply:
+    """Makes a call whose request has no fields."""
+    with Call(local.connect(path), method, reply_type, timeout) as call:
+        (reply,) = call.finish(b"")
+    return reply
+
+
 def _fetch_stats(path: Path | None) -> service_pb2.StatsReply:
     if path is None:
         raise _absent()
-    with contextlib.closing(Channel(path)) as daemon:
-        request = service_pb2.StatsRequest()
-        return daemon.call("Stats", request, service_pb2.StatsReply, _settings.timeout())
+    return _ask(path, "Stats", service_pb2.StatsReply, _settings.timeout())
 
 
 def _has_exited(pid: int) -> bool:
@@ -54,9 +59,7 @@ def _has_exited(pid: int) -> bool:
 
 
 def _stop_at(path: Path) -> int:
-    with contextlib.closing(Channel(path)) as daemon:
-        request = service_pb2.StopRequest()
-        pid = daemon.call("Stop", request, service_pb2.StopReply, _settings.timeout()).pid
+    pid = _ask(path, "Stop", service_pb2.StopReply, _settings.timeout()).pid
     deadline = time.monotonic() + _STOP_TIMEOUT
     while not _has_exited(pid):
         if time.monotonic() > deadline:
@@ -66,8 +69,8 @@ def _stop_at(path: Path) -> int:
 
 
 @contextlib.contextmanager
-def _store_keeper() -> Iterator[Channel]:
-    """The running daemon, or else one that no worker finds and that lasts for this command."""
+def _store_keeper() -> Iterator[Path]:
+    """The socket of the running daemon, or else of one that lasts for this command alone."""
     with contextlib.ExitStack() as cleanup:
         path = _find()
         if path is None:
@@ -76,7 +79,7 @@ def _store_keeper() -> Iterator[Channel]:
             path = Path(cleanup.enter_context(tempfile.TemporaryDirectory()), "daemon.sock")
             local.await_launch(local.launch(_settings.home(), path), _LONG_TIMEOUT)
             cleanup.callback(_stop_at, path)
-        yield cleanup.enter_context(contextlib.closing(Channel(path)))
+        yield path
 
 
 def _size(count: float) -> str:
@@ -160,10 +163,10 @@ def _stats(options: argparse.Namespace) -> int:
         time.sleep(1)
 
 
-def _entries(daemon: Channel, *, with_values: bool) -> Iterator[service_pb2.CacheEntry]:
+def _entries(daemon: Path, *, with_values: bool) -> Iterator[service_pb2.CacheEntry]:
     request = service_pb2.ListCacheRequest(with_values=with_values).SerializeToString()
-    with daemon.stream("ListCache", service_pb2.CacheEntry, [request]) as stream:
-        yield from stream.replies(_LONG_TIMEOUT)
+    with Call(local.connect(daemon), "ListCache", service_pb2.CacheEntry, _LONG_TIMEOUT) as call:
+        yield from call.finish(request)
 
 
 def _list(_: argparse.Namespace) -> int:
@@ -176,8 +179,7 @@ def _list(_: argparse.Namespace) -> int:
 
 def _verify(_: argparse.Namespace) -> int:
     with _store_keeper() as daemon:
-        request = service_pb2.VerifyCacheRequest()
-        report = daemon.call("VerifyCache", request, service_pb2.CacheReport, _LONG_TIMEOUT)
+        report = _ask(daemon, "VerifyCache", service_pb2.CacheReport, _LONG_TIMEOUT)
     print(f"{report.entries} entries are sound")
     if report.damaged:
         print(f"{report.damaged} damaged entries or files were removed or set aside")
@@ -186,8 +188,7 @@ def _verify(_: argparse.Namespace) -> int:
 
 def _clear(_: argparse.Namespace) -> int:
     with _store_keeper() as daemon:
-        request = service_pb2.ClearCacheRequest()
-        report = daemon.call("ClearCache", request, service_pb2.CacheReport, _LONG_TIMEOUT)
+        report = _ask(daemon, "ClearCache", service_pb2.CacheReport, _LONG_TIMEOUT)
     print(f"removed {report.entries} entries")
     return 0
 
@@ -208,11 +209,12 @@ def _import(options: argparse.Namespace) -> int:
         except DecodeError:
             raise ValueError(f"{options.file} is damaged") from None
         file.seek(0)
-        with (
-            _store_keeper() as daemon,
-            daemon.stream("ImportCache", service_pb2.CacheReport, archive.read(file)) as stream,
-        ):
-            (report,) = stream.replies(_LONG_TIMEOUT)
+        with _store_keeper() as daemon:
+            connection = local.connect(daemon)
+            with Call(connection, "ImportCache", service_pb2.CacheReport, _LONG_TIMEOUT) as call:
+                for entry in archive.read(file):
+                    call.send(entry)
+                (report,) = call.finish()
     print(f"imported {report.entries} entries")
     if report.damaged:
         print(f"refused {report.damaged} damaged entries")

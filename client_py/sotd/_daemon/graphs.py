@@ -1,18 +1,24 @@
 """The graphs of this process, and the background threads that swap native plans into them."""
 
+from __future__ import annotations
+
 import atexit
 import collections
 import os
 import threading
 import time
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from sotd import _native, _plans, _settings
 from sotd._counters import counters
-from sotd._daemon import channel
+from sotd._daemon import dial
 from sotd._daemon.backoff import Backoff
 from sotd._daemon.errors import DaemonError, Incompatible, Refused, Unavailable, warn_once
 from sotd.v1 import plan_pb2, service_pb2
+
+if TYPE_CHECKING:
+    from sotd._daemon.call import Call
 
 _MOST_THREADS = 4
 
@@ -135,9 +141,10 @@ def _work() -> None:
 
 
 def _attempt(job: _Compilation) -> None:
-    started, plan, failure = time.monotonic(), b"", None
+    started, plan = time.monotonic(), b""
+    failure: DaemonError | None = None
     try:
-        plan = channel.with_daemon(lambda daemon: _fetch(daemon, job))
+        plan = dial.converse("Compile", service_pb2.CompileReply, lambda call: _fetch(call, job))
     except Incompatible as error:
         # The daemon has no compiler. That is a failure only if native code was asked for by name.
         failure = error if job.request.client.backend == service_pb2.BACKEND_NATIVE else None
@@ -162,15 +169,13 @@ def _attempt(job: _Compilation) -> None:
         _changed.notify_all()
 
 
-def _fetch(daemon: channel.Channel, job: _Compilation) -> bytes:
-    with daemon.stream("Compile", service_pb2.CompileReply) as stream:
-        stream.send(job.request)
-        for reply in stream.replies(_settings.timeout()):
-            if reply.HasField("native_plan"):
-                return reply.native_plan
-            if not _is_wanted(job):
-                break
-        raise Refused("the compilation was given up")
+def _fetch(call: Call[service_pb2.CompileReply], job: _Compilation) -> bytes:
+    for reply in call.finish(job.request.SerializeToString()):
+        if reply.HasField("native_plan"):
+            return reply.native_plan
+        if not _is_wanted(job):
+            break
+    raise Refused("the compilation was given up")
 
 
 def _after_fork_in_child() -> None:

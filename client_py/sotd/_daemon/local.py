@@ -9,7 +9,6 @@ import socket
 import stat
 import struct
 import subprocess
-from collections.abc import Iterator
 from pathlib import Path
 
 from sotd._daemon.errors import Busy, Unavailable
@@ -86,24 +85,26 @@ def _prepare(folder: Path) -> Path:
     return path
 
 
-@contextlib.contextmanager
-def short_path(path: Path) -> Iterator[str]:
-    """A name for a socket that fits into an address, however long its folder's path is."""
-    descriptor = os.open(path, os.O_PATH)
-    try:
+def connect(path: Path) -> socket.socket:
+    """Raises OSError if no daemon listens there."""
+    with contextlib.ExitStack() as files, contextlib.ExitStack() as on_failure:
+        descriptor = os.open(path, os.O_PATH)
+        files.callback(os.close, descriptor)
         _check_private(path, os.fstat(descriptor))
-        yield f"/proc/self/fd/{descriptor}"
-    finally:
-        os.close(descriptor)
+        connection = on_failure.enter_context(socket.socket(socket.AF_UNIX))
+        connection.setblocking(False)
+        try:
+            # This names the very file that was checked, and is short however long `path` is.
+            connection.connect(f"/proc/self/fd/{descriptor}")
+        except BlockingIOError:
+            raise Busy("the daemon is not accepting connections") from None
+        on_failure.pop_all()
+    return connection
 
 
 def is_listening(path: Path) -> bool:
     try:
-        with short_path(path) as name, socket.socket(socket.AF_UNIX) as probe:
-            probe.setblocking(False)
-            probe.connect(name)
-    except BlockingIOError:
-        return True  # Its queue is full.
+        connect(path).close()
     except OSError:
         return False
     return True

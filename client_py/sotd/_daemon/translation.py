@@ -1,18 +1,24 @@
 """One miss: the conversation with the daemon, and what is done when it fails."""
 
+from __future__ import annotations
+
 import collections
 import importlib.util
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from sotd import _native, _plans, _settings
 from sotd._counters import counters
-from sotd._daemon import channel, graphs
+from sotd._daemon import dial, graphs
 from sotd._daemon.backoff import Backoff
 from sotd._daemon.errors import DaemonError, Refused, Unavailable, warn_once
 from sotd.v1 import facts_pb2, service_pb2, translation_pb2
+
+if TYPE_CHECKING:
+    from sotd._daemon.call import Call
 
 _BACKENDS = {
     "auto": service_pb2.BACKEND_AUTO,
@@ -59,29 +65,27 @@ class _Conversation:
     deadline: float
     has_answered: bool = False  # The answers build on each other, so they cannot start over.
 
-    def run(self, daemon: channel.Channel) -> tuple[service_pb2.Bundle, translation_pb2.Variant]:
-        with daemon.stream("Translate", service_pb2.TranslateReply) as stream:
-            request = service_pb2.TranslateRequest(start=self.start)
-            replies = stream.replies(_settings.timeout())
-            while True:
-                stream.send(request)
-                counters.round_trips += 1
-                reply = self._await_reply(replies)
-                request = service_pb2.TranslateRequest()
-                if reply.HasField("translated"):
-                    counters.translations += 1
-                    return reply.translated, _variant_of(reply.translated)
-                if reply.HasField("questions"):
-                    self.has_answered = True
-                    request.answers.CopyFrom(self.answer(reply.questions))
-                    continue
-                request.verdict.SetInParent()
-                for index, bundle in enumerate(reply.offer.bundles):
-                    if self.fits(variant := _variant_of(bundle)):
-                        request.verdict.accepted = index
-                        stream.send(request)
-                        counters.remote_hits += 1
-                        return bundle, variant
+    def run(
+        self, call: Call[service_pb2.TranslateReply]
+    ) -> tuple[service_pb2.Bundle, translation_pb2.Variant]:
+        request = service_pb2.TranslateRequest(start=self.start)
+        replies = call.replies()
+        while True:
+            counters.round_trips += 1
+            call.send(request.SerializeToString())
+            reply = self._await_reply(replies)
+            if reply.HasField("translated"):
+                counters.translations += 1
+                return reply.translated, _variant_of(reply.translated)
+            if reply.HasField("questions"):
+                self.has_answered = True
+                request = service_pb2.TranslateRequest(answers=self.answer(reply.questions))
+                continue
+            for bundle in reply.offer.bundles:
+                if self.fits(variant := _variant_of(bundle)):
+                    counters.remote_hits += 1
+                    return bundle, variant
+            request = service_pb2.TranslateRequest(rejection={})
 
     def _await_reply(
         self, replies: Iterator[service_pb2.TranslateReply]
@@ -97,7 +101,9 @@ class _Conversation:
 
 
 def _variant_of(bundle: service_pb2.Bundle) -> translation_pb2.Variant:
-    return translation_pb2.Variant.FromString(bundle.variant)
+    variant = translation_pb2.Variant()
+    variant.ParseFromString(bundle.variant)
+    return variant
 
 
 def _out_of_time() -> Refused:
@@ -143,8 +149,11 @@ def translate(
     try:
         if allowance <= 0:
             raise _out_of_time()
-        bundle, variant = channel.with_daemon(
-            conversation.run, can_repeat=lambda: not conversation.has_answered
+        bundle, variant = dial.converse(
+            "Translate",
+            service_pb2.TranslateReply,
+            conversation.run,
+            can_repeat=lambda: not conversation.has_answered,
         )
     except DaemonError as error:
         if _settings.strict():
