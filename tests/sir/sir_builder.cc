@@ -6,6 +6,7 @@
 //   C  a v1.LeafCall: gives R and the op as JSON, or E and the status. Before that, the tool may
 //      send an I frame with an inference request, which has to be answered.
 //   M  a v1.Argument: gives the v1.TensorMeta of that value
+//   L  nothing: gives the names of the leaves that have rules
 //   F  a v1.Graph, for its outputs: gives the graph, its inputs and its dump as JSON
 
 #include <cstdint>
@@ -19,6 +20,7 @@
 #include "base/status_macros.h"
 #include "sotd/v1/sir.pb.h"
 #include "translator/sir/builder.h"
+#include "translator/sir/rule.h"
 
 namespace sotd::sir {
 namespace {
@@ -78,12 +80,16 @@ class Session {
         return absl::StrCat(builder_.AddTensorInput(std::move(meta)));
       }
       case 'S':
-        return absl::StrCat(builder_.AddScalarInput(Constant::FromProto(Parsed<v1::Constant>(frame))));
+        return absl::StrCat(
+            builder_.AddScalarInput(Constant::FromProto(Parsed<v1::Constant>(frame))));
       case 'M': {
         v1::TensorMeta meta;
         builder_.meta(Parsed<v1::Argument>(frame).value()).ToProto(&meta);
         return meta.SerializeAsString();
       }
+      case 'L':
+        return absl::StrJoin(Leaves(), " ",
+                             [](std::string* out, const auto& leaf) { *out += leaf.first; });
       case 'C':
         return Call(Parsed<v1::LeafCall>(frame));
       default:
@@ -94,7 +100,8 @@ class Session {
  private:
   absl::StatusOr<std::string> Call(const v1::LeafCall& call) {
     std::vector<Argument> arguments;
-    for (const v1::Argument& item : call.arguments()) arguments.push_back(Argument::FromProto(item));
+    for (const v1::Argument& item : call.arguments())
+      arguments.push_back(Argument::FromProto(item));
     RETURN_IF_ERROR(builder_
                         .Call(call.callee(), std::move(arguments),
                               {call.keywords().begin(), call.keywords().end()})
@@ -120,7 +127,8 @@ class Session {
     v1::Graph stored;
     finished.graph.ToProto(&stored);
     ASSIGN_OR_RETURN(const Graph graph, Graph::FromProto(stored));
-    if (Dump(graph) != Dump(finished.graph)) return absl::InternalError("storing changed the graph");
+    if (Dump(graph) != Dump(finished.graph))
+      return absl::InternalError("storing changed the graph");
     return absl::StrFormat(R"({"graph": "%s", "inputs": [%s], "dump": "%s"})",
                            HexOfProto(graph, v1::Graph()), absl::StrJoin(finished.inputs, ","),
                            Hex(Dump(graph)));

@@ -68,6 +68,10 @@ def _ask(tag, body):
     return _ask(b"A", _inference.infer(body)) if tag == b"I" else body
 
 
+def leaves_with_rules():
+    return set(_ask(b"L", b"").decode().split())
+
+
 def meta_of(tensor):
     return sir_pb2.TensorMeta(
         dtype=tensor.dtype.name.lower(),

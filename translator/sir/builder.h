@@ -78,7 +78,7 @@ class Builder {
     ValueId next_twin = 0;  // A ring of the objects that share one autograd state.
     bool is_input = false;
     bool is_outside = false;  // It is an input, or the twin of one.
-    bool is_leaf = true;  // It has no gradient node. Unknown if it is outside.
+    bool is_leaf = true;      // It has no gradient node. Unknown if it is outside.
     bool is_pinned = false;
   };
 

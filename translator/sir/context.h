@@ -50,7 +50,6 @@ class Context {
   std::optional<ScalarType> NumberType(const Argument& argument) const;
   // Turns the scalar inputs within an argument into constants.
   void Pin(Argument& argument);
-  void Pin(std::string_view name) { Pin(*bound_[IndexOf(name)]); }
   // The number that a tensor was filled with, if nothing can have changed it since. Else None.
   Constant FillOf(const Tensor& tensor) const;
 

@@ -1,12 +1,7 @@
 #include "translator/sir/rule.h"
 
-#include <map>
-#include <string>
-
 namespace sotd::sir {
 namespace {
-
-using LeafTable = std::map<std::string, Leaf, std::less<>>;
 
 LeafTable MakeLeafTable() {
   LeafTable table;
@@ -31,8 +26,13 @@ std::string_view OpName(std::string_view callee) {
   return callee.substr(callee.find('.') + 1);
 }
 
-const Leaf* FindLeaf(std::string_view callee) {
+const LeafTable& Leaves() {
   static const LeafTable& table = *new LeafTable(MakeLeafTable());
+  return table;
+}
+
+const Leaf* FindLeaf(std::string_view callee) {
+  const LeafTable& table = Leaves();
   const std::string_view op = OpName(callee);
   // Bare names are Python's built-ins, and some of them are spelled like ops.
   const bool is_qualified = callee.find('.') != std::string_view::npos;

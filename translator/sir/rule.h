@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -50,6 +52,9 @@ struct Leaf {
 
 // The name of an `ops.*` or `eager_ops.*` callee without its owner. Empty for any other.
 std::string_view OpName(std::string_view callee);
+
+using LeafTable = std::map<std::string, Leaf, std::less<>>;
+const LeafTable& Leaves();
 
 // Null if there is no rule for the callee.
 const Leaf* FindLeaf(std::string_view callee);

@@ -37,7 +37,6 @@ Outcome Activation(Context& call) {
 }
 
 Outcome Gelu(Context& call) {
-  call.Pin("approximate");
   const std::string_view mode = call.text("approximate");
   if (!call.argument("approximate").constant.Is<bool>() && mode != "tanh" && mode != "none") {
     return NotSupported("this approximation");
