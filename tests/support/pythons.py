@@ -6,6 +6,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
+ROOT = Path(__file__).parents[2]
 VERSIONS = ("3.10", "3.11", "3.12", "3.13", "3.14")
 
 
@@ -36,3 +37,17 @@ def require(version):
     import pytest
 
     return find(version) or pytest.skip(f"no Python {version}: add one to $SOTD_TEST_PYTHONS")
+
+
+def run_module(version, module, *arguments):
+    """Runs a module of tests/ under that Python, which borrows this one's protobuf package.
+
+    Returns what it printed. Fails the running test if the module fails.
+    """
+    from google import protobuf
+
+    environment = os.environ | {"SOTD_TEST_PROTOBUF": str(Path(protobuf.__file__).parents[2])}
+    command = [require(version), "-X", "faulthandler", "-m", module, *arguments]
+    done = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, (done.stdout + done.stderr)[-8000:]
+    return done.stdout

@@ -49,6 +49,7 @@ constexpr Dialect kDialects[] = {
      .null_slot = NullSlot::kAboveCallable,
      .star_call_has_slot = true,
      .end_for_then_pop = true,
+     .pop_takes_null = true,
      .compare_shift = 5,
      .opcodes = kOpcodeColumn<4>},
 };

@@ -26,6 +26,7 @@ struct Dialect {
   bool match_pushes_bool;   // MATCH_KEYS and MATCH_CLASS tell their success apart.
   bool star_call_has_slot;  // CALL_FUNCTION_EX always takes keywords, which may be NULL.
   bool end_for_then_pop;    // END_FOR leaves the iterator to the next instruction.
+  bool pop_takes_null;      // POP_TOP can drop a NULL.
   int compare_shift;        // Flag bits below the operator in COMPARE_OP's argument.
   std::span<const NativeOpcode> opcodes;  // Indexed by Native.
 

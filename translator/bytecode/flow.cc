@@ -221,6 +221,7 @@ class FlowAnalysis {
   bool MisusesNull(const Instruction& instruction, StackEffect effect, const Traits* taken) const {
     const Opcode opcode = instruction.opcode;
     if (opcode == kSwap || opcode == kRotate || opcode == kStoreLocal) return false;
+    if (opcode == kPop && function_.dialect->pop_takes_null) return false;
     const bool by_depth = OperandOf(opcode) == Operand::kDepth;
     for (int i = 0; i < effect.pops; ++i) {
       const bool passed_over = by_depth && i > 0 && i < instruction.arg;

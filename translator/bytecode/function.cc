@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "absl/container/flat_hash_set.h"
+#include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "base/status_macros.h"
@@ -19,17 +19,22 @@ namespace {
 // A native sequence can hold one stack item more than the instruction that it stands for.
 constexpr int kHiddenStackItems = 1;
 
-std::vector<Slot> SlotsOf(const v1::Code& code) {
-  absl::flat_hash_set<std::string> cells(code.cell_names().begin(), code.cell_names().end());
-  std::vector<Slot> slots;
-  for (const std::string& name : code.local_names()) {
-    slots.push_back({name, cells.erase(name) > 0 ? Slot::kCapturedLocal : Slot::kLocal});
-  }
+// Fills `slots`. Returns the slot of each cell name, then of each free name.
+std::vector<int> LayOutSlots(const v1::Code& code, std::vector<Slot>& slots) {
+  const auto add = [&](const std::string& name, Slot::Kind kind) {
+    slots.push_back({name, kind});
+    return static_cast<int>(slots.size()) - 1;
+  };
+  absl::flat_hash_map<std::string, int> locals;
+  for (const std::string& name : code.local_names()) locals.emplace(name, add(name, Slot::kLocal));
+  std::vector<int> cell_slots;
   for (const std::string& name : code.cell_names()) {
-    if (cells.contains(name)) slots.push_back({name, Slot::kCell});
+    const auto local = locals.find(name);
+    if (local != locals.end()) slots[local->second].kind = Slot::kCapturedLocal;
+    cell_slots.push_back(local != locals.end() ? local->second : add(name, Slot::kCell));
   }
-  for (const std::string& name : code.free_names()) slots.push_back({name, Slot::kFree});
-  return slots;
+  for (const std::string& name : code.free_names()) cell_slots.push_back(add(name, Slot::kFree));
+  return cell_slots;
 }
 
 int CountOf(uint32_t count) { return static_cast<int>(std::min<uint32_t>(count, kArgumentLimit)); }
@@ -42,14 +47,15 @@ absl::StatusOr<Function> LiftCode(const Dialect& dialect, const v1::Code& code) 
                     .positional_only_count = CountOf(code.positional_only_count()),
                     .keyword_only_count = CountOf(code.keyword_only_count()),
                     .flags = code.flags(),
-                    .slots = SlotsOf(code),
+
                     .names = {code.names().begin(), code.names().end()},
                     .own_constant_count = code.constants_size()};
   for (const v1::Constant& constant : code.constants()) {
     function.constants.push_back(Constant::FromProto(constant));
   }
   ASSIGN_OR_RETURN(const std::vector<NativeInstruction> natives, ReadNative(dialect, code));
-  RETURN_IF_ERROR(Lift(natives, function));
+  const std::vector<int> cell_slots = LayOutSlots(code, function.slots);
+  RETURN_IF_ERROR(Lift(natives, cell_slots, function));
   return function;
 }
 

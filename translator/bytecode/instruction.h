@@ -16,7 +16,7 @@ enum class Opcode : uint8_t {
   // The stack. Depths count from 1, the top.
   kNop,       // ( -- )
   kResume,    // ( -- ) Marks where a frame starts or wakes.
-  kPop,       // (value -- )
+  kPop,       // (value -- ) In some dialects, also a NULL.
   kPushNull,  // ( -- NULL)
   kCopy,      // (value ... -- value ... value) arg: its depth.
   kSwap,      // (a ... b -- b ... a) arg: the depth of a.

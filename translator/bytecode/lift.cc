@@ -6,7 +6,6 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_format.h"
 #include "base/status_macros.h"
-#include "translator/bytecode/cells.h"
 #include "translator/bytecode/spellings.h"
 
 namespace sotd::bytecode {
@@ -18,11 +17,13 @@ constexpr const char* kCommonConstants[] = {"AssertionError", "NotImplementedErr
 
 class Lifter {
  public:
-  Lifter(const std::vector<NativeInstruction>& natives, Function& function)
+  Lifter(const std::vector<NativeInstruction>& natives, const std::vector<int>& cell_slots,
+         Function& function)
       : dialect_(*function.dialect),
         natives_(natives),
+        cell_slots_(cell_slots),
         function_(function),
-        cells_(function.slots),
+        variable_count_(static_cast<int>(std::ranges::count_if(function.slots, &Slot::IsVariable))),
         lifted_at_(natives.size(), kNoTarget) {}
 
   absl::Status Run() {
@@ -155,9 +156,10 @@ class Lifter {
     const Operand operand = OperandOf(instruction->opcode);
     if (dialect_.cells_apart &&
         (operand == Operand::kCellSlot || current_.opcode == LOAD_CLOSURE)) {
-      instruction->arg = cells_.SlotOfCell(current_.arg);
-    } else if (dialect_.cells_apart && operand == Operand::kSlot) {
-      instruction->arg = cells_.SlotOfFast(current_.arg);
+      instruction->arg = SlotOfCell(current_.arg);
+    } else if (dialect_.cells_apart && operand == Operand::kSlot &&
+               current_.arg >= variable_count_) {
+      instruction->arg = SlotOfCell(current_.arg - variable_count_);  // See LowerCellApart.
     }
     if (current_.opcode == LOAD_FAST || current_.opcode == LOAD_FAST_BORROW) {
       instruction->second = dialect_.Has(LOAD_FAST_CHECK) ? 1 : 0;
@@ -168,6 +170,8 @@ class Lifter {
     instruction->target = current_.target;
     return Emit(*std::move(instruction));
   }
+
+  int SlotOfCell(int cell) const { return cell < std::ssize(cell_slots_) ? cell_slots_[cell] : -1; }
 
   bool EmitLoadGlobal(int arg) {
     if (!dialect_.Has(PUSH_NULL)) return Emit(kLoadGlobal, arg);
@@ -266,8 +270,9 @@ class Lifter {
 
   const Dialect& dialect_;
   const std::vector<NativeInstruction>& natives_;
+  const std::vector<int>& cell_slots_;
   Function& function_;
-  const CellNumbering cells_;
+  const int variable_count_;
   std::vector<int> lifted_at_;
   absl::flat_hash_map<std::string, int> implied_;
   size_t keyword_bytes_ = 0;  // Bounded, since many calls can share one long constant.
@@ -277,8 +282,9 @@ class Lifter {
 
 }  // namespace
 
-absl::Status Lift(const std::vector<NativeInstruction>& natives, Function& function) {
-  return Lifter(natives, function).Run();
+absl::Status Lift(const std::vector<NativeInstruction>& natives, const std::vector<int>& cell_slots,
+                  Function& function) {
+  return Lifter(natives, cell_slots, function).Run();
 }
 
 }  // namespace sotd::bytecode

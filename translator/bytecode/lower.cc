@@ -5,7 +5,6 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_format.h"
-#include "translator/bytecode/cells.h"
 #include "translator/bytecode/spellings.h"
 
 namespace sotd::bytecode {
@@ -22,10 +21,16 @@ class Lowerer {
   explicit Lowerer(Function& function)
       : dialect_(*function.dialect),
         function_(function),
-        cells_(function.slots),
+
         count_(static_cast<int>(function.instructions.size())),
         labels_(2 * function.instructions.size()),
-        ends_loop_(count_) {}
+        ends_loop_(count_) {
+    int cells = 0;
+    for (const Slot& slot : function.slots) {
+      cell_of_slot_.push_back(slot.IsCell() ? cells++ : -1);
+      if (slot.IsVariable()) ++variable_count_;
+    }
+  }
 
   absl::StatusOr<std::vector<NativeInstruction>> Run() && {
     for (index_ = 0; index_ < count_; ++index_) {
@@ -121,13 +126,16 @@ class Lowerer {
     }
   }
 
+  // Such a frame is an array of the variables, then the cells. The cell opcodes count from the
+  // first cell. STORE_FAST counts from the start, and nothing stops it at the cells: no compiler
+  // uses that, but it is how a resumed frame gets its old cells back.
   bool LowerCellApart() {
     const Opcode opcode = current().opcode;
-    const int slot = current().arg;
+    const int cell = cell_of_slot_[current().arg];
     if (opcode == kMakeCell) return true;
-    if (opcode == kLoadLocal) return Emit(LOAD_CLOSURE, cells_.CellOfSlot(slot));
-    if (opcode == kStoreLocal) return Emit(STORE_FAST, cells_.FastOfSlot(slot));
-    return OperandOf(opcode) == Operand::kCellSlot && Spell({opcode, cells_.CellOfSlot(slot)});
+    if (opcode == kLoadLocal) return Emit(LOAD_CLOSURE, cell);
+    if (opcode == kStoreLocal) return Emit(STORE_FAST, variable_count_ + cell);
+    return OperandOf(opcode) == Operand::kCellSlot && Spell({opcode, cell});
   }
 
   // A method load of what is no method leaves a NULL below the attribute.
@@ -238,12 +246,13 @@ class Lowerer {
 
   const Dialect& dialect_;
   Function& function_;
-  const CellNumbering cells_;
   const int count_;
   std::vector<int> labels_;
   std::vector<bool> ends_loop_;
   absl::flat_hash_map<std::string, int> added_;
   std::vector<NativeInstruction> natives_;
+  std::vector<int> cell_of_slot_;
+  int variable_count_ = 0;
   int index_ = 0;
 };
 

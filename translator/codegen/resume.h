@@ -11,10 +11,12 @@ namespace sotd::codegen {
 
 // The verified code of `point`, a pure function of its arguments.
 //
-// Every cell and free slot of the frame is bound, to its cell. A method load has left a NULL and a
-// bound method. For STEP_INTO and the INLINED kinds, `stack_nulls` describes the stack after the
-// instruction, with the callee's frame or result on top; if that instruction is a method load, the
-// NULL is left out, since it is added once the attribute is known.
+// A bound cell or free slot holds its cell. A method load has left a NULL and a bound method.
+//
+// For STEP_INTO and the INLINED kinds, `stack_nulls` describes the stack after the instruction,
+// which must have one successor, with the callee's frame or result on top. That holds even if the
+// instruction leaves no result, as a store does: the top is then dropped. If it is a method load,
+// its NULL is left out, and added once the attribute is known.
 //
 // Fails with kInvalidArgument if the point does not fit the function, lies in a handler, or if the
 // function suspends.

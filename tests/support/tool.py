@@ -1,0 +1,78 @@
+"""Drives build/tools/bytecode_tool from any Python, even one that sotd was not built for."""
+
+import atexit
+import functools
+import importlib.util
+import os
+import struct
+import subprocess
+import sys
+import types
+
+from tests.support.pythons import ROOT
+
+if "SOTD_TEST_PROTOBUF" in os.environ:
+    sys.path.append(os.environ["SOTD_TEST_PROTOBUF"])
+    # A bare package, since the real __init__ loads the native module.
+    sys.modules["sotd"] = types.ModuleType("sotd")
+    sys.modules["sotd"].__path__ = [str(ROOT / "client_py/sotd")]
+
+from sotd import _constants, _names
+from sotd.v1.code_pb2 import Code
+from sotd.v1.resume_pb2 import ResumeCode, ResumePoint
+
+__all__ = ["RefusedError", "ResumePoint", "dump", "reassemble", "resume_code", "stand_in"]
+
+_MAGIC = b"%d" % int.from_bytes(importlib.util.MAGIC_NUMBER[:2], "little")
+_NUMBER = struct.Struct("I")
+
+
+class RefusedError(Exception):
+    """The library returned an error."""
+
+
+@functools.cache
+def _process():
+    pipe = subprocess.PIPE
+    process = subprocess.Popen([ROOT / "build/tools/bytecode_tool"], stdin=pipe, stdout=pipe)
+    atexit.register(process.communicate)
+    return process
+
+
+def _ask(command, code, *more):
+    process = _process()
+    fields = [command, _MAGIC, _constants.serialize_code(code), *more]
+    process.stdin.write(_NUMBER.pack(len(fields)))
+    process.stdin.writelines(_NUMBER.pack(len(field)) + field for field in fields)
+    process.stdin.flush()
+
+    def number():
+        return _NUMBER.unpack(process.stdout.read(_NUMBER.size))[0]
+
+    status, *results = (process.stdout.read(number()) for _ in range(number()))
+    if status != b"ok":
+        raise RefusedError(f"{code.co_filename}: {status.decode()}")
+    return results
+
+
+def reassemble(code):
+    """Decodes and assembles `code` and all the code nested in it."""
+    return _constants.build_code(Code.FromString(_ask(b"reassemble", code)[0]), code)
+
+
+def dump(code):
+    """The decoded instructions, each as a list of words without its index."""
+    return [line.split()[1:] for line in _ask(b"dump", code)[0].decode().splitlines()]
+
+
+def resume_code(code, point):
+    """For a serialized point: its code object, the indices of its closure, and its successors."""
+    resume, *successors = _ask(b"resume", code, point)
+    message = ResumeCode.FromString(resume)
+    assert message.point == point
+    return _constants.build_code(message.code, code), list(message.closure), successors
+
+
+def stand_in(name, value):
+    """Makes `value` the object that generated code means by `name`."""
+    _names._register(name, value)

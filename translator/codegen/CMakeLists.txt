@@ -1,0 +1,1 @@
+sotd_library(sotd_codegen USES sotd_bytecode)

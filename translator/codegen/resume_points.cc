@@ -1,0 +1,142 @@
+#include "translator/codegen/resume_points.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_format.h"
+#include "base/status_macros.h"
+#include "translator/codegen/resume.h"
+
+namespace sotd::codegen {
+namespace {
+
+using bytecode::Function;
+using bytecode::Instruction;
+using bytecode::Opcode;
+using v1::ResumePoint;
+
+int StackDepthAt(const Instruction& instruction, const ResumePoint& point) {
+  if (!AwaitsCallee(point)) return instruction.stack_depth;
+  const bytecode::StackEffect effect = EffectOf(instruction);
+  const int results = LoadsMethod(instruction) ? 1 : std::max(effect.pushes, 1);
+  return instruction.stack_depth - effect.pops + results;
+}
+
+// Why the point is no place to rebuild a frame, or null.
+const char* FaultOf(const Function& function, const ResumePoint& point) {
+  if (!ResumePoint::Kind_IsValid(point.kind())) return "the kind is unknown";
+  if (function.Suspends()) return "a generator or coroutine cannot be rebuilt";
+  if (point.instruction() >= function.instructions.size()) return "there is no such instruction";
+  const Instruction& instruction = function.instructions[point.instruction()];
+  if (instruction.in_handler) return "an exception is being handled";
+  if (AwaitsCallee(point) && (CanJump(instruction) || !FallsThrough(instruction))) {
+    return "no callee can stand for this instruction";
+  }
+  if (point.stack_nulls_size() != StackDepthAt(instruction, point)) {
+    return "the stack has another depth";
+  }
+  if (point.bound_slots_size() != std::ssize(function.slots)) {
+    return "the frame has another number of slots";
+  }
+  for (int slot = 0; slot < point.bound_slots_size(); ++slot) {
+    if (function.slots[slot].kind == bytecode::Slot::kFree && !point.bound_slots(slot)) {
+      return "a free variable has no cell";
+    }
+  }
+  return nullptr;
+}
+
+ResumePoint::Kind KindAfter(const Instruction& instruction, bool jumped) {
+  if (instruction.opcode == Opcode::kForIter) {
+    return jumped ? ResumePoint::AFTER_LOOP : ResumePoint::LOOP_BODY;
+  }
+  return CanJump(instruction) && FallsThrough(instruction) ? ResumePoint::AFTER_BRANCH
+                                                           : ResumePoint::AFTER_CALL;
+}
+
+}  // namespace
+
+bool AwaitsCallee(const ResumePoint& point) {
+  return point.kind() == ResumePoint::STEP_INTO || point.kind() == ResumePoint::INLINED_CALL ||
+         point.kind() == ResumePoint::INLINED_LOOP_BODY;
+}
+
+bool LoadsMethod(const Instruction& instruction) {
+  const Opcode opcode = instruction.opcode;
+  return opcode == Opcode::kLoadMethod || opcode == Opcode::kLoadSuperMethod ||
+         opcode == Opcode::kLoadSpecial;
+}
+
+absl::Status CheckPoint(const Function& function, const ResumePoint& point) {
+  const char* fault = FaultOf(function, point);
+  if (fault == nullptr) return absl::OkStatus();
+  return absl::InvalidArgumentError(absl::StrFormat("cannot resume %s at instruction %d: %s",
+                                                    function.name, point.instruction(), fault));
+}
+
+ResumePoint PointAfterStep(const Function& function, const ResumePoint& step, bool jumped) {
+  const Instruction& instruction = function.instructions[step.instruction()];
+  ResumePoint next = step;
+  next.set_kind(KindAfter(instruction, jumped));
+  next.set_instruction(jumped ? instruction.target : step.instruction() + 1);
+
+  const bytecode::StackEffect effect = EffectOf(instruction, jumped);
+  const int base = instruction.stack_depth - effect.pops;
+  const int top = base + effect.pushes - 1;
+  auto& nulls = *next.mutable_stack_nulls();
+  // An instruction that reaches down the stack leaves what it passes over.
+  if (OperandOf(instruction.opcode) != bytecode::Operand::kDepth) nulls.Truncate(base);
+  nulls.Resize(top + 1, false);
+
+  if (LoadsMethod(instruction)) {
+    nulls[function.dialect->null_slot == bytecode::NullSlot::kAboveCallable ? top : base] = true;
+  }
+  switch (instruction.opcode) {
+    case Opcode::kPushNull:
+      nulls[top] = true;
+      break;
+    case Opcode::kSwap:
+      nulls.SwapElements(base, top);
+      break;
+    case Opcode::kRotate:
+      std::rotate(nulls.begin() + base, nulls.begin() + top, nulls.end());
+      break;
+    case Opcode::kStoreLocal:
+      next.set_bound_slots(instruction.arg, !step.stack_nulls(base));
+      break;
+    case Opcode::kTakeLocal:
+      nulls[top] = !step.bound_slots(instruction.arg);
+      [[fallthrough]];
+    case Opcode::kDeleteLocal:
+      next.set_bound_slots(instruction.arg, false);
+      break;
+    case Opcode::kMakeCell:
+      next.set_bound_slots(instruction.arg, true);
+      break;
+    default:
+      break;
+  }
+  return next;
+}
+
+ResumePoint PointAfterStepInto(const Function& function, const ResumePoint& step) {
+  ResumePoint next = step;
+  next.set_kind(function.instructions[step.instruction()].in_loop ? ResumePoint::INLINED_LOOP_BODY
+                                                                  : ResumePoint::INLINED_CALL);
+  return next;
+}
+
+absl::StatusOr<std::vector<ResumePoint>> SuccessorsOf(const Function& function,
+                                                      const ResumePoint& point) {
+  RETURN_IF_ERROR(CheckPoint(function, point));
+  const Instruction& instruction = function.instructions[point.instruction()];
+  std::vector<ResumePoint> points;
+  if (point.kind() == ResumePoint::STEP_INTO) {
+    points.push_back(PointAfterStepInto(function, point));
+  } else if (point.kind() == ResumePoint::STEP) {
+    if (FallsThrough(instruction)) points.push_back(PointAfterStep(function, point, false));
+    if (CanJump(instruction)) points.push_back(PointAfterStep(function, point, true));
+  }
+  return points;
+}
+
+}  // namespace sotd::codegen
