@@ -11,6 +11,8 @@ set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+# Quicker to build; the loops that -O3 would help are in the kernels that the daemon compiles.
+string(REPLACE -O3 -O2 CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 
 include(cmake/dependencies.cmake)
 include(cmake/targets.cmake)
@@ -23,6 +25,12 @@ foreach(folder translator/bytecode translator/sir translator/simulator translato
     add_subdirectory(${folder})
   endif()
 endforeach()
+
+add_custom_target(sotd_package)
+add_dependencies(sotd_package sotd-server sotd_native)
+if(TARGET sotd_shim)
+  add_dependencies(sotd_package sotd_shim)
+endif()
 
 if(SOTD_TESTS)
   enable_testing()

@@ -1,4 +1,6 @@
-execute_process(COMMAND "${Python_EXECUTABLE}" "${PROJECT_SOURCE_DIR}/cmake/python_packages.py"
+set(SOTD_HEADERS_PYTHON "${Python_EXECUTABLE}" CACHE FILEPATH
+    "The Python in whose packages to look for Paddle and for oneDNN's headers")
+execute_process(COMMAND "${SOTD_HEADERS_PYTHON}" "${PROJECT_SOURCE_DIR}/cmake/python_packages.py"
                 OUTPUT_VARIABLE packages COMMAND_ERROR_IS_FATAL ANY)
 foreach(key onednn_include paddle_folder paddle_build)
   string(JSON ${key} GET "${packages}" ${key})

@@ -1,3 +1,6 @@
+# Generated files share the names of their statics.
+set(CMAKE_UNITY_BUILD OFF)
+
 set(out "${CMAKE_CURRENT_BINARY_DIR}")
 set(python_out "${SOTD_PACKAGE_DIR}/v1")
 file(MAKE_DIRECTORY "${python_out}")
@@ -32,3 +35,7 @@ add_custom_command(
   VERBATIM)
 add_library(sotd_grpc STATIC "${stem}.pb.cc")
 target_link_libraries(sotd_grpc PUBLIC sotd_proto PkgConfig::grpc)
+
+# One target owns the rules above, so that a lint can run them without compiling anything.
+add_custom_target(sotd_generated DEPENDS ${sources} "${stem}.pb.cc")
+add_dependencies(sotd_proto sotd_generated)
