@@ -82,9 +82,7 @@ def main() -> None:
     cache = "hit" if stats.remote_hits and not stats.translations else "miss"
     print(f"  cache       {cache}: {stats.translations} translated, {stats.remote_hits} served")
     print(f"  first call  {captured.milliseconds[0]:7.1f} ms, compiled {waited:.0f} ms after that")
-    print(
-        f"  step        {ours:7.1f} ms   eager {theirs:7.1f} ms   {theirs / ours:.1f} times as fast"
-    )
+    print(f"  step        {ours:7.1f} ms   eager {theirs:7.1f} ms   {theirs / ours:.1f}x")
     for index in 0, steps - 1:
         print(
             f"  loss {index + 1:<6} {captured.losses[index]:7.4f}      eager {eager.losses[index]:7.4f}"

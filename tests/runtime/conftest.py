@@ -1,6 +1,7 @@
 import numpy as np
 import paddle
 import pytest
+
 from sotd import _native
 
 

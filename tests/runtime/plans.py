@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import paddle
+
 from sotd import _constants, _plans
 from sotd.v1.call_pb2 import Argument, LeafCall
 from sotd.v1.plan_pb2 import Plan, Region, Step

@@ -9,8 +9,8 @@ import numpy as np
 import paddle
 import paddle.nn.functional as F
 import pytest
-from sotd.v1.program_pb2 import Convolution, MatrixProduct, Task
 
+from sotd.v1.program_pb2 import Convolution, MatrixProduct, Task
 from tests.runtime.plans import random_floats, run_task, task_graph, view
 
 

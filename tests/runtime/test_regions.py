@@ -11,10 +11,10 @@ import numpy as np
 import paddle
 import pytest
 from paddle.distributed.fleet.utils import recompute
+
 from sotd import _native, _plans
 from sotd.v1.plan_pb2 import Region, Step
 from sotd.v1.program_pb2 import Program
-
 from tests.runtime.plans import Slot, call, compile_kernels, kernel, plan
 
 SIZE = 6000  # Large enough to come from the pool of blocks.

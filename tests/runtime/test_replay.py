@@ -7,9 +7,9 @@ import weakref
 import numpy as np
 import paddle
 import pytest
+
 from sotd import _native, _plans
 from sotd.v1.plan_pb2 import Undo
-
 from tests.runtime.plans import Slot, call, plan
 
 X, Y, A, B, C = map(Slot, range(5))
