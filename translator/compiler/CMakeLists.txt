@@ -1,1 +1,11 @@
 sotd_library(sotd_compiler USES sotd_sir)
+
+# Generated kernels include no header, so the library is part of their text.
+set(library "")
+foreach(part vectors math matrices windows)
+  file(READ library/${part}.inc text)
+  string(APPEND library "${text}\n")
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS library/${part}.inc)
+endforeach()
+configure_file(library/source.cc.in library_source.cc @ONLY)
+target_sources(sotd_compiler PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/library_source.cc")

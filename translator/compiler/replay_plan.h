@@ -23,6 +23,8 @@ class PlanBuilder {
   // Appends a step for the caller to fill: a region that stands for `op_count` of the graph's ops,
   // or a call that is none of them.
   v1::Step* AddStep(uint32_t op_count);
+  // Whether the step that stands for `graph.ops[index]` must set `commits`.
+  bool Commits(size_t index) const { return commits_[index]; }
   // A slot for an object that is no value of the graph.
   uint32_t AddSlot();
 

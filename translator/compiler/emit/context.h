@@ -1,0 +1,42 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "translator/compiler/emit/module.h"
+#include "translator/compiler/passes/memory.h"
+
+namespace sotd::compiler {
+
+// What the passes decided about one program.
+struct EmitContext {
+  const Layout& layout;
+  const MemoryPlan& memory;
+  const v1::Target& target;
+
+  const Node& node(NodeId id) const { return layout.graph[id]; }
+  const Dims& strides(NodeId id) const { return layout.placements[id].strides; }
+  int64_t lanes() const;
+  bool IsBool(NodeId id) const;
+  v1::Address AddressOf(NodeId id) const;
+  // Each adds a parameter that points to the node's first element.
+  std::string Reader(NodeId id, KernelText& text) const;
+  std::string Writer(NodeId id, KernelText& text) const;
+};
+
+// One loop over neighbouring axes that all arrays lay out evenly.
+struct Loop {
+  int64_t extent = 1;
+  int64_t axis = -1;  // The innermost of them, whose strides are the loop's.
+};
+
+// Loops over `axes` of a shape, outermost first, for arrays of these strides.
+std::vector<Loop> MergeLoops(const Dims& shape, const Dims& axes, const std::vector<Dims>& strides);
+
+// Opens `loops[first]` to `loops[last - 1]`. Loop k counts in the variable ik.
+void OpenLoops(const std::vector<Loop>& loops, size_t first, size_t last, KernelText& text);
+
+// The offset of the current element, as text to add to a pointer.
+std::string OffsetText(const std::vector<Loop>& loops, const Dims& strides, KernelText& text);
+
+}  // namespace sotd::compiler

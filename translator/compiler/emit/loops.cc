@@ -1,0 +1,280 @@
+#include "translator/compiler/emit/loops.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/substitute.h"
+
+namespace sotd::compiler {
+namespace {
+
+// Columns are summed in registers over this many rows at a time, which also limits rounding error.
+constexpr int kRowsPerBlock = 16;
+
+const char* FormulaOf(Primitive primitive) {
+  switch (primitive) {
+    case Primitive::kAdd:
+    case Primitive::kSum:
+      return "$0 + $1";
+    case Primitive::kSubtract:
+      return "$0 - $1";
+    case Primitive::kMultiply:
+      return "$0 * $1";
+    case Primitive::kDivide:
+      return "$0 / $1";
+    case Primitive::kIfLess:
+      return "$0 < $1 ? $2 : $3";
+    case Primitive::kIfLessEqual:
+      return "$0 <= $1 ? $2 : $3";
+    case Primitive::kIfEqual:
+      return "$0 == $1 ? $2 : $3";
+    case Primitive::kAbs:
+      return "Abs($0)";
+    case Primitive::kSqrt:
+      return "Sqrt($0)";
+    case Primitive::kExp:
+      return "Exp($0)";
+    case Primitive::kLog:
+      return "Log($0)";
+    case Primitive::kTanh:
+      return "Tanh($0)";
+    case Primitive::kErf:
+      return "Erf($0)";
+    case Primitive::kSigmoid:
+      return "Sigmoid($0)";
+    case Primitive::kMax:
+      return "Max($0, $1)";
+    default:
+      return "$0";
+  }
+}
+
+std::string Formula(Primitive primitive, std::vector<std::string> operands) {
+  operands.resize(4);
+  return absl::Substitute(FormulaOf(primitive), operands[0], operands[1], operands[2], operands[3]);
+}
+
+std::string IdentityOf(const Node& reduction) {
+  return reduction.primitive == Primitive::kSum ? "Splat(0)" : "Splat(-kInfinity)";
+}
+
+class LoopEmitter {
+ public:
+  LoopEmitter(const EmitContext& context, const Step& step)
+      : context_(context), step_(step), stages_(StagesOf(context.layout.graph, step)) {
+    ChooseLoops();
+  }
+
+  KernelText Emit() && {
+    if (step_.reduces_columns()) {
+      EmitColumns();
+    } else {
+      EmitRows();
+    }
+    return std::move(text_);
+  }
+
+ private:
+  const Node& node(NodeId id) const { return context_.node(id); }
+  bool IsStored(NodeId id) const { return std::ranges::binary_search(step_.stored, id); }
+  bool IsRowValue(NodeId id) const { return node(id).shape != step_.domain; }
+
+  // Rows have their kept axes outside. Columns keep the order of memory.
+  void ChooseLoops() {
+    std::vector<Dims> strides;
+    for (const NodeId id : step_.members) {
+      if (IsStored(id)) strides.push_back(context_.strides(id));
+      for (const NodeId operand : node(id).operands) {
+        if (MemberBehind(context_.layout.graph, step_, operand) < 0) {
+          strides.push_back(context_.strides(operand));
+        }
+      }
+    }
+    // No loop may span both kinds of axes.
+    strides.push_back(DenseStrides(Collapsed(step_.domain, step_.axes), step_.order));
+    Dims order = step_.order;
+    if (!step_.reduces_columns()) {
+      std::ranges::stable_partition(order,
+                                    [&](int64_t axis) { return !Contains(step_.axes, axis); });
+    }
+    loops_ = MergeLoops(step_.domain, order, strides);
+    if (loops_.empty()) loops_.emplace_back();
+  }
+
+  bool IsReduced(const Loop& loop) const { return Contains(step_.axes, loop.axis); }
+
+  // Opens the loops from `first` on, the last of them by vectors.
+  void OpenInnerLoops(size_t first) {
+    const size_t last = loops_.size() - 1;
+    OpenLoops(loops_, first, last, text_);
+    const std::string extent = text_.Number(loops_[last].extent);
+    text_.Open(absl::Substitute("for (long i$0 = 0; i$0 < $1; i$0 += kLanes)", last, extent));
+    const bool has_tail = loops_[last].extent % context_.lanes() != 0;
+    text_.Line(has_tail ? absl::Substitute("const long count = $1 - i$0;", last, extent)
+                        : "constexpr long count = kLanes;");
+  }
+
+  // The address of the node's current element.
+  const std::string& Place(NodeId id) {
+    std::string& place = places_[id];
+    if (place.empty()) {
+      place = IsStored(id) ? context_.Writer(id, text_) : context_.Reader(id, text_);
+      place += OffsetText(loops_, context_.strides(id), text_);
+    }
+    return place;
+  }
+
+  int64_t LaneStride(NodeId id) const {
+    return loops_.back().axis < 0 ? 0 : context_.strides(id)[loops_.back().axis];
+  }
+
+  std::string Load(NodeId id) {
+    const Node& owner = node(context_.layout.placements[id].owner);
+    if (owner.primitive == Primitive::kConstant) {
+      return absl::StrCat("SplatBits(", text_.Number(owner.bits), ")");
+    }
+    const std::string& place = Place(id);
+    if (LaneStride(id) == 0) return absl::StrCat("Splat(*(", place, "))");
+    if (LaneStride(id) == 1) return absl::StrCat("Load(", place, ", count)");
+    return absl::StrCat("Gather(", place, ", ", text_.Number(LaneStride(id)), ", count)");
+  }
+
+  void Store(NodeId id, const std::string& value) {
+    const std::string& place = Place(id);
+    if (LaneStride(id) == 0) {
+      text_.Line(absl::Substitute("*($0) = $1[0];", place, value));
+    } else if (LaneStride(id) == 1) {
+      text_.Line(absl::Substitute("Store($0, $1, count);", place, value));
+    } else {
+      text_.Line(absl::Substitute("Scatter($0, $1, $2, count);", place,
+                                  text_.Number(LaneStride(id)), value));
+    }
+  }
+
+  std::string Declare(const std::string& formula) {
+    std::string name = absl::StrCat("v", variable_count_++);
+    text_.Line(absl::StrCat("Vector ", name, " = ", formula, ";"));
+    return name;
+  }
+
+  // The variable that holds the node, which is computed or loaded here if there is none in scope.
+  std::string Value(NodeId operand) {
+    const NodeId member = MemberBehind(context_.layout.graph, step_, operand);
+    const NodeId id = member < 0 ? operand : member;
+    if (const auto known = variables_.find(id); known != variables_.end()) return known->second;
+    if (member < 0 || in_memory_.contains(id)) return variables_[id] = Declare(Load(id));
+    std::vector<std::string> operands;
+    for (const NodeId next : node(id).operands) operands.push_back(Value(next));
+    std::string name = variables_[id] = Declare(Formula(node(id).primitive, operands));
+    if (IsStored(id)) {
+      Store(id, name);
+      in_memory_.insert(id);
+    }
+    return name;
+  }
+
+  // By node, a variable for each reduction that ends after this stage.
+  std::map<NodeId, std::string> DeclareTotals(int stage) {
+    std::map<NodeId, std::string> totals;
+    for (size_t i = 0; i < stages_.size(); ++i) {
+      const NodeId id = step_.members[i];
+      if (IsReduction(node(id).primitive) && stages_[i] == stage + 1) {
+        totals[id] = Declare(IdentityOf(node(id)));
+      }
+    }
+    return totals;
+  }
+
+  // The values of the whole domain that this stage must store.
+  std::vector<NodeId> ResultsOf(int stage) const {
+    std::vector<NodeId> results;
+    for (size_t i = 0; i < stages_.size(); ++i) {
+      const NodeId id = step_.members[i];
+      if (stages_[i] == stage && IsStored(id) && !IsRowValue(id)) results.push_back(id);
+    }
+    return results;
+  }
+
+  void EmitBody(int stage, const std::map<NodeId, std::string>& totals) {
+    const std::map<NodeId, std::string> outer_variables = variables_;
+    for (const NodeId id : ResultsOf(stage)) Value(id);
+    for (const auto& [id, total] : totals) {
+      std::string term = Value(node(id).operands[0]);
+      if (!step_.reduces_columns()) {
+        term = absl::Substitute("FirstLanes($0, count, $1)", term, IdentityOf(node(id)));
+      }
+      text_.Line(absl::StrCat(total, " = ", Formula(node(id).primitive, {total, term}), ";"));
+    }
+    variables_ = outer_variables;
+  }
+
+  void EmitRows() {
+    const size_t outer = std::min<size_t>(
+        std::ranges::count_if(loops_, [&](const Loop& loop) { return !IsReduced(loop); }),
+        loops_.size() - 1);
+    OpenLoops(loops_, 0, outer, text_);
+    for (int stage = 0; stage <= std::ranges::max(stages_); ++stage) {
+      for (size_t i = 0; i < stages_.size(); ++i) {
+        if (stages_[i] == stage && IsRowValue(step_.members[i])) Value(step_.members[i]);
+      }
+      const std::map<NodeId, std::string> totals = DeclareTotals(stage);
+      if (totals.empty() && ResultsOf(stage).empty()) continue;
+      OpenInnerLoops(outer);
+      EmitBody(stage, totals);
+      text_.Close(loops_.size() - outer);
+      for (const auto& [id, total] : totals) {
+        const char* fold = node(id).primitive == Primitive::kSum ? "SumOfLanes(" : "MaxOfLanes(";
+        variables_[id] = Declare(absl::StrCat(fold, total, ")"));
+        if (IsStored(id)) Store(id, variables_[id]);
+      }
+    }
+    text_.Close(outer);
+  }
+
+  void EmitColumns() {
+    for (const NodeId id : step_.stored) {
+      if (!IsRowValue(id)) continue;
+      const std::string pointer = context_.Writer(id, text_);
+      places_[id] = pointer + OffsetText(loops_, context_.strides(id), text_);
+      text_.Line(absl::Substitute("Fill($0, $1, $2);", pointer,
+                                  text_.Number(CountOf(node(id).shape)), IdentityOf(node(id))));
+    }
+    size_t blocked = loops_.size() - 1;
+    while (!IsReduced(loops_[blocked])) --blocked;
+    OpenLoops(loops_, 0, blocked, text_);
+    const std::string rows = text_.Number(loops_[blocked].extent);
+    text_.Open(
+        absl::Substitute("for (long block = 0; block < $0; block += $1)", rows, kRowsPerBlock));
+    OpenInnerLoops(blocked + 1);
+    const std::map<NodeId, std::string> totals = DeclareTotals(0);
+    text_.Open(absl::Substitute("for (long i$0 = block; i$0 < Least(block + $1, $2); ++i$0)",
+                                blocked, kRowsPerBlock, rows));
+    EmitBody(0, totals);
+    text_.Close();
+    for (const auto& [id, total] : totals) {
+      Store(id, Declare(Formula(node(id).primitive, {Load(id), total})));
+    }
+    text_.Close(loops_.size());
+  }
+
+  const EmitContext& context_;
+  const Step& step_;
+  const std::vector<int> stages_;
+  std::vector<Loop> loops_;
+  KernelText text_;
+  std::map<NodeId, std::string> places_;
+  std::map<NodeId, std::string> variables_;  // Those in scope.
+  std::set<NodeId> in_memory_;               // The members that were stored so far.
+  int variable_count_ = 0;
+};
+
+}  // namespace
+
+KernelText EmitLoops(const EmitContext& context, const Step& step) {
+  return LoopEmitter(context, step).Emit();
+}
+
+}  // namespace sotd::compiler

@@ -1,0 +1,105 @@
+#include "translator/compiler/emit/module.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+
+namespace sotd::compiler {
+
+std::string KernelText::Pointer(const v1::Address& address, std::string_view element_type) {
+  addresses_.push_back(address);
+  element_types_.emplace_back(element_type);
+  return absl::StrCat("p", addresses_.size() - 1);
+}
+
+std::string KernelText::Number(int64_t value) {
+  numbers_.push_back(value);
+  return absl::StrCat("n", numbers_.size() - 1);
+}
+
+void KernelText::Line(std::string_view text) { body_.append(2 * depth_, ' ').append(text) += '\n'; }
+
+void KernelText::Open(std::string_view head) {
+  Line(std::string(head) + " {");
+  ++depth_;
+}
+
+void KernelText::Close(size_t levels) {
+  for (; levels > 0; --levels) {
+    --depth_;
+    Line("}");
+  }
+}
+
+void Module::Add(const KernelText& text, v1::Kernel* call) {
+  const std::string key =
+      absl::StrCat(absl::StrJoin(text.element_types_, ","), text.numbers_.size(), text.body_);
+  const auto [index, is_new_body] = body_indices_.try_emplace(key, bodies_.size());
+  if (is_new_body) bodies_.push_back({text.element_types_, text.body_});
+  const auto [entry_point, is_new] =
+      bodies_[index->second].entry_points.try_emplace(text.numbers_, entry_point_count_);
+  if (is_new) ++entry_point_count_;
+  call->set_symbol(absl::StrCat("kernel", entry_point->second));
+  call->mutable_operands()->Add(text.addresses_.begin(), text.addresses_.end());
+}
+
+std::string Module::Define(const Body& body, size_t index) {
+  std::vector<std::string> parameters;
+  std::vector<std::string> pointers;
+  for (size_t i = 0; i < body.element_types.size(); ++i) {
+    parameters.push_back(absl::StrCat(body.element_types[i], "* __restrict p", i));
+    pointers.push_back(absl::StrCat("(", body.element_types[i], "*)p[", i, "]"));
+  }
+  const std::vector<int64_t>& first = body.entry_points.begin()->first;
+  std::vector<size_t> varying;
+  std::vector<std::string> constants;
+  for (size_t i = 0; i < first.size(); ++i) {
+    if (std::ranges::all_of(body.entry_points,
+                            [&](const auto& e) { return e.first[i] == first[i]; })) {
+      constants.push_back(absl::StrCat("n", i, " = ", first[i]));
+    } else {
+      varying.push_back(i);
+      parameters.push_back(absl::StrCat("long n", i));
+    }
+  }
+  std::string source = absl::StrCat("\n[[gnu::noipa]] static void Body", index, "(",
+                                    absl::StrJoin(parameters, ", "), ") {\n");
+  if (!constants.empty()) {
+    absl::StrAppend(&source, "  constexpr long ", absl::StrJoin(constants, ", "), ";\n");
+  }
+  absl::StrAppend(&source, body.text, "}\n");
+  for (const auto& [numbers, entry_point] : body.entry_points) {
+    std::vector<std::string> arguments = pointers;
+    for (const size_t i : varying) arguments.push_back(absl::StrCat(numbers[i]));
+    absl::StrAppend(&source, "extern \"C\" void kernel", entry_point, "(void* const* p) { Body",
+                    index, "(", absl::StrJoin(arguments, ", "), "); }\n");
+  }
+  return source;
+}
+
+std::string Module::Source() const {
+  std::string source(LibrarySource());
+  for (size_t index = 0; index < bodies_.size(); ++index) source += Define(bodies_[index], index);
+  return source;
+}
+
+std::vector<std::string> CompilerFlags(v1::Target::Vectors vectors) {
+  // Without contraction, a value that backward recomputes has the bits that it had in forward.
+  std::vector<std::string> flags = {"-std=c++17",
+                                    "-O2",
+                                    "-shared",
+                                    "-fPIC",
+                                    "-nodefaultlibs",
+                                    "-ffp-contract=off",
+                                    "-fno-math-errno",
+                                    "-fno-trapping-math",
+                                    "-fno-exceptions",
+                                    "-fno-tree-vectorize",
+                                    "-fno-stack-protector"};
+  if (vectors == v1::Target::AVX2) flags.emplace_back("-march=x86-64-v3");
+  if (vectors == v1::Target::AVX512) flags.emplace_back("-march=x86-64-v4");
+  return flags;
+}
+
+}  // namespace sotd::compiler

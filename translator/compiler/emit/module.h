@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "sotd/v1/plan.pb.h"
+
+namespace sotd::compiler {
+
+// The text of a kernel, apart from the addresses and numbers of one call.
+class KernelText {
+ public:
+  // Each returns the name of a new parameter.
+  std::string Pointer(const v1::Address& address, std::string_view element_type);
+  std::string Number(int64_t value);
+
+  void Line(std::string_view text);
+  // `head {`, and the matching brace.
+  void Open(std::string_view head);
+  void Close(size_t levels = 1);
+
+ private:
+  friend class Module;
+
+  std::vector<v1::Address> addresses_;
+  std::vector<std::string> element_types_;
+  std::vector<int64_t> numbers_;
+  std::string body_;
+  size_t depth_ = 1;
+};
+
+// The source of a plan's shared object. Kernels that differ only in their numbers are compiled
+// once, and a number that all their calls agree on is a constant.
+class Module {
+ public:
+  void Add(const KernelText& text, v1::Kernel* call);
+  std::string Source() const;
+
+ private:
+  struct Body {
+    std::vector<std::string> element_types;
+    std::string text;
+    std::map<std::vector<int64_t>, size_t> entry_points;  // By their numbers.
+  };
+
+  static std::string Define(const Body& body, size_t index);
+
+  std::vector<Body> bodies_;
+  std::map<std::string, size_t> body_indices_;
+  size_t entry_point_count_ = 0;
+};
+
+std::vector<std::string> CompilerFlags(v1::Target::Vectors vectors);
+
+// The files of library/, which every module starts with.
+std::string_view LibrarySource();
+
+}  // namespace sotd::compiler

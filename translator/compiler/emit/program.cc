@@ -1,0 +1,112 @@
+#include "translator/compiler/emit/program.h"
+
+#include <set>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "translator/compiler/emit/loops.h"
+#include "translator/compiler/emit/routines.h"
+#include "translator/compiler/passes/products.h"
+
+namespace sotd::compiler {
+namespace {
+
+void Assign(const Dims& values, google::protobuf::RepeatedField<int64_t>* field) {
+  field->Add(values.begin(), values.end());
+}
+
+// The array is dense. oneDNN wants true strides on axes of size 1 too, so they follow
+// `usual_order`.
+void DescribeArray(const EmitContext& context, NodeId id, const Dims& usual_order,
+                   v1::Array* array) {
+  const Dims& shape = context.node(id).shape;
+  const bool is_usual = context.strides(id) == DenseStrides(shape, usual_order);
+  const Dims order = is_usual ? usual_order : OrderOf(context.strides(id));
+  Dims strides(shape.size());
+  int64_t stride = 1;
+  for (auto axis = order.rbegin(); axis != order.rend(); ++axis) {
+    strides[*axis] = stride;
+    stride *= shape[*axis];
+  }
+  *array->mutable_address() = context.AddressOf(id);
+  Assign(shape, array->mutable_shape());
+  Assign(strides, array->mutable_strides());
+}
+
+void DescribeProduct(const EmitContext& context, NodeId id, v1::MatrixProduct* product) {
+  const Node& node = context.node(id);
+  const Dims order = AxesBetween(0, std::ssize(node.shape));
+  DescribeArray(context, node.operands[0], order, product->mutable_left());
+  DescribeArray(context, node.operands[1], order, product->mutable_right());
+  DescribeArray(context, id, order, product->mutable_result());
+}
+
+void DescribeConvolution(const EmitContext& context, NodeId id, v1::Convolution* convolution) {
+  const Node& node = context.node(id);
+  NodeId image = node.operands[0];
+  NodeId weights = node.operands[1];
+  NodeId result = id;
+  if (node.primitive == Primitive::kConvolutionImageGradient) {
+    convolution->set_pass(v1::Convolution::INPUT_GRADIENT);
+    std::swap(image, result);
+  } else if (node.primitive == Primitive::kConvolutionWeightGradient) {
+    convolution->set_pass(v1::Convolution::WEIGHT_GRADIENT);
+    std::swap(weights, result);
+  }
+  DescribeArray(context, image, {0, 2, 3, 1}, convolution->mutable_input());
+  DescribeArray(context, weights, {0, 1, 2, 3}, convolution->mutable_weights());
+  DescribeArray(context, result, {0, 2, 3, 1}, convolution->mutable_output());
+  Assign(node.window.strides, convolution->mutable_strides());
+  Assign(node.window.dilations, convolution->mutable_dilations());
+  Assign(node.window.padding_before, convolution->mutable_padding_before());
+  Assign(node.window.padding_after, convolution->mutable_padding_after());
+  convolution->set_groups(node.window.groups);
+}
+
+// The shape, what it is computed from if that is no loop, and each primitive once.
+std::string LabelOf(const EmitContext& context, const Step& step) {
+  std::string label = ToString(step.domain);
+  std::set<Primitive> seen;
+  for (const NodeId id : step.members) {
+    const Node& node = context.node(id);
+    if (seen.insert(node.primitive).second) label.append(" ").append(NameOf(node.primitive));
+    if (IsLoop(node.primitive)) continue;
+    for (const NodeId operand : node.operands) label += " " + ToString(context.node(operand).shape);
+  }
+  return label;
+}
+
+KernelText KernelOf(const EmitContext& context, const Step& step) {
+  const NodeId id = step.members[0];
+  if (context.node(id).primitive == Primitive::kMatMul) return EmitProduct(context, id);
+  if (IsWindowed(context.node(id).primitive)) return EmitWindowed(context, id);
+  std::optional<KernelText> transpose = EmitTranspose(context, step);
+  return transpose ? *std::move(transpose) : EmitLoops(context, step);
+}
+
+}  // namespace
+
+v1::Program EmitProgram(const EmitContext& context, const std::vector<Step>& steps,
+                        Module& module) {
+  const Graph& graph = context.layout.graph;
+  v1::Program program;
+  program.set_scratch_bytes(context.memory.scratch_bytes);
+  for (const Step& step : steps) {
+    const NodeId id = step.members[0];
+    const Node& node = graph[id];
+    if (node.primitive == Primitive::kConcat) continue;  // Its parts are in place.
+    v1::Task& task = *program.add_tasks();
+    task.set_label(LabelOf(context, step));
+    if (node.primitive == Primitive::kMatMul && context.target.has_onednn() &&
+        IsLargeProduct(graph, node)) {
+      DescribeProduct(context, id, task.mutable_matrix_product());
+    } else if (IsConvolution(node.primitive) && !IsDepthwise(graph, node)) {
+      DescribeConvolution(context, id, task.mutable_convolution());
+    } else {
+      module.Add(KernelOf(context, step), task.mutable_kernel());
+    }
+  }
+  return program;
+}
+
+}  // namespace sotd::compiler

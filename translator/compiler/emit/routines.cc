@@ -1,0 +1,161 @@
+#include "translator/compiler/emit/routines.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/substitute.h"
+
+namespace sotd::compiler {
+namespace {
+
+int64_t DivideRoundingUp(int64_t a, int64_t b) { return (a + b - 1) / b; }
+
+std::string Numbers(const Dims& values, KernelText& text) {
+  std::vector<std::string> names;
+  for (const int64_t value : values) names.push_back(text.Number(value));
+  return absl::StrJoin(names, ", ");
+}
+
+// The part of a product's result that is held in registers.
+struct Tile {
+  int64_t rows = 1;
+  int64_t vectors = 1;
+};
+
+// The tile that needs the fewest cycles on a core that starts two multiply-adds or two loads in
+// each, and takes four to finish a multiply-add.
+Tile ChooseTile(int64_t rows, int64_t columns, int64_t lanes) {
+  const int64_t registers = lanes == 16 ? 32 : 16;
+  const int64_t vectors = DivideRoundingUp(columns, lanes);
+  Tile best;
+  int64_t least = INT64_MAX;
+  for (const int64_t r : {1, 2, 4, 6, 8}) {
+    for (const int64_t v : {1, 2, 3, 4, 8}) {
+      if (r > rows || v > vectors || r * v + (r > 1 ? v : 0) >= registers) continue;
+      // A small charge for each load breaks ties.
+      const int64_t cycles = 4 * std::max({r * v, r + v, int64_t{8}}) + r + v;
+      const int64_t cost = cycles * DivideRoundingUp(rows, r) * DivideRoundingUp(vectors, v);
+      if (cost < least) best = {r, v};
+      least = std::min(least, cost);
+    }
+  }
+  return best;
+}
+
+struct WindowRoutine {
+  const char* name;
+  // Which has the image's shape, and which the windows' results': an operand, or -1 for the node.
+  int image;
+  int result;
+};
+
+WindowRoutine RoutineOf(Primitive primitive) {
+  switch (primitive) {
+    case Primitive::kConvolution:
+      return {"Depthwise", 0, -1};
+    case Primitive::kConvolutionImageGradient:
+      return {"DepthwiseImageGradient", -1, 0};
+    case Primitive::kConvolutionWeightGradient:
+      return {"DepthwiseWeightGradient", 0, 1};
+    case Primitive::kMaxPool:
+      return {"MaxPool", 0, -1};
+    case Primitive::kMaxPoolGradient:
+      return {"MaxPoolGradient", 0, 1};
+    case Primitive::kSumPool:
+      return {"SumPool", 0, -1};
+    default:
+      return {"SumPoolGradient", -1, 0};
+  }
+}
+
+}  // namespace
+
+std::optional<KernelText> EmitTranspose(const EmitContext& context, const Step& step) {
+  const NodeId id = step.members[0];
+  if (step.members.size() != 1 || context.node(id).primitive != Primitive::kCopy)
+    return std::nullopt;
+  const NodeId source = context.node(id).operands[0];
+  const Dims& from = context.strides(source);
+  const Dims& to = context.strides(id);
+  std::vector<Loop> loops = MergeLoops(step.domain, step.order, {from, to});
+  const auto along_source =
+      std::ranges::find_if(loops, [&](Loop loop) { return from[loop.axis] == 1; });
+  if (context.IsBool(id) || context.IsBool(source) || loops.end() - along_source < 2 ||
+      to[loops.back().axis] != 1) {
+    return std::nullopt;
+  }
+  const Loop rows = loops.back();
+  const Loop columns = *along_source;
+  loops.erase(along_source);
+  loops.pop_back();
+
+  KernelText text;
+  OpenLoops(loops, 0, loops.size(), text);
+  std::string reader = context.Reader(source, text);
+  reader += OffsetText(loops, from, text);
+  std::string writer = context.Writer(id, text);
+  writer += OffsetText(loops, to, text);
+  text.Line(absl::Substitute(
+      "Transpose($0, $1, $2);", reader, writer,
+      Numbers({rows.extent, columns.extent, from[rows.axis], to[columns.axis]}, text)));
+  text.Close(loops.size());
+  return text;
+}
+
+KernelText EmitProduct(const EmitContext& context, NodeId id) {
+  const Node& node = context.node(id);
+  NodeId left = node.operands[0];
+  NodeId right = node.operands[1];
+  const int64_t depth = context.node(left).shape.back();
+  int64_t column = std::ssize(node.shape) - 1;
+  int64_t row = column - 1;
+  const std::vector<Loop> batch =
+      MergeLoops(node.shape, AxesBetween(0, row),
+                 {context.strides(left), context.strides(right), context.strides(id)});
+  if (context.strides(id)[column] != 1) {  // It computes the transposed product.
+    std::swap(left, right);
+    std::swap(row, column);
+  }
+
+  KernelText text;
+  OpenLoops(batch, 0, batch.size(), text);
+  std::vector<std::string> arguments;
+  for (const NodeId array : {left, right, id}) {
+    arguments.push_back(array == id ? context.Writer(id, text) : context.Reader(array, text));
+    arguments.back() += OffsetText(batch, context.strides(array), text);
+  }
+  const std::string sizes = Numbers(
+      {node.shape[row], node.shape[column], depth, context.strides(left)[row],
+       context.strides(left)[column], context.strides(right)[row], context.strides(id)[row]},
+      text);
+  const Tile tile = ChooseTile(node.shape[row], node.shape[column], context.lanes());
+  text.Line(absl::Substitute("Multiply<$0, $1, $2>($3, {$4});", tile.rows, tile.vectors,
+                             node.shape[column] < context.lanes(), absl::StrJoin(arguments, ", "),
+                             sizes));
+  text.Close(batch.size());
+  return text;
+}
+
+KernelText EmitWindowed(const EmitContext& context, NodeId id) {
+  const Node& node = context.node(id);
+  const WindowRoutine routine = RoutineOf(node.primitive);
+  const Dims& image = context.node(routine.image < 0 ? id : node.operands[routine.image]).shape;
+  const Dims& result = context.node(routine.result < 0 ? id : node.operands[routine.result]).shape;
+  const Window& window = node.window;
+
+  KernelText text;
+  std::vector<std::string> arguments;
+  for (const NodeId operand : node.operands) arguments.push_back(context.Reader(operand, text));
+  arguments.push_back(context.Writer(id, text));
+  const std::string sizes =
+      Numbers({image[0], image[1], image[2], result[2], window.size[0], window.strides[0],
+               window.padding_before[0], image[3], result[3], window.size[1], window.strides[1],
+               window.padding_before[1]},
+              text);
+  text.Line(absl::Substitute("$0($1, {$2});", routine.name, absl::StrJoin(arguments, ", "), sizes));
+  return text;
+}
+
+}  // namespace sotd::compiler

@@ -1,0 +1,123 @@
+// Vectors of the target's width. A `count` is how many lanes are in use; it may exceed kLanes.
+
+#define INLINE [[gnu::always_inline]] inline
+
+#if defined(__AVX512F__)
+constexpr long kLanes = 16;
+#elif defined(__AVX2__)
+constexpr long kLanes = 8;
+#else
+constexpr long kLanes = 4;
+#endif
+
+using Bool = unsigned char;
+using Vector [[gnu::vector_size(kLanes * 4)]] = float;
+using Integers [[gnu::vector_size(kLanes * 4)]] = int;
+using UnalignedVector [[gnu::vector_size(kLanes * 4), gnu::aligned(4), gnu::may_alias]] = float;
+
+constexpr float kInfinity = __builtin_inff();
+#if defined(__AVX512F__)
+constexpr Integers kLane = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+#elif defined(__AVX2__)
+constexpr Integers kLane = {0, 1, 2, 3, 4, 5, 6, 7};
+#else
+constexpr Integers kLane = {0, 1, 2, 3};
+#endif
+
+INLINE long Least(long a, long b) { return a < b ? a : b; }
+INLINE long Most(long a, long b) { return a < b ? b : a; }
+INLINE Vector Splat(float x) { return x - Vector{}; }
+INLINE Vector SplatBits(long bits) { return (Vector)((int)bits - Integers{}); }
+INLINE Integers InUse(long count) { return kLane < (int)Least(count, kLanes); }
+INLINE Vector FirstLanes(Vector x, long count, Vector rest) { return InUse(count) ? x : rest; }
+
+template <typename Element>
+INLINE Vector Gather(const Element* from, long stride, long count) {
+  Vector x = {};
+  for (long i = 0; i < Least(count, kLanes); ++i) x[i] = from[i * stride];
+  return x;
+}
+
+template <typename Element>
+INLINE void Scatter(Element* to, long stride, Vector x, long count) {
+  for (long i = 0; i < Least(count, kLanes); ++i) to[i * stride] = x[i];
+}
+
+#if defined(__AVX512F__)
+constexpr int kCurrentRounding = 4;
+INLINE unsigned short MaskOf(long count) {
+  return __builtin_ia32_bzhi_si(0xffff, Least(count, 16));
+}
+INLINE bool IsWhole(long count) { return __builtin_constant_p(count) && count >= kLanes; }
+INLINE Vector LoadPart(const float* from, long count) {
+  return __builtin_ia32_loadups512_mask(from, Vector{}, MaskOf(count));
+}
+INLINE void StorePart(float* to, Vector x, long count) {
+  __builtin_ia32_storeups512_mask(to, x, MaskOf(count));
+}
+INLINE Vector MultiplyAdd(Vector a, Vector b, Vector c) {
+  return __builtin_ia32_vfmaddps512_mask(a, b, c, -1, kCurrentRounding);
+}
+INLINE Vector Sqrt(Vector x) { return __builtin_ia32_sqrtps512_mask(x, x, -1, kCurrentRounding); }
+#elif defined(__AVX2__)
+INLINE bool IsWhole(long count) { return count >= kLanes; }
+INLINE Vector LoadPart(const float* from, long count) {
+  return __builtin_ia32_maskloadps256((const Vector*)from, InUse(count));
+}
+INLINE void StorePart(float* to, Vector x, long count) {
+  __builtin_ia32_maskstoreps256((Vector*)to, InUse(count), x);
+}
+INLINE Vector MultiplyAdd(Vector a, Vector b, Vector c) {
+  return __builtin_ia32_vfmaddps256(a, b, c);
+}
+INLINE Vector Sqrt(Vector x) { return __builtin_ia32_sqrtps256(x); }
+#else
+INLINE bool IsWhole(long count) { return count >= kLanes; }
+INLINE Vector LoadPart(const float* from, long count) { return Gather(from, 1, count); }
+INLINE void StorePart(float* to, Vector x, long count) { Scatter(to, 1, x, count); }
+INLINE Vector MultiplyAdd(Vector a, Vector b, Vector c) { return a * b + c; }
+INLINE Vector Sqrt(Vector x) {
+  for (long i = 0; i < kLanes; ++i) x[i] = __builtin_sqrtf(x[i]);
+  return x;
+}
+#endif
+
+INLINE Vector Load(const float* from, long count) {
+  return IsWhole(count) ? *(const UnalignedVector*)from : LoadPart(from, count);
+}
+
+INLINE void Store(float* to, Vector x, long count) {
+  if (IsWhole(count)) {
+    *(UnalignedVector*)to = x;
+  } else {
+    StorePart(to, x, count);
+  }
+}
+
+INLINE Vector Load(const Bool* from, long count) {
+  if (count < kLanes) return Gather(from, 1, count);
+  using Bools [[gnu::vector_size(kLanes), gnu::aligned(1), gnu::may_alias]] = Bool;
+  return __builtin_convertvector(__builtin_convertvector(*(const Bools*)from, Integers), Vector);
+}
+
+INLINE void Store(Bool* to, Vector x, long count) { Scatter(to, 1, x, count); }
+
+[[gnu::noinline, gnu::unused]] static void Fill(float* to, long size, Vector x) {
+  for (long i = 0; i < size; i += kLanes) Store(to + i, x, size - i);
+}
+
+// NaN if either is.
+INLINE Vector Max(Vector a, Vector b) { return b != b ? b : (b > a ? b : a); }
+
+// Both give their result in every lane.
+INLINE Vector SumOfLanes(Vector x) {
+#pragma GCC unroll 4
+  for (int gap = kLanes / 2; gap > 0; gap /= 2) x += __builtin_shuffle(x, kLane ^ gap);
+  return x;
+}
+
+INLINE Vector MaxOfLanes(Vector x) {
+#pragma GCC unroll 4
+  for (int gap = kLanes / 2; gap > 0; gap /= 2) x = Max(x, __builtin_shuffle(x, kLane ^ gap));
+  return x;
+}

@@ -1,0 +1,135 @@
+// Matrix products, convolutions and pooling.
+
+#include <algorithm>
+
+#include "translator/compiler/lowering/site.h"
+
+namespace sotd::compiler {
+namespace {
+
+const Dims& ChannelsLastOrder() {
+  static const Dims* const kOrder = new Dims{0, 2, 3, 1};
+  return *kOrder;
+}
+
+// As rows, one for each index of the leading axes.
+Term AsMatrix(Term x) {
+  return Reshape(x, {CountOf(x.shape()) / x.shape().back(), x.shape().back()});
+}
+
+// Both have two axes or more, and their batch axes broadcast.
+Term BatchedProduct(Term left, Term right) {
+  if (right.rank() == 2) return MatMul(AsMatrix(left), right);
+  const Dims batch = BroadcastShapes({left.shape().begin(), left.shape().end() - 2},
+                                     {right.shape().begin(), right.shape().end() - 2});
+  const auto stretched = [&](Term x) {
+    Dims shape = batch;
+    shape.insert(shape.end(), x.shape().end() - 2, x.shape().end());
+    return Broadcast(x, shape);
+  };
+  return MatMul(stretched(left), stretched(right));
+}
+
+Results MatMulOp(Site& site) {
+  Term left = site[0];
+  Term right = site[1];
+  if (left.rank() == 1) {
+    left = AsMatrix(left);
+  } else if (site.Flag("transpose_x")) {
+    left = SwapLastAxes(left);
+  }
+  if (right.rank() == 1 || site.Flag("transpose_y")) {
+    right = SwapLastAxes(right.rank() == 1 ? AsMatrix(right) : right);
+  }
+  return {Reshape(BatchedProduct(left, right), site.ResultShape())};
+}
+
+Results Linear(Site& site) {
+  if (site[1].rank() != 2) return {};
+  const Term y = Reshape(BatchedProduct(site[0], site[1]), site.ResultShape());
+  return {site.operands.size() > 2 && site.operands[2] ? y + site[2] : y};
+}
+
+// Takes an NCHW image and the NCHW shape of the result.
+using ImageLowering = std::optional<Term> (*)(const Site& site, Term image, const Dims& shape);
+
+template <ImageLowering kLowering>
+Results InEitherFormat(Site& site) {
+  const Dims order = site.Flag("channels_last") ? ChannelsLastOrder() : AxesBetween(0, 4);
+  const std::optional<Term> y = kLowering(site, Transpose(site[0], Inverse(order)),
+                                          Permuted(site.ResultShape(), Inverse(order)));
+  return y ? Results{Transpose(*y, order)} : Results{};
+}
+
+// Nothing if a window could lie wholly in the padding, or the last one reaches past it.
+std::optional<Window> WindowOf(const Site& site, Term image, const Dims& shape, Window window) {
+  window.strides = site.Ints("strides");
+  window.padding_before = site.Ints("padding_before");
+  window.padding_after = site.Ints("padding_after");
+  for (size_t i = 0; i < 2; ++i) {
+    const int64_t span = (window.size[i] - 1) * window.dilations[i] + 1;
+    const auto [least, most] = std::minmax(window.padding_before[i], window.padding_after[i]);
+    const int64_t padded = image.shape()[2 + i] + least + most;
+    if (least < 0 || most >= span || padded < span ||
+        (padded - span) / window.strides[i] + 1 != shape[2 + i]) {
+      return std::nullopt;
+    }
+  }
+  return window;
+}
+
+std::optional<Term> Convolution(const Site& site, Term image, const Dims& shape) {
+  const Term weights = site[1];
+  const std::optional<Window> window = WindowOf(site, image, shape,
+                                                {.size = {weights.shape()[2], weights.shape()[3]},
+                                                 .dilations = site.Ints("dilations"),
+                                                 .groups = site.Int("groups")});
+  if (!window) return std::nullopt;
+  return Windowed(Primitive::kConvolution, {image, weights}, *window, shape);
+}
+
+std::optional<Window> PoolWindow(const Site& site, Term image, const Dims& shape) {
+  return WindowOf(site, image, shape, {.size = site.Ints("kernel"), .dilations = {1, 1}});
+}
+
+std::optional<Term> MaxPool(const Site& site, Term image, const Dims& shape) {
+  const std::optional<Window> window = PoolWindow(site, image, shape);
+  if (!window) return std::nullopt;
+  return Windowed(Primitive::kMaxPool, {image}, *window, shape);
+}
+
+std::optional<Term> AveragePool(const Site& site, Term image, const Dims& shape) {
+  const std::optional<Window> window = PoolWindow(site, image, shape);
+  if (!window) return std::nullopt;
+  const Term sums = Windowed(Primitive::kSumPool, {image}, *window, shape);
+  const bool is_padded =
+      window->padding_before != Dims{0, 0} || window->padding_after != Dims{0, 0};
+  if (!is_padded || !site.Flag("exclusive")) {
+    return sums / static_cast<double>(CountOf(window->size));
+  }
+  const Term ones = site.builder.Constant(1, Collapsed(image.shape(), {0, 1}));
+  return sums / Windowed(Primitive::kSumPool, {ones}, *window, Collapsed(shape, {0, 1}));
+}
+
+std::optional<Term> AdaptiveAveragePool(const Site& /*site*/, Term image, const Dims& shape) {
+  if (shape[2] == 1 && shape[3] == 1) return Mean(image, {2, 3});
+  if (image.shape()[2] % shape[2] != 0 || image.shape()[3] % shape[3] != 0) return std::nullopt;
+  const Dims size = {image.shape()[2] / shape[2], image.shape()[3] / shape[3]};
+  const Window window = {size, size, {1, 1}, {0, 0}, {0, 0}};
+  return Windowed(Primitive::kSumPool, {image}, window, shape) / static_cast<double>(CountOf(size));
+}
+
+}  // namespace
+
+Lowerings LayerLowerings() {
+  return {
+      {"matmul", MatMulOp},
+      {"linear", Linear},
+      {"conv2d", InEitherFormat<Convolution>},
+      {"max_pool2d", InEitherFormat<MaxPool>},
+      {"avg_pool2d", InEitherFormat<AveragePool>},
+      {"adaptive_avg_pool2d", InEitherFormat<AdaptiveAveragePool>},
+  };
+}
+
+}  // namespace sotd::compiler

@@ -1,0 +1,276 @@
+#include "translator/compiler/passes/layout.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "translator/compiler/passes/products.h"
+
+namespace sotd::compiler {
+namespace {
+
+Dims NaturalOrder(const Dims& shape) { return AxesBetween(0, std::ssize(shape)); }
+
+Dims WithLastAxesSwapped(Dims order) {
+  const int64_t last = std::ssize(order) - 1;
+  for (int64_t& axis : order) axis = axis == last ? last - 1 : axis == last - 1 ? last : axis;
+  return order;
+}
+
+// The order that a windowed node needs of an operand, or of its result if `index` is past those.
+// Nothing if any dense order will do.
+std::optional<Dims> WindowedOrder(const Graph& graph, const Node& node, size_t index) {
+  const size_t weights = node.primitive == Primitive::kConvolutionWeightGradient ? 2 : 1;
+  if (!IsConvolution(node.primitive) || index != weights) return Dims{0, 2, 3, 1};
+  return IsDepthwise(graph, node) ? std::optional(Dims{1, 2, 3, 0}) : std::nullopt;
+}
+
+// The order of an operand that spares `node` a copy, given the order wished of `node`.
+std::optional<Dims> WishOfOperand(const Graph& graph, const Node& node, size_t index,
+                                  const std::optional<Dims>& wish) {
+  const Dims& shape = graph[node.operands[index]].shape;
+  if (IsWindowed(node.primitive)) return WindowedOrder(graph, node, index);
+  if (node.primitive == Primitive::kTranspose && wish) return Permuted(node.axes, *wish);
+  if (node.primitive == Primitive::kReshape) {
+    const Dims strides = DenseStrides(node.shape, wish.value_or(NaturalOrder(node.shape)));
+    const std::optional<Dims> needed = ReshapedStrides(node.shape, strides, shape);
+    return needed ? OrderOf(*needed) : NaturalOrder(shape);
+  }
+  const bool passes = IsPointwise(node.primitive) || node.primitive == Primitive::kConcat;
+  return passes ? wish : std::nullopt;
+}
+
+// For each node, the order that its last user would like.
+std::vector<std::optional<Dims>> Wishes(const Graph& graph, const std::vector<Port>& outputs) {
+  std::vector<std::optional<Dims>> wishes(graph.size());
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if (const auto& strides = outputs[i].strides) wishes[graph.outputs[i]] = OrderOf(*strides);
+  }
+  for (NodeId id = graph.size() - 1; id >= 0; --id) {
+    for (size_t i = 0; i < graph[id].operands.size(); ++i) {
+      std::optional<Dims>& wish = wishes[graph[id].operands[i]];
+      if (!wish) wish = WishOfOperand(graph, graph[id], i, wishes[id]);
+    }
+  }
+  return wishes;
+}
+
+class Placer {
+ public:
+  Placer(const std::map<int64_t, Port>& inputs, bool has_onednn)
+      : inputs_(inputs), has_onednn_(has_onednn) {}
+
+  // The node's operands are already those of the new graph.
+  NodeId Place(Node node, const std::optional<Dims>& wish) {
+    if (IsView(node.primitive)) return PlaceView(std::move(node));
+    if (IsWindowed(node.primitive)) return PlaceWindowed(std::move(node));
+    if (IsReduction(node.primitive)) {
+      const Dims order = OrderOf(strides(node.operands[0]));
+      return Append(std::move(node), order);
+    }
+    switch (node.primitive) {
+      case Primitive::kInput: {
+        const Port& port = layout_.ports[next_id()] = inputs_.at(node.index);
+        return Append(std::move(node), {next_id(), 0, port.strides.value_or(Dims{})});
+      }
+      case Primitive::kConstant: {
+        const Placement nowhere = {next_id(), 0, Dims(node.shape.size())};
+        return Append(std::move(node), nowhere);
+      }
+      case Primitive::kConcat:
+        return PlaceConcat(std::move(node), wish);
+      case Primitive::kMatMul:
+        return PlaceProduct(std::move(node), wish);
+      default: {
+        const Dims order = FollowOperands(node, wish);
+        return Append(std::move(node), order);
+      }
+    }
+  }
+
+  // Has the node computed right where the port is, or else copies it there.
+  void PlaceOutput(NodeId id, const Port& port) {
+    const NodeId owner = layout_.placements[id].owner;
+    const Dims wanted = port.strides.value_or(DenseStrides(shape(id), OrderOf(strides(id))));
+    const bool fits = HoldsFloats(id) && !layout_.ports.contains(owner) && strides(id) == wanted &&
+                      CountOf(shape(id)) == CountOf(shape(owner));
+    if (!fits || port.is_bool || port.overwrites_input) {
+      id = Append(CopyOf(id), {next_id(), 0, wanted});
+    }
+    layout_.ports[layout_.placements[id].owner] = port;
+    layout_.graph.outputs.push_back(id);
+  }
+
+  Layout Finish() && { return std::move(layout_); }
+
+ private:
+  NodeId next_id() const { return layout_.graph.size(); }
+  Dims shape(NodeId id) const { return layout_.graph[id].shape; }
+  Dims strides(NodeId id) const { return layout_.placements[id].strides; }
+
+  NodeId Append(Node node, Placement placement) {
+    layout_.graph.nodes.push_back(std::move(node));
+    layout_.placements.push_back(std::move(placement));
+    return next_id() - 1;
+  }
+
+  NodeId Append(Node node, const Dims& order) {
+    Placement placement = {next_id(), 0, DenseStrides(node.shape, order)};
+    return Append(std::move(node), std::move(placement));
+  }
+
+  Node CopyOf(NodeId id) const {
+    return {.primitive = Primitive::kCopy, .operands = {id}, .shape = shape(id)};
+  }
+
+  // Whether code that takes a pointer to floats can read it.
+  bool HoldsFloats(NodeId id) const {
+    const NodeId owner = layout_.placements[id].owner;
+    const auto port = layout_.ports.find(owner);
+    return layout_.graph[owner].primitive != Primitive::kConstant &&
+           (port == layout_.ports.end() || !port->second.is_bool);
+  }
+
+  // The node, or a copy of it, dense in that order.
+  NodeId InOrder(NodeId id, const Dims& order) {
+    const Dims wanted = DenseStrides(shape(id), order);
+    if (HoldsFloats(id) && strides(id) == wanted) return id;
+    const auto [copy, is_new] = copies_.try_emplace({id, wanted}, next_id());
+    if (is_new) Append(CopyOf(id), order);
+    return copy->second;
+  }
+
+  // The wish, if it keeps the innermost axis of an operand; else the first operand's order.
+  Dims FollowOperands(const Node& node, const std::optional<Dims>& wish) const {
+    std::optional<Dims> first;
+    for (const NodeId operand : node.operands) {
+      const Dims& sizes = layout_.graph[operand].shape;
+      if (std::ranges::count(strides(operand), 0) != std::ranges::count(sizes, 1)) continue;
+      const Dims order = OrderOf(strides(operand));
+      if (wish && InnermostAxis(sizes, *wish) == InnermostAxis(sizes, order)) return *wish;
+      if (!first) first = order;
+    }
+    return first.value_or(wish.value_or(NaturalOrder(node.shape)));
+  }
+
+  NodeId PlaceView(Node node) {
+    NodeId& source = node.operands[0];
+    if (node.primitive == Primitive::kReshape &&
+        !ReshapedStrides(shape(source), strides(source), node.shape)) {
+      source = InOrder(source, NaturalOrder(shape(source)));
+    }
+    Placement placement = layout_.placements[source];
+    Dims& result = placement.strides;
+    if (node.primitive == Primitive::kReshape) {
+      result = ReshapedStrides(shape(source), result, node.shape).value_or(Dims{});
+    } else if (node.primitive == Primitive::kTranspose) {
+      result = Permuted(result, node.axes);
+    } else if (node.primitive == Primitive::kSlice) {
+      const int64_t axis = node.axes[0];
+      placement.offset += node.index * result[axis];
+      result[axis] *= node.shape[axis] == 1 ? 0 : node.step;
+    }
+    return Append(std::move(node), std::move(placement));
+  }
+
+  // Each part is copied to its place. Fusion then lets the part's own loop do that.
+  NodeId PlaceConcat(Node node, const std::optional<Dims>& wish) {
+    const int64_t axis = node.axes[0];
+    Dims order = FollowOperands(node, wish);
+    // Parts of size 1 say nothing about where the axis belongs.
+    if (shape(node.operands[0])[axis] == 1) order = wish.value_or(NaturalOrder(node.shape));
+    const Dims whole = DenseStrides(node.shape, order);
+    const auto owner = static_cast<NodeId>(next_id() + node.operands.size());
+    int64_t start = 0;
+    for (NodeId& part : node.operands) {
+      Placement placement = {owner, start * whole[axis], whole};
+      if (shape(part)[axis] == 1) placement.strides[axis] = 0;
+      start += shape(part)[axis];
+      part = Append(CopyOf(part), std::move(placement));
+    }
+    return Append(std::move(node), order);
+  }
+
+  // A product's kernel runs along the rows of its result and right operand, or along the columns
+  // of its result and left operand. Takes the way that needs the least transposing.
+  NodeId PlaceProduct(Node node, const std::optional<Dims>& wish) {
+    const int64_t column = std::ssize(node.shape) - 1;
+    const int64_t row = column - 1;
+    Dims order = wish.value_or(NaturalOrder(node.shape));
+    const int64_t wished_axis = InnermostAxis(node.shape, order);
+    const auto cost = [&](NodeId operand, int64_t axis) {
+      return (strides(operand)[axis] == 1 ? 0 : CountOf(shape(operand))) +
+             (wished_axis == axis ? 0 : CountOf(node.shape));
+    };
+    const bool is_large = has_onednn_ && IsLargeProduct(layout_.graph, node);
+    const bool by_columns = !is_large && node.shape[row] >= kShortestColumn &&
+                            cost(node.operands[0], row) < cost(node.operands[1], column);
+    const int64_t axis = by_columns ? row : column;
+    const Dims natural = NaturalOrder(node.shape);
+    const Dims plain = by_columns ? WithLastAxesSwapped(natural) : natural;
+    for (size_t side = 0; side < 2; ++side) {
+      NodeId& operand = node.operands[side];
+      const Dims steps = strides(operand);
+      // oneDNN takes either order, and the kernel takes any strides of its other operand.
+      const bool suits =
+          is_large ? steps == DenseStrides(shape(operand), natural) ||
+                         steps == DenseStrides(shape(operand), WithLastAxesSwapped(natural))
+                   : steps[axis] == 1 || (side == 0) != by_columns;
+      if (!suits || !HoldsFloats(operand)) operand = InOrder(operand, plain);
+    }
+    const bool is_as_wished = wished_axis == axis && !is_large;
+    const NodeId result = Append(std::move(node), is_as_wished ? order : plain);
+    return by_columns ? InOrder(result, order) : result;
+  }
+
+  NodeId PlaceWindowed(Node node) {
+    const size_t count = node.operands.size();
+    for (size_t i = 0; i < count; ++i) {
+      const std::optional<Dims> order = WindowedOrder(layout_.graph, node, i);
+      node.operands[i] =
+          InOrder(node.operands[i], order.value_or(OrderOf(strides(node.operands[i]))));
+    }
+    const Dims order = WindowedOrder(layout_.graph, node, count).value_or(NaturalOrder(node.shape));
+    return Append(std::move(node), order);
+  }
+
+  // Shorter ones would leave most of a vector empty.
+  static constexpr int64_t kShortestColumn = 12;
+
+  const std::map<int64_t, Port>& inputs_;
+  bool has_onednn_;
+  Layout layout_;
+  std::map<std::pair<NodeId, Dims>, NodeId> copies_;
+};
+
+}  // namespace
+
+Dims Layout::LoopOrder(NodeId id) const {
+  return OrderOf(placements[IsReduction(graph[id].primitive) ? graph[id].operands[0] : id].strides);
+}
+
+Layout ChooseLayout(const Graph& graph, const std::map<int64_t, Port>& inputs,
+                    const std::vector<Port>& outputs, bool has_onednn) {
+  const std::vector<std::optional<Dims>> wishes = Wishes(graph, outputs);
+  Placer placer(inputs, has_onednn);
+  std::vector<NodeId> new_ids;
+  for (Node node : graph.nodes) {
+    for (NodeId& operand : node.operands) operand = new_ids[operand];
+    new_ids.push_back(placer.Place(std::move(node), wishes[new_ids.size()]));
+  }
+  for (size_t i = 0; i < outputs.size(); ++i)
+    placer.PlaceOutput(new_ids[graph.outputs[i]], outputs[i]);
+  return std::move(placer).Finish();
+}
+
+std::string Dump(const Layout& layout) {
+  std::string text;
+  for (NodeId id = 0; id < layout.graph.size(); ++id) {
+    const Placement& placement = layout.placements[id];
+    absl::StrAppend(&text, "%", id, " = ", Dump(layout.graph[id]), " at %", placement.owner, "+",
+                    placement.offset, ToString(placement.strides), "\n");
+  }
+  return text;
+}
+
+}  // namespace sotd::compiler

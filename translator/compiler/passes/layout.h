@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "translator/compiler/primitives/graph.h"
+
+namespace sotd::compiler {
+
+// Where an input or output of a program lies.
+struct Port {
+  uint32_t argument = 0;
+  int64_t byte_offset = 0;
+  std::optional<Dims> strides;  // An output may leave them open. It then gets dense ones.
+  bool is_bool = false;
+  bool overwrites_input = false;
+};
+
+// Where a node's elements lie, in the buffer of the node `owner`.
+struct Placement {
+  NodeId owner = 0;
+  int64_t offset = 0;
+  Dims strides;
+};
+
+// A graph in which every view is index arithmetic, and every operand lies as its user needs it.
+struct Layout {
+  Graph graph;
+  std::vector<Placement> placements;
+  std::map<NodeId, Port> ports;  // The owners whose buffers are the caller's.
+
+  // The order in which a pointwise node or a reduction best walks its elements.
+  Dims LoopOrder(NodeId id) const;
+};
+
+// Gives each node an order of axes, and adds copies where no order suits all. Results follow their
+// operands, so channels stay last from one convolution to the next. `inputs` go by their index.
+Layout ChooseLayout(const Graph& graph, const std::map<int64_t, Port>& inputs,
+                    const std::vector<Port>& outputs, bool has_onednn);
+
+std::string Dump(const Layout& layout);
+
+}  // namespace sotd::compiler

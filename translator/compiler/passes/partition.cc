@@ -1,0 +1,252 @@
+#include "translator/compiler/passes/partition.h"
+
+#include <algorithm>
+#include <map>
+#include <numeric>
+#include <set>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "translator/compiler/lowering/lower.h"
+
+namespace sotd::compiler {
+namespace {
+
+using sir::ValueId;
+
+// Calling a region costs about as much as this many of Paddle's smallest ops.
+constexpr int64_t kRegionCost = 2;
+constexpr int64_t kDifferentiableRegionCost = 4;
+// An op on this many elements costs Paddle as much again as the call.
+constexpr int64_t kElementsPerCall = 2048;
+// Bounds the time that is spent looking for the end of a region.
+constexpr size_t kMaxOpsPastLastCut = 1000;
+
+std::vector<ValueId> ValuesUsedBy(const sir::Op& op) {
+  std::vector<ValueId> values;
+  for (const sir::Argument& argument : op.arguments) {
+    argument.ForEachValue([&](ValueId value) { values.push_back(value); });
+  }
+  return values;
+}
+
+// Whether the op does nothing but make new tensors, and perhaps draw or raise.
+bool IsFunction(const sir::Op& op) {
+  return op.writes.empty() && !op.results.empty() &&
+         std::ranges::all_of(op.results, &sir::Result::is_new);
+}
+
+// What is true of the whole graph.
+class Usage {
+ public:
+  Usage(const sir::Graph& graph, const PartitionOptions& options)
+      : end_of_use_(graph.values.size()), storage_(graph.values.size()) {
+    std::iota(storage_.begin(), storage_.end(), 0);
+    for (size_t index = 0; index < graph.ops.size(); ++index) {
+      for (const ValueId value : ValuesUsedBy(graph.ops[index])) end_of_use_[value] = index + 1;
+      for (const sir::Result& result : graph.ops[index].results) {
+        for (const ValueId alias : result.aliases)
+          storage_[StorageOf(result.value)] = StorageOf(alias);
+      }
+    }
+    for (const ValueId output : graph.outputs) end_of_use_[output] = graph.ops.size() + 1;
+    for (const sir::Op& op : graph.ops) is_lowerable_.push_back(CanLower(op, options));
+  }
+
+  bool is_lowerable(size_t index) const { return is_lowerable_[index]; }
+  // By the op of that index or a later one, or by the caller.
+  bool IsUsedFrom(ValueId value, size_t index) const { return end_of_use_[value] > index; }
+  // Equal for values that the graph may have made views of one another.
+  ValueId StorageOf(ValueId value) const {
+    while (storage_[value] != value) value = storage_[value];
+    return value;
+  }
+
+ private:
+  bool CanLower(const sir::Op& op, const PartitionOptions& options) const {
+    const std::optional<Trial> trial = TryLowering(op);
+    if (!trial || (trial->has_convolution && !options.allow_convolutions)) return false;
+    if (!op.results[0].meta.stop_gradient && !options.allow_gradients) return false;
+    // These are also called outside the region, where only their operand is at hand.
+    if ((IsViewOp(op) || NeedsDraw(op)) && ValuesUsedBy(op).size() != 1) return false;
+    return std::ranges::all_of(op.results, [&](const sir::Result& result) {
+      return !IsUsedFrom(result.value, 0) || std::ranges::count(trial->bound, result.value) != 0;
+    });
+  }
+
+  std::vector<size_t> end_of_use_;
+  std::vector<ValueId> storage_;
+  std::vector<bool> is_lowerable_;
+};
+
+// A segment that grows op by op.
+class Run {
+ public:
+  Run(const sir::Graph& graph, const Usage& usage, size_t start)
+      : graph_(graph), usage_(usage), end_(start) {}
+
+  size_t end() const { return end_; }
+
+  // Takes in the next op, unless it must wait for the region's results.
+  bool Extend() {
+    if (end_ == graph_.ops.size()) return false;
+    const sir::Op& op = graph_.ops[end_];
+    if (!KeepsOrderOfWrites(op)) return false;
+    const std::vector<ValueId> used = ValuesUsedBy(op);
+    if (usage_.is_lowerable(end_)) {
+      AddToRegion(op);
+    } else if (IsFunction(op) &&
+               std::ranges::none_of(used, [&](ValueId value) { return made_.contains(value); })) {
+      segment_.before.push_back(end_);
+    } else {
+      return false;
+    }
+    for (const ValueId value : used) {
+      if (std::ranges::count(op.writes, value) == 0) read_.insert(usage_.StorageOf(value));
+    }
+    for (const ValueId value : op.writes) written_[usage_.StorageOf(value)] = value;
+    ++end_;
+    std::erase_if(live_gradients_, [&](ValueId value) { return !usage_.IsUsedFrom(value, end_); });
+    return true;
+  }
+
+  bool CanEndHere() const {
+    return std::ranges::all_of(live_gradients_, [&](ValueId value) {
+      return made_.at(value).base == made_.at(live_gradients_[0]).base;
+    });
+  }
+
+  Segment Finish() && {
+    std::set<ValueId> escaping;
+    for (auto entry = made_.rbegin(); entry != made_.rend(); ++entry) {
+      const auto& [value, origin] = *entry;
+      if (!usage_.IsUsedFrom(value, end_) && !escaping.contains(value)) continue;
+      const sir::Op& op = graph_.ops[origin.op];
+      if (origin.base == value) {
+        segment_.outputs.insert(segment_.outputs.begin(), value);
+        continue;
+      }
+      escaping.insert(op.results[0].aliases[0]);
+      if (made_.contains(origin.base)) {
+        segment_.after.push_back(origin.op);
+      } else {
+        // The region takes an escaping view of its input as an input, so that hooks on it fire.
+        segment_.before.push_back(origin.op);
+        std::erase(segment_.region, origin.op);
+      }
+    }
+    for (std::vector<size_t>* ops : {&segment_.before, &segment_.after}) {
+      std::ranges::sort(*ops);
+      ops->erase(std::unique(ops->begin(), ops->end()), ops->end());
+    }
+    if (!live_gradients_.empty()) {
+      const auto output = std::ranges::find(segment_.outputs, made_.at(live_gradients_[0]).base);
+      segment_.differentiable_output = output - segment_.outputs.begin();
+    }
+    return std::move(segment_);
+  }
+
+ private:
+  struct Origin {
+    size_t op = 0;
+    ValueId base = 0;  // What the value is a view of; else itself.
+  };
+
+  // A region writes last, so what it writes must come from outside, and nothing else may read it.
+  bool KeepsOrderOfWrites(const sir::Op& op) const {
+    std::set<ValueId> storages;
+    for (const ValueId value : ValuesUsedBy(op)) {
+      const ValueId storage = usage_.StorageOf(value);
+      const auto earlier = written_.find(storage);
+      if (std::ranges::count(op.writes, value) == 0) {
+        if (earlier != written_.end()) return false;
+      } else if (made_.contains(value) || read_.contains(storage) ||
+                 !storages.insert(storage).second ||
+                 (earlier != written_.end() && earlier->second != value)) {
+        return false;
+      }
+    }
+    return true;
+  }
+
+  void AddToRegion(const sir::Op& op) {
+    segment_.region.push_back(end_);
+    if (NeedsDraw(op)) segment_.before.push_back(end_);
+    for (const sir::Result& result : op.results) {
+      if (!result.is_new) continue;
+      ValueId base = IsViewOp(op) ? op.results[0].aliases[0] : result.value;
+      if (made_.contains(base)) base = made_[base].base;
+      made_[result.value] = {end_, base};
+      if (!result.meta.stop_gradient && made_.contains(base))
+        live_gradients_.push_back(result.value);
+    }
+  }
+
+  const sir::Graph& graph_;
+  const Usage& usage_;
+  size_t end_;
+  Segment segment_;
+  std::map<ValueId, Origin> made_;
+  std::vector<ValueId>
+      live_gradients_;      // Differentiable outputs and views of them, if it ends here.
+  std::set<ValueId> read_;  // Storages.
+  std::map<ValueId, ValueId> written_;  // By storage, the value through which it is written.
+};
+
+size_t FarthestEnd(Run run) {
+  size_t best = run.end();
+  while (run.end() < best + kMaxOpsPastLastCut && run.Extend()) {
+    if (run.CanEndHere()) best = run.end();
+  }
+  return best;
+}
+
+bool IsWorthCompiling(const sir::Graph& graph, const Segment& segment, bool even_if_small) {
+  int64_t cost_in_paddle = 0;
+  bool has_effect = !segment.outputs.empty();
+  for (const size_t index : segment.region) {
+    const sir::Op& op = graph.ops[index];
+    has_effect |= !op.writes.empty();
+    if (std::ranges::binary_search(segment.after, index) || !op.results[0].is_new) continue;
+    const int64_t elements = sir::ElementCount(op.results[0].meta.shape).hint();
+    cost_in_paddle += 1 + (IsViewOp(op) ? 0 : elements / kElementsPerCall);
+  }
+  const int64_t cost = segment.differentiable_output ? kDifferentiableRegionCost : kRegionCost;
+  return has_effect && (even_if_small || cost_in_paddle > cost);
+}
+
+}  // namespace
+
+std::vector<Segment> Partition(const sir::Graph& graph, const PartitionOptions& options) {
+  const Usage usage(graph, options);
+  std::vector<Segment> segments;
+  for (size_t start = 0; start < graph.ops.size();) {
+    Run run(graph, usage, start);
+    const size_t end = FarthestEnd(run);
+    while (run.end() < end) run.Extend();
+    Segment segment = std::move(run).Finish();
+    if (!IsWorthCompiling(graph, segment, options.even_if_small)) {
+      segment = {.before = std::vector<size_t>(std::max<size_t>(end - start, 1))};
+      std::iota(segment.before.begin(), segment.before.end(), start);
+    }
+    segments.push_back(std::move(segment));
+    start = std::max(end, start + 1);
+  }
+  return segments;
+}
+
+std::string Dump(const std::vector<Segment>& segments) {
+  std::string text;
+  const auto line = [&](const char* title, const std::vector<size_t>& ops) {
+    if (!ops.empty()) absl::StrAppend(&text, title, absl::StrJoin(ops, " "), "\n");
+  };
+  for (const Segment& segment : segments) {
+    line("replay ", segment.before);
+    line("region ", segment.region);
+    line("replay ", segment.after);
+  }
+  return text;
+}
+
+}  // namespace sotd::compiler

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "translator/compiler/primitives/graph.h"
+
+namespace sotd::compiler {
+
+// Chooses how each matrix product and convolution is computed. A product with no reuse becomes a
+// loop, and a convolution becomes a product where that spares the packing of its weights.
+Graph RewriteProducts(const Graph& graph);
+
+// Whether a generated kernel does the convolution, rather than oneDNN.
+bool IsDepthwise(const Graph& graph, const Node& convolution);
+
+// Whether a matrix product is big enough to gain from oneDNN's packing and threads.
+bool IsLargeProduct(const Graph& graph, const Node& product);
+
+}  // namespace sotd::compiler

@@ -1,0 +1,118 @@
+#pragma once
+
+#include <compare>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "translator/compiler/primitives/dims.h"
+
+namespace sotd::compiler {
+
+using NodeId = int32_t;
+
+// What ops are lowered to. All values are float32; a bool is 0 or 1.
+enum class Primitive : uint8_t {
+  kInput,
+  kConstant,
+  // Its first operand, with another gradient: none, or a rule that leads to the second operand.
+  kWithGradient,
+
+  // Views, which cost nothing.
+  kBroadcast,  // Stretches axes of size 1. The rank stays.
+  kTranspose,
+  kReshape,
+  kSlice,
+
+  // Pointwise. The operands have the result's shape.
+  kCopy,
+  kAdd,
+  kSubtract,
+  kMultiply,
+  kDivide,
+  kIfLess,  // (a, b, x, y): a < b ? x : y
+  kIfLessEqual,
+  kIfEqual,
+  kAbs,
+  kSqrt,
+  kExp,
+  kLog,
+  kTanh,
+  kErf,
+  kSigmoid,
+
+  // Reductions. The axes stay, with size 1.
+  kSum,
+  kMax,
+
+  kConcat,
+  kMatMul,  // The operands have the result's rank and batch axes.
+
+  // Windows slide over the last two axes of NCHW images.
+  kConvolution,                // (image, weights)
+  kConvolutionImageGradient,   // (gradient, weights)
+  kConvolutionWeightGradient,  // (image, gradient)
+  kMaxPool,
+  kMaxPoolGradient,  // (image, result, gradient)
+  kSumPool,
+  kSumPoolGradient,
+};
+
+std::string_view NameOf(Primitive primitive);
+
+inline bool IsView(Primitive p) { return p >= Primitive::kBroadcast && p <= Primitive::kSlice; }
+inline bool IsPointwise(Primitive p) { return p >= Primitive::kCopy && p <= Primitive::kSigmoid; }
+inline bool IsChoice(Primitive p) { return p >= Primitive::kIfLess && p <= Primitive::kIfEqual; }
+inline bool IsReduction(Primitive p) { return p == Primitive::kSum || p == Primitive::kMax; }
+inline bool IsLoop(Primitive p) { return IsPointwise(p) || IsReduction(p); }
+// Computing it again costs less than loading it.
+inline bool IsCheap(Primitive p) { return p >= Primitive::kCopy && p <= Primitive::kAbs; }
+inline bool IsConvolution(Primitive p) {
+  return p >= Primitive::kConvolution && p <= Primitive::kConvolutionWeightGradient;
+}
+inline bool IsWindowed(Primitive p) { return p >= Primitive::kConvolution; }
+
+// Each list holds a height and a width.
+struct Window {
+  Dims size;
+  Dims strides;
+  Dims dilations;
+  Dims padding_before;
+  Dims padding_after;
+  int64_t groups = 1;
+
+  auto operator<=>(const Window&) const = default;
+};
+
+struct Node {
+  Primitive primitive = Primitive::kInput;
+  std::vector<NodeId> operands;
+  Dims shape;
+  Dims axes;          // A permutation, the reduced axes, or the one axis of a slice or concat.
+  int64_t index = 0;  // Of an input or a gradient rule; where a slice starts.
+  int64_t step = 0;   // Of a slice.
+  uint32_t bits = 0;  // Of a constant.
+  Window window;
+
+  float constant() const;
+  auto operator<=>(const Node&) const = default;
+};
+
+// Pure operations on tensors that are not empty. Operands come before their users.
+struct Graph {
+  std::vector<Node> nodes;
+  std::vector<NodeId> outputs;
+
+  const Node& operator[](NodeId id) const { return nodes[id]; }
+  NodeId size() const { return static_cast<NodeId>(nodes.size()); }
+  // The node that `id` is a view of, or else `id`.
+  NodeId Viewed(NodeId id) const;
+  // For each node, whether one of `roots` depends on it.
+  std::vector<bool> Reachable(const std::vector<NodeId>& roots) const;
+};
+
+std::string Dump(const Node& node);
+std::string Dump(const Graph& graph);
+
+}  // namespace sotd::compiler

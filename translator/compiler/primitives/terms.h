@@ -1,0 +1,54 @@
+#pragma once
+
+// The shape rule of each primitive, as functions and operators that read like NumPy. They trust
+// that the shapes fit.
+
+#include <variant>
+#include <vector>
+
+#include "translator/compiler/primitives/builder.h"
+
+namespace sotd::compiler {
+
+Term StopGradient(Term x);
+// `y`, whose gradient takes its usual path and also goes to `source`, by `rule`.
+Term WithExtraGradient(Term y, Term source, GradientRule rule);
+
+// May add leading axes.
+Term Broadcast(Term x, const Dims& shape);
+Term Transpose(Term x, const Dims& permutation);
+Term SwapLastAxes(Term x);
+Term Reshape(Term x, const Dims& shape);
+Term Slice(Term x, int64_t axis, int64_t start, int64_t size, int64_t step = 1);
+Term Concat(const std::vector<Term>& parts, int64_t axis);
+
+// The operands broadcast. At least one of them is a term.
+using TermOrNumber = std::variant<Term, double>;
+Term Pointwise(Primitive primitive, const std::vector<Term>& operands);
+Term operator+(TermOrNumber a, TermOrNumber b);
+Term operator-(TermOrNumber a, TermOrNumber b);
+Term operator*(TermOrNumber a, TermOrNumber b);
+Term operator/(TermOrNumber a, TermOrNumber b);
+Term IfLess(TermOrNumber a, TermOrNumber b, TermOrNumber then, TermOrNumber otherwise);
+Term IfLessEqual(TermOrNumber a, TermOrNumber b, TermOrNumber then, TermOrNumber otherwise);
+Term IfEqual(TermOrNumber a, TermOrNumber b, TermOrNumber then, TermOrNumber otherwise);
+inline Term operator-(Term x) { return x * -1.0; }
+inline Term Copy(Term x) { return Pointwise(Primitive::kCopy, {x}); }
+inline Term Abs(Term x) { return Pointwise(Primitive::kAbs, {x}); }
+inline Term Sqrt(Term x) { return Pointwise(Primitive::kSqrt, {x}); }
+inline Term Exp(Term x) { return Pointwise(Primitive::kExp, {x}); }
+inline Term Log(Term x) { return Pointwise(Primitive::kLog, {x}); }
+inline Term Tanh(Term x) { return Pointwise(Primitive::kTanh, {x}); }
+inline Term Erf(Term x) { return Pointwise(Primitive::kErf, {x}); }
+inline Term Sigmoid(Term x) { return Pointwise(Primitive::kSigmoid, {x}); }
+
+// The axes are sorted.
+Term Sum(Term x, const Dims& axes);
+Term Mean(Term x, const Dims& axes);
+Term Max(Term x, const Dims& axes);
+
+Term MatMul(Term left, Term right);
+Term Windowed(Primitive primitive, const std::vector<Term>& operands, const Window& window,
+              const Dims& shape);
+
+}  // namespace sotd::compiler

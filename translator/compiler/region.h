@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "sotd/v1/plan.pb.h"
+#include "translator/compiler/emit/module.h"
+#include "translator/compiler/passes/partition.h"
+
+namespace sotd::compiler {
+
+// The slots that steps before a region fill for it.
+struct PreparedSlots {
+  std::map<size_t, uint32_t> draws;         // By op.
+  std::map<sir::ValueId, uint32_t> copies;  // Contiguous ones, of values whose strides are unknown.
+};
+
+// Takes regions through the passes, and gathers their kernels.
+class RegionCompiler {
+ public:
+  // All must outlive the compiler. `dump` may be null.
+  RegionCompiler(const sir::Graph& graph, const v1::Target& target, std::string* dump)
+      : graph_(graph), target_(target), dump_(dump) {}
+
+  absl::StatusOr<v1::Region> Compile(const Segment& segment, const PreparedSlots& slots);
+
+  const Module& module() const { return module_; }
+
+ private:
+  const sir::Graph& graph_;
+  const v1::Target& target_;
+  std::string* dump_;
+  Module module_;
+};
+
+}  // namespace sotd::compiler
