@@ -1,0 +1,12 @@
+# ./run builds these with libFuzzer. Any other build only checks that they compile.
+foreach(name decoder handlers store)
+  if(CMAKE_CXX_FLAGS MATCHES "fuzzer-no-link")
+    add_executable(${name}_fuzzer ${name}_fuzzer.cc)
+    target_link_options(${name}_fuzzer PRIVATE -fsanitize=fuzzer)
+  else()
+    add_library(${name}_fuzzer OBJECT ${name}_fuzzer.cc)
+  endif()
+endforeach()
+target_link_libraries(decoder_fuzzer PRIVATE sotd_bytecode)
+target_link_libraries(handlers_fuzzer PRIVATE sotd_server)
+target_link_libraries(store_fuzzer PRIVATE sotd_cache)

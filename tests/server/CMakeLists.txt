@@ -1,0 +1,1 @@
+sotd_test(server_test USES sotd_server)

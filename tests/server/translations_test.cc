@@ -1,0 +1,249 @@
+// The conversation and the caches, with a translator small enough to be stalled at will.
+// tests/daemon has the real one, in real processes.
+
+#include "server/translations.h"
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+#include <spdlog/spdlog.h>
+
+#include <latch>
+#include <thread>
+
+#include "base/status_macros.h"
+#include "server/compilations.h"
+#include "server/limits.h"
+#include "tests/cache/scratch_folder.h"
+#include "translator/bytecode/dialect.h"
+#include "translator/sir/builder.h"
+
+namespace sotd::server {
+namespace {
+
+using namespace std::chrono_literals;
+using ::testing::HasSubstr;
+
+class NoInference final : public sir::Inference {
+  absl::StatusOr<std::string> Infer(const std::string&) override {
+    return absl::UnimplementedError("no worker");
+  }
+};
+
+// Asks for a size, and makes a variant that doubles a tensor of that size.
+absl::StatusOr<Translation> TranslateSize(const v1::Environment&, const v1::Entry&,
+                                          const std::vector<v1::Variant>&, Worker& worker,
+                                          Memory&) {
+  ASSIGN_OR_RETURN(const v1::Answers answers, worker.Ask({}));
+  NoInference inference;
+  sir::Builder builder(/*grad_enabled=*/true, sir::DType::kFloat32, inference);
+  const sir::Argument x = sir::Argument::Value(builder.AddTensorInput(
+      sir::TensorMeta::Contiguous(sir::DType::kFloat32, {int64_t{answers.results(0)}})));
+  ASSIGN_OR_RETURN(const sir::Argument sum, builder.Call("_C_ops.add", {x, x}));
+  Translation translation{.graph = builder.Finish({sum.value()}).graph};
+  translation.variant.set_graph_digest(sir::DigestOf(*translation.graph));
+  translation.variant.add_code_inputs(answers.results(0));
+  return translation;
+}
+
+v1::Client SomeClient() {
+  v1::Client client;
+  client.set_protocol(v1::PROTOCOL_CURRENT);
+  client.set_backend(v1::BACKEND_NATIVE);
+  client.mutable_environment()->set_python_magic(bytecode::AllDialects()[0].magic);
+  client.mutable_target()->set_machine("x86_64");
+  return client;
+}
+
+// A worker whose call has a tensor of `size`.
+struct SizedCall final : TranslatePeer {
+  explicit SizedCall(uint32_t its_size = 1) : size(its_size) {
+    *next.mutable_start()->mutable_client() = SomeClient();
+    next.mutable_start()->mutable_entry()->mutable_call()->set_code_digest("f");
+  }
+
+  v1::Client& client() { return *next.mutable_start()->mutable_client(); }
+
+  absl::StatusOr<v1::TranslateRequest> Receive() override {
+    if (next.has_answers()) RETURN_IF_ERROR(on_answer(*next.mutable_answers()));
+    if (served.has_value()) return absl::CancelledError("hung up");
+    return next;
+  }
+
+  absl::Status Send(const v1::TranslateReply& reply) override {
+    next.mutable_rejection();
+    if (reply.has_questions()) next.mutable_answers()->add_results(size);
+    if (reply.has_translated()) served = reply.translated();
+    for (const v1::Bundle& bundle : reply.offer().bundles()) {
+      v1::Variant variant;
+      variant.ParseFromString(bundle.variant());
+      ++offered;
+      if (variant.code_inputs(0) == size) served = bundle;
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status CheckPresent() override { return absl::OkStatus(); }
+
+  const uint32_t size;
+  v1::TranslateRequest next;
+  std::function<absl::Status(v1::Answers&)> on_answer = [](auto&) { return absl::OkStatus(); };
+  std::optional<v1::Bundle> served;
+  int offered = 0;
+};
+
+struct PlanRequest final : CompilePeer {
+  absl::StatusOr<v1::CompileRequest> Receive() override { return request; }
+  absl::Status Send(const v1::CompileReply& reply) override {
+    plan = reply.native_plan();
+    return absl::OkStatus();
+  }
+  absl::Status CheckPresent() override { return absl::OkStatus(); }
+
+  v1::CompileRequest request;
+  std::string plan;
+};
+
+class TranslationsTest : public ::testing::Test {
+ protected:
+  TranslationsTest() { spdlog::set_level(spdlog::level::err); }
+
+  bool Hits(SizedCall call) {
+    const uint64_t before = library_.counters.translations;
+    EXPECT_EQ(translations_.Serve(call), absl::OkStatus());
+    return library_.counters.translations == before;
+  }
+
+  const ScratchFolder folder_;
+  Library library_{.store = cache::Store({.file = folder_ / "cache.db"}), .build = "one"};
+  Translations translations_{library_, TranslateSize, 1h};
+};
+
+TEST_F(TranslationsTest, WorkersThatMissTogetherCauseOneTranslationAndCompilationEach) {
+  Compilations compilations(library_, {.time_limit = 1min}, {.threads = 2, .capacity = 8});
+  std::vector<std::jthread> workers(16);
+  for (size_t i = 0; i < workers.size(); ++i) {
+    workers[i] = std::jthread([&, i] {
+      SizedCall call(100 + i % 2);
+      call.on_answer = [](v1::Answers&) {
+        std::this_thread::sleep_for(20ms);
+        return absl::OkStatus();
+      };
+      ASSERT_EQ(translations_.Serve(call), absl::OkStatus());
+      v1::Variant variant;
+      variant.ParseFromString(call.served.value().variant());
+      PlanRequest compile;
+      *compile.request.mutable_client() = SomeClient();
+      compile.request.set_graph_digest(variant.graph_digest());
+      EXPECT_EQ(compilations.Serve(compile), absl::OkStatus());
+      EXPECT_NE(compile.plan, "");
+    });
+  }
+  workers.clear();
+  EXPECT_EQ(library_.counters.translations, 2);
+  EXPECT_EQ(library_.counters.frame.hits, 14);
+  EXPECT_EQ(library_.counters.compilations, 2);
+
+  SizedCall warm(100);
+  SizedCall other_cpu(100);
+  other_cpu.client().mutable_target()->set_vectors(v1::Target::AVX2);
+  ASSERT_TRUE(translations_.Serve(warm).ok() && translations_.Serve(other_cpu).ok());
+  EXPECT_NE(warm.served.value().native_plan(), "");
+  EXPECT_EQ(other_cpu.served.value().native_plan(), "");
+  EXPECT_TRUE(other_cpu.served.value().compilable());
+}
+
+TEST_F(TranslationsTest, AWaiterTakesOverFromAStalledLeader) {
+  Translations impatient(library_, TranslateSize, 10ms);
+  std::latch asked(1);
+  std::latch overtaken(1);
+  SizedCall leader;
+  leader.on_answer = [&](v1::Answers&) {
+    asked.count_down();
+    overtaken.wait();
+    return absl::OkStatus();
+  };
+  std::jthread leading([&] { EXPECT_TRUE(impatient.Serve(leader).ok()); });
+  asked.wait();
+  SizedCall waiter;
+  EXPECT_TRUE(impatient.Serve(waiter).ok());
+  overtaken.count_down();
+  leading.join();
+
+  SizedCall later(2);
+  EXPECT_TRUE(impatient.Serve(later).ok());
+  EXPECT_EQ(later.offered, 1);  // The two equal translations are one variant.
+}
+
+TEST_F(TranslationsTest, ALeaderThatLeavesFreesItsKey) {
+  SizedCall leader;
+  leader.on_answer = [](v1::Answers&) { return absl::CancelledError("killed"); };
+  EXPECT_TRUE(absl::IsCancelled(translations_.Serve(leader)));
+  EXPECT_FALSE(Hits(SizedCall()));
+}
+
+TEST_F(TranslationsTest, AHeldVariantIsNotOffered) {
+  SizedCall first(1);
+  ASSERT_TRUE(translations_.Serve(first).ok());
+  SizedCall second(2);
+  second.next.mutable_start()->add_held(first.served.value().digest());
+  ASSERT_TRUE(translations_.Serve(second).ok());
+  EXPECT_EQ(second.offered, 0);
+}
+
+TEST_F(TranslationsTest, AnEntryKeepsItsNewestVariants) {
+  for (int size = 1; size <= kMaxVariants + 1; ++size) EXPECT_FALSE(Hits(SizedCall(size)));
+  EXPECT_TRUE(Hits(SizedCall(2)));
+  EXPECT_FALSE(Hits(SizedCall(1)));
+}
+
+TEST_F(TranslationsTest, EnvironmentsAndBuildsShareNothing) {
+  EXPECT_FALSE(Hits(SizedCall()));
+  EXPECT_TRUE(Hits(SizedCall()));
+  SizedCall paddle;
+  paddle.client().mutable_environment()->set_paddle_version("another");
+  EXPECT_FALSE(Hits(paddle));
+  SizedCall python;
+  python.client().mutable_environment()->set_python_magic(bytecode::AllDialects()[1].magic);
+  EXPECT_FALSE(Hits(python));
+
+  for (const char* build : {"one", "two"}) {
+    Library restarted{.store = cache::Store({.file = folder_ / "cache.db"}), .build = build};
+    SizedCall call;
+    ASSERT_TRUE(Translations(restarted, TranslateSize, 1h).Serve(call).ok());
+    EXPECT_EQ(restarted.counters.translations == 0, build == library_.build);
+  }
+}
+
+TEST_F(TranslationsTest, AVariantWhoseGraphWasEvictedIsAMiss) {
+  EXPECT_FALSE(Hits(SizedCall()));
+  std::vector<cache::Record> kept;
+  ASSERT_TRUE(library_.store
+                  .Scan(/*with_values=*/true,
+                        [&](const cache::Record& record) {
+                          if (record.key.shelf != "graph") kept.push_back(record);
+                          return absl::OkStatus();
+                        })
+                  .ok());
+  ASSERT_TRUE(library_.store.Clear().ok());
+  for (const cache::Record& record : kept) library_.Import(record.key, record.value);
+  EXPECT_FALSE(Hits(SizedCall()));
+  EXPECT_TRUE(Hits(SizedCall()));
+}
+
+TEST_F(TranslationsTest, RefusalsNameTheLimit) {
+  const auto refusal = [&](const std::function<void(v1::Answers&)>& inflate) {
+    SizedCall call;
+    call.on_answer = [&](v1::Answers& answers) {
+      inflate(answers);
+      return absl::OkStatus();
+    };
+    return translations_.Serve(call).ToString();
+  };
+  EXPECT_THAT(refusal([](v1::Answers& answers) { answers.add_code()->resize(kMaxCodeBytes + 1); }),
+              HasSubstr("bytes in one code object, and the limit is"));
+  EXPECT_THAT(refusal([](v1::Answers& answers) { answers.mutable_results()->Resize(kMaxFacts + 1, 1); }),
+              HasSubstr("facts, and the limit is"));
+}
+
+}  // namespace
+}  // namespace sotd::server
