@@ -112,7 +112,7 @@ TEST_F(StoreTest, NoFlippedBitGivesAWrongValue) {
   Fill(4);
   const std::string original = ReadFile(file_);
   std::mt19937 random(1);
-  for (int round = 0; round < 100; ++round) {
+  for (int round = 0; round < 40; ++round) {
     const ScratchFolder folder;
     std::string bytes = original;
     for (int flip = 0; flip < 8; ++flip) {

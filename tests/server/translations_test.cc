@@ -36,10 +36,11 @@ absl::StatusOr<Translation> TranslateSize(const v1::Environment&, const v1::Entr
   ASSIGN_OR_RETURN(const v1::Answers answers, worker.Ask({}));
   NoInference inference;
   sir::Builder builder(/*grad_enabled=*/true, sir::DType::kFloat32, inference);
-  const sir::Argument x = sir::Argument::Value(builder.AddTensorInput(
-      sir::TensorMeta::Contiguous(sir::DType::kFloat32, {int64_t{answers.results(0)}})));
-  ASSIGN_OR_RETURN(const sir::Argument sum, builder.Call("_C_ops.add", {x, x}));
-  Translation translation{.graph = builder.Finish({sum.value()}).graph};
+  const sir::Shape shape = {int64_t{answers.results(0)}};
+  const auto x = sir::Argument::Value(
+      builder.AddTensorInput({.shape = shape, .strides = sir::ContiguousStrides(shape)}));
+  ASSIGN_OR_RETURN(const sir::Argument sum, builder.Call("ops.add", {x, x}));
+  Translation translation{.graph = builder.Finish({sum.value}).graph};
   translation.variant.set_graph_digest(sir::DigestOf(*translation.graph));
   translation.variant.add_code_inputs(answers.results(0));
   return translation;
@@ -241,8 +242,9 @@ TEST_F(TranslationsTest, RefusalsNameTheLimit) {
   };
   EXPECT_THAT(refusal([](v1::Answers& answers) { answers.add_code()->resize(kMaxCodeBytes + 1); }),
               HasSubstr("bytes in one code object, and the limit is"));
-  EXPECT_THAT(refusal([](v1::Answers& answers) { answers.mutable_results()->Resize(kMaxFacts + 1, 1); }),
-              HasSubstr("facts, and the limit is"));
+  EXPECT_THAT(
+      refusal([](v1::Answers& answers) { answers.mutable_results()->Resize(kMaxFacts + 1, 1); }),
+      HasSubstr("facts, and the limit is"));
 }
 
 }  // namespace

@@ -1,0 +1,154 @@
+"""Daemons that die or freeze, stores that rot, and compilers that fail."""
+
+import json
+import os
+import random
+import signal
+import time
+
+from sotd import cli
+from tests.daemon.harness import LENIENT, ONE_CALL, ONE_GRAPH, eventually
+
+KILLS = int(os.environ.get("SOTD_TEST_KILLS", "8"))
+
+LOAD = """
+import itertools, random, select
+import paddle
+
+def expression(number):
+    return f"(x * {number}).sin() + x"
+
+def work():
+    x, calls, longest = paddle.rand([4, 4]), [], 0
+    for count in itertools.count():
+        if select.select([sys.stdin], [], [], 0.005)[0]:
+            return report(calls=count, longest_call=longest)
+        plain = define(expression(random.SystemRandom().randrange(2 + count)))
+        calls = [*calls[-20:], (sotd.to_static(plain), plain)]
+        for captured, plain in (calls[-1], random.choice(calls)):
+            started = time.monotonic()
+            result = captured(x)
+            longest = max(longest, time.monotonic() - started)
+            assert_same(result, plain(x))
+
+join(*[fork(work) for _ in range(3)])
+"""
+
+
+def test_killing_the_daemon_under_load_hurts_no_worker(home):
+    home.run(ONE_GRAPH)
+    load = home.worker(LOAD, SOTD_TIMEOUT=5, **LENIENT)
+    eventually(lambda: home.stats().translations > 1)
+    for _ in range(KILLS):
+        pid = cli._fetch_stats(eventually(home.socket)).pid
+        time.sleep(random.uniform(0, 0.4))
+        os.kill(pid, signal.SIGKILL)
+        eventually(lambda pid=pid: cli._has_exited(pid))
+        eventually(home.socket)
+        assert cli.main(["cache", "verify"]) == 0
+    reports = load.reports()
+    print(json.dumps(reports, indent=1))
+    assert [len(report["warnings"]) <= 1 for report in reports] == [True] * 3
+    assert "damaged" not in home.log()
+
+    home.kill_daemon()
+    report = home.run(ONE_GRAPH)
+    assert (report["translations"], home.stats().compilations) == (0, 0)
+    assert report["native_ops"] == report["captured_ops"]
+
+
+def test_a_frozen_daemon_costs_one_timeout(home):
+    daemon = home.serve()
+    script = """
+        known = check("x + 1", 1)
+        os.environ["SOTD_TIMEOUT"] = "1"
+        pause()
+        later = [check(f"x * {n}", 1) for n in range(20)]
+        assert known(1) == 2
+        pause()
+        while sotd.stats().translations == 1:
+            assert later[7](1) == 7
+        report()
+    """
+    worker = home.worker(script, **LENIENT)
+    before = worker.paused()
+    daemon.send_signal(signal.SIGSTOP)
+    worker.resume()
+    frozen = worker.paused()
+    daemon.send_signal(signal.SIGCONT)
+    assert (frozen["fallbacks"], frozen["round_trips"]) == (20, before["round_trips"] + 1)
+    (warning,) = worker.report()["warnings"]
+    assert "did not answer within 1 s" in warning
+
+
+def test_a_daemon_killed_in_a_translation(home):
+    script = """
+        with pausing_in_translation():
+            f = check("x + 1", 1)
+        while not sotd.stats().translations:
+            assert f(1) == 2
+        report()
+    """
+    worker = home.worker(script, **LENIENT)
+    worker.paused()
+    home.kill_daemon()
+    (warning,) = worker.report()["warnings"]
+    assert "went away" in warning
+
+
+def test_a_compilation_is_taken_up_by_the_next_daemon(home):
+    worker = home.worker(ONE_GRAPH, SOTD_COMPILER=home.gated_compiler())
+    eventually((home.scripts / "started").exists)
+    first = home.stats().pid
+    os.kill(first, signal.SIGKILL)
+    (home.scripts / "go").touch()
+    assert worker.report()["native_ops"] > 0
+    assert home.stats().pid != first
+
+
+def test_a_compiler_that_crashes_then_hangs_then_works(home):
+    script = """
+        [ -e crashed ] || { touch crashed; echo 'internal error: ouch' >&2; kill -SEGV $$; }
+        [ -e hung ] || { touch hung; sleep 600; }
+    """
+    compiler = f"--compiler={home.compiler(script)}"
+    home.serve(compiler, "--compile_limit=1s", "--retry_after=0")
+    for reason in ("killed by signal 11: internal error: ouch", "was ended after 1 s"):
+        report = home.run(ONE_GRAPH, **LENIENT)
+        (warning,) = report["warnings"]
+        assert reason in warning
+        assert reason in home.log()
+        assert report["captured_ops"] > report["native_ops"] == 0
+    home.sotd("stop")
+    home.serve(compiler)
+    assert home.run(ONE_GRAPH)["native_ops"] > 0
+
+
+def test_a_failed_compilation_raises_when_strict(home):
+    worker = home.worker(ONE_GRAPH, SOTD_COMPILER=home.compiler("echo ouch; exit 3"))
+    assert "exited with status 3: ouch" in home.finish(worker.process, 1).stderr
+
+
+def test_flipped_bits_and_a_truncated_file_cost_a_miss_and_a_log_line(home):
+    store = home.path / "cache.db"
+    script = """check("x, 'a needle in the store'", 1); report()"""
+
+    def flip():
+        home.sotd("stop")
+        store.write_bytes(store.read_bytes().replace(b"needle", b"needme"))
+
+    home.run(script)
+    flip()
+    assert home.run(script)["translations"] == 1
+    assert "fails its checksum" in home.log()
+    flip()
+    assert "damaged" in home.sotd("cache", "verify", status=1).stdout
+    home.sotd("cache", "verify")
+
+    home.run(ONE_CALL)
+    home.sotd("stop")
+    os.truncate(store, 9000)
+    assert home.run(ONE_CALL)["translations"] == 1
+    assert "is now" in home.log()
+    assert (home.path / "cache.db.damaged").stat().st_size == 9000
+    assert home.run(ONE_CALL)["translations"] == 0

@@ -1,0 +1,107 @@
+"""Requests that no worker would send."""
+
+import importlib.util
+
+import pytest
+
+from sotd._daemon import local
+from sotd._daemon.call import Call
+from sotd._daemon.errors import Busy, DaemonError, Refused, Unavailable
+from sotd.v1.service_pb2 import CompileRequest, TranslateReply, TranslateRequest
+from tests.daemon.harness import ONE_CALL, eventually
+
+MAGIC = int.from_bytes(importlib.util.MAGIC_NUMBER[:2], "little")
+CLIENT = {"protocol": 1, "environment": {"python_magic": MAGIC}}
+
+
+def start(entry=None, **more):
+    entry = {"call": {"code_digest": bytes(32)}} if entry is None else entry
+    request = TranslateRequest(start={"client": CLIENT, "entry": entry} | more)
+    return request.SerializeToString()
+
+
+def answers(**fields):
+    return TranslateRequest(answers=fields).SerializeToString()
+
+
+def nested_answers(depth):
+    request = TranslateRequest()
+    constant = request.answers.constants.add()
+    for _ in range(depth):
+        constant = constant.tuple.items.add()
+    return request.SerializeToString()
+
+
+def call(home, method="Translate"):
+    return Call(local.connect(home.socket()), method, TranslateReply, 120)
+
+
+def test_malformed_requests_are_refused_and_the_daemon_stays_up(home):
+    daemon = home.serve()
+    native = CLIENT | {"backend": 2}
+    unknown_graph = CompileRequest(client=native, graph_digest=b"?").SerializeToString()
+    for method, requests, complaint in [
+        ("Translate", [], "INVALID_ARGUMENT"),
+        ("Translate", [b""], "INVALID_ARGUMENT"),
+        ("Translate", [b"\xff" * 50], "INVALID_ARGUMENT"),
+        ("Translate", [answers()], "INVALID_ARGUMENT"),
+        ("Translate", [start({})], "INVALID_ARGUMENT"),
+        ("Translate", [start(client={})], "INVALID_ARGUMENT"),
+        ("Translate", [start(client=CLIENT | {"backend": 77})], "INVALID_ARGUMENT"),
+        ("Translate", [start({"continuation": {"points": [b"\xff"]}})], "INVALID_ARGUMENT"),
+        ("Translate", [start(), start()], "INVALID_ARGUMENT"),
+        ("Translate", [start(), answers(edges=[1, 2, 3])], "INVALID_ARGUMENT"),
+        ("Translate", [start(), nested_answers(200)], "nested too deeply"),
+        ("Translate", [start(held=[bytes(2 << 20)])], "the limit is 1048576"),
+        ("Translate", [start(), answers(code=[bytes(5 << 20)])], "in one code object"),
+        ("Translate", [bytes(65 << 20)], "larger than max"),
+        ("Compile", [b"\xff" * 50], "INVALID_ARGUMENT"),
+        ("Compile", [b""], "INVALID_ARGUMENT"),
+        ("Compile", [unknown_graph], "NOT_FOUND"),
+    ]:
+        with pytest.raises(Refused, match=complaint), call(home, method) as stream:
+            list(stream.finish(*requests))
+    with local.connect(home.socket()) as connection:
+        connection.send(b"GET / HTTP/1.1\r\n\r\n")
+    assert home.run(ONE_CALL)["translations"] == 1
+    assert daemon.poll() is None
+
+
+def test_streams_are_limited(home):
+    home.serve("--max_streams=1")
+    with call(home) as first:
+        first.send(start())
+        eventually(lambda: home.stats().streams == 1)
+        with pytest.raises(Busy, match="max_streams"), call(home) as second:
+            list(second.finish(start()))
+    eventually(lambda: home.stats().streams == 0)
+
+
+def test_a_silent_worker_is_hung_up_on(home):
+    home.serve("--answer_limit=100ms")
+    with pytest.raises(Unavailable), call(home) as stream:
+        stream.send(start())
+        list(stream.replies())
+
+
+def test_an_unknown_method_is_refused(home):
+    home.serve()
+    with pytest.raises(DaemonError, match="UNIMPLEMENTED"), call(home, "Nothing") as stream:
+        list(stream.finish(b""))
+
+
+def test_a_stock_grpc_client_is_understood(home):
+    daemon = home.serve()
+    script = """
+        import os, sys
+        import grpc
+        from sotd.v1.service_pb2 import StatsReply
+
+        os.chdir(os.environ["SOTD_HOME"])
+        with grpc.insecure_channel(f"unix:{sys.argv[1]}") as channel:
+            print(StatsReply.FromString(channel.unary_unary("/sotd.v1.Daemon/Stats")(b"")).pid)
+            replies = channel.stream_stream("/sotd.v1.Daemon/Translate")(iter([b"\\xff"]))
+            print(replies.code().name)
+    """
+    output = home.run_worker(script, home.socket().name).stdout
+    assert output.split() == [str(daemon.pid), "INVALID_ARGUMENT"]

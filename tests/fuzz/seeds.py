@@ -1,0 +1,92 @@
+"""seeds.py TARGET FOLDER: writes the inputs that a fuzzer starts from."""
+
+import argparse
+import contextlib
+import hashlib
+import importlib
+import inspect
+import json
+import os
+import sys
+import tempfile
+import types
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).parents[2]))
+
+from tests.support import pythons, tool
+
+
+def code_objects():
+    """Of this Python."""
+    modules = (argparse, contextlib, json.encoder, importlib.import_module("asyncio.tasks"))
+    pending = [compile(inspect.getsource(module), "", "exec") for module in modules]
+    while pending:
+        code = pending.pop()
+        pending += [item for item in code.co_consts if isinstance(item, types.CodeType)]
+        if len(serialized := tool._constants.serialize_code(code)) < 3000:
+            yield serialized
+
+
+def decoder():
+    for version in filter(pythons.find, pythons.VERSIONS):
+        lines = pythons.run_module(version, "tests.fuzz.seeds", "code_objects").split()
+        yield from map(bytes.fromhex, lines)
+
+
+def store():
+    yield (pythons.ROOT / "tests/cache/fixtures/format-1.db").read_bytes()
+
+
+def handlers():
+    """Real conversations, each with an empty cache, so that it holds all that it needs."""
+    import paddle
+    import paddle.nn.functional as F
+    from google.protobuf.wrappers_pb2 import BytesValue
+
+    import sotd
+    from sotd import cli
+    from tests.daemon import worker
+
+    def containers(items, scale=2, **named):
+        table = {key: value * scale for key, value in named.items()}
+        items.append(f"{len(table):3}")
+        return [item for item in items if item], table
+
+    def broken(x):
+        try:
+            return x[1:] * 2 if x.sum() > 0 else -x
+        finally:
+            x.add_(x)
+
+    def attention(x):
+        return F.softmax(x @ x.T / x.shape[-1], -1).reshape([-1]).mean()
+
+    images = paddle.nn.Sequential(paddle.nn.Conv2D(2, 2, 3), paddle.nn.MaxPool2D(2))
+    calls = [
+        (containers, [[1, 2.5, None]], {"a": 3}),
+        (broken, [paddle.ones([3])], {}),
+        (attention, [paddle.ones([3, 4])], {}),
+        (lambda x: paddle.concat([x, x.exp()], 1).transpose([1, 0]), [paddle.ones([2, 2])], {}),
+        (paddle.nn.Linear(4, 2), [paddle.ones([3, 4])], {}),
+        (paddle.nn.LayerNorm(4), [paddle.ones([3, 4])], {}),
+        (images, [paddle.ones([1, 2, 6, 6])], {}),
+    ]
+    with tempfile.TemporaryDirectory() as home:
+        os.environ.update(SOTD_HOME=home, SOTD_BACKEND="native", SOTD_TIMEOUT="60")
+        for function, arguments, keywords in calls:
+            with worker.recorded_translations() as conversations:
+                sotd.to_static(function)(*arguments, **keywords)
+            for requests in conversations:
+                yield b"".join(BytesValue(value=part).SerializeToString() for part in requests)
+            sotd.wait()
+            cli.main(["cache", "clear"])
+        cli.main(["stop"])
+
+
+if __name__ == "__main__":
+    if sys.argv[1] == "code_objects":
+        print(*(code.hex() for code in code_objects()))
+    else:
+        for seed in {"decoder": decoder, "store": store, "handlers": handlers}[sys.argv[1]]():
+            Path(sys.argv[2], hashlib.sha256(seed).hexdigest()[:16]).write_bytes(seed)
