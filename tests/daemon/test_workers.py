@@ -158,7 +158,8 @@ class Net(paddle.nn.Layer):
 
 def train(has_unused, wrap):
     paddle.seed(0)
-    model = wrap(Net(has_unused), lambda net: paddle.DataParallel(net, find_unused_parameters=has_unused))
+    parallel = lambda net: paddle.DataParallel(net, find_unused_parameters=has_unused)
+    model = wrap(Net(has_unused), parallel)
     optimizer = paddle.optimizer.SGD(0.1, parameters=model.parameters())
     paddle.seed(1 + dist.get_rank())
     losses = []
