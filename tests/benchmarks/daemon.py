@@ -14,8 +14,7 @@ import threading
 import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
-
-sys.path[0] = str(Path(__file__).parents[2])
+from socket import socket as Socket
 
 import sotd
 from sotd import cli
@@ -96,12 +95,12 @@ def record_request(socket, start):
     """The bytes that a worker sends for a hit, and the offer that it gets."""
     sent = []
 
-    class Recorder(type(connection := local.connect(socket))):
+    class Recorder(Socket):
         def sendall(self, data, flags):
             sent.append(data)
             super().sendall(data, flags)
 
-    recorder = Recorder(fileno=connection.detach())
+    recorder = Recorder(fileno=local.connect(socket).detach())
     with Call(recorder, "Translate", service_pb2.TranslateReply, 60) as stream:
         stream.send(start)
         request = b"".join(sent)

@@ -12,8 +12,6 @@ import tempfile
 import types
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).parents[2]))
-
 from tests.support import pythons, tool
 
 

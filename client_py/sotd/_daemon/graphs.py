@@ -49,13 +49,17 @@ def load(digest: bytes, bundle: service_pb2.Bundle, client: service_pb2.Client) 
     key = _key_of(request)
     with _changed:
         if key not in _graphs:
-            graph = _graphs[key] = _plans.load_graph(plan_pb2.Plan.FromString(bundle.replay_plan))
+            try:
+                graph = _plans.load_graph(plan_pb2.Plan.FromString(bundle.replay_plan))
+            except (LookupError, RuntimeError, ValueError) as error:
+                raise Refused(f"a plan could not be loaded: {error}") from error
+            _graphs[key] = graph
             _install(graph, bundle.native_plan)
             if bundle.compilable:
                 _pending[key] = _Compilation(graph, request)
                 _unclaimed.append(_pending[key])
         graph = _graphs[key]
-        _start_threads()
+        _attempt_all_now()  # The daemon has just answered.
         if key in _pending and _settings.wait():
             counters.round_trips += 1
             _changed.wait_for(lambda: key not in _pending or _pending[key].failures > 0)
@@ -71,10 +75,7 @@ def wait(timeout: float | None = None) -> bool:
     """
     with _changed:
         before = {job: job.failures for job in _pending.values()}
-        for job in before:
-            job.backoff.clear()
-        _start_threads()
-        _changed.notify_all()
+        _attempt_all_now()
         _changed.wait_for(
             lambda: all(job.failures > before.get(job, 0) for job in _pending.values()), timeout
         )
@@ -116,7 +117,10 @@ def _install(graph: _native.Graph, plan: bytes) -> None:
         _report("compile", Refused(f"a native plan could not be loaded: {error}"))
 
 
-def _start_threads() -> None:
+def _attempt_all_now() -> None:
+    for job in _pending.values():
+        job.backoff.clear()
+    _changed.notify_all()
     for _ in range(min(len(_unclaimed), _MOST_THREADS - len(_threads))):
         thread = threading.Thread(target=_work, name="sotd-compile", daemon=True)
         _threads.add(thread)

@@ -45,35 +45,44 @@ def _check_private(path: Path, status: os.stat_result) -> None:
         raise Unavailable(f"{path} is refused: other users can write to it (try chmod go-w)")
 
 
-def socket_folders(home: Path) -> list[Path]:
-    """The places for the socket of `home`, best first. The last serves if the home cannot."""
+def _spare_folder(home: Path) -> Path:
+    """Where the socket goes if the home cannot hold it."""
+    runtime = os.environ.get("XDG_RUNTIME_DIR", "")
     name = hashlib.sha256(os.fsencode(os.path.realpath(home))).hexdigest()[:16]
-    spare = Path(os.environ.get("XDG_RUNTIME_DIR") or "/tmp", f"sotd-{os.geteuid()}-{name}")
-    folders = [spare] if _is_on_network_disk(home) else [home, spare]
-    for folder in (home, spare):
-        if os.path.isdir(folder):
-            _check_private(folder, folder.stat())
+    return Path(runtime if os.access(runtime, os.W_OK) else "/tmp", f"sotd-{os.geteuid()}-{name}")
+
+
+def _socket_folders(home: Path) -> list[Path]:
+    """Those that exist and can be trusted."""
+    folders = []
+    if os.path.isdir(home):
+        _check_private(home, home.stat())
+        folders.append(home)
+    # Anyone can make a folder of that name, which must not keep a sound home from working.
+    with contextlib.suppress(OSError, Unavailable):
+        spare = _spare_folder(home)
+        _check_private(spare, spare.stat())
+        folders.append(spare)
     return folders
 
 
 def find_socket(home: Path) -> Path | None:
     """Where this build's daemon listens, if it runs."""
-    paths = (folder / _socket_name() for folder in socket_folders(home))
+    paths = (folder / _socket_name() for folder in _socket_folders(home))
     return next(filter(is_listening, paths), None)
 
 
 def all_sockets(home: Path) -> list[Path]:
     """Those of every build."""
-    return [path for folder in socket_folders(home) for path in folder.glob("daemon-*.sock")]
+    return [path for folder in _socket_folders(home) for path in folder.glob("daemon-*.sock")]
 
 
 def choose_socket(home: Path) -> Path:
     """Where this build's daemon should listen."""
-    *preferred, spare = socket_folders(home)
-    for folder in preferred:
-        with contextlib.suppress(OSError):
-            return _prepare(folder)
-    return _prepare(spare)
+    with contextlib.suppress(OSError):
+        if not _is_on_network_disk(home):  # Other hosts would see the socket and its lock.
+            return _prepare(home)
+    return _prepare(_spare_folder(home))
 
 
 def _prepare(folder: Path) -> Path:

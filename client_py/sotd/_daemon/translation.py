@@ -113,11 +113,6 @@ def _out_of_time() -> Refused:
     )
 
 
-def _charge(function: _Account, seconds: float) -> None:
-    function.seconds += seconds
-    _process.seconds += seconds
-
-
 def _function_of(entry: translation_pb2.Entry) -> bytes:
     return entry.call.code_digest or b"".join(entry.continuation.points)
 
@@ -155,24 +150,31 @@ def translate(
             conversation.run,
             can_repeat=lambda: not conversation.has_answered,
         )
+        seconds = time.monotonic() - started
+        graph = graphs.load(variant.graph_digest, bundle, client) if variant.graph_digest else None
     except DaemonError as error:
         if _settings.strict():
             raise
-        is_refusal = isinstance(error, Refused)
-        (function if is_refusal else _process).backoff.fail(time.monotonic() - started)
-        if is_refusal:
-            _charge(function, time.monotonic() - started)
-        repeatable = " This run is no longer repeatable." if _settings.wait() else ""
-        warn_once(
-            "refusal" if is_refusal else "daemon",
-            f"{error}. Calls that are not translated yet run eagerly.{repeatable}",
-        )
+        _give_up(error, function, time.monotonic() - started)
         return None
-    _charge(function, time.monotonic() - started)
-    function.backoff.clear()
-    _process.backoff.clear()
-    graph = graphs.load(variant.graph_digest, bundle, client) if variant.graph_digest else None
+    for account in (function, _process):
+        account.seconds += seconds
+        account.backoff.clear()
     return Served(variant, bundle.digest, graph)
+
+
+def _give_up(error: DaemonError, function: _Account, seconds: float) -> None:
+    # The function backs off in any case, since it may be what brought the daemon down.
+    function.backoff.fail(seconds)
+    if isinstance(error, Refused):
+        topic = "refusal"
+        function.seconds += seconds
+        _process.seconds += seconds
+    else:
+        topic = "daemon"
+        _process.backoff.fail(seconds)
+    repeatable = " This run is no longer repeatable." if _settings.wait() else ""
+    warn_once(topic, f"{error}. Calls that are not translated yet run eagerly.{repeatable}")
 
 
 def reset() -> None:
