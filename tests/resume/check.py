@@ -2,9 +2,12 @@
 
 import dis
 import math
+import random
 import sys
 import traceback
 
+from tests.programs import generator
+from tests.programs.observe import difference, observe
 from tests.resume import samples
 from tests.resume.frames import Stepper
 from tests.support import tool
@@ -54,6 +57,19 @@ def hot():
             compare(stepper, call % 4, steps=3)
 
 
+def random_programs(count=12):
+    for seed in range(int(count)):
+        source = str(generator.generate(seed, tensors=False))
+        numbers = random.Random(seed)
+
+        def in_pieces(function, numbers=numbers):
+            stepper = Stepper(function)
+            return lambda *given: stepper.call(given, numbers.randrange(150), by_callee=True)
+
+        runs = [observe(source, seed, wrap, breakgraph=int) for wrap in (lambda f: f, in_pieces)]
+        assert not difference(*runs), f"seed {seed}: {difference(*runs)}\n{source}"
+
+
 def unusual_frames():
     stepper = Stepper(samples.without_variables)
     for steps in range(10):
@@ -62,7 +78,9 @@ def unusual_frames():
     wide = Stepper(samples.wide)
     start = wide.enter([], 1)
     point = ResumePoint.FromString(start.point)
-    point.instruction = next(i for i, w in enumerate(wide.listing) if w[:2] == ["StoreLocal", "v298"])
+    point.instruction = next(
+        i for i, w in enumerate(wide.listing) if w[:2] == ["StoreLocal", "v298"]
+    )
     point.bound_slots[:] = [slot < 301 for slot in range(len(point.bound_slots))]
     point.stack_nulls[:] = False, False
     start.point = point.SerializeToString()
@@ -98,4 +116,4 @@ def refusals():
 
 
 if __name__ == "__main__":
-    globals()[sys.argv[1]]()
+    globals()[sys.argv[1]](*sys.argv[2:])

@@ -56,7 +56,9 @@ class Stepper:
         slots += ([cell] for cell in self.function.__closure__ or ())
         point = ResumePoint(
             kind=ResumePoint.AFTER_CALL,
-            instruction=next(i for i, words in enumerate(self.listing) if words[0] not in _PROLOGUE),
+            instruction=next(
+                i for i, words in enumerate(self.listing) if words[0] not in _PROLOGUE
+            ),
             bound_slots=map(bool, slots),
         )
         return Suspension(point.SerializeToString(), [slot[0] for slot in slots if slot])

@@ -239,6 +239,33 @@ def handlers(log, n):
     return sys.exc_info()
 
 
+class Faulty:
+    def fail(self, *unused):
+        raise KeyError
+
+    attribute = property(fail)
+    __getitem__ = fail
+
+    def __iter__(self):
+        yield self.fail()
+
+
+@sample
+def callees_that_raise(log, n):
+    faulty = Faulty()
+    try:
+        if n == 0:
+            faulty.fail()
+        elif n == 1:
+            log.append(faulty.attribute)
+        elif n == 2:
+            log.append(faulty[0])
+        for item in faulty:
+            log.append(item)
+    except KeyError:
+        return "caught"
+
+
 @sample
 def raises(log, n):
     if n == 1:

@@ -4,6 +4,8 @@ from tests.support import pythons
 
 
 @pytest.mark.parametrize("version", pythons.VERSIONS)
-@pytest.mark.parametrize("check", ["every_point", "hot", "unusual_frames", "refusals"])
+@pytest.mark.parametrize(
+    "check", ["every_point", "hot", "random_programs", "unusual_frames", "refusals"]
+)
 def test_resume_code(version, check):
     pythons.run_module(version, "tests.resume.check", check)

@@ -178,7 +178,9 @@ class Recorder:
     def recording(self):
         """Sends each leaf call that Paddle's Python makes through `on_leaf`."""
         flag = vars(paddle.Tensor)["stop_gradient"]
-        set_flag = self._intercepted("setattr", lambda tensor, _, value: flag.__set__(tensor, value))
+        set_flag = self._intercepted(
+            "setattr", lambda tensor, _, value: flag.__set__(tensor, value)
+        )
         paddle.Tensor.stop_gradient = property(
             flag.__get__, lambda tensor, value: set_flag(tensor, "stop_gradient", value)
         )

@@ -42,6 +42,7 @@ constexpr Dialect kDialects[] = {
      .magic = 3571,
      .null_slot = NullSlot::kAboveCallable,
      .end_for_then_pop = true,
+     .unwinds_from_before = true,
      .compare_shift = 5,
      .opcodes = kOpcodeColumn<3>},
     {.minor = 14,
@@ -50,6 +51,7 @@ constexpr Dialect kDialects[] = {
      .star_call_has_slot = true,
      .end_for_then_pop = true,
      .pop_takes_null = true,
+     .unwinds_from_before = true,
      .compare_shift = 5,
      .opcodes = kOpcodeColumn<4>},
 };

@@ -71,7 +71,7 @@ class Lifter {
       case PRECALL:
         return Take(CALL) && EmitCall(kCall, current_.arg);
       case PUSH_NULL:
-        return dialect_.star_call_has_slot && Take(CALL_FUNCTION_EX) && EmitCall(kCallStar, 0);
+        return TakeCallWithoutMapping();
       case MAKE_FUNCTION:
         return !dialect_.qualname_on_stack && Emit(kMakeFunction, arg | TakeFunctionParts(), -1);
       case RETURN_GENERATOR:
@@ -178,8 +178,15 @@ class Lifter {
     const bool with_null = (arg & 1) != 0;
     if (with_null && dialect_.null_slot == NullSlot::kBelowCallable) Emit(kPushNull);
     Emit(kLoadGlobal, arg >> 1);
-    if (with_null && dialect_.null_slot == NullSlot::kAboveCallable) Emit(kPushNull);
+    if (with_null && dialect_.null_slot == NullSlot::kAboveCallable) {
+      return TakeCallWithoutMapping() || Emit(kPushNull);
+    }
     return true;
+  }
+
+  // A NULL that was just pushed may only say that a call has no keywords.
+  bool TakeCallWithoutMapping() {
+    return dialect_.star_call_has_slot && Take(CALL_FUNCTION_EX) && EmitCall(kCallStar, 0);
   }
 
   bool EmitCompare(int arg) {

@@ -36,6 +36,7 @@ class Lowerer {
     for (index_ = 0; index_ < count_; ++index_) {
       if (ends_loop_[index_]) EmitLoopExit();
       labels_[index_] = static_cast<int>(natives_.size());
+      if (dialect_.unwinds_from_before) ExtendHandlerBackward();
       if (!LowerCurrent()) {
         return absl::InvalidArgumentError(
             absl::StrFormat("Python 3.%d cannot express instruction %d, %s %d", dialect_.minor,
@@ -55,6 +56,17 @@ class Lowerer {
 
   const Instruction& current() const { return function_.instructions[index_]; }
   bool GoesBackward() const { return current().target != kNoTarget && current().target <= index_; }
+
+  // These opcodes can run a Python callee without leaving the interpreter's loop. In compiled code
+  // an operand always comes just before them, under the same handler; in ours it need not.
+  void ExtendHandlerBackward() {
+    constexpr Opcode kCallers[] = {kCall,     kCallStar, kLoadAttr, kLoadMethod,
+                                   kLoadItem, kForIter,  kSend};
+    if (!natives_.empty() && natives_.back().handler != current().handler &&
+        std::ranges::count(kCallers, current().opcode) > 0) {
+      Emit(NOP);
+    }
+  }
 
   // Like all that follow, returns false if the dialect has no way.
   bool LowerCurrent() {
