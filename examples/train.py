@@ -84,9 +84,8 @@ def main() -> None:
     print(f"  first call  {captured.milliseconds[0]:7.1f} ms, compiled {waited:.0f} ms after that")
     print(f"  step        {ours:7.1f} ms   eager {theirs:7.1f} ms   {theirs / ours:.1f}x")
     for index in 0, steps - 1:
-        print(
-            f"  loss {index + 1:<6} {captured.losses[index]:7.4f}      eager {eager.losses[index]:7.4f}"
-        )
+        ours, theirs = captured.losses[index], eager.losses[index]
+        print(f"  loss {index + 1:<6} {ours:7.4f}      eager {theirs:7.4f}")
     print(f"  native      {stats.native_ops} of {stats.captured_ops} captured ops")
 
 

@@ -8,7 +8,6 @@
 
 #include "paddle/phi/api/include/tensor.h"
 
-// NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming): the names are not ours.
 struct _object;
 
 #pragma GCC visibility push(default)
@@ -38,7 +37,6 @@ class SavedTensorsHooks {
 
 }  // namespace egr
 #pragma GCC visibility pop
-// NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)
 
 namespace sotd::shim {
 

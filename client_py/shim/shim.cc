@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "client_py/shim/dense.h"
+#include "client_py/shim/dropout.h"
 #include "client_py/shim/paddle_internals.h"
 #include "client_py/shim/region_op.h"
 
@@ -90,6 +91,10 @@ class PaddleShim final : public Shim {
   void Stage(TensorObject output, std::span<const TensorObject> read_by_backward,
              std::unique_ptr<Backward> backward) const override {
     StageRegionOp(output, read_by_backward, std::move(backward));
+  }
+
+  void DrawDropout(float probability, float kept, std::span<float> mask) const override {
+    DrawDropoutMask(probability, kept, mask);
   }
 
   bool HasSavedTensorHooks() const override {

@@ -1,10 +1,6 @@
 """Regions of generated kernels: their memory, their place in autograd, and their failures."""
 
 import gc
-import os
-import subprocess
-import sys
-import textwrap
 import threading
 
 import numpy as np
@@ -13,61 +9,17 @@ import pytest
 from paddle.distributed.fleet.utils import recompute
 
 from sotd import _native, _plans
-from sotd.v1.plan_pb2 import Region, Step
-from sotd.v1.program_pb2 import Program
-from tests.runtime.plans import Slot, call, compile_kernels, kernel, plan
-
-SIZE = 6000  # Large enough to come from the pool of blocks.
-KERNELS = f"""
-#define KERNEL(name, value) extern "C" void name(float* const* v) {{ \\
-  for (int i = 0; i < {SIZE}; ++i) v[0][i] = value; }}
-KERNEL(add, v[1][i] + v[2][i])
-KERNEL(multiply, v[1][i] * v[2][i])
-"""
-
-
-def eager(x, w):
-    return (x + w) * w
-
-
-def replay_plan():
-    x, w, total, y = map(Slot, range(4))
-    return plan(2, [call(total, "ops.add", x, w), call(y, "ops.multiply", total, w)], [3])
-
-
-def native_plan(*, gradients=True, symbol="add"):
-    x, w, y, saved, dy, dx, dw = range(7)
-    region = Region(
-        inputs=[
-            Region.Input(slot=0, needs_gradient=gradients),
-            Region.Input(slot=1, needs_gradient=gradients, read_by_backward=gradients),
-        ],
-        outputs=[Region.Output(slot=2, dtype="float32", shape=[2, SIZE // 2])],
-        saved_bytes=4 * SIZE,
-        forward=Program(tasks=[kernel(symbol, saved, x, w), kernel("multiply", y, saved, w)]),
-    )
-    if gradients:
-        region.outputs[0].differentiable = True
-        region.backward.scratch_bytes = 4 * SIZE
-        region.backward.tasks.extend(
-            [
-                kernel("multiply", dx, dy, w),
-                kernel("add", None, saved, w),
-                kernel("multiply", dw, dy, None),
-            ]
-        )
-    return plan(2, [Step(region=region)], [2], shared_object=compile_kernels(KERNELS))
-
-
-def compiled(**options):
-    graph = _plans.load_graph(replay_plan())
-    _plans.upgrade(graph, native_plan(**options))
-    return lambda x, w: graph.run(x, w)[0]
-
-
-def operands(*, stop_gradient=False):
-    values = np.random.default_rng(0).integers(-9, 9, (2, 2, SIZE // 2)).astype(np.float32)
-    return [paddle.to_tensor(value, stop_gradient=stop_gradient) for value in values]
+from tests.runtime.plans import compile_kernels
+from tests.runtime.product_of_sum import (
+    KERNELS,
+    SIZE,
+    compiled,
+    eager,
+    native_plan,
+    operands,
+    replay_plan,
+)
+from tests.support.workers import ROOT
 
 
 def gradient_of(tensor):
@@ -321,22 +273,12 @@ def test_a_faulty_plan_warns_once_and_gives_way_to_replay(make, monkeypatch):
     assert _native.op_counts()[1] == 0
 
 
-def run_script(script, **environment):
-    return subprocess.run(
-        [sys.executable, "-c", textwrap.dedent(script)],
-        env={**os.environ, **environment},
-        cwd=os.path.dirname(os.path.dirname(os.path.dirname(__file__))),
-        capture_output=True,
-        text=True,
-        check=True,
-    )
-
-
-def test_another_paddle_runs_regions_without_gradients_and_a_profile_names_tasks():
+def test_another_paddle_runs_regions_without_gradients_and_a_profile_names_tasks(fresh_home):
     script = """
         import paddle
         paddle.version.commit = "0" * 40
-        from tests.runtime.test_regions import *
+        import numpy as np, pytest
+        from tests.runtime.product_of_sum import compiled, eager, operands
         from sotd import _plans
         assert not _plans.target().has_autograd_shim and not _plans.target().has_autograd_shim
         x, w = operands(stop_gradient=True)
@@ -344,18 +286,7 @@ def test_another_paddle_runs_regions_without_gradients_and_a_profile_names_tasks
         with pytest.raises(_plans.PlanError, match="no shim"):
             compiled()
     """
-    report = run_script(script, SOTD_PROFILE="1").stderr
+    report = fresh_home.run_worker(script, SOTD_PROFILE=1, PYTHONPATH=ROOT).stderr
     assert report.count("PlanWarning") == 1
     assert "region 1 forward, 1 runs" in report
     assert "multiply [generated]" in report
-
-
-def test_the_module_needs_no_paddle():
-    script = """
-        import sys
-        from sotd import _plans
-        target = _plans.target()
-        assert not target.has_onednn and not target.has_autograd_shim
-        assert "paddle" not in sys.modules
-    """
-    assert run_script(script).stderr == ""

@@ -79,7 +79,7 @@ PyObject* CountOfBestPlan(PyObject* graph, void* /*closure*/) {
 
 PyTypeObject* MakeGraphType() {
   static PyMethodDef methods[] = {
-      {"run", reinterpret_cast<PyCFunction>(reinterpret_cast<void*>(RunGraphFromPython)),
+      {"run", reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(RunGraphFromPython)),
        METH_FASTCALL},
       {"upgrade", UpgradeGraph, METH_O},
       {}};

@@ -21,6 +21,12 @@ size_t CheckedIndex(const char* name, int64_t index, size_t limit) {
 
 std::string Message::Text(const char* name) const { return Utf8Of(Field(name).get()); }
 
+float Message::Float(const char* name) const {
+  const double value = PyFloat_AsDouble(Field(name).get());
+  if (PyErr_Occurred() != nullptr) throw PythonError();
+  return static_cast<float>(value);
+}
+
 bool Message::Has(const char* name) const {
   return Ref::Checked(PyObject_CallMethod(get(), "HasField", "s", name)).get() == Py_True;
 }

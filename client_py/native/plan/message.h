@@ -20,6 +20,7 @@ class Message {
   Ref Field(const char* name) const { return Attribute(get(), name); }
   Message Child(const char* name) const { return Message(Field(name)); }
   int64_t Int(const char* name) const { return AsInt(Field(name).get()); }
+  float Float(const char* name) const;
   bool Bool(const char* name) const { return Field(name).get() == Py_True; }
   std::string Text(const char* name) const;
   bool Has(const char* name) const;

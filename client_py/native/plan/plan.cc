@@ -48,6 +48,9 @@ Plan::Plan(const Message& plan)
     if (step.Has("region")) {
       steps_.push_back({std::make_shared<const Region>(step.Child("region"), slot_count_, kernels),
                         std::move(released), step.Bool("commits"), Timer()});
+    } else if (step.Has("dropout_mask")) {
+      steps_.push_back({DropoutMask(step.Child("dropout_mask"), slot_count_), std::move(released),
+                        step.Bool("commits"), Timer(backend, "dropout mask")});
     } else {
       const Message call = step.Child("call");
       steps_.push_back({LeafCall(call, slot_count_), std::move(released), step.Bool("commits"),
@@ -78,9 +81,11 @@ Plan::Outcome Plan::Run(std::span<PyObject* const> inputs, std::vector<Ref>& out
   try {
     checkpoint = TakeCheckpoint(inputs);
     for (const Step& step : steps_) {
+      const Timer::Lap lap(step.timer);
       if (const auto* call = std::get_if<LeafCall>(&step.action)) {
-        const Timer::Lap lap(step.timer);
         call->Run(slots);
+      } else if (const auto* mask = std::get_if<DropoutMask>(&step.action)) {
+        mask->Run(slots);
       } else {
         std::get<std::shared_ptr<const Region>>(step.action)->Run(slots);
       }

@@ -7,6 +7,7 @@
 #include <variant>
 #include <vector>
 
+#include "client_py/native/plan/dropout_mask.h"
 #include "client_py/native/plan/leaf_call.h"
 #include "client_py/native/plan/message.h"
 #include "client_py/native/plan/profile.h"
@@ -38,7 +39,7 @@ class Plan {
 
  private:
   struct Step {
-    std::variant<LeafCall, std::shared_ptr<const Region>> action;
+    std::variant<LeafCall, DropoutMask, std::shared_ptr<const Region>> action;
     std::vector<size_t> released;
     bool commits;
     Timer timer;

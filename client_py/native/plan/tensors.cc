@@ -43,6 +43,8 @@ void LoadShim(const char* path, PyObject* run_custom_op) {
 
 bool HasShim() { return loaded_shim != nullptr; }
 
+const shim::Shim& TheShim() { return *loaded_shim; }
+
 bool HasSavedTensorHooks() { return HasShim() && loaded_shim->HasSavedTensorHooks(); }
 
 std::optional<PinnedMeta> PinnedMeta::Of(PyObject* object) {
@@ -73,11 +75,12 @@ void* DataOf(PyObject* tensor) {
 
 TensorMaker::TensorMaker(std::string dtype, std::vector<int64_t> shape)
     : dtype_(std::move(dtype)), shape_(std::move(shape)) {
+  for (const int64_t extent : shape_) size_ *= extent;
   if (!HasShim()) return;
   shim_dtype_ = loaded_shim->DtypeNamed(dtype_);
   bytes_ =
+      size_ *
       AsInt(CallHelper("size_of", Ref::Checked(PyUnicode_FromString(dtype_.c_str())).get()).get());
-  for (const int64_t extent : shape_) bytes_ *= extent;
 }
 
 Ref TensorMaker::Make() const {

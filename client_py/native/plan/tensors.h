@@ -19,6 +19,7 @@ namespace sotd::native {
 // Throws std::runtime_error if the library does not load.
 void LoadShim(const char* path, PyObject* run_custom_op);
 bool HasShim();
+const shim::Shim& TheShim();  // Only if there is one.
 bool HasSavedTensorHooks();
 
 // A tensor's dtype, shape, strides, stop_gradient and place, to test other tensors against in a few
@@ -47,11 +48,13 @@ class TensorMaker {
 
   // Its elements are uninitialised.
   Ref Make() const;
+  size_t size() const { return size_; }
 
  private:
   std::string dtype_;
   std::vector<int64_t> shape_;
   std::optional<int> shim_dtype_;
+  size_t size_ = 1;
   size_t bytes_ = 0;
 };
 

@@ -5,12 +5,7 @@
 #include <cstring>
 #include <utility>
 
-#if defined(__x86_64__)
-#define SOTD_FOR_EACH_VECTOR_UNIT \
-  __attribute__((target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default")))
-#else
-#define SOTD_FOR_EACH_VECTOR_UNIT
-#endif
+#include "client_py/vector_units.h"
 
 namespace sotd::native {
 namespace {

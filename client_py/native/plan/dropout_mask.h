@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+
+#include "client_py/native/plan/message.h"
+#include "client_py/native/plan/tensors.h"
+#include "client_py/native/python.h"
+
+namespace sotd::native {
+
+// A v1.DropoutMask, ready to run.
+class DropoutMask {
+ public:
+  DropoutMask(const Message& mask, size_t slot_count);
+
+  void Run(std::span<Ref> slots) const;
+
+ private:
+  size_t slot_;
+  TensorMaker maker_;
+  float probability_;
+  float kept_;
+};
+
+}  // namespace sotd::native

@@ -1,0 +1,61 @@
+"""One small function, `(x + w) * w`, as eager code and as both kinds of plan."""
+
+import numpy as np
+import paddle
+
+from sotd import _plans
+from sotd.v1.plan_pb2 import Region, Step
+from sotd.v1.program_pb2 import Program
+from tests.runtime.plans import Slot, call, compile_kernels, kernel, plan
+
+SIZE = 6000  # Large enough to come from the pool of blocks.
+KERNELS = f"""
+#define KERNEL(name, value) extern "C" void name(float* const* v) {{ \\
+  for (int i = 0; i < {SIZE}; ++i) v[0][i] = value; }}
+KERNEL(add, v[1][i] + v[2][i])
+KERNEL(multiply, v[1][i] * v[2][i])
+"""
+
+
+def eager(x, w):
+    return (x + w) * w
+
+
+def replay_plan():
+    x, w, total, y = map(Slot, range(4))
+    return plan(2, [call(total, "ops.add", x, w), call(y, "ops.multiply", total, w)], [3])
+
+
+def native_plan(*, gradients=True, symbol="add"):
+    x, w, y, saved, dy, dx, dw = range(7)
+    region = Region(
+        inputs=[
+            Region.Input(slot=0, needs_gradient=gradients),
+            Region.Input(slot=1, needs_gradient=gradients, read_by_backward=gradients),
+        ],
+        outputs=[Region.Output(slot=2, dtype="float32", shape=[2, SIZE // 2])],
+        saved_bytes=4 * SIZE,
+        forward=Program(tasks=[kernel(symbol, saved, x, w), kernel("multiply", y, saved, w)]),
+    )
+    if gradients:
+        region.outputs[0].differentiable = True
+        region.backward.scratch_bytes = 4 * SIZE
+        region.backward.tasks.extend(
+            [
+                kernel("multiply", dx, dy, w),
+                kernel("add", None, saved, w),
+                kernel("multiply", dw, dy, None),
+            ]
+        )
+    return plan(2, [Step(region=region)], [2], shared_object=compile_kernels(KERNELS))
+
+
+def compiled(**options):
+    graph = _plans.load_graph(replay_plan())
+    _plans.upgrade(graph, native_plan(**options))
+    return lambda x, w: graph.run(x, w)[0]
+
+
+def operands(*, stop_gradient=False):
+    values = np.random.default_rng(0).integers(-9, 9, (2, 2, SIZE // 2)).astype(np.float32)
+    return [paddle.to_tensor(value, stop_gradient=stop_gradient) for value in values]
