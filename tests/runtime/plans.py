@@ -79,6 +79,12 @@ def view(argument_index, memory, array):
     )
 
 
+def stored(array, order):
+    """Memory that holds `array` with its axes in that order, and a view of it like `array`."""
+    memory = np.ascontiguousarray(array.transpose(order))
+    return memory, memory.transpose(np.argsort(order))
+
+
 def task_graph(task, input_count):
     """A graph of one task, which reads and writes its inputs."""
     inputs = [Region.Input(slot=slot) for slot in range(input_count)]

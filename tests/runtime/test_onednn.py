@@ -11,7 +11,7 @@ import paddle.nn.functional as F
 import pytest
 
 from sotd.v1.program_pb2 import Convolution, MatrixProduct, Task
-from tests.runtime.plans import random_floats, run_task, task_graph, view
+from tests.runtime.plans import random_floats, run_task, stored, task_graph, view
 
 
 def scattered(shape, rng, *, can_transpose):
@@ -98,12 +98,6 @@ def test_shapes_that_do_not_fit_are_refused():
     )
     with pytest.raises(RuntimeError, match="do not fit"):
         task_graph(Task(matrix_product=product), 3)
-
-
-def stored(array, order):
-    """Memory that holds `array` with its axes in that order, and a view of it like `array`."""
-    memory = np.ascontiguousarray(array.transpose(order))
-    return memory, memory.transpose(np.argsort(order))
 
 
 def check_convolution(input_shape, weight_shape, strides, dilations, padding, order):
