@@ -30,9 +30,10 @@ bool AreConstantsFrom(int64_t least, const sir::Shape& sizes) {
 }
 
 bool IsNative(const sir::TensorMeta& meta) {
-  return (meta.dtype == sir::DType::kFloat32 || meta.dtype == sir::DType::kBool) &&
-         meta.place == "cpu" && AreConstantsFrom(1, meta.shape) &&
-         sir::ElementCount(meta.shape).hint() <= kMaxElements &&
+  // Paddle passes gradients through a cast to bool, as bools.
+  const bool is_mask = meta.dtype == sir::DType::kBool && meta.stop_gradient;
+  return (meta.dtype == sir::DType::kFloat32 || is_mask) && meta.place == "cpu" &&
+         AreConstantsFrom(1, meta.shape) && sir::ElementCount(meta.shape).hint() <= kMaxElements &&
          (!meta.strides || AreConstantsFrom(-kMaxElements, *meta.strides));
 }
 

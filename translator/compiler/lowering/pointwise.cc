@@ -94,7 +94,7 @@ Results Clip(Site& site) {
   if (!GivesFloats(site) || !low || !high || !(*low <= *high)) return {};
   const Term x = site[0];
   return {site.builder.WithGradient(Clamp(x, *low, *high), x, [=](Term dy) {
-    return IfLess(*low, x, IfLess(x, *high, dy, 0.0), 0.0);
+    return IfLessEqual(*low, x, IfLessEqual(x, *high, dy, 0.0), 0.0);
   })};
 }
 

@@ -194,10 +194,11 @@ class Run {
   std::map<ValueId, ValueId> written_;  // By storage, the value through which it is written.
 };
 
-size_t FarthestEnd(Run run) {
+// Trailing views are left to the next region, which can take them in for free.
+size_t FarthestEnd(const sir::Graph& graph, Run run) {
   size_t best = run.end();
   while (run.end() < best + kMaxOpsPastLastCut && run.Extend()) {
-    if (run.CanEndHere()) best = run.end();
+    if (!IsViewOp(graph.ops[run.end() - 1]) && run.CanEndHere()) best = run.end();
   }
   return best;
 }
@@ -223,7 +224,7 @@ std::vector<Segment> Partition(const sir::Graph& graph, const PartitionOptions& 
   std::vector<Segment> segments;
   for (size_t start = 0; start < graph.ops.size();) {
     Run run(graph, usage, start);
-    const size_t end = FarthestEnd(run);
+    const size_t end = FarthestEnd(graph, run);
     while (run.end() < end) run.Extend();
     Segment segment = std::move(run).Finish();
     if (!IsWorthCompiling(graph, segment, options.even_if_small)) {

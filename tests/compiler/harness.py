@@ -1,0 +1,155 @@
+"""Compiles functions of tensors as the daemon does, for any target, and compares them with eager.
+
+Many cases share one graph, so that the C++ compiler starts once for all of them.
+"""
+
+import dataclasses
+import subprocess
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import paddle
+import pytest
+
+from sotd import _plans
+from sotd.v1.plan_pb2 import Plan, Target
+from tests.support import graphs
+
+TOOL = Path(__file__).parents[2] / "build" / "tools" / "native_planner"
+ALL_VECTORS = Target.Vectors.keys()
+SEED = 7
+
+
+def target_for(vectors=None, **changes):
+    target = Target()
+    target.CopyFrom(_plans.target())
+    if vectors is not None:
+        if Target.Vectors.Value(vectors) > target.vectors:
+            pytest.skip(f"this CPU lacks {vectors}")
+        target.vectors = Target.Vectors.Value(vectors)
+    for name, value in changes.items():
+        setattr(target, name, value)
+    return target
+
+
+@dataclasses.dataclass
+class Compiled:
+    plan: Plan | None
+    source: str
+    dump: str
+
+    @property
+    def regions(self):
+        return [step.region for step in self.plan.steps if step.HasField("region")]
+
+    @property
+    def callees(self):
+        return [step.call.callee for step in self.plan.steps if step.HasField("call")]
+
+
+def compile_graph(graph, target, even_if_small=True):
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        (folder / "graph").write_bytes(graph)
+        (folder / "target").write_bytes(target.SerializeToString())
+        subprocess.run([TOOL, folder, *["--even-if-small"] * even_if_small], check=True)
+        dump = (folder / "dump").read_text()
+        if not (folder / "plan").exists():
+            return Compiled(None, "", dump)
+        flags = (folder / "flags").read_text().split()
+        subprocess.run(["g++", *flags, "source.cc", "-o", "kernels.so"], cwd=folder, check=True)
+        plan = Plan.FromString((folder / "plan").read_bytes())
+        plan.shared_object = (folder / "kernels.so").read_bytes()
+        return Compiled(plan, (folder / "source.cc").read_text(), dump)
+
+
+def tensor(values, needs_gradient=True):
+    values = np.asarray(values)
+    if values.dtype.kind != "f":
+        return paddle.to_tensor(values)
+    return paddle.to_tensor(values.astype("float32"), stop_gradient=not needs_gradient)
+
+
+def normal(*shape, needs_gradient=True):
+    return tensor(np.random.standard_normal(shape), needs_gradient)
+
+
+class Case:
+    """A call. `state` lists the tensors that it writes; `leaves` those it reads, but arguments."""
+
+    def __init__(self, name, function, *arguments, leaves=(), state=(), tolerance=2e-5):
+        self.name = name
+        self.function = function
+        self.arguments = arguments
+        self.leaves = leaves
+        self.state = state
+        self.tolerance = tolerance
+
+    def observe(self, outputs):
+        inputs = *graphs.tensors_in(self.arguments), *self.leaves
+        sources = [x for x in inputs if not x.stop_gradient]
+        seen = {}
+        for i, y in enumerate(outputs):
+            seen[f"output {i}"] = y.numpy()
+            seen[f"flags {i}"] = np.array([y.stop_gradient, *y.strides])
+            if y.stop_gradient or not sources:
+                continue
+            weights = np.cos(np.arange(y.size, dtype="float32") + 1).reshape(y.shape)
+            gradients = paddle.grad(
+                y, sources, paddle.to_tensor(weights), retain_graph=True, allow_unused=True
+            )
+            for j, gradient in enumerate(gradients):
+                if gradient is not None:
+                    seen[f"gradient of output {i} by input {j}"] = gradient.numpy()
+        return seen | {f"state {i}": x.numpy() for i, x in enumerate(self.state)}
+
+    def differences(self, want, got):
+        if odd := want.keys() ^ got.keys():
+            return [f"{self.name}: only one side has {sorted(odd)}"]
+        found = []
+        for key, expected in want.items():
+            scale = np.abs(expected[np.isfinite(expected)], dtype="float64").max(initial=1)
+            try:
+                np.testing.assert_allclose(
+                    got[key], expected, 0, self.tolerance * scale, strict=True
+                )
+            except AssertionError as error:
+                found.append(f"{self.name}: {key}: {error}")
+        return found
+
+
+def check(*cases, vectors=None, even_if_small=True, **target_changes):
+    """Asserts that the compiled cases match eager in all that they return, write and draw."""
+    target = target_for(vectors, **target_changes)
+    saved = [(x, x.numpy()) for case in cases for x in case.state]
+    results = []
+
+    def run_all():
+        results.extend(graphs.tensors_in(case.function(*case.arguments)) for case in cases)
+        return results
+
+    paddle.seed(SEED)
+    traced = graphs.trace(run_all)
+    next_draw = paddle.rand([1]).item()
+    wanted = [case.observe(outputs) for case, outputs in zip(cases, results, strict=True)]
+    compiled = compile_graph(traced.graph, target, even_if_small)
+    if compiled.plan is None:
+        return compiled
+
+    for x, values in saved:
+        x.set_value(values)
+    paddle.seed(SEED)
+    outputs = iter(_plans.load_graph(compiled.plan).run(*traced.inputs))
+    assert paddle.rand([1]).item() == next_draw
+    differences = []
+    for case, want, result in zip(cases, wanted, results, strict=True):
+        differences += case.differences(want, case.observe([next(outputs) for _ in result]))
+    assert not differences, "\n".join(differences)
+    return compiled
+
+
+def check_native(*cases, also_replayed=(), **options):
+    compiled = check(*cases, **options)
+    assert set(compiled.callees) == set(also_replayed), compiled.callees
+    return compiled

@@ -1,0 +1,52 @@
+// native_planner FOLDER [--even-if-small]
+//
+// Reads `graph` and `target` in the folder. Writes `dump` and, unless the graph is left to replay,
+// `plan`, `source.cc` and `flags`.
+
+#include <filesystem>
+#include <fstream>
+#include <iostream>
+#include <string>
+
+#include "absl/strings/str_join.h"
+#include "base/digest.h"
+#include "base/status_macros.h"
+#include "sotd/v1/sir.pb.h"
+#include "translator/compiler/native_plan.h"
+
+namespace sotd::compiler {
+namespace {
+
+template <typename Message>
+Message ReadMessage(const std::filesystem::path& path) {
+  std::ifstream file(path);
+  Message message;
+  message.ParseFromIstream(&file);
+  return message;
+}
+
+absl::Status WritePlan(const std::filesystem::path& folder, bool even_if_small) {
+  ASSIGN_OR_RETURN(const sir::Graph graph,
+                   sir::Graph::FromProto(ReadMessage<v1::Graph>(folder / "graph")));
+  std::string dump = sir::Dump(graph);
+  ASSIGN_OR_RETURN(
+      const std::optional<NativePlan> native,
+      BuildNativePlan(graph, ReadMessage<v1::Target>(folder / "target"), even_if_small, &dump));
+  std::ofstream(folder / "dump") << dump;
+  if (native) {
+    std::ofstream(folder / "plan") << CanonicalBytes(native->plan);
+    std::ofstream(folder / "source.cc") << native->source;
+    std::ofstream(folder / "flags") << absl::StrJoin(native->compiler_flags, " ");
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+}  // namespace sotd::compiler
+
+int main(int argc, char** argv) {
+  const absl::Status status = argc < 2 ? absl::InvalidArgumentError("no folder was given")
+                                       : sotd::compiler::WritePlan(argv[1], argc > 2);
+  if (!status.ok()) std::cerr << status << "\n";
+  return status.ok() ? 0 : 1;
+}

@@ -1,0 +1,259 @@
+"""Every lowering against eager, in outputs and gradients, on each kind of vectors."""
+
+import itertools
+import operator
+
+import numpy as np
+import paddle
+import paddle.nn.functional as F
+import pytest
+
+from tests.compiler.harness import ALL_VECTORS, Case, check, check_native, normal, tensor
+
+pytestmark = pytest.mark.parametrize("vectors", ALL_VECTORS)
+
+EDGES = [np.nan, np.inf, -np.inf, 0.0, -0.0, 1, -1, 3, -3, 6, 0.5, -2.5, 1e-9]
+UNARY = {
+    **{n: getattr(F, n) for n in ["relu", "relu6", "silu", "sigmoid", "hardswish", "hardsigmoid", "hardtanh"]},
+    **{n: getattr(paddle, n) for n in ["abs", "sqrt", "rsqrt", "reciprocal", "square", "exp", "log", "tanh", "erf"]},
+    **{f"power {p}": lambda x, p=p: x.pow(p) for p in (1, 2, 3, -1, -2, 0.5)},
+    "leaky_relu": lambda x: F.leaky_relu(x, 0.2),
+    "gelu": F.gelu,
+    "approximate gelu": lambda x: F.gelu(x, approximate=True),
+    "clip": lambda x: x.clip(-1, 3),
+    "clip from below": lambda x: x.clip(min=0.5),
+    "negative": operator.neg,
+    "scale": lambda x: paddle.scale(x, 3.0, 2.0, bias_after_scale=False),
+    "numbers": lambda x: 2 / (1.5 - x * 3) + 1,
+    "through bool": lambda x: x.detach().astype("bool").astype("float32"),
+    "clone": lambda x: x.clone(),
+}
+# Here Paddle's result or gradient has the wrong sign, or is NaN for no reason.
+NOT_IEEE_IN_PADDLE = {
+    "silu": ["inf"],
+    "sqrt": ["inf", "-0.0"],
+    "power 3": ["-inf"],
+    "power -1": ["-0.0"],
+    "power -2": ["-0.0"],
+}
+BINARY = {
+    **{n: getattr(operator, n) for n in ["add", "sub", "mul", "truediv", "eq", "ne", "lt", "le", "gt", "ge"]},
+    "maximum": paddle.maximum,
+    "minimum": paddle.minimum,
+    "where": lambda a, b: paddle.where(a > b, a, b),
+    "logic": lambda a, b: paddle.logical_xor(
+        paddle.logical_and(a > 0, paddle.logical_not(b > 0)), paddle.logical_or(a > 1, b > 1)
+    ),
+}
+
+
+def test_unary(vectors):
+    def case(name, function):
+        values = [x for x in EDGES if str(x) not in NOT_IEEE_IN_PADDLE.get(name, ())]
+        return Case(name, function, tensor([*values, *np.random.standard_normal(24) * 2]))
+
+    check_native(*itertools.starmap(case, UNARY.items()), vectors=vectors)
+
+
+def test_binary(vectors):
+    pairs = np.array(list(itertools.product(EDGES[:-1], repeat=2))).T
+    cases = (Case(name, f, tensor(pairs[0]), tensor(pairs[1])) for name, f in BINARY.items())
+    check_native(*cases, vectors=vectors)
+
+
+def test_broadcasts_and_strides(vectors):
+    def mix(a, b):
+        return paddle.maximum(a * b, b) - a / (b * b + 1)
+
+    def masked(mask, x):
+        return paddle.where(mask, x, paddle.zeros_like(x)), paddle.logical_not(mask)
+
+    shapes = [((), ()), ((5,), ()), ((3, 1), (1, 19)), ((2, 1, 32), (3, 1)), ((1, 1), (7, 1, 1))]
+    base = normal(6, 37)
+    flags = tensor(np.random.rand(6, 37) < 0.5)
+    check_native(
+        *(Case(f"{a} and {b}", mix, normal(*a), normal(*b)) for a, b in shapes),
+        Case("transposed", mix, base.T, normal(37, 6)),
+        Case("overlapping", mix, base[1:, ::2], base[:-1, :19]),
+        Case("reversed", mix, base.detach()[::-1, ::-1], normal(37)),
+        Case("bools", masked, flags, base),
+        Case("strided bools", masked, flags[::2, 1::3], normal(3, 12)),
+        vectors=vectors,
+    )
+
+
+def test_reductions(vectors):
+    cases = [
+        Case(
+            f"{name} of {shape} over {axes}",
+            lambda x, n=name, a=axes: getattr(x, n)(a) * 2,
+            normal(*shape),
+        )
+        for name in ("sum", "max")
+        for shape, axes in [((3, 35, 19), a) for a in (None, 0, 1, 2, [0, 1], [0, 2])]
+        + [((), None)]
+    ]
+    edges = [
+        [1, np.nan, 3, 3],
+        [1, 3, 3, -200],
+        [-np.inf] * 4,
+        [1, -np.inf, 2, 2],
+        [np.inf, 1, 2, 3],
+    ]
+    for name, function in {
+        "min": paddle.min,
+        "mean": paddle.mean,
+        "softmax": F.softmax,
+        "log_softmax": F.log_softmax,
+    }.items():
+        cases += [
+            Case(f"{name} at edges", lambda x, f=function: f(x, -1), tensor(edges)),
+            Case(f"{name} of columns", lambda x, f=function: f(x, 1), normal(2, 21, 18)),
+            Case(f"{name} of long rows", lambda x, f=function: f(x, 0), normal(3, 200).T),
+        ]
+    check_native(*cases, vectors=vectors)
+
+
+def test_data_movement(vectors):
+    functions = {
+        "slices": lambda x: x[1, ::3, None, 2:-1] * x[0, :2, None, 3:],
+        "overlapping slices": lambda x: x[..., 1:] * x[..., :-1],
+        "reshape that copies": lambda x: x.transpose([2, 0, 1]).reshape([-1, 6]),
+        "flatten": lambda x: x.flatten(1).unsqueeze(0).squeeze() * 2,
+        "transpose": lambda x: x.transpose([0, 2, 1]) + 1,
+        "concat": lambda x: paddle.concat([x.exp(), x[..., :1], -x], -1),
+        "stack": lambda x: paddle.stack([x, x * x], 2),
+        "split": lambda x: operator.mul(*paddle.split(x, [1, 2, 1], 1)[:2]),
+        "unbind": lambda x: operator.sub(*paddle.unbind(x, 0)[1:]),
+        "expand": lambda x: x[:, :1].expand([2, 3, 5, 21]),
+        "tile": lambda x: x.tile([2, 1, 3, 1]),
+        "full": lambda x: paddle.full([21], 2.5) * x + paddle.ones_like(x),
+    }
+    check_native(*(Case(n, f, normal(3, 4, 21)) for n, f in functions.items()), vectors=vectors)
+
+
+def test_matrix_products(vectors):
+    def product(transpose_x, transpose_y):
+        return lambda a, b: paddle.matmul(a, b, transpose_x, transpose_y)
+
+    cases = [
+        Case(f"{a} @ {b}", paddle.matmul, normal(*a), normal(*b))
+        for a, b in [
+            ((9,), (9,)), ((9,), (9, 5)), ((3, 9), (9,)), ((1, 40), (40, 130)), ((7, 1), (1, 9)),
+            ((2, 1, 13, 5), (1, 3, 5, 19)), ((3, 17), (2, 17, 2)), ((70, 600), (600, 450)),
+        ]
+    ]  # fmt: skip
+    for flip_a, flip_b in itertools.product((False, True), repeat=2):
+        a, b = normal(*(13, 37)[:: 1 - 2 * flip_a]), normal(*(37, 70)[:: 1 - 2 * flip_b])
+        cases.append(Case(f"transposed {flip_a} {flip_b}", product(flip_a, flip_b), a, b))
+    check_native(
+        *cases,
+        Case("strided", paddle.matmul, normal(12, 20)[::2, ::2], normal(30, 20)[::3, 1:]),
+        Case("linear", F.linear, normal(2, 5, 7), normal(7, 19), normal(19)),
+        Case("constant", lambda x: paddle.ones([3, 7]) @ x, normal(7, 19)),
+        Case("in a loop", lambda x, w: ((x @ w).tanh() @ w).tanh() @ w, normal(3, 8), normal(8, 8)),
+        vectors=vectors,
+    )
+
+
+def test_convolutions(vectors):
+    def case(channels, weights, **options):
+        shape = (2, 9, 8, channels) if "data_format" in options else (2, channels, 9, 8)
+        return Case(
+            f"{weights} {options}",
+            lambda *arguments: F.conv2d(*arguments, **options),
+            normal(*shape), normal(*weights), normal(weights[0]),
+        )  # fmt: skip
+
+    check_native(
+        case(3, (5, 3, 3, 3), padding=1),
+        case(18, (20, 18, 3, 2), stride=[2, 1], padding=[0, 1, 1, 0]),
+        case(4, (6, 2, 3, 3), groups=2, dilation=2, padding="SAME"),
+        case(19, (21, 19, 1, 1)),
+        case(19, (21, 19, 1, 1), stride=2),
+        case(1, (1, 1, 3, 3)),
+        case(19, (19, 1, 3, 3), groups=19, padding=1),
+        case(19, (19, 1, 5, 3), groups=19, padding=[2, 1], stride=2),
+        case(4, (8, 1, 3, 3), groups=4),
+        case(5, (6, 5, 3, 3), data_format="NHWC"),
+        vectors=vectors,
+    )
+
+
+def test_pooling(vectors):
+    functions = {
+        "max": lambda x: F.max_pool2d(x, 3, 2, 1),
+        "uneven max": lambda x: F.max_pool2d(x, [2, 3], [1, 2]),
+        "max of ties": lambda x: F.max_pool2d(F.relu(x), 2, 1, data_format="NHWC"),
+        "average": lambda x: F.avg_pool2d(x, 2),
+        "exclusive average": lambda x: F.avg_pool2d(x, 3, 2, 1),
+        "inclusive average": lambda x: F.avg_pool2d(x, 3, 2, 1, exclusive=False),
+        "global": lambda x: F.adaptive_avg_pool2d(x, 1),
+        "adaptive": lambda x: F.adaptive_avg_pool2d(x, [3, 2]),
+    }
+    edges = np.random.choice(EDGES, [2, 19, 9, 8])
+    check_native(
+        *(Case(name, f, normal(2, 19, 9, 8)) for name, f in functions.items()),
+        Case("max at edges", functions["max"], tensor(edges)),
+        vectors=vectors,
+    )
+
+
+@pytest.mark.filterwarnings("ignore:When training")
+def test_norms(vectors):
+    def batch_norm(shape, training, data_format):
+        channels = shape[data_format.index("C")]
+        mean = normal(channels, needs_gradient=False)
+        variance = tensor(np.random.rand(channels) + 0.5, needs_gradient=False)
+        return Case(
+            f"batch norm {shape} {training} {data_format}",
+            lambda x, *affine: F.batch_norm(x, mean, variance, *affine, training, data_format=data_format),
+            normal(*shape), normal(channels), normal(channels),
+            state=(mean, variance),
+        )  # fmt: skip
+
+    formats = [((3, 5, 4, 7), "NCHW"), ((3, 4, 7, 19), "NHWC"), ((40, 6), "NC"), ((2, 3, 9), "NCL")]
+    check_native(
+        *(batch_norm(shape, mode, name) for shape, name in formats for mode in (True, False)),
+        Case(
+            "layer norm",
+            lambda x, *a: F.layer_norm(x, 37, *a),
+            normal(2, 3, 37),
+            normal(37),
+            normal(37),
+        ),
+        Case("bare layer norm", lambda x: F.layer_norm(x + 10, [3, 16]), normal(2, 3, 16)),
+        vectors=vectors,
+    )
+
+
+def test_dropout(vectors):
+    check_native(
+        *(
+            Case(
+                f"{mode} {training}",
+                lambda x, m=mode, t=training: F.dropout(x, 0.3, training=t, mode=m) * 2,
+                tensor([EDGES] * 3),
+            )
+            for mode in ("upscale_in_train", "downscale_in_infer")
+            for training in (True, False)
+        ),
+        vectors=vectors,
+        also_replayed=("ops.full", "ops.dropout"),
+    )
+
+
+def test_what_is_left_to_paddle(vectors):
+    def around(function):
+        return lambda x: function(x * 2) + 1
+
+    functions = {
+        "empty": lambda x: paddle.concat([x[:0], x]),
+        "reversed": lambda x: x[::-1],
+        "float64": lambda x: x.astype("float64").exp().astype("float32"),
+        "no form": lambda x: paddle.flip(x, 0),
+        "ceil mode": lambda x: F.max_pool2d(x, 2, ceil_mode=True),
+        "uneven adaptive": lambda x: F.adaptive_avg_pool2d(x, 2),
+        "fractional power": lambda x: x.abs().pow(1.7),
+    }
+    check(*(Case(n, around(f), normal(2, 3, 5, 5)) for n, f in functions.items()), vectors=vectors)

@@ -1,0 +1,161 @@
+"""Seeded random graphs against eager. SOTD_TEST_GRAPHS sets how many."""
+
+import os
+import random
+
+import numpy as np
+import paddle
+import paddle.nn.functional as F
+import pytest
+
+from tests.compiler.harness import ALL_VECTORS, Case, check, normal
+
+GRAPHS_PER_BATCH = 25
+BATCHES = int(os.environ.get("SOTD_TEST_GRAPHS", "300")) // GRAPHS_PER_BATCH
+SIZES = [1, 1, 2, 2, 3, 4, 5, 8, 16, 19, 32]
+MAX_ELEMENTS = 4000
+# Smooth and bounded, or exact, so that rounding is never amplified.
+UNARY = [
+    paddle.tanh, F.sigmoid, F.gelu, F.silu, paddle.erf, paddle.clone, paddle.Tensor.detach,
+    lambda x: x * 0.5 - 1, lambda x: paddle.rsqrt(x * x + 1), lambda x: paddle.log(x.pow(2) + 1),
+    paddle.sin,  # It ends a region.
+]  # fmt: skip
+BINARY = [paddle.add, paddle.subtract, lambda a, b: a * b.tanh(), lambda a, b: a / (b * b + 1)]
+
+
+class RandomGraph:
+    """A function that is made up as it first runs. Each step takes a tensor and returns one."""
+
+    def __init__(self, seed):
+        self.rng = random.Random(seed)
+        self.leaves = []
+        self.values = []
+
+    def size(self):
+        return self.rng.choice(SIZES)
+
+    def axis(self, x):
+        return self.rng.randrange(x.ndim)
+
+    def leaf(self, shape):
+        self.leaves.append(normal(*shape, needs_gradient=self.rng.random() < 0.8))
+        return self.leaves[-1]
+
+    def fresh(self, shape):
+        """A new input, often with unusual strides."""
+        if not shape or self.rng.random() < 0.6:
+            return self.leaf(shape)
+        order = self.rng.sample(range(len(shape)), len(shape))
+        wide = self.leaf([2 * shape[order[0]], *(shape[axis] for axis in order[1:])])
+        return wide[::2].transpose(np.argsort(order).tolist())
+
+    def partner(self, shape):
+        """A tensor that broadcasts to the shape."""
+
+        def fits(y):
+            pairs = zip(reversed(y.shape), reversed(shape), strict=False)
+            return y.ndim <= len(shape) and all(a in (1, b) for a, b in pairs)
+
+        known = [y for y in self.values if fits(y)]
+        if known and self.rng.random() < 0.7:
+            return self.rng.choice(known)
+        tail = shape[self.rng.randint(0, len(shape)) :]
+        return self.fresh([self.rng.choice([1, size, size]) for size in tail])
+
+    def unary(self, x):
+        return self.rng.choice(UNARY)(x)
+
+    def binary(self, x):
+        return self.rng.choice(BINARY)(*self.rng.sample([x, self.partner(x.shape)], 2))
+
+    def mask(self, x):
+        return paddle.where(self.fresh(x.shape) > 0, x, self.partner(x.shape))
+
+    def without_gradient(self, x):
+        with paddle.no_grad():
+            return self.binary(x)
+
+    def reduce(self, x):
+        axes = self.rng.sample(range(x.ndim), self.rng.randint(1, x.ndim))
+        return x.mean(axes, keepdim=self.rng.random() < 0.7)
+
+    def center(self, x):
+        return x - self.reduce(x).mean() - x.mean(self.axis(x), keepdim=True)
+
+    def softmax(self, x):
+        return self.rng.choice([F.softmax, F.log_softmax])(x, self.axis(x))
+
+    def layer_norm(self, x):
+        return F.layer_norm(x.unsqueeze(0), x.shape[self.axis(x) :], epsilon=0.0009)
+
+    def transpose(self, x):
+        return x.transpose(self.rng.sample(range(x.ndim), x.ndim))
+
+    def reshape(self, x):
+        shape = list(x.shape)
+        axis = self.axis(x)
+        size = int(np.prod(shape[axis : axis + 2]))
+        factor = self.rng.choice([f for f in SIZES if size % f == 0])
+        shape[axis : axis + 2] = self.rng.choice([[size], [factor, size // factor], [size, 1]])
+        return x.reshape(shape)
+
+    def index(self, x):
+        axis = self.axis(x)
+        start = self.rng.randrange(x.shape[axis])
+        entry = self.rng.choice([start, slice(start, None), slice(start // 2, None, 2), None])
+        return x[(slice(None),) * axis + (entry,)]
+
+    def join(self, x):
+        alike = [y for y in self.values if y.shape == x.shape]
+        parts = [x, *self.rng.choices(alike, k=self.rng.randint(1, 2))]
+        return self.rng.choice([paddle.concat, paddle.stack])(parts, self.axis(x))
+
+    def expand(self, x):
+        return x.expand([self.size() if size == 1 else size for size in x.shape])
+
+    def product(self, x):
+        x = x if x.ndim > 1 else x.unsqueeze(0)
+        flip_x, flip_y = self.rng.random() < 0.3, self.rng.random() < 0.3
+        depth = x.shape[-1 - flip_x]
+        matrix = [self.size(), depth] if flip_y else [depth, self.size()]
+        y = self.fresh(self.rng.choice([[], x.shape[:-2]]) + matrix)
+        return paddle.matmul(x, y, flip_x, flip_y) * depth**-0.5
+
+    def window(self, x):
+        x = x.reshape([1] * (4 - x.ndim) + [-1] + x.shape[1:][-3:])
+        stride, size, channels = self.rng.randint(1, 2), self.rng.choice([1, 3]), x.shape[1]
+        groups = self.rng.choice([0, 1, channels])
+        if groups == 0:
+            return F.avg_pool2d(x, size, stride, size // 2)
+        filters = self.size() if groups == 1 else channels
+        weights = self.fresh([filters, channels // groups, size, size])
+        y = F.conv2d(x, weights, None, stride, size // 2, groups=groups)
+        return y * (channels * size * size) ** -0.5
+
+    def __call__(self):
+        for_any = [self.unary, self.binary, self.binary, self.mask]
+        for_arrays = [
+            *for_any, *for_any, self.without_gradient, self.reduce, self.center, self.softmax,
+            self.layer_norm, self.transpose, self.transpose, self.reshape, self.index, self.join,
+            self.expand, self.product, self.product, self.window,
+        ]  # fmt: skip
+        shape = [self.size() for _ in range(self.rng.randint(0, 4))]
+        while np.prod(shape) > MAX_ELEMENTS:
+            shape.pop(0)
+        self.values.append(self.fresh(shape))
+        for _ in range(self.rng.randint(2, 10)):
+            x = self.rng.choice([*self.values[-3:], self.values[-1], self.values[-1]])
+            y = self.rng.choice(for_arrays if x.ndim else for_any)(x)
+            if y.size <= MAX_ELEMENTS and y.ndim <= 5:
+                self.values.append(y)
+        return [self.values[-1], *self.rng.sample(self.values, self.rng.random() < 0.3)]
+
+
+@pytest.mark.parametrize("batch", range(BATCHES))
+def test_random_graphs_match_eager(batch):
+    cases = []
+    for seed in range(batch * GRAPHS_PER_BATCH, (batch + 1) * GRAPHS_PER_BATCH):
+        graph = RandomGraph(seed)
+        cases.append(Case(f"seed {seed}", graph, leaves=graph.leaves, tolerance=1e-4))
+    compiled = check(*cases, vectors=ALL_VECTORS[batch % len(ALL_VECTORS)])
+    assert compiled.plan.native_op_count > compiled.plan.op_count / 2

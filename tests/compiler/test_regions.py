@@ -1,0 +1,172 @@
+"""Where regions are cut, and what the caller can observe of them."""
+
+import numpy as np
+import paddle
+import paddle.nn.functional as F
+import pytest
+from paddle import nn
+
+from sotd import _plans
+from tests.compiler.harness import Case, check, compile_graph, normal, target_for
+from tests.support import graphs
+
+pytestmark = pytest.mark.filterwarnings("ignore:When training")
+
+
+def run_compiled(function, *arguments):
+    traced = graphs.trace(function, *arguments)
+    plan = compile_graph(traced.graph, target_for()).plan
+    return _plans.load_graph(plan).run(*traced.inputs)
+
+
+def layer_case(layer, x, function=None):
+    parameters = layer.parameters()
+    state = [p for p in parameters if p.stop_gradient]
+    return Case("layer", function or layer, x, leaves=parameters, state=state, tolerance=1e-4)
+
+
+def test_encoder_is_one_region_after_its_draws():
+    layer = nn.TransformerEncoder(nn.TransformerEncoderLayer(16, 2, 32, dropout=0.2), 2)
+    compiled = check(layer_case(layer, normal(2, 5, 16)))
+    assert len(compiled.regions) == 1
+    assert compiled.plan.op_count - compiled.plan.native_op_count == 8
+
+
+def test_draws_keep_their_order_among_other_random_ops():
+    def noisy(x):
+        y = F.dropout(x.exp(), 0.5) + paddle.rand([4, 9])
+        return F.dropout(paddle.bernoulli(F.sigmoid(y).detach()) * y, 0.3)
+
+    check(Case("noisy", noisy, normal(4, 9)))
+
+
+def test_channels_stay_last_between_convolutions():
+    def block(channels):
+        return nn.Conv2D(channels, 8, 3, padding=1), nn.BatchNorm2D(8), nn.ReLU()
+
+    layer = nn.Sequential(*block(3), nn.MaxPool2D(2), *block(8), nn.AdaptiveAvgPool2D(1))
+    (region,) = check(layer_case(layer, normal(2, 3, 8, 8, needs_gradient=False))).regions
+    copies = [
+        t.label for t in region.forward.tasks if t.label.endswith("] copy") and "," in t.label
+    ]
+    assert copies == ["[2,3,8,8] copy"]
+
+
+def test_running_statistics_are_read_and_written_in_order():
+    norm = nn.BatchNorm1D(6)
+
+    def twice_then_read(x):
+        before = norm._mean * 1
+        y = norm(norm(x + 1) * 3)
+        return y + norm._mean[1] + before, norm._variance * 1
+
+    check(layer_case(norm, normal(5, 6), twice_then_read))
+
+
+def test_a_gradient_that_leaves_ends_its_region():
+    def two(x):
+        hidden = (x * 2).tanh()
+        return hidden, (hidden * 3).exp()
+
+    x = normal(5)
+    assert len(check(Case("two", two, x)).regions) == 2
+    hidden, y = run_compiled(two, x)
+    hidden.register_hook(lambda gradient: gradient * 0)
+    y.sum().backward()
+    assert not x.grad.numpy().any()
+
+
+def test_inputs_that_eager_gives_no_gradient_get_none():
+    def partly(used, detached, blocked, compared, dead):
+        with paddle.no_grad():
+            constant = blocked.exp()
+        _ = dead * used
+        return paddle.where(compared > 0, used * detached.detach(), constant)
+
+    check(Case("partly", partly, *(normal(7) for _ in range(5))))
+
+
+def test_stop_gradient_may_change_midway():
+    def flags(x):
+        frozen = x.exp()
+        frozen.stop_gradient = True
+        return frozen * x + frozen.tanh()
+
+    check(Case("flags", flags, normal(7)))
+
+
+def test_escaping_views_share_storage():
+    def views(x):
+        y = (x[1:] * 2).exp()
+        return y, y.T[1], x[1:]
+
+    x = normal(3, 4, needs_gradient=False)
+    y, column, rows = run_compiled(views, x)
+    column.zero_()
+    rows.zero_()
+    assert not y.numpy()[:, 1].any()
+    assert not x.numpy()[1:].any()
+
+
+def test_equal_outputs_do_not_share_storage():
+    a, b = run_compiled(lambda x: (x.exp(), x.exp()), normal(4, needs_gradient=False))
+    assert a.data_ptr() != b.data_ptr()
+
+
+def test_no_read_moves_across_a_write():
+    def write(x, alias):
+        before = alias * 2
+        x.add_(paddle.ones_like(x))
+        return before + alias.exp()
+
+    x = normal(3, 4, needs_gradient=False)
+    check(Case("write", write, x, x[1], state=[x]))
+
+
+@pytest.mark.parametrize(
+    "function",
+    [lambda x, w: (x + 1) * w, lambda x, w: x.clone() * w, lambda x, w: (x + w).exp().clone()],
+)
+def test_backward_reads_nothing_that_eager_would_not(function):
+    x, w = normal(40, needs_gradient=False), normal(40)
+    (expected,) = paddle.grad(function(x, w), w)
+    (y,) = run_compiled(function, x, w)
+    x.zero_()
+    y.add_(x)
+    np.testing.assert_allclose(paddle.grad(y, w)[0].numpy(), expected.numpy(), rtol=1e-6)
+
+
+def test_strides_that_no_rule_tells():
+    check(Case("diagonal", lambda x: paddle.diagonal(x.exp(), 1, 0, 2) * 2, normal(4, 3, 5)))
+
+
+def test_small_graphs_stay_on_replay():
+    assert check(Case("add", paddle.add, normal(3), normal(3)), even_if_small=False).plan is None
+    assert check(Case("add", paddle.add, normal(9999), normal(9999)), even_if_small=False).regions
+
+
+def test_without_the_shim_no_region_needs_gradients():
+    case = Case(
+        "mixed", lambda x, w: x.exp().tanh() * w, normal(5, needs_gradient=False), normal(5)
+    )
+    (region,) = check(case, has_autograd_shim=False).regions
+    assert not region.HasField("backward")
+
+
+def test_without_onednn_all_tasks_are_kernels():
+    def both(x, filters, w):
+        return F.conv2d(x, filters).reshape([72, 600]) @ w
+
+    case = Case("both", both, normal(3, 2, 26, 27), normal(24, 2, 3, 3), normal(600, 450))
+    for region in check(case, has_onednn=False).regions:
+        assert all(t.HasField("kernel") for t in [*region.forward.tasks, *region.backward.tasks])
+
+
+def test_repeated_blocks_share_their_kernels_and_plans_repeat():
+    def compiled(depth):
+        layer = nn.TransformerEncoder(nn.TransformerEncoderLayer(16, 2, 32, dropout=0), depth)
+        return compile_graph(graphs.trace(layer, normal(2, 5, 16)).graph, target_for())
+
+    shallow, deep = compiled(3), compiled(6)
+    assert shallow.source.count("static void") == deep.source.count("static void")
+    assert compiled(3).plan == shallow.plan
