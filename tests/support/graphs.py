@@ -116,13 +116,59 @@ def _leaf_attributes():
     return [(owner, name, value, _names.name_of(value)) for owner, name, value in found]
 
 
+_recorders = [None]  # The last one is at work.
+
+
+def unrecorded(function):
+    """The function, but its leaf calls stay out of the graph."""
+
+    def call(*args, **kwargs):
+        _recorders.append(None)
+        try:
+            return function(*args, **kwargs)
+        finally:
+            _recorders.pop()
+
+    return call
+
+
+def _intercepted(callee, function):
+    def leaf(*args, **kwargs):
+        if _recorders[-1] is None:
+            return function(*args, **kwargs)
+        run = functools.partial(function, *_plain(args), **_plain(kwargs))
+        return unrecorded(_recorders[-1].on_leaf)(callee, run, args, kwargs)
+
+    return leaf
+
+
+@contextlib.contextmanager
+def intercepting():
+    """Wraps Paddle's leaves. That takes a while, so hold it around many recordings."""
+    flag = vars(paddle.Tensor)["stop_gradient"]
+    if isinstance(flag, property):
+        yield
+        return
+    set_flag = _intercepted("setattr", lambda tensor, _, value: flag.__set__(tensor, value))
+    paddle.Tensor.stop_gradient = property(
+        flag.__get__, lambda tensor, value: set_flag(tensor, "stop_gradient", value)
+    )
+    for owner, name, function, callee in _leaf_attributes():
+        setattr(owner, name, _intercepted(callee, function))
+    try:
+        yield
+    finally:
+        paddle.Tensor.stop_gradient = flag
+        for owner, name, function, _ in _leaf_attributes():
+            setattr(owner, name, function)
+
+
 class Recorder:
     """Runs leaf calls, and adds each to a graph. Only one recorder works at a time."""
 
     def __init__(self):
         self.objects = {}  # By the number of their value.
         self._numbers = {}  # By id.
-        self._is_inside_leaf = False
         modes = sir_pb2.Graph(
             grad_enabled=paddle.is_grad_enabled(), default_dtype=paddle.get_default_dtype()
         )
@@ -177,21 +223,12 @@ class Recorder:
     @contextlib.contextmanager
     def recording(self):
         """Sends each leaf call that Paddle's Python makes through `on_leaf`."""
-        flag = vars(paddle.Tensor)["stop_gradient"]
-        set_flag = self._intercepted(
-            "setattr", lambda tensor, _, value: flag.__set__(tensor, value)
-        )
-        paddle.Tensor.stop_gradient = property(
-            flag.__get__, lambda tensor, value: set_flag(tensor, "stop_gradient", value)
-        )
-        for owner, name, function, callee in _leaf_attributes():
-            setattr(owner, name, self._intercepted(callee, function))
-        try:
-            yield self
-        finally:
-            paddle.Tensor.stop_gradient = flag
-            for owner, name, function, _ in _leaf_attributes():
-                setattr(owner, name, function)
+        with intercepting():
+            _recorders.append(self)
+            try:
+                yield self
+            finally:
+                _recorders.pop()
 
     def finish(self, result):
         outputs = tensors_in(result)
@@ -200,19 +237,6 @@ class Recorder:
         inputs = [_plain(self.objects[number]) for number in reply["inputs"]]
         dump = bytes.fromhex(reply["dump"]).decode()
         return Traced(bytes.fromhex(reply["graph"]), inputs, outputs, dump)
-
-    def _intercepted(self, callee, function):
-        def leaf(*args, **kwargs):
-            if self._is_inside_leaf:
-                return function(*args, **kwargs)
-            self._is_inside_leaf = True
-            try:
-                run = functools.partial(function, *_plain(args), **_plain(kwargs))
-                return self.on_leaf(callee, run, args, kwargs)
-            finally:
-                self._is_inside_leaf = False
-
-        return leaf
 
     def _remember(self, number, value):
         self.objects[number] = value

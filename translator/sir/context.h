@@ -62,6 +62,7 @@ class Context {
 
   const Rule& rule() const { return leaf_->rule; }
   const Signature& signature() const { return leaf_->signature; }
+  bool in_place() const { return leaf_->in_place; }
   Op& op() { return op_; }
   bool on_cpu() const { return place_ == "cpu"; }
   DType default_dtype() const { return builder_.default_dtype_; }

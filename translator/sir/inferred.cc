@@ -9,17 +9,87 @@
 namespace sotd::sir {
 namespace {
 
-// Words in the names of ops that do more than return tensors: they talk to other ranks, keep state,
-// move between devices, or write to an argument although no underscore says so.
+// Parts of the names of ops that do more than return tensors, or that are not safe to try out.
 constexpr std::string_view kUnsafeWords[] = {
-    "all_gather", "all_reduce", "all_to_all", "allreduce",    "array",          "assert",
-    "barrier",    "batch_norm", "broadcast",  "class_center", "coalesce",       "comm",
-    "data",       "depend",     "dist_",      "distributed",  "feed",           "fetch",
-    "fused",      "global_",    "graph",      "load",         "margin_cross",   "memcpy",
-    "moe",        "parameter",  "partial",    "print",        "push",           "quant",
-    "recv",       "reduce",     "rnn",        "run_",         "save",           "seed",
-    "send",       "shard",      "share",      "sparse",       "spectral_norm",  "sync",
-    "cudnn",      "cache",      "set_",       "multihead",    "check_numerics", "to_",
+    // They talk to other ranks, or move data between devices.
+    "all_gather",
+    "all_to_all",
+    "allreduce",
+    "barrier",
+    "class_center",
+    "dist_",
+    "distributed",
+    "dtensor",
+    "global_",
+    "margin_cross",
+    "memcpy",
+    "moe",
+    "partial",
+    "recv",
+    "reduce",
+    "send",
+    "shard",
+    "sync",
+    // They write to an argument although no underscore says so.
+    "add_to",
+    "assign",
+    "auc",
+    "coalesce",
+    "fused",
+    "moving_average",
+    "multihead",
+    "quant",
+    "resnet",
+    "rnn",
+    "set_",
+    "share",
+    "spectral_norm",
+    // They belong to static programs, or have effects outside the graph.
+    "ap_facade",
+    "ap_variadic",
+    "array",
+    "builtin",
+    "check",
+    "data",
+    "depend",
+    "fetch",
+    "file",
+    "layout",
+    "parameter",
+    "print",
+    "run_",
+    "tensorrt",
+    // Their kernels trust lengths and offsets in their arguments, or take other than dense tensors.
+    "beam_search",
+    "capacity",
+    "crf",
+    "ctc",
+    "fusion",
+    "graph",
+    "gru",
+    "lstm",
+    "neighbors",
+    "selected_rows",
+    "sequence",
+    "sparse",
+    "tdm",
+    "varlen",
+};
+constexpr std::string_view kUnsafeNames[] = {"", "broadcast", "nop", "set"};
+
+// Asking about these would be futile. Worse, some take other arguments in static mode, where a call
+// with eager's arguments crashes the worker.
+constexpr std::string_view kShapedByData[] = {
+    "bincount",
+    "distribute_fpn_proposals",
+    "generate_proposals",
+    "matrix_nms",
+    "multiclass_nms3",
+    "masked_select",
+    "nms",
+    "nonzero",
+    "unique",
+    "unique_consecutive",
 };
 
 // Their forms with a trailing underscore write to the first argument, and return it.
@@ -30,8 +100,8 @@ constexpr std::string_view kWriteToFirst[] = {
 
 bool IsUnsafe(std::string_view name) {
   const auto occurs = [&](std::string_view word) { return name.find(word) != name.npos; };
-  return name.empty() || name.starts_with("c_") || name.starts_with('_') ||
-         std::ranges::any_of(kUnsafeWords, occurs);
+  return std::ranges::count(kUnsafeNames, name) > 0 || name.starts_with("c_") ||
+         name.starts_with('_') || std::ranges::any_of(kUnsafeWords, occurs);
 }
 
 // A copy whose values are indices into `tensors`, which gains those that it lacks.
@@ -104,6 +174,8 @@ absl::Status Infer(Context& call, Inference& inference) {
   if (IsUnsafe(name) || (in_place && std::ranges::count(kWriteToFirst, name) == 0)) {
     return NotSupported("an op with effects that are not modelled");
   }
+
+  if (std::ranges::count(kShapedByData, name) > 0) return DependsOnData("the shape of its result");
 
   std::vector<ValueId> tensors;
   ASSIGN_OR_RETURN(op.inference, inference.Infer(CanonicalBytes(RequestFor(call, name, tensors))));

@@ -23,6 +23,7 @@ absl::StatusOr<DType> PromoteTensors(const Context& call, const Tensor& x, const
   if (x.dtype == y.dtype) return x.dtype;
   if (IsComplex(x.dtype) || IsComplex(y.dtype)) return NotSupported("complex numbers");
   const std::string_view form = call.rule().form;
+  if (form == "floor_divide" || call.in_place()) return NotSupported("tensors of different dtypes");
   const bool yields_without_axes = form != "maximum" && form != "minimum";
   const bool are_floats = IsFloat(x.dtype) && IsFloat(y.dtype);
   if (!yields_without_axes || (x.rank() > 0 && y.rank() > 0)) {
@@ -63,6 +64,11 @@ absl::StatusOr<TensorMeta> Unify(Context& call) {
     }
   } else {
     common = call.TensorOf(call.IsTensor(x) ? x : y);
+    // Where Paddle turns the number into a tensor, it may give that an axis.
+    const bool has_bool = call.NumberType(call.IsTensor(x) ? y : x) == ScalarType::kBool;
+    if (common.rank() == 0 && (has_bool || call.rule().form == "floor_divide")) {
+      return NotSupported("this number with a tensor without axes");
+    }
     ASSIGN_OR_RETURN(common.dtype, PromoteNumber(call, common.dtype, call.IsTensor(x) ? y : x));
   }
   call.RunAs(common.dtype);
@@ -91,7 +97,9 @@ Outcome FloorDivide(Context& call) { return WithoutGradient(call, CheckedArithme
 
 // Unlike the operator, the op keeps an integer tensor's dtype whatever the exponent.
 Outcome PowerOfNumber(Context& call) {
-  if (!IsFloat(call.tensor("x").dtype) && call.NumberType(call.argument("y")) != ScalarType::kInt) {
+  const DType dtype = call.tensor("x").dtype;
+  if (dtype == DType::kBool) return NotSupported("a power of bools");
+  if (!IsFloat(dtype) && call.NumberType(call.argument("y")) != ScalarType::kInt) {
     return NotSupported("a fractional power of integers");
   }
   return CheckedArithmetic(call);

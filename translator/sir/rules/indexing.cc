@@ -71,7 +71,7 @@ absl::StatusOr<AxisIndex> PositionOf(Context& call, const Size& size, int64_t po
 }
 
 int AxesTakenBy(const Context& call, const Argument& item) {
-  if (item.is_none() || IsEllipsis(item)) return 0;
+  if (item.is_none() || IsEllipsis(item) || item.constant.Is<bool>()) return 0;
   if (!call.IsTensor(item)) return 1;
   const Tensor tensor = call.TensorOf(item);
   return tensor.dtype == DType::kBool ? tensor.rank() : 1;
@@ -87,6 +87,10 @@ absl::Status AddTensor(Context& call, const Tensor& x, int axis, Tensor tensor,
     index.is_whole = false;
     index.basic.push_back({.kind = IndexKind::kDrop});
     return absl::OkStatus();
+  }
+  // Paddle then gathers along another axis than NumPy does.
+  if (std::ranges::count(index.basic, IndexKind::kInsert, &AxisIndex::kind) > 0) {
+    return NotSupported("a tensor after None in an index");
   }
   const auto stays = [](const AxisIndex& entry) { return entry.kind != IndexKind::kDrop; };
   index.tensor_axes.push_back(static_cast<int>(std::ranges::count_if(index.basic, stays)));
@@ -191,6 +195,9 @@ Outcome GetItem(Context& call) {
   ASSIGN_OR_RETURN(ParsedIndex index, ParseIndex(call, x));
   if (index.has_mask) return DependsOnData("a mask selects the elements");
   if (!index.tensors.empty()) {
+    if (std::ranges::any_of(index.basic, [](const AxisIndex& entry) { return entry.step < 0; })) {
+      return NotSupported("tensors in an index that also reverses an axis");
+    }
     ASSIGN_OR_RETURN(Shape shape, GatheredShape(call, ViewMeta(x, index.basic).shape, index));
     // Paddle may transpose its result into place.
     Argument result = call.New(x.dtype, std::move(shape));
@@ -223,7 +230,10 @@ Outcome SetItem(Context& call) {
   }
   if (call.IsTensor(value)) {
     const Tensor source = call.TensorOf(value);
-    if (is_advanced) RETURN_IF_ERROR(SameDType(x, source));
+    if (is_advanced &&
+        (source.dtype != x.dtype || (!index.has_mask && source.shape.size() > target.size()))) {
+      return NotSupported("such a value with tensors in the index");
+    }
     const absl::Status fits = CheckAssignable(call, source.shape, target);
     if (!fits.ok()) return index.has_mask ? DependsOnData("a mask selects the elements") : fits;
   } else if (!call.NumberType(value)) {

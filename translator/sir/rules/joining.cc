@@ -59,6 +59,7 @@ Outcome SplitEvenly(Context& call) {
   const Tensor x = call.tensor("x");
   ASSIGN_OR_RETURN(const int64_t axis, Axis(call.integer("axis"), x.rank()));
   const int64_t count = call.integer("count");
+  if (call.integer("axis") < 0) return NotSupported("a negative axis");
   if (count < 1 || count > kMostPieces) return NotSupported("this number of pieces");
   const Size size = x.shape[axis] / count;
   if (!call.Equal(size * count, x.shape[axis])) return WouldRaise("the pieces would be uneven");
@@ -123,6 +124,7 @@ Outcome ExpandAs(Context& call) { return ExpandTo(call, call.tensor("y").shape);
 Outcome Tile(Context& call) {
   Tensor x = call.tensor("x");
   Ints repeats = call.integers("repeats");
+  if (!repeats.empty() && std::ranges::min(repeats) < 1) return NotSupported("too few repeats");
   const size_t rank = std::max(repeats.size(), x.shape.size());
   repeats.insert(repeats.begin(), rank - repeats.size(), 1);
   x.shape.insert(x.shape.begin(), rank - x.shape.size(), 1);

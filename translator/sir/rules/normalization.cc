@@ -30,7 +30,7 @@ Outcome Softmax(Context& call) {
 Outcome LayerNorm(Context& call) {
   const Tensor x = call.tensor("x");
   const int64_t begin = call.integer("begin_axis");
-  if (begin < 0 || begin >= x.rank()) return NotSupported("such a first axis");
+  if (begin < 1 || begin >= x.rank()) return NotSupported("such a first axis");
   const Size features = ElementCount({x.shape.begin() + begin, x.shape.end()});
   RETURN_IF_ERROR(CheckPerFeature(call, x, features, {"scale", "bias"}));
   call.Describe({"x", "scale", "bias"}, {{"epsilon", call.real("epsilon")}, {"begin_axis", begin}});

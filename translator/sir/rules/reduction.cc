@@ -54,6 +54,7 @@ Outcome LogSumExp(Context& call) {
 }
 
 Outcome Locate(Context& call) {
+  if (call.tensor("x").rank() == 0) return NotSupported("a tensor without axes");
   const DType dtype = call.has("dtype") ? call.dtype("dtype") : DType::kInt64;
   if ((Only(dtype) & kIndices) == 0) return WouldRaise("indices must be int32 or int64");
   return ReduceTo(call, dtype);
@@ -79,7 +80,7 @@ std::vector<Rule> ReductionRules() {
       "Data x|input, int? axis|dim=None, bool keepdim=False, dtype? dtype=None";
   return {
       {"sum", "Tensor x|input, axes? axis|dim=None, dtype? dtype=None, bool keepdim=False", Sum,
-       kPlain, kEmptyToo},
+       kPlain},
       {"mean", kAlong, Reduce, kFloats},
       {"mean_all", "Tensor x", Reduce, kFloats, 0, "mean"},
       {"max", kAlong, Reduce, kNumbers},

@@ -58,7 +58,9 @@ Outcome Reshape(Context& call) {
 }
 
 Outcome ViewShape(Context& call) {
-  if (std::ranges::count(call.integers("shape"), 0) > 0) return NotSupported("a size of 0");
+  if (std::ranges::count(call.integers("shape"), 0) > 0 || call.tensor("x").rank() == 0) {
+    return NotSupported("such a view");
+  }
   call.op().can_raise = !call.IsContiguous(call.tensor("x"));
   ASSIGN_OR_RETURN(Argument result, Reshape(call));
   if (call.op().results[0].aliases.empty()) return NotSupported("a view that needs a copy");
@@ -113,7 +115,7 @@ Outcome Unsqueeze(Context& call) {
 Outcome Transpose(Context& call) {
   const Tensor x = call.tensor("x");
   Ints perm = call.integers("perm");
-  if (std::ssize(perm) != x.rank()) return WouldRaise("not a permutation of the axes");
+  if (std::ssize(perm) != x.rank()) return NotSupported("not a permutation of the axes");
   Shape shape;
   std::optional<Shape> strides;
   if (x.strides) strides.emplace();

@@ -1,0 +1,61 @@
+"""Every shape rule, against eager."""
+
+import pytest
+
+from tests.sir import oracle, programs, sweeps
+from tests.support import graphs
+
+
+@pytest.fixture(scope="module", autouse=True)
+def intercepting():
+    with graphs.intercepting():
+        yield
+
+
+@pytest.mark.parametrize("family", sweeps.SWEEPS)
+def test_what_the_builder_says_is_true(family):
+    verdicts, failures = [], []
+    for case in sweeps.SWEEPS[family]:
+        try:
+            verdicts.append(oracle.check(case)[1])
+            assert not verdicts[-1].startswith("raised"), verdicts[-1]
+        except AssertionError as error:
+            failures.append(f"{case}: {error}")
+    assert not failures, "\n".join(failures)
+    assert verdicts.count("accepted") > len(verdicts) / 4
+
+
+def test_every_rule_is_checked():
+    cases = [*programs.RULED, *(case for family in sweeps.SWEEPS.values() for case in family)]
+    callees = {op.callee for case in cases for op in oracle.check(case)[0]}
+    checked = {callee.removeprefix("ops.").removeprefix("eager_ops.") for callee in callees}
+    assert graphs.leaves_with_rules() - checked == set()
+
+
+@pytest.mark.parametrize("source", programs.RULED)
+def test_common_calls_have_rules(source):
+    ops, verdict = oracle.check(source)
+    assert verdict == "accepted"
+    assert [op.callee for op in ops if op.is_inferred] == []
+
+
+@pytest.mark.parametrize("source", programs.INFERRED)
+def test_other_calls_are_inferred(source):
+    ops, verdict = oracle.check(source)
+    assert verdict == "accepted"
+    assert any(op.is_inferred for op in ops)
+
+
+@pytest.mark.parametrize("source", programs.DYNAMIC)
+def test_shapes_that_depend_on_data_are_refused(source):
+    assert oracle.check(source)[1].startswith(oracle.DEPENDS_ON_DATA)
+
+
+@pytest.mark.parametrize("source", programs.UNSUPPORTED)
+def test_unmodelled_effects_are_refused(source):
+    assert oracle.check(source)[1].startswith(oracle.NOT_SUPPORTED)
+
+
+@pytest.mark.parametrize("source", programs.FAILING)
+def test_ops_that_raise_on_bad_data_say_so(source):
+    assert oracle.check(source)[1].startswith("raised")
