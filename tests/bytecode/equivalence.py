@@ -4,11 +4,14 @@ Both are rewritten into a plainer form, and then walked side by side from their 
 """
 
 import dis
+import functools
 import sys
 from types import CodeType
 
 _VERSION = sys.version_info[:2]
-_ENDS = {"RETURN_VALUE", "RAISE_VARARGS", "RERAISE", "JUMP"}
+_JUMPS = frozenset(dis.hasjrel + dis.hasjabs)
+_INDEXED = frozenset(dis.hasconst + (dis.hasfree if _VERSION == (3, 10) else []))
+_ENDS = {"RETURN_VALUE", "RAISE_VARARGS", "RERAISE", "JUMP", "JUMP_NO_INTERRUPT"}
 _TESTS_TRUTH = {"POP_JUMP_IF_FALSE", "POP_JUMP_IF_TRUE", "UNARY_NOT"}
 # These cannot raise, and take their place in the source from the instruction that they serve.
 _SERVANTS = {"END_FOR", "KW_NAMES", "MAKE_FUNCTION", "PRECALL", "PUSH_NULL", "RETURN_GENERATOR"}
@@ -33,21 +36,27 @@ def _load(value):
     return "LOAD_CONST", _constant(value)
 
 
-def _plain_steps(code, name, arg):
+def _resolved_steps(code, number, arg):
+    """For an argument that indexes a table which reassembly may reorder."""
+    name = dis.opname[number]
+    if number in dis.hasfree:
+        cells = code.co_cellvars + code.co_freevars
+        return [(name, (cells[arg], arg < len(code.co_cellvars)))]
+    if name == "RETURN_CONST":
+        return [_load(code.co_consts[arg]), ("RETURN_VALUE", None)]
+    return [(name, _constant(code.co_consts[arg]))]
+
+
+@functools.cache
+def _plain_steps(name, arg):
     """The steps, each a name and an operand, that one instruction stands for."""
     match name:
-        case "LOAD_CONST":
-            return [_load(code.co_consts[arg])]
-        case "RETURN_CONST":
-            return [_load(code.co_consts[arg]), ("RETURN_VALUE", None)]
         case "LOAD_SMALL_INT":
             return [_load(arg)]
         case "LOAD_ASSERTION_ERROR":
             return [_load(AssertionError)]
         case "LOAD_COMMON_CONSTANT":
             return [_load(dis._common_constants[arg])]
-        case "KW_NAMES":
-            return [(name, code.co_consts[arg])]
         case "LOAD_FAST_CHECK" | "LOAD_FAST_BORROW":
             return [("LOAD_FAST", arg)]
         case "LOAD_FAST_LOAD_FAST" | "LOAD_FAST_BORROW_LOAD_FAST_BORROW":
@@ -75,9 +84,6 @@ def _plain_steps(code, name, arg):
             return [("POP_TOP", None)]
         case "NOT_TAKEN":
             return []
-        case _ if _VERSION == (3, 10) and dis.opmap.get(name) in dis.hasfree:
-            cells = code.co_cellvars + code.co_freevars
-            return [(name, (cells[arg], arg < len(code.co_cellvars)))]
     return [(name, arg)]
 
 
@@ -119,8 +125,11 @@ class _Listing:
         elif name == "POP_TOP" and code.co_code[offset - 2] == dis.opmap.get("DUP_TOP_TWO"):
             self.steps.pop()
             return
-        for step, operand in _plain_steps(code, name, arg):
-            stays = step in ("COPY", "DUP_TOP", "POP_TOP")
+        steps = (
+            _resolved_steps(code, number, arg) if number in _INDEXED else _plain_steps(name, arg)
+        )
+        for step, operand in steps:
+            stays = target is None or step in ("COPY", "DUP_TOP", "POP_TOP")
             self.steps.append((step, operand, None if stays else target, offset))
 
     def settle(self, index):
@@ -136,9 +145,6 @@ class _Listing:
         return name in _SERVANTS or self.steps[index - 1][0] == "END_FOR"
 
 
-_JUMPS = frozenset(dis.hasjrel + dis.hasjabs)
-
-
 def _compare_instructions(original, rebuilt):
     left, right = _Listing(original), _Listing(rebuilt)
     pending, seen = [(0, 0)], set()
@@ -151,7 +157,7 @@ def _compare_instructions(original, rebuilt):
         other_name, other_operand, other_target, other_offset = right.steps[j]
         where = original, offset, name
         assert (name, operand) == (other_name, other_operand), (where, operand, right.steps[j])
-        if name not in _ENDS and name != "JUMP_NO_INTERRUPT":
+        if name not in _ENDS:
             pending.append((i + 1, j + 1))
         if target is not None:
             pending.append((left.index_at[target], right.index_at[other_target]))

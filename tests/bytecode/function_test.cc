@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <random>
 #include <string>
 
@@ -73,6 +74,32 @@ TEST_P(EveryDialectTest, ACallIsOneInstructionWithItsKeywords) {
   code_.Call(3, {"a", "b"});
   code_.Emit(kReturn);
   EXPECT_THAT(Dump(Decoded()), ::testing::ContainsRegex("LoadConst 2\n. Call 3 a= b=\n. Return"));
+}
+
+// What straight code that only loads constants and moves them leaves before its last instruction.
+std::vector<int> FinalStack(const Function& function) {
+  std::vector<int> stack;
+  for (const Instruction& step : function.instructions) {
+    if (step.opcode == kLoadConst) stack.push_back(step.arg);
+    if (step.opcode == kPop) stack.pop_back();
+    if (step.opcode == kCopy) stack.push_back(stack[stack.size() - step.arg]);
+    if (step.opcode == kSwap) std::swap(stack[stack.size() - step.arg], stack.back());
+    if (step.opcode == kRotate) std::rotate(stack.end() - step.arg, stack.end() - 1, stack.end());
+  }
+  return stack;
+}
+
+TEST_P(EveryDialectTest, MovesStackItemsWithWhateverOpcodesItHas) {
+  for (const Opcode opcode : {kCopy, kSwap, kRotate}) {
+    for (int depth = 1; depth <= 6; ++depth) {
+      Function function{.dialect = &dialect(), .constants = std::vector<Constant>(6)};
+      for (int item = 0; item < 6; ++item) function.instructions.push_back({kLoadConst, item});
+      function.instructions.push_back({opcode, depth});
+      function.instructions.push_back({kRaise});
+      EXPECT_EQ(FinalStack(*Decode(dialect(), *Assemble(function))), FinalStack(function))
+          << Dump(function);
+    }
+  }
 }
 
 TEST_P(EveryDialectTest, ConstantsThatCompareEqualStayApart) {

@@ -3,6 +3,7 @@
 Its own test suite, several times the size of the rest, takes part only with --tests.
 """
 
+import gc
 import sys
 import sysconfig
 import warnings
@@ -24,6 +25,7 @@ def modules(with_tests):
 
 
 def main():
+    gc.disable()  # It would find nothing, and take much of the time.
     warnings.simplefilter("ignore")
     sys.setrecursionlimit(10_000)
     found = modules(with_tests="--tests" in sys.argv)

@@ -53,7 +53,8 @@ def operators(log, n):
     a = n + 3 - n * 2 // 3 % 5
     a ^= (n << 2 | n >> 1) & 15
     a **= 2
-    return -a, +a, ~a, not a, not not n, a / 4, Point(n) @ 3, n in (1, 2), n is not None
+    truth = not not n  # noqa: SIM208
+    return -a, +a, ~a, not a, truth, a / 4, Point(n) @ 3, n in (1, 2), n is not None
 
 
 @sample
@@ -175,7 +176,7 @@ def unbound_local(log, n):
 @sample
 def unbound_cell(log, n):
     cell = n
-    log.append((lambda: cell)())  # noqa: F821
+    log.append((lambda: cell)())
     if n:
         del cell
     return cell

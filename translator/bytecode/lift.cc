@@ -220,10 +220,9 @@ class Lifter {
     std::vector<std::string> keywords;
     for (const Constant& item : tuple->items) {
       const auto* text = item.As<Constant::Str>();
-      if (text == nullptr ||
-          (keyword_bytes_ += sizeof(*text) + text->utf8.size()) > kArgumentLimit) {
-        return false;
-      }
+      if (text == nullptr) return false;
+      keyword_bytes_ += sizeof(*text) + text->utf8.size();
+      if (keyword_bytes_ > kArgumentLimit) return false;
       keywords.push_back(text->utf8);
     }
     return EmitCall(kCall, current_.arg, std::move(keywords));

@@ -1,0 +1,33 @@
+import subprocess
+
+import pytest
+
+from tests.programs import generator
+from tests.support import pythons, workers
+
+
+@pytest.mark.parametrize("version", pythons.VERSIONS)
+def test_captured_and_plain_runs_agree(version):
+    """Each Python gets other programs."""
+    count = 150 if version == workers.OWN_VERSION else 40
+    command = [workers.require(version), "-X", "faulthandler", "-m", "tests.programs.run"]
+    command += [f"--count={count}", f"--seed={1000 * pythons.VERSIONS.index(version)}"]
+    if version not in workers.WITH_PADDLE:
+        command.append("--no-tensors")
+    done = subprocess.run(command, cwd=pythons.ROOT, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_a_seed_fixes_its_program():
+    assert generator.generate(7) == generator.generate(7) != generator.generate(8)
+
+
+def test_shrinking_keeps_only_the_fault():
+    def has_fault(program):
+        return "o.bump(" in generator.listing(program).partition("\ndef ")[0]
+
+    programs = filter(has_fault, map(generator.generate, range(100)))
+    longest = max(programs, key=lambda program: len(str(program)))
+    shrunk = generator.shrink(longest, has_fault)
+    assert has_fault(shrunk)
+    assert generator.listing(shrunk).count("\n") < 12 < generator.listing(longest).count("\n")
