@@ -66,6 +66,9 @@ SWEEPS = {
         *spell("C.{}", "hardsigmoid(g, 0.2, 0.5);mish(g, 20);gelu(g, True);gelu(g, 'tanh')"),
         *spell("C.clip({}, {})", "g;long", "1, 0;S(0), 1;0.5, 1.5"),
         *spell("C.where(mask, {0}, {0})", ANY),
+        *spell(
+            "{}.masked_fill({}, {})", ANY, "mask;mask[0];t(2, 1, 1, dtype='bool')", "1;t(grad=True)"
+        ),
         *spell("C.where({})", "x, x, x;mask, x, g;mask, x, double"),
     ],
     "writes": [
@@ -88,6 +91,7 @@ SWEEPS = {
         *spell("C.full_like({}, {}, {}, cpu)", ANY, "0;1.0", "None;f32;paddle.int32"),
         *spell("C.empty_like({}, {}, cpu)", ANY, "None;f32"),
         *spell("paddle.{}({})", "empty;rand;randn;ones", "[];[2, 3];[0];[2], 'float64'"),
+        *spell("paddle.linspace({}, 2, {})", "0;t(1, grad=True);point", "1;5;0;4, 'int64'"),
         *spell("paddle.eye({})", "2;2, 3;0;2, 2, 'int64'"),
         *spell("paddle.randint({})", "0, 5, [3];0, 5, [2], 'int32'"),
         *spell("paddle.randperm({})", "4;4, 'int32'"),
@@ -111,6 +115,7 @@ SWEEPS = {
             "True;False",
         ),
         *spell("paddle.sum({}, dim=0, dtype={})", ANY, "'float64';paddle.int32;'bool'"),
+        *spell("{}.sum(1, {})", "g;short", "True;False;None, True;'float64', True"),
         *spell("paddle.argmax(x, {})", "0, True;0, False, 'int32';dim=1, dtype='float32'"),
         *spell("C.cumsum({}, {}, {}, False, False)", "cube;row", "0;-1;1", "True;False"),
     ],
@@ -195,6 +200,13 @@ SWEEPS = {
         *spell("paddle.{}({}, {})", "unbind;unstack", "g;xt;row;long;mask;cube;column", "0;-1"),
         *spell("C.expand({}, {})", f"{ANY};column", "[4, 6];[2, -1, 6];[6];[];[-1, 4, 6];[4, 1]"),
         *spell("C.expand_as({}, {})", "row;column;point;long;mask;x", "g;cube;point;row"),
+        *spell("C.pad({}, {}, 0.5)", ANY, "[];[1, 2];[0, 1, 2, 3];[0, -1, 0, 0]"),
+        *spell(
+            "F.pad(image, {}, {}, data_format={})",
+            "[1, 2, 0, 3];[7, 0, 0, 0];[0, 0, 0, 4]",
+            "'constant';'reflect';'replicate';'circular'",
+            FORMATS,
+        ),
         *spell("C.tile({}, {})", ANY, "[];[2];[2, 1, 3];[0];[-1]"),
     ],
     "views": [

@@ -17,6 +17,9 @@ absl::Status WouldRaise(std::string_view why);
 absl::Status DependsOnData(std::string_view why);
 absl::Status NotSupported(std::string_view why);
 
+// Of a dtype, a VarType, or a string such as "float32".
+std::optional<DType> DTypeOf(const Argument& argument);
+
 struct Tensor : TensorMeta {
   ValueId id;
 };

@@ -19,15 +19,6 @@ bool IsSmallInt(const Argument& argument) {
          *value <= std::numeric_limits<int32_t>::max();
 }
 
-std::optional<DType> DTypeOfArgument(const Argument& argument) {
-  if (const auto* named = argument.constant.As<Constant::Named>()) {
-    return named->name.find('.') == std::string::npos ? std::nullopt : DTypeNamed(named->name);
-  }
-  const auto* text = argument.constant.As<Constant::Str>();
-  if (text == nullptr || text->utf8.find('.') != std::string::npos) return std::nullopt;
-  return DTypeNamed(text->utf8);
-}
-
 std::optional<std::string> PlaceOfArgument(const Argument& argument) {
   const auto* named = argument.constant.As<Constant::Named>();
   return named == nullptr ? std::nullopt : PlaceNamed(named->name);
@@ -40,6 +31,15 @@ bool IsIdleKeyword(std::string_view keyword, const Argument& argument) {
 }
 
 }  // namespace
+
+std::optional<DType> DTypeOf(const Argument& argument) {
+  if (const auto* named = argument.constant.As<Constant::Named>()) {
+    return named->name.find('.') == std::string::npos ? std::nullopt : DTypeNamed(named->name);
+  }
+  const auto* text = argument.constant.As<Constant::Str>();
+  if (text == nullptr || text->utf8.find('.') != std::string::npos) return std::nullopt;
+  return DTypeNamed(text->utf8);
+}
 
 absl::Status Context::Bind() {
   const Signature& signature = leaf_->signature;
@@ -114,7 +114,7 @@ bool Context::Fits(Type type, const Argument& argument) const {
     case Type::kStr:
       return argument.constant.Is<Constant::Str>();
     case Type::kDType:
-      return DTypeOfArgument(argument).has_value();
+      return DTypeOf(argument).has_value();
     case Type::kPlace:
       return PlaceOfArgument(argument).has_value();
     case Type::kIndex:
@@ -192,7 +192,7 @@ std::string_view Context::text(std::string_view name) const {
 }
 
 DType Context::dtype(std::string_view name) const {
-  return DTypeOfArgument(argument(name)).value_or(default_dtype());
+  return DTypeOf(argument(name)).value_or(default_dtype());
 }
 
 bool Context::IsTensor(const Argument& argument) const {

@@ -73,7 +73,7 @@ std::optional<std::string> PlaceNamed(std::string_view name) {
 }
 
 absl::StatusOr<TensorMeta> TensorMeta::FromConstant(const Constant& tuple) {
-  const absl::Status malformed = absl::InvalidArgumentError("a malformed tensor meta");
+  absl::Status malformed = absl::InvalidArgumentError("a malformed tensor meta");
   const auto* fields = tuple.As<Constant::Tuple>();
   if (fields == nullptr || fields->items.size() != 5) return malformed;
   const auto* dtype_name = fields->items[0].As<Constant::Named>();

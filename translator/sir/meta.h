@@ -51,7 +51,7 @@ struct TensorMeta {
   // From the tuple (dtype, shape, strides, stop_gradient, place) that READ_META gives.
   static absl::StatusOr<TensorMeta> FromConstant(const Constant& tuple);
   static absl::StatusOr<TensorMeta> FromProto(const v1::TensorMeta& proto);
-  void ToProto(v1::TensorMeta* proto) const;
+  void ToProto(v1::TensorMeta* proto) const;  // The stored form has only the hints of sizes.
 
   int rank() const { return static_cast<int>(shape.size()); }
   std::string ToString() const;

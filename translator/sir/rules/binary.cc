@@ -63,13 +63,15 @@ absl::StatusOr<TensorMeta> Unify(Context& call) {
       common.dtype = DType::kFloat32;
     }
   } else {
-    common = call.TensorOf(call.IsTensor(x) ? x : y);
+    const Tensor tensor = call.TensorOf(call.IsTensor(x) ? x : y);
+    const Argument& number = call.IsTensor(x) ? y : x;
+    common.shape = tensor.shape;
     // Where Paddle turns the number into a tensor, it may give that an axis.
-    const bool has_bool = call.NumberType(call.IsTensor(x) ? y : x) == ScalarType::kBool;
+    const bool has_bool = call.NumberType(number) == ScalarType::kBool;
     if (common.rank() == 0 && (has_bool || call.rule().form == "floor_divide")) {
       return NotSupported("this number with a tensor without axes");
     }
-    ASSIGN_OR_RETURN(common.dtype, PromoteNumber(call, common.dtype, call.IsTensor(x) ? y : x));
+    ASSIGN_OR_RETURN(common.dtype, PromoteNumber(call, tensor.dtype, number));
   }
   call.RunAs(common.dtype);
   return common;

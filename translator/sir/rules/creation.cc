@@ -44,7 +44,7 @@ Outcome Eye(Context& call) {
 }
 
 // The one element of a tensor that `full` made, as its dtype holds it.
-absl::StatusOr<double> KnownNumber(Context& call, std::string_view name) {
+absl::StatusOr<double> KnownNumber(Context& call, std::string_view name, DType dtype) {
   constexpr double kLargest = 1 << 30;
   const Tensor tensor = call.tensor(name);
   const Constant fill = call.FillOf(tensor);
@@ -52,8 +52,7 @@ absl::StatusOr<double> KnownNumber(Context& call, std::string_view name) {
   const double value =
       fill.Is<double>() ? *fill.As<double>() : static_cast<double>(*fill.As<int64_t>());
   const bool is_moderate = std::abs(value) < kLargest;
-  if (!is_moderate || tensor.dtype != call.dtype("dtype") ||
-      !call.Equal(ElementCount(tensor.shape), 1)) {
+  if (!is_moderate || tensor.dtype != dtype || !call.Equal(ElementCount(tensor.shape), 1)) {
     return NotSupported("such a bound");
   }
   if (IsInteger(tensor.dtype)) return std::trunc(value);
@@ -62,19 +61,30 @@ absl::StatusOr<double> KnownNumber(Context& call, std::string_view name) {
 
 // Paddle's Python hands over the bounds as tensors, straight from `full`.
 Outcome Arange(Context& call) {
-  ASSIGN_OR_RETURN(const double start, KnownNumber(call, "start"));
-  ASSIGN_OR_RETURN(const double end, KnownNumber(call, "end"));
-  ASSIGN_OR_RETURN(const double step, KnownNumber(call, "step"));
+  const DType dtype = call.dtype("dtype");
+  ASSIGN_OR_RETURN(const double start, KnownNumber(call, "start", dtype));
+  ASSIGN_OR_RETURN(const double end, KnownNumber(call, "end", dtype));
+  ASSIGN_OR_RETURN(const double step, KnownNumber(call, "step", dtype));
   if (step == 0) return WouldRaise("the step is zero");
   const double count = std::ceil((end - start) / step);
   if (count <= 0 || count > 1 << 30) return NotSupported("an empty or huge range");
   // The length must not depend on the precision that the kernel works it out in.
   const auto single = [](double value) { return static_cast<float>(value); };
-  if (call.dtype("dtype") == DType::kFloat32 &&
-      count != std::ceil(single(end - start) / single(step))) {
+  if (dtype == DType::kFloat32 && count != std::ceil(single(end - start) / single(step))) {
     return NotSupported("a range whose length depends on rounding");
   }
   call.Describe({}, {{"start", start}, {"step", step}});
+  return call.New(dtype, {static_cast<int64_t>(count)});
+}
+
+Outcome Linspace(Context& call) {
+  ASSIGN_OR_RETURN(const double count, KnownNumber(call, "count", DType::kInt32));
+  for (const std::string_view name : {"start", "end"}) {
+    const Tensor bound = call.tensor(name);
+    if (bound.dtype != call.dtype("dtype") || !call.Equal(ElementCount(bound.shape), 1)) {
+      return NotSupported("such a bound");
+    }
+  }
   return call.New(call.dtype("dtype"), {static_cast<int64_t>(count)});
 }
 
@@ -134,6 +144,8 @@ std::vector<Rule> CreationRules() {
       {"empty_like", "Data x, dtype? dtype, place place", EmptyLike, kPlain},
       {"eye", "int rows, int columns, dtype dtype, place place", Eye, kNumbers},
       {"arange", "Data start, Data end, Data step, dtype dtype, place place", Arange, kNumbers},
+      {"linspace", "Data start, Data end, Data count, dtype dtype, place place", Linspace,
+       kNumbers},
       {"uniform", "ints shape, dtype dtype, number min, number max, int seed, place place", Draw,
        kFloats},
       {"gaussian", "ints shape, float mean, float std, int seed, dtype dtype, place place", Draw,

@@ -33,8 +33,7 @@ AxisIndex RangeOf(Context& call, const Size& size, std::optional<int64_t> start,
   const Size highest = size + lowest;
   const auto clamp = [&](int64_t bound) {
     const Size position = bound < 0 ? size + bound : bound;
-    if (call.Less(position, lowest)) return lowest;
-    return call.Less(highest, position) ? highest : position;
+    return call.Less(position, lowest) ? lowest : call.Less(highest, position) ? highest : position;
   };
   const Size first = start ? clamp(*start) : step > 0 ? lowest : highest;
   const Size end = stop ? clamp(*stop) : step > 0 ? highest : lowest;
@@ -59,7 +58,7 @@ absl::StatusOr<AxisIndex> SliceOf(Context& call, const Size& size, const Argumen
   }
   const int64_t step = bounds[2].value_or(1);
   if (step == 0) return WouldRaise("the step of a slice is zero");
-  const AxisIndex range = RangeOf(call, size, bounds[0], bounds[1], step);
+  AxisIndex range = RangeOf(call, size, bounds[0], bounds[1], step);
   if (step != 1 && call.Equal(range.size, 0)) return NotSupported("an empty slice with a step");
   return range;
 }
@@ -234,7 +233,7 @@ Outcome SetItem(Context& call) {
         (source.dtype != x.dtype || (!index.has_mask && source.shape.size() > target.size()))) {
       return NotSupported("such a value with tensors in the index");
     }
-    const absl::Status fits = CheckAssignable(call, source.shape, target);
+    absl::Status fits = CheckAssignable(call, source.shape, target);
     if (!fits.ok()) return index.has_mask ? DependsOnData("a mask selects the elements") : fits;
   } else if (!call.NumberType(value)) {
     return NotSupported("a value that is neither a tensor nor a real number");

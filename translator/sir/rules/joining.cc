@@ -1,4 +1,4 @@
-// Ops that join, split or repeat tensors. All but `unbind` copy.
+// Ops that join, split, repeat or pad tensors. All but `unbind` copy.
 
 #include <algorithm>
 
@@ -133,6 +133,40 @@ Outcome Tile(Context& call) {
   return call.New(x.dtype, std::move(x.shape));
 }
 
+// The widths come in pairs: before and after each axis.
+Outcome Pad(Context& call) {
+  Tensor x = call.tensor("x");
+  const Ints widths = call.integers("widths");
+  if (x.rank() == 0 || std::ssize(widths) != 2 * x.rank() || std::ranges::min(widths) < 0) {
+    return NotSupported("such widths");
+  }
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    x.shape[axis] = x.shape[axis] + widths[2 * axis] + widths[2 * axis + 1];
+  }
+  return call.New(x.dtype, std::move(x.shape));
+}
+
+// Here the pairs start from the last of the three spatial axes.
+Outcome PadVolumes(Context& call) {
+  Tensor x = call.tensor("x");
+  const Ints widths = call.integers("widths");
+  const std::string_view mode = call.text("mode");
+  const std::string_view format = call.text("format");
+  if (x.rank() != 5 || widths.size() != 6 || std::ranges::min(widths) < 0 ||
+      (format != "NCDHW" && format != "NDHWC") ||
+      (mode != "constant" && mode != "reflect" && mode != "replicate" && mode != "circular")) {
+    return NotSupported("such a padding");
+  }
+  for (int side = 0; side < 3; ++side) {
+    Size& size = x.shape[(format == "NCDHW" ? 4 : 3) - side];
+    if (mode == "reflect" && !call.Less(std::max(widths[2 * side], widths[2 * side + 1]), size)) {
+      return WouldRaise("the padding is too wide to reflect");
+    }
+    size = size + widths[2 * side] + widths[2 * side + 1];
+  }
+  return call.New(x.dtype, std::move(x.shape));
+}
+
 }  // namespace
 
 std::vector<Rule> JoiningRules() {
@@ -146,6 +180,8 @@ std::vector<Rule> JoiningRules() {
       {"expand", "Tensor x, ints shape", Expand, kPlain},
       {"expand_as", "Tensor x|input, Data y|other", ExpandAs, kPlain, 0, "expand"},
       {"tile", "Tensor x, ints repeats", Tile, kPlain},
+      {"pad", "Tensor x, ints widths, number value", Pad, kNumbers},
+      {"pad3d", "Tensor x, ints widths, str mode, float value, str format", PadVolumes, kNumbers},
   };
 }
 

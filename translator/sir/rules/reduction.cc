@@ -25,7 +25,7 @@ absl::StatusOr<Ints> ReducedAxes(const Context& call, int rank) {
 Outcome ReduceTo(Context& call, DType dtype) {
   const Tensor x = call.tensor("x");
   ASSIGN_OR_RETURN(Ints axes, ReducedAxes(call, x.rank()));
-  const bool keepdim = call.flag("keepdim");
+  const bool keepdim = call.flag("keepdim") || call.flag("dtype");
   Shape shape;
   for (int axis = 0; axis < x.rank(); ++axis) {
     const bool is_reduced = std::ranges::binary_search(axes, axis);
@@ -37,13 +37,18 @@ Outcome ReduceTo(Context& call, DType dtype) {
 
 Outcome Reduce(Context& call) { return ReduceTo(call, call.tensor("x").dtype); }
 
+// A bool in the place of the dtype is `keepdim`, as in PyTorch's order of arguments.
 Outcome Sum(Context& call) {
   const DType given = call.tensor("x").dtype;
-  if (!call.has("dtype")) return ReduceTo(call, given <= DType::kInt64 ? DType::kInt64 : given);
-  if ((Only(call.dtype("dtype")) & (kNumbers | Only(given))) == 0) {
-    return NotSupported("a sum of this dtype");
+  const bool is_keepdim = call.argument("dtype").constant.Is<bool>() &&
+                          call.op().keywords.empty() && call.op().arguments.size() == 3;
+  if (is_keepdim || !call.has("dtype")) {
+    return ReduceTo(call, given <= DType::kInt64 ? DType::kInt64 : given);
   }
-  return ReduceTo(call, call.dtype("dtype"));
+  const std::optional<DType> dtype = DTypeOf(call.argument("dtype"));
+  if (!dtype || (Only(*dtype) & (kNumbers | Only(given))) == 0)
+    return NotSupported("a sum of this dtype");
+  return ReduceTo(call, *dtype);
 }
 
 Outcome Quantify(Context& call) { return ReduceTo(call, DType::kBool); }
@@ -79,7 +84,7 @@ std::vector<Rule> ReductionRules() {
   constexpr std::string_view kLocate =
       "Data x|input, int? axis|dim=None, bool keepdim=False, dtype? dtype=None";
   return {
-      {"sum", "Tensor x|input, axes? axis|dim=None, dtype? dtype=None, bool keepdim=False", Sum,
+      {"sum", "Tensor x|input, axes? axis|dim=None, any dtype=None, bool keepdim=False", Sum,
        kPlain},
       {"mean", kAlong, Reduce, kFloats},
       {"mean_all", "Tensor x", Reduce, kFloats, 0, "mean"},

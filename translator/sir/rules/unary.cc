@@ -89,6 +89,18 @@ Outcome Where(Context& call) {
   return call.New(x.dtype, x.shape);
 }
 
+Outcome MaskedFill(Context& call) {
+  const Tensor x = call.tensor("x");
+  const Tensor mask = call.tensor("mask");
+  const Tensor value = call.tensor("value");
+  RETURN_IF_ERROR(SameDType(x, value));
+  if (mask.dtype != DType::kBool || value.rank() > 0 || x.rank() == 0)
+    return NotSupported("such a mask or value");
+  ASSIGN_OR_RETURN(Shape shape, Broadcast(call, x.shape, mask.shape));
+  call.Describe({"mask", "value", "x"});
+  return call.New(x.dtype, std::move(shape));
+}
+
 Outcome Cast(Context& call) {
   call.Describe({"x"});
   return call.New(call.dtype("dtype"), call.tensor("x").shape);
@@ -128,6 +140,7 @@ std::vector<Rule> UnaryRules() {
        kInPlaceToo | kEmptyToo},
       {"clip", "Tensor x, number min, number max", Clip, kNumbers, kInPlaceToo},
       {"where", "Data condition, Tensor x, Tensor y", Where, kPlain},
+      {"masked_fill", "Tensor x, Data mask, Tensor value", MaskedFill, kPlain, 0, "where"},
       {"cast", "Tensor x, dtype dtype", Cast, kEvery, kEmptyToo},
       {"assign", "Tensor x", Map, kEvery, 0, "copy"},
       {"Tensor.clone", "Tensor x", Map, kEvery, 0, "copy"},
