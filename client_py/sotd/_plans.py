@@ -138,7 +138,11 @@ class Checkpoint:
             _paddle().set_rng_state(self._random_state)
         for tensor, stop_gradient, data in self._tensors:
             # Through an alias, so that views see it and autograd does not.
-            tensor.detach()[...] = data
+            alias = tensor.detach()
+            if alias.is_contiguous():
+                alias.copy_(data, True)  # It moves no version counter; nor does batch norm.
+            else:
+                alias[...] = data
             tensor.stop_gradient = stop_gradient
 
 

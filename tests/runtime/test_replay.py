@@ -89,6 +89,21 @@ def test_a_step_that_raises_leaves_no_trace():
     assert _native.op_counts() == (0, 0)
 
 
+@pytest.mark.filterwarnings("ignore:When training")
+def test_undoing_batch_norm_spares_a_backward_that_is_pending():
+    norm, whole = paddle.nn.BatchNorm1D(2), paddle.zeros([3, 2])
+    whole[1]._share_buffer_to(norm._mean)
+    x = paddle.randn([4, 2])
+    pending = norm(x).sum()
+    before = whole.numpy()
+    steps = [call(None, "function.__call__", A), LOOK_UP]
+    failing = graph(3, steps, [4], undo=Undo(inputs=[0]))
+    assert failing.run(norm._mean, paddle.to_tensor([9]), lambda: norm(x)) is None
+    assert before.any()
+    assert np.array_equal(whole, before)
+    pending.backward()
+
+
 def test_an_error_after_a_committed_write_propagates():
     steps = [
         call(None, "core._set_has_grad", False),

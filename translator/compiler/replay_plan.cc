@@ -41,18 +41,6 @@ std::vector<std::set<sir::ValueId>> InputsBehindValues(const sir::Graph& graph) 
   return behind;
 }
 
-// Whether putting back an input's data and flag would leave a trace of `op`: its place in the
-// autograd graph, or its new shape.
-bool ChangesInputForGood(const sir::Graph& graph, const sir::Op& op) {
-  return std::ranges::any_of(op.results, [&](const sir::Result& result) {
-    if (result.value >= graph.input_count) return false;
-    const std::optional<sir::TensorMeta>& before = graph.values[result.value].meta;
-    const bool written = std::ranges::find(op.writes, result.value) != op.writes.end();
-    return (written && op.grad_enabled && !result.meta.stop_gradient) ||
-           (before.has_value() && sir::Hints(before->shape) != sir::Hints(result.meta.shape));
-  });
-}
-
 }  // namespace
 
 PlanBuilder::PlanBuilder(const sir::Graph& graph) : graph_(graph), commits_(graph.ops.size()) {
@@ -83,8 +71,9 @@ void PlanBuilder::PlanUndo() {
         if (value < graph_.input_count) changed.insert(value);
       });
     }
-    // Copies are worth their cost only where a failure is expected.
-    commits_[index] = ChangesInputForGood(graph_, op) || (!changed.empty() && !failure_ahead);
+    // The SIR has no op that changes an input in any other way. Copies are worth their cost only
+    // where a failure is expected.
+    commits_[index] = !changed.empty() && !failure_ahead;
     if (failure_ahead) saved.merge(changed);
   }
   undo.mutable_inputs()->Add(saved.begin(), saved.end());
