@@ -1,5 +1,7 @@
 // The module `sotd._native`. Each folder adds its own types and functions.
 
+#include "client_py/native/dispatch/dispatcher.h"
+#include "client_py/native/facts/guards.h"
 #include "client_py/native/plan/graph.h"
 #include "client_py/native/python.h"
 
@@ -9,6 +11,8 @@ PyMODINIT_FUNC PyInit__native() {
   return sotd::native::Guarded([] {
     Ref module = Ref::Checked(PyModule_Create(&definition));
     sotd::native::AddPlans(module.get());
+    sotd::native::AddFacts(module.get());
+    sotd::native::AddDispatch(module.get());
     return module;
   });
 }

@@ -7,6 +7,7 @@
 
 #include <cstdint>
 #include <exception>
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
@@ -75,6 +76,43 @@ inline int64_t AsInt(PyObject* object) {
   if (value == -1 && PyErr_Occurred() != nullptr) throw PythonError();
   return value;
 }
+
+using Objects = std::span<PyObject* const>;
+
+inline Objects ItemsOfTuple(PyObject* tuple) {
+  return {&PyTuple_GET_ITEM(tuple, 0), static_cast<size_t>(PyTuple_GET_SIZE(tuple))};
+}
+
+inline Ref TupleOf(Objects items) {
+  Ref tuple = Ref::Checked(PyTuple_New(std::ssize(items)));
+  for (Py_ssize_t i = 0; i < std::ssize(items); ++i) {
+    PyTuple_SET_ITEM(tuple.get(), i, Py_NewRef(items[i]));
+  }
+  return tuple;
+}
+
+inline Ref Call(PyObject* callee, Objects arguments) {
+  return Ref::Checked(PyObject_Vectorcall(callee, arguments.data(), arguments.size(), nullptr));
+}
+
+// An attribute of a module, imported on first use and kept for good. As a static it needs no lock,
+// which would be held while the import lets go of the GIL.
+class Imported {
+ public:
+  constexpr Imported(const char* module, const char* name) : module_(module), name_(name) {}
+
+  PyObject* get() {
+    if (object_ == nullptr) {
+      object_ = Attribute(Ref::Checked(PyImport_ImportModule(module_)).get(), name_).release();
+    }
+    return object_;
+  }
+
+ private:
+  const char* module_;
+  const char* name_;
+  PyObject* object_ = nullptr;
+};
 
 inline std::vector<Ref> Items(PyObject* iterable) {
   const Ref tuple = Ref::Checked(PySequence_Tuple(iterable));

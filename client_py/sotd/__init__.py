@@ -1,1 +1,23 @@
 """Captures and compiles PaddlePaddle programs in a daemon that all workers share."""
+
+from sotd import psdb
+from sotd._api import reset, stats, symbolic_translate, to_static, wait
+from sotd._counters import Stats
+from sotd._daemon import DaemonError, DaemonWarning
+from sotd._interruptions import FallbackError, FallbackWarning, GraphBreakError, Interruption
+
+__all__ = [
+    "DaemonError",
+    "DaemonWarning",
+    "FallbackError",
+    "FallbackWarning",
+    "GraphBreakError",
+    "Interruption",
+    "Stats",
+    "psdb",
+    "reset",
+    "stats",
+    "symbolic_translate",
+    "to_static",
+    "wait",
+]

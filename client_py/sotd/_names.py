@@ -7,9 +7,10 @@ A name is `module.qualname`, without the module for built-ins. Paddle's owners a
 
 from __future__ import annotations
 
-import builtins
+import contextlib
 import sys
 import types
+from collections.abc import Iterator
 from typing import Any
 
 _HEAP_TYPE = 1 << 9
@@ -29,6 +30,14 @@ _DESCRIPTORS = (
     types.ClassMethodDescriptorType,
 )
 
+# Python functions that the simulator knows by name, by module. None stands for all of them.
+_DEBUGGING = ("breakgraph", "breakpoint", "fallback", "in_sot")
+_KNOWN_FUNCTIONS = {
+    "sotd._runtime": None,
+    "sotd.psdb": _DEBUGGING,
+    "paddle.jit.sot.psdb": _DEBUGGING,
+}
+
 _objects: dict[str, Any] = {}
 _names: dict[int, str] = {}  # By id; `_objects` keeps each of them alive.
 _by_value: dict[type, str] = {}  # Types whose instances are named by what they print as.
@@ -38,7 +47,11 @@ def _register(name: str, value: Any) -> str | None:
     """A name belongs to the first object that asks for it."""
     if _objects.setdefault(name, value) is not value:
         return None
-    return _names.setdefault(id(value), name)
+    if id(value) not in _names:
+        _names[id(value)] = name
+        if _is_pybind_class(value):
+            _register_members(name, value)
+    return _names[id(value)]
 
 
 def _register_python() -> None:
@@ -85,24 +98,57 @@ def _qualify(module: object, name: str) -> str:
     return _SHORT_MODULES.get(str(module), f"{module}.") + name
 
 
+def _is_pybind_class(value: Any) -> bool:
+    return type(value).__name__ == "pybind11_type"
+
+
+def _register_members(owner: str, kind: type) -> None:
+    """The methods and properties of a pybind class do not know their own names."""
+    for attribute, member in vars(kind).items():
+        is_native_property = type(member) is property and _is_builtin(member.fget)
+        if is_native_property or type(member).__name__ == "instancemethod":
+            _register(f"{owner}.{attribute}", member)
+
+
+def _is_builtin(value: Any) -> bool:
+    return issubclass(type(value), types.BuiltinFunctionType)
+
+
+def _propose_for_function(value: Any) -> str | None:
+    """Only while its module holds it: pybind gives one name to many functions."""
+    module, name = value.__module__, value.__name__
+    if type(module) is str and module in sys.modules:
+        if getattr(sys.modules[module], "__dict__", {}).get(name) is value:
+            return _qualify(module, name)
+    return None
+
+
 def _propose(value: Any) -> str | None:
     kind = type(value)
     if issubclass(kind, type):
         flags = type.__getattribute__(value, "__flags__")
-        if flags & _HEAP_TYPE and not flags & _IMMUTABLE_TYPE and kind.__name__ != "pybind11_type":
-            return None
-        return _qualify(value.__module__, value.__qualname__)
-    if kind in _DESCRIPTORS:
+        if not flags & _HEAP_TYPE or flags & _IMMUTABLE_TYPE or _is_pybind_type(value):
+            return _qualify(value.__module__, value.__qualname__)
+    elif issubclass(kind, _DESCRIPTORS):
         owner = name_of(value.__objclass__)
         return owner and f"{owner}.{value.__name__}"
-    if issubclass(kind, types.BuiltinFunctionType):
-        bound = value.__self__
-        if issubclass(type(bound), type):  # `object.__new__`
-            owner = name_of(bound) if value.__name__ == "__new__" else None
+    elif _is_builtin(value):
+        if value.__name__ == "__new__" and issubclass(type(value.__self__), type):
+            owner = name_of(value.__self__)
             return owner and f"{owner}.__new__"
-        if value.__module__ is not None and value.__name__:
-            return _qualify(value.__module__, value.__name__)
+        return _propose_for_function(value)
+    elif kind is types.FunctionType and type(value.__module__) is str:
+        known = _KNOWN_FUNCTIONS.get(value.__module__, ())
+        if known is None or value.__name__ in known:
+            return _propose_for_function(value)
     return None
+
+
+def _is_pybind_type(value: Any) -> bool:
+    """True of pybind's classes and their metaclass, but not of their subclasses in Python."""
+    if type(value) is type:
+        return bool(value.__name__ == "pybind11_type")
+    return _is_pybind_class(value) and str(value.__module__).startswith((_CORE, "pybind11_"))
 
 
 def name_of(value: Any) -> str | None:
@@ -110,32 +156,45 @@ def name_of(value: Any) -> str | None:
     _register_paddle()
     if name := _names.get(id(value)):
         return name
-    if type(type(value)).__name__ == "pybind11_type" and (owner := _by_value.get(type(value))):
+    if _is_pybind_class(type(value)) and (owner := _by_value.get(type(value))):
         return _name_by_value(owner, value)
     name = _propose(value)
     return name and _register(name, value)
 
 
-def _candidates(name: str) -> list[Any]:
+def _classes_called(name: str) -> Iterator[type]:
+    """Finds the many native classes that no module holds, such as `list_iterator`."""
+    pending: list[type] = [object]
+    while pending:
+        kind = pending.pop()
+        if type.__getattribute__(kind, "__name__") == name:
+            yield kind
+        pending.extend(sub for sub in type.__subclasses__(kind) if sub.__base__ is kind)
+
+
+def _candidates(name: str) -> Iterator[Any]:
     owner, _, attribute = name.rpartition(".")
     long_names = {short[:-1]: module for module, short in _SHORT_MODULES.items()}
-    if not owner:
-        return [vars(builtins).get(name)]
-    module = sys.modules.get(long_names.get(owner, owner))
-    namespace = vars(resolve(owner) if module is None else module)
-    # An alias may hold the original of an attribute that was patched.
-    return [namespace[attribute]] if attribute in namespace else list(namespace.values())
+    holder = sys.modules.get(long_names.get(owner, owner))
+    if holder is None and owner:
+        with contextlib.suppress(LookupError):
+            holder = resolve(owner)
+    namespace = getattr(holder, "__dict__", {})
+    yield namespace.get(attribute)
+    yield from list(namespace.values())  # An alias may hold the original of what was patched.
+    yield from _classes_called(attribute)
 
 
 def resolve(name: str) -> Any:
     """The object of that name. Raises LookupError if this process has none. Imports nothing."""
     _register_paddle()
-    if name not in _objects:
-        for candidate in _candidates(name):
-            name_of(candidate)
-    if name not in _objects:
-        raise LookupError(f"no native object is named {name!r}")
-    return _objects[name]
+    if name in _objects:
+        return _objects[name]
+    for candidate in _candidates(name):
+        name_of(candidate)
+        if name in _objects:
+            return _objects[name]
+    raise LookupError(f"no native object is named {name!r}")
 
 
 _register_python()

@@ -1,6 +1,8 @@
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Sequence
+from types import FunctionType
 from typing import Any
 
+from sotd.v1 import facts_pb2
 from sotd.v1.plan_pb2 import Plan
 
 class Graph:
@@ -17,3 +19,27 @@ def reset_op_counts() -> None: ...
 def load_shim(path: bytes, run_custom_op: Callable[..., Any], /) -> None: ...
 def has_onednn() -> bool: ...
 def vector_bits() -> int: ...
+
+class Guards:
+    def __init__(self, guards: facts_pb2.Guards, constants: tuple[Any, ...], /) -> None: ...
+    def check(self, roots: tuple[Any, ...], /) -> list[Any] | None: ...
+
+def read(how: int, key: Any, missing: Any, /, *operands: Any) -> Any: ...
+def instance_dict(owner: Any, /) -> dict[str, Any] | None: ...
+
+class Variant:
+    def __init__(
+        self,
+        guards: Guards,
+        graph: Graph | None,
+        graph_inputs: Sequence[int],
+        script: FunctionType | None,
+        script_inputs: Sequence[int],
+        /,
+    ) -> None: ...
+
+class Dispatcher:
+    function: Callable[..., Any]
+    variants: dict[Hashable, list[Variant]]
+    def __init__(self, function: Callable[..., Any], /) -> None: ...
+    def __call__(self, *args: Any, **kwargs: Any) -> Any: ...

@@ -1,0 +1,66 @@
+#include "translator/codegen/translate.h"
+
+#include "base/status_macros.h"
+#include "translator/codegen/resume.h"
+#include "translator/codegen/script_code.h"
+#include "translator/simulator/simulate.h"
+
+namespace sotd {
+namespace {
+
+absl::StatusOr<v1::ResumeCode> CachedResumeCode(const bytecode::Function& function,
+                                                const v1::ResumePoint& point, Memory& memory) {
+  const std::string key = CanonicalBytes(point);
+  v1::ResumeCode code;
+  const std::optional<std::string> stored = memory.Find(Memory::Shelf::kResume, key);
+  if (stored && code.ParseFromString(*stored)) return code;
+  ASSIGN_OR_RETURN(code, codegen::GenerateResumeCode(function, point));
+  memory.Put(Memory::Shelf::kResume, key, CanonicalBytes(code));
+  return code;
+}
+
+// The worker gets all that it needs to finish the call, in case the daemon is gone by then.
+absl::Status AddResumeCode(const bytecode::Function& function, const v1::ResumePoint& step,
+                           Memory& memory, v1::Variant& variant) {
+  ASSIGN_OR_RETURN(std::vector<v1::ResumePoint> points, codegen::SuccessorsOf(function, step));
+  points.insert(points.begin(), step);
+  for (const v1::ResumePoint& point : points) {
+    ASSIGN_OR_RETURN(*variant.add_resume_code(), CachedResumeCode(function, point, memory));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<Translation> Translate(const v1::Environment& environment, const v1::Entry& entry,
+                                      const std::vector<v1::Variant>& earlier, Worker& worker,
+                                      Memory& memory) {
+  ASSIGN_OR_RETURN(const bytecode::Dialect* dialect,
+                   bytecode::FindDialect(environment.python_magic()));
+  simulator::Knowledge knowledge(*dialect, worker, memory);
+  ASSIGN_OR_RETURN(simulator::Simulation simulation,
+                   simulator::Simulate(entry, earlier, knowledge));
+
+  Translation translation = {.graph = std::move(simulation.graph)};
+  v1::Variant& variant = translation.variant;
+  *variant.mutable_guards() = std::move(simulation.guards);
+  if (simulation.interruption) *variant.mutable_interruption() = *simulation.interruption;
+  if (translation.graph) {
+    variant.set_graph_digest(sir::DigestOf(*translation.graph));
+    variant.mutable_graph_inputs()->Add(simulation.graph_inputs.begin(),
+                                        simulation.graph_inputs.end());
+  }
+  if (simulation.script) {
+    ASSIGN_OR_RETURN(*variant.mutable_code(),
+                     codegen::GenerateScriptCode(*dialect, *simulation.script));
+    variant.mutable_code_inputs()->Add(simulation.script->facts.begin(),
+                                       simulation.script->facts.end());
+  }
+  for (const v1::ResumePoint& step : simulation.steps) {
+    RETURN_IF_ERROR(
+        AddResumeCode(knowledge.CodeWithDigest(step.code_digest()), step, memory, variant));
+  }
+  return translation;
+}
+
+}  // namespace sotd

@@ -1,0 +1,78 @@
+#include "translator/simulator/entry.h"
+
+#include "sotd/v1/translation.pb.h"
+#include "translator/simulator/protocols/calls.h"
+
+namespace sotd::simulator {
+namespace {
+
+[[noreturn]] void BadEntry(const std::string& what) {
+  throw Abort{absl::InvalidArgumentError("the entry " + what)};
+}
+
+// Hands out the roots in order.
+class Roots {
+ public:
+  explicit Roots(Machine& machine) : m_(&machine) {}
+
+  Value Next() {
+    const Value root = m_->Import(m_->facts().Follow(Read::kRoot, {}, Constant::Int(next_++)));
+    if (root == nullptr) BadEntry("has too few roots");
+    return root;
+  }
+
+ private:
+  Machine* m_;
+  int64_t next_ = 0;
+};
+
+Value RunCall(Machine& m, const v1::Entry::Call& call) {
+  Roots roots(m);
+  const Value callee = roots.Next();
+  Arguments arguments = {.keywords = {call.keywords().begin(), call.keywords().end()}};
+  for (size_t i = 0; i < call.positional_count() + arguments.keywords.size(); ++i) {
+    arguments.values.push_back(roots.Next());
+  }
+  return Call(m, callee, arguments, Tail::kYes);
+}
+
+Value Resume(Machine& m, const v1::Entry::Continuation& continuation, int level, Roots& roots) {
+  v1::ResumePoint point;
+  if (!point.ParseFromString(continuation.points(level))) BadEntry("has a damaged resume point");
+  const bool is_past_call = point.kind() == v1::ResumePoint::INLINED_CALL ||
+                            point.kind() == v1::ResumePoint::INLINED_LOOP_BODY;
+  const bool awaits_callee = level + 1 < continuation.points_size();
+
+  const Value function = roots.Next();
+  Frame& frame = m.NewFrame(function, roots.Next());
+  const size_t next = size_t{point.instruction()} + (is_past_call ? 1 : 0);
+  if (m.CodeOf(frame.code).digest != point.code_digest() || frame.program->Suspends() ||
+      next >= frame.program->instructions.size() || (awaits_callee && !is_past_call) ||
+      point.bound_slots_size() != std::ssize(frame.slots) ||
+      point.stack_nulls_size() != frame.program->instructions[next].stack_depth) {
+    BadEntry("has a resume point that does not fit its code");
+  }
+  frame.current = static_cast<int>(point.instruction());
+  frame.next = static_cast<int>(next);
+  frame.called_at = -1;
+  for (int slot = 0; slot < point.bound_slots_size(); ++slot) {
+    if (point.bound_slots(slot)) frame.slots[slot] = roots.Next();
+  }
+  for (int i = 0; i < point.stack_nulls_size() - (awaits_callee ? 1 : 0); ++i) {
+    frame.stack.push_back(point.stack_nulls(i) ? nullptr : roots.Next());
+  }
+  return m.Run(frame, Tail::kYes, [&] {
+    if (awaits_callee) frame.stack.push_back(Resume(m, continuation, level + 1, roots));
+  });
+}
+
+}  // namespace
+
+Value RunEntry(Machine& m, const v1::Entry& entry) {
+  if (entry.has_call()) return RunCall(m, entry.call());
+  if (entry.continuation().points().empty()) BadEntry("is neither a call nor a continuation");
+  Roots roots(m);
+  return Resume(m, entry.continuation(), 0, roots);
+}
+
+}  // namespace sotd::simulator

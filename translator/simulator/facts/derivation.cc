@@ -1,0 +1,109 @@
+// Reads that follow from what the worker has said already. Each saves a round trip.
+
+#include <algorithm>
+
+#include "absl/container/flat_hash_set.h"
+#include "translator/simulator/facts/evaluation.h"
+#include "translator/simulator/facts/knowledge.h"
+
+namespace sotd::simulator {
+
+std::optional<Handle> Knowledge::Derive(Read read, const Handles& operands, Handle key) {
+  switch (read) {
+    case Read::kType: {
+      const Info& info = InfoOf(operands[0]);
+      if (info.type != kNothing) return info.type;
+      if (info.remote != kNothing) return InfoOf(info.remote).type;
+      const char* name = info.constant ? TypeNameOf(*info.constant) : "tuple";
+      return name == nullptr ? std::nullopt : std::optional(Intern(Constant::Name(name)));
+    }
+    case Read::kLookup:
+      return DeriveLookup(operands[0], key);
+    case Read::kItem:
+    case Read::kLength:
+    case Read::kKeys:
+    case Read::kValues:
+      return DeriveFromListing(read, operands[0], key);
+    case Read::kCall:
+      return key == kNothing ? DeriveCall(operands) : std::nullopt;
+    case Read::kSubtype: {
+      const Listing* mro = RecallMro(operands[0]);
+      if (mro == nullptr) return std::nullopt;
+      return Intern(Constant::Bool(std::ranges::any_of(
+          mro->values, [&](Handle base) { return Canonical(base) == Canonical(operands[1]); })));
+    }
+    case Read::kDistinct: {
+      absl::flat_hash_set<Handle> seen;
+      for (const Handle operand : operands) {
+        // Equal constants may still be two objects, unless they are named or singletons.
+        const Constant* constant = InfoOf(Canonical(operand)).constant.get();
+        seen.insert(constant != nullptr && IsSingleton(*constant) ? Canonical(operand) : operand);
+      }
+      return Intern(Constant::Bool(seen.size() == operands.size()));
+    }
+    default:
+      return std::nullopt;
+  }
+}
+
+std::optional<Handle> Knowledge::DeriveFromListing(Read read, Handle container, Handle key) {
+  const Info& info = InfoOf(container);
+  if (!info.listing) return std::nullopt;
+  const Listing& listing = *info.listing;
+  const auto size = static_cast<int64_t>(listing.values.size());
+  if (read == Read::kLength) return Intern(Constant::Int(size));
+  if (read == Read::kValues) return LocalTuple(listing.values);
+  if (read == Read::kKeys) {
+    std::vector<Constant> keys;
+    for (const Handle item : listing.keys) {
+      const Constant* constant = ConstantOf(item);
+      if (constant == nullptr) return LocalTuple(listing.keys);
+      keys.push_back(*constant);
+    }
+    return Intern(Constant::TupleOf(std::move(keys)));
+  }
+  if (size == 0) return kNothing;
+  if (listing.keys.empty()) {
+    const int64_t* index = ConstantOf(key)->As<int64_t>();
+    if (index == nullptr || *index < -size || *index >= size) return kNothing;
+    return listing.values[*index < 0 ? *index + size : *index];
+  }
+  if (const auto present = Recall(Read::kItem, {container}, key)) return present;
+  // Other keys may equal a constant that they do not look like, as True equals 1.
+  return info.has_only_text_keys ? std::optional(kNothing) : std::nullopt;
+}
+
+Handle Knowledge::LocalTuple(const std::vector<Handle>& items) {
+  return AddLocal({.listing = std::make_unique<Listing>(Listing{.values = items})});
+}
+
+const Knowledge::Listing* Knowledge::RecallMro(Handle type) {
+  const auto mro = Recall(Read::kField, {type, Intern(Constant::Name("type.__mro__"))}, kNothing);
+  return mro && *mro != kNothing ? InfoOf(*mro).listing.get() : nullptr;
+}
+
+std::optional<Handle> Knowledge::DeriveLookup(Handle type, Handle name) {
+  const Listing* mro = RecallMro(type);
+  if (mro == nullptr) return std::nullopt;
+  for (const Handle base : mro->values) {
+    const std::optional<Handle> dict = Recall(Read::kDict, {base}, kNothing);
+    if (!dict || *dict == kNothing) return std::nullopt;
+    const std::optional<Handle> found = DeriveFromListing(Read::kItem, *dict, name);
+    if (found != kNothing) return found;
+  }
+  return kNothing;
+}
+
+std::optional<Handle> Knowledge::DeriveCall(const Handles& operands) {
+  std::vector<const Constant*> constants;
+  for (const Handle operand : operands) {
+    constants.push_back(InfoOf(Canonical(operand)).constant.get());
+    if (constants.back() == nullptr) return std::nullopt;
+  }
+  const auto* callee = constants[0]->As<Constant::Named>();
+  if (callee == nullptr) return std::nullopt;
+  const std::optional<Constant> result = Evaluate(callee->name, std::span(constants).subspan(1));
+  return result ? std::optional(Intern(*result)) : std::nullopt;
+}
+
+}  // namespace sotd::simulator

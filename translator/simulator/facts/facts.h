@@ -1,0 +1,80 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/inlined_vector.h"
+#include "translator/simulator/facts/knowledge.h"
+
+namespace sotd::v1 {
+class Guards;
+}
+
+namespace sotd::simulator {
+
+// The numbers that an entry's earlier variants were specialised on, by the path that leads to them.
+class History {
+ public:
+  explicit History(Knowledge& knowledge) : knowledge_(&knowledge) {}
+
+  void Add(const v1::Guards& guards);
+  bool HeldOtherThan(size_t path, const Constant& number) const;
+
+ private:
+  Knowledge* knowledge_;
+  absl::flat_hash_map<size_t, std::vector<Constant>> numbers_;
+};
+
+using Operands = absl::InlinedVector<Fact, 4>;
+
+// The one way in which a simulation learns about the worker. Whatever it tells becomes a guard.
+class Facts {
+ public:
+  Facts(Knowledge& knowledge, const History& history)
+      : knowledge_(&knowledge), history_(&history) {}
+
+  // Guards that the read finds something, or that it finds nothing.
+  std::optional<Fact> Follow(Read read, const Operands& operands, const Constant& key = {});
+  // For a read that cannot fail, and whose result is only passed on.
+  Fact Point(Read read, const Operands& operands, const Constant& key = {});
+  Fact Literal(const Constant& constant);
+
+  // Guards the value of a constant, and returns it.
+  const Constant& Pin(Fact fact);
+  // Follows a read that always gives a bool, and pins it.
+  bool Holds(Read read, const Operands& operands);
+  void RequireSame(Fact fact, Fact earlier);
+
+  // Whether this is a number that has had another value in an earlier call.
+  bool HasVaried(Fact fact, const Constant& value) const;
+
+  // Looking there guards nothing. It is for choosing which guard to make, and for what never
+  // changes.
+  Knowledge& unguarded() const { return *knowledge_; }
+
+  // Lifts the limit on facts, for the few that a report needs.
+  void LiftLimit() { is_limited_ = false; }
+  void ToProto(v1::Guards* guards) const;
+
+ private:
+  struct Node {
+    Read read;
+    Handles operands;
+    Handle key;
+    size_t path;
+    std::optional<Handle> found;
+    bool pinned = false;
+    std::optional<uint32_t> same_as;
+  };
+
+  uint32_t NodeFor(Read read, const Operands& operands, const Constant& key);
+
+  Knowledge* knowledge_;
+  const History* history_;
+  bool is_limited_ = true;
+  std::vector<Node> nodes_;
+  absl::flat_hash_map<Handles, uint32_t> node_numbers_;
+};
+
+}  // namespace sotd::simulator

@@ -1,0 +1,90 @@
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/inlined_vector.h"
+#include "base/constant.h"
+#include "base/digest.h"
+#include "translator/bytecode/function.h"
+#include "translator/simulator/facts/read.h"
+#include "translator/simulator/sources.h"
+
+namespace sotd::simulator {
+
+using Handles = absl::InlinedVector<Handle, 6>;
+
+// All that the worker has said during one translation. It asks only for what it cannot work out.
+//
+// Nothing here is guarded. Facts is the way to learn what a result will depend on.
+class Knowledge {
+ public:
+  struct Listing {
+    std::vector<Handle> keys;
+    std::vector<Handle> values;
+  };
+
+  Knowledge(const bytecode::Dialect& dialect, Worker& worker, Memory& memory);
+
+  // kNothing if the read finds nothing. `key` is the handle of a constant.
+  Handle Find(Read read, const Handles& operands, Handle key = kNothing);
+
+  // Equal constants get one handle.
+  Handle Intern(const Constant& constant);
+  // Null for any other object. The pointer lasts as long as this does.
+  const Constant* ConstantOf(Handle handle);
+  // Of a container. Null if it is too large to list.
+  const Listing* ListingOf(Handle handle);
+  Handle Field(Handle object, const std::string& descriptor);
+  // A class and its bases.
+  const std::vector<Handle>& MroOf(Handle type);
+
+  const bytecode::Dialect& dialect() const { return *dialect_; }
+  const bytecode::Function& CodeWithDigest(const Digest& digest);
+  Digest AddCode(const std::string& bytes);
+  std::string Infer(const std::string& request);
+
+ private:
+  struct Info {
+    Handle type = kNothing;
+    std::unique_ptr<const Constant> constant;
+    Handle interned = kNothing;  // For a constant, what Intern gives.
+    Handle remote = kNothing;    // For an interned constant, an equal object of the worker's.
+    std::unique_ptr<Listing> listing;
+    bool has_only_text_keys = false;
+  };
+
+  Info& InfoOf(Handle handle);
+  Handle AddLocal(Info info);
+  Handle Canonical(Handle handle);
+  Handles KeyOf(Read read, const Handles& operands, Handle key);
+  std::optional<Handle> Recall(Read read, const Handles& operands, Handle key);
+  Handle Ask(Read read, const Handles& operands, Handle key);
+  v1::Answers Exchange(const v1::Questions& questions);
+  void Absorb(const v1::Answers& answers);
+
+  // In derivation.cc.
+  std::optional<Handle> Derive(Read read, const Handles& operands, Handle key);
+  std::optional<Handle> DeriveFromListing(Read read, Handle container, Handle key);
+  std::optional<Handle> DeriveLookup(Handle type, Handle name);
+  std::optional<Handle> DeriveCall(const Handles& operands);
+  const Listing* RecallMro(Handle type);
+  Handle LocalTuple(const std::vector<Handle>& items);
+
+  const bytecode::Dialect* dialect_;
+  Worker* worker_;
+  Memory* memory_;
+  std::deque<Info> remote_;
+  std::deque<Info> local_;
+  absl::flat_hash_map<std::string, Handle> interned_;
+  absl::flat_hash_map<Handles, Handle> results_;
+  absl::flat_hash_map<Digest, std::string> code_bytes_;
+  absl::flat_hash_map<Digest, std::unique_ptr<bytecode::Function>> code_;
+  absl::flat_hash_map<std::string, std::string> inferences_;
+};
+
+}  // namespace sotd::simulator

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <vector>
+
+#include "translator/bytecode/function.h"
+#include "translator/simulator/objects/object.h"
+
+namespace sotd::simulator {
+
+// One activation of a Python function. The decoder has checked every depth and index.
+struct Frame {
+  // An exception that a handler of this frame has caught and is not done with.
+  struct Handling {
+    Value exception;
+    size_t depth;  // Of the stack, when it was caught.
+  };
+  enum class Exit : uint8_t { kNone, kReturn, kYield };
+
+  Value function = nullptr;
+  Value code = nullptr;
+  const bytecode::Function* program = nullptr;
+  Values slots;
+  Values stack;
+  std::vector<Handling> handling;
+  int current = 0;  // The instruction that is running.
+  int next = 0;
+  Exit exit = Exit::kNone;
+  Value result = nullptr;  // What it returns or yields.
+
+  // Whether real frames can stand in for this one and all its callers.
+  bool is_resumable = false;
+  Tick called_at = -1;  // The break point of the call that made it.
+  size_t ops_before = 0;
+
+  const bytecode::Instruction& instruction() const { return program->instructions[current]; }
+};
+
+}  // namespace sotd::simulator

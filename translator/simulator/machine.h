@@ -1,0 +1,62 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <optional>
+#include <vector>
+
+#include "translator/simulator/frame.h"
+#include "translator/simulator/objects/heap.h"
+#include "translator/simulator/tensors.h"
+
+namespace sotd::simulator {
+
+// Thrown for a Python exception that simulated code can catch.
+struct Raised {
+  Value exception;
+};
+
+// Thrown on reaching the moment at which the machine was told to stop. Its frames stay as they are.
+struct Stopped {};
+
+// Whether a callee's result is, as it stands, all that the calling instruction leaves. Only then
+// can a break inside the callee resume the caller: no step in between is lost.
+enum class Tail : bool { kNo, kYes };
+
+// A heap, and the frames that run on it.
+class Machine : public Heap {
+ public:
+  Machine(Facts& facts, std::optional<Tick> stop_at);
+
+  Frame& NewFrame(Value function, Value code);
+  const Code& CodeOf(Value code);
+
+  // Runs the frame until it returns or yields. `first`, if given, finishes the current instruction.
+  Value Run(Frame& frame, Tail tail, const std::function<void()>& first = nullptr);
+
+  // Outermost first.
+  const std::vector<Frame*>& frames() const { return frames_; }
+  // Null if no simulated frame is handling one.
+  Value HandledException() const;
+
+  Tensors& tensors() { return tensors_; }
+  // Calls that the worker makes, in order, once the graph has run.
+  std::vector<Recipe>& effects() { return effects_; }
+  Values& generators() { return generators_; }
+  // For Nesting: native calls can recurse without making a frame.
+  int& native_depth() { return native_depth_; }
+
+ private:
+  void Step(Frame& frame);
+  bool Unwind(Frame& frame, Value exception);
+
+  std::optional<Tick> stop_at_;
+  std::deque<Frame> all_frames_;
+  std::vector<Frame*> frames_;
+  Tensors tensors_;
+  std::vector<Recipe> effects_;
+  Values generators_;
+  int native_depth_ = 0;
+};
+
+}  // namespace sotd::simulator

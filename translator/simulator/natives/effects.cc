@@ -1,0 +1,73 @@
+// Output that can wait until the graph has run, and the requests of `psdb`.
+
+#include "translator/simulator/natives/registry.h"
+#include "translator/simulator/objects/classes.h"
+#include "translator/simulator/objects/scalars.h"
+#include "translator/simulator/protocols/attributes.h"
+#include "translator/simulator/protocols/operators.h"
+
+namespace sotd::simulator {
+namespace {
+
+Value Print(Machine& m, const Arguments& a) {
+  Value file = a.Keyword("file");
+  if (file == nullptr || m.IsNone(file)) {
+    file = GetAttribute(m, Query(m, "sotd._runtime.loaded_module", {m.Text("sys")}), "stdout");
+  }
+  // What a `write` in Python does could matter to the code that follows.
+  const Value write = Lookup(m, m.TypeOf(file), "write");
+  if (write == nullptr || m.TypeNameOf(write) != "method_descriptor") {
+    Refuse(Reason::kNativeCall, "print to a stream that is written in Python");
+  }
+  Recipe effect = {"print"};
+  for (const Value argument : a.From(0)) effect.arguments.push_back(Str(m, argument));
+  for (const std::string& keyword : a.keywords) {
+    if (keyword == "file") continue;
+    const Value option = a.Keyword(keyword);
+    if (keyword != "flush" && !m.IsNone(option)) TextOf(m, option);
+    effect.arguments.push_back(keyword == "flush" ? m.Bool(Truth(m, option)) : option);
+    effect.keywords.push_back(keyword);
+  }
+  effect.arguments.push_back(file);
+  effect.keywords.emplace_back("file");
+  m.effects().push_back(std::move(effect));
+  return m.None();
+}
+
+Value Warn(Machine& m, const Arguments& a) {
+  const Value level = a.Optional(2, "stacklevel");
+  const int64_t depth = level == nullptr ? 1 : std::max<int64_t>(1, IntOf(m, level));
+  Value category = a.Optional(1, "category");
+  if (category == nullptr || m.IsNone(category)) category = m.Named("UserWarning");
+  if (depth > std::ssize(m.frames()) || m.TypeNameOf(a[0]) != "str" ||
+      Truth(m, Query(m, "sotd._runtime.warning_may_raise", {category}))) {
+    Refuse(Reason::kNativeCall, "warnings.warn");
+  }
+  const Frame& frame = **(m.frames().end() - depth);
+  const int line = frame.instruction().position.value_or(bytecode::Position{}).line;
+  m.effects().push_back({"sotd._runtime.warn",
+                         {a[0], category, frame.code, m.Int(line),
+                          m.GetField(frame.function, "function.__globals__")}});
+  return m.None();
+}
+
+void AddDebugging(Natives& n, const std::string& module) {
+  n.Add(module + ".breakgraph", {0, 0},
+        [](Machine&, const Arguments&) -> Value { Refuse(Reason::kRequestedBreak); });
+  n.Add(module + ".fallback", {0, 1, {"recursive"}},
+        [](Machine&, const Arguments&) -> Value { Refuse(Reason::kRequestedFallback); });
+  n.Add(module + ".in_sot", {0, 0}, [](Machine& m, const Arguments&) { return m.Bool(true); });
+}
+
+}  // namespace
+
+void AddEffectNatives(Natives& n) {
+  n.Add("print", {0, kMany, {"sep", "end", "file", "flush"}}, Print);
+  n.Add("_warnings.warn", {1, 3, {"category", "stacklevel"}}, Warn);
+  n.Add("breakpoint sotd.psdb.breakpoint paddle.jit.sot.psdb.breakpoint", {0, kMany, {"*"}},
+        [](Machine&, const Arguments&) -> Value { Refuse(Reason::kDebugger); });
+  AddDebugging(n, "sotd.psdb");
+  AddDebugging(n, "paddle.jit.sot.psdb");
+}
+
+}  // namespace sotd::simulator

@@ -1,0 +1,96 @@
+// The modules `operator` and `functools`.
+
+#include "absl/strings/str_split.h"
+#include "translator/simulator/natives/registry.h"
+#include "translator/simulator/objects/classes.h"
+#include "translator/simulator/objects/scalars.h"
+#include "translator/simulator/objects/sequence.h"
+#include "translator/simulator/objects/table.h"
+#include "translator/simulator/protocols/attributes.h"
+#include "translator/simulator/protocols/operators.h"
+
+namespace sotd::simulator {
+namespace {
+
+void AddOperators(Natives& n) {
+  for (int i = 0; i <= static_cast<int>(BinaryOperator::kXor); ++i) {
+    const auto op = static_cast<BinaryOperator>(i);
+    const std::string stem(StemOf(op));
+    const bool is_keyword = op == BinaryOperator::kAnd || op == BinaryOperator::kOr;
+    for (const bool in_place : {false, true}) {
+      n.Add("_operator." + (in_place     ? "i" + stem
+                            : is_keyword ? stem + "_"
+                                         : stem),
+            {2, 2},
+            [=](Machine& m, const Arguments& a) { return Binary(m, op, a[0], a[1], in_place); });
+    }
+  }
+  for (int i = 0; i <= static_cast<int>(Comparison::kIsNot); ++i) {
+    const auto op = static_cast<Comparison>(i);
+    const std::string_view stem = op == Comparison::kIs      ? "is_"
+                                  : op == Comparison::kIsNot ? "is_not"
+                                                             : StemOf(op);
+    n.Add("_operator." + std::string(stem), {2, 2},
+          [op](Machine& m, const Arguments& a) { return Compare(m, op, a[0], a[1]); });
+  }
+  for (const auto& [name, op] : {std::pair("_operator.neg", UnaryOperator::kNegative),
+                                 std::pair("_operator.pos", UnaryOperator::kPositive),
+                                 std::pair("_operator.invert", UnaryOperator::kInvert),
+                                 std::pair("_operator.not_", UnaryOperator::kNot),
+                                 std::pair("_operator.truth", UnaryOperator::kBool)}) {
+    n.Add(name, {1, 1}, [op = op](Machine& m, const Arguments& a) { return Unary(m, op, a[0]); });
+  }
+  n.Add("_operator.abs", {1, 1},
+        [](Machine& m, const Arguments& a) { return CallNative(m, "abs", a); });
+  n.Add("_operator.index", {1, 1}, [](Machine& m, const Arguments& a) {
+    return m.TypeNameOf(a[0]) == "int" ? a[0] : m.Int(IndexOf(m, a[0]));
+  });
+  n.Add("_operator.contains", {2, 2},
+        [](Machine& m, const Arguments& a) { return m.Bool(Contains(m, a[0], a[1])); });
+  n.Add("_operator.getitem", {2, 2},
+        [](Machine& m, const Arguments& a) { return GetItem(m, a[0], a[1]); });
+  const Model assign = [](Machine& m, const Arguments& a) {
+    SetItem(m, a[0], a[1], a.Optional(2));
+    return m.None();
+  };
+  n.Add("_operator.setitem", {3, 3}, assign);
+  n.Add("_operator.delitem", {2, 2}, assign);
+}
+
+// `itemgetter` and `attrgetter`. One of the worker's tells its keys only as it would to pickle.
+template <typename Get>
+void AddGetter(Natives& n, const std::string& type, Get get) {
+  n.Add(type, {1, kMany}, [type](Machine& m, const Arguments& a) {
+    return m.Record(type, {{"keys", m.Tuple(a.values)}});
+  });
+  n.Add(type + ".__call__", {2, 2}, [type, get](Machine& m, const Arguments& a) {
+    const Value keys = m.Open(a[0])->source ? Query(m, "sotd._runtime.getter_keys", {a[0]})
+                                            : m.GetField(a[0], type + ".keys");
+    Values results;
+    for (const Value key : Values(ItemsOf(m, keys))) results.push_back(get(m, a[1], key));
+    return results.size() == 1 ? results[0] : m.Tuple(std::move(results));
+  });
+}
+
+}  // namespace
+
+void AddFunctionalNatives(Natives& n) {
+  AddOperators(n);
+  AddGetter(n, "operator.itemgetter",
+            [](Machine& m, Value owner, Value key) { return GetItem(m, owner, key); });
+  AddGetter(n, "operator.attrgetter", [](Machine& m, Value owner, Value path) {
+    for (const absl::string_view name : absl::StrSplit(TextOf(m, path), '.')) {
+      owner = GetAttribute(m, owner, std::string(name));
+    }
+    return owner;
+  });
+  n.Add("functools.partial", {1, kMany, {"*"}}, [](Machine& m, const Arguments& a) {
+    Present(Lookup(m, m.TypeOf(a[0]), "__call__"));
+    const Value keywords = m.Dict();
+    for (const std::string& name : a.keywords) Insert(m, keywords, m.Text(name), a.Keyword(name));
+    return m.Record("functools.partial",
+                    {{"func", a[0]}, {"args", m.Tuple(a.From(1))}, {"keywords", keywords}});
+  });
+}
+
+}  // namespace sotd::simulator

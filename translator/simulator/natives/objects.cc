@@ -1,0 +1,257 @@
+// `object`, `type`, descriptors, and the built-in functions that inspect objects.
+
+#include "translator/simulator/natives/registry.h"
+#include "translator/simulator/objects/classes.h"
+#include "translator/simulator/objects/scalars.h"
+#include "translator/simulator/objects/sequence.h"
+#include "translator/simulator/objects/table.h"
+#include "translator/simulator/protocols/attributes.h"
+#include "translator/simulator/protocols/exceptions.h"
+#include "translator/simulator/protocols/operators.h"
+
+namespace sotd::simulator {
+namespace {
+
+bool Inherits(Machine& m, Value type, std::string_view method) {
+  return m.NameOf(Present(Lookup(m, type, method))) == "object." + std::string(method);
+}
+
+Value NewObject(Machine& m, const Arguments& a) {
+  const Value type = a[0];
+  if (a.values.size() > 1 && (!Inherits(m, type, "__new__") || Inherits(m, type, "__init__"))) {
+    Refuse(Reason::kRaises, "object() takes no arguments");
+  }
+  if (!m.NameOf(type).empty() && m.NameOf(type) != "object")
+    Refuse(Reason::kNativeCall, m.NameOf(type));
+  if (const Value abstract = Lookup(m, type, "__abstractmethods__")) {
+    if (Truth(m, abstract)) Refuse(Reason::kRaises, "an abstract class");
+  }
+  return Allocate(m, "object.__new__", type, Plain{});
+}
+
+Value InitObject(Machine& m, const Arguments& a) {
+  const Value type = m.TypeOf(a[0]);
+  if (a.values.size() > 1 && (!Inherits(m, type, "__init__") || Inherits(m, type, "__new__"))) {
+    Refuse(Reason::kRaises, "object() takes no arguments");
+  }
+  return m.None();
+}
+
+Value SetOrDelete(Machine& m, const Arguments& a, bool of_class) {
+  if (IsA(m, a[0], "type") != of_class) Refuse(Reason::kRaises, "another type's __setattr__");
+  const std::string& name = TextOf(m, a[1]);
+  // A special method of a class also fills a slot of its type.
+  if (of_class && (!m.NameOf(a[0]).empty() || name.starts_with("__"))) {
+    Refuse(Reason::kNativeCall, "type.__setattr__ of " + name);
+  }
+  GenericSetAttribute(m, a[0], name, a.Optional(2));
+  return m.None();
+}
+
+Value Super(Machine& m, const Arguments& a) {
+  if (a.size() != 0) return NewSuper(m, a[0], a[1]);
+  if (m.frames().empty()) Refuse(Reason::kRaises);
+  const Frame& frame = *m.frames().back();
+  const std::vector<bytecode::Slot>& slots = frame.program->slots;
+  for (size_t i = 0; i < slots.size() && frame.program->argument_count > 0; ++i) {
+    if (slots[i].name != "__class__" || slots[i].kind != bytecode::Slot::kFree) continue;
+    const Value self = slots[0].kind == bytecode::Slot::kLocal
+                           ? frame.slots[0]
+                           : m.GetField(frame.slots[0], "cell.cell_contents");
+    return NewSuper(m, Present(m.GetField(frame.slots[i], "cell.cell_contents")), Present(self));
+  }
+  Refuse(Reason::kRaises, "super() outside a method");
+}
+
+Value TypeInstanceCheck(Machine& m, const Arguments& a) {
+  const Value type = m.TypeOf(a[1]);
+  if (IsSubtype(m, type, a[0])) return m.Bool(true);
+  if (m.As<Constant>(a[1]) != nullptr && m.Open(a[1])->type == nullptr) return m.Bool(false);
+  const Value claimed = FindAttribute(m, a[1], "__class__");
+  return m.Bool(claimed != nullptr && m.Open(claimed) != type && IsA(m, claimed, "type") &&
+                IsSubtype(m, claimed, a[0]));
+}
+
+// The registry behind this is native and its answers are cached, so the guards simply ask it.
+Value AbstractSubclassCheck(Machine& m, Value base, Value type) {
+  return Query(m, "_abc._abc_subclasscheck", {base, type});
+}
+
+Value CallAccessor(Machine& m, const Arguments& a, std::string_view accessor, size_t count) {
+  const Value function = m.GetField(a[0], accessor);
+  if (m.IsNone(function)) Raise(m, "AttributeError");
+  const Value result = Call(
+      m, function, {{a.values.begin() + 1, a.values.begin() + 1 + static_cast<ptrdiff_t>(count)}});
+  return accessor == "property.fget" ? result : m.None();
+}
+
+// What `copy` and `pickle` get for an instance that has only a dictionary.
+Value ReduceInstance(Machine& m, const Arguments& a) {
+  const Value type = m.TypeOf(a[0]);
+  const Value get_state = Lookup(m, type, "__getstate__");
+  const bool is_plain = m.As<Plain>(a[0]) != nullptr && m.NameOf(type).empty() &&
+                        AllocatorOf(m, type) == "object.__new__" &&
+                        Inherits(m, type, "__reduce__") &&
+                        (get_state == nullptr || Inherits(m, type, "__getstate__"));
+  for (const char* hook : {"__slots__", "__getnewargs__", "__getnewargs_ex__"}) {
+    if (!is_plain || Lookup(m, type, hook) != nullptr || IntOf(m, a[1]) < 2) {
+      Refuse(Reason::kNativeCall, "object.__reduce_ex__");
+    }
+  }
+  const Value copyreg = Query(m, "sotd._runtime.loaded_module", {m.Text("copyreg")});
+  const Value dict = Present(m.DictOf(a[0]));
+  return m.Tuple({GetAttribute(m, copyreg, "__newobj__"), m.Tuple({type}),
+                  Truth(m, dict) ? dict : m.None(), m.None(), m.None()});
+}
+
+void AddSlots(Natives& n) {
+  n.Add("object.__new__", {1, kMany, {"*"}}, NewObject);
+  n.Add("object.__init__", {1, kMany, {"*"}}, InitObject);
+  n.Add("object.__reduce_ex__", {2, 2}, ReduceInstance);
+  n.Add("object.__class__.__get__", {1, 1},
+        [](Machine& m, const Arguments& a) { return m.TypeOf(a[0]); });
+  n.Add("object.__eq__", {2, 2}, [](Machine& m, const Arguments& a) {
+    return m.Is(a[0], a[1]) ? m.Bool(true) : m.NotImplemented();
+  });
+  n.Add("object.__ne__", {2, 2}, [](Machine& m, const Arguments& a) {
+    const Value equal = Present(CallSpecial(m, a[0], "__eq__", {a[1]}));
+    return m.Is(equal, m.NotImplemented()) ? equal : m.Bool(!Truth(m, equal));
+  });
+  n.Add("object.__lt__ object.__le__ object.__gt__ object.__ge__", {2, 2},
+        [](Machine& m, const Arguments&) { return m.NotImplemented(); });
+  n.Add("object.__str__", {1, 1}, [](Machine& m, const Arguments& a) { return Repr(m, a[0]); });
+  n.Add("object.__format__", {2, 2}, [](Machine& m, const Arguments& a) {
+    if (Truth(m, a[1])) Refuse(Reason::kRaises, "a format for a plain object");
+    return Str(m, a[0]);
+  });
+
+  for (const std::string owner :
+       {"object", "dict", "list", "tuple", "module", "type", "_thread._local"}) {
+    const std::string slot = owner + ".__getattribute__";
+    n.Add(slot, {2, 2}, [slot](Machine& m, const Arguments& a) {
+      const Value found = NativeGetAttribute(m, slot, a[0], TextOf(m, a[1]));
+      if (found == nullptr) Raise(m, "AttributeError");
+      return found;
+    });
+  }
+  for (const std::string owner :
+       {"object", "module", "_thread._local", "BaseException", "function", "types.SimpleNamespace",
+        "type", "pybind11_builtins.pybind11_type"}) {
+    const auto model = [of_class = owner.ends_with("type")](Machine& m, const Arguments& a) {
+      return SetOrDelete(m, a, of_class);
+    };
+    n.Add(owner + ".__setattr__", {3, 3}, model);
+    n.Add(owner + ".__delattr__", {2, 2}, model);
+  }
+
+  n.Add("type.__call__", {1, kMany, {"*"}},
+        [](Machine& m, const Arguments& a) { return Construct(m, a[0], a.DroppingFirst()); });
+  n.Add("type.__instancecheck__", {2, 2}, TypeInstanceCheck);
+  n.Add("type.__subclasscheck__", {2, 2}, [](Machine& m, const Arguments& a) {
+    if (!IsA(m, a[1], "type")) Refuse(Reason::kRaises, "issubclass() of what is no class");
+    return m.Bool(IsSubtype(m, a[1], a[0]));
+  });
+  n.Add(
+      "type.__or__ type.__ror__ types.UnionType.__or__", {2, 2},
+      [](Machine& m, const Arguments& a) { return Query(m, "sotd._runtime.union", {a[0], a[1]}); });
+  n.Add("_abc._abc_subclasscheck", {2, 2},
+        [](Machine& m, const Arguments& a) { return AbstractSubclassCheck(m, a[0], a[1]); });
+  n.Add("_abc._abc_instancecheck", {2, 2}, [](Machine& m, const Arguments& a) {
+    const Value type = m.TypeOf(a[1]);
+    if (m.Open(GetAttribute(m, a[1], "__class__")) != type) Refuse(Reason::kNativeCall, "a proxy");
+    return AbstractSubclassCheck(m, a[0], type);
+  });
+  n.Add("types.SimpleNamespace.__new__", {1, 1, {"*"}}, [](Machine& m, const Arguments& a) {
+    return Allocate(m, "types.SimpleNamespace.__new__", a[0], Plain{});
+  });
+  n.Add("types.SimpleNamespace.__init__", {1, 1, {"*"}}, [](Machine& m, const Arguments& a) {
+    for (const std::string& name : a.keywords)
+      Insert(m, m.DictOf(a[0]), m.Text(name), a.Keyword(name));
+    return m.None();
+  });
+}
+
+void AddDescriptors(Natives& n) {
+  n.Add("property.__get__", {2, 3}, [](Machine& m, const Arguments& a) {
+    return m.IsNone(a[1]) ? a[0] : CallAccessor(m, a, "property.fget", 1);
+  });
+  n.Add("property.__set__", {3, 3},
+        [](Machine& m, const Arguments& a) { return CallAccessor(m, a, "property.fset", 2); });
+  n.Add("property.__delete__", {2, 2},
+        [](Machine& m, const Arguments& a) { return CallAccessor(m, a, "property.fdel", 1); });
+  n.Add("staticmethod.__get__", {2, 3},
+        [](Machine& m, const Arguments& a) { return m.GetField(a[0], "staticmethod.__func__"); });
+  n.Add("classmethod.__get__", {3, 3}, [](Machine& m, const Arguments& a) {
+    const Value function = m.GetField(a[0], "classmethod.__func__");
+    // Whether it binds another descriptor first depends on the version.
+    if (m.TypeNameOf(function) != "function") Refuse(Reason::kNativeCall, "classmethod.__get__");
+    return NewMethod(m, function, a[2]);
+  });
+  n.Add("function.__get__ sotd._native.Dispatcher.__get__", {2, 3},
+        [](Machine& m, const Arguments& a) {
+          return m.IsNone(a[1]) ? a[0] : NewMethod(m, a[0], a[1]);
+        });
+  n.Add("method", {2, 2}, [](Machine& m, const Arguments& a) {
+    return m.Record("method", {{"__func__", a[0]}, {"__self__", a[1]}});
+  });
+  n.Add("_collections._tuplegetter.__get__ collections._tuplegetter.__get__", {2, 3},
+        [](Machine& m, const Arguments& a) {
+          if (m.IsNone(a[1])) return a[0];
+          const Value index = Query(m, "sotd._runtime.tuple_field_index", {a[0]});
+          return Present(ItemAt(m, a[1], IntOf(m, index)));
+        });
+  // `functools.wraps` sets these.
+  for (const std::string field : {"__name__", "__qualname__", "__doc__", "__module__",
+                                  "__annotations__", "__type_params__"}) {
+    n.Add("function." + field + ".__set__", {2, 2}, [field](Machine& m, const Arguments& a) {
+      if (field.ends_with("name__")) TextOf(m, a[1]);
+      m.SetField(a[0], m.Named("function." + field), a[1]);
+      return m.None();
+    });
+  }
+}
+
+void AddInspection(Natives& n) {
+  n.Add("type", {1, 1}, [](Machine& m, const Arguments& a) { return m.TypeOf(a[0]); });
+  n.Add("super", {0, 2}, Super);
+  n.Add("isinstance", {2, 2},
+        [](Machine& m, const Arguments& a) { return m.Bool(IsInstance(m, a[0], a[1])); });
+  n.Add("issubclass", {2, 2},
+        [](Machine& m, const Arguments& a) { return m.Bool(IsSubclass(m, a[0], a[1])); });
+  n.Add("callable", {1, 1}, [](Machine& m, const Arguments& a) {
+    return m.Bool(Lookup(m, m.TypeOf(a[0]), "__call__") != nullptr);
+  });
+  n.Add("getattr", {2, 3}, [](Machine& m, const Arguments& a) {
+    if (a.size() == 2) return GetAttribute(m, a[0], TextOf(m, a[1]));
+    const Value found = FindAttribute(m, a[0], TextOf(m, a[1]));
+    return found == nullptr ? a[2] : found;
+  });
+  n.Add("hasattr", {2, 2}, [](Machine& m, const Arguments& a) {
+    return m.Bool(FindAttribute(m, a[0], TextOf(m, a[1])) != nullptr);
+  });
+  const Model assign = [](Machine& m, const Arguments& a) {
+    SetAttribute(m, a[0], TextOf(m, a[1]), a.Optional(2));
+    return m.None();
+  };
+  n.Add("setattr", {3, 3}, assign);
+  n.Add("delattr", {2, 2}, assign);
+  n.Add("vars", {1, 1},
+        [](Machine& m, const Arguments& a) { return Present(FindAttribute(m, a[0], "__dict__")); });
+  n.Add("globals", {0, 0}, [](Machine& m, const Arguments&) {
+    if (m.frames().empty()) Refuse(Reason::kNativeCall, "globals");
+    return m.GetField(m.frames().back()->function, "function.__globals__");
+  });
+  n.Add("id hash object.__hash__ object.__repr__", {1, 1}, [](Machine&, const Arguments&) -> Value {
+    Refuse(Reason::kIdentity, "an address or a hash");
+  });
+}
+
+}  // namespace
+
+void AddObjectNatives(Natives& natives) {
+  AddSlots(natives);
+  AddDescriptors(natives);
+  AddInspection(natives);
+}
+
+}  // namespace sotd::simulator

@@ -1,0 +1,95 @@
+// What Paddle's native code tells about tensors and modes. Its ops are in translator/sir.
+
+#include "translator/simulator/natives/registry.h"
+#include "translator/simulator/objects/classes.h"
+#include "translator/simulator/objects/scalars.h"
+#include "translator/simulator/protocols/operators.h"
+#include "translator/sir/meta.h"
+
+namespace sotd::simulator {
+namespace {
+
+// These read state that no simulated code can change, so the guards simply call them.
+constexpr const char* kAmbientGetters[] = {
+    "core.GlobalVarGetterSetterRegistry.__getitem__",
+    "core.GlobalVarGetterSetterRegistry.__contains__",
+    "core.GlobalVarGetterSetterRegistry.is_public",
+    "core.is_compiled_with_cinn",
+    "core.is_compiled_with_cuda",
+    "core.is_compiled_with_custom_device",
+    "core.is_compiled_with_dist",
+    "core.is_compiled_with_ipu",
+    "core.is_compiled_with_onednn",
+    "core.is_compiled_with_rocm",
+    "core.is_compiled_with_xpu",
+    "core._is_fwd_prim_enabled",
+    "core._is_bwd_prim_enabled",
+};
+
+Values Integers(Machine& m, const sir::Shape& sizes) {
+  Values integers;
+  for (const int64_t size : sir::Hints(sizes)) integers.push_back(m.Int(size));
+  return integers;
+}
+
+const sir::Shape& KnownStrides(const sir::TensorMeta& meta) {
+  if (!meta.strides) Refuse(Reason::kUnsupportedOp, "strides that no rule can tell");
+  return *meta.strides;
+}
+
+void AddTensorMeta(Natives& n) {
+  const auto add = [&](const std::string& names, auto get) {
+    n.Add(names, {1, 1},
+          [get](Machine& m, const Arguments& a) { return get(m, m.tensors().MetaOf(a[0])); });
+  };
+  using Meta = const sir::TensorMeta&;
+  add("Tensor.shape.__get__", [](Machine& m, Meta meta) {
+    return m.New(m.Named("core.Size"),
+                 Sequence{.items = Integers(m, meta.shape), .is_mutable = true});
+  });
+  add("Tensor.strides.__get__ Tensor.get_strides",
+      [](Machine& m, Meta meta) { return m.List(Integers(m, KnownStrides(meta))); });
+  add("Tensor.dtype.__get__", [](Machine& m, Meta meta) {
+    return m.Named("dtype." + std::string(sir::NameOf(meta.dtype)));
+  });
+  add("Tensor.place.__get__", [](Machine& m, Meta meta) { return m.Named("Place." + meta.place); });
+  add("Tensor.stop_gradient.__get__",
+      [](Machine& m, Meta meta) { return m.Bool(meta.stop_gradient); });
+  // Only dense tensors have a meta.
+  add("Tensor.type.__get__", [](Machine& m, Meta) { return m.Named("VarType.DENSE_TENSOR"); });
+  add("Tensor.is_dense", [](Machine& m, Meta) { return m.Bool(true); });
+  add("Tensor.is_dist Tensor.is_sparse Tensor.is_sparse_coo Tensor.is_sparse_csr "
+      "Tensor.is_selected_rows",
+      [](Machine& m, Meta) { return m.Bool(false); });
+}
+
+Value SetGradMode(Machine& m, Value enabled) {
+  if (m.TypeNameOf(enabled) != "bool") Refuse(Reason::kNativeCall, "a grad mode that is no bool");
+  return m.tensors().CallLeaf("core._set_has_grad", {enabled});
+}
+
+}  // namespace
+
+void AddPaddleNatives(Natives& n) {
+  AddTensorMeta(n);
+  n.Add("Tensor.stop_gradient.__set__", {2, 2}, [](Machine& m, const Arguments& a) {
+    return m.tensors().CallLeaf("setattr", {a[0], m.Text("stop_gradient"), a[1]});
+  });
+  n.Add("Tensor.numpy Tensor._getitem_from_offset", {1, kMany},
+        [](Machine&, const Arguments&) -> Value { Refuse(Reason::kTensorData); });
+
+  const Model grad_mode = [](Machine& m, const Arguments&) {
+    return m.Bool(m.tensors().IsGradEnabled());
+  };
+  n.Add("core._has_grad", {0, 0}, grad_mode);
+  n.Add("core.Tracer._has_grad.__get__", {1, 1}, grad_mode);
+  n.Add("core.Tracer._has_grad.__set__", {2, 2},
+        [](Machine& m, const Arguments& a) { return SetGradMode(m, a[1]); });
+  n.Add("CPUPlace", {0, 0}, [](Machine& m, const Arguments&) { return m.Named("CPUPlace.cpu"); });
+  for (const std::string name : kAmbientGetters) {
+    n.Add(name, {0, 2},
+          [name](Machine& m, const Arguments& a) { return Query(m, name, a.values); });
+  }
+}
+
+}  // namespace sotd::simulator

@@ -1,0 +1,73 @@
+#include "translator/simulator/natives/registry.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_split.h"
+#include "translator/simulator/objects/classes.h"
+#include "translator/sir/builder.h"
+
+namespace sotd::simulator {
+namespace {
+
+bool Fits(const Signature& signature, const Arguments& arguments) {
+  const auto admits = [&](const std::string& keyword) {
+    return std::ranges::any_of(signature.keywords, [&](const std::string& allowed) {
+      return allowed == keyword || allowed == "*";
+    });
+  };
+  return arguments.size() >= signature.least && arguments.size() <= signature.most &&
+         std::ranges::all_of(arguments.keywords, admits);
+}
+
+}  // namespace
+
+void Natives::Add(const std::string& names, const Signature& signature, const Model& model) {
+  for (const absl::string_view name : absl::StrSplit(names, ' ')) {
+    natives_[name] = {signature, model};
+  }
+}
+
+const Native* Natives::Find(const std::string& name) const {
+  const auto found = natives_.find(name);
+  return found == natives_.end() ? nullptr : &found->second;
+}
+
+const Native* FindNative(const std::string& name) {
+  static const Natives* const natives = [] {
+    auto* all = new Natives;
+    for (const auto add :
+         {AddObjectNatives, AddScalarNatives, AddSequenceNatives, AddMappingNatives, AddSetNatives,
+          AddIteratorNatives, AddReductionNatives, AddFunctionalNatives, AddExceptionNatives,
+          AddEffectNatives, AddPaddleNatives}) {
+      add(*all);
+    }
+    return all;
+  }();
+  return natives->Find(name);
+}
+
+Value CallNative(Machine& m, const std::string& name, const Arguments& arguments) {
+  if (const Native* native = FindNative(name)) {
+    if (!Fits(native->signature, arguments))
+      Refuse(Reason::kNativeCall, name + ", with these arguments");
+    return native->model(m, arguments);
+  }
+  if (sir::IsLeaf(name)) return m.tensors().CallLeaf(name, arguments.values, arguments.keywords);
+  if (const Value result = CallPure(m, name, arguments)) return result;
+  Refuse(Reason::kNativeCall, name);
+}
+
+std::string_view OwnerOf(std::string_view name) {
+  const size_t dot = name.rfind('.');
+  return dot == std::string_view::npos ? std::string_view() : name.substr(0, dot);
+}
+
+Value Allocate(Machine& m, const std::string& allocator, Value type, Storage storage) {
+  if (!IsA(m, type, "type") || AllocatorOf(m, type) != allocator) {
+    Refuse(Reason::kRaises, allocator + " of an unrelated class");
+  }
+  if (Lookup(m, type, "__del__") != nullptr) Refuse(Reason::kIdentity, "an object with `__del__`");
+  return m.New(type, std::move(storage));
+}
+
+}  // namespace sotd::simulator

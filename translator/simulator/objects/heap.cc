@@ -1,0 +1,333 @@
+#include "translator/simulator/objects/heap.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "translator/simulator/facts/evaluation.h"
+#include "translator/simulator/objects/classes.h"
+#include "translator/simulator/objects/table.h"
+
+namespace sotd::simulator {
+
+Nesting::Nesting(int& depth, int limit) : depth_(&depth) {
+  if (depth >= limit) Refuse(Reason::kBudget, absl::StrCat("nested deeper than ", limit));
+  ++depth;
+}
+
+void Heap::Spend(int64_t steps) {
+  if (steps > kMaxTicks - ticks_) {
+    Refuse(Reason::kBudget, absl::StrCat("more than ", kMaxTicks, " steps"));
+  }
+  ticks_ += steps;
+}
+
+Value Heap::Allocate(Storage storage, Value type) {
+  Object& object = objects_.emplace_back();
+  object.storage = std::move(storage);
+  object.type = type;
+  object.born = break_point_;
+  return &object;
+}
+
+Value Heap::New(Value type, Storage storage) { return Allocate(std::move(storage), Open(type)); }
+
+Value Heap::Named(std::string_view name) {
+  const auto known = singletons_.find(absl::string_view(name.data(), name.size()));
+  if (known != singletons_.end()) return known->second;
+  return singletons_[std::string(name)] = Allocate(Constant::Name(std::string(name)), nullptr);
+}
+
+Value Heap::Make(const Constant& constant) {
+  const auto make_all = [&](const std::vector<Constant>& constants) {
+    Values items;
+    for (const Constant& item : constants) items.push_back(Make(item));
+    return items;
+  };
+  if (const auto* named = constant.As<Constant::Named>()) return Named(named->name);
+  if (IsSingleton(constant)) {
+    Value& singleton = singletons_[constant.Key()];
+    if (singleton == nullptr) singleton = Allocate(constant, nullptr);
+    return singleton;
+  }
+  if (const auto* tuple = constant.As<Constant::Tuple>()) return Tuple(make_all(tuple->items));
+  if (const auto* slice = constant.As<Constant::Slice>()) {
+    const Values bounds = make_all(slice->items);
+    return Record("slice", {{"start", bounds[0]}, {"stop", bounds[1]}, {"step", bounds[2]}});
+  }
+  if (const auto* set = constant.As<Constant::FrozenSet>()) {
+    const Value result = Set();
+    for (const Value item : make_all(set->items)) Insert(*this, result, item, Bool(true));
+    result->type = Named("frozenset");
+    return result;
+  }
+  return Allocate(constant, nullptr);
+}
+
+Value Heap::Record(std::string_view type,
+                   std::initializer_list<std::pair<const char*, Value>> fields) {
+  const Value record = New(Named(type));
+  for (const auto& [name, value] : fields) {
+    record->fields.push_back({Named(std::string(type) + "." + name), value, nullptr});
+  }
+  return record;
+}
+
+Value Heap::Tuple(Values items) { return New(Named("tuple"), Sequence{std::move(items)}); }
+
+Value Heap::List(Values items) {
+  return New(Named("list"), Sequence{.items = std::move(items), .is_mutable = true});
+}
+
+Value Heap::Dict() { return New(Named("dict"), std::make_unique<Table>()); }
+
+Value Heap::Set() { return New(Named("set"), std::make_unique<Table>(Table{.is_set = true})); }
+
+Value Heap::Import(Fact fact) {
+  Value& value = by_node_[fact.node];
+  if (value == nullptr) {
+    value = Allocate(Unopened{}, nullptr);
+    value->source = fact;
+  }
+  return value;
+}
+
+Value Heap::NewSymbol(Fact fact) {
+  const Value symbol = Import(fact);
+  if (std::holds_alternative<Unopened>(symbol->storage) && symbol->same == nullptr) {
+    const Constant* hint = facts_->unguarded().ConstantOf(fact.handle);
+    const std::optional<Fact> type = facts_->Follow(Read::kType, {fact});
+    if (hint == nullptr || !type) Refuse(Reason::kNativeCall, "a result that is no constant");
+    facts_->Pin(*type);
+    symbol->storage = Symbol{*hint};
+  }
+  return symbol;
+}
+
+std::optional<Fact> Heap::Locate(Value value) {
+  if (value->same != nullptr) value = value->same;
+  if (value->source) return value->source;
+  if (const auto* constant = std::get_if<Constant>(&value->storage); constant && !value->type) {
+    return facts_->Literal(*constant);
+  }
+  if (const auto* code = std::get_if<Code>(&value->storage)) {
+    const std::optional<Fact> parent = Locate(code->parent);
+    const Fact descriptor = facts_->Literal(Constant::Name("code.co_consts"));
+    const Fact constants = facts_->Point(Read::kField, {parent.value_or(Fact{}), descriptor});
+    return facts_->Point(Read::kItem, {constants}, Constant::Int(code->index));
+  }
+  return std::nullopt;
+}
+
+Value Heap::Open(Value value) {
+  if (value == nullptr) Refuse(Reason::kUnsupportedCode, "a NULL is used as a value");
+  if (value->same == nullptr && std::holds_alternative<Unopened>(value->storage)) {
+    if (const Constant* constant = facts_->unguarded().ConstantOf(value->source->handle)) {
+      OpenConstant(value, *constant);
+    } else {
+      OpenInstance(value);
+    }
+  }
+  return value->same == nullptr ? value : value->same;
+}
+
+void Heap::OpenConstant(Value value, const Constant& constant) {
+  const Fact fact = *value->source;
+  if (facts_->HasVaried(fact, constant)) {
+    NewSymbol(fact);
+    return;
+  }
+  facts_->Pin(fact);
+  const Value made = Make(constant);
+  if (IsSingleton(constant) || made->type != nullptr) {
+    value->same = made;
+  } else {
+    value->storage = constant;
+  }
+}
+
+void Heap::OpenInstance(Value value) {
+  const Nesting nesting(opening_depth_);
+  const Fact fact = *value->source;
+  if (const auto known = by_handle_.find(fact.handle); known != by_handle_.end()) {
+    facts_->RequireSame(fact, *known->second->source);
+    value->same = known->second;
+    return;
+  }
+  value->type = Open(Import(facts_->Follow(Read::kType, {fact})));
+  value->storage = StorageFor(value);
+  // Whether two equal tuples are one object is an accident that no guard should depend on.
+  if (value->type == Named("tuple")) return;
+  by_handle_[fact.handle] = value;
+  opened_.push_back(value);
+}
+
+Storage Heap::StorageFor(Value value) {
+  const std::string& base = NativeBaseOf(*this, value->type);
+  if (base == "list" || base == "tuple") {
+    return Sequence{.is_mutable = base == "list", .is_loaded = false};
+  }
+  if (base == "dict" || base == "set" || base == "frozenset") {
+    return std::make_unique<Table>(Table{.is_set = base != "dict", .is_loaded = false});
+  }
+  if (base == "Tensor") return Tensor{};
+  if (base == "int" || base == "float" || base == "str") {
+    const char* exact = base == "int"   ? "int.__int__"
+                        : base == "str" ? "str.__str__"
+                                        : "float.conjugate";
+    const Fact callee = facts_->Literal(Constant::Name(exact));
+    if (const auto copy = facts_->Follow(Read::kCall, {callee, *value->source})) {
+      return facts_->Pin(*copy);
+    }
+  }
+  return Plain{};
+}
+
+Table* Heap::AsTable(Value value) {
+  const auto* table = As<std::unique_ptr<Table>>(value);
+  return table == nullptr ? nullptr : table->get();
+}
+
+Value Heap::TypeOf(Value value) {
+  value = Open(value);
+  if (value->type != nullptr) return value->type;
+  const auto* symbol = std::get_if<Symbol>(&value->storage);
+  const Constant& constant = symbol != nullptr ? symbol->hint : std::get<Constant>(value->storage);
+  if (const char* name = simulator::TypeNameOf(constant)) return Named(name);
+  // A native object keeps its type.
+  Knowledge& knowledge = facts_->unguarded();
+  const Handle type = knowledge.Find(Read::kType, {knowledge.Intern(constant)});
+  if (type == kNothing) Refuse(Reason::kNativeCall, constant.ToString());
+  if (const Constant* name = knowledge.ConstantOf(type)) return Make(*name);
+  return Open(Import(facts_->Follow(Read::kType, {facts_->Literal(constant)})));
+}
+
+const std::string& Heap::NameOf(Value value) {
+  static const std::string& nameless = *new std::string;
+  const Constant* constant = As<Constant>(value);
+  const auto* named = constant == nullptr ? nullptr : constant->As<Constant::Named>();
+  return named == nullptr ? nameless : named->name;
+}
+
+bool Heap::IsScalar(Value value) { return Open(value)->type == nullptr && NameOf(value).empty(); }
+
+const Constant* Heap::ConstantOf(Value value) {
+  value = Open(value);
+  if (std::holds_alternative<Symbol>(value->storage)) return &facts_->Pin(*value->source);
+  return std::get_if<Constant>(&value->storage);
+}
+
+bool Heap::Is(Value a, Value b) {
+  if (a->same != nullptr) a = a->same;
+  if (b->same != nullptr) b = b->same;
+  if (a == b) return true;
+  const auto is_singleton = [](Value value) {
+    const auto* constant = std::get_if<Constant>(&value->storage);
+    return constant != nullptr && value->type == nullptr && IsSingleton(*constant);
+  };
+  if (is_singleton(a)) std::swap(a, b);
+  if (is_singleton(b)) {
+    if (!a->source) return false;
+    // An open object differs from None by its type. Only a Python class could turn out native.
+    const bool is_open = !std::holds_alternative<Unopened>(a->storage);
+    if (is_open && NameOf(b).empty() && !std::holds_alternative<Symbol>(a->storage)) return false;
+    if (std::holds_alternative<Symbol>(a->storage) && !std::get<Constant>(b->storage).Is<bool>()) {
+      return false;
+    }
+  } else if (!a->source || !b->source) {
+    // One of them is new. That settles it, unless Python may share equal ones.
+    const auto may_be_shared = [&](Value value) {
+      return Open(value)->type == nullptr || Open(value)->type == Named("tuple") ||
+             Open(value)->type == Named("frozenset") || Open(value)->type == Named("code");
+    };
+    if (!may_be_shared(a->source ? b : a) || TypeOf(a) != TypeOf(b)) return false;
+    if (IsScalar(a) && *ConstantOf(a) != *ConstantOf(b)) return false;
+    Refuse(Reason::kIdentity, "`is` on equal values");
+  } else if (std::holds_alternative<Symbol>(a->storage) ||
+             std::holds_alternative<Symbol>(b->storage)) {
+    Refuse(Reason::kIdentity, "`is` on numbers that vary");
+  }
+  return !facts_->Holds(Read::kDistinct, {*Locate(a), *Locate(b)});
+}
+
+Field& Heap::FieldOf(Value object, Value descriptor) {
+  const auto known = std::ranges::find(object->fields, descriptor, &Field::descriptor);
+  if (known != object->fields.end()) return *known;
+  Value value = nullptr;
+  if (object->source || object->type == nullptr) {
+    value = Import(facts_->Follow(Read::kField, {*Locate(object), *Locate(descriptor)}));
+  }
+  return object->fields.emplace_back(Field{descriptor, value, value});
+}
+
+Value Heap::GetField(Value object, Value descriptor) {
+  object = Open(object);
+  descriptor = Open(descriptor);
+  if (!object->source && object->type != nullptr && !NameOf(descriptor).empty() &&
+      std::ranges::find(object->fields, descriptor, &Field::descriptor) == object->fields.end()) {
+    Refuse(Reason::kNativeCall, NameOf(descriptor));
+  }
+  return FieldOf(object, descriptor).value;
+}
+
+void Heap::SetField(Value object, Value descriptor, Value value) {
+  object = Open(object);
+  FieldOf(object, Open(descriptor)).value = value;
+  NoteWrite(object);
+}
+
+Value Heap::DictOf(Value object) {
+  object = Open(object);
+  if (object->dict != nullptr) return object->dict;
+  if (IsScalar(object)) return nullptr;
+  if (object->source || object->type == nullptr) {
+    const Value dict = Import(facts_->Follow(Read::kDict, {*Locate(object)}));
+    object->dict = dict == nullptr ? nullptr : Open(dict);
+  } else if (Lookup(*this, object->type, "__dict__") != nullptr) {
+    object->dict = Dict();
+  }
+  if (object->dict == nullptr) return nullptr;
+  TableOf(*this, object->dict).owner = object;
+  return object->dict;
+}
+
+void Heap::NoteWrite(Value object) {
+  object = Open(object);
+  if (object->source && !std::exchange(object->is_written, true)) written_.push_back(object);
+}
+
+void Heap::NoteIdentity(Value object) {
+  object = Open(object);
+  const bool is_the_workers = object->source || object->type == nullptr;
+  if (is_the_workers && compared_set_.insert(object).second) compared_.push_back(object);
+}
+
+void Heap::RequireDistinct(const Values& objects) {
+  if (objects.size() < 2 || std::ranges::none_of(objects, [](Value v) { return !!v->source; })) {
+    return;
+  }
+  Operands operands;
+  for (const Value object : objects) operands.push_back(*Locate(object));
+  facts_->Holds(Read::kDistinct, operands);
+}
+
+void Heap::GuardAliasing() {
+  RequireDistinct(compared_);
+  // One object has one type, so only others of its type could see a write to it.
+  absl::flat_hash_set<Value> types;
+  for (const Value object : written_) {
+    if (!types.insert(object->type).second) continue;
+    const bool is_native = !NameOf(object->type).empty();
+    Values peers;
+    for (const Value other : opened_) {
+      // Two Python classes that were taken for different ones may be one, too.
+      if (is_native
+              ? other->type == object->type
+              : other->storage.index() == object->storage.index() && NameOf(other->type).empty()) {
+        peers.push_back(other);
+      }
+    }
+    RequireDistinct(peers);
+  }
+}
+
+}  // namespace sotd::simulator

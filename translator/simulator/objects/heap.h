@@ -1,0 +1,122 @@
+#pragma once
+
+#include <deque>
+#include <string>
+#include <string_view>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
+#include "translator/simulator/facts/facts.h"
+#include "translator/simulator/objects/object.h"
+
+namespace sotd::simulator {
+
+// Owns the objects of one simulation: those that it made, and its view of the worker's.
+//
+// An object of the worker's is read as late and as little as possible, since every read is a guard.
+// Writes to it stay here, where later reads see them.
+class Heap {
+ public:
+  explicit Heap(Facts& facts) : facts_(&facts) {}
+
+  Facts& facts() const { return *facts_; }
+
+  Value None() { return Make(Constant()); }
+  Value Bool(bool value) { return Make(Constant::Bool(value)); }
+  Value Int(int64_t value) { return Make(Constant::Int(value)); }
+  Value Text(std::string text) { return Make(Constant::Text(std::move(text))); }
+  Value Named(std::string_view name);
+  Value NotImplemented() { return Named("NotImplemented"); }
+  Value Make(const Constant& constant);
+  Value New(Value type, Storage storage = Plain{});
+  // An object of a native type. Each field is named after its descriptor, less the type.
+  Value Record(std::string_view type, std::initializer_list<std::pair<const char*, Value>> fields);
+  Value Tuple(Values items);
+  Value List(Values items);
+  Value Dict();
+  Value Set();
+
+  // The worker's object, unopened.
+  Value Import(Fact fact);
+  Value Import(const std::optional<Fact>& fact) { return fact ? Import(*fact) : nullptr; }
+  // A value that the guards compute.
+  Value NewSymbol(Fact fact);
+  // The guard node for a constant, or for an object that the worker has.
+  std::optional<Fact> Locate(Value value);
+
+  // Guards the type, or the value of a constant. All ways to one object lead to one result.
+  Value Open(Value value);
+  template <typename Kind>
+  Kind* As(Value value) {
+    return std::get_if<Kind>(&Open(value)->storage);
+  }
+  Table* AsTable(Value value);
+  Value TypeOf(Value value);
+  // Empty unless it is a named constant.
+  const std::string& NameOf(Value value);
+  const std::string& TypeNameOf(Value value) { return NameOf(TypeOf(value)); }
+  // Whether it is a number, string, bytes or None, of that very type. Pins no symbol.
+  bool IsScalar(Value value);
+  // Pins a symbol. For a subclass of int, float or str, gives the value of that type.
+  const Constant* ConstantOf(Value value);
+
+  bool Is(Value a, Value b);
+  bool IsNone(Value value) { return Is(value, None()); }
+
+  // Null if it is unset. Refuses a native field that a simulated object was not given.
+  Value GetField(Value object, Value descriptor);
+  Value GetField(Value object, std::string_view name) { return GetField(object, Named(name)); }
+  void SetField(Value object, Value descriptor, Value value);
+  // Null if it has none.
+  Value DictOf(Value object);
+
+  void NoteWrite(Value object);
+  // The worker's objects that were written, in order.
+  const Values& written() const { return written_; }
+  // Notes that a result depends on this object being none of the others so noted.
+  void NoteIdentity(Value object);
+  // Guards that objects which were taken for two are not one, wherever that would show.
+  void GuardAliasing();
+
+  // The latest moment at which the interpreter could take over; negative if there is none.
+  Tick break_point() const { return break_point_; }
+  // Takes steps from the budget, for work that runs no instruction.
+  void Spend(int64_t steps);
+
+ protected:
+  Tick ticks_ = 0;
+  Tick break_point_ = -1;
+
+ private:
+  Value Allocate(Storage storage, Value type);
+  void OpenConstant(Value value, const Constant& constant);
+  void OpenInstance(Value value);
+  Storage StorageFor(Value value);
+  Field& FieldOf(Value object, Value descriptor);
+  void RequireDistinct(const Values& objects);
+
+  Facts* facts_;
+  std::deque<Object> objects_;
+  absl::flat_hash_map<std::string, Value> singletons_;
+  absl::flat_hash_map<uint32_t, Value> by_node_;
+  absl::flat_hash_map<Handle, Value> by_handle_;
+  Values opened_;
+  Values written_;
+  Values compared_;
+  absl::flat_hash_set<Value> compared_set_;
+  int opening_depth_ = 0;
+};
+
+// Counts a level of nesting while it lasts, and refuses one too many.
+class Nesting {
+ public:
+  explicit Nesting(int& depth, int limit = kMaxDepth);
+  Nesting(const Nesting&) = delete;
+  Nesting& operator=(const Nesting&) = delete;
+  ~Nesting() { --*depth_; }
+
+ private:
+  int* depth_;
+};
+
+}  // namespace sotd::simulator

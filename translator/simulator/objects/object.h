@@ -1,0 +1,122 @@
+#pragma once
+
+// Python objects as the simulator sees them.
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "base/constant.h"
+#include "base/digest.h"
+#include "translator/simulator/exits.h"
+#include "translator/simulator/facts/read.h"
+
+namespace sotd::bytecode {
+struct Function;
+}
+
+namespace sotd::simulator {
+
+struct Frame;
+struct Object;
+
+// Null stands for CPython's NULL: an unbound slot, or a lookup that found nothing.
+using Value = Object*;
+using Values = std::vector<Value>;
+
+// An object of the worker's that has only been passed along. Nothing about it is guarded.
+struct Unopened {};
+
+// An object with nothing but fields and attributes.
+struct Plain {};
+
+// A number or string that is computed anew in every call, by the guard node that is its source.
+struct Symbol {
+  Constant hint;
+};
+
+// A list or tuple. Until one of the worker's is loaded, `items` holds only what was appended.
+struct Sequence {
+  Values items;
+  bool is_mutable = false;
+  bool is_loaded = true;
+  bool is_rewritten = false;  // It has changed by more than appends since it was loaded.
+  size_t original_size = 0;   // How many of `items` the worker's list has.
+};
+
+// A dict or set. Of one of the worker's, it holds only the keys that were asked for.
+struct Table {
+  struct Entry {
+    Value key;
+    Value value;     // Null if absent or removed.
+    Value original;  // What the worker has; null if the key was added here.
+    std::string id;
+  };
+
+  std::vector<Entry> entries;                      // A key that comes back gets a new one.
+  absl::flat_hash_map<std::string, size_t> index;  // The latest entry of each key.
+  int64_t growth = 0;                              // Insertions less removals.
+  int64_t key_changes = 0;                         // Insertions and removals.
+  bool is_set = false;
+  bool is_loaded = true;
+  Value owner = nullptr;  // The instance or class whose attributes these are.
+};
+
+struct Tensor {
+  std::optional<uint32_t> value;  // In the graph. An input gets it when it is first used.
+};
+
+struct Code {
+  const bytecode::Function* function = nullptr;
+  Digest digest;
+  Value parent = nullptr;  // The code that has this one as its constant number `index`.
+  int index = 0;
+};
+
+// A call of a named function that is left to the worker: a side effect, or a way to make an object.
+struct Recipe {
+  std::string callee;
+  Values arguments;
+  std::vector<std::string> keywords;  // They name the last arguments.
+};
+
+// An iterator of a native type.
+struct Iterator {
+  std::function<Value()> next;     // Null when it is exhausted.
+  std::function<Recipe()> recipe;  // Empty if it cannot be rebuilt.
+};
+
+struct Generator {
+  enum class State : uint8_t { kNew, kRunning, kSuspended, kFinished };
+
+  Frame* frame = nullptr;
+  State state = State::kNew;
+};
+
+// A Constant is also the storage of a subclass of int, float or str.
+using Storage = std::variant<Unopened, Plain, Constant, Symbol, Sequence, std::unique_ptr<Table>,
+                             Tensor, Code, Iterator, Generator>;
+
+// What a native descriptor reads and writes: a function's code, a cell's contents, a slot.
+struct Field {
+  Value descriptor;
+  Value value;
+  Value original;
+};
+
+struct Object {
+  Storage storage;
+  Value type = nullptr;        // Null for a constant or a symbol, whose value tells it.
+  std::optional<Fact> source;  // Where the worker has it. Unset if the simulation made it.
+  Value same = nullptr;        // The object that this one turned out to be.
+  Value dict = nullptr;
+  std::vector<Field> fields;
+  Tick born = 0;  // The latest moment before its creation at which a break is possible.
+  bool is_written = false;
+};
+
+}  // namespace sotd::simulator

@@ -1,0 +1,36 @@
+#pragma once
+
+// Numbers and strings, and pure native functions of them.
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "translator/simulator/objects/heap.h"
+
+namespace sotd::simulator {
+
+// The value of a constant, or of a tuple or slice of constants. Pins symbols.
+std::optional<Constant> ToConstant(Heap& heap, Value value);
+
+// These pin a symbol, and refuse a value of another type.
+int64_t IntOf(Heap& heap, Value value);
+const std::string& TextOf(Heap& heap, Value value);
+
+// The result of a pure native function of constants, with Python's own semantics. It is a symbol if
+// an argument is one. Refuses other arguments, and a call that raises.
+Value Fold(Heap& heap, const std::string& callee, const Values& arguments,
+           const std::vector<std::string>& keywords = {});
+
+// The result of a native function that only reads the worker's state. The guards call it too.
+Value Query(Heap& heap, const std::string& callee, const Values& arguments);
+
+Value Plus(Heap& heap, Value number, int64_t addend);
+
+// The length that a container of the worker's had when the call began.
+Value OriginalSize(Heap& heap, Value container);
+
+// Refuses null: what was looked for must exist, or else the interpreter raises.
+Value Present(Value value);
+
+}  // namespace sotd::simulator

@@ -1,0 +1,184 @@
+#include "translator/simulator/objects/table.h"
+
+#include <cmath>
+
+#include "absl/strings/str_cat.h"
+#include "translator/simulator/objects/classes.h"
+#include "translator/simulator/objects/scalars.h"
+#include "translator/simulator/objects/sequence.h"
+
+namespace sotd::simulator {
+namespace {
+
+// Keys that Python calls equal have one `id`.
+struct TableKey {
+  std::string id;
+  std::optional<Constant> constant;  // What the worker can look up without running Python code.
+};
+
+TableKey KeyOfConstant(const Constant& constant) {
+  if (const bool* flag = constant.As<bool>()) return {Constant::Int(*flag ? 1 : 0).Key(), constant};
+  if (const double* real = constant.As<double>()) {
+    if (std::isnan(*real) || std::abs(*real) > 9e18) Refuse(Reason::kHashing, constant.ToString());
+    if (*real == std::trunc(*real))
+      return {Constant::Int(static_cast<int64_t>(*real)).Key(), constant};
+  }
+  if (constant.Is<Constant::Complex>()) Refuse(Reason::kHashing, constant.ToString());
+  return {constant.Key(), constant};
+}
+
+TableKey KeyFor(Heap& heap, Value key, int& depth) {
+  const Nesting nesting(depth, 32);
+  key = heap.Open(key);
+  if (key->type == nullptr) {
+    if (!heap.NameOf(key).empty()) heap.NoteIdentity(key);
+    return KeyOfConstant(*heap.ConstantOf(key));
+  }
+  if (heap.IsNone(Present(Lookup(heap, key->type, "__hash__"))))
+    Refuse(Reason::kRaises, "unhashable");
+  const std::string& equality = heap.NameOf(Present(Lookup(heap, key->type, "__eq__")));
+  if (equality == "object.__eq__") {
+    heap.NoteIdentity(key);
+    return {absl::StrCat("@", reinterpret_cast<uintptr_t>(key), ";")};
+  }
+  const std::string& hash = heap.NameOf(Lookup(heap, key->type, "__hash__"));
+  if (const Constant* constant = heap.As<Constant>(key);
+      constant != nullptr && !equality.empty() && !hash.empty()) {
+    return KeyOfConstant(*constant);
+  }
+  if (equality != "tuple.__eq__" || hash != "tuple.__hash__") {
+    Refuse(Reason::kHashing, DescribeType(heap, key) + " as a key");
+  }
+  TableKey tuple = {"("};
+  std::vector<Constant> constants;
+  const Values items = ItemsOf(heap, key);
+  heap.Spend(std::ssize(items));
+  for (const Value item : items) {
+    TableKey part = KeyFor(heap, item, depth);
+    tuple.id += part.id;
+    if (part.constant) constants.push_back(*std::move(part.constant));
+  }
+  tuple.id += ")";
+  if (constants.size() == items.size()) tuple.constant = Constant::TupleOf(std::move(constants));
+  return tuple;
+}
+
+TableKey KeyFor(Heap& heap, Value key) {
+  int depth = 0;
+  return KeyFor(heap, key, depth);
+}
+
+Table::Entry& AddEntry(Table& table, Table::Entry entry) {
+  table.index[entry.id] = table.entries.size();
+  return table.entries.emplace_back(std::move(entry));
+}
+
+// The key's latest entry, which for an absent key has no value.
+Table::Entry& EntryFor(Heap& heap, Value value, Value key) {
+  Table& table = TableOf(heap, value);
+  TableKey identity = KeyFor(heap, key);
+  if (!identity.constant) LoadTable(heap, value);
+  if (const auto known = table.index.find(identity.id); known != table.index.end()) {
+    return table.entries[known->second];
+  }
+  Value original = nullptr;
+  if (!table.is_loaded) {
+    original = heap.Import(
+        heap.facts().Follow(Read::kItem, {*heap.Open(value)->source}, *identity.constant));
+  }
+  return AddEntry(table, {key, original, original, std::move(identity.id)});
+}
+
+}  // namespace
+
+Table& TableOf(Heap& heap, Value value) {
+  Table* table = heap.AsTable(value);
+  if (table == nullptr) Refuse(Reason::kRaises, DescribeType(heap, value) + " is no dict or set");
+  return *table;
+}
+
+Value Find(Heap& heap, Value table, Value key) { return EntryFor(heap, table, key).value; }
+
+void Insert(Heap& heap, Value value, Value key, Value item) {
+  Table::Entry& entry = EntryFor(heap, value, key);
+  Table& table = TableOf(heap, value);
+  if (entry.value == nullptr) {
+    AddEntry(table, {key, item, nullptr, entry.id});
+    ++table.growth;
+    ++table.key_changes;
+  } else if (table.is_set || entry.value == item) {
+    return;
+  } else {
+    entry.value = item;
+  }
+  heap.NoteWrite(value);
+}
+
+Value Remove(Heap& heap, Value value, Value key) {
+  const Value removed = std::exchange(EntryFor(heap, value, key).value, nullptr);
+  if (removed != nullptr) {
+    Table& table = TableOf(heap, value);
+    --table.growth;
+    ++table.key_changes;
+    heap.NoteWrite(value);
+  }
+  return removed;
+}
+
+Value SizeOfTable(Heap& heap, Value value) {
+  const int64_t growth = TableOf(heap, value).growth;
+  return heap.Open(value)->source ? Plus(heap, OriginalSize(heap, value), growth)
+                                  : heap.Int(growth);
+}
+
+Table& LoadTable(Heap& heap, Value value) {
+  Table& table = TableOf(heap, value);
+  if (table.is_loaded) return table;
+  const Fact source = *heap.Open(value)->source;
+  Facts& facts = heap.facts();
+  const Value key_tuple = heap.Import(facts.Follow(Read::kKeys, {source}));
+  if (key_tuple == nullptr) Refuse(Reason::kNativeCall, "a table that cannot be listed");
+  const Values keys = ItemsOf(heap, key_tuple);
+  heap.Spend(std::ssize(keys));
+
+  // The worker's keys come first, then those that the simulation added.
+  std::vector<Table::Entry> earlier = std::exchange(table.entries, {});
+  absl::flat_hash_map<std::string, const Table::Entry*> originals;
+  for (const Table::Entry& entry : earlier) {
+    if (entry.original != nullptr) originals[entry.id] = &entry;
+  }
+  table.index.clear();
+  for (int64_t i = 0; i < std::ssize(keys); ++i) {
+    TableKey identity = KeyFor(heap, keys[i]);
+    if (const auto known = originals.find(identity.id); known != originals.end()) {
+      AddEntry(table, *known->second).key = keys[i];
+      continue;
+    }
+    const Value item =
+        identity.constant
+            ? heap.Import(facts.Follow(Read::kItem, {source}, *identity.constant))
+            : ItemAt(heap, Present(heap.Import(facts.Follow(Read::kValues, {source}))), i);
+    AddEntry(table, {keys[i], Present(item), item, std::move(identity.id)});
+  }
+  for (const Table::Entry& entry : earlier) {
+    if (entry.original == nullptr && entry.value != nullptr) AddEntry(table, entry);
+  }
+  table.is_loaded = true;
+  return table;
+}
+
+std::vector<std::pair<Value, Value>> EntriesOf(Heap& heap, Value table) {
+  const std::vector<Table::Entry>& all = LoadTable(heap, table).entries;
+  heap.Spend(std::ssize(all));
+  std::vector<std::pair<Value, Value>> entries;
+  for (const Table::Entry& entry : all) {
+    if (entry.value != nullptr) entries.emplace_back(entry.key, entry.value);
+  }
+  return entries;
+}
+
+bool Mentions(const Table& table, std::string_view key) {
+  return table.index.contains(Constant::Text(std::string(key)).Key());
+}
+
+}  // namespace sotd::simulator

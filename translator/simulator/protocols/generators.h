@@ -1,0 +1,22 @@
+#pragma once
+
+#include "translator/simulator/machine.h"
+
+namespace sotd::simulator {
+
+// `frame` has its parameters, and has not begun.
+Value NewGenerator(Machine& m, Frame& frame);
+
+// What a generator yields, or else returns.
+struct Resumption {
+  Value value;
+  bool is_finished;
+};
+
+Resumption Send(Machine& m, Value generator, Value value);
+Resumption ThrowInto(Machine& m, Value generator, Value exception);
+
+// Whether freeing it would run a `finally` or an `__exit__`.
+bool NeedsCleanup(const Generator& generator);
+
+}  // namespace sotd::simulator

@@ -1,0 +1,76 @@
+#include "translator/simulator/protocols/iteration.h"
+
+#include <memory>
+
+#include "translator/simulator/objects/classes.h"
+#include "translator/simulator/objects/scalars.h"
+#include "translator/simulator/protocols/calls.h"
+#include "translator/simulator/protocols/exceptions.h"
+#include "translator/simulator/protocols/generators.h"
+#include "translator/simulator/protocols/operators.h"
+
+namespace sotd::simulator {
+namespace {
+
+// For a type that has `__getitem__` and no `__iter__`.
+Value IterateByIndex(Machine& m, Value sequence) {
+  auto index = std::make_shared<int64_t>(0);
+  auto next = [&m, sequence, index]() -> Value {
+    // The op that would end a tensor's rows by raising cannot enter a graph.
+    const bool is_past_rows =
+        m.As<Tensor>(sequence) != nullptr && *index >= IntOf(m, Length(m, sequence));
+    const Value item =
+        *index < 0 || is_past_rows
+            ? nullptr
+            : Unless(m, "IndexError", [&] { return GetItem(m, sequence, m.Int(*index)); });
+    *index = item == nullptr ? -1 : *index + 1;
+    return item;
+  };
+  return NewIterator(m, "iterator", next, [&m, sequence, index]() -> Recipe {
+    return {"sotd._runtime.iterate_from", {m.Named("iter"), sequence, m.Int(*index)}};
+  });
+}
+
+}  // namespace
+
+Value NewIterator(Machine& m, std::string_view type, std::function<Value()> next,
+                  std::function<Recipe()> recipe) {
+  return m.New(m.Named(type), Iterator{std::move(next), std::move(recipe)});
+}
+
+Value GetIterator(Machine& m, Value iterable) {
+  if (m.As<Iterator>(iterable) != nullptr || m.As<Generator>(iterable) != nullptr) return iterable;
+  const Value type = m.TypeOf(iterable);
+  const Value method = Lookup(m, type, "__iter__");
+  if (method == nullptr) {
+    Present(Lookup(m, type, "__getitem__"));
+    return IterateByIndex(m, iterable);
+  }
+  const bool is_builtin = !m.NameOf(type).empty() && m.NameOf(type).find('.') == std::string::npos;
+  if (is_builtin && Lookup(m, type, "__next__") != nullptr) return iterable;
+  const Value iterator = CallBound(m, method, iterable, {});
+  if (m.As<Iterator>(iterator) == nullptr) Present(Lookup(m, m.TypeOf(iterator), "__next__"));
+  return iterator;
+}
+
+Value Next(Machine& m, Value iterator) {
+  const Nesting nesting(m.native_depth(), 10 * kMaxDepth);
+  m.Spend(1);
+  if (const auto* native = m.As<Iterator>(iterator)) return native->next();
+  if (m.As<Generator>(iterator) != nullptr) {
+    const Resumption resumption = Send(m, iterator, m.None());
+    return resumption.is_finished ? nullptr : resumption.value;
+  }
+  const Value method = Present(Lookup(m, m.TypeOf(iterator), "__next__"));
+  if (!m.NameOf(method).empty()) Refuse(Reason::kOpaqueIterator, DescribeType(m, iterator));
+  return Unless(m, "StopIteration", [&] { return CallBound(m, method, iterator, {}); });
+}
+
+Values Collect(Machine& m, Value iterable) {
+  const Value iterator = GetIterator(m, iterable);
+  Values items;
+  while (const Value item = Next(m, iterator)) items.push_back(item);
+  return items;
+}
+
+}  // namespace sotd::simulator

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <functional>
+#include <string_view>
+
+#include "translator/simulator/machine.h"
+
+namespace sotd::simulator {
+
+Value GetIterator(Machine& m, Value iterable);
+// Null when it is exhausted.
+Value Next(Machine& m, Value iterator);
+Values Collect(Machine& m, Value iterable);
+
+// An iterator of a native type. Without a recipe, none can be live at a break.
+Value NewIterator(Machine& m, std::string_view type, std::function<Value()> next,
+                  std::function<Recipe()> recipe = nullptr);
+
+}  // namespace sotd::simulator

@@ -1,0 +1,65 @@
+// How the arguments of a call reach the parameters of a Python function.
+
+#include <algorithm>
+
+#include "translator/simulator/objects/sequence.h"
+#include "translator/simulator/objects/table.h"
+#include "translator/simulator/protocols/calls.h"
+
+namespace sotd::simulator {
+namespace {
+
+[[noreturn]] void RefuseBinding(const Frame& frame) {
+  Refuse(Reason::kRaises, "the arguments do not fit " + frame.program->name);
+}
+
+Value DefaultOf(Machine& m, const Frame& frame, int parameter) {
+  const bytecode::Function& program = *frame.program;
+  const bool is_positional = parameter < program.argument_count;
+  const Value defaults = m.GetField(
+      frame.function, is_positional ? "function.__defaults__" : "function.__kwdefaults__");
+  if (m.IsNone(defaults)) return nullptr;
+  return is_positional ? ItemAt(m, defaults, parameter - program.argument_count)
+                       : Find(m, defaults, m.Text(program.slots[parameter].name));
+}
+
+}  // namespace
+
+void BindParameters(Machine& m, Frame& frame, const Arguments& arguments) {
+  const bytecode::Function& program = *frame.program;
+  const auto positional = static_cast<size_t>(program.argument_count);
+  const int named = program.argument_count + program.keyword_only_count;
+  std::copy_n(arguments.values.begin(), std::min(arguments.size(), positional),
+              frame.slots.begin());
+
+  int next_slot = named;
+  if ((program.flags & bytecode::kVarArgs) != 0) {
+    frame.slots[next_slot++] = m.Tuple(arguments.From(positional));
+  } else if (arguments.size() > positional) {
+    RefuseBinding(frame);
+  }
+  Value other_keywords = nullptr;
+  if ((program.flags & bytecode::kVarKeywords) != 0) {
+    other_keywords = frame.slots[next_slot] = m.Dict();
+  }
+
+  for (size_t i = 0; i < arguments.keywords.size(); ++i) {
+    const std::string& keyword = arguments.keywords[i];
+    const Value value = arguments.values[arguments.size() + i];
+    int slot = program.positional_only_count;
+    while (slot < named && program.slots[slot].name != keyword) ++slot;
+    if (slot < named && frame.slots[slot] == nullptr) {
+      frame.slots[slot] = value;
+    } else if (slot >= named && other_keywords != nullptr) {
+      Insert(m, other_keywords, m.Text(keyword), value);
+    } else {
+      RefuseBinding(frame);
+    }
+  }
+  for (int slot = 0; slot < named; ++slot) {
+    if (frame.slots[slot] == nullptr) frame.slots[slot] = DefaultOf(m, frame, slot);
+    if (frame.slots[slot] == nullptr) RefuseBinding(frame);
+  }
+}
+
+}  // namespace sotd::simulator

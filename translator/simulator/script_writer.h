@@ -1,0 +1,62 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
+#include "translator/simulator/machine.h"
+#include "translator/simulator/script.h"
+
+namespace sotd::simulator {
+
+// Writes the script that makes the worker's objects match the machine's.
+//
+// Only what the worker can still reach is rebuilt. An object that cannot be interrupts the
+// simulation at the moment before its creation.
+class ScriptWriter {
+ public:
+  explicit ScriptWriter(Machine& machine) : m_(&machine) {}
+
+  // Applies the pending writes and effects. It comes first.
+  void WriteEffects();
+
+  Operand Rebuild(Value value);
+  // For a value that only waits on a stack to be used.
+  Operand RebuildPending(Value value);
+  Operand Call(const std::string& callee, std::vector<Operand> arguments,
+               std::vector<std::string> keywords = {});
+  Operand List(std::vector<Operand> items);
+
+  Script Finish(Operand result);
+  const Values& graph_outputs() const { return graph_outputs_; }
+
+ private:
+  Operand Add(Statement statement);
+  Operand FromFact(Fact fact);
+  Operand Run(const Recipe& recipe);
+  std::vector<Operand> RebuildAll(const Values& values);
+  Operand Tuple(const Values& items);
+
+  Operand Create(Value value);
+  std::optional<Recipe> RecipeOfRecord(Value value);
+  Operand CreateInstance(Value value);
+  void WriteContents(Value value);
+  void WriteItems(Value value, const Sequence& list);
+  void WriteEntries(Value value, const Table& table);
+  void WriteFields(Value value);
+  bool IsUnchanged(Value now, Value original);
+  [[noreturn]] void RefuseLive(Value value);
+
+  Machine* m_;
+  Script script_;
+  Values graph_outputs_;
+  absl::flat_hash_map<uint32_t, int> fact_indices_;
+  absl::flat_hash_map<Value, Operand> rebuilt_;
+  absl::flat_hash_set<Value> being_created_;
+  Values unfilled_cells_;
+  int depth_ = 0;
+  int unfinished_containers_ = 0;
+};
+
+}  // namespace sotd::simulator

@@ -1,0 +1,171 @@
+#include "translator/simulator/simulate.h"
+
+#include <stdexcept>
+
+#include "absl/strings/escaping.h"
+#include "base/digest.h"
+#include "translator/simulator/entry.h"
+#include "translator/simulator/machine.h"
+#include "translator/simulator/objects/classes.h"
+#include "translator/simulator/script_writer.h"
+
+namespace sotd::simulator {
+namespace {
+
+constexpr int kMaxAttempts = 16;
+
+// Why an earlier attempt failed, and where the next must stop.
+struct Retreat {
+  Interrupt cause;
+  Tick stop_at;
+};
+
+bool IsLibraryCode(Machine& m, const Frame& frame) {
+  Value code = frame.code;
+  while (!code->source) code = std::get<Code>(code->storage).parent;
+  Knowledge& knowledge = m.facts().unguarded();
+  const Handle test = knowledge.Intern(Constant::Name("sotd._runtime.is_library_code"));
+  const Handle answer = knowledge.Find(Read::kCall, {test, code->source->handle});
+  const Constant* constant = answer == kNothing ? nullptr : knowledge.ConstantOf(answer);
+  return constant != nullptr && *constant == Constant::Bool(true);
+}
+
+// A library function that has added no op yet is better run whole: where it breaks once, it tends
+// to break again. Returns the break point of the outermost such call, or else `point`.
+Tick OutsideLibraries(Machine& m, Tick point) {
+  for (auto frame = m.frames().rbegin(); frame != m.frames().rend(); ++frame) {
+    if (!(*frame)->is_resumable) continue;
+    if ((*frame)->called_at < 0 || (*frame)->ops_before != m.tensors().op_count() ||
+        !IsLibraryCode(m, **frame)) {
+      break;
+    }
+    point = std::min(point, (*frame)->called_at);
+  }
+  return point;
+}
+
+v1::Interruption Report(Machine& m, const Interrupt& cause) {
+  v1::Interruption report;
+  report.set_code(std::string(InfoOf(cause.reason).code));
+  // A detail may quote the user's strings, which need not be valid text.
+  report.set_detail(absl::CHexEscape(cause.detail.substr(0, 200)));
+  for (const Frame* frame : m.frames()) {
+    v1::Interruption::Frame& out = *report.add_frames();
+    out.set_code_node(m.Locate(frame->code)->node);
+    out.set_line(frame->instruction().position.value_or(bytecode::Position{}).line);
+  }
+  return report;
+}
+
+// One Suspension for each frame, which holds its callee's on top of its stack.
+Operand SuspendFrames(Machine& m, Reason reason, ScriptWriter& writer,
+                      std::vector<v1::ResumePoint>& steps) {
+  // A debugger needs a frame that goes on after the instruction.
+  const auto kind =
+      reason == Reason::kDebugger ? v1::ResumePoint::AFTER_CALL : v1::ResumePoint::STEP;
+  std::optional<Operand> inner;
+  for (auto it = m.frames().rbegin(); it != m.frames().rend(); ++it) {
+    const Frame& frame = **it;
+    v1::ResumePoint point;
+    point.set_code_digest(m.CodeOf(frame.code).digest);
+    point.set_kind(inner ? v1::ResumePoint::STEP_INTO : kind);
+    point.set_instruction(frame.current);
+    std::vector<Operand> values;
+    for (const Value value : frame.slots) {
+      point.add_bound_slots(value != nullptr);
+      if (value != nullptr) values.push_back(writer.Rebuild(value));
+    }
+    for (const Value value : frame.stack) {
+      point.add_stack_nulls(value == nullptr);
+      if (value != nullptr) values.push_back(writer.RebuildPending(value));
+    }
+    if (inner) {
+      point.add_stack_nulls(false);
+      values.push_back(*inner);
+    }
+    inner = writer.Call("sotd._native.Suspension",
+                        {{.constant = Constant(Constant::Bytes{CanonicalBytes(point)})},
+                         writer.List(std::move(values)),
+                         writer.Rebuild(frame.function),
+                         writer.Rebuild(frame.code)});
+    steps.insert(steps.begin(), std::move(point));
+  }
+  return inner.value_or(Operand{});
+}
+
+// `result` is null at a break.
+Simulation Conclude(Machine& m, Value result, const std::optional<Retreat>& retreat) {
+  Simulation simulation;
+  ScriptWriter writer(m);
+  writer.WriteEffects();
+  if (result == nullptr && retreat) {
+    simulation.interruption = Report(m, retreat->cause);
+    simulation.script =
+        writer.Finish(SuspendFrames(m, retreat->cause.reason, writer, simulation.steps));
+  } else {
+    simulation.script = writer.Finish(writer.Rebuild(result));
+  }
+  simulation.graph = m.tensors().Finish(writer.graph_outputs(), simulation.graph_inputs);
+  m.GuardAliasing();
+  m.facts().ToProto(&simulation.guards);
+  return simulation;
+}
+
+Simulation FallBack(Machine& m, const Interrupt& cause) {
+  Simulation simulation;
+  m.facts().LiftLimit();
+  simulation.interruption = Report(m, cause);
+  m.facts().ToProto(&simulation.guards);
+  return simulation;
+}
+
+// Throws Interrupt if it cannot get to the end, or to where it was told to stop.
+Simulation Attempt(Machine& m, const v1::Entry& entry, const std::optional<Retreat>& retreat) {
+  try {
+    return Conclude(m, RunEntry(m, entry), retreat);
+  } catch (const Stopped&) {
+    const Tick outside = OutsideLibraries(m, m.break_point());
+    if (outside == m.break_point() || !retreat) return Conclude(m, nullptr, retreat);
+    throw Interrupt{retreat->cause.reason, retreat->cause.detail, outside};
+  } catch (const Raised& raised) {
+    Refuse(Reason::kRaises, DescribeType(m, raised.exception));
+  }
+}
+
+Simulation SimulateOrThrow(const v1::Entry& entry, const History& history, Knowledge& knowledge) {
+  std::optional<Retreat> retreat;
+  for (int attempt = 1;; ++attempt) {
+    Facts facts(knowledge, history);
+    Machine m(facts, retreat ? std::optional(retreat->stop_at) : std::nullopt);
+    try {
+      return Attempt(m, entry, retreat);
+    } catch (const Interrupt& interrupt) {
+      if (InfoOf(interrupt.reason).falls_back) return FallBack(m, interrupt);
+      const Tick point = interrupt.at ? *interrupt.at : OutsideLibraries(m, m.break_point());
+      const bool gains_ground = !retreat || point < retreat->stop_at;
+      if (point < 0 || !gains_ground || attempt == kMaxAttempts) return FallBack(m, interrupt);
+      retreat = {interrupt, point};
+    }
+  }
+}
+
+}  // namespace
+
+absl::StatusOr<Simulation> Simulate(const v1::Entry& entry, const std::vector<v1::Variant>& earlier,
+                                    Knowledge& knowledge) {
+  try {
+    History history(knowledge);
+    for (const v1::Variant& variant : earlier) history.Add(variant.guards());
+    return SimulateOrThrow(entry, history, knowledge);
+  } catch (const Abort& abort) {
+    return abort.status;
+  } catch (const Interrupt& interrupt) {
+    return absl::InternalError("a simulation could not be wound up: " + interrupt.detail);
+  } catch (const std::exception& error) {
+    // Answers that contradict each other can get past the checks of a model.
+    return absl::InvalidArgumentError(std::string("the worker's answers make no sense: ") +
+                                      error.what());
+  }
+}
+
+}  // namespace sotd::simulator

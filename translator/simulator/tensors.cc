@@ -1,0 +1,191 @@
+#include "translator/simulator/tensors.h"
+
+#include <algorithm>
+
+#include "translator/simulator/objects/classes.h"
+#include "translator/simulator/objects/scalars.h"
+#include "translator/simulator/objects/sequence.h"
+#include "translator/sir/builder.h"
+
+namespace sotd::simulator {
+namespace {
+
+class WorkerInference : public sir::Inference {
+ public:
+  explicit WorkerInference(Knowledge& knowledge) : knowledge_(&knowledge) {}
+
+  absl::StatusOr<std::string> Infer(const std::string& request) override {
+    return knowledge_->Infer(request);
+  }
+
+ private:
+  Knowledge* knowledge_;
+};
+
+[[noreturn]] void RefuseLeaf(const std::string& callee, const absl::Status& status) {
+  const Reason reason = status.code() == sir::kWouldRaise      ? Reason::kRaises
+                        : status.code() == sir::kDependsOnData ? Reason::kShapeFromData
+                                                               : Reason::kUnsupportedOp;
+  Refuse(reason, callee + ": " + std::string(status.message()));
+}
+
+}  // namespace
+
+struct Tensors::Recording {
+  Recording(Knowledge& knowledge, bool grad_enabled, sir::DType default_dtype)
+      : inference(knowledge), builder(grad_enabled, default_dtype, inference) {}
+
+  WorkerInference inference;
+  sir::Builder builder;
+  absl::flat_hash_map<sir::ValueId, Value> objects;
+  absl::flat_hash_map<Value, sir::ValueId> scalars;
+  absl::flat_hash_set<sir::ValueId> views_of_inputs;
+  bool has_lasting_write = false;
+};
+
+Tensors::Tensors(Heap& heap) : heap_(&heap) {}
+Tensors::~Tensors() = default;
+
+Tensors::Recording& Tensors::Begin() {
+  if (recording_) return *recording_;
+  const Value modes = Query(*heap_, "sotd._runtime.paddle_modes", {});
+  const bool grad_enabled = IntOf(*heap_, Present(ItemAt(*heap_, modes, 0))) != 0;
+  const auto default_dtype = sir::DTypeNamed(TextOf(*heap_, Present(ItemAt(*heap_, modes, 1))));
+  const bool is_plain_eager = IntOf(*heap_, Present(ItemAt(*heap_, modes, 2))) != 0;
+  if (!default_dtype || !is_plain_eager) {
+    Refuse(Reason::kUnsupportedOp, "static mode, or automatic mixed precision");
+  }
+  recording_ =
+      std::make_unique<Recording>(heap_->facts().unguarded(), grad_enabled, *default_dtype);
+  return *recording_;
+}
+
+uint32_t Tensors::GraphValueOf(Value value) {
+  Recording& recording = Begin();
+  value = heap_->Open(value);
+  if (const Symbol* symbol = heap_->As<Symbol>(value)) {
+    const auto [entry, is_new] = recording.scalars.try_emplace(value);
+    if (is_new) entry->second = recording.builder.AddScalarInput(symbol->hint);
+    recording.objects[entry->second] = value;
+    return entry->second;
+  }
+  auto* tensor = heap_->As<Tensor>(value);
+  if (tensor == nullptr) Refuse(Reason::kRaises, DescribeType(*heap_, value) + " is no tensor");
+  if (!tensor->value) {
+    const std::optional<Fact> fact = heap_->facts().Follow(Read::kMeta, {*value->source});
+    if (!fact) Refuse(Reason::kUnsupportedOp, "a tensor that is sparse, distributed or empty");
+    absl::StatusOr<sir::TensorMeta> meta = sir::TensorMeta::FromConstant(heap_->facts().Pin(*fact));
+    if (!meta.ok()) Refuse(Reason::kUnsupportedOp, std::string(meta.status().message()));
+    tensor->value = recording.builder.AddTensorInput(*std::move(meta));
+    recording.objects[*tensor->value] = value;
+    recording.views_of_inputs.insert(*tensor->value);
+  }
+  return *tensor->value;
+}
+
+sir::Argument Tensors::ToArgument(Value value, int& depth) {
+  const Nesting nesting(depth, 16);
+  const Symbol* symbol = heap_->As<Symbol>(value);
+  const bool is_scalar_input =
+      symbol != nullptr && (symbol->hint.Is<int64_t>() || symbol->hint.Is<double>());
+  if (is_scalar_input || heap_->As<Tensor>(value) != nullptr) {
+    return sir::Argument::Value(GraphValueOf(value));
+  }
+  const std::string& type = heap_->TypeNameOf(value);
+  // Paddle treats a NumPy scalar unlike the float that it derives from.
+  if (const Constant* constant = heap_->ConstantOf(value);
+      constant && !type.starts_with("numpy.")) {
+    return sir::Argument::Of(*constant);
+  }
+  if (const Sequence* sequence = heap_->As<Sequence>(value)) {
+    std::vector<sir::Argument> items;
+    heap_->Spend(std::ssize(ItemsOf(*heap_, value)));
+    for (const Value item : ItemsOf(*heap_, value)) items.push_back(ToArgument(item, depth));
+    return sequence->is_mutable ? sir::Argument::List(std::move(items))
+                                : sir::Argument::Tuple(std::move(items));
+  }
+  if (type != "slice")
+    Refuse(Reason::kUnsupportedOp, DescribeType(*heap_, value) + " as an operand");
+  sir::Argument start = ToArgument(heap_->GetField(value, "slice.start"), depth);
+  sir::Argument stop = ToArgument(heap_->GetField(value, "slice.stop"), depth);
+  sir::Argument step = ToArgument(heap_->GetField(value, "slice.step"), depth);
+  return sir::Argument::Slice(std::move(start), std::move(stop), std::move(step));
+}
+
+Value Tensors::FromArgument(const sir::Argument& argument) {
+  if (argument.is_value()) {
+    Value& object = recording_->objects[argument.value];
+    if (object == nullptr) object = heap_->New(heap_->Named("Tensor"), Tensor{argument.value});
+    return object;
+  }
+  if (!argument.is_sequence()) return heap_->Make(argument.constant);
+  Values items;
+  for (const sir::Argument& item : argument.items) items.push_back(FromArgument(item));
+  return argument.kind == sir::Argument::Kind::kList ? heap_->List(std::move(items))
+                                                     : heap_->Tuple(std::move(items));
+}
+
+Value Tensors::CallLeaf(const std::string& callee, const Values& arguments,
+                        const std::vector<std::string>& keywords) {
+  sir::Builder& builder = Begin().builder;
+  std::vector<sir::Argument> converted;
+  int depth = 0;
+  for (const Value argument : arguments) converted.push_back(ToArgument(argument, depth));
+  const size_t ops_before = builder.op_count();
+  const absl::StatusOr<sir::Argument> result = builder.Call(callee, std::move(converted), keywords);
+  if (!result.ok()) RefuseLeaf(callee, result.status());
+  if (builder.op_count() > ops_before) KeepTransactional(callee);
+  return FromArgument(*result);
+}
+
+// The worker can undo a write to an input's data, but not to its shape or its autograd history.
+void Tensors::KeepTransactional(const std::string& callee) {
+  Recording& recording = *recording_;
+  const sir::Op& op = recording.builder.ops().back();
+  if (op.can_raise && recording.has_lasting_write) {
+    Refuse(Reason::kUnsupportedOp, callee + " may raise after a write that cannot be undone");
+  }
+  const auto is_shared = [&](sir::ValueId id) { return recording.views_of_inputs.contains(id); };
+  for (const sir::Result& result : op.results) {
+    if (result.is_new) {
+      if (std::ranges::any_of(result.aliases, is_shared)) {
+        recording.views_of_inputs.insert(result.value);
+      }
+    } else if (is_shared(result.value) &&
+               (callee == "setattr" || callee.ends_with("_") || !op.writes.empty())) {
+      const bool is_reshaped = op.writes.empty() && callee != "setattr";
+      const bool has_history = !op.writes.empty() && op.grad_enabled && !result.meta.stop_gradient;
+      recording.has_lasting_write |= is_reshaped || has_history;
+      // The change shows through every name of that input.
+      heap_->NoteWrite(recording.objects[result.value]);
+    }
+  }
+}
+
+const sir::TensorMeta& Tensors::MetaOf(Value tensor) {
+  if (heap_->As<Tensor>(tensor) == nullptr) Refuse(Reason::kRaises, "not a tensor");
+  const sir::ValueId value = GraphValueOf(tensor);
+  return recording_->builder.meta(value);
+}
+
+bool Tensors::IsGradEnabled() { return Begin().builder.grad_enabled(); }
+
+size_t Tensors::op_count() const { return recording_ ? recording_->builder.op_count() : 0; }
+
+std::optional<sir::Graph> Tensors::Finish(const Values& outputs,
+                                          std::vector<uint32_t>& input_nodes) {
+  if (!recording_) return std::nullopt;
+  for (const sir::ValueId scalar : recording_->builder.pinned()) {
+    heap_->ConstantOf(recording_->objects[scalar]);
+  }
+  if (op_count() == 0) return std::nullopt;
+  std::vector<sir::ValueId> output_values;
+  for (const Value output : outputs) output_values.push_back(GraphValueOf(output));
+  sir::Builder::Finished finished = recording_->builder.Finish(output_values);
+  for (const sir::ValueId input : finished.inputs) {
+    input_nodes.push_back(recording_->objects[input]->source->node);
+  }
+  return std::move(finished.graph);
+}
+
+}  // namespace sotd::simulator
