@@ -149,7 +149,7 @@ def check(*cases, vectors=None, even_if_small=True, **target_changes):
     return compiled
 
 
-def check_native(*cases, also_replayed=(), **options):
+def check_native(*cases, **options):
     compiled = check(*cases, **options)
-    assert set(compiled.callees) == set(also_replayed), compiled.callees
+    assert not compiled.callees, compiled.callees
     return compiled

@@ -14,8 +14,14 @@ pytestmark = pytest.mark.parametrize("vectors", ALL_VECTORS)
 
 EDGES = [np.nan, np.inf, -np.inf, 0.0, -0.0, 1, -1, 3, -3, 6, 0.5, -2.5, 1e-9]
 UNARY = {
-    **{n: getattr(F, n) for n in ["relu", "relu6", "silu", "sigmoid", "hardswish", "hardsigmoid", "hardtanh"]},
-    **{n: getattr(paddle, n) for n in ["abs", "sqrt", "rsqrt", "reciprocal", "square", "exp", "log", "tanh", "erf"]},
+    **{
+        n: getattr(F, n)
+        for n in ["relu", "relu6", "silu", "sigmoid", "hardswish", "hardsigmoid", "hardtanh"]
+    },
+    **{
+        n: getattr(paddle, n)
+        for n in ["abs", "sqrt", "rsqrt", "reciprocal", "square", "exp", "log", "tanh", "erf"]
+    },
     **{f"power {p}": lambda x, p=p: x.pow(p) for p in (1, 2, 3, -1, -2, 0.5)},
     "leaky_relu": lambda x: F.leaky_relu(x, 0.2),
     "gelu": F.gelu,
@@ -37,7 +43,10 @@ NOT_IEEE_IN_PADDLE = {
     "power -2": ["-0.0"],
 }
 BINARY = {
-    **{n: getattr(operator, n) for n in ["add", "sub", "mul", "truediv", "eq", "ne", "lt", "le", "gt", "ge"]},
+    **{
+        n: getattr(operator, n)
+        for n in ["add", "sub", "mul", "truediv", "eq", "ne", "lt", "le", "gt", "ge"]
+    },
     "maximum": paddle.maximum,
     "minimum": paddle.minimum,
     "where": lambda a, b: paddle.where(a > b, a, b),
@@ -141,6 +150,7 @@ def test_matrix_products(vectors):
         for a, b in [
             ((9,), (9,)), ((9,), (9, 5)), ((3, 9), (9,)), ((1, 40), (40, 130)), ((7, 1), (1, 9)),
             ((2, 1, 13, 5), (1, 3, 5, 19)), ((3, 17), (2, 17, 2)), ((70, 600), (600, 450)),
+            ((13, 1100), (1100, 70)), ((3, 1100), (1100, 21)), ((9, 1030), (1030, 3)),
         ]
     ]  # fmt: skip
     for flip_a, flip_b in itertools.product((False, True), repeat=2):
@@ -174,6 +184,7 @@ def test_convolutions(vectors):
         case(1, (1, 1, 3, 3)),
         case(19, (19, 1, 3, 3), groups=19, padding=1),
         case(19, (19, 1, 5, 3), groups=19, padding=[2, 1], stride=2),
+        case(3, (3, 1, 2, 1), groups=3, stride=[3, 2]),
         case(4, (8, 1, 3, 3), groups=4),
         case(5, (6, 5, 3, 3), data_format="NHWC"),
         vectors=vectors,
@@ -207,7 +218,7 @@ def test_norms(vectors):
         variance = tensor(np.random.rand(channels) + 0.5, needs_gradient=False)
         return Case(
             f"batch norm {shape} {training} {data_format}",
-            lambda x, *affine: F.batch_norm(x, mean, variance, *affine, training, data_format=data_format),
+            lambda x, *a: F.batch_norm(x, mean, variance, *a, training, data_format=data_format),
             normal(*shape), normal(channels), normal(channels),
             state=(mean, variance),
         )  # fmt: skip
@@ -239,7 +250,6 @@ def test_dropout(vectors):
             for training in (True, False)
         ),
         vectors=vectors,
-        also_replayed=("ops.full", "ops.dropout"),
     )
 
 

@@ -29,7 +29,7 @@ def test_encoder_is_one_region_after_its_draws():
     layer = nn.TransformerEncoder(nn.TransformerEncoderLayer(16, 2, 32, dropout=0.2), 2)
     compiled = check(layer_case(layer, normal(2, 5, 16)))
     assert len(compiled.regions) == 1
-    assert compiled.plan.op_count - compiled.plan.native_op_count == 8
+    assert not compiled.callees
 
 
 def test_draws_keep_their_order_among_other_random_ops():
@@ -38,6 +38,12 @@ def test_draws_keep_their_order_among_other_random_ops():
         return F.dropout(paddle.bernoulli(F.sigmoid(y).detach()) * y, 0.3)
 
     check(Case("noisy", noisy, normal(4, 9)))
+
+
+def test_paddle_draws_where_the_shim_cannot():
+    x = normal(4, 9, needs_gradient=False)
+    compiled = check(Case("dropout", lambda: F.dropout(x.exp(), 0.4) + 1), has_autograd_shim=False)
+    assert compiled.callees == ["ops.full", "ops.dropout"]
 
 
 def test_channels_stay_last_between_convolutions():

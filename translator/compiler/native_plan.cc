@@ -27,7 +27,7 @@ uint32_t AddHelperCall(PlanBuilder& plan, const std::string& callee,
 }
 
 // Calls the op on ones, which takes from the generator just what the op itself would.
-uint32_t AddDraw(PlanBuilder& plan, const sir::Op& op) {
+uint32_t AddDrawByPaddle(PlanBuilder& plan, const sir::Op& op) {
   std::vector<sir::Argument> shape;
   for (const int64_t size : sir::Hints(op.results[0].meta.shape)) {
     shape.push_back(sir::Argument::Of(Constant::Int(size)));
@@ -44,11 +44,23 @@ uint32_t AddDraw(PlanBuilder& plan, const sir::Op& op) {
   return AddHelperCall(plan, op.callee, arguments, op.keywords);
 }
 
-PreparedSlots AddStepsBefore(PlanBuilder& plan, const sir::Graph& graph, const Segment& segment) {
+uint32_t AddDraw(PlanBuilder& plan, const sir::Op& op, const v1::Target& target) {
+  const auto probability = static_cast<float>(op.form.Get<double>("p"));
+  if (!target.has_autograd_shim() || probability >= 1) return AddDrawByPaddle(plan, op);
+  v1::DropoutMask& mask = *plan.AddStep(1)->mutable_dropout_mask();
+  mask.set_slot(plan.AddSlot());
+  for (const int64_t size : sir::Hints(op.results[0].meta.shape)) mask.add_shape(size);
+  mask.set_probability(probability);
+  mask.set_upscale(op.form.Get<bool>("upscale"));
+  return mask.slot();
+}
+
+PreparedSlots AddStepsBefore(PlanBuilder& plan, const sir::Graph& graph, const Segment& segment,
+                             const v1::Target& target) {
   PreparedSlots slots;
   for (const size_t index : segment.before) {
     if (std::ranges::binary_search(segment.region, index)) {
-      slots.draws[index] = AddDraw(plan, graph.ops[index]);
+      slots.draws[index] = AddDraw(plan, graph.ops[index], target);
     } else {
       plan.AddCall(index);
     }
@@ -83,7 +95,7 @@ absl::StatusOr<std::optional<NativePlan>> BuildNativePlan(const sir::Graph& grap
   PlanBuilder plan(graph);
   RegionCompiler compiler(graph, target, dump);
   for (const Segment& segment : segments) {
-    const PreparedSlots slots = AddStepsBefore(plan, graph, segment);
+    const PreparedSlots slots = AddStepsBefore(plan, graph, segment, target);
     if (segment.region.empty()) continue;
     v1::Step& step =
         *plan.AddStep(segment.region.size() - segment.after.size() - slots.draws.size());

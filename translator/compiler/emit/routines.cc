@@ -44,6 +44,13 @@ Tile ChooseTile(int64_t rows, int64_t columns, int64_t lanes) {
   return best;
 }
 
+// The rows of the right operand that one pass of a product reads.
+int64_t DepthPerPass(int64_t depth) {
+  constexpr int64_t kDeepestSinglePass = 1024;
+  constexpr int64_t kDepthOfManyPasses = 96;
+  return depth <= kDeepestSinglePass ? depth : kDepthOfManyPasses;
+}
+
 struct WindowRoutine {
   const char* name;
   // Which has the image's shape, and which the windows' results': an operand, or -1 for the node.
@@ -58,7 +65,7 @@ WindowRoutine RoutineOf(Primitive primitive) {
     case Primitive::kConvolutionImageGradient:
       return {"DepthwiseImageGradient", -1, 0};
     case Primitive::kConvolutionWeightGradient:
-      return {"DepthwiseWeightGradient", 0, 1};
+      return {"DepthwiseWeightGradient<$0>", 0, 1};
     case Primitive::kMaxPool:
       return {"MaxPool", 0, -1};
     case Primitive::kMaxPoolGradient:
@@ -126,14 +133,17 @@ KernelText EmitProduct(const EmitContext& context, NodeId id) {
     arguments.push_back(array == id ? context.Writer(id, text) : context.Reader(array, text));
     arguments.back() += OffsetText(batch, context.strides(array), text);
   }
-  const std::string sizes = Numbers(
-      {node.shape[row], node.shape[column], depth, context.strides(left)[row],
-       context.strides(left)[column], context.strides(right)[row], context.strides(id)[row]},
-      text);
+  const Dims& left_strides = context.strides(left);
+  const int64_t right_stride = context.strides(right)[row];
   const Tile tile = ChooseTile(node.shape[row], node.shape[column], context.lanes());
-  text.Line(absl::Substitute("Multiply<$0, $1, $2>($3, {$4});", tile.rows, tile.vectors,
-                             node.shape[column] < context.lanes(), absl::StrJoin(arguments, ", "),
-                             sizes));
+  const int64_t pass = DepthPerPass(depth);
+  const std::string sizes =
+      Numbers({node.shape[row], node.shape[column], depth, pass, left_strides[row],
+               left_strides[column], right_stride, context.strides(id)[row]},
+              text);
+  text.Line(absl::Substitute("Multiply<$0, $1, $2, $3>($4, {$5});", tile.rows, tile.vectors,
+                             node.shape[column] < context.lanes(), pass < depth,
+                             absl::StrJoin(arguments, ", "), sizes));
   text.Close(batch.size());
   return text;
 }
@@ -154,7 +164,9 @@ KernelText EmitWindowed(const EmitContext& context, NodeId id) {
                window.padding_before[0], image[3], result[3], window.size[1], window.strides[1],
                window.padding_before[1]},
               text);
-  text.Line(absl::Substitute("$0($1, {$2});", routine.name, absl::StrJoin(arguments, ", "), sizes));
+  // The routine may take the window's width as a template argument.
+  const std::string name = absl::Substitute(routine.name, window.size[1]);
+  text.Line(absl::Substitute("$0($1, {$2});", name, absl::StrJoin(arguments, ", "), sizes));
   return text;
 }
 

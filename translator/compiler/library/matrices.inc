@@ -18,8 +18,8 @@ INLINE void TransposeSquare(Vector (&rows)[kLanes]) {
 // `from` has the rows and columns.
 [[gnu::noipa, gnu::unused]] static void Transpose(const float* from, float* to, long rows,
                                                   long columns, long from_stride, long to_stride) {
-  for (long column = 0; column < columns; column += kLanes) {
-    for (long row = 0; row < rows; row += kLanes) {
+  for (long row = 0; row < rows; row += kLanes) {
+    for (long column = 0; column < columns; column += kLanes) {
       Vector square[kLanes];
 #pragma GCC unroll 16
       for (long i = 0; i < kLanes; ++i) {
@@ -35,19 +35,20 @@ INLINE void TransposeSquare(Vector (&rows)[kLanes]) {
 }
 
 struct ProductSizes {
-  long rows, columns, depth;
+  long rows, columns, depth, depth_per_pass;
   long left_row_stride, left_column_stride, right_row_stride, result_row_stride;
 };
 
 // Computes tiles of kRows by kVectors in registers. A tile or vector that would pass the edge is
 // moved back and repeats some work, so only a result narrower than one vector needs masks.
-template <long kRows, long kVectors, bool kIsNarrow>
-[[gnu::noipa]] static void Multiply(const float* left, const float* right, float* result,
-                                    const ProductSizes& given) {
-  const ProductSizes sizes = given;
+template <long kRows, long kVectors, bool kIsNarrow, bool kAdds>
+INLINE void MultiplyOnePass(const float* left, const float* right, float* result, long depth,
+                            const ProductSizes sizes) {
   const long count = kIsNarrow ? sizes.columns : kLanes;
   const long width = Least(kVectors * kLanes, sizes.columns);
-  const long last_offset = kIsNarrow ? 0 : width - kLanes;
+  const auto offset = [&](long v) {
+    return v + 1 < kVectors || kIsNarrow ? v * kLanes : width - kLanes;
+  };
   for (long next_column = 0; next_column < sizes.columns; next_column += width) {
     const long column = Least(next_column, sizes.columns - width);
     for (long next_row = 0; next_row < sizes.rows; next_row += kRows) {
@@ -55,12 +56,10 @@ template <long kRows, long kVectors, bool kIsNarrow>
       const float* a = left + row * sizes.left_row_stride;
       const float* b = right + column;
       Vector sums[kRows][kVectors] = {};
-      for (long k = sizes.depth; k > 0; --k) {
+      for (long k = depth; k > 0; --k) {
         Vector factors[kVectors];
 #pragma GCC unroll 8
-        for (long v = 0; v < kVectors; ++v) {
-          factors[v] = Load(b + (v + 1 < kVectors ? v * kLanes : last_offset), count);
-        }
+        for (long v = 0; v < kVectors; ++v) factors[v] = Load(b + offset(v), count);
 #pragma GCC unroll 8
         for (long r = 0; r < kRows; ++r) {
           const Vector scale = Splat(a[r * sizes.left_row_stride]);
@@ -73,12 +72,31 @@ template <long kRows, long kVectors, bool kIsNarrow>
       }
 #pragma GCC unroll 8
       for (long r = 0; r < kRows; ++r) {
+        if (kAdds && row + r < next_row) continue;
         float* c = result + (row + r) * sizes.result_row_stride + column;
 #pragma GCC unroll 8
         for (long v = 0; v < kVectors; ++v) {
-          Store(c + (v + 1 < kVectors ? v * kLanes : last_offset), sums[r][v], count);
+          if (kAdds) {
+            const int repeated = Most(next_column - column, v * kLanes) - offset(v);
+            sums[r][v] = Load(c + offset(v), count) + (kLane < repeated ? Splat(0) : sums[r][v]);
+          }
+          Store(c + offset(v), sums[r][v], count);
         }
       }
     }
+  }
+}
+
+// A deep product takes several passes, so that the part of `right` in use stays in the cache.
+template <long kRows, long kVectors, bool kIsNarrow, bool kIsDeep>
+[[gnu::noipa]] static void Multiply(const float* left, const float* right, float* result,
+                                    const ProductSizes& sizes) {
+  for (long row = 0; kIsDeep && row < sizes.rows; ++row) {
+    Fill(result + row * sizes.result_row_stride, sizes.columns, Splat(0));
+  }
+  for (long k = 0; k < sizes.depth; k += sizes.depth_per_pass) {
+    MultiplyOnePass<kRows, kVectors, kIsNarrow, kIsDeep>(
+        left + k * sizes.left_column_stride, right + k * sizes.right_row_stride, result,
+        Least(sizes.depth_per_pass, sizes.depth - k), sizes);
   }
 }

@@ -45,10 +45,7 @@ INLINE void Scatter(Element* to, long stride, Vector x, long count) {
 
 #if defined(__AVX512F__)
 constexpr int kCurrentRounding = 4;
-INLINE unsigned short MaskOf(long count) {
-  return __builtin_ia32_bzhi_si(0xffff, Least(count, 16));
-}
-INLINE bool IsWhole(long count) { return __builtin_constant_p(count) && count >= kLanes; }
+INLINE unsigned short MaskOf(long count) { return __builtin_ia32_bzhi_si(0xffff, count); }
 INLINE Vector LoadPart(const float* from, long count) {
   return __builtin_ia32_loadups512_mask(from, Vector{}, MaskOf(count));
 }
@@ -60,7 +57,6 @@ INLINE Vector MultiplyAdd(Vector a, Vector b, Vector c) {
 }
 INLINE Vector Sqrt(Vector x) { return __builtin_ia32_sqrtps512_mask(x, x, -1, kCurrentRounding); }
 #elif defined(__AVX2__)
-INLINE bool IsWhole(long count) { return count >= kLanes; }
 INLINE Vector LoadPart(const float* from, long count) {
   return __builtin_ia32_maskloadps256((const Vector*)from, InUse(count));
 }
@@ -72,7 +68,6 @@ INLINE Vector MultiplyAdd(Vector a, Vector b, Vector c) {
 }
 INLINE Vector Sqrt(Vector x) { return __builtin_ia32_sqrtps256(x); }
 #else
-INLINE bool IsWhole(long count) { return count >= kLanes; }
 INLINE Vector LoadPart(const float* from, long count) { return Gather(from, 1, count); }
 INLINE void StorePart(float* to, Vector x, long count) { Scatter(to, 1, x, count); }
 INLINE Vector MultiplyAdd(Vector a, Vector b, Vector c) { return a * b + c; }
@@ -83,11 +78,11 @@ INLINE Vector Sqrt(Vector x) {
 #endif
 
 INLINE Vector Load(const float* from, long count) {
-  return IsWhole(count) ? *(const UnalignedVector*)from : LoadPart(from, count);
+  return count >= kLanes ? *(const UnalignedVector*)from : LoadPart(from, count);
 }
 
 INLINE void Store(float* to, Vector x, long count) {
-  if (IsWhole(count)) {
+  if (count >= kLanes) {
     *(UnalignedVector*)to = x;
   } else {
     StorePart(to, x, count);

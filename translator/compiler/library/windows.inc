@@ -44,7 +44,44 @@ INLINE void ForEachWindow(const WindowSizes sizes, Visitor visit) {
   }
 }
 
-INLINE void AddTo(float* to, Vector x, long count) { Store(to, Load(to, count) + x, count); }
+// The windows that cover a position of the image, from the last one back.
+struct Covering {
+  long last_window, first_tap, count;
+};
+
+INLINE Covering CoveringOf(long position, WindowAxis axis) {
+  const long last = Least((position + axis.padding) / axis.stride, axis.result - 1);
+  const long tap = position + axis.padding - last * axis.stride;
+  return {last, tap, Least((axis.window - tap + axis.stride - 1) / axis.stride, last + 1)};
+}
+
+// Sets each vector of the image's channels to the sum of `share(result, weight, count)` over the
+// windows that cover it.
+template <typename Share>
+INLINE void SumOverWindows(float* image, const WindowSizes sizes, Share share) {
+  const auto [batch, channels, y, x] = sizes;
+  for (long n = 0; n < batch; ++n) {
+    for (long row = 0; row < y.image; ++row) {
+      const Covering down = CoveringOf(row, y);
+      for (long column = 0; column < x.image; ++column, image += channels) {
+        const Covering across = CoveringOf(column, x);
+        const long corner = (n * y.result + down.last_window) * x.result + across.last_window;
+        const long first_weight = down.first_tap * x.window + across.first_tap;
+        for (long c = 0; c < channels; c += kLanes) {
+          Vector sum = {};
+          for (long i = 0; i < down.count; ++i) {
+            for (long j = 0; j < across.count; ++j) {
+              sum += share((corner - i * x.result - j) * channels + c,
+                           (first_weight + i * y.stride * x.window + j * x.stride) * channels + c,
+                           channels - c);
+            }
+          }
+          Store(image + c, sum, channels - c);
+        }
+      }
+    }
+  }
+}
 
 // As in Paddle, a NaN hides the pixels before it, and is hidden by those after it.
 INLINE void MaxPool(const float* image, float* result, WindowSizes sizes) {
@@ -67,7 +104,8 @@ INLINE void MaxPoolGradient(const float* image, const float* result, const float
     Vector unclaimed = Load(gradient + at, count);
     for_each_tap([&](long pixel, long) {
       const Integers is_most = Load(image + pixel, count) == most;
-      AddTo(image_gradient + pixel, is_most ? unclaimed : Splat(0), count);
+      const Vector share = is_most ? unclaimed : Splat(0);
+      Store(image_gradient + pixel, Load(image_gradient + pixel, count) + share, count);
       unclaimed = is_most ? Splat(0) : unclaimed;
     });
   });
@@ -82,11 +120,8 @@ INLINE void SumPool(const float* image, float* result, WindowSizes sizes) {
 }
 
 INLINE void SumPoolGradient(const float* gradient, float* image_gradient, WindowSizes sizes) {
-  Fill(image_gradient, sizes.ImageElements(), Splat(0));
-  ForEachWindow(sizes, [&](long at, long count, auto for_each_tap) {
-    const Vector share = Load(gradient + at, count);
-    for_each_tap([&](long pixel, long) { AddTo(image_gradient + pixel, share, count); });
-  });
+  SumOverWindows(image_gradient, sizes,
+                 [&](long at, long, long count) { return Load(gradient + at, count); });
 }
 
 INLINE void Depthwise(const float* image, const float* weights, float* result, WindowSizes sizes) {
@@ -101,22 +136,43 @@ INLINE void Depthwise(const float* image, const float* weights, float* result, W
 
 INLINE void DepthwiseImageGradient(const float* gradient, const float* weights,
                                    float* image_gradient, WindowSizes sizes) {
-  Fill(image_gradient, sizes.ImageElements(), Splat(0));
-  ForEachWindow(sizes, [&](long at, long count, auto for_each_tap) {
-    const Vector share = Load(gradient + at, count);
-    for_each_tap([&](long pixel, long weight) {
-      AddTo(image_gradient + pixel, share * Load(weights + weight, count), count);
-    });
+  SumOverWindows(image_gradient, sizes, [&](long at, long weight, long count) {
+    return Load(gradient + at, count) * Load(weights + weight, count);
   });
 }
 
+// Sums one row of the window at a time, in registers.
+template <long kWidth>
 INLINE void DepthwiseWeightGradient(const float* image, const float* gradient,
                                     float* weight_gradient, WindowSizes sizes) {
-  Fill(weight_gradient, sizes.y.window * sizes.x.window * sizes.channels, Splat(0));
-  ForEachWindow(sizes, [&](long at, long count, auto for_each_tap) {
-    const Vector share = Load(gradient + at, count);
-    for_each_tap([&](long pixel, long weight) {
-      AddTo(weight_gradient + weight, share * Load(image + pixel, count), count);
-    });
-  });
+  const auto [batch, channels, y, x] = sizes;
+  Fill(weight_gradient, y.window * kWidth * channels, Splat(0));
+  for (long n = 0; n < batch; ++n) {
+    for (long c = 0; c < channels; c += kLanes) {
+      const long count = channels - c;
+      for (long i = 0; i < y.window; ++i) {
+        Vector sums[kWidth] = {};
+        for (long row = 0; row < y.result; ++row) {
+          const long top = row * y.stride - y.padding + i;
+          if (top < 0 || top >= y.image) continue;
+          const float* pixels = image + (n * y.image + top) * x.image * channels + c;
+          const float* shares = gradient + (n * y.result + row) * x.result * channels + c;
+          for (long column = 0; column < x.result; ++column) {
+            const Vector share = Load(shares + column * channels, count);
+#pragma GCC unroll 8
+            for (long j = 0; j < kWidth; ++j) {
+              const long left = column * x.stride - x.padding + j;
+              if (left < 0 || left >= x.image) continue;
+              sums[j] = MultiplyAdd(share, Load(pixels + left * channels, count), sums[j]);
+            }
+          }
+        }
+#pragma GCC unroll 8
+        for (long j = 0; j < kWidth; ++j) {
+          float* total = weight_gradient + (i * kWidth + j) * channels + c;
+          Store(total, Load(total, count) + sums[j], count);
+        }
+      }
+    }
+  }
 }

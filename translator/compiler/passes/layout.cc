@@ -9,6 +9,9 @@
 namespace sotd::compiler {
 namespace {
 
+constexpr int64_t kTypicalLanes = 16;
+constexpr int64_t kTransposeCost = 2;  // Of an element, in multiply-adds of vectors.
+
 Dims NaturalOrder(const Dims& shape) { return AxesBetween(0, std::ssize(shape)); }
 
 Dims WithLastAxesSwapped(Dims order) {
@@ -192,18 +195,21 @@ class Placer {
   }
 
   // A product's kernel runs along the rows of its result and right operand, or along the columns
-  // of its result and left operand. Takes the way that needs the least transposing.
+  // of its result and left operand. Takes the cheaper way, transposing included.
   NodeId PlaceProduct(Node node, const std::optional<Dims>& wish) {
     const int64_t column = std::ssize(node.shape) - 1;
     const int64_t row = column - 1;
     Dims order = wish.value_or(NaturalOrder(node.shape));
     const int64_t wished_axis = InnermostAxis(node.shape, order);
+    const int64_t depth = shape(node.operands[0])[column];
     const auto cost = [&](NodeId operand, int64_t axis) {
-      return (strides(operand)[axis] == 1 ? 0 : CountOf(shape(operand))) +
-             (wished_axis == axis ? 0 : CountOf(node.shape));
+      const int64_t transposed = (strides(operand)[axis] == 1 ? 0 : CountOf(shape(operand))) +
+                                 (wished_axis == axis ? 0 : CountOf(node.shape));
+      const int64_t vectors = (node.shape[axis] + kTypicalLanes - 1) / kTypicalLanes;
+      return transposed * kTransposeCost + CountOf(node.shape) / node.shape[axis] * vectors * depth;
     };
     const bool is_large = has_onednn_ && IsLargeProduct(layout_.graph, node);
-    const bool by_columns = !is_large && node.shape[row] >= kShortestColumn &&
+    const bool by_columns = !is_large && node.shape[row] > 1 &&
                             cost(node.operands[0], row) < cost(node.operands[1], column);
     const int64_t axis = by_columns ? row : column;
     const Dims natural = NaturalOrder(node.shape);
@@ -233,9 +239,6 @@ class Placer {
     const Dims order = WindowedOrder(layout_.graph, node, count).value_or(NaturalOrder(node.shape));
     return Append(std::move(node), order);
   }
-
-  // Shorter ones would leave most of a vector empty.
-  static constexpr int64_t kShortestColumn = 12;
 
   const std::map<int64_t, Port>& inputs_;
   bool has_onednn_;

@@ -11,6 +11,9 @@ namespace {
 // With this few rows, dot products cost less than transposing the right operand.
 constexpr int64_t kFewRows = 2;
 
+// Its weight gradient holds a row of the window in registers.
+constexpr int64_t kWidestDepthwise = 31;
+
 Term WithAxisAt(Term x, int64_t axis) {
   Dims shape = x.shape();
   shape.insert(shape.begin() + axis, 1);
@@ -79,7 +82,7 @@ bool IsDepthwise(const Graph& graph, const Node& convolution) {
                             ? convolution.shape
                             : graph[convolution.operands[1]].shape;
   return weights[0] == convolution.window.groups && weights[1] == 1 &&
-         convolution.window.dilations == Dims{1, 1};
+         convolution.window.dilations == Dims{1, 1} && weights[3] <= kWidestDepthwise;
 }
 
 bool IsLargeProduct(const Graph& graph, const Node& product) {
