@@ -25,6 +25,8 @@ Reply = TypeVar("Reply")
 _STREAM = 1
 _WINDOW = 1 << 30
 _FRAME_BYTES = 1 << 20
+_FRAME_HEADER = 9  # Three bytes of length, one of type, and five more.
+_GOAWAY = 7
 _PREFIX = struct.Struct(">?I")  # Of each message: whether it is compressed, and its length.
 _STATUSES: dict[str, tuple[type[DaemonError], str]] = {
     "1": (Unavailable, "CANCELLED"),
@@ -50,7 +52,8 @@ class Call(Generic[Reply]):
         connection.settimeout(timeout)
         self._connection = connection
         self._reply_type: Any = reply_type
-        self._received = bytearray()
+        self._frames = bytearray()  # The start of a frame that has not fully arrived.
+        self._received = bytearray()  # And that of a message.
         self._messages: collections.deque[bytes] = collections.deque()
         self._has_ended = False
         self._error: DaemonError | None = None
@@ -135,15 +138,23 @@ class Call(Generic[Reply]):
         data = self._connection.recv(_FRAME_BYTES // 4)
         if not data:
             raise Unavailable("the daemon went away")
-        for event in self._http.receive_data(data):
+        for event in self._http.receive_data(b"".join(self._whole_frames(data))):
             if isinstance(event, events.DataReceived):
                 self._http.acknowledge_received_data(event.flow_controlled_length, _STREAM)
                 self._take(event.data)
             elif isinstance(event, events.ResponseReceived | events.TrailersReceived):
                 if event.stream_ended is not None:
                     self._end(_error_in(dict(event.headers)))
-            elif isinstance(event, events.StreamReset | events.ConnectionTerminated):
+            elif isinstance(event, events.StreamReset):
                 self._end(Unavailable("the daemon hung up"))
+
+    def _whole_frames(self, data: bytes) -> Iterator[bytearray]:
+        """Leaves out GOAWAY: a stopping daemon still ends this call, but h2 would hear no more."""
+        self._frames += data
+        while len(self._frames) >= (end := _FRAME_HEADER + int.from_bytes(self._frames[:3], "big")):
+            if self._frames[3] != _GOAWAY:
+                yield self._frames[:end]
+            del self._frames[:end]
 
     def _take(self, data: bytes) -> None:
         self._received += data
