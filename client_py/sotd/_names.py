@@ -19,6 +19,7 @@ _CORE = "paddle.base.libpaddle"
 _SHORT_MODULES = {
     "builtins": "",
     _CORE: "core.",
+    f"{_CORE}.pir": "core.pir.",
     f"{_CORE}.pir.ops": "ops.",
     f"{_CORE}.eager.ops": "eager_ops.",
 }

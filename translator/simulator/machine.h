@@ -42,7 +42,8 @@ class Machine : public Heap {
   Tensors& tensors() { return tensors_; }
   // Calls that the worker makes, in order, once the graph has run.
   std::vector<Recipe>& effects() { return effects_; }
-  Values& generators() { return generators_; }
+  // The generators and iterators that it may be wrong to abandon half way.
+  Values& watched() { return watched_; }
   // For Nesting: native calls can recurse without making a frame.
   int& native_depth() { return native_depth_; }
 
@@ -55,7 +56,7 @@ class Machine : public Heap {
   std::vector<Frame*> frames_;
   Tensors tensors_;
   std::vector<Recipe> effects_;
-  Values generators_;
+  Values watched_;
   int native_depth_ = 0;
 };
 

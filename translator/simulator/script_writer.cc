@@ -65,8 +65,11 @@ void ScriptWriter::RefuseLive(Value value) {
 }
 
 void ScriptWriter::WriteEffects() {
-  for (const Value generator : m_->generators()) {
-    if (NeedsCleanup(*m_->As<Generator>(generator))) RefuseLive(generator);
+  for (const Value value : m_->watched()) {
+    const auto* generator = m_->As<Generator>(value);
+    if (generator != nullptr ? NeedsCleanup(*generator) : m_->As<Iterator>(value)->must_finish) {
+      RefuseLive(value);
+    }
   }
   ++unfinished_containers_;
   for (const Value object : m_->written()) WriteContents(object);
@@ -77,7 +80,7 @@ void ScriptWriter::WriteEffects() {
 Operand ScriptWriter::Rebuild(Value value) {
   if (value->source) return FromFact(*value->source);
   if (const auto known = rebuilt_.find(value); known != rebuilt_.end()) return known->second;
-  if (value->type == nullptr) return Literal(std::get<Constant>(value->storage));
+  if (m_->Open(value)->type == nullptr) return Literal(std::get<Constant>(value->storage));
   if (std::holds_alternative<Code>(value->storage)) return FromFact(*m_->Locate(value));
 
   const Nesting nesting(depth_);
@@ -103,7 +106,7 @@ Operand ScriptWriter::Rebuild(Value value) {
 Operand ScriptWriter::RebuildPending(Value value) {
   // Unlike the real thing, a Python method object lets the next simulation see what it binds.
   if (value->source || !IsBoundMethod(*m_, value)) return Rebuild(value);
-  return Run({"method", {value->fields[0].value, value->fields[1].value}});
+  return Run({"method", {value->fields.at(0).value, value->fields.at(1).value}});
 }
 
 Operand ScriptWriter::Create(Value value) {
@@ -135,12 +138,12 @@ std::optional<Recipe> ScriptWriter::RecipeOfRecord(Value value) {
   for (const Field& field : value->fields) fields.push_back(field.value);
   if (type == "cell") return Recipe{type};
   if (type == "slice" || type == "range" || type == "method") return Recipe{type, fields};
-  if (type == "super") return Recipe{type, {fields[0], fields[1]}};
+  if (type == "super") return Recipe{type, {fields.at(0), fields.at(1)}};
   if (type == "functools.partial") return Recipe{"sotd._runtime.partial", fields};
-  if (type.starts_with("operator.")) return Recipe{type, ItemsOf(*m_, fields[0])};
+  if (type.starts_with("operator.")) return Recipe{type, ItemsOf(*m_, fields.at(0))};
   if (IsBoundMethod(*m_, value)) return Recipe{"sotd._runtime.bind", fields};
   if (type.starts_with("dict_") || type.starts_with("odict_")) {
-    return Recipe{m_->NameOf(value->fields[0].descriptor), fields};
+    return Recipe{m_->NameOf(value->fields.at(0).descriptor), fields};
   }
   if (type != "function") return std::nullopt;
   Recipe recipe = {type};
@@ -213,6 +216,7 @@ void ScriptWriter::WriteEntries(Value value, const Table& table) {
 }
 
 void ScriptWriter::WriteFields(Value value) {
+  if (value->fields.empty()) return;
   const bool is_function = value->type == m_->Named("function");
   // The other records got their fields when they were made.
   if (!value->source && !is_function && value->type != m_->Named("cell") && RecipeOfRecord(value))

@@ -8,8 +8,6 @@
 #include "translator/sir/builder.h"
 
 namespace sotd::simulator {
-namespace {
-
 class WorkerInference : public sir::Inference {
  public:
   explicit WorkerInference(Knowledge& knowledge) : knowledge_(&knowledge) {}
@@ -21,6 +19,8 @@ class WorkerInference : public sir::Inference {
  private:
   Knowledge* knowledge_;
 };
+
+namespace {
 
 [[noreturn]] void RefuseLeaf(const std::string& callee, const absl::Status& status) {
   const Reason reason = status.code() == sir::kWouldRaise      ? Reason::kRaises

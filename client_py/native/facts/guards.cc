@@ -23,7 +23,7 @@ bool EqualByPython(PyObject* a, PyObject* b) {
 // Whether `value` has the same portable form as `constant`.
 bool IsConstant(PyObject* value, PyObject* constant) {
   if (value == constant) return true;
-  if (Py_TYPE(value) != Py_TYPE(constant)) return false;
+  if (Py_TYPE(value) != Py_TYPE(constant) || PyBool_Check(value)) return false;
   if (PyUnicode_CheckExact(value) || PyLong_CheckExact(value) || PyBytes_CheckExact(value)) {
     return EqualByPython(value, constant);
   }
@@ -38,8 +38,9 @@ bool IsConstant(PyObject* value, PyObject* constant) {
   }
   // Places, and some enum members, are new objects each time.
   static Imported name_of("sotd._names", "name_of");
-  return EqualByPython(Call(name_of.get(), std::array{value}).get(),
-                       Call(name_of.get(), std::array{constant}).get());
+  const Ref name = Call(name_of.get(), std::array{value});
+  return name.get() != Py_None &&
+         EqualByPython(name.get(), Call(name_of.get(), std::array{constant}).get());
 }
 
 PyObject* CheckGuards(PyObject* self, PyObject* roots) {

@@ -34,6 +34,40 @@ bool IsSubset(Machine& m, Value a, Value b) {
                              [&](Value item) { return Find(m, b, item) != nullptr; });
 }
 
+// The items of a set come in an order that depends on their hashes. It cannot show if a loop takes
+// them all and no trip changes anything, as in `[key for key in banned if key in options]`.
+Value IterateUnordered(Machine& m, Values members) {
+  const Value iterator = NewIterator(m, "set_iterator", nullptr);
+  Iterator& state = *m.As<Iterator>(iterator);
+  state.must_finish = true;
+  m.watched().push_back(iterator);
+  const Value last_item = m.New(m.Named("object"), Unknowable{});
+  struct Snapshot {
+    Values slots;
+    size_t progress = 0;
+    bool operator==(const Snapshot&) const = default;
+  };
+  state.next = [=, &m, &state, taken = size_t{0}, before = Snapshot{}]() mutable -> Value {
+    if (!state.must_finish) return nullptr;
+    const auto refuse = [&] {
+      throw Interrupt{Reason::kHashing, "the order of a set", iterator->born};
+    };
+    Frame& frame = *m.frames().at(m.frames().size() - 1);
+    if (frame.instruction().opcode != bytecode::Opcode::kForIter || frame.stack.back() != iterator)
+      refuse();
+    const bytecode::Instruction& store = frame.program->instructions[frame.next];
+    if (store.opcode != bytecode::Opcode::kStoreLocal) refuse();
+    frame.slots[store.arg] = last_item;
+    // Each trip counts as one change itself.
+    Snapshot now = {frame.slots, m.changes() + m.tensors().op_count() + m.effects().size() - taken};
+    if (taken > 0 && now != before) refuse();
+    before = std::move(now);
+    state.must_finish = taken < members.size();
+    return state.must_finish ? members[taken++] : nullptr;
+  };
+  return iterator;
+}
+
 // An operation on two sets, by which members it keeps.
 struct SetOperation {
   const char* stem;
@@ -96,7 +130,7 @@ void AddSharedSetMethods(Natives& n, const std::string& type) {
         [](Machine& m, const Arguments& a) { return m.Bool(Find(m, a[0], a[1]) != nullptr); });
   n.Add(type + ".__iter__", {1, 1}, [](Machine& m, const Arguments& a) {
     const Values members = Members(m, a[0]);
-    if (members.size() > 1) Refuse(Reason::kHashing, "the order of a set");
+    if (members.size() > 1) return IterateUnordered(m, members);
     const Table& table = TableOf(m, a[0]);
     const Value snapshot = GetIterator(m, m.Tuple(members));
     return NewIterator(m, "set_iterator", [&m, &table, snapshot, changes = table.key_changes] {

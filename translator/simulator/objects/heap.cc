@@ -120,6 +120,9 @@ std::optional<Fact> Heap::Locate(Value value) {
 
 Value Heap::Open(Value value) {
   if (value == nullptr) Refuse(Reason::kUnsupportedCode, "a NULL is used as a value");
+  if (std::holds_alternative<Unknowable>(value->storage)) {
+    throw Interrupt{Reason::kHashing, "the order of a set", value->born};
+  }
   if (value->same == nullptr && std::holds_alternative<Unopened>(value->storage)) {
     if (const Constant* constant = facts_->unguarded().ConstantOf(value->source->handle)) {
       OpenConstant(value, *constant);
@@ -217,8 +220,8 @@ const Constant* Heap::ConstantOf(Value value) {
 }
 
 bool Heap::Is(Value a, Value b) {
-  if (a->same != nullptr) a = a->same;
-  if (b->same != nullptr) b = b->same;
+  if (a->same != nullptr || !a->source) a = Open(a);
+  if (b->same != nullptr || !b->source) b = Open(b);
   if (a == b) return true;
   const auto is_singleton = [](Value value) {
     const auto* constant = std::get_if<Constant>(&value->storage);
@@ -278,7 +281,11 @@ void Heap::SetField(Value object, Value descriptor, Value value) {
 Value Heap::DictOf(Value object) {
   object = Open(object);
   if (object->dict != nullptr) return object->dict;
-  if (IsScalar(object)) return nullptr;
+  const Value type = TypeOf(object);
+  if (IsImmutableType(*this, type) && NameOf(type) != "_thread._local" &&
+      Lookup(*this, type, "__dict__") == nullptr) {
+    return nullptr;
+  }
   if (object->source || object->type == nullptr) {
     const Value dict = Import(facts_->Follow(Read::kDict, {*Locate(object)}));
     object->dict = dict == nullptr ? nullptr : Open(dict);
@@ -291,6 +298,7 @@ Value Heap::DictOf(Value object) {
 }
 
 void Heap::NoteWrite(Value object) {
+  NoteChange();
   object = Open(object);
   if (object->source && !std::exchange(object->is_written, true)) written_.push_back(object);
 }

@@ -70,6 +70,9 @@ class Heap {
   // Null if it has none.
   Value DictOf(Value object);
 
+  // Counts all that a later instruction could notice, stores to locals apart.
+  int64_t changes() const { return changes_; }
+  void NoteChange() { ++changes_; }
   void NoteWrite(Value object);
   // The worker's objects that were written, in order.
   const Values& written() const { return written_; }
@@ -104,6 +107,7 @@ class Heap {
   Values written_;
   Values compared_;
   absl::flat_hash_set<Value> compared_set_;
+  int64_t changes_ = 0;
   int opening_depth_ = 0;
 };
 

@@ -31,6 +31,9 @@ using Values = std::vector<Value>;
 // An object of the worker's that has only been passed along. Nothing about it is guarded.
 struct Unopened {};
 
+// A value that depends on the order of a set. Any use of it is refused.
+struct Unknowable {};
+
 // An object with nothing but fields and attributes.
 struct Plain {};
 
@@ -88,6 +91,7 @@ struct Recipe {
 struct Iterator {
   std::function<Value()> next;     // Null when it is exhausted.
   std::function<Recipe()> recipe;  // Empty if it cannot be rebuilt.
+  bool must_finish = false;        // Stopping before its end would show an order that is not known.
 };
 
 struct Generator {
@@ -98,8 +102,8 @@ struct Generator {
 };
 
 // A Constant is also the storage of a subclass of int, float or str.
-using Storage = std::variant<Unopened, Plain, Constant, Symbol, Sequence, std::unique_ptr<Table>,
-                             Tensor, Code, Iterator, Generator>;
+using Storage = std::variant<Unopened, Unknowable, Plain, Constant, Symbol, Sequence,
+                             std::unique_ptr<Table>, Tensor, Code, Iterator, Generator>;
 
 // What a native descriptor reads and writes: a function's code, a cell's contents, a slot.
 struct Field {

@@ -1,6 +1,7 @@
 #include "translator/simulator/objects/table.h"
 
 #include <cmath>
+#include <map>
 
 #include "absl/strings/str_cat.h"
 #include "translator/simulator/objects/classes.h"
@@ -89,6 +90,23 @@ Table::Entry& EntryFor(Heap& heap, Value value, Value key) {
   return AddEntry(table, {key, original, original, std::move(identity.id)});
 }
 
+// Guards the size and each member, and not the order, which differs from process to process.
+bool LoadSetOfStrings(Heap& heap, Value set) {
+  Knowledge& knowledge = heap.facts().unguarded();
+  const Knowledge::Listing* listing = knowledge.ListingOf(heap.Open(set)->source->handle);
+  if (listing == nullptr) return false;
+  std::map<std::string, const Constant*> members;
+  for (const Handle handle : listing->keys) {
+    const Constant* member = knowledge.ConstantOf(handle);
+    // Finding 1 in a set does not tell it from True.
+    if (member == nullptr || !member->Is<Constant::Str>()) return false;
+    members[member->Key()] = member;
+  }
+  heap.Spend(IntOf(heap, OriginalSize(heap, set)));
+  for (const auto& [key, member] : members) EntryFor(heap, set, heap.Make(*member));
+  return true;
+}
+
 }  // namespace
 
 Table& TableOf(Heap& heap, Value value) {
@@ -133,6 +151,7 @@ Value SizeOfTable(Heap& heap, Value value) {
 
 Table& LoadTable(Heap& heap, Value value) {
   Table& table = TableOf(heap, value);
+  if (table.is_set && !table.is_loaded) table.is_loaded = LoadSetOfStrings(heap, value);
   if (table.is_loaded) return table;
   const Fact source = *heap.Open(value)->source;
   Facts& facts = heap.facts();

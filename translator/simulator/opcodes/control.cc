@@ -28,6 +28,7 @@ void ForIter(const Execution& x) {
 }
 
 void Leave(const Execution& x, Frame::Exit exit, Value result) {
+  if (exit == Frame::Exit::kYield) x.m.NoteChange();
   x.frame.exit = exit;
   x.frame.result = result;
 }

@@ -38,7 +38,7 @@ bool IsDelegating(const Frame& frame) {
 }  // namespace
 
 Value NewGenerator(Machine& m, Frame& frame) {
-  return m.generators().emplace_back(m.New(m.Named("generator"), Generator{&frame}));
+  return m.watched().emplace_back(m.New(m.Named("generator"), Generator{&frame}));
 }
 
 Resumption Send(Machine& m, Value value, Value sent) {

@@ -56,6 +56,7 @@ Value GetIterator(Machine& m, Value iterable) {
 Value Next(Machine& m, Value iterator) {
   const Nesting nesting(m.native_depth(), 10 * kMaxDepth);
   m.Spend(1);
+  m.NoteChange();
   if (const auto* native = m.As<Iterator>(iterator)) return native->next();
   if (m.As<Generator>(iterator) != nullptr) {
     const Resumption resumption = Send(m, iterator, m.None());
