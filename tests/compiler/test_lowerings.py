@@ -191,6 +191,22 @@ def test_convolutions(vectors):
     )
 
 
+def test_transposed_convolutions(vectors):
+    def case(weights, **options):
+        def function(x, filters):
+            return F.conv2d_transpose(x, filters, **options)
+
+        return Case(f"{weights} {options}", function, normal(2, weights[0], 5, 4), normal(*weights))
+
+    check_native(
+        case((6, 5, 3, 3), stride=2, padding=1, output_padding=1),
+        case((6, 2, 2, 3), groups=2, dilation=2),
+        case((19, 1, 4, 4), groups=19, stride=2, padding=1),
+        case((7, 9, 1, 1)),
+        vectors=vectors,
+    )
+
+
 def test_pooling(vectors):
     functions = {
         "max": lambda x: F.max_pool2d(x, 3, 2, 1),

@@ -6,6 +6,7 @@ import paddle.nn.functional as F
 import pytest
 from paddle import nn
 
+import sotd
 from sotd import _plans
 from tests.compiler.harness import Case, check, compile_graph, normal, target_for
 from tests.support import graphs
@@ -69,6 +70,25 @@ def test_running_statistics_are_read_and_written_in_order():
     check(layer_case(norm, normal(5, 6), twice_then_read))
 
 
+@pytest.mark.parametrize("is_shared", [False, True])
+def test_another_input_may_share_memory_with_a_statistic(monkeypatch, is_shared):
+    monkeypatch.setenv("SOTD_BACKEND", "native")
+    monkeypatch.setenv("SOTD_WAIT", "1")
+
+    def scaled(norm, x, factor):
+        return norm(x) * factor
+
+    def run(function):
+        norm = nn.BatchNorm1D(6)
+        return function(norm, x, (norm._mean if is_shared else norm.weight.detach())[5:]).numpy()
+
+    x = normal(5, 6)
+    sotd.reset()
+    np.testing.assert_allclose(run(sotd.to_static(scaled)), run(scaled), atol=1e-5)
+    assert sotd.stats().captured_ops > 0
+    assert (sotd.stats().native_ops == 0) == is_shared
+
+
 def test_a_gradient_that_leaves_ends_its_region():
     def two(x):
         hidden = (x * 2).tanh()
@@ -89,7 +109,26 @@ def test_inputs_that_eager_gives_no_gradient_get_none():
         _ = dead * used
         return paddle.where(compared > 0, used * detached.detach(), constant)
 
-    check(Case("partly", partly, *(normal(7) for _ in range(5))))
+    assert len(check(Case("partly", partly, *(normal(7) for _ in range(5)))).regions) == 1
+
+
+def test_replay_steps_keep_their_grad_mode():
+    def modes(x, w):
+        y = x.exp()
+        with paddle.no_grad():
+            frozen = w[1:].sin()
+            view = y[1:]
+        return y * w.cos(), frozen, view
+
+    check(Case("modes", modes, normal(7), normal(7)))
+    assert paddle.is_grad_enabled()
+
+
+def test_ops_on_views_of_inputs_do_not_cut_a_region():
+    def rotary(x, angles):
+        return (x.exp() * angles[:5].cos()).tanh() * angles[:5].sin()
+
+    assert len(check(Case("rotary", rotary, normal(5), normal(9))).regions) == 1
 
 
 def test_stop_gradient_may_change_midway():

@@ -1,6 +1,7 @@
 #include "translator/compiler/native_plan.h"
 
 #include <algorithm>
+#include <array>
 #include <set>
 #include <utility>
 
@@ -13,71 +14,143 @@
 namespace sotd::compiler {
 namespace {
 
-// Appends a call that is no op of the graph, and returns the slot of its one result.
-uint32_t AddHelperCall(PlanBuilder& plan, const std::string& callee,
-                       const std::vector<sir::Argument>& arguments,
-                       const std::vector<std::string>& keywords = {}) {
-  const uint32_t slot = plan.AddSlot();
-  v1::LeafCall& call = *plan.AddStep(0)->mutable_call();
-  call.set_callee(callee);
-  for (const sir::Argument& argument : arguments) argument.ToProto(call.add_arguments());
-  call.mutable_keywords()->Add(keywords.begin(), keywords.end());
-  call.mutable_result()->set_value(slot);
-  return slot;
+using sir::Argument;
+
+int64_t ElementBytes(sir::DType dtype) {
+  static constexpr auto kBytes = std::to_array({1, 1, 1, 2, 4, 8, 2, 2, 4, 8, 8, 16});
+  static_assert(kBytes.size() == static_cast<size_t>(sir::DType::kComplex128) + 1);
+  return kBytes[static_cast<size_t>(dtype)];
 }
 
-// Calls the op on ones, which takes from the generator just what the op itself would.
-uint32_t AddDrawByPaddle(PlanBuilder& plan, const sir::Op& op) {
-  std::vector<sir::Argument> shape;
-  for (const int64_t size : sir::Hints(op.results[0].meta.shape)) {
-    shape.push_back(sir::Argument::Of(Constant::Int(size)));
-  }
-  const uint32_t ones =
-      AddHelperCall(plan, "ops.full",
-                    {sir::Argument::List(std::move(shape)), sir::Argument::Of(Constant::Float(1)),
-                     sir::Argument::Of(Constant::Name("dtype.float32")),
-                     sir::Argument::Of(Constant::Name("Place.cpu"))});
-  std::vector<sir::Argument> arguments = op.arguments;
-  for (sir::Argument& argument : arguments) {
-    if (argument.is_value()) argument.value = ones;
-  }
-  return AddHelperCall(plan, op.callee, arguments, op.keywords);
-}
-
-uint32_t AddDraw(PlanBuilder& plan, const sir::Op& op, const v1::Target& target) {
-  const auto probability = static_cast<float>(op.form.Get<double>("p"));
-  if (!target.has_autograd_shim() || probability >= 1) return AddDrawByPaddle(plan, op);
-  v1::DropoutMask& mask = *plan.AddStep(1)->mutable_dropout_mask();
-  mask.set_slot(plan.AddSlot());
-  for (const int64_t size : sir::Hints(op.results[0].meta.shape)) mask.add_shape(size);
-  mask.set_probability(probability);
-  mask.set_upscale(op.form.Get<bool>("upscale"));
-  return mask.slot();
-}
-
-PreparedSlots AddStepsBefore(PlanBuilder& plan, const sir::Graph& graph, const Segment& segment,
-                             const v1::Target& target) {
-  PreparedSlots slots;
-  for (const size_t index : segment.before) {
-    if (std::ranges::binary_search(segment.region, index)) {
-      slots.draws[index] = AddDraw(plan, graph.ops[index], target);
-    } else {
-      plan.AddCall(index);
+void AddInputSpans(const sir::Graph& graph, const std::set<sir::ValueId>& written, v1::Plan& plan) {
+  for (sir::ValueId input = 0; input < graph.input_count; ++input) {
+    const std::optional<sir::TensorMeta>& meta = graph.values[input].meta;
+    if (!meta || !meta->strides || meta->place != "cpu" ||
+        sir::ElementCount(meta->shape).hint() == 0)
+      continue;
+    sir::Size begin = 0;
+    sir::Size end = 1;
+    for (int axis = 0; axis < meta->rank(); ++axis) {
+      const sir::Size reach = (meta->shape[axis] - 1) * (*meta->strides)[axis];
+      sir::Size& bound = reach.hint() < 0 ? begin : end;
+      bound = bound + reach;
     }
+    v1::InputSpan& span = *plan.add_input_spans();
+    span.set_input(input);
+    span.set_begin((begin * ElementBytes(meta->dtype)).hint());
+    span.set_end((end * ElementBytes(meta->dtype)).hint());
+    span.set_is_written(written.contains(input));
   }
-  std::set<sir::ValueId> seen;
-  for (const size_t index : segment.region) {
-    for (const sir::Operand& operand : graph.ops[index].form.operands) {
-      if (operand.value && operand.meta && seen.insert(*operand.value).second &&
-          !operand.meta->strides) {
-        slots.copies[*operand.value] =
-            AddHelperCall(plan, "ops.assign", {sir::Argument::Value(*operand.value)});
+}
+
+// Turns segments into steps. It sets the grad mode only where a step needs that.
+class StepWriter {
+ public:
+  StepWriter(const sir::Graph& graph, const v1::Target& target)
+      : graph_(graph), target_(target), plan_(graph), grad_enabled_(graph.grad_enabled) {}
+
+  absl::Status Add(const Segment& segment, RegionCompiler& compiler) {
+    PreparedSlots slots;
+    for (const size_t index : segment.before) {
+      if (std::ranges::binary_search(segment.region, index)) {
+        slots.draws[index] = AddDraw(graph_.ops[index]);
+      } else {
+        AddCall(index);
       }
     }
-    for (const sir::Result& result : graph.ops[index].results) seen.insert(result.value);
+    if (segment.region.empty()) return absl::OkStatus();
+    if (segment.differentiable_output) SetGradMode(true);
+    slots.copies = CopyInputsOfUnknownStrides(segment);
+
+    v1::Step& step =
+        *plan_.AddStep(segment.region.size() - segment.after.size() - slots.draws.size());
+    ASSIGN_OR_RETURN(*step.mutable_region(), compiler.Compile(segment, slots));
+    for (const size_t index : segment.region) {
+      if (plan_.Commits(index)) step.set_commits(true);
+      written_.insert(graph_.ops[index].writes.begin(), graph_.ops[index].writes.end());
+    }
+    for (const size_t index : segment.after) AddCall(index);
+    return absl::OkStatus();
   }
-  return slots;
-}
+
+  v1::Plan Finish() && {
+    const auto last = std::find_if(graph_.ops.rbegin(), graph_.ops.rend(), SetsGradMode);
+    if (last != graph_.ops.rend()) SetGradMode(last->form.Get<bool>("value"));
+    v1::Plan plan = std::move(plan_).Finish();
+    if (!written_.empty()) AddInputSpans(graph_, written_, plan);
+    return plan;
+  }
+
+ private:
+  void AddCall(size_t index) {
+    if (SetsGradMode(graph_.ops[index])) return;
+    SetGradMode(graph_.ops[index].grad_enabled);
+    plan_.AddCall(index);
+  }
+
+  // Appends a call that is no op of the graph, and returns the slot of its result.
+  uint32_t AddHelperCall(const std::string& callee, const std::vector<Argument>& arguments,
+                         const std::vector<std::string>& keywords = {}) {
+    v1::LeafCall& call = *plan_.AddStep(0)->mutable_call();
+    call.set_callee(callee);
+    for (const Argument& argument : arguments) argument.ToProto(call.add_arguments());
+    call.mutable_keywords()->Add(keywords.begin(), keywords.end());
+    call.mutable_result()->set_value(plan_.AddSlot());
+    return call.result().value();
+  }
+
+  void SetGradMode(bool enabled) {
+    if (std::exchange(grad_enabled_, enabled) == enabled) return;
+    AddHelperCall("core._set_has_grad", {Argument::Of(Constant::Bool(enabled))});
+  }
+
+  uint32_t AddDraw(const sir::Op& op) {
+    const Dims shape = sir::Hints(op.results[0].meta.shape);
+    const auto probability = static_cast<float>(op.form.Get<double>("p"));
+    if (!target_.has_autograd_shim() || probability >= 1) return AddDrawByPaddle(op, shape);
+    v1::DropoutMask& mask = *plan_.AddStep(1)->mutable_dropout_mask();
+    mask.set_slot(plan_.AddSlot());
+    mask.mutable_shape()->Add(shape.begin(), shape.end());
+    mask.set_probability(probability);
+    mask.set_upscale(op.form.Get<bool>("upscale"));
+    return mask.slot();
+  }
+
+  // Calls the op on ones, which takes from the generator just what the op itself would.
+  uint32_t AddDrawByPaddle(const sir::Op& op, const Dims& shape) {
+    Argument sizes = Argument::List({});
+    for (const int64_t size : shape) sizes.items.push_back(Argument::Of(Constant::Int(size)));
+    const uint32_t ones = AddHelperCall("ops.full", {sizes, Argument::Of(Constant::Float(1)),
+                                                     Argument::Of(Constant::Name("dtype.float32")),
+                                                     Argument::Of(Constant::Name("Place.cpu"))});
+    std::vector<Argument> arguments = op.arguments;
+    for (Argument& argument : arguments) {
+      if (argument.is_value()) argument.value = ones;
+    }
+    return AddHelperCall(op.callee, arguments, op.keywords);
+  }
+
+  std::map<sir::ValueId, uint32_t> CopyInputsOfUnknownStrides(const Segment& segment) {
+    std::map<sir::ValueId, uint32_t> copies;
+    std::set<sir::ValueId> seen;
+    for (const size_t index : segment.region) {
+      for (const sir::Operand& operand : graph_.ops[index].form.operands) {
+        if (!operand.value || !operand.meta || !seen.insert(*operand.value).second) continue;
+        if (!operand.meta->strides) {
+          copies[*operand.value] = AddHelperCall("ops.assign", {Argument::Value(*operand.value)});
+        }
+      }
+      for (const sir::Result& result : graph_.ops[index].results) seen.insert(result.value);
+    }
+    return copies;
+  }
+
+  const sir::Graph& graph_;
+  const v1::Target& target_;
+  PlanBuilder plan_;
+  bool grad_enabled_;
+  std::set<sir::ValueId> written_;  // By regions.
+};
 
 }  // namespace
 
@@ -92,19 +165,10 @@ absl::StatusOr<std::optional<NativePlan>> BuildNativePlan(const sir::Graph& grap
   if (std::ranges::all_of(segments, [](const Segment& s) { return s.region.empty(); })) {
     return std::nullopt;
   }
-  PlanBuilder plan(graph);
+  StepWriter steps(graph, target);
   RegionCompiler compiler(graph, target, dump);
-  for (const Segment& segment : segments) {
-    const PreparedSlots slots = AddStepsBefore(plan, graph, segment, target);
-    if (segment.region.empty()) continue;
-    v1::Step& step =
-        *plan.AddStep(segment.region.size() - segment.after.size() - slots.draws.size());
-    ASSIGN_OR_RETURN(*step.mutable_region(), compiler.Compile(segment, slots));
-    step.set_commits(
-        std::ranges::any_of(segment.region, [&](size_t op) { return plan.Commits(op); }));
-    for (const size_t index : segment.after) plan.AddCall(index);
-  }
-  return NativePlan{std::move(plan).Finish(), compiler.module().Source(),
+  for (const Segment& segment : segments) RETURN_IF_ERROR(steps.Add(segment, compiler));
+  return NativePlan{std::move(steps).Finish(), compiler.module().Source(),
                     CompilerFlags(target.vectors())};
 }
 

@@ -40,7 +40,8 @@ Plan::Plan(const Message& plan)
       outputs_(plan.Indexes("outputs", slot_count_)),
       saved_inputs_(plan.Child("undo").Indexes("inputs", input_count_)),
       saves_random_state_(plan.Child("undo").Bool("random_state")),
-      saves_grad_mode_(plan.Child("undo").Bool("grad_mode")) {
+      saves_grad_mode_(plan.Child("undo").Bool("grad_mode")),
+      input_spans_(plan.Children("input_spans"), input_count_) {
   const std::shared_ptr<const SharedObject> kernels = LoadKernels(plan);
   const std::string backend = native_op_count_ > 0 ? "native plan" : "replay plan";
   for (const Message& step : plan.Children("steps")) {

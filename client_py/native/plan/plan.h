@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "client_py/native/plan/dropout_mask.h"
+#include "client_py/native/plan/input_spans.h"
 #include "client_py/native/plan/leaf_call.h"
 #include "client_py/native/plan/message.h"
 #include "client_py/native/plan/profile.h"
@@ -31,6 +32,7 @@ class Plan {
   // Throws PythonError for an error that is no Exception, or that cannot be undone.
   Outcome Run(std::span<PyObject* const> inputs, std::vector<Ref>& outputs) const;
 
+  bool Accepts(std::span<PyObject* const> inputs) const { return input_spans_.AreApart(inputs); }
   bool HasSameSignature(const Plan& other) const {
     return input_count_ == other.input_count_ && outputs_.size() == other.outputs_.size();
   }
@@ -57,6 +59,7 @@ class Plan {
   std::vector<size_t> saved_inputs_;
   bool saves_random_state_;
   bool saves_grad_mode_;
+  InputSpans input_spans_;
 };
 
 }  // namespace sotd::native

@@ -62,14 +62,15 @@ Results InEitherFormat(Site& site) {
 }
 
 // Nothing if a window could lie wholly in the padding, or the last one reaches past it.
-std::optional<Window> WindowOf(const Site& site, Term image, const Dims& shape, Window window) {
+std::optional<Window> WindowOf(const Site& site, const Dims& image, const Dims& shape,
+                               Window window) {
   window.strides = site.Ints("strides");
   window.padding_before = site.Ints("padding_before");
   window.padding_after = site.Ints("padding_after");
   for (size_t i = 0; i < 2; ++i) {
     const int64_t span = (window.size[i] - 1) * window.dilations[i] + 1;
     const auto [least, most] = std::minmax(window.padding_before[i], window.padding_after[i]);
-    const int64_t padded = image.shape()[2 + i] + least + most;
+    const int64_t padded = image[2 + i] + least + most;
     if (least < 0 || most >= span || padded < span ||
         (padded - span) / window.strides[i] + 1 != shape[2 + i]) {
       return std::nullopt;
@@ -78,18 +79,27 @@ std::optional<Window> WindowOf(const Site& site, Term image, const Dims& shape, 
   return window;
 }
 
+Window FilterWindow(const Site& site) {
+  const Dims& weights = site[1].shape();
+  return {.size = {weights[2], weights[3]},
+          .dilations = site.Ints("dilations"),
+          .groups = site.Int("groups")};
+}
+
 std::optional<Term> Convolution(const Site& site, Term image, const Dims& shape) {
-  const Term weights = site[1];
-  const std::optional<Window> window = WindowOf(site, image, shape,
-                                                {.size = {weights.shape()[2], weights.shape()[3]},
-                                                 .dilations = site.Ints("dilations"),
-                                                 .groups = site.Int("groups")});
+  const std::optional<Window> window = WindowOf(site, image.shape(), shape, FilterWindow(site));
   if (!window) return std::nullopt;
-  return Windowed(Primitive::kConvolution, {image, weights}, *window, shape);
+  return Windowed(Primitive::kConvolution, {image, site[1]}, *window, shape);
+}
+
+std::optional<Term> TransposedConvolution(const Site& site, Term image, const Dims& shape) {
+  const std::optional<Window> window = WindowOf(site, shape, image.shape(), FilterWindow(site));
+  if (!window) return std::nullopt;
+  return Windowed(Primitive::kConvolutionImageGradient, {image, site[1]}, *window, shape);
 }
 
 std::optional<Window> PoolWindow(const Site& site, Term image, const Dims& shape) {
-  return WindowOf(site, image, shape, {.size = site.Ints("kernel"), .dilations = {1, 1}});
+  return WindowOf(site, image.shape(), shape, {.size = site.Ints("kernel"), .dilations = {1, 1}});
 }
 
 std::optional<Term> MaxPool(const Site& site, Term image, const Dims& shape) {
@@ -126,6 +136,7 @@ Lowerings LayerLowerings() {
       {"matmul", MatMulOp},
       {"linear", Linear},
       {"conv2d", InEitherFormat<Convolution>},
+      {"conv2d_transpose", InEitherFormat<TransposedConvolution>},
       {"max_pool2d", InEitherFormat<MaxPool>},
       {"avg_pool2d", InEitherFormat<AveragePool>},
       {"adaptive_avg_pool2d", InEitherFormat<AdaptiveAveragePool>},

@@ -137,7 +137,7 @@ std::optional<Trial> TryLowering(const sir::Op& op) {
   Trial trial;
   for (const auto& [value, term] : bindings) trial.bound.push_back(value);
   for (NodeId id = 0; id < builder.size(); ++id) {
-    trial.has_convolution |= builder.node(id).primitive == Primitive::kConvolution;
+    trial.has_convolution |= IsConvolution(builder.node(id).primitive);
   }
   return trial;
 }

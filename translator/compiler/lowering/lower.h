@@ -19,6 +19,8 @@ bool NeedsDraw(const sir::Op& op);
 // Whether the op's result may share the storage of its operand.
 bool IsViewOp(const sir::Op& op);
 
+inline bool SetsGradMode(const sir::Op& op) { return op.form.name == "set_grad_enabled"; }
+
 // Whether eager's backward reads the op's result.
 bool SavesResult(const sir::Op& op);
 

@@ -175,6 +175,9 @@ Term OperandGradient(Term y, size_t index, Term dy) {
     case Primitive::kConvolution:
       return index == 0 ? windowed(Primitive::kConvolutionImageGradient, {dy, y.operand(1)})
                         : windowed(Primitive::kConvolutionWeightGradient, {y.operand(0), dy});
+    case Primitive::kConvolutionImageGradient:
+      return index == 0 ? windowed(Primitive::kConvolution, {dy, y.operand(1)})
+                        : windowed(Primitive::kConvolutionWeightGradient, {dy, y.operand(0)});
     case Primitive::kMaxPool:
       return windowed(Primitive::kMaxPoolGradient, {x, y, dy});
     case Primitive::kSumPool:

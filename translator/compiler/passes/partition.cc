@@ -21,7 +21,7 @@ constexpr int64_t kDifferentiableRegionCost = 4;
 // An op on this many elements costs Paddle as much again as the call.
 constexpr int64_t kElementsPerCall = 2048;
 // Bounds the time that is spent looking for the end of a region.
-constexpr size_t kMaxOpsPastLastCut = 1000;
+constexpr size_t kMaxOpsPastLastCut = 8192;
 
 std::vector<ValueId> ValuesUsedBy(const sir::Op& op) {
   std::vector<ValueId> values;
@@ -35,6 +35,20 @@ std::vector<ValueId> ValuesUsedBy(const sir::Op& op) {
 bool IsFunction(const sir::Op& op) {
   return op.writes.empty() && !op.results.empty() &&
          std::ranges::all_of(op.results, &sir::Result::is_new);
+}
+
+// A region writes only to inputs of the graph, which the worker tests for overlap.
+bool CanWrite(const sir::Graph& graph, const sir::Op& op) {
+  const auto is_input = [&](ValueId value) { return value < graph.input_count; };
+  const auto has_known_span = [](const sir::Value& input) {
+    return !input.meta || (input.meta->strides &&
+                           std::ranges::all_of(input.meta->shape, &sir::Size::is_constant) &&
+                           std::ranges::all_of(*input.meta->strides, &sir::Size::is_constant));
+  };
+  return op.writes.empty() ||
+         (std::ranges::all_of(op.writes, is_input) &&
+          std::all_of(graph.values.begin(), graph.values.begin() + graph.input_count,
+                      has_known_span));
 }
 
 // What is true of the whole graph.
@@ -51,12 +65,13 @@ class Usage {
       }
     }
     for (const ValueId output : graph.outputs) end_of_use_[output] = graph.ops.size() + 1;
-    for (const sir::Op& op : graph.ops) is_lowerable_.push_back(CanLower(op, options));
+    for (const sir::Op& op : graph.ops)
+      is_lowerable_.push_back(CanLower(op, options) && CanWrite(graph, op));
   }
 
   bool is_lowerable(size_t index) const { return is_lowerable_[index]; }
-  // By the op of that index or a later one, or by the caller.
-  bool IsUsedFrom(ValueId value, size_t index) const { return end_of_use_[value] > index; }
+  // One past the index of its last user. The caller comes after all ops.
+  size_t end_of_use(ValueId value) const { return end_of_use_[value]; }
   // Equal for values that the graph may have made views of one another.
   ValueId StorageOf(ValueId value) const {
     while (storage_[value] != value) value = storage_[value];
@@ -71,7 +86,7 @@ class Usage {
     // These are also called outside the region, where only their operand is at hand.
     if ((IsViewOp(op) || NeedsDraw(op)) && ValuesUsedBy(op).size() != 1) return false;
     return std::ranges::all_of(op.results, [&](const sir::Result& result) {
-      return !IsUsedFrom(result.value, 0) || std::ranges::count(trial->bound, result.value) != 0;
+      return end_of_use(result.value) == 0 || std::ranges::count(trial->bound, result.value) != 0;
     });
   }
 
@@ -97,9 +112,10 @@ class Run {
     if (usage_.is_lowerable(end_)) {
       AddToRegion(op);
     } else if (IsFunction(op) &&
-               std::ranges::none_of(used, [&](ValueId value) { return made_.contains(value); })) {
+               std::ranges::none_of(used, [&](ValueId v) { return IsComputed(v); })) {
       segment_.before.push_back(end_);
-    } else {
+      needed_outside_.insert(used.begin(), used.end());
+    } else if (!SetsGradMode(op)) {
       return false;
     }
     for (const ValueId value : used) {
@@ -107,28 +123,23 @@ class Run {
     }
     for (const ValueId value : op.writes) written_[usage_.StorageOf(value)] = value;
     ++end_;
-    std::erase_if(live_gradients_, [&](ValueId value) { return !usage_.IsUsedFrom(value, end_); });
     return true;
   }
 
-  bool CanEndHere() const {
-    return std::ranges::all_of(live_gradients_, [&](ValueId value) {
-      return made_.at(value).base == made_.at(live_gradients_[0]).base;
-    });
-  }
+  // Until here, two differentiable outputs are in use.
+  size_t earliest_end() const { return runner_up_.end_of_use; }
 
   Segment Finish() && {
-    std::set<ValueId> escaping;
     for (auto entry = made_.rbegin(); entry != made_.rend(); ++entry) {
       const auto& [value, origin] = *entry;
-      if (!usage_.IsUsedFrom(value, end_) && !escaping.contains(value)) continue;
+      if (usage_.end_of_use(value) <= end_ && !needed_outside_.contains(value)) continue;
       const sir::Op& op = graph_.ops[origin.op];
       if (origin.base == value) {
         segment_.outputs.insert(segment_.outputs.begin(), value);
         continue;
       }
-      escaping.insert(op.results[0].aliases[0]);
-      if (made_.contains(origin.base)) {
+      needed_outside_.insert(op.results[0].aliases[0]);
+      if (IsComputed(value)) {
         segment_.after.push_back(origin.op);
       } else {
         // The region takes an escaping view of its input as an input, so that hooks on it fire.
@@ -140,8 +151,8 @@ class Run {
       std::ranges::sort(*ops);
       ops->erase(std::unique(ops->begin(), ops->end()), ops->end());
     }
-    if (!live_gradients_.empty()) {
-      const auto output = std::ranges::find(segment_.outputs, made_.at(live_gradients_[0]).base);
+    if (longest_lived_.end_of_use > end_) {
+      const auto output = std::ranges::find(segment_.outputs, longest_lived_.base);
       segment_.differentiable_output = output - segment_.outputs.begin();
     }
     return std::move(segment_);
@@ -153,7 +164,18 @@ class Run {
     ValueId base = 0;  // What the value is a view of; else itself.
   };
 
-  // A region writes last, so what it writes must come from outside, and nothing else may read it.
+  // How long a computed value is needed with its gradient, itself or through views.
+  struct Life {
+    ValueId base = 0;
+    size_t end_of_use = 0;
+  };
+
+  bool IsComputed(ValueId value) const {
+    const auto origin = made_.find(value);
+    return origin != made_.end() && made_.contains(origin->second.base);
+  }
+
+  // A region writes last, so nothing else in the segment may touch what it writes.
   bool KeepsOrderOfWrites(const sir::Op& op) const {
     std::set<ValueId> storages;
     for (const ValueId value : ValuesUsedBy(op)) {
@@ -161,8 +183,7 @@ class Run {
       const auto earlier = written_.find(storage);
       if (std::ranges::count(op.writes, value) == 0) {
         if (earlier != written_.end()) return false;
-      } else if (made_.contains(value) || read_.contains(storage) ||
-                 !storages.insert(storage).second ||
+      } else if (read_.contains(storage) || !storages.insert(storage).second ||
                  (earlier != written_.end() && earlier->second != value)) {
         return false;
       }
@@ -178,9 +199,16 @@ class Run {
       ValueId base = IsViewOp(op) ? op.results[0].aliases[0] : result.value;
       if (made_.contains(base)) base = made_[base].base;
       made_[result.value] = {end_, base};
-      if (!result.meta.stop_gradient && made_.contains(base))
-        live_gradients_.push_back(result.value);
+      if (!result.meta.stop_gradient && IsComputed(result.value)) {
+        NoteLife({base, usage_.end_of_use(result.value)});
+      }
     }
+  }
+
+  void NoteLife(Life life) {
+    Life& rival = life.base == longest_lived_.base ? longest_lived_ : runner_up_;
+    if (life.end_of_use > rival.end_of_use) rival = life;
+    if (runner_up_.end_of_use > longest_lived_.end_of_use) std::swap(runner_up_, longest_lived_);
   }
 
   const sir::Graph& graph_;
@@ -188,17 +216,19 @@ class Run {
   size_t end_;
   Segment segment_;
   std::map<ValueId, Origin> made_;
-  std::vector<ValueId>
-      live_gradients_;      // Differentiable outputs and views of them, if it ends here.
-  std::set<ValueId> read_;  // Storages.
+  std::set<ValueId> needed_outside_;  // By the replay steps of this segment.
+  Life longest_lived_;
+  Life runner_up_;
+  std::set<ValueId> read_;              // Storages.
   std::map<ValueId, ValueId> written_;  // By storage, the value through which it is written.
 };
 
 // Trailing views are left to the next region, which can take them in for free.
 size_t FarthestEnd(const sir::Graph& graph, Run run) {
   size_t best = run.end();
-  while (run.end() < best + kMaxOpsPastLastCut && run.Extend()) {
-    if (!IsViewOp(graph.ops[run.end() - 1]) && run.CanEndHere()) best = run.end();
+  while (run.earliest_end() <= std::min(best + kMaxOpsPastLastCut, graph.ops.size()) &&
+         run.Extend()) {
+    if (run.earliest_end() <= run.end() && !IsViewOp(graph.ops[run.end() - 1])) best = run.end();
   }
   return best;
 }

@@ -10,6 +10,7 @@
 namespace sotd::compiler {
 
 // A stretch of a graph's ops, by their indices: replay steps, a region, and more replay steps.
+// Ops that set the grad mode may be left out, since every op knows its mode.
 struct Segment {
   // Ops that need nothing from the region. One that is also in the region is its draw.
   std::vector<size_t> before;
