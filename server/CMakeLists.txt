@@ -3,7 +3,8 @@ sotd_library(sotd_server USES sotd_cache sotd_grpc sotd_bytecode sotd_codegen so
 target_compile_definitions(sotd_server PRIVATE SOTD_VERSION="${PROJECT_VERSION}")
 
 add_executable(sotd-server main.cc)
-target_link_libraries(sotd-server PRIVATE sotd_server absl::flags absl::flags_parse)
+target_link_libraries(sotd-server PRIVATE sotd_server absl::flags absl::flags_parse
+                      absl::failure_signal_handler absl::symbolize)
 # The id covers all the code that is linked in. It is part of every cache key.
 target_link_options(sotd-server PRIVATE LINKER:--build-id=sha1)
 set_target_properties(sotd-server PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${SOTD_PACKAGE_DIR}/bin")

@@ -6,6 +6,8 @@
 #include <string>
 #include <thread>
 
+#include "absl/debugging/failure_signal_handler.h"
+#include "absl/debugging/symbolize.h"
 #include "absl/flags/flag.h"
 #include "absl/flags/parse.h"
 #include "absl/flags/reflection.h"
@@ -127,6 +129,9 @@ absl::StatusOr<Settings> ReadSettings(int argc, char** argv) {
 }  // namespace sotd::server
 
 int main(int argc, char** argv) {
+  // A crash leaves its stack on stderr, which for a detached daemon is the log.
+  absl::InitializeSymbolizer(argv[0]);
+  absl::InstallFailureSignalHandler({});
   const absl::StatusOr<sotd::server::Settings> settings = sotd::server::ReadSettings(argc, argv);
   const absl::Status status = settings.ok() ? RunDaemon(*settings) : settings.status();
   if (!status.ok()) std::cerr << "sotd-server: " << status.message() << '\n';

@@ -53,11 +53,15 @@ def wait() -> bool:
     """Whether a graph waits for its native plan, so that a seeded run repeats bit for bit."""
     if _switch("SOTD_WAIT"):
         return True
+    return any(map(_is_flag_set, _DETERMINISTIC_FLAGS))
+
+
+def _is_flag_set(name: str) -> bool:
     paddle = sys.modules.get("paddle")
-    if paddle is None:
-        return False
-    flags = paddle.base.core.globals()
-    return any(flags.is_public(name) and flags[name] for name in _DETERMINISTIC_FLAGS)
+    if paddle is not None and (flags := paddle.base.core.globals()).is_public(name):
+        return bool(flags[name])
+    # The CPU wheel lacks these flags, but a job that exports one still wants to be repeatable.
+    return _SWITCHES.get(os.environ.get(name, "").lower(), False)
 
 
 def timeout() -> float:

@@ -1,5 +1,6 @@
 """Drives workers and daemons from a test."""
 
+import contextlib
 import json
 import os
 import signal
@@ -8,7 +9,7 @@ import time
 from pathlib import Path
 
 from sotd import cli
-from sotd._daemon import local
+from sotd._daemon import DaemonError, local
 from tests.support.pythons import ROOT
 
 PRELUDE = """
@@ -96,6 +97,16 @@ class Harness:
         process = self.start(*command, "--log_level=warning", *flags, **variables)
         eventually(self.socket)
         return process
+
+    def successor_of(self, pid):
+        """A condition that gives the process id of the next daemon."""
+
+        def successor():
+            with contextlib.suppress(DaemonError, OSError):
+                found = self.stats().pid
+                return found != pid and found
+
+        return successor
 
     def kill_daemon(self):
         pid = self.stats().pid

@@ -39,12 +39,11 @@ def test_killing_the_daemon_under_load_hurts_no_worker(home):
     home.run(ONE_GRAPH)
     load = home.worker(LOAD, SOTD_TIMEOUT=5, **LENIENT)
     eventually(lambda: home.stats().translations > 1)
+    pid = home.stats().pid
     for _ in range(KILLS):
-        pid = cli._fetch_stats(eventually(home.socket)).pid
         time.sleep(random.uniform(0, 0.4))
         os.kill(pid, signal.SIGKILL)
-        eventually(lambda pid=pid: cli._has_exited(pid))
-        eventually(home.socket)
+        pid = eventually(home.successor_of(pid))
         assert cli.main(["cache", "verify"]) == 0
     reports = load.reports()
     print(json.dumps(reports, indent=1))

@@ -101,7 +101,7 @@ def test_exit_and_ctrl_c_do_not_wait_for_a_compilation(home):
         import paddle
         check("x.exp()", paddle.ones([2]))
         pause()
-        paddle.set_flags({"FLAGS_cudnn_deterministic": True})
+        os.environ["FLAGS_cudnn_deterministic"] = "1"
         try:
             check("x.sin()", paddle.ones([2]))
         except KeyboardInterrupt:

@@ -18,7 +18,7 @@ from h2.connection import H2Connection
 from h2.exceptions import H2Error
 from h2.settings import SettingCodes
 
-from sotd._daemon.errors import Busy, DaemonError, Incompatible, Refused, Unavailable
+from sotd._daemon.errors import Busy, DaemonError, Gone, Incompatible, Refused
 
 Reply = TypeVar("Reply")
 
@@ -29,7 +29,7 @@ _FRAME_HEADER = 9  # Three bytes of length, one of type, and five more.
 _GOAWAY = 7
 _PREFIX = struct.Struct(">?I")  # Of each message: whether it is compressed, and its length.
 _STATUSES: dict[str, tuple[type[DaemonError], str]] = {
-    "1": (Unavailable, "CANCELLED"),
+    "1": (Gone, "CANCELLED"),
     "3": (Refused, "INVALID_ARGUMENT"),
     "4": (Refused, "DEADLINE_EXCEEDED"),
     "5": (Refused, "NOT_FOUND"),
@@ -38,7 +38,7 @@ _STATUSES: dict[str, tuple[type[DaemonError], str]] = {
     "10": (Busy, "ABORTED"),
     "12": (Incompatible, "UNIMPLEMENTED"),
     "13": (Refused, "INTERNAL"),
-    "14": (Unavailable, "UNAVAILABLE"),
+    "14": (Gone, "UNAVAILABLE"),
     "15": (Refused, "DATA_LOSS"),
 }
 
@@ -125,7 +125,7 @@ class Call(Generic[Reply]):
             seconds = self._connection.gettimeout()
             raise Busy(f"the daemon did not answer within {seconds:g} s") from None
         except (ConnectionError, H2Error) as error:
-            raise Unavailable(f"the daemon went away ({error})") from None
+            raise Gone(f"the daemon went away ({error})") from None
 
     def _flush(self) -> None:
         if data := self._http.data_to_send():
@@ -137,7 +137,7 @@ class Call(Generic[Reply]):
         self._flush()
         data = self._connection.recv(_FRAME_BYTES // 4)
         if not data:
-            raise Unavailable("the daemon went away")
+            raise Gone("the daemon went away")
         for event in self._http.receive_data(b"".join(self._whole_frames(data))):
             if isinstance(event, events.DataReceived):
                 self._http.acknowledge_received_data(event.flow_controlled_length, _STREAM)
@@ -146,7 +146,7 @@ class Call(Generic[Reply]):
                 if event.stream_ended is not None:
                     self._end(_error_in(dict(event.headers)))
             elif isinstance(event, events.StreamReset):
-                self._end(Unavailable("the daemon hung up"))
+                self._end(Gone("the daemon hung up"))
 
     def _whole_frames(self, data: bytes) -> Iterator[bytearray]:
         """Leaves out GOAWAY: a stopping daemon still ends this call, but h2 would hear no more."""

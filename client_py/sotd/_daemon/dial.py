@@ -5,19 +5,23 @@ from __future__ import annotations
 import contextlib
 import importlib
 import socket
+import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from sotd import _settings
 from sotd._daemon import local
-from sotd._daemon.errors import Busy, Unavailable
+from sotd._daemon.errors import Gone, Unavailable
 
 if TYPE_CHECKING:
     from sotd._daemon.call import Call
 
 Reply = TypeVar("Reply")
 Result = TypeVar("Result")
+
+# A process that is being killed still accepts connections for a moment.
+_RETRY_DELAYS = (0.002, 0.02, 0.2)
 
 _sockets: dict[Path, Path] = {}  # Where the daemon of each home was last found.
 
@@ -38,7 +42,10 @@ def _connect() -> socket.socket:
         importlib.import_module("sotd._daemon.call")  # That takes as long as the daemon's start.
         local.await_launch(launcher, _settings.timeout())
     _sockets[home] = path
-    return local.connect(path)
+    try:
+        return local.connect(path)
+    except (FileNotFoundError, ConnectionRefusedError):
+        raise Gone("the daemon went away") from None
 
 
 def converse(
@@ -47,7 +54,7 @@ def converse(
     conversation: Callable[[Call[Reply]], Result],
     can_repeat: Callable[[], bool] = lambda: True,
 ) -> Result:
-    """Runs `conversation` on a call. If the daemon goes away, runs it once more on the next one."""
+    """Runs `conversation` on a call. If the daemon goes away, runs it again on the next one."""
 
     def attempt() -> Result:
         timeout = _settings.timeout()
@@ -59,9 +66,11 @@ def converse(
         with Call(connection, method, reply_type, timeout) as call:
             return conversation(call)
 
-    try:
-        return attempt()
-    except Unavailable as error:
-        if isinstance(error, Busy) or not can_repeat():
-            raise
+    for delay in _RETRY_DELAYS:
+        try:
+            return attempt()
+        except Gone:
+            if not can_repeat():
+                raise
+        time.sleep(delay)
     return attempt()

@@ -8,7 +8,11 @@ class DaemonError(RuntimeError):
 
 
 class Unavailable(DaemonError):
-    """It cannot be started or reached, or it went away."""
+    """It cannot be started or reached."""
+
+
+class Gone(Unavailable):
+    """It was there a moment ago, and has stopped or died."""
 
 
 class Busy(Unavailable):
