@@ -1,5 +1,7 @@
-set(SOTD_HEADERS_PYTHON "${Python_EXECUTABLE}" CACHE FILEPATH
-    "The Python in whose packages to look for Paddle and for oneDNN's headers")
+# The Python in whose packages to look for Paddle and for oneDNN's headers.
+if(NOT DEFINED SOTD_HEADERS_PYTHON)
+  set(SOTD_HEADERS_PYTHON "${Python_EXECUTABLE}")
+endif()
 execute_process(COMMAND "${SOTD_HEADERS_PYTHON}" "${PROJECT_SOURCE_DIR}/cmake/python_packages.py"
                 OUTPUT_VARIABLE packages COMMAND_ERROR_IS_FATAL ANY)
 foreach(key onednn_include paddle_folder paddle_build)
