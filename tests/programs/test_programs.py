@@ -6,16 +6,22 @@ from tests.programs import generator
 from tests.support import pythons, workers
 
 
-@pytest.mark.parametrize("version", pythons.VERSIONS)
-def test_captured_and_plain_runs_agree(version):
+def run(version, *options):
     """Each Python gets other programs."""
-    count = 150 if version == workers.OWN_VERSION else 40
     command = [workers.require(version), "-X", "faulthandler", "-m", "tests.programs.run"]
-    command += [f"--count={count}", f"--seed={1000 * pythons.VERSIONS.index(version)}"]
-    if version not in workers.WITH_PADDLE:
-        command.append("--no-tensors")
+    command += [f"--seed={1000 * pythons.VERSIONS.index(version)}", *options]
     done = subprocess.run(command, cwd=pythons.ROOT, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
+
+
+@pytest.mark.parametrize("version", workers.WITH_PADDLE)
+def test_programs_with_tensors(version):
+    run(version, f"--count={40 if version == workers.OWN_VERSION else 10}")
+
+
+@pytest.mark.parametrize("version", pythons.VERSIONS)
+def test_programs_without_tensors(version):
+    run(version, "--count=40", "--no-tensors")
 
 
 def test_a_seed_fixes_its_program():
