@@ -23,6 +23,7 @@ def work():
     for count in itertools.count():
         if select.select([sys.stdin], [], [], 0.005)[0]:
             return report(calls=count, longest_call=longest)
+        sotd._daemon.translation.reset()  # Backing off would take the load away.
         plain = define(expression(random.SystemRandom().randrange(2 + count)))
         calls = [*calls[-20:], (sotd.to_static(plain), plain)]
         for captured, plain in (calls[-1], random.choice(calls)):
@@ -41,7 +42,7 @@ def test_killing_the_daemon_under_load_hurts_no_worker(home):
     eventually(lambda: home.stats().translations > 1)
     pid = home.stats().pid
     for _ in range(KILLS):
-        time.sleep(random.uniform(0, 0.4))
+        time.sleep(random.uniform(0, 0.6))
         os.kill(pid, signal.SIGKILL)
         pid = eventually(home.successor_of(pid))
         assert cli.main(["cache", "verify"]) == 0

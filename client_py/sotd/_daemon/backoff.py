@@ -2,9 +2,10 @@ import math
 import time
 
 _FIRST_DELAY = 0.1
-_LONGEST_DELAY = 30.0
+_LONGEST_DELAY = 5.0
 # A failure that took long is not tried again until the job has had this many times as long.
 _WORK_PER_WASTE = 4
+_LONGEST_PAUSE = 30.0
 
 
 class Backoff:
@@ -18,9 +19,9 @@ class Backoff:
         self._until = -math.inf
 
     def fail(self, wasted_seconds: float) -> None:
-        delay = max(_FIRST_DELAY, 2 * self._delay, _WORK_PER_WASTE * wasted_seconds)
-        self._delay = min(delay, _LONGEST_DELAY)
-        self._until = time.monotonic() + self._delay
+        self._delay = min(max(_FIRST_DELAY, 2 * self._delay), _LONGEST_DELAY)
+        pause = min(_WORK_PER_WASTE * wasted_seconds, _LONGEST_PAUSE)
+        self._until = time.monotonic() + max(self._delay, pause)
 
     def remaining(self) -> float:
         return max(0.0, self._until - time.monotonic())
