@@ -24,6 +24,7 @@ UNARY = {
     },
     **{f"power {p}": lambda x, p=p: x.pow(p) for p in (1, 2, 3, -1, -2, 0.5)},
     "leaky_relu": lambda x: F.leaky_relu(x, 0.2),
+    "hardtanh by ints": lambda x: F.hardtanh(x, -3, 6),
     "gelu": F.gelu,
     "approximate gelu": lambda x: F.gelu(x, approximate=True),
     "clip": lambda x: x.clip(-1, 3),
@@ -47,6 +48,7 @@ BINARY = {
         n: getattr(operator, n)
         for n in ["add", "sub", "mul", "truediv", "eq", "ne", "lt", "le", "gt", "ge"]
     },
+    "masked_fill": lambda a, b: a.masked_fill(b > 0, -1e9),
     "maximum": paddle.maximum,
     "minimum": paddle.minimum,
     "where": lambda a, b: paddle.where(a > b, a, b),
@@ -215,6 +217,8 @@ def test_pooling(vectors):
         "average": lambda x: F.avg_pool2d(x, 2),
         "exclusive average": lambda x: F.avg_pool2d(x, 3, 2, 1),
         "inclusive average": lambda x: F.avg_pool2d(x, 3, 2, 1, exclusive=False),
+        "unevenly padded average": lambda x: F.avg_pool2d(x, 2, 1, "SAME"),
+        "unevenly padded max": lambda x: F.max_pool2d(x, 2, 1, [1, 0, 0, 1]),
         "global": lambda x: F.adaptive_avg_pool2d(x, 1),
         "adaptive": lambda x: F.adaptive_avg_pool2d(x, [3, 2]),
     }
@@ -278,6 +282,7 @@ def test_what_is_left_to_paddle(vectors):
         "reversed": lambda x: x[::-1],
         "float64": lambda x: x.astype("float64").exp().astype("float32"),
         "no form": lambda x: paddle.flip(x, 0),
+        "uneven padding": lambda x: F.avg_pool2d(x, 2, 1, "SAME", exclusive=False),
         "ceil mode": lambda x: F.max_pool2d(x, 2, ceil_mode=True),
         "uneven adaptive": lambda x: F.adaptive_avg_pool2d(x, 2),
         "fractional power": lambda x: x.abs().pow(1.7),

@@ -88,6 +88,15 @@ class RandomGraph:
     def layer_norm(self, x):
         return F.layer_norm(x.unsqueeze(0), x.shape[self.axis(x) :], epsilon=0.0009)
 
+    def dropout(self, x):
+        return F.dropout(x, 0.3)
+
+    def write(self, x):
+        y = x.detach() * 2
+        before = y.tanh()
+        y[..., :1].scale_(0.5)
+        return x + y * before
+
     def transpose(self, x):
         return x.transpose(self.rng.sample(range(x.ndim), x.ndim))
 
@@ -137,7 +146,7 @@ class RandomGraph:
         for_arrays = [
             *for_any, *for_any, self.without_gradient, self.reduce, self.center, self.softmax,
             self.layer_norm, self.transpose, self.transpose, self.reshape, self.index, self.join,
-            self.expand, self.product, self.product, self.window,
+            self.expand, self.product, self.product, self.window, self.dropout, self.write,
         ]  # fmt: skip
         shape = [self.size() for _ in range(self.rng.randint(0, 4))]
         while np.prod(shape) > MAX_ELEMENTS:

@@ -11,8 +11,12 @@
 namespace sotd::compiler {
 namespace {
 
-// Columns are summed in registers over this many rows at a time, which also limits rounding error.
-constexpr int kRowsPerBlock = 16;
+// Columns are summed in registers over a block of rows, which also limits rounding error. Long rows
+// come few to a block, since each is a stream for the prefetcher.
+int64_t RowsPerBlock(int64_t row_length) {
+  constexpr int64_t kElementsPerBlock = 1024;
+  return std::clamp<int64_t>(kElementsPerBlock / row_length, 2, 32);
+}
 
 const char* FormulaOf(Primitive primitive) {
   switch (primitive) {
@@ -246,12 +250,12 @@ class LoopEmitter {
     while (!IsReduced(loops_[blocked])) --blocked;
     OpenLoops(loops_, 0, blocked, text_);
     const std::string rows = text_.Number(loops_[blocked].extent);
-    text_.Open(
-        absl::Substitute("for (long block = 0; block < $0; block += $1)", rows, kRowsPerBlock));
+    const std::string block_rows = text_.Number(RowsPerBlock(loops_.back().extent));
+    text_.Open(absl::Substitute("for (long block = 0; block < $0; block += $1)", rows, block_rows));
     OpenInnerLoops(blocked + 1);
     const std::map<NodeId, std::string> totals = DeclareTotals(0);
     text_.Open(absl::Substitute("for (long i$0 = block; i$0 < Least(block + $1, $2); ++i$0)",
-                                blocked, kRowsPerBlock, rows));
+                                blocked, block_rows, rows));
     EmitBody(0, totals);
     text_.Close();
     for (const auto& [id, total] : totals) {

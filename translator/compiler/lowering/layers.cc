@@ -111,6 +111,9 @@ std::optional<Term> MaxPool(const Site& site, Term image, const Dims& shape) {
 std::optional<Term> AveragePool(const Site& site, Term image, const Dims& shape) {
   const std::optional<Window> window = PoolWindow(site, image, shape);
   if (!window) return std::nullopt;
+  // Paddle then counts the padding before the image on both sides.
+  if (!site.Flag("exclusive") && window->padding_before != window->padding_after)
+    return std::nullopt;
   const Term sums = Windowed(Primitive::kSumPool, {image}, *window, shape);
   const bool is_padded =
       window->padding_before != Dims{0, 0} || window->padding_after != Dims{0, 0};
