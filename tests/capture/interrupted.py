@@ -1,0 +1,174 @@
+"""What the interpreter has to run. Each sample names the reasons for which it breaks."""
+
+import contextlib
+import sys
+
+from sotd import psdb
+from tests.capture.language import Derived, Recorder, counter
+from tests.capture.library import bracket
+from tests.capture.sampling import sample
+
+REQUESTED = ["requested-break"]
+IN_A_LOOP = ["requested-break", "opaque-iterator"]
+
+
+def broken(value):
+    psdb.breakgraph()
+    return value
+
+
+def keyed(a, *, b, c=0):
+    return a, b, c
+
+
+@sample((1,), (0,), breaks=REQUESTED)
+def inside_call_arguments(n):
+    items = [n]
+    items.append(keyed(n, b=broken(2) if n else 3, c=keyed(*broken([4]), **{"b": broken(5)})))
+    return items
+
+
+@sample((2,), breaks=IN_A_LOOP)
+def inside_comprehensions(n):
+    i = "outer"
+    return [(i, broken(j)) for i in range(n) for j in "ab"], {k: broken(k) for k in (1, 2)}, i
+
+
+@sample(([],), breaks=REQUESTED)
+def inside_with_and_try(trail):
+    try:
+        with Recorder(trail, False), Recorder(trail, False):
+            trail.append(broken(1))
+            raise KeyError(broken("late"))
+    except KeyError as error:
+        trail.append(error.args)
+    finally:
+        trail.append("end")
+
+
+@sample(([],), breaks=REQUESTED)
+def inside_a_handler(trail):
+    try:
+        trail.append("try")
+        raise KeyError
+    except KeyError:
+        trail.append(broken(sys.exc_info()[0]))
+
+
+class Child(Derived):
+    def greet(self):
+        def who():
+            return self
+
+        psdb.breakgraph()
+        return super().greet(), who(), sorted(locals())
+
+
+@sample((Child(1),), breaks=["requested-break", "native-call"])
+def before_super_and_locals(child):
+    return child.greet()
+
+
+class BreaksWhenMade:
+    def __init__(self, trail):
+        trail.append("before")
+        self.value = broken(len(trail))
+
+
+@sample(([],), breaks=REQUESTED)
+def a_failed_inlining_leaves_nothing_behind(trail):
+    trail.append("start")
+    return BreaksWhenMade(trail), trail
+
+
+@sample(breaks=["live-object", "opaque-iterator"])
+def a_generator_that_is_live():
+    numbers = counter(3)
+    first = next(numbers)
+    psdb.in_sot()
+    return first, numbers, next(numbers)
+
+
+@sample(([],), breaks=["live-object", "opaque-iterator"])
+def a_generator_that_is_dropped_in_a_try(trail):
+    def guarded():
+        try:
+            yield 1
+        finally:
+            trail.append("freed")
+
+    for _ in guarded():
+        break
+    trail.append("after")
+
+
+@sample(([],), breaks=["live-object", "opaque-iterator", "requested-break"])
+def inside_a_generated_context(trail):
+    with bracket(trail):
+        trail.append(broken(1))
+
+
+@sample(({"b", "a", "c"},), breaks=["hashing"])
+def the_order_of_a_set(words):
+    return list(words) == list(words.__iter__())
+
+
+@sample(({"b", "a", "c"},), breaks=["hashing", "opaque-iterator"])
+def the_last_of_a_set(words):
+    for word in words:  # noqa: B007
+        pass
+    return word == list(words)[-1]
+
+
+@sample(([],), breaks=["identity"])
+def addresses(items):
+    return id(items) == id(items)
+
+
+class Finalised:
+    def __init__(self, trail):
+        self.trail = trail
+
+    def __del__(self):
+        self.trail.append("freed")
+
+
+@sample(([],), breaks=["identity"])
+def a_finaliser(trail):
+    Finalised(trail)
+    trail.append("after")
+
+
+@sample((0, []), (2, []), breaks=["raises"])
+def errors_that_escape(n, trail):
+    trail.append("once")
+    return [1 // n][n]
+
+
+@sample(breaks=["raises"])
+def the_message_of_a_native_error():
+    with contextlib.suppress(TypeError):
+        keyed(1, 2)
+    return 1 + "a"
+
+
+@sample(breaks=["native-call"])
+def the_text_of_a_caught_error():
+    try:
+        return [].pop()
+    except IndexError as error:
+        return str(error)
+
+
+@sample(({"a": 1, "b": 2},), breaks=["raises", "live-object", "opaque-iterator"])
+def a_dict_that_grows_under_its_loop(table):
+    for key in table:
+        table[key * 2] = 0
+
+
+@sample(breaks=["unsupported-code", "native-call"])
+def a_class_statement():
+    class Local:
+        size = 2
+
+    return Local.size
