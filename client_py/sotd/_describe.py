@@ -43,6 +43,17 @@ _IMPLIED_NAMES = (
     "__call__ __getattr__ __getattribute__ __get__ __getitem__ __iter__ __enter__ __exit__ "
     "__instancecheck__ __neg__"
 ).split()
+# The special methods that simulations often look up. They go with a class, but not their code.
+_OPERATORS = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "matmul", "and", "or")
+_SLOTS = frozenset(
+    f"__{name}__"
+    for name in (
+        *(prefix + stem for stem in _OPERATORS for prefix in ("", "r", "i")),
+        *("eq", "ne", "lt", "le", "gt", "ge", "hash", "bool", "len", "contains", "next"),
+        *("new", "init", "del", "class", "dict", "set", "delete", "setattr", "delattr"),
+        *("setitem", "delitem", "subclasscheck", "abstractmethods"),
+    )
+)
 # Simulations make objects of these types without ever meeting one.
 _COMMON_TYPES = (
     "list tuple dict str int float bool NoneType slice range function method cell generator "
@@ -70,8 +81,9 @@ class Describer:
         self._code: dict[bytes, bytes] = {}
         self._metas: dict[str, int] = {}
         self._mentioned = set(_IMPLIED_NAMES)
+        # The namespaces that have each name.
         self._unmentioned: dict[str, list[Any]] = collections.defaultdict(list)
-        self._modules: list[dict[str, Any]] = []
+
         self._pending: collections.deque[tuple[Any, int]] = collections.deque()
         self._begin()
 
@@ -130,6 +142,8 @@ class Describer:
             self._list(operands[0], _LARGEST_LISTING)
             self._pending.append((operands[0], 0))
             return 0  # The daemon makes them of the listing.
+        elif type(key) is str:
+            self._mention(key, 0)
         self._pending.extend((value, 0) for value in (*operands[:1], result))
         return self._handle(result)
 
@@ -238,27 +252,38 @@ class Describer:
     def _describe_attributes(self, owner: Any, depth: int) -> None:
         members = _read(facts.READ_DICT, owner)
         self._edge(owner, facts.READ_DICT, members)
-        if members is _MISSING or id(members) in self._described:
+        if members is not _MISSING:
+            self._describe_namespace(members, depth, is_class=issubclass(type(owner), type))
+
+    def _describe_namespace(self, members: Any, depth: int, *, is_class: bool = False) -> None:
+        """All its names, and the values of those that are mentioned, now or later."""
+        if id(members) in self._described:
             return
         self._described.add(id(members))
-        if issubclass(type(owner), types.ModuleType):
-            self._modules.append(members)
-            for name in sorted(self._mentioned.intersection(members)):
-                self._describe_item(members, name, depth)
+        names = list(dict.keys(members))
+        if set(map(type, names)) - {str}:
             return
-        for name, member in zip(*self._list(members, _LARGEST_LISTING), strict=True):
-            if type(name) is not str:
-                continue
-            if name in self._mentioned:
-                self._pending.append((member, depth))
+        joined = "\n".join(["", *names, ""]).encode("utf-8", "surrogatepass")
+        self._answers.names.add(handle=self._handle(members), names=joined)
+        mentioned, unmentioned = self._mentioned, self._unmentioned
+        for name in names:
+            if name in mentioned:
+                self._pending.append((self._send_item(members, name), depth))
             else:
-                self._unmentioned[name].append(member)
+                unmentioned[name].append(members)
+                if is_class and name in _SLOTS:
+                    self._send_item(members, name)
 
-    def _describe_item(self, namespace: dict[str, Any], name: str, depth: int) -> bool:
-        item = _native.read(facts.READ_ITEM, name, _MISSING, namespace)
-        self._edge(namespace, facts.READ_ITEM, item, name)
-        self._pending.append((item, depth))
-        return item is not _MISSING
+    def _send_item(self, namespace: dict[str, Any], name: str) -> Any:
+        item = dict.get(namespace, name, _MISSING)
+        handle = self._handle
+        self._edges += handle(namespace), facts.READ_ITEM, handle(name), handle(item)
+        return item
+
+    def _mention(self, name: str, depth: int) -> None:
+        self._mentioned.add(name)
+        for namespace in self._unmentioned.pop(name, ()):
+            self._pending.append((self._send_item(namespace, name), depth))
 
     def _describe_code(self, code: types.CodeType) -> None:
         digest = _read(facts.READ_DIGEST, code)
@@ -271,17 +296,11 @@ class Describer:
             self._answers.code.append(self._code[digest])
 
     def _describe_function(self, function: types.FunctionType, depth: int) -> None:
-        namespace = self._field(function, types.FunctionType, "__globals__")
-        builtins = self._field(function, types.FunctionType, "__builtins__")
-        for name in ("__name__", *_names_in(function.__code__)):
-            if not self._describe_item(namespace, name, depth + 1) and name in builtins:
-                self._describe_item(builtins, name, depth + 1)
+        for field in "__globals__", "__builtins__":
+            self._describe_namespace(self._field(function, types.FunctionType, field), depth + 1)
+        for name in _names_in(function.__code__):
             if name not in self._mentioned:
-                self._mentioned.add(name)
-                self._pending.extend((m, depth + 1) for m in self._unmentioned.pop(name, ()))
-                for module in self._modules:
-                    if name in module:
-                        self._describe_item(module, name, depth + 1)
+                self._mention(name, depth + 1)
 
 
 def _names_in(code: types.CodeType) -> list[str]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass
 from types import CodeType
 from typing import Any
@@ -47,7 +48,9 @@ def frames_of(variant: translation_pb2.Variant, values: list[Any]) -> list[tuple
     return [(code, code.co_firstlineno + line) for code, line in frames]
 
 
-def locate(variant: translation_pb2.Variant, frames: list[tuple[CodeType, int]]) -> Interruption:
+def locate(
+    variant: translation_pb2.Variant, frames: Sequence[tuple[CodeType, int]]
+) -> Interruption:
     """Blames the innermost frame that is the user's."""
     users = [frame for frame in frames if not _runtime.is_library_code(frame[0])]
     places = [(code.co_filename, line) for code, line in users or frames]
@@ -64,7 +67,7 @@ def locate(variant: translation_pb2.Variant, frames: list[tuple[CodeType, int]])
     )
 
 
-def is_forbidden(interruption: Interruption, frames: list[tuple[CodeType, int]]) -> bool:
+def is_forbidden(interruption: Interruption, frames: Sequence[tuple[CodeType, int]]) -> bool:
     """By a `psdb.check_no_*` decorator, ours or Paddle's."""
     name = "NO_FALLBACK_CODES" if interruption.falls_back else "NO_BREAKGRAPH_CODES"
     modules = (sys.modules.get(module) for module in ("sotd.psdb", "paddle.jit.sot.psdb"))

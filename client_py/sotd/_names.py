@@ -176,13 +176,14 @@ def _classes_called(name: str) -> Iterator[type]:
 def _candidates(name: str) -> Iterator[Any]:
     owner, _, attribute = name.rpartition(".")
     long_names = {short[:-1]: module for module, short in _SHORT_MODULES.items()}
-    holder = sys.modules.get(long_names.get(owner, owner))
-    if holder is None and owner:
+    holders = [sys.modules.get(long_names.get(owner, owner))]
+    if owner and (owner in _objects or holders[0] is None):  # `code` is a class, and a module.
         with contextlib.suppress(LookupError):
-            holder = resolve(owner)
-    namespace = getattr(holder, "__dict__", {})
-    yield namespace.get(attribute)
-    yield from list(namespace.values())  # An alias may hold the original of what was patched.
+            holders.insert(0, resolve(owner))
+    for holder in holders:
+        namespace = getattr(holder, "__dict__", {})
+        yield namespace.get(attribute)
+        yield from list(namespace.values())  # An alias may hold the original of what was patched.
     yield from _classes_called(attribute)
 
 

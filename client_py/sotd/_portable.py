@@ -57,13 +57,17 @@ def is_tensor(value: Any) -> bool:
     return "paddle" in sys.modules and issubclass(type(value), _names.resolve("Tensor"))
 
 
-def digest_of_callee(callee: Any) -> bytes:
-    """What has no code of its own is filed under its type's name."""
+def code_of(callee: Any) -> CodeType | None:
     while type(callee) is MethodType:
         callee = callee.__func__
-    if type(callee) is FunctionType:
+    return callee.__code__ if type(callee) is FunctionType else None
+
+
+def digest_of_callee(callee: Any) -> bytes:
+    """What has no portable code is filed under its type's name."""
+    if code := code_of(callee):
         with contextlib.suppress(_constants.NotConstantError):
-            return digest_of(callee.__code__)
+            return digest_of(code)
     return hashlib.sha256(type(callee).__qualname__.encode()).digest()
 
 

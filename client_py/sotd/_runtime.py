@@ -21,8 +21,8 @@ _LIBRARY_PACKAGES = ("paddle", "numpy", "sotd")
 # Guards call these.
 
 
-def paddle_modes() -> tuple[bool, str, bool]:
-    """Grad mode, the default dtype, and whether ops run as the shape rules assume."""
+def paddle_modes() -> tuple[bool, bool]:
+    """Grad mode, and whether ops run as the shape rules assume."""
     base = sys.modules["paddle"].base
     tracer = base.framework.global_var._dygraph_tracer_
     is_plain = (
@@ -30,8 +30,7 @@ def paddle_modes() -> tuple[bool, str, bool]:
         and tracer._amp_level.value == 0
         and base.framework._global_flags_["FLAGS_use_stride_kernel"]
     )
-    default_dtype = base.layer_helper_base.LayerHelperBase.get_default_dtype()
-    return base.core._has_grad(), default_dtype, is_plain
+    return base.core._has_grad(), is_plain
 
 
 def loaded_module(name: str) -> ModuleType | None:

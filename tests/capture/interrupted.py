@@ -81,15 +81,14 @@ def a_failed_inlining_leaves_nothing_behind(trail):
     return BreaksWhenMade(trail), trail
 
 
-@sample(breaks=["live-object", "opaque-iterator"])
+@sample(breaks=["live-object", "opaque-iterator", "identity"])
 def a_generator_that_is_live():
     numbers = counter(3)
     first = next(numbers)
-    psdb.in_sot()
     return first, numbers, next(numbers)
 
 
-@sample(([],), breaks=["live-object", "opaque-iterator"])
+@sample(([],), breaks=["live-object", "opaque-iterator", "identity"])
 def a_generator_that_is_dropped_in_a_try(trail):
     def guarded():
         try:
@@ -110,7 +109,7 @@ def inside_a_generated_context(trail):
 
 @sample(({"b", "a", "c"},), breaks=["hashing"])
 def the_order_of_a_set(words):
-    return list(words) == list(words.__iter__())
+    return list(words) == [*words]
 
 
 @sample(({"b", "a", "c"},), breaks=["hashing", "opaque-iterator"])
@@ -139,6 +138,13 @@ def a_finaliser(trail):
     trail.append("after")
 
 
+@sample(([], {}), breaks=["identity"])
+def a_finaliser_in_a_container(trail, table):
+    table["key"] = Finalised(trail)
+    table["key"] = None
+    trail.append("after")
+
+
 @sample((0, []), (2, []), breaks=["raises"])
 def errors_that_escape(n, trail):
     trail.append("once")
@@ -160,7 +166,7 @@ def the_text_of_a_caught_error():
         return str(error)
 
 
-@sample(({"a": 1, "b": 2},), breaks=["raises", "live-object", "opaque-iterator"])
+@sample(({"a": 1, "b": 2},), breaks=["live-object", "opaque-iterator"])
 def a_dict_that_grows_under_its_loop(table):
     for key in table:
         table[key * 2] = 0

@@ -403,7 +403,14 @@ def named_tuples(pair):
 @sample((Colour.RED, Level.HIGH), (Colour.GREEN, Level.LOW))
 def enums(colour, level):
     names = {Colour.RED: "r", Colour.GREEN: "g"}
-    return names[colour], colour.name, colour is Colour(1), level + 1, level > Level.LOW, [0] * level
+    return (
+        names[colour],
+        colour.name,
+        colour is Colour(1),
+        level + 1,
+        level > Level.LOW,
+        [0] * level,
+    )
 
 
 @sample(

@@ -1,6 +1,7 @@
 #include "translator/simulator/entry.h"
 
 #include "sotd/v1/translation.pb.h"
+#include "translator/simulator/objects/classes.h"
 #include "translator/simulator/protocols/calls.h"
 
 namespace sotd::simulator {
@@ -18,6 +19,13 @@ class Roots {
   Value Next() {
     const Value root = m_->Import(m_->facts().Follow(Read::kRoot, {}, Constant::Int(next_++)));
     if (root == nullptr) BadEntry("has too few roots");
+    return root;
+  }
+
+  // A value of a suspended frame, which may be all that keeps it alive.
+  Value NextOfFrame() {
+    const Value root = Next();
+    if (HasFinalizer(*m_, root)) m_->BreakOnRelease(root);
     return root;
   }
 
@@ -56,10 +64,10 @@ Value Resume(Machine& m, const v1::Entry::Continuation& continuation, int level,
   frame.next = static_cast<int>(next);
   frame.called_at = -1;
   for (int slot = 0; slot < point.bound_slots_size(); ++slot) {
-    if (point.bound_slots(slot)) frame.slots[slot] = roots.Next();
+    if (point.bound_slots(slot)) frame.slots[slot] = roots.NextOfFrame();
   }
   for (int i = 0; i < point.stack_nulls_size() - (awaits_callee ? 1 : 0); ++i) {
-    frame.stack.push_back(point.stack_nulls(i) ? nullptr : roots.Next());
+    frame.stack.push_back(point.stack_nulls(i) ? nullptr : roots.NextOfFrame());
   }
   return m.Run(frame, Tail::kYes, [&] {
     if (awaits_callee) frame.stack.push_back(Resume(m, continuation, level + 1, roots));

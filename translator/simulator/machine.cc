@@ -1,5 +1,6 @@
 #include "translator/simulator/machine.h"
 
+#include <algorithm>
 #include <string>
 
 #include "absl/strings/str_cat.h"
@@ -33,6 +34,17 @@ const Code& Machine::CodeOf(Value code) {
   const Code* storage = As<Code>(code);
   if (storage == nullptr) Refuse(Reason::kRaises, "not a code object");
   return *storage;
+}
+
+Value Machine::ConstantOfCode(Value code, int index) {
+  Value& value = code_constants_[{code, index}];
+  if (value != nullptr) return value;
+  const Constant& constant = CodeOf(code).function->constants[index];
+  const auto* nested = constant.As<Constant::NestedCode>();
+  if (nested == nullptr) return value = Make(constant);
+  const Digest digest = facts().unguarded().AddCode(*nested->bytes);
+  return value = New(Named("code"),
+                     Code{&facts().unguarded().CodeWithDigest(digest), digest, code, index});
 }
 
 Frame& Machine::NewFrame(Value function, Value code) {
@@ -78,12 +90,21 @@ void Machine::Step(Frame& frame) {
   if (frame.is_resumable && !instruction.in_handler && !IsPrologue(instruction.opcode)) {
     break_point_ = ticks_;
     if (ticks_ == stop_at_) throw Stopped{};
+    for (const Value value : finalizable_) {
+      if (!IsHeldByFrame(value)) Refuse(Reason::kIdentity, "an object with `__del__` may be freed");
+    }
   }
   if (std::ssize(frame.stack) != instruction.stack_depth) {
     throw Abort{absl::InternalError(
         absl::StrCat("the stack of ", frame.program->name, " is out of step at ", frame.current))};
   }
   Execute({*this, frame, instruction});
+}
+
+bool Machine::IsHeldByFrame(Value value) const {
+  return std::ranges::any_of(frames_, [value](const Frame* frame) {
+    return std::ranges::count(frame->slots, value) + std::ranges::count(frame->stack, value) > 0;
+  });
 }
 
 bool Machine::Unwind(Frame& frame, Value exception) {

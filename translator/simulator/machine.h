@@ -30,6 +30,8 @@ class Machine : public Heap {
 
   Frame& NewFrame(Value function, Value code);
   const Code& CodeOf(Value code);
+  // The same object each time, as in Python.
+  Value ConstantOfCode(Value code, int index);
 
   // Runs the frame until it returns or yields. `first`, if given, finishes the current instruction.
   Value Run(Frame& frame, Tail tail, const std::function<void()>& first = nullptr);
@@ -44,12 +46,15 @@ class Machine : public Heap {
   std::vector<Recipe>& effects() { return effects_; }
   // The generators and iterators that it may be wrong to abandon half way.
   Values& watched() { return watched_; }
+  // Breaks as soon as no frame holds this value, so that the worker frees it on time.
+  void BreakOnRelease(Value value) { finalizable_.push_back(value); }
   // For Nesting: native calls can recurse without making a frame.
   int& native_depth() { return native_depth_; }
 
  private:
   void Step(Frame& frame);
   bool Unwind(Frame& frame, Value exception);
+  bool IsHeldByFrame(Value value) const;
 
   std::optional<Tick> stop_at_;
   std::deque<Frame> all_frames_;
@@ -57,6 +62,8 @@ class Machine : public Heap {
   Tensors tensors_;
   std::vector<Recipe> effects_;
   Values watched_;
+  Values finalizable_;
+  absl::flat_hash_map<std::pair<Value, int>, Value> code_constants_;
   int native_depth_ = 0;
 };
 

@@ -25,9 +25,7 @@ bool IsLibraryCode(Machine& m, const Frame& frame) {
   while (!code->source) code = std::get<Code>(code->storage).parent;
   Knowledge& knowledge = m.facts().unguarded();
   const Handle test = knowledge.Intern(Constant::Name("sotd._runtime.is_library_code"));
-  const Handle answer = knowledge.Find(Read::kCall, {test, code->source->handle});
-  const Constant* constant = answer == kNothing ? nullptr : knowledge.ConstantOf(answer);
-  return constant != nullptr && *constant == Constant::Bool(true);
+  return knowledge.IsTrue(Read::kCall, {test, code->source->handle});
 }
 
 // A library function that has added no op yet is better run whole: where it breaks once, it tends

@@ -1,7 +1,5 @@
 #include "translator/simulator/tensors.h"
 
-#include <algorithm>
-
 #include "translator/simulator/objects/classes.h"
 #include "translator/simulator/objects/scalars.h"
 #include "translator/simulator/objects/sequence.h"
@@ -32,15 +30,13 @@ namespace {
 }  // namespace
 
 struct Tensors::Recording {
-  Recording(Knowledge& knowledge, bool grad_enabled, sir::DType default_dtype)
-      : inference(knowledge), builder(grad_enabled, default_dtype, inference) {}
+  Recording(Knowledge& knowledge, bool grad_enabled)
+      : inference(knowledge), builder(grad_enabled, sir::DType::kFloat32, inference) {}
 
   WorkerInference inference;
   sir::Builder builder;
   absl::flat_hash_map<sir::ValueId, Value> objects;
   absl::flat_hash_map<Value, sir::ValueId> scalars;
-  absl::flat_hash_set<sir::ValueId> views_of_inputs;
-  bool has_lasting_write = false;
 };
 
 Tensors::Tensors(Heap& heap) : heap_(&heap) {}
@@ -50,13 +46,10 @@ Tensors::Recording& Tensors::Begin() {
   if (recording_) return *recording_;
   const Value modes = Query(*heap_, "sotd._runtime.paddle_modes", {});
   const bool grad_enabled = IntOf(*heap_, Present(ItemAt(*heap_, modes, 0))) != 0;
-  const auto default_dtype = sir::DTypeNamed(TextOf(*heap_, Present(ItemAt(*heap_, modes, 1))));
-  const bool is_plain_eager = IntOf(*heap_, Present(ItemAt(*heap_, modes, 2))) != 0;
-  if (!default_dtype || !is_plain_eager) {
-    Refuse(Reason::kUnsupportedOp, "static mode, or automatic mixed precision");
+  if (IntOf(*heap_, Present(ItemAt(*heap_, modes, 1))) == 0) {
+    Refuse(Reason::kUnsupportedOp, "static mode, mixed precision, or views without strides");
   }
-  recording_ =
-      std::make_unique<Recording>(heap_->facts().unguarded(), grad_enabled, *default_dtype);
+  recording_ = std::make_unique<Recording>(heap_->facts().unguarded(), grad_enabled);
   return *recording_;
 }
 
@@ -78,7 +71,6 @@ uint32_t Tensors::GraphValueOf(Value value) {
     if (!meta.ok()) Refuse(Reason::kUnsupportedOp, std::string(meta.status().message()));
     tensor->value = recording.builder.AddTensorInput(*std::move(meta));
     recording.objects[*tensor->value] = value;
-    recording.views_of_inputs.insert(*tensor->value);
   }
   return *tensor->value;
 }
@@ -131,35 +123,10 @@ Value Tensors::CallLeaf(const std::string& callee, const Values& arguments,
   std::vector<sir::Argument> converted;
   int depth = 0;
   for (const Value argument : arguments) converted.push_back(ToArgument(argument, depth));
-  const size_t ops_before = builder.op_count();
   const absl::StatusOr<sir::Argument> result = builder.Call(callee, std::move(converted), keywords);
   if (!result.ok()) RefuseLeaf(callee, result.status());
-  if (builder.op_count() > ops_before) KeepTransactional(callee);
-  return FromArgument(*result);
-}
 
-// The worker can undo a write to an input's data, but not to its shape or its autograd history.
-void Tensors::KeepTransactional(const std::string& callee) {
-  Recording& recording = *recording_;
-  const sir::Op& op = recording.builder.ops().back();
-  if (op.can_raise && recording.has_lasting_write) {
-    Refuse(Reason::kUnsupportedOp, callee + " may raise after a write that cannot be undone");
-  }
-  const auto is_shared = [&](sir::ValueId id) { return recording.views_of_inputs.contains(id); };
-  for (const sir::Result& result : op.results) {
-    if (result.is_new) {
-      if (std::ranges::any_of(result.aliases, is_shared)) {
-        recording.views_of_inputs.insert(result.value);
-      }
-    } else if (is_shared(result.value) &&
-               (callee == "setattr" || callee.ends_with("_") || !op.writes.empty())) {
-      const bool is_reshaped = op.writes.empty() && callee != "setattr";
-      const bool has_history = !op.writes.empty() && op.grad_enabled && !result.meta.stop_gradient;
-      recording.has_lasting_write |= is_reshaped || has_history;
-      // The change shows through every name of that input.
-      heap_->NoteWrite(recording.objects[result.value]);
-    }
-  }
+  return FromArgument(*result);
 }
 
 const sir::TensorMeta& Tensors::MetaOf(Value tensor) {
@@ -179,6 +146,12 @@ std::optional<sir::Graph> Tensors::Finish(const Values& outputs,
     heap_->ConstantOf(recording_->objects[scalar]);
   }
   if (op_count() == 0) return std::nullopt;
+  // The builder takes its inputs for different objects, which shows once an op changes one.
+  for (const sir::Op& op : recording_->builder.ops()) {
+    for (const sir::Result& result : op.results) {
+      if (!result.is_new) heap_->NoteWrite(recording_->objects[result.value]);
+    }
+  }
   std::vector<sir::ValueId> output_values;
   for (const Value output : outputs) output_values.push_back(GraphValueOf(output));
   sir::Builder::Finished finished = recording_->builder.Finish(output_values);

@@ -40,7 +40,6 @@ class Tensors {
   uint32_t GraphValueOf(Value value);
   sir::Argument ToArgument(Value value, int& depth);
   Value FromArgument(const sir::Argument& argument);
-  void KeepTransactional(const std::string& callee);
 
   Heap* heap_;
   std::unique_ptr<Recording> recording_;  // Made on first use, since it guards Paddle's modes.

@@ -48,6 +48,12 @@ std::optional<Handle> Knowledge::Derive(Read read, const Handles& operands, Hand
 
 std::optional<Handle> Knowledge::DeriveFromListing(Read read, Handle container, Handle key) {
   const Info& info = InfoOf(container);
+  if (read == Read::kItem && !info.listing && !info.names.empty()) {
+    const auto* name = ConstantOf(key)->As<Constant::Str>();
+    if (name != nullptr && info.names.find('\n' + name->utf8 + '\n') == std::string::npos)
+      return kNothing;
+    return Recall(read, {container}, key);
+  }
   if (!info.listing) return std::nullopt;
   const Listing& listing = *info.listing;
   const auto size = static_cast<int64_t>(listing.values.size());

@@ -97,6 +97,10 @@ Handle Knowledge::Find(Read read, const Handles& operands, Handle key) {
   return results_[KeyOf(read, operands, key)] = *result;
 }
 
+bool Knowledge::IsTrue(Read read, const Handles& operands) {
+  return Canonical(Find(read, operands)) == Intern(Constant::Bool(true));
+}
+
 Handle Knowledge::Ask(Read read, const Handles& operands, Handle key) {
   v1::Questions questions;
   v1::Question& question = *questions.add_reads();
@@ -169,6 +173,9 @@ void Knowledge::Absorb(const v1::Answers& answers) {
       info.has_only_text_keys &= constant != nullptr && constant->Is<Constant::Str>();
       results_.try_emplace(KeyOf(Read::kItem, {listing.handle()}, key), listing.values(i));
     }
+  }
+  for (const v1::Answers::Names& names : answers.names()) {
+    InfoOf(checked(names.handle())).names = names.names();
   }
   for (const std::string& bytes : answers.code()) {
     const Digest digest = AddCode(bytes);

@@ -33,6 +33,8 @@ class Knowledge {
   // kNothing if the read finds nothing. `key` is the handle of a constant.
   Handle Find(Read read, const Handles& operands, Handle key = kNothing);
 
+  bool IsTrue(Read read, const Handles& operands);
+
   // Equal constants get one handle.
   Handle Intern(const Constant& constant);
   // Null for any other object. The pointer lasts as long as this does.
@@ -56,6 +58,7 @@ class Knowledge {
     Handle remote = kNothing;    // For an interned constant, an equal object of the worker's.
     std::unique_ptr<Listing> listing;
     bool has_only_text_keys = false;
+    std::string names;  // See Answers.Names.
   };
 
   Info& InfoOf(Handle handle);

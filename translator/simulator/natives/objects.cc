@@ -1,5 +1,7 @@
 // `object`, `type`, descriptors, and the built-in functions that inspect objects.
 
+#include <algorithm>
+
 #include "translator/simulator/natives/registry.h"
 #include "translator/simulator/objects/classes.h"
 #include "translator/simulator/objects/scalars.h"
@@ -45,6 +47,9 @@ Value SetOrDelete(Machine& m, const Arguments& a, bool of_class) {
     Refuse(Reason::kNativeCall, "type.__setattr__ of " + name);
   }
   GenericSetAttribute(m, a[0], name, a.Optional(2));
+  if (of_class && std::ranges::count(m.written_class_dicts(), m.DictOf(a[0])) == 0) {
+    m.written_class_dicts().push_back(m.DictOf(a[0]));
+  }
   return m.None();
 }
 

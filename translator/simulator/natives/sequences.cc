@@ -261,7 +261,7 @@ void AddListMethods(Natives& n) {
     const int64_t index = IndexOf(m, a[1]);
     Values& items = EditItems(m, a[0]);
     const int64_t size = std::ssize(items);
-    m.Spend(size / 64);
+
     items.insert(items.begin() + std::clamp<int64_t>(index < 0 ? index + size : index, 0, size),
                  a[2]);
   });

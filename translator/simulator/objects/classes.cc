@@ -21,17 +21,17 @@ Handle HandleOfClass(Heap& heap, Value type) {
 
 // Whether the simulation has set or deleted this attribute of any class.
 bool IsPendingClassAttribute(Heap& heap, std::string_view name) {
-  return std::ranges::any_of(heap.written(), [&](Value object) {
-    const Table* table = heap.AsTable(object);
-    return table != nullptr && table->owner != nullptr && Mentions(*table, name) &&
-           IsA(heap, table->owner, "type");
-  });
+  return std::ranges::any_of(heap.written_class_dicts(),
+                             [&](Value dict) { return Mentions(TableOf(heap, dict), name); });
 }
 
-}  // namespace
+ClassMemo& MemoOf(Heap& heap, Value type) {
+  std::unique_ptr<ClassMemo>& memo = heap.Open(type)->class_memo;
+  if (!memo) memo = std::make_unique<ClassMemo>();
+  return *memo;
+}
 
-bool IsImmutableType(Heap& heap, Value type) {
-  if (heap.NameOf(type).empty()) return false;
+bool ReadImmutability(Heap& heap, Value type) {
   Knowledge& knowledge = heap.facts().unguarded();
   const Handle flags = knowledge.Field(HandleOfClass(heap, type), "type.__flags__");
   const Constant* constant = flags == kNothing ? nullptr : knowledge.ConstantOf(flags);
@@ -39,7 +39,7 @@ bool IsImmutableType(Heap& heap, Value type) {
   return bits != nullptr && (*bits & kImmutableTypeFlag) != 0;
 }
 
-Value Lookup(Heap& heap, Value type, std::string_view name) {
+Value ReadLookup(Heap& heap, Value type, std::string_view name) {
   const Constant key = Constant::Text(std::string(name));
   const Handle handle = HandleOfClass(heap, type);
   if (IsImmutableType(heap, type)) {
@@ -47,10 +47,33 @@ Value Lookup(Heap& heap, Value type, std::string_view name) {
     const Handle found = knowledge.Find(Read::kLookup, {handle}, knowledge.Intern(key));
     if (found == kNothing) return nullptr;
     if (const Constant* constant = knowledge.ConstantOf(found)) return heap.Make(*constant);
-  } else if (IsPendingClassAttribute(heap, name)) {
-    return LookupAfter(heap, type, nullptr, name);
   }
   return heap.Import(heap.facts().Follow(Read::kLookup, {*heap.Locate(heap.Open(type))}, key));
+}
+
+bool ReadSubtype(Heap& heap, Value type, Value base) {
+  const Handles handles = {HandleOfClass(heap, type), HandleOfClass(heap, base)};
+  if (heap.NameOf(type).empty() || heap.NameOf(base).empty()) {
+    return heap.facts().Holds(Read::kSubtype, {*heap.Locate(type), *heap.Locate(base)});
+  }
+  return heap.facts().unguarded().IsTrue(Read::kSubtype, handles);
+}
+
+}  // namespace
+
+bool IsImmutableType(Heap& heap, Value type) {
+  std::optional<bool>& known = MemoOf(heap, type).is_immutable;
+  if (!known) known = !heap.NameOf(type).empty() && ReadImmutability(heap, type);
+  return *known;
+}
+
+Value Lookup(Heap& heap, Value type, std::string_view name) {
+  if (IsPendingClassAttribute(heap, name)) return LookupAfter(heap, type, nullptr, name);
+  auto& lookups = MemoOf(heap, type).lookups;
+  const auto known = lookups.find(absl::string_view(name.data(), name.size()));
+  if (known != lookups.end()) return known->second;
+  const Value found = ReadLookup(heap, type, name);
+  return lookups[std::string(name)] = found;
 }
 
 Value LookupAfter(Heap& heap, Value type, Value after, std::string_view name) {
@@ -72,14 +95,10 @@ bool IsSubtype(Heap& heap, Value type, Value base) {
   type = heap.Open(type);
   base = heap.Open(base);
   if (type == base || base == heap.Named("object")) return true;
-  const Handles handles = {HandleOfClass(heap, type), HandleOfClass(heap, base)};
-  if (!heap.NameOf(type).empty() && !heap.NameOf(base).empty()) {
-    Knowledge& knowledge = heap.facts().unguarded();
-    const Handle outcome = knowledge.Find(Read::kSubtype, handles);
-    const Constant* constant = outcome == kNothing ? nullptr : knowledge.ConstantOf(outcome);
-    return constant != nullptr && *constant == Constant::Bool(true);
-  }
-  return heap.facts().Holds(Read::kSubtype, {*heap.Locate(type), *heap.Locate(base)});
+  auto& bases = MemoOf(heap, type).bases;
+  if (const auto known = bases.find(base); known != bases.end()) return known->second;
+  const bool is_subtype = ReadSubtype(heap, type, base);
+  return bases[base] = is_subtype;
 }
 
 const std::string& NativeBaseOf(Heap& heap, Value type) {
@@ -108,6 +127,16 @@ const std::string& AllocatorOf(Heap& heap, Value type) {
     }
   }
   Refuse(Reason::kRaises, "a class that has no instances");
+}
+
+bool HasFinalizer(Heap& heap, Value value) {
+  if (value == nullptr || !value->source) return false;  // The simulation makes none that has.
+  const std::optional<Fact> type = heap.facts().Follow(Read::kType, {*value->source});
+  return type && heap.facts().Follow(Read::kLookup, {*type}, Constant::Text("__del__"));
+}
+
+void RefuseIfFinalized(Heap& heap, Value value) {
+  if (HasFinalizer(heap, value)) Refuse(Reason::kIdentity, "an object with `__del__` may be freed");
 }
 
 std::string DescribeType(Heap& heap, Value value) {

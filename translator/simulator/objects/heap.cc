@@ -39,6 +39,7 @@ Value Heap::Named(std::string_view name) {
 
 Value Heap::Make(const Constant& constant) {
   const auto make_all = [&](const std::vector<Constant>& constants) {
+    Spend(std::ssize(constants));
     Values items;
     for (const Constant& item : constants) items.push_back(Make(item));
     return items;
@@ -60,6 +61,10 @@ Value Heap::Make(const Constant& constant) {
     result->type = Named("frozenset");
     return result;
   }
+  // The budget bounds memory too.
+  if (const auto* text = constant.As<Constant::Str>()) Spend(std::ssize(text->utf8) / 64);
+  if (const auto* bytes = constant.As<Constant::Bytes>()) Spend(std::ssize(bytes->data) / 64);
+  if (const auto* integer = constant.As<Constant::BigInt>()) Spend(std::ssize(integer->hex) / 64);
   return Allocate(constant, nullptr);
 }
 
@@ -274,7 +279,7 @@ Value Heap::GetField(Value object, Value descriptor) {
 
 void Heap::SetField(Value object, Value descriptor, Value value) {
   object = Open(object);
-  FieldOf(object, Open(descriptor)).value = value;
+  RefuseIfFinalized(*this, std::exchange(FieldOf(object, Open(descriptor)).value, value));
   NoteWrite(object);
 }
 

@@ -76,6 +76,7 @@ class Heap {
   void NoteWrite(Value object);
   // The worker's objects that were written, in order.
   const Values& written() const { return written_; }
+  Values& written_class_dicts() { return written_class_dicts_; }
   // Notes that a result depends on this object being none of the others so noted.
   void NoteIdentity(Value object);
   // Guards that objects which were taken for two are not one, wherever that would show.
@@ -105,6 +106,7 @@ class Heap {
   absl::flat_hash_map<Handle, Value> by_handle_;
   Values opened_;
   Values written_;
+  Values written_class_dicts_;
   Values compared_;
   absl::flat_hash_set<Value> compared_set_;
   int64_t changes_ = 0;

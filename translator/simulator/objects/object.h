@@ -112,6 +112,13 @@ struct Field {
   Value original;
 };
 
+// What has been asked about a class, so that the next attribute access need not ask again.
+struct ClassMemo {
+  absl::flat_hash_map<std::string, Value> lookups;
+  absl::flat_hash_map<Value, bool> bases;
+  std::optional<bool> is_immutable;
+};
+
 struct Object {
   Storage storage;
   Value type = nullptr;        // Null for a constant or a symbol, whose value tells it.
@@ -119,6 +126,7 @@ struct Object {
   Value same = nullptr;        // The object that this one turned out to be.
   Value dict = nullptr;
   std::vector<Field> fields;
+  std::unique_ptr<ClassMemo> class_memo;
   Tick born = 0;  // The latest moment before its creation at which a break is possible.
   bool is_written = false;
 };

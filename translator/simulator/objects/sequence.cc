@@ -45,7 +45,10 @@ const Values& ItemsOf(Heap& heap, Value value) {
 Values& EditItems(Heap& heap, Value list) {
   ItemsOf(heap, list);
   Sequence& sequence = WrittenList(heap, list);
-  sequence.is_rewritten = true;
+  heap.Spend(std::ssize(sequence.items) / 64);
+  if (!std::exchange(sequence.is_rewritten, true)) {
+    for (const Value item : sequence.items) RefuseIfFinalized(heap, item);
+  }
   return sequence.items;
 }
 

@@ -127,13 +127,14 @@ void Insert(Heap& heap, Value value, Value key, Value item) {
   } else if (table.is_set || entry.value == item) {
     return;
   } else {
-    entry.value = item;
+    RefuseIfFinalized(heap, std::exchange(entry.value, item));
   }
   heap.NoteWrite(value);
 }
 
 Value Remove(Heap& heap, Value value, Value key) {
   const Value removed = std::exchange(EntryFor(heap, value, key).value, nullptr);
+  RefuseIfFinalized(heap, removed);
   if (removed != nullptr) {
     Table& table = TableOf(heap, value);
     --table.growth;

@@ -67,7 +67,7 @@ void MakeFunction(const Execution& x) {
                    {"__name__", m.Text(program.name)},
                    {"__qualname__", x.instruction.second < 0
                                         ? m.Text(program.qualified_name)
-                                        : m.Make(x.frame.program->constants[x.instruction.second])},
+                                        : m.ConstantOfCode(x.frame.code, x.instruction.second)},
                    {"__module__", module == nullptr ? m.None() : module},
                    {m.IsNone(annotate) ? "__annotations__" : "__annotate__",
                     m.IsNone(annotate) ? annotations : annotate}});

@@ -13,16 +13,6 @@ namespace {
 
 constexpr std::string_view kContents = "cell.cell_contents";
 
-void LoadConst(const Execution& x) {
-  const Constant& constant = x.frame.program->constants[x.arg()];
-  const auto* nested = constant.As<Constant::NestedCode>();
-  if (nested == nullptr) return x.Push(x.m.Make(constant));
-  Knowledge& knowledge = x.m.facts().unguarded();
-  const Digest digest = knowledge.AddCode(*nested->bytes);
-  x.Push(x.m.New(x.m.Named("code"),
-                 Code{&knowledge.CodeWithDigest(digest), digest, x.frame.code, x.arg()}));
-}
-
 Value Bound(const Execution& x, Value value) {
   if (value != nullptr) return value;
   const bool is_free = x.frame.program->slots[x.arg()].kind == bytecode::Slot::kFree;
@@ -68,7 +58,9 @@ void AddVariableOpcodes(Handlers& on) {
     std::rotate(end - x.arg(), end - 1, end);
   };
 
-  on[Opcode::kLoadConst] = LoadConst;
+  on[Opcode::kLoadConst] = [](const Execution& x) {
+    x.Push(x.m.ConstantOfCode(x.frame.code, x.arg()));
+  };
   on[Opcode::kLoadLocal] = [](const Execution& x) { x.Push(Bound(x, x.slot())); };
   on[Opcode::kStoreLocal] = [](const Execution& x) {
     x.slot() = x.Peek();

@@ -40,7 +40,7 @@ bool IsNativeField(Machine& m, Value descriptor) {
 bool IsPlainField(Machine& m, Value descriptor) {
   constexpr auto kOwners = std::to_array<std::string_view>(
       {"function", "code", "cell", "type", "property", "method", "builtin_function_or_method",
-       "method_descriptor", "dtype", "VarType", "types.UnionType"});
+       "method_descriptor", "dtype", "VarType", "types.UnionType", "int", "float", "complex"});
   constexpr auto kFields = std::to_array<std::string_view>(
       {"BaseException.args", "Tensor.name", "Tensor.persistable", "core.pir.Program.random_seed",
        "sotd._native.Dispatcher.function"});

@@ -102,7 +102,9 @@ Value Binary(Machine& m, BinaryOperator op, Value left, Value right, bool in_pla
     const Value inherited = Lookup(m, left_type, reflected_name);
     return inherited == nullptr || !m.Is(reflected(), inherited);
   };
-  if (!is_sequence_slot(inplace)) {
+  // A subclass in Python gets `__iadd__` as an arithmetic slot too.
+  const bool extends_late = is_sequence_slot(inplace) && !m.NameOf(left_type).empty();
+  if (!extends_late) {
     if (const Value result = Attempt(m, inplace, left, right)) return result;
   }
   const bool right_first =
@@ -111,7 +113,9 @@ Value Binary(Machine& m, BinaryOperator op, Value left, Value right, bool in_pla
            ? !is_sequence_slot(reflected())
            : IsSubtype(m, right_type, left_type) && reflected() != nullptr && overrides_left());
   Value result = right_first ? Attempt(m, reflected(), right, left) : nullptr;
-  if (result == nullptr && is_sequence_slot(inplace)) result = Attempt(m, inplace, left, right);
+  if (result == nullptr && extends_late && is_sequence_slot(forward)) {
+    result = Attempt(m, inplace, left, right);
+  }
   if (result == nullptr) result = Attempt(m, forward, left, right);
   if (result == nullptr && !right_first) result = Attempt(m, reflected(), right, left);
   if (result == nullptr) Refuse(Reason::kRaises, "operands that do not support " + stem);

@@ -1,0 +1,116 @@
+"""Gets a variant for one call from the daemon, and makes it ready to run."""
+
+from __future__ import annotations
+
+import contextlib
+import sys
+from collections.abc import Iterator, Sequence
+from types import CodeType, FunctionType
+from typing import Any
+
+from sotd import _constants, _daemon, _interruptions, _native, _plans, _portable, _resume
+from sotd._describe import Describer
+from sotd.v1 import facts_pb2, translation_pb2
+
+_SCRIPT_ORIGIN = compile("", "<sotd>", "exec")
+
+
+class ClientError(Exception):
+    """sotd itself failed, which must not fail the job."""
+
+
+class Variant(_native.Variant):
+    digest = b""
+    interruption: _interruptions.Interruption | None = None
+    frames: Sequence[tuple[CodeType, int]] = ()  # Where it is interrupted, outermost first.
+
+
+def catch_all() -> Variant:
+    """Fits every call, and leaves it to the interpreter."""
+    return Variant(_native.Guards(facts_pb2.Guards(), ()), None, (), None, ())
+
+
+def find(entry: Any, roots: tuple[Any, ...], backend: str, held: list[Variant]) -> Variant | None:
+    """None if the daemon cannot help now. `entry` is as the native dispatcher gives it."""
+    if "paddle" in sys.modules:
+        _plans.target()  # Loads the shim, which makes guards on tensors quick.
+    with contextlib.closing(_Call(roots)) as call:
+        served = _daemon.translate(
+            _entry_message(entry, roots),
+            backend=backend,
+            held=[variant.digest for variant in held],
+            fits=call.fits,
+            answer=call.answer,
+        )
+        return served and call.install(served)
+
+
+@contextlib.contextmanager
+def _contained() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        raise ClientError(f"{type(error).__name__}: {error}") from error
+
+
+@_contained()
+def _entry_message(entry: Any, roots: tuple[Any, ...]) -> translation_pb2.Entry:
+    message = translation_pb2.Entry(structure_digest=_portable.structure_digest(roots))
+    count, *keywords = entry if isinstance(entry, tuple) else (entry,)
+    if isinstance(count, bytes):
+        message.continuation.points.extend(entry)
+        return message
+    message.call.positional_count = count
+    message.call.keywords.extend(keywords)
+    message.call.code_digest = _portable.digest_of_callee(roots[0])
+    return message
+
+
+class _Call:
+    """Until `close` it holds the user's objects, which must not outlive their call."""
+
+    def __init__(self, roots: tuple[Any, ...]) -> None:
+        self._roots = roots
+        self._describer = Describer(roots)
+        self._tested: translation_pb2.Variant | None = None
+
+    def close(self) -> None:
+        self._describer.close()
+        vars(self).clear()
+
+    @_contained()
+    def answer(self, questions: facts_pb2.Questions) -> facts_pb2.Answers:
+        return self._describer.answer(questions)
+
+    def fits(self, variant: translation_pb2.Variant) -> bool:
+        try:
+            self._test(variant)
+        except (LookupError, ValueError):  # It needs a module that this process has not loaded.
+            return False
+        return self._values is not None
+
+    def _test(self, variant: translation_pb2.Variant) -> None:
+        if variant is not self._tested:
+            constants = tuple(map(_constants.decode, variant.guards.constants))
+            self._guards = _native.Guards(variant.guards, constants)
+            self._values = self._guards.check(self._roots)
+            self._tested = variant
+
+    @_contained()
+    def install(self, served: _daemon.Served) -> Variant:
+        """Another thread may have changed what the guards read. It then waits for a later call."""
+        message = served.variant
+        self._test(message)
+        script = None
+        if message.HasField("code"):
+            script = FunctionType(_constants.build_code(message.code, _SCRIPT_ORIGIN), {})
+        _resume.receive(message.resume_code)
+        inputs = message.graph_inputs
+        variant = Variant(self._guards, served.graph, inputs, script, message.code_inputs)
+        variant.digest = served.digest
+        if message.HasField("interruption") and self._values is not None:
+            variant.frames = _interruptions.frames_of(message, self._values)
+            if not variant.frames and (code := _portable.code_of(self._roots[0])):
+                variant.frames = [(code, code.co_firstlineno)]
+            variant.interruption = _interruptions.locate(message, variant.frames)
+        return variant
