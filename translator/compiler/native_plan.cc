@@ -168,8 +168,8 @@ absl::StatusOr<std::optional<NativePlan>> BuildNativePlan(const sir::Graph& grap
   StepWriter steps(graph, target);
   RegionCompiler compiler(graph, target, dump);
   for (const Segment& segment : segments) RETURN_IF_ERROR(steps.Add(segment, compiler));
-  return NativePlan{std::move(steps).Finish(), compiler.module().Source(),
-                    CompilerFlags(target.vectors())};
+  return NativePlan{std::move(steps).Finish(), compiler.module().Source(target),
+                    CompilerFlags(target)};
 }
 
 }  // namespace sotd::compiler

@@ -7,11 +7,6 @@
 
 namespace sotd::compiler {
 
-int64_t EmitContext::lanes() const {
-  if (target.vectors() == v1::Target::AVX512) return 16;
-  return target.vectors() == v1::Target::AVX2 ? 8 : 4;
-}
-
 bool EmitContext::IsBool(NodeId id) const {
   const auto port = layout.ports.find(layout.placements[id].owner);
   return port != layout.ports.end() && port->second.is_bool;

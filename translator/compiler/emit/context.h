@@ -16,7 +16,7 @@ struct EmitContext {
 
   const Node& node(NodeId id) const { return layout.graph[id]; }
   const Dims& strides(NodeId id) const { return layout.placements[id].strides; }
-  int64_t lanes() const;
+  int64_t lanes() const { return LanesOf(target); }
   bool IsBool(NodeId id) const;
   v1::Address AddressOf(NodeId id) const;
   // Each adds a parameter that points to the node's first element.

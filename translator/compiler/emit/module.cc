@@ -78,13 +78,19 @@ std::string Module::Define(const Body& body, size_t index) {
   return source;
 }
 
-std::string Module::Source() const {
-  std::string source(LibrarySource());
+std::string Module::Source(const v1::Target& target) const {
+  std::string source =
+      absl::StrCat("#define LANES ", LanesOf(target), "\n").append(LibrarySource());
   for (size_t index = 0; index < bodies_.size(); ++index) source += Define(bodies_[index], index);
   return source;
 }
 
-std::vector<std::string> CompilerFlags(v1::Target::Vectors vectors) {
+int64_t LanesOf(const v1::Target& target) {
+  if (target.vectors() == v1::Target::AVX512) return 16;
+  return target.vectors() == v1::Target::AVX2 ? 8 : 4;
+}
+
+std::vector<std::string> CompilerFlags(const v1::Target& target) {
   // Without contraction, a value that backward recomputes has the bits that it had in forward.
   std::vector<std::string> flags = {"-std=c++17",
                                     "-O2",
@@ -97,8 +103,13 @@ std::vector<std::string> CompilerFlags(v1::Target::Vectors vectors) {
                                     "-fno-exceptions",
                                     "-fno-tree-vectorize",
                                     "-fno-stack-protector"};
-  if (vectors == v1::Target::AVX2) flags.emplace_back("-march=x86-64-v3");
-  if (vectors == v1::Target::AVX512) flags.emplace_back("-march=x86-64-v4");
+  if (target.vectors() == v1::Target::AVX512) {
+    flags.emplace_back("-march=x86-64-v4");
+  } else if (target.vectors() == v1::Target::AVX2) {
+    flags.emplace_back("-march=x86-64-v3");
+  } else if (target.machine() == "x86_64") {
+    flags.emplace_back("-march=x86-64");  // Some compilers assume more.
+  }
   return flags;
 }
 

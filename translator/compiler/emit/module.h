@@ -37,7 +37,7 @@ class KernelText {
 class Module {
  public:
   void Add(const KernelText& text, v1::Kernel* call);
-  std::string Source() const;
+  std::string Source(const v1::Target& target) const;
 
  private:
   struct Body {
@@ -53,7 +53,9 @@ class Module {
   size_t entry_point_count_ = 0;
 };
 
-std::vector<std::string> CompilerFlags(v1::Target::Vectors vectors);
+// The floats in a vector.
+int64_t LanesOf(const v1::Target& target);
+std::vector<std::string> CompilerFlags(const v1::Target& target);
 
 // The files of library/, which every module starts with.
 std::string_view LibrarySource();

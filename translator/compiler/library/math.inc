@@ -27,7 +27,7 @@ INLINE Vector Exp(Vector x) {
   const Vector r = MultiplyAdd(n, Splat(-kLog2Low), MultiplyAdd(n, Splat(-kLog2High), x));
   const Vector power =
       Polynomial(r, 1.0f, 1.0f, 0.5f, 0.166665763f, 0.0416665599f, 0.00836318545f, 0.00139256939f);
-#if defined(__AVX512F__)
+#if LANES == 16
   return __builtin_ia32_scalefps512_mask(power, n, power, -1, kCurrentRounding);
 #else
   // In two steps, since 2^n alone may be out of range.

@@ -2,13 +2,7 @@
 
 #define INLINE [[gnu::always_inline]] inline
 
-#if defined(__AVX512F__)
-constexpr long kLanes = 16;
-#elif defined(__AVX2__)
-constexpr long kLanes = 8;
-#else
-constexpr long kLanes = 4;
-#endif
+constexpr long kLanes = LANES;  // 16 stands for AVX-512, and 8 for AVX2.
 
 using Bool = unsigned char;
 using Vector [[gnu::vector_size(kLanes * 4)]] = float;
@@ -16,9 +10,9 @@ using Integers [[gnu::vector_size(kLanes * 4)]] = int;
 using UnalignedVector [[gnu::vector_size(kLanes * 4), gnu::aligned(4), gnu::may_alias]] = float;
 
 constexpr float kInfinity = __builtin_inff();
-#if defined(__AVX512F__)
+#if LANES == 16
 constexpr Integers kLane = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
-#elif defined(__AVX2__)
+#elif LANES == 8
 constexpr Integers kLane = {0, 1, 2, 3, 4, 5, 6, 7};
 #else
 constexpr Integers kLane = {0, 1, 2, 3};
@@ -43,7 +37,7 @@ INLINE void Scatter(Element* to, long stride, Vector x, long count) {
   for (long i = 0; i < Least(count, kLanes); ++i) to[i * stride] = x[i];
 }
 
-#if defined(__AVX512F__)
+#if LANES == 16
 constexpr int kCurrentRounding = 4;
 INLINE unsigned short MaskOf(long count) { return __builtin_ia32_bzhi_si(0xffff, count); }
 INLINE Vector LoadPart(const float* from, long count) {
@@ -56,7 +50,7 @@ INLINE Vector MultiplyAdd(Vector a, Vector b, Vector c) {
   return __builtin_ia32_vfmaddps512_mask(a, b, c, -1, kCurrentRounding);
 }
 INLINE Vector Sqrt(Vector x) { return __builtin_ia32_sqrtps512_mask(x, x, -1, kCurrentRounding); }
-#elif defined(__AVX2__)
+#elif LANES == 8
 INLINE Vector LoadPart(const float* from, long count) {
   return __builtin_ia32_maskloadps256((const Vector*)from, InUse(count));
 }
