@@ -1,5 +1,5 @@
 sotd_library(sotd_server USES sotd_cache sotd_grpc sotd_bytecode sotd_codegen sotd_compiler
-             absl::time)
+             absl::synchronization absl::time)
 target_compile_definitions(sotd_server PRIVATE SOTD_VERSION="${PROJECT_VERSION}")
 
 add_executable(sotd-server main.cc)

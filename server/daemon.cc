@@ -15,6 +15,7 @@
 #include <cstring>
 
 #include "absl/strings/str_cat.h"
+#include "absl/synchronization/mutex.h"
 #include "base/status_macros.h"
 #include "server/home.h"
 #include "server/limits.h"
@@ -22,6 +23,8 @@
 
 namespace sotd::server {
 namespace {
+
+constexpr int kIdleThreads = 16;  // With fewer, gRPC starts a thread for most calls.
 
 sigset_t StopSignals() {
   sigset_t signals;
@@ -44,6 +47,8 @@ void PrepareProcess() {
   }
   // With an arena for each of its many threads, the daemon would keep far more than it uses.
   mallopt(M_ARENA_MAX, 2);
+  // Debian's Abseil tracks the order of every lock that gRPC takes, which is slow.
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
 }
 
 absl::Status Detach() {
@@ -110,6 +115,7 @@ absl::Status RunDaemon(const Settings& settings) {
       grpc::ServerBuilder()
           .AddListeningPort(claim->BindAddress(), grpc::InsecureServerCredentials())
           .SetMaxReceiveMessageSize(kMaxMessageBytes)
+          .SetSyncServerOption(grpc::ServerBuilder::MAX_POLLERS, kIdleThreads)
           .RegisterService(&service)
           .BuildAndStart();
   if (server == nullptr)

@@ -11,6 +11,7 @@ import sys
 import tempfile
 import types
 from pathlib import Path
+from unittest import mock
 
 from tests.support import pythons, tool
 
@@ -43,7 +44,7 @@ def handlers():
     from google.protobuf.wrappers_pb2 import BytesValue
 
     import sotd
-    from sotd import cli
+    from sotd import _describe, cli
     from tests.daemon import worker
 
     def containers(items, scale=2, **named):
@@ -70,7 +71,9 @@ def handlers():
         (paddle.nn.LayerNorm(4), [paddle.ones([3, 4])], {}),
         (images, [paddle.ones([1, 2, 6, 6])], {}),
     ]
-    with tempfile.TemporaryDirectory() as home:
+    # Without the worker's guesses, a seed is smaller, and most of its bytes are read.
+    no_guesses = mock.patch.object(_describe.Describer, "_describe_attributes")
+    with tempfile.TemporaryDirectory() as home, no_guesses:
         os.environ.update(SOTD_HOME=home, SOTD_BACKEND="native", SOTD_TIMEOUT="60")
         for function, arguments, keywords in calls:
             with worker.recorded_translations() as conversations:
