@@ -20,10 +20,14 @@ _MISSING = object()
 _LONGEST_TEXT = 200  # A longer string goes only when it is read.
 _LARGEST_GUESS = 256  # Items of a container that was not asked about.
 _LARGEST_LISTING = 100_000
-_CALL_DEPTH = 2  # How many calls a guess follows.
+# A guess follows one more call after every so many answers, so that a small function stays cheap.
+_ANSWERS_PER_DEPTH = 3
+_DEEPEST_GUESS = 3
 _MOST_OBJECTS = 100_000  # In the guesses of one answer.
 
 _SCALARS = (type(None), bool, int, float, complex)
+_DESCRIPTORS = (types.WrapperDescriptorType, types.MethodDescriptorType, types.GetSetDescriptorType)
+_WITHOUT_PARTS = frozenset(map(id, (*_SCALARS, *_DESCRIPTORS, str, types.BuiltinFunctionType)))
 _CONTAINERS = (dict, list, tuple, set, frozenset)
 _FIELDS: dict[type, tuple[str, ...]] = {
     types.FunctionType: ("__code__", "__defaults__", "__kwdefaults__", "__closure__"),
@@ -54,7 +58,7 @@ _SLOTS = frozenset(
         *("setitem", "delitem", "subclasscheck", "abstractmethods"),
     )
 )
-# Simulations make objects of these types without ever meeting one.
+# Long simulations make objects of these types without ever meeting one.
 _COMMON_TYPES = (
     "list tuple dict str int float bool NoneType slice range function method cell generator "
     "dict_items dict_values odict_items odict_values builtin_function_or_method "
@@ -74,6 +78,7 @@ class Describer:
 
     def __init__(self, roots: tuple[Any, ...]) -> None:
         self._roots = roots
+        self._answer_count = 0
         self._objects: list[Any] = []
         self._handles: dict[int, int] = {}
         self._described: set[int] = set()
@@ -93,6 +98,11 @@ class Describer:
     def answer(self, questions: facts.Questions) -> facts.Answers:
         if not self._objects:
             self._introduce_call()
+        self._guess_depth = min(self._answer_count // _ANSWERS_PER_DEPTH, _DEEPEST_GUESS)
+        self._answer_count += 1
+        if self._answer_count == 2 * _ANSWERS_PER_DEPTH:
+            names = [*_COMMON_TYPES, *(_COMMON_OF_PADDLE if "paddle" in sys.modules else ())]
+            self._pending.extend((_names.resolve(name), 0) for name in names)
         results = [self._answer_read(question) for question in questions.reads]
         limit = len(self._objects) + _MOST_OBJECTS
         while self._pending and len(self._objects) < limit:
@@ -117,9 +127,7 @@ class Describer:
         self._edges: list[int] = []
 
     def _introduce_call(self) -> None:
-        names = [*_COMMON_TYPES, *(_COMMON_OF_PADDLE if "paddle" in sys.modules else ())]
         self._pending.extend((root, 0) for root in self._roots)
-        self._pending.extend((_names.resolve(name), 0) for name in names)
         self._answers.roots.extend(map(self._handle, self._roots))
 
     def _answer_read(self, question: facts.Question) -> int:
@@ -215,16 +223,15 @@ class Describer:
         kind = type(value)
         if id(value) in self._described or value is _MISSING:
             return
-        if kind is types.FunctionType and depth > _CALL_DEPTH:
-            return
-        self._handle(value)
-        self._described.add(id(value))
         if id(kind) not in self._described:
-            self._pending.append((kind, depth))
-
+            self._describe_class(kind, depth)
         if issubclass(kind, type):
-            self._describe_class(value, depth)
+            if depth == 0:  # Most classes that code names, it only tests against.
+                self._describe_class(value, depth)
             return
+        if id(kind) in _WITHOUT_PARTS or (kind is types.FunctionType and depth > self._guess_depth):
+            return
+        self._described.add(id(value))
         if issubclass(kind, _CONTAINERS):
             keys, values = self._list(value, _LARGEST_GUESS)
             self._pending.extend((item, depth) for item in values)
@@ -243,11 +250,15 @@ class Describer:
             self._describe_attributes(value, depth)
 
     def _describe_class(self, kind: type, depth: int) -> None:
+        if id(kind) in self._described:
+            return
+        self._described.add(id(kind))
         bases = self._field(kind, type, "__mro__")
         self._list(bases, _LARGEST_LISTING)
         self._field(kind, type, "__flags__")
-        self._describe_attributes(kind, depth)
-        self._pending.extend((base, depth) for base in bases)
+        self._describe_attributes(kind, max(depth, 1))
+        for other in *bases, type(kind):
+            self._describe_class(other, depth)
 
     def _describe_attributes(self, owner: Any, depth: int) -> None:
         members = _read(facts.READ_DICT, owner)

@@ -64,10 +64,11 @@ def _register_python() -> None:
             name_of(kind)
 
 
-def _register_paddle() -> None:
+def _register_paddle() -> bool:
+    """Tells whether there was anything to do."""
     core = sys.modules.get(_CORE)
     if core is None or "Tensor" in _objects:
-        return
+        return False
     _register("Tensor", core.eager.Tensor)
     for owner, kind in ("dtype", core.DataType), ("VarType", core.VarDesc.VarType):
         _register(owner, kind)
@@ -81,6 +82,7 @@ def _register_paddle() -> None:
     place.set_place(core.CPUPlace())
     _name_by_value("Place", place)
     _name_by_value("CPUPlace", core.CPUPlace())
+    return True
 
 
 def _name_by_value(owner: str, value: Any) -> str:
@@ -154,9 +156,11 @@ def _is_pybind_type(value: Any) -> bool:
 
 def name_of(value: Any) -> str | None:
     """The value's name, or None if it has none. Runs none of the user's code."""
-    _register_paddle()
     if name := _names.get(id(value)):
         return name
+    if _register_paddle():
+        return name_of(value)
+
     if _is_pybind_class(type(value)) and (owner := _by_value.get(type(value))):
         return _name_by_value(owner, value)
     name = _propose(value)
@@ -189,9 +193,9 @@ def _candidates(name: str) -> Iterator[Any]:
 
 def resolve(name: str) -> Any:
     """The object of that name. Raises LookupError if this process has none. Imports nothing."""
-    _register_paddle()
-    if name in _objects:
+    if name in _objects or (_register_paddle() and name in _objects):
         return _objects[name]
+
     for candidate in _candidates(name):
         name_of(candidate)
         if name in _objects:
