@@ -43,10 +43,18 @@ _FIELDS: dict[type, tuple[str, ...]] = {
 }
 _HOLDERS_OF_FIELDS = tuple(_FIELDS)
 # Python calls these without naming them.
-_IMPLIED_NAMES = (
-    "__call__ __getattr__ __getattribute__ __get__ __getitem__ __iter__ __enter__ __exit__ "
-    "__instancecheck__ __neg__"
-).split()
+_IMPLIED_NAMES = [
+    "__call__",
+    "__getattr__",
+    "__getattribute__",
+    "__get__",
+    "__getitem__",
+    "__iter__",
+    "__enter__",
+    "__exit__",
+    "__instancecheck__",
+    "__neg__",
+]
 # The special methods that simulations often look up. They go with a class, but not their code.
 _OPERATORS = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "matmul", "and", "or")
 _SLOTS = frozenset(
@@ -59,11 +67,31 @@ _SLOTS = frozenset(
     )
 )
 # Long simulations make objects of these types without ever meeting one.
-_COMMON_TYPES = (
-    "list tuple dict str int float bool NoneType slice range function method cell generator "
-    "dict_items dict_values odict_items odict_values builtin_function_or_method "
-    "method_descriptor wrapper_descriptor getset_descriptor AttributeError"
-).split()
+_COMMON_TYPES = [
+    "list",
+    "tuple",
+    "dict",
+    "str",
+    "int",
+    "float",
+    "bool",
+    "NoneType",
+    "slice",
+    "range",
+    "function",
+    "method",
+    "cell",
+    "generator",
+    "dict_items",
+    "dict_values",
+    "odict_items",
+    "odict_values",
+    "builtin_function_or_method",
+    "method_descriptor",
+    "wrapper_descriptor",
+    "getset_descriptor",
+    "AttributeError",
+]
 _COMMON_OF_PADDLE = ("Tensor", "core.Size", "dtype.float32", "Place.cpu", "CPUPlace.cpu")
 
 _uploaded: set[bytes] = set()
@@ -170,7 +198,9 @@ class Describer:
             is_constant = len(value) <= _LONGEST_TEXT
         else:
             is_scalar = type(kind) is type and kind in _SCALARS
-            is_constant = is_scalar or (not issubclass(kind, _CONTAINERS) and _names.name_of(value))
+            is_constant = is_scalar or not (
+                issubclass(kind, _CONTAINERS) or _names.name_of(value) is None
+            )
         if is_constant:
             self._send_constant(value)
         return handle

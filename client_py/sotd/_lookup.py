@@ -42,7 +42,7 @@ def find(entry: Any, roots: tuple[Any, ...], backend: str, held: list[Variant]) 
             fits=call.fits,
             answer=call.answer,
         )
-        return served and call.install(served)
+        return None if served is None else call.install(served)
 
 
 @contextlib.contextmanager

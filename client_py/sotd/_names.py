@@ -58,7 +58,7 @@ def _register(name: str, value: Any) -> str | None:
 def _register_python() -> None:
     _register("Ellipsis", ...)
     _register("NotImplemented", NotImplemented)
-    views = ({}.keys(), {}.values(), {}.items())
+    views: tuple[object, ...] = ({}.keys(), {}.values(), {}.items())
     for kind in *vars(types).values(), *map(type, views):
         if isinstance(kind, type):
             name_of(kind)
@@ -120,10 +120,8 @@ def _is_builtin(value: Any) -> bool:
 def _propose_for_function(value: Any) -> str | None:
     """Only while its module holds it: pybind gives one name to many functions."""
     module, name = value.__module__, value.__name__
-    if type(module) is str and module in sys.modules:
-        if getattr(sys.modules[module], "__dict__", {}).get(name) is value:
-            return _qualify(module, name)
-    return None
+    holder = sys.modules.get(module) if type(module) is str else None
+    return _qualify(module, name) if getattr(holder, "__dict__", {}).get(name) is value else None
 
 
 def _propose(value: Any) -> str | None:
@@ -174,7 +172,8 @@ def _classes_called(name: str) -> Iterator[type]:
         kind = pending.pop()
         if type.__getattribute__(kind, "__name__") == name:
             yield kind
-        pending.extend(sub for sub in type.__subclasses__(kind) if sub.__base__ is kind)
+        subclasses: list[type] = type.__subclasses__(kind)
+        pending.extend(each for each in subclasses if each.__base__ is kind)
 
 
 def _candidates(name: str) -> Iterator[Any]:

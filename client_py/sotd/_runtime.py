@@ -14,7 +14,7 @@ from typing import Any
 
 from sotd import _names
 
-_ORDINARY_MODULE_DICT = ModuleType.__dict__["__dict__"].__get__
+_ORDINARY_MODULE_DICT = vars(ModuleType)["__dict__"].__get__
 _LIBRARY_PACKAGES = ("paddle", "numpy", "sotd")
 
 
@@ -72,7 +72,7 @@ def add_up(start: float, *numbers: float) -> float:
 # Simulations ask these.
 
 
-def picks(kind: Any, size: int | None, *pool_sizes: int) -> tuple[tuple[int, ...], ...]:
+def picks(kind: Any, size: Any, *pool_sizes: int) -> tuple[tuple[int, ...], ...]:
     """The indices that a combinatoric iterator of `itertools` takes from pools of these sizes."""
     pools = map(range, pool_sizes)
     rows = kind(*pools, repeat=size) if kind is itertools.product else kind(*pools, size)

@@ -93,7 +93,7 @@ def globals_written_and_restored():
     before, SCRATCH = SCRATCH, "changed"
     seen = SCRATCH, globals()["SCRATCH"]
     del SCRATCH
-    SCRATCH = before
+    globals()["SCRATCH"] = before
     return seen
 
 
@@ -183,7 +183,7 @@ def unbound_names():
         return value  # noqa: F821
     except UnboundLocalError:
         try:
-            return no_such_global  # noqa: F821
+            return no_such_global
         except NameError:
             return "neither"
 

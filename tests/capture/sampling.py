@@ -17,7 +17,7 @@ MODULES = ("language", "library", "interrupted")
 
 
 def sample(*calls, breaks=()):
-    """Marks a function to try with each tuple of arguments. It must break for just those reasons."""
+    """Marks a function to try with each tuple of arguments. It breaks for just those reasons."""
 
     def mark(function):
         function.calls, function.breaks = calls or ((),), set(breaks)
