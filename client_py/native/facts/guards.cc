@@ -159,7 +159,7 @@ bool Guards::Check(Objects roots, std::vector<Ref>& values) {
 void AddFacts(PyObject* module) {
   static PyMethodDef methods[] = {{"check", CheckGuards, METH_O, nullptr}, {}};
   static PyMethodDef functions[] = {
-      {"read", reinterpret_cast<PyCFunction>(reinterpret_cast<void*>(ReadOnce)), METH_FASTCALL,
+      {"read", reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(ReadOnce)), METH_FASTCALL,
        nullptr},
       {"instance_dict", InstanceDict, METH_O, nullptr},
       {}};
