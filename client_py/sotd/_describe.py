@@ -43,18 +43,10 @@ _FIELDS: dict[type, tuple[str, ...]] = {
 }
 _HOLDERS_OF_FIELDS = tuple(_FIELDS)
 # Python calls these without naming them.
-_IMPLIED_NAMES = [
-    "__call__",
-    "__getattr__",
-    "__getattribute__",
-    "__get__",
-    "__getitem__",
-    "__iter__",
-    "__enter__",
-    "__exit__",
-    "__instancecheck__",
-    "__neg__",
-]
+_IMPLIED_NAMES = (
+    *("__call__", "__getattr__", "__getattribute__", "__get__", "__getitem__", "__iter__"),
+    *("__enter__", "__exit__", "__instancecheck__", "__neg__"),
+)
 # The special methods that simulations often look up. They go with a class, but not their code.
 _OPERATORS = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "matmul", "and", "or")
 _SLOTS = frozenset(
@@ -67,31 +59,12 @@ _SLOTS = frozenset(
     )
 )
 # Long simulations make objects of these types without ever meeting one.
-_COMMON_TYPES = [
-    "list",
-    "tuple",
-    "dict",
-    "str",
-    "int",
-    "float",
-    "bool",
-    "NoneType",
-    "slice",
-    "range",
-    "function",
-    "method",
-    "cell",
-    "generator",
-    "dict_items",
-    "dict_values",
-    "odict_items",
-    "odict_values",
-    "builtin_function_or_method",
-    "method_descriptor",
-    "wrapper_descriptor",
-    "getset_descriptor",
-    "AttributeError",
-]
+_COMMON_TYPES = (
+    *("list", "tuple", "dict", "str", "int", "float", "bool", "NoneType", "slice", "range"),
+    *("function", "method", "cell", "generator", "builtin_function_or_method", "AttributeError"),
+    *("dict_items", "dict_values", "odict_items", "odict_values"),
+    *("method_descriptor", "wrapper_descriptor", "getset_descriptor"),
+)
 _COMMON_OF_PADDLE = ("Tensor", "core.Size", "dtype.float32", "Place.cpu", "CPUPlace.cpu")
 
 _uploaded: set[bytes] = set()

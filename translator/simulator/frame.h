@@ -33,6 +33,15 @@ struct Frame {
   size_t ops_before = 0;
 
   const bytecode::Instruction& instruction() const { return program->instructions[current]; }
+
+  // That of the current instruction, or null. Some versions wrap a generator's whole body in one
+  // that only converts StopIteration; the generator protocol does that here.
+  const bytecode::Handler* handler() const {
+    const std::optional<bytecode::Handler>& own = instruction().handler;
+    const bool is_implicit = own && program->Suspends() && own->depth == 0 &&
+                             own->entry == bytecode::Handler::kOffsetAndException;
+    return own && !is_implicit ? &*own : nullptr;
+  }
 };
 
 }  // namespace sotd::simulator

@@ -108,8 +108,8 @@ bool Machine::IsHeldByFrame(Value value) const {
 }
 
 bool Machine::Unwind(Frame& frame, Value exception) {
-  const std::optional<Handler>& handler = frame.instruction().handler;
-  if (!handler) return false;
+  const Handler* handler = frame.handler();
+  if (handler == nullptr) return false;
   const auto depth = static_cast<size_t>(handler->depth);
   frame.stack.resize(depth);
   if (handler->entry == Handler::kTriples) {

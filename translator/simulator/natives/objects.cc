@@ -157,7 +157,7 @@ void AddSlots(Natives& n) {
     return m.Bool(IsSubtype(m, a[1], a[0]));
   });
   n.Add(
-      "type.__or__ type.__ror__ types.UnionType.__or__", {2, 2},
+      "type.__or__ type.__ror__ types.UnionType.__or__ typing.Union.__or__", {2, 2},
       [](Machine& m, const Arguments& a) { return Query(m, "sotd._runtime.union", {a[0], a[1]}); });
   n.Add("_abc._abc_subclasscheck", {2, 2},
         [](Machine& m, const Arguments& a) { return AbstractSubclassCheck(m, a[0], a[1]); });
@@ -207,9 +207,16 @@ void AddDescriptors(Natives& n) {
         });
   // `functools.wraps` sets these.
   for (const std::string field : {"__name__", "__qualname__", "__doc__", "__module__",
-                                  "__annotations__", "__type_params__"}) {
+                                  "__annotations__", "__annotate__", "__type_params__"}) {
     n.Add("function." + field + ".__set__", {2, 2}, [field](Machine& m, const Arguments& a) {
       if (field.ends_with("name__")) TextOf(m, a[1]);
+      if (field == "__annotate__" && !m.IsNone(a[1])) {
+        // The annotations are then whatever that function gives.
+        if (m.Open(a[0])->source) Refuse(Reason::kNativeCall, field);
+        std::erase_if(m.Open(a[0])->fields, [&](const Field& each) {
+          return each.descriptor == m.Named("function.__annotations__");
+        });
+      }
       m.SetField(a[0], m.Named("function." + field), a[1]);
       return m.None();
     });

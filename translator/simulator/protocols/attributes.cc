@@ -146,8 +146,9 @@ Value Resolve(Machine& m, Value object, const std::string& name) {
 // The classes that a tuple or a union stands for, or null for anything else.
 Value AlternativesOf(Machine& m, Value types) {
   if (m.As<Sequence>(types) != nullptr && !m.As<Sequence>(types)->is_mutable) return types;
-  if (m.TypeNameOf(types) == "types.UnionType")
-    return m.GetField(types, "types.UnionType.__args__");
+  const std::string& kind = m.TypeNameOf(types);
+  if (kind == "types.UnionType" || kind == "typing.Union")
+    return m.GetField(types, kind + ".__args__");
   return nullptr;
 }
 

@@ -63,13 +63,7 @@ Resumption ThrowInto(Machine& m, Value value, Value exception) {
 }
 
 bool NeedsCleanup(const Generator& generator) {
-  if (generator.state != State::kSuspended) return false;
-  const std::optional<bytecode::Handler>& handler = generator.frame->instruction().handler;
-  if (!handler) return false;
-  // Some versions wrap every generator's body in a handler that only converts StopIteration.
-  const bool is_implicit =
-      handler->depth == 0 && handler->entry == bytecode::Handler::kOffsetAndException;
-  return !is_implicit;
+  return generator.state == State::kSuspended && generator.frame->handler() != nullptr;
 }
 
 }  // namespace sotd::simulator
