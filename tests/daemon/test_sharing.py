@@ -5,7 +5,8 @@ import sys
 
 import pytest
 
-from tests.daemon.harness import ONE_CALL, ONE_GRAPH, eventually
+from tests.daemon.harness import ONE_CALL, ONE_GRAPH, Worker, eventually
+from tests.support import workers
 
 TRAINERS = """
 import paddle
@@ -92,6 +93,15 @@ def test_what_hits_and_what_misses(home):
     assert translations(PROGRAM.replace("SCALE = 2", "SCALE = 3"))
     assert translations(PROGRAM.replace("shift=10", "shift=10.5"))
     assert not translations()
+
+
+def test_another_python_misses(home):
+    other = workers.require("3.13" if workers.OWN_VERSION == "3.12" else "3.12")
+    home.run(ONE_CALL)
+    for expected in (1, 0):
+        worker = Worker(home, home.start(other, "-c", home.source(ONE_CALL)))
+        assert worker.report()["translations"] == expected
+    assert home.stats().translations == 2
 
 
 def test_a_moved_cache_hits_and_other_machines_miss(home):

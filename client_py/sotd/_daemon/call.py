@@ -12,6 +12,7 @@ import urllib.parse
 from collections.abc import Iterator
 from typing import Any, Generic, TypeVar
 
+from google.protobuf.message import DecodeError
 from h2 import events
 from h2.config import H2Configuration
 from h2.connection import H2Connection
@@ -101,9 +102,10 @@ class Call(Generic[Reply]):
             with self._failures():
                 while not self._messages and not self._has_ended:
                     self._receive()
-            if not self._messages:
-                break
-            yield self._reply_type.FromString(self._messages.popleft())
+                if not self._messages:
+                    break
+                reply = self._reply_type.FromString(self._messages.popleft())
+            yield reply
         if self._error is not None:
             raise self._error
 
@@ -124,6 +126,8 @@ class Call(Generic[Reply]):
                 raise
             seconds = self._connection.gettimeout()
             raise Busy(f"the daemon did not answer within {seconds:g} s") from None
+        except DecodeError as error:
+            raise Incompatible(f"the daemon's reply cannot be read ({error})") from None
         except (ConnectionError, H2Error) as error:
             raise Gone(f"the daemon went away ({error})") from None
 
