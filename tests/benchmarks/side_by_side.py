@@ -17,6 +17,7 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from statistics import geometric_mean, median
 
+os.environ.setdefault("GLOG_minloglevel", "1")  # Paddle SOT's executor announces itself.
 sys.path.insert(0, str(Path(__file__).parents[1] / "zoo"))
 
 from run import step  # First, since it settles the number of threads.
