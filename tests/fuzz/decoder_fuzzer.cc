@@ -9,12 +9,12 @@ extern "C" size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t max
 }
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
-  using namespace sotd::bytecode;
+  namespace bytecode = sotd::bytecode;
   const google::protobuf::LogSilencer silencer;
   sotd::v1::Code code;
   if (!code.ParseFromArray(data, static_cast<int>(size))) return 0;
-  for (const Dialect& dialect : AllDialects()) {
-    const absl::StatusOr<Function> function = Decode(dialect, code);
+  for (const bytecode::Dialect& dialect : bytecode::AllDialects()) {
+    const absl::StatusOr<bytecode::Function> function = Decode(dialect, code);
     if (!function.ok()) continue;
     Dump(*function);
     if (const auto again = Assemble(*function); again.ok()) Verify(dialect, *again).IgnoreError();

@@ -12,11 +12,12 @@ namespace {
 
 struct RecordedWorker final : TranslatePeer {
   absl::StatusOr<v1::TranslateRequest> Receive() override {
+    if (next == requests.field_count()) return absl::CancelledError("the recording has ended");
+    const google::protobuf::UnknownField& field = requests.field(next++);
     v1::TranslateRequest request;
-    if (next == requests.field_count() ||
-        requests.field(next).type() != google::protobuf::UnknownField::TYPE_LENGTH_DELIMITED ||
-        !request.ParseFromString(requests.field(next++).length_delimited())) {
-      return absl::CancelledError("the recording has ended");
+    if (field.type() != google::protobuf::UnknownField::TYPE_LENGTH_DELIMITED ||
+        !request.ParseFromString(field.length_delimited())) {
+      return absl::InvalidArgumentError("a message is malformed");
     }
     if (request.has_start()) *compilation.mutable_client() = request.start().client();
     return request;

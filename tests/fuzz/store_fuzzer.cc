@@ -20,17 +20,18 @@ extern "C" size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t max
 }
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
-  using namespace sotd::cache;
+  namespace cache = sotd::cache;
   spdlog::set_level(spdlog::level::off);
   const sotd::ScratchFolder folder;
   sotd::WriteFile(folder / "cache.db", {reinterpret_cast<const char*>(data), size});
-  Store store({.file = folder / "cache.db", .disk_bytes = 60'000});
+  cache::Store store({.file = folder / "cache.db", .disk_bytes = 60'000});
   for (const char digit : {'0', '1', '2'}) {
-    const Bytes value = store.Find({"code", std::string("key") + digit});
+    const cache::Bytes value = store.Find({"code", std::string("key") + digit});
     if (value != nullptr && *value != std::string(5000, digit)) std::abort();
   }
   store.Measure();
-  store.Scan(/*with_values=*/true, [](const Record&) { return absl::OkStatus(); }).IgnoreError();
+  store.Scan(/*with_values=*/true, [](const cache::Record&) { return absl::OkStatus(); })
+      .IgnoreError();
   store.Put({"code", "key1"}, std::string(20'000, 'x'));
   store.Verify().IgnoreError();
   return 0;
