@@ -36,8 +36,8 @@ const Native* FindNative(const std::string& name) {
   static const Natives* const natives = [] {
     auto* all = new Natives;
     for (const auto add :
-         {AddObjectNatives, AddScalarNatives, AddSequenceNatives, AddMappingNatives, AddSetNatives,
-          AddIteratorNatives, AddReductionNatives, AddFunctionalNatives, AddExceptionNatives,
+         {AddObjectNatives, AddDescriptorNatives, AddScalarNatives, AddSequenceNatives, AddMappingNatives, AddSetNatives,
+          AddRangeNatives, AddIteratorNatives, AddItertoolsNatives, AddReductionNatives, AddFunctionalNatives, AddExceptionNatives,
           AddEffectNatives, AddPaddleNatives}) {
       add(*all);
     }
@@ -60,6 +60,10 @@ Value CallNative(Machine& m, const std::string& name, const Arguments& arguments
 std::string_view OwnerOf(std::string_view name) {
   const size_t dot = name.rfind('.');
   return dot == std::string_view::npos ? std::string_view() : name.substr(0, dot);
+}
+
+bool IsOneOf(std::string_view name, std::span<const std::string_view> names) {
+ return std::ranges::find(names, name) != names.end();
 }
 
 Value Allocate(Machine& m, const std::string& allocator, Value type, Storage storage) {

@@ -8,6 +8,7 @@
 
 #include <functional>
 #include <limits>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -44,10 +45,13 @@ class Natives {
 };
 
 void AddObjectNatives(Natives& natives);
+void AddDescriptorNatives(Natives& natives);
 void AddScalarNatives(Natives& natives);
 void AddSequenceNatives(Natives& natives);
 void AddMappingNatives(Natives& natives);
 void AddSetNatives(Natives& natives);
+void AddRangeNatives(Natives& natives);
+void AddItertoolsNatives(Natives& natives);
 void AddIteratorNatives(Natives& natives);
 void AddReductionNatives(Natives& natives);
 void AddFunctionalNatives(Natives& natives);
@@ -65,6 +69,7 @@ Value CallPure(Machine& m, const std::string& name, const Arguments& arguments);
 
 // "dict" for "dict.get".
 std::string_view OwnerOf(std::string_view name);
+bool IsOneOf(std::string_view name, std::span<const std::string_view> names);
 
 // An instance of `type`, which `allocator` must be able to make.
 Value Allocate(Machine& m, const std::string& allocator, Value type, Storage storage);

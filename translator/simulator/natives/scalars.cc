@@ -2,7 +2,6 @@
 
 #include "translator/simulator/objects/scalars.h"
 
-#include <algorithm>
 #include <array>
 
 #include "translator/simulator/natives/registry.h"
@@ -25,15 +24,10 @@ constexpr auto kOperators = std::to_array<std::string_view>(
     {"add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "and", "or", "xor", "lshift",
      "rshift", "divmod", "eq", "ne", "lt", "le", "gt", "ge"});
 
-template <size_t N>
-bool IsAmong(std::string_view name, const std::array<std::string_view, N>& names) {
-  return std::ranges::find(names, name) != names.end();
-}
-
 bool IsOperator(std::string_view method) {
   if (method.size() < 6 || !method.starts_with("__")) return false;
   const std::string_view stem = method.substr(2, method.size() - 4);
-  return IsAmong(stem, kOperators) || (stem[0] == 'r' && IsAmong(stem.substr(1), kOperators));
+  return IsOneOf(stem, kOperators) || (stem[0] == 'r' && IsOneOf(stem.substr(1), kOperators));
 }
 
 bool IsOfSubclass(Machine& m, Value value) {
@@ -66,8 +60,8 @@ Value CallPure(Machine& m, const std::string& name, const Arguments& a) {
   const std::string_view method =
       std::string_view(name).substr(owner.empty() ? 0 : owner.size() + 1);
   const bool is_pure = owner.empty()
-                           ? IsAmong(name, kPureFunctions)
-                           : IsAmong(owner, kPureOwners) && !IsAmong(method, kImpureMethods);
+                           ? IsOneOf(name, kPureFunctions)
+                           : IsOneOf(owner, kPureOwners) && !IsOneOf(method, kImpureMethods);
   if (!is_pure) return nullptr;
   const bool is_method = !owner.empty() && !owner.ends_with("math");
   const bool is_formatting = method == "__mod__" && (owner == "str" || owner == "bytes");

@@ -7,13 +7,13 @@
 namespace sotd::simulator {
 
 // Guards the length of one of the worker's.
-const Values& ItemsOf(Heap& heap, Value sequence);
+const Values& ItemsOf(Heap& heap, Value value);
 // The items of a list, to change.
 Values& EditItems(Heap& heap, Value list);
 
 // These three leave the length unguarded, so that a log can grow from call to call.
 void Append(Heap& heap, Value list, Value item);
-Value ItemAt(Heap& heap, Value sequence, int64_t index);  // Null if it is out of range.
-Value SizeOfSequence(Heap& heap, Value sequence);
+Value ItemAt(Heap& heap, Value value, int64_t index);  // Null if it is out of range.
+Value SizeOfSequence(Heap& heap, Value value);
 
 }  // namespace sotd::simulator

@@ -10,16 +10,16 @@
 
 namespace sotd::simulator {
 
-Table& TableOf(Heap& heap, Value table);
+Table& TableOf(Heap& heap, Value value);
 
 // These guard one key of the worker's table, and leave the others free.
 Value Find(Heap& heap, Value table, Value key);  // Null if it is absent.
-void Insert(Heap& heap, Value table, Value key, Value value);
-Value Remove(Heap& heap, Value table, Value key);  // The value that it had, or null.
-Value SizeOfTable(Heap& heap, Value table);
+void Insert(Heap& heap, Value value, Value key, Value item);
+Value Remove(Heap& heap, Value value, Value key);  // The value that it had, or null.
+Value SizeOfTable(Heap& heap, Value value);
 
 // Guards all keys, and their order.
-Table& LoadTable(Heap& heap, Value table);
+Table& LoadTable(Heap& heap, Value value);
 std::vector<std::pair<Value, Value>> EntriesOf(Heap& heap, Value table);
 
 // Whether the simulation has looked for this string in the table.

@@ -15,11 +15,6 @@
 namespace sotd::simulator {
 namespace {
 
-template <size_t N>
-bool IsOneOf(std::string_view name, const std::array<std::string_view, N>& names) {
-  return std::ranges::find(names, name) != names.end();
-}
-
 // Whether the slot of that native type is Python's generic one.
 bool HasGenericAttributes(std::string_view type) {
   constexpr auto kOwnWay = std::to_array<std::string_view>({"instancemethod", "mappingproxy"});

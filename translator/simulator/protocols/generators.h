@@ -13,8 +13,8 @@ struct Resumption {
   bool is_finished;
 };
 
-Resumption Send(Machine& m, Value generator, Value value);
-Resumption ThrowInto(Machine& m, Value generator, Value exception);
+Resumption Send(Machine& m, Value value, Value sent);
+Resumption ThrowInto(Machine& m, Value value, Value exception);
 
 // Whether freeing it would run a `finally` or an `__exit__`.
 bool NeedsCleanup(const Generator& generator);

@@ -67,6 +67,16 @@ Value Next(Machine& m, Value iterator) {
   return Unless(m, "StopIteration", [&] { return CallBound(m, method, iterator, {}); });
 }
 
+Values IteratorsOf(Machine& m, const Values& iterables) {
+  Values iterators;
+  for (const Value iterable : iterables) iterators.push_back(GetIterator(m, iterable));
+  return iterators;
+}
+
+Value CallForItem(Machine& m, Value function, Values arguments) {
+  return Unless(m, "StopIteration", [&] { return Call(m, function, {std::move(arguments)}); });
+}
+
 Values Collect(Machine& m, Value iterable) {
   const Value iterator = GetIterator(m, iterable);
   Values items;

@@ -11,6 +11,10 @@ Value GetIterator(Machine& m, Value iterable);
 // Null when it is exhausted.
 Value Next(Machine& m, Value iterator);
 Values Collect(Machine& m, Value iterable);
+Values IteratorsOf(Machine& m, const Values& iterables);
+
+// Calls a function as a native iterator does, which takes a StopIteration for its own end: null.
+Value CallForItem(Machine& m, Value function, Values arguments);
 
 // An iterator of a native type. Without a recipe, none can be live at a break.
 Value NewIterator(Machine& m, std::string_view type, std::function<Value()> next,

@@ -1,0 +1,81 @@
+#include <algorithm>
+#include <memory>
+
+#include "translator/simulator/natives/registry.h"
+#include "translator/simulator/natives/sequences.h"
+#include "translator/simulator/objects/scalars.h"
+#include "translator/simulator/protocols/exceptions.h"
+#include "translator/simulator/protocols/iteration.h"
+#include "translator/simulator/protocols/operators.h"
+
+namespace sotd::simulator {
+namespace {
+
+// Keeps all arithmetic on ranges inside 64 bits.
+constexpr int64_t kLargestBound = int64_t{1} << 40;
+
+Value NewRange(Machine& m, int64_t start, int64_t stop, int64_t step) {
+  if (step == 0) Raise(m, "ValueError");
+  return m.Record("range", {{"start", m.Int(start)}, {"stop", m.Int(stop)}, {"step", m.Int(step)}});
+}
+
+Positions NumbersOf(Machine& m, Value range) {
+  const auto bound = [&](std::string_view name) {
+    const int64_t value = IntOf(m, m.GetField(range, name));
+    if (value > kLargestBound || value < -kLargestBound)
+      Refuse(Reason::kNativeCall, "a huge range");
+    return value;
+  };
+  const int64_t start = bound("range.start");
+  const int64_t step = bound("range.step");
+  const int64_t span = step < 0 ? start - bound("range.stop") : bound("range.stop") - start;
+  return {start, step, span <= 0 || step == 0 ? 0 : (span - 1) / std::abs(step) + 1};
+}
+
+Value IterateNumbers(Machine& m, Positions numbers) {
+  auto taken = std::make_shared<int64_t>(0);
+  return NewIterator(
+      m, "range_iterator",
+      [=, &m] { return *taken < numbers.count ? m.Int(numbers[(*taken)++]) : nullptr; },
+      [=, &m]() -> Recipe {
+        return {"iter", {NewRange(m, numbers[*taken], numbers[numbers.count], numbers.step)}};
+      });
+}
+
+}  // namespace
+
+void AddRangeNatives(Natives& n) {
+  n.Add("range", {1, 3}, [](Machine& m, const Arguments& a) {
+    const int64_t first = IndexOf(m, a[0]);
+    if (a.size() == 1) return NewRange(m, 0, first, 1);
+    const int64_t stop = IndexOf(m, a[1]);
+    return NewRange(m, first, stop, a.size() == 3 ? IndexOf(m, a[2]) : 1);
+  });
+  n.Add("range.__iter__", {1, 1},
+        [](Machine& m, const Arguments& a) { return IterateNumbers(m, NumbersOf(m, a[0])); });
+  n.Add("range.__reversed__", {1, 1}, [](Machine& m, const Arguments& a) {
+    const Positions numbers = NumbersOf(m, a[0]);
+    return IterateNumbers(m, {numbers[numbers.count - 1], -numbers.step, numbers.count});
+  });
+  n.Add("range.__len__", {1, 1},
+        [](Machine& m, const Arguments& a) { return m.Int(NumbersOf(m, a[0]).count); });
+  n.Add("range.__bool__", {1, 1},
+        [](Machine& m, const Arguments& a) { return m.Bool(NumbersOf(m, a[0]).count > 0); });
+  n.Add("range.__contains__", {2, 2}, [](Machine& m, const Arguments& a) {
+    const Positions numbers = NumbersOf(m, a[0]);
+    if (m.TypeNameOf(a[1]) != "int") Refuse(Reason::kNativeCall, "range.__contains__");
+    const int64_t offset =
+        std::clamp(IntOf(m, a[1]), -2 * kLargestBound, 2 * kLargestBound) - numbers.start;
+    return m.Bool(numbers.count > 0 && offset % numbers.step == 0 && offset / numbers.step >= 0 &&
+                  offset / numbers.step < numbers.count);
+  });
+  n.Add("range.__getitem__", {2, 2}, [](Machine& m, const Arguments& a) {
+    const Positions numbers = NumbersOf(m, a[0]);
+    const int64_t index = IndexOf(m, a[1]);
+    if (index < -numbers.count || index >= numbers.count) Raise(m, "IndexError");
+    return m.Int(numbers[index < 0 ? index + numbers.count : index]);
+  });
+}
+
+
+}  // namespace sotd::simulator
