@@ -44,7 +44,7 @@ class ReplayPlanTest : public testing::Test, private sir::Inference {
     return absl::InternalError("these ops all have rules");
   }
 
-  sir::Builder builder_{true, sir::DType::kFloat32, *this};
+  sir::Builder builder_{true, *this};
 };
 
 TEST_F(ReplayPlanTest, ReleasesEachIntermediateAtItsLastUse) {

@@ -35,7 +35,7 @@ absl::StatusOr<Translation> TranslateSize(const v1::Environment&, const v1::Entr
                                           Memory&) {
   ASSIGN_OR_RETURN(const v1::Answers answers, worker.Ask({}));
   NoInference inference;
-  sir::Builder builder(/*grad_enabled=*/true, sir::DType::kFloat32, inference);
+  sir::Builder builder(/*grad_enabled=*/true, inference);
   const sir::Shape shape = {int64_t{answers.results(0)}};
   const auto x = sir::Argument::Value(
       builder.AddTensorInput({.shape = shape, .strides = sir::ContiguousStrides(shape)}));

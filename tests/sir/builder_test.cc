@@ -52,7 +52,7 @@ class BuilderTest : public testing::Test {
   }
 
   CannedInference inference;
-  Builder builder{true, DType::kFloat32, inference};
+  Builder builder{true, inference};
 };
 
 TEST_F(BuilderTest, DumpsFormsViewsAndEffects) {
@@ -78,7 +78,7 @@ TEST_F(BuilderTest, DigestIgnoresInputOrderUnusedInputsAndHints) {
   const Argument x = Input({2});
   const Digest first = DigestOf(Finish(Call("Tensor.__add__", {x, Scalar(1)})));
 
-  builder = Builder(true, DType::kFloat32, inference);
+  builder = Builder(true, inference);
   Input({9});
   const Argument number = Scalar(7);
   const Argument tensor = Input({2});
@@ -86,7 +86,7 @@ TEST_F(BuilderTest, DigestIgnoresInputOrderUnusedInputsAndHints) {
   EXPECT_EQ(second.inputs, (std::vector{tensor.value, number.value}));
   EXPECT_EQ(DigestOf(second.graph), first);
 
-  builder = Builder(true, DType::kFloat32, inference);
+  builder = Builder(true, inference);
   EXPECT_NE(DigestOf(Finish(Call("Tensor.__add__", {Input({2}, false), Scalar(1)}))), first);
 }
 

@@ -92,7 +92,7 @@ TEST(OddCalls, AreRefusedOrGiveAGraphThatLoads) {
   for (const auto& [name, leaf] : Leaves()) {
     const std::string callee = FindLeaf(name) != nullptr ? name : "ops." + name;
     for (int i = 0; i < kCallsPerLeaf; ++i) {
-      Builder builder(true, DType::kFloat32, inference);
+      Builder builder(true, inference);
       OddArguments odd(builder, random);
       std::vector<Argument> arguments;
       for (const Parameter& parameter : leaf.signature)

@@ -71,8 +71,7 @@ class Session {
     switch (frame.tag) {
       case 'B': {
         const auto modes = Parsed<v1::Graph>(frame);
-        builder_ = Builder(modes.grad_enabled(),
-                           DTypeNamed(modes.default_dtype()).value_or(DType::kFloat32), inference_);
+        builder_ = Builder(modes.grad_enabled(), inference_);
         return "";
       }
       case 'T': {
@@ -135,7 +134,7 @@ class Session {
   }
 
   PipeInference inference_;
-  Builder builder_{true, DType::kFloat32, inference_};
+  Builder builder_{true, inference_};
 };
 
 }  // namespace

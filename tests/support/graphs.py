@@ -169,9 +169,7 @@ class Recorder:
     def __init__(self):
         self.objects = {}  # By the number of their value.
         self._numbers = {}  # By id.
-        modes = sir_pb2.Graph(
-            grad_enabled=paddle.is_grad_enabled(), default_dtype=paddle.get_default_dtype()
-        )
+        modes = sir_pb2.Graph(grad_enabled=paddle.is_grad_enabled())
         _ask(b"B", modes.SerializeToString())
 
     def number_of(self, value):

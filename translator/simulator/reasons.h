@@ -8,21 +8,21 @@
 namespace sotd::simulator {
 
 // X(name, code, whether the whole call falls back)
-#define SOTD_REASONS(X) \
-  X(kBranchOnTensor, "branch-on-tensor", false) \
-  X(kTensorData, "tensor-data", false) \
-  X(kShapeFromData, "shape-from-data", false) \
-  X(kUnsupportedOp, "unsupported-op", false) \
-  X(kNativeCall, "native-call", false) \
-  X(kRaises, "raises", false) \
-  X(kOpaqueIterator, "opaque-iterator", false) \
-  X(kLiveObject, "live-object", false) \
-  X(kIdentity, "identity", false) \
-  X(kHashing, "hashing", false) \
-  X(kImport, "import", false) \
-  X(kUnsupportedCode, "unsupported-code", false) \
-  X(kRequestedBreak, "requested-break", false) \
-  X(kDebugger, "debugger", false) \
+#define SOTD_REASONS(X)                             \
+  X(kBranchOnTensor, "branch-on-tensor", false)     \
+  X(kTensorData, "tensor-data", false)              \
+  X(kShapeFromData, "shape-from-data", false)       \
+  X(kUnsupportedOp, "unsupported-op", false)        \
+  X(kNativeCall, "native-call", false)              \
+  X(kRaises, "raises", false)                       \
+  X(kOpaqueIterator, "opaque-iterator", false)      \
+  X(kLiveObject, "live-object", false)              \
+  X(kIdentity, "identity", false)                   \
+  X(kHashing, "hashing", false)                     \
+  X(kImport, "import", false)                       \
+  X(kUnsupportedCode, "unsupported-code", false)    \
+  X(kRequestedBreak, "requested-break", false)      \
+  X(kDebugger, "debugger", false)                   \
   X(kRequestedFallback, "requested-fallback", true) \
   X(kBudget, "budget", true)
 

@@ -31,7 +31,7 @@ namespace {
 
 struct Tensors::Recording {
   Recording(Knowledge& knowledge, bool grad_enabled)
-      : inference(knowledge), builder(grad_enabled, sir::DType::kFloat32, inference) {}
+      : inference(knowledge), builder(grad_enabled, inference) {}
 
   WorkerInference inference;
   sir::Builder builder;

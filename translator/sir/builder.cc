@@ -67,11 +67,8 @@ bool IsLeaf(std::string_view callee) {
   return !OpName(callee).empty() || (callee != "setattr" && FindLeaf(callee) != nullptr);
 }
 
-Builder::Builder(bool grad_enabled, DType default_dtype, Inference& inference)
-    : inference_(&inference),
-      grad_enabled_at_entry_(grad_enabled),
-      grad_enabled_(grad_enabled),
-      default_dtype_(default_dtype) {}
+Builder::Builder(bool grad_enabled, Inference& inference)
+    : inference_(&inference), grad_enabled_at_entry_(grad_enabled), grad_enabled_(grad_enabled) {}
 
 ValueId Builder::AddTensorInput(TensorMeta meta) {
   Value value{.meta = meta};
@@ -176,7 +173,7 @@ Builder::Finished Builder::Finish(const std::vector<ValueId>& outputs) const {
   for (const ValueId output : outputs) use(output);
 
   Finished finished{.graph = {.grad_enabled = grad_enabled_at_entry_,
-                              .default_dtype = default_dtype_,
+
                               .input_count = static_cast<uint32_t>(numbers.order().size()),
                               .ops = ops_,
                               .outputs = outputs},

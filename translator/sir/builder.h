@@ -38,7 +38,7 @@ class Builder {
     std::vector<ValueId> inputs;  // The builder's value for each of the graph's inputs.
   };
 
-  Builder(bool grad_enabled, DType default_dtype, Inference& inference);
+  Builder(bool grad_enabled, Inference& inference);
 
   // Distinct inputs must be distinct objects.
   ValueId AddTensorInput(TensorMeta meta);
@@ -89,7 +89,7 @@ class Builder {
   Inference* inference_;
   bool grad_enabled_at_entry_;
   bool grad_enabled_;
-  DType default_dtype_;
+
   std::vector<Value> values_;
   std::vector<State> states_;
   std::vector<Op> ops_;

@@ -68,7 +68,6 @@ class Context {
   bool in_place() const { return leaf_->in_place; }
   Op& op() { return op_; }
   bool on_cpu() const { return place_ == "cpu"; }
-  DType default_dtype() const { return builder_.default_dtype_; }
 
   // Gives the op its form, under the rule's name for it.
   void Describe(std::initializer_list<std::string_view> operands, Attributes attributes = {});

@@ -192,7 +192,7 @@ std::string_view Context::text(std::string_view name) const {
 }
 
 DType Context::dtype(std::string_view name) const {
-  return DTypeOf(argument(name)).value_or(default_dtype());
+  return DTypeOf(argument(name)).value_or(DType::kFloat32);
 }
 
 bool Context::IsTensor(const Argument& argument) const {

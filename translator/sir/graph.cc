@@ -33,10 +33,8 @@ Constant SomeScalar(v1::Graph::ScalarType type) {
 }
 
 absl::StatusOr<Graph> Rebuild(const v1::Graph& proto) {
-  const std::optional<DType> default_dtype = DTypeNamed(proto.default_dtype());
-  if (!default_dtype) return absl::DataLossError("no default dtype");
   RecordedInference inference(proto);
-  Builder builder(proto.grad_enabled(), *default_dtype, inference);
+  Builder builder(proto.grad_enabled(), inference);
   for (const v1::Graph::Input& input : proto.inputs()) {
     if (input.has_tensor()) {
       ASSIGN_OR_RETURN(TensorMeta meta, TensorMeta::FromProto(input.tensor()));
@@ -78,7 +76,7 @@ absl::StatusOr<Graph> Graph::FromProto(const v1::Graph& proto) {
 
 void Graph::ToProto(v1::Graph* proto) const {
   proto->set_grad_enabled(grad_enabled);
-  proto->set_default_dtype(std::string(NameOf(default_dtype)));
+
   for (ValueId id = 0; id < input_count; ++id) {
     v1::Graph::Input* input = proto->add_inputs();
     if (const std::optional<TensorMeta>& meta = values[id].meta) {

@@ -53,7 +53,7 @@ struct Op {
 // Leaf calls in eager's order. The inputs are the first values; two of them may share storage.
 struct Graph {
   bool grad_enabled = true;  // At entry.
-  DType default_dtype = DType::kFloat32;
+
   uint32_t input_count = 0;
   std::vector<Value> values;
   std::vector<Op> ops;

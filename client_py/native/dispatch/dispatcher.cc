@@ -108,7 +108,7 @@ PyObject* BindDispatcher(PyObject* self, PyObject* instance, PyObject* /*type*/)
   return binds ? PyMethod_New(self, instance) : Py_NewRef(self);
 }
 
-template <Ref Dispatcher::* kMember>
+template <Ref Dispatcher::*kMember>
 PyObject* GetMember(PyObject* self, void* /*closure*/) {
   const Ref& member = Boxed<Dispatcher>::Of(self).*kMember;
   return Py_NewRef(member ? member.get() : Py_None);

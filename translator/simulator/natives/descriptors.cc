@@ -66,5 +66,4 @@ void AddDescriptorNatives(Natives& n) {
   }
 }
 
-
 }  // namespace sotd::simulator

@@ -49,8 +49,9 @@ Value Enumerate(Machine& m, const Arguments& a) {
     const Value item = Next(m, iterator);
     return item == nullptr ? nullptr : m.Tuple({std::exchange(*count, Plus(m, *count, 1)), item});
   };
-  return NewIterator(m, "enumerate", next,
-                     [=]() -> Recipe { return {"enumerate", {iterator, *count}}; });
+  return NewIterator(m, "enumerate", next, [=]() -> Recipe {
+    return {"enumerate", {iterator, *count}};
+  });
 }
 
 Value Map(Machine& m, const Arguments& a) {
@@ -119,9 +120,8 @@ void AddGenerators(Natives& n) {
 }  // namespace
 
 void AddIteratorNatives(Natives& n) {
-  
   AddGenerators(n);
-  
+
   n.Add("iter", {1, 1}, [](Machine& m, const Arguments& a) { return GetIterator(m, a[0]); });
   n.Add("next", {1, 2}, [](Machine& m, const Arguments& a) {
     const bool is_native = m.As<Iterator>(a[0]) != nullptr;

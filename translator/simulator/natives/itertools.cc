@@ -105,7 +105,9 @@ void AddItertoolsNatives(Natives& n) {
     return NewIterator(
         m, "itertools.count",
         [=, &m] { return std::exchange(*count, Binary(m, BinaryOperator::kAdd, *count, step)); },
-        [=]() -> Recipe { return {"itertools.count", {*count, step}}; });
+        [=]() -> Recipe {
+          return {"itertools.count", {*count, step}};
+        });
   });
   n.Add("itertools.accumulate", {1, 2}, [](Machine& m, const Arguments& a) {
     const Value function = a.size() == 2 && !m.IsNone(a[1]) ? a[1] : m.Named("_operator.add");
@@ -118,11 +120,11 @@ void AddItertoolsNatives(Natives& n) {
         });
   });
   n.Add("itertools.starmap", {2, 2}, [](Machine& m, const Arguments& a) {
-    return NewIterator(m, "itertools.starmap",
-                       [&m, function = a[0], iterator = GetIterator(m, a[1])] {
-                         const Value item = Next(m, iterator);
-                         return item == nullptr ? nullptr : CallForItem(m, function, Collect(m, item));
-                       });
+    return NewIterator(
+        m, "itertools.starmap", [&m, function = a[0], iterator = GetIterator(m, a[1])] {
+          const Value item = Next(m, iterator);
+          return item == nullptr ? nullptr : CallForItem(m, function, Collect(m, item));
+        });
   });
   n.Add("itertools.pairwise", {1, 1}, [](Machine& m, const Arguments& a) {
     return NewIterator(m, "itertools.pairwise",
@@ -148,6 +150,5 @@ void AddItertoolsNatives(Natives& n) {
                        });
   });
 }
-
 
 }  // namespace sotd::simulator

@@ -148,9 +148,10 @@ void AddSlots(Natives& n) {
     if (!IsA(m, a[1], "type")) Refuse(Reason::kRaises, "issubclass() of what is no class");
     return m.Bool(IsSubtype(m, a[1], a[0]));
   });
-  n.Add(
-      "type.__or__ type.__ror__ types.UnionType.__or__ typing.Union.__or__", {2, 2},
-      [](Machine& m, const Arguments& a) { return Query(m, "sotd._runtime.union", {a[0], a[1]}); });
+  n.Add("type.__or__ type.__ror__ types.UnionType.__or__ typing.Union.__or__", {2, 2},
+        [](Machine& m, const Arguments& a) {
+          return Query(m, "sotd._runtime.union", {a[0], a[1]});
+        });
   n.Add("_abc._abc_subclasscheck", {2, 2},
         [](Machine& m, const Arguments& a) { return AbstractSubclassCheck(m, a[0], a[1]); });
   n.Add("_abc._abc_instancecheck", {2, 2}, [](Machine& m, const Arguments& a) {
@@ -207,7 +208,7 @@ void AddInspection(Natives& n) {
 
 void AddObjectNatives(Natives& natives) {
   AddSlots(natives);
-  
+
   AddInspection(natives);
 }
 

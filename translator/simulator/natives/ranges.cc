@@ -77,5 +77,4 @@ void AddRangeNatives(Natives& n) {
   });
 }
 
-
 }  // namespace sotd::simulator

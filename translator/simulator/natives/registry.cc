@@ -36,8 +36,9 @@ const Native* FindNative(const std::string& name) {
   static const Natives* const natives = [] {
     auto* all = new Natives;
     for (const auto add :
-         {AddObjectNatives, AddDescriptorNatives, AddScalarNatives, AddSequenceNatives, AddMappingNatives, AddSetNatives,
-          AddRangeNatives, AddIteratorNatives, AddItertoolsNatives, AddReductionNatives, AddFunctionalNatives, AddExceptionNatives,
+         {AddObjectNatives, AddDescriptorNatives, AddScalarNatives, AddSequenceNatives,
+          AddMappingNatives, AddSetNatives, AddRangeNatives, AddIteratorNatives,
+          AddItertoolsNatives, AddReductionNatives, AddFunctionalNatives, AddExceptionNatives,
           AddEffectNatives, AddPaddleNatives}) {
       add(*all);
     }
@@ -63,7 +64,7 @@ std::string_view OwnerOf(std::string_view name) {
 }
 
 bool IsOneOf(std::string_view name, std::span<const std::string_view> names) {
- return std::ranges::find(names, name) != names.end();
+  return std::ranges::find(names, name) != names.end();
 }
 
 Value Allocate(Machine& m, const std::string& allocator, Value type, Storage storage) {

@@ -19,10 +19,9 @@ Value IterateByIndex(Machine& m, Value sequence) {
     // The op that would end a tensor's rows by raising cannot enter a graph.
     const bool is_past_rows =
         m.As<Tensor>(sequence) != nullptr && *index >= IntOf(m, Length(m, sequence));
-    const Value item =
-        *index < 0 || is_past_rows
-            ? nullptr
-            : Unless(m, "IndexError", [&] { return GetItem(m, sequence, m.Int(*index)); });
+    const Value item = *index < 0 || is_past_rows ? nullptr : Unless(m, "IndexError", [&] {
+      return GetItem(m, sequence, m.Int(*index));
+    });
     *index = item == nullptr ? -1 : *index + 1;
     return item;
   };
