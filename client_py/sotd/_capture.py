@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import functools
+import inspect
 import sys
 import warnings
 import weakref
@@ -39,6 +40,10 @@ class StaticFunction(_native.Dispatcher):
     def __deepcopy__(self, memo: dict[int, Any]) -> StaticFunction:
         function = copy.deepcopy(self.function, memo)
         return StaticFunction(function, self._backend, self._allow_breaks)
+
+    @property
+    def __signature__(self) -> inspect.Signature:
+        return inspect.signature(self.function)
 
     @property
     def interruptions(self) -> list[Interruption]:

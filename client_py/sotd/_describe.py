@@ -28,7 +28,7 @@ _MOST_OBJECTS = 100_000  # In the guesses of one answer.
 _SCALARS = (type(None), bool, int, float, complex)
 _DESCRIPTORS = (types.WrapperDescriptorType, types.MethodDescriptorType, types.GetSetDescriptorType)
 _WITHOUT_PARTS = frozenset(map(id, (*_SCALARS, *_DESCRIPTORS, str, types.BuiltinFunctionType)))
-_CONTAINERS = (dict, list, tuple, set, frozenset)
+_CONTAINERS = (dict, list, tuple, set, frozenset, collections.deque)
 _FIELDS: dict[type, tuple[str, ...]] = {
     types.FunctionType: ("__code__", "__defaults__", "__kwdefaults__", "__closure__"),
     types.MethodType: ("__func__", "__self__"),

@@ -47,6 +47,16 @@ def warning_may_raise(category: type) -> bool:
     )
 
 
+def warning_log() -> list[Any] | None:
+    """The list of a `catch_warnings(record=True)` that is in force."""
+    log = getattr(vars(warnings).get("_showwarnmsg_impl"), "__self__", None)
+    return log if type(log) is list else None
+
+
+def is_handling_exception() -> bool:
+    return sys.exc_info()[0] is not None
+
+
 def has_flag(kind: type, flag: int) -> bool:
     return bool(type.__getattribute__(kind, "__flags__") & flag)
 
@@ -128,7 +138,7 @@ def partial(function: Any, arguments: tuple[Any, ...], keywords: dict[str, Any])
 def iterate_from(start: Callable[[Any], Any], sequence: Any, index: int) -> Iterator[Any]:
     """An index of -1 gives an exhausted iterator."""
     if index < 0:
-        return iter(())
+        return iter([] if type(sequence) is list else ())
     iterator = start(sequence)
     iterator.__setstate__(index)
     return iterator  # type: ignore[no-any-return]

@@ -1,6 +1,7 @@
 """What the interpreter has to run. Each sample names the reasons for which it breaks."""
 
 import contextlib
+import io
 import sys
 
 from sotd import psdb
@@ -178,3 +179,53 @@ def a_class_statement():
         size = 2
 
     return Local.size
+
+
+@sample(*((number,) for number in range(5)), breaks=["raises"])
+def a_native_method_on_the_wrong_type(which):
+    plain = Finalised
+    calls = (
+        lambda: property.__get__(plain, 1),
+        lambda: dict.get({1}, 1),
+        lambda: set.add(frozenset(), 1),
+        lambda: list.__len__((1,)),
+        lambda: staticmethod.__get__(plain, 1),
+    )
+    return calls[which]()
+
+
+class HashedByValue:
+    def __hash__(self):
+        return self.number
+
+
+@sample(breaks=["hashing"])
+def a_key_whose_hash_needs_its_attributes():
+    node = HashedByValue()
+    node.peers = set()
+    node.number = 1
+    node.peers.add(node)
+    return len(node.peers)
+
+
+@sample(([1, 2, 3],), breaks=["live-object", "requested-break", "opaque-iterator"])
+def an_iterator_past_the_end_of_its_list(items):
+    backwards = reversed(items)
+    items.pop()
+    psdb.breakgraph()
+    return list(backwards)
+
+
+@sample(breaks=["native-call"])
+def a_print_that_fails_reaches_its_handler():
+    stream = io.TextIOWrapper(io.BytesIO(), "ascii")
+    try:
+        print("é", file=stream)
+    except UnicodeEncodeError:
+        return "handled"
+
+
+@sample((1.5, 1000), (2.5, 2000), (3.5, 3000), breaks=["identity"])
+def equal_numbers_that_were_computed_apart(x, n):
+    a, b, c, d = x + 1, x + 1, n * 7, n * 7
+    return a is b, c is d

@@ -181,3 +181,49 @@ def output(step, items):
     warnings.warn(f"step {step}", FutureWarning, stacklevel=1)
     print(items)
     psdb.assert_true(step)
+
+
+@sample((collections.deque([1, 2], maxlen=3),), (collections.deque(),))
+def deques(window):
+    window.extend([3, 4])
+    made = collections.deque("abc", 2)
+    made.appendleft("z")
+    seen = len(window), window[0], list(window), 4 in window, window.popleft(), made.pop()
+    window.append(5)
+    return seen, made, made.maxlen, bool(made)
+
+
+@sample(([],))
+def exit_stacks(trail):
+    with contextlib.ExitStack() as stack:
+        trail.append(stack.enter_context(bracket(trail)))
+        stack.enter_context(bracket(trail))
+
+
+@sample((Point(1, 2, [[3]]),))
+def deep_copies(point):
+    shared = [1]
+    twin = copy.deepcopy({"point": point, "twice": [shared, shared], "pair": (1, "a")})
+    return twin, twin["twice"][0] is twin["twice"][1], twin["point"].tags is point.tags
+
+
+@sample(([2, 0, 2], {"a": 1, "b": 2}))
+def odds_and_ends(items, table):
+    made = (
+        itertools.islice(itertools.cycle(items), 7),
+        itertools.takewhile(bool, items),
+        itertools.dropwhile(bool, items),
+        itertools.accumulate(items, initial=5),
+        reversed(table.items()),
+        reversed(table),
+    )
+    texts = repr(KeyError("k")), repr(ValueError()), operator.methodcaller("split", "b")("abc")
+    others = table.keys() & {"a"}, items.index(2, 1), sorted([[2], [1, 5]]), math.fsum(items)
+    return [list(each) for each in made], texts, others, range(9)[7:1:-2], sorted(locals())
+
+
+@sample((1,), (2,), (3,))
+def equal_calls_on_a_symbol_give_separate_lists(n):
+    first = str(n).split()
+    first.append("mine")
+    return first, str(n).split()

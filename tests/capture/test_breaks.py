@@ -2,6 +2,7 @@
 
 import gc
 import inspect
+import math
 import sys
 import tracemalloc
 
@@ -139,7 +140,7 @@ def test_each_kind_of_resumption_is_named():
         (lambda x: x.numpy(), "tensor-data"),
         (lambda x: float(x.sum()), "tensor-data"),
         (lambda x: paddle.nonzero(x), "shape-from-data"),
-        (lambda x: id(x), "identity"),
+        (lambda x: id(x) % 2, "identity"),
         (lambda x: sys.getsizeof(x), "native-call"),
     ],
 )
@@ -223,9 +224,17 @@ def test_endless_recursion_meets_the_budget(monkeypatch):
     assert sotd.stats().fallbacks == 1
 
 
-def test_an_endless_loop_meets_the_budget():
-    with pytest.raises(sotd.FallbackError, match=r"\[budget\]: more than \d+ steps"):
-        sotd.to_static(forever)(1)
+def forever_asking(x):
+    while True:
+        x = x + 2 + math.cos(x)
+
+
+@pytest.mark.parametrize(
+    ("loop", "limit"), [(forever, "steps"), (forever_asking, "round trips")], ids=["new", "pure"]
+)
+def test_an_endless_loop_meets_the_budget(loop, limit):
+    with pytest.raises(sotd.FallbackError, match=rf"\[budget\]: more than \d+ {limit}"):
+        sotd.to_static(loop)(1)
 
 
 def test_a_coroutine_and_a_generator_fall_back(monkeypatch):

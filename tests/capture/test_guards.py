@@ -151,3 +151,27 @@ def test_past_the_limit_on_variants_calls_run_eagerly_with_one_warning(monkeypat
     with pytest.warns(sotd.FallbackWarning, match="32 variants") as warned:
         assert [captured(text) for text in texts] == [text.upper() for text in texts]
     assert (len(warned), sotd.stats().fallbacks) == (1, 8)
+
+
+def test_a_bad_call_does_not_spoil_later_ones():
+    def product(a, w, axis):
+        return paddle.matmul(a, w).sum(axis)
+
+    captured, w = sotd.to_static(product), paddle.ones([4, 3])
+    for width, axis in (5, 0), (4, 7), (4, 8):
+        with pytest.raises(Exception, match="InvalidArgument"):
+            captured(paddle.ones([2, width]), w, axis)
+    for function in captured, sotd.to_static(product, allow_breaks=False):
+        sotd.reset()
+        assert function(paddle.ones([2, 4]), w, 1).tolist() == [12, 12]
+        assert (sotd.stats().captured_ops, sotd.stats().breaks) == (2, 0)
+
+
+def test_a_function_that_reads_the_warnings_it_gave_sees_them():
+    def count(log):
+        warnings.warn("careful", stacklevel=1)
+        return len(log)
+
+    with warnings.catch_warnings(record=True) as log:
+        warnings.simplefilter("always")
+        assert sotd.to_static(count)(log) == 1

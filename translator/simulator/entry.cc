@@ -63,6 +63,7 @@ Value Resume(Machine& m, const v1::Entry::Continuation& continuation, int level,
   frame.current = static_cast<int>(point.instruction());
   frame.next = static_cast<int>(next);
   frame.called_at = -1;
+  frame.has_given_locals = true;  // For all that is known.
   for (int slot = 0; slot < point.bound_slots_size(); ++slot) {
     if (point.bound_slots(slot)) frame.slots[slot] = roots.NextOfFrame();
   }

@@ -24,6 +24,7 @@ struct Frame {
   std::vector<Handling> handling;
   int current = 0;  // The instruction that is running.
   int next = 0;
+  bool has_given_locals = false;
   Exit exit = Exit::kNone;
   Value result = nullptr;  // What it returns or yields.
 

@@ -78,9 +78,16 @@ void ScriptWriter::WriteEffects() {
 }
 
 Operand ScriptWriter::Rebuild(Value value) {
-  if (value->source) return FromFact(*value->source);
+  if (value == nullptr) Refuse(Reason::kUnsupportedCode, "a NULL is used as a value");
   if (const auto known = rebuilt_.find(value); known != rebuilt_.end()) return known->second;
-  if (m_->Open(value)->type == nullptr) return Literal(std::get<Constant>(value->storage));
+  if (const auto* symbol = std::get_if<Symbol>(&value->storage)) {
+    return OwnCopy(value, symbol->hint, FromFact(*value->source));
+  }
+  if (value->source) return FromFact(*value->source);
+  if (m_->Open(value)->type == nullptr) {
+    const Constant& constant = std::get<Constant>(value->storage);
+    return OwnCopy(value, constant, Literal(constant));
+  }
   if (std::holds_alternative<Code>(value->storage)) return FromFact(*m_->Locate(value));
 
   const Nesting nesting(depth_);
@@ -101,6 +108,17 @@ Operand ScriptWriter::Rebuild(Value value) {
     --unfinished_containers_;
   }
   return operand;
+}
+
+// Equal literals are one object in the script, and so are equal calls in the guards. Two numbers
+// that were computed apart must stay two, for `is` to tell.
+Operand ScriptWriter::OwnCopy(Value value, const Constant& number, Operand shared) {
+  const bool is_real = number.Is<double>();
+  if (!is_real && !number.Is<int64_t>() && !number.Is<Constant::BigInt>()) return shared;
+  const std::string key = value->source ? std::to_string(value->source->node) : number.Key();
+  if (shared_numbers_.insert(key).second) return rebuilt_[value] = shared;
+  const Operand one = Literal(is_real ? Constant::Float(1) : Constant::Int(1));
+  return rebuilt_[value] = Call("_operator.mul", {std::move(shared), one});
 }
 
 Operand ScriptWriter::RebuildPending(Value value) {
@@ -138,6 +156,7 @@ std::optional<Recipe> ScriptWriter::RecipeOfRecord(Value value) {
   for (const Field& field : value->fields) fields.push_back(field.value);
   if (type == "cell") return Recipe{type};
   if (type == "slice" || type == "range" || type == "method") return Recipe{type, fields};
+  if (type == "collections.deque") return Recipe{type, fields, {"maxlen"}};
   if (type == "super") return Recipe{type, {fields.at(0), fields.at(1)}};
   if (type == "functools.partial") return Recipe{"sotd._runtime.partial", fields};
   if (type.starts_with("operator.")) return Recipe{type, ItemsOf(*m_, fields.at(0))};
@@ -189,12 +208,9 @@ void ScriptWriter::WriteItems(Value value, const Sequence& list) {
   const bool replaces = value->source && list.is_rewritten;
   const Values items(list.items.begin() + static_cast<ptrdiff_t>(replaces ? 0 : list.original_size),
                      list.items.end());
-  if (replaces) {
-    const Constant everything(Constant::Slice{{Constant(), Constant(), Constant()}});
-    Call("list.__setitem__", {Rebuild(value), Rebuild(m_->Make(everything)), Tuple(items)});
-  } else if (!items.empty()) {
-    Call("list.extend", {Rebuild(value), Tuple(items)});
-  }
+  const std::string type = list.is_deque ? "collections.deque" : "list";
+  if (replaces) Call(type + ".clear", {Rebuild(value)});
+  if (!items.empty()) Call(type + ".extend", {Rebuild(value), Tuple(items)});
 }
 
 void ScriptWriter::WriteEntries(Value value, const Table& table) {

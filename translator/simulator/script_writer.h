@@ -38,6 +38,7 @@ class ScriptWriter {
   std::vector<Operand> RebuildAll(const Values& values);
   Operand Tuple(const Values& items);
 
+  Operand OwnCopy(Value value, const Constant& number, Operand shared);
   Operand Create(Value value);
   std::optional<Recipe> RecipeOfRecord(Value value);
   Operand CreateInstance(Value value);
@@ -54,6 +55,7 @@ class ScriptWriter {
   absl::flat_hash_map<uint32_t, int> fact_indices_;
   absl::flat_hash_map<Value, Operand> rebuilt_;
   absl::flat_hash_set<Value> being_created_;
+  absl::flat_hash_set<std::string> shared_numbers_;
   Values unfilled_cells_;
   int depth_ = 0;
   int unfinished_containers_ = 0;

@@ -130,18 +130,35 @@ Simulation Attempt(Machine& m, const v1::Entry& entry, const std::optional<Retre
   }
 }
 
+// Whether the facts of a failed attempt are the cause of the break. Without them, one call with a
+// bad shape would make all later calls break there too. What a rolled-back callee merely read is
+// dropped.
+bool FactsAreTheCause(const Machine& m, const Interrupt& interrupt, Tick point) {
+  if (interrupt.reason == Reason::kRaises || interrupt.reason == Reason::kUnsupportedOp)
+    return true;
+  return point == m.break_point() && !m.frames().empty() && m.frames().back()->is_resumable &&
+         !m.frames().back()->instruction().in_handler;
+}
+
 Simulation SimulateOrThrow(const v1::Entry& entry, const History& history, Knowledge& knowledge) {
   std::optional<Retreat> retreat;
+  Facts kept(knowledge, history);
   for (int attempt = 1;; ++attempt) {
-    Facts facts(knowledge, history);
+    Facts facts = kept;
     Machine m(facts, retreat ? std::optional(retreat->stop_at) : std::nullopt);
     try {
       return Attempt(m, entry, retreat);
     } catch (const Interrupt& interrupt) {
       if (InfoOf(interrupt.reason).falls_back) return FallBack(m, interrupt);
-      const Tick point = interrupt.at ? *interrupt.at : OutsideLibraries(m, m.break_point());
+      Tick point = -1;
+      try {
+        point = interrupt.at ? *interrupt.at : OutsideLibraries(m, m.break_point());
+      } catch (const Interrupt& out_of_budget) {
+        return FallBack(m, out_of_budget);
+      }
       const bool gains_ground = !retreat || point < retreat->stop_at;
       if (point < 0 || !gains_ground || attempt == kMaxAttempts) return FallBack(m, interrupt);
+      if (FactsAreTheCause(m, interrupt, point)) kept = facts;
       retreat = {interrupt, point};
     }
   }

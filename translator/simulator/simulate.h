@@ -22,7 +22,8 @@ struct Simulation {
 };
 
 // Runs the entry as far as it can. When that ends at an instruction which it cannot simulate, it
-// runs again and stops short of it, so a failed attempt leaves no op, guard or write behind.
+// runs again and stops short of it, so a failed attempt leaves no op or write behind, and no guard
+// but those on the cause of the break.
 absl::StatusOr<Simulation> Simulate(const v1::Entry& entry, const std::vector<v1::Variant>& earlier,
                                     Knowledge& knowledge);
 

@@ -20,6 +20,9 @@ class WorkerInference : public sir::Inference {
 
 namespace {
 
+// An op is also planned, stored and compiled.
+constexpr int64_t kStepsPerOp = 20;
+
 [[noreturn]] void RefuseLeaf(const std::string& callee, const absl::Status& status) {
   const Reason reason = status.code() == sir::kWouldRaise      ? Reason::kRaises
                         : status.code() == sir::kDependsOnData ? Reason::kShapeFromData
@@ -89,7 +92,7 @@ sir::Argument Tensors::ToArgument(Value value, int& depth) {
       constant && !type.starts_with("numpy.")) {
     return sir::Argument::Of(*constant);
   }
-  if (const Sequence* sequence = heap_->As<Sequence>(value)) {
+  if (const Sequence* sequence = heap_->As<Sequence>(value); sequence && !sequence->is_deque) {
     std::vector<sir::Argument> items;
     heap_->Spend(std::ssize(ItemsOf(*heap_, value)));
     for (const Value item : ItemsOf(*heap_, value)) items.push_back(ToArgument(item, depth));
@@ -119,12 +122,22 @@ Value Tensors::FromArgument(const sir::Argument& argument) {
 
 Value Tensors::CallLeaf(const std::string& callee, const Values& arguments,
                         const std::vector<std::string>& keywords) {
+  heap_->Spend(kStepsPerOp);
   sir::Builder& builder = Begin().builder;
   std::vector<sir::Argument> converted;
   int depth = 0;
   for (const Value argument : arguments) converted.push_back(ToArgument(argument, depth));
-  const absl::StatusOr<sir::Argument> result = builder.Call(callee, std::move(converted), keywords);
-  if (!result.ok()) RefuseLeaf(callee, result.status());
+  const absl::StatusOr<sir::Argument> result = builder.Call(callee, converted, keywords);
+  if (!result.ok()) {
+    // With another value of a symbol, the call might be fine.
+    for (const sir::Argument& argument : converted) {
+      argument.ForEachValue([&](sir::ValueId value) {
+        if (result.status().code() == sir::kWouldRaise)
+          heap_->ConstantOf(recording_->objects[value]);
+      });
+    }
+    RefuseLeaf(callee, result.status());
+  }
 
   return FromArgument(*result);
 }

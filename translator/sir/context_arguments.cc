@@ -44,9 +44,12 @@ std::optional<DType> DTypeOf(const Argument& argument) {
 absl::Status Context::Bind() {
   const Signature& signature = leaf_->signature;
   const size_t positional = op_.arguments.size() - op_.keywords.size();
-  if (positional > signature.size()) return NotSupported("so many arguments");
+  // Layers pass their `name` after the last parameter, and the op ignores it.
+  const bool ends_in_name = positional == signature.size() + 1 && !OpName(op_.callee).empty() &&
+                            IsIdleKeyword("name", op_.arguments[signature.size()]);
+  if (positional > signature.size() && !ends_in_name) return NotSupported("so many arguments");
   bound_.assign(signature.size(), nullptr);
-  for (size_t i = 0; i < positional; ++i) bound_[i] = &op_.arguments[i];
+  for (size_t i = 0; i < positional && i < bound_.size(); ++i) bound_[i] = &op_.arguments[i];
   for (size_t i = 0; i < op_.keywords.size(); ++i) {
     const std::string& keyword = op_.keywords[i];
     Argument& argument = op_.arguments[positional + i];

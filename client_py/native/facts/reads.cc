@@ -40,13 +40,24 @@ Ref DictOf(PyObject* object) {
   return OrNothing(PyObject_GenericGetDict(object, nullptr));
 }
 
+// Null unless the object is a deque.
+PyTypeObject* DequeTypeOf(PyObject* object) {
+  static Imported deque("collections", "deque");
+  return PyObject_TypeCheck(object, AsType(deque.get())) != 0 ? AsType(deque.get()) : nullptr;
+}
+
 Ref ItemOf(PyObject* container, PyObject* key) {
   if (PyDict_Check(container))
     return OrNothing(Py_XNewRef(PyDict_GetItemWithError(container, key)));
   if (PyAnySet_Check(container)) {
     return OrNothing(PySet_Contains(container, key) == 1 ? Py_NewRef(Py_True) : nullptr);
   }
-  if (!(PyList_Check(container) || PyTuple_Check(container)) || !PyLong_CheckExact(key)) return {};
+  if (!PyLong_CheckExact(key)) return {};
+  if (!PyList_Check(container) && !PyTuple_Check(container)) {
+    const PyTypeObject* deque = DequeTypeOf(container);
+    if (deque == nullptr) return {};
+    return OrNothing(deque->tp_as_sequence->sq_item(container, PyNumber_AsSsize_t(key, nullptr)));
+  }
   const Py_ssize_t size = Py_SIZE(container);
   const Py_ssize_t index = PyNumber_AsSsize_t(key, nullptr);
   if (index < -size || index >= size) return {};
@@ -56,7 +67,8 @@ Ref ItemOf(PyObject* container, PyObject* key) {
 Ref LengthOf(PyObject* container) {
   if (PyDict_Check(container)) return Ref::Checked(PyLong_FromSsize_t(PyDict_GET_SIZE(container)));
   if (PyAnySet_Check(container)) return Ref::Checked(PyLong_FromSsize_t(PySet_GET_SIZE(container)));
-  if (!PyList_Check(container) && !PyTuple_Check(container)) return {};
+  if (!PyList_Check(container) && !PyTuple_Check(container) && DequeTypeOf(container) == nullptr)
+    return {};
   return Ref::Checked(PyLong_FromSsize_t(Py_SIZE(container)));
 }
 
@@ -94,6 +106,8 @@ Ref ValuesOf(PyObject* container) {
   } else if (PyDict_Check(container)) {
     const Ref list = Ref::Checked(PyDict_Values(container));
     return Ref::Checked(PyList_AsTuple(list.get()));
+  } else if (const PyTypeObject* deque = DequeTypeOf(container)) {
+    return OrNothing(PySequence_Tuple(Ref::Checked(deque->tp_iter(container)).get()));
   } else {
     return {};
   }

@@ -124,6 +124,9 @@ Handle Knowledge::Ask(Read read, const Handles& operands, Handle key) {
 }
 
 v1::Answers Knowledge::Exchange(const v1::Questions& questions) {
+  if (++round_trips_ > kMaxRoundTrips) {
+    Refuse(Reason::kBudget, "more than " + std::to_string(kMaxRoundTrips) + " round trips");
+  }
   absl::StatusOr<v1::Answers> answers = worker_->Ask(questions);
   if (!answers.ok()) throw Abort{answers.status()};
   Absorb(*answers);

@@ -81,6 +81,7 @@ class Knowledge {
   const bytecode::Dialect* dialect_;
   Worker* worker_;
   Memory* memory_;
+  int round_trips_ = 0;
   std::deque<Info> remote_;
   std::deque<Info> local_;
   absl::flat_hash_map<std::string, Handle> interned_;

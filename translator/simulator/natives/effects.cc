@@ -1,5 +1,7 @@
 // Output that can wait until the graph has run, and the requests of `psdb`.
 
+#include <algorithm>
+
 #include "translator/simulator/natives/registry.h"
 #include "translator/simulator/objects/classes.h"
 #include "translator/simulator/objects/scalars.h"
@@ -18,6 +20,9 @@ Value Print(Machine& m, const Arguments& a) {
   const Value write = Lookup(m, m.TypeOf(file), "write");
   if (write == nullptr || m.TypeNameOf(write) != "method_descriptor") {
     Refuse(Reason::kNativeCall, "print to a stream that is written in Python");
+  }
+  if (std::ranges::any_of(m.frames(), &Frame::handler)) {
+    Refuse(Reason::kNativeCall, "print inside `try` or `with`, which must see its errors");
   }
   Recipe effect = {"print"};
   for (const Value argument : a.From(0)) effect.arguments.push_back(Str(m, argument));
@@ -42,6 +47,11 @@ Value Warn(Machine& m, const Arguments& a) {
   if (depth > std::ssize(m.frames()) || m.TypeNameOf(a[0]) != "str" ||
       Truth(m, Query(m, "sotd._runtime.warning_may_raise", {category}))) {
     Refuse(Reason::kNativeCall, "warnings.warn");
+  }
+  if (const Value log = Query(m, "sotd._runtime.warning_log", {}); !m.IsNone(log)) {
+    Sequence* recorded = m.As<Sequence>(log);
+    if (recorded != nullptr && !recorded->unknown_since) recorded->unknown_since = m.break_point();
+    m.NoteWrite(log);
   }
   const Frame& frame = **(m.frames().end() - depth);
   const int line = frame.instruction().position.value_or(bytecode::Position{}).line;

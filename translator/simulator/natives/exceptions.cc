@@ -27,6 +27,14 @@ Value Message(Machine& m, Value exception, bool quotes_one) {
   return items.empty() ? m.Text("") : Str(m, arguments);
 }
 
+Value CurrentException(Machine& m) {
+  if (const Value exception = m.HandledException()) return exception;
+  if (Truth(m, Query(m, "sotd._runtime.is_handling_exception", {}))) {
+    Refuse(Reason::kNativeCall, "the exception that a caller is handling");
+  }
+  return m.None();
+}
+
 }  // namespace
 
 void AddExceptionNatives(Natives& n) {
@@ -46,6 +54,13 @@ void AddExceptionNatives(Natives& n) {
   }
   n.Add("BaseException.__str__ AttributeError.__str__ NameError.__str__", {1, 1},
         [](Machine& m, const Arguments& a) { return Message(m, a[0], false); });
+  n.Add("BaseException.__repr__", {1, 1}, [](Machine& m, const Arguments& a) {
+    const Value arguments = m.GetField(a[0], kArguments);
+    const Value name = m.GetField(m.TypeOf(a[0]), "type.__name__");
+    const Values items = ItemsOf(m, arguments);
+    if (items.size() != 1) return Concatenate(m, {name, Repr(m, arguments)});
+    return Concatenate(m, {name, m.Text("("), Repr(m, items[0]), m.Text(")")});
+  });
   n.Add("KeyError.__str__", {1, 1},
         [](Machine& m, const Arguments& a) { return Message(m, a[0], true); });
   n.Add("StopIteration.value.__get__", {1, 1}, [](Machine& m, const Arguments& a) {
@@ -64,9 +79,10 @@ void AddExceptionNatives(Natives& n) {
     m.SetField(a[0], m.Named("BaseException.__traceback__"), a[1]);
     return m.None();
   });
+  n.Add("sys.exception", {0, 0}, [](Machine& m, const Arguments&) { return CurrentException(m); });
   n.Add("sys.exc_info", {0, 0}, [](Machine& m, const Arguments&) {
-    const Value exception = m.HandledException();
-    if (exception == nullptr) Refuse(Reason::kNativeCall, "sys.exc_info");
+    const Value exception = CurrentException(m);
+    if (m.IsNone(exception)) return m.Tuple({exception, exception, exception});
     return m.Tuple(
         {m.TypeOf(exception), exception, m.GetField(exception, "BaseException.__traceback__")});
   });

@@ -84,6 +84,15 @@ void AddFunctionalNatives(Natives& n) {
     }
     return owner;
   });
+  n.Add("operator.methodcaller", {1, kMany}, [](Machine& m, const Arguments& a) {
+    TextOf(m, a[0]);
+    return m.Record("operator.methodcaller", {{"keys", m.Tuple(a.values)}});
+  });
+  n.Add("operator.methodcaller.__call__", {2, 2}, [](Machine& m, const Arguments& a) {
+    if (m.Open(a[0])->source) Refuse(Reason::kNativeCall, "a methodcaller that exists already");
+    const Arguments call = {ItemsOf(m, m.GetField(a[0], "operator.methodcaller.keys"))};
+    return Call(m, GetAttribute(m, a[1], TextOf(m, call[0])), call.DroppingFirst());
+  });
   n.Add("functools.partial", {1, kMany, {"*"}}, [](Machine& m, const Arguments& a) {
     Present(Lookup(m, m.TypeOf(a[0]), "__call__"));
     const Value keywords = m.Dict();

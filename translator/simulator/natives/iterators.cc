@@ -88,6 +88,7 @@ Value Backwards(Machine& m, Value sequence, std::string_view type) {
     return item;
   };
   return NewIterator(m, type, next, [=, &m]() -> Recipe {
+    if (*index >= IntOf(m, Length(m, sequence))) Refuse(Reason::kLiveObject);
     return {"sotd._runtime.iterate_from", {m.Named("reversed"), sequence, m.Int(*index)}};
   });
 }

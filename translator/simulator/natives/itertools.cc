@@ -109,15 +109,40 @@ void AddItertoolsNatives(Natives& n) {
           return {"itertools.count", {*count, step}};
         });
   });
-  n.Add("itertools.accumulate", {1, 2}, [](Machine& m, const Arguments& a) {
-    const Value function = a.size() == 2 && !m.IsNone(a[1]) ? a[1] : m.Named("_operator.add");
+  n.Add("itertools.cycle", {1, 1}, [](Machine& m, const Arguments& a) {
     return NewIterator(
-        m, "itertools.accumulate",
-        [=, &m, iterator = GetIterator(m, a[0]), total = Value{}]() mutable -> Value {
-          const Value item = Next(m, iterator);
-          if (item == nullptr) return nullptr;
-          return total = total == nullptr ? item : Present(CallForItem(m, function, {total, item}));
+        m, "itertools.cycle",
+        [&m, iterator = GetIterator(m, a[0]), seen = Values(), again = size_t{0}]() mutable {
+          if (const Value item = again == 0 ? Next(m, iterator) : nullptr)
+            return seen.emplace_back(item);
+          return seen.empty() ? nullptr : seen[again++ % seen.size()];
         });
+  });
+  for (const std::string type : {"itertools.takewhile", "itertools.dropwhile"}) {
+    n.Add(type, {2, 2}, [type](Machine& m, const Arguments& a) {
+      return NewIterator(
+          m, type,
+          [&m, takes = type.ends_with("takewhile"), test = a[0], iterator = GetIterator(m, a[1]),
+           holds = true]() mutable -> Value {
+            while (const Value item = takes && !holds ? nullptr : Next(m, iterator)) {
+              holds = holds && Truth(m, Present(CallForItem(m, test, {item})));
+              if (holds == takes) return item;
+            }
+            return nullptr;
+          });
+    });
+  }
+  n.Add("itertools.accumulate", {1, 2, {"initial"}}, [](Machine& m, const Arguments& a) {
+    const Value initial = a.Keyword("initial");
+    const Value first =
+        m.Tuple(initial == nullptr || m.IsNone(initial) ? Values() : Values{initial});
+    const Value iterator = Chain(m, GetIterator(m, m.Tuple({first, GetIterator(m, a[0])})));
+    const Value function = a.size() == 2 && !m.IsNone(a[1]) ? a[1] : m.Named("_operator.add");
+    return NewIterator(m, "itertools.accumulate", [=, &m, total = Value{}]() mutable -> Value {
+      const Value item = Next(m, iterator);
+      if (item == nullptr) return nullptr;
+      return total = total == nullptr ? item : Present(CallForItem(m, function, {total, item}));
+    });
   });
   n.Add("itertools.starmap", {2, 2}, [](Machine& m, const Arguments& a) {
     return NewIterator(

@@ -88,6 +88,26 @@ Value IterateTable(Machine& m, const std::string& type, const std::string& view,
   });
 }
 
+Value IterateTableBackwards(Machine& m, const std::string& type, const std::string& view,
+                            Value value) {
+  const Table& table = LoadTable(m, value);
+  Values keys = Collect(m, IterateTable(m, type, "keys", value));
+  const std::string iterator_type =
+      type == "dict" ? "dict_reverse" + view.substr(0, view.size() - 1) + "iterator"
+                     : "odict_iterator";
+  return NewIterator(m, iterator_type,
+                     [=, &m, &table, changes = table.key_changes]() mutable -> Value {
+                       if (table.key_changes != changes)
+                         Refuse(Reason::kRaises, "a dict changes while it is iterated");
+                       if (keys.empty()) return nullptr;
+                       const Value key = keys.back();
+                       keys.pop_back();
+                       return view == "keys"     ? key
+                              : view == "values" ? Find(m, value, key)
+                                                 : m.Tuple({key, Find(m, value, key)});
+                     });
+}
+
 Value TablesEqual(Machine& m, Value left, Value right, bool in_order) {
   const auto a = EntriesOf(m, left);
   const auto b = EntriesOf(m, right);
@@ -142,10 +162,23 @@ void AddViews(Natives& n, const std::string& type, const std::string& view) {
   n.Add(view_type + ".__iter__", {1, 1}, [=](Machine& m, const Arguments& a) {
     return IterateTable(m, type, view, table_of(m, a[0]));
   });
+  n.Add(view_type + ".__reversed__", {1, 1}, [=](Machine& m, const Arguments& a) {
+    return IterateTableBackwards(m, type, view, table_of(m, a[0]));
+  });
   if (type != "dict") return;  // An OrderedDict's views inherit the rest.
   n.Add(view_type + ".__len__", {1, 1},
         [=](Machine& m, const Arguments& a) { return SizeOfTable(m, table_of(m, a[0])); });
   if (view != "keys") return;
+  for (const std::string method :
+       {"__and__", "__or__", "__sub__", "__xor__", "__eq__", "__le__", "__ge__"}) {
+    n.Add("dict_keys." + method, {2, 2}, [method](Machine& m, const Arguments& a) {
+      const std::string& other = m.TypeNameOf(a[1]);
+      if (other != "set" && other != "dict_keys")
+        Refuse(Reason::kNativeCall, "dict_keys." + method);
+      const Value left = Call(m, m.Named("set"), {{a[0]}});
+      return CallNative(m, "set." + method, {{left, Call(m, m.Named("set"), {{a[1]}})}});
+    });
+  }
   n.Add("dict_keys.__contains__", {2, 2}, [=](Machine& m, const Arguments& a) {
     return m.Bool(Find(m, table_of(m, a[0]), a[1]) != nullptr);
   });
@@ -199,6 +232,9 @@ void AddSharedMappingMethods(Natives& n, const std::string& type) {
   });
   add("__iter__", {1, 1},
       [type](Machine& m, const Arguments& a) { return IterateTable(m, type, "keys", a[0]); });
+  add("__reversed__", {1, 1}, [type](Machine& m, const Arguments& a) {
+    return IterateTableBackwards(m, type, "keys", a[0]);
+  });
   for (const bool equal : {true, false}) {
     add(equal ? "__eq__" : "__ne__", {2, 2}, [type, equal](Machine& m, const Arguments& a) {
       if (!IsA(m, a[1], "dict")) return m.NotImplemented();
@@ -219,6 +255,10 @@ void AddDefaultDict(Natives& n) {
     m.SetField(a[0], m.Named(kFactory), factory);
     return Update(m, rest, kDirectly);
   });
+  n.Add("collections.defaultdict.copy collections.defaultdict.__copy__", {1, 1},
+        [=](Machine& m, const Arguments& a) {
+          return Call(m, m.TypeOf(a[0]), {{m.GetField(a[0], kFactory), a[0]}});
+        });
   n.Add("collections.defaultdict.__missing__", {2, 2}, [=](Machine& m, const Arguments& a) {
     const Value factory = m.GetField(a[0], kFactory);
     if (m.IsNone(factory)) Raise(m, "KeyError", {a[1]});

@@ -101,6 +101,23 @@ Value ReduceInstance(Machine& m, const Arguments& a) {
                   Truth(m, dict) ? dict : m.None(), m.None(), m.None()});
 }
 
+// A snapshot. Whether a second call gives the same dict depends on the version, so it is refused.
+Value Locals(Machine& m, const Arguments& /*arguments*/) {
+  if (m.frames().empty() || std::exchange(m.frames().back()->has_given_locals, true)) {
+    Refuse(Reason::kNativeCall, "locals");
+  }
+  const Frame& frame = *m.frames().back();
+  const Value locals = m.Dict();
+  for (size_t i = 0; i < frame.slots.size(); ++i) {
+    const bytecode::Slot& slot = frame.program->slots[i];
+    Value value = frame.slots[i];
+    if (value != nullptr && slot.kind != bytecode::Slot::kLocal)
+      value = m.GetField(value, "cell.cell_contents");
+    if (value != nullptr) Insert(m, locals, m.Text(slot.name), value);
+  }
+  return locals;
+}
+
 void AddSlots(Natives& n) {
   n.Add("object.__new__", {1, kMany, {"*"}}, NewObject);
   n.Add("object.__init__", {1, kMany, {"*"}}, InitObject);
@@ -195,11 +212,14 @@ void AddInspection(Natives& n) {
   n.Add("delattr", {2, 2}, assign);
   n.Add("vars", {1, 1},
         [](Machine& m, const Arguments& a) { return Present(FindAttribute(m, a[0], "__dict__")); });
+  n.Add("locals", {0, 0}, Locals);
   n.Add("globals", {0, 0}, [](Machine& m, const Arguments&) {
     if (m.frames().empty()) Refuse(Reason::kNativeCall, "globals");
     return m.GetField(m.frames().back()->function, "function.__globals__");
   });
-  n.Add("id hash object.__hash__ object.__repr__", {1, 1}, [](Machine&, const Arguments&) -> Value {
+  n.Add("id", {1, 1},
+        [](Machine& m, const Arguments& a) { return m.New(m.Named("int"), Unknowable{a[0]}); });
+  n.Add("hash object.__hash__ object.__repr__", {1, 1}, [](Machine&, const Arguments&) -> Value {
     Refuse(Reason::kIdentity, "an address or a hash");
   });
 }

@@ -3,6 +3,7 @@
 #include "translator/simulator/natives/registry.h"
 #include "translator/simulator/objects/classes.h"
 #include "translator/simulator/objects/scalars.h"
+#include "translator/simulator/objects/sequence.h"
 #include "translator/simulator/protocols/operators.h"
 #include "translator/sir/meta.h"
 
@@ -85,6 +86,15 @@ void AddPaddleNatives(Natives& n) {
   n.Add("core.Tracer._has_grad.__get__", {1, 1}, grad_mode);
   n.Add("core.Tracer._has_grad.__set__", {2, 2},
         [](Machine& m, const Arguments& a) { return SetGradMode(m, a[1]); });
+  // Paddle makes up a name on demand for a tensor that has none.
+  n.Add("Tensor.name.__get__", {1, 1}, [](Machine& m, const Arguments& a) {
+    if (m.As<Tensor>(a[0]) == nullptr) Refuse(Reason::kRaises, "not a tensor");
+    if (m.Open(a[0])->source) return m.NewSymbol(*Present(m.GetField(a[0], "Tensor.name"))->source);
+    return m.Text("captured_tensor_" + std::to_string(m.As<Tensor>(a[0])->value.value_or(0)));
+  });
+  n.Add("core.broadcast_shape", {2, 2}, [](Machine& m, const Arguments& a) {
+    return Fold(m, "core.broadcast_shape", {m.Tuple(ItemsOf(m, a[0])), m.Tuple(ItemsOf(m, a[1]))});
+  });
   n.Add("CPUPlace", {0, 0}, [](Machine& m, const Arguments&) { return m.Named("CPUPlace.cpu"); });
   for (const std::string name : kAmbientGetters) {
     n.Add(name, {0, 2},

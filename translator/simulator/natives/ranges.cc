@@ -4,6 +4,7 @@
 #include "translator/simulator/natives/registry.h"
 #include "translator/simulator/natives/sequences.h"
 #include "translator/simulator/objects/scalars.h"
+#include "translator/simulator/objects/sequence.h"
 #include "translator/simulator/protocols/exceptions.h"
 #include "translator/simulator/protocols/iteration.h"
 #include "translator/simulator/protocols/operators.h"
@@ -71,6 +72,15 @@ void AddRangeNatives(Natives& n) {
   });
   n.Add("range.__getitem__", {2, 2}, [](Machine& m, const Arguments& a) {
     const Positions numbers = NumbersOf(m, a[0]);
+    if (m.TypeNameOf(a[1]) == "slice") {
+      // Python knows which bounds the result reports.
+      const Values bounds = ItemsOf(m, Fold(m, "slice.indices", {a[1], m.Int(numbers.count)}));
+      const Value start = m.Int(numbers[IntOf(m, bounds.at(0))]);
+      const Value stop = m.Int(numbers[IntOf(m, bounds.at(1))]);
+      return CallNative(
+          m, "range",
+          {{start, stop, Fold(m, "_operator.mul", {m.Int(numbers.step), bounds.at(2)})}});
+    }
     const int64_t index = IndexOf(m, a[1]);
     if (index < -numbers.count || index >= numbers.count) Raise(m, "IndexError");
     return m.Int(numbers[index < 0 ? index + numbers.count : index]);

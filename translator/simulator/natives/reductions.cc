@@ -7,6 +7,7 @@
 #include "translator/simulator/natives/sequences.h"
 #include "translator/simulator/objects/classes.h"
 #include "translator/simulator/objects/scalars.h"
+#include "translator/simulator/objects/sequence.h"
 #include "translator/simulator/protocols/exceptions.h"
 #include "translator/simulator/protocols/iteration.h"
 #include "translator/simulator/protocols/operators.h"
@@ -23,15 +24,17 @@ bool IsPlainNumber(Machine& m, Value value) {
 
 // Whether the value has a place in a total order that no Python code takes part in.
 bool SortsPlainly(Machine& m, Value value) {
-  const std::optional<Constant> constant = ToConstant(m, value);
-  return constant && m.Open(value)->type != m.Named("slice") &&
-         (m.IsScalar(value) || m.TypeNameOf(value) == "tuple") &&
-         constant->ToString().find("nan") == std::string::npos;
+  const Nesting nesting(m.native_depth(), 10 * kMaxDepth);
+  if (m.IsScalar(value)) return Truth(m, Compare(m, Comparison::kEqual, value, value));  // No NaN.
+  if (m.TypeNameOf(value) != "tuple" && m.TypeNameOf(value) != "list") return false;
+  m.Spend(std::ssize(ItemsOf(m, value)));
+  return std::ranges::all_of(ItemsOf(m, value), [&](Value item) { return SortsPlainly(m, item); });
 }
 
 Value Sum(Machine& m, const Arguments& a) {
   const Value start = a.Optional(1, "start");
-  if (start != nullptr && IsA(m, start, "str")) Refuse(Reason::kRaises, "sum() of strings");
+  if (start != nullptr && (IsA(m, start, "str") || IsA(m, start, "bytes")))
+    Refuse(Reason::kRaises, "sum() of strings");
   const Value iterator = GetIterator(m, a[0]);
   // How Python adds a run of floats depends on its version, so it is asked for such a run's total.
   Values run = {start == nullptr ? m.Int(0) : start};
@@ -127,6 +130,9 @@ void AddReductionNatives(Natives& n) {
   });
   n.Add("_functools.reduce", {2, 3},
         [](Machine& m, const Arguments& a) { return Reduce(m, a[0], a[1], a.Optional(2)); });
+  n.Add("math.fsum", {1, 1}, [](Machine& m, const Arguments& a) {
+    return Fold(m, "math.fsum", {m.Tuple(Collect(m, a[0]))});
+  });
   n.Add("math.prod", {1, 1, {"start"}}, [](Machine& m, const Arguments& a) {
     return Reduce(m, m.Named("_operator.mul"), a[0],
                   a.Keyword("start") == nullptr ? m.Int(1) : a.Keyword("start"));

@@ -37,7 +37,7 @@ const Native* FindNative(const std::string& name) {
     auto* all = new Natives;
     for (const auto add :
          {AddObjectNatives, AddDescriptorNatives, AddScalarNatives, AddSequenceNatives,
-          AddMappingNatives, AddSetNatives, AddRangeNatives, AddIteratorNatives,
+          AddMappingNatives, AddSetNatives, AddDequeNatives, AddRangeNatives, AddIteratorNatives,
           AddItertoolsNatives, AddReductionNatives, AddFunctionalNatives, AddExceptionNatives,
           AddEffectNatives, AddPaddleNatives}) {
       add(*all);

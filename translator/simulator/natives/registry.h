@@ -49,6 +49,7 @@ void AddDescriptorNatives(Natives& natives);
 void AddScalarNatives(Natives& natives);
 void AddSequenceNatives(Natives& natives);
 void AddMappingNatives(Natives& natives);
+void AddDequeNatives(Natives& natives);
 void AddSetNatives(Natives& natives);
 void AddRangeNatives(Natives& natives);
 void AddItertoolsNatives(Natives& natives);

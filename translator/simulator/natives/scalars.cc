@@ -106,6 +106,14 @@ void AddScalarNatives(Natives& n) {
       return Present(CallSpecial(m, a[0], "__" + name + "__", a.From(1)));
     });
   }
+  // NumPy's scalars never change, so the guards can convert one of the worker's.
+  for (const char* type : {"numpy.float32", "numpy.float64", "numpy.int32", "numpy.int64"}) {
+    for (const char* method : {".__float__", ".__int__", ".__index__"}) {
+      const std::string name = std::string(type) + method;
+      n.Add(name, {1, 1},
+            [name](Machine& m, const Arguments& a) { return Query(m, name, a.values); });
+    }
+  }
   n.Add("str.join", {2, 2}, Join);
   n.Add("str.__iter__", {1, 1}, [](Machine& m, const Arguments& a) {
     return GetIterator(m, Fold(m, "tuple", {m.Text(TextOf(m, a[0]))}));

@@ -34,6 +34,10 @@ Value Subscript(Machine& m, const std::string& type, Value sequence, Value key) 
     return item;
   }
   const Positions positions = PositionsOf(m, key, std::ssize(ItemsOf(m, sequence)));
+  if (m.TypeNameOf(sequence) == "tuple" && positions.step == 1 &&
+      positions.count == std::ssize(ItemsOf(m, sequence))) {
+    return sequence;
+  }
   m.Spend(positions.count);
   Values items;
   for (int64_t i = 0; i < positions.count; ++i)
@@ -113,7 +117,12 @@ int64_t Search(Machine& m, Value sequence, Value wanted, int64_t from = 0) {
 }
 
 Value IndexOrRaise(Machine& m, const Arguments& a) {
-  const int64_t position = Search(m, a[0], a[1]);
+  const int64_t position =
+      Search(m, a[0], a[1],
+             a.size() == 3 ? PositionsOf(m, Call(m, m.Named("slice"), {{a[2], m.None()}}),
+                                         std::ssize(ItemsOf(m, a[0])))
+                                 .start
+                           : 0);
   if (position < 0) Raise(m, "ValueError");
   return m.Int(position);
 }
@@ -138,6 +147,7 @@ Value Iterate(Machine& m, Value sequence, const std::string& type) {
     return nullptr;
   };
   return NewIterator(m, type + "_iterator", next, [&m, sequence, index, type]() -> Recipe {
+    if (*index > std::ssize(ItemsOf(m, sequence))) Refuse(Reason::kLiveObject);
     return {"sotd._runtime.iterate_from", {m.Named(type + ".__iter__"), sequence, m.Int(*index)}};
   });
 }
@@ -166,13 +176,16 @@ void AddSizeMethods(Natives& n) {
         [=](Machine& m, const Arguments& a) { return of_integers(m, Joined(m, a[1], a[0])); });
   n.Add("core.Size.__mul__ core.Size.__rmul__", {2, 2},
         [=](Machine& m, const Arguments& a) { return of_integers(m, Repeated(m, a[0], a[1])); });
+  n.Add("core.Size.numel", {1, 1},
+        [](Machine& m, const Arguments& a) { return CallNative(m, "math.prod", a); });
   n.Add("core.Size.__getitem__", {2, 2},
         [](Machine& m, const Arguments& a) { return Subscript(m, "core.Size", a[0], a[1]); });
   for (const Comparison op : {Comparison::kEqual, Comparison::kNotEqual}) {
     n.Add("core.Size.__" + std::string(StemOf(op)) + "__", {2, 2},
           [op](Machine& m, const Arguments& a) {
-            return m.As<Sequence>(a[1]) == nullptr ? m.NotImplemented()
-                                                   : CompareItems(m, op, a[0], a[1]);
+            return m.As<Sequence>(a[1]) == nullptr || m.As<Sequence>(a[1])->is_deque
+                       ? m.NotImplemented()
+                       : CompareItems(m, op, a[0], a[1]);
           });
   }
 }
@@ -198,7 +211,7 @@ void AddSharedMethods(Natives& n, const std::string& type) {
       return NewSequence(m, type, Repeated(m, a[0], a[1]));
     });
   }
-  add("index", {2, 2}, IndexOrRaise);
+  add("index", {2, 3}, IndexOrRaise);
   add("count", {2, 2}, [](Machine& m, const Arguments& a) {
     int64_t count = 0;
     for (int64_t at = Search(m, a[0], a[1]); at >= 0; at = Search(m, a[0], a[1], at + 1)) ++count;

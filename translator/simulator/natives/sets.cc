@@ -161,6 +161,7 @@ void AddSharedSetMethods(Natives& n, const std::string& type) {
 
 Values CollectInAnyOrder(Machine& m, Value iterable) {
   const std::string& type = m.TypeNameOf(iterable);
+  if (type.empty() && IsSet(m, iterable)) Refuse(Reason::kNativeCall, "a subclass of set");
   return type == "set" || type == "frozenset" ? Members(m, iterable) : Collect(m, iterable);
 }
 

@@ -102,8 +102,9 @@ bool IsSubtype(Heap& heap, Value type, Value base) {
 }
 
 const std::string& NativeBaseOf(Heap& heap, Value type) {
-  static constexpr std::array<std::string_view, 9> kBases = {
-      "list", "tuple", "dict", "set", "frozenset", "int", "float", "str", "Tensor"};
+  static constexpr std::array<std::string_view, 10> kBases = {
+      "collections.deque", "list", "tuple", "dict", "set",
+      "frozenset",         "int",  "float", "str",  "Tensor"};
   Knowledge& knowledge = heap.facts().unguarded();
   for (const Handle handle : knowledge.MroOf(HandleOfClass(heap, type))) {
     const Constant* constant = knowledge.ConstantOf(handle);

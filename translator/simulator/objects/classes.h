@@ -20,7 +20,7 @@ inline bool IsA(Heap& heap, Value value, std::string_view type) {
   return IsSubtype(heap, heap.TypeOf(value), heap.Named(type));
 }
 
-// "list", "tuple", "dict", "set", "frozenset", "int", "float", "str" or "Tensor". Empty for others.
+// The native base whose storage the heap models, such as "list" or "Tensor". Empty if it has none.
 const std::string& NativeBaseOf(Heap& heap, Value type);
 
 // The `__new__` of its nearest native base, which alone can make an instance: "dict.__new__".

@@ -97,15 +97,17 @@ Value Heap::Import(Fact fact) {
 }
 
 Value Heap::NewSymbol(Fact fact) {
-  const Value symbol = Import(fact);
-  if (std::holds_alternative<Unopened>(symbol->storage) && symbol->same == nullptr) {
-    const Constant* hint = facts_->unguarded().ConstantOf(fact.handle);
-    const std::optional<Fact> type = facts_->Follow(Read::kType, {fact});
-    if (hint == nullptr || !type) Refuse(Reason::kNativeCall, "a result that is no constant");
-    facts_->Pin(*type);
-    symbol->storage = Symbol{*hint};
-  }
+  const Value symbol = Allocate(SymbolFor(fact), nullptr);
+  symbol->source = fact;
   return symbol;
+}
+
+Symbol Heap::SymbolFor(Fact fact) {
+  const Constant* hint = facts_->unguarded().ConstantOf(fact.handle);
+  const std::optional<Fact> type = facts_->Follow(Read::kType, {fact});
+  if (hint == nullptr || !type) Refuse(Reason::kNativeCall, "a result that is no constant");
+  facts_->Pin(*type);
+  return {*hint};
 }
 
 std::optional<Fact> Heap::Locate(Value value) {
@@ -125,7 +127,8 @@ std::optional<Fact> Heap::Locate(Value value) {
 
 Value Heap::Open(Value value) {
   if (value == nullptr) Refuse(Reason::kUnsupportedCode, "a NULL is used as a value");
-  if (std::holds_alternative<Unknowable>(value->storage)) {
+  if (const auto* unknown = std::get_if<Unknowable>(&value->storage)) {
+    if (unknown->address_of != nullptr) throw Interrupt{Reason::kIdentity, "id()", value->born};
     throw Interrupt{Reason::kHashing, "the order of a set", value->born};
   }
   if (value->same == nullptr && std::holds_alternative<Unopened>(value->storage)) {
@@ -141,7 +144,7 @@ Value Heap::Open(Value value) {
 void Heap::OpenConstant(Value value, const Constant& constant) {
   const Fact fact = *value->source;
   if (facts_->HasVaried(fact, constant)) {
-    NewSymbol(fact);
+    value->storage = SymbolFor(fact);
     return;
   }
   facts_->Pin(fact);
@@ -174,6 +177,8 @@ Storage Heap::StorageFor(Value value) {
   if (base == "list" || base == "tuple") {
     return Sequence{.is_mutable = base == "list", .is_loaded = false};
   }
+  if (base == "collections.deque")
+    return Sequence{.is_mutable = true, .is_deque = true, .is_loaded = false};
   if (base == "dict" || base == "set" || base == "frozenset") {
     return std::make_unique<Table>(Table{.is_set = base != "dict", .is_loaded = false});
   }
@@ -225,8 +230,8 @@ const Constant* Heap::ConstantOf(Value value) {
 }
 
 bool Heap::Is(Value a, Value b) {
-  if (a->same != nullptr || !a->source) a = Open(a);
-  if (b->same != nullptr || !b->source) b = Open(b);
+  if (a == nullptr || a->same != nullptr || !a->source) a = Open(a);
+  if (b == nullptr || b->same != nullptr || !b->source) b = Open(b);
   if (a == b) return true;
   const auto is_singleton = [](Value value) {
     const auto* constant = std::get_if<Constant>(&value->storage);

@@ -96,6 +96,7 @@ class Heap {
   void OpenConstant(Value value, const Constant& constant);
   void OpenInstance(Value value);
   Storage StorageFor(Value value);
+  Symbol SymbolFor(Fact fact);
   Field& FieldOf(Value object, Value descriptor);
   void RequireDistinct(const Values& objects);
 

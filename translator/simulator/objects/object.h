@@ -31,8 +31,10 @@ using Values = std::vector<Value>;
 // An object of the worker's that has only been passed along. Nothing about it is guarded.
 struct Unopened {};
 
-// A value that depends on the order of a set. Any use of it is refused.
-struct Unknowable {};
+// An item in a set's order, or an address. Any use is refused, but that of an address as a key.
+struct Unknowable {
+  Value address_of = nullptr;
+};
 
 // An object with nothing but fields and attributes.
 struct Plain {};
@@ -46,9 +48,12 @@ struct Symbol {
 struct Sequence {
   Values items;
   bool is_mutable = false;
+  bool is_deque = false;
   bool is_loaded = true;
   bool is_rewritten = false;  // It has changed by more than appends since it was loaded.
-  size_t original_size = 0;   // How many of `items` the worker's list has.
+  int64_t edits = 0;
+  size_t original_size = 0;           // How many of `items` the worker's list has.
+  std::optional<Tick> unknown_since;  // From then on, a pending effect adds to it.
 };
 
 // A dict or set. Of one of the worker's, it holds only the keys that were asked for.

@@ -103,7 +103,10 @@ Value Fold(Heap& heap, const std::string& callee, const Values& arguments,
     const Constant* hint = knowledge.ConstantOf(result->handle);
     const bool is_fixed =
         hint == nullptr || hint->Is<Constant::Named>() || hint->Is<Constant::None>();
-    return is_fixed ? heap.Import(*result) : heap.NewSymbol(*result);
+    if (!is_fixed) return heap.NewSymbol(*result);
+    // Equal calls share one guard node, but must not share one list.
+    const Value value = heap.Import(*result);
+    return heap.TypeNameOf(value) == "list" ? heap.List(ItemsOf(heap, value)) : value;
   }
   Handles operands = {knowledge.Intern(Constant::Name(callee))};
   for (const Value argument : arguments) {

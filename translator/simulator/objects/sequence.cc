@@ -9,6 +9,9 @@ namespace {
 Sequence& SequenceOf(Heap& heap, Value value) {
   Sequence* sequence = heap.As<Sequence>(value);
   if (sequence == nullptr) Refuse(Reason::kRaises, DescribeType(heap, value) + " is no sequence");
+  if (sequence->unknown_since) {
+    throw Interrupt{Reason::kNativeCall, "warnings.warn", sequence->unknown_since};
+  }
   return *sequence;
 }
 
@@ -16,6 +19,7 @@ Sequence& WrittenList(Heap& heap, Value value) {
   Sequence& list = SequenceOf(heap, value);
   if (!list.is_mutable) Refuse(Reason::kRaises, "a tuple cannot be changed");
   heap.NoteWrite(value);
+  ++list.edits;
   return list;
 }
 

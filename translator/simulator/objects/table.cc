@@ -38,11 +38,14 @@ TableKey KeyFor(Heap& heap, Value key, int& depth) {
   if (heap.IsNone(Present(Lookup(heap, key->type, "__hash__"))))
     Refuse(Reason::kRaises, "unhashable");
   const std::string& equality = heap.NameOf(Present(Lookup(heap, key->type, "__eq__")));
-  if (equality == "object.__eq__") {
+  const std::string& hash = heap.NameOf(Lookup(heap, key->type, "__hash__"));
+  // A hash in Python may read attributes, which a new object does not have yet when it is rebuilt.
+  // A tensor hashes by its address, so its `__eq__` never comes into it.
+  if (equality == "object.__eq__" ? key->source || !hash.empty()
+                                  : heap.As<Tensor>(key) != nullptr) {
     heap.NoteIdentity(key);
     return {absl::StrCat("@", reinterpret_cast<uintptr_t>(key), ";")};
   }
-  const std::string& hash = heap.NameOf(Lookup(heap, key->type, "__hash__"));
   if (const Constant* constant = heap.As<Constant>(key);
       constant != nullptr && !equality.empty() && !hash.empty()) {
     return KeyOfConstant(*constant);
@@ -64,7 +67,22 @@ TableKey KeyFor(Heap& heap, Value key, int& depth) {
   return tuple;
 }
 
+// Whether Python may use one object for several equal values.
+bool MayBeShared(Heap& heap, Value value) {
+  return heap.IsScalar(value) || heap.TypeNameOf(value) == "tuple" ||
+         heap.TypeNameOf(value) == "frozenset";
+}
+
+Value AddressIn(Value key) {
+  const auto* unknown = std::get_if<Unknowable>(&key->storage);
+  return unknown == nullptr ? nullptr : unknown->address_of;
+}
+
 TableKey KeyFor(Heap& heap, Value key) {
+  if (const Value object = AddressIn(key)) {
+    if (!MayBeShared(heap, object)) heap.NoteIdentity(object);
+    return {absl::StrCat("#", reinterpret_cast<uintptr_t>(heap.Open(object)))};
+  }
   int depth = 0;
   return KeyFor(heap, key, depth);
 }
@@ -77,6 +95,8 @@ Table::Entry& AddEntry(Table& table, Table::Entry entry) {
 // The key's latest entry, which for an absent key has no value.
 Table::Entry& EntryFor(Heap& heap, Value value, Value key) {
   Table& table = TableOf(heap, value);
+  // An address can be looked for only among those that this simulation took.
+  if (heap.Open(value)->source && AddressIn(key) != nullptr) heap.Open(key);
   TableKey identity = KeyFor(heap, key);
   if (!identity.constant) LoadTable(heap, value);
   if (const auto known = table.index.find(identity.id); known != table.index.end()) {
@@ -118,6 +138,7 @@ Table& TableOf(Heap& heap, Value value) {
 Value Find(Heap& heap, Value table, Value key) { return EntryFor(heap, table, key).value; }
 
 void Insert(Heap& heap, Value value, Value key, Value item) {
+  if (AddressIn(key) != nullptr && MayBeShared(heap, AddressIn(key))) heap.Open(key);
   Table::Entry& entry = EntryFor(heap, value, key);
   Table& table = TableOf(heap, value);
   if (entry.value == nullptr) {

@@ -37,8 +37,8 @@ bool IsPlainField(Machine& m, Value descriptor) {
       {"function", "code", "cell", "type", "property", "method", "builtin_function_or_method",
        "method_descriptor", "dtype", "VarType", "types.UnionType", "int", "float", "complex"});
   constexpr auto kFields = std::to_array<std::string_view>(
-      {"BaseException.args", "Tensor.name", "Tensor.persistable", "core.pir.Program.random_seed",
-       "sotd._native.Dispatcher.function"});
+      {"BaseException.args", "collections.deque.maxlen", "Tensor.persistable",
+       "core.pir.Program.random_seed", "sotd._native.Dispatcher.function"});
   const std::string& name = m.NameOf(descriptor);
   if (name == "type.__dict__" || name == "type.__flags__" || name == "type.__annotations__") {
     return false;
@@ -53,7 +53,8 @@ Value ReadNativeField(Machine& m, Value descriptor, Value instance) {
     return CallNative(m, name + ".__get__", {{instance}});
   }
   if (!IsPlainField(m, descriptor)) Refuse(Reason::kNativeCall, name);
-  return m.GetField(instance, descriptor);
+  const Value value = m.GetField(instance, descriptor);
+  return m.TypeNameOf(descriptor) == "member_descriptor" ? value : Present(value);
 }
 
 void WriteNativeField(Machine& m, Value descriptor, Value instance, Value value) {

@@ -77,6 +77,10 @@ Value Call(Machine& m, Value callee, const Arguments& arguments, Tail tail) {
   const std::string& name = m.NameOf(callee);
   const Value type = m.TypeOf(callee);
   if (!name.empty() && (FindNative(name) != nullptr || !IsSubtype(m, type, m.Named("type")))) {
+    const bool takes_self =
+        m.NameOf(type) == "method_descriptor" || m.NameOf(type) == "wrapper_descriptor";
+    if (takes_self && !IsA(m, arguments[0], OwnerOf(name)))
+      Refuse(Reason::kRaises, name + " of another type");
     return CallNative(m, name, arguments);
   }
   if (m.NameOf(type) == "function") return Inline(m, callee, arguments, tail);

@@ -216,6 +216,7 @@ Value Repr(Machine& m, Value value) {
 }
 
 Value Format(Machine& m, Value value, Value spec) {
+  if (!IsA(m, spec, "str")) Refuse(Reason::kRaises, "a format that is no string");
   if (m.As<Tensor>(value) != nullptr) Refuse(Reason::kTensorData, "a tensor is printed");
   if (!m.IsScalar(value)) return TextResult(m, CallSpecial(m, value, "__format__", {spec}));
   return Truth(m, spec) ? Fold(m, "format", {value, spec}) : Str(m, value);

@@ -1,0 +1,58 @@
+"""Everyday Paddle code is captured whole."""
+
+import copy
+
+import paddle
+import paddle.nn.functional as F
+import pytest
+from paddle import nn
+
+import sotd
+
+ACTIVATIONS = [name for name, kind in vars(nn.layer.activation).items() if isinstance(kind, type)]
+NEED_ARGUMENTS = ("Layer", "Constant", "Maxout")
+
+
+class Remembering(nn.Layer):
+    def forward(self, x):
+        self.last = x * 2
+        return self.last + 1
+
+
+class Penalised(nn.Layer):
+    def __init__(self):
+        super().__init__()
+        self.inner = nn.Linear(4, 4)
+
+    def forward(self, x):
+        return self.inner(x) + sum((p * p).sum() for p in self.parameters())
+
+
+def check(function, *arguments):
+    paddle.seed(1)
+    want = copy.deepcopy(function)(*arguments)
+    paddle.seed(1)
+    got = sotd.to_static(function, allow_breaks=False)(*arguments)
+    assert (got.tolist(), got.stop_gradient) == (want.tolist(), want.stop_gradient)
+    assert sotd.stats().captured_ops > 0
+
+
+@pytest.mark.parametrize("name", sorted(set(ACTIVATIONS) - set(NEED_ARGUMENTS)))
+def test_an_activation(name):
+    check(getattr(nn, name)(), paddle.randn([2, 2, 4, 4]))
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        Remembering,
+        Penalised,
+        lambda: nn.Conv1D(4, 2, 3),
+        lambda: lambda x: paddle.where(x > 0, x, -x),
+        lambda: lambda x: (x + 1).add_(x),
+        lambda: lambda x: F.cosine_similarity(x, x * 2),
+        lambda: lambda x: x.reshape([x.shape.numel()]),
+    ],
+)
+def test_an_idiom(make):
+    check(make(), paddle.randn([2, 4, 4]))
