@@ -151,6 +151,8 @@ class Describer:
             self._list(operands[0], _LARGEST_LISTING)
             self._pending.append((operands[0], 0))
             return 0  # The daemon makes them of the listing.
+        elif question.read == facts.READ_DIGEST:
+            self._describe_code(operands[0])
         elif type(key) is str:
             self._mention(key, 0)
         self._pending.extend((value, 0) for value in (*operands[:1], result))

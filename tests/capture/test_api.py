@@ -104,6 +104,12 @@ def test_a_fault_of_the_client_costs_one_warning(monkeypatch):
     assert (len(warned), sotd.stats().round_trips, sotd.stats().fallbacks) == (1, 1, 2)
 
 
+def test_a_translation_needs_none_of_the_workers_guesses(monkeypatch):
+    monkeypatch.setattr(sotd._describe, "_MOST_OBJECTS", 0)
+    assert sotd.to_static(lambda unguessed: abs(unguessed) + 1)(-2) == 3
+    assert sotd.stats().translations == 1
+
+
 def test_breaks_can_be_forbidden():
     def branch(x):
         return x if x > 0 else -x
