@@ -229,3 +229,13 @@ def a_print_that_fails_reaches_its_handler():
 def equal_numbers_that_were_computed_apart(x, n):
     a, b, c, d = x + 1, x + 1, n * 7, n * 7
     return a is b, c is d
+
+
+@sample((1,), breaks=REQUESTED)
+def a_comprehension_that_borrows_a_cell_inside_try(n):
+    psdb.breakgraph()
+    try:
+        items = [n for n in range(2)]  # noqa: C416
+    except KeyError:
+        n += 1
+    return items, (lambda: n)()

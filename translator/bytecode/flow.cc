@@ -130,6 +130,15 @@ class FlowAnalysis {
     frame.stack.resize(handler.depth);
     frame.stack.resize(handler.depth + kItemsByEntry[handler.entry], kFromUnwinding);
     if (function_.dialect->block_stack) frame.blocks.pop_back();
+    // An inlined comprehension borrows a cell's slot a few moves before its own handler begins, and
+    // gives it back a few after. Those moves cannot raise.
+    const Opcode opcode = code_[index].opcode;
+    if (opcode == kSwap || opcode == kPop || opcode == kStoreLocal || opcode == kTakeLocal ||
+        opcode == kMakeCell || opcode == kNop) {
+      for (size_t slot = 0; slot < frame.slots.size(); ++slot) {
+        if (function_.slots[slot].IsCell()) frame.slots[slot] = kPlainValue;
+      }
+    }
     return PassTo(handler.target, frame);
   }
 
