@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 import textwrap
@@ -10,6 +11,11 @@ from pathlib import Path
 import pytest
 
 PATIENCE = 120  # Seconds. Generous, since the machine may be busy.
+
+
+def pytest_configure():
+    # A shell makes its background jobs ignore Ctrl-C, and some tests send it.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 class Home:
