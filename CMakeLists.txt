@@ -28,6 +28,12 @@ add_subdirectory(cache)
 add_subdirectory(server)
 add_subdirectory(client_py)
 
+add_custom_target(sotd_package)
+add_dependencies(sotd_package sotd-server sotd_native)
+if(TARGET sotd_shim)
+  add_dependencies(sotd_package sotd_shim)
+endif()
+
 if(SOTD_TESTS)
   enable_testing()
   add_subdirectory(tests)
