@@ -71,7 +71,7 @@ class Home:
             with process:
                 process.kill()
         if os.path.exists(self.path / "daemon.log"):
-            self.sotd("stop", status=None)
+            self.sotd("stop", status=None, SOTD_ADDRESS=None)
 
 
 @pytest.fixture(scope="session", autouse=True)
