@@ -2,8 +2,10 @@
 
 import math
 import os
+import re
 import sys
 from pathlib import Path
+from typing import NamedTuple
 
 BACKENDS = ("auto", "native", "replay")
 
@@ -16,6 +18,18 @@ _DETERMINISTIC_FLAGS = (
     "FLAGS_cudnn_deterministic",
     "FLAGS_embedding_deterministic",
 )
+_HOST = r"(?:\w[\w.-]*|\[[\w:.%]+\])"
+
+
+class Host(NamedTuple):
+    name: str
+    port: int
+
+    def __str__(self) -> str:
+        return f"[{self.name}]:{self.port}" if ":" in self.name else f"{self.name}:{self.port}"
+
+
+Address = Path | Host
 
 
 def _switch(name: str) -> bool:
@@ -98,14 +112,40 @@ def home() -> Path:
     return Path(os.path.abspath(cache), "sotd")
 
 
-def socket_of(address: str, source: str) -> Path:
-    scheme, _, path = address.partition(":")
-    if scheme != "unix" or not path:
-        raise ValueError(f"{source} must be unix:PATH, not {address!r}; TCP is not supported")
-    return Path(os.path.abspath(path.removeprefix("//")))
+def addresses() -> list[Address]:
+    """Those of daemons that someone else runs."""
+    text = os.environ.get("SOTD_ADDRESS", "").strip()
+    # A comma in a path is not followed by an address.
+    separator = rf"\s*,\s*(?=unix:|{_HOST}:\d+\s*(?:,|$))" if "unix:" in text else r"\s*,\s*"
+    return [_address(part) for part in re.split(separator, text) if part]
 
 
-def address() -> Path | None:
-    """The socket of a daemon that someone else runs."""
-    text = os.environ.get("SOTD_ADDRESS")
-    return socket_of(text, "SOTD_ADDRESS") if text else None
+def _address(text: str) -> Address:
+    if path := text.startswith("unix:") and text.removeprefix("unix:").removeprefix("//"):
+        return Path(os.path.abspath(path))
+    match = re.fullmatch(rf"({_HOST}):(\d+)", text, re.ASCII)
+    if match is None or not 0 < int(match[2]) < 1 << 16:
+        raise ValueError(f"SOTD_ADDRESS must be unix:PATH or HOST:PORT, not {text!r}")
+    return Host(match[1].strip("[]"), int(match[2]))
+
+
+def plaintext() -> bool:
+    """Whether TCP goes without TLS."""
+    return _switch("SOTD_PLAINTEXT")
+
+
+def file(name: str) -> Path | None:
+    text = os.environ.get(name)
+    return Path(os.path.expanduser(text)) if text else None
+
+
+def check_tenant(text: str, source: str) -> str:
+    if not re.fullmatch(r"[\w.-]{1,64}", text, re.ASCII):
+        raise ValueError(f"{source} must be up to 64 letters, digits, _, . or -, not {text!r}")
+    return text
+
+
+def tenant() -> str | None:
+    """Whose entries to use, if not those of the credential's own tenant."""
+    text = os.environ.get("SOTD_TENANT")
+    return check_tenant(text, "SOTD_TENANT") if text else None

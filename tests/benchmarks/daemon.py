@@ -14,12 +14,10 @@ import threading
 import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
-from socket import socket as Socket
+from unittest import mock
 
 import sotd
-from sotd import cli
-from sotd._daemon import local
-from sotd._daemon.call import Call
+from sotd._daemon import control, dial, local, wire
 from sotd.v1 import service_pb2, translation_pb2
 from tests.daemon import worker
 
@@ -59,7 +57,7 @@ def in_new_process(function, *arguments):
 
 
 def call(socket, method, reply_type):
-    return Call(local.connect(socket), method, reply_type, 600)
+    return dial.call(socket, method, reply_type, 600)
 
 
 class Client:
@@ -93,17 +91,10 @@ class Client:
 
 def record_request(socket, start):
     """The bytes that a worker sends for a hit, and the offer that it gets."""
-    sent = []
-
-    class Recorder(Socket):
-        def sendall(self, data, flags):
-            sent.append(data)
-            super().sendall(data, flags)
-
-    recorder = Recorder(fileno=local.connect(socket).detach())
-    with Call(recorder, "Translate", service_pb2.TranslateReply, 60) as stream:
+    spy = mock.patch.object(wire.Wire, "send", autospec=True, side_effect=wire.Wire.send)
+    with spy as send, call(socket, "Translate", service_pb2.TranslateReply) as stream:
         stream.send(start)
-        request = b"".join(sent)
+        request = b"".join(sent.args[1] for sent in send.call_args_list)
         return request, next(reply for reply in stream.replies() if reply.HasField("offer"))
 
 
@@ -164,7 +155,7 @@ def cpu_seconds(pid):
 
 
 def stored_bytes(socket):
-    return sum(cache.bytes for cache in cli._fetch_stats(socket).caches.values())
+    return sum(cache.bytes for cache in control.stats(socket).caches.values())
 
 
 def measure_growth(socket):
@@ -183,7 +174,7 @@ def measure_growth(socket):
 
 def measure_hits(socket, start):
     request, reply = record_request(socket, start)
-    before = cli._fetch_stats(socket)
+    before = control.stats(socket)
     cpu_before = cpu_seconds(before.pid)
     hits = len(load(socket, request, reply, 256))
     cpu = (cpu_seconds(before.pid) - cpu_before) / hits
@@ -198,7 +189,7 @@ def measure_hits(socket, start):
     percentiles = statistics.quantiles(load(socket, request, reply, 16), n=100)
     done.set()
     compiling.join()
-    after = cli._fetch_stats(socket)
+    after = control.stats(socket)
     assert after.compilations > before.compilations
     assert after.translations == before.translations
     print(
@@ -210,7 +201,7 @@ def measure_hits(socket, start):
 
 
 def measure_start(home, socket, start):
-    cli._stop_at(socket)
+    control.stop(socket)
     started = time.perf_counter()
     local.await_launch(local.launch(home, socket), 60)
     record_request(socket, start)
@@ -229,7 +220,7 @@ def main():
         local.await_launch(local.launch(home, socket), 60)
         try:
             measure_growth(socket)
-            cli._stop_at(socket)
+            control.stop(socket)
             start = in_new_process(first_call, None)["start"]
             fill(socket)
             measure_hits(socket, start)

@@ -8,8 +8,7 @@ import textwrap
 import time
 from pathlib import Path
 
-from sotd import cli
-from sotd._daemon import DaemonError, local
+from sotd._daemon import DaemonError, control, local
 from tests.support.pythons import ROOT
 
 PRELUDE = """
@@ -89,7 +88,9 @@ class Harness:
         return local.find_socket(self.path)
 
     def stats(self):
-        return cli._fetch_stats(self.socket())
+        if (socket := self.socket()) is None:
+            raise control.absent()
+        return control.stats(socket)
 
     def serve(self, *flags, **variables):
         """Starts a daemon in the foreground."""
@@ -111,7 +112,7 @@ class Harness:
     def kill_daemon(self):
         pid = self.stats().pid
         os.kill(pid, signal.SIGKILL)
-        eventually(lambda: cli._has_exited(pid) and not self.socket())
+        eventually(lambda: control.has_exited(pid) and not self.socket())
 
     def compiler(self, script):
         """A stand-in that runs `script`, then the real compiler."""

@@ -6,8 +6,7 @@ import signal
 
 import pytest
 
-from sotd import cli
-from sotd._daemon import local
+from sotd._daemon import control, local
 from tests.daemon.harness import LENIENT, ONE_CALL, eventually
 
 MANY_CALLS = """
@@ -36,7 +35,7 @@ def test_a_daemon_exits_when_its_home_is_deleted(home):
     worker.paused()
     pid = home.stats().pid
     shutil.rmtree(home.path)
-    eventually(lambda: cli._has_exited(pid))
+    eventually(lambda: control.has_exited(pid))
     assert worker.report()["translations"] == 2
 
 

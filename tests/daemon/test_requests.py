@@ -4,8 +4,7 @@ import importlib.util
 
 import pytest
 
-from sotd._daemon import local
-from sotd._daemon.call import Call
+from sotd._daemon import dial, local
 from sotd._daemon.errors import Busy, DaemonError, Refused, Unavailable
 from sotd.v1.service_pb2 import CompileRequest, TranslateReply, TranslateRequest
 from tests.daemon.harness import ONE_CALL, eventually
@@ -33,7 +32,7 @@ def nested_answers(depth):
 
 
 def call(home, method="Translate"):
-    return Call(local.connect(home.socket()), method, TranslateReply, 120)
+    return dial.call(home.socket(), method, TranslateReply, 120)
 
 
 def test_malformed_requests_are_refused_and_the_daemon_stays_up(home):

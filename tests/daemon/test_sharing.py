@@ -111,15 +111,16 @@ def test_a_moved_cache_hits_and_other_machines_miss(home):
 
     script = """
         import paddle
-        from sotd import _plans, cli
+        from sotd import _plans
+        from sotd._daemon import control
 
         def run():
-            before = cli._fetch_stats(cli._find()).compilations
+            before = control.first_answer()[1].compilations
             x = paddle.rand([8, 8])
             f = check("(x * 2 + 1).tanh()", x)
             sotd.wait()
             assert_same(f(x), (x * 2 + 1).tanh())
-            report(compilations=cli._fetch_stats(cli._find()).compilations - before)
+            report(compilations=control.first_answer()[1].compilations - before)
 
         def another_cpu():
             _plans.target().vectors = 0 if _plans.target().vectors else 1

@@ -1,20 +1,23 @@
 """The file of `sotd cache export`: a header, CacheEntries with their lengths, and a zero length."""
 
+import itertools
 import struct
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import BinaryIO
 
 _HEADER = b"sotd cache export 1\n"
 _LENGTH = struct.Struct("<I")
 
 
-def write(file: BinaryIO, entries: Iterable[bytes]) -> int:
-    file.write(_HEADER)
+def write(path: str, entries: Iterator[bytes]) -> int:
+    first = list(itertools.islice(entries, 1))  # A refusal must not cost the last export.
     count = 0
-    for entry in entries:
-        file.write(_LENGTH.pack(len(entry)) + entry)
-        count += 1
-    file.write(_LENGTH.pack(0))
+    with open(path, "wb") as file:
+        file.write(_HEADER)
+        for entry in itertools.chain(first, entries):
+            file.write(_LENGTH.pack(len(entry)) + entry)
+            count += 1
+        file.write(_LENGTH.pack(0))
     return count
 
 

@@ -1,39 +1,29 @@
-"""A gRPC call over a socket of its own, driven by the calling thread.
-
-This is h2 and not grpcio, whose threads and poller do not survive a fork: children of a process
-with a call under way abort now and then. Here there is nothing to inherit or to shut down.
-"""
+"""A gRPC call."""
 
 import collections
 import contextlib
-import socket
 import struct
 import urllib.parse
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, Generic, TypeVar
 
 from google.protobuf.message import DecodeError
 from h2 import events
-from h2.config import H2Configuration
-from h2.connection import H2Connection
+from h2.errors import ErrorCodes
 from h2.exceptions import H2Error
-from h2.settings import SettingCodes
 
-from sotd._daemon.errors import Busy, DaemonError, Gone, Incompatible, Refused
+from sotd._daemon.connection import Connection
+from sotd._daemon.errors import Busy, DaemonError, Denied, Gone, Incompatible, Missing, Refused
 
 Reply = TypeVar("Reply")
 
-_STREAM = 1
-_WINDOW = 1 << 30
-_FRAME_BYTES = 1 << 20
-_FRAME_HEADER = 9  # Three bytes of length, one of type, and five more.
-_GOAWAY = 7
 _PREFIX = struct.Struct(">?I")  # Of each message: whether it is compressed, and its length.
 _STATUSES: dict[str, tuple[type[DaemonError], str]] = {
     "1": (Gone, "CANCELLED"),
     "3": (Refused, "INVALID_ARGUMENT"),
     "4": (Refused, "DEADLINE_EXCEEDED"),
-    "5": (Refused, "NOT_FOUND"),
+    "5": (Missing, "NOT_FOUND"),
+    "7": (Denied, "PERMISSION_DENIED"),
     "8": (Refused, "RESOURCE_EXHAUSTED"),
     "9": (Incompatible, "FAILED_PRECONDITION"),
     "10": (Busy, "ABORTED"),
@@ -41,65 +31,50 @@ _STATUSES: dict[str, tuple[type[DaemonError], str]] = {
     "13": (Refused, "INTERNAL"),
     "14": (Gone, "UNAVAILABLE"),
     "15": (Refused, "DATA_LOSS"),
+    "16": (Denied, "UNAUTHENTICATED"),
 }
 
 
 class Call(Generic[Reply]):
-    """Owns `connection`, and hangs up when its `with` block ends. Fails with a DaemonError."""
+    """Fails with a DaemonError, if need be after `timeout` of silence, or `first_timeout`."""
 
     def __init__(
-        self, connection: socket.socket, method: str, reply_type: type[Reply], timeout: float
+        self,
+        connection: Connection,
+        headers: Mapping[str, str],
+        reply_type: type[Reply],
+        timeout: float,
+        first_timeout: float,
     ) -> None:
-        connection.settimeout(timeout)
         self._connection = connection
+        self._http = connection.http
         self._reply_type: Any = reply_type
-        self._frames = bytearray()  # The start of a frame that has not fully arrived.
-        self._received = bytearray()  # And that of a message.
+        self._timeout, self._later_timeout = first_timeout, timeout
+        self._received = bytearray()  # The start of a message that has not fully arrived.
         self._messages: collections.deque[bytes] = collections.deque()
         self._has_ended = False
         self._error: DaemonError | None = None
-
-        self._http = H2Connection(H2Configuration(header_encoding="latin-1"))
-        self._http.initiate_connection()
-        self._http.update_settings(
-            {SettingCodes.INITIAL_WINDOW_SIZE: _WINDOW, SettingCodes.MAX_FRAME_SIZE: _FRAME_BYTES}
-        )
-        self._http.max_inbound_frame_size = _FRAME_BYTES
-        self._http.increment_flow_control_window(_WINDOW)
-        headers = {
-            ":method": "POST",
-            ":scheme": "http",
-            ":path": f"/sotd.v1.Daemon/{method}",
-            ":authority": "localhost",
-            "content-type": "application/grpc",
-            "te": "trailers",
-        }
-        self._http.send_headers(_STREAM, list(headers.items()))
-
-    def __enter__(self) -> "Call[Reply]":
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        # Closing alone would not do, since a forked child may hold the socket too.
-        with self._connection, contextlib.suppress(OSError):
-            self._connection.shutdown(socket.SHUT_RDWR)
+        with _failures():
+            self._stream = self._http.get_next_available_stream_id()
+            grpc = {"content-type": "application/grpc", "te": "trailers"}
+            self._http.send_headers(self._stream, [*{":method": "POST", **headers, **grpc}.items()])
 
     def send(self, message: bytes) -> None:
         rest = memoryview(_PREFIX.pack(False, len(message)) + message)
-        with self._failures():
+        with _failures():
             while rest and not self._has_ended:
-                window = self._http.local_flow_control_window(_STREAM)
+                window = self._http.local_flow_control_window(self._stream)
                 if (room := min(window, self._http.max_outbound_frame_size)) > 0:
-                    self._http.send_data(_STREAM, bytes(rest[:room]))
+                    self._http.send_data(self._stream, bytes(rest[:room]))
                     rest = rest[room:]
-                    self._flush()
+                    self._connection.flush(self._timeout)
                 else:
                     self._receive()
 
     def replies(self) -> Iterator[Reply]:
         """Each reply, heartbeats included, until the daemon ends the call."""
         while True:
-            with self._failures():
+            with _failures():
                 while not self._messages and not self._has_ended:
                     self._receive()
                 if not self._messages:
@@ -114,51 +89,32 @@ class Call(Generic[Reply]):
         for message in last:
             self.send(message)
         if not self._has_ended:
-            self._http.end_stream(_STREAM)
+            self._http.end_stream(self._stream)
         return self.replies()
 
-    @contextlib.contextmanager
-    def _failures(self) -> Iterator[None]:
+    def hang_up(self) -> bool:
+        """Returns whether the connection can carry another call."""
         try:
-            yield
-        except TimeoutError as error:
-            if error.args != ("timed out",):  # A signal handler of the user's raised it.
-                raise
-            seconds = self._connection.gettimeout()
-            raise Busy(f"the daemon did not answer within {seconds:g} s") from None
-        except DecodeError as error:
-            raise Incompatible(f"the daemon's reply cannot be read ({error})") from None
-        except (ConnectionError, H2Error) as error:
-            raise Gone(f"the daemon went away ({error})") from None
-
-    def _flush(self) -> None:
-        if data := self._http.data_to_send():
-            # If the daemon has hung up, what it said last is still there to be read.
-            with contextlib.suppress(ConnectionError):
-                self._connection.sendall(data, socket.MSG_NOSIGNAL)
+            with contextlib.suppress(H2Error):  # Both sides have ended it already.
+                self._http.reset_stream(self._stream, ErrorCodes.CANCEL)
+            self._connection.flush(self._timeout)
+        except DaemonError:
+            return False
+        return not self._connection.is_ending
 
     def _receive(self) -> None:
-        self._flush()
-        data = self._connection.recv(_FRAME_BYTES // 4)
-        if not data:
-            raise Gone("the daemon went away")
-        for event in self._http.receive_data(b"".join(self._whole_frames(data))):
+        for event in self._connection.receive(self._timeout):
+            if getattr(event, "stream_id", None) != self._stream:
+                continue
             if isinstance(event, events.DataReceived):
-                self._http.acknowledge_received_data(event.flow_controlled_length, _STREAM)
+                self._http.acknowledge_received_data(event.flow_controlled_length, self._stream)
                 self._take(event.data)
             elif isinstance(event, events.ResponseReceived | events.TrailersReceived):
                 if event.stream_ended is not None:
                     self._end(_error_in(dict(event.headers)))
             elif isinstance(event, events.StreamReset):
                 self._end(Gone("the daemon hung up"))
-
-    def _whole_frames(self, data: bytes) -> Iterator[bytearray]:
-        """Leaves out GOAWAY: a stopping daemon still ends this call, but h2 would hear no more."""
-        self._frames += data
-        while len(self._frames) >= (end := _FRAME_HEADER + int.from_bytes(self._frames[:3], "big")):
-            if self._frames[3] != _GOAWAY:
-                yield self._frames[:end]
-            del self._frames[:end]
+        self._timeout = self._later_timeout
 
     def _take(self, data: bytes) -> None:
         self._received += data
@@ -172,6 +128,16 @@ class Call(Generic[Reply]):
     def _end(self, error: DaemonError | None) -> None:
         if not self._has_ended:
             self._has_ended, self._error = True, error
+
+
+@contextlib.contextmanager
+def _failures() -> Iterator[None]:
+    try:
+        yield
+    except DecodeError as error:
+        raise Incompatible(f"the daemon's reply cannot be read ({error})") from None
+    except H2Error as error:
+        raise Gone(f"the daemon went away ({error})") from None
 
 
 def _error_in(trailers: dict[Any, Any]) -> DaemonError | None:

@@ -1,51 +1,141 @@
-"""Makes calls to the daemon that the environment names, and starts a local one if need be."""
+"""Makes calls to the daemons that the environment names, and starts a local one if need be."""
 
 from __future__ import annotations
 
 import contextlib
 import importlib
-import socket
+import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from sotd import _settings
-from sotd._daemon import local
-from sotd._daemon.errors import Gone, Unavailable
+from sotd._daemon import local, tcp, wire
+from sotd._daemon.errors import Busy, Gone, Unavailable
 
 if TYPE_CHECKING:
     from sotd._daemon.call import Call
+    from sotd._daemon.connection import Connection
 
 Reply = TypeVar("Reply")
 Result = TypeVar("Result")
+Place = Path | tcp.Endpoint
 
 # A process that is being killed still accepts connections for a moment.
 _RETRY_DELAYS = (0.002, 0.02, 0.2)
+_MOST_SHARES = 3  # So many silent replicas use up the timeout between them.
+_KEEP_SECONDS = 10  # Misses come in bursts. Later, a firewall may have forgotten the connection.
+
+
+class _Kept(NamedTuple):
+    connection: Connection
+    context: object  # Of TLS.
+    until: float
+
 
 _sockets: dict[Path, Path] = {}  # Where the daemon of each home was last found.
+_failed_at: dict[Place, float] = {}
+_kept: dict[Place, _Kept] = {}  # Saves the next call two handshakes.
+_worker = os.urandom(8).hex()  # Lets a daemon count its workers, and says nothing about them.
 
 
-def _connect() -> socket.socket:
-    if (address := _settings.address()) is not None:
+def name_of(place: Place | _settings.Address) -> str:
+    return f"unix:{place}" if isinstance(place, Path) else str(place)
+
+
+def places() -> list[Place]:
+    """Those of SOTD_ADDRESS in order, except that each goes to the back when it fails."""
+    addresses = _settings.addresses()
+    share = _settings.timeout() / (len(addresses) + 1)
+    found: list[Place] = []
+    for address in addresses:
         try:
-            return local.connect(address)
-        except (FileNotFoundError, ConnectionRefusedError):
-            raise Unavailable(f"no daemon listens at unix:{address}") from None
+            found += [address] if isinstance(address, Path) else tcp.resolve(address, share)
+        except Unavailable:
+            if not found and address is addresses[-1]:
+                raise
+    return sorted(found, key=lambda place: _failed_at.get(place, 0))
+
+
+def _local_place() -> Path:
     home = _settings.home()
-    with contextlib.suppress(KeyError, FileNotFoundError, ConnectionRefusedError):
-        return local.connect(_sockets[home])
-    path = local.find_socket(home)
+    path = _sockets.get(home) or local.find_socket(home)
     if path is None:
         path = local.choose_socket(home)
         launcher = local.launch(home, path)
         importlib.import_module("sotd._daemon.call")  # That takes as long as the daemon's start.
         local.await_launch(launcher, _settings.timeout())
     _sockets[home] = path
+    return path
+
+
+def _connect(place: Place, timeout: float) -> wire.Wire:
     try:
-        return local.connect(path)
+        if isinstance(place, Path):
+            return wire.Wire(local.connect(place))
+        context = tcp.tls_context()
+        connection = tcp.connect(place, timeout)
     except (FileNotFoundError, ConnectionRefusedError):
+        if _settings.addresses():
+            raise Unavailable(f"no daemon listens at {name_of(place)}") from None
+        _sockets.clear()  # So that the next attempt starts one.
         raise Gone("the daemon went away") from None
+    except OSError as error:
+        raise Unavailable(f"{name_of(place)} could not be reached: {error}") from None
+    if context is None:
+        return wire.Wire(connection)
+    with contextlib.ExitStack() as on_failure:
+        secured = wire.TlsWire(on_failure.enter_context(connection), context, place.host.name)
+        secured.shake_hands(timeout)
+        on_failure.pop_all()
+    return secured
+
+
+def _headers(place: Place, method: str) -> dict[str, str]:
+    is_local = isinstance(place, Path)
+    token = None if is_local else tcp.token()
+    headers = {
+        ":scheme": "http" if is_local or _settings.plaintext() else "https",
+        ":path": f"/sotd.v1.Daemon/{method}",
+        ":authority": "localhost" if isinstance(place, Path) else str(place.host),
+        "authorization": token and f"Bearer {token}",
+        "sotd-tenant": _settings.tenant(),
+        "sotd-worker": _worker,
+    }
+    return {name: value for name, value in headers.items() if value}
+
+
+@contextlib.contextmanager
+def call(
+    place: Place,
+    method: str,
+    reply_type: type[Reply],
+    timeout: float,
+    first_timeout: float | None = None,
+) -> Iterator[Call[Reply]]:
+    """A call that is hung up when the block ends."""
+    try:
+        from sotd._daemon.call import Call
+        from sotd._daemon.connection import Connection
+    except ImportError as error:
+        raise Unavailable(f"the daemon could not be reached: {error}") from None
+    first_timeout = first_timeout or timeout
+    headers = _headers(place, method)
+    context = None if isinstance(place, Path) else tcp.tls_context()
+    kept = _kept.pop(place, None)
+    if kept is not None and (kept.context is not context or kept.until < time.monotonic()):
+        kept.connection.wire.close()
+        kept = None
+    connection = kept.connection if kept else Connection(_connect(place, first_timeout))
+    with contextlib.ExitStack() as cleanup:
+        cleanup.callback(connection.wire.close)
+        opened = Call(connection, headers, reply_type, timeout, first_timeout)
+        yield opened
+        if not isinstance(place, Path) and opened.hang_up():
+            kept = _Kept(connection, context, time.monotonic() + _KEEP_SECONDS)
+            if _kept.setdefault(place, kept) is kept:
+                cleanup.pop_all()
 
 
 def converse(
@@ -54,17 +144,26 @@ def converse(
     conversation: Callable[[Call[Reply]], Result],
     can_repeat: Callable[[], bool] = lambda: True,
 ) -> Result:
-    """Runs `conversation` on a call. If the daemon goes away, runs it again on the next one."""
+    """Runs `conversation` on a call. If its daemon is unavailable, runs it again on the next."""
 
     def attempt() -> Result:
-        timeout = _settings.timeout()
+        timeout, started = _settings.timeout(), time.monotonic()
         try:
-            connection = _connect()
-            from sotd._daemon.call import Call
-        except (OSError, ImportError) as error:
+            candidates = places() or [_local_place()]
+        except OSError as error:
             raise Unavailable(f"the daemon could not be reached: {error}") from None
-        with Call(connection, method, reply_type, timeout) as call:
-            return conversation(call)
+        share = (timeout - (time.monotonic() - started)) / min(len(candidates), _MOST_SHARES)
+        failures = []
+        for place in candidates:
+            try:
+                with call(place, method, reply_type, timeout, max(share, timeout / 10)) as opened:
+                    return conversation(opened)
+            except Unavailable as error:
+                _failed_at[place] = time.monotonic()
+                failures.append(error)
+                if not can_repeat() or _failed_at[place] - started > timeout - share / 2:
+                    break
+        raise _summary_of(failures)
 
     for delay in _RETRY_DELAYS:
         try:
@@ -74,3 +173,20 @@ def converse(
                 raise
         time.sleep(delay)
     return attempt()
+
+
+def _summary_of(failures: list[Unavailable]) -> Unavailable:
+    """Gone, and so worth a quick retry, unless some daemon has kept the caller waiting."""
+    kinds = [type(failure) for failure in failures]
+    kind = next((kind for kind in (Busy, Gone) if kind in kinds), kinds[0])
+    return kind("; ".join(dict.fromkeys(map(str, failures))))
+
+
+def _after_fork_in_child() -> None:
+    global _worker
+    _worker = os.urandom(8).hex()
+    while _kept:
+        _kept.popitem()[1].connection.wire.socket.close()  # The parent goes on with it.
+
+
+os.register_at_fork(after_in_child=_after_fork_in_child)

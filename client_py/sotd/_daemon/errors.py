@@ -19,12 +19,20 @@ class Busy(Unavailable):
     """It is there, but said nothing for SOTD_TIMEOUT, or has no room for the request."""
 
 
+class Denied(Unavailable):
+    """It does not trust the worker, or the worker does not trust it. New credentials may help."""
+
+
 class Incompatible(DaemonError):
     """It will refuse every such request from this process."""
 
 
 class Refused(DaemonError):
     """It refused this request."""
+
+
+class Missing(Refused):
+    """It does not have what the request names."""
 
 
 class DaemonWarning(RuntimeWarning):

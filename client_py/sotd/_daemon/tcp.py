@@ -1,0 +1,123 @@
+"""Daemons on other machines: where they are, and the credentials for them."""
+
+from __future__ import annotations
+
+import functools
+import os
+import re
+import socket
+import threading
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from sotd import _settings
+from sotd._daemon.errors import Denied, Unavailable
+
+if TYPE_CHECKING:
+    import ssl
+
+_FRESH_SECONDS = 5.0  # For so long, a name is not looked up again.
+_REFRESH_WAIT = 0.2  # If a lookup takes longer, what the last one found will do.
+
+
+class Endpoint(NamedTuple):
+    host: _settings.Host
+    ip: str
+
+    def __str__(self) -> str:
+        return str(self.host) if self.ip == self.host.name else f"{self.host} ({self.ip})"
+
+
+_asked_at: dict[_settings.Host, float] = {}
+_found: dict[_settings.Host, list[Endpoint]] = {}
+_trouble: dict[_settings.Host, str] = {}
+
+
+def resolve(host: _settings.Host, timeout: float) -> list[Endpoint]:
+    """In an order of this process's own, so that workers spread over the replicas."""
+    if host not in _asked_at or time.monotonic() - _asked_at[host] > _FRESH_SECONDS:
+        _asked_at[host] = time.monotonic()
+        if not _look_up(host, socket.AI_NUMERICHOST):
+            # The resolver knows no time limit.
+            thread = threading.Thread(target=_look_up, args=(host, 0), name="sotd-dns", daemon=True)
+            _trouble[host] = "the name server is slow"
+            thread.start()
+            thread.join(min(timeout, _REFRESH_WAIT) if host in _found else timeout)
+    if host not in _found:
+        raise Unavailable(f"{host.name} could not be resolved: {_trouble.get(host, 'not yet')}")
+    return sorted(_found[host], key=lambda endpoint: hash((endpoint.ip, os.getpid())))
+
+
+def _look_up(host: _settings.Host, flags: int) -> bool:
+    try:
+        records = socket.getaddrinfo(*host, type=socket.SOCK_STREAM, flags=flags)
+    except (OSError, UnicodeError) as error:
+        _trouble[host] = str(error)
+        return False
+    _found[host] = list({Endpoint(host, str(record[4][0])) for record in records})
+    return True
+
+
+def connect(endpoint: Endpoint, timeout: float) -> socket.socket:
+    connection = socket.create_connection((endpoint.ip, endpoint.host.port), timeout)
+    connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
+    return connection
+
+
+def is_listening(endpoint: Endpoint, timeout: float) -> bool:
+    try:
+        connect(endpoint, timeout).close()
+    except OSError:
+        return False
+    return True
+
+
+def token() -> str | None:
+    """Read for each call, so that it can be replaced under a running job."""
+    if (path := _settings.file("SOTD_TOKEN_FILE")) is None:
+        return None
+    try:
+        text = path.read_text(encoding="utf-8-sig", errors="replace").strip()
+    except OSError as error:
+        raise Denied(f"SOTD_TOKEN_FILE cannot be read: {error}") from None
+    if not re.fullmatch(r"[!-~]{1,4096}", text):
+        raise Denied(f"SOTD_TOKEN_FILE ({path}) must hold one word of ASCII, the token")
+    return text
+
+
+def tls_context() -> ssl.SSLContext | None:
+    """None for plain TCP. The same one as before, unless a file has changed."""
+    if _settings.plaintext():
+        return None
+    paths = [_settings.file(f"SOTD_{name}_FILE") for name in ("CA", "CERT", "KEY")]
+    return _load_context(*paths, tuple(map(_version_of, paths)))
+
+
+def _version_of(path: Path | None) -> tuple[int, ...]:
+    if path is None or not os.path.exists(path):
+        return ()
+    status = path.stat()
+    return status.st_ino, status.st_size, status.st_mtime_ns
+
+
+@functools.lru_cache(maxsize=1)
+def _load_context(
+    authority: Path | None, certificate: Path | None, key: Path | None, _versions: object
+) -> ssl.SSLContext:
+    import ssl
+
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.set_alpn_protocols(["h2"])
+    source = f"SOTD_CA_FILE ({authority})"
+    try:
+        if authority is None:
+            context.load_default_certs()
+        else:
+            context.load_verify_locations(authority)
+        if certificate is not None:
+            source = f"SOTD_CERT_FILE ({certificate}) with SOTD_KEY_FILE ({key or certificate})"
+            context.load_cert_chain(certificate, key, password="")  # Never ask the terminal.
+    except OSError as error:
+        raise Denied(f"{source} cannot be used: {error}") from None
+    return context

@@ -1,0 +1,37 @@
+"""The `sotd` command. Each module of _GROUPS adds its commands in `register`."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+
+from sotd._daemon.errors import DaemonError
+from sotd.cli import cache, daemon, stats, token
+
+_GROUPS = (daemon, stats, cache, token)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="sotd", description="Looks after the sotd daemon.")
+    commands = parser.add_subparsers(dest="command", required=True)
+    for group in _GROUPS:
+        group.register(commands)
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = _parser()
+    options, flags = parser.parse_known_args(arguments)
+    if flags and options.command != "serve":
+        parser.error(f"unrecognized arguments: {' '.join(flags)}")
+    options.flags = flags
+    try:
+        return int(options.run(options))
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except (DaemonError, OSError, ValueError) as error:
+        print(f"sotd: {error}", file=sys.stderr)
+        return 1
