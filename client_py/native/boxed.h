@@ -22,6 +22,12 @@ class Boxed {
     return Of(object);
   }
 
+  static Ref Make(PyTypeObject* type, Contents contents) {
+    Ref self = Ref::Checked(type->tp_alloc(type, 0));
+    new (&Of(self.get())) Contents(std::move(contents));
+    return self;
+  }
+
   // `name` is qualified, and lives forever.
   static void AddType(PyObject* module, const char* name, std::vector<PyType_Slot> slots = {}) {
     slots.insert(slots.end(), {{Py_tp_new, reinterpret_cast<void*>(New)},
@@ -39,12 +45,7 @@ class Boxed {
 
  private:
   static PyObject* New(PyTypeObject* type, PyObject* arguments, PyObject* /*keywords*/) {
-    return Guarded([&] {
-      Contents contents(ItemsOfTuple(arguments));
-      Ref self = Ref::Checked(type->tp_alloc(type, 0));
-      new (&Of(self.get())) Contents(std::move(contents));
-      return self;
-    });
+    return Guarded([&] { return Make(type, Contents(ItemsOfTuple(arguments))); });
   }
 
   static void Deallocate(PyObject* self) {

@@ -4,6 +4,7 @@ from sotd import psdb
 from sotd._api import reset, stats, symbolic_translate, to_static, wait
 from sotd._counters import Stats
 from sotd._daemon import DaemonError, DaemonWarning
+from sotd._install import install
 from sotd._interruptions import FallbackError, FallbackWarning, GraphBreakError, Interruption
 
 __all__ = [
@@ -14,6 +15,7 @@ __all__ = [
     "GraphBreakError",
     "Interruption",
     "Stats",
+    "install",
     "psdb",
     "reset",
     "stats",

@@ -2,16 +2,35 @@
 
 from __future__ import annotations
 
-import functools
 import sys
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar, overload
 
-from sotd import _capture, _counters, _daemon, _settings
+from sotd import _capture, _counters, _daemon, _options, _settings
 
-# Paddle's own options. They tune its translator, and mean nothing to ours.
-_IGNORED_OPTIONS = frozenset({"full_graph", "training", "property"})
+_Target = TypeVar("_Target")
+
+_PADDLES_OPTIONS = frozenset({"full_graph", "property"})
+# `training` picks one of Paddle's two programs. Here the grad mode of each call does that.
+_OPTIONS = _PADDLES_OPTIONS | {"allow_breaks", "training"}
 
 
+@overload
+def to_static(
+    function: None = None,
+    input_spec: Any = None,
+    build_strategy: Any = None,
+    backend: str | None = "auto",
+    **options: Any,
+) -> Callable[[_Target], _Target]: ...
+@overload
+def to_static(
+    function: _Target,
+    input_spec: Any = None,
+    build_strategy: Any = None,
+    backend: str | None = "auto",
+    **options: Any,
+) -> _Target: ...
 def to_static(
     function: Any = None,
     input_spec: Any = None,
@@ -22,41 +41,43 @@ def to_static(
     """Captures a function, a method or a Layer. A Layer is changed in place, and returned.
 
     With `allow_breaks=False`, a break raises GraphBreakError. `full_graph=True` and `property=True`
-    are left to Paddle. Shapes are learnt from the calls, so `input_spec` is not needed.
+    are left to Paddle. `input_spec` is never enforced on a call; `paddle.jit.save` exports with it.
     """
-    if function is None:
-        return functools.partial(
-            to_static,
-            input_spec=input_spec,
-            build_strategy=build_strategy,
-            backend=backend,
-            **options,
-        )
-    allow_breaks = bool(options.pop("allow_breaks", True))
-    if unknown := sorted(options.keys() - _IGNORED_OPTIONS):
+    if unknown := sorted(options.keys() - _OPTIONS):
         raise TypeError(f"to_static() has no option {unknown[0]!r}")
-    if _settings.disabled():
-        return function
-    if options.get("full_graph") or options.get("property"):
-        import paddle
+    parsed = _options.parse(input_spec, build_strategy, backend, options.get("allow_breaks", True))
 
-        return paddle.jit.to_static(function, input_spec, build_strategy, **options)
-    return _capture_any(function, _settings.backend(backend), allow_breaks)
+    def decorate(target: Any) -> Any:
+        if _settings.disabled():
+            return target
+        if options.get("property") or _is_ast_mode(options.get("full_graph")):
+            import paddle
+
+            paddles = {name: options[name] for name in options.keys() & _PADDLES_OPTIONS}
+            return paddle.jit.to_static(
+                target, input_spec, build_strategy, parsed.compiler, **paddles
+            )
+        return _capture_any(target, parsed)
+
+    return decorate if function is None else decorate(function)
 
 
-def _capture_any(target: Any, backend: str, allow_breaks: bool) -> Any:
+def _is_ast_mode(full_graph: bool | None) -> bool:
+    jit = _capture.jit_if_loaded()
+    return bool(jit.is_ast_mode(full_graph) if jit else full_graph)
+
+
+def _capture_any(target: Any, options: _options.Options) -> Any:
     paddle = sys.modules.get("paddle")
     if paddle is not None and isinstance(target, paddle.nn.Layer):
-        target.forward = _capture_any(target.forward, backend, allow_breaks)
+        target.forward = _capture.capture(target.forward, options)
         return target
     if isinstance(target, classmethod | staticmethod):
-        return type(target)(_capture_any(target.__func__, backend, allow_breaks))
-    if isinstance(target, _capture.StaticFunction):
-        target = target.function
-    return _capture.StaticFunction(target, backend, allow_breaks)
+        return type(target)(_capture_any(target.__func__, options))
+    return _capture.capture(target, options)
 
 
-def symbolic_translate(fn: Any, **options: Any) -> Any:
+def symbolic_translate(fn: _Target, **options: Any) -> _Target:
     """`to_static`, under the name that Paddle SOT uses."""
     return to_static(fn, **options)
 

@@ -4,42 +4,66 @@ from __future__ import annotations
 
 import copy
 import functools
+import importlib
 import inspect
 import sys
 import warnings
 import weakref
 from collections.abc import Callable, Hashable
-from types import FunctionType
-from typing import Any
+from types import FunctionType, MethodType, ModuleType
+from typing import Any, cast
 
 from sotd import _interruptions, _lookup, _native, _settings
 from sotd._counters import counters
 from sotd._interruptions import FallbackError, FallbackWarning, GraphBreakError, Interruption
+from sotd._options import Options
 
 MAX_VARIANTS = 32  # Of one call form, or one resume point, of one captured function.
 
-_live: weakref.WeakSet[StaticFunction] = weakref.WeakSet()
+_live: weakref.WeakValueDictionary[int, StaticFunction] = weakref.WeakValueDictionary()
 
 
 class StaticFunction(_native.Dispatcher):
     """Calls `function` through graphs that the daemon has made of it."""
 
-    def __init__(self, function: Callable[..., Any], backend: str, allow_breaks: bool) -> None:
+    def __init__(self, function: Callable[..., Any], options: Options) -> None:
         functools.update_wrapper(self, function, updated=())
-        self._backend = backend
-        self._allow_breaks = allow_breaks
+        self._options = options
         self._has_warned = False
-        _live.add(self)
+        _live[id(self)] = self
+
+    def __repr__(self) -> str:
+        return f"<captured {self._name}>"
+
+    # Like a bound method, that of a Layer is a new object at each lookup.
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, StaticFunction):
+            return NotImplemented
+        return self.variants is other.variants and self.function == other.function
+
+    def __hash__(self) -> int:
+        return id(self._options)
 
     def __reduce__(self) -> Any:
         # pickle finds a decorated function by its name, and a method through its Layer.
         if type(self.function) is FunctionType and _is_published(self):
             return self.function.__qualname__
-        return StaticFunction, (self.function, self._backend, self._allow_breaks)
+        return capture, (self.function, self._options)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> StaticFunction:
-        function = copy.deepcopy(self.function, memo)
-        return StaticFunction(function, self._backend, self._allow_breaks)
+        return capture(copy.deepcopy(self.function, memo), self._options)
+
+    @property
+    def __self__(self) -> Any:
+        return cast(MethodType, self.function).__self__
+
+    @property
+    def __func__(self) -> Any:
+        return cast(MethodType, self.function).__func__
+
+    @property
+    def _name(self) -> str:
+        return str(getattr(self, "__qualname__", type(self.function).__qualname__))
 
     @property
     def __signature__(self) -> inspect.Signature:
@@ -52,12 +76,14 @@ class StaticFunction(_native.Dispatcher):
         return list(dict.fromkeys(filter(None, found)))
 
     def _miss(self, entry: Hashable, roots: tuple[Any, ...]) -> _native.Variant | None:
+        if type(self) is StaticFunction and (jit := jit_if_loaded()):
+            self.__class__ = jit.CapturedStaticFunction  # It was decorated before Paddle came.
         known = self.variants.setdefault(entry, [])
         if len(known) >= MAX_VARIANTS:
             self._warn(f"has {MAX_VARIANTS} variants")
             return None
         try:
-            variant = _lookup.find(entry, roots, self._backend, _ours(known))
+            variant = _lookup.find(entry, roots, self._options.backend, _ours(known))
         except _lookup.ClientError as error:
             self._warn(f"cannot be translated ({error})")
             known.append(_lookup.catch_all())
@@ -71,8 +97,8 @@ class StaticFunction(_native.Dispatcher):
         found = variant.interruption
         if found is None:
             return
-        if not self._allow_breaks or _interruptions.is_forbidden(found, variant.frames):
-            is_break = not (found.falls_back and self._allow_breaks)
+        if not self._options.allow_breaks or _interruptions.is_forbidden(found, variant.frames):
+            is_break = not (found.falls_back and self._options.allow_breaks)
             raise (GraphBreakError if is_break else FallbackError)(str(found))
         if not found.falls_back:
             counters.breaks.add((found.code, found.file, found.line, *variant.frames[-1]))
@@ -85,13 +111,26 @@ class StaticFunction(_native.Dispatcher):
         counters.fallbacks += 1
 
     def _warn(self, trouble: str) -> None:
-        name = getattr(self, "__qualname__", "a function")
-        message = f"sotd: {name} {trouble}; calls that fit no variant run eagerly"
+        message = f"sotd: {self._name} {trouble}; calls that fit no variant run eagerly"
         if _settings.strict():
             raise FallbackError(message)
         if not self._has_warned:
             self._has_warned = True
             warnings.warn(message, FallbackWarning, stacklevel=3)
+
+
+def capture(function: Callable[..., Any], options: Options) -> StaticFunction:
+    """It replaces any capture that `function` is."""
+    if isinstance(function, StaticFunction):
+        function = function.function
+    if jit := jit_if_loaded():
+        return cast(StaticFunction, jit.CapturedStaticFunction(jit.plain_function(function), options))
+    return StaticFunction(function, options)
+
+
+def jit_if_loaded() -> ModuleType | None:
+    """`sotd._jit`, if the program has imported Paddle. sotd works without, on plain Python."""
+    return importlib.import_module("sotd._jit") if "paddle" in sys.modules else None
 
 
 def _ours(variants: list[_native.Variant]) -> list[_lookup.Variant]:
@@ -106,5 +145,5 @@ def _is_published(captured: StaticFunction) -> bool:
 
 
 def reset() -> None:
-    for function in list(_live):
+    for function in list(_live.values()):
         function.variants.clear()

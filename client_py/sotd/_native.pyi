@@ -1,6 +1,6 @@
 from collections.abc import Callable, Hashable, Sequence
 from types import FunctionType
-from typing import Any
+from typing import Any, Protocol
 
 from sotd.v1 import facts_pb2
 from sotd.v1.plan_pb2 import Plan
@@ -27,11 +27,14 @@ class Guards:
 def read(how: int, key: Any, missing: Any, /, *operands: Any) -> Any: ...
 def instance_dict(owner: Any, /) -> dict[str, Any] | None: ...
 
+class Runner(Protocol):
+    def run(self, *inputs: Any) -> tuple[Any, ...] | None: ...
+
 class Variant:
     def __init__(
         self,
         guards: Guards,
-        graph: Graph | None,
+        graph: Runner | None,
         graph_inputs: Sequence[int],
         script: FunctionType | None,
         script_inputs: Sequence[int],
@@ -43,3 +46,23 @@ class Dispatcher:
     variants: dict[Hashable, list[Variant]]
     def __init__(self, function: Callable[..., Any], /) -> None: ...
     def __call__(self, *args: Any, **kwargs: Any) -> Any: ...
+    def _dispatch(
+        self,
+        positional: tuple[Any, ...],
+        keywords: dict[str, Any],
+        observer: Callable[[Any, tuple[Any, ...]], tuple[Any, ...] | None],
+        /,
+    ) -> Any: ...
+    def _last_call(
+        self, spec: Callable[[Any, list[int]], Any], /
+    ) -> tuple[tuple[Any, ...], dict[str, Any] | None] | None: ...
+
+def attach_paddle(
+    layer: type,
+    tensor: type,
+    enabled: tuple[dict[str, Any], str],
+    profiling: tuple[dict[str, Any], str],
+    /,
+) -> None: ...
+def set_explaining(value: bool, /) -> None: ...
+def has_saved_tensor_hooks() -> bool: ...

@@ -3,14 +3,19 @@
 // `variants` maps an entry to a list of them. The entry of a call is its number of positional
 // arguments, or a tuple of that and its keywords; the entry of a continuation is a tuple of points.
 // A subclass gives `_miss(entry, roots)`, which returns a new variant or None, and
-// `_fall_back(entry, variant)`, which hears of each entry that the interpreter has to run.
+// `_fall_back(entry, variant)`, which hears of each entry that the interpreter has to run. While
+// calls are observed, they go to its `_observe(positional, keywords)`, which calls `_dispatch`.
 
 #include "client_py/native/dispatch/dispatcher.h"
 
 #include <array>
+#include <memory>
+#include <unordered_map>
 
 #include "client_py/native/boxed.h"
+#include "client_py/native/dispatch/sketch.h"
 #include "client_py/native/dispatch/suspension.h"
+#include "client_py/native/dispatch/switches.h"
 #include "client_py/native/dispatch/variant.h"
 
 namespace sotd::native {
@@ -18,8 +23,16 @@ namespace {
 
 using Outcome = Variant::Outcome;
 
+constexpr size_t kMostSketches = 1024;
+
+using LastCalls = std::unordered_map<const PyObject*, Sketch>;  // By the address of the instance.
+
 struct Dispatcher {
-  explicit Dispatcher(Objects arguments) : variants(Ref::Checked(PyDict_New())) {
+  Dispatcher(Ref method, const Dispatcher& unbound)
+      : function(std::move(method)), variants(unbound.variants), last_calls(unbound.last_calls) {}
+
+  explicit Dispatcher(Objects arguments)
+      : variants(Ref::Checked(PyDict_New())), last_calls(std::make_shared<LastCalls>()) {
     if (arguments.empty() || PyCallable_Check(arguments[0]) == 0) {
       Raise(PyExc_TypeError, "only a function, a method or a Layer can be captured");
     }
@@ -32,8 +45,15 @@ struct Dispatcher {
     visit(variants);
   }
 
+  // The object that `function` is bound to, if it is a method.
+  PyObject* instance() const {
+    return PyMethod_Check(function.get()) ? PyMethod_GET_SELF(function.get()) : nullptr;
+  }
+
+  // A dispatcher shares the last two with those that it binds to Layers.
   Ref function;
   Ref variants;
+  std::shared_ptr<LastCalls> last_calls;
 };
 
 Ref CallHook(PyObject* self, const char* name, PyObject* entry, PyObject* argument) {
@@ -41,7 +61,7 @@ Ref CallHook(PyObject* self, const char* name, PyObject* entry, PyObject* argume
 }
 
 // Empty if the interpreter has to run the entry.
-Ref RunEntry(PyObject* self, PyObject* entry, Objects roots) {
+Ref RunEntry(PyObject* self, PyObject* entry, Objects roots, PyObject* observer) {
   const Ref known = Ref::Borrow(PyDict_GetItem(Boxed<Dispatcher>::Of(self).variants.get(), entry));
   Ref variant;
   Ref result;
@@ -51,12 +71,11 @@ Ref RunEntry(PyObject* self, PyObject* entry, Objects roots) {
                          i < PyList_GET_SIZE(known.get());
        ++i) {
     variant = Ref::Borrow(PyList_GET_ITEM(known.get(), i));
-    outcome = Boxed<Variant>::Checked(variant.get()).Try(roots, result);
+    outcome = Variant::Try(variant.get(), roots, observer, result);
   }
   if (outcome == Outcome::kMiss) {
     variant = CallHook(self, "_miss", entry, TupleOf(roots).get());
-    if (variant.get() != Py_None)
-      outcome = Boxed<Variant>::Checked(variant.get()).Try(roots, result);
+    if (variant.get() != Py_None) outcome = Variant::Try(variant.get(), roots, observer, result);
   }
   if (outcome != Outcome::kDone) {
     CallHook(self, "_fall_back", entry, outcome == Outcome::kFallback ? variant.get() : Py_None);
@@ -65,47 +84,101 @@ Ref RunEntry(PyObject* self, PyObject* entry, Objects roots) {
 }
 
 // The continuation comes back here instead of being called, so a loop of breaks grows no stack.
-Ref RunBreaks(PyObject* self, Ref result) {
+Ref RunBreaks(PyObject* self, Ref result, PyObject* observer) {
   std::vector<PyObject*> roots;
   while (IsSuspension(result.get())) {
     result = Resume(result.get());  // The instruction that could not be simulated.
     if (!IsSuspension(result.get())) break;
     roots.clear();
     const Ref points = Flatten(result.get(), roots);
-    const Ref next = RunEntry(self, points.get(), roots);
+    const Ref next = RunEntry(self, points.get(), roots, observer);
     result = next ? next : Resume(result.get());
   }
   return result;
 }
 
+Ref Dispatch(PyObject* self, PyObject* positional, PyObject* keywords, PyObject* observer) {
+  const Ref function = Boxed<Dispatcher>::Of(self).function;
+  const Objects arguments = ItemsOfTuple(positional);
+  std::vector<PyObject*> roots;
+  roots.reserve(arguments.size() + 1);
+  roots.push_back(function.get());
+  roots.insert(roots.end(), arguments.begin(), arguments.end());
+  Ref entry = Ref::Checked(PyLong_FromSize_t(arguments.size()));
+  if (keywords != nullptr && PyDict_GET_SIZE(keywords) != 0) {
+    std::vector<PyObject*> parts = {entry.get()};
+    PyObject* name = nullptr;
+    PyObject* value = nullptr;
+    for (Py_ssize_t at = 0; PyDict_Next(keywords, &at, &name, &value) != 0;) {
+      parts.push_back(name);
+      roots.push_back(value);
+    }
+    entry = TupleOf(parts);
+  }
+  Ref result = RunEntry(self, entry.get(), roots, observer);
+  if (!result) return Ref::Checked(PyObject_Call(function.get(), positional, keywords));
+  return RunBreaks(self, std::move(result), observer);
+}
+
 PyObject* CallDispatcher(PyObject* self, PyObject* positional, PyObject* keywords) {
   return Guarded([&] {
-    const Ref function = Boxed<Dispatcher>::Of(self).function;
-    const Objects arguments = ItemsOfTuple(positional);
-    std::vector<PyObject*> roots;
-    roots.reserve(arguments.size() + 1);
-    roots.push_back(function.get());
-    roots.insert(roots.end(), arguments.begin(), arguments.end());
-    Ref entry = Ref::Checked(PyLong_FromSize_t(arguments.size()));
-    if (keywords != nullptr && PyDict_GET_SIZE(keywords) != 0) {
-      std::vector<PyObject*> parts = {entry.get()};
-      PyObject* name = nullptr;
-      PyObject* value = nullptr;
-      for (Py_ssize_t at = 0; PyDict_Next(keywords, &at, &name, &value) != 0;) {
-        parts.push_back(name);
-        roots.push_back(value);
-      }
-      entry = TupleOf(parts);
+    const Dispatcher& dispatcher = Boxed<Dispatcher>::Of(self);
+    if (!IsCaptureEnabled()) {
+      return Ref::Checked(PyObject_Call(dispatcher.function.get(), positional, keywords));
     }
-    Ref result = RunEntry(self, entry.get(), roots);
-    if (!result) return Ref::Checked(PyObject_Call(function.get(), positional, keywords));
-    return RunBreaks(self, std::move(result));
+    LastCalls& last_calls = *dispatcher.last_calls;
+    if (last_calls.size() > kMostSketches) last_calls.clear();
+    last_calls[dispatcher.instance()].Draw(positional, keywords);
+    if (!IsObserved()) return Dispatch(self, positional, keywords, nullptr);
+    const Ref named = Ref::Checked(keywords == nullptr ? PyDict_New() : Py_NewRef(keywords));
+    return CallHook(self, "_observe", positional, named.get());
   });
 }
 
+// _dispatch(positional, keywords, observer)
+PyObject* DispatchObserved(PyObject* self, PyObject* arguments) {
+  return Guarded([&] {
+    PyObject* positional = nullptr;
+    PyObject* keywords = nullptr;
+    PyObject* observer = nullptr;
+    if (PyArg_ParseTuple(arguments, "O!O!O", &PyTuple_Type, &positional, &PyDict_Type, &keywords,
+                         &observer) == 0) {
+      throw PythonError();
+    }
+    return Dispatch(self, positional, keywords, observer);
+  });
+}
+
+// _last_call(spec)
+PyObject* LastCall(PyObject* self, PyObject* spec) {
+  return Guarded([&] {
+    const Dispatcher& dispatcher = Boxed<Dispatcher>::Of(self);
+    return (*dispatcher.last_calls)[dispatcher.instance()].ToPython(spec);
+  });
+}
+
+// Paddle expects the method of a Layer to be a StaticFunction too. So that is a twin of this one,
+// with the same attributes, whose function is bound.
 PyObject* BindDispatcher(PyObject* self, PyObject* instance, PyObject* /*type*/) {
-  const bool binds = instance != nullptr && instance != Py_None;
-  return binds ? PyMethod_New(self, instance) : Py_NewRef(self);
+  if (instance == nullptr || instance == Py_None) return Py_NewRef(self);
+  if (!IsLayer(instance)) return PyMethod_New(self, instance);
+  return Guarded([&] {
+    const Dispatcher& unbound = Boxed<Dispatcher>::Of(self);
+    Ref method = Ref::Checked(PyMethod_New(unbound.function.get(), instance));
+    Ref twin = Boxed<Dispatcher>::Make(Py_TYPE(self), Dispatcher(std::move(method), unbound));
+    const Ref attributes = Ref::Checked(PyObject_GenericGetDict(self, nullptr));
+    if (PyObject_GenericSetDict(twin.get(), attributes.get(), nullptr) < 0) throw PythonError();
+    return twin;
+  });
+}
+
+int SetVariants(PyObject* self, PyObject* variants, void* /*closure*/) {
+  if (variants == nullptr || !PyDict_CheckExact(variants)) {
+    PyErr_SetString(PyExc_TypeError, "the variants must be a dict");
+    return -1;
+  }
+  Boxed<Dispatcher>::Of(self).variants = Ref::Borrow(variants);
+  return 0;
 }
 
 template <Ref Dispatcher::*kMember>
@@ -118,13 +191,17 @@ PyObject* GetMember(PyObject* self, void* /*closure*/) {
 
 void AddDispatch(PyObject* module) {
   static PyGetSetDef members[] = {{"function", GetMember<&Dispatcher::function>},
-                                  {"variants", GetMember<&Dispatcher::variants>},
+                                  {"variants", GetMember<&Dispatcher::variants>, SetVariants},
                                   {}};
+  static PyMethodDef methods[] = {
+      {"_dispatch", DispatchObserved, METH_VARARGS}, {"_last_call", LastCall, METH_O}, {}};
   AddSuspensions(module);
+  AddSwitches(module);
   Boxed<Variant>::AddType(module, "sotd._native.Variant");
   Boxed<Dispatcher>::AddType(module, "sotd._native.Dispatcher",
                              {{Py_tp_call, reinterpret_cast<void*>(CallDispatcher)},
                               {Py_tp_descr_get, reinterpret_cast<void*>(BindDispatcher)},
+                              {Py_tp_methods, methods},
                               {Py_tp_getset, members}});
 }
 

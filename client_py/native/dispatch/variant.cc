@@ -1,5 +1,7 @@
 #include "client_py/native/dispatch/variant.h"
 
+#include <array>
+
 #include "client_py/native/boxed.h"
 #include "client_py/native/facts/guards.h"
 #include "client_py/native/plan/graph.h"
@@ -25,7 +27,7 @@ void Gather(const std::vector<Ref>& values, const std::vector<size_t>& nodes,
 }  // namespace
 
 Variant::Variant(Objects arguments) {
-  if (arguments.size() != 5 || (arguments[1] != Py_None && !IsGraph(arguments[1]))) {
+  if (arguments.size() != 5) {
     Raise(PyExc_TypeError, "Variant() takes guards, a graph, its inputs, a script and its inputs");
   }
   const Guards& guards = Boxed<Guards>::Checked(arguments[0]);
@@ -36,20 +38,33 @@ Variant::Variant(Objects arguments) {
   script_inputs_ = NodeNumbers(arguments[4], guards);
 }
 
-Variant::Outcome Variant::Try(Objects roots, Ref& result) const {
+bool Variant::Compute(PyObject* variant, Objects inputs, PyObject* observer,
+                      std::vector<Ref>& outputs) const {
+  if (observer == nullptr && !graph_) return true;
+  if (observer == nullptr && IsGraph(graph_.get())) return RunGraph(graph_.get(), inputs, outputs);
+  const Ref results = observer == nullptr
+                          ? Call(Attribute(graph_.get(), "run").get(), inputs)
+                          : Call(observer, std::array{variant, TupleOf(inputs).get()});
+  if (results.get() == Py_None) return false;
+  outputs = Items(results.get());
+  return true;
+}
+
+Variant::Outcome Variant::Try(PyObject* variant, Objects roots, PyObject* observer, Ref& result) {
+  const Variant& self = Boxed<Variant>::Checked(variant);
   std::vector<Ref> values;
-  if (!Boxed<Guards>::Of(guards_.get()).Check(roots, values)) return Outcome::kMiss;
-  if (!script_) return Outcome::kFallback;
+  if (!Boxed<Guards>::Of(self.guards_.get()).Check(roots, values)) return Outcome::kMiss;
+  if (!self.script_) return Outcome::kFallback;
 
   std::vector<PyObject*> arguments;
-  arguments.reserve(graph_inputs_.size() + script_inputs_.size() + 1);
+  arguments.reserve(self.graph_inputs_.size() + self.script_inputs_.size() + 1);
   std::vector<Ref> outputs;
-  Gather(values, graph_inputs_, arguments);
-  if (graph_ && !RunGraph(graph_.get(), arguments, outputs)) return Outcome::kGraphRaised;
+  Gather(values, self.graph_inputs_, arguments);
+  if (!self.Compute(variant, arguments, observer, outputs)) return Outcome::kGraphRaised;
 
-  Gather(values, script_inputs_, arguments);
+  Gather(values, self.script_inputs_, arguments);
   for (const Ref& output : outputs) arguments.push_back(output.get());
-  result = Call(script_.get(), arguments);
+  result = Call(self.script_.get(), arguments);
   return Outcome::kDone;
 }
 

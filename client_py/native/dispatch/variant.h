@@ -16,16 +16,21 @@ class Variant {
     kDone,
   };
 
-  // From guards, a graph or None, its input nodes, a script or None, and its input nodes.
+  // From guards, a graph or None, its input nodes, a script or None, and its input nodes. In place
+  // of a Graph, it takes any object with the same method `run`.
   explicit Variant(Objects arguments);
 
-  // `result` is the call's, or a Suspension.
-  Outcome Try(Objects roots, Ref& result) const;
+  // `variant` holds a Variant. `result` is the call's, or a Suspension. If there is an `observer`,
+  // `observer(variant, inputs)` stands in for the graph's `run`, even where there is no graph.
+  static Outcome Try(PyObject* variant, Objects roots, PyObject* observer, Ref& result);
 
   template <typename Visitor>
   void Traverse(const Visitor& /*visit*/) {}  // It holds nothing of the user's.
 
  private:
+  bool Compute(PyObject* variant, Objects inputs, PyObject* observer,
+               std::vector<Ref>& outputs) const;
+
   Ref guards_;
   Ref graph_;
   Ref script_;

@@ -1,0 +1,74 @@
+"""Shows what sotd is busy with: as a range in `paddle.profiler`, and on a terminal if it is slow."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from typing import Any
+
+from sotd._text import printable
+
+_PATIENCE = 1.0  # Seconds before a wait is shown.
+_CLEAR_LINE = "\r\033[K"
+
+_waits = threading.local()
+
+
+def profiled(name: str) -> contextlib.AbstractContextManager[Any]:
+    utils = sys.modules.get("paddle.profiler.utils")
+    if utils is None or not utils.in_profiler_mode():
+        return contextlib.nullcontext()
+    event: contextlib.AbstractContextManager[Any] = utils.RecordEvent(f"sotd {printable(name)}")
+    return event
+
+
+@contextlib.contextmanager
+def waiting_for(subject: str) -> Iterator[None]:
+    """Of nested waits, the innermost is shown."""
+    subjects: list[str] = vars(_waits).setdefault("subjects", [])
+    subjects.append(subject)
+    try:
+        with _Notice(subjects) if len(subjects) == 1 and _is_terminal() else contextlib.nullcontext():
+            yield
+    finally:
+        subjects.pop()
+
+
+def _is_terminal() -> bool:
+    return os.isatty(2) and os.environ.get("TERM") != "dumb"
+
+
+class _Notice(threading.Thread):
+    """One line, which counts the seconds and is erased at the end."""
+
+    def __init__(self, subjects: list[str]) -> None:
+        super().__init__(name="sotd-notice", daemon=True)
+        self._subjects = subjects
+        self._is_over = threading.Event()
+
+    def __enter__(self) -> None:
+        with contextlib.suppress(RuntimeError):  # No thread starts while Python exits.
+            self.start()
+
+    def __exit__(self, *_: object) -> None:
+        self._is_over.set()
+        if self.is_alive():
+            self.join()
+
+    def run(self) -> None:
+        started = time.monotonic()
+        if self._is_over.wait(_PATIENCE):
+            return
+        # Not through sys.stderr, whose lock a fork could catch held.
+        with contextlib.suppress(OSError):
+            while not self._is_over.is_set():
+                seconds = time.monotonic() - started
+                line = printable(f"sotd: {seconds:.0f} s waiting for {self._subjects[-1]}")
+                width = os.get_terminal_size(2).columns or 80
+                os.write(2, (_CLEAR_LINE + line[: width - 1]).encode())
+                self._is_over.wait(_PATIENCE)
+            os.write(2, _CLEAR_LINE.encode())

@@ -1,0 +1,63 @@
+"""Puts sotd in the place of Paddle SOT."""
+
+from __future__ import annotations
+
+import functools
+import sys
+from types import CodeType
+from typing import Any
+
+from sotd import _capture, _imports, _options, _portable, _settings
+
+
+def install() -> None:
+    """Sends `paddle.jit.to_static` in SOT mode, and `symbolic_translate`, to sotd.
+
+    It may come before or after `import paddle`. Under SOTD_DISABLE=1 it does nothing.
+    """
+    if not _settings.disabled():
+        _install_once()
+
+
+@functools.cache
+def _install_once() -> None:
+    _imports.when_imported("paddle", _replace_static_function)
+    _imports.when_imported("paddle.jit.sot", _replace_symbolic_translate)
+
+
+def _replace_static_function() -> None:
+    """`to_static` itself stays, so Paddle still chooses the mode, under any name it was given."""
+    api: Any = sys.modules["paddle.jit.api"]
+    paddles = api.SymbolicStaticFunction
+
+    class StandIn(type):
+        def __call__(cls, function: Any, input_spec: Any = None, **options: Any) -> Any:
+            if options.get("property"):
+                return paddles(function, input_spec, **options)
+            parsed = _options.parse(input_spec, options["build_strategy"], options["backend"])
+            return _capture.capture(function, parsed)
+
+        def __instancecheck__(cls, instance: Any) -> bool:
+            return isinstance(instance, paddles)
+
+    api.SymbolicStaticFunction = StandIn("SymbolicStaticFunction", (), {})
+
+
+def _replace_symbolic_translate() -> None:
+    for name in "paddle.jit.sot", "paddle.jit.sot.translate":
+        vars(sys.modules[name])["symbolic_translate"] = _symbolic_translate
+
+
+def _symbolic_translate(fn: Any, **options: Any) -> Any:
+    parsed = _options.parse(None, options.get("build_strategy"), options.get("backend", "auto"))
+    captured = _capture.capture(fn, parsed)
+    # Paddle keeps its translations by code, so its callers may translate anew for every call.
+    if code := _portable.code_of(captured.function):
+        captured.variants = _keeper(code, id(code), parsed).variants
+    return captured
+
+
+@functools.lru_cache(maxsize=1024)
+def _keeper(code: CodeType, _id: int, options: _options.Options) -> _capture.StaticFunction:
+    """It holds the variants of `code`, where `sotd.reset` finds them, and is never called."""
+    return _capture.capture(lambda: None, options)
