@@ -124,7 +124,9 @@ def capture(function: Callable[..., Any], options: Options) -> StaticFunction:
     if isinstance(function, StaticFunction):
         function = function.function
     if jit := jit_if_loaded():
-        return cast(StaticFunction, jit.CapturedStaticFunction(jit.plain_function(function), options))
+        return cast(
+            StaticFunction, jit.CapturedStaticFunction(jit.plain_function(function), options)
+        )
     return StaticFunction(function, options)
 
 

@@ -26,7 +26,7 @@ def _needs_one_program(self: Any, *_: Any, **__: Any) -> NoReturn:
 
 # The class of a captured function changes to this one, so it has no state of its own.
 class CapturedStaticFunction(_capture.StaticFunction, program_translator.StaticFunction):  # type: ignore[misc]
-    """Lets `paddle.jit.save`, `paddle.flops` and Paddle's AST mode reach the plain function."""
+    """Lets `paddle.jit.save` and Paddle's AST mode reach the plain function."""
 
     _property = False
     _training = True

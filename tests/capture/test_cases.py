@@ -7,7 +7,7 @@ import pytest
 from tests.support import workers
 
 CASES = workers.ROOT / "tests" / "cases"
-FILES = ("guards", "effects", "breaks", "training", "autograd")
+FILES = ("guards", "effects", "breaks", "training", "autograd", "workflows")
 
 
 @pytest.mark.parametrize("backend", ["replay", "native"])

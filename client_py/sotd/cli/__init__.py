@@ -6,13 +6,15 @@ import sys
 from collections.abc import Sequence
 
 from sotd._daemon.errors import DaemonError
-from sotd.cli import cache, daemon, stats, token
+from sotd.cli import cache, daemon, run, stats, token
 
-_GROUPS = (daemon, stats, cache, token)
+_GROUPS = (run, daemon, stats, cache, token)
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="sotd", description="Looks after the sotd daemon.")
+    parser = argparse.ArgumentParser(
+        prog="sotd", description="Runs programs with sotd, and looks after its daemon."
+    )
     commands = parser.add_subparsers(dest="command", required=True)
     for group in _GROUPS:
         group.register(commands)

@@ -1,0 +1,112 @@
+"""Programs that know only Paddle, under `sotd.install()` and `sotd run`."""
+
+import json
+import re
+import socket
+
+import pytest
+
+from tests.support.workers import ROOT
+
+UNCHANGED = ROOT / "examples" / "unchanged.py"
+
+
+def losses(text):
+    return re.findall(r"^loss (\S+)$", text, re.MULTILINE)
+
+
+def test_install_reaches_names_that_were_imported_before_it(session_home, tmp_path):
+    script = """
+        import sys
+        import sotd
+
+        @sotd.to_static
+        def early(x):
+            return x + 1
+
+        import paddle
+        from paddle.jit import to_static
+        from paddle.jit.dy2static.program_translator import ASTStaticFunction, StaticFunction
+
+        def double(x):
+            return x * 2
+
+        x = paddle.ones([1])
+        decorated_before = to_static(double)
+        sotd.install()
+        sotd.install()
+        from paddle.jit.sot import symbolic_translate
+
+        calls = early, to_static(double, an_old_option=1), decorated_before
+        for count, call in enumerate((*calls, symbolic_translate(double, training=False)), 1):
+            assert call(x).item() == 2 and sotd.stats().captured_ops == count
+        trips = sotd.stats().round_trips
+        decorated_before(x), symbolic_translate(double, training=False)(x)
+        assert sotd.stats().round_trips == trips
+        assert isinstance(early, StaticFunction)
+
+        assert type(to_static(double, full_graph=True)) is ASTStaticFunction
+        assert to_static(double, property=True).is_property
+        layer = to_static(paddle.nn.Linear(1, 1))
+        for target in decorated_before, layer:
+            expected = target(x).item()
+            paddle.jit.save(target, sys.argv[1])
+            assert paddle.jit.load(sys.argv[1])(x).item() == expected
+    """
+    session_home.run_worker(script, tmp_path / "saved")
+
+
+def test_an_unchanged_script_trains_as_it_does_eagerly(fresh_home):
+    eager = f"""
+        import paddle, runpy
+        paddle.jit.enable_to_static(False)
+        runpy.run_path({str(UNCHANGED)!r}, run_name="__main__")
+    """
+    expected = losses(fresh_home.run_worker(eager).stdout)
+    assert losses(fresh_home.sotd("run", UNCHANGED).stdout) == expected
+    assert float(expected[1]) < float(expected[0])
+    assert fresh_home.stats()["translations"] == 3
+
+
+def test_two_ranks_share_one_translation(fresh_home, tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        master = f"127.0.0.1:{probe.getsockname()[1]}"
+    flags = "--master", master, "--host", "127.0.0.1", "--nproc_per_node", 2, "--log_dir", tmp_path
+    fresh_home.sotd(
+        "run", "-m", "paddle.distributed.launch", *flags, UNCHANGED, PADDLE_DISTRI_BACKEND="gloo"
+    )
+    for rank in 0, 1:
+        first, last = losses((tmp_path / f"workerlog.{rank}").read_text())
+        assert float(last) < float(first)
+    stats = fresh_home.stats()
+    assert (stats["translations"], stats["caches"]["frame"]["hits"]) == (3, 3)
+
+
+@pytest.mark.parametrize("form", ["script", "module"])
+def test_run_changes_nothing_else(form, fresh_home, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text("owner = 'the user'")
+    (tmp_path / "show.py").write_text(
+        "import json, sys, sitecustomize\n"
+        "print(json.dumps([__name__, sys.argv[1:], sitecustomize.owner, 'sotd' in sys.modules]))\n"
+        "sys.exit(7)\n"
+    )
+    program = [tmp_path / "show.py"] if form == "script" else ["-m", "show"]
+    arguments = ["-m", "--help", "--", "a b", "--json"]
+    ran = fresh_home.sotd("run", *program, *arguments, status=7, PYTHONPATH=tmp_path)
+    assert json.loads(ran.stdout) == ["__main__", arguments, "the user", False]
+
+
+def test_run_needs_a_program(fresh_home):
+    assert "needs a script" in fresh_home.sotd("run", status=1).stderr
+    assert "No such file" in fresh_home.sotd("run", "absent.py", status=2).stderr
+
+
+def test_install_imports_nothing_and_can_be_disabled(fresh_home):
+    script = """
+        import sys, sotd
+        finders = len(sys.meta_path)
+        sotd.install()
+        print("paddle" in sys.modules, len(sys.meta_path) > finders)
+    """
+    assert fresh_home.run_worker(script).stdout == "False True\n"
+    assert fresh_home.run_worker(script, SOTD_DISABLE=1).stdout == "False False\n"
