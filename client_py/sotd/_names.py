@@ -34,6 +34,7 @@ _DESCRIPTORS = (
 # Python functions that the simulator knows by name, by module. None stands for all of them.
 _DEBUGGING = ("breakgraph", "breakpoint", "fallback", "in_sot")
 _KNOWN_FUNCTIONS = {
+    "sotd._leaves": None,
     "sotd._runtime": None,
     "sotd.psdb": _DEBUGGING,
     "paddle.jit.sot.psdb": _DEBUGGING,

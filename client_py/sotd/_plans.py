@@ -11,7 +11,7 @@ import warnings
 from pathlib import Path
 from typing import Any
 
-from sotd import _native, _settings
+from sotd import _leaves, _native, _settings
 from sotd._constants import decode as decode
 from sotd._names import resolve as resolve
 from sotd._native import Graph as Graph
@@ -123,17 +123,20 @@ def report_fault(reason: str) -> None:
 class Checkpoint:
     """The state that a graph may change before one of its steps raises."""
 
-    def __init__(self, tensors: tuple[Any, ...], saves_random_state: bool) -> None:
+    def __init__(self, tensors: tuple[Any, ...], saves_random_state: bool, saves_amp: bool) -> None:
         paddle = _paddle()
         self._grad_mode = paddle.base.core._has_grad()
+        self._amp = _leaves.amp_state() if saves_amp else None
         self._random_state = paddle.get_rng_state() if saves_random_state else None
         self._tensors = [(x, x.stop_gradient, paddle._C_ops.assign(x.detach())) for x in tensors]
 
-    def restore_grad_mode(self) -> None:
+    def restore_modes(self) -> None:
         _paddle().base.core._set_has_grad(self._grad_mode)
+        if self._amp is not None:
+            _leaves.set_amp(self._amp)
 
     def restore(self) -> None:
-        self.restore_grad_mode()
+        self.restore_modes()
         if self._random_state is not None:
             _paddle().set_rng_state(self._random_state)
         for tensor, stop_gradient, data in self._tensors:

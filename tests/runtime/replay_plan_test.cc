@@ -29,8 +29,8 @@ class ReplayPlanTest : public testing::Test, private sir::Inference {
     return Call("ops.embedding", {Input(sir::DType::kInt64), table, Argument::Of(Constant::Int(-1)),
                                   Argument::Of(Constant::Bool(false))});
   }
-  v1::Plan Finish(const Argument& output) const {
-    return BuildReplayPlan(builder_.Finish({output.value}).graph);
+  v1::Plan Finish(const Argument& output) {
+    return BuildReplayPlan(builder_.Finish({output.value}).value().graph);
   }
 
   static std::vector<bool> Commits(const v1::Plan& plan) {

@@ -40,7 +40,7 @@ absl::StatusOr<Translation> TranslateSize(const v1::Environment&, const v1::Entr
   const auto x = sir::Argument::Value(
       builder.AddTensorInput({.shape = shape, .strides = sir::ContiguousStrides(shape)}));
   ASSIGN_OR_RETURN(const sir::Argument sum, builder.Call("ops.add", {x, x}));
-  Translation translation{.graph = builder.Finish({sum.value}).graph};
+  Translation translation{.graph = builder.Finish({sum.value})->graph};
   translation.variant.set_graph_digest(sir::DigestOf(*translation.graph));
   translation.variant.add_code_inputs(answers.results(0));
   return translation;

@@ -2,8 +2,6 @@
 
 #include <gtest/gtest.h>
 
-#include <algorithm>
-
 #include "sotd/v1/sir.pb.h"
 
 namespace sotd::sir {
@@ -30,11 +28,16 @@ class BuilderTest : public testing::Test {
   Argument Scalar(int64_t hint) {
     return Argument::Value(builder.AddScalarInput(Constant::Int(hint)));
   }
+  Size Symbol(int64_t hint) {
+    Size symbol = Size::Symbol(Scalar(hint).value, hint);
+    builder.assumptions().AtLeast(symbol, 1);
+    return symbol;
+  }
   Argument Call(std::string_view callee, std::vector<Argument> arguments,
                 std::vector<std::string> keywords = {}) {
     return builder.Call(callee, std::move(arguments), std::move(keywords)).value();
   }
-  Graph Finish(const Argument& output) const { return builder.Finish({output.value}).graph; }
+  Graph Finish(const Argument& output) { return builder.Finish({output.value}).value().graph; }
 
   void AnswerWithOneTensor() {
     inference.answer.set_outcome(v1::InferenceResult::INFERRED);
@@ -82,7 +85,8 @@ TEST_F(BuilderTest, DigestIgnoresInputOrderUnusedInputsAndHints) {
   Input({9});
   const Argument number = Scalar(7);
   const Argument tensor = Input({2});
-  const Builder::Finished second = builder.Finish({Call("Tensor.__add__", {tensor, number}).value});
+  const Builder::Finished second =
+      builder.Finish({Call("Tensor.__add__", {tensor, number}).value}).value();
   EXPECT_EQ(second.inputs, (std::vector{tensor.value, number.value}));
   EXPECT_EQ(DigestOf(second.graph), first);
 
@@ -111,13 +115,33 @@ TEST_F(BuilderTest, ARefusedCallChangesNothing) {
 }
 
 TEST_F(BuilderTest, CarriesSymbolicSizesAndReportsAssumptions) {
-  const Argument x = Input({Size::Symbol(0, 8), 3});
+  const Argument x = Input({Symbol(8), 3});
   const Argument joined = Call("ops.concat", {Argument::List({x, x}), Int(0)});
-  EXPECT_EQ(builder.meta(joined.value).ToString(), "float32[(s0 + s0), 3]");
+  EXPECT_EQ(builder.meta(joined.value).ToString(), "float32[2 * s0, 3]");
+  EXPECT_TRUE(builder.assumptions().items().empty());
   Call("Tensor.__add__", {x, Input({8, 3})});
-  EXPECT_TRUE(std::ranges::any_of(builder.assumptions().items(), [](const auto& item) {
-    return item.holds && item.left.ToString() == "s0" && item.right.ToString() == "8";
-  }));
+  ASSERT_EQ(builder.assumptions().items().size(), 1);
+  EXPECT_EQ(builder.assumptions().items()[0].ToString(), "s0 == 8");
+}
+
+TEST_F(BuilderTest, ReplacesEqualSymbolsAndDropsSizeArithmetic) {
+  const auto build = [&](int64_t hint) {
+    builder = Builder(true, inference);
+    const Argument x = Input({Symbol(hint), 4});
+    const Argument sum = Call("Tensor.__add__", {Input({Symbol(hint), 4}), x});
+    const Argument rows =
+        Call("Tensor._getitem_dygraph", {Call("ops.shape64", {x}), Argument::Tuple({Int(0)})});
+    const Argument twice = Call("Tensor.__mul__", {rows, Int(2)});
+    return Finish(Call("ops.reshape", {sum, Argument::List({twice, Int(-1)})}));
+  };
+  EXPECT_EQ(Dump(build(5)),
+            "%0: int s0 >= 1\n"
+            "%1: float32[s0, 4]\n"
+            "%2: float32[s0, 4]\n"
+            "%3 = add %1, %2; float32[s0, 4]\n"
+            "%4 = reshape %3; float32[2 * s0, 2] views %3\n"
+            "return %4\n");
+  EXPECT_EQ(DigestOf(build(1)), DigestOf(build(7)));
 }
 
 TEST_F(BuilderTest, RejectsMalformedCallsAndAnswers) {

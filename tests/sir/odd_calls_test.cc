@@ -32,6 +32,10 @@ class OddArguments {
         return Several(Type::kTensor);
       case Type::kBool:
         return Argument::Of(Constant::Bool(Pick({true, false})));
+      case Type::kSize:
+        return Pick({true, false}) ? For(Type::kInt) : Argument::Of(Symbol({0, 1, 2, -1, kHuge}));
+      case Type::kSizes:
+        return Several(Type::kSize);
       case Type::kInt:
         return Argument::Of(Constant::Int(Pick<int64_t>({0, 0, 1, 1, 1, 2, -1, -2, 7, kHuge})));
       case Type::kNumber:
@@ -65,6 +69,11 @@ class OddArguments {
     return choices.begin()[random_() % choices.size()];
   }
 
+  Size Symbol(std::initializer_list<int64_t> hints) {
+    const int64_t hint = Pick(hints);
+    return Size::Symbol(builder_.AddScalarInput(Constant::Int(hint)), hint);
+  }
+
   Argument Several(Parameter::Type type) {
     std::vector<Argument> items(Pick({0, 1, 2, 2, 2, 3, 4, 6}));
     for (Argument& item : items) item = For(type);
@@ -76,6 +85,7 @@ class OddArguments {
                     .shape = Shape(Pick({0, 1, 1, 2, 2, 4, 4, 5})),
                     .stop_gradient = Pick({true, false})};
     for (Size& size : meta.shape) size = Pick({0, 1, 1, 2, 2, 2, 2, 2, 500});
+    if (meta.rank() > 0 && Pick({true, false})) meta.shape[0] = Symbol({0, 1, 2, 2});
     if (Pick({true, false})) meta.strides = ContiguousStrides(meta.shape);
     return Argument::Value(builder_.AddTensorInput(std::move(meta)));
   }
@@ -100,7 +110,7 @@ TEST(OddCalls, AreRefusedOrGiveAGraphThatLoads) {
       if (!builder.Call(callee, std::move(arguments)).ok()) continue;
       ++accepted;
       v1::Graph stored;
-      builder.Finish({}).graph.ToProto(&stored);
+      builder.Finish({}).value().graph.ToProto(&stored);
       ASSERT_TRUE(Graph::FromProto(stored).ok()) << stored.DebugString();
     }
   }

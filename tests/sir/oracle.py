@@ -9,6 +9,7 @@ import numpy as np
 import paddle
 from paddle.base import core
 
+from sotd import _leaves
 from tests.support import graphs
 
 WOULD_RAISE = "FAILED_PRECONDITION"
@@ -56,6 +57,7 @@ NAMES = {
     "nn": paddle.nn,
     "F": paddle.nn.functional,
     "C": paddle._C_ops,
+    "L": _leaves,
     "S": graphs.Scalar,
     "cpu": paddle.CPUPlace(),
     "f32": paddle.float32,

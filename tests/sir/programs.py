@@ -108,7 +108,7 @@ x.repeat_interleave(ids, 0)
 x.topk(where)
 C.reshape(x, [where, -1])
 paddle.arange(where)
-n = paddle.full([1], 3, 'int64'); n.add_(n); paddle.arange(n)
+n = paddle.full([1], 3, 'int64'); n.reshape([]).add_(where); paddle.arange(n)
 """.strip().splitlines()
 
 # Eager takes these, but the builder could not tell all that they do.

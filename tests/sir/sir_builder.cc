@@ -3,11 +3,14 @@
 // A frame is a tag, a 32-bit length and that many bytes. Each command gets one frame in reply:
 //   B  a v1.Graph, for its modes: begins a graph
 //   T  a v1.TensorMeta, and S, a v1.Constant: add an input, and give its number
+//   A  a v1.Graph.Symbol: likewise
+//   Z  a v1.LeafCall of +, *, //, < or == on two sizes: gives a v1.Size, or "1" for true
+//   K  a v1.Argument: gives the contents of that value, as v1.Argument.Items
 //   C  a v1.LeafCall: gives R and the op as JSON, or E and the status. Before that, the tool may
 //      send an I frame with an inference request, which has to be answered.
 //   M  a v1.Argument: gives the v1.TensorMeta of that value
 //   L  nothing: gives the names of the leaves that have rules
-//   F  a v1.Graph, for its outputs: gives the graph, its inputs and its dump as JSON
+//   F  a v1.Graph, for its outputs: gives the graph, inputs, dump and guards as JSON
 
 #include <cstdint>
 #include <iostream>
@@ -76,11 +79,22 @@ class Session {
       }
       case 'T': {
         ASSIGN_OR_RETURN(TensorMeta meta, TensorMeta::FromProto(Parsed<v1::TensorMeta>(frame)));
+        RETURN_IF_ERROR(builder_.Hint(meta));
         return absl::StrCat(builder_.AddTensorInput(std::move(meta)));
       }
       case 'S':
         return absl::StrCat(
             builder_.AddScalarInput(Constant::FromProto(Parsed<v1::Constant>(frame))));
+      case 'A': {
+        const auto symbol = Parsed<v1::Graph::Symbol>(frame);
+        const ValueId id = builder_.AddScalarInput(Constant::Int(symbol.hint()));
+        builder_.assumptions().AtLeast(Size::Symbol(id, symbol.hint()), symbol.least());
+        return absl::StrCat(id);
+      }
+      case 'Z':
+        return Arithmetic(Parsed<v1::LeafCall>(frame));
+      case 'K':
+        return Contents(Parsed<v1::Argument>(frame).value());
       case 'M': {
         v1::TensorMeta meta;
         builder_.meta(Parsed<v1::Argument>(frame).value()).ToProto(&meta);
@@ -97,6 +111,29 @@ class Session {
   }
 
  private:
+  absl::StatusOr<std::string> Arithmetic(const v1::LeafCall& call) {
+    Shape sizes;
+    for (const v1::Argument& item : call.arguments()) {
+      RETURN_IF_ERROR(builder_.Hint(sizes.emplace_back(Size::FromProto(item.size()))));
+    }
+    const Size& a = sizes[0];
+    const Size& b = sizes[1];
+    const std::string& sign = call.callee();
+    if (sign == "<") return builder_.assumptions().Less(a, b) ? "1" : "";
+    if (sign == "==") return builder_.assumptions().Equal(a, b) ? "1" : "";
+    v1::Size result;
+    (sign == "+" ? a + b : sign == "*" ? a * b : a / b).ToProto(&result);
+    return result.SerializeAsString();
+  }
+
+  absl::StatusOr<std::string> Contents(ValueId value) const {
+    const std::optional<Shape> contents = builder_.contents(value);
+    if (!contents) return absl::NotFoundError("unknown contents");
+    v1::Argument::Items items;
+    for (const Size& size : *contents) size.ToProto(items.add_items()->mutable_size());
+    return items.SerializeAsString();
+  }
+
   absl::StatusOr<std::string> Call(const v1::LeafCall& call) {
     std::vector<Argument> arguments;
     for (const v1::Argument& item : call.arguments())
@@ -116,21 +153,23 @@ class Session {
                            R"( "is_random": %d, "can_raise": %d, "is_inferred": %d})",
                            HexOfProto(op.result, v1::Argument()), absl::StrJoin(results, ","),
                            absl::StrJoin(op.writes, ","), op.form.name, op.is_random, op.can_raise,
-                           !op.inference.empty());
+                           !op.inferences.empty());
   }
 
   // The graph goes through its stored form, as it does in the daemon.
   absl::StatusOr<std::string> Finish(const v1::Graph& wanted) {
-    const Builder::Finished finished =
-        builder_.Finish({wanted.outputs().begin(), wanted.outputs().end()});
+    ASSIGN_OR_RETURN(const Builder::Finished finished,
+                     builder_.Finish({wanted.outputs().begin(), wanted.outputs().end()}));
     v1::Graph stored;
     finished.graph.ToProto(&stored);
     ASSIGN_OR_RETURN(const Graph graph, Graph::FromProto(stored));
     if (Dump(graph) != Dump(finished.graph))
       return absl::InternalError("storing changed the graph");
-    return absl::StrFormat(R"({"graph": "%s", "inputs": [%s], "dump": "%s"})",
+    std::vector<std::string> guards = {"True"};
+    for (const auto& item : builder_.assumptions().items()) guards.push_back(item.ToString());
+    return absl::StrFormat(R"({"graph": "%s", "inputs": [%s], "dump": "%s", "guards": ["%s"]})",
                            HexOfProto(graph, v1::Graph()), absl::StrJoin(finished.inputs, ","),
-                           Hex(Dump(graph)));
+                           Hex(Dump(graph)), absl::StrJoin(guards, R"(", ")"));
   }
 
   PipeInference inference_;

@@ -4,6 +4,8 @@
 
 #include <limits>
 
+#include "translator/sir/assumptions.h"
+
 namespace sotd::sir {
 namespace {
 
@@ -23,7 +25,7 @@ TEST(Size, Saturates) {
 
 TEST(Size, KeepsExpressionsWithTheirHints) {
   const Size size = (Size::Symbol(0, 5) * 1 + 3) / 2;
-  EXPECT_EQ(size.ToString(), "((s0 + 3) // 2)");
+  EXPECT_EQ(size.ToString(), "(s0 + 1) // 2 + 1");
   EXPECT_EQ(size.hint(), 4);
 }
 

@@ -89,6 +89,13 @@ SWEEPS = {
             "float32;int64;bool;float16;uint8",
         ),
         *spell("C.full_like({}, {}, {}, cpu)", ANY, "0;1.0", "None;f32;paddle.int32"),
+        *spell(
+            "L.tensor_of({}, paddle.{}, cpu, {})",
+            "2;S(1.5);[];[[1, 2.5], (True, S(3))];[[1], []];(bytes(range(8)), (2, 1), 'int32')",
+            "float32;bfloat16;int64;bool",
+            "True;False",
+        ),
+        "L.set_amp(L.amp_state())",
         *spell("C.empty_like({}, {}, cpu)", ANY, "None;f32"),
         *spell("paddle.{}({})", "empty;rand;randn;ones", "[];[2, 3];[0];[2], 'float64'"),
         *spell("paddle.linspace({}, 2, {})", "0;t(1, grad=True);point", "1;5;0;4, 'int64'"),

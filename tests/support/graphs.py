@@ -7,12 +7,17 @@
 
 The calls do run, so they draw random numbers and write in place as usual. Wrap a number in
 `Scalar` to make it an input of the graph.
+
+    traced = graphs.trace(model, x, axes=[("batch", "length", None)])
+    traced.inputs_for(y)  # the inputs for another argument, sizes included
+    traced.holds_for(y)   # whether the graph's guards pass
 """
 
 import contextlib
 import dataclasses
 import functools
 import json
+import math
 import struct
 import subprocess
 import sys
@@ -22,8 +27,9 @@ from pathlib import Path
 import paddle
 from paddle.base import core
 
-from sotd import _constants, _inference, _names
-from sotd.v1 import call_pb2, constant_pb2, sir_pb2
+from sotd import _constants, _inference, _leaves, _names
+from sotd.v1 import call_pb2, constant_pb2, sir_pb2, size_pb2
+from tests.support import sizes
 
 TOOL = Path(__file__).parents[2] / "build" / "tools" / "sir_builder"
 OPERATORS = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "matmul")
@@ -42,6 +48,7 @@ class RefusedError(Exception):
 @dataclasses.dataclass(eq=False)
 class Scalar:
     value: bool | int | float
+    name: str | None = None  # Of a symbol.
 
 
 @dataclasses.dataclass
@@ -50,6 +57,37 @@ class Traced:
     inputs: list
     outputs: list
     dump: str
+    guards: list  # Python expressions over the symbols, as s0, s1...
+    symbols: dict  # The number of each, by name.
+    sources: list  # The tensor or Scalar of each input.
+    arguments: tuple = ()
+    axes: tuple = ()
+
+    def holds_at(self, lengths):
+        values = {f"s{number}": lengths[name] for name, number in self.symbols.items()}
+        return all(eval(guard, {}, values) for guard in self.guards)
+
+    def holds_for(self, *arguments):
+        return self.holds_at(_lengths(arguments, self.axes))
+
+    def inputs_for(self, *arguments):
+        lengths = _lengths(arguments, self.axes)
+        swapped = dict(zip(map(id, self.arguments), arguments, strict=True))
+        return [
+            lengths[source.name]
+            if isinstance(source, Scalar) and source.name
+            else _plain(swapped.get(id(source), source))
+            for source in self.sources
+        ]
+
+
+def _lengths(arguments, axes):
+    return {
+        name: size
+        for argument, names in zip(arguments, axes, strict=False)
+        for name, size in zip(names or (), getattr(argument, "shape", [argument]), strict=False)
+        if name
+    }
 
 
 @functools.cache
@@ -93,6 +131,8 @@ def tensors_in(value):
 def _plain(value):
     if isinstance(value, Scalar):
         return value.value
+    if isinstance(value, sizes.Symbolic):
+        return int(value)
     if type(value) is slice:
         return slice(*_plain((value.start, value.stop, value.step)))
     if type(value) is dict:
@@ -105,6 +145,7 @@ def _leaf_attributes():
     """Every attribute through which Paddle's Python reaches a leaf."""
     found = [(paddle.Tensor, name, vars(paddle.Tensor)[name]) for name in METHODS]
     found.append((core, "_set_has_grad", core._set_has_grad))
+    found += [(_leaves, name, vars(_leaves)[name]) for name in ("tensor_of", "set_amp")]
     for module_name, module in list(sys.modules.items()):
         if module_name.partition(".")[0] == "paddle" and "libpaddle" not in module_name:
             found += [
@@ -153,12 +194,16 @@ def intercepting():
     paddle.Tensor.stop_gradient = property(
         flag.__get__, lambda tensor, value: set_flag(tensor, "stop_gradient", value)
     )
+    shape = vars(paddle.Tensor)["shape"]
+    paddle.Tensor.shape = property(
+        lambda x: (_recorders[-1] and _recorders[-1].symbolic_shape(x)) or shape.__get__(x)
+    )
     for owner, name, function, callee in _leaf_attributes():
         setattr(owner, name, _intercepted(callee, function))
     try:
         yield
     finally:
-        paddle.Tensor.stop_gradient = flag
+        paddle.Tensor.stop_gradient, paddle.Tensor.shape = flag, shape
         for owner, name, function, _ in _leaf_attributes():
             setattr(owner, name, function)
 
@@ -169,8 +214,54 @@ class Recorder:
     def __init__(self):
         self.objects = {}  # By the number of their value.
         self._numbers = {}  # By id.
+        self.symbols = {}  # The number of each, by name.
         modes = sir_pb2.Graph(grad_enabled=paddle.is_grad_enabled())
         _ask(b"B", modes.SerializeToString())
+
+    def symbol(self, name, hint, least):
+        if name not in self.symbols:
+            declared = sir_pb2.Graph.Symbol(hint=hint, least=least)
+            self.symbols[name] = int(_ask(b"A", declared.SerializeToString()))
+            self._remember(self.symbols[name], Scalar(hint, name))
+        terms = [{"coefficient": 1, "symbols": [self.symbols[name]]}]
+        return self._number(size_pb2.Size(terms=terms))
+
+    def add_symbolic(self, tensor, shape):
+        """Makes a tensor without gaps an input, with sizes that may be symbolic."""
+        meta = meta_of(tensor)
+        order = sorted(range(len(shape)), key=lambda axis: (-tensor.strides[axis], axis))
+        for axis, size in enumerate(shape):
+            stride = math.prod(shape[inner] for inner in order[order.index(axis) + 1 :])
+            assert int(stride) == tensor.strides[axis] or 0 in tensor.shape
+            meta.sizes.append(sizes.size_of(size))
+            meta.strides.sizes.append(sizes.size_of(stride))
+        del meta.shape[:], meta.strides.items[:]
+        self._remember(int(_ask(b"T", meta.SerializeToString())), tensor)
+
+    def symbolic_shape(self, tensor):
+        """Empty if it has only constants."""
+        if not self.symbols or id(tensor) not in self._numbers:
+            return []
+        return [self._number(size) for size in self.predicted_meta(self.number_of(tensor)).sizes]
+
+    def contents(self, number):
+        """The sizes that a tensor is known to hold, or None."""
+        with contextlib.suppress(RefusedError):
+            reply = _ask(b"K", call_pb2.Argument(value=number).SerializeToString())
+            return [item.size for item in call_pb2.Argument.Items.FromString(reply).items]
+
+    def hints(self):
+        return {number: self.objects[number].value for number in self.symbols.values()}
+
+    def _number(self, size):
+        value = sizes.evaluate(size, self.hints())
+        is_constant = not any(term.symbols or term.quotients for term in size.terms)
+        return value if is_constant else sizes.Symbolic(value, size, self._solve)
+
+    def _solve(self, sign, *numbers):
+        arguments = [{"size": sizes.size_of(number)} for number in numbers]
+        reply = _ask(b"Z", call_pb2.LeafCall(callee=sign, arguments=arguments).SerializeToString())
+        return bool(reply) if sign in ("<", "==") else self._number(size_pb2.Size.FromString(reply))
 
     def number_of(self, value):
         """A tensor or Scalar that was not seen before becomes an input."""
@@ -232,9 +323,9 @@ class Recorder:
         outputs = tensors_in(result)
         wanted = sir_pb2.Graph(outputs=[self.number_of(tensor) for tensor in outputs])
         reply = json.loads(_ask(b"F", wanted.SerializeToString()))
-        inputs = [_plain(self.objects[number]) for number in reply["inputs"]]
-        dump = bytes.fromhex(reply["dump"]).decode()
-        return Traced(bytes.fromhex(reply["graph"]), inputs, outputs, dump)
+        sources = [self.objects[number] for number in reply["inputs"]]
+        graph, dump = bytes.fromhex(reply["graph"]), bytes.fromhex(reply["dump"]).decode()
+        return Traced(graph, _plain(sources), outputs, dump, reply["guards"], self.symbols, sources)
 
     def _remember(self, number, value):
         self.objects[number] = value
@@ -243,6 +334,8 @@ class Recorder:
     def _encode(self, value, out):
         if isinstance(value, paddle.Tensor | Scalar):
             out.value = self.number_of(value)
+        elif isinstance(value, sizes.Symbolic):
+            out.size.CopyFrom(value.size)
         elif isinstance(value, list | tuple | slice):
             is_slice = isinstance(value, slice)
             items = out.slice if is_slice else out.list if isinstance(value, list) else out.tuple
@@ -253,8 +346,21 @@ class Recorder:
             _constants.encode(value, out.constant)
 
 
-def trace(function, *args):
-    """The graph of `function(*args)`. Its outputs are the tensors in what that returns."""
-    with Recorder().recording() as recorder:
-        result = function(*args)
-    return recorder.finish(result)
+def trace(function, *args, axes=(), least=1):
+    """The graph of `function(*args)`. Its outputs are the tensors in what that returns.
+
+    For each argument, `axes` may name the axes whose sizes are symbols. An int counts as one axis.
+    """
+    recorder, passed = Recorder(), list(args)
+    for index, (argument, names) in enumerate(zip(args, axes, strict=False)):
+        if not names:
+            continue
+        lengths = zip(names, getattr(argument, "shape", [argument]), strict=True)
+        shape = [recorder.symbol(name, size, least) if name else size for name, size in lengths]
+        if isinstance(argument, int):
+            (passed[index],) = shape
+        else:
+            recorder.add_symbolic(argument, shape)
+    with recorder.recording():
+        result = function(*passed)
+    return dataclasses.replace(recorder.finish(result), arguments=args, axes=axes)

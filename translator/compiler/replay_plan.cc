@@ -61,6 +61,7 @@ void PlanBuilder::PlanUndo() {
     failure_ahead = failure_ahead || op.can_raise;
     if (op.is_random) undo.set_random_state(true);
     if (op.form.name == "set_grad_enabled") undo.set_grad_mode(true);
+    if (op.callee == sir::kSetAmp) undo.set_amp(true);
 
     std::set<sir::ValueId> changed;
     for (const sir::ValueId value : op.writes) {

@@ -167,11 +167,12 @@ std::optional<sir::Graph> Tensors::Finish(const Values& outputs,
   }
   std::vector<sir::ValueId> output_values;
   for (const Value output : outputs) output_values.push_back(GraphValueOf(output));
-  sir::Builder::Finished finished = recording_->builder.Finish(output_values);
-  for (const sir::ValueId input : finished.inputs) {
+  absl::StatusOr<sir::Builder::Finished> finished = recording_->builder.Finish(output_values);
+  if (!finished.ok()) RefuseLeaf("the graph", finished.status());
+  for (const sir::ValueId input : finished->inputs) {
     input_nodes.push_back(recording_->objects[input]->source->node);
   }
-  return std::move(finished.graph);
+  return std::move(finished->graph);
 }
 
 }  // namespace sotd::simulator

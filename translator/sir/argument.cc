@@ -20,6 +20,8 @@ Argument Argument::FromProto(const v1::Argument& proto) {
   switch (proto.kind_case()) {
     case v1::Argument::kValue:
       return Value(proto.value());
+    case v1::Argument::kSize:
+      return Of(Size::FromProto(proto.size()));
     case v1::Argument::kList:
       return List(ArgumentsFromProto(proto.list()));
     case v1::Argument::kTuple:
@@ -34,6 +36,8 @@ Argument Argument::FromProto(const v1::Argument& proto) {
 void Argument::ToProto(v1::Argument* proto) const {
   if (kind == Kind::kValue) {
     proto->set_value(value);
+  } else if (kind == Kind::kSize) {
+    size.ToProto(proto->mutable_size());
   } else if (kind == Kind::kConstant) {
     constant.ToProto(proto->mutable_constant());
   } else {
@@ -44,7 +48,19 @@ void Argument::ToProto(v1::Argument* proto) const {
   }
 }
 
+std::optional<Size> Argument::AsSize() const {
+  if (kind == Kind::kSize) return size;
+  const int64_t* integer = constant.As<int64_t>();
+  return integer == nullptr ? std::nullopt : std::optional<Size>(*integer);
+}
+
+void Argument::MapSizes(absl::FunctionRef<Size(const Size&)> map) {
+  if (kind == Kind::kSize) *this = Of(map(size));
+  for (Argument& item : items) item.MapSizes(map);
+}
+
 std::string Argument::ToString() const {
+  if (kind == Kind::kSize) return size.ToString();
   if (kind == Kind::kValue) return absl::StrCat("%", value);
   if (kind == Kind::kConstant) return constant.ToString();
   const std::string text = absl::StrJoin(

@@ -1,9 +1,10 @@
 #include "translator/sir/builder.h"
 
-#include <limits>
+#include <algorithm>
 
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
+#include "translator/sir/contents.h"
 #include "translator/sir/context.h"
 #include "translator/sir/inferred.h"
 
@@ -11,49 +12,6 @@ namespace sotd::sir {
 namespace {
 
 constexpr int kDeepestArgument = 8;
-
-// Gives the values of a builder their numbers in the graph.
-class Renumbering {
- public:
-  explicit Renumbering(size_t count) : numbers_(count, kNone) {}
-
-  void Assign(ValueId id) {
-    if (numbers_[id] != kNone) return;
-    numbers_[id] = order_.size();
-    order_.push_back(id);
-  }
-  const std::vector<ValueId>& order() const { return order_; }
-
-  void Apply(ValueId& id) const { id = numbers_[id]; }
-  void Apply(Argument& argument) const {
-    if (argument.is_value()) Apply(argument.value);
-    Apply(argument.items);
-  }
-  void Apply(Operand& operand) const {
-    if (operand.value) Apply(*operand.value);
-  }
-  void Apply(Result& result) const {
-    Apply(result.value);
-    Apply(result.aliases);
-  }
-  void Apply(Op& op) const {
-    Apply(op.arguments);
-    Apply(op.result);
-    Apply(op.form.operands);
-    Apply(op.results);
-    Apply(op.writes);
-  }
-  template <typename T>
-  void Apply(std::vector<T>& items) const {
-    for (T& item : items) Apply(item);
-  }
-
- private:
-  static constexpr ValueId kNone = std::numeric_limits<ValueId>::max();
-
-  std::vector<ValueId> numbers_;
-  std::vector<ValueId> order_;
-};
 
 Argument Unpacked(Argument::Kind kind, const std::vector<Constant>& items) {
   Argument argument{.kind = kind};
@@ -94,17 +52,54 @@ absl::StatusOr<Argument> Builder::Call(std::string_view callee, std::vector<Argu
                                        std::vector<std::string> keywords) {
   if (keywords.size() > arguments.size()) return absl::InvalidArgumentError("too many keywords");
   for (Argument& argument : arguments) RETURN_IF_ERROR(Normalize(argument, 0));
-  Context call(*this, {.callee = std::string(callee),
-                       .arguments = std::move(arguments),
-                       .keywords = std::move(keywords),
-                       .grad_enabled = grad_enabled_});
-  const Leaf* leaf = FindLeaf(callee);
-  const absl::Status status = leaf != nullptr ? call.Run(*leaf) : Infer(call, *inference_);
+  if (amp_ != applied_amp_ && (amp_.is_on() || applied_amp_.is_on())) RETURN_IF_ERROR(ApplyAmp());
+  return Record({std::string(callee), std::move(arguments), std::move(keywords)});
+}
+
+absl::StatusOr<Argument> Builder::Record(Op op) {
+  op.grad_enabled = grad_enabled_;
+  Context call(*this, assumptions_, *inference_, std::move(op));
+  const Leaf* leaf = FindLeaf(call.op().callee);
+  const absl::Status status = leaf != nullptr ? call.Run(*leaf) : Infer(call);
   if (!status.ok()) {
     return absl::Status(status.code(), absl::StrCat(call.op().callee, ": ", status.message()));
   }
   Commit(call);
   return ops_.back().result;
+}
+
+absl::Status Builder::ApplyAmp() {
+  Argument state = Argument::Of(amp_.ToConstant());
+  RETURN_IF_ERROR(Normalize(state, 0));
+  return Record({std::string(kSetAmp), {std::move(state)}}).status();
+}
+
+absl::Status Builder::Hint(Size& size) const {
+  bool are_defined = true;
+  size = size.Substitute([&](const Size& symbol) {
+    const ValueId id = symbol.symbol();
+    const bool is_input = id < states_.size() && states_[id].is_input;
+    const int64_t* hint = is_input ? states_[id].hint.As<int64_t>() : nullptr;
+    are_defined &= hint != nullptr;
+    return Size::Symbol(id, hint != nullptr ? *hint : 0);
+  });
+  if (!are_defined) return absl::InvalidArgumentError("a symbol that is no int input");
+  size = assumptions_.Simplify(size);
+  return size.is_exact() ? absl::OkStatus() : NotSupported("so involved a size");
+}
+
+absl::Status Builder::Hint(TensorMeta& meta) const {
+  absl::Status status;
+  meta.MapSizes([&](Size size) {
+    status.Update(Hint(size));
+    return size;
+  });
+  RETURN_IF_ERROR(status);
+  return IsPossible(meta.shape) ? status : NotSupported("a tensor of an impossible shape");
+}
+
+std::optional<Shape> Builder::contents(ValueId value) const {
+  return IsFloat(meta(value).dtype) ? std::nullopt : states_[value].contents;
 }
 
 // Leaves one spelling of each argument, so that rules see only that one, and digests agree.
@@ -114,6 +109,9 @@ absl::Status Builder::Normalize(Argument& argument, int depth) const {
     if (argument.value >= values_.size()) return absl::InvalidArgumentError("an undefined value");
     const State& state = states_[argument.value];
     if (state.is_pinned) argument = Argument::Of(state.hint);
+  } else if (argument.kind == Argument::Kind::kSize) {
+    RETURN_IF_ERROR(Hint(argument.size));
+    argument = Argument::Of(argument.size);
   } else if (const auto* tuple = argument.constant.As<Constant::Tuple>()) {
     argument = Unpacked(Argument::Kind::kTuple, tuple->items);
   } else if (const auto* slice = argument.constant.As<Constant::Slice>()) {
@@ -130,14 +128,12 @@ absl::Status Builder::Normalize(Argument& argument, int depth) const {
 }
 
 void Builder::Commit(Context& call) {
+  std::vector<Shape> contents = ContentsOfResults(call);
   const Op& op = ops_.emplace_back(std::move(call.op_));
   for (const Result& result : op.results) {
-    const bool gains_node = !result.meta.stop_gradient && (result.is_new || call.needs_gradient_);
+    const bool gains_node = !result.meta.stop_gradient && call.needs_gradient_;
     if (result.is_new) {
-      Add({.meta = result.meta}, {.meta = result.meta,
-                                  .hint = call.fill_,
-                                  .defined_at = ops_.size(),
-                                  .is_leaf = !gains_node});
+      Add({.meta = result.meta}, {.meta = result.meta, .is_leaf = !gains_node});
       continue;
     }
     states_[result.value].meta = result.meta;
@@ -157,34 +153,44 @@ void Builder::Commit(Context& call) {
   for (const ValueId pin : call.pins_) {
     if (!std::exchange(states_[pin].is_pinned, true)) pinned_.push_back(pin);
   }
-  assumptions_.Append(call.assumptions_);
-  if (!op.writes.empty()) last_write_at_ = ops_.size();
+  TrackContents(op, std::move(contents), call.fill_);
   if (op.form.name == "set_grad_enabled") grad_enabled_ = op.form.Get<bool>("value");
+  if (call.new_amp_) amp_ = applied_amp_ = *std::move(call.new_amp_);
 }
 
-Builder::Finished Builder::Finish(const std::vector<ValueId>& outputs) const {
-  Renumbering numbers(values_.size());
-  const auto use = [&](ValueId id) {
-    if (states_[id].is_input) numbers.Assign(id);
-  };
-  for (const Op& op : ops_) {
-    for (const Argument& argument : op.arguments) argument.ForEachValue(use);
+void Builder::TrackContents(const Op& op, std::vector<Shape> contents, const Constant& fill) {
+  for (const ValueId written : op.writes) {
+    for (const ValueId source : states_[written].sources) {
+      for (const ValueId viewer : states_[source].viewers) {
+        states_[viewer].hint = {};
+        states_[viewer].contents.reset();
+      }
+    }
   }
-  for (const ValueId output : outputs) use(output);
-
-  Finished finished{.graph = {.grad_enabled = grad_enabled_at_entry_,
-
-                              .input_count = static_cast<uint32_t>(numbers.order().size()),
-                              .ops = ops_,
-                              .outputs = outputs},
-                    .inputs = numbers.order()};
-  for (ValueId id = 0; id < values_.size(); ++id) {
-    if (!states_[id].is_input) numbers.Assign(id);
+  for (size_t i = 0; i < op.results.size(); ++i) {
+    const Result& result = op.results[i];
+    State& state = states_[result.value];
+    const auto view = [&](ValueId source) {
+      if (std::ranges::count(state.sources, source) > 0) return;
+      state.sources.push_back(source);
+      states_[source].viewers.push_back(result.value);
+    };
+    for (const ValueId alias : result.aliases) std::ranges::for_each(states_[alias].sources, view);
+    if (result.is_new && result.aliases.empty() && (!contents.empty() || fill.Is<double>())) {
+      view(result.value);
+      state.hint = fill;
+    }
+    // Without sources, it may share storage with tensors whose writes are not followed.
+    if (contents.empty() || state.sources.empty()) continue;
+    state.contents = std::move(contents[i]);
+    state.was_known |= result.is_new;
   }
-  for (const ValueId id : numbers.order()) finished.graph.values.push_back(values_[id]);
-  numbers.Apply(finished.graph.ops);
-  numbers.Apply(finished.graph.outputs);
-  return finished;
+}
+
+void Builder::MoveInto(Graph& graph) && {
+  graph.values = std::move(values_);
+  graph.ops = std::move(ops_);
+  graph.assumptions = std::move(assumptions_);
 }
 
 }  // namespace sotd::sir

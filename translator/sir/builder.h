@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -40,32 +41,48 @@ class Builder {
 
   Builder(bool grad_enabled, Inference& inference);
 
-  // Distinct inputs must be distinct objects.
+  // Distinct inputs must be distinct objects. The symbols of its sizes are int scalar inputs.
   ValueId AddTensorInput(TensorMeta meta);
   // `hint` is today's value: a bool, an int of 64 bits or a float.
   ValueId AddScalarInput(Constant hint);
 
+  // Gives the symbols of a stored size or meta their hints, and checks it.
+  absl::Status Hint(Size& size) const;
+  absl::Status Hint(TensorMeta& meta) const;
+
+  // Tells the state of mixed precision at entry. If it is off, this can wait until it is needed.
+  void AssumeAmp(const Amp& amp) { amp_at_entry_ = amp_ = applied_amp_ = amp; }
+  // The worker follows only where an op could tell, and at the end of the graph.
+  void SetAmp(Amp amp) { amp_ = std::move(amp); }
+  const Amp& amp() const { return amp_; }
+
   // Records a call and returns its result: values, None, or a list or tuple of those.
-  // `arguments` holds the positional ones, then one for each keyword. An error changes nothing.
+  // `arguments` holds the positional ones, then one for each keyword. An error changes nothing
+  // but the assumptions, which then hold its cause.
   absl::StatusOr<Argument> Call(std::string_view callee, std::vector<Argument> arguments,
                                 std::vector<std::string> keywords = {});
 
   bool is_tensor(ValueId value) const { return values_[value].meta.has_value(); }
   // Of a tensor, as it is now. The reference lasts until the builder next changes.
   const TensorMeta& meta(ValueId value) const { return states_[value].meta; }
+  // The elements of a small tensor of ints or bools in row-major order, if sizes tell them.
+  std::optional<Shape> contents(ValueId value) const;
   bool grad_enabled() const { return grad_enabled_; }
   const std::vector<Op>& ops() const { return ops_; }
-  size_t op_count() const { return ops_.size(); }
+  size_t op_count() const { return ops_.size() + (amp_ == applied_amp_ ? 0 : 1); }
   size_t value_count() const { return values_.size(); }
 
   // The scalar inputs whose hints became constants of the graph. The caller guards their values.
   const std::vector<ValueId>& pinned() const { return pinned_; }
-  // What the rules took for granted about symbolic sizes. The caller guards that too.
+  // What was taken for granted about symbolic sizes. The caller guards that too, after Finish.
+  Assumptions& assumptions() { return assumptions_; }
   const Assumptions& assumptions() const { return assumptions_; }
 
   // Numbers the inputs in order of first use and drops the unused, so that the graph depends only
-  // on the calls.
-  Finished Finish(const std::vector<ValueId>& outputs) const;
+  // on the calls. A symbol that is assumed equal to something else is replaced by that.
+  absl::StatusOr<Finished> Finish(const std::vector<ValueId>& outputs);
+  // Hands over the values, ops and assumptions as they are.
+  void MoveInto(Graph& graph) &&;
 
  private:
   friend class Context;
@@ -73,27 +90,37 @@ class Builder {
   // What is true of a value after the ops so far.
   struct State {
     TensorMeta meta;
-    Constant hint;          // Of a scalar input, or what a tensor was filled with.
-    size_t defined_at = 0;  // The number of ops when it was added, its own included.
-    ValueId next_twin = 0;  // A ring of the objects that share one autograd state.
+    Constant hint;  // Of a scalar input, or the fraction that a tensor was filled with.
+    std::optional<Shape> contents;  // See contents.h.
+    // The tensors with a hint or contents whose storage it may share, itself included.
+    std::vector<ValueId> sources;
+    std::vector<ValueId> viewers;  // Those that have it among their sources.
+    ValueId next_twin = 0;         // A ring of the objects that share one autograd state.
     bool is_input = false;
     bool is_outside = false;  // It is an input, or the twin of one.
     bool is_leaf = true;      // It has no gradient node. Unknown if it is outside.
     bool is_pinned = false;
+    bool was_known = false;  // The op that defined it told its contents.
   };
 
   absl::Status Normalize(Argument& argument, int depth) const;
+  absl::StatusOr<Argument> Record(Op op);
+  absl::Status ApplyAmp();
   ValueId Add(Value value, State state);
   void Commit(Context& call);
+  void TrackContents(const Op& op, std::vector<Shape> contents, const Constant& fill);
+  std::vector<const Op*> NeededOps(const std::vector<ValueId>& outputs) const;
 
   Inference* inference_;
   bool grad_enabled_at_entry_;
   bool grad_enabled_;
+  Amp amp_at_entry_;
+  Amp amp_;
+  Amp applied_amp_;  // The worker's, after the ops so far.
 
   std::vector<Value> values_;
   std::vector<State> states_;
   std::vector<Op> ops_;
-  size_t last_write_at_ = 0;  // The number of ops after the last one that wrote to a tensor.
   std::vector<ValueId> pinned_;
   Assumptions assumptions_;
 };

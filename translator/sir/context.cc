@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/status_macros.h"
+#include "sotd/v1/sir.pb.h"
 
 namespace sotd::sir {
 
@@ -10,8 +11,12 @@ absl::Status WouldRaise(std::string_view why) { return {kWouldRaise, std::string
 absl::Status DependsOnData(std::string_view why) { return {kDependsOnData, std::string(why)}; }
 absl::Status NotSupported(std::string_view why) { return {kNotSupported, std::string(why)}; }
 
-Context::Context(const Builder& builder, Op op)
-    : builder_(builder), op_(std::move(op)), next_value_(builder.value_count()) {}
+Context::Context(const Builder& builder, Assumptions& assumptions, Inference& inference, Op op)
+    : builder_(builder),
+      assumptions_(assumptions),
+      inference_(inference),
+      op_(std::move(op)),
+      next_value_(builder.value_count()) {}
 
 absl::Status Context::Run(const Leaf& leaf) {
   leaf_ = &leaf;
@@ -53,14 +58,38 @@ absl::Status Context::CheckKernel() {
   return NotSupported("tensors of " + std::string(NameOf(*kernel_dtype_)));
 }
 
+absl::StatusOr<v1::InferenceResult> Context::Ask(v1::InferenceRequest request) {
+  request.set_grad_enabled(op_.grad_enabled);
+  if (builder_.amp().is_on()) builder_.amp().ToConstant().ToProto(request.mutable_amp());
+  ASSIGN_OR_RETURN(op_.inferences.emplace_back(), inference_.Infer(CanonicalBytes(request)));
+  v1::InferenceResult answer;
+  if (answer.ParseFromString(op_.inferences.back())) return answer;
+  return absl::InvalidArgumentError("a malformed inference");
+}
+
+bool Context::SurelyEqual(const Size& a, const Size& b) const {
+  return assumptions_.Settled(a, Assumptions::Relation::kEqual, b).value_or(false);
+}
+
+bool Context::SurelyLess(const Size& a, const Size& b) const {
+  return assumptions_.Settled(a, Assumptions::Relation::kLess, b).value_or(false);
+}
+
+bool Context::IsEmpty(const Shape& shape) {
+  const auto zero = std::ranges::find(shape, 0, &Size::hint);
+  if (zero != shape.end()) return Equal(*zero, 0);
+  return !std::ranges::all_of(shape, [&](const Size& size) { return Less(0, size); });
+}
+
 bool Context::IsContiguous(const TensorMeta& meta) {
   return meta.strides && Equal(*meta.strides, ContiguousStrides(meta.shape));
 }
 
 Operand Context::OperandOf(const Argument& argument) const {
+  if (argument.kind == Argument::Kind::kSize) return {.size = argument.size};
   if (!argument.is_value()) return {.constant = argument.constant};
   if (!IsTensor(argument)) return {.value = argument.value};
-  return {.value = argument.value, .meta = builder_.meta(argument.value)};
+  return {.value = argument.value, .meta = TensorOf(argument)};
 }
 
 void Context::Describe(std::initializer_list<std::string_view> operands, Attributes attributes) {
@@ -75,6 +104,10 @@ void Context::Describe(std::initializer_list<std::string_view> operands, Attribu
 }
 
 Argument Context::Define(TensorMeta meta, std::vector<ValueId> aliases) {
+  const auto exact = [&](const Size& size) {
+    return size.is_exact() ? assumptions_.Simplify(size) : Fix(size);
+  };
+  meta.MapSizes(exact);
   if (IsEmpty(meta.shape)) meta.strides.reset();  // Kernels do not agree on them.
   op_.results.push_back({next_value_, std::move(meta), true, std::move(aliases)});
   return Argument::Value(next_value_++);

@@ -11,6 +11,11 @@
 #include "translator/sir/builder.h"
 #include "translator/sir/rule.h"
 
+namespace sotd::v1 {
+class InferenceRequest;
+class InferenceResult;
+}  // namespace sotd::v1
+
 namespace sotd::sir {
 
 absl::Status WouldRaise(std::string_view why);
@@ -24,13 +29,13 @@ struct Tensor : TensorMeta {
   ValueId id;
 };
 
-// One call, while a rule works on it. It reads the builder and changes only itself, so a rule may
-// give up at any point.
+// One call, while a rule works on it. It reads the builder and changes only itself and the
+// assumptions, so a rule may give up at any point.
 class Context {
  public:
   using Attributes = std::vector<std::pair<std::string, Attribute>>;
 
-  Context(const Builder& builder, Op op);
+  Context(const Builder& builder, Assumptions& assumptions, Inference& inference, Op op);
 
   // Binds the arguments, applies the rule, and makes the checks that all rules share.
   absl::Status Run(const Leaf& leaf);
@@ -44,23 +49,35 @@ class Context {
   int64_t integer(std::string_view name) const;
   double real(std::string_view name) const;
   Ints integers(std::string_view name) const;  // None is empty.
+  Size size(std::string_view name) const { return argument(name).AsSize().value_or(0); }
+  Shape sizes(std::string_view name) const;  // None is empty.
   std::string_view text(std::string_view name) const;
   DType dtype(std::string_view name) const;
 
   bool IsTensor(const Argument& argument) const;
   Tensor TensorOf(const Argument& argument) const;
-  // Unset unless it is a constant number or a scalar input.
+  // Unset unless it is a constant number, a size or a scalar input.
   std::optional<ScalarType> NumberType(const Argument& argument) const;
-  // Turns the scalar inputs within an argument into constants.
+  // Turns the scalar inputs and sizes within an argument into constants.
   void Pin(Argument& argument);
-  // The number that a tensor was filled with, if nothing can have changed it since. Else None.
-  Constant FillOf(const Tensor& tensor) const;
+  // Turns the scalar inputs within an argument into constants, and tensors into the ints that they
+  // are known to hold. That is a list where the argument is a vector, if `may_be_list`.
+  void ReadSizes(Argument& argument, bool may_be_list);
+  std::optional<Shape> ContentsOf(ValueId tensor) const;  // See contents.h.
+  // The float that a tensor was filled with, if nothing can have changed it since.
+  const double* FillOf(const Tensor& tensor) const;
+
+  // Puts a question to the worker's Paddle, under the op's modes.
+  absl::StatusOr<v1::InferenceResult> Ask(v1::InferenceRequest request);
 
   bool Equal(const Size& a, const Size& b) { return assumptions_.Equal(a, b); }
   bool Equal(const Shape& a, const Shape& b) { return assumptions_.Equal(a, b); }
   bool Less(const Size& a, const Size& b) { return assumptions_.Less(a, b); }
   int64_t Fix(const Size& size) { return assumptions_.Fix(size); }
-  bool IsEmpty(const Shape& shape) { return Equal(ElementCount(shape), 0); }
+  // Unlike the above, these are false where the answer could change, and assume nothing.
+  bool SurelyEqual(const Size& a, const Size& b) const;
+  bool SurelyLess(const Size& a, const Size& b) const;
+  bool IsEmpty(const Shape& shape);
   bool IsContiguous(const TensorMeta& meta);  // False if its strides are unknown.
 
   const Rule& rule() const { return leaf_->rule; }
@@ -69,10 +86,15 @@ class Context {
   Op& op() { return op_; }
   bool on_cpu() const { return place_ == "cpu"; }
 
+  Operand OperandOf(const Argument& argument) const;
   // Gives the op its form, under the rule's name for it.
   void Describe(std::initializer_list<std::string_view> operands, Attributes attributes = {});
   // Names the dtype that picks the kernel, if it is not that of the first tensor.
   void RunAs(DType dtype) { kernel_dtype_ = dtype; }
+
+  // Says that autograd records the op, where no signature tells.
+  void RecordGradient() { needs_gradient_ = true; }
+  void SetAmp(Amp amp) { new_amp_ = std::move(amp); }
 
   // Results. They need a gradient if an argument that one flows to does.
   Argument New(DType dtype, Shape shape);
@@ -99,9 +121,10 @@ class Context {
   bool Fits(Parameter::Type type, const Argument& argument) const;
   absl::Status FindPlace();
   absl::Status CheckKernel();
-  Operand OperandOf(const Argument& argument) const;
 
   const Builder& builder_;
+  Assumptions& assumptions_;
+  Inference& inference_;
   Op op_;
   const Leaf* leaf_ = nullptr;
   std::vector<Argument*> bound_;  // For each parameter; null where its fallback holds.
@@ -110,10 +133,10 @@ class Context {
   bool needs_gradient_ = false;
 
   // For the builder to take over.
-  Assumptions assumptions_;
   std::vector<ValueId> pins_;
   ValueId next_value_;
   Constant fill_;
+  std::optional<Amp> new_amp_;
   std::optional<ValueId> twin_of_;
 };
 

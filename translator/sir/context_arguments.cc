@@ -19,6 +19,10 @@ bool IsSmallInt(const Argument& argument) {
          *value <= std::numeric_limits<int32_t>::max();
 }
 
+bool IsSmallSize(const Argument& argument) {
+  return argument.kind == Argument::Kind::kSize || IsSmallInt(argument);
+}
+
 std::optional<std::string> PlaceOfArgument(const Argument& argument) {
   const auto* named = argument.constant.As<Constant::Named>();
   return named == nullptr ? std::nullopt : PlaceNamed(named->name);
@@ -73,13 +77,21 @@ absl::Status Context::Bind() {
 
 absl::Status Context::Accept(const Parameter& parameter, Argument& argument) {
   if (parameter.takes_none && argument.is_none()) return absl::OkStatus();
-  if (parameter.type > Type::kAny) Pin(argument);
+  if (parameter.type == Type::kIndex) {
+    for (Argument& item : argument.items) {
+      if (!IsTensor(item) || TensorOf(item).rank() == 0) ReadSizes(item, false);
+    }
+  } else if (parameter.type >= Type::kSize) {
+    ReadSizes(argument, parameter.type == Type::kSizes);
+  } else if (parameter.type > Type::kAny) {
+    Pin(argument);
+  }
   if (!Fits(parameter.type, argument)) {
     const std::string name(parameter.names[0]);
     bool holds_tensor = false;
     argument.ForEachValue([&](ValueId id) { holds_tensor |= builder_.is_tensor(id); });
     const bool is_size = parameter.type == Type::kInt || parameter.type == Type::kInts ||
-                         parameter.type == Type::kAxes;
+                         parameter.type == Type::kAxes || parameter.type >= Type::kSize;
     return holds_tensor && is_size ? DependsOnData("a tensor gives " + name)
                                    : NotSupported("this kind of " + name);
   }
@@ -120,6 +132,10 @@ bool Context::Fits(Type type, const Argument& argument) const {
       return DTypeOf(argument).has_value();
     case Type::kPlace:
       return PlaceOfArgument(argument).has_value();
+    case Type::kSize:
+      return IsSmallSize(argument);
+    case Type::kSizes:
+      return argument.is_sequence() && std::ranges::all_of(argument.items, IsSmallSize);
     case Type::kIndex:
       return argument.kind == Argument::Kind::kTuple;
   }
@@ -189,6 +205,12 @@ Ints Context::integers(std::string_view name) const {
   return values;
 }
 
+Shape Context::sizes(std::string_view name) const {
+  Shape sizes;
+  for (const Argument& item : argument(name).items) sizes.push_back(item.AsSize().value_or(0));
+  return sizes;
+}
+
 std::string_view Context::text(std::string_view name) const {
   const auto* value = argument(name).constant.As<Constant::Str>();
   return value != nullptr ? std::string_view(value->utf8) : std::string_view();
@@ -203,28 +225,52 @@ bool Context::IsTensor(const Argument& argument) const {
 }
 
 Tensor Context::TensorOf(const Argument& argument) const {
-  return {builder_.meta(argument.value), argument.value};
+  Tensor tensor{builder_.meta(argument.value), argument.value};
+  tensor.MapSizes([&](const Size& size) { return assumptions_.Simplify(size); });
+  return tensor;
 }
 
 std::optional<ScalarType> Context::NumberType(const Argument& argument) const {
   if (IsTensor(argument)) return std::nullopt;
   if (argument.is_value()) return builder_.values_[argument.value].scalar_type;
   if (argument.constant.Is<bool>()) return ScalarType::kBool;
-  if (argument.constant.Is<int64_t>()) return ScalarType::kInt;
+  if (argument.AsSize()) return ScalarType::kInt;
   if (argument.constant.Is<double>()) return ScalarType::kFloat;
   return std::nullopt;
 }
 
 void Context::Pin(Argument& argument) {
   for (Argument& item : argument.items) Pin(item);
+  if (argument.kind == Argument::Kind::kSize) argument = Argument::Of(Fix(argument.size));
   if (!argument.is_value() || IsTensor(argument)) return;
   pins_.push_back(argument.value);
   argument = Argument::Of(builder_.states_[argument.value].hint);
 }
 
-Constant Context::FillOf(const Tensor& tensor) const {
-  const Builder::State& state = builder_.states_[tensor.id];
-  return state.defined_at > builder_.last_write_at_ ? state.hint : Constant();
+void Context::ReadSizes(Argument& argument, bool may_be_list) {
+  for (Argument& item : argument.items) ReadSizes(item, false);
+  if (!argument.is_value()) return;
+  if (!IsTensor(argument)) return Pin(argument);
+  const TensorMeta& meta = builder_.meta(argument.value);
+  const std::optional<Shape> contents = ContentsOf(argument.value);
+  if (!contents || !IsInteger(meta.dtype) || meta.rank() > 1) return;
+  if (may_be_list && meta.rank() == 1) {
+    argument = Argument::List({});
+    for (const Size& size : *contents) argument.items.push_back(Argument::Of(size));
+  } else if (!may_be_list && contents->size() == 1) {
+    argument = Argument::Of(contents->front());
+  }
+}
+
+std::optional<Shape> Context::ContentsOf(ValueId tensor) const {
+  std::optional<Shape> contents = builder_.states_[tensor].contents;
+  if (!contents) return std::nullopt;
+  for (Size& size : *contents) size = assumptions_.Simplify(size);
+  return contents;
+}
+
+const double* Context::FillOf(const Tensor& tensor) const {
+  return builder_.states_[tensor.id].hint.As<double>();
 }
 
 }  // namespace sotd::sir

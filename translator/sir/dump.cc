@@ -18,6 +18,7 @@ std::string AttributeText(const Attribute& attribute) {
       Overloaded{
           [](const std::string& text) { return text; },
           [](const Ints& ints) { return absl::StrCat("[", absl::StrJoin(ints, ", "), "]"); },
+          [](const Shape& sizes) { return ToString(sizes); },
           [](auto number) { return Constant(number).ToString(); },
       },
       attribute);
@@ -32,7 +33,9 @@ std::string AxisText(const AxisIndex& axis) {
 std::string FormText(const Form& form) {
   std::vector<std::string> parts;
   for (const Operand& operand : form.operands) {
-    parts.push_back(operand.value ? ValuesText({*operand.value}) : operand.constant.ToString());
+    parts.push_back(operand.value  ? ValuesText({*operand.value})
+                    : operand.size ? operand.size->ToString()
+                                   : operand.constant.ToString());
   }
   for (const auto& [name, attribute] : form.attributes) {
     parts.push_back(absl::StrCat(name, "=", AttributeText(attribute)));
@@ -70,10 +73,17 @@ std::string OpText(const Op& op) {
 std::string Dump(const Graph& graph) {
   constexpr const char* kScalarTypes[] = {"bool", "int", "float"};
   std::string text = graph.grad_enabled ? "" : "no_grad\n";
+  if (graph.amp) absl::StrAppend(&text, "amp ", graph.amp->level, " ", graph.amp->dtype, "\n");
   for (ValueId id = 0; id < graph.input_count; ++id) {
     const Value& input = graph.values[id];
     const char* scalar_type = kScalarTypes[static_cast<int>(input.scalar_type)];
-    absl::StrAppend(&text, "%", id, ": ", input.meta ? input.meta->ToString() : scalar_type, "\n");
+    absl::StrAppend(&text, "%", id, ": ", input.meta ? input.meta->ToString() : scalar_type);
+    if (input.hint) absl::StrAppend(&text, " s", id);
+    if (input.least > -Range::kEndless) absl::StrAppend(&text, " >= ", input.least);
+    text += "\n";
+  }
+  for (const Assumptions::Item& item : graph.assumptions.items()) {
+    absl::StrAppend(&text, "assume ", item.ToString(), "\n");
   }
   for (const Op& op : graph.ops) absl::StrAppend(&text, OpText(op), "\n");
   return absl::StrCat(text, "return", graph.outputs.empty() ? "" : " ", ValuesText(graph.outputs),

@@ -14,14 +14,15 @@
 
 namespace sotd::sir {
 
-// A tensor, a scalar input, a constant number, or nothing (an optional tensor left out).
+// A tensor, a scalar input, a size, a constant number, or nothing (an optional tensor left out).
 struct Operand {
   std::optional<ValueId> value;    // Of a tensor or a scalar input.
   std::optional<TensorMeta> meta;  // Of a tensor, just before the op.
-  Constant constant;               // A bool, int or float if there is no value; else None.
+  Constant constant;               // A bool, int or float; else None.
+  std::optional<Size> size;        // Of an int that is not a constant.
 
   bool is_tensor() const { return meta.has_value(); }
-  bool is_absent() const { return !value && constant.Is<Constant::None>(); }
+  bool is_absent() const { return !value && !size && constant.Is<Constant::None>(); }
 };
 
 // One entry of a basic index. The entries but kInsert match the tensor's axes one to one.
@@ -39,7 +40,7 @@ struct AxisIndex {
 };
 
 using Ints = std::vector<int64_t>;
-using Attribute = std::variant<bool, int64_t, double, std::string, Ints>;
+using Attribute = std::variant<bool, int64_t, double, std::string, Ints, Shape>;
 
 // What a call computes, however it was spelled. docs/sir.md lists the forms. Sizes and dtypes that
 // the result's meta tells are not repeated here.

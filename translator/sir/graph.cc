@@ -1,7 +1,6 @@
 #include "translator/sir/graph.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
@@ -32,17 +31,31 @@ Constant SomeScalar(v1::Graph::ScalarType type) {
   return type == v1::Graph::INT ? Constant::Int(1) : Constant::Float(1);
 }
 
+absl::Status AddInput(const v1::Graph::Input& input, Builder& builder) {
+  if (input.has_tensor()) {
+    ASSIGN_OR_RETURN(TensorMeta meta, TensorMeta::FromProto(input.tensor()));
+    RETURN_IF_ERROR(builder.Hint(meta));
+    builder.AddTensorInput(std::move(meta));
+  } else if (input.has_symbol()) {
+    const int64_t hint = input.symbol().hint();
+    if (hint < input.symbol().least()) return absl::DataLossError("a hint is out of bounds");
+    const ValueId symbol = builder.AddScalarInput(Constant::Int(hint));
+    builder.assumptions().AtLeast(Size::Symbol(symbol, hint), input.symbol().least());
+  } else {
+    builder.AddScalarInput(SomeScalar(input.scalar()));
+  }
+  return absl::OkStatus();
+}
+
 absl::StatusOr<Graph> Rebuild(const v1::Graph& proto) {
   RecordedInference inference(proto);
   Builder builder(proto.grad_enabled(), inference);
-  for (const v1::Graph::Input& input : proto.inputs()) {
-    if (input.has_tensor()) {
-      ASSIGN_OR_RETURN(TensorMeta meta, TensorMeta::FromProto(input.tensor()));
-      builder.AddTensorInput(std::move(meta));
-    } else {
-      builder.AddScalarInput(SomeScalar(input.scalar()));
-    }
+  Graph graph{.grad_enabled = proto.grad_enabled()};
+  if (proto.has_amp()) {
+    ASSIGN_OR_RETURN(graph.amp, Amp::FromConstant(Constant::FromProto(proto.amp())));
+    builder.AssumeAmp(*graph.amp);
   }
+  for (const v1::Graph::Input& input : proto.inputs()) RETURN_IF_ERROR(AddInput(input, builder));
   for (const v1::LeafCall& call : proto.calls()) {
     std::vector<Argument> arguments;
     for (const v1::Argument& item : call.arguments())
@@ -55,15 +68,18 @@ absl::StatusOr<Graph> Rebuild(const v1::Graph& proto) {
     }
   }
   if (!builder.pinned().empty()) return absl::DataLossError("a call needs a scalar's value");
-  const std::vector<ValueId> outputs(proto.outputs().begin(), proto.outputs().end());
-  if (std::ranges::any_of(outputs, [&](ValueId id) { return id >= builder.value_count(); })) {
+  graph.outputs.assign(proto.outputs().begin(), proto.outputs().end());
+  if (std::ranges::any_of(graph.outputs, [&](ValueId id) { return id >= builder.value_count(); })) {
     return absl::DataLossError("an output is not defined");
   }
-  Builder::Finished finished = builder.Finish(outputs);
-  std::vector<ValueId> in_order(proto.inputs_size());
-  std::iota(in_order.begin(), in_order.end(), 0);
-  if (finished.inputs != in_order) return absl::DataLossError("its inputs are out of order");
-  return std::move(finished.graph);
+  graph.input_count = proto.inputs_size();
+  std::move(builder).MoveInto(graph);
+  for (int id = 0; id < proto.inputs_size(); ++id) {
+    if (!proto.inputs(id).has_symbol()) continue;
+    graph.values[id].hint = proto.inputs(id).symbol().hint();
+    graph.values[id].least = proto.inputs(id).symbol().least();
+  }
+  return graph;
 }
 
 }  // namespace
@@ -76,11 +92,14 @@ absl::StatusOr<Graph> Graph::FromProto(const v1::Graph& proto) {
 
 void Graph::ToProto(v1::Graph* proto) const {
   proto->set_grad_enabled(grad_enabled);
-
+  if (amp) amp->ToConstant().ToProto(proto->mutable_amp());
   for (ValueId id = 0; id < input_count; ++id) {
     v1::Graph::Input* input = proto->add_inputs();
     if (const std::optional<TensorMeta>& meta = values[id].meta) {
       meta->ToProto(input->mutable_tensor());
+    } else if (const std::optional<int64_t>& hint = values[id].hint) {
+      input->mutable_symbol()->set_hint(*hint);
+      input->mutable_symbol()->set_least(values[id].least);
     } else {
       input->set_scalar(static_cast<v1::Graph::ScalarType>(values[id].scalar_type));
     }
@@ -91,14 +110,24 @@ void Graph::ToProto(v1::Graph* proto) const {
     for (const Argument& argument : op.arguments) argument.ToProto(call->add_arguments());
     for (const std::string& keyword : op.keywords) call->add_keywords(keyword);
     op.result.ToProto(call->mutable_result());
-    if (!op.inference.empty()) proto->add_inferences(op.inference);
+    for (const std::string& answer : op.inferences) proto->add_inferences(answer);
   }
   for (const ValueId output : outputs) proto->add_outputs(output);
+  for (const Assumptions::Item& item : assumptions.items()) {
+    v1::Graph::Assumption* assumption = proto->add_assumptions();
+    item.left.ToProto(assumption->mutable_left());
+    item.right.ToProto(assumption->mutable_right());
+    assumption->set_is_less(item.relation == Assumptions::Relation::kLess);
+    assumption->set_holds(item.holds);
+  }
 }
 
 Digest DigestOf(const Graph& graph) {
   v1::Graph proto;
   graph.ToProto(&proto);
+  for (v1::Graph::Input& input : *proto.mutable_inputs()) {
+    if (input.has_symbol()) input.mutable_symbol()->clear_hint();
+  }
   return sotd::DigestOf(CanonicalBytes(proto));
 }
 

@@ -7,7 +7,9 @@
 
 #include "absl/status/statusor.h"
 #include "base/digest.h"
+#include "translator/sir/amp.h"
 #include "translator/sir/argument.h"
+#include "translator/sir/assumptions.h"
 #include "translator/sir/form.h"
 #include "translator/sir/meta.h"
 
@@ -22,6 +24,8 @@ enum class ScalarType : uint8_t { kBool, kInt, kFloat };
 struct Value {
   std::optional<TensorMeta> meta;  // Of a tensor, when it is defined. Ops may change it later.
   ScalarType scalar_type = ScalarType::kInt;  // Of any other value.
+  std::optional<int64_t> hint;                // Of an int that is a symbol.
+  int64_t least = -Range::kEndless;           // Likewise.
 };
 
 // A tensor that an op returns or changes.
@@ -47,24 +51,26 @@ struct Op {
   bool grad_enabled = true;     // The grad mode that it runs under.
   bool is_random = false;       // It may draw from Paddle's generator.
   bool can_raise = false;       // On bad data.
-  std::string inference;        // The serialized v1.InferenceResult, for an op without a rule.
+  std::vector<std::string> inferences;  // The serialized v1.InferenceResults that it needed.
 };
 
 // Leaf calls in eager's order. The inputs are the first values; two of them may share storage.
 struct Graph {
   bool grad_enabled = true;  // At entry.
+  std::optional<Amp> amp;    // At entry, if it is on.
 
   uint32_t input_count = 0;
   std::vector<Value> values;
   std::vector<Op> ops;
   std::vector<ValueId> outputs;
+  Assumptions assumptions;  // They hold in every call, and include the symbols' bounds.
 
   // Runs the rules again, so whatever the bytes were, the result is a consistent graph.
   static absl::StatusOr<Graph> FromProto(const v1::Graph& proto);
   void ToProto(v1::Graph* proto) const;
 };
 
-// The digest of the graph's canonical bytes.
+// The digest of the graph's canonical bytes, without the hints.
 Digest DigestOf(const Graph& graph);
 
 // Stable text, one line for each input and op.

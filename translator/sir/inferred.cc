@@ -118,7 +118,6 @@ Argument Localized(Argument argument, std::vector<ValueId>& tensors) {
 v1::InferenceRequest RequestFor(Context& call, std::string_view name,
                                 std::vector<ValueId>& tensors) {
   v1::InferenceRequest request;
-  request.set_grad_enabled(call.op().grad_enabled);
   v1::LeafCall& leaf_call = *request.mutable_call();
   leaf_call.set_callee("ops." + std::string(name));
   for (const std::string& keyword : call.op().keywords) leaf_call.add_keywords(keyword);
@@ -159,14 +158,16 @@ absl::Status DefineResults(Context& call, const v1::InferenceResult& answer,
     return absl::InvalidArgumentError("a malformed inference");
   }
   ASSIGN_OR_RETURN(TensorMeta meta, TensorMeta::FromProto(answer.tensors(index)));
+  if (!AreConstants(meta.shape)) return absl::InvalidArgumentError("a malformed inference");
   if (call.IsEmpty(meta.shape)) return NotSupported("an empty tensor");
+  if (!meta.stop_gradient) call.RecordGradient();
   pattern = call.Define(std::move(meta), aliases);
   return absl::OkStatus();
 }
 
 }  // namespace
 
-absl::Status Infer(Context& call, Inference& inference) {
+absl::Status Infer(Context& call) {
   Op& op = call.op();
   std::string_view name = OpName(op.callee);
   const bool in_place = name.ends_with('_');
@@ -178,11 +179,7 @@ absl::Status Infer(Context& call, Inference& inference) {
   if (std::ranges::count(kShapedByData, name) > 0) return DependsOnData("the shape of its result");
 
   std::vector<ValueId> tensors;
-  ASSIGN_OR_RETURN(op.inference, inference.Infer(CanonicalBytes(RequestFor(call, name, tensors))));
-  v1::InferenceResult answer;
-  if (!answer.ParseFromString(op.inference)) {
-    return absl::InvalidArgumentError("a malformed inference");
-  }
+  ASSIGN_OR_RETURN(const v1::InferenceResult answer, call.Ask(RequestFor(call, name, tensors)));
   RETURN_IF_ERROR(StatusOfAnswer(answer));
   op.result = Argument::FromProto(answer.result());
   RETURN_IF_ERROR(DefineResults(call, answer, tensors, op.result));

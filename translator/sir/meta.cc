@@ -3,7 +3,6 @@
 #include <array>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
 #include "sotd/v1/sir.pb.h"
 
 namespace sotd::sir {
@@ -40,13 +39,27 @@ std::optional<Shape> ShapeOfTuple(const Constant& constant) {
   return shape;
 }
 
-std::string ShapeText(const Shape& shape) {
-  const auto format = [](std::string* out, const Size& size) { *out += size.ToString(); };
-  return absl::StrCat("[", absl::StrJoin(shape, ", ", format), "]");
+using StoredConstants = google::protobuf::RepeatedField<int64_t>;
+using StoredSizes = google::protobuf::RepeatedPtrField<v1::Size>;
+
+Shape LoadShape(const StoredConstants& constants, const StoredSizes& sizes) {
+  Shape shape(constants.begin(), constants.end());
+  for (const v1::Size& size : sizes) shape.push_back(Size::FromProto(size));
+  return shape;
+}
+
+void StoreShape(const Shape& shape, StoredConstants* constants, StoredSizes* sizes) {
+  if (AreConstants(shape)) {
+    for (const Size& size : shape) constants->Add(size.hint());
+  } else {
+    for (const Size& size : shape) size.ToProto(sizes->Add());
+  }
 }
 
 absl::StatusOr<TensorMeta> Checked(TensorMeta meta) {
-  if (!IsPossible(meta.shape)) return absl::UnimplementedError("a tensor of an impossible shape");
+  if (AreConstants(meta.shape) && !IsPossible(meta.shape)) {
+    return absl::UnimplementedError("a tensor of an impossible shape");
+  }
   const bool has_strides = meta.strides && meta.strides->size() == meta.shape.size();
   if (!has_strides) meta.strides.reset();
   return meta;
@@ -55,6 +68,11 @@ absl::StatusOr<TensorMeta> Checked(TensorMeta meta) {
 }  // namespace
 
 std::string_view NameOf(DType dtype) { return kDTypeNames[static_cast<size_t>(dtype)].name; }
+
+int ByteCount(DType dtype) {
+  constexpr std::array kBytes = {1, 1, 1, 2, 4, 8, 2, 2, 4, 8, 8, 16};
+  return kBytes[static_cast<size_t>(dtype)];
+}
 
 std::optional<DType> DTypeNamed(std::string_view name) {
   const bool is_var_type = name.starts_with("VarType.");
@@ -94,31 +112,45 @@ absl::StatusOr<TensorMeta> TensorMeta::FromConstant(const Constant& tuple) {
 absl::StatusOr<TensorMeta> TensorMeta::FromProto(const v1::TensorMeta& proto) {
   const std::optional<DType> dtype = DTypeNamed(proto.dtype());
   if (!dtype) return absl::UnimplementedError("a tensor of an unknown dtype");
-  TensorMeta meta{*dtype, Shape(proto.shape().begin(), proto.shape().end()), std::nullopt,
+  TensorMeta meta{*dtype, LoadShape(proto.shape(), proto.sizes()), std::nullopt,
                   proto.stop_gradient(), proto.place()};
   if (proto.has_strides()) {
-    meta.strides.emplace(proto.strides().items().begin(), proto.strides().items().end());
+    meta.strides = LoadShape(proto.strides().items(), proto.strides().sizes());
   }
   return Checked(std::move(meta));
 }
 
 void TensorMeta::ToProto(v1::TensorMeta* proto) const {
   proto->set_dtype(std::string(NameOf(dtype)));
-  for (const Size& size : shape) proto->add_shape(size.hint());
+  StoreShape(shape, proto->mutable_shape(), proto->mutable_sizes());
   if (strides) {
     v1::TensorMeta::Strides* out = proto->mutable_strides();
-    for (const Size& stride : *strides) out->add_items(stride.hint());
+    StoreShape(*strides, out->mutable_items(), out->mutable_sizes());
   }
   proto->set_stop_gradient(stop_gradient);
   proto->set_place(place);
 }
 
+bool TensorMeta::IsSurelyContiguous() const { return strides == ContiguousStrides(shape); }
+
+void TensorMeta::MapSizes(absl::FunctionRef<Size(const Size&)> map) {
+  for (Size& size : shape) size = map(size);
+  if (!strides) return;
+  for (Size& stride : *strides) stride = map(stride);
+}
+
+void TensorMeta::ForEachSymbol(absl::FunctionRef<void(const Size&)> visit) const {
+  for (const Size& size : shape) size.ForEachSymbol(visit);
+  if (!strides) return;
+  for (const Size& stride : *strides) stride.ForEachSymbol(visit);
+}
+
 std::string TensorMeta::ToString() const {
-  std::string text = std::string(NameOf(dtype)) + ShapeText(shape);
+  std::string text = std::string(NameOf(dtype)) + sir::ToString(shape);
   if (!strides) {
     text += " strides ?";
-  } else if (ShapeText(*strides) != ShapeText(ContiguousStrides(shape))) {
-    text += " strides " + ShapeText(*strides);
+  } else if (*strides != ContiguousStrides(shape)) {
+    text += " strides " + sir::ToString(*strides);
   }
   if (!stop_gradient) text += " grad";
   if (place != "cpu") text += " on " + place;

@@ -31,6 +31,7 @@ enum class DType : uint8_t {
 };
 
 std::string_view NameOf(DType dtype);  // "float32"
+int ByteCount(DType dtype);
 // Takes "float32", "dtype.float32" or "VarType.FP32".
 std::optional<DType> DTypeNamed(std::string_view name);
 // "cpu", of "Place.cpu" or "CPUPlace.cpu".
@@ -50,9 +51,14 @@ struct TensorMeta {
 
   // From the tuple (dtype, shape, strides, stop_gradient, place) that READ_META gives.
   static absl::StatusOr<TensorMeta> FromConstant(const Constant& tuple);
+  // Its sizes have no hints.
   static absl::StatusOr<TensorMeta> FromProto(const v1::TensorMeta& proto);
-  void ToProto(v1::TensorMeta* proto) const;  // The stored form has only the hints of sizes.
+  void ToProto(v1::TensorMeta* proto) const;
 
+  void MapSizes(absl::FunctionRef<Size(const Size&)> map);
+  void ForEachSymbol(absl::FunctionRef<void(const Size&)> visit) const;
+
+  bool IsSurelyContiguous() const;
   int rank() const { return static_cast<int>(shape.size()); }
   std::string ToString() const;
 };

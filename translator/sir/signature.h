@@ -25,6 +25,9 @@ struct Parameter {
     kStr,
     kDType,
     kPlace,
+    // Sizes in the ones above are fixed. In the rest they stay, and so do those that tensors hold.
+    kSize,
+    kSizes,  // A list or tuple.
     kIndex,  // A tuple. No gradient flows to its tensors.
   };
 

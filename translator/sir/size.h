@@ -1,41 +1,82 @@
 #pragma once
 
+#include <compare>
 #include <cstdint>
 #include <memory>
 #include <string>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
+
+namespace sotd::v1 {
+class Size;
+}
+
 namespace sotd::sir {
 
-// A length, stride or offset: a constant, or an expression over symbols.
+// One Python object: a tensor, or a scalar that is an input of the graph.
+using ValueId = uint32_t;
+
+// A length, stride, offset or other int: a polynomial over symbols and floor divisions, in a
+// canonical form. A symbol is an int input of the graph.
 //
-// Sizes cannot be compared directly, because the outcome for a symbol holds only for today's value.
-// Compare them through Assumptions, which remembers what has to be guarded.
+// `==` tells whether two sizes are the same expression. Any other question has an answer that may
+// hold only for today's values, so it goes through Assumptions.
 class Size {
  public:
   enum class Kind : uint8_t { kConstant, kSymbol, kAdd, kSubtract, kMultiply, kFloorDivide };
+  struct Term {
+    int64_t coefficient;
+    std::vector<Size> factors;  // Symbols and floor divisions, sorted. None in the constant term.
+  };
+  // An arbitrary total order of expressions, for sorted containers.
+  struct Order {
+    bool operator()(const Size& a, const Size& b) const { return std::is_lt(Compare(a, b)); }
+  };
+  using Substitution = absl::FunctionRef<Size(const Size& symbol)>;
 
   Size(int64_t constant = 0) : hint_(constant) {}  // NOLINT(google-explicit-constructor)
-  static Size Symbol(int number, int64_t hint);
-  // Folds constants. Arithmetic saturates, and a division by zero gives zero.
+  static Size Symbol(ValueId input, int64_t hint);
+  // Constants saturate, and a division by zero gives zero. A divisor is taken not to be zero, so
+  // `a * b / b` is `a`.
   static Size Combine(Kind kind, const Size& left, const Size& right);
+  static Size Sum(std::vector<Term> terms);
+
+  // The stored form has no hints, so those of the symbols are zero.
+  static Size FromProto(const v1::Size& proto);
+  void ToProto(v1::Size* proto) const;
 
   // The value in the call that is being translated. Of a constant, its value.
   int64_t hint() const { return hint_; }
   bool is_constant() const { return node_ == nullptr; }
+  // False if the expression outgrew the limits in size.cc, and only its hint and symbols are left.
+  // Such a size cannot be walked or stored. The builder neither takes nor gives one.
+  bool is_exact() const;
+
+  // As a tree.
   Kind kind() const;
-  int symbol() const;        // Of a kSymbol.
-  const Size& left() const;  // Of an arithmetic kind.
-  const Size& right() const;
+  ValueId symbol() const;  // Of a kSymbol.
+  Size left() const;       // Of an arithmetic kind.
+  Size right() const;
+  // As a polynomial, from the highest degree down. Zero has no terms.
+  std::vector<Term> terms() const;
+
+  void ForEachSymbol(absl::FunctionRef<void(const Size& symbol)> visit) const;
+  Size Substitute(Substitution replacement) const;
   std::string ToString() const;
 
+  friend bool operator==(const Size& a, const Size& b) { return std::is_eq(Compare(a, b)); }
   friend Size operator+(const Size& a, const Size& b) { return Combine(Kind::kAdd, a, b); }
   friend Size operator-(const Size& a, const Size& b) { return Combine(Kind::kSubtract, a, b); }
   friend Size operator*(const Size& a, const Size& b) { return Combine(Kind::kMultiply, a, b); }
   friend Size operator/(const Size& a, const Size& b) { return Combine(Kind::kFloorDivide, a, b); }
+  friend Size operator%(const Size& a, const Size& b) { return a - a / b * b; }
 
  private:
   struct Node;
+  struct Algebra;
+
+  static std::strong_ordering Compare(const Size& a, const Size& b);
 
   int64_t hint_;
   std::shared_ptr<const Node> node_;
@@ -44,34 +85,8 @@ class Size {
 using Shape = std::vector<Size>;
 
 std::vector<int64_t> Hints(const Shape& shape);
+bool AreConstants(const Shape& shape);
 Size ElementCount(const Shape& shape);
-
-// Answers questions about sizes by their hints, and keeps each answer that could change.
-class Assumptions {
- public:
-  enum class Relation : uint8_t { kEqual, kLess };
-  struct Item {
-    Size left;
-    Relation relation;
-    Size right;
-    bool holds;
-  };
-
-  bool Equal(const Size& a, const Size& b) { return Decide(a, Relation::kEqual, b); }
-  bool Less(const Size& a, const Size& b) { return Decide(a, Relation::kLess, b); }
-  bool Equal(const Shape& a, const Shape& b);
-  // Assumes that the size keeps its value.
-  int64_t Fix(const Size& size);
-
-  void Append(const Assumptions& more) {
-    items_.insert(items_.end(), more.items_.begin(), more.items_.end());
-  }
-  const std::vector<Item>& items() const { return items_; }
-
- private:
-  bool Decide(const Size& left, Relation relation, const Size& right);
-
-  std::vector<Item> items_;
-};
+std::string ToString(const Shape& shape);  // "[s0, 3]"
 
 }  // namespace sotd::sir

@@ -19,6 +19,11 @@ LeafCall::Pattern::Pattern(const Message& argument, size_t slot_count) {
     slot = argument.Index("value", slot_count);
     return;
   }
+  if (name == "size") {
+    kind = Kind::kSize;
+    size = Size(argument.Child("size"), slot_count);
+    return;
+  }
   kind = name == "list" ? Kind::kList : name == "tuple" ? Kind::kTuple : Kind::kSlice;
   for (const Message& item : argument.Child(name.c_str()).Children("items")) {
     items.emplace_back(item, slot_count);
@@ -38,13 +43,14 @@ LeafCall::Pattern::Pattern(const Message& argument, size_t slot_count) {
 Ref LeafCall::Pattern::Build(std::span<const Ref> slots) const {
   if (kind == Kind::kConstant) return constant;
   if (kind == Kind::kSlot) return Ref::Borrow(SlotAt(slots, slot));
+  if (kind == Kind::kSize) return Ref::Checked(PyLong_FromLongLong(size.Evaluate(slots)));
   if (kind == Kind::kSlice) {
     return Ref::Checked(PySlice_New(items[0].Build(slots).get(), items[1].Build(slots).get(),
                                     items[2].Build(slots).get()));
   }
-  const Py_ssize_t size = std::ssize(items);
-  Ref sequence = Ref::Checked(kind == Kind::kList ? PyList_New(size) : PyTuple_New(size));
-  for (Py_ssize_t i = 0; i < size; ++i) {
+  const Py_ssize_t count = std::ssize(items);
+  Ref sequence = Ref::Checked(kind == Kind::kList ? PyList_New(count) : PyTuple_New(count));
+  for (Py_ssize_t i = 0; i < count; ++i) {
     PySequence_Fast_ITEMS(sequence.get())[i] = items[i].Build(slots).release();
   }
   return sequence;

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "client_py/native/plan/message.h"
+#include "client_py/native/plan/size.h"
 #include "client_py/native/python.h"
 
 namespace sotd::native {
@@ -22,7 +23,7 @@ class LeafCall {
  private:
   // A v1.Argument: it builds an argument from slots, or takes a result apart into them.
   struct Pattern {
-    enum class Kind : uint8_t { kConstant, kSlot, kList, kTuple, kSlice };
+    enum class Kind : uint8_t { kConstant, kSlot, kSize, kList, kTuple, kSlice };
 
     Pattern(const Message& argument, size_t slot_count);
     Ref Build(std::span<const Ref> slots) const;
@@ -31,6 +32,7 @@ class LeafCall {
     Kind kind = Kind::kConstant;
     size_t slot = 0;
     Ref constant;
+    Size size;
     std::vector<Pattern> items;
   };
 

@@ -41,6 +41,7 @@ Plan::Plan(const Message& plan)
       saved_inputs_(plan.Child("undo").Indexes("inputs", input_count_)),
       saves_random_state_(plan.Child("undo").Bool("random_state")),
       saves_grad_mode_(plan.Child("undo").Bool("grad_mode")),
+      saves_amp_(plan.Child("undo").Bool("amp")),
       input_spans_(plan.Children("input_spans"), input_count_) {
   const std::shared_ptr<const SharedObject> kernels = LoadKernels(plan);
   const std::string backend = native_op_count_ > 0 ? "native plan" : "replay plan";
@@ -61,12 +62,13 @@ Plan::Plan(const Message& plan)
 }
 
 Ref Plan::TakeCheckpoint(std::span<PyObject* const> inputs) const {
-  if (saved_inputs_.empty() && !saves_random_state_ && !saves_grad_mode_) return {};
+  if (saved_inputs_.empty() && !saves_random_state_ && !saves_grad_mode_ && !saves_amp_) return {};
   const Ref tensors = Ref::Checked(PyTuple_New(std::ssize(saved_inputs_)));
   for (size_t i = 0; i < saved_inputs_.size(); ++i) {
     PyTuple_SET_ITEM(tensors.get(), i, Py_NewRef(inputs[saved_inputs_[i]]));
   }
-  return CallHelper("Checkpoint", tensors.get(), saves_random_state_ ? Py_True : Py_False);
+  return CallHelper("Checkpoint", tensors.get(), saves_random_state_ ? Py_True : Py_False,
+                    saves_amp_ ? Py_True : Py_False);
 }
 
 Plan::Outcome Plan::Run(std::span<PyObject* const> inputs, std::vector<Ref>& outputs) const {
@@ -96,16 +98,16 @@ Plan::Outcome Plan::Run(std::span<PyObject* const> inputs, std::vector<Ref>& out
   } catch (const PythonError&) {
     const bool undoes = !committed && PyErr_ExceptionMatches(PyExc_Exception) != 0;
     // Either way, eager would leave its `no_grad` blocks.
-    Restore(checkpoint, undoes ? "restore" : "restore_grad_mode");
+    Restore(checkpoint, undoes ? "restore" : "restore_modes");
     if (!undoes) throw;
     PyErr_Clear();
     return Outcome::kRaised;
   } catch (const std::bad_alloc&) {
-    Restore(checkpoint, committed ? "restore_grad_mode" : "restore");
+    Restore(checkpoint, committed ? "restore_modes" : "restore");
     if (committed) throw;
     return Outcome::kRaised;
   } catch (const std::runtime_error& fault) {
-    Restore(checkpoint, committed ? "restore_grad_mode" : "restore");
+    Restore(checkpoint, committed ? "restore_modes" : "restore");
     CallHelper("report_fault", Ref::Checked(PyUnicode_FromString(fault.what())).get());
     if (committed) throw;
     return Outcome::kFaulty;

@@ -59,6 +59,7 @@ class Plan {
   std::vector<size_t> saved_inputs_;
   bool saves_random_state_;
   bool saves_grad_mode_;
+  bool saves_amp_;
   InputSpans input_spans_;
 };
 

@@ -37,8 +37,10 @@ Results Index(Site& site) {
 }
 
 Results Tile(Site& site) {
-  const Dims repeats = site.Ints("repeats");
   const Dims shape = site.ResultShape();
+  Dims repeats = site[0].shape();
+  repeats.insert(repeats.begin(), shape.size() - repeats.size(), 1);
+  for (size_t axis = 0; axis < shape.size(); ++axis) repeats[axis] = shape[axis] / repeats[axis];
   Dims once;
   Dims repeated;
   for (size_t axis = 0; axis < shape.size(); ++axis) {

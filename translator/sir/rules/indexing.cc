@@ -27,12 +27,13 @@ bool IsEllipsis(const Argument& item) {
 }
 
 // Python's meaning of start:stop:step.
-AxisIndex RangeOf(Context& call, const Size& size, std::optional<int64_t> start,
-                  std::optional<int64_t> stop, int64_t step) {
+AxisIndex RangeOf(Context& call, const Size& size, const std::optional<Size>& start,
+                  const std::optional<Size>& stop, int64_t step) {
   const Size lowest = step > 0 ? 0 : -1;
   const Size highest = size + lowest;
-  const auto clamp = [&](int64_t bound) {
-    const Size position = bound < 0 ? size + bound : bound;
+  const auto clamp = [&](const Size& bound) {
+    const Size position = call.Less(bound, 0) ? size + bound : bound;
+    if (call.SurelyLess(highest, position + 1)) return highest;
     return call.Less(position, lowest) ? lowest : call.Less(highest, position) ? highest : position;
   };
   const Size first = start ? clamp(*start) : step > 0 ? lowest : highest;
@@ -45,26 +46,25 @@ AxisIndex RangeOf(Context& call, const Size& size, std::optional<int64_t> start,
 
 absl::StatusOr<AxisIndex> SliceOf(Context& call, const Size& size, const Argument& slice) {
   constexpr int64_t kLargestBound = (int64_t{1} << 31) - 1;
-  std::optional<int64_t> bounds[3];
+  std::optional<Size> bounds[3];
   for (int i = 0; i < 3; ++i) {
     const Argument& bound = slice.items[i];
     if (bound.is_value()) return DependsOnData("a tensor bounds a slice");
     if (bound.is_none()) continue;
-    const int64_t* value = bound.constant.As<int64_t>();
-    if (value == nullptr || *value > kLargestBound || *value < -kLargestBound) {
+    bounds[i] = bound.AsSize();
+    if (!bounds[i] || bounds[i]->hint() > kLargestBound || bounds[i]->hint() < -kLargestBound) {
       return NotSupported("such a bound of a slice");
     }
-    bounds[i] = *value;
   }
-  const int64_t step = bounds[2].value_or(1);
+  const int64_t step = call.Fix(bounds[2].value_or(1));
   if (step == 0) return WouldRaise("the step of a slice is zero");
   AxisIndex range = RangeOf(call, size, bounds[0], bounds[1], step);
   if (step != 1 && call.Equal(range.size, 0)) return NotSupported("an empty slice with a step");
   return range;
 }
 
-absl::StatusOr<AxisIndex> PositionOf(Context& call, const Size& size, int64_t position) {
-  const Size start = position < 0 ? size + position : position;
+absl::StatusOr<AxisIndex> PositionOf(Context& call, const Size& size, const Size& position) {
+  const Size start = call.Less(position, 0) ? size + position : position;
   if (call.Less(start, 0) || !call.Less(start, size)) return WouldRaise("an index is out of range");
   return AxisIndex{.kind = IndexKind::kDrop, .start = start};
 }
@@ -124,9 +124,8 @@ absl::StatusOr<ParsedIndex> ParseIndex(Context& call, const Tensor& x) {
       index.is_whole = false;
     } else if (item.kind == Argument::Kind::kSlice) {
       ASSIGN_OR_RETURN(const AxisIndex range, SliceOf(call, x.shape[axis], item));
-      index.is_whole &= range.step == 1 && call.Equal(range.size, x.shape[axis]);
       index.basic.push_back(range);
-    } else if (const int64_t* position = item.constant.As<int64_t>()) {
+    } else if (const std::optional<Size> position = item.AsSize()) {
       ASSIGN_OR_RETURN(const AxisIndex entry, PositionOf(call, x.shape[axis], *position));
       index.basic.push_back(entry);
       index.is_whole = false;
@@ -138,6 +137,11 @@ absl::StatusOr<ParsedIndex> ParseIndex(Context& call, const Tensor& x) {
     axis += AxesTakenBy(call, item);
   }
   keep_untouched();
+  const auto is_unstepped = [](const AxisIndex& entry) { return entry.step == 1; };
+  Shape kept;
+  for (const AxisIndex& entry : index.basic) kept.push_back(entry.size);
+  index.is_whole =
+      index.is_whole && std::ranges::all_of(index.basic, is_unstepped) && call.Equal(kept, x.shape);
   return index;
 }
 
@@ -250,8 +254,8 @@ Outcome SetItem(Context& call) {
 Outcome SliceAxes(Context& call) {
   const Tensor x = call.tensor("x");
   const Ints axes = call.integers("axes");
-  const Ints starts = call.integers("starts");
-  const Ints ends = call.integers("ends");
+  const Shape starts = call.sizes("starts");
+  const Shape ends = call.sizes("ends");
   if (starts.size() != axes.size() || ends.size() != axes.size()) {
     return WouldRaise("each axis needs two bounds");
   }
@@ -275,8 +279,8 @@ std::vector<Rule> IndexingRules() {
        kPlain | kHalves | Only(DType::kUint8), kEmptyToo, "index"},
       {"Tensor._setitem_dygraph", "Tensor x, index index, any value", SetItem, kPlain, 0,
        "set_index"},
-      {"slice", "Tensor x, ints axes, ints starts, ints ends, ints flags, ints dropped", SliceAxes,
-       kEvery, 0, "index"},
+      {"slice", "Tensor x, ints axes, sizes starts, sizes ends, ints flags, ints dropped",
+       SliceAxes, kEvery, 0, "index"},
   };
 }
 

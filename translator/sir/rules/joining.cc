@@ -69,12 +69,18 @@ Outcome SplitEvenly(Context& call) {
 Outcome Split(Context& call) {
   const Tensor x = call.tensor("x");
   ASSIGN_OR_RETURN(const int64_t axis, Axis(call.integer("axis"), x.rank()));
-  const Ints sections = call.integers("sections");
-  Shape sizes = ShapeOf(sections);
+  Shape sizes = call.sizes("sections");
   Size rest = x.shape[axis];
-  for (const int64_t section : sections) rest = rest - std::max<int64_t>(section, 0);
-  if (const auto open = std::ranges::find(sections, -1); open != sections.end()) {
-    sizes[open - sections.begin()] = rest;
+  Size* open = nullptr;
+  for (Size& size : sizes) {
+    if (!call.Less(size, 0)) {
+      rest = rest - size;
+    } else if (open == nullptr && call.Equal(size, -1)) {
+      open = &size;
+    }
+  }
+  if (open != nullptr) {
+    *open = rest;
   } else if (!call.Equal(rest, 0)) {
     return WouldRaise("the sections do not add up");
   }
@@ -110,11 +116,10 @@ Outcome ExpandTo(Context& call, const Shape& target) {
 
 Outcome Expand(Context& call) {
   const Tensor x = call.tensor("x");
-  const Ints wanted = call.integers("shape");
-  Shape target = ShapeOf(wanted);
-  const int64_t added = std::ssize(wanted) - x.rank();
-  for (int64_t axis = std::max<int64_t>(added, 0); axis < std::ssize(wanted); ++axis) {
-    if (wanted[axis] == -1) target[axis] = x.shape[axis - added];
+  Shape target = call.sizes("shape");
+  const int64_t added = std::ssize(target) - x.rank();
+  for (int64_t axis = std::max<int64_t>(added, 0); axis < std::ssize(target); ++axis) {
+    if (call.Equal(target[axis], -1)) target[axis] = x.shape[axis - added];
   }
   return ExpandTo(call, target);
 }
@@ -123,21 +128,21 @@ Outcome ExpandAs(Context& call) { return ExpandTo(call, call.tensor("y").shape);
 
 Outcome Tile(Context& call) {
   Tensor x = call.tensor("x");
-  Ints repeats = call.integers("repeats");
-  if (!repeats.empty() && std::ranges::min(repeats) < 1) return NotSupported("too few repeats");
+  Shape repeats = call.sizes("repeats");
+  if (!AreAtLeast(call, repeats, 1)) return NotSupported("too few repeats");
   const size_t rank = std::max(repeats.size(), x.shape.size());
   repeats.insert(repeats.begin(), rank - repeats.size(), 1);
   x.shape.insert(x.shape.begin(), rank - x.shape.size(), 1);
   for (size_t axis = 0; axis < rank; ++axis) x.shape[axis] = x.shape[axis] * repeats[axis];
-  call.Describe({"x"}, {{"repeats", std::move(repeats)}});
+  call.Describe({"x"});
   return call.New(x.dtype, std::move(x.shape));
 }
 
 // The widths come in pairs: before and after each axis.
 Outcome Pad(Context& call) {
   Tensor x = call.tensor("x");
-  const Ints widths = call.integers("widths");
-  if (x.rank() == 0 || std::ssize(widths) != 2 * x.rank() || std::ranges::min(widths) < 0) {
+  const Shape widths = call.sizes("widths");
+  if (x.rank() == 0 || std::ssize(widths) != 2 * x.rank() || !AreAtLeast(call, widths, 0)) {
     return NotSupported("such widths");
   }
   for (int axis = 0; axis < x.rank(); ++axis) {
@@ -149,17 +154,18 @@ Outcome Pad(Context& call) {
 // Here the pairs start from the last of the three spatial axes.
 Outcome PadVolumes(Context& call) {
   Tensor x = call.tensor("x");
-  const Ints widths = call.integers("widths");
+  const Shape widths = call.sizes("widths");
   const std::string_view mode = call.text("mode");
   const std::string_view format = call.text("format");
-  if (x.rank() != 5 || widths.size() != 6 || std::ranges::min(widths) < 0 ||
+  if (x.rank() != 5 || widths.size() != 6 || !AreAtLeast(call, widths, 0) ||
       (format != "NCDHW" && format != "NDHWC") ||
       (mode != "constant" && mode != "reflect" && mode != "replicate" && mode != "circular")) {
     return NotSupported("such a padding");
   }
   for (int side = 0; side < 3; ++side) {
     Size& size = x.shape[(format == "NCDHW" ? 4 : 3) - side];
-    if (mode == "reflect" && !call.Less(std::max(widths[2 * side], widths[2 * side + 1]), size)) {
+    if (mode == "reflect" &&
+        !(call.Less(widths[2 * side], size) && call.Less(widths[2 * side + 1], size))) {
       return WouldRaise("the padding is too wide to reflect");
     }
     size = size + widths[2 * side] + widths[2 * side + 1];
@@ -173,15 +179,15 @@ std::vector<Rule> JoiningRules() {
   return {
       {"concat", "Tensors x, int axis", Concat, kPlain, kEmptyToo},
       {"stack", "Tensors x, int axis", Stack, kPlain},
-      {"split", "Tensor x, ints sections, int axis", Split, kPlain},
+      {"split", "Tensor x, sizes sections, int axis", Split, kPlain},
       {"split_with_num", "Tensor x, int count, int axis", SplitEvenly, kPlain, 0, "split"},
       {"unbind", "Tensor x, int axis", Unbind, kPlain},
       {"unstack", "Tensor x, int axis, int count", Unbind, kNumbers, 0, "unbind"},
-      {"expand", "Tensor x, ints shape", Expand, kPlain},
+      {"expand", "Tensor x, sizes shape", Expand, kPlain},
       {"expand_as", "Tensor x|input, Data y|other", ExpandAs, kPlain, 0, "expand"},
-      {"tile", "Tensor x, ints repeats", Tile, kPlain},
-      {"pad", "Tensor x, ints widths, number value", Pad, kNumbers},
-      {"pad3d", "Tensor x, ints widths, str mode, float value, str format", PadVolumes, kNumbers},
+      {"tile", "Tensor x, sizes repeats", Tile, kPlain},
+      {"pad", "Tensor x, sizes widths, number value", Pad, kNumbers},
+      {"pad3d", "Tensor x, sizes widths, str mode, float value, str format", PadVolumes, kNumbers},
   };
 }
 

@@ -41,7 +41,7 @@ Outcome Gather(Context& call) {
 
 Outcome OneHot(Context& call) {
   ASSIGN_OR_RETURN(Tensor indices, IndicesOf(call));
-  indices.shape.emplace_back(call.integer("classes"));
+  indices.shape.push_back(call.size("classes"));
   return call.New(DType::kFloat32, std::move(indices.shape));
 }
 
@@ -53,7 +53,7 @@ std::vector<Rule> LookupRules() {
        kFloats},
       {"gather", "Tensor x, Data indices, int axis", Gather, kPlain},
       {"index_select", "Tensor x, Data indices, int axis", Gather, kNumbers},
-      {"one_hot", "Data indices, int classes", OneHot, kIndices},
+      {"one_hot", "Data indices, size classes", OneHot, kIndices},
   };
 }
 

@@ -1,5 +1,8 @@
 #include "translator/sir/rules/shapes.h"
 
+#include <algorithm>
+#include <utility>
+
 namespace sotd::sir {
 
 absl::StatusOr<int64_t> Axis(int64_t axis, int rank) {
@@ -12,14 +15,24 @@ absl::StatusOr<Shape> Broadcast(Context& call, const Shape& a, const Shape& b) {
   Shape shape = a.size() < b.size() ? b : a;
   auto size = shape.end() - std::ssize(shorter);
   for (const Size& other : shorter) {
-    if (call.Equal(*size, 1)) {
+    // Whether a size is 1 comes last, since equal sizes broadcast either way.
+    if (*size == 1) {
       *size = other;
-    } else if (!call.Equal(other, 1) && !call.Equal(*size, other)) {
+    } else if (other != 1 && size->hint() == other.hint()) {
+      call.Equal(*size, other);
+    } else if (size->hint() == 1 && other != 1) {
+      call.Fix(std::exchange(*size, other));
+    } else if (!call.Equal(other, 1)) {
+      call.Equal(*size, other);
       return WouldRaise("the shapes do not broadcast");
     }
     ++size;
   }
   return shape;
+}
+
+bool AreAtLeast(Context& call, const Shape& sizes, int64_t least) {
+  return std::ranges::none_of(sizes, [&](const Size& size) { return call.Less(size, least); });
 }
 
 absl::Status SameDType(const Tensor& a, const Tensor& b) {

@@ -15,6 +15,8 @@ absl::StatusOr<int64_t> Axis(int64_t axis, int rank);
 
 absl::StatusOr<Shape> Broadcast(Context& call, const Shape& a, const Shape& b);
 
+bool AreAtLeast(Context& call, const Shape& sizes, int64_t least);
+
 // Checks that a tensor has the dtype of another.
 absl::Status SameDType(const Tensor& a, const Tensor& b);
 

@@ -1,4 +1,4 @@
-// Calls that are made for their effect on a tensor or on the grad mode.
+// Calls that are made for their effect on a tensor or on a mode.
 
 #include <cmath>
 
@@ -9,6 +9,19 @@ namespace {
 
 Outcome SetGradEnabled(Context& call) {
   call.Describe({}, {{"value", call.flag("value")}});
+  return Argument();
+}
+
+Constant ConstantOf(const Argument& argument) {
+  if (!argument.is_sequence()) return argument.constant;
+  std::vector<Constant> items;
+  for (const Argument& item : argument.items) items.push_back(ConstantOf(item));
+  return Constant::TupleOf(std::move(items));
+}
+
+Outcome SetAmpState(Context& call) {
+  ASSIGN_OR_RETURN(Amp amp, Amp::FromConstant(ConstantOf(call.argument("state"))));
+  call.SetAmp(std::move(amp));
   return Argument();
 }
 
@@ -26,7 +39,7 @@ Outcome Fill(Context& call) {
   call.op().form.in_place = true;
   // The kernel rejects a NaN.
   const double value = call.real("value");
-  call.op().can_raise = call.argument("value").is_value() || std::isnan(value);
+  call.op().can_raise = !call.argument("value").is_constant() || std::isnan(value);
   return call.Write(call.tensor("x"));
 }
 
@@ -49,6 +62,7 @@ Outcome AssignOut(Context& call) {
 std::vector<Rule> StateRules() {
   return {
       {"core._set_has_grad", "bool value", SetGradEnabled, kEvery, 0, "set_grad_enabled"},
+      {kSetAmp, "any state", SetAmpState, kEvery},
       {"setattr", "Data x, str name, bool value", SetAttribute, kEvery, kEmptyToo,
        "set_stop_gradient"},
       {"fill_", "Tensor x, number value", Fill, kPlain, 0, "fill"},

@@ -60,7 +60,7 @@ Outcome Scale(Context& call) {
 
 Outcome Clip(Context& call) {
   Tensor x = call.tensor("x");
-  if (call.argument("min").is_value() || call.argument("max").is_value()) {
+  if (!call.argument("min").is_constant() || !call.argument("max").is_constant()) {
     call.op().can_raise = true;
   } else if (call.real("max") < call.real("min")) {
     return WouldRaise("the bounds are in the wrong order");

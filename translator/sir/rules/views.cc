@@ -7,25 +7,29 @@
 namespace sotd::sir {
 namespace {
 
-// Whether the elements can keep their addresses in the new shape. That holds if each run of axes
-// that is merged or split is contiguous in itself.
-bool CanReshapeInPlace(Context& call, const Shape& from, const Shape& strides, const Shape& to) {
+// Whether the elements surely cannot keep their addresses in the new shape. They can if each run of
+// axes that is merged or split is contiguous in itself.
+bool NeedsCopy(const Context& call, const Shape& from, const Shape& strides, const Shape& to) {
   Size kept = 1;  // The elements under the old axes seen so far, from the last.
   std::optional<Size> next_stride;
   for (size_t axis = from.size(); axis-- > 0;) {
-    if (call.Equal(from[axis], 1)) continue;
-    if (next_stride && !call.Equal(strides[axis], *next_stride)) {
-      // There is a gap, so a new axis has to end here.
+    if (from[axis] == 1) continue;
+    const bool has_gap = next_stride && (call.SurelyLess(strides[axis], *next_stride) ||
+                                         call.SurelyLess(*next_stride, strides[axis]));
+    if (has_gap && call.SurelyLess(1, from[axis])) {
+      // A new axis has to end here.
       Size covered = 1;
-      for (auto size = to.rbegin(); size != to.rend() && call.Less(covered, kept); ++size) {
+      for (auto size = to.rbegin(); size != to.rend() && call.SurelyLess(covered, kept); ++size) {
         covered = covered * *size;
       }
-      if (!call.Equal(covered, kept)) return false;
+      if (call.SurelyLess(kept, covered)) return true;
     }
     kept = kept * from[axis];
-    next_stride = strides[axis] * from[axis];
+    // An axis that may have size 1 says nothing of the next one's stride.
+    next_stride.reset();
+    if (call.SurelyLess(1, from[axis])) next_stride = strides[axis] * from[axis];
   }
-  return true;
+  return false;
 }
 
 Outcome Reshaped(Context& call, const Tensor& x, Shape shape) {
@@ -34,34 +38,39 @@ Outcome Reshaped(Context& call, const Tensor& x, Shape shape) {
   }
   call.Describe({"x"});
   if (!x.strides || x.rank() == 0 || shape.empty()) return call.MayView(x, std::move(shape));
-  if (call.IsContiguous(x)) return call.View(x, shape, ContiguousStrides(shape));
-  if (CanReshapeInPlace(call, x.shape, *x.strides, shape)) return call.MayView(x, std::move(shape));
+  if (x.IsSurelyContiguous()) return call.View(x, shape, ContiguousStrides(shape));
+  if (!NeedsCopy(call, x.shape, *x.strides, shape)) return call.MayView(x, std::move(shape));
   return call.New(x.dtype, std::move(shape));
 }
 
 // A size of 0 repeats the old one, and one of -1 takes what is left.
 Outcome Reshape(Context& call) {
   const Tensor x = call.tensor("x");
-  const Ints wanted = call.integers("shape");
-  Shape shape = ShapeOf(wanted);
-  for (int axis = 0; axis < std::ssize(wanted); ++axis) {
-    if (wanted[axis] != 0) continue;
-    if (axis >= x.rank()) return WouldRaise("a size of 0 has no axis to repeat");
-    shape[axis] = x.shape[axis];
+  Shape shape = call.sizes("shape");
+  Size* open = nullptr;
+  for (int axis = 0; axis < std::ssize(shape); ++axis) {
+    if (call.Less(0, shape[axis])) continue;
+    if (call.Equal(shape[axis], 0)) {
+      if (axis >= x.rank()) return WouldRaise("a size of 0 has no axis to repeat");
+      shape[axis] = x.shape[axis];
+    } else if (open == nullptr && call.Equal(shape[axis], -1)) {
+      open = &shape[axis];
+    }
   }
-  if (const auto open = std::ranges::find(wanted, -1); open != wanted.end()) {
-    Size& size = shape[open - wanted.begin()];
-    size = 1;
-    size = ElementCount(x.shape) / ElementCount(shape);
+  if (open != nullptr) {
+    *open = 1;
+    *open = ElementCount(x.shape) / ElementCount(shape);
   }
   return Reshaped(call, x, std::move(shape));
 }
 
 Outcome ViewShape(Context& call) {
-  if (std::ranges::count(call.integers("shape"), 0) > 0 || call.tensor("x").rank() == 0) {
+  if (std::ranges::any_of(call.sizes("shape"),
+                          [&](const Size& size) { return call.Equal(size, 0); }) ||
+      call.tensor("x").rank() == 0) {
     return NotSupported("such a view");
   }
-  call.op().can_raise = !call.IsContiguous(call.tensor("x"));
+  call.op().can_raise = !call.tensor("x").IsSurelyContiguous();
   ASSIGN_OR_RETURN(Argument result, Reshape(call));
   if (call.op().results[0].aliases.empty()) return NotSupported("a view that needs a copy");
   return result;
@@ -139,7 +148,7 @@ Outcome Detach(Context& call) {
 Outcome Contiguous(Context& call) {
   Tensor x = call.tensor("x");
   call.Describe({"x"});
-  if (call.IsContiguous(x)) {
+  if (x.IsSurelyContiguous()) {
     call.op().form.name = "identity";
   } else {
     call.op().form.in_place = true;
@@ -155,8 +164,8 @@ Outcome PreferKernel(Context& call) { return call.Twin(call.tensor("x")); }
 
 std::vector<Rule> ViewRules() {
   return {
-      {"reshape", "Tensor x, ints shape", Reshape, kEvery},
-      {"view_shape", "Tensor x, ints shape", ViewShape, kEvery, 0, "reshape"},
+      {"reshape", "Tensor x, sizes shape", Reshape, kEvery},
+      {"view_shape", "Tensor x, sizes shape", ViewShape, kEvery, 0, "reshape"},
       {"flatten", "Tensor x, int first, int last", Flatten, kEvery, 0, "reshape"},
       {"squeeze", "Tensor x, axes axes", Squeeze, kEvery, 0, "reshape"},
       {"unsqueeze", "Tensor x, axes axes", Unsqueeze, kEvery, 0, "reshape"},
