@@ -6,6 +6,7 @@ Many cases share one graph, so that the C++ compiler starts once for all of them
 import dataclasses
 import subprocess
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -38,6 +39,7 @@ class Compiled:
     plan: Plan | None
     source: str
     dump: str
+    replay: Plan
 
     @property
     def regions(self):
@@ -55,13 +57,14 @@ def compile_graph(graph, target, even_if_small=True):
         (folder / "target").write_bytes(target.SerializeToString())
         subprocess.run([TOOL, folder, *["--even-if-small"] * even_if_small], check=True)
         dump = (folder / "dump").read_text()
+        replay = Plan.FromString((folder / "replay").read_bytes())
         if not (folder / "plan").exists():
-            return Compiled(None, "", dump)
+            return Compiled(None, "", dump, replay)
         flags = (folder / "flags").read_text().split()
         subprocess.run(["g++", *flags, "source.cc", "-o", "kernels.so"], cwd=folder, check=True)
         plan = Plan.FromString((folder / "plan").read_bytes())
         plan.shared_object = (folder / "kernels.so").read_bytes()
-        return Compiled(plan, (folder / "source.cc").read_text(), dump)
+        return Compiled(plan, (folder / "source.cc").read_text(), dump, replay)
 
 
 def tensor(values, needs_gradient=True):
@@ -153,3 +156,42 @@ def check_native(*cases, **options):
     compiled = check(*cases, **options)
     assert not compiled.callees, compiled.callees
     return compiled
+
+
+def check_sizes(cases, argument_lists, axes, vectors=None, against_replay=False):
+    """Compiles the cases once, with these `axes` symbolic, and checks them on each of the lists.
+
+    Every case takes all the arguments. Returns the compilation, and the lists that the graph's
+    guards let through.
+    """
+    counts = []
+
+    def run_all(*arguments):
+        results = [graphs.tensors_in(case.function(*arguments)) for case in cases]
+        counts[:] = map(len, results)
+        return graphs.tensors_in(results)
+
+    traced = graphs.trace(run_all, *argument_lists[0], axes=axes)
+    compiled = compile_graph(traced.graph, target_for(vectors))
+    native, replay = map(_plans.load_graph, (compiled.plan, compiled.replay))
+    saved = [(x, x.numpy()) for case in cases for x in case.state]
+
+    def observe(arguments, run):
+        for x, values in saved:
+            x.set_value(values)
+        paddle.seed(SEED)
+        outputs = iter(run())
+        for case, count in zip(cases, counts, strict=True):
+            case.arguments = arguments
+            yield case.observe([next(outputs) for _ in range(count)])
+
+    served = [arguments for arguments in argument_lists if traced.holds_for(*arguments)]
+    for arguments in served:
+        inputs = traced.inputs_for(*arguments)
+        oracle = partial(replay.run, *inputs) if against_replay else partial(run_all, *arguments)
+        wanted = list(observe(arguments, oracle))
+        got = observe(arguments, partial(native.run, *inputs))
+        differences = [line for each in map(Case.differences, cases, wanted, got) for line in each]
+        sizes = [getattr(argument, "shape", argument) for argument in arguments]
+        assert not differences, "\n".join([f"at {sizes}", *differences])
+    return compiled, served

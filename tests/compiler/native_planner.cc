@@ -1,7 +1,7 @@
 // native_planner FOLDER [--even-if-small]
 //
-// Reads `graph` and `target` in the folder. Writes `dump` and, unless the graph is left to replay,
-// `plan`, `source.cc` and `flags`.
+// Reads `graph` and `target` in the folder. Writes `dump`, `replay` and, unless the graph is left
+// to replay, `plan`, `source.cc` and `flags`.
 
 #include <filesystem>
 #include <fstream>
@@ -13,6 +13,7 @@
 #include "base/status_macros.h"
 #include "sotd/v1/sir.pb.h"
 #include "translator/compiler/native_plan.h"
+#include "translator/compiler/replay_plan.h"
 
 namespace sotd::compiler {
 namespace {
@@ -33,6 +34,7 @@ absl::Status WritePlan(const std::filesystem::path& folder, bool even_if_small) 
       const std::optional<NativePlan> native,
       BuildNativePlan(graph, ReadMessage<v1::Target>(folder / "target"), even_if_small, &dump));
   std::ofstream(folder / "dump") << dump;
+  std::ofstream(folder / "replay") << CanonicalBytes(BuildReplayPlan(graph));
   if (native) {
     std::ofstream(folder / "plan") << CanonicalBytes(native->plan);
     std::ofstream(folder / "source.cc") << native->source;

@@ -21,7 +21,7 @@ int Count(const Graph& graph, Primitive primitive) {
 
 class Passes : public ::testing::Test {
  protected:
-  Term Input(const Dims& shape) {
+  Term Input(const Shape& shape) {
     const auto index = static_cast<uint32_t>(inputs_.size());
     inputs_[index] = {.argument = index, .strides = DenseStrides(shape)};
     return builder_.Input(index, shape);
@@ -38,6 +38,8 @@ class Passes : public ::testing::Test {
     return Differentiate(y, Input(y.shape()), {x})[0].value_or(builder_.Constant(0));
   }
 
+  Formulas formulas_;
+
  private:
   Builder builder_;
   std::map<int64_t, Port> inputs_;
@@ -49,6 +51,13 @@ TEST(Strides, SurviveAReshapeWhereTheElementsAreEvenlySpaced) {
   EXPECT_THAT(ReshapedStrides({4, 6}, {0, 0}, {24}), Optional(ElementsAre(0)));
   EXPECT_EQ(ReshapedStrides({4, 6}, {1, 4}, {24}), std::nullopt);
   EXPECT_EQ(ReshapedStrides({4, 6}, {7, 1}, {6, 4}), std::nullopt);
+}
+
+TEST(Strides, SurviveAReshapeOnlyIfTheyDoForAllSizes) {
+  const Size s = Size::Symbol(0, 4);
+  EXPECT_THAT(ReshapedStrides({s, 6}, {12, 2}, {3 * s, 2}), Optional(ElementsAre(4, 2)));
+  EXPECT_EQ(ReshapedStrides({3, s}, {4, 1}, {3 * s}), std::nullopt);
+  EXPECT_THAT(ReshapedStrides({s}, {1}, {s / 2, 2}), Optional(ElementsAre(2, 1)));
 }
 
 TEST_F(Passes, CommonAndDeadCodeIsRemoved) {
@@ -120,7 +129,7 @@ TEST_F(Passes, ASoftmaxOverRowsIsOneStepThatKeepsOneRow) {
   Layout layout = LayoutOf(powers / Sum(powers, {1}));
   const std::vector<Step> steps = Fuse(layout);
   EXPECT_EQ(Dump(steps), "[100,32] rows [1]: %1 %3 %4 %5 %7 stores %4 %7\n");
-  EXPECT_EQ(PlanMemory(layout, steps).scratch_bytes, 32 * sizeof(float));
+  EXPECT_EQ(PlanMemory(layout, steps, formulas_).scratch_bytes, 32 * sizeof(float));
 }
 
 TEST_F(Passes, SumsOfColumnsShareOnePass) {
@@ -136,7 +145,7 @@ TEST_F(Passes, AChainOfProductsAlternatesBetweenTwoBuffers) {
   const Term w = Input({16, 16});
   for (int i = 0; i < 10; ++i) x = MatMul(x, w);
   Layout layout = LayoutOf(x);
-  EXPECT_EQ(PlanMemory(layout, Fuse(layout)).scratch_bytes, 2 * BufferBytes(256));
+  EXPECT_EQ(PlanMemory(layout, Fuse(layout), formulas_).scratch_bytes, 2 * BufferBytes(256).hint());
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 """Seeded random graphs against eager. SOTD_TEST_GRAPHS sets how many."""
 
+import math
 import os
 import random
 
@@ -8,7 +9,8 @@ import paddle
 import paddle.nn.functional as F
 import pytest
 
-from tests.compiler.harness import ALL_VECTORS, Case, check, normal
+from tests.compiler.harness import ALL_VECTORS, Case, check, check_sizes, normal
+from tests.support.sizes import Symbolic, size_of
 
 GRAPHS_PER_BATCH = 25
 BATCHES = int(os.environ.get("SOTD_TEST_GRAPHS", "300")) // GRAPHS_PER_BATCH
@@ -21,6 +23,11 @@ UNARY = [
     paddle.sin,  # It ends a region.
 ]  # fmt: skip
 BINARY = [paddle.add, paddle.subtract, lambda a, b: a * b.tanh(), lambda a, b: a / (b * b + 1)]
+
+
+def same(a, b):
+    """Whether two sizes are one expression. Asking with == would leave a guard."""
+    return size_of(a) == size_of(b)
 
 
 class RandomGraph:
@@ -54,7 +61,7 @@ class RandomGraph:
 
         def fits(y):
             pairs = zip(reversed(y.shape), reversed(shape), strict=False)
-            return y.ndim <= len(shape) and all(a in (1, b) for a, b in pairs)
+            return y.ndim <= len(shape) and all(same(a, 1) or same(a, b) for a, b in pairs)
 
         known = [y for y in self.values if fits(y)]
         if known and self.rng.random() < 0.7:
@@ -115,12 +122,12 @@ class RandomGraph:
         return x[(slice(None),) * axis + (entry,)]
 
     def join(self, x):
-        alike = [y for y in self.values if y.shape == x.shape]
+        alike = [y for y in self.values if y.ndim == x.ndim and all(map(same, y.shape, x.shape))]
         parts = [x, *self.rng.choices(alike, k=self.rng.randint(1, 2))]
         return self.rng.choice([paddle.concat, paddle.stack])(parts, self.axis(x))
 
     def expand(self, x):
-        return x.expand([self.size() if size == 1 else size for size in x.shape])
+        return x.expand([self.size() if same(size, 1) else size for size in x.shape])
 
     def product(self, x):
         x = x if x.ndim > 1 else x.unsqueeze(0)
@@ -128,7 +135,7 @@ class RandomGraph:
         depth = x.shape[-1 - flip_x]
         matrix = [self.size(), depth] if flip_y else [depth, self.size()]
         y = self.fresh(self.rng.choice([[], x.shape[:-2]]) + matrix)
-        return paddle.matmul(x, y, flip_x, flip_y) * depth**-0.5
+        return paddle.matmul(x, y, flip_x, flip_y) * int(depth) ** -0.5
 
     def window(self, x):
         x = x.reshape([1] * (4 - x.ndim) + [-1] + x.shape[1:][-3:])
@@ -139,7 +146,7 @@ class RandomGraph:
         filters = self.size() if groups == 1 else channels
         weights = self.fresh([filters, channels // groups, size, size])
         y = F.conv2d(x, weights, None, stride, size // 2, groups=groups)
-        return y * (channels * size * size) ** -0.5
+        return y * (int(channels) * size * size) ** -0.5
 
     def __call__(self):
         for_any = [self.unary, self.binary, self.binary, self.mask]
@@ -149,7 +156,7 @@ class RandomGraph:
             self.expand, self.product, self.product, self.window, self.dropout, self.write,
         ]  # fmt: skip
         shape = [self.size() for _ in range(self.rng.randint(0, 4))]
-        while np.prod(shape) > MAX_ELEMENTS:
+        while math.prod(map(int, shape)) > MAX_ELEMENTS:
             shape.pop(0)
         self.values.append(self.fresh(shape))
         for _ in range(self.rng.randint(2, 10)):
@@ -158,6 +165,58 @@ class RandomGraph:
             if y.size <= MAX_ELEMENTS and y.ndim <= 5:
                 self.values.append(y)
         return [self.values[-1], *self.rng.sample(self.values, self.rng.random() < 0.3)]
+
+
+class SymbolicGraph(RandomGraph):
+    """Many of its sizes are made of two symbols."""
+
+    def __call__(self, *symbols):
+        self.symbols = symbols
+        return super().__call__()
+
+    def size(self):
+        return self.rng.choice([super().size(), self.rng.choice(self.symbols)])
+
+    def leaf(self, shape):
+        room = math.prod(4 * int(size) if isinstance(size, Symbolic) else size for size in shape)
+        return super().leaf([room])[: math.prod(shape)].reshape(shape)
+
+    def mask(self, x):
+        """`paddle.where` hands the shapes to native code, which would fix them."""
+        return paddle._C_ops.where(
+            self.fresh(x.shape) > 0, x, self.partner(x.shape).expand(x.shape)
+        )
+
+    def reshape(self, x):
+        axis = self.axis(x)
+        if self.rng.random() < 0.3:
+            return x.reshape(x.shape[::-1])
+        return x.flatten(axis, min(axis + 1, x.ndim - 1))
+
+    def index(self, x):
+        axis = self.axis(x)
+        half = x.shape[axis] // 2
+        entry = self.rng.choice([0, -1, half, slice(half, None), slice(None, None, 2), None])
+        return x[(slice(None),) * axis + (entry,)]
+
+    def layer_norm(self, x):
+        return x * paddle.rsqrt(x.square().sum(-1, keepdim=True) / x.shape[-1] + 1)
+
+    def window(self, x):
+        return x if x.ndim != 4 or isinstance(x.shape[1], Symbolic) else super().window(x)
+
+
+@pytest.mark.parametrize("batch", range(BATCHES // 3))
+def test_one_plan_of_random_graphs_serves_all_sizes(batch):
+    cases = []
+    for seed in range(batch * GRAPHS_PER_BATCH, (batch + 1) * GRAPHS_PER_BATCH):
+        graph = SymbolicGraph(seed)
+        cases.append(Case(f"seed {seed}", graph, leaves=graph.leaves, tolerance=1e-4))
+    sizes = [(7, 11), (1, 1), (2, 3), (3, 35), (6, 17), (9, 6), (21, 10), (13, 33)]
+    vectors = ALL_VECTORS[batch % len(ALL_VECTORS)]
+    compiled, served = check_sizes(cases, sizes, ["s", "t"], vectors, against_replay=True)
+    assert len(served) >= 4
+    assert compiled.plan.native_op_count > compiled.plan.op_count / 2
 
 
 @pytest.mark.parametrize("batch", range(BATCHES))

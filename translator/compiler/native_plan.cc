@@ -22,23 +22,23 @@ int64_t ElementBytes(sir::DType dtype) {
   return kBytes[static_cast<size_t>(dtype)];
 }
 
-void AddInputSpans(const sir::Graph& graph, const std::set<sir::ValueId>& written, v1::Plan& plan) {
+void AddInputSpans(const sir::Graph& graph, const std::set<sir::ValueId>& written,
+                   Formulas& formulas, v1::Plan& plan) {
   for (sir::ValueId input = 0; input < graph.input_count; ++input) {
     const std::optional<sir::TensorMeta>& meta = graph.values[input].meta;
-    if (!meta || !meta->strides || meta->place != "cpu" ||
-        sir::ElementCount(meta->shape).hint() == 0)
-      continue;
-    sir::Size begin = 0;
-    sir::Size end = 1;
+    if (!meta || !meta->strides || meta->place != "cpu" || CountOf(meta->shape) == 0) continue;
+    const int64_t bytes = ElementBytes(meta->dtype);
+    Number back = 0;
+    Number ahead = bytes;
     for (int axis = 0; axis < meta->rank(); ++axis) {
-      const sir::Size reach = (meta->shape[axis] - 1) * (*meta->strides)[axis];
-      sir::Size& bound = reach.hint() < 0 ? begin : end;
-      bound = bound + reach;
+      const Size reach = (meta->shape[axis] - 1) * (*meta->strides)[axis] * bytes;
+      back = formulas.Add(back, formulas.Maximum(formulas.Of(0 - reach), 0));
+      ahead = formulas.Add(ahead, formulas.Maximum(formulas.Of(reach), 0));
     }
     v1::InputSpan& span = *plan.add_input_spans();
     span.set_input(input);
-    span.set_begin((begin * ElementBytes(meta->dtype)).hint());
-    span.set_end((end * ElementBytes(meta->dtype)).hint());
+    span.set_begin(formulas.Multiply(back, -1));
+    span.set_end(ahead);
     span.set_is_written(written.contains(input));
   }
 }
@@ -46,8 +46,12 @@ void AddInputSpans(const sir::Graph& graph, const std::set<sir::ValueId>& writte
 // Turns segments into steps. It sets the grad mode only where a step needs that.
 class StepWriter {
  public:
-  StepWriter(const sir::Graph& graph, const v1::Target& target)
-      : graph_(graph), target_(target), plan_(graph), grad_enabled_(graph.grad_enabled) {}
+  StepWriter(const sir::Graph& graph, const v1::Target& target, Formulas& formulas)
+      : graph_(graph),
+        target_(target),
+        formulas_(formulas),
+        plan_(graph),
+        grad_enabled_(graph.grad_enabled) {}
 
   absl::Status Add(const Segment& segment, RegionCompiler& compiler) {
     PreparedSlots slots;
@@ -77,7 +81,7 @@ class StepWriter {
     const auto last = std::find_if(graph_.ops.rbegin(), graph_.ops.rend(), SetsGradMode);
     if (last != graph_.ops.rend()) SetGradMode(last->form.Get<bool>("value"));
     v1::Plan plan = std::move(plan_).Finish();
-    if (!written_.empty()) AddInputSpans(graph_, written_, plan);
+    if (!written_.empty()) AddInputSpans(graph_, written_, formulas_, plan);
     return plan;
   }
 
@@ -105,27 +109,27 @@ class StepWriter {
   }
 
   uint32_t AddDraw(const sir::Op& op) {
-    const Dims shape = sir::Hints(op.results[0].meta.shape);
+    const Shape& shape = op.results[0].meta.shape;
     const auto probability = static_cast<float>(op.form.Get<double>("p"));
     if (!target_.has_autograd_shim() || probability >= 1) return AddDrawByPaddle(op, shape);
     v1::DropoutMask& mask = *plan_.AddStep(1)->mutable_dropout_mask();
     mask.set_slot(plan_.AddSlot());
-    mask.mutable_shape()->Add(shape.begin(), shape.end());
+    for (const Number size : formulas_.Of(shape)) mask.add_shape(size);
     mask.set_probability(probability);
     mask.set_upscale(op.form.Get<bool>("upscale"));
     return mask.slot();
   }
 
   // Calls the op on ones, which takes from the generator just what the op itself would.
-  uint32_t AddDrawByPaddle(const sir::Op& op, const Dims& shape) {
+  uint32_t AddDrawByPaddle(const sir::Op& op, const Shape& shape) {
     Argument sizes = Argument::List({});
-    for (const int64_t size : shape) sizes.items.push_back(Argument::Of(Constant::Int(size)));
+    for (const Size& size : shape) sizes.items.push_back(Argument::Of(size));
     const uint32_t ones = AddHelperCall("ops.full", {sizes, Argument::Of(Constant::Float(1)),
                                                      Argument::Of(Constant::Name("dtype.float32")),
                                                      Argument::Of(Constant::Name("Place.cpu"))});
     std::vector<Argument> arguments = op.arguments;
     for (Argument& argument : arguments) {
-      if (argument.is_value()) argument.value = ones;
+      if (argument.is_value() && graph_.values[argument.value].meta) argument.value = ones;
     }
     return AddHelperCall(op.callee, arguments, op.keywords);
   }
@@ -147,6 +151,7 @@ class StepWriter {
 
   const sir::Graph& graph_;
   const v1::Target& target_;
+  Formulas& formulas_;
   PlanBuilder plan_;
   bool grad_enabled_;
   std::set<sir::ValueId> written_;  // By regions.
@@ -165,11 +170,14 @@ absl::StatusOr<std::optional<NativePlan>> BuildNativePlan(const sir::Graph& grap
   if (std::ranges::all_of(segments, [](const Segment& s) { return s.region.empty(); })) {
     return std::nullopt;
   }
-  StepWriter steps(graph, target);
-  RegionCompiler compiler(graph, target, dump);
+  Formulas formulas;
+  StepWriter steps(graph, target, formulas);
+  RegionCompiler compiler(graph, target, formulas, dump);
   for (const Segment& segment : segments) RETURN_IF_ERROR(steps.Add(segment, compiler));
-  return NativePlan{std::move(steps).Finish(), compiler.module().Source(target),
-                    CompilerFlags(target)};
+  v1::Plan plan = std::move(steps).Finish();
+  if (!formulas.is_exact()) return std::nullopt;
+  std::move(formulas).MoveTo(plan);
+  return NativePlan{std::move(plan), compiler.module().Source(target), CompilerFlags(target)};
 }
 
 }  // namespace sotd::compiler

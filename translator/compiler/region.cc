@@ -15,9 +15,9 @@
 namespace sotd::compiler {
 namespace {
 
-Dims StridesOf(const sir::TensorMeta& meta) {
-  const Dims shape = sir::Hints(meta.shape);
-  Dims strides = meta.strides ? sir::Hints(*meta.strides) : DenseStrides(shape);
+Shape StridesOf(const sir::TensorMeta& meta) {
+  const Shape& shape = meta.shape;
+  Shape strides = meta.strides.value_or(DenseStrides(shape));
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     if (shape[axis] == 1) strides[axis] = 0;
   }
@@ -28,8 +28,13 @@ Dims StridesOf(const sir::TensorMeta& meta) {
 class Compilation {
  public:
   Compilation(const sir::Graph& graph, const Segment& segment, const v1::Target& target,
-              Module& module, std::string* dump)
-      : graph_(graph), segment_(segment), target_(target), module_(module), dump_(dump) {}
+              Module& module, Formulas& formulas, std::string* dump)
+      : graph_(graph),
+        segment_(segment),
+        target_(target),
+        module_(module),
+        formulas_(formulas),
+        dump_(dump) {}
 
   absl::StatusOr<v1::Region> Run(const PreparedSlots& slots) && {
     RETURN_IF_ERROR(LowerOps(slots));
@@ -39,6 +44,7 @@ class Compilation {
       AddGradients(*output);
       if (SavesResult(*makers_.at(segment_.outputs[*output]))) options.readable_output = output;
     }
+    for (const Size& condition : builder_.conditions()) formulas_.Require(condition);
     const Graph joint = RewriteProducts(builder_.Finish(results_));
     Show("primitives", joint);
     const SplitGraph split = SplitAtBackward(joint, options);
@@ -64,7 +70,7 @@ class Compilation {
     input_ports_[argument] = {.argument = argument,
                               .strides = StridesOf(meta),
                               .is_bool = meta.dtype == sir::DType::kBool};
-    const Term term = builder_.Input(argument, sir::Hints(meta.shape));
+    const Term term = builder_.Input(argument, meta.shape);
     if (!meta.stop_gradient) differentiable_inputs_.push_back(term);
     return term;
   }
@@ -83,7 +89,7 @@ class Compilation {
       std::optional<Term> draw;
       if (NeedsDraw(op))
         draw = AddInput(slots.draws.at(index), {.shape = op.results[0].meta.shape});
-      if (!Lower(op, draw, builder_, bindings_)) {
+      if (!Lower(graph_, op, draw, builder_, bindings_)) {
         return absl::InternalError(absl::StrCat("op ", index, " was lowered only on trial"));
       }
       written_.insert(op.writes.begin(), op.writes.end());
@@ -103,7 +109,7 @@ class Compilation {
       v1::Region::Output& output = *region_.add_outputs();
       output.set_slot(value);
       output.set_dtype(std::string(sir::NameOf(dtype)));
-      output.mutable_shape()->Add(term.shape().begin(), term.shape().end());
+      for (const Number size : formulas_.Of(term.shape())) output.add_shape(size);
     }
     for (const sir::ValueId value : written_) {
       results_.push_back(bindings_.at(value).id);
@@ -132,10 +138,11 @@ class Compilation {
   }
 
   void CompileForward(const Graph& forward) {
-    int64_t saved_bytes = 0;
+    Number saved_bytes = 0;
     for (size_t i = result_ports_.size(); i < forward.outputs.size(); ++i) {
       result_ports_.push_back({.argument = SavedArgument(), .byte_offset = saved_bytes});
-      saved_bytes += BufferBytes(CountOf(forward[forward.outputs[i]].shape));
+      const Size bytes = BufferBytes(CountOf(forward[forward.outputs[i]].shape));
+      saved_bytes = formulas_.Add(saved_bytes, formulas_.Of(bytes));
     }
     region_.set_saved_bytes(saved_bytes);
     Layout layout = ChooseLayout(forward, input_ports_, result_ports_, target_.has_onednn());
@@ -163,17 +170,18 @@ class Compilation {
 
   v1::Program Emit(const char* title, Layout layout) {
     const std::vector<Step> steps = Fuse(layout);
-    const MemoryPlan memory = PlanMemory(layout, steps);
+    const MemoryPlan memory = PlanMemory(layout, steps, formulas_);
     Show(title, layout);
     Show("steps", steps);
     Show("memory", memory);
-    return EmitProgram({layout, memory, target_}, steps, module_);
+    return EmitProgram({layout, memory, target_, formulas_}, steps, module_);
   }
 
   const sir::Graph& graph_;
   const Segment& segment_;
   const v1::Target& target_;
   Module& module_;
+  Formulas& formulas_;
   std::string* dump_;
 
   v1::Region region_;
@@ -193,7 +201,7 @@ class Compilation {
 
 absl::StatusOr<v1::Region> RegionCompiler::Compile(const Segment& segment,
                                                    const PreparedSlots& slots) {
-  return Compilation(graph_, segment, target_, module_, dump_).Run(slots);
+  return Compilation(graph_, segment, target_, module_, formulas_, dump_).Run(slots);
 }
 
 }  // namespace sotd::compiler

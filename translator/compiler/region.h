@@ -21,8 +21,9 @@ struct PreparedSlots {
 class RegionCompiler {
  public:
   // All must outlive the compiler. `dump` may be null.
-  RegionCompiler(const sir::Graph& graph, const v1::Target& target, std::string* dump)
-      : graph_(graph), target_(target), dump_(dump) {}
+  RegionCompiler(const sir::Graph& graph, const v1::Target& target, Formulas& formulas,
+                 std::string* dump)
+      : graph_(graph), target_(target), formulas_(formulas), dump_(dump) {}
 
   absl::StatusOr<v1::Region> Compile(const Segment& segment, const PreparedSlots& slots);
 
@@ -31,6 +32,7 @@ class RegionCompiler {
  private:
   const sir::Graph& graph_;
   const v1::Target& target_;
+  Formulas& formulas_;
   std::string* dump_;
   Module module_;
 };

@@ -16,6 +16,7 @@ namespace sotd::native {
 namespace {
 
 constexpr size_t kSmallestPooled = size_t{16} << 10;
+constexpr size_t kLargestBlock = size_t{1} << 56;
 constexpr size_t kHugePage = size_t{2} << 20;
 
 // Eight sizes to each doubling, so that similar requests share blocks.
@@ -94,6 +95,7 @@ class BlockPool {
 }  // namespace
 
 std::shared_ptr<std::byte> AllocateBlock(size_t bytes) {
+  if (bytes > kLargestBlock) throw std::bad_alloc();
   if (bytes < kSmallestPooled) {
     // Aligning by hand is several times faster than posix_memalign.
     const auto owner = std::make_shared_for_overwrite<std::byte[]>(bytes + kAlignment);

@@ -15,10 +15,10 @@ DropoutMask::DropoutMask(const Message& mask, size_t slot_count)
   }
 }
 
-void DropoutMask::Run(std::span<Ref> slots) const {
-  slots[slot_] = maker_.Make();
+void DropoutMask::Run(std::span<Ref> slots, const Numbers& numbers) const {
+  slots[slot_] = maker_.Make(numbers);
   auto* const data = static_cast<float*>(DataOf(slots[slot_].get()));
-  TheShim().DrawDropout(probability_, kept_, {data, maker_.size()});
+  TheShim().DrawDropout(probability_, kept_, {data, maker_.ElementCount(numbers)});
 }
 
 }  // namespace sotd::native

@@ -14,7 +14,7 @@ class DropoutMask {
  public:
   DropoutMask(const Message& mask, size_t slot_count);
 
-  void Run(std::span<Ref> slots) const;
+  void Run(std::span<Ref> slots, const Numbers& numbers) const;
 
  private:
   size_t slot_;

@@ -142,9 +142,14 @@ bool RunGraph(PyObject* graph, std::span<PyObject* const> inputs, std::vector<Re
   const Ref keep_alive = Ref::Borrow(graph);
   GraphPlans& plans = PlansOf(graph);
   // Hooks must see the tensors that eager saves, and a recomputation those that its forward saved.
-  std::shared_ptr<const Plan> plan = plans.best;
-  if (HasSavedTensorHooks() || !plan->Accepts(inputs)) plan = plans.first;
-  switch (plan->Run(inputs, outputs)) {
+  std::shared_ptr<const Plan> plan = HasSavedTensorHooks() ? plans.first : plans.best;
+  std::optional<Numbers> numbers = plan->Admit(inputs);
+  if (!numbers) {
+    plan = plans.first;
+    numbers = plan->Admit(inputs);
+  }
+  if (!numbers) return false;
+  switch (plan->Run(inputs, *numbers, outputs)) {
     case Plan::Outcome::kDone:
       captured_op_count += plan->op_count();
       native_op_count += plan->native_op_count();

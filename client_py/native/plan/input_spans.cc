@@ -13,13 +13,12 @@ InputSpans::InputSpans(const std::vector<Message>& spans, size_t input_count) {
   }
 }
 
-bool InputSpans::AreApart(std::span<PyObject* const> inputs) const {
+bool InputSpans::AreApart(std::span<PyObject* const> inputs, const Numbers& numbers) const {
   std::vector<Span> placed = spans_;
   for (Span& span : placed) {
-    if (span.input >= inputs.size()) return false;
     const auto address = reinterpret_cast<intptr_t>(DataOf(inputs[span.input]));
-    span.begin += address;
-    span.end += address;
+    span.begin = address + numbers[span.begin];
+    span.end = address + numbers[span.end];
   }
   std::ranges::sort(placed, {}, &Span::begin);
   intptr_t end_of_any = 0;

@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "client_py/native/plan/formulas.h"
 #include "client_py/native/plan/message.h"
 #include "client_py/native/python.h"
 
@@ -16,13 +17,13 @@ class InputSpans {
   InputSpans(const std::vector<Message>& spans, size_t input_count);
 
   // Whether no input that a region writes shares memory with another.
-  bool AreApart(std::span<PyObject* const> inputs) const;
+  bool AreApart(std::span<PyObject* const> inputs, const Numbers& numbers) const;
 
  private:
   struct Span {
     size_t input;
-    intptr_t begin;
-    intptr_t end;
+    Number begin;
+    Number end;
     bool is_written;
   };
 

@@ -42,6 +42,7 @@ Plan::Plan(const Message& plan)
       saves_random_state_(plan.Child("undo").Bool("random_state")),
       saves_grad_mode_(plan.Child("undo").Bool("grad_mode")),
       saves_amp_(plan.Child("undo").Bool("amp")),
+      formulas_(plan, input_count_),
       input_spans_(plan.Children("input_spans"), input_count_) {
   const std::shared_ptr<const SharedObject> kernels = LoadKernels(plan);
   const std::string backend = native_op_count_ > 0 ? "native plan" : "replay plan";
@@ -71,11 +72,18 @@ Ref Plan::TakeCheckpoint(std::span<PyObject* const> inputs) const {
                     saves_amp_ ? Py_True : Py_False);
 }
 
-Plan::Outcome Plan::Run(std::span<PyObject* const> inputs, std::vector<Ref>& outputs) const {
+std::optional<Numbers> Plan::Admit(std::span<PyObject* const> inputs) const {
   if (inputs.size() != input_count_) {
     Raise(PyExc_TypeError, "the graph takes " + std::to_string(input_count_) + " inputs, not " +
                                std::to_string(inputs.size()));
   }
+  std::optional<Numbers> numbers = formulas_.Evaluate(inputs);
+  if (numbers && !input_spans_.AreApart(inputs, *numbers)) return std::nullopt;
+  return numbers;
+}
+
+Plan::Outcome Plan::Run(std::span<PyObject* const> inputs, const Numbers& numbers,
+                        std::vector<Ref>& outputs) const {
   std::vector<Ref> slots(slot_count_);
   std::ranges::transform(inputs, slots.begin(), Ref::Borrow);
 
@@ -88,9 +96,9 @@ Plan::Outcome Plan::Run(std::span<PyObject* const> inputs, std::vector<Ref>& out
       if (const auto* call = std::get_if<LeafCall>(&step.action)) {
         call->Run(slots);
       } else if (const auto* mask = std::get_if<DropoutMask>(&step.action)) {
-        mask->Run(slots);
+        mask->Run(slots, numbers);
       } else {
-        std::get<std::shared_ptr<const Region>>(step.action)->Run(slots);
+        std::get<std::shared_ptr<const Region>>(step.action)->Run(slots, numbers);
       }
       committed = committed || step.commits;
       for (const size_t slot : step.released) slots[slot] = Ref();

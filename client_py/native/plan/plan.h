@@ -3,11 +3,13 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <variant>
 #include <vector>
 
 #include "client_py/native/plan/dropout_mask.h"
+#include "client_py/native/plan/formulas.h"
 #include "client_py/native/plan/input_spans.h"
 #include "client_py/native/plan/leaf_call.h"
 #include "client_py/native/plan/message.h"
@@ -29,10 +31,13 @@ class Plan {
   // Lets go of the GIL while it prepares regions. Throws std::runtime_error if one cannot run here.
   explicit Plan(const Message& plan);
 
-  // Throws PythonError for an error that is no Exception, or that cannot be undone.
-  Outcome Run(std::span<PyObject* const> inputs, std::vector<Ref>& outputs) const;
+  // What `Run` needs for these inputs, or nothing if the plan does not serve them.
+  std::optional<Numbers> Admit(std::span<PyObject* const> inputs) const;
 
-  bool Accepts(std::span<PyObject* const> inputs) const { return input_spans_.AreApart(inputs); }
+  // Throws PythonError for an error that is no Exception, or that cannot be undone.
+  Outcome Run(std::span<PyObject* const> inputs, const Numbers& numbers,
+              std::vector<Ref>& outputs) const;
+
   bool HasSameSignature(const Plan& other) const {
     return input_count_ == other.input_count_ && outputs_.size() == other.outputs_.size();
   }
@@ -60,6 +65,7 @@ class Plan {
   bool saves_random_state_;
   bool saves_grad_mode_;
   bool saves_amp_;
+  Formulas formulas_;
   InputSpans input_spans_;
 };
 

@@ -1,15 +1,13 @@
 #include "client_py/native/plan/program.h"
 
 #include <algorithm>
-#include <array>
+#include <bit>
+#include <map>
 #include <stdexcept>
 #include <utility>
 
 #include "client_py/native/plan/blocks.h"
 #include "client_py/native/plan/gil.h"
-#include "client_py/native/plan/onednn/convolution.h"
-#include "client_py/native/plan/onednn/matrix_product.h"
-#include "client_py/native/plan/onednn/primitive.h"
 
 namespace sotd::native {
 namespace {
@@ -32,8 +30,9 @@ class GeneratedKernel final : public Routine {
 class TaskReader {
  public:
   struct Result {
-    std::shared_ptr<const Routine> routine;
+    RoutineSource source;
     std::vector<Message> operands;
+    std::vector<Number> numbers;
   };
 
   explicit TaskReader(const SharedObject* kernels) : kernels_(kernels) {}
@@ -47,19 +46,9 @@ class TaskReader {
   }
 
  private:
-  template <typename Problem>
-  using Made = std::vector<std::pair<Problem, std::shared_ptr<const Routine>>>;
-
-  template <typename Problem>
-  static std::shared_ptr<const Routine> RoutineFor(const Problem& problem, Made<Problem>& made) {
-    for (const auto& [known, routine] : made) {
-      if (known == problem) return routine;
-    }
-    if constexpr (onednn::kIsBuilt) {
-      const GilRelease release;
-      return made.emplace_back(problem, MakeRoutine(problem)).second;
-    }
-    throw std::runtime_error("sotd was built without oneDNN");
+  RoutineSource SourceFor(const RoutineSource::Problem& problem) {
+    const GilRelease release;
+    return sources_.try_emplace(problem, problem).first->second;
   }
 
   static Strided ReadArray(const Message& array, std::vector<Message>& operands) {
@@ -79,8 +68,8 @@ class TaskReader {
 
   Result ReadKernel(const Message& kernel) const {
     if (kernels_ == nullptr) throw std::runtime_error("the plan has no shared object");
-    return {std::make_shared<GeneratedKernel>(kernels_->Find(kernel.Text("symbol"))),
-            kernel.Children("operands")};
+    return {RoutineSource(std::make_shared<GeneratedKernel>(kernels_->Find(kernel.Text("symbol")))),
+            kernel.Children("operands"), kernel.Ints("numbers")};
   }
 
   Result ReadProduct(const Message& message) {
@@ -90,7 +79,7 @@ class TaskReader {
                              .result = ReadArray(message.Child("result"), operands),
                              .accumulate = message.Bool("accumulate")};
     if (message.Has("bias")) product.bias = ReadArray(message.Child("bias"), operands);
-    return {RoutineFor(product, products_), std::move(operands)};
+    return {SourceFor(product), std::move(operands)};
   }
 
   Result ReadConvolution(const Message& message) {
@@ -105,18 +94,35 @@ class TaskReader {
         .padding_before = ReadPair(message, "padding_before"),
         .padding_after = ReadPair(message, "padding_after"),
         .groups = message.Int("groups")};
-    return {RoutineFor(convolution, convolutions_), std::move(operands)};
+    return {SourceFor(convolution), std::move(operands)};
   }
 
   const SharedObject* kernels_;
-  Made<MatrixProduct> products_;
-  Made<Convolution> convolutions_;
+  std::map<RoutineSource::Problem, RoutineSource> sources_;
+};
+
+// Memory that is as large as the most that was asked of it.
+class GrowingBlock {
+ public:
+  // What it held may be lost.
+  std::byte* Reserve(size_t bytes) {
+    if (bytes > bytes_) {
+      *this = {};
+      block_ = AllocateBlock(bytes);
+      bytes_ = bytes;
+    }
+    return block_.get();
+  }
+
+ private:
+  std::shared_ptr<std::byte> block_;
+  size_t bytes_ = 0;
 };
 
 // What all programs of a thread share. None of them calls another.
 struct ThreadMemory {
-  std::shared_ptr<std::byte> block;
-  size_t bytes = 0;
+  GrowingBlock scratch;
+  GrowingBlock workspace;
   std::vector<void*> operands;
 };
 
@@ -124,41 +130,38 @@ struct ThreadMemory {
 
 Program::Program(const Message& program, size_t argument_count, const SharedObject* kernels,
                  const std::string& name)
-    : scratch_bytes_(Aligned(program.Int("scratch_bytes"))) {
+    : scratch_bytes_(program.Int("scratch_bytes")) {
   TaskReader reader(kernels);
   for (const Message& message : program.Children("tasks")) {
-    const auto [routine, operands] = reader.Read(message);
-    Task& task = tasks_.emplace_back();
-    task.routine = routine;
-    task.timer = Timer(name, message.Text("label") + " [" + routine->Method() + "]");
+    const auto [source, operands, numbers] = reader.Read(message);
+    tasks_.push_back({.source = source,
+                      .numbers = numbers,
+                      .timer = Timer(name, message.Text("label") + " [" + source.Method() + "]")});
     for (const Message& operand : operands) {
-      task.operands.push_back(
+      tasks_.back().operands.push_back(
           {operand.Has("argument") ? operand.Index("argument", argument_count) : Address::kScratch,
-           static_cast<size_t>(operand.Int("offset"))});
+           operand.Int("offset")});
     }
-    workspace_bytes_ = std::max(workspace_bytes_, routine->WorkspaceBytes());
-    most_operands_ = std::max(most_operands_, operands.size());
+    most_operands_ = std::max(most_operands_, operands.size() + numbers.size());
   }
 }
 
-void Program::Run(std::span<void* const> arguments) const {
-  thread_local ThreadMemory memory;
-  if (const size_t bytes = scratch_bytes_ + workspace_bytes_; bytes > memory.bytes) {
-    memory.block = AllocateBlock(bytes);
-    memory.bytes = bytes;
-  }
+void Program::Run(std::span<void* const> arguments, const Numbers& numbers) const {
+  thread_local ThreadMemory thread_memory;
+  ThreadMemory& memory = thread_memory;
+  std::byte* const scratch = memory.scratch.Reserve(numbers[scratch_bytes_]);
   if (most_operands_ > memory.operands.size()) memory.operands.resize(most_operands_);
-  std::byte* const scratch = memory.block.get();
-  void** const operands = memory.operands.data();
 
   for (const Task& task : tasks_) {
     const Timer::Lap lap(task.timer);
-    for (size_t i = 0; i < task.operands.size(); ++i) {
-      const auto [argument, offset] = task.operands[i];
+    void** operand = memory.operands.data();
+    for (const auto [argument, offset] : task.operands) {
       void* base = argument == Address::kScratch ? scratch : arguments[argument];
-      operands[i] = static_cast<std::byte*>(base) + offset;
+      *operand++ = static_cast<std::byte*>(base) + numbers[offset];
     }
-    task.routine->Run(operands, scratch + scratch_bytes_);
+    for (const Number number : task.numbers) *operand++ = std::bit_cast<void*>(numbers[number]);
+    const Routine& routine = task.source.For(numbers);
+    routine.Run(memory.operands.data(), memory.workspace.Reserve(routine.WorkspaceBytes()));
   }
 }
 

@@ -8,7 +8,7 @@
 
 #include "client_py/native/plan/message.h"
 #include "client_py/native/plan/profile.h"
-#include "client_py/native/plan/routine.h"
+#include "client_py/native/plan/routine_source.h"
 #include "client_py/native/plan/shared_object.h"
 
 namespace sotd::native {
@@ -23,24 +23,24 @@ class Program {
           const std::string& name);
 
   // Needs no GIL. Each thread has its own scratch memory.
-  void Run(std::span<void* const> arguments) const;
+  void Run(std::span<void* const> arguments, const Numbers& numbers) const;
 
  private:
   struct Address {
     static constexpr size_t kScratch = SIZE_MAX;
 
     size_t argument;
-    size_t offset;
+    Number offset;
   };
   struct Task {
-    std::shared_ptr<const Routine> routine;
+    RoutineSource source;
     std::vector<Address> operands;
+    std::vector<Number> numbers;
     Timer timer;
   };
 
   std::vector<Task> tasks_;
-  size_t scratch_bytes_ = 0;
-  size_t workspace_bytes_ = 0;
+  Number scratch_bytes_ = 0;
   size_t most_operands_ = 0;
 };
 

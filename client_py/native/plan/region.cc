@@ -13,10 +13,11 @@ namespace sotd::native {
 class Region::PendingBackward final : public shim::Backward {
  public:
   PendingBackward(std::shared_ptr<const Region> region, std::vector<void*> forward_arguments,
-                  std::shared_ptr<std::byte> saved)
+                  std::shared_ptr<std::byte> saved, Numbers numbers)
       : region_(std::move(region)),
         forward_arguments_(std::move(forward_arguments)),
-        saved_(std::move(saved)) {}
+        saved_(std::move(saved)),
+        numbers_(std::move(numbers)) {}
 
   std::shared_ptr<std::byte> Allocate(size_t bytes) const override { return AllocateBlock(bytes); }
 
@@ -26,13 +27,14 @@ class Region::PendingBackward final : public shim::Backward {
     arguments.insert(arguments.end(), forward_arguments_.begin(), forward_arguments_.end());
     arguments.push_back(output_gradient);
     arguments.insert(arguments.end(), input_gradients.begin(), input_gradients.end());
-    region_->backward_.Run(arguments);
+    region_->backward_.Run(arguments, numbers_);
   }
 
  private:
   std::shared_ptr<const Region> region_;
   std::vector<void*> forward_arguments_;
   std::shared_ptr<std::byte> saved_;
+  Numbers numbers_;
 };
 
 Region::Region(const Message& region, size_t slot_count,
@@ -62,19 +64,20 @@ Region::Region(const Message& region, size_t slot_count,
               kernels_.get(), name + " backward");
 }
 
-void Region::Run(std::span<Ref> slots) const {
+void Region::Run(std::span<Ref> slots, const Numbers& numbers) const {
   std::vector<void*> arguments;
   arguments.reserve(input_slots_.size() + outputs_.size() + 1);
   for (const size_t slot : input_slots_) arguments.push_back(DataOf(SlotAt(slots, slot)));
   for (const Output& output : outputs_) {
-    slots[output.slot] = output.maker.Make();
+    slots[output.slot] = output.maker.Make(numbers);
     arguments.push_back(DataOf(slots[output.slot].get()));
   }
-  std::shared_ptr<std::byte> saved = saved_bytes_ > 0 ? AllocateBlock(saved_bytes_) : nullptr;
+  std::shared_ptr<std::byte> saved =
+      saved_bytes_ > 0 ? AllocateBlock(numbers[saved_bytes_]) : nullptr;
   arguments.push_back(saved.get());
   {
     const GilRelease release;
-    forward_.Run(arguments);
+    forward_.Run(arguments, numbers);
   }
   if (!differentiable_slot_.has_value()) return;
 
@@ -88,7 +91,7 @@ void Region::Run(std::span<Ref> slots) const {
   Ref& output = slots[*differentiable_slot_];
   output = RecordBackward(inputs.get(), output.get(), read_by_backward,
                           std::make_unique<PendingBackward>(
-                              shared_from_this(), std::move(arguments), std::move(saved)));
+                              shared_from_this(), std::move(arguments), std::move(saved), numbers));
 }
 
 }  // namespace sotd::native

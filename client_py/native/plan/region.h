@@ -20,7 +20,7 @@ class Region : public std::enable_shared_from_this<Region> {
  public:
   Region(const Message& region, size_t slot_count, std::shared_ptr<const SharedObject> kernels);
 
-  void Run(std::span<Ref> slots) const;
+  void Run(std::span<Ref> slots, const Numbers& numbers) const;
 
  private:
   class PendingBackward;
@@ -33,7 +33,7 @@ class Region : public std::enable_shared_from_this<Region> {
   std::shared_ptr<const SharedObject> kernels_;
   std::vector<size_t> input_slots_;
   std::vector<Output> outputs_;
-  size_t saved_bytes_;
+  Number saved_bytes_;
   Program forward_;
 
   std::optional<size_t> differentiable_slot_;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <compare>
 #include <cstddef>
 #include <cstdint>
 #include <string>
@@ -15,7 +16,7 @@ struct Strided {
   Extents shape;
   Extents strides;
 
-  friend bool operator==(const Strided&, const Strided&) = default;
+  friend auto operator<=>(const Strided&, const Strided&) = default;
 };
 
 // Native code for one task, made for fixed shapes. Any number of threads may run it at once, each

@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 
+#include <array>
 #include <stdexcept>
 #include <utility>
 
@@ -73,24 +74,33 @@ void* DataOf(PyObject* tensor) {
   return data;
 }
 
-TensorMaker::TensorMaker(std::string dtype, std::vector<int64_t> shape)
+TensorMaker::TensorMaker(std::string dtype, std::vector<Number> shape)
     : dtype_(std::move(dtype)), shape_(std::move(shape)) {
-  for (const int64_t extent : shape_) size_ *= extent;
+  if (shape_.size() > shim::Layout::kMaxRank)
+    throw std::runtime_error("a tensor has too many axes");
   if (!HasShim()) return;
   shim_dtype_ = loaded_shim->DtypeNamed(dtype_);
-  bytes_ =
-      size_ *
+  element_bytes_ =
       AsInt(CallHelper("size_of", Ref::Checked(PyUnicode_FromString(dtype_.c_str())).get()).get());
 }
 
-Ref TensorMaker::Make() const {
+size_t TensorMaker::ElementCount(const Numbers& numbers) const {
+  size_t count = 1;
+  for (const Number size : shape_) count *= numbers[size];
+  return count;
+}
+
+Ref TensorMaker::Make(const Numbers& numbers) const {
+  std::array<int64_t, shim::Layout::kMaxRank> sizes{};
+  for (size_t axis = 0; axis < shape_.size(); ++axis) sizes[axis] = numbers[shape_[axis]];
   if (shim_dtype_.has_value()) {
-    return Ref::Checked(static_cast<PyObject*>(
-        loaded_shim->NewTensor(*shim_dtype_, shape_, AllocateBlock(bytes_), bytes_)));
+    const size_t bytes = ElementCount(numbers) * element_bytes_;
+    return Ref::Checked(static_cast<PyObject*>(loaded_shim->NewTensor(
+        *shim_dtype_, std::span(sizes).first(shape_.size()), AllocateBlock(bytes), bytes)));
   }
   const Ref shape = Ref::Checked(PyList_New(std::ssize(shape_)));
   for (size_t axis = 0; axis < shape_.size(); ++axis) {
-    PyList_SET_ITEM(shape.get(), axis, Ref::Checked(PyLong_FromLongLong(shape_[axis])).release());
+    PyList_SET_ITEM(shape.get(), axis, Ref::Checked(PyLong_FromLongLong(sizes[axis])).release());
   }
   return CallHelper("empty", shape.get(), Ref::Checked(PyUnicode_FromString(dtype_.c_str())).get());
 }

@@ -11,6 +11,7 @@
 #include <string>
 #include <vector>
 
+#include "client_py/native/plan/formulas.h"
 #include "client_py/native/python.h"
 #include "client_py/shim/shim.h"
 
@@ -44,18 +45,17 @@ void* DataOf(PyObject* tensor);
 // Makes contiguous CPU tensors of one dtype and shape. Holds no Python object.
 class TensorMaker {
  public:
-  TensorMaker(std::string dtype, std::vector<int64_t> shape);
+  TensorMaker(std::string dtype, std::vector<Number> shape);
 
   // Its elements are uninitialised.
-  Ref Make() const;
-  size_t size() const { return size_; }
+  Ref Make(const Numbers& numbers) const;
+  size_t ElementCount(const Numbers& numbers) const;
 
  private:
   std::string dtype_;
-  std::vector<int64_t> shape_;
+  std::vector<Number> shape_;
   std::optional<int> shim_dtype_;
-  size_t size_ = 1;
-  size_t bytes_ = 0;
+  size_t element_bytes_ = 0;
 };
 
 // Returns `output` as the result of an autograd node over `inputs`, a list. Needs the shim.

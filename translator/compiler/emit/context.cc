@@ -14,13 +14,13 @@ bool EmitContext::IsBool(NodeId id) const {
 
 v1::Address EmitContext::AddressOf(NodeId id) const {
   const Placement& placement = layout.placements[id];
-  const int64_t offset = placement.offset * (IsBool(id) ? 1 : int64_t{sizeof(float)});
+  const Number offset = formulas.Of(placement.offset * (IsBool(id) ? 1 : int64_t{sizeof(float)}));
   v1::Address address;
   if (const auto port = layout.ports.find(placement.owner); port != layout.ports.end()) {
     address.set_argument(port->second.argument);
-    address.set_offset(port->second.byte_offset + offset);
+    address.set_offset(formulas.Add(port->second.byte_offset, offset));
   } else {
-    address.set_offset(memory.offsets.at(placement.owner) + offset);
+    address.set_offset(formulas.Add(memory.offsets.at(placement.owner), offset));
   }
   return address;
 }
@@ -33,12 +33,12 @@ std::string EmitContext::Writer(NodeId id, KernelText& text) const {
   return text.Pointer(AddressOf(id), IsBool(id) ? "Bool" : "float");
 }
 
-std::vector<Loop> MergeLoops(const Dims& shape, const Dims& axes,
-                             const std::vector<Dims>& strides) {
+std::vector<Loop> MergeLoops(const Shape& shape, const Dims& axes,
+                             const std::vector<Shape>& strides) {
   std::vector<Loop> loops;
   for (const int64_t axis : axes) {
     if (shape[axis] == 1) continue;
-    const bool continues = !loops.empty() && std::ranges::all_of(strides, [&](const Dims& steps) {
+    const bool continues = !loops.empty() && std::ranges::all_of(strides, [&](const Shape& steps) {
       return steps[loops.back().axis] == steps[axis] * shape[axis];
     });
     if (!continues) loops.emplace_back();
@@ -54,10 +54,10 @@ void OpenLoops(const std::vector<Loop>& loops, size_t first, size_t last, Kernel
   }
 }
 
-std::string OffsetText(const std::vector<Loop>& loops, const Dims& strides, KernelText& text) {
+std::string OffsetText(const std::vector<Loop>& loops, const Shape& strides, KernelText& text) {
   std::string offset;
   for (size_t k = 0; k < loops.size(); ++k) {
-    const int64_t stride = loops[k].axis < 0 ? 0 : strides[loops[k].axis];
+    const Size stride = loops[k].axis < 0 ? 0 : strides[loops[k].axis];
     if (stride != 0) absl::StrAppend(&offset, " + i", k);
     if (stride != 0 && stride != 1) absl::StrAppend(&offset, " * ", text.Number(stride));
   }

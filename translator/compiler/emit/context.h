@@ -13,9 +13,10 @@ struct EmitContext {
   const Layout& layout;
   const MemoryPlan& memory;
   const v1::Target& target;
+  Formulas& formulas;
 
   const Node& node(NodeId id) const { return layout.graph[id]; }
-  const Dims& strides(NodeId id) const { return layout.placements[id].strides; }
+  const Shape& strides(NodeId id) const { return layout.placements[id].strides; }
   int64_t lanes() const { return LanesOf(target); }
   bool IsBool(NodeId id) const;
   v1::Address AddressOf(NodeId id) const;
@@ -26,17 +27,18 @@ struct EmitContext {
 
 // One loop over neighbouring axes that all arrays lay out evenly.
 struct Loop {
-  int64_t extent = 1;
+  Size extent = 1;
   int64_t axis = -1;  // The innermost of them, whose strides are the loop's.
 };
 
 // Loops over `axes` of a shape, outermost first, for arrays of these strides.
-std::vector<Loop> MergeLoops(const Dims& shape, const Dims& axes, const std::vector<Dims>& strides);
+std::vector<Loop> MergeLoops(const Shape& shape, const Dims& axes,
+                             const std::vector<Shape>& strides);
 
 // Opens `loops[first]` to `loops[last - 1]`. Loop k counts in the variable ik.
 void OpenLoops(const std::vector<Loop>& loops, size_t first, size_t last, KernelText& text);
 
 // The offset of the current element, as text to add to a pointer.
-std::string OffsetText(const std::vector<Loop>& loops, const Dims& strides, KernelText& text);
+std::string OffsetText(const std::vector<Loop>& loops, const Shape& strides, KernelText& text);
 
 }  // namespace sotd::compiler

@@ -1,6 +1,7 @@
 #include "translator/compiler/emit/loops.h"
 
 #include <algorithm>
+#include <bit>
 #include <map>
 #include <set>
 #include <utility>
@@ -68,7 +69,10 @@ std::string IdentityOf(const Node& reduction) {
 class LoopEmitter {
  public:
   LoopEmitter(const EmitContext& context, const Step& step)
-      : context_(context), step_(step), stages_(StagesOf(context.layout.graph, step)) {
+      : context_(context),
+        step_(step),
+        stages_(StagesOf(context.layout.graph, step)),
+        text_(context.formulas) {
     ChooseLoops();
   }
 
@@ -88,7 +92,7 @@ class LoopEmitter {
 
   // Rows have their kept axes outside. Columns keep the order of memory.
   void ChooseLoops() {
-    std::vector<Dims> strides;
+    std::vector<Shape> strides;
     for (const NodeId id : step_.members) {
       if (IsStored(id)) strides.push_back(context_.strides(id));
       for (const NodeId operand : node(id).operands) {
@@ -116,7 +120,7 @@ class LoopEmitter {
     OpenLoops(loops_, first, last, text_);
     const std::string extent = text_.Number(loops_[last].extent);
     text_.Open(absl::Substitute("for (long i$0 = 0; i$0 < $1; i$0 += kLanes)", last, extent));
-    const bool has_tail = loops_[last].extent % context_.lanes() != 0;
+    const bool has_tail = !Divides(context_.lanes(), loops_[last].extent);
     text_.Line(has_tail ? absl::Substitute("const long count = $1 - i$0;", last, extent)
                         : "constexpr long count = kLanes;");
   }
@@ -131,15 +135,24 @@ class LoopEmitter {
     return place;
   }
 
-  int64_t LaneStride(NodeId id) const {
+  Size LaneStride(NodeId id) const {
     return loops_.back().axis < 0 ? 0 : context_.strides(id)[loops_.back().axis];
+  }
+
+  std::string Splat(const Scalar& scalar) {
+    if (const std::optional<double> value = scalar.value()) {
+      const auto bits = std::bit_cast<uint32_t>(static_cast<float>(*value));
+      return absl::StrCat("SplatBits(", text_.Number(bits), ")");
+    }
+    if (scalar.kind == Scalar::Kind::kInteger) {
+      return absl::StrCat("Splat(", text_.Number(scalar.integer), ")");
+    }
+    return absl::StrCat("Splat(RealOf(", text_.BitsOfRealInput(scalar.bits), "))");
   }
 
   std::string Load(NodeId id) {
     const Node& owner = node(context_.layout.placements[id].owner);
-    if (owner.primitive == Primitive::kConstant) {
-      return absl::StrCat("SplatBits(", text_.Number(owner.bits), ")");
-    }
+    if (owner.primitive == Primitive::kConstant) return Splat(owner.scalar);
     const std::string& place = Place(id);
     if (LaneStride(id) == 0) return absl::StrCat("Splat(*(", place, "))");
     if (LaneStride(id) == 1) return absl::StrCat("Load(", place, ", count)");
@@ -250,7 +263,7 @@ class LoopEmitter {
     while (!IsReduced(loops_[blocked])) --blocked;
     OpenLoops(loops_, 0, blocked, text_);
     const std::string rows = text_.Number(loops_[blocked].extent);
-    const std::string block_rows = text_.Number(RowsPerBlock(loops_.back().extent));
+    const std::string block_rows = text_.Number(RowsPerBlock(Typical(loops_.back().extent)));
     text_.Open(absl::Substitute("for (long block = 0; block < $0; block += $1)", rows, block_rows));
     OpenInnerLoops(blocked + 1);
     const std::map<NodeId, std::string> totals = DeclareTotals(0);

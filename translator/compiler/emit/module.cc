@@ -13,8 +13,19 @@ std::string KernelText::Pointer(const v1::Address& address, std::string_view ele
   return absl::StrCat("p", addresses_.size() - 1);
 }
 
-std::string KernelText::Number(int64_t value) {
-  numbers_.push_back(value);
+std::string KernelText::Number(const Size& value) {
+  if (!value.is_constant()) return Passed(formulas_->Of(value));
+  numbers_.emplace_back(value.hint());
+  return absl::StrCat("n", numbers_.size() - 1);
+}
+
+std::string KernelText::BitsOfRealInput(uint32_t slot) {
+  return Passed(formulas_->RealInput(slot));
+}
+
+std::string KernelText::Passed(compiler::Number number) {
+  formula_numbers_.push_back(number);
+  numbers_.emplace_back();
   return absl::StrCat("n", numbers_.size() - 1);
 }
 
@@ -42,6 +53,7 @@ void Module::Add(const KernelText& text, v1::Kernel* call) {
   if (is_new) ++entry_point_count_;
   call->set_symbol(absl::StrCat("kernel", entry_point->second));
   call->mutable_operands()->Add(text.addresses_.begin(), text.addresses_.end());
+  call->mutable_numbers()->Add(text.formula_numbers_.begin(), text.formula_numbers_.end());
 }
 
 std::string Module::Define(const Body& body, size_t index) {
@@ -51,13 +63,14 @@ std::string Module::Define(const Body& body, size_t index) {
     parameters.push_back(absl::StrCat(body.element_types[i], "* __restrict p", i));
     pointers.push_back(absl::StrCat("(", body.element_types[i], "*)p[", i, "]"));
   }
-  const std::vector<int64_t>& first = body.entry_points.begin()->first;
+  const KernelText::Literals& first = body.entry_points.begin()->first;
   std::vector<size_t> varying;
   std::vector<std::string> constants;
   for (size_t i = 0; i < first.size(); ++i) {
-    if (std::ranges::all_of(body.entry_points,
-                            [&](const auto& e) { return e.first[i] == first[i]; })) {
-      constants.push_back(absl::StrCat("n", i, " = ", first[i]));
+    const std::optional<int64_t> literal = first[i];
+    if (literal && std::ranges::all_of(body.entry_points,
+                                       [&](const auto& e) { return e.first[i] == literal; })) {
+      constants.push_back(absl::StrCat("n", i, " = ", *literal));
     } else {
       varying.push_back(i);
       parameters.push_back(absl::StrCat("long n", i));
@@ -71,7 +84,12 @@ std::string Module::Define(const Body& body, size_t index) {
   absl::StrAppend(&source, body.text, "}\n");
   for (const auto& [numbers, entry_point] : body.entry_points) {
     std::vector<std::string> arguments = pointers;
-    for (const size_t i : varying) arguments.push_back(absl::StrCat(numbers[i]));
+    size_t passed = pointers.size();
+    for (const size_t i : varying) {
+      const std::optional<int64_t> literal = numbers[i];
+      arguments.push_back(literal ? absl::StrCat(*literal)
+                                  : absl::StrCat("(long)p[", passed++, "]"));
+    }
     absl::StrAppend(&source, "extern \"C\" void kernel", entry_point, "(void* const* p) { Body",
                     index, "(", absl::StrJoin(arguments, ", "), "); }\n");
   }

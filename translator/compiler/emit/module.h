@@ -2,20 +2,25 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "sotd/v1/plan.pb.h"
+#include "translator/compiler/formulas.h"
 
 namespace sotd::compiler {
 
 // The text of a kernel, apart from the addresses and numbers of one call.
 class KernelText {
  public:
+  explicit KernelText(Formulas& formulas) : formulas_(&formulas) {}
+
   // Each returns the name of a new parameter.
   std::string Pointer(const v1::Address& address, std::string_view element_type);
-  std::string Number(int64_t value);
+  std::string Number(const Size& value);
+  std::string BitsOfRealInput(uint32_t slot);
 
   void Line(std::string_view text);
   // `head {`, and the matching brace.
@@ -25,9 +30,16 @@ class KernelText {
  private:
   friend class Module;
 
+  // Nothing for each of `formula_numbers_`.
+  using Literals = std::vector<std::optional<int64_t>>;
+
+  std::string Passed(compiler::Number number);
+
+  Formulas* formulas_;
   std::vector<v1::Address> addresses_;
   std::vector<std::string> element_types_;
-  std::vector<int64_t> numbers_;
+  Literals numbers_;
+  Dims formula_numbers_;
   std::string body_;
   size_t depth_ = 1;
 };
@@ -43,7 +55,7 @@ class Module {
   struct Body {
     std::vector<std::string> element_types;
     std::string text;
-    std::map<std::vector<int64_t>, size_t> entry_points;  // By their numbers.
+    std::map<KernelText::Literals, size_t> entry_points;  // By their numbers.
   };
 
   static std::string Define(const Body& body, size_t index);

@@ -19,18 +19,18 @@ void Assign(const Dims& values, google::protobuf::RepeatedField<int64_t>* field)
 // `usual_order`.
 void DescribeArray(const EmitContext& context, NodeId id, const Dims& usual_order,
                    v1::Array* array) {
-  const Dims& shape = context.node(id).shape;
+  const Shape& shape = context.node(id).shape;
   const bool is_usual = context.strides(id) == DenseStrides(shape, usual_order);
   const Dims order = is_usual ? usual_order : OrderOf(context.strides(id));
-  Dims strides(shape.size());
-  int64_t stride = 1;
+  Shape strides = context.strides(id);
+  Size stride = 1;
   for (auto axis = order.rbegin(); axis != order.rend(); ++axis) {
-    strides[*axis] = stride;
-    stride *= shape[*axis];
+    if (shape[*axis] == 1) strides[*axis] = stride;
+    stride = stride * shape[*axis];
   }
   *array->mutable_address() = context.AddressOf(id);
-  Assign(shape, array->mutable_shape());
-  Assign(strides, array->mutable_strides());
+  Assign(context.formulas.Of(shape), array->mutable_shape());
+  Assign(context.formulas.Of(strides), array->mutable_strides());
 }
 
 void DescribeProduct(const EmitContext& context, NodeId id, v1::MatrixProduct* product) {
@@ -65,13 +65,13 @@ void DescribeConvolution(const EmitContext& context, NodeId id, v1::Convolution*
 
 // The shape, what it is computed from if that is no loop, and each primitive once.
 std::string LabelOf(const EmitContext& context, const Step& step) {
-  std::string label = ToString(step.domain);
+  std::string label = Text(step.domain);
   std::set<Primitive> seen;
   for (const NodeId id : step.members) {
     const Node& node = context.node(id);
     if (seen.insert(node.primitive).second) label.append(" ").append(NameOf(node.primitive));
     if (IsLoop(node.primitive)) continue;
-    for (const NodeId operand : node.operands) label += " " + ToString(context.node(operand).shape);
+    for (const NodeId operand : node.operands) label += " " + Text(context.node(operand).shape);
   }
   return label;
 }

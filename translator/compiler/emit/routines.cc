@@ -12,9 +12,9 @@ namespace {
 
 int64_t DivideRoundingUp(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
-std::string Numbers(const Dims& values, KernelText& text) {
+std::string Numbers(const Shape& values, KernelText& text) {
   std::vector<std::string> names;
-  for (const int64_t value : values) names.push_back(text.Number(value));
+  for (const Size& value : values) names.push_back(text.Number(value));
   return absl::StrJoin(names, ", ");
 }
 
@@ -44,11 +44,10 @@ Tile ChooseTile(int64_t rows, int64_t columns, int64_t lanes) {
   return best;
 }
 
-// The rows of the right operand that one pass of a product reads.
-int64_t DepthPerPass(int64_t depth) {
+// Whether the depth may call for several passes, each of which adds to the result.
+bool MayBeDeep(const Size& depth) {
   constexpr int64_t kDeepestSinglePass = 1024;
-  constexpr int64_t kDepthOfManyPasses = 96;
-  return depth <= kDeepestSinglePass ? depth : kDepthOfManyPasses;
+  return !depth.is_constant() || depth.hint() > kDeepestSinglePass;
 }
 
 struct WindowRoutine {
@@ -84,8 +83,8 @@ std::optional<KernelText> EmitTranspose(const EmitContext& context, const Step& 
   if (step.members.size() != 1 || context.node(id).primitive != Primitive::kCopy)
     return std::nullopt;
   const NodeId source = context.node(id).operands[0];
-  const Dims& from = context.strides(source);
-  const Dims& to = context.strides(id);
+  const Shape& from = context.strides(source);
+  const Shape& to = context.strides(id);
   std::vector<Loop> loops = MergeLoops(step.domain, step.order, {from, to});
   const auto along_source =
       std::ranges::find_if(loops, [&](Loop loop) { return from[loop.axis] == 1; });
@@ -98,7 +97,7 @@ std::optional<KernelText> EmitTranspose(const EmitContext& context, const Step& 
   loops.erase(along_source);
   loops.pop_back();
 
-  KernelText text;
+  KernelText text(context.formulas);
   OpenLoops(loops, 0, loops.size(), text);
   std::string reader = context.Reader(source, text);
   reader += OffsetText(loops, from, text);
@@ -115,7 +114,7 @@ KernelText EmitProduct(const EmitContext& context, NodeId id) {
   const Node& node = context.node(id);
   NodeId left = node.operands[0];
   NodeId right = node.operands[1];
-  const int64_t depth = context.node(left).shape.back();
+  const Size& depth = context.node(left).shape.back();
   int64_t column = std::ssize(node.shape) - 1;
   int64_t row = column - 1;
   const std::vector<Loop> batch =
@@ -126,23 +125,24 @@ KernelText EmitProduct(const EmitContext& context, NodeId id) {
     std::swap(row, column);
   }
 
-  KernelText text;
+  KernelText text(context.formulas);
   OpenLoops(batch, 0, batch.size(), text);
   std::vector<std::string> arguments;
   for (const NodeId array : {left, right, id}) {
     arguments.push_back(array == id ? context.Writer(id, text) : context.Reader(array, text));
     arguments.back() += OffsetText(batch, context.strides(array), text);
   }
-  const Dims& left_strides = context.strides(left);
-  const int64_t right_stride = context.strides(right)[row];
-  const Tile tile = ChooseTile(node.shape[row], node.shape[column], context.lanes());
-  const int64_t pass = DepthPerPass(depth);
-  const std::string sizes =
-      Numbers({node.shape[row], node.shape[column], depth, pass, left_strides[row],
-               left_strides[column], right_stride, context.strides(id)[row]},
-              text);
-  text.Line(absl::Substitute("Multiply<$0, $1, $2, $3>($4, {$5});", tile.rows, tile.vectors,
-                             node.shape[column] < context.lanes(), pass < depth,
+  const Shape& left_strides = context.strides(left);
+  const Size& right_stride = context.strides(right)[row];
+  const Size& rows = node.shape[row];
+  const Size& columns = node.shape[column];
+  const Tile tile = ChooseTile(Typical(rows), Typical(columns), context.lanes());
+  const std::string sizes = Numbers({rows, columns, depth, left_strides[row], left_strides[column],
+                                     right_stride, context.strides(id)[row]},
+                                    text);
+  text.Line(absl::Substitute("MultiplyAnySize<$0, $1, $2, $3, $4, $5>($6, {$7});", tile.rows,
+                             tile.vectors, Typical(columns) < context.lanes(), MayBeDeep(depth),
+                             !rows.is_constant(), !columns.is_constant(),
                              absl::StrJoin(arguments, ", "), sizes));
   text.Close(batch.size());
   return text;
@@ -151,11 +151,11 @@ KernelText EmitProduct(const EmitContext& context, NodeId id) {
 KernelText EmitWindowed(const EmitContext& context, NodeId id) {
   const Node& node = context.node(id);
   const WindowRoutine routine = RoutineOf(node.primitive);
-  const Dims& image = context.node(routine.image < 0 ? id : node.operands[routine.image]).shape;
-  const Dims& result = context.node(routine.result < 0 ? id : node.operands[routine.result]).shape;
+  const Shape& image = context.node(routine.image < 0 ? id : node.operands[routine.image]).shape;
+  const Shape& result = context.node(routine.result < 0 ? id : node.operands[routine.result]).shape;
   const Window& window = node.window;
 
-  KernelText text;
+  KernelText text(context.formulas);
   std::vector<std::string> arguments;
   for (const NodeId operand : node.operands) arguments.push_back(context.Reader(operand, text));
   arguments.push_back(context.Writer(id, text));

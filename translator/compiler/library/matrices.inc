@@ -35,12 +35,13 @@ INLINE void TransposeSquare(Vector (&rows)[kLanes]) {
 }
 
 struct ProductSizes {
-  long rows, columns, depth, depth_per_pass;
+  long rows, columns, depth;
   long left_row_stride, left_column_stride, right_row_stride, result_row_stride;
 };
 
 // Computes tiles of kRows by kVectors in registers. A tile or vector that would pass the edge is
-// moved back and repeats some work, so only a result narrower than one vector needs masks.
+// moved back and repeats some work, so only a result that may be narrower than one vector needs
+// masks.
 template <long kRows, long kVectors, bool kIsNarrow, bool kAdds>
 INLINE void MultiplyOnePass(const float* left, const float* right, float* result, long depth,
                             const ProductSizes sizes) {
@@ -94,9 +95,28 @@ template <long kRows, long kVectors, bool kIsNarrow, bool kIsDeep>
   for (long row = 0; kIsDeep && row < sizes.rows; ++row) {
     Fill(result + row * sizes.result_row_stride, sizes.columns, Splat(0));
   }
-  for (long k = 0; k < sizes.depth; k += sizes.depth_per_pass) {
-    MultiplyOnePass<kRows, kVectors, kIsNarrow, kIsDeep>(
-        left + k * sizes.left_column_stride, right + k * sizes.right_row_stride, result,
-        Least(sizes.depth_per_pass, sizes.depth - k), sizes);
+  const long pass = kIsDeep && sizes.depth > 1024 ? 96 : sizes.depth;
+  for (long k = 0; k < sizes.depth; k += pass) {
+    MultiplyOnePass<kRows, kVectors, kIsNarrow, kIsDeep>(left + k * sizes.left_column_stride,
+                                                         right + k * sizes.right_row_stride, result,
+                                                         Least(pass, sizes.depth - k), sizes);
   }
+}
+
+// Falls back to smaller tiles where the sizes of a call are too small for this one.
+template <long kRows, long kVectors, bool kIsNarrow, bool kIsDeep, bool kAnyRows, bool kAnyColumns>
+INLINE void MultiplyAnySize(const float* left, const float* right, float* result,
+                            const ProductSizes& sizes) {
+  if constexpr (kAnyRows && kRows > 1) {
+    if (sizes.rows < kRows) {
+      return MultiplyAnySize<(kRows > 2 && !kAnyColumns ? 2 : 1), kVectors, kIsNarrow, kIsDeep,
+                             true, kAnyColumns>(left, right, result, sizes);
+    }
+  }
+  if constexpr (kAnyColumns) {
+    if (sizes.columns < kVectors * kLanes) {
+      return Multiply<kRows, 1, true, kIsDeep>(left, right, result, sizes);
+    }
+  }
+  Multiply<kRows, kVectors, kIsNarrow, kIsDeep>(left, right, result, sizes);
 }

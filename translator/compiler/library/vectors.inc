@@ -22,6 +22,7 @@ INLINE long Least(long a, long b) { return a < b ? a : b; }
 INLINE long Most(long a, long b) { return a < b ? b : a; }
 INLINE Vector Splat(float x) { return x - Vector{}; }
 INLINE Vector SplatBits(long bits) { return (Vector)((int)bits - Integers{}); }
+INLINE double RealOf(long bits) { return __builtin_bit_cast(double, bits); }
 INLINE Integers InUse(long count) { return kLane < (int)Least(count, kLanes); }
 INLINE Vector FirstLanes(Vector x, long count, Vector rest) { return InUse(count) ? x : rest; }
 

@@ -20,10 +20,10 @@ Term AsMatrix(Term x) {
 // Both have two axes or more, and their batch axes broadcast.
 Term BatchedProduct(Term left, Term right) {
   if (right.rank() == 2) return MatMul(AsMatrix(left), right);
-  const Dims batch = BroadcastShapes({left.shape().begin(), left.shape().end() - 2},
-                                     {right.shape().begin(), right.shape().end() - 2});
+  const Shape batch = BroadcastShapes({left.shape().begin(), left.shape().end() - 2},
+                                      {right.shape().begin(), right.shape().end() - 2});
   const auto stretched = [&](Term x) {
-    Dims shape = batch;
+    Shape shape = batch;
     shape.insert(shape.end(), x.shape().end() - 2, x.shape().end());
     return Broadcast(x, shape);
   };
@@ -51,7 +51,7 @@ Results Linear(Site& site) {
 }
 
 // Takes an NCHW image and the NCHW shape of the result.
-using ImageLowering = std::optional<Term> (*)(const Site& site, Term image, const Dims& shape);
+using ImageLowering = std::optional<Term> (*)(const Site& site, Term image, const Shape& shape);
 
 template <ImageLowering kLowering>
 Results InEitherFormat(Site& site) {
@@ -62,17 +62,18 @@ Results InEitherFormat(Site& site) {
 }
 
 // Nothing if a window could lie wholly in the padding, or the last one reaches past it.
-std::optional<Window> WindowOf(const Site& site, const Dims& image, const Dims& shape,
+std::optional<Window> WindowOf(const Site& site, const Shape& image, const Shape& shape,
                                Window window) {
   window.strides = site.Ints("strides");
   window.padding_before = site.Ints("padding_before");
   window.padding_after = site.Ints("padding_after");
+  if (window.size.empty()) return std::nullopt;
   for (size_t i = 0; i < 2; ++i) {
     const int64_t span = (window.size[i] - 1) * window.dilations[i] + 1;
     const auto [least, most] = std::minmax(window.padding_before[i], window.padding_after[i]);
-    const int64_t padded = image[2 + i] + least + most;
-    if (least < 0 || most >= span || padded < span ||
-        (padded - span) / window.strides[i] + 1 != shape[2 + i]) {
+    const Size padded = image[2 + i] + least + most;
+    if (least < 0 || most >= span || !site.builder.RequireAtLeast(padded, span) ||
+        !site.builder.RequireEqual((padded - span) / window.strides[i] + 1, shape[2 + i])) {
       return std::nullopt;
     }
   }
@@ -80,35 +81,35 @@ std::optional<Window> WindowOf(const Site& site, const Dims& image, const Dims& 
 }
 
 Window FilterWindow(const Site& site) {
-  const Dims& weights = site[1].shape();
-  return {.size = {weights[2], weights[3]},
+  const Shape size = Permuted(site[1].shape(), {2, 3});
+  return {.size = sir::AreConstants(size) ? sir::Hints(size) : Dims{},
           .dilations = site.Ints("dilations"),
           .groups = site.Int("groups")};
 }
 
-std::optional<Term> Convolution(const Site& site, Term image, const Dims& shape) {
+std::optional<Term> Convolution(const Site& site, Term image, const Shape& shape) {
   const std::optional<Window> window = WindowOf(site, image.shape(), shape, FilterWindow(site));
   if (!window) return std::nullopt;
   return Windowed(Primitive::kConvolution, {image, site[1]}, *window, shape);
 }
 
-std::optional<Term> TransposedConvolution(const Site& site, Term image, const Dims& shape) {
+std::optional<Term> TransposedConvolution(const Site& site, Term image, const Shape& shape) {
   const std::optional<Window> window = WindowOf(site, shape, image.shape(), FilterWindow(site));
   if (!window) return std::nullopt;
   return Windowed(Primitive::kConvolutionImageGradient, {image, site[1]}, *window, shape);
 }
 
-std::optional<Window> PoolWindow(const Site& site, Term image, const Dims& shape) {
+std::optional<Window> PoolWindow(const Site& site, Term image, const Shape& shape) {
   return WindowOf(site, image.shape(), shape, {.size = site.Ints("kernel"), .dilations = {1, 1}});
 }
 
-std::optional<Term> MaxPool(const Site& site, Term image, const Dims& shape) {
+std::optional<Term> MaxPool(const Site& site, Term image, const Shape& shape) {
   const std::optional<Window> window = PoolWindow(site, image, shape);
   if (!window) return std::nullopt;
   return Windowed(Primitive::kMaxPool, {image}, *window, shape);
 }
 
-std::optional<Term> AveragePool(const Site& site, Term image, const Dims& shape) {
+std::optional<Term> AveragePool(const Site& site, Term image, const Shape& shape) {
   const std::optional<Window> window = PoolWindow(site, image, shape);
   if (!window) return std::nullopt;
   // Paddle then counts the padding before the image on both sides.
@@ -118,18 +119,23 @@ std::optional<Term> AveragePool(const Site& site, Term image, const Dims& shape)
   const bool is_padded =
       window->padding_before != Dims{0, 0} || window->padding_after != Dims{0, 0};
   if (!is_padded || !site.Flag("exclusive")) {
-    return sums / static_cast<double>(CountOf(window->size));
+    return sums / static_cast<double>(window->size[0] * window->size[1]);
   }
   const Term ones = site.builder.Constant(1, Collapsed(image.shape(), {0, 1}));
   return sums / Windowed(Primitive::kSumPool, {ones}, *window, Collapsed(shape, {0, 1}));
 }
 
-std::optional<Term> AdaptiveAveragePool(const Site& /*site*/, Term image, const Dims& shape) {
+std::optional<Term> AdaptiveAveragePool(const Site& /*site*/, Term image, const Shape& shape) {
   if (shape[2] == 1 && shape[3] == 1) return Mean(image, {2, 3});
-  if (image.shape()[2] % shape[2] != 0 || image.shape()[3] % shape[3] != 0) return std::nullopt;
-  const Dims size = {image.shape()[2] / shape[2], image.shape()[3] / shape[3]};
+  const Shape ratio = {image.shape()[2] / shape[2], image.shape()[3] / shape[3]};
+  if (!sir::AreConstants(ratio) || !Divides(shape[2], image.shape()[2]) ||
+      !Divides(shape[3], image.shape()[3])) {
+    return std::nullopt;
+  }
+  const Dims size = sir::Hints(ratio);
   const Window window = {size, size, {1, 1}, {0, 0}, {0, 0}};
-  return Windowed(Primitive::kSumPool, {image}, window, shape) / static_cast<double>(CountOf(size));
+  return Windowed(Primitive::kSumPool, {image}, window, shape) /
+         static_cast<double>(size[0] * size[1]);
 }
 
 }  // namespace

@@ -23,9 +23,10 @@ Lowering FindLowering(std::string_view form) {
   return entry == kAll->end() ? nullptr : entry->second;
 }
 
-bool AreConstantsFrom(int64_t least, const sir::Shape& sizes) {
-  return std::ranges::all_of(sizes, [&](const sir::Size& size) {
-    return size.is_constant() && size.hint() >= least && size.hint() <= kMaxElements;
+// Symbolic sizes are tested when the plan runs.
+bool AreModerate(int64_t least, const Shape& sizes) {
+  return std::ranges::all_of(sizes, [&](const Size& size) {
+    return !size.is_constant() || (size.hint() >= least && size.hint() <= kMaxElements);
   });
 }
 
@@ -33,33 +34,55 @@ bool IsNative(const sir::TensorMeta& meta) {
   // Paddle passes gradients through a cast to bool, as bools.
   const bool is_mask = meta.dtype == sir::DType::kBool && meta.stop_gradient;
   return (meta.dtype == sir::DType::kFloat32 || is_mask) && meta.place == "cpu" &&
-         AreConstantsFrom(1, meta.shape) && sir::ElementCount(meta.shape).hint() <= kMaxElements &&
-         (!meta.strides || AreConstantsFrom(-kMaxElements, *meta.strides));
+         AreModerate(1, meta.shape) && AreModerate(1, {CountOf(meta.shape)}) &&
+         (!meta.strides || AreModerate(-kMaxElements, *meta.strides));
 }
 
-std::optional<double> NumberOf(const Constant& constant) {
-  if (const auto* real = constant.As<double>()) return *real;
-  if (const auto* integer = constant.As<int64_t>()) return static_cast<double>(*integer);
-  if (const auto* truth = constant.As<bool>()) return *truth ? 1 : 0;
+// Nothing unless the operand is a number.
+std::optional<Scalar> ScalarOf(const sir::Graph& graph, const sir::Operand& operand) {
+  if (operand.is_tensor()) return std::nullopt;
+  if (operand.size) return Scalar::Integer(*operand.size);
+  if (operand.value) {
+    const bool is_real = graph.values[*operand.value].scalar_type == sir::ScalarType::kFloat;
+    return is_real ? Scalar::RealInput(*operand.value)
+                   : Scalar::Integer(Size::Symbol(*operand.value, 0));
+  }
+  if (const auto* real = operand.constant.As<double>()) return Scalar::Real(*real);
+  if (const auto* integer = operand.constant.As<int64_t>()) return Scalar::Integer(*integer);
+  if (const auto* truth = operand.constant.As<bool>()) return Scalar::Integer(*truth ? 1 : 0);
   return std::nullopt;
 }
 
-bool HasNativeOperands(const sir::Op& op) {
-  return std::ranges::all_of(op.form.operands, [](const sir::Operand& operand) {
-    return operand.meta ? IsNative(*operand.meta)
-                        : operand.is_absent() || (!operand.value && NumberOf(operand.constant));
+bool HasNativeOperands(const sir::Graph& graph, const sir::Op& op) {
+  return std::ranges::all_of(op.form.operands, [&](const sir::Operand& operand) {
+    return operand.meta ? IsNative(*operand.meta) : operand.is_absent() || ScalarOf(graph, operand);
   });
+}
+
+Term NonEmpty(Term term) {
+  for (const Size& size : term.shape()) term.builder->RequireAtLeast(size, 1);
+  return term;
+}
+
+// The term, under the expressions that the shape has for its sizes.
+Term Conformed(Term term, const Shape& shape) {
+  for (const int64_t axis : DifferingAxes(term.shape(), shape)) {
+    term = Resized(term, axis, shape[axis]);
+  }
+  return NonEmpty(term);
 }
 
 // Whether a region can stand in for the op in making this result.
 bool Fits(Term term, const sir::Result& result, const sir::Op& op) {
   const sir::TensorMeta& meta = result.meta;
-  if (!IsNative(meta) || term.shape() != sir::Hints(meta.shape)) return false;
+  if (!IsNative(meta) || term.rank() != meta.rank()) return false;
+  for (int axis = 0; axis < meta.rank(); ++axis) {
+    if (!term.builder->RequireEqual(term.shape()[axis], meta.shape[axis])) return false;
+  }
   if (!result.is_new) return true;
   if (IsViewOp(op)) return result.aliases.size() == 1;
   return result.aliases.empty() &&
-         (!meta.strides ||
-          sir::Hints(*meta.strides) == sir::Hints(sir::ContiguousStrides(meta.shape)));
+         (!meta.strides || *meta.strides == sir::ContiguousStrides(meta.shape));
 }
 
 // Where eager copies an input, backward must not see later changes to that input.
@@ -74,7 +97,8 @@ Term Detached(Term term) {
 }  // namespace
 
 std::optional<double> Site::Number(size_t index) const {
-  return NumberOf(op.form.operands[index].constant);
+  if (op.form.operands[index].is_tensor() || !operands[index]) return std::nullopt;
+  return (*this)[index].node().scalar.value();
 }
 
 bool NeedsDraw(const sir::Op& op) { return op.form.name == "dropout" && op.is_random; }
@@ -88,7 +112,8 @@ bool SavesResult(const sir::Op& op) {
   return std::ranges::find(kForms, op.form.name) != kForms.end();
 }
 
-bool Lower(const sir::Op& op, std::optional<Term> draw, Builder& builder, Bindings& bindings) {
+bool Lower(const sir::Graph& graph, const sir::Op& op, std::optional<Term> draw, Builder& builder,
+           Bindings& bindings) {
   const Lowering lowering = FindLowering(op.form.name);
   if (lowering == nullptr || op.form.in_place || op.results.empty() ||
       op.is_random != draw.has_value()) {
@@ -97,9 +122,10 @@ bool Lower(const sir::Op& op, std::optional<Term> draw, Builder& builder, Bindin
   Site site = {.builder = builder, .op = op, .draw = draw};
   for (const sir::Operand& operand : op.form.operands) {
     std::optional<Term>& term = site.operands.emplace_back();
-    if (operand.value) term = bindings.at(*operand.value);
-    if (const std::optional<double> number = NumberOf(operand.constant)) {
-      term = builder.Constant(*number);
+    if (const std::optional<Scalar> scalar = ScalarOf(graph, operand)) {
+      term = builder.Constant(*scalar);
+    } else if (operand.value && operand.meta) {
+      term = Conformed(bindings.at(*operand.value), operand.meta->shape);
     }
   }
   const Results results = lowering(site);
@@ -110,7 +136,8 @@ bool Lower(const sir::Op& op, std::optional<Term> draw, Builder& builder, Bindin
   for (size_t i = 0; i < results.size(); ++i) {
     const sir::Result& result = op.results[i];
     if (!result.is_new) continue;
-    const Term term = IsViewOp(op) ? results[i] : Detached(results[i]);
+    const Term term =
+        Conformed(IsViewOp(op) ? results[i] : Detached(results[i]), result.meta.shape);
     const bool stops = result.meta.stop_gradient && result.meta.dtype != sir::DType::kBool;
     bindings[result.value] = stops ? StopGradient(term) : term;
   }
@@ -120,20 +147,20 @@ bool Lower(const sir::Op& op, std::optional<Term> draw, Builder& builder, Bindin
   return true;
 }
 
-std::optional<Trial> TryLowering(const sir::Op& op) {
-  if (op.results.empty() || !IsNative(op.results[0].meta) || !HasNativeOperands(op)) {
+std::optional<Trial> TryLowering(const sir::Graph& graph, const sir::Op& op) {
+  if (op.results.empty() || !IsNative(op.results[0].meta) || !HasNativeOperands(graph, op)) {
     return std::nullopt;
   }
   Builder builder;
   Bindings bindings;
   for (const sir::Operand& operand : op.form.operands) {
     if (operand.value && operand.meta) {
-      bindings[*operand.value] = builder.Input(*operand.value, sir::Hints(operand.meta->shape));
+      bindings[*operand.value] = builder.Input(*operand.value, operand.meta->shape);
     }
   }
   std::optional<Term> draw;
-  if (NeedsDraw(op)) draw = builder.Input(-1, sir::Hints(op.results[0].meta.shape));
-  if (!Lower(op, draw, builder, bindings)) return std::nullopt;
+  if (NeedsDraw(op)) draw = builder.Input(-1, op.results[0].meta.shape);
+  if (!Lower(graph, op, draw, builder, bindings)) return std::nullopt;
   Trial trial;
   for (const auto& [value, term] : bindings) trial.bound.push_back(value);
   for (NodeId id = 0; id < builder.size(); ++id) {

@@ -26,13 +26,14 @@ bool SavesResult(const sir::Op& op);
 
 // Binds the op's leading results, and binds anew the operands that it writes. All its tensor
 // operands must be bound. Returns false, with no binding changed, if only Paddle can run the op.
-bool Lower(const sir::Op& op, std::optional<Term> draw, Builder& builder, Bindings& bindings);
+bool Lower(const sir::Graph& graph, const sir::Op& op, std::optional<Term> draw, Builder& builder,
+           Bindings& bindings);
 
 // What Lower would make of an op. Nothing if only Paddle can run it.
 struct Trial {
   std::vector<sir::ValueId> bound;  // Its operands, and the results that it covers.
   bool has_convolution = false;
 };
-std::optional<Trial> TryLowering(const sir::Op& op);
+std::optional<Trial> TryLowering(const sir::Graph& graph, const sir::Op& op);
 
 }  // namespace sotd::compiler

@@ -155,7 +155,9 @@ Results Extremum(Site& site) {
 }
 
 Results Scale(Site& site) {
-  if (!GivesFloats(site) || !site.Number(1) || !site.Number(2)) return {};
+  if (!GivesFloats(site) || site.op.form.operands[1].is_tensor() ||
+      site.op.form.operands[2].is_tensor())
+    return {};
   if (site.Flag("bias_after_scale")) return {site[0] * site[1] + site[2]};
   return {(site[0] + site[2]) * site[1]};
 }

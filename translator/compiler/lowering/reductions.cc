@@ -66,7 +66,7 @@ Results LayerNorm(Site& site) {
   Term y = site.builder.WithGradient(normal.value, x, [=](Term dy) {
     return ProjectOutMoments(dy, normal.value, axes) * normal.inverse_deviation;
   });
-  const Dims row = Permuted(x.shape(), axes);
+  const Shape row = Permuted(x.shape(), axes);
   if (site.operands[1]) y = y * Reshape(site[1], row);
   if (site.operands[2]) y = y + Reshape(site[2], row);
   return {y};
@@ -76,7 +76,7 @@ Results BatchNorm(Site& site) {
   const Term x = site[0];
   Dims axes = AxesBetween(0, x.rank());
   axes.erase(site.Flag("channels_last") ? axes.end() - 1 : axes.begin() + 1);
-  const Dims channels = Collapsed(x.shape(), axes);
+  const Shape channels = Collapsed(x.shape(), axes);
   const auto per_channel = [&](size_t index, double absent) {
     return site.operands[index] ? Reshape(site[index], channels) : site.builder.Constant(absent);
   };
@@ -87,10 +87,11 @@ Results BatchNorm(Site& site) {
     const Term variance = StopGradient(Reshape(site[2], channels));
     return {(x - mean) * (scale / Sqrt(variance + site.Real("epsilon"))) + bias};
   }
-  if (channels == x.shape()) return {};  // Paddle then passes x through, unchanged.
+  // Paddle passes a single value for each channel through, unchanged.
+  if (!site.builder.RequireAtLeast(CountOf(Permuted(x.shape(), axes)), 2)) return {};
   for (const size_t statistic : {1, 2}) {
     const std::optional<sir::TensorMeta>& meta = site.op.form.operands[statistic].meta;
-    if (!meta || !meta->strides || sir::Hints(*meta->strides) != Dims{1}) return {};
+    if (!meta || !meta->strides || *meta->strides != Shape{1}) return {};
   }
 
   const Standardized normal = Standardize(x, axes, site.Real("epsilon"));

@@ -18,10 +18,9 @@ Results SetStopGradient(Site& site) {
 }
 
 Results Full(Site& site) {
-  const std::optional<double> value = site.Number(0);
-  if (!value) return {};
+  if (site.op.form.operands[0].is_tensor()) return {};
   const bool is_bool = site.op.results[0].meta.dtype == sir::DType::kBool;
-  return {site.builder.Constant(is_bool && *value != 0 ? 1 : *value, site.ResultShape())};
+  return {Broadcast(is_bool ? IfEqual(site[0], 0.0, 0.0, 1.0) : site[0], site.ResultShape())};
 }
 
 Results Index(Site& site) {
@@ -29,23 +28,22 @@ Results Index(Site& site) {
   int64_t axis = 0;
   for (const sir::AxisIndex& entry : site.op.form.index) {
     if (entry.kind == sir::AxisIndex::Kind::kInsert) continue;
-    if (!entry.start.is_constant() || entry.step < 1) return {};
-    const int64_t size = entry.kind == sir::AxisIndex::Kind::kDrop ? 1 : entry.size.hint();
-    x = Slice(x, axis++, entry.start.hint(), size, entry.step);
+    if (entry.step < 1) return {};
+    const Size size = entry.kind == sir::AxisIndex::Kind::kDrop ? 1 : entry.size;
+    x = Slice(x, axis++, entry.start, size, entry.step);
   }
   return {Reshape(x, site.ResultShape())};
 }
 
 Results Tile(Site& site) {
-  const Dims shape = site.ResultShape();
-  Dims repeats = site[0].shape();
-  repeats.insert(repeats.begin(), shape.size() - repeats.size(), 1);
-  for (size_t axis = 0; axis < shape.size(); ++axis) repeats[axis] = shape[axis] / repeats[axis];
-  Dims once;
-  Dims repeated;
+  const Shape& shape = site.ResultShape();
+  Shape sizes = site[0].shape();
+  sizes.insert(sizes.begin(), shape.size() - sizes.size(), 1);
+  Shape once;
+  Shape repeated;
   for (size_t axis = 0; axis < shape.size(); ++axis) {
-    once.insert(once.end(), {1, shape[axis] / repeats[axis]});
-    repeated.insert(repeated.end(), {repeats[axis], shape[axis] / repeats[axis]});
+    once.insert(once.end(), {1, sizes[axis]});
+    repeated.insert(repeated.end(), {shape[axis] / sizes[axis], sizes[axis]});
   }
   return {Reshape(Broadcast(Reshape(site[0], once), repeated), shape)};
 }
@@ -57,7 +55,7 @@ Results ConcatOp(Site& site) {
 }
 
 Results Stack(Site& site) {
-  const Dims shape = Collapsed(site.ResultShape(), {site.Int("axis")});
+  const Shape shape = Collapsed(site.ResultShape(), {site.Int("axis")});
   for (size_t i = 0; i < site.operands.size(); ++i) site.operands[i] = Reshape(site[i], shape);
   return ConcatOp(site);
 }
@@ -66,13 +64,13 @@ Results Stack(Site& site) {
 Results Split(Site& site) {
   const int64_t axis = site.Int("axis");
   Results parts;
-  int64_t start = 0;
+  Size start = 0;
   for (size_t i = 0; i < site.op.results.size(); ++i) {
-    const Dims shape = site.ResultShape(i);
+    const Shape& shape = site.ResultShape(i);
     if (CountOf(shape) == 0) return {};
-    const int64_t size = std::ssize(shape) == site[0].rank() ? shape[axis] : 1;
+    const Size size = std::ssize(shape) == site[0].rank() ? shape[axis] : 1;
     parts.push_back(Reshape(Slice(site[0], axis, start, size), shape));
-    start += size;
+    start = start + size;
   }
   return parts;
 }

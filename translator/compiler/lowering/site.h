@@ -19,9 +19,9 @@ struct Site {
   std::map<size_t, Term> writes;              // The new contents of operands, by their position.
 
   Term operator[](size_t index) const { return operands[index].value_or(Term{}); }
-  // The value of an operand that is a number.
+  // The value of an operand that is the same number in every call.
   std::optional<double> Number(size_t index) const;
-  Dims ResultShape(size_t index = 0) const { return sir::Hints(op.results[index].meta.shape); }
+  const Shape& ResultShape(size_t index = 0) const { return op.results[index].meta.shape; }
   bool Flag(std::string_view name) const { return op.form.Get<bool>(name); }
   int64_t Int(std::string_view name) const { return op.form.Get<int64_t>(name); }
   double Real(std::string_view name) const { return op.form.Get<double>(name); }

@@ -62,7 +62,7 @@ class Fuser {
     }
   }
 
-  const Dims& DomainOf(NodeId id) const {
+  const Shape& DomainOf(NodeId id) const {
     return graph_[IsReduction(graph_[id].primitive) ? graph_[id].operands[0] : id].shape;
   }
 
@@ -80,8 +80,8 @@ class Fuser {
     const Node& node = graph_[id];
     if (node.primitive != Primitive::kCopy) return false;
     const int64_t axis = InnermostAxis(node.shape, layout_.LoopOrder(id));
-    const Dims& source = layout_.placements[node.operands[0]].strides;
-    return axis >= 0 && source[axis] > 1 && Contains(source, 1);
+    const Shape& source = layout_.placements[node.operands[0]].strides;
+    return axis >= 0 && Typical(source[axis]) > 1 && std::ranges::count(source, 1) != 0;
   }
 
   bool IsOpen(const Step& step) const {
@@ -157,8 +157,8 @@ void KeepCostlyValues(Step& step, Layout& layout) {
     } else if (std::ranges::count(step.stored, id) != 0) {
       computed_in = uint64_t{1} << stages[i];
     } else if (!IsCheap(node.primitive) && std::popcount(computed_in) > 1) {
-      const Dims row = Collapsed(step.domain, DifferingAxes(Collapsed(step.domain, step.axes),
-                                                            Dims(step.domain.size(), 1)));
+      const Shape row = Collapsed(step.domain, DifferingAxes(Collapsed(step.domain, step.axes),
+                                                             Shape(step.domain.size(), 1)));
       layout.placements[id].strides = DenseStrides(row, step.order);
       step.stored.push_back(id);
       computed_in = uint64_t{1} << stages[i];
@@ -198,9 +198,9 @@ std::vector<int> StagesOf(const Graph& graph, const Step& step) {
 std::string Dump(const std::vector<Step>& steps) {
   std::string text;
   for (const Step& step : steps) {
-    absl::StrAppend(&text, ToString(step.domain));
+    absl::StrAppend(&text, Text(step.domain));
     if (!step.axes.empty()) {
-      absl::StrAppend(&text, step.reduces_columns() ? " columns " : " rows ", ToString(step.axes));
+      absl::StrAppend(&text, step.reduces_columns() ? " columns " : " rows ", Text(step.axes));
     }
     absl::StrAppend(&text, ": %", absl::StrJoin(step.members, " %"), " stores %",
                     absl::StrJoin(step.stored, " %"), "\n");

@@ -15,7 +15,7 @@ namespace sotd::compiler {
 struct Step {
   std::vector<NodeId> members;  // In the order of the graph.
   std::vector<NodeId> stored;   // The members that go to memory.
-  Dims domain;
+  Shape domain;
   Dims order;
   Dims axes;
 

@@ -15,7 +15,7 @@ constexpr int64_t kShallowProduct = 64;
 
 // The gradient of a part of a tensor.
 struct Piece {
-  int64_t start = 0;
+  Size start;
   Term gradient;
 };
 
@@ -25,8 +25,8 @@ struct Contributions {
   std::map<int64_t, std::vector<Piece>> pieces_by_axis;
 };
 
-Term ZerosAlong(Term like, int64_t axis, int64_t size) {
-  Dims shape = like.shape();
+Term ZerosAlong(Term like, int64_t axis, const Size& size) {
+  Shape shape = like.shape();
   shape[axis] = size;
   return like.builder->Constant(0, shape);
 }
@@ -34,34 +34,38 @@ Term ZerosAlong(Term like, int64_t axis, int64_t size) {
 // Puts `step - 1` zeros between neighbours.
 Term Spread(Term x, int64_t axis, int64_t step) {
   if (step == 1) return x;
-  Dims shape = x.shape();
+  Shape shape = x.shape();
   shape.insert(shape.begin() + axis + 1, 1);
   const Term column = Reshape(x, shape);
   shape = x.shape();
-  shape[axis] *= step;
+  shape[axis] = shape[axis] * step;
   const Term spread =
       Reshape(Concat({column, ZerosAlong(column, axis + 1, step - 1)}, axis + 1), shape);
   return Slice(spread, axis, 0, shape[axis] - step + 1);
 }
 
-// Lays pieces side by side, in as many tensors as their overlaps call for.
-void JoinPieces(std::vector<Piece> pieces, int64_t axis, int64_t size, std::vector<Term>& whole) {
-  std::stable_sort(pieces.begin(), pieces.end(),
-                   [](const Piece& a, const Piece& b) { return a.start < b.start; });
+// Lays pieces side by side, in as many tensors as their overlaps call for. A symbolic gap may be
+// empty.
+void JoinPieces(std::vector<Piece> pieces, int64_t axis, const Size& size,
+                std::vector<Term>& whole) {
+  std::stable_sort(pieces.begin(), pieces.end(), [](const Piece& a, const Piece& b) {
+    return Typical(a.start) < Typical(b.start);
+  });
   while (!pieces.empty()) {
     std::vector<Term> parts;
     std::vector<Piece> overlapping;
-    int64_t end = 0;
+    Size end = 0;
     for (const Piece& piece : pieces) {
-      if (piece.start < end) {
+      const Size gap = piece.start - end;
+      if (!parts.empty() && !(gap.is_constant() && gap.hint() >= 0)) {
         overlapping.push_back(piece);
         continue;
       }
-      if (piece.start > end) parts.push_back(ZerosAlong(piece.gradient, axis, piece.start - end));
+      if (gap != 0) parts.push_back(ZerosAlong(piece.gradient, axis, gap));
       parts.push_back(piece.gradient);
       end = piece.start + piece.gradient.shape()[axis];
     }
-    if (end < size) parts.push_back(ZerosAlong(parts[0], axis, size - end));
+    if (end != size) parts.push_back(ZerosAlong(parts[0], axis, size - end));
     whole.push_back(Concat(parts, axis));
     pieces = std::move(overlapping);
   }
@@ -74,7 +78,7 @@ void MergeShallowProducts(std::vector<Term>& summands) {
   std::vector<Term> merged;
   for (const Term summand : summands) {
     if (summand.Is(Primitive::kMatMul) && summand.rank() == 2 &&
-        summand.operand(1).shape()[0] < kShallowProduct) {
+        Typical(summand.operand(1).shape()[0]) < kShallowProduct) {
       lefts.push_back(SwapLastAxes(summand.operand(0)));
       rights.push_back(summand.operand(1));
     } else {
@@ -86,7 +90,7 @@ void MergeShallowProducts(std::vector<Term>& summands) {
   summands = std::move(merged);
 }
 
-std::optional<Term> Total(Contributions contributions, const Dims& shape) {
+std::optional<Term> Total(Contributions contributions, const Shape& shape) {
   std::vector<Term>& summands = contributions.whole;
   for (auto& [axis, pieces] : contributions.pieces_by_axis) {
     JoinPieces(std::move(pieces), axis, shape[axis], summands);
@@ -140,8 +144,8 @@ Term PointwiseGradient(Term y, size_t index, Term dy) {
 
 Term ConcatGradient(Term y, size_t index, Term dy) {
   const int64_t axis = y.node().axes[0];
-  int64_t start = 0;
-  for (size_t i = 0; i < index; ++i) start += y.operand(i).shape()[axis];
+  Size start = 0;
+  for (size_t i = 0; i < index; ++i) start = start + y.operand(i).shape()[axis];
   return Slice(dy, axis, start, y.operand(index).shape()[axis]);
 }
 
@@ -218,7 +222,7 @@ std::vector<std::optional<Term>> Differentiate(Term output, Term output_gradient
       Contributions& target = contributions[node.operands[i]];
       if (node.primitive == Primitive::kSlice) {
         const int64_t axis = node.axes[0];
-        target.pieces_by_axis[axis].push_back({node.index, Spread(*dy, axis, node.step)});
+        target.pieces_by_axis[axis].push_back({node.start, Spread(*dy, axis, node.step)});
       } else {
         target.whole.push_back(OperandGradient(y, i, *dy));
       }

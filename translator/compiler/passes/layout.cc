@@ -10,9 +10,9 @@ namespace sotd::compiler {
 namespace {
 
 constexpr int64_t kTypicalLanes = 16;
-constexpr int64_t kTransposeCost = 2;  // Of an element, in multiply-adds of vectors.
+constexpr double kTransposeCost = 2;  // Of an element, in multiply-adds of vectors.
 
-Dims NaturalOrder(const Dims& shape) { return AxesBetween(0, std::ssize(shape)); }
+Dims NaturalOrder(const Shape& shape) { return AxesBetween(0, std::ssize(shape)); }
 
 Dims WithLastAxesSwapped(Dims order) {
   const int64_t last = std::ssize(order) - 1;
@@ -31,12 +31,12 @@ std::optional<Dims> WindowedOrder(const Graph& graph, const Node& node, size_t i
 // The order of an operand that spares `node` a copy, given the order wished of `node`.
 std::optional<Dims> WishOfOperand(const Graph& graph, const Node& node, size_t index,
                                   const std::optional<Dims>& wish) {
-  const Dims& shape = graph[node.operands[index]].shape;
+  const Shape& shape = graph[node.operands[index]].shape;
   if (IsWindowed(node.primitive)) return WindowedOrder(graph, node, index);
   if (node.primitive == Primitive::kTranspose && wish) return Permuted(node.axes, *wish);
   if (node.primitive == Primitive::kReshape) {
-    const Dims strides = DenseStrides(node.shape, wish.value_or(NaturalOrder(node.shape)));
-    const std::optional<Dims> needed = ReshapedStrides(node.shape, strides, shape);
+    const Shape strides = DenseStrides(node.shape, wish.value_or(NaturalOrder(node.shape)));
+    const std::optional<Shape> needed = ReshapedStrides(node.shape, strides, shape);
     return needed ? OrderOf(*needed) : NaturalOrder(shape);
   }
   const bool passes = IsPointwise(node.primitive) || node.primitive == Primitive::kConcat;
@@ -74,10 +74,10 @@ class Placer {
     switch (node.primitive) {
       case Primitive::kInput: {
         const Port& port = layout_.ports[next_id()] = inputs_.at(node.index);
-        return Append(std::move(node), {next_id(), 0, port.strides.value_or(Dims{})});
+        return Append(std::move(node), {next_id(), 0, port.strides.value_or(Shape{})});
       }
       case Primitive::kConstant: {
-        const Placement nowhere = {next_id(), 0, Dims(node.shape.size())};
+        const Placement nowhere = {next_id(), 0, Shape(node.shape.size())};
         return Append(std::move(node), nowhere);
       }
       case Primitive::kConcat:
@@ -94,7 +94,7 @@ class Placer {
   // Has the node computed right where the port is, or else copies it there.
   void PlaceOutput(NodeId id, const Port& port) {
     const NodeId owner = layout_.placements[id].owner;
-    const Dims wanted = port.strides.value_or(DenseStrides(shape(id), OrderOf(strides(id))));
+    const Shape wanted = port.strides.value_or(DenseStrides(shape(id), OrderOf(strides(id))));
     const bool fits = HoldsFloats(id) && !layout_.ports.contains(owner) && strides(id) == wanted &&
                       CountOf(shape(id)) == CountOf(shape(owner));
     if (!fits || port.is_bool || port.overwrites_input) {
@@ -108,8 +108,8 @@ class Placer {
 
  private:
   NodeId next_id() const { return layout_.graph.size(); }
-  Dims shape(NodeId id) const { return layout_.graph[id].shape; }
-  Dims strides(NodeId id) const { return layout_.placements[id].strides; }
+  Shape shape(NodeId id) const { return layout_.graph[id].shape; }
+  Shape strides(NodeId id) const { return layout_.placements[id].strides; }
 
   NodeId Append(Node node, Placement placement) {
     layout_.graph.nodes.push_back(std::move(node));
@@ -136,18 +136,18 @@ class Placer {
 
   // The node, or a copy of it, dense in that order.
   NodeId InOrder(NodeId id, const Dims& order) {
-    const Dims wanted = DenseStrides(shape(id), order);
+    const Shape wanted = DenseStrides(shape(id), order);
     if (HoldsFloats(id) && strides(id) == wanted) return id;
-    const auto [copy, is_new] = copies_.try_emplace({id, wanted}, next_id());
-    if (is_new) Append(CopyOf(id), order);
-    return copy->second;
+    const auto [copy, is_new] = copies_.try_emplace({id, OrderOf(wanted)}, next_id());
+    if (!is_new && strides(copy->second) == wanted) return copy->second;
+    return copy->second = Append(CopyOf(id), order);
   }
 
   // The wish, if it keeps the innermost axis of an operand; else the first operand's order.
   Dims FollowOperands(const Node& node, const std::optional<Dims>& wish) const {
     std::optional<Dims> first;
     for (const NodeId operand : node.operands) {
-      const Dims& sizes = layout_.graph[operand].shape;
+      const Shape& sizes = layout_.graph[operand].shape;
       if (std::ranges::count(strides(operand), 0) != std::ranges::count(sizes, 1)) continue;
       const Dims order = OrderOf(strides(operand));
       if (wish && InnermostAxis(sizes, *wish) == InnermostAxis(sizes, order)) return *wish;
@@ -163,15 +163,15 @@ class Placer {
       source = InOrder(source, NaturalOrder(shape(source)));
     }
     Placement placement = layout_.placements[source];
-    Dims& result = placement.strides;
+    Shape& result = placement.strides;
     if (node.primitive == Primitive::kReshape) {
-      result = ReshapedStrides(shape(source), result, node.shape).value_or(Dims{});
+      result = ReshapedStrides(shape(source), result, node.shape).value_or(Shape{});
     } else if (node.primitive == Primitive::kTranspose) {
       result = Permuted(result, node.axes);
     } else if (node.primitive == Primitive::kSlice) {
       const int64_t axis = node.axes[0];
-      placement.offset += node.index * result[axis];
-      result[axis] *= node.shape[axis] == 1 ? 0 : node.step;
+      placement.offset = placement.offset + node.start * result[axis];
+      result[axis] = result[axis] * (node.shape[axis] == 1 ? 0 : node.step);
     }
     return Append(std::move(node), std::move(placement));
   }
@@ -182,13 +182,13 @@ class Placer {
     Dims order = FollowOperands(node, wish);
     // Parts of size 1 say nothing about where the axis belongs.
     if (shape(node.operands[0])[axis] == 1) order = wish.value_or(NaturalOrder(node.shape));
-    const Dims whole = DenseStrides(node.shape, order);
+    const Shape whole = DenseStrides(node.shape, order);
     const auto owner = static_cast<NodeId>(next_id() + node.operands.size());
-    int64_t start = 0;
+    Size start = 0;
     for (NodeId& part : node.operands) {
       Placement placement = {owner, start * whole[axis], whole};
       if (shape(part)[axis] == 1) placement.strides[axis] = 0;
-      start += shape(part)[axis];
+      start = start + shape(part)[axis];
       part = Append(CopyOf(part), std::move(placement));
     }
     return Append(std::move(node), order);
@@ -201,22 +201,26 @@ class Placer {
     const int64_t row = column - 1;
     Dims order = wish.value_or(NaturalOrder(node.shape));
     const int64_t wished_axis = InnermostAxis(node.shape, order);
-    const int64_t depth = shape(node.operands[0])[column];
+    const auto depth = static_cast<double>(Typical(shape(node.operands[0])[column]));
+    const auto count = [](const Shape& sizes) {
+      return static_cast<double>(Typical(CountOf(sizes)));
+    };
     const auto cost = [&](NodeId operand, int64_t axis) {
-      const int64_t transposed = (strides(operand)[axis] == 1 ? 0 : CountOf(shape(operand))) +
-                                 (wished_axis == axis ? 0 : CountOf(node.shape));
-      const int64_t vectors = (node.shape[axis] + kTypicalLanes - 1) / kTypicalLanes;
-      return transposed * kTransposeCost + CountOf(node.shape) / node.shape[axis] * vectors * depth;
+      const double transposed = (strides(operand)[axis] == 1 ? 0 : count(shape(operand))) +
+                                (wished_axis == axis ? 0 : count(node.shape));
+      const int64_t vectors = (Typical(node.shape[axis]) + kTypicalLanes - 1) / kTypicalLanes;
+      return transposed * kTransposeCost +
+             count(Collapsed(node.shape, {axis})) * static_cast<double>(vectors) * depth;
     };
     const bool is_large = has_onednn_ && IsLargeProduct(layout_.graph, node);
-    const bool by_columns = !is_large && node.shape[row] > 1 &&
+    const bool by_columns = !is_large && node.shape[row] != 1 &&
                             cost(node.operands[0], row) < cost(node.operands[1], column);
     const int64_t axis = by_columns ? row : column;
     const Dims natural = NaturalOrder(node.shape);
     const Dims plain = by_columns ? WithLastAxesSwapped(natural) : natural;
     for (size_t side = 0; side < 2; ++side) {
       NodeId& operand = node.operands[side];
-      const Dims steps = strides(operand);
+      const Shape steps = strides(operand);
       // oneDNN takes either order, and the kernel takes any strides of its other operand.
       const bool suits =
           is_large ? steps == DenseStrides(shape(operand), natural) ||
@@ -271,7 +275,7 @@ std::string Dump(const Layout& layout) {
   for (NodeId id = 0; id < layout.graph.size(); ++id) {
     const Placement& placement = layout.placements[id];
     absl::StrAppend(&text, "%", id, " = ", Dump(layout.graph[id]), " at %", placement.owner, "+",
-                    placement.offset, ToString(placement.strides), "\n");
+                    placement.offset.ToString(), Text(placement.strides), "\n");
   }
   return text;
 }

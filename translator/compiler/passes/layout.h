@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "translator/compiler/formulas.h"
 #include "translator/compiler/primitives/graph.h"
 
 namespace sotd::compiler {
@@ -13,8 +14,8 @@ namespace sotd::compiler {
 // Where an input or output of a program lies.
 struct Port {
   uint32_t argument = 0;
-  int64_t byte_offset = 0;
-  std::optional<Dims> strides;  // An output may leave them open. It then gets dense ones.
+  Number byte_offset = 0;
+  std::optional<Shape> strides;  // An output may leave them open. It then gets dense ones.
   bool is_bool = false;
   bool overwrites_input = false;
 };
@@ -22,8 +23,8 @@ struct Port {
 // Where a node's elements lie, in the buffer of the node `owner`.
 struct Placement {
   NodeId owner = 0;
-  int64_t offset = 0;
-  Dims strides;
+  Size offset;
+  Shape strides;
 };
 
 // A graph in which every view is index arithmetic, and every operand lies as its user needs it.

@@ -1,16 +1,30 @@
+// Buffers are packed first-fit at their typical sizes. That puts an order on those that live at one
+// time, and each then starts where the ones below it end, whatever the sizes are.
+
 #include "translator/compiler/passes/memory.h"
 
 #include <algorithm>
+#include <iterator>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
 
 namespace sotd::compiler {
 namespace {
 
-int64_t SpanOf(const Dims& shape, const Dims& strides) {
-  int64_t span = 1;
-  for (size_t axis = 0; axis < shape.size(); ++axis) span += (shape[axis] - 1) * strides[axis];
-  return span;
+struct Buffer {
+  Size bytes;
+  int64_t typical_offset = 0;
+  std::vector<NodeId> below;  // The owners of buffers that were next below it.
+};
+
+Size BytesOfOwner(const Layout& layout, NodeId owner) {
+  Size elements = 1;
+  const Shape& shape = layout.graph[owner].shape;
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (layout.placements[owner].strides[axis] != 0) elements = elements * shape[axis];
+  }
+  return BufferBytes(elements);
 }
 
 // For each owner, the last step that touches its buffer.
@@ -27,38 +41,61 @@ std::vector<size_t> LastTouches(const Layout& layout, const std::vector<Step>& s
   return last;
 }
 
+std::map<NodeId, Buffer> PackBuffers(const Layout& layout, const std::vector<Step>& steps) {
+  struct Tenant {
+    NodeId owner = 0;
+    int64_t end = 0;
+  };
+  const std::vector<size_t> last_touches = LastTouches(layout, steps);
+  std::map<int64_t, Tenant> tenants;  // By offset.
+  std::map<NodeId, Buffer> buffers;
+  for (size_t index = 0; index < steps.size(); ++index) {
+    std::erase_if(tenants,
+                  [&](const auto& entry) { return last_touches[entry.second.owner] < index; });
+    for (const NodeId stored : steps[index].stored) {
+      const NodeId owner = layout.placements[stored].owner;
+      if (layout.ports.contains(owner) || buffers.contains(owner)) continue;
+      Buffer& buffer = buffers[owner] = {.bytes = BytesOfOwner(layout, owner)};
+      const int64_t bytes = Typical(buffer.bytes);
+      auto above = tenants.begin();
+      for (; above != tenants.end() && above->first - buffer.typical_offset < bytes; ++above) {
+        buffer.typical_offset = above->second.end;
+      }
+      if (above != tenants.begin()) buffer.below.push_back(std::prev(above)->second.owner);
+      if (above != tenants.end()) buffers[above->second.owner].below.push_back(owner);
+      tenants[buffer.typical_offset] = {owner, buffer.typical_offset + bytes};
+    }
+  }
+  return buffers;
+}
+
 }  // namespace
 
-int64_t BufferBytes(int64_t elements) {
+Size BufferBytes(const Size& elements) {
   constexpr int64_t kLine = 64;
   return (elements * int64_t{sizeof(float)} + kLine - 1) / kLine * kLine;
 }
 
-MemoryPlan PlanMemory(const Layout& layout, const std::vector<Step>& steps) {
-  struct Tenant {
-    int64_t end = 0;
-    size_t last_step = 0;
-  };
-  const std::vector<size_t> last_touches = LastTouches(layout, steps);
-  std::map<int64_t, Tenant> tenants;  // By offset.
+MemoryPlan PlanMemory(const Layout& layout, const std::vector<Step>& steps, Formulas& formulas) {
+  const std::map<NodeId, Buffer> buffers = PackBuffers(layout, steps);
+  std::vector<std::pair<int64_t, NodeId>> upwards;
+  for (const auto& [owner, buffer] : buffers) upwards.emplace_back(buffer.typical_offset, owner);
+  std::ranges::sort(upwards);
+
   MemoryPlan plan;
-  for (size_t index = 0; index < steps.size(); ++index) {
-    std::erase_if(tenants, [&](const auto& entry) { return entry.second.last_step < index; });
-    for (const NodeId stored : steps[index].stored) {
-      const NodeId owner = layout.placements[stored].owner;
-      if (layout.ports.contains(owner) || plan.offsets.contains(owner)) continue;
-      const int64_t bytes =
-          BufferBytes(SpanOf(layout.graph[owner].shape, layout.placements[owner].strides));
-      int64_t offset = 0;
-      for (const auto& [start, tenant] : tenants) {
-        if (start - offset >= bytes) break;
-        offset = tenant.end;
-      }
-      tenants[offset] = {offset + bytes, last_touches[owner]};
-      plan.offsets[owner] = offset;
-      plan.scratch_bytes = std::max(plan.scratch_bytes, offset + bytes);
-    }
+  std::map<NodeId, Number> ends;
+  for (const auto& [typical_offset, owner] : upwards) {
+    const Buffer& buffer = buffers.at(owner);
+    Number offset = buffer.below.empty() ? 0 : ends.at(buffer.below[0]);
+    for (const NodeId lower : buffer.below) offset = formulas.Maximum(offset, ends.at(lower));
+    plan.offsets[owner] = offset;
+    ends[owner] = formulas.Add(offset, formulas.Of(buffer.bytes));
   }
+  for (const auto& [owner, buffer] : buffers) {
+    for (const NodeId lower : buffer.below) ends.erase(lower);
+  }
+  for (const auto& [owner, end] : ends)
+    plan.scratch_bytes = formulas.Maximum(plan.scratch_bytes, end);
   return plan;
 }
 

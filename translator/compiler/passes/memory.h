@@ -10,15 +10,15 @@
 namespace sotd::compiler {
 
 // The size of a buffer of that many floats. Buffers start on cache lines.
-int64_t BufferBytes(int64_t elements);
+Size BufferBytes(const Size& elements);
 
 struct MemoryPlan {
-  std::map<NodeId, int64_t> offsets;  // In scratch memory, of each owner that is stored there.
-  int64_t scratch_bytes = 0;
+  std::map<NodeId, Number> offsets;  // In scratch memory, of each owner that is stored there.
+  Number scratch_bytes = 0;
 };
 
 // Buffers whose lives do not overlap share memory, which keeps it in the cache.
-MemoryPlan PlanMemory(const Layout& layout, const std::vector<Step>& steps);
+MemoryPlan PlanMemory(const Layout& layout, const std::vector<Step>& steps, Formulas& formulas);
 
 std::string Dump(const MemoryPlan& plan);
 

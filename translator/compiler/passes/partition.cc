@@ -23,10 +23,12 @@ constexpr int64_t kElementsPerCall = 2048;
 // Bounds the time that is spent looking for the end of a region.
 constexpr size_t kMaxOpsPastLastCut = 8192;
 
-std::vector<ValueId> ValuesUsedBy(const sir::Op& op) {
+std::vector<ValueId> TensorsUsedBy(const sir::Graph& graph, const sir::Op& op) {
   std::vector<ValueId> values;
   for (const sir::Argument& argument : op.arguments) {
-    argument.ForEachValue([&](ValueId value) { values.push_back(value); });
+    argument.ForEachValue([&](ValueId value) {
+      if (graph.values[value].meta) values.push_back(value);
+    });
   }
   return values;
 }
@@ -41,9 +43,7 @@ bool IsFunction(const sir::Op& op) {
 bool CanWrite(const sir::Graph& graph, const sir::Op& op) {
   const auto is_input = [&](ValueId value) { return value < graph.input_count; };
   const auto has_known_span = [](const sir::Value& input) {
-    return !input.meta || (input.meta->strides &&
-                           std::ranges::all_of(input.meta->shape, &sir::Size::is_constant) &&
-                           std::ranges::all_of(*input.meta->strides, &sir::Size::is_constant));
+    return !input.meta || input.meta->strides;
   };
   return op.writes.empty() ||
          (std::ranges::all_of(op.writes, is_input) &&
@@ -58,7 +58,8 @@ class Usage {
       : end_of_use_(graph.values.size()), storage_(graph.values.size()) {
     std::iota(storage_.begin(), storage_.end(), 0);
     for (size_t index = 0; index < graph.ops.size(); ++index) {
-      for (const ValueId value : ValuesUsedBy(graph.ops[index])) end_of_use_[value] = index + 1;
+      for (const ValueId value : TensorsUsedBy(graph, graph.ops[index]))
+        end_of_use_[value] = index + 1;
       for (const sir::Result& result : graph.ops[index].results) {
         for (const ValueId alias : result.aliases)
           storage_[StorageOf(result.value)] = StorageOf(alias);
@@ -66,7 +67,7 @@ class Usage {
     }
     for (const ValueId output : graph.outputs) end_of_use_[output] = graph.ops.size() + 1;
     for (const sir::Op& op : graph.ops)
-      is_lowerable_.push_back(CanLower(op, options) && CanWrite(graph, op));
+      is_lowerable_.push_back(CanLower(graph, op, options) && CanWrite(graph, op));
   }
 
   bool is_lowerable(size_t index) const { return is_lowerable_[index]; }
@@ -79,12 +80,12 @@ class Usage {
   }
 
  private:
-  bool CanLower(const sir::Op& op, const PartitionOptions& options) const {
-    const std::optional<Trial> trial = TryLowering(op);
+  bool CanLower(const sir::Graph& graph, const sir::Op& op, const PartitionOptions& options) const {
+    const std::optional<Trial> trial = TryLowering(graph, op);
     if (!trial || (trial->has_convolution && !options.allow_convolutions)) return false;
     if (!op.results[0].meta.stop_gradient && !options.allow_gradients) return false;
     // These are also called outside the region, where only their operand is at hand.
-    if ((IsViewOp(op) || NeedsDraw(op)) && ValuesUsedBy(op).size() != 1) return false;
+    if ((IsViewOp(op) || NeedsDraw(op)) && TensorsUsedBy(graph, op).size() != 1) return false;
     return std::ranges::all_of(op.results, [&](const sir::Result& result) {
       return end_of_use(result.value) == 0 || std::ranges::count(trial->bound, result.value) != 0;
     });
@@ -108,7 +109,7 @@ class Run {
     if (end_ == graph_.ops.size()) return false;
     const sir::Op& op = graph_.ops[end_];
     if (!KeepsOrderOfWrites(op)) return false;
-    const std::vector<ValueId> used = ValuesUsedBy(op);
+    const std::vector<ValueId> used = TensorsUsedBy(graph_, op);
     if (usage_.is_lowerable(end_)) {
       AddToRegion(op);
     } else if (IsFunction(op) &&
@@ -178,7 +179,7 @@ class Run {
   // A region writes last, so nothing else in the segment may touch what it writes.
   bool KeepsOrderOfWrites(const sir::Op& op) const {
     std::set<ValueId> storages;
-    for (const ValueId value : ValuesUsedBy(op)) {
+    for (const ValueId value : TensorsUsedBy(graph_, op)) {
       const ValueId storage = usage_.StorageOf(value);
       const auto earlier = written_.find(storage);
       if (std::ranges::count(op.writes, value) == 0) {
@@ -240,7 +241,7 @@ bool IsWorthCompiling(const sir::Graph& graph, const Segment& segment, bool even
     const sir::Op& op = graph.ops[index];
     has_effect |= !op.writes.empty();
     if (std::ranges::binary_search(segment.after, index) || !op.results[0].is_new) continue;
-    const int64_t elements = sir::ElementCount(op.results[0].meta.shape).hint();
+    const int64_t elements = Typical(CountOf(op.results[0].meta.shape));
     cost_in_paddle += 1 + (IsViewOp(op) ? 0 : elements / kElementsPerCall);
   }
   const int64_t cost = segment.differentiable_output ? kDifferentiableRegionCost : kRegionCost;

@@ -15,22 +15,24 @@ constexpr int64_t kFewRows = 2;
 constexpr int64_t kWidestDepthwise = 31;
 
 Term WithAxisAt(Term x, int64_t axis) {
-  Dims shape = x.shape();
+  Shape shape = x.shape();
   shape.insert(shape.begin() + axis, 1);
   return Reshape(x, shape);
 }
 
-std::optional<Term> ProductAsLoop(Term left, Term right, const Dims& shape) {
+std::optional<Term> ProductAsLoop(Term left, Term right, const Shape& shape) {
   const int64_t last = left.rank() - 1;
   if (left.shape()[last] == 1) return left * right;
   const bool is_transposed = right.Is(Primitive::kTranspose) && right.node().axes[last - 1] == last;
-  if (shape[last] > 1 && !(is_transposed && shape[last - 1] <= kFewRows)) return std::nullopt;
+  if (shape[last] != 1 &&
+      !(is_transposed && Typical(shape[last - 1]) <= kFewRows && shape[last - 1].is_constant()))
+    return std::nullopt;
   const Term terms = WithAxisAt(left, last) * WithAxisAt(SwapLastAxes(right), last - 1);
   return Reshape(Sum(terms, {last + 1}), shape);
 }
 
 Term Product(Term left, Term right) {
-  Dims shape = left.shape();
+  Shape shape = left.shape();
   shape.back() = right.shape().back();
   const std::optional<Term> loop = ProductAsLoop(left, right, shape);
   return loop ? *loop : MatMul(left, right);
@@ -38,11 +40,11 @@ Term Product(Term left, Term right) {
 
 // An image as a row of channels for each pixel, and back.
 Term PixelRows(Term image) {
-  const int64_t channels = image.shape()[1];
+  const Size& channels = image.shape()[1];
   return Reshape(Transpose(image, {0, 2, 3, 1}), {CountOf(image.shape()) / channels, channels});
 }
 
-Term ImageOf(Term rows, const Dims& shape) {
+Term ImageOf(Term rows, const Shape& shape) {
   return Transpose(Reshape(rows, Permuted(shape, {0, 2, 3, 1})), {0, 3, 1, 2});
 }
 
@@ -78,19 +80,21 @@ std::optional<Term> Rewrite(Builder& builder, const Node& node) {
 Graph RewriteProducts(const Graph& graph) { return Simplified(graph, Rewrite); }
 
 bool IsDepthwise(const Graph& graph, const Node& convolution) {
-  const Dims& weights = convolution.primitive == Primitive::kConvolutionWeightGradient
-                            ? convolution.shape
-                            : graph[convolution.operands[1]].shape;
+  const Shape& weights = convolution.primitive == Primitive::kConvolutionWeightGradient
+                             ? convolution.shape
+                             : graph[convolution.operands[1]].shape;
   return weights[0] == convolution.window.groups && weights[1] == 1 &&
-         convolution.window.dilations == Dims{1, 1} && weights[3] <= kWidestDepthwise;
+         convolution.window.dilations == Dims{1, 1} &&
+         convolution.window.size[1] <= kWidestDepthwise;
 }
 
 bool IsLargeProduct(const Graph& graph, const Node& product) {
   constexpr int64_t kLargeOperand = 1 << 18;
   constexpr int64_t kManyRows = 64;
-  const Dims& right = graph[product.operands[1]].shape;
+  const Shape& right = graph[product.operands[1]].shape;
   const size_t last = right.size() - 1;
-  return right[last] * right[last - 1] >= kLargeOperand && product.shape[last - 1] > kManyRows;
+  return Typical(right[last] * right[last - 1]) >= kLargeOperand &&
+         Typical(product.shape[last - 1]) > kManyRows;
 }
 
 }  // namespace sotd::compiler

@@ -80,7 +80,7 @@ class Splitter {
   std::vector<NodeId> WhatToSaveFor(NodeId id) const {
     std::vector<NodeId> saved;
     std::set<NodeId> seen;
-    int64_t room = CountOf(graph_[id].shape) * 3 / 2;
+    int64_t room = Typical(CountOf(graph_[id].shape)) * 3 / 2;
     int budget = kMaxRecomputed;
     for (std::vector<NodeId> pending = {id}; !pending.empty();) {
       const NodeId next = graph_.Viewed(pending.back());
@@ -95,7 +95,7 @@ class Splitter {
         --budget;
       } else {
         saved.push_back(next);
-        room -= CountOf(node.shape);
+        room -= Typical(CountOf(node.shape));
       }
       if (room < 0 || budget < 0) return {id};
     }

@@ -1,6 +1,5 @@
 #include "translator/compiler/primitives/builder.h"
 
-#include <bit>
 #include <optional>
 #include <utility>
 
@@ -17,14 +16,28 @@ Term Builder::Add(Node node) {
   return {this, entry->second};
 }
 
-Term Builder::Input(int64_t index, Dims shape) {
+Term Builder::Input(int64_t index, Shape shape) {
   return Add({.primitive = Primitive::kInput, .shape = std::move(shape), .index = index});
 }
 
-Term Builder::Constant(double value, Dims shape) {
-  return Add({.primitive = Primitive::kConstant,
-              .shape = std::move(shape),
-              .bits = std::bit_cast<uint32_t>(static_cast<float>(value))});
+Term Builder::Constant(double value, Shape shape) {
+  return Constant(Scalar::Real(value), std::move(shape));
+}
+
+Term Builder::Constant(Scalar scalar, Shape shape) {
+  return Add(
+      {.primitive = Primitive::kConstant, .shape = std::move(shape), .scalar = std::move(scalar)});
+}
+
+bool Builder::RequireAtLeast(const Size& size, const Size& least) {
+  const Size excess = size - least;
+  if (excess.is_constant()) return excess.hint() >= 0;
+  conditions_.insert(excess);
+  return true;
+}
+
+bool Builder::RequireEqual(const Size& a, const Size& b) {
+  return RequireAtLeast(a, b) && RequireAtLeast(b, a);
 }
 
 Term Builder::WithGradient(Term value, Term source, GradientRule rule) {

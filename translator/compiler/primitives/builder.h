@@ -4,6 +4,7 @@
 #include <functional>
 #include <map>
 #include <optional>
+#include <set>
 #include <vector>
 
 #include "translator/compiler/primitives/graph.h"
@@ -18,7 +19,7 @@ struct Term {
   NodeId id = 0;
 
   const Node& node() const;
-  const Dims& shape() const { return node().shape; }
+  const Shape& shape() const { return node().shape; }
   int64_t rank() const { return std::ssize(shape()); }
   Term operand(size_t index) const { return {builder, node().operands[index]}; }
   bool Is(Primitive primitive) const { return node().primitive == primitive; }
@@ -36,10 +37,17 @@ class Builder {
   Builder& operator=(const Builder&) = delete;
 
   Term Add(Node node);
-  Term Input(int64_t index, Dims shape);
-  Term Constant(double value, Dims shape = {});
+  Term Input(int64_t index, Shape shape);
+  Term Constant(double value, Shape shape = {});
+  Term Constant(Scalar scalar, Shape shape = {});
   // `value`, whose gradient goes to `source` alone, by `rule`.
   Term WithGradient(Term value, Term source, GradientRule rule);
+
+  // The graph serves only calls in which these hold. False if there can be no such call.
+  bool RequireAtLeast(const Size& size, const Size& least);
+  bool RequireEqual(const Size& a, const Size& b);
+  // The sizes that must not be negative.
+  const std::set<Size, Size::Order>& conditions() const { return conditions_; }
 
   // The reference lasts as long as the builder.
   const Node& node(NodeId id) const { return nodes_[id]; }
@@ -53,6 +61,7 @@ class Builder {
   std::deque<Node> nodes_;
   std::map<Node, NodeId> ids_;
   std::vector<GradientRule> rules_;
+  std::set<Size, Size::Order> conditions_;
 };
 
 // The graph without dead code and kWithGradient nodes, simplified where those stood in the way.

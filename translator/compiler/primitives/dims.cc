@@ -1,7 +1,7 @@
 #include "translator/compiler/primitives/dims.h"
 
 #include <algorithm>
-#include <functional>
+#include <cstdlib>
 #include <numeric>
 
 #include "absl/strings/str_cat.h"
@@ -9,26 +9,46 @@
 
 namespace sotd::compiler {
 
-int64_t CountOf(const Dims& shape) {
-  return std::accumulate(shape.begin(), shape.end(), int64_t{1}, std::multiplies<>());
+int64_t Typical(const Size& size) {
+  constexpr int64_t kTypicalSymbol = 64;
+  constexpr double kLargest = 0x1p40;
+  if (size.is_constant()) return size.hint();
+  if (size.kind() == Size::Kind::kSymbol || !size.is_exact()) return kTypicalSymbol;
+  if (size.kind() == Size::Kind::kFloorDivide) {
+    return std::max<int64_t>(Typical(size.left()) / std::abs(Typical(size.right())), 2);
+  }
+  // No term cancels another, so a product is larger than its factors.
+  double sum = 0;
+  for (const Size::Term& term : size.terms()) {
+    auto product = static_cast<double>(std::abs(term.coefficient));
+    for (const Size& factor : term.factors) product *= static_cast<double>(Typical(factor));
+    sum += product;
+  }
+  return static_cast<int64_t>(std::min(sum, kLargest));
+}
+
+std::strong_ordering CompareShapes(const Shape& a, const Shape& b) {
+  if (a.size() != b.size()) return a.size() <=> b.size();
+  const auto [x, y] = std::ranges::mismatch(a, b);
+  if (x == a.end()) return std::strong_ordering::equal;
+  return Size::Order()(*x, *y) ? std::strong_ordering::less : std::strong_ordering::greater;
 }
 
 bool Contains(const Dims& axes, int64_t axis) {
   return std::find(axes.begin(), axes.end(), axis) != axes.end();
 }
 
-std::string ToString(const Dims& dims) { return absl::StrCat("[", absl::StrJoin(dims, ","), "]"); }
+std::string Text(const Dims& dims) { return Text(Shape(dims.begin(), dims.end())); }
+
+std::string Text(const Shape& shape) {
+  const auto format = [](std::string* out, const Size& size) { *out += size.ToString(); };
+  return absl::StrCat("[", absl::StrJoin(shape, ",", format), "]");
+}
 
 Dims AxesBetween(int64_t first, int64_t last) {
   Dims axes(last - first);
   std::iota(axes.begin(), axes.end(), first);
   return axes;
-}
-
-Dims Permuted(const Dims& dims, const Dims& permutation) {
-  Dims result;
-  for (const int64_t axis : permutation) result.push_back(dims[axis]);
-  return result;
 }
 
 Dims Inverse(const Dims& permutation) {
@@ -37,12 +57,12 @@ Dims Inverse(const Dims& permutation) {
   return result;
 }
 
-Dims Collapsed(Dims shape, const Dims& axes) {
+Shape Collapsed(Shape shape, const Dims& axes) {
   for (const int64_t axis : axes) shape[axis] = 1;
   return shape;
 }
 
-Dims DifferingAxes(const Dims& a, const Dims& b) {
+Dims DifferingAxes(const Shape& a, const Shape& b) {
   Dims axes;
   for (int64_t axis = 0; axis < std::ssize(a); ++axis) {
     if (a[axis] != b[axis]) axes.push_back(axis);
@@ -50,59 +70,63 @@ Dims DifferingAxes(const Dims& a, const Dims& b) {
   return axes;
 }
 
-Dims BroadcastShapes(const Dims& a, const Dims& b) {
-  Dims result = a.size() >= b.size() ? a : b;
-  const Dims& shorter = a.size() >= b.size() ? b : a;
+Shape BroadcastShapes(const Shape& a, const Shape& b) {
+  Shape result = a.size() >= b.size() ? a : b;
+  const Shape& shorter = a.size() >= b.size() ? b : a;
   std::transform(shorter.rbegin(), shorter.rend(), result.rbegin(), result.rbegin(),
-                 [](int64_t x, int64_t y) { return std::max(x, y); });
+                 [](const Size& x, const Size& y) { return y == 1 ? x : y; });
   return result;
 }
 
-Dims DenseStrides(const Dims& shape, const Dims& order) {
-  Dims strides(shape.size());
-  int64_t stride = 1;
+Shape DenseStrides(const Shape& shape, const Dims& order) {
+  Shape strides(shape.size());
+  Size stride = 1;
   for (auto axis = order.rbegin(); axis != order.rend(); ++axis) {
     strides[*axis] = shape[*axis] == 1 ? 0 : stride;
-    stride *= shape[*axis];
+    stride = stride * shape[*axis];
   }
   return strides;
 }
 
-Dims DenseStrides(const Dims& shape) {
+Shape DenseStrides(const Shape& shape) {
   return DenseStrides(shape, AxesBetween(0, std::ssize(shape)));
 }
 
-Dims OrderOf(const Dims& strides) {
+Dims OrderOf(const Shape& strides) {
+  Dims steps;
+  for (const Size& stride : strides) steps.push_back(stride == 0 ? INT64_MAX : Typical(stride));
   Dims order = AxesBetween(0, std::ssize(strides));
-  std::stable_sort(order.begin(), order.end(), [&](int64_t a, int64_t b) {
-    return strides[b] != 0 && (strides[a] == 0 || strides[a] > strides[b]);
-  });
+  std::ranges::stable_sort(order, [&](int64_t a, int64_t b) { return steps[a] > steps[b]; });
   return order;
 }
 
-int64_t InnermostAxis(const Dims& shape, const Dims& order) {
+int64_t InnermostAxis(const Shape& shape, const Dims& order) {
   const auto axis =
       std::find_if(order.rbegin(), order.rend(), [&](int64_t a) { return shape[a] != 1; });
   return axis == order.rend() ? -1 : *axis;
 }
 
-std::optional<Dims> ReshapedStrides(const Dims& shape, const Dims& strides, const Dims& new_shape) {
+std::optional<Shape> ReshapedStrides(const Shape& shape, const Shape& strides,
+                                     const Shape& new_shape) {
+  // This holds even where the two counts are different expressions.
+  if (strides == DenseStrides(shape)) return DenseStrides(new_shape);
   // From the inside out, each new axis takes its elements from a run of evenly spaced ones.
-  Dims result(new_shape.size());
+  Shape result(new_shape.size());
   int64_t next = std::ssize(shape) - 1;
-  int64_t run_length = 1;
-  int64_t run_stride = 0;
+  Size run_length = 1;
+  Size run_stride = 0;
   for (int64_t axis = std::ssize(new_shape) - 1; axis >= 0; --axis) {
     if (new_shape[axis] == 1) continue;
-    for (; run_length % new_shape[axis] != 0; --next) {
+    for (; !Divides(new_shape[axis], run_length); --next) {
+      if (next < 0) return std::nullopt;
       if (shape[next] == 1) continue;
       if (run_length == 1) run_stride = strides[next];
       if (strides[next] != run_stride * run_length) return std::nullopt;
-      run_length *= shape[next];
+      run_length = run_length * shape[next];
     }
     result[axis] = run_stride;
-    run_stride *= new_shape[axis];
-    run_length /= new_shape[axis];
+    run_stride = run_stride * new_shape[axis];
+    run_length = run_length / new_shape[axis];
   }
   return result;
 }

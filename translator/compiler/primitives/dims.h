@@ -1,40 +1,61 @@
 #pragma once
 
+#include <compare>
 #include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "translator/sir/size.h"
+
 namespace sotd::compiler {
 
-// A shape, strides in elements, or a list of axes.
+// `==` on sizes means "for all values of the symbols". So a symbolic axis is never known to have
+// size 1, and code for it must serve that size like any other.
+using sir::Size;
+// Also strides, in elements.
+using sir::Shape;
+// Axes, or other constants.
 using Dims = std::vector<int64_t>;
 
-int64_t CountOf(const Dims& shape);
+// A guess for choices that affect only speed. It ignores hints, so a plan depends on its key alone.
+int64_t Typical(const Size& size);
+inline bool Divides(const Size& divisor, const Size& size) { return size % divisor == 0; }
+// An arbitrary total order.
+std::strong_ordering CompareShapes(const Shape& a, const Shape& b);
+
+inline Size CountOf(const Shape& shape) { return sir::ElementCount(shape); }
 bool Contains(const Dims& axes, int64_t axis);
-std::string ToString(const Dims& dims);
+std::string Text(const Dims& dims);
+std::string Text(const Shape& shape);
 
 // first, first + 1, ... last - 1.
 Dims AxesBetween(int64_t first, int64_t last);
-// result[i] = dims[permutation[i]].
-Dims Permuted(const Dims& dims, const Dims& permutation);
+// result[i] = items[permutation[i]].
+template <typename Item>
+std::vector<Item> Permuted(const std::vector<Item>& items, const Dims& permutation) {
+  std::vector<Item> result;
+  for (const int64_t axis : permutation) result.push_back(items[axis]);
+  return result;
+}
 Dims Inverse(const Dims& permutation);
 // The shape with size 1 on the axes.
-Dims Collapsed(Dims shape, const Dims& axes);
+Shape Collapsed(Shape shape, const Dims& axes);
 // The axes on which two shapes of one rank differ.
-Dims DifferingAxes(const Dims& a, const Dims& b);
+Dims DifferingAxes(const Shape& a, const Shape& b);
 // By NumPy's rule, for shapes that are known to fit.
-Dims BroadcastShapes(const Dims& a, const Dims& b);
+Shape BroadcastShapes(const Shape& a, const Shape& b);
 
 // An *order* lists axes from the outermost in memory to the innermost. In the compiler, an axis of
 // size 1 always has stride 0, so that equal layouts have equal strides.
-Dims DenseStrides(const Dims& shape, const Dims& order);
-Dims DenseStrides(const Dims& shape);
+Shape DenseStrides(const Shape& shape, const Dims& order);
+Shape DenseStrides(const Shape& shape);
 // Axes of stride 0 come first.
-Dims OrderOf(const Dims& strides);
+Dims OrderOf(const Shape& strides);
 // The innermost axis whose size is not 1, or -1.
-int64_t InnermostAxis(const Dims& shape, const Dims& order);
-// The strides that show the same elements under a new shape, if there are such.
-std::optional<Dims> ReshapedStrides(const Dims& shape, const Dims& strides, const Dims& new_shape);
+int64_t InnermostAxis(const Shape& shape, const Dims& order);
+// The strides that show the same elements under a new shape, if there are such for all sizes.
+std::optional<Shape> ReshapedStrides(const Shape& shape, const Shape& strides,
+                                     const Shape& new_shape);
 
 }  // namespace sotd::compiler

@@ -1,7 +1,7 @@
 #include "translator/compiler/primitives/graph.h"
 
 #include <array>
-#include <bit>
+#include <tuple>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
@@ -23,7 +23,25 @@ std::string_view NameOf(Primitive primitive) {
   return kNames[static_cast<size_t>(primitive)];
 }
 
-float Node::constant() const { return std::bit_cast<float>(bits); }
+std::optional<double> Scalar::value() const {
+  if (kind == Kind::kReal) return std::bit_cast<double>(bits);
+  if (kind == Kind::kRealInput || !integer.is_constant()) return std::nullopt;
+  return static_cast<double>(integer.hint());
+}
+
+bool Node::operator<(const Node& other) const {
+  if (primitive != other.primitive) return primitive < other.primitive;
+  if (operands != other.operands) return operands < other.operands;
+  const auto rest = [](const Node& n) {
+    return std::tie(n.index, n.scalar.kind, n.scalar.bits, n.axes, n.step, n.window);
+  };
+  std::strong_ordering order = rest(*this) <=> rest(other);
+  if (std::is_eq(order)) order = CompareShapes(shape, other.shape);
+  if (std::is_eq(order)) {
+    order = CompareShapes({start, scalar.integer}, {other.start, other.scalar.integer});
+  }
+  return std::is_lt(order);
+}
 
 NodeId Graph::Viewed(NodeId id) const {
   while (IsView(nodes[id].primitive)) id = nodes[id].operands[0];
@@ -41,17 +59,24 @@ std::vector<bool> Graph::Reachable(const std::vector<NodeId>& roots) const {
 }
 
 std::string Dump(const Node& node) {
-  std::string text = std::string(NameOf(node.primitive)) + ToString(node.shape);
+  std::string text = std::string(NameOf(node.primitive)) + Text(node.shape);
   for (const NodeId operand : node.operands) absl::StrAppend(&text, " %", operand);
-  if (!node.axes.empty()) absl::StrAppend(&text, " axes ", ToString(node.axes));
+  if (!node.axes.empty()) absl::StrAppend(&text, " axes ", Text(node.axes));
   if (node.primitive == Primitive::kInput) absl::StrAppend(&text, " ", node.index);
-  if (node.primitive == Primitive::kConstant) absl::StrAppend(&text, " ", node.constant());
+  if (node.primitive == Primitive::kConstant) {
+    const Scalar& scalar = node.scalar;
+    absl::StrAppend(&text, " ",
+                    scalar.kind == Scalar::Kind::kRealInput ? absl::StrCat("s", scalar.bits)
+                    : scalar.kind == Scalar::Kind::kInteger
+                        ? scalar.integer.ToString()
+                        : absl::StrCat(std::bit_cast<double>(scalar.bits)));
+  }
   if (node.primitive == Primitive::kSlice) {
-    absl::StrAppend(&text, " from ", node.index, " by ", node.step);
+    absl::StrAppend(&text, " from ", node.start.ToString(), " by ", node.step);
   }
   if (IsWindowed(node.primitive)) {
-    absl::StrAppend(&text, " window ", ToString(node.window.size), " by ",
-                    ToString(node.window.strides), " groups ", node.window.groups);
+    absl::StrAppend(&text, " window ", Text(node.window.size), " by ", Text(node.window.strides),
+                    " groups ", node.window.groups);
   }
   return text;
 }

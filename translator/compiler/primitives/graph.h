@@ -1,9 +1,12 @@
 #pragma once
 
+#include <bit>
 #include <compare>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "translator/compiler/primitives/dims.h"
@@ -85,21 +88,41 @@ struct Window {
   auto operator<=>(const Window&) const = default;
 };
 
+// The value of a constant: one number, which may differ from call to call.
+struct Scalar {
+  enum class Kind : uint8_t { kReal, kInteger, kRealInput };
+
+  Kind kind = Kind::kReal;
+  uint64_t bits = 0;  // Of a double, or the slot of the graph's input.
+  Size integer;
+
+  static Scalar Real(double value) { return {.bits = std::bit_cast<uint64_t>(value)}; }
+  static Scalar Integer(Size value) {
+    return {.kind = Kind::kInteger, .integer = std::move(value)};
+  }
+  static Scalar RealInput(uint32_t slot) { return {.kind = Kind::kRealInput, .bits = slot}; }
+
+  // Nothing if it may differ.
+  std::optional<double> value() const;
+};
+
 struct Node {
   Primitive primitive = Primitive::kInput;
   std::vector<NodeId> operands;
-  Dims shape;
+  Shape shape;
   Dims axes;          // A permutation, the reduced axes, or the one axis of a slice or concat.
-  int64_t index = 0;  // Of an input or a gradient rule; where a slice starts.
+  int64_t index = 0;  // Of an input or a gradient rule.
+  Size start;         // Of a slice.
   int64_t step = 0;   // Of a slice.
-  uint32_t bits = 0;  // Of a constant.
+  Scalar scalar;      // Of a constant.
   Window window;
 
-  float constant() const;
-  auto operator<=>(const Node&) const = default;
+  // An arbitrary total order.
+  bool operator<(const Node& other) const;
 };
 
-// Pure operations on tensors that are not empty. Operands come before their users.
+// Pure operations on tensors, of which only constants may be empty.
+// Operands come before their users.
 struct Graph {
   std::vector<Node> nodes;
   std::vector<NodeId> outputs;

@@ -8,22 +8,22 @@
 namespace sotd::compiler {
 namespace {
 
-bool IsNumber(Term term, float value) {
-  return term.Is(Primitive::kConstant) && term.node().constant() == value;
+bool IsNumber(Term term, double value) {
+  return term.Is(Primitive::kConstant) && term.node().scalar.value() == value;
 }
 
 // The sizes that are not 1.
-Dims Squeezed(Dims shape) {
+Shape Squeezed(Shape shape) {
   std::erase(shape, 1);
   return shape;
 }
 
 // A reshape that only adds and removes axes of size 1 can come before a broadcast.
-Term ReshapeBeforeBroadcast(Term broadcast, const Dims& shape) {
+Term ReshapeBeforeBroadcast(Term broadcast, const Shape& shape) {
   const Term source = broadcast.operand(0);
-  Dims source_shape = shape;
+  Shape source_shape = shape;
   size_t axis = 0;
-  for (int64_t& size : source_shape) {
+  for (Size& size : source_shape) {
     if (size == 1) continue;
     while (broadcast.shape()[axis] == 1) ++axis;
     size = source.shape()[axis++];
@@ -32,7 +32,7 @@ Term ReshapeBeforeBroadcast(Term broadcast, const Dims& shape) {
 }
 
 std::optional<Term> SimplifyView(const Node& node, Term x) {
-  if (x.Is(Primitive::kConstant)) return x.builder->Constant(x.node().constant(), node.shape);
+  if (x.Is(Primitive::kConstant)) return x.builder->Constant(x.node().scalar, node.shape);
   if (node.primitive == Primitive::kTranspose) {
     if (std::is_sorted(node.axes.begin(), node.axes.end())) return x;
     if (!x.Is(Primitive::kTranspose)) return std::nullopt;
@@ -52,10 +52,10 @@ std::optional<Term> SimplifyView(const Node& node, Term x) {
 
 // Computes on the operands before they are broadcast, if that is less work.
 std::optional<Term> ComputeBeforeBroadcast(const Node& node, std::vector<Term> operands) {
-  Dims shape(node.shape.size(), 1);
+  Shape shape(node.shape.size(), 1);
   for (Term& operand : operands) {
     if (operand.Is(Primitive::kConstant)) {
-      operand = operand.builder->Constant(operand.node().constant());
+      operand = operand.builder->Constant(operand.node().scalar);
     } else if (operand.Is(Primitive::kBroadcast)) {
       operand = operand.operand(0);
     }
@@ -71,7 +71,7 @@ std::optional<Term> SimplifyPointwise(const Node& node, const std::vector<Term>&
   if ((multiplies || node.primitive == Primitive::kDivide) && IsNumber(x[1], 1)) return x[0];
   // Only the negative zero leaves the sign of every zero alone.
   if (node.primitive == Primitive::kAdd && IsNumber(x[1], 0) &&
-      std::signbit(x[1].node().constant())) {
+      std::signbit(x[1].node().scalar.value().value_or(0))) {
     return x[0];
   }
   // A choice by the outcome of a comparison makes that comparison itself.

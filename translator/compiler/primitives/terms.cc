@@ -25,7 +25,7 @@ Term PointwiseWithNumbers(Primitive primitive, const std::vector<TermOrNumber>& 
 }
 
 Term Reduce(Primitive primitive, Term x, const Dims& axes) {
-  const Dims shape = Collapsed(x.shape(), axes);
+  const Shape shape = Collapsed(x.shape(), axes);
   return Apply({.primitive = primitive, .shape = shape, .axes = DifferingAxes(shape, x.shape())},
                {x});
 }
@@ -41,14 +41,25 @@ Term WithExtraGradient(Term y, Term source, GradientRule rule) {
   return y + y.builder->WithGradient(nothing, source, std::move(rule));
 }
 
-Term Broadcast(Term x, const Dims& shape) {
-  Dims aligned = x.shape();
+Term Resized(Term x, int64_t axis, const Size& size) {
+  if (x.shape()[axis] == size) return x;
+  x.builder->RequireEqual(x.shape()[axis], size);
+  return Slice(x, axis, 0, size);
+}
+
+Term Broadcast(Term x, const Shape& shape) {
+  if (x.shape() == shape) return x;
+  Shape aligned = x.shape();
   aligned.insert(aligned.begin(), shape.size() - aligned.size(), 1);
-  return Apply({.primitive = Primitive::kBroadcast, .shape = shape}, {Reshape(x, aligned)});
+  x = Reshape(x, aligned);
+  for (int64_t axis = 0; axis < x.rank(); ++axis) {
+    if (aligned[axis] != 1) x = Resized(x, axis, shape[axis]);
+  }
+  return Apply({.primitive = Primitive::kBroadcast, .shape = shape}, {x});
 }
 
 Term Transpose(Term x, const Dims& permutation) {
-  const Dims shape = Permuted(x.shape(), permutation);
+  const Shape shape = Permuted(x.shape(), permutation);
   return Apply({.primitive = Primitive::kTranspose, .shape = shape, .axes = permutation}, {x});
 }
 
@@ -58,26 +69,32 @@ Term SwapLastAxes(Term x) {
   return Transpose(x, permutation);
 }
 
-Term Reshape(Term x, const Dims& shape) {
+Term Reshape(Term x, const Shape& shape) {
   return Apply({.primitive = Primitive::kReshape, .shape = shape}, {x});
 }
 
-Term Slice(Term x, int64_t axis, int64_t start, int64_t size, int64_t step) {
-  Node node = {.primitive = Primitive::kSlice, .shape = x.shape(), .axes = {axis}, .index = start};
+Term Slice(Term x, int64_t axis, const Size& start, const Size& size, int64_t step) {
+  Node node = {.primitive = Primitive::kSlice, .shape = x.shape(), .axes = {axis}, .start = start};
   node.shape[axis] = size;
   node.step = size == 1 ? 1 : step;
   return Apply(std::move(node), {x});
 }
 
 Term Concat(const std::vector<Term>& parts, int64_t axis) {
-  Dims shape = parts[0].shape();
+  Shape shape = parts[0].shape();
   shape[axis] = 0;
-  for (const Term part : parts) shape[axis] += part.shape()[axis];
-  return Apply({.primitive = Primitive::kConcat, .shape = shape, .axes = {axis}}, parts);
+  std::vector<Term> alike = parts;
+  for (Term& part : alike) {
+    shape[axis] = shape[axis] + part.shape()[axis];
+    for (const int64_t other : DifferingAxes(shape, part.shape())) {
+      if (other != axis) part = Resized(part, other, shape[other]);
+    }
+  }
+  return Apply({.primitive = Primitive::kConcat, .shape = shape, .axes = {axis}}, alike);
 }
 
 Term Pointwise(Primitive primitive, const std::vector<Term>& operands) {
-  Dims shape;
+  Shape shape;
   for (const Term operand : operands) shape = BroadcastShapes(shape, operand.shape());
   std::vector<Term> stretched = operands;
   for (Term& operand : stretched) operand = Broadcast(operand, shape);
@@ -115,19 +132,20 @@ Term IfEqual(TermOrNumber a, TermOrNumber b, TermOrNumber then, TermOrNumber oth
 Term Sum(Term x, const Dims& axes) { return Reduce(Primitive::kSum, x, axes); }
 
 Term Mean(Term x, const Dims& axes) {
-  return Sum(x, axes) / static_cast<double>(CountOf(Permuted(x.shape(), axes)));
+  return Sum(x, axes) / x.builder->Constant(Scalar::Integer(CountOf(Permuted(x.shape(), axes))));
 }
 
 Term Max(Term x, const Dims& axes) { return Reduce(Primitive::kMax, x, axes); }
 
 Term MatMul(Term left, Term right) {
-  Dims shape = left.shape();
+  Shape shape = left.shape();
+  right = Resized(right, right.rank() - 2, shape.back());
   shape.back() = right.shape().back();
   return Apply({.primitive = Primitive::kMatMul, .shape = shape}, {left, right});
 }
 
 Term Windowed(Primitive primitive, const std::vector<Term>& operands, const Window& window,
-              const Dims& shape) {
+              const Shape& shape) {
   return Apply({.primitive = primitive, .shape = shape, .window = window}, operands);
 }
 

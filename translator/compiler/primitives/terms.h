@@ -1,7 +1,7 @@
 #pragma once
 
 // The shape rule of each primitive, as functions and operators that read like NumPy. They trust
-// that the shapes fit.
+// that the shapes fit, though two sizes that must agree may be different expressions.
 
 #include <variant>
 #include <vector>
@@ -14,12 +14,14 @@ Term StopGradient(Term x);
 // `y`, whose gradient takes its usual path and also goes to `source`, by `rule`.
 Term WithExtraGradient(Term y, Term source, GradientRule rule);
 
+// `x` with another expression for the size of an axis. The graph requires that both agree.
+Term Resized(Term x, int64_t axis, const Size& size);
 // May add leading axes.
-Term Broadcast(Term x, const Dims& shape);
+Term Broadcast(Term x, const Shape& shape);
 Term Transpose(Term x, const Dims& permutation);
 Term SwapLastAxes(Term x);
-Term Reshape(Term x, const Dims& shape);
-Term Slice(Term x, int64_t axis, int64_t start, int64_t size, int64_t step = 1);
+Term Reshape(Term x, const Shape& shape);
+Term Slice(Term x, int64_t axis, const Size& start, const Size& size, int64_t step = 1);
 Term Concat(const std::vector<Term>& parts, int64_t axis);
 
 // The operands broadcast. At least one of them is a term.
@@ -49,6 +51,6 @@ Term Max(Term x, const Dims& axes);
 
 Term MatMul(Term left, Term right);
 Term Windowed(Primitive primitive, const std::vector<Term>& operands, const Window& window,
-              const Dims& shape);
+              const Shape& shape);
 
 }  // namespace sotd::compiler

@@ -34,7 +34,7 @@ struct Convolution {
            padding_after == Pair{};
   }
 
-  friend bool operator==(const Convolution&, const Convolution&) = default;
+  friend auto operator<=>(const Convolution&, const Convolution&) = default;
 };
 
 std::unique_ptr<Routine> MakeRoutine(const Convolution& convolution);

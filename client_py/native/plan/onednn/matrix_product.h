@@ -15,7 +15,7 @@ struct MatrixProduct {
   std::optional<Strided> bias;
   bool accumulate = false;
 
-  friend bool operator==(const MatrixProduct&, const MatrixProduct&) = default;
+  friend auto operator<=>(const MatrixProduct&, const MatrixProduct&) = default;
 };
 
 std::unique_ptr<Routine> MakeRoutine(const MatrixProduct& product);

@@ -1,0 +1,74 @@
+#pragma once
+
+// The sizes and scalars that differ from one call of a plan to the next. See v1.Formula.
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <stdexcept>
+#include <vector>
+
+#include "client_py/native/plan/message.h"
+
+namespace sotd::native {
+
+// A constant, or the name of a formula.
+using Number = int64_t;
+inline constexpr Number kFirstFormula = int64_t{1} << 62;
+
+// What a plan's numbers stand for in one call. Cheap to copy, and needs no GIL.
+class Numbers {
+ public:
+  int64_t operator[](Number number) const {
+    if (number < kFirstFormula) return number;
+    const size_t index = number - kFirstFormula;
+    if (index >= count_) throw std::runtime_error("a number names a formula that has no value");
+    return values_[static_cast<ptrdiff_t>(index)];
+  }
+
+  std::vector<int64_t> operator[](std::vector<Number> numbers) const {
+    for (Number& number : numbers) number = (*this)[number];
+    return numbers;
+  }
+
+ private:
+  friend class Formulas;
+
+  std::shared_ptr<int64_t[]> values_;
+  size_t count_ = 0;
+};
+
+// The formulas and conditions of a v1.Plan. Needs the GIL.
+class Formulas {
+ public:
+  Formulas(const Message& plan, size_t input_count);
+
+  // Nothing if the plan does not serve these inputs.
+  std::optional<Numbers> Evaluate(std::span<PyObject* const> inputs) const;
+
+ private:
+  enum class Operation : uint8_t {
+    kIntegerInput,
+    kRealInput,
+    kAdd,
+    kMultiply,
+    kFloorDivide,
+    kMaximum,
+  };
+  struct Formula {
+    Operation operation;
+    Number left;
+    Number right;
+  };
+
+  // False if the result is no int64.
+  static bool Apply(Operation operation, int64_t left, int64_t right,
+                    std::span<PyObject* const> inputs, int64_t& result);
+
+  std::vector<Formula> formulas_;
+  std::vector<Number> conditions_;
+};
+
+}  // namespace sotd::native

@@ -1,0 +1,74 @@
+#include "client_py/native/plan/routine_source.h"
+
+#include <algorithm>
+#include <map>
+#include <stdexcept>
+#include <vector>
+
+#include "client_py/native/plan/onednn/primitive.h"
+
+namespace sotd::native {
+namespace {
+
+using Problem = RoutineSource::Problem;
+
+// As many as oneDNN keeps primitives. A training step of ResNet-50 needs about 40 for each size.
+constexpr size_t kRoutinesPerThread = 1024;
+
+std::vector<Extents*> NumbersIn(Problem& problem) {
+  if (auto* c = std::get_if<Convolution>(&problem)) {
+    return {&c->input, &c->weights.shape, &c->weights.strides, &c->output};
+  }
+  auto& p = std::get<MatrixProduct>(problem);
+  std::vector<Extents*> lists = {&p.left.shape,    &p.left.strides, &p.right.shape,
+                                 &p.right.strides, &p.result.shape, &p.result.strides};
+  if (p.bias) lists.insert(lists.end(), {&p.bias->shape, &p.bias->strides});
+  return lists;
+}
+
+bool Varies(Problem problem) {
+  return std::ranges::any_of(NumbersIn(problem), [](const Extents* list) {
+    return std::ranges::any_of(*list, [](Number number) { return number >= kFirstFormula; });
+  });
+}
+
+std::unique_ptr<Routine> RoutineOf(const Problem& problem) {
+  if constexpr (onednn::kIsBuilt) {
+    return std::visit([](const auto& each) { return MakeRoutine(each); }, problem);
+  }
+  throw std::runtime_error("sotd was built without oneDNN");
+}
+
+}  // namespace
+
+RoutineSource::RoutineSource(const Problem& problem) {
+  if (Varies(problem)) {
+    varying_ = std::make_shared<const Problem>(problem);
+  } else {
+    fixed_ = RoutineOf(problem);
+  }
+}
+
+const Routine& RoutineSource::Recall(const Numbers& numbers) const {
+  struct Entry {
+    std::unique_ptr<Routine> routine;
+    uint64_t last_use = 0;
+  };
+  thread_local std::map<Problem, Entry> recent;
+  thread_local uint64_t clock = 0;
+
+  Problem problem = *varying_;
+  for (Extents* list : NumbersIn(problem)) *list = numbers[std::move(*list)];
+  auto entry = recent.find(problem);
+  if (entry == recent.end()) {
+    if (recent.size() == kRoutinesPerThread) {
+      recent.erase(
+          std::ranges::min_element(recent, {}, [](const auto& e) { return e.second.last_use; }));
+    }
+    entry = recent.emplace(problem, Entry{RoutineOf(problem)}).first;
+  }
+  entry->second.last_use = ++clock;
+  return *entry->second.routine;
+}
+
+}  // namespace sotd::native

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <utility>
+#include <variant>
+
+#include "client_py/native/plan/formulas.h"
+#include "client_py/native/plan/onednn/convolution.h"
+#include "client_py/native/plan/onednn/matrix_product.h"
+#include "client_py/native/plan/routine.h"
+
+namespace sotd::native {
+
+// Gives a task its routine. oneDNN generates code for fixed shapes, so where those vary from call
+// to call, each thread keeps the routines that it used last. Needs no GIL.
+class RoutineSource {
+ public:
+  // Its shapes and strides are numbers.
+  using Problem = std::variant<MatrixProduct, Convolution>;
+
+  explicit RoutineSource(std::shared_ptr<const Routine> routine) : fixed_(std::move(routine)) {}
+  // Makes the routine at once, if it can.
+  explicit RoutineSource(const Problem& problem);
+
+  // The reference lasts until this thread next asks any source.
+  const Routine& For(const Numbers& numbers) const { return fixed_ ? *fixed_ : Recall(numbers); }
+  std::string Method() const { return fixed_ ? fixed_->Method() : "oneDNN, by size"; }
+
+ private:
+  const Routine& Recall(const Numbers& numbers) const;
+
+  std::shared_ptr<const Routine> fixed_;
+  std::shared_ptr<const Problem> varying_;
+};
+
+}  // namespace sotd::native
