@@ -9,6 +9,7 @@
 #include "absl/strings/str_format.h"
 #include "base/status_macros.h"
 #include "server/home.h"
+#include "server/inspection.h"
 #include "server/limits.h"
 #include "server/supervised_stream.h"
 
@@ -65,6 +66,22 @@ grpc::Status Service::Compile(
   return Handle("Compile", [&] {
     SupervisedStream peer(*context, *stream);
     return peer.Run([&] { return compilations_.Serve(peer); }, settings_.answer_limit);
+  });
+}
+
+grpc::Status Service::Inspect(
+    grpc::ServerContext* context,
+    grpc::ServerReaderWriter<v1::Inspection, v1::CompileRequest>* stream) {
+  return Handle("Inspect", [&] {
+    SupervisedStream peer(*context, *stream);
+    const auto serve = [&]() -> absl::Status {
+      ASSIGN_OR_RETURN(const v1::CompileRequest request, peer.Receive());
+      ASSIGN_OR_RETURN(Catalog catalog, Catalog::For(request.client(), library_));
+      ASSIGN_OR_RETURN(const sir::Graph graph, catalog.FindGraph(request.graph_digest()));
+      ASSIGN_OR_RETURN(const v1::Inspection inspection, InspectGraph(graph, request.client()));
+      return peer.Send(inspection);
+    };
+    return peer.Run(serve, settings_.answer_limit);
   });
 }
 

@@ -33,6 +33,9 @@ class Service final : public v1::Daemon::Service {
   grpc::Status Compile(
       grpc::ServerContext* context,
       grpc::ServerReaderWriter<v1::CompileReply, v1::CompileRequest>* stream) override;
+  grpc::Status Inspect(
+      grpc::ServerContext* context,
+      grpc::ServerReaderWriter<v1::Inspection, v1::CompileRequest>* stream) override;
   grpc::Status Stats(grpc::ServerContext* context, const v1::StatsRequest* request,
                      v1::StatsReply* reply) override;
   grpc::Status Stop(grpc::ServerContext* context, const v1::StopRequest* request,

@@ -4,6 +4,7 @@ from sotd import psdb
 from sotd._api import reset, stats, symbolic_translate, to_static, wait
 from sotd._counters import Stats
 from sotd._daemon import DaemonError, DaemonWarning
+from sotd._explain import Report, explain
 from sotd._install import install
 from sotd._interruptions import FallbackError, FallbackWarning, GraphBreakError, Interruption
 
@@ -14,7 +15,9 @@ __all__ = [
     "FallbackWarning",
     "GraphBreakError",
     "Interruption",
+    "Report",
     "Stats",
+    "explain",
     "install",
     "psdb",
     "reset",

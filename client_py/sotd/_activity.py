@@ -1,4 +1,4 @@
-"""Shows what sotd is busy with: as a range in `paddle.profiler`, and on a terminal if it is slow."""
+"""Shows what sotd is busy with: in `paddle.profiler`, and on a terminal if it takes long."""
 
 from __future__ import annotations
 
@@ -8,9 +8,12 @@ import sys
 import threading
 import time
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
-from sotd._text import printable
+from sotd import _log
+from sotd._counters import counters
+from sotd._text import duration, graph_id, printable
 
 _PATIENCE = 1.0  # Seconds before a wait is shown.
 _CLEAR_LINE = "\r\033[K"
@@ -26,13 +29,32 @@ def profiled(name: str) -> contextlib.AbstractContextManager[Any]:
     return event
 
 
+@dataclass
+class Compilation:
+    is_compiled: bool = True  # False if the graph turned out to gain nothing.
+
+
+@contextlib.contextmanager
+def compiling(digest: bytes) -> Iterator[Compilation]:
+    """If the block succeeds, its time is logged, and kept for `sotd.explain`."""
+    subject, started = f"graph {graph_id(digest)}", time.perf_counter()
+    with profiled(f"compile {subject}"):
+        yield (compilation := Compilation())
+    if compilation.is_compiled:
+        seconds = time.perf_counter() - started
+        counters.compilations.setdefault(digest, []).append(seconds)
+        _log.info(f"{subject}: compiled in {duration(seconds)}")
+
+
 @contextlib.contextmanager
 def waiting_for(subject: str) -> Iterator[None]:
     """Of nested waits, the innermost is shown."""
     subjects: list[str] = vars(_waits).setdefault("subjects", [])
     subjects.append(subject)
     try:
-        with _Notice(subjects) if len(subjects) == 1 and _is_terminal() else contextlib.nullcontext():
+        with (
+            _Notice(subjects) if len(subjects) == 1 and _is_terminal() else contextlib.nullcontext()
+        ):
             yield
     finally:
         subjects.pop()

@@ -90,6 +90,8 @@ def wait(timeout: float | None = None) -> bool:
 def reset() -> None:
     """Drops this process's variants and zeroes its counters. The daemon keeps its entries."""
     _capture.reset()
+    if static := sys.modules.get("sotd._static"):
+        static.reset()
     _daemon.reset()
     _counters.reset()
 

@@ -13,7 +13,7 @@ from collections.abc import Callable, Hashable
 from types import FunctionType, MethodType, ModuleType
 from typing import Any, cast
 
-from sotd import _interruptions, _lookup, _native, _settings
+from sotd import _activity, _daemon, _interruptions, _lookup, _native, _observation, _settings
 from sotd._counters import counters
 from sotd._interruptions import FallbackError, FallbackWarning, GraphBreakError, Interruption
 from sotd._options import Options
@@ -78,12 +78,17 @@ class StaticFunction(_native.Dispatcher):
     def _miss(self, entry: Hashable, roots: tuple[Any, ...]) -> _native.Variant | None:
         if type(self) is StaticFunction and (jit := jit_if_loaded()):
             self.__class__ = jit.CapturedStaticFunction  # It was decorated before Paddle came.
+        _observation.stop_watching()
         known = self.variants.setdefault(entry, [])
         if len(known) >= MAX_VARIANTS:
             self._warn(f"has {MAX_VARIANTS} variants")
             return None
         try:
-            variant = _lookup.find(entry, roots, self._options.backend, _ours(known))
+            with (
+                _activity.profiled(f"translate {self._name}"),
+                _activity.waiting_for(f"the translation of {self._name}"),
+            ):
+                variant = _lookup.find(entry, roots, self._options, _ours(known), self._name)
         except _lookup.ClientError as error:
             self._warn(f"cannot be translated ({error})")
             known.append(_lookup.catch_all())
@@ -91,6 +96,8 @@ class StaticFunction(_native.Dispatcher):
         if variant is not None:
             self._admit(variant)
             known.insert(0, variant)
+            if _observation.recordings:
+                _daemon.wait()  # So that the report times the plan that a long job would run.
         return variant
 
     def _admit(self, variant: _lookup.Variant) -> None:
@@ -109,6 +116,13 @@ class StaticFunction(_native.Dispatcher):
         if reason and reason.code != "raises" and _settings.strict():
             raise FallbackError(str(reason))
         counters.fallbacks += 1
+        _observation.note_fallback(self, variant)
+
+    def _observe(self, positional: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+        try:
+            return self._dispatch(positional, keywords, _observation.ObservedCall(self).run)
+        finally:
+            _observation.stop_watching()
 
     def _warn(self, trouble: str) -> None:
         message = f"sotd: {self._name} {trouble}; calls that fit no variant run eagerly"

@@ -16,6 +16,7 @@ class Stats:
     fallbacks: int  # Calls that ran wholly in the interpreter.
     captured_ops: int  # Ops executed inside graphs, over all calls.
     native_ops: int  # Those of them that ran in native regions.
+    paddle_ops: int = 0  # Those of them that ran in Paddle's static programs.
 
 
 class Counters:
@@ -27,6 +28,8 @@ class Counters:
         self.remote_hits = 0
         self.round_trips = 0
         self.fallbacks = 0
+        self.paddle_ops = 0
+        self.compilations: dict[bytes, list[float]] = {}  # Their seconds, by graph.
         self.graphs: set[bytes] = set()
         self.breaks: set[Hashable] = set()
 
@@ -43,8 +46,9 @@ def snapshot() -> Stats:
         graphs=len(counters.graphs),
         breaks=len(counters.breaks),
         fallbacks=counters.fallbacks,
-        captured_ops=captured_ops,
+        captured_ops=captured_ops + counters.paddle_ops,
         native_ops=native_ops,
+        paddle_ops=counters.paddle_ops,
     )
 
 

@@ -22,7 +22,7 @@ from sotd.v1.call_pb2 import Argument, LeafCall
 from sotd.v1.sir_pb2 import InferenceRequest, InferenceResult, TensorMeta
 
 # Paddle has one insertion point for the whole process.
-_lock = threading.Lock()
+static_mode_lock = threading.Lock()
 
 
 class _NotSupportedError(Exception):
@@ -32,7 +32,7 @@ class _NotSupportedError(Exception):
 def infer(request: bytes) -> bytes:
     """From an InferenceRequest to an InferenceResult. Never raises."""
     try:
-        with _lock:
+        with static_mode_lock:
             result = _infer(sys.modules["paddle"], InferenceRequest.FromString(request))
     except _NotSupportedError as error:
         result = InferenceResult(detail=str(error))

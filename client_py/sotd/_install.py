@@ -7,7 +7,7 @@ import sys
 from types import CodeType
 from typing import Any
 
-from sotd import _capture, _imports, _options, _portable, _settings
+from sotd import _capture, _explain, _imports, _options, _portable, _settings
 
 
 def install() -> None:
@@ -21,6 +21,8 @@ def install() -> None:
 
 @functools.cache
 def _install_once() -> None:
+    if folder := _settings.file("SOTD_EXPLAIN_FOLDER"):  # `sotd explain` sets it.
+        _explain.report_at_exit(folder)
     _imports.when_imported("paddle", _replace_static_function)
     _imports.when_imported("paddle.jit.sot", _replace_symbolic_translate)
 

@@ -30,12 +30,13 @@ class FallbackWarning(RuntimeWarning):
 class Interruption:
     """A place where the interpreter takes over."""
 
-    code: str  # Of the reason; docs/reasons.md lists them.
+    code: str  # Of the reason; docs/breaks.md lists them.
     detail: str
     file: str
     line: int
     falls_back: bool  # For the rest of the call, and not for one instruction.
     resume_kinds: tuple[str, ...]  # How the frames go on afterwards.
+    hint: str = ""  # What helps.
 
     def __str__(self) -> str:
         detail = f": {self.detail}" if self.detail else ""
@@ -64,6 +65,7 @@ def locate(
         line,
         falls_back=not variant.HasField("code"),
         resume_kinds=tuple(dict.fromkeys(names)),
+        hint=variant.interruption.hint,
     )
 
 

@@ -8,8 +8,9 @@ from collections.abc import Iterator, Sequence
 from types import CodeType, FunctionType
 from typing import Any
 
-from sotd import _constants, _daemon, _interruptions, _native, _plans, _portable, _resume
+from sotd import _constants, _daemon, _history, _interruptions, _native, _plans, _portable, _resume
 from sotd._describe import Describer
+from sotd._options import Options
 from sotd.v1 import facts_pb2, translation_pb2
 
 _SCRIPT_ORIGIN = compile("", "<sotd>", "exec")
@@ -21,6 +22,11 @@ class ClientError(Exception):
 
 class Variant(_native.Variant):
     digest = b""
+    message = translation_pb2.Variant()
+    guards: _native.Guards
+    graph: _native.Runner | None = None
+    script: FunctionType | None = None
+    history = _history.History()
     interruption: _interruptions.Interruption | None = None
     frames: Sequence[tuple[CodeType, int]] = ()  # Where it is interrupted, outermost first.
 
@@ -30,19 +36,27 @@ def catch_all() -> Variant:
     return Variant(_native.Guards(facts_pb2.Guards(), ()), None, (), None, ())
 
 
-def find(entry: Any, roots: tuple[Any, ...], backend: str, held: list[Variant]) -> Variant | None:
+def find(
+    entry: Any, roots: tuple[Any, ...], options: Options, held: list[Variant], function: str
+) -> Variant | None:
     """None if the daemon cannot help now. `entry` is as the native dispatcher gives it."""
     if "paddle" in sys.modules:
         _plans.target()  # Loads the shim, which makes guards on tensors quick.
+    backend = options.backend_now()
     with contextlib.closing(_Call(roots)) as call:
         served = _daemon.translate(
             _entry_message(entry, roots),
-            backend=backend,
+            backend="replay" if backend == "paddle" else backend,
             held=[variant.digest for variant in held],
             fits=call.fits,
             answer=call.answer,
         )
-        return None if served is None else call.install(served)
+        if served is None:
+            return None
+        variant = call.install(served, options if backend == "paddle" else None)
+        if call.values is not None:
+            _history.note(variant, served, entry, roots, call.values, held, function)
+        return variant
 
 
 @contextlib.contextmanager
@@ -87,17 +101,17 @@ class _Call:
             self._test(variant)
         except (LookupError, ValueError):  # It needs a module that this process has not loaded.
             return False
-        return self._values is not None
+        return self.values is not None
 
     def _test(self, variant: translation_pb2.Variant) -> None:
         if variant is not self._tested:
             constants = tuple(map(_constants.decode, variant.guards.constants))
             self._guards = _native.Guards(variant.guards, constants)
-            self._values = self._guards.check(self._roots)
+            self.values = self._guards.check(self._roots)
             self._tested = variant
 
     @_contained()
-    def install(self, served: _daemon.Served) -> Variant:
+    def install(self, served: _daemon.Served, for_paddle: Options | None) -> Variant:
         """Another thread may have changed what the guards read. It then waits for a later call."""
         message = served.variant
         self._test(message)
@@ -106,10 +120,16 @@ class _Call:
             script = FunctionType(_constants.build_code(message.code, _SCRIPT_ORIGIN), {})
         _resume.receive(message.resume_code)
         inputs = message.graph_inputs
-        variant = Variant(self._guards, served.graph, inputs, script, message.code_inputs)
-        variant.digest = served.digest
-        if message.HasField("interruption") and self._values is not None:
-            variant.frames = _interruptions.frames_of(message, self._values)
+        graph: _native.Runner | None = served.graph
+        if for_paddle is not None and served.graph is not None:
+            from sotd import _static
+
+            graph = _static.graph_for(message.graph_digest, served.graph, for_paddle)
+        variant = Variant(self._guards, graph, inputs, script, message.code_inputs)
+        variant.digest, variant.message, variant.guards = served.digest, message, self._guards
+        variant.graph, variant.script = graph, script
+        if message.HasField("interruption") and self.values is not None:
+            variant.frames = _interruptions.frames_of(message, self.values)
             if not variant.frames and (code := _portable.code_of(self._roots[0])):
                 variant.frames = [(code, code.co_firstlineno)]
             variant.interruption = _interruptions.locate(message, variant.frames)

@@ -38,6 +38,7 @@ _KNOWN_FUNCTIONS = {
     "sotd._runtime": None,
     "sotd.psdb": _DEBUGGING,
     "paddle.jit.sot.psdb": _DEBUGGING,
+    "paddle.profiler.utils": ("in_profiler_mode",),
 }
 
 _objects: dict[str, Any] = {}

@@ -21,6 +21,13 @@ class Options:
     compiler: str | None
     strategy: tuple[tuple[str, Any], ...]
 
+    def backend_now(self) -> str:
+        """`auto` is `paddle` where that brings CINN, which depends on the current device."""
+        backend = _settings.backend(self.backend)
+        utils = sys.modules.get("paddle.jit.dy2static.utils")
+        has_cinn = self.compiler == "CINN" and utils is not None and utils.cinn_is_available()
+        return "paddle" if backend == "auto" and has_cinn else backend
+
     def build_strategy(self) -> Any:
         strategy = sys.modules["paddle"].static.BuildStrategy()
         for name, value in self.strategy:
@@ -36,6 +43,7 @@ def parse(
 ) -> Options:
     if input_spec is not None and not isinstance(input_spec, list | tuple):
         raise TypeError(f"input_spec must be a list or a tuple, not {type(input_spec).__name__}")
+    _settings.log_level(), _settings.min_graph_size()  # A bad value is best reported now.
     paddles_name = str(getattr(backend, "name", backend)).upper()
     if paddles_name in _COMPILERS:
         backend = "paddle" if paddles_name == "PCC" else "auto"

@@ -7,7 +7,8 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
-BACKENDS = ("auto", "native", "replay")
+BACKENDS = ("auto", "native", "replay", "paddle")
+LOG_LEVELS = ("debug", "info", "warning", "error", "off")
 
 _SWITCHES = {
     **dict.fromkeys(("", "0", "false", "no", "off"), False),
@@ -93,16 +94,29 @@ def process_limit() -> float:
     return _seconds("SOTD_PROCESS_LIMIT", 3600, can_be_off=True)
 
 
-def backend(requested: str | None) -> str:
-    """One of BACKENDS. None and "CINN" are how callers ask Paddle for its best."""
+def backend(requested: str) -> str:
+    """One of BACKENDS."""
     override = os.environ.get("SOTD_BACKEND")
-    if not override and requested in (None, "CINN"):
-        return "auto"
     chosen = override or requested
     if chosen not in BACKENDS:
         source = "SOTD_BACKEND" if override else "backend"
         raise ValueError(f"{source} must be one of {', '.join(BACKENDS)}, not {chosen!r}")
     return chosen
+
+
+def min_graph_size() -> int:
+    """In ops. Smaller graphs gain nothing from the `paddle` back end."""
+    text = os.environ.get("SOTD_MIN_GRAPH_SIZE", "").strip() or "10"
+    if not re.fullmatch(r"[0-9]{1,9}", text):
+        raise ValueError(f"SOTD_MIN_GRAPH_SIZE must be a number of ops, not {text!r}")
+    return int(text)
+
+
+def log_level() -> str:
+    text = os.environ.get("SOTD_LOG_LEVEL") or "warning"
+    if text not in LOG_LEVELS:
+        raise ValueError(f"SOTD_LOG_LEVEL must be one of {', '.join(LOG_LEVELS)}, not {text!r}")
+    return text
 
 
 def home() -> Path:

@@ -15,3 +15,8 @@ def duration(seconds: float) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
+
+
+def graph_id(digest: bytes) -> str:
+    """As in the daemon's log."""
+    return digest.hex()[:12]

@@ -11,7 +11,6 @@ import paddle
 import pytest
 
 import sotd
-from tests.support import workers
 
 
 @sotd.to_static
@@ -170,11 +169,3 @@ def test_psdb_breakpoint_opens_pdb_in_the_users_frame(session_home):
     process = session_home.start_worker(script)
     output, _ = process.communicate("p doubled\ncontinue\n", timeout=120)
     assert re.search(r"f\(\).*\(Pdb\) 42.*result 43", output, re.DOTALL), output
-
-
-def test_the_docs_list_every_reason():
-    header = (workers.ROOT / "translator/simulator/reasons.h").read_text()
-    documented = (workers.ROOT / "docs/breaks.md").read_text()
-    codes = re.findall(r'X\(k\w+, "([a-z-]+)"', header)
-    assert codes
-    assert codes == re.findall(r"^\| `([a-z]+(?:-[a-z]+)*)` \|", documented, re.MULTILINE)

@@ -45,6 +45,7 @@ Tick OutsideLibraries(Machine& m, Tick point) {
 v1::Interruption Report(Machine& m, const Interrupt& cause) {
   v1::Interruption report;
   report.set_code(std::string(InfoOf(cause.reason).code));
+  report.set_hint(std::string(InfoOf(cause.reason).hint));
   // A detail may quote the user's strings, which need not be valid text.
   report.set_detail(absl::CHexEscape(cause.detail.substr(0, 200)));
   for (const Frame* frame : m.frames()) {

@@ -43,16 +43,33 @@ bool IsConstant(PyObject* value, PyObject* constant) {
          EqualByPython(name.get(), Call(name_of.get(), std::array{constant}).get());
 }
 
+Ref ListOfValues(std::vector<Ref>& values, PyObject* missing) {
+  Ref list = Ref::Checked(PyList_New(std::ssize(values)));
+  for (Py_ssize_t i = 0; i < std::ssize(values); ++i) {
+    PyList_SET_ITEM(list.get(), i, values[i] ? values[i].release() : Py_NewRef(missing));
+  }
+  return list;
+}
+
 PyObject* CheckGuards(PyObject* self, PyObject* roots) {
   return Guarded([&] {
     if (!PyTuple_Check(roots)) Raise(PyExc_TypeError, "the roots must be a tuple");
     std::vector<Ref> values;
     if (!Boxed<Guards>::Of(self).Check(ItemsOfTuple(roots), values)) return Ref::Borrow(Py_None);
-    Ref list = Ref::Checked(PyList_New(std::ssize(values)));
-    for (Py_ssize_t i = 0; i < std::ssize(values); ++i) {
-      PyList_SET_ITEM(list.get(), i, values[i] ? values[i].release() : Py_NewRef(Py_None));
-    }
-    return list;
+    return ListOfValues(values, Py_None);
+  });
+}
+
+// first_failure(roots, missing): the values up to the first node that fails; none if all pass.
+PyObject* FindFirstFailure(PyObject* self, PyObject* arguments) {
+  return Guarded([&] {
+    PyObject* roots = nullptr;
+    PyObject* missing = nullptr;
+    if (PyArg_ParseTuple(arguments, "O!O", &PyTuple_Type, &roots, &missing) == 0)
+      throw PythonError();
+    std::vector<Ref> values;
+    if (Boxed<Guards>::Of(self).Check(ItemsOfTuple(roots), values)) values.clear();
+    return ListOfValues(values, missing);
   });
 }
 
@@ -157,7 +174,9 @@ bool Guards::Check(Objects roots, std::vector<Ref>& values) {
 }
 
 void AddFacts(PyObject* module) {
-  static PyMethodDef methods[] = {{"check", CheckGuards, METH_O, nullptr}, {}};
+  static PyMethodDef methods[] = {{"check", CheckGuards, METH_O, nullptr},
+                                  {"first_failure", FindFirstFailure, METH_VARARGS, nullptr},
+                                  {}};
   static PyMethodDef functions[] = {
       {"read", reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(ReadOnce)), METH_FASTCALL,
        nullptr},

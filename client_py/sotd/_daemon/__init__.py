@@ -3,9 +3,19 @@
 from sotd._daemon import errors, graphs, translation
 from sotd._daemon.errors import DaemonError, DaemonWarning
 from sotd._daemon.graphs import wait
+from sotd._daemon.inspection import inspect
 from sotd._daemon.translation import Served, translate
 
-__all__ = ["DaemonError", "DaemonWarning", "Served", "reset", "translate", "wait"]
+__all__ = [
+    "DaemonError",
+    "DaemonWarning",
+    "Served",
+    "errors",
+    "inspect",
+    "reset",
+    "translate",
+    "wait",
+]
 
 
 def reset() -> None:

@@ -10,11 +10,12 @@ import time
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from sotd import _native, _plans, _settings
+from sotd import _activity, _native, _plans, _settings
 from sotd._counters import counters
 from sotd._daemon import dial
 from sotd._daemon.backoff import Backoff
 from sotd._daemon.errors import DaemonError, Incompatible, Refused, Unavailable, warn_once
+from sotd._text import counted
 from sotd.v1 import plan_pb2, service_pb2
 
 if TYPE_CHECKING:
@@ -62,7 +63,8 @@ def load(digest: bytes, bundle: service_pb2.Bundle, client: service_pb2.Client) 
         _attempt_all_now()  # The daemon has just answered.
         if key in _pending and _settings.wait():
             counters.round_trips += 1
-            _changed.wait_for(lambda: key not in _pending or _pending[key].failures > 0)
+            with _activity.waiting_for(f"the compilation of {counted(graph.op_count, 'op')}"):
+                _changed.wait_for(lambda: key not in _pending or _pending[key].failures > 0)
     counters.graphs.add(digest)
     _raise_error()
     return graph
@@ -76,9 +78,10 @@ def wait(timeout: float | None = None) -> bool:
     with _changed:
         before = {job: job.failures for job in _pending.values()}
         _attempt_all_now()
-        _changed.wait_for(
-            lambda: all(job.failures > before.get(job, 0) for job in _pending.values()), timeout
-        )
+        with _activity.waiting_for(counted(len(before), "compilation")):
+            _changed.wait_for(
+                lambda: all(job.failures > before.get(job, 0) for job in _pending.values()), timeout
+            )
         done = not _pending
     _raise_error()
     return done
@@ -148,7 +151,9 @@ def _attempt(job: _Compilation) -> None:
     started, plan = time.monotonic(), b""
     failure: DaemonError | None = None
     try:
-        plan = dial.converse("Compile", service_pb2.CompileReply, lambda call: _fetch(call, job))
+        with _activity.compiling(job.request.graph_digest) as outcome:
+            plan = dial.converse("Compile", service_pb2.CompileReply, lambda c: _fetch(c, job))
+            outcome.is_compiled = bool(plan)
     except Incompatible as error:
         # The daemon has no compiler. That is a failure only if native code was asked for by name.
         failure = error if job.request.client.backend == service_pb2.BACKEND_NATIVE else None

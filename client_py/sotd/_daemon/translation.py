@@ -32,6 +32,8 @@ class Served:
     variant: translation_pb2.Variant
     digest: bytes
     graph: _native.Graph | None
+    seconds: float  # That the translation took, without any wait for a compilation.
+    was_cached: bool
 
 
 @dataclass
@@ -46,7 +48,7 @@ _process = _Account()
 _functions: collections.defaultdict[bytes, _Account] = collections.defaultdict(_Account)
 
 
-def _describe_client(backend: str) -> service_pb2.Client:
+def describe_client(backend: str) -> service_pb2.Client:
     client = service_pb2.Client(protocol=service_pb2.PROTOCOL_CURRENT, backend=_BACKENDS[backend])
     client.environment.python_magic = int.from_bytes(importlib.util.MAGIC_NUMBER[:2], "little")
     client.environment.python_version = f"{sys.version_info.major}.{sys.version_info.minor}"
@@ -64,6 +66,7 @@ class _Conversation:
     answer: Callable[[facts_pb2.Questions], facts_pb2.Answers]
     deadline: float
     has_answered: bool = False  # The answers build on each other, so they cannot start over.
+    was_cached: bool = False
 
     def run(
         self, call: Call[service_pb2.TranslateReply]
@@ -84,6 +87,7 @@ class _Conversation:
             for bundle in reply.offer.bundles:
                 if self.fits(variant := _variant_of(bundle)):
                     counters.remote_hits += 1
+                    self.was_cached = True
                     return bundle, variant
             request = service_pb2.TranslateRequest(rejection={})
 
@@ -134,7 +138,7 @@ def translate(
     function = _functions[_function_of(entry)]
     if not _settings.strict() and (_process.backoff.remaining() or function.backoff.remaining()):
         return None
-    client = _describe_client(_settings.backend(backend))
+    client = describe_client(backend)
     start = service_pb2.TranslateRequest.Start(client=client, entry=entry, held=held)
     allowance = min(
         _settings.function_limit() - function.seconds, _settings.process_limit() - _process.seconds
@@ -160,7 +164,7 @@ def translate(
     for account in (function, _process):
         account.seconds += seconds
         account.backoff.clear()
-    return Served(variant, bundle.digest, graph)
+    return Served(variant, bundle.digest, graph, seconds, conversation.was_cached)
 
 
 def _give_up(error: DaemonError, function: _Account, seconds: float) -> None:

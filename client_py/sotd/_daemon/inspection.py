@@ -1,0 +1,19 @@
+"""Asks the daemon what is in a graph."""
+
+from __future__ import annotations
+
+from sotd._daemon import dial, translation
+from sotd._daemon.errors import Refused
+from sotd.v1.inspection_pb2 import Inspection
+from sotd.v1.service_pb2 import CompileRequest
+
+
+def inspect(digest: bytes, backend: str = "replay") -> Inspection:
+    """With the source of the kernels, if `backend` compiles any. Raises DaemonError."""
+    request = CompileRequest(client=translation.describe_client(backend), graph_digest=digest)
+    replies = dial.converse(
+        "Inspect", Inspection, lambda call: list(call.finish(request.SerializeToString()))
+    )
+    if not replies:
+        raise Refused("the daemon did not describe the graph")
+    return replies[-1]

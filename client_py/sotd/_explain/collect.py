@@ -1,0 +1,166 @@
+"""From a recording, and what the daemon says of its graphs, to a report."""
+
+from __future__ import annotations
+
+import contextlib
+import inspect
+import linecache
+from collections.abc import Iterable, Sequence
+from types import CodeType
+from typing import Any
+
+from sotd import _daemon, _history, _lookup, _observation, _runtime
+from sotd._counters import counters
+from sotd._explain import report
+from sotd._text import graph_id
+from sotd.v1.inspection_pb2 import Inspection
+
+_Known = Sequence[tuple[Any, _lookup.Variant]]  # With their entries, oldest first.
+
+
+def report_of(recording: _observation.Recording) -> report.Report:
+    whole = report.Report()
+    functions: dict[tuple[str, str, int], report.Function] = {}
+    owners: dict[bytes, report.Function] = {}  # Of each graph, the first function to have it.
+    codes: list[CodeType] = []
+    for runs in list(recording.functions.values()):
+        code = runs.code
+        key = (runs.name, code.co_filename, code.co_firstlineno) if code else (runs.name, "", 0)
+        function = functions.setdefault(key, report.Function(*key))
+        function.calls += runs.calls
+        function.fallbacks += runs.fallbacks
+        codes += filter(None, [code])
+        known = _known(runs.variants)
+        for entry, variant in known:
+            _add_variant(function, entry, variant, known, recording.runs[variant])
+            if variant.graph is not None:
+                owners.setdefault(variant.message.graph_digest, function)
+            if mismatch := variant.history.mismatch:
+                again = report.Retranslation(runs.name, mismatch.guard, mismatch.old, mismatch.new)
+                whole.retranslations.append(again)
+            if variant.interruption:
+                whole.add_break(_break(variant, recording))
+                codes += (code for code, _ in variant.frames)
+    for digest, function in owners.items():
+        function.compilations += len(times := counters.compilations.get(digest, []))
+        function.compilation_seconds += sum(times)
+    whole.functions = list(functions.values())
+    for digest, graph_runs in list(recording.graphs.items()):
+        whole.graphs.append(_graph(graph_runs, owners[digest].name if digest in owners else ""))
+    whole.sources = _sources(codes)
+    return whole
+
+
+def _known(variants: dict[Any, list[Any]]) -> _Known:
+    pairs = [(entry, variant) for entry, each in list(variants.items()) for variant in each]
+    return sorted(pairs, key=lambda pair: pair[1].history.number)
+
+
+def _add_variant(
+    function: report.Function, entry: Any, variant: _lookup.Variant, known: _Known, runs: int
+) -> None:
+    history, message = variant.history, variant.message
+    function.cache_hits += history.was_cached
+    function.translations += bool(variant.digest) and not history.was_cached
+    function.translation_seconds += history.seconds
+    described = report.Variant(
+        starts=_start_of(entry, known),
+        graph=graph_id(message.graph_digest),
+        ends=_place_of(variant) or ("return" if variant.script else "the interpreter"),
+        runs=runs,
+        guards=len(message.guards.reads),
+        was_cached=history.was_cached,
+        seconds=history.seconds,
+        bytecode=_history.bytecode_of(variant),
+    )
+    function.variants.append(described)
+
+
+def _start_of(entry: Any, known: _Known) -> str:
+    if not isinstance(entry, tuple) or not isinstance(entry[-1], bytes):
+        return "call"
+    for _, variant in known:
+        if any(code.point == entry[-1] for code in variant.message.resume_code):
+            return _place_of(variant)
+    return "a break"
+
+
+def _place_of(variant: _lookup.Variant) -> str:
+    stop = variant.interruption
+    return f"{stop.code} at {stop.file.rpartition('/')[2]}:{stop.line}" if stop else ""
+
+
+def _break(variant: _lookup.Variant, recording: _observation.Recording) -> report.Break:
+    stop = variant.interruption
+    assert stop is not None
+    interpreted = recording.interpreted.get(variant, {})
+    return report.Break(
+        code=stop.code,
+        detail=stop.detail,
+        hint=stop.hint,
+        file=stop.file,
+        line=stop.line,
+        source=linecache.getline(stop.file, stop.line).strip(),
+        falls_back=stop.falls_back,
+        runs=recording.runs[variant],
+        stack=[_frame(code, line) for code, line in variant.frames],
+        interpreted=[_frame(code, code.co_firstlineno) for code in interpreted],
+    )
+
+
+def _frame(code: CodeType, line: int) -> str:
+    return f"{code.co_name} ({code.co_filename}:{line})"
+
+
+def _graph(runs: _observation.GraphRuns, function: str) -> report.Graph:
+    variant: Any = runs.variant
+    digest = variant.message.graph_digest
+    note = getattr(variant.graph, "obstacle", "")
+    try:
+        # Whatever `auto` compiles, `native` compiles alike.
+        inspection = _daemon.inspect(digest, "native" if runs.backend == "native" else "replay")
+    except _daemon.DaemonError as error:
+        inspection, note = Inspection(), f"its ops cannot be shown: {error}"
+    names = variant.history.input_names or [""] * len(runs.input_types)
+    sources = {index: graph_id(source) for index, (source, _) in runs.sources.items()}
+    return report.Graph(
+        id=graph_id(digest),
+        function=function,
+        size=variant.graph.op_count,
+        native_ops=variant.graph.native_op_count,
+        backend=runs.backend,
+        note=note,
+        runs=runs.count,
+        seconds=runs.seconds,
+        best_seconds=runs.best_seconds,
+        inputs=[
+            report.Input(name, kind, sources.get(index, ""))
+            for index, (name, kind) in enumerate(zip(names, runs.input_types, strict=True))
+        ],
+        new_inputs=runs.new_inputs,
+        ops=list(map(_op, inspection.ops)),
+        outputs=[output.value for output in inspection.outputs],
+        sir=inspection.text,
+        kernels=inspection.kernels,
+    )
+
+
+def _op(op: Inspection.Op) -> report.Op:
+    results = [result.value for result in op.results]
+    return report.Op(op.name, list(op.reads), results, op.results[0].type if results else "")
+
+
+def _sources(codes: Iterable[CodeType]) -> list[report.Source]:
+    """Of the user's functions. One that lies inside another is shown there."""
+    found: dict[tuple[str, int], list[str]] = {}
+    for code in codes:
+        with contextlib.suppress(Exception):  # The file may have changed in any way.
+            if not _runtime.is_library_code(code):
+                lines, first = inspect.getsourcelines(code)
+                found[code.co_filename, max(first, 1)] = [line.rstrip("\n") for line in lines]
+    sources: list[report.Source] = []
+    for (file, first), lines in sorted(found.items()):
+        last = sources[-1] if sources else None
+        if last is None or last.file != file or first >= last.first_line + len(last.lines):
+            sources.append(report.Source(file, first, lines))
+    return sources

@@ -1,0 +1,64 @@
+"""The report for a terminal."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from sotd._explain import wording
+from sotd._explain.report import Break, Graph, Report
+from sotd._text import printable
+
+_MOST_INPUTS = 6  # Of a graph, beside those that another made.
+
+
+def render(report: Report) -> str:
+    return "\n".join(map(printable, _lines(report)))
+
+
+def _lines(report: Report) -> Iterator[str]:
+    yield wording.summary(report)
+    if report.functions:
+        yield ""
+        yield from _table([wording.FUNCTION_COLUMNS, *map(wording.function_row, report.functions)])
+    for graph in report.graphs:
+        yield from ("", *_graph(graph))
+    for found in report.breaks:
+        yield from ("", *_break(found))
+    if report.retranslations:
+        yield from ("", "Retranslations")
+    for again in report.retranslations:
+        yield f"  {again.function}: {again.guard} was {again.old}, and is {again.new}"
+
+
+def _table(rows: Sequence[Sequence[str]]) -> Iterator[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for name, *figures in rows:
+        yield "  ".join([name.ljust(widths[0]), *map(str.rjust, figures, widths[1:])])
+
+
+def _graph(graph: Graph) -> Iterator[str]:
+    yield f"Graph {graph.id} of {graph.function}: {wording.graph_facts(graph)}"
+    if graph.note:
+        yield f"  note: {graph.note}"
+    yield f"  {wording.input_counts(graph)}"
+    # Parameters come last, since their shapes tell the least.
+    others = sorted((x for x in graph.inputs if not x.from_graph), key=lambda x: x.name.count("."))
+    for each in graph.inputs:
+        if each.from_graph:
+            yield f"    {each.name}: {each.type}, from graph {each.from_graph}"
+    for each in others[:_MOST_INPUTS]:
+        yield f"    {each.name}: {each.type}"
+    if len(others) > _MOST_INPUTS:
+        yield f"    and {len(others) - _MOST_INPUTS} more"
+
+
+def _break(found: Break) -> Iterator[str]:
+    yield f"{found.file}:{found.line}: {wording.break_facts(found)}"
+    if found.source:
+        yield f"    {found.source}"
+    if len(found.stack) > 1:
+        yield f"  reached through: {' > '.join(frame.partition(' ')[0] for frame in found.stack)}"
+    for function in found.interpreted:
+        yield f"  ran eagerly: {function}"
+    if found.hint:
+        yield f"  hint: {found.hint}"
