@@ -16,7 +16,6 @@ from sotd._counters import counters
 from sotd._text import duration, graph_id, printable
 
 _PATIENCE = 1.0  # Seconds before a wait is shown.
-_CLEAR_LINE = "\r\033[K"
 
 _waits = threading.local()
 
@@ -52,20 +51,14 @@ def waiting_for(subject: str) -> Iterator[None]:
     subjects: list[str] = vars(_waits).setdefault("subjects", [])
     subjects.append(subject)
     try:
-        with (
-            _Notice(subjects) if len(subjects) == 1 and _is_terminal() else contextlib.nullcontext()
-        ):
+        with _Notice(subjects) if len(subjects) == 1 and os.isatty(2) else contextlib.nullcontext():
             yield
     finally:
         subjects.pop()
 
 
-def _is_terminal() -> bool:
-    return os.isatty(2) and os.environ.get("TERM") != "dumb"
-
-
 class _Notice(threading.Thread):
-    """One line, which counts the seconds and is erased at the end."""
+    """Prints whole lines, since other ranks and warnings may write to the terminal meanwhile."""
 
     def __init__(self, subjects: list[str]) -> None:
         super().__init__(name="sotd-notice", daemon=True)
@@ -82,15 +75,10 @@ class _Notice(threading.Thread):
             self.join()
 
     def run(self) -> None:
-        started = time.monotonic()
-        if self._is_over.wait(_PATIENCE):
-            return
-        # Not through sys.stderr, whose lock a fork could catch held.
-        with contextlib.suppress(OSError):
-            while not self._is_over.is_set():
-                seconds = time.monotonic() - started
-                line = printable(f"sotd: {seconds:.0f} s waiting for {self._subjects[-1]}")
-                width = os.get_terminal_size(2).columns or 80
-                os.write(2, (_CLEAR_LINE + line[: width - 1]).encode())
-                self._is_over.wait(_PATIENCE)
-            os.write(2, _CLEAR_LINE.encode())
+        shown = None
+        while not self._is_over.wait(_PATIENCE):
+            if (subject := self._subjects[-1]) != shown:
+                shown = subject
+                # Not through sys.stderr, whose lock a fork could catch held.
+                with contextlib.suppress(OSError):
+                    os.write(2, f"sotd: waiting for {printable(subject)}...\n".encode())

@@ -3,7 +3,6 @@
 import json
 import os
 import pty
-import re
 import select
 import socket
 import subprocess
@@ -63,7 +62,7 @@ def test_a_bad_setting_is_named(name, monkeypatch):
 
 def test_a_long_wait_shows_on_a_terminal_alone(fresh_home, tmp_path):
     script = fresh_home.script("import sotd\n@sotd.to_static\ndef slow(): return 1\nprint(slow())")
-    variables = {"SOTD_ADDRESS": f"unix:{tmp_path}/s", "SOTD_STRICT": 0, "TERM": "xterm"}
+    variables = {"SOTD_ADDRESS": f"unix:{tmp_path}/s", "SOTD_STRICT": 0}
     terminal, its_end = pty.openpty()
     with socket.socket(socket.AF_UNIX) as silent:
         silent.bind(f"{tmp_path}/s")
@@ -73,10 +72,7 @@ def test_a_long_wait_shows_on_a_terminal_alone(fresh_home, tmp_path):
         environment = fresh_home.environment(**variables)
         shown = subprocess.Popen([sys.executable, script], stderr=its_end, env=environment)
         assert select.select([terminal], [], [], PATIENCE)[0]
-        output = os.read(terminal, 10_000)
+        assert os.read(terminal, 1000).startswith(b"sotd: waiting for the translation of slow...")
         assert "waiting for" not in fresh_home.finish(piped).stderr
     assert shown.wait(PATIENCE) == 0
-    while select.select([terminal], [], [], 0)[0]:
-        output += os.read(terminal, 10_000)
-    assert re.search(rb"s waiting for the translation of slow\r\033\[K\S+ DaemonWarning", output)
     os.close(terminal), os.close(its_end)

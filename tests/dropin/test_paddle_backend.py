@@ -160,7 +160,7 @@ def test_batch_norm_keeps_its_statistics_even_when_a_call_raises():
             try:
                 model(paddle.randn([2, 3]), paddle.to_tensor(labels)).backward()
             except IndexError:
-                yield "raised"
+                yield -1
             yield from (model.norm._mean.tolist(), model.norm._variance.tolist())
         model.eval()
         with paddle.no_grad():
@@ -169,7 +169,7 @@ def test_batch_norm_keeps_its_statistics_even_when_a_call_raises():
 
     eager = Classifier()
     captured = sotd.to_static(copy.deepcopy(eager))
-    for got, want in zip(train(captured), train(eager), strict=True):
+    for got, want in zip([*train(captured)], [*train(eager)], strict=True):
         assert got == pytest.approx(want, rel=1e-4, abs=1e-6)
     stats = sotd.stats()
     assert (stats.graphs, stats.fallbacks) == (2, 1)
