@@ -121,7 +121,7 @@ class GuardText:
         return _constants.decode(self._guards.constants[index])
 
     def _operands(self, node: int) -> Sequence[int]:
-        return self._guards.operands[self._starts[node] : self._starts[node + 1]]
+        return list(self._guards.operands[self._starts[node] : self._starts[node + 1]])
 
     def _name(self, node: int) -> _Name:
         # Operands first, and without recursion, since a chain of reads may be very long.

@@ -57,9 +57,8 @@ class CapturedStaticFunction(_capture.StaticFunction, program_translator.StaticF
         self, input_spec: Sequence[Any] | None = None, **options: Any
     ) -> Any:
         """What `paddle.jit.save` exports: the plain function, converted by Paddle's AST mode."""
-        if self._options.input_spec is not None:
-            spec = self._options.input_spec
-        else:
+        spec: Sequence[Any] | None = self._options.input_spec
+        if spec is None:
             spec, input_spec = self._spec_for(input_spec), None
         layer = self.class_instance
         noted = {} if layer is None else dict(layer._original_funcs)

@@ -25,7 +25,7 @@ class Variant(_native.Variant):
     message = translation_pb2.Variant()
     guards: _native.Guards
     graph: _native.Runner | None = None
-    script: FunctionType | None = None
+    script: CodeType | None = None
     history = _history.History()
     interruption: _interruptions.Interruption | None = None
     frames: Sequence[tuple[CodeType, int]] = ()  # Where it is interrupted, outermost first.
@@ -127,7 +127,7 @@ class _Call:
             graph = _static.graph_for(message.graph_digest, served.graph, for_paddle)
         variant = Variant(self._guards, graph, inputs, script, message.code_inputs)
         variant.digest, variant.message, variant.guards = served.digest, message, self._guards
-        variant.graph, variant.script = graph, script
+        variant.graph, variant.script = graph, script.__code__ if script else None
         if message.HasField("interruption") and self.values is not None:
             variant.frames = _interruptions.frames_of(message, self.values)
             if not variant.frames and (code := _portable.code_of(self._roots[0])):

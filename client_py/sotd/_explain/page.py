@@ -83,7 +83,8 @@ def _annotated(source: Source, unplaced: list[Break], report: Report) -> Iterato
 
 
 def _break(found: Break) -> Element:
-    note = tag("div.note broken", tag("strong", wording.break_facts(found)), tag("div", found.hint))
+    hint = (tag("code", part) if i % 2 else part for i, part in enumerate(found.hint.split("`")))
+    note = tag("div.note broken", tag("strong", wording.break_facts(found)), tag("div", *hint))
     note.extend(tag("div", f"Ran eagerly: {function}") for function in found.interpreted)
     if len(found.stack) > 1:
         note.append(_folded("Stack", tag("pre", "\n".join(found.stack))))

@@ -42,7 +42,7 @@ def function_row(function: Function) -> tuple[str, ...]:
 
 def graph_facts(graph: Graph) -> str:
     compiled = f" ({graph.native_ops} compiled)" if graph.backend == "native" else ""
-    runs = f"{counted(graph.runs, 'run')} in {duration(graph.seconds)}"
+    runs = f"{counted(graph.runs, 'forward run')} in {duration(graph.seconds)}"
     best = f", best {duration(graph.best_seconds)}" if graph.runs > 1 else ""
     return f"{counted(graph.size, 'op')} on {graph.backend}{compiled}, {runs}{best}"
 

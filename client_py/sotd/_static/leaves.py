@@ -15,7 +15,7 @@ from sotd.v1.inspection_pb2 import Inspection
 
 CONSTANTS = {"core": core, "place": paddle.device._convert_to_place}
 
-_ops = core.pir.ops
+_ops: Any = core.pir.ops
 
 
 def _linear(x: Any, weight: Any, bias: Any = None) -> Any:

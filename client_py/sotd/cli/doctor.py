@@ -1,0 +1,185 @@
+"""sotd doctor."""
+
+import argparse
+import importlib.metadata
+import os
+import platform
+import stat
+import subprocess
+import warnings
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import sotd
+from sotd import _plans, _settings
+from sotd._daemon import dial, local, tcp
+from sotd._daemon.errors import DaemonError, Denied
+from sotd._text import printable
+from sotd.cli.common import Commands, add_command
+from sotd.v1.service_pb2 import StatsReply
+
+_SETTINGS: tuple[Callable[[], object], ...] = (
+    *(_settings.addresses, _settings.disabled, _settings.function_limit, _settings.log_level),
+    *(_settings.min_graph_size, _settings.plaintext, _settings.process_limit, _settings.strict),
+    *(_settings.tenant, _settings.timeout, _settings.wait, lambda: _settings.backend("auto")),
+)
+
+
+class _Finding(NamedTuple):
+    topic: str
+    text: str
+    remedy: str = ""  # Only a fault has one.
+
+
+def register(commands: Commands) -> None:
+    add_command(commands, "doctor", _doctor, "check the set-up, and say how to mend each fault")
+
+
+def _doctor(_: argparse.Namespace) -> int:
+    # Each of these stops at its first fault, since the later checks would only repeat it.
+    is_sound = all(_show(check()) for check in (_check_settings, _check_access, _check_daemon))
+    is_sound &= _show(_check_paddle())
+    return 0 if is_sound and _show(_check_capture()) else 1
+
+
+def _show(findings: Iterator[_Finding]) -> bool:
+    is_sound = True
+    for topic, text, remedy in findings:
+        print(f"{'FAULT' if remedy else 'ok':<7}{topic:<13}{printable(text)}", flush=True)
+        if remedy:
+            print(f"{'':<20}{printable(remedy)}", flush=True)
+            is_sound = False
+    return is_sound
+
+
+def _check_settings() -> Iterator[_Finding]:
+    versions = ", ".join(f"{name} {_version_of(name)}" for name in ("sotd", "protobuf", "h2"))
+    yield _Finding("versions", f"Python {platform.python_version()}, {versions}")
+    for read in _SETTINGS:
+        try:
+            if read() is True and read is _settings.disabled:
+                raise ValueError("SOTD_DISABLE is set, so nothing is captured")
+        except ValueError as error:
+            yield _Finding("settings", str(error), "Correct the variable, or unset it.")
+
+
+def _version_of(package: str) -> str:
+    try:
+        return importlib.metadata.version(package)
+    except importlib.metadata.PackageNotFoundError:
+        return "(not installed by pip)"
+
+
+def _check_access() -> Iterator[_Finding]:
+    addresses = _settings.addresses()
+    if not addresses:
+        yield from _check_server()
+        yield _check_home(_settings.home())
+    elif not all(isinstance(address, Path) for address in addresses):
+        yield from _check_credentials()
+
+
+def _check_server() -> Iterator[_Finding]:
+    try:
+        subprocess.run([local.SERVER, "--version"], capture_output=True, text=True, check=True)
+    except (OSError, subprocess.CalledProcessError) as error:
+        why = getattr(error, "stderr", "").strip() or error
+        yield _Finding("server", f"it does not run: {why}", "Build sotd again, on this system.")
+
+
+def _check_home(home: Path) -> _Finding:
+    try:
+        return _Finding("socket", str(local.find_socket(home) or local.choose_socket(home)))
+    except (OSError, DaemonError) as error:
+        return _Finding("socket", str(error), "Set SOTD_HOME to a folder that is yours alone.")
+
+
+def _check_credentials() -> Iterator[_Finding]:
+    try:
+        has_token, has_tls = tcp.token() is not None, tcp.tls_context() is not None
+    except Denied as error:
+        yield _Finding("credentials", str(error), "Get that file from the daemon's administrator.")
+        return
+    yield _Finding(
+        "credentials", f"{'a' if has_token else 'no'} token, {'' if has_tls else 'no '}TLS"
+    )
+    for name in "SOTD_TOKEN_FILE", "SOTD_KEY_FILE":
+        path = _settings.file(name)
+        if path is not None and path.exists() and path.stat().st_mode & stat.S_IWOTH:
+            yield _Finding("credentials", f"anyone can write to {name}", f"chmod 600 {path}")
+
+
+def _check_daemon() -> Iterator[_Finding]:
+    """It starts a local daemon, as a worker would."""
+    try:
+        (stats,) = dial.converse("Stats", StatsReply, lambda call: list(call.finish(b"")))
+    except Denied as error:
+        yield _Finding(
+            "daemon", str(error), "Check the credentials with the daemon's administrator."
+        )
+        return
+    except DaemonError as error:
+        log = _settings.home() / "daemon.log"
+        remote = "Start it there with `sotd serve`, or unset SOTD_ADDRESS."
+        yield _Finding("daemon", str(error), remote if _settings.addresses() else f"See {log}.")
+        return
+    yield _Finding("daemon", f"process {stats.pid}, version {stats.version}")
+    restart = "then restart it with `sotd stop`."
+    if stats.store_problem:
+        remedy = f"Give it a SOTD_HOME on a local disk with room, {restart}"
+        yield _Finding("store", f"in memory only: {stats.store_problem}", remedy)
+    else:
+        yield _Finding("store", stats.store)
+    if stats.compiler:
+        yield _Finding("compiler", stats.compiler)
+    else:
+        remedy = f"Install g++ where the daemon runs, or set SOTD_COMPILER, {restart}"
+        yield _Finding("compiler", f"graphs run on replay: {stats.compiler_problem}", remedy)
+
+
+def _check_paddle() -> Iterator[_Finding]:
+    try:
+        import paddle
+    except Exception as error:
+        yield _Finding("paddle", f"it cannot be imported: {error}", "pip install paddlepaddle")
+        return
+    if paddle.__version__.startswith(("1.", "2.")):
+        yield _Finding("paddle", f"{paddle.__version__} is too old", "pip install -U paddlepaddle")
+        return
+    has_cinn = paddle.jit.dy2static.utils.cinn_is_available()
+    backend = "paddle, with CINN" if has_cinn else "native"
+    yield _Finding("paddle", f"{paddle.__version__} on {paddle.get_device()}; auto is {backend}")
+    with warnings.catch_warnings(record=True) as warned:
+        warnings.simplefilter("always", _plans.PlanWarning)
+        target = _plans.target()
+    if target.has_autograd_shim:
+        vectors = target.Vectors.Name(target.vectors)
+        yield _Finding("kernels", f"{vectors}, {'with' if target.has_onednn else 'without'} oneDNN")
+    elif not has_cinn:
+        why = "; ".join(str(each.message).removeprefix("sotd: ") for each in warned)
+        remedy = "Build sotd for this Paddle: pip install --no-build-isolation SOURCE"
+        yield _Finding("kernels", why, remedy)
+
+
+def _check_capture() -> Iterator[_Finding]:
+    import paddle
+
+    def sample(x: paddle.Tensor) -> paddle.Tensor:
+        return (paddle.tanh(x) * x + 1).sum()
+
+    os.environ.update(SOTD_STRICT="1", SOTD_WAIT="1", SOTD_BACKEND="native")
+    remedy = (
+        "SOTD_LOG_LEVEL=debug and the daemon's log tell more. SOTD_BACKEND=replay may avoid it."
+    )
+    x = paddle.to_tensor([0.5, 2.0], place=paddle.CPUPlace(), stop_gradient=False)
+    try:
+        ours, eager = (paddle.grad(f(x), x)[0] for f in (sotd.to_static(sample), sample))
+    except Exception as error:
+        yield _Finding("capture", f"{type(error).__name__}: {error}", remedy)
+        return
+    if paddle.allclose(ours, eager):
+        count = sotd.stats().native_ops
+        yield _Finding("capture", f"a sample of {count} compiled ops has eager's gradient")
+    else:
+        yield _Finding("capture", f"a gradient is {ours.tolist()}, not {eager.tolist()}", remedy)
