@@ -1,5 +1,13 @@
 cmake_minimum_required(VERSION 3.25)
-project(sotd VERSION 0.1.0 LANGUAGES CXX)
+project(sotd VERSION 0.1.0 LANGUAGES NONE)
+
+include(CheckLanguage)
+check_language(CXX)
+if(NOT CMAKE_CXX_COMPILER)
+  unset(CMAKE_CXX_COMPILER CACHE) # So that the next attempt looks again.
+  message(FATAL_ERROR "sotd needs a C++20 compiler. On Debian:\n  apt-get install g++")
+endif()
+enable_language(CXX)
 
 option(SOTD_TESTS "Build the C++ tests and test tools" OFF)
 option(SOTD_IN_PLACE "Put what the package needs into client_py/sotd, for development" OFF)
@@ -32,6 +40,10 @@ add_custom_target(sotd_package)
 add_dependencies(sotd_package sotd-server sotd_native)
 if(TARGET sotd_shim)
   add_dependencies(sotd_package sotd_shim)
+endif()
+
+if(NOT SOTD_IN_PLACE)
+  include(cmake/wheel.cmake)
 endif()
 
 if(SOTD_TESTS)

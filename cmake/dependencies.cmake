@@ -1,8 +1,8 @@
-# System packages. A missing one stops the build with the name of Debian's package.
+# System packages. Those that are missing stop the build, under the names that Debian has for them.
 
 function(sotd_require found package)
   if(NOT ${found})
-    message(FATAL_ERROR "sotd needs the system package ${package}. `./dev setup` installs all.")
+    set(missing_packages ${missing_packages} "${package}" PARENT_SCOPE)
   endif()
 endfunction()
 
@@ -30,7 +30,13 @@ sotd_require(Python_FOUND python3-dev)
 
 if(SOTD_TESTS)
   find_package(GTest CONFIG QUIET)
-  sotd_require(GTest_FOUND "libgtest-dev and libgmock-dev")
+  sotd_require(GTest_FOUND "libgtest-dev libgmock-dev")
+endif()
+
+if(missing_packages)
+  list(REMOVE_DUPLICATES missing_packages)
+  list(JOIN missing_packages " " names)
+  message(FATAL_ERROR "sotd needs more system packages. On Debian:\n  apt-get install ${names}")
 endif()
 
 find_program(CCACHE ccache)
