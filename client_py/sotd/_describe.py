@@ -13,7 +13,7 @@ import sys
 import types
 from typing import Any
 
-from sotd import _constants, _names, _native, _portable
+from sotd import _constants, _names, _native, _portable, _varying
 from sotd.v1 import facts_pb2 as facts
 
 _MISSING = object()
@@ -77,8 +77,9 @@ def _read(how: int, *operands: Any, key: Any = None) -> Any:
 class Describer:
     """Keeps every object that it has described alive, until `close`."""
 
-    def __init__(self, roots: tuple[Any, ...]) -> None:
+    def __init__(self, roots: tuple[Any, ...], varying: _varying.Axes) -> None:
         self._roots = roots
+        self._varying = varying
         self._answer_count = 0
         self._objects: list[Any] = []
         self._handles: dict[int, int] = {}
@@ -245,7 +246,9 @@ class Describer:
             base = next(base for base in _FIELDS if issubclass(kind, base))
             self._pending.extend((self._field(value, base, name), depth) for name in _FIELDS[base])
         elif _portable.is_tensor(value):
-            self._edges += self._handle(value), facts.READ_META, 0, self._meta(value)
+            self._describe_tensor(value)
+        elif (numpy := sys.modules.get("numpy")) and issubclass(kind, numpy.number | numpy.bool_):
+            self._edge(value, facts.READ_CALL, numpy.generic.item(value), numpy.generic.item)
 
         if kind is types.FunctionType:
             self._describe_function(value, depth)
@@ -253,6 +256,13 @@ class Describer:
             self._describe_code(value)
         else:
             self._describe_attributes(value, depth)
+
+    def _describe_tensor(self, tensor: Any) -> None:
+        meta = self._meta(tensor)
+        self._edges += self._handle(tensor), facts.READ_META, 0, meta
+        rank = len(self._objects[meta - 1][1]) if meta else 0
+        if axes := [*self._varying.get(id(tensor), ()), *_varying.marked(tensor, rank)]:
+            self._answers.varying.add(handle=self._handle(tensor), axes=axes)
 
     def _describe_class(self, kind: type, depth: int) -> None:
         if id(kind) in self._described:

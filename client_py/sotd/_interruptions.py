@@ -53,7 +53,7 @@ def locate(
     variant: translation_pb2.Variant, frames: Sequence[tuple[CodeType, int]]
 ) -> Interruption:
     """Blames the innermost frame that is the user's."""
-    users = [frame for frame in frames if not _runtime.is_library_code(frame[0])]
+    users = [frame for frame in frames if not _runtime.library_file(frame[0])]
     places = [(code.co_filename, line) for code, line in users or frames]
     file, line = places[-1] if places else ("<unknown>", 0)
     kinds = (resume_pb2.ResumePoint.FromString(code.point).kind for code in variant.resume_code)

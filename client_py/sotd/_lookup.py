@@ -85,7 +85,7 @@ class _Call:
 
     def __init__(self, roots: tuple[Any, ...]) -> None:
         self._roots = roots
-        self._describer = Describer(roots)
+        self._describer = Describer(roots, {})
         self._tested: translation_pb2.Variant | None = None
 
     def close(self) -> None:

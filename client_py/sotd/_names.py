@@ -8,6 +8,8 @@ A name is `module.qualname`, without the module for built-ins. Paddle's owners a
 from __future__ import annotations
 
 import contextlib
+import gc
+import importlib
 import sys
 import types
 from collections.abc import Iterator
@@ -21,7 +23,9 @@ _SHORT_MODULES = {
     _CORE: "core.",
     f"{_CORE}.pir": "core.pir.",
     f"{_CORE}.pir.ops": "ops.",
+    f"{_CORE}.eager": "core.eager.",
     f"{_CORE}.eager.ops": "eager_ops.",
+    f"{_CORE}.eager.ops.legacy": "legacy_ops.",
 }
 _DESCRIPTORS = (
     types.MethodDescriptorType,
@@ -34,12 +38,20 @@ _DESCRIPTORS = (
 # Python functions that the simulator knows by name, by module. None stands for all of them.
 _DEBUGGING = ("breakgraph", "breakpoint", "fallback", "in_sot")
 _KNOWN_FUNCTIONS = {
+    "re": ("compile", "escape", "findall", "fullmatch", "match", "search", "split", "sub"),
+    "sotd._blocks": ("capturing",),
+    "sotd._formulas": None,
     "sotd._leaves": None,
+    "sotd._loops": None,
+    "sotd._paused": ("finish", "pause"),
     "sotd._runtime": None,
     "sotd.psdb": _DEBUGGING,
     "paddle.jit.sot.psdb": _DEBUGGING,
     "paddle.profiler.utils": ("in_profiler_mode",),
 }
+
+_FUNCTIONS = (types.FunctionType, types.BuiltinFunctionType)
+_INSPECTORS_OF_NUMPY = ("isscalar", "iterable")  # They take any object, so they are simulated.
 
 _objects: dict[str, Any] = {}
 _names: dict[int, str] = {}  # By id; `_objects` keeps each of them alive.
@@ -72,7 +84,9 @@ def _register_paddle() -> bool:
     if core is None or "Tensor" in _objects:
         return False
     _register("Tensor", core.eager.Tensor)
-    for owner, kind in ("dtype", core.DataType), ("VarType", core.VarDesc.VarType):
+    _register("core.eager.PyLayer", core.eager.PyLayer)
+    enums = {"dtype": core.DataType, "VarType": core.VarDesc.VarType, "AmpLevel": core.AmpLevel}
+    for owner, kind in enums.items():
         _register(owner, kind)
         _by_value[kind] = owner
         for member in kind.__members__.values():
@@ -90,7 +104,7 @@ def _register_paddle() -> bool:
 def _name_by_value(owner: str, value: Any) -> str:
     if owner == "dtype":
         member = value.name.lower()
-    elif owner == "VarType":
+    elif owner in ("VarType", "AmpLevel"):
         member = value.name
     else:
         member = str(value).removeprefix("Place(").removesuffix(")")
@@ -110,8 +124,9 @@ def _is_pybind_class(value: Any) -> bool:
 def _register_members(owner: str, kind: type) -> None:
     """The methods and properties of a pybind class do not know their own names."""
     for attribute, member in vars(kind).items():
-        is_native_property = type(member) is property and _is_builtin(member.fget)
-        if is_native_property or type(member).__name__ == "instancemethod":
+        is_property = type(member) is property
+        is_method = type(member.fget if is_property else member).__name__ == "instancemethod"
+        if is_method or (is_property and _is_builtin(member.fget)):
             _register(f"{owner}.{attribute}", member)
 
 
@@ -126,8 +141,25 @@ def _propose_for_function(value: Any) -> str | None:
     return _qualify(module, name) if getattr(holder, "__dict__", {}).get(name) is value else None
 
 
+def _propose_for_numpy(value: Any) -> str | None:
+    """Its dtypes, and its public functions, even those that are written in Python."""
+    numpy = sys.modules.get("numpy")
+    if numpy is None:
+        return None
+    kind = type(value)
+    if issubclass(kind, numpy.dtype):
+        return f"numpy.dtype.{value.name}" if value.isbuiltin else None
+    if issubclass(kind, (numpy.ufunc, type(numpy.prod), *_FUNCTIONS)):
+        name = value.__name__
+        if vars(numpy).get(name) is value and name not in _INSPECTORS_OF_NUMPY:
+            return f"numpy.{name}"
+    return None
+
+
 def _propose(value: Any) -> str | None:
     kind = type(value)
+    if name := _propose_for_numpy(value):
+        return name
     if issubclass(kind, type):
         flags = type.__getattribute__(value, "__flags__")
         if not flags & _HEAP_TYPE or flags & _IMMUTABLE_TYPE or _is_pybind_type(value):
@@ -181,6 +213,8 @@ def _classes_called(name: str) -> Iterator[type]:
 def _candidates(name: str) -> Iterator[Any]:
     owner, _, attribute = name.rpartition(".")
     long_names = {short[:-1]: module for module, short in _SHORT_MODULES.items()}
+    if owner.startswith("sotd.") and owner in _KNOWN_FUNCTIONS:
+        importlib.import_module(owner)
     holders = [sys.modules.get(long_names.get(owner, owner))]
     if owner and (owner in _objects or holders[0] is None):  # `code` is a class, and a module.
         with contextlib.suppress(LookupError):
@@ -189,11 +223,16 @@ def _candidates(name: str) -> Iterator[Any]:
         namespace = getattr(holder, "__dict__", {})
         yield namespace.get(attribute)
         yield from list(namespace.values())  # An alias may hold the original of what was patched.
+    if owner == "numpy.dtype" and "numpy" in sys.modules:
+        with contextlib.suppress(TypeError):
+            yield sys.modules["numpy"].dtype(attribute)
     yield from _classes_called(attribute)
+    if owner == "Tensor":  # Libraries replace its methods, and keep the originals to themselves.
+        yield from gc.get_referrers(_objects.get(owner))
 
 
 def resolve(name: str) -> Any:
-    """The object of that name. Raises LookupError if this process has none. Imports nothing."""
+    """The object of that name. Raises LookupError if this process has none. Imports only sotd."""
     if name in _objects or (_register_paddle() and name in _objects):
         return _objects[name]
 

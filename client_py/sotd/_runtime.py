@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import functools
+import gc
 import itertools
 import os
 import sys
-import sysconfig
 import warnings
+import weakref
 from collections.abc import Callable, Iterable, Iterator
 from types import CodeType, ModuleType
 from typing import Any
@@ -17,20 +18,20 @@ from sotd import _names
 _ORDINARY_MODULE_DICT = vars(ModuleType)["__dict__"].__get__
 _LIBRARY_PACKAGES = ("paddle", "numpy", "sotd")
 
+# Of each `lru_cache`: its table, and the object that comes before the keywords in its keys.
+_lru_tables: weakref.WeakKeyDictionary[Any, tuple[dict[Any, Any], object]]
+_lru_tables = weakref.WeakKeyDictionary()
+
 
 # Guards call these.
 
 
-def paddle_modes() -> tuple[bool, bool]:
-    """Grad mode, and whether ops run as the shape rules assume."""
+def paddle_modes() -> tuple[bool, bool, bool]:
+    """Grad mode, whether ops run as the shape rules assume, and whether precision is mixed."""
     base = sys.modules["paddle"].base
     tracer = base.framework.global_var._dygraph_tracer_
-    is_plain = (
-        tracer is not None
-        and tracer._amp_level.value == 0
-        and base.framework._global_flags_["FLAGS_use_stride_kernel"]
-    )
-    return base.core._has_grad(), is_plain
+    is_plain = tracer is not None and base.framework._global_flags_["FLAGS_use_stride_kernel"]
+    return base.core._has_grad(), is_plain, is_plain and tracer._amp_level.value != 0
 
 
 def loaded_module(name: str) -> ModuleType | None:
@@ -79,6 +80,63 @@ def add_up(start: float, *numbers: float) -> float:
     return sum(numbers, start)
 
 
+def error_of(function: Any, /, *arguments: Any, **keywords: Any) -> type | None:
+    """What a pure function raises, if that is one of the plain built-in errors."""
+    try:
+        function(*arguments, **keywords)
+    except (ArithmeticError, LookupError, TypeError, ValueError) as error:
+        is_plain = type(error).__module__ == "builtins" and not isinstance(error, UnicodeError)
+        return type(error) if is_plain else None
+    return None
+
+
+def stored_value(table: dict[Any, Any], key: Any) -> Any:
+    """Unlike a subscript, it never calls `__missing__`."""
+    value = dict.get(table, key, stored_value)
+    if value is stored_value:
+        raise KeyError(key)
+    return value
+
+
+def cached_result(keywords: tuple[str, ...], function: Any, *arguments: Any) -> tuple[Any] | None:
+    """What an `lru_cache` holds for a call, or None. The keywords name the last arguments."""
+    if function not in _lru_tables:
+        # Only the collector can see them. They come after the results that the cache holds.
+        parts = [part for part in gc.get_referents(function) if part is not vars(function)]
+        by_type = {type(part): part for part in parts}
+        _lru_tables[function] = by_type[dict], by_type[object]
+    table, mark = _lru_tables[function]
+    count = len(arguments) - len(keywords)
+    positional, named = arguments[:count], dict(zip(keywords, arguments[count:], strict=True))
+    key: Any = (*positional, mark, *itertools.chain(*named.items())) if named else positional
+    if function.cache_parameters()["typed"]:
+        key += tuple(map(type, arguments))
+    elif len(key) == 1 and type(key[0]) in (int, str):
+        key = key[0]
+    return (function(*positional, **named),) if key in table else None
+
+
+def is_logged(logger: Any, level: int) -> bool:
+    return bool(sys.modules["logging"].Logger.isEnabledFor(logger, level))
+
+
+def would_be_subclass(
+    abstract: Any, base: type, members: tuple[str, ...], nones: tuple[str, ...]
+) -> bool:
+    """Whether a new subclass of `base` would be one of `abstract`. Its `nones` are set to None."""
+    if not abstract.__abstractmethods__.isdisjoint(nones):
+        raise TypeError("the answer depends on how the base was recognised")
+    inherited = (name for kind in base.__mro__[:-1] for name in vars(kind) if name[:2] == "__")
+    return issubclass(base, abstract) or issubclass(_stand_in((*members, *inherited)), abstract)
+
+
+@functools.cache
+def _stand_in(members: tuple[str, ...]) -> type:
+    """Abstract base classes recognise others by their special methods."""
+    special = {"__slots__", "__dict__", "__weakref__", "__init_subclass__", "__qualname__"}
+    return type("StandIn", (), {name: _stand_in for name in members if name not in special})
+
+
 # Simulations ask these.
 
 
@@ -92,16 +150,22 @@ def picks(kind: Any, size: Any, *pool_sizes: int) -> tuple[tuple[int, ...], ...]
     return result
 
 
-def is_library_code(code: CodeType) -> bool:
-    """Whether it is part of Python, Paddle, NumPy or sotd."""
+def library_file(code: CodeType) -> str:
+    """Its path within Python, Paddle, NumPy or sotd. Empty for the user's code."""
     path = code.co_filename
     if path.startswith("<frozen "):
-        return True
+        return path
     for package in _LIBRARY_PACKAGES:
-        folders = getattr(sys.modules.get(package), "__path__", ())
-        if any(path.startswith(folder + os.sep) for folder in folders):
-            return True
-    return path.startswith(sysconfig.get_path("stdlib") + os.sep) and "-packages" not in path
+        for folder in getattr(sys.modules.get(package), "__path__", ()):
+            if path.startswith(folder + os.sep):
+                return package + path.removeprefix(folder)
+    python = _standard_library()
+    return path.removeprefix(python) if path.startswith(python) and "-packages" not in path else ""
+
+
+@functools.cache
+def _standard_library() -> str:
+    return os.path.dirname(os.__file__) + os.sep
 
 
 # Generated code calls these.
@@ -115,6 +179,25 @@ def warn(
     registry = namespace.setdefault("__warningregistry__", {})
     line += code.co_firstlineno
     warnings.warn_explicit(message, category, code.co_filename, line, module, registry)
+
+
+def log(
+    logger: Any, level: int, message: Any, arguments: tuple[Any, ...], code: CodeType, line: int
+) -> None:
+    """`line` is relative to the first line of `code`."""
+    place = code.co_filename, code.co_firstlineno + line
+    logger.handle(
+        logger.makeRecord(logger.name, level, *place, message, arguments, None, code.co_name)
+    )
+
+
+def receive(error: BaseException | None) -> None:
+    """What the last yield of a generator gives; see `sotd._paused`."""
+    try:
+        if error is not None:
+            raise error
+    finally:
+        del error  # Its traceback holds this frame.
 
 
 def set_field(descriptor: Any, owner: Any, *value: Any) -> None:

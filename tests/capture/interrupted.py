@@ -10,7 +10,6 @@ from tests.capture.library import bracket
 from tests.capture.sampling import sample
 
 REQUESTED = ["requested-break"]
-IN_A_LOOP = ["requested-break", "opaque-iterator"]
 
 
 def broken(value):
@@ -29,7 +28,7 @@ def inside_call_arguments(n):
     return items
 
 
-@sample((2,), breaks=IN_A_LOOP)
+@sample((2,), breaks=REQUESTED)
 def inside_comprehensions(n):
     i = "outer"
     return [(i, broken(j)) for i in range(n) for j in "ab"], {k: broken(k) for k in (1, 2)}, i
@@ -102,7 +101,7 @@ def a_generator_that_is_dropped_in_a_try(trail):
     trail.append("after")
 
 
-@sample(([],), breaks=["live-object", "opaque-iterator", "requested-break"])
+@sample(([],), breaks=REQUESTED)
 def inside_a_generated_context(trail):
     with bracket(trail):
         trail.append(broken(1))
@@ -173,9 +172,10 @@ def a_dict_that_grows_under_its_loop(table):
         table[key * 2] = 0
 
 
-@sample(breaks=["unsupported-code", "native-call"])
-def a_class_statement():
+@sample(breaks=["unsupported-code"])
+def a_class_with_slots():
     class Local:
+        __slots__ = ()
         size = 2
 
     return Local.size

@@ -13,7 +13,7 @@ import warnings
 
 import sotd
 
-MODULES = ("language", "library", "interrupted")
+MODULES = ("language", "library", "interrupted", "classes", "continued")
 
 
 def sample(*calls, breaks=()):

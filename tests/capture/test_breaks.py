@@ -119,13 +119,13 @@ def test_each_kind_of_resumption_is_named():
         return x if x.sum() > 0 else -x
 
     @sotd.to_static
-    def f(x):
+    def f(x, trips):
         x = helper(x)
-        for _ in range(2):
+        for _ in trips:
             x = descend(x, 0)
         return x
 
-    f(paddle.ones([2]))
+    f(paddle.ones([2]), iter(range(2)))
     kinds = {each.code: set(each.resume_kinds) for each in f.interruptions}
     assert kinds == {
         "branch-on-tensor": {"after_branch", "inlined_call"},

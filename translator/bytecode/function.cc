@@ -82,6 +82,26 @@ std::string OperandText(const Function& function, const Instruction& instruction
 
 }  // namespace
 
+bool Function::IsLastYield(int index) const {
+  if ((flags & kGenerator) == 0 || instructions[index].opcode != Opcode::kYield) return false;
+  std::vector<bool> is_reached(instructions.size());
+  std::vector<int> pending = {index};
+  while (!pending.empty()) {
+    const int from = pending.back();
+    pending.pop_back();
+    const Instruction& instruction = instructions[from];
+    for (const int to : {FallsThrough(instruction) ? from + 1 : kNoTarget, instruction.target,
+                         instruction.handler.value_or(Handler{}).target}) {
+      if (to == kNoTarget || is_reached[to]) continue;
+      const Opcode opcode = instructions[to].opcode;
+      if (opcode == Opcode::kYield || opcode == Opcode::kYieldFrom) return false;
+      is_reached[to] = true;
+      pending.push_back(to);
+    }
+  }
+  return true;
+}
+
 int Function::ParameterCount() const {
   return argument_count + keyword_only_count + std::popcount(flags & (kVarArgs | kVarKeywords));
 }

@@ -63,6 +63,8 @@ struct Function {
   std::vector<Instruction> instructions;
 
   int ParameterCount() const;
+  // Whether a plain generator yields there, and can never yield again.
+  bool IsLastYield(int index) const;
   // Whether a call returns a generator or a coroutine.
   bool Suspends() const {
     return (flags & (kGenerator | kCoroutine | kIterableCoroutine | kAsyncGenerator)) != 0;

@@ -32,6 +32,8 @@ StackEffect EffectOf(const Instruction& instruction, bool jumped) {
     case kLoadGlobal:
     case kLoadName:
     case kLoadNameOrCell:
+    case kLoadNamespace:
+    case kLoadBuildClass:
       return {0, 1};
     case kPop:
     case kStoreLocal:
@@ -224,7 +226,8 @@ std::string_view NameOf(Opcode opcode) {
       "ExitWithException", "SetupBlock", "PopBlock", "JumpIfNoMatch", "EndHandlingTriple",
       "ReraiseTriple", "ExitWithTriple", "StartGenerator", "Yield", "GetYieldFromIter",
       "YieldFrom", "Send", "EndSend", "EndAsyncFor", "LoadName", "StoreName", "DeleteName",
-      "LoadNameOrCell", "LoadKeyOrCell", "LoadKeyOrGlobal", "Opaque"};
+      "LoadNameOrCell", "LoadKeyOrCell", "LoadKeyOrGlobal", "LoadNamespace", "LoadBuildClass",
+      "Opaque"};
   // clang-format on
   static_assert(std::size(kNames) == static_cast<size_t>(Opcode::kOpaque) + 1);
   return kNames[static_cast<int>(opcode)];

@@ -140,8 +140,10 @@ enum class Opcode : uint8_t {
   kLoadNameOrCell,   // ( -- value) arg: slot.
   kLoadKeyOrCell,    // (mapping -- value) arg: slot.
   kLoadKeyOrGlobal,  // (mapping -- value) arg: name.
+  kLoadNamespace,    // ( -- mapping)
+  kLoadBuildClass,   // ( -- function)
 
-  // What only the interpreter runs: async, except*, type parameters, templates, class creation.
+  // What only the interpreter runs: async, except*, type parameters, templates.
   // second: the Native opcode. arg: its argument. EffectOf knows its stack effect.
   kOpaque,
 };

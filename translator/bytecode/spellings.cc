@@ -140,6 +140,8 @@ constexpr Spelling kSpellings[] = {
     {LOAD_CLASSDEREF, kLoadNameOrCell},
     {LOAD_FROM_DICT_OR_DEREF, kLoadKeyOrCell},
     {LOAD_FROM_DICT_OR_GLOBALS, kLoadKeyOrGlobal},
+    {LOAD_LOCALS, kLoadNamespace},
+    {LOAD_BUILD_CLASS, kLoadBuildClass},
 };
 
 // Some opcodes kept their names when the block stack gave way to the exception table.
@@ -253,9 +255,7 @@ std::optional<StackEffect> OpaqueEffect(Native opcode, int arg) {
   switch (opcode) {
     case SETUP_ANNOTATIONS:
       return StackEffect{0, 0};
-    case LOAD_BUILD_CLASS:
-    case LOAD_LOCALS:
-      return StackEffect{0, 1};
+
     case IMPORT_STAR:
     case PRINT_EXPR:
       return StackEffect{1, 0};

@@ -65,7 +65,7 @@ class ResumeWriter {
     Function outline = function_;
     outline.argument_count = 1;
     outline.positional_only_count = outline.keyword_only_count = 0;
-    outline.flags &= ~(bytecode::kVarArgs | bytecode::kVarKeywords);
+    outline.flags &= ~(bytecode::kVarArgs | bytecode::kVarKeywords | bytecode::kGenerator);
     outline.slots.insert(outline.slots.begin(), added_slots_, Slot{".values"});
     for (int index = 0; index < outline.own_constant_count; ++index) {
       outline.constants[index] = Constant(Constant::Original{index});
@@ -172,7 +172,7 @@ class ResumeWriter {
 
   void ResumeCallee() {
     code_.SetHandler(instruction_.handler);
-    CallOnTop("sotd._native.resume", 1);
+    CallOnTop(instruction_.opcode == kYield ? "sotd._runtime.receive" : "sotd._native.resume", 1);
     code_.SetHandler(std::nullopt);
   }
 
@@ -230,6 +230,11 @@ class ResumeWriter {
   }
 
   void CopyInstruction(Instruction instruction) {
+    // What is left of a generator is a plain function, which cannot reach these.
+    if (instruction.opcode == kStartGenerator || instruction.opcode == kYield ||
+        instruction.opcode == kYieldFrom) {
+      instruction = {.position = instruction.position, .handler = instruction.handler};
+    }
     const bytecode::Operand operand = OperandOf(instruction.opcode);
     if (operand == bytecode::Operand::kSlot || operand == bytecode::Operand::kCellSlot) {
       instruction.arg += added_slots_;

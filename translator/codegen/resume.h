@@ -18,8 +18,10 @@ namespace sotd::codegen {
 // instruction leaves no result, as a store does: the top is then dropped. If it is a method load,
 // its NULL is left out, and added once the attribute is known.
 //
-// Fails with kInvalidArgument if the point does not fit the function, lies in a handler, or if the
-// function suspends.
+// Of a generator, only what follows its last yield can be rebuilt, as a plain function. The kind is
+// INLINED_CALL, and the top value is the exception to raise there, or None.
+//
+// Fails with kInvalidArgument if the point does not fit the function, or lies in a handler.
 absl::StatusOr<v1::ResumeCode> GenerateResumeCode(const bytecode::Function& function,
                                                   const v1::ResumePoint& point);
 

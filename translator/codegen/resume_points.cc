@@ -24,9 +24,13 @@ int StackDepthAt(const Instruction& instruction, const ResumePoint& point) {
 // Why the point is no place to rebuild a frame, or null.
 const char* FaultOf(const Function& function, const ResumePoint& point) {
   if (!ResumePoint::Kind_IsValid(point.kind())) return "the kind is unknown";
-  if (function.Suspends()) return "a generator or coroutine cannot be rebuilt";
+
   if (point.instruction() >= function.instructions.size()) return "there is no such instruction";
   const Instruction& instruction = function.instructions[point.instruction()];
+  if (function.Suspends() && (point.kind() != ResumePoint::INLINED_CALL ||
+                              !function.IsLastYield(static_cast<int>(point.instruction())))) {
+    return "a generator can be rebuilt only at its last yield";
+  }
   if (instruction.in_handler) return "an exception is being handled";
   if (AwaitsCallee(point) && (CanJump(instruction) || !FallsThrough(instruction))) {
     return "no callee can stand for this instruction";

@@ -3,6 +3,7 @@
 #include "sotd/v1/translation.pb.h"
 #include "translator/simulator/objects/classes.h"
 #include "translator/simulator/protocols/calls.h"
+#include "translator/simulator/suspension.h"
 
 namespace sotd::simulator {
 namespace {
@@ -47,29 +48,11 @@ Value RunCall(Machine& m, const v1::Entry::Call& call) {
 Value Resume(Machine& m, const v1::Entry::Continuation& continuation, int level, Roots& roots) {
   v1::ResumePoint point;
   if (!point.ParseFromString(continuation.points(level))) BadEntry("has a damaged resume point");
-  const bool is_past_call = point.kind() == v1::ResumePoint::INLINED_CALL ||
-                            point.kind() == v1::ResumePoint::INLINED_LOOP_BODY;
   const bool awaits_callee = level + 1 < continuation.points_size();
-
   const Value function = roots.Next();
-  Frame& frame = m.NewFrame(function, roots.Next());
-  const size_t next = size_t{point.instruction()} + (is_past_call ? 1 : 0);
-  if (m.CodeOf(frame.code).digest != point.code_digest() || frame.program->Suspends() ||
-      next >= frame.program->instructions.size() || (awaits_callee && !is_past_call) ||
-      point.bound_slots_size() != std::ssize(frame.slots) ||
-      point.stack_nulls_size() != frame.program->instructions[next].stack_depth) {
-    BadEntry("has a resume point that does not fit its code");
-  }
-  frame.current = static_cast<int>(point.instruction());
-  frame.next = static_cast<int>(next);
-  frame.called_at = -1;
-  frame.has_given_locals = true;  // For all that is known.
-  for (int slot = 0; slot < point.bound_slots_size(); ++slot) {
-    if (point.bound_slots(slot)) frame.slots[slot] = roots.NextOfFrame();
-  }
-  for (int i = 0; i < point.stack_nulls_size() - (awaits_callee ? 1 : 0); ++i) {
-    frame.stack.push_back(point.stack_nulls(i) ? nullptr : roots.NextOfFrame());
-  }
+  Frame& frame = RestoreFrame(m, point, function, roots.Next(), awaits_callee ? 1 : 0,
+                              [&] { return roots.NextOfFrame(); });
+  if (frame.program->Suspends()) BadEntry("resumes a generator");
   return m.Run(frame, Tail::kYes, [&] {
     if (awaits_callee) frame.stack.push_back(Resume(m, continuation, level + 1, roots));
   });
@@ -78,6 +61,7 @@ Value Resume(Machine& m, const v1::Entry::Continuation& continuation, int level,
 }  // namespace
 
 Value RunEntry(Machine& m, const v1::Entry& entry) {
+  m.interpreted_code().insert(entry.interpreted_code().begin(), entry.interpreted_code().end());
   if (entry.has_call()) return RunCall(m, entry.call());
   if (entry.continuation().points().empty()) BadEntry("is neither a call nor a continuation");
   Roots roots(m);

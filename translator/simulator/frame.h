@@ -21,6 +21,7 @@ struct Frame {
   const bytecode::Function* program = nullptr;
   Values slots;
   Values stack;
+  Value names = nullptr;  // The namespace of a class body.
   std::vector<Handling> handling;
   int current = 0;  // The instruction that is running.
   int next = 0;

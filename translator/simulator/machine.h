@@ -6,15 +6,11 @@
 #include <vector>
 
 #include "translator/simulator/frame.h"
+#include "translator/simulator/objects/errors.h"
 #include "translator/simulator/objects/heap.h"
-#include "translator/simulator/tensors.h"
+#include "translator/simulator/tensors/tensors.h"
 
 namespace sotd::simulator {
-
-// Thrown for a Python exception that simulated code can catch.
-struct Raised {
-  Value exception;
-};
 
 // Thrown on reaching the moment at which the machine was told to stop. Its frames stay as they are.
 struct Stopped {};
@@ -48,6 +44,8 @@ class Machine : public Heap {
   Values& watched() { return watched_; }
   // Breaks as soon as no frame holds this value, so that the worker frees it on time.
   void BreakOnRelease(Value value) { finalizable_.push_back(value); }
+  // The digests of functions that the user keeps out of graphs.
+  absl::flat_hash_set<Digest>& interpreted_code() { return interpreted_code_; }
   // For Nesting: native calls can recurse without making a frame.
   int& native_depth() { return native_depth_; }
 
@@ -63,6 +61,7 @@ class Machine : public Heap {
   std::vector<Recipe> effects_;
   Values watched_;
   Values finalizable_;
+  absl::flat_hash_set<Digest> interpreted_code_;
   absl::flat_hash_map<std::pair<Value, int>, Value> code_constants_;
   int native_depth_ = 0;
 };

@@ -22,11 +22,19 @@ namespace sotd::simulator {
     "Move it to the start or the end of the function, where it splits nothing.")                  \
   X(kNativeCall, "native-call", false, "A native function, or this use of it, has no model.",     \
     "Call it outside, and pass its result in.")                                                   \
+  X(kPyLayer, "py-layer", false, "Only Paddle can record the backward of a `PyLayer`.",           \
+    "Write it with ordinary ops, if their gradient will do.")                                     \
+  X(kRecompute, "recompute", false,                                                               \
+    "Only Paddle can run a block again in backward. The block itself is captured.",               \
+    "Recompute fewer and larger blocks.")                                                         \
+  X(kColdCache, "cold-cache", false, "An `lru_cache` has no result for these arguments yet.",     \
+    "Nothing: the next call finds it, and is captured whole.")                                    \
   X(kRaises, "raises", false, "The instruction raises, and the interpreter makes the exception.", \
     "If it is caught, test for the case instead.")                                                \
   X(kOpaqueIterator, "opaque-iterator", false,                                                    \
-    "A loop advances an iterator that existed before the graph, as after a break in its body.",   \
-    "Remove that break, or loop over a list.")                                                    \
+    "A loop advances an iterator that existed before the call, or over a container that it "      \
+    "changes after a break.",                                                                     \
+    "Loop over a list that stays as it is.")                                                      \
   X(kLiveObject, "live-object", false,                                                            \
     "A generator, iterator or exception would outlive the graph. The break moves to where it is " \
     "made.",                                                                                      \
@@ -39,7 +47,7 @@ namespace sotd::simulator {
     "Use `sorted()`, or a dict with plain keys.")                                                 \
   X(kImport, "import", false, "A module is not loaded yet.", "Import it before the first call.")  \
   X(kUnsupportedCode, "unsupported-code", false,                                                  \
-    "Class bodies, `except*` and coroutines are not simulated.",                                  \
+    "`except*`, coroutines, and classes with a metaclass, hooks or slots are not simulated.",     \
     "Move it out of the captured function.")                                                      \
   X(kRequestedBreak, "requested-break", false,                                                    \
     "`psdb.breakgraph()` or `paddle.jit.marker.force_dynamic` asked for it.",                     \

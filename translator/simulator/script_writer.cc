@@ -4,12 +4,15 @@
 #include <array>
 
 #include "translator/simulator/natives/mappings.h"
+#include "translator/simulator/natives/registry.h"
 #include "translator/simulator/objects/classes.h"
+#include "translator/simulator/objects/formula.h"
 #include "translator/simulator/objects/sequence.h"
 #include "translator/simulator/objects/table.h"
 #include "translator/simulator/protocols/attributes.h"
 #include "translator/simulator/protocols/exceptions.h"
 #include "translator/simulator/protocols/generators.h"
+#include "translator/simulator/suspension.h"
 
 namespace sotd::simulator {
 namespace {
@@ -65,12 +68,6 @@ void ScriptWriter::RefuseLive(Value value) {
 }
 
 void ScriptWriter::WriteEffects() {
-  for (const Value value : m_->watched()) {
-    const auto* generator = m_->As<Generator>(value);
-    if (generator != nullptr ? NeedsCleanup(*generator) : m_->As<Iterator>(value)->must_finish) {
-      RefuseLive(value);
-    }
-  }
   ++unfinished_containers_;
   for (const Value object : m_->written()) WriteContents(object);
   --unfinished_containers_;
@@ -143,6 +140,21 @@ Operand ScriptWriter::Create(Value value) {
     }
     return Run(recipe);
   }
+  if (const auto* generator = std::get_if<Generator>(&value->storage)) {
+    if (!CanPause(*m_, *generator)) RefuseLive(value);
+    return Pause(*m_, *generator, *this);
+  }
+  if (const auto* made = std::get_if<Computed>(&value->storage))
+    return CreateComputed(value, *made);
+  if (const auto* made = std::get_if<Class>(&value->storage)) {
+    return Run(
+        {"type", {m_->GetField(value, "type.__name__"), m_->Tuple({made->base}), m_->Dict()}});
+  }
+  if (const auto* wrapped = std::get_if<Wrapped>(&value->storage)) {
+    const std::string& type = m_->NameOf(value->type);
+    return Run(IsNumpyScalar(type) ? Recipe{type, {wrapped->number}}
+                                   : Recipe{"int.__new__", {value->type, wrapped->number}});
+  }
   const std::string& type = m_->NameOf(value->type);
   if (type == "tuple") return Tuple(ItemsOf(*m_, value));
   if (type == "list") return List({});
@@ -150,12 +162,25 @@ Operand ScriptWriter::Create(Value value) {
   return CreateInstance(value);
 }
 
+// Each is worked out by itself, so no two that share memory can be.
+Operand ScriptWriter::CreateComputed(Value value, const Computed& made) {
+  if (made.writes_seen != made.memory->writes || (made.is_view && made.fact) ||
+      std::exchange(made.memory->is_rebuilt, true))
+    RefuseLive(value);
+  Steps steps = StepsOf(*m_, made.formula);
+  std::vector<Operand> arguments = {Literal(std::move(steps.steps))};
+  for (const Fact input : steps.inputs) arguments.push_back(FromFact(input));
+  return Call("sotd._formulas.build", std::move(arguments));
+}
+
 std::optional<Recipe> ScriptWriter::RecipeOfRecord(Value value) {
   const std::string& type = m_->NameOf(value->type);
   Values fields;
   for (const Field& field : value->fields) fields.push_back(field.value);
   if (type == "cell") return Recipe{type};
-  if (type == "slice" || type == "range" || type == "method") return Recipe{type, fields};
+  constexpr auto kMadeOfFields = std::to_array<std::string_view>(
+      {"slice", "range", "method", "property", "staticmethod", "classmethod"});
+  if (IsOneOf(type, kMadeOfFields)) return Recipe{type, fields};
   if (type == "collections.deque") return Recipe{type, fields, {"maxlen"}};
   if (type == "super") return Recipe{type, {fields.at(0), fields.at(1)}};
   if (type == "functools.partial") return Recipe{"sotd._runtime.partial", fields};
@@ -175,7 +200,7 @@ std::optional<Recipe> ScriptWriter::RecipeOfRecord(Value value) {
 Operand ScriptWriter::CreateInstance(Value value) {
   const std::string& type = m_->NameOf(value->type);
   const bool is_exception = IsSubtype(*m_, value->type, m_->Named("BaseException"));
-  if (type == "generator" || type == "traceback" || (is_exception && WasRaised(*m_, value))) {
+  if (type == "traceback" || (is_exception && WasRaised(*m_, value))) {
     RefuseLive(value);
   }
   const std::string& allocator = AllocatorOf(*m_, value->type);
@@ -193,6 +218,8 @@ Operand ScriptWriter::CreateInstance(Value value) {
 }
 
 void ScriptWriter::WriteContents(Value value) {
+  if (const auto* loop = std::get_if<Iterator>(&value->storage); loop != nullptr && value->source)
+    Run(loop->recipe());
   if (const auto* list = std::get_if<Sequence>(&value->storage);
       list != nullptr && list->is_mutable) {
     WriteItems(value, *list);
@@ -214,8 +241,7 @@ void ScriptWriter::WriteItems(Value value, const Sequence& list) {
 }
 
 void ScriptWriter::WriteEntries(Value value, const Table& table) {
-  const bool is_class =
-      table.owner != nullptr && table.owner->source && IsA(*m_, table.owner, "type");
+  const bool is_class = table.owner != nullptr && IsA(*m_, table.owner, "type");
   const std::string type = NativeTypeOfTable(*m_, value);
   const std::string insert = is_class       ? "type.__setattr__"
                              : table.is_set ? "set.add"
@@ -263,6 +289,12 @@ Script ScriptWriter::Finish(Operand result) {
     const Value cell = unfilled_cells_.back();
     unfilled_cells_.pop_back();
     WriteFields(cell);
+  }
+  for (const Value value : m_->watched()) {
+    const auto* generator = m_->As<Generator>(value);
+    if (generator != nullptr ? NeedsCleanup(*generator) && !rebuilt_.contains(value)
+                             : m_->As<Iterator>(value)->must_finish)
+      RefuseLive(value);
   }
   script_.graph_output_count = static_cast<int>(graph_outputs_.size());
   script_.result = std::move(result);

@@ -5,6 +5,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
+#include "sotd/v1/resume.pb.h"
 #include "translator/simulator/machine.h"
 #include "translator/simulator/script.h"
 
@@ -30,6 +31,8 @@ class ScriptWriter {
 
   Script Finish(Operand result);
   const Values& graph_outputs() const { return graph_outputs_; }
+  // Those whose resume code the worker will need.
+  std::vector<v1::ResumePoint>& points() { return points_; }
 
  private:
   Operand Add(Statement statement);
@@ -42,6 +45,7 @@ class ScriptWriter {
   Operand Create(Value value);
   std::optional<Recipe> RecipeOfRecord(Value value);
   Operand CreateInstance(Value value);
+  Operand CreateComputed(Value value, const Computed& made);
   void WriteContents(Value value);
   void WriteItems(Value value, const Sequence& list);
   void WriteEntries(Value value, const Table& table);
@@ -52,6 +56,7 @@ class ScriptWriter {
   Machine* m_;
   Script script_;
   Values graph_outputs_;
+  std::vector<v1::ResumePoint> points_;
   absl::flat_hash_map<uint32_t, int> fact_indices_;
   absl::flat_hash_map<Value, Operand> rebuilt_;
   absl::flat_hash_set<Value> being_created_;

@@ -1,13 +1,16 @@
 #include "translator/simulator/simulate.h"
 
+#include <array>
 #include <stdexcept>
 
 #include "absl/strings/escaping.h"
 #include "base/digest.h"
 #include "translator/simulator/entry.h"
+#include "translator/simulator/libraries.h"
 #include "translator/simulator/machine.h"
 #include "translator/simulator/objects/classes.h"
 #include "translator/simulator/script_writer.h"
+#include "translator/simulator/suspension.h"
 
 namespace sotd::simulator {
 namespace {
@@ -20,21 +23,13 @@ struct Retreat {
   Tick stop_at;
 };
 
-bool IsLibraryCode(Machine& m, const Frame& frame) {
-  Value code = frame.code;
-  while (!code->source) code = std::get<Code>(code->storage).parent;
-  Knowledge& knowledge = m.facts().unguarded();
-  const Handle test = knowledge.Intern(Constant::Name("sotd._runtime.is_library_code"));
-  return knowledge.IsTrue(Read::kCall, {test, code->source->handle});
-}
-
 // A library function that has added no op yet is better run whole: where it breaks once, it tends
 // to break again. Returns the break point of the outermost such call, or else `point`.
 Tick OutsideLibraries(Machine& m, Tick point) {
   for (auto frame = m.frames().rbegin(); frame != m.frames().rend(); ++frame) {
     if (!(*frame)->is_resumable) continue;
     if ((*frame)->called_at < 0 || (*frame)->ops_before != m.tensors().op_count() ||
-        !IsLibraryCode(m, **frame)) {
+        LibraryFileOf(m, (*frame)->code).empty()) {
       break;
     }
     point = std::min(point, (*frame)->called_at);
@@ -56,42 +51,6 @@ v1::Interruption Report(Machine& m, const Interrupt& cause) {
   return report;
 }
 
-// One Suspension for each frame, which holds its callee's on top of its stack.
-Operand SuspendFrames(Machine& m, Reason reason, ScriptWriter& writer,
-                      std::vector<v1::ResumePoint>& steps) {
-  // A debugger needs a frame that goes on after the instruction.
-  const auto kind =
-      reason == Reason::kDebugger ? v1::ResumePoint::AFTER_CALL : v1::ResumePoint::STEP;
-  std::optional<Operand> inner;
-  for (auto it = m.frames().rbegin(); it != m.frames().rend(); ++it) {
-    const Frame& frame = **it;
-    v1::ResumePoint point;
-    point.set_code_digest(m.CodeOf(frame.code).digest);
-    point.set_kind(inner ? v1::ResumePoint::STEP_INTO : kind);
-    point.set_instruction(frame.current);
-    std::vector<Operand> values;
-    for (const Value value : frame.slots) {
-      point.add_bound_slots(value != nullptr);
-      if (value != nullptr) values.push_back(writer.Rebuild(value));
-    }
-    for (const Value value : frame.stack) {
-      point.add_stack_nulls(value == nullptr);
-      if (value != nullptr) values.push_back(writer.RebuildPending(value));
-    }
-    if (inner) {
-      point.add_stack_nulls(false);
-      values.push_back(*inner);
-    }
-    inner = writer.Call("sotd._native.Suspension",
-                        {{.constant = Constant(Constant::Bytes{CanonicalBytes(point)})},
-                         writer.List(std::move(values)),
-                         writer.Rebuild(frame.function),
-                         writer.Rebuild(frame.code)});
-    steps.insert(steps.begin(), std::move(point));
-  }
-  return inner.value_or(Operand{});
-}
-
 // `result` is null at a break.
 Simulation Conclude(Machine& m, Value result, const std::optional<Retreat>& retreat) {
   Simulation simulation;
@@ -99,11 +58,11 @@ Simulation Conclude(Machine& m, Value result, const std::optional<Retreat>& retr
   writer.WriteEffects();
   if (result == nullptr && retreat) {
     simulation.interruption = Report(m, retreat->cause);
-    simulation.script =
-        writer.Finish(SuspendFrames(m, retreat->cause.reason, writer, simulation.steps));
+    simulation.script = writer.Finish(SuspendFrames(m, retreat->cause.reason, writer));
   } else {
     simulation.script = writer.Finish(writer.Rebuild(result));
   }
+  simulation.steps = std::move(writer.points());
   simulation.graph = m.tensors().Finish(writer.graph_outputs(), simulation.graph_inputs);
   m.GuardAliasing();
   m.facts().ToProto(&simulation.guards);
@@ -135,8 +94,9 @@ Simulation Attempt(Machine& m, const v1::Entry& entry, const std::optional<Retre
 // bad shape would make all later calls break there too. What a rolled-back callee merely read is
 // dropped.
 bool FactsAreTheCause(const Machine& m, const Interrupt& interrupt, Tick point) {
-  if (interrupt.reason == Reason::kRaises || interrupt.reason == Reason::kUnsupportedOp)
-    return true;
+  constexpr std::array kPassing = {Reason::kRaises, Reason::kUnsupportedOp, Reason::kImport,
+                                   Reason::kColdCache};
+  if (std::ranges::count(kPassing, interrupt.reason) > 0) return true;
   return point == m.break_point() && !m.frames().empty() && m.frames().back()->is_resumable &&
          !m.frames().back()->instruction().in_handler;
 }

@@ -123,7 +123,8 @@ Guards::Guards(Objects arguments) {
       operands_.push_back(operands.at(operands_.size()));
       is_valid &= operands_.back() < i && nodes_[operands_.back()].test != Test::kAbsent &&
                   nodes_[operands_.back()].read != Read::kDigest &&
-                  nodes_[operands_.back()].read != Read::kMeta;
+                  (nodes_[operands_.back()].read != Read::kMeta ||
+                   nodes_[operands_.back()].test == Test::kFound);
     }
     if (!is_valid) Raise(PyExc_ValueError, "a guard refers to what no earlier guard has found");
     most_operands_ = std::max<size_t>(most_operands_, node.operand_count);

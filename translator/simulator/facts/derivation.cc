@@ -54,6 +54,13 @@ std::optional<Handle> Knowledge::DeriveFromListing(Read read, Handle container, 
       return kNothing;
     return Recall(read, {container}, key);
   }
+  if (const Constant* constant = InfoOf(Canonical(container)).constant.get();
+      !info.listing && constant != nullptr && constant->Is<Constant::Tuple>()) {
+    auto items = std::make_unique<Listing>();
+    for (const Constant& item : constant->As<Constant::Tuple>()->items)
+      items->values.push_back(Intern(item));
+    InfoOf(container).listing = std::move(items);
+  }
   if (!info.listing) return std::nullopt;
   const Listing& listing = *info.listing;
   const auto size = static_cast<int64_t>(listing.values.size());

@@ -8,52 +8,6 @@
 #include "translator/simulator/exits.h"
 
 namespace sotd::simulator {
-namespace {
-
-size_t ExtendPath(size_t path, size_t part) {
-  return absl::Hash<std::pair<size_t, size_t>>()({path, part});
-}
-
-Handle KeyHandle(Knowledge& knowledge, Read read, const Constant& key) {
-  const bool can_be_none = read == Read::kConstant || read == Read::kItem;
-  return key.Is<Constant::None>() && !can_be_none ? kNothing : knowledge.Intern(key);
-}
-
-bool IsNumber(const Constant& constant) {
-  return constant.Is<int64_t>() || constant.Is<Constant::BigInt>() || constant.Is<double>();
-}
-
-}  // namespace
-
-void History::Add(const v1::Guards& guards) {
-  const int count = std::min({guards.reads_size(), guards.keys_size(), guards.tests_size(),
-                              guards.expected_size(), guards.operand_counts_size()});
-  std::vector<Constant> constants;
-  for (const v1::Constant& constant : guards.constants()) {
-    constants.push_back(Constant::FromProto(constant));
-  }
-  const std::vector<uint32_t> operands(guards.operands().begin(), guards.operands().end());
-  std::vector<size_t> paths;
-  size_t next_operand = 0;
-  for (int node = 0; node < count; ++node) {
-    const auto read = static_cast<Read>(guards.reads(node));
-    size_t path = ExtendPath(static_cast<size_t>(read),
-                             KeyHandle(*knowledge_, read, constants.at(guards.keys(node))));
-    for (uint32_t i = 0; i < guards.operand_counts(node); ++i) {
-      path = ExtendPath(path, paths.at(operands.at(next_operand++)));
-    }
-    paths.push_back(path);
-    if (guards.tests(node) != v1::Guards::EQUALS) continue;
-    const Constant& value = constants.at(guards.expected(node));
-    if (IsNumber(value)) numbers_[path].push_back(value);
-  }
-}
-
-bool History::HeldOtherThan(size_t path, const Constant& number) const {
-  const auto held = numbers_.find(path);
-  return held != numbers_.end() &&
-         std::ranges::any_of(held->second, [&](const Constant& old) { return old != number; });
-}
 
 uint32_t Facts::NodeFor(Read read, const Operands& operands, const Constant& key) {
   const Handle key_handle = KeyHandle(*knowledge_, read, key);
@@ -64,7 +18,7 @@ uint32_t Facts::NodeFor(Read read, const Operands& operands, const Constant& key
   }
   const auto [entry, is_new] = node_numbers_.try_emplace(identity, nodes_.size());
   if (is_new) {
-    size_t path = ExtendPath(static_cast<size_t>(read), key_handle);
+    Path path = StartPath(read, key_handle);
     for (const Fact operand : operands) path = ExtendPath(path, nodes_[operand.node].path);
     nodes_.push_back({read, Handles(identity.begin() + 2, identity.end()), key_handle, path});
   }
@@ -116,8 +70,11 @@ void Facts::RequireSame(Fact fact, Fact earlier) {
   }
 }
 
-bool Facts::HasVaried(Fact fact, const Constant& value) const {
-  return IsNumber(value) && history_->HeldOtherThan(nodes_[fact.node].path, value);
+Path Facts::PathOf(Fact fact, std::initializer_list<int> items) const {
+  Path path = nodes_[fact.node].path;
+  for (const int item : items)
+    path = ExtendPath(StartPath(Read::kItem, knowledge_->Intern(Constant::Int(item))), path);
+  return path;
 }
 
 void Facts::ToProto(v1::Guards* guards) const {
@@ -129,6 +86,7 @@ void Facts::ToProto(v1::Guards* guards) const {
     return entry->second;
   };
   for (const Node& node : nodes_) {
+    if (node.is_symbol) guards->add_symbols(guards->reads_size());
     guards->add_reads(static_cast<v1::Read>(node.read));
     guards->add_keys(index_of(node.key));
     guards->add_operand_counts(node.operands.size());

@@ -5,6 +5,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/inlined_vector.h"
+#include "translator/simulator/facts/history.h"
 #include "translator/simulator/facts/knowledge.h"
 
 namespace sotd::v1 {
@@ -12,19 +13,6 @@ class Guards;
 }
 
 namespace sotd::simulator {
-
-// The numbers that an entry's earlier variants were specialised on, by the path that leads to them.
-class History {
- public:
-  explicit History(Knowledge& knowledge) : knowledge_(&knowledge) {}
-
-  void Add(const v1::Guards& guards);
-  bool HeldOtherThan(size_t path, const Constant& number) const;
-
- private:
-  Knowledge* knowledge_;
-  absl::flat_hash_map<size_t, std::vector<Constant>> numbers_;
-};
 
 using Operands = absl::InlinedVector<Fact, 4>;
 
@@ -46,8 +34,12 @@ class Facts {
   bool Holds(Read read, const Operands& operands);
   void RequireSame(Fact fact, Fact earlier);
 
-  // Whether this is a number that has had another value in an earlier call.
-  bool HasVaried(Fact fact, const Constant& value) const;
+  // Tells later translations that this number varies.
+  void NoteSymbol(Fact fact) { nodes_[fact.node].is_symbol = true; }
+
+  const History& history() const { return *history_; }
+  // That of the fact, or of an item within it. It guards nothing.
+  Path PathOf(Fact fact, std::initializer_list<int> items = {}) const;
 
   // Looking there guards nothing. It is for choosing which guard to make, and for what never
   // changes.
@@ -62,9 +54,10 @@ class Facts {
     Read read;
     Handles operands;
     Handle key;
-    size_t path;
+    Path path;
     std::optional<Handle> found;
     bool pinned = false;
+    bool is_symbol = false;
     std::optional<uint32_t> same_as;
   };
 

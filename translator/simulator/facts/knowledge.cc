@@ -70,6 +70,11 @@ Handle Knowledge::Field(Handle object, const std::string& descriptor) {
   return Find(Read::kField, {object, Intern(Constant::Name(descriptor))});
 }
 
+const Constant* Knowledge::About(Handle object, const std::string& function) {
+  const Handle answer = Find(Read::kCall, {Intern(Constant::Name(function)), object});
+  return answer == kNothing ? nullptr : ConstantOf(answer);
+}
+
 const std::vector<Handle>& Knowledge::MroOf(Handle type) {
   const Listing* mro = ListingOf(Field(type, "type.__mro__"));
   if (mro == nullptr) Malformed("leave out the bases of a class");
@@ -156,8 +161,9 @@ void Knowledge::Absorb(const v1::Answers& answers) {
     const auto read = static_cast<Read>(answers.edges(i + 1));
     const Handle object = checked(answers.edges(i));
     const Handle second = checked(answers.edges(i + 2));
-    results_.try_emplace(read == Read::kField ? KeyOf(read, {object, second}, kNothing)
-                                              : KeyOf(read, {object}, second),
+    results_.try_emplace(read == Read::kField  ? KeyOf(read, {object, second}, kNothing)
+                         : read == Read::kCall ? KeyOf(read, {second, object}, kNothing)
+                                               : KeyOf(read, {object}, second),
                          checked(answers.edges(i + 3)));
   }
   for (const v1::Answers::Listing& listing : answers.listings()) {
@@ -179,6 +185,10 @@ void Knowledge::Absorb(const v1::Answers& answers) {
   }
   for (const v1::Answers::Names& names : answers.names()) {
     InfoOf(checked(names.handle())).names = names.names();
+  }
+  for (const v1::Answers::Varying& varying : answers.varying()) {
+    InfoOf(checked(varying.handle()))
+        .varying_axes.assign(varying.axes().begin(), varying.axes().end());
   }
   for (const std::string& bytes : answers.code()) {
     const Digest digest = AddCode(bytes);

@@ -45,6 +45,11 @@ class Knowledge {
   // A class and its bases.
   const std::vector<Handle>& MroOf(Handle type);
 
+  const std::vector<uint32_t>& VaryingAxesOf(Handle tensor) { return InfoOf(tensor).varying_axes; }
+  // What a named function of the client's says of an object that never changes. Null if it is no
+  // constant.
+  const Constant* About(Handle object, const std::string& function);
+
   const bytecode::Dialect& dialect() const { return *dialect_; }
   const bytecode::Function& CodeWithDigest(const Digest& digest);
   Digest AddCode(const std::string& bytes);
@@ -59,6 +64,7 @@ class Knowledge {
     std::unique_ptr<Listing> listing;
     bool has_only_text_keys = false;
     std::string names;  // See Answers.Names.
+    std::vector<uint32_t> varying_axes;
   };
 
   Info& InfoOf(Handle handle);

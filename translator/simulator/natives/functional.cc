@@ -72,6 +72,19 @@ void AddGetter(Natives& n, const std::string& type, Get get) {
   });
 }
 
+// Only the interpreter can fill an `lru_cache`, but the guards can read what it holds.
+Value CallCached(Machine& m, const Arguments& a) {
+  Values names;
+  for (const std::string& keyword : a.keywords) names.push_back(m.Text(keyword));
+  Values arguments = a.values;
+  arguments.insert(arguments.begin(), m.Tuple(std::move(names)));
+  // This refuses keys that Python code would hash.
+  for (size_t i = 1; i < a.values.size(); ++i) Find(m, m.Dict(), a.values[i]);
+  const Value found = Query(m, "sotd._runtime.cached_result", arguments);
+  if (m.IsNone(found)) Refuse(Reason::kColdCache);
+  return Present(ItemAt(m, found, 0));
+}
+
 }  // namespace
 
 void AddFunctionalNatives(Natives& n) {
@@ -93,6 +106,7 @@ void AddFunctionalNatives(Natives& n) {
     const Arguments call = {ItemsOf(m, m.GetField(a[0], "operator.methodcaller.keys"))};
     return Call(m, GetAttribute(m, a[1], TextOf(m, call[0])), call.DroppingFirst());
   });
+  n.Add("functools._lru_cache_wrapper.__call__", {1, kMany, {"*"}}, CallCached);
   n.Add("functools.partial", {1, kMany, {"*"}}, [](Machine& m, const Arguments& a) {
     Present(Lookup(m, m.TypeOf(a[0]), "__call__"));
     const Value keywords = m.Dict();

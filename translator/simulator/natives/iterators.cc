@@ -4,10 +4,12 @@
 
 #include "translator/simulator/natives/registry.h"
 #include "translator/simulator/objects/scalars.h"
+#include "translator/simulator/objects/sequence.h"
 #include "translator/simulator/protocols/exceptions.h"
 #include "translator/simulator/protocols/generators.h"
 #include "translator/simulator/protocols/iteration.h"
 #include "translator/simulator/protocols/operators.h"
+#include "translator/simulator/suspension.h"
 
 namespace sotd::simulator {
 namespace {
@@ -98,7 +100,26 @@ Value Yielded(Machine& m, const Resumption& resumption) {
   Raise(m, "StopIteration", m.IsNone(resumption.value) ? Values() : Values{resumption.value});
 }
 
+// What `sotd._paused.finish` does: runs the rest of a generator that an earlier script paused.
+Value FinishPaused(Machine& m, const Arguments& a) {
+  const Values parts = ItemsOf(m, a[0]);
+  const Constant* bytes = m.ConstantOf(parts.at(0));
+  v1::ResumePoint point;
+  if (bytes == nullptr || !bytes->Is<Constant::Bytes>() ||
+      !point.ParseFromString(bytes->As<Constant::Bytes>()->data)) {
+    Refuse(Reason::kRaises, "a damaged resume point");
+  }
+  int64_t index = 0;
+  Frame& frame = RestoreFrame(m, point, parts.at(2), parts.at(3), 1,
+                              [&] { return Present(ItemAt(m, parts.at(1), index++)); });
+  if (!frame.program->IsLastYield(frame.current)) Refuse(Reason::kRaises, "no paused generator");
+  const Value generator = m.New(m.Named("generator"),
+                                Generator{.frame = &frame, .state = Generator::State::kSuspended});
+  return (m.IsNone(a[1]) ? Send(m, generator, m.None()) : ThrowInto(m, generator, a[1])).value;
+}
+
 void AddGenerators(Natives& n) {
+  n.Add("sotd._paused.finish", {2, 2}, FinishPaused);
   n.Add("generator.__next__", {1, 1},
         [](Machine& m, const Arguments& a) { return Yielded(m, Send(m, a[0], m.None())); });
   n.Add("generator.send", {2, 2},

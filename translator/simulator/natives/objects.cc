@@ -79,7 +79,15 @@ Value TypeInstanceCheck(Machine& m, const Arguments& a) {
 
 // The registry behind this is native and its answers are cached, so the guards simply ask it.
 Value AbstractSubclassCheck(Machine& m, Value base, Value type) {
-  return Query(m, "_abc._abc_subclasscheck", {base, type});
+  if (m.As<Class>(type) == nullptr) return Query(m, "_abc._abc_subclasscheck", {base, type});
+  Values members;
+  Values nones;
+  for (; m.As<Class>(type) != nullptr; type = m.As<Class>(type)->base) {
+    for (const auto& [name, member] : EntriesOf(m, m.DictOf(type)))
+      (m.IsNone(member) ? nones : members).push_back(name);
+  }
+  return Query(m, "sotd._runtime.would_be_subclass",
+               {base, type, m.Tuple(members), m.Tuple(nones)});
 }
 
 // What `copy` and `pickle` get for an instance that has only a dictionary.

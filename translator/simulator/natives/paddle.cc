@@ -1,4 +1,4 @@
-// What Paddle's native code tells about tensors and modes. Its ops are in translator/sir.
+// What Paddle's native code tells about tensors and the machine. Its ops are in translator/sir.
 
 #include "translator/simulator/natives/registry.h"
 #include "translator/simulator/objects/classes.h"
@@ -15,23 +15,13 @@ constexpr const char* kAmbientGetters[] = {
     "core.GlobalVarGetterSetterRegistry.__getitem__",
     "core.GlobalVarGetterSetterRegistry.__contains__",
     "core.GlobalVarGetterSetterRegistry.is_public",
-    "core.is_compiled_with_cinn",
-    "core.is_compiled_with_cuda",
-    "core.is_compiled_with_custom_device",
-    "core.is_compiled_with_dist",
-    "core.is_compiled_with_ipu",
-    "core.is_compiled_with_onednn",
-    "core.is_compiled_with_rocm",
-    "core.is_compiled_with_xpu",
+    "core.get_all_custom_device_type",
+    "core.get_available_custom_device",
+    "core.get_available_device",
+    "core.get_all_device_type",
     "core._is_fwd_prim_enabled",
     "core._is_bwd_prim_enabled",
 };
-
-Values Integers(Machine& m, const sir::Shape& sizes) {
-  Values integers;
-  for (const int64_t size : sir::Hints(sizes)) integers.push_back(m.Int(size));
-  return integers;
-}
 
 const sir::Shape& KnownStrides(const sir::TensorMeta& meta) {
   if (!meta.strides) Refuse(Reason::kUnsupportedOp, "strides that no rule can tell");
@@ -46,27 +36,37 @@ void AddTensorMeta(Natives& n) {
   using Meta = const sir::TensorMeta&;
   add("Tensor.shape.__get__", [](Machine& m, Meta meta) {
     return m.New(m.Named("core.Size"),
-                 Sequence{.items = Integers(m, meta.shape), .is_mutable = true});
+                 Sequence{.items = m.tensors().ValuesOf(meta.shape), .is_mutable = true});
   });
   add("Tensor.strides.__get__ Tensor.get_strides",
-      [](Machine& m, Meta meta) { return m.List(Integers(m, KnownStrides(meta))); });
+      [](Machine& m, Meta meta) { return m.List(m.tensors().ValuesOf(KnownStrides(meta))); });
   add("Tensor.dtype.__get__", [](Machine& m, Meta meta) {
     return m.Named("dtype." + std::string(sir::NameOf(meta.dtype)));
   });
   add("Tensor.place.__get__", [](Machine& m, Meta meta) { return m.Named("Place." + meta.place); });
   add("Tensor.stop_gradient.__get__",
       [](Machine& m, Meta meta) { return m.Bool(meta.stop_gradient); });
+  add("Tensor.element_size", [](Machine& m, Meta meta) {
+    return Fold(m, "core.size_of_dtype",
+                {m.Named("dtype." + std::string(sir::NameOf(meta.dtype)))});
+  });
+  add("Tensor.is_contiguous", [](Machine& m, Meta meta) {
+    const Values dense = m.tensors().ValuesOf(sir::ContiguousStrides(meta.shape));
+    return Compare(m, Comparison::kEqual, m.List(dense),
+                   m.List(m.tensors().ValuesOf(KnownStrides(meta))));
+  });
+  add("Tensor._is_initialized", [](Machine& m, Meta meta) {
+    if (sir::ElementCount(meta.shape).hint() == 0)
+      Refuse(Reason::kNativeCall, "the storage of an empty tensor");
+    return Compare(m, Comparison::kGreater,
+                   m.tensors().ValuesOf({sir::ElementCount(meta.shape)})[0], m.Int(0));
+  });
   // Only dense tensors have a meta.
   add("Tensor.type.__get__", [](Machine& m, Meta) { return m.Named("VarType.DENSE_TENSOR"); });
   add("Tensor.is_dense", [](Machine& m, Meta) { return m.Bool(true); });
   add("Tensor.is_dist Tensor.is_sparse Tensor.is_sparse_coo Tensor.is_sparse_csr "
       "Tensor.is_selected_rows",
       [](Machine& m, Meta) { return m.Bool(false); });
-}
-
-Value SetGradMode(Machine& m, Value enabled) {
-  if (m.TypeNameOf(enabled) != "bool") Refuse(Reason::kNativeCall, "a grad mode that is no bool");
-  return m.tensors().CallLeaf("core._set_has_grad", {enabled});
 }
 
 }  // namespace
@@ -76,16 +76,14 @@ void AddPaddleNatives(Natives& n) {
   n.Add("Tensor.stop_gradient.__set__", {2, 2}, [](Machine& m, const Arguments& a) {
     return m.tensors().CallLeaf("setattr", {a[0], m.Text("stop_gradient"), a[1]});
   });
-  n.Add("Tensor.numpy Tensor._getitem_from_offset", {1, kMany},
-        [](Machine&, const Arguments&) -> Value { Refuse(Reason::kTensorData); });
-
-  const Model grad_mode = [](Machine& m, const Arguments&) {
-    return m.Bool(m.tensors().IsGradEnabled());
-  };
-  n.Add("core._has_grad", {0, 0}, grad_mode);
-  n.Add("core.Tracer._has_grad.__get__", {1, 1}, grad_mode);
-  n.Add("core.Tracer._has_grad.__set__", {2, 2},
-        [](Machine& m, const Arguments& a) { return SetGradMode(m, a[1]); });
+  n.Add("Tensor.numpy", {1, 2},
+        [](Machine& m, const Arguments& a) { return m.tensors().ArrayOf(a[0]); });
+  n.Add("Tensor._getitem_from_offset", {1, kMany}, [](Machine& m, const Arguments& a) {
+    const Value array = m.tensors().ArrayOf(a[0]);
+    return CallComputable(m, "sotd._formulas.element_of", a.DroppingFirst().Prepending(array));
+  });
+  n.Add("core.eager.PyLayer.apply", {1, kMany, {"*"}},
+        [](Machine&, const Arguments&) -> Value { Refuse(Reason::kPyLayer); });
   // Paddle makes up a name on demand for a tensor that has none.
   n.Add("Tensor.name.__get__", {1, 1}, [](Machine& m, const Arguments& a) {
     if (m.As<Tensor>(a[0]) == nullptr) Refuse(Reason::kRaises, "not a tensor");
@@ -93,7 +91,7 @@ void AddPaddleNatives(Natives& n) {
     return m.Text("captured_tensor_" + std::to_string(m.As<Tensor>(a[0])->value.value_or(0)));
   });
   n.Add("core.broadcast_shape", {2, 2}, [](Machine& m, const Arguments& a) {
-    return Fold(m, "core.broadcast_shape", {m.Tuple(ItemsOf(m, a[0])), m.Tuple(ItemsOf(m, a[1]))});
+    return m.List(m.tensors().Broadcast(Values(ItemsOf(m, a[0])), Values(ItemsOf(m, a[1]))));
   });
   n.Add("CPUPlace", {0, 0}, [](Machine& m, const Arguments&) { return m.Named("CPUPlace.cpu"); });
   for (const std::string name : kAmbientGetters) {

@@ -39,7 +39,8 @@ const Native* FindNative(const std::string& name) {
          {AddObjectNatives, AddDescriptorNatives, AddScalarNatives, AddSequenceNatives,
           AddMappingNatives, AddSetNatives, AddDequeNatives, AddRangeNatives, AddIteratorNatives,
           AddItertoolsNatives, AddReductionNatives, AddFunctionalNatives, AddExceptionNatives,
-          AddEffectNatives, AddPaddleNatives}) {
+          AddEffectNatives, AddPaddleNatives, AddClassNatives, AddComputedNatives,
+          AddModeNatives}) {
       add(*all);
     }
     return all;
@@ -54,6 +55,8 @@ Value CallNative(Machine& m, const std::string& name, const Arguments& arguments
     return native->model(m, arguments);
   }
   if (sir::IsLeaf(name)) return m.tensors().CallLeaf(name, arguments.values, arguments.keywords);
+  if (IsComputedNative(name)) return CallComputable(m, name, arguments);
+  if (name.starts_with("core.is_compiled_with_")) return Query(m, name, arguments.values);
   if (const Value result = CallPure(m, name, arguments)) return result;
   Refuse(Reason::kNativeCall, name);
 }

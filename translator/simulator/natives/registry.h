@@ -59,6 +59,9 @@ void AddFunctionalNatives(Natives& natives);
 void AddExceptionNatives(Natives& natives);
 void AddEffectNatives(Natives& natives);
 void AddPaddleNatives(Natives& natives);
+void AddClassNatives(Natives& natives);
+void AddComputedNatives(Natives& natives);
+void AddModeNatives(Natives& natives);
 
 const Native* FindNative(const std::string& name);
 
@@ -67,6 +70,10 @@ Value CallNative(Machine& m, const std::string& name, const Arguments& arguments
 
 // Null unless `name` is a function or method that depends on nothing but constant arguments.
 Value CallPure(Machine& m, const std::string& name, const Arguments& arguments);
+
+// Whether `name` is a function or method that the worker may be asked to compute: see formula.h.
+bool IsComputedNative(std::string_view name);
+Value CallComputable(Machine& m, const std::string& name, const Arguments& arguments);
 
 // "dict" for "dict.get".
 std::string_view OwnerOf(std::string_view name);

@@ -2,19 +2,21 @@
 
 #include "translator/simulator/objects/scalars.h"
 
+#include <algorithm>
 #include <array>
 
 #include "translator/simulator/natives/registry.h"
 #include "translator/simulator/objects/classes.h"
+#include "translator/simulator/objects/formula.h"
 #include "translator/simulator/protocols/iteration.h"
 #include "translator/simulator/protocols/operators.h"
 
 namespace sotd::simulator {
 namespace {
 
-constexpr auto kPureOwners =
-    std::to_array<std::string_view>({"str", "bytes", "int", "bool", "float", "complex", "NoneType",
-                                     "math", "cmath", "dtype", "VarType", "Place", "CPUPlace"});
+constexpr auto kPureOwners = std::to_array<std::string_view>(
+    {"str", "bytes", "int", "bool", "float", "complex", "NoneType", "math", "cmath", "dtype",
+     "VarType", "Place", "CPUPlace", "AmpLevel"});
 constexpr auto kPureFunctions =
     std::to_array<std::string_view>({"ascii", "bin", "chr", "divmod", "hex", "oct", "ord", "pow"});
 constexpr auto kImpureMethods = std::to_array<std::string_view>(
@@ -37,7 +39,8 @@ bool IsOfSubclass(Machine& m, Value value) {
 // `int(x)` and `float(x)`.
 Value ConvertNumber(Machine& m, const std::string& type, const Arguments& a) {
   if (a.size() == 0 || m.IsScalar(a[0])) return Fold(m, type, a.values, a.keywords);
-  if (m.As<Tensor>(a[0]) != nullptr) Refuse(Reason::kTensorData, type + "() of a tensor");
+  if (m.As<Tensor>(a[0]) != nullptr && !m.tensors().IsKnown(a[0]))
+    Refuse(Reason::kTensorData, type + "() of a tensor");
   const Value result = a.values.size() == 1 ? CallSpecial(m, a[0], "__" + type + "__") : nullptr;
   if (result == nullptr || m.TypeNameOf(result) != type) Refuse(Reason::kNativeCall, type);
   return result;
@@ -55,7 +58,7 @@ Value Join(Machine& m, const Arguments& a) {
 
 }  // namespace
 
-Value CallPure(Machine& m, const std::string& name, const Arguments& a) {
+Value CallPure(Machine& m, const std::string& name, const Arguments& given) {
   const std::string_view owner = OwnerOf(name);
   const std::string_view method =
       std::string_view(name).substr(owner.empty() ? 0 : owner.size() + 1);
@@ -64,14 +67,31 @@ Value CallPure(Machine& m, const std::string& name, const Arguments& a) {
                            : IsOneOf(owner, kPureOwners) && !IsOneOf(method, kImpureMethods);
   if (!is_pure) return nullptr;
   const bool is_method = !owner.empty() && !owner.ends_with("math");
+  Arguments a = given;
+  for (size_t i = 0; i < a.values.size(); ++i) {
+    // These functions take any number. A method takes an instance of its own type for what it is.
+    if (m.As<Wrapped>(a.values[i]) != nullptr &&
+        (owner.ends_with("math") ||
+         (is_method && (i == 0 || IsOperator(method)) && IsA(m, a.values[i], owner)))) {
+      a.values[i] = Unwrapped(m, a.values[i]);
+    }
+  }
   const bool is_formatting = method == "__mod__" && (owner == "str" || owner == "bytes");
   const bool is_operator = is_method && IsOperator(method) && !is_formatting && a.size() == 2;
   if (is_operator && !m.IsScalar(a[1]) && !IsOfSubclass(m, a[1])) {
-    const bool is_enum = owner == "dtype" || owner == "VarType" || owner.ends_with("Place");
+    const bool is_enum =
+        owner == "dtype" || owner == "VarType" || owner == "AmpLevel" || owner.ends_with("Place");
     if (!is_enum) return m.NotImplemented();
   }
   for (size_t i = is_method ? 1 : 0; i < a.values.size() && !is_operator; ++i) {
     if (IsOfSubclass(m, a.values[i])) return nullptr;  // Its own methods might be called.
+  }
+  const auto is_compound = [&](Value value) {
+    return m.Open(value)->type != nullptr && !IsOfSubclass(m, value) &&
+           m.TypeNameOf(value) != "slice";
+  };
+  if (std::ranges::any_of(a.values, is_compound)) {
+    if (const Value result = ComputeCall(m, name, a.values, a.keywords)) return result;
   }
   return Fold(m, name, a.values, a.keywords);
 }
@@ -89,6 +109,8 @@ void AddScalarNatives(Natives& n) {
     n.Add(type + ".__new__", {1, 2}, [type](Machine& m, const Arguments& a) {
       const Value value = Call(m, m.Named(type), a.DroppingFirst());
       if (m.NameOf(a[0]) == type) return value;
+      if (type == "int" && m.As<Symbol>(value) != nullptr)
+        return Allocate(m, "int.__new__", a[0], Wrapped{value});
       return Allocate(m, type + ".__new__", a[0], *m.ConstantOf(value));
     });
     n.Add(type + ".__format__", {2, 2}, [type](Machine& m, const Arguments& a) {
@@ -105,14 +127,6 @@ void AddScalarNatives(Natives& n) {
       if (m.IsScalar(a[0])) return Fold(m, name, a.values);
       return Present(CallSpecial(m, a[0], "__" + name + "__", a.From(1)));
     });
-  }
-  // NumPy's scalars never change, so the guards can convert one of the worker's.
-  for (const char* type : {"numpy.float32", "numpy.float64", "numpy.int32", "numpy.int64"}) {
-    for (const char* method : {".__float__", ".__int__", ".__index__"}) {
-      const std::string name = std::string(type) + method;
-      n.Add(name, {1, 1},
-            [name](Machine& m, const Arguments& a) { return Query(m, name, a.values); });
-    }
   }
   n.Add("str.join", {2, 2}, Join);
   n.Add("str.__iter__", {1, 1}, [](Machine& m, const Arguments& a) {

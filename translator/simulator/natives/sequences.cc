@@ -29,7 +29,9 @@ ptrdiff_t Checked(Machine& m, const Values& items, int64_t index) {
 
 Value Subscript(Machine& m, const std::string& type, Value sequence, Value key) {
   if (!IsSlice(m, key)) {
-    const Value item = ItemAt(m, sequence, IndexOf(m, key));
+    const Value varying =
+        ItemAtSymbol(m, type == "tuple" ? "tuple.__getitem__" : "list.__getitem__", sequence, key);
+    const Value item = varying != nullptr ? varying : ItemAt(m, sequence, IndexOf(m, key));
     if (item == nullptr) Raise(m, "IndexError");
     return item;
   }
@@ -170,6 +172,8 @@ void AddSizeMethods(Natives& n) {
     }
     return NewSequence(m, "core.Size", std::move(items));
   };
+  n.Add("core.Size", {1, 1},
+        [=](Machine& m, const Arguments& a) { return of_integers(m, ItemsOf(m, a[0])); });
   n.Add("core.Size.__add__", {2, 2},
         [=](Machine& m, const Arguments& a) { return of_integers(m, Joined(m, a[0], a[1])); });
   n.Add("core.Size.__radd__", {2, 2},
@@ -315,9 +319,8 @@ void AddSequenceNatives(Natives& n) {
                     Sequence{a.size() == 2 ? Collect(m, a[1]) : Values()});
   });
   n.Add("slice", {1, 3}, [](Machine& m, const Arguments& a) {
-    return m.Record("slice", {{"start", a.size() == 1 ? m.None() : a[0]},
-                              {"stop", a.size() == 1 ? a[0] : a[1]},
-                              {"step", a.size() == 3 ? a[2] : m.None()}});
+    if (a.size() == 1) return m.Slice(m.None(), a[0], m.None());
+    return m.Slice(a[0], a[1], a.size() == 3 ? a[2] : m.None());
   });
   n.Add("slice.indices", {2, 2},
         [](Machine& m, const Arguments& a) { return Fold(m, "slice.indices", a.values); });

@@ -21,6 +21,7 @@ Handle HandleOfClass(Heap& heap, Value type) {
 
 // Whether the simulation has set or deleted this attribute of any class.
 bool IsPendingClassAttribute(Heap& heap, std::string_view name) {
+  if (name.starts_with("__")) return false;  // Setting a special one is refused.
   return std::ranges::any_of(heap.written_class_dicts(),
                              [&](Value dict) { return Mentions(TableOf(heap, dict), name); });
 }
@@ -68,6 +69,10 @@ bool IsImmutableType(Heap& heap, Value type) {
 }
 
 Value Lookup(Heap& heap, Value type, std::string_view name) {
+  if (const Class* made = heap.As<Class>(type)) {
+    const Value own = Find(heap, heap.DictOf(type), heap.Text(std::string(name)));
+    return own != nullptr ? own : Lookup(heap, made->base, name);
+  }
   if (IsPendingClassAttribute(heap, name)) return LookupAfter(heap, type, nullptr, name);
   auto& lookups = MemoOf(heap, type).lookups;
   const auto known = lookups.find(absl::string_view(name.data(), name.size()));
@@ -95,13 +100,21 @@ bool IsSubtype(Heap& heap, Value type, Value base) {
   type = heap.Open(type);
   base = heap.Open(base);
   if (type == base || base == heap.Named("object")) return true;
+  if (const Class* made = heap.As<Class>(type)) return IsSubtype(heap, made->base, base);
+  if (heap.As<Class>(base) != nullptr) return false;
   auto& bases = MemoOf(heap, type).bases;
   if (const auto known = bases.find(base); known != bases.end()) return known->second;
   const bool is_subtype = ReadSubtype(heap, type, base);
   return bases[base] = is_subtype;
 }
 
+Value ExistingBaseOf(Heap& heap, Value type) {
+  while (const Class* made = heap.As<Class>(type)) type = made->base;
+  return type;
+}
+
 const std::string& NativeBaseOf(Heap& heap, Value type) {
+  type = ExistingBaseOf(heap, type);
   static constexpr std::array<std::string_view, 10> kBases = {
       "collections.deque", "list", "tuple", "dict", "set",
       "frozenset",         "int",  "float", "str",  "Tensor"};
@@ -119,6 +132,7 @@ const std::string& NativeBaseOf(Heap& heap, Value type) {
 }
 
 const std::string& AllocatorOf(Heap& heap, Value type) {
+  type = ExistingBaseOf(heap, type);
   Knowledge& knowledge = heap.facts().unguarded();
   for (const Handle handle : knowledge.MroOf(HandleOfClass(heap, type))) {
     const Constant* base = knowledge.ConstantOf(handle);
@@ -138,6 +152,15 @@ bool HasFinalizer(Heap& heap, Value value) {
 
 void RefuseIfFinalized(Heap& heap, Value value) {
   if (HasFinalizer(heap, value)) Refuse(Reason::kIdentity, "an object with `__del__` may be freed");
+}
+
+bool IsNumpyScalar(std::string_view type) {
+  constexpr auto kKinds = std::to_array<std::string_view>(
+      {"bool", "bool_", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64",
+       "float16", "float32", "float64"});
+  constexpr std::string_view kModule = "numpy.";
+  return type.starts_with(kModule) &&
+         std::ranges::find(kKinds, type.substr(kModule.size())) != kKinds.end();
 }
 
 std::string DescribeType(Heap& heap, Value value) {

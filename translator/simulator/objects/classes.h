@@ -20,6 +20,9 @@ inline bool IsA(Heap& heap, Value value, std::string_view type) {
   return IsSubtype(heap, heap.TypeOf(value), heap.Named(type));
 }
 
+// The class itself, or its nearest base that the simulation did not make.
+Value ExistingBaseOf(Heap& heap, Value type);
+
 // The native base whose storage the heap models, such as "list" or "Tensor". Empty if it has none.
 const std::string& NativeBaseOf(Heap& heap, Value type);
 
@@ -33,6 +36,9 @@ bool IsImmutableType(Heap& heap, Value type);
 bool HasFinalizer(Heap& heap, Value value);
 // For a value that the worker's container lets go of. The script would free it too late.
 void RefuseIfFinalized(Heap& heap, Value value);
+
+// Whether a type of that name is one of NumPy's bools, ints or floats that Python's can stand for.
+bool IsNumpyScalar(std::string_view type);
 
 // The name that a message should give the value's class.
 std::string DescribeType(Heap& heap, Value value);

@@ -53,7 +53,7 @@ Value Heap::Make(const Constant& constant) {
   if (const auto* tuple = constant.As<Constant::Tuple>()) return Tuple(make_all(tuple->items));
   if (const auto* slice = constant.As<Constant::Slice>()) {
     const Values bounds = make_all(slice->items);
-    return Record("slice", {{"start", bounds[0]}, {"stop", bounds[1]}, {"step", bounds[2]}});
+    return Slice(bounds[0], bounds[1], bounds[2]);
   }
   if (const auto* set = constant.As<Constant::FrozenSet>()) {
     const Value result = Set();
@@ -79,6 +79,10 @@ Value Heap::Record(std::string_view type,
 
 Value Heap::Tuple(Values items) { return New(Named("tuple"), Sequence{std::move(items)}); }
 
+Value Heap::Slice(Value start, Value stop, Value step) {
+  return Record("slice", {{"start", start}, {"stop", stop}, {"step", step}});
+}
+
 Value Heap::List(Values items) {
   return New(Named("list"), Sequence{.items = std::move(items), .is_mutable = true});
 }
@@ -100,6 +104,14 @@ Value Heap::NewSymbol(Fact fact) {
   const Value symbol = Allocate(SymbolFor(fact), nullptr);
   symbol->source = fact;
   return symbol;
+}
+
+void Heap::ExpectToVary(Value value) {
+  if (value->same != nullptr || !std::holds_alternative<Unopened>(value->storage)) return;
+  const Constant* number = facts_->unguarded().ConstantOf(value->source->handle);
+  if (number == nullptr || (!number->Is<int64_t>() && !number->Is<double>())) return;
+  facts_->NoteSymbol(*value->source);
+  value->storage = SymbolFor(*value->source);
 }
 
 Symbol Heap::SymbolFor(Fact fact) {
@@ -143,7 +155,8 @@ Value Heap::Open(Value value) {
 
 void Heap::OpenConstant(Value value, const Constant& constant) {
   const Fact fact = *value->source;
-  if (facts_->HasVaried(fact, constant)) {
+  if (facts_->history().HasVaried(facts_->PathOf(fact), constant)) {
+    facts_->NoteSymbol(fact);
     value->storage = SymbolFor(fact);
     return;
   }
@@ -173,6 +186,11 @@ void Heap::OpenInstance(Value value) {
 }
 
 Storage Heap::StorageFor(Value value) {
+  if (IsNumpyScalar(NameOf(value->type))) {
+    const Fact callee = facts_->Literal(Constant::Name("numpy.generic.item"));
+    if (const Value number = Import(facts_->Follow(Read::kCall, {callee, *value->source})))
+      return Wrapped{number};
+  }
   const std::string& base = NativeBaseOf(*this, value->type);
   if (base == "list" || base == "tuple") {
     return Sequence{.is_mutable = base == "list", .is_loaded = false};
@@ -226,6 +244,9 @@ bool Heap::IsScalar(Value value) { return Open(value)->type == nullptr && NameOf
 const Constant* Heap::ConstantOf(Value value) {
   value = Open(value);
   if (std::holds_alternative<Symbol>(value->storage)) return &facts_->Pin(*value->source);
+  if (const auto* wrapped = std::get_if<Wrapped>(&value->storage)) {
+    return IsNumpyScalar(NameOf(value->type)) ? nullptr : ConstantOf(wrapped->number);
+  }
   return std::get_if<Constant>(&value->storage);
 }
 
@@ -250,7 +271,8 @@ bool Heap::Is(Value a, Value b) {
     // One of them is new. That settles it, unless Python may share equal ones.
     const auto may_be_shared = [&](Value value) {
       return Open(value)->type == nullptr || Open(value)->type == Named("tuple") ||
-             Open(value)->type == Named("frozenset") || Open(value)->type == Named("code");
+             Open(value)->type == Named("frozenset") || Open(value)->type == Named("code") ||
+             As<Computed>(value) != nullptr || As<Wrapped>(value) != nullptr;
     };
     if (!may_be_shared(a->source ? b : a) || TypeOf(a) != TypeOf(b)) return false;
     if (IsScalar(a) && *ConstantOf(a) != *ConstantOf(b)) return false;
@@ -299,7 +321,7 @@ Value Heap::DictOf(Value object) {
   if (object->source || object->type == nullptr) {
     const Value dict = Import(facts_->Follow(Read::kDict, {*Locate(object)}));
     object->dict = dict == nullptr ? nullptr : Open(dict);
-  } else if (Lookup(*this, object->type, "__dict__") != nullptr) {
+  } else if (As<Class>(type) != nullptr || Lookup(*this, type, "__dict__") != nullptr) {
     object->dict = Dict();
   }
   if (object->dict == nullptr) return nullptr;

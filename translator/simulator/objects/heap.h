@@ -32,6 +32,7 @@ class Heap {
   // An object of a native type. Each field is named after its descriptor, less the type.
   Value Record(std::string_view type, std::initializer_list<std::pair<const char*, Value>> fields);
   Value Tuple(Values items);
+  Value Slice(Value start, Value stop, Value step);
   Value List(Values items);
   Value Dict();
   Value Set();
@@ -41,6 +42,8 @@ class Heap {
   Value Import(const std::optional<Fact>& fact) { return fact ? Import(*fact) : nullptr; }
   // A value that the guards compute.
   Value NewSymbol(Fact fact);
+  // Makes a symbol of one of the worker's numbers, unless it has been used already.
+  void ExpectToVary(Value value);
   // The guard node for a constant, or for an object that the worker has.
   std::optional<Fact> Locate(Value value);
 

@@ -21,6 +21,7 @@ struct Function;
 
 namespace sotd::simulator {
 
+struct Formula;
 struct Frame;
 struct Object;
 
@@ -42,6 +43,34 @@ struct Plain {};
 // A number or string that is computed anew in every call, by the guard node that is its source.
 struct Symbol {
   Constant hint;
+  Value callee = nullptr;  // With `arguments`, how it follows from other values, if it does.
+  Values arguments;
+};
+
+// A NumPy scalar, or an instance of a subclass of int whose value is a symbol.
+struct Wrapped {
+  Value number;
+};
+
+// A NumPy array, or another native object that a pure function made. See formula.h.
+struct Computed {
+  // What arrays that share memory have in common.
+  struct Memory {
+    int writes = 0;
+    bool is_the_workers = false;
+    bool is_rebuilt = false;
+  };
+
+  std::shared_ptr<const Formula> formula;
+  std::optional<Fact> fact;  // The guards' copy of it, if the formula has inputs.
+  std::shared_ptr<Memory> memory;
+  int writes_seen = 0;  // After a write through another array, the formula is out of date.
+  bool is_view = false;
+};
+
+// A class that the simulation made. Its members are in its dict.
+struct Class {
+  Value base;
 };
 
 // A list or tuple. Until one of the worker's is loaded, `items` holds only what was appended.
@@ -94,21 +123,25 @@ struct Recipe {
 
 // An iterator of a native type.
 struct Iterator {
-  std::function<Value()> next;     // Null when it is exhausted.
-  std::function<Recipe()> recipe;  // Empty if it cannot be rebuilt.
-  bool must_finish = false;        // Stopping before its end would show an order that is not known.
+  std::function<Value()> next;  // Null when it is exhausted.
+  // Makes it, or brings one of the worker's up to date. Empty if it cannot be rebuilt.
+  std::function<Recipe()> recipe;
+  bool must_finish = false;  // Stopping before its end would show an order that is not known.
+  bool is_looping = false;   // A `for` statement has taken an item from it.
 };
 
 struct Generator {
   enum class State : uint8_t { kNew, kRunning, kSuspended, kFinished };
 
   Frame* frame = nullptr;
+  const Frame* creator = nullptr;
   State state = State::kNew;
 };
 
 // A Constant is also the storage of a subclass of int, float or str.
-using Storage = std::variant<Unopened, Unknowable, Plain, Constant, Symbol, Sequence,
-                             std::unique_ptr<Table>, Tensor, Code, Iterator, Generator>;
+using Storage =
+    std::variant<Unopened, Unknowable, Plain, Constant, Symbol, Wrapped, Computed, Class, Sequence,
+                 std::unique_ptr<Table>, Tensor, Code, Iterator, Generator>;
 
 // What a native descriptor reads and writes: a function's code, a cell's contents, a slot.
 struct Field {

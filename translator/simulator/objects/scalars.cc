@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "translator/simulator/objects/classes.h"
+#include "translator/simulator/objects/errors.h"
 #include "translator/simulator/objects/sequence.h"
 
 namespace sotd::simulator {
@@ -26,7 +27,7 @@ std::optional<Constant> ToConstantWithin(Heap& heap, Value value, int& depth) {
   std::vector<Constant> items;
   for (const Value part : parts) {
     std::optional<Constant> item = ToConstantWithin(heap, part, depth);
-    if (!item || (heap.As<Constant>(part) != nullptr && heap.Open(part)->type != nullptr)) {
+    if (!item || (heap.ConstantOf(part) != nullptr && heap.Open(part)->type != nullptr)) {
       return std::nullopt;  // The function might call the methods of a subclass.
     }
     items.push_back(*std::move(item));
@@ -65,6 +66,18 @@ Constant ConstantArgument(Heap& heap, Value argument, const std::string& callee)
   return *std::move(constant);
 }
 
+// Raises what a pure function does when it is given these arguments.
+[[noreturn]] void RaiseErrorOf(Heap& heap, const std::string& callee, const Values& arguments,
+                               const std::vector<std::string>& keywords) {
+  const std::string ask = "sotd._runtime.error_of";
+  if (callee == ask) Refuse(Reason::kRaises);
+  Values all = arguments;
+  all.insert(all.begin(), heap.Named(callee));
+  const std::string& type = heap.NameOf(Fold(heap, ask, all, keywords));
+  if (type.empty()) Refuse(Reason::kRaises, callee);
+  Raise(heap, type);
+}
+
 }  // namespace
 
 std::optional<Constant> ToConstant(Heap& heap, Value value) {
@@ -73,7 +86,7 @@ std::optional<Constant> ToConstant(Heap& heap, Value value) {
 }
 
 int64_t IntOf(Heap& heap, Value value) {
-  const Constant* constant = heap.ConstantOf(value);
+  const Constant* constant = heap.ConstantOf(Unwrapped(heap, value));
   if (constant != nullptr && constant->Is<bool>()) return *constant->As<bool>() ? 1 : 0;
   if (constant != nullptr && constant->Is<int64_t>()) return *constant->As<int64_t>();
   Refuse(Reason::kNativeCall, DescribeType(heap, value) + " where an int of 64 bits is needed");
@@ -99,11 +112,17 @@ Value Fold(Heap& heap, const std::string& callee, const Values& arguments,
                              : facts.Literal(ConstantArgument(heap, argument, callee)));
     }
     const std::optional<Fact> result = facts.Follow(Read::kCall, operands, key);
-    if (!result) Refuse(Reason::kRaises, callee);
+    if (!result) RaiseErrorOf(heap, callee, arguments, keywords);
     const Constant* hint = knowledge.ConstantOf(result->handle);
     const bool is_fixed =
         hint == nullptr || hint->Is<Constant::Named>() || hint->Is<Constant::None>();
-    if (!is_fixed) return heap.NewSymbol(*result);
+    if (!is_fixed) {
+      const Value value = heap.NewSymbol(*result);
+      Symbol& symbol = *heap.As<Symbol>(value);
+      symbol.callee = heap.Named(callee);
+      symbol.arguments = arguments;
+      return value;
+    }
     // Equal calls share one guard node, but must not share one list.
     const Value value = heap.Import(*result);
     return heap.TypeNameOf(value) == "list" ? heap.List(ItemsOf(heap, value)) : value;
@@ -114,7 +133,9 @@ Value Fold(Heap& heap, const std::string& callee, const Values& arguments,
   }
   int depth = 0;
   const Handle key_handle = keywords.empty() ? kNothing : knowledge.Intern(key);
-  return Adopt(heap, knowledge.Find(Read::kCall, operands, key_handle), callee, depth);
+  const Handle result = knowledge.Find(Read::kCall, operands, key_handle);
+  if (result == kNothing) RaiseErrorOf(heap, callee, arguments, keywords);
+  return Adopt(heap, result, callee, depth);
 }
 
 Value Query(Heap& heap, const std::string& callee, const Values& arguments) {
@@ -130,8 +151,22 @@ Value Query(Heap& heap, const std::string& callee, const Values& arguments) {
   return heap.Import(*result);
 }
 
+Value Unwrapped(Heap& heap, Value value) {
+  const Wrapped* wrapped = heap.As<Wrapped>(value);
+  return wrapped == nullptr ? value : wrapped->number;
+}
+
 Value Plus(Heap& heap, Value number, int64_t addend) {
   return addend == 0 ? number : Fold(heap, "_operator.add", {number, heap.Int(addend)});
+}
+
+Value ItemAtSymbol(Heap& heap, const std::string& getter, Value container, Value key) {
+  container = heap.Open(container);
+  if (!container->source || container->is_written || heap.As<Symbol>(key) == nullptr)
+    return nullptr;
+  Facts& facts = heap.facts();
+  return heap.Import(facts.Follow(
+      Read::kCall, {facts.Literal(Constant::Name(getter)), *container->source, *heap.Locate(key)}));
 }
 
 Value OriginalSize(Heap& heap, Value container) {

@@ -18,14 +18,21 @@ int64_t IntOf(Heap& heap, Value value);
 const std::string& TextOf(Heap& heap, Value value);
 
 // The result of a pure native function of constants, with Python's own semantics. It is a symbol if
-// an argument is one. Refuses other arguments, and a call that raises.
+// an argument is one. Refuses other arguments.
 Value Fold(Heap& heap, const std::string& callee, const Values& arguments,
            const std::vector<std::string>& keywords = {});
 
 // The result of a native function that only reads the worker's state. The guards call it too.
 Value Query(Heap& heap, const std::string& callee, const Values& arguments);
 
+// The plain number inside a NumPy scalar or the like. Any other value as it is.
+Value Unwrapped(Heap& heap, Value value);
+
 Value Plus(Heap& heap, Value number, int64_t addend);
+
+// The item of one of the worker's containers under a key that is a symbol, as the guards find it by
+// calling `getter`. Null if there is none, or if that way is not open.
+Value ItemAtSymbol(Heap& heap, const std::string& getter, Value container, Value key);
 
 // The length that a container of the worker's had when the call began.
 Value OriginalSize(Heap& heap, Value container);

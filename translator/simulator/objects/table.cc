@@ -30,7 +30,7 @@ TableKey KeyOfConstant(const Constant& constant) {
 
 TableKey KeyFor(Heap& heap, Value key, int& depth) {
   const Nesting nesting(depth, 32);
-  key = heap.Open(key);
+  key = heap.Open(Unwrapped(heap, key));
   if (key->type == nullptr) {
     if (!heap.NameOf(key).empty()) heap.NoteIdentity(key);
     return KeyOfConstant(*heap.ConstantOf(key));

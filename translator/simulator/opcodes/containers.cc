@@ -72,7 +72,7 @@ void AddContainerOpcodes(Handlers& on) {
   on[Opcode::kBuildSlice] = [](const Execution& x) {
     Values bounds = x.Pop(x.arg());
     bounds.resize(3, x.m.None());
-    x.Push(x.m.Record("slice", {{"start", bounds[0]}, {"stop", bounds[1]}, {"step", bounds[2]}}));
+    x.Push(x.m.Slice(bounds[0], bounds[1], bounds[2]));
   };
 
   on[Opcode::kListAppend] = [](const Execution& x) {

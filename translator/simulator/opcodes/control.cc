@@ -3,6 +3,7 @@
 #include "translator/simulator/opcodes/handlers.h"
 #include "translator/simulator/protocols/generators.h"
 #include "translator/simulator/protocols/iteration.h"
+#include "translator/simulator/protocols/loops.h"
 #include "translator/simulator/protocols/operators.h"
 
 namespace sotd::simulator {
@@ -22,7 +23,11 @@ void JumpIf(const Execution& x) {
 
 // (iterator -- iterator item), or (iterator -- ) and jumps
 void ForIter(const Execution& x) {
-  if (const Value item = Next(x.m, x.Peek())) return x.Push(item);
+  TakeOverLoop(x.m, x.Peek());
+  if (const Value item = Next(x.m, x.Peek())) {
+    if (auto* iterator = x.m.As<Iterator>(x.Peek())) iterator->is_looping = true;
+    return x.Push(item);
+  }
   x.Drop(1);
   x.Jump();
 }

@@ -18,6 +18,13 @@ Value SuperAttribute(const Execution& x) {
   return GetAttribute(x.m, Call(x.m, operands[0], arguments), x.name());
 }
 
+// `self.steps += 1` gives the next call another number.
+bool UpdatesCounter(const Execution& x, Value amount) {
+  const bool is_constant = !amount->source && amount->type == nullptr;
+  return x.instruction.second != 0 && is_constant &&
+         x.frame.program->instructions[x.frame.next].opcode != Opcode::kStoreLocal;
+}
+
 Value Converted(const Execution& x, Value value) {
   switch (x.instruction.As<bytecode::Conversion>()) {
     case bytecode::Conversion::kStr:
@@ -71,6 +78,7 @@ void AddExpressionOpcodes(Handlers& on) {
   };
   on[Opcode::kBinary] = [](const Execution& x) {
     const Values operands = x.Pop(2);
+    if (UpdatesCounter(x, operands[1])) x.m.ExpectToVary(operands[0]);
     x.Push(Binary(x.m, x.instruction.As<BinaryOperator>(), operands[0], operands[1],
                   x.instruction.second != 0));
   };

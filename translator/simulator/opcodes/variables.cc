@@ -1,4 +1,4 @@
-// The stack, constants, locals, cells and globals.
+// The stack, constants, locals, cells, globals, and the names of a class body.
 
 #include <algorithm>
 
@@ -37,6 +37,11 @@ Value Namespace(const Execution& x, std::string_view field) {
 
 Value Globals(const Execution& x) { return Namespace(x, "function.__globals__"); }
 
+Value ClassNamespace(const Execution& x) {
+  if (x.frame.names == nullptr) Refuse(Reason::kUnsupportedCode, "the body of a module");
+  return x.frame.names;
+}
+
 void LoadGlobal(const Execution& x) {
   const Value name = x.m.Text(x.name());
   Value value = Find(x.m, Globals(x), name);
@@ -45,9 +50,37 @@ void LoadGlobal(const Execution& x) {
   x.Push(value);
 }
 
+void LoadKeyOrGlobal(const Execution& x, Value names) {
+  const Value value = Find(x.m, names, x.m.Text(x.name()));
+  value == nullptr ? LoadGlobal(x) : x.Push(value);
+}
+
+void LoadKeyOrCell(const Execution& x, Value names) {
+  const Value value = Find(x.m, names, x.m.Text(x.frame.program->slots[x.arg()].name));
+  x.Push(value == nullptr ? Bound(x, x.m.GetField(x.slot(), kContents)) : value);
+}
+
+void AddClassBodyOpcodes(Handlers& on) {
+  on[Opcode::kLoadBuildClass] = [](const Execution& x) {
+    x.Push(Present(Find(x.m, Namespace(x, "function.__builtins__"), x.m.Text("__build_class__"))));
+  };
+  on[Opcode::kLoadNamespace] = [](const Execution& x) { x.Push(ClassNamespace(x)); };
+  on[Opcode::kLoadName] = [](const Execution& x) { LoadKeyOrGlobal(x, ClassNamespace(x)); };
+  on[Opcode::kLoadKeyOrGlobal] = [](const Execution& x) { LoadKeyOrGlobal(x, x.Pop()); };
+  on[Opcode::kLoadNameOrCell] = [](const Execution& x) { LoadKeyOrCell(x, ClassNamespace(x)); };
+  on[Opcode::kLoadKeyOrCell] = [](const Execution& x) { LoadKeyOrCell(x, x.Pop()); };
+  on[Opcode::kStoreName] = [](const Execution& x) {
+    Insert(x.m, ClassNamespace(x), x.m.Text(x.name()), x.Pop());
+  };
+  on[Opcode::kDeleteName] = [](const Execution& x) {
+    Present(Remove(x.m, ClassNamespace(x), x.m.Text(x.name())));
+  };
+}
+
 }  // namespace
 
 void AddVariableOpcodes(Handlers& on) {
+  AddClassBodyOpcodes(on);
   on[Opcode::kNop] = on[Opcode::kResume] = [](const Execution&) {};
   on[Opcode::kPop] = [](const Execution& x) { x.Drop(1); };
   on[Opcode::kPushNull] = [](const Execution& x) { x.Push(nullptr); };

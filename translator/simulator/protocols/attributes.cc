@@ -5,6 +5,7 @@
 
 #include "translator/simulator/natives/registry.h"
 #include "translator/simulator/objects/classes.h"
+#include "translator/simulator/objects/formula.h"
 #include "translator/simulator/objects/scalars.h"
 #include "translator/simulator/objects/sequence.h"
 #include "translator/simulator/objects/table.h"
@@ -20,9 +21,11 @@ bool HasGenericAttributes(std::string_view type) {
   constexpr auto kOwnWay = std::to_array<std::string_view>({"instancemethod", "mappingproxy"});
   constexpr auto kGeneric = std::to_array<std::string_view>(
       {"_thread._local", "functools.partial", "types.SimpleNamespace", "collections.defaultdict",
-       "collections.deque", "_collections._tuplegetter", "collections._tuplegetter"});
+       "collections.deque", "_collections._tuplegetter", "collections._tuplegetter",
+       "functools._lru_cache_wrapper", "itertools.chain"});
   const bool is_builtin = type.find('.') == std::string_view::npos;
-  return is_builtin ? !IsOneOf(type, kOwnWay) : IsOneOf(type, kGeneric);
+  return is_builtin ? !IsOneOf(type, kOwnWay)
+                    : IsOneOf(type, kGeneric) || IsComputable(type) || type.starts_with("numpy.");
 }
 
 bool IsNativeField(Machine& m, Value descriptor) {
@@ -38,7 +41,8 @@ bool IsPlainField(Machine& m, Value descriptor) {
        "method_descriptor", "dtype", "VarType", "types.UnionType", "int", "float", "complex"});
   constexpr auto kFields = std::to_array<std::string_view>(
       {"BaseException.args", "collections.deque.maxlen", "Tensor.persistable",
-       "core.pir.Program.random_seed", "sotd._native.Dispatcher.function"});
+       "core.pir.Program.random_seed", "sotd._native.Dispatcher.function",
+       "core.Tracer._expected_place", "AmpLevel.value"});
   const std::string& name = m.NameOf(descriptor);
   if (name == "type.__dict__" || name == "type.__flags__" || name == "type.__annotations__") {
     return false;
@@ -51,6 +55,10 @@ Value ReadNativeField(Machine& m, Value descriptor, Value instance) {
   const std::string& name = m.NameOf(descriptor);
   if (FindNative(name + ".__get__") != nullptr) {
     return CallNative(m, name + ".__get__", {{instance}});
+  }
+  if (const std::string_view owner = OwnerOf(name);
+      IsComputable(owner) || owner.starts_with("numpy.")) {
+    return CallComputable(m, "getattr", {{instance, m.Text(name.substr(owner.size() + 1))}});
   }
   if (!IsPlainField(m, descriptor)) Refuse(Reason::kNativeCall, name);
   const Value value = m.GetField(instance, descriptor);

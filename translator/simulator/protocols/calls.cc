@@ -2,12 +2,15 @@
 
 #include <algorithm>
 
+#include "translator/simulator/natives/mappings.h"
 #include "translator/simulator/natives/registry.h"
+#include "translator/simulator/natives/summaries.h"
 #include "translator/simulator/objects/classes.h"
 #include "translator/simulator/objects/scalars.h"
 #include "translator/simulator/objects/sequence.h"
 #include "translator/simulator/objects/table.h"
 #include "translator/simulator/protocols/attributes.h"
+#include "translator/simulator/protocols/exceptions.h"
 #include "translator/simulator/protocols/generators.h"
 
 namespace sotd::simulator {
@@ -16,6 +19,10 @@ namespace {
 Value Inline(Machine& m, Value function, const Arguments& arguments, Tail tail) {
   Frame& frame = m.NewFrame(function, m.GetField(function, "function.__code__"));
   BindParameters(m, frame, arguments);
+  if (m.interpreted_code().contains(m.CodeOf(frame.code).digest) && !m.frames().empty()) {
+    Refuse(Reason::kRequestedBreak, frame.program->name + " is marked force_dynamic");
+  }
+  if (const Value result = Summarize(m, frame)) return result;
   if (!frame.program->Suspends()) return m.Run(frame, tail);
   constexpr uint32_t kAwaitable =
       bytecode::kCoroutine | bytecode::kIterableCoroutine | bytecode::kAsyncGenerator;
@@ -76,7 +83,8 @@ Value Call(Machine& m, Value callee, const Arguments& arguments, Tail tail) {
   callee = m.Open(callee);
   const std::string& name = m.NameOf(callee);
   const Value type = m.TypeOf(callee);
-  if (!name.empty() && (FindNative(name) != nullptr || !IsSubtype(m, type, m.Named("type")))) {
+  if (!name.empty() && (FindNative(name) != nullptr || IsNumpyScalar(name) ||
+                        !IsSubtype(m, type, m.Named("type")))) {
     const bool takes_self =
         m.NameOf(type) == "method_descriptor" || m.NameOf(type) == "wrapper_descriptor";
     if (takes_self && !IsA(m, arguments[0], OwnerOf(name)))
@@ -88,7 +96,8 @@ Value Call(Machine& m, Value callee, const Arguments& arguments, Tail tail) {
     return Call(m, m.GetField(callee, "method.__func__"),
                 arguments.Prepending(m.GetField(callee, "method.__self__")), tail);
   }
-  const Value slot = Present(Lookup(m, type, "__call__"));
+  const Value slot = Lookup(m, type, "__call__");
+  if (slot == nullptr) Raise(m, "TypeError");
   const std::string& slot_name = m.NameOf(slot);
   // These pass the callee's result on as it is.
   if (slot_name == "functools.partial.__call__") return CallPartial(m, callee, arguments, tail);
@@ -123,8 +132,7 @@ Value Construct(Machine& m, Value type, const Arguments& arguments) {
 }
 
 void AddKeywords(Machine& m, Arguments& arguments, Value mapping) {
-  if (m.TypeNameOf(mapping) != "dict") Refuse(Reason::kNativeCall, "** of a mapping");
-  for (const auto& [key, value] : EntriesOf(m, mapping)) {
+  for (const auto& [key, value] : PairsOfMapping(m, mapping)) {
     if (m.TypeNameOf(key) != "str") Refuse(Reason::kRaises, "a keyword that is no string");
     arguments.keywords.push_back(TextOf(m, key));
     arguments.values.push_back(value);

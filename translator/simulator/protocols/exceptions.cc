@@ -7,22 +7,6 @@
 #include "translator/simulator/protocols/calls.h"
 
 namespace sotd::simulator {
-namespace {
-
-constexpr std::string_view kTraceback = "BaseException.__traceback__";
-
-// A throw costs as much as many instructions.
-constexpr int64_t kStepsPerThrow = 20;
-
-[[noreturn]] void Throw(Machine& m, Value exception) {
-  m.Spend(kStepsPerThrow);
-  m.SetField(exception, m.Named(kTraceback), m.New(m.Named("traceback")));
-  throw Raised{exception};
-}
-
-}  // namespace
-
-void Raise(Machine& m, std::string_view type) { Throw(m, m.New(m.Named(type))); }
 
 void Raise(Machine& m, std::string_view type, Values arguments) {
   Throw(m, NewException(m, m.Named(type), std::move(arguments)));
@@ -42,11 +26,6 @@ Value NewException(Machine& m, Value type, Values arguments) {
   const Value exception = m.New(type);
   m.SetField(exception, m.Named("BaseException.args"), m.Tuple(std::move(arguments)));
   return exception;
-}
-
-bool WasRaised(Machine& m, Value exception) {
-  return std::ranges::find(exception->fields, m.Named(kTraceback), &Field::descriptor) !=
-         exception->fields.end();
 }
 
 bool Catches(Machine& m, Value pattern, Value type) {

@@ -6,18 +6,13 @@
 
 namespace sotd::simulator {
 
-// Raises a built-in exception as native code would. Python's wording of its message is not known
-// here, so code that reads the message makes the interpreter raise it instead.
-[[noreturn]] void Raise(Machine& m, std::string_view type);
+// Raises a built-in exception whose arguments are known.
 [[noreturn]] void Raise(Machine& m, std::string_view type, Values arguments);
 
 // What the `raise` statement does with an exception or a class of them.
 [[noreturn]] void RaiseObject(Machine& m, Value exception);
 
 Value NewException(Machine& m, Value type, Values arguments);
-// Whether it has a traceback by now, which only the interpreter can make.
-bool WasRaised(Machine& m, Value exception);
-
 // Whether `except pattern` catches instances of `type`.
 bool Catches(Machine& m, Value pattern, Value type);
 bool Matches(Machine& m, const Raised& raised, std::string_view type);

@@ -38,7 +38,8 @@ bool IsDelegating(const Frame& frame) {
 }  // namespace
 
 Value NewGenerator(Machine& m, Frame& frame) {
-  return m.watched().emplace_back(m.New(m.Named("generator"), Generator{&frame}));
+  const Frame* creator = m.frames().empty() ? nullptr : m.frames().back();
+  return m.watched().emplace_back(m.New(m.Named("generator"), Generator{&frame, creator}));
 }
 
 Resumption Send(Machine& m, Value value, Value sent) {

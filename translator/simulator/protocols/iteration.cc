@@ -16,12 +16,7 @@ namespace {
 Value IterateByIndex(Machine& m, Value sequence) {
   auto index = std::make_shared<int64_t>(0);
   auto next = [&m, sequence, index]() -> Value {
-    // The op that would end a tensor's rows by raising cannot enter a graph.
-    const bool is_past_rows =
-        m.As<Tensor>(sequence) != nullptr && *index >= IntOf(m, Length(m, sequence));
-    const Value item = *index < 0 || is_past_rows ? nullptr : Unless(m, "IndexError", [&] {
-      return GetItem(m, sequence, m.Int(*index));
-    });
+    const Value item = *index < 0 ? nullptr : ItemOrEnd(m, sequence, m.Int(*index));
     *index = item == nullptr ? -1 : *index + 1;
     return item;
   };
@@ -31,6 +26,14 @@ Value IterateByIndex(Machine& m, Value sequence) {
 }
 
 }  // namespace
+
+Value ItemOrEnd(Machine& m, Value sequence, Value index) {
+  // The op that would end a tensor's rows by raising cannot enter a graph.
+  if (m.As<Tensor>(sequence) != nullptr &&
+      !Truth(m, Compare(m, Comparison::kLess, index, Length(m, sequence))))
+    return nullptr;
+  return Unless(m, "IndexError", [&] { return GetItem(m, sequence, index); });
+}
 
 Value NewIterator(Machine& m, std::string_view type, std::function<Value()> next,
                   std::function<Recipe()> recipe) {
@@ -42,7 +45,7 @@ Value GetIterator(Machine& m, Value iterable) {
   const Value type = m.TypeOf(iterable);
   const Value method = Lookup(m, type, "__iter__");
   if (method == nullptr) {
-    Present(Lookup(m, type, "__getitem__"));
+    if (Lookup(m, type, "__getitem__") == nullptr) Raise(m, "TypeError");
     return IterateByIndex(m, iterable);
   }
   const bool is_builtin = !m.NameOf(type).empty() && m.NameOf(type).find('.') == std::string::npos;

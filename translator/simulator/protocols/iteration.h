@@ -10,6 +10,8 @@ namespace sotd::simulator {
 Value GetIterator(Machine& m, Value iterable);
 // Null when it is exhausted.
 Value Next(Machine& m, Value iterator);
+// What iteration by `__getitem__` gives next. Null at the end.
+Value ItemOrEnd(Machine& m, Value sequence, Value index);
 Values Collect(Machine& m, Value iterable);
 Values IteratorsOf(Machine& m, const Values& iterables);
 

@@ -5,6 +5,7 @@
 #include "translator/simulator/objects/classes.h"
 #include "translator/simulator/objects/scalars.h"
 #include "translator/simulator/protocols/calls.h"
+#include "translator/simulator/protocols/exceptions.h"
 #include "translator/simulator/protocols/iteration.h"
 
 namespace sotd::simulator {
@@ -28,8 +29,17 @@ Comparison Mirrored(Comparison op) {
   return kMirrors.at(static_cast<size_t>(op));
 }
 
+std::optional<bool> CompareAsSizes(Machine& m, Comparison op, Value left, Value right) {
+  using enum Comparison;
+  if (op == kGreater || op == kLessEqual) std::swap(left, right);
+  const std::optional<bool> holds =
+      m.tensors().CompareSizes(left, op != kEqual && op != kNotEqual, right);
+  return holds && (op == kNotEqual || op == kLessEqual || op == kGreaterEqual) ? !*holds : holds;
+}
+
 Value RichCompare(Machine& m, Comparison op, Value left, Value right) {
   if (m.IsScalar(left) && m.IsScalar(right)) {
+    if (const std::optional<bool> holds = CompareAsSizes(m, op, left, right)) return m.Bool(*holds);
     return Fold(m, "_operator." + std::string(StemOf(op)), {left, right});
   }
   const Value left_type = m.TypeOf(left);
@@ -44,7 +54,7 @@ Value RichCompare(Machine& m, Comparison op, Value left, Value right) {
   if (const Value result = right_first ? reflected() : forward()) return result;
   if (const Value result = right_first ? forward() : reflected()) return result;
   if (op != Comparison::kEqual && op != Comparison::kNotEqual) {
-    Refuse(Reason::kRaises, "values that have no order");
+    Raise(m, "TypeError");
   }
   return m.Bool(m.Is(left, right) == (op == Comparison::kEqual));
 }
@@ -118,7 +128,7 @@ Value Binary(Machine& m, BinaryOperator op, Value left, Value right, bool in_pla
   }
   if (result == nullptr) result = Attempt(m, forward, left, right);
   if (result == nullptr && !right_first) result = Attempt(m, reflected(), right, left);
-  if (result == nullptr) Refuse(Reason::kRaises, "operands that do not support " + stem);
+  if (result == nullptr) Raise(m, "TypeError");
   return result;
 }
 
@@ -140,7 +150,8 @@ bool Truth(Machine& m, Value value) {
     const bool is_bool = m.TypeOf(value) == m.Named("bool");
     return IntOf(m, is_bool ? value : Fold(m, "_operator.truth", {value})) != 0;
   }
-  if (m.As<Tensor>(value) != nullptr) Refuse(Reason::kBranchOnTensor);
+  if (m.As<Tensor>(value) != nullptr && !m.tensors().IsKnown(value))
+    Refuse(Reason::kBranchOnTensor);
   if (const Value result = CallSpecial(m, value, "__bool__")) {
     if (m.TypeOf(result) != m.Named("bool")) Refuse(Reason::kRaises, "__bool__ gives no bool");
     return Truth(m, result);
@@ -173,8 +184,9 @@ bool Contains(Machine& m, Value container, Value item) {
 }
 
 Value Length(Machine& m, Value value) {
-  if (m.IsScalar(value)) return Fold(m, "len", {value});
-  const Value method = Present(Lookup(m, m.TypeOf(value), "__len__"));
+  if (m.TypeNameOf(value) == "str") return Fold(m, "len", {value});
+  const Value method = Lookup(m, m.TypeOf(value), "__len__");
+  if (method == nullptr) Raise(m, "TypeError");
   const Value length = CallBound(m, method, value, {});
   if (m.NameOf(method).empty() && (m.TypeOf(length) != m.Named("int") ||
                                    Truth(m, Fold(m, "_operator.lt", {length, m.Int(0)})))) {
@@ -184,7 +196,8 @@ Value Length(Machine& m, Value value) {
 }
 
 int64_t IndexOf(Machine& m, Value value) {
-  if (m.As<Tensor>(value) != nullptr) Refuse(Reason::kTensorData, "a tensor as an index");
+  if (m.As<Tensor>(value) != nullptr && !m.tensors().IsKnown(value))
+    Refuse(Reason::kTensorData, "a tensor as an index");
   return IntOf(
       m, m.ConstantOf(value) != nullptr ? value : Present(CallSpecial(m, value, "__index__")));
 }
@@ -194,7 +207,9 @@ Value GetItem(Machine& m, Value container, Value key, Tail tail) {
     return Fold(m, "_operator.getitem", {container, key});
   }
   const Value item = CallSpecial(m, container, "__getitem__", {key}, tail);
-  if (item == nullptr) Refuse(Reason::kNativeCall, "a subscript of " + DescribeType(m, container));
+  if (item == nullptr && IsA(m, container, "type"))
+    Refuse(Reason::kNativeCall, "a subscript of a class");
+  if (item == nullptr) Raise(m, "TypeError");
   return item;
 }
 

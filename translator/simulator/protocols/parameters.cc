@@ -5,13 +5,10 @@
 #include "translator/simulator/objects/sequence.h"
 #include "translator/simulator/objects/table.h"
 #include "translator/simulator/protocols/calls.h"
+#include "translator/simulator/protocols/exceptions.h"
 
 namespace sotd::simulator {
 namespace {
-
-[[noreturn]] void RefuseBinding(const Frame& frame) {
-  Refuse(Reason::kRaises, "the arguments do not fit " + frame.program->name);
-}
 
 Value DefaultOf(Machine& m, const Frame& frame, int parameter) {
   const bytecode::Function& program = *frame.program;
@@ -36,7 +33,7 @@ void BindParameters(Machine& m, Frame& frame, const Arguments& arguments) {
   if ((program.flags & bytecode::kVarArgs) != 0) {
     frame.slots[next_slot++] = m.Tuple(arguments.From(positional));
   } else if (arguments.size() > positional) {
-    RefuseBinding(frame);
+    Raise(m, "TypeError");
   }
   Value other_keywords = nullptr;
   if ((program.flags & bytecode::kVarKeywords) != 0) {
@@ -53,12 +50,12 @@ void BindParameters(Machine& m, Frame& frame, const Arguments& arguments) {
     } else if (slot >= named && other_keywords != nullptr) {
       Insert(m, other_keywords, m.Text(keyword), value);
     } else {
-      RefuseBinding(frame);
+      Raise(m, "TypeError");
     }
   }
   for (int slot = 0; slot < named; ++slot) {
     if (frame.slots[slot] == nullptr) frame.slots[slot] = DefaultOf(m, frame, slot);
-    if (frame.slots[slot] == nullptr) RefuseBinding(frame);
+    if (frame.slots[slot] == nullptr) Raise(m, "TypeError");
   }
 }
 

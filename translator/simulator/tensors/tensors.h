@@ -8,9 +8,11 @@
 #include "translator/simulator/objects/heap.h"
 
 namespace sotd::sir {
+struct Amp;
 struct Argument;
 struct Graph;
 struct TensorMeta;
+class Size;
 }  // namespace sotd::sir
 
 namespace sotd::simulator {
@@ -27,7 +29,24 @@ class Tensors {
 
   // As it is now. The reference lasts until the next call.
   const sir::TensorMeta& MetaOf(Value tensor);
+  Values ValuesOf(const std::vector<sir::Size>& sizes);
+  // The shape that both broadcast to. Refuses shapes that do not.
+  Values Broadcast(const Values& left, const Values& right);
+  // Whether `left < right`, or `left == right`. The graph learns from the answer. Unset unless both
+  // are constant ints or made of tensors' sizes.
+  std::optional<bool> CompareSizes(Value left, bool asks_less, Value right);
+
+  // The elements of a small tensor of ints or bools, if sizes tell them.
+  std::optional<Values> ContentsOf(Value tensor);
+  // Whether its data can be had without running the graph, and that data as a NumPy array.
+  bool IsKnown(Value tensor);
+  Value ArrayOf(Value tensor);
+  // A new tensor with the data of a NumPy array.
+  Value FromArray(Value array, Value dtype, Value place, Value stop_gradient);
+
   bool IsGradEnabled();
+  const sir::Amp& amp();
+  void SetAmp(sir::Amp amp);
   size_t op_count() const;
 
   // The graph that gives `outputs`, unless there are no ops. Appends the guard nodes that feed it.
@@ -38,7 +57,9 @@ class Tensors {
 
   Recording& Begin();
   uint32_t GraphValueOf(Value value);
-  sir::Argument ToArgument(Value value, int& depth);
+  Value AsOperand(const std::string& callee, const Values& arguments, Value value);
+  sir::Argument ToArgument(const std::string& callee, const Values& arguments, Value value,
+                           int& depth);
   Value FromArgument(const sir::Argument& argument);
 
   Heap* heap_;

@@ -1,0 +1,106 @@
+"""Classes that a call makes, and errors that it expects."""
+
+import collections.abc
+import re
+
+from tests.capture.language import Point
+from tests.capture.sampling import sample
+
+
+@sample((2,), (5,))
+def a_class_statement(n):
+    class Box:
+        """Holds a size."""
+
+        unit = n
+        twice = unit * 2
+
+        def __init__(self, size):
+            self.size = size * n
+
+        @property
+        def half(self):
+            return self.size / 2
+
+        @half.setter
+        def half(self, value):
+            self.size = value * 2
+
+        @staticmethod
+        def plain():
+            return "plain"
+
+        @classmethod
+        def made(cls):
+            return cls(cls.twice)
+
+    box = Box.made()
+    box.half += 1
+    names = Box.__name__, Box.__qualname__, Box.__module__, Box.__doc__
+    return box.size, box.plain(), names, isinstance(box, Box), isinstance(n, Box), vars(box)
+
+
+@sample()
+def subclasses_that_outlive_the_call():
+    class Named(Point):
+        def __init__(self, name):
+            super().__init__(1, 2)
+            self.name = name
+
+    class Listed(list):
+        def __len__(self):
+            return super().__len__() + 1
+
+    class Both(Named):
+        pass
+
+    Both.extra = 3
+    return Both("b"), len(Listed([1])), Listed([2]), issubclass(Both, Point), Both("c").extra, Both
+
+
+@sample()
+def a_new_class_and_abstract_ones():
+    class Sized:
+        def __len__(self):
+            return 0
+
+        def __eq__(self, other):
+            return True
+
+    kinds = collections.abc.Sized, collections.abc.Sequence
+    return [isinstance(Sized(), kind) for kind in kinds]
+
+
+def attempt(function, *arguments):
+    try:
+        return function(*arguments)
+    except TypeError:
+        return "refused"
+
+
+@sample((3,), (None,), ([1],))
+def calls_that_are_expected_to_fail(value):
+    uses = (
+        iter,
+        len,
+        lambda v: v(),
+        lambda v: v[0],
+        lambda v: v * v,
+        lambda: 0,
+        lambda v: v < [2],
+    )
+    return [attempt(use, value) == "refused" for use in uses]
+
+
+WORD = re.compile("([A-Z])([a-z]*)")
+
+
+@sample(("CamelCase",), ("none",))
+def regular_expressions(text):
+    found = WORD.match(text)
+    return WORD.sub(r"_\1\2", text), found and found.group(2), re.split("[ae]", text)
+
+
+@sample(*(([10, 20, 30], {"0": 1, "1": 2, "2": 3}, i) for i in (0, 1, 2)))
+def keys_that_vary(items, table, index):
+    return items[index], table[str(index)]

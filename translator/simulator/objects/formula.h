@@ -1,0 +1,60 @@
+#pragma once
+
+// Pure native functions of more than scalars: NumPy above all. The daemon knows none of them. It
+// writes down how a value is made, and has the worker work that out: once if it is made of
+// constants alone, or else in the guards of every call.
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "translator/simulator/objects/heap.h"
+
+namespace sotd::simulator {
+
+using FormulaPtr = std::shared_ptr<const Formula>;
+
+struct Formula {
+  enum class Kind : uint8_t { kConstant, kInput, kCall };
+
+  static FormulaPtr Of(Constant constant);
+  static FormulaPtr Input(Fact fact, bool varies);
+  static FormulaPtr Call(const std::string& callee, std::vector<FormulaPtr> arguments,
+                         std::vector<std::string> keywords = {});
+
+  Kind kind = Kind::kConstant;
+  Constant constant;  // Of a call, its callee.
+  Fact input;
+  std::vector<FormulaPtr> arguments;  // They are evaluated in order, and each formula only once.
+  std::vector<std::string> keywords;
+  int depth = 0;
+  bool has_inputs = false;
+  bool varies = false;  // An input is a symbol.
+};
+
+// A formula as `sotd._formulas` takes it.
+struct Steps {
+  Constant steps;
+  std::vector<Fact> inputs;
+};
+Steps StepsOf(Heap& heap, const FormulaPtr& formula);
+
+// Whether a native type of that name has only methods that formulas may call.
+bool IsComputable(std::string_view type);
+
+// Null unless the value is a scalar, a computable object, or a list, tuple or slice of such.
+FormulaPtr FormulaOf(Heap& heap, Value value);
+
+// Refuses a call that raises, warns or writes to an array. `operands` are the values that the
+// result may share memory with.
+Value Compute(Heap& heap, const FormulaPtr& formula, const Values& operands = {});
+// Has the guards make the value in every call, and takes it for one of the worker's.
+Value Build(Heap& heap, const FormulaPtr& formula);
+// As Compute, for a call of `callee`. Null if an argument has no formula.
+Value ComputeCall(Heap& heap, const std::string& callee, const Values& arguments,
+                  const std::vector<std::string>& keywords = {});
+// Calls a method that changes its first argument, an array that the simulation made.
+void ComputeWrite(Heap& heap, const std::string& method, const Values& arguments);
+
+}  // namespace sotd::simulator

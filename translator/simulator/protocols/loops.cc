@@ -1,0 +1,65 @@
+#include "translator/simulator/protocols/loops.h"
+
+#include "translator/simulator/objects/classes.h"
+#include "translator/simulator/objects/scalars.h"
+#include "translator/simulator/objects/sequence.h"
+#include "translator/simulator/protocols/iteration.h"
+
+namespace sotd::simulator {
+namespace {
+
+// Most loops break again in their next trip, so the guards look only one item ahead at first.
+constexpr int64_t kLookAheadFactor = 8;
+
+// `parts` are the containers that the loop draws on.
+Iterator ByLookingAhead(Machine& m, Value loop, const Values& parts) {
+  auto calls = std::make_shared<int64_t>(0);
+  auto next = [=, &m]() -> Value {
+    for (const Value part : parts) {
+      if (m.Open(part)->is_written)
+        Refuse(Reason::kOpaqueIterator, "a container that its loop changes");
+    }
+    int64_t count = 1;
+    while (count <= *calls) count *= kLookAheadFactor;
+    const Value item =
+        ItemAt(m, Query(m, "sotd._loops.upcoming", {loop, m.Int(count)}), (*calls)++);
+    m.NoteWrite(loop);
+    return item;
+  };
+  return {next, [=, &m]() -> Recipe { return {"sotd._loops.advance", {loop, m.Int(*calls)}}; }};
+}
+
+Iterator ByIndex(Machine& m, Value loop, Value sequence, Value start) {
+  m.ExpectToVary(start);
+  auto index = std::make_shared<Value>(start);
+  auto next = [=, &m]() -> Value {
+    const Value item = ItemOrEnd(m, sequence, *index);
+    *index = item == nullptr ? m.Int(-1) : Plus(m, *index, 1);
+    m.NoteWrite(loop);
+    return item;
+  };
+  return {next, [=]() -> Recipe { return {"sotd._loops.seek", {loop, *index}}; }};
+}
+
+}  // namespace
+
+void TakeOverLoop(Machine& m, Value iterator) {
+  const Value loop = m.Open(iterator);
+  if (!loop->source || m.As<Plain>(loop) == nullptr || !m.NameOf(loop->type).empty() ||
+      !IsA(m, loop, "itertools.chain")) {
+    return;
+  }
+  const Value state = Query(m, "sotd._loops.state_of", {loop});
+  if (m.IsNone(state)) return;
+  // Two loops may draw on one iterator. Looking ahead is right only for the first to claim it.
+  for (const Value inner : ItemsOf(m, Present(ItemAt(m, state, 0)))) {
+    if (m.Open(inner)->is_written) return;
+    m.NoteWrite(inner);
+  }
+  const Value parts = Present(ItemAt(m, state, 1));
+  const Value index = Present(ItemAt(m, state, 2));
+  loop->storage =
+      m.IsNone(index) ? ByLookingAhead(m, loop, ItemsOf(m, parts)) : ByIndex(m, loop, parts, index);
+}
+
+}  // namespace sotd::simulator

@@ -1,0 +1,120 @@
+#include "translator/simulator/suspension.h"
+
+#include "base/digest.h"
+#include "translator/simulator/libraries.h"
+#include "translator/simulator/script_writer.h"
+
+namespace sotd::simulator {
+namespace {
+
+// Whether the value at that depth is the iterator of a `for` statement, which no code can reach.
+bool DrivesLoop(const Frame& frame, int depth) {
+  const Value value = frame.stack[depth];
+  const auto* iterator = std::get_if<Iterator>(&value->storage);
+  if (iterator == nullptr || !iterator->is_looping || value->source) return false;
+  for (int index = 0; index <= frame.current; ++index) {
+    const bytecode::Instruction& head = frame.program->instructions[index];
+    if (head.opcode == bytecode::Opcode::kForIter && head.stack_depth == depth + 1 &&
+        head.target > frame.current) {
+      return true;
+    }
+  }
+  return false;
+}
+
+// Where the callee of the frame's current instruction lies on its stack, or -1.
+int DepthOfCallee(const Frame& frame) {
+  const bytecode::Instruction& call = frame.instruction();
+  if (call.opcode != bytecode::Opcode::kCall && call.opcode != bytecode::Opcode::kCallStar)
+    return -1;
+  const int base = call.stack_depth - EffectOf(call).pops;
+  return frame.stack[base] == nullptr ? base + 1 : base;
+}
+
+// The point, the values, the function and the code. `top` goes on top of the stack.
+std::vector<Operand> WriteFrame(Machine& m, const Frame& frame, v1::ResumePoint::Kind kind,
+                                const std::optional<Operand>& top, ScriptWriter& writer,
+                                int recomputer = -1) {
+  v1::ResumePoint point;
+  point.set_code_digest(m.CodeOf(frame.code).digest);
+  point.set_kind(kind);
+  point.set_instruction(frame.current);
+  std::vector<Operand> values;
+  for (const Value value : frame.slots) {
+    point.add_bound_slots(value != nullptr);
+    if (value != nullptr) values.push_back(writer.Rebuild(value));
+  }
+  for (int depth = 0; depth < std::ssize(frame.stack); ++depth) {
+    point.add_stack_nulls(frame.stack[depth] == nullptr);
+    if (frame.stack[depth] == nullptr) continue;
+    Operand value = writer.RebuildPending(frame.stack[depth]);
+    if (DrivesLoop(frame, depth)) value = writer.Call("sotd._loops.loop_over", {value});
+    if (depth == recomputer) value = writer.Call("sotd._blocks.capturing", {value});
+    values.push_back(std::move(value));
+  }
+  if (top) {
+    point.add_stack_nulls(false);
+    values.push_back(*top);
+  }
+  writer.points().push_back(point);
+  return {{.constant = Constant(Constant::Bytes{CanonicalBytes(point)})},
+          writer.List(std::move(values)),
+          writer.Rebuild(frame.function),
+          writer.Rebuild(frame.code)};
+}
+
+}  // namespace
+
+Operand SuspendFrames(Machine& m, Reason reason, ScriptWriter& writer) {
+  // A debugger needs a frame that goes on after the instruction.
+  const auto kind =
+      reason == Reason::kDebugger ? v1::ResumePoint::AFTER_CALL : v1::ResumePoint::STEP;
+  std::optional<Operand> inner;
+  for (auto it = m.frames().rbegin(); it != m.frames().rend(); ++it) {
+    const int recomputer = !inner && reason == Reason::kRecompute ? DepthOfCallee(**it) : -1;
+    inner = writer.Call(
+        "sotd._native.Suspension",
+        WriteFrame(m, **it, inner ? v1::ResumePoint::STEP_INTO : kind, inner, writer, recomputer));
+  }
+  return inner.value_or(Operand{});
+}
+
+bool CanPause(Machine& m, const Generator& generator) {
+  const Frame& frame = *generator.frame;
+  return generator.state == Generator::State::kSuspended && generator.creator != nullptr &&
+         !frame.instruction().in_handler && frame.program->IsLastYield(frame.current) &&
+         LibraryFileOf(m, generator.creator->code) == "contextlib.py";
+}
+
+Operand Pause(Machine& m, const Generator& generator, ScriptWriter& writer) {
+  return writer.Call(
+      "sotd._paused.pause",
+      WriteFrame(m, *generator.frame, v1::ResumePoint::INLINED_CALL, Operand{}, writer));
+}
+
+Frame& RestoreFrame(Machine& m, const v1::ResumePoint& point, Value function, Value code,
+                    int missing, const std::function<Value()>& next_value) {
+  const bool is_past_call = point.kind() == v1::ResumePoint::INLINED_CALL ||
+                            point.kind() == v1::ResumePoint::INLINED_LOOP_BODY;
+  Frame& frame = m.NewFrame(function, code);
+  const size_t next = size_t{point.instruction()} + (is_past_call ? 1 : 0);
+  if (m.CodeOf(frame.code).digest != point.code_digest() ||
+      next >= frame.program->instructions.size() || (missing > 0 && !is_past_call) ||
+      point.bound_slots_size() != std::ssize(frame.slots) ||
+      point.stack_nulls_size() != frame.program->instructions[next].stack_depth) {
+    throw Abort{absl::InvalidArgumentError("a resume point does not fit its code")};
+  }
+  frame.current = static_cast<int>(point.instruction());
+  frame.next = static_cast<int>(next);
+  frame.called_at = -1;
+  frame.has_given_locals = true;  // For all that is known.
+  for (int slot = 0; slot < point.bound_slots_size(); ++slot) {
+    if (point.bound_slots(slot)) frame.slots[slot] = next_value();
+  }
+  for (int i = 0; i < point.stack_nulls_size() - missing; ++i) {
+    frame.stack.push_back(point.stack_nulls(i) ? nullptr : next_value());
+  }
+  return frame;
+}
+
+}  // namespace sotd::simulator

@@ -1,0 +1,128 @@
+#include "translator/simulator/tensors/known_data.h"
+
+#include <algorithm>
+#include <numeric>
+
+namespace sotd::simulator {
+namespace {
+
+// The guards may run these ops in every call, so they must be few and small.
+constexpr int kMostKnownOps = 32;
+constexpr int64_t kMostKnownElements = 1 << 16;
+
+class Slicer {
+ public:
+  Slicer(Heap& heap, const sir::Builder& builder, Sizes& sizes)
+      : heap_(&heap),
+        builder_(&builder),
+        sizes_(&sizes),
+        makers_(builder.value_count()),
+        storages_(builder.value_count()),
+        is_written_(builder.value_count()) {
+    heap.Spend(std::ssize(builder.ops()) / 8);
+    std::iota(storages_.begin(), storages_.end(), 0);
+    for (const sir::Op& op : builder.ops()) {
+      uses_amp_ |= op.callee == sir::kSetAmp;
+      for (const sir::Result& result : op.results) {
+        if (result.is_new) makers_[result.value] = &op;
+        for (const sir::ValueId alias : result.aliases)
+          storages_[StorageOf(result.value)] = StorageOf(alias);
+      }
+    }
+    for (const sir::Op& op : builder.ops()) {
+      for (const sir::ValueId written : op.writes) is_written_[StorageOf(written)] = true;
+    }
+  }
+
+  FormulaPtr OfValue(sir::ValueId value) {
+    if (!builder_->is_tensor(value)) return FormulaOf(*heap_, sizes_->SymbolOf(value));
+    if (const auto known = formulas_.find(value); known != formulas_.end()) return known->second;
+    const FormulaPtr formula = OfTensor(value);
+    return formulas_[value] = formula;
+  }
+
+ private:
+  sir::ValueId StorageOf(sir::ValueId value) {
+    while (storages_[value] != value) value = storages_[value] = storages_[storages_[value]];
+    return value;
+  }
+
+  FormulaPtr OfTensor(sir::ValueId tensor) {
+    const sir::TensorMeta& meta = builder_->meta(tensor);
+    if (is_written_[StorageOf(tensor)] || !meta.stop_gradient || uses_amp_ ||
+        builder_->amp().is_on() || sir::ElementCount(meta.shape).hint() > kMostKnownElements) {
+      return nullptr;
+    }
+    if (const std::optional<sir::Shape> contents = builder_->contents(tensor)) {
+      const Values parts = {
+          heap_->List(sizes_->ValuesOf(*contents)), heap_->List(sizes_->ValuesOf(meta.shape)),
+          heap_->Text(std::string(sir::NameOf(meta.dtype))), heap_->Named("Place." + meta.place)};
+      std::vector<FormulaPtr> arguments;
+      for (const Value part : parts) arguments.push_back(FormulaOf(*heap_, part));
+      return Formula::Call("sotd._formulas.tensor_holding", std::move(arguments));
+    }
+    const sir::Op* op = makers_[tensor];
+    if (op == nullptr || op->is_random || !op->writes.empty() ||
+        op->callee.find("empty") != std::string::npos || ++op_count_ > kMostKnownOps) {
+      return nullptr;
+    }
+    return Pick(op->result, tensor, OfCall(op->callee, op->arguments, op->keywords));
+  }
+
+  static FormulaPtr Pick(const sir::Argument& pattern, sir::ValueId tensor,
+                         const FormulaPtr& whole) {
+    if (whole == nullptr || (pattern.is_value() && pattern.value == tensor)) return whole;
+    for (int64_t i = 0; i < std::ssize(pattern.items); ++i) {
+      const FormulaPtr item =
+          Formula::Call("_operator.getitem", {whole, Formula::Of(Constant::Int(i))});
+      if (FormulaPtr found = Pick(pattern.items[i], tensor, item)) return found;
+    }
+    return nullptr;
+  }
+
+  FormulaPtr OfCall(const std::string& callee, const std::vector<sir::Argument>& arguments,
+                    const std::vector<std::string>& keywords = {}) {
+    std::vector<FormulaPtr> parts;
+    for (const sir::Argument& argument : arguments) {
+      if (parts.emplace_back(OfArgument(argument)) == nullptr) return nullptr;
+    }
+    return Formula::Call(callee, std::move(parts), keywords);
+  }
+
+  FormulaPtr OfArgument(const sir::Argument& argument) {
+    switch (argument.kind) {
+      case sir::Argument::Kind::kConstant:
+        return Formula::Of(argument.constant);
+      case sir::Argument::Kind::kValue:
+        return OfValue(argument.value);
+      case sir::Argument::Kind::kSize:
+        return FormulaOf(*heap_, sizes_->ValueOf(argument.size));
+      case sir::Argument::Kind::kList:
+        return OfCall("sotd._formulas.list_of", argument.items);
+      case sir::Argument::Kind::kTuple:
+        return OfCall("sotd._formulas.tuple_of", argument.items);
+      case sir::Argument::Kind::kSlice:
+        return OfCall("slice", argument.items);
+    }
+    return nullptr;
+  }
+
+  Heap* heap_;
+  const sir::Builder* builder_;
+  Sizes* sizes_;
+  std::vector<const sir::Op*> makers_;
+  std::vector<sir::ValueId> storages_;  // A forest: tensors that may share storage have one root.
+  std::vector<bool> is_written_;
+  bool uses_amp_ = false;
+  int op_count_ = 0;
+  absl::flat_hash_map<sir::ValueId, FormulaPtr> formulas_;
+};
+
+}  // namespace
+
+FormulaPtr FormulaOfTensor(Heap& heap, const sir::Builder& builder, Sizes& sizes,
+                           sir::ValueId tensor) {
+  return Slicer(heap, builder, sizes).OfValue(tensor);
+}
+
+}  // namespace sotd::simulator

@@ -1,0 +1,206 @@
+#include "translator/simulator/tensors/sizes.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "translator/simulator/objects/scalars.h"
+
+namespace sotd::simulator {
+namespace {
+
+using Kind = sir::Size::Kind;
+
+// The parts of READ_META.
+enum MetaPart : uint8_t { kDType, kShape, kStrides, kStopGradient, kPlace };
+
+constexpr std::pair<Kind, const char*> kArithmetic[] = {{Kind::kAdd, "_operator.add"},
+                                                        {Kind::kSubtract, "_operator.sub"},
+                                                        {Kind::kMultiply, "_operator.mul"},
+                                                        {Kind::kFloorDivide, "_operator.floordiv"}};
+
+// A longer chain of arithmetic is left to the guards, and enters the graph as one input.
+constexpr int kDeepestArithmetic = 64;
+
+bool IsInt64(Heap& heap, Value value) {
+  const Symbol* symbol = heap.As<Symbol>(value);
+  const Constant* constant = symbol != nullptr ? &symbol->hint : heap.As<Constant>(value);
+  return constant != nullptr && constant->Is<int64_t>() && heap.Open(value)->type == nullptr;
+}
+
+}  // namespace
+
+sir::ValueId Sizes::InputFor(Value symbol) {
+  symbol = heap_->Open(symbol);
+  const auto [entry, is_new] = inputs_.try_emplace(symbol->source->node);
+  if (is_new) {
+    entry->second = builder_->AddScalarInput(heap_->As<Symbol>(symbol)->hint);
+    symbols_[entry->second] = symbol;
+  }
+  return entry->second;
+}
+
+sir::Size Sizes::SizeOf(Value integer) {
+  integer = heap_->Open(integer);
+  const Symbol* symbol = heap_->As<Symbol>(integer);
+  if (symbol == nullptr) return IntOf(*heap_, integer);
+  const uint32_t node = integer->source->node;
+  if (const auto known = sizes_.find(node); known != sizes_.end()) return known->second;
+
+  std::optional<sir::Size> size;
+  if (symbol->arguments.size() == 2 && depth_ < kDeepestArithmetic &&
+      std::ranges::all_of(symbol->arguments, [&](Value part) { return IsInt64(*heap_, part); })) {
+    const Nesting nesting(depth_);
+    const std::string& callee = heap_->NameOf(symbol->callee);
+    const auto* const known =
+        std::ranges::find(kArithmetic, callee, &std::pair<Kind, const char*>::second);
+    if (known != std::end(kArithmetic) || callee == "_operator.mod") {
+      const sir::Size left = SizeOf(symbol->arguments[0]);
+      const sir::Size right = SizeOf(symbol->arguments[1]);
+      size = known == std::end(kArithmetic) ? left % right
+                                            : sir::Size::Combine(known->first, left, right);
+    }
+  }
+  const int64_t hint = *symbol->hint.As<int64_t>();
+  if (!size || !size->is_exact() || size->hint() != hint)
+    size = sir::Size::Symbol(InputFor(integer), hint);
+  return sizes_[node] = *size;
+}
+
+Value Sizes::Spell(const sir::Size& size) {
+  if (size.is_constant()) return heap_->Int(size.hint());
+  if (size.kind() == Kind::kSymbol) return SymbolOf(size.symbol());
+  if (const auto known = values_.find(size); known != values_.end()) return known->second;
+  const char* callee =
+      std::ranges::find(kArithmetic, size.kind(), &std::pair<Kind, const char*>::first)->second;
+  const Value left = Spell(size.left());
+  return values_[size] = Fold(*heap_, callee, {left, Spell(size.right())});
+}
+
+Values Sizes::ValuesOf(const sir::Shape& sizes) {
+  Values values;
+  for (const sir::Size& size : sizes) values.push_back(ValueOf(size));
+  return values;
+}
+
+std::optional<sir::Size> Sizes::AsTensorSize(Value value) {
+  if (!IsInt64(*heap_, value)) return std::nullopt;
+  const sir::Size size = SizeOf(value);
+  bool is_of_tensors = true;
+  size.ForEachSymbol([&](const sir::Size& each) {
+    is_of_tensors &= of_tensors_.contains(SymbolOf(each.symbol())->source->node);
+  });
+  return is_of_tensors ? std::optional(size) : std::nullopt;
+}
+
+void Sizes::GuardAssumptions() {
+  const std::vector<sir::Assumptions::Item>& items = builder_->assumptions().items();
+  for (; guarded_assumptions_ < items.size(); ++guarded_assumptions_) {
+    const sir::Assumptions::Item& item = items[guarded_assumptions_];
+    const char* test =
+        item.relation == sir::Assumptions::Relation::kEqual ? "_operator.eq" : "_operator.lt";
+    const Value left = Spell(item.left);
+    heap_->ConstantOf(Fold(*heap_, test, {left, Spell(item.right)}));
+  }
+}
+
+Fact Sizes::Item(Fact tuple, int index) {
+  return *Present(heap_->Import(heap_->facts().Follow(Read::kItem, {tuple}, Constant::Int(index))))
+              ->source;
+}
+
+// A parameter, which is of a subclass, keeps its sizes: kernels gain the most from knowing those.
+bool Sizes::Varies(Value tensor, Fact meta, int axis, int64_t size) const {
+  Facts& facts = heap_->facts();
+  return std::ranges::count(facts.unguarded().VaryingAxesOf(tensor->source->handle), axis) > 0 ||
+         (heap_->TypeNameOf(tensor) == "Tensor" &&
+          facts.history().HasVaried(facts.PathOf(meta, {kShape, axis}), Constant::Int(size)));
+}
+
+void Sizes::RequireEqual(Fact fact, const sir::Size& size) {
+  if (size.is_constant()) {
+    heap_->facts().Pin(fact);
+    return;
+  }
+  Facts& facts = heap_->facts();
+  facts.NoteSymbol(fact);
+  facts.Holds(Read::kCall,
+              {facts.Literal(Constant::Name("_operator.eq")), fact, *Spell(size)->source});
+}
+
+// Sizes that have been equal in every call so far share a symbol.
+sir::Size Sizes::SizeOfAxis(Fact fact) {
+  Facts& facts = heap_->facts();
+  const Path path = facts.PathOf(fact);
+  const Constant* today = facts.unguarded().ConstantOf(fact.handle);
+  for (const Axis& axis : axes_) {
+    if (today != nullptr && *today == Constant::Int(axis.size.hint()) &&
+        facts.history().MovedTogether(axis.path, path)) {
+      RequireEqual(fact, axis.size);
+      return axis.size;
+    }
+  }
+  facts.NoteSymbol(fact);
+  const Value symbol = heap_->NewSymbol(fact);
+  heap_->ConstantOf(Fold(*heap_, "_operator.gt", {symbol, heap_->Int(0)}));
+  const sir::Size size = SizeOf(symbol);
+  builder_->assumptions().AtLeast(size, 1);
+  of_tensors_.insert(fact.node);
+  return axes_.emplace_back(Axis{path, size}).size;
+}
+
+// Where the tensor is dense, in any order of its axes, its strides are products of its sizes.
+void Sizes::ReadStrides(Fact strides, sir::TensorMeta& meta) {
+  const std::vector<int64_t> today = sir::Hints(*meta.strides);
+  std::vector<int> axes(meta.rank());
+  std::iota(axes.rbegin(), axes.rend(), 0);
+  std::ranges::stable_sort(axes, {}, [&](int axis) { return today[axis]; });
+  sir::Size dense = 1;
+  for (const int axis : axes) {
+    const Fact fact = Item(strides, axis);
+    sir::Size& stride = (*meta.strides)[axis];
+    if (dense.hint() == today[axis]) {
+      stride = dense;
+    } else if (today[axis] > 0 && heap_->facts().history().HasVaried(heap_->facts().PathOf(fact),
+                                                                     Constant::Int(today[axis]))) {
+      stride = SizeOfAxis(fact);
+    }
+    RequireEqual(fact, stride);
+    if (today[axis] > 0) dense = stride * meta.shape[axis];
+  }
+}
+
+sir::TensorMeta Sizes::ReadMeta(Value tensor) {
+  Facts& facts = heap_->facts();
+  const std::optional<Fact> fact = facts.Follow(Read::kMeta, {*tensor->source});
+  const Constant* today = fact ? facts.unguarded().ConstantOf(fact->handle) : nullptr;
+  if (today == nullptr)
+    Refuse(Reason::kUnsupportedOp, "a tensor that is sparse, distributed or uninitialised");
+  absl::StatusOr<sir::TensorMeta> meta = sir::TensorMeta::FromConstant(*today);
+  if (!meta.ok()) Refuse(Reason::kUnsupportedOp, std::string(meta.status().message()));
+
+  std::vector<bool> varies;
+  for (const sir::Size& size : meta->shape)
+    varies.push_back(Varies(tensor, *fact, static_cast<int>(varies.size()), size.hint()));
+  // An empty tensor is a case of its own in most ops.
+  if (std::ranges::count(varies, true) == 0 || sir::ElementCount(meta->shape).hint() == 0 ||
+      !meta->strides) {
+    facts.Pin(*fact);
+    return *std::move(meta);
+  }
+
+  for (const int part : {kDType, kStopGradient, kPlace}) facts.Pin(Item(*fact, part));
+  const Fact shape = Item(*fact, kShape);
+  if (const std::optional<Fact> rank = facts.Follow(Read::kLength, {shape})) facts.Pin(*rank);
+  for (int axis = 0; axis < meta->rank(); ++axis) {
+    const Fact size = Item(shape, axis);
+    if (varies[axis]) {
+      meta->shape[axis] = SizeOfAxis(size);
+    } else {
+      facts.Pin(size);
+    }
+  }
+  ReadStrides(Item(*fact, kStrides), *meta);
+  return *std::move(meta);
+}
+
+}  // namespace sotd::simulator

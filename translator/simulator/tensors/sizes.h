@@ -1,0 +1,59 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "translator/simulator/objects/heap.h"
+#include "translator/sir/builder.h"
+
+namespace sotd::simulator {
+
+// Ties the numbers that vary, which the guards compute, to the graph's symbols and scalar inputs.
+class Sizes {
+ public:
+  Sizes(Heap& heap, sir::Builder& builder) : heap_(&heap), builder_(&builder) {}
+
+  // The input that stands for a symbol, and the reverse.
+  sir::ValueId InputFor(Value symbol);
+  Value SymbolOf(sir::ValueId input) const { return symbols_.at(input); }
+
+  // Of an int of 64 bits. Arithmetic that the graph can do is handed to it.
+  sir::Size SizeOf(Value integer);
+  Value ValueOf(const sir::Size& size) { return Spell(builder_->assumptions().Simplify(size)); }
+  Values ValuesOf(const sir::Shape& sizes);
+  // Unset unless the value is a constant int, or made of tensors' sizes alone.
+  std::optional<sir::Size> AsTensorSize(Value value);
+
+  // Guards the meta of one of the worker's tensors, with a symbol for each size that varies.
+  sir::TensorMeta ReadMeta(Value tensor);
+  // Guards what the builder has assumed since the last time.
+  void GuardAssumptions();
+
+ private:
+  struct Axis {
+    Path path;
+    sir::Size size;
+  };
+
+  Value Spell(const sir::Size& size);
+  bool Varies(Value tensor, Fact meta, int axis, int64_t size) const;
+  sir::Size SizeOfAxis(Fact fact);
+  void ReadStrides(Fact strides, sir::TensorMeta& meta);
+  void RequireEqual(Fact fact, const sir::Size& size);
+  Fact Item(Fact tuple, int index);
+
+  Heap* heap_;
+  sir::Builder* builder_;
+  absl::flat_hash_map<uint32_t, sir::ValueId> inputs_;  // By guard node.
+  absl::flat_hash_map<sir::ValueId, Value> symbols_;
+  absl::flat_hash_map<uint32_t, sir::Size> sizes_;  // By guard node.
+  std::map<sir::Size, Value, sir::Size::Order> values_;
+  std::vector<Axis> axes_;
+  absl::flat_hash_set<uint32_t> of_tensors_;  // The guard nodes that give sizes of tensors.
+  size_t guarded_assumptions_ = 0;
+  int depth_ = 0;
+};
+
+}  // namespace sotd::simulator

@@ -1,0 +1,296 @@
+#include "translator/simulator/tensors/tensors.h"
+
+#include "translator/simulator/objects/classes.h"
+#include "translator/simulator/objects/formula.h"
+#include "translator/simulator/objects/scalars.h"
+#include "translator/simulator/objects/sequence.h"
+#include "translator/simulator/tensors/known_data.h"
+#include "translator/simulator/tensors/sizes.h"
+#include "translator/sir/builder.h"
+
+namespace sotd::simulator {
+class WorkerInference : public sir::Inference {
+ public:
+  explicit WorkerInference(Knowledge& knowledge) : knowledge_(&knowledge) {}
+
+  absl::StatusOr<std::string> Infer(const std::string& request) override {
+    return knowledge_->Infer(request);
+  }
+
+ private:
+  Knowledge* knowledge_;
+};
+
+namespace {
+
+// An op is also planned, stored and compiled.
+constexpr int64_t kStepsPerOp = 20;
+
+[[noreturn]] void RefuseLeaf(const std::string& callee, const absl::Status& status) {
+  const Reason reason = status.code() == sir::kWouldRaise      ? Reason::kRaises
+                        : status.code() == sir::kDependsOnData ? Reason::kShapeFromData
+                                                               : Reason::kUnsupportedOp;
+  const std::string message(status.message());
+  Refuse(reason, message.starts_with(callee) ? message : callee + ": " + message);
+}
+
+}  // namespace
+
+struct Tensors::Recording {
+  Recording(Heap& heap, bool grad_enabled)
+      : inference(heap.facts().unguarded()),
+        builder(grad_enabled, inference),
+        sizes(heap, builder) {}
+
+  WorkerInference inference;
+  sir::Builder builder;
+  Sizes sizes;
+  absl::flat_hash_map<sir::ValueId, Value> objects;  // The tensors.
+  bool knows_amp = false;
+};
+
+Tensors::Tensors(Heap& heap) : heap_(&heap) {}
+Tensors::~Tensors() = default;
+
+Tensors::Recording& Tensors::Begin() {
+  if (recording_) return *recording_;
+  const Value modes = Query(*heap_, "sotd._runtime.paddle_modes", {});
+  const bool grad_enabled = IntOf(*heap_, Present(ItemAt(*heap_, modes, 0))) != 0;
+  if (IntOf(*heap_, Present(ItemAt(*heap_, modes, 1))) == 0) {
+    Refuse(Reason::kUnsupportedOp, "static mode, or views without strides");
+  }
+  recording_ = std::make_unique<Recording>(*heap_, grad_enabled);
+  if (IntOf(*heap_, Present(ItemAt(*heap_, modes, 2))) != 0) amp();
+  return *recording_;
+}
+
+const sir::Amp& Tensors::amp() {
+  Recording& recording = Begin();
+  if (!std::exchange(recording.knows_amp, true)) {
+    const std::optional<Constant> state =
+        ToConstant(*heap_, Query(*heap_, "sotd._leaves.amp_state", {}));
+    const absl::StatusOr<sir::Amp> amp = sir::Amp::FromConstant(state.value_or(Constant()));
+    if (!amp.ok()) RefuseLeaf("mixed precision", amp.status());
+    recording.builder.AssumeAmp(*amp);
+  }
+  return recording.builder.amp();
+}
+
+void Tensors::SetAmp(sir::Amp amp) { Begin().builder.SetAmp(std::move(amp)); }
+
+uint32_t Tensors::GraphValueOf(Value value) {
+  Recording& recording = Begin();
+  value = heap_->Open(value);
+  auto* tensor = heap_->As<Tensor>(value);
+  if (tensor == nullptr) Refuse(Reason::kRaises, DescribeType(*heap_, value) + " is no tensor");
+  if (!tensor->value) {
+    tensor->value = recording.builder.AddTensorInput(recording.sizes.ReadMeta(value));
+    recording.objects[*tensor->value] = value;
+  }
+  return *tensor->value;
+}
+
+// What Paddle takes for a NumPy value, or for a subclass of int, in that call.
+Value Tensors::AsOperand(const std::string& callee, const Values& arguments, Value value) {
+  const std::string& type = heap_->TypeNameOf(value);
+  const bool is_method = callee.starts_with("Tensor.");
+  if (type == "numpy.ndarray") {
+    if (!is_method) return Present(ComputeCall(*heap_, "numpy.ndarray.tolist", {value}));
+    const Value dtype = Present(ComputeCall(*heap_, "sotd._formulas.dtype_name", {value}));
+    return FromArray(value, heap_->Named("dtype." + TextOf(*heap_, dtype)),
+                     heap_->Named("Place." + MetaOf(arguments.at(0)).place), heap_->Bool(true));
+  }
+  // Paddle gives this op an uninitialised tensor for its state, and leaves it so.
+  if (callee == "ops.rnn" && heap_->As<Tensor>(value) != nullptr && value->source &&
+      !heap_->facts().Follow(Read::kMeta, {*heap_->Open(value)->source})) {
+    return CallLeaf("ops.empty", {heap_->List({heap_->Int(0)}), heap_->Named("dtype.uint8"),
+                                  heap_->Named("Place." + MetaOf(arguments.at(0)).place)});
+  }
+  // A narrow float does not promote a tensor of ints, as Python's would.
+  const bool is_narrow = type == "numpy.float32" || type == "numpy.float16";
+  if (type.starts_with("numpy.bool") ||
+      (is_narrow && is_method && !sir::IsFloat(MetaOf(arguments.at(0)).dtype))) {
+    Refuse(Reason::kUnsupportedOp, type + " as an operand");
+  }
+  return Unwrapped(*heap_, value);
+}
+
+sir::Argument Tensors::ToArgument(const std::string& callee, const Values& arguments, Value value,
+                                  int& depth) {
+  const Nesting nesting(depth, 16);
+  const auto convert = [&](Value part) { return ToArgument(callee, arguments, part, depth); };
+  value = AsOperand(callee, arguments, value);
+  if (const Symbol* symbol = heap_->As<Symbol>(value)) {
+    if (symbol->hint.Is<int64_t>()) return sir::Argument::Of(recording_->sizes.SizeOf(value));
+    if (symbol->hint.Is<double>()) return sir::Argument::Value(recording_->sizes.InputFor(value));
+  }
+  if (heap_->As<Tensor>(value) != nullptr) return sir::Argument::Value(GraphValueOf(value));
+  if (const Constant* constant = heap_->ConstantOf(value)) return sir::Argument::Of(*constant);
+  if (const Sequence* sequence = heap_->As<Sequence>(value); sequence && !sequence->is_deque) {
+    std::vector<sir::Argument> items;
+    heap_->Spend(std::ssize(ItemsOf(*heap_, value)));
+    for (const Value item : ItemsOf(*heap_, value)) items.push_back(convert(item));
+    return sequence->is_mutable ? sir::Argument::List(std::move(items))
+                                : sir::Argument::Tuple(std::move(items));
+  }
+  if (heap_->TypeNameOf(value) != "slice")
+    Refuse(Reason::kUnsupportedOp, DescribeType(*heap_, value) + " as an operand");
+  sir::Argument start = convert(heap_->GetField(value, "slice.start"));
+  sir::Argument stop = convert(heap_->GetField(value, "slice.stop"));
+  return sir::Argument::Slice(std::move(start), std::move(stop),
+                              convert(heap_->GetField(value, "slice.step")));
+}
+
+Value Tensors::FromArgument(const sir::Argument& argument) {
+  if (argument.is_value()) {
+    Value& object = recording_->objects[argument.value];
+    if (object == nullptr) object = heap_->New(heap_->Named("Tensor"), Tensor{argument.value});
+    return object;
+  }
+  if (argument.kind == sir::Argument::Kind::kSize) return recording_->sizes.ValueOf(argument.size);
+  if (!argument.is_sequence()) return heap_->Make(argument.constant);
+  Values items;
+  for (const sir::Argument& item : argument.items) items.push_back(FromArgument(item));
+  return argument.kind == sir::Argument::Kind::kList ? heap_->List(std::move(items))
+                                                     : heap_->Tuple(std::move(items));
+}
+
+Value Tensors::CallLeaf(const std::string& callee, const Values& arguments,
+                        const std::vector<std::string>& keywords) {
+  heap_->Spend(kStepsPerOp);
+  sir::Builder& builder = Begin().builder;
+  std::vector<sir::Argument> converted;
+  int depth = 0;
+  for (const Value argument : arguments)
+    converted.push_back(ToArgument(callee, arguments, argument, depth));
+  const absl::StatusOr<sir::Argument> result = builder.Call(callee, converted, keywords);
+  recording_->sizes.GuardAssumptions();
+  if (!result.ok()) {
+    // With another value of a float, the call might be fine.
+    for (const sir::Argument& argument : converted) {
+      if (argument.is_value() && !builder.is_tensor(argument.value) &&
+          result.status().code() == sir::kWouldRaise) {
+        heap_->ConstantOf(recording_->sizes.SymbolOf(argument.value));
+      }
+    }
+    RefuseLeaf(callee, result.status());
+  }
+
+  return FromArgument(*result);
+}
+
+const sir::TensorMeta& Tensors::MetaOf(Value tensor) {
+  if (heap_->As<Tensor>(tensor) == nullptr) Refuse(Reason::kRaises, "not a tensor");
+  const sir::ValueId value = GraphValueOf(tensor);
+  return recording_->builder.meta(value);
+}
+
+Values Tensors::ValuesOf(const sir::Shape& sizes) { return Begin().sizes.ValuesOf(sizes); }
+
+Values Tensors::Broadcast(const Values& left, const Values& right) {
+  Recording& recording = Begin();
+  sir::Assumptions& assumptions = recording.builder.assumptions();
+  Values result = left.size() < right.size() ? right : left;
+  for (size_t i = 1; i <= std::min(left.size(), right.size()); ++i) {
+    const sir::Size a = recording.sizes.SizeOf(left[left.size() - i]);
+    const sir::Size b = recording.sizes.SizeOf(right[right.size() - i]);
+    const bool keeps_left =
+        b == 1 || (a != 1 && (assumptions.Equal(a, b) || assumptions.Equal(b, 1)));
+    const bool fits = (keeps_left || assumptions.Equal(a, 1)) && !assumptions.Less(a, 0) &&
+                      !assumptions.Less(b, 0);
+    recording.sizes.GuardAssumptions();
+    if (!fits) Refuse(Reason::kRaises, "shapes that do not broadcast");
+    result[result.size() - i] = recording.sizes.ValueOf(keeps_left ? a : b);
+  }
+  return result;
+}
+
+std::optional<bool> Tensors::CompareSizes(Value left, bool asks_less, Value right) {
+  if (!recording_ || (heap_->As<Symbol>(left) == nullptr && heap_->As<Symbol>(right) == nullptr))
+    return std::nullopt;
+  const std::optional<sir::Size> a = recording_->sizes.AsTensorSize(left);
+  const std::optional<sir::Size> b = recording_->sizes.AsTensorSize(right);
+  if (!a || !b) return std::nullopt;
+  sir::Assumptions& assumptions = recording_->builder.assumptions();
+  const bool holds = asks_less ? assumptions.Less(*a, *b) : assumptions.Equal(*a, *b);
+  recording_->sizes.GuardAssumptions();
+  return holds;
+}
+
+std::optional<Values> Tensors::ContentsOf(Value tensor) {
+  if (heap_->As<Tensor>(tensor) == nullptr || heap_->Open(tensor)->source) return std::nullopt;
+  const sir::ValueId value = GraphValueOf(tensor);
+  const std::optional<sir::Shape> contents = recording_->builder.contents(value);
+  if (!contents) return std::nullopt;
+  Values items = ValuesOf(*contents);
+  if (recording_->builder.meta(value).dtype == sir::DType::kBool) {
+    for (Value& item : items) item = heap_->Bool(IntOf(*heap_, item) != 0);
+  }
+  return items;
+}
+
+bool Tensors::IsKnown(Value tensor) {
+  if (heap_->Open(tensor)->source) return false;
+  const sir::ValueId value = GraphValueOf(tensor);
+  return recording_->builder.contents(value) ||
+         FormulaOfTensor(*heap_, recording_->builder, recording_->sizes, value) != nullptr;
+}
+
+Value Tensors::ArrayOf(Value tensor) {
+  if (heap_->Open(tensor)->source) Refuse(Reason::kTensorData);
+  const sir::ValueId value = GraphValueOf(tensor);
+  const FormulaPtr formula = FormulaOfTensor(*heap_, recording_->builder, recording_->sizes, value);
+  if (formula == nullptr) Refuse(Reason::kTensorData);
+  return Compute(*heap_, Formula::Call("Tensor.numpy", {formula}));
+}
+
+// A small constant becomes part of the graph. The guards make a tensor of any other array, in each
+// call.
+Value Tensors::FromArray(Value array, Value dtype, Value place, Value stop_gradient) {
+  const FormulaPtr data = FormulaOf(*heap_, array);
+  const Value packed = data->has_inputs
+                           ? heap_->None()
+                           : Compute(*heap_, Formula::Call("sotd._formulas.pack", {data}));
+  if (!heap_->IsNone(packed))
+    return CallLeaf("sotd._leaves.tensor_of", {packed, dtype, place, stop_gradient});
+  const Value input =
+      Build(*heap_, Formula::Call("sotd._leaves.tensor_of",
+                                  {data, FormulaOf(*heap_, dtype), FormulaOf(*heap_, place),
+                                   Formula::Of(Constant::Bool(true))}));
+  const Value tensor = CallLeaf("Tensor.clone", {input});
+  CallLeaf("setattr", {tensor, heap_->Text("stop_gradient"), stop_gradient});
+  return tensor;
+}
+
+bool Tensors::IsGradEnabled() { return Begin().builder.grad_enabled(); }
+
+size_t Tensors::op_count() const { return recording_ ? recording_->builder.op_count() : 0; }
+
+std::optional<sir::Graph> Tensors::Finish(const Values& outputs,
+                                          std::vector<uint32_t>& input_nodes) {
+  if (!recording_) return std::nullopt;
+  for (const sir::ValueId scalar : recording_->builder.pinned()) {
+    heap_->ConstantOf(recording_->sizes.SymbolOf(scalar));
+  }
+  if (op_count() == 0) return std::nullopt;
+  // The builder takes its inputs for different objects, which shows once an op changes one.
+  for (const sir::Op& op : recording_->builder.ops()) {
+    for (const sir::Result& result : op.results) {
+      if (!result.is_new) heap_->NoteWrite(recording_->objects[result.value]);
+    }
+  }
+  std::vector<sir::ValueId> output_values;
+  for (const Value output : outputs) output_values.push_back(GraphValueOf(output));
+  absl::StatusOr<sir::Builder::Finished> finished = recording_->builder.Finish(output_values);
+  if (!finished.ok()) RefuseLeaf("the graph", finished.status());
+  recording_->sizes.GuardAssumptions();
+  if (finished->graph.ops.empty() && outputs.empty()) return std::nullopt;
+  for (const sir::ValueId input : finished->inputs) {
+    const bool is_tensor = recording_->builder.is_tensor(input);
+    input_nodes.push_back(
+        (is_tensor ? recording_->objects[input] : recording_->sizes.SymbolOf(input))->source->node);
+  }
+  return std::move(finished->graph);
+}
+
+}  // namespace sotd::simulator
