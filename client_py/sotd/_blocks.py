@@ -2,15 +2,21 @@
 
 from __future__ import annotations
 
+import dataclasses
+import functools
 import inspect
 import sys
+import weakref
 from collections.abc import Callable
+from types import CodeType
 from typing import Any
 
 from sotd import _portable
+from sotd._options import Options
 
-# Gives the captured form of a function for a key. The function that broke provides it.
-Capturer = Callable[[Any, Callable[..., Any]], Callable[..., Any]]
+# Blocks are often closures that are made anew in each call, so they go by their code or class.
+_captured: weakref.WeakKeyDictionary[Any, dict[Options, Callable[..., Any]]]
+_captured = weakref.WeakKeyDictionary()
 
 
 def _call(block: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
@@ -18,14 +24,16 @@ def _call(block: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
 
 
 class _Block:
-    """Blocks are often closures that are made anew in each call, so variants go by their code."""
+    def __init__(self, block: Any, options: Options) -> None:
+        from sotd._capture import StaticFunction
 
-    def __init__(self, block: Any, capturer: Capturer) -> None:
-        self._block = block
-        self._captured = capturer(_portable.code_of(block) or type(block), _call)
+        known = _captured.setdefault(_portable.code_of(block) or type(block), {})
+        if options not in known:
+            known[options] = StaticFunction(_call, options)
+        self._block, self._dispatcher = block, known[options]
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        return self._captured(self._block, *args, **kwargs)
+        return self._dispatcher(self._block, *args, **kwargs)
 
     @property
     def __signature__(self) -> inspect.Signature:
@@ -33,19 +41,21 @@ class _Block:
         return inspect.signature(self._block.forward if is_layer else self._block)
 
 
-def capturing(recompute: Any, capturer: Capturer | None = None) -> Any:
+def capturing(callee: Any, options: Options) -> Any:
     """What a script calls instead of `recompute`. Any other callee stays as it is."""
-    if capturer is None or not _is_recompute(recompute):
-        return recompute
-
-    def with_captured_block(*args: Any, **kwargs: Any) -> Any:
-        if args and callable(args[0]):
-            args = (_Block(args[0], capturer), *args[1:])
-        return recompute(*args, **kwargs)
-
-    return with_captured_block
-
-
-def _is_recompute(callee: Any) -> bool:
     fleet = sys.modules["paddle.distributed.fleet"]
-    return callee is fleet.utils.recompute or callee is fleet.recompute
+    if callee is not fleet.utils.recompute and callee is not fleet.recompute:
+        return callee
+
+    def recompute(*args: Any, **kwargs: Any) -> Any:
+        if args and callable(args[0]):
+            args = (_Block(args[0], options), *args[1:])
+        return callee(*args, **kwargs)
+
+    return recompute
+
+
+def bind_options(script: CodeType, options: Options) -> CodeType:
+    """Scripts are shared, so they call `capturing` without the options of the function."""
+    bound = functools.partial(capturing, options=dataclasses.replace(options, input_spec=None))
+    return script.replace(co_consts=tuple(bound if c is capturing else c for c in script.co_consts))

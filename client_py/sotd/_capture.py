@@ -81,14 +81,16 @@ class StaticFunction(_native.Dispatcher):
         _observation.stop_watching()
         known = self.variants.setdefault(entry, [])
         if len(known) >= MAX_VARIANTS:
-            self._warn(f"has {MAX_VARIANTS} variants")
+            if not self._has_warned:
+                self._warn(f"has {MAX_VARIANTS} variants, {_why_so_many(_ours(known))}")
             return None
+        held = {each: _ours(variants) for each, variants in list(self.variants.items())}
         try:
             with (
                 _activity.profiled(f"translate {self._name}"),
                 _activity.waiting_for(f"the translation of {self._name}"),
             ):
-                variant = _lookup.find(entry, roots, self._options, _ours(known), self._name)
+                variant = _lookup.find(entry, roots, self._options, held, self._name)
         except _lookup.ClientError as error:
             self._warn(f"cannot be translated ({error})")
             known.append(_lookup.catch_all())
@@ -151,6 +153,14 @@ def jit_if_loaded() -> ModuleType | None:
 
 def _ours(variants: list[_native.Variant]) -> list[_lookup.Variant]:
     return [variant for variant in variants if isinstance(variant, _lookup.Variant)]
+
+
+def _why_so_many(variants: list[_lookup.Variant]) -> str:
+    """Names the guard that failed most often, with the latest values that it saw."""
+    mismatches = [found for variant in variants if (found := variant.history.mismatch)]
+    guards = [mismatch.guard for mismatch in mismatches]
+    worst = max(mismatches, key=lambda mismatch: guards.count(mismatch.guard), default=None)
+    return f"since a guard keeps failing: {worst}" if worst else "which is the limit"
 
 
 def _is_published(captured: StaticFunction) -> bool:

@@ -165,6 +165,8 @@ class GuardText:
             if keys := _native.read(facts.READ_KEYS, None, (), self._values[container]):
                 key = keys[key]
         text, prefix = self._names[container]
+        if self._guards.reads[container] == facts.READ_META:
+            return _Name(f"{text}.{_META_FIELDS[key]}")
         if prefix is not None and type(key) is str:
             return _Name(prefix + key, prefix if key in _LAYER_TABLES else None)
         if text.endswith(".__closure__"):
@@ -224,10 +226,9 @@ def _show_field(value: Any) -> str:
 
 
 def _fits(found: Any, expected: Any) -> bool:
-    """None stands for a size that may vary."""
     if type(found) is tuple and type(expected) is tuple:
         return len(found) == len(expected) and all(map(_fits, found, expected))
-    return expected is None or show(found) == show(expected)
+    return show(found) == show(expected)
 
 
 def _shortened(text: str) -> str:

@@ -4,11 +4,22 @@ from __future__ import annotations
 
 import contextlib
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from types import CodeType, FunctionType
 from typing import Any
 
-from sotd import _constants, _daemon, _history, _interruptions, _native, _plans, _portable, _resume
+from sotd import (
+    _blocks,
+    _constants,
+    _daemon,
+    _history,
+    _interruptions,
+    _native,
+    _plans,
+    _portable,
+    _resume,
+    _varying,
+)
 from sotd._describe import Describer
 from sotd._options import Options
 from sotd.v1 import facts_pb2, translation_pb2
@@ -27,6 +38,7 @@ class Variant(_native.Variant):
     graph: _native.Runner | None = None
     script: CodeType | None = None
     history = _history.History()
+    sizes: frozenset[int] = frozenset()  # Of its symbolic axes, in the call that it came for.
     interruption: _interruptions.Interruption | None = None
     frames: Sequence[tuple[CodeType, int]] = ()  # Where it is interrupted, outermost first.
 
@@ -37,13 +49,21 @@ def catch_all() -> Variant:
 
 
 def find(
-    entry: Any, roots: tuple[Any, ...], options: Options, held: list[Variant], function: str
+    entry: Any,
+    roots: tuple[Any, ...],
+    options: Options,
+    variants: Mapping[Any, Sequence[Variant]],
+    function: str,
 ) -> Variant | None:
     """None if the daemon cannot help now. `entry` is as the native dispatcher gives it."""
     if "paddle" in sys.modules:
         _plans.target()  # Loads the shim, which makes guards on tensors quick.
     backend = options.backend_now()
-    with contextlib.closing(_Call(roots)) as call:
+    held = variants[entry]
+    with _contained():
+        everything = [variant for known in variants.values() for variant in known]
+        varying = _varying.expected(entry, roots, options.input_spec, everything)
+    with contextlib.closing(_Call(roots, varying)) as call:
         served = _daemon.translate(
             _entry_message(entry, roots),
             backend="replay" if backend == "paddle" else backend,
@@ -53,7 +73,7 @@ def find(
         )
         if served is None:
             return None
-        variant = call.install(served, options if backend == "paddle" else None)
+        variant = call.install(served, options)
         if call.values is not None:
             _history.note(variant, served, entry, roots, call.values, held, function)
         return variant
@@ -70,6 +90,7 @@ def _contained() -> Iterator[None]:
 @_contained()
 def _entry_message(entry: Any, roots: tuple[Any, ...]) -> translation_pb2.Entry:
     message = translation_pb2.Entry(structure_digest=_portable.structure_digest(roots))
+    message.interpreted_code.extend(_portable.interpreted_code())
     count, *keywords = entry if isinstance(entry, tuple) else (entry,)
     if isinstance(count, bytes):
         message.continuation.points.extend(entry)
@@ -83,9 +104,9 @@ def _entry_message(entry: Any, roots: tuple[Any, ...]) -> translation_pb2.Entry:
 class _Call:
     """Until `close` it holds the user's objects, which must not outlive their call."""
 
-    def __init__(self, roots: tuple[Any, ...]) -> None:
+    def __init__(self, roots: tuple[Any, ...], varying: _varying.Axes) -> None:
         self._roots = roots
-        self._describer = Describer(roots, {})
+        self._describer = Describer(roots, varying)
         self._tested: translation_pb2.Variant | None = None
 
     def close(self) -> None:
@@ -111,26 +132,28 @@ class _Call:
             self._tested = variant
 
     @_contained()
-    def install(self, served: _daemon.Served, for_paddle: Options | None) -> Variant:
+    def install(self, served: _daemon.Served, options: Options) -> Variant:
         """Another thread may have changed what the guards read. It then waits for a later call."""
         message = served.variant
         self._test(message)
         script = None
         if message.HasField("code"):
-            script = FunctionType(_constants.build_code(message.code, _SCRIPT_ORIGIN), {})
+            code = _constants.build_code(message.code, _SCRIPT_ORIGIN)
+            script = FunctionType(_blocks.bind_options(code, options), {})
         _resume.receive(message.resume_code)
         inputs = message.graph_inputs
         graph: _native.Runner | None = served.graph
-        if for_paddle is not None and served.graph is not None:
+        if options.backend_now() == "paddle" and served.graph is not None:
             from sotd import _static
 
-            graph = _static.graph_for(message.graph_digest, served.graph, for_paddle)
+            graph = _static.graph_for(message.graph_digest, served.graph, options)
         variant = Variant(self._guards, graph, inputs, script, message.code_inputs)
         variant.digest, variant.message, variant.guards = served.digest, message, self._guards
         variant.graph, variant.script = graph, script.__code__ if script else None
         if message.HasField("interruption") and self.values is not None:
+            variant.sizes = _varying.sizes_of(message, self.values)
             variant.frames = _interruptions.frames_of(message, self.values)
-            if not variant.frames and (code := _portable.code_of(self._roots[0])):
-                variant.frames = [(code, code.co_firstlineno)]
+            if not variant.frames and (callee := _portable.code_of(self._roots[0])):
+                variant.frames = [(callee, callee.co_firstlineno)]
             variant.interruption = _interruptions.locate(message, variant.frames)
         return variant

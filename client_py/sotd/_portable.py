@@ -71,6 +71,15 @@ def digest_of_callee(callee: Any) -> bytes:
     return hashlib.sha256(type(callee).__qualname__.encode()).digest()
 
 
+def interpreted_code() -> list[bytes]:
+    """The digests of what `paddle.jit.marker.force_dynamic` has marked."""
+    marks = sys.modules.get("paddle.jit.sot.utils.paddle_api_config")
+    if marks is None:
+        return []
+    forwards = (layer.forward for layer in marks.break_graph_layer_classes)
+    return sorted(map(digest_of_callee, (*marks.break_graph_functions, *forwards)))
+
+
 def structure_digest(roots: tuple[Any, ...]) -> bytes:
     """Sorts calls into groups that can share variants. Guards, not this, decide what is right."""
     return hashlib.sha256(repr(list(_structure(roots))).encode()).digest()
@@ -84,7 +93,9 @@ def _structure(roots: tuple[Any, ...]) -> Iterator[Any]:
         if type(value) is MethodType:
             value = value.__self__
         yield type.__getattribute__(type(value), "__qualname__")
-        if is_tensor(value):
+        if type(value) is FunctionType:
+            yield digest_of_callee(value)
+        elif is_tensor(value):
             dtype, shape = (_names.resolve(f"Tensor.{f}").__get__(value) for f in _META_FIELDS[:2])
             yield _names.name_of(dtype), len(shape)
         elif (layer := _layer_members(value)) and id(value) not in seen:

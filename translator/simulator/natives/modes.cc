@@ -13,8 +13,8 @@ namespace sotd::simulator {
 namespace {
 
 // In the order of their values.
-constexpr auto kAmpLevels =
-    std::to_array<std::string_view>({"AmpLevel.O0", "AmpLevel.O1", "AmpLevel.O2", "AmpLevel.OD"});
+constexpr auto kAmpLevels = std::to_array<std::string_view>(
+    {"AmpLevel.O0", "AmpLevel.O1", "AmpLevel.O2", "AmpLevel.O3", "AmpLevel.OD"});
 
 bool FlagOf(Machine& m, Value flag) {
   if (m.TypeNameOf(flag) != "bool") Refuse(Reason::kNativeCall, "a mode that is no bool");

@@ -198,8 +198,9 @@ Value Length(Machine& m, Value value) {
 int64_t IndexOf(Machine& m, Value value) {
   if (m.As<Tensor>(value) != nullptr && !m.tensors().IsKnown(value))
     Refuse(Reason::kTensorData, "a tensor as an index");
-  return IntOf(
-      m, m.ConstantOf(value) != nullptr ? value : Present(CallSpecial(m, value, "__index__")));
+  const Value index = m.ConstantOf(value) != nullptr ? value : CallSpecial(m, value, "__index__");
+  if (index == nullptr) Raise(m, "TypeError");
+  return IntOf(m, index);
 }
 
 Value GetItem(Machine& m, Value container, Value key, Tail tail) {

@@ -1,0 +1,156 @@
+"""PyLayer, recompute, mixed precision, and the standard library around a model."""
+
+import functools
+import logging
+
+import paddle
+import pytest
+from paddle import nn
+from paddle.distributed.fleet.utils import recompute
+
+import sotd
+
+
+class Recomputed(nn.Layer):
+    def __init__(self, wrap, **options):
+        super().__init__()
+        self.blocks = nn.LayerList(nn.Sequential(nn.Linear(4, 4), nn.Dropout()) for _ in range(3))
+        self.wrap, self.options = wrap, options
+
+    def forward(self, x):
+        for block in self.blocks:
+            x = recompute(self.wrap(block), x * 2, **self.options)
+        return x.sum()
+
+
+def in_a_closure(block):
+    return lambda *inputs: block(*inputs)
+
+
+@pytest.mark.parametrize("wrap", [lambda block: block, in_a_closure])
+@pytest.mark.parametrize("use_reentrant", [True, False])
+def test_a_recomputed_block_is_captured_in_both_of_its_runs(wrap, use_reentrant):
+    model = Recomputed(wrap, use_reentrant=use_reentrant)
+    captured = sotd.to_static(model.forward)
+    x = paddle.randn([2, 4])
+    x.stop_gradient = False
+
+    def step(forward):
+        paddle.seed(0)
+        model.clear_gradients(set_to_zero=False)
+        loss = forward(x)
+        before = sotd.stats().captured_ops
+        loss.backward()
+        gradients = [weight.grad.tolist() for weight in model.parameters()]
+        return (loss.item(), gradients), sotd.stats().captured_ops - before
+
+    want, _ = step(model.forward)
+    for _ in range(2):
+        got, captured_in_backward = step(captured)
+        assert got == want
+        assert captured_in_backward >= 6
+    assert [each.code for each in captured.interruptions] == ["recompute"]
+
+
+class Halving(paddle.autograd.PyLayer):
+    @staticmethod
+    def forward(ctx, x):
+        return x + 1
+
+    @staticmethod
+    def backward(ctx, gradient):
+        return gradient / 2
+
+
+def test_a_py_layer_costs_one_break():
+    captured = sotd.to_static(lambda x: Halving.apply(x * 4) * 3)
+    x = paddle.to_tensor(1.0, stop_gradient=False)
+    assert paddle.grad(captured(x), x)[0].item() == 6
+    assert [each.code for each in captured.interruptions] == ["py-layer"]
+    assert sotd.stats().graphs == 2
+
+
+def test_mixed_precision_is_in_force_at_a_break_and_undone_after_an_error():
+    tracer = paddle.base.framework._dygraph_tracer()
+    table = nn.Embedding(3, 2)
+
+    def f(ids):
+        with paddle.amp.auto_cast(False, custom_white_list={"tanh"}):
+            rows = table(ids)
+            sotd.psdb.breakgraph()
+            return rows * 2, "tanh" in tracer._get_amp_op_list()[0]
+
+    captured = sotd.to_static(f)
+    assert captured(paddle.to_tensor([1]))[1]
+    assert tracer._get_amp_op_list() == (set(), set())
+    with pytest.raises(ValueError, match="embedding"):
+        captured(paddle.to_tensor([7]))
+    assert tracer._get_amp_op_list() == (set(), set())
+    assert [each.code for each in captured.interruptions] == ["requested-break"]
+
+
+@pytest.mark.parametrize("name", ["O0", "O1", "O2", "O3", "OD"])
+def test_a_level_of_mixed_precision_is_set_and_read(name):
+    tracer = paddle.base.framework._dygraph_tracer()
+    level = getattr(paddle.base.core.AmpLevel, name)
+
+    def exchange(new):
+        old, tracer._amp_level = tracer._amp_level, new
+        return old
+
+    captured = sotd.to_static(exchange, allow_breaks=False)
+    plain = captured(level)
+    try:
+        assert tracer._amp_level == level
+    finally:
+        assert captured(plain) == level
+
+
+def test_logging_keeps_its_place_and_follows_the_level(caplog):
+    logger = logging.getLogger("a model")
+
+    def f(x):
+        logger.debug("rows: %d", x.shape[0])
+        return x + 1
+
+    captured = sotd.to_static(f, allow_breaks=False)
+    captured(paddle.ones([2]))
+    with caplog.at_level(logging.DEBUG, logger.name):
+        for each in f, captured:
+            each(paddle.ones([2]))
+    want, got = ((r.getMessage(), r.pathname, r.lineno, r.funcName) for r in caplog.records)
+    assert got == want
+
+
+@pytest.mark.parametrize("options", [{}, {"maxsize": None}, {"typed": True}])
+def test_an_lru_cache_is_filled_by_the_interpreter_and_read_by_guards(options):
+    calls = []
+
+    @functools.lru_cache(**options)
+    def settings(name, scale=1):
+        calls.append(name)
+        return {"scale": scale * len(calls)}
+
+    captured = sotd.to_static(
+        lambda x: x * settings("a")["scale"] * settings("b", scale=2)["scale"]
+    )
+    assert [captured(paddle.ones([])).item() for _ in range(3)] == [4, 4, 4]
+    assert calls == ["a", "b"]
+    assert {each.code for each in captured.interruptions} == {"cold-cache"}
+    assert next(iter(captured.variants.values()))[0].interruption is None
+    settings.cache_clear()
+    assert captured(paddle.ones([])).item() == 24
+
+
+def test_force_dynamic_keeps_a_function_out_of_graphs(monkeypatch):
+    def helper(x):
+        return x + 1, sotd.psdb.in_sot()
+
+    from paddle.jit.sot.utils import paddle_api_config
+
+    monkeypatch.setattr(paddle_api_config, "break_graph_functions", set())
+    f = sotd.to_static(lambda x: helper(x * 2))
+    assert f(paddle.ones([]))[1]
+    paddle.jit.marker.force_dynamic(helper)
+    sotd.reset()
+    assert not f(paddle.ones([]))[1]
