@@ -1,3 +1,5 @@
+"""Faults. tests/docs runs `sotd doctor` on a sound machine."""
+
 import re
 import socket
 
@@ -16,15 +18,6 @@ def faults_in(report):
     found = re.findall(r"^FAULT +(\w+) +(.+)\n +(\S.+)$", report, re.MULTILINE)
     assert len(found) == report.count("FAULT")
     return {topic: f"{text} {remedy}" for topic, text, remedy in found}
-
-
-def test_a_sound_machine(session_home):
-    report = session_home.sotd("doctor").stdout
-    topics = re.findall(r"^ok +(\w+)", report, re.MULTILINE)
-    assert topics == [
-        *("versions", "socket", "daemon", "store", "compiler", "paddle", "kernels", "capture")
-    ]
-    assert "4 compiled ops" in report
 
 
 @pytest.mark.parametrize(
