@@ -29,7 +29,9 @@ class _Block:
 
         known = _captured.setdefault(_portable.code_of(block) or type(block), {})
         if options not in known:
-            known[options] = StaticFunction(_call, options)
+            known[options] = captured = StaticFunction(_call, options)
+            code = _portable.code_of(block)
+            captured.__qualname__ = f"recomputed {code.co_name if code else type(block).__name__}"
         self._block, self._dispatcher = block, known[options]
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:

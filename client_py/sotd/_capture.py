@@ -26,6 +26,8 @@ _live: weakref.WeakValueDictionary[int, StaticFunction] = weakref.WeakValueDicti
 class StaticFunction(_native.Dispatcher):
     """Calls `function` through graphs that the daemon has made of it."""
 
+    __qualname__: str
+
     def __init__(self, function: Callable[..., Any], options: Options) -> None:
         functools.update_wrapper(self, function, updated=())
         self._options = options

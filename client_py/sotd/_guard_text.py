@@ -26,7 +26,7 @@ _PATTERNS = {
     facts.READ_SUBTYPE: "issubclass({})",
     facts.READ_DISTINCT: "distinct({})",
 }
-_MODES = {"paddle_modes()[0]": "paddle.is_grad_enabled()"}
+_MODES = {"paddle_modes()[0]": "paddle.is_grad_enabled()", "paddle_modes()[2]": "auto_cast"}
 _OPERATORS = {
     **{"add": "+", "sub": "-", "mul": "*", "truediv": "/", "floordiv": "//", "mod": "%"},
     **{"pow": "**", "eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="},

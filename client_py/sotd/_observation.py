@@ -165,7 +165,7 @@ class _Watcher:
 
 
 def _is_installed(code: CodeType) -> bool:
-    return _runtime.is_library_code(code) or "-packages" in code.co_filename
+    return bool(_runtime.library_file(code)) or "-packages" in code.co_filename
 
 
 def note_fallback(function: StaticFunction, variant: Variant | None) -> None:

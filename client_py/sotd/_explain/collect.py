@@ -155,7 +155,7 @@ def _sources(codes: Iterable[CodeType]) -> list[report.Source]:
     found: dict[tuple[str, int], list[str]] = {}
     for code in codes:
         with contextlib.suppress(Exception):  # The file may have changed in any way.
-            if not _runtime.is_library_code(code):
+            if not _runtime.library_file(code):
                 lines, first = inspect.getsourcelines(code)
                 found[code.co_filename, max(first, 1)] = [line.rstrip("\n") for line in lines]
     sources: list[report.Source] = []
