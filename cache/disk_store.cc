@@ -93,10 +93,10 @@ absl::StatusOr<std::optional<Record>> DiskStore::Find(const Key& key) {
   return record;
 }
 
-absl::StatusOr<int> DiskStore::Put(const Key& key, std::string_view value) {
+absl::StatusOr<std::vector<std::string>> DiskStore::Put(const Key& key, std::string_view value) {
   const std::string checksum = Checksum(key, value);
   const int64_t size = std::ssize(value);
-  int evicted = 0;
+  std::vector<std::string> evicted;
   RETURN_IF_ERROR(database_->Transact([&]() -> absl::Status {
     ASSIGN_OR_RETURN(
         const int64_t old,
@@ -132,8 +132,9 @@ absl::Status DiskStore::Remove(int64_t row) {
   return database_->Transact([&] { return Erase(row); });
 }
 
-absl::Status DiskStore::Clear() {
+absl::Status DiskStore::Clear(const std::optional<std::string>& owner) {
   RETURN_IF_ERROR(database_->Transact([&]() -> absl::Status {
+    if (owner.has_value()) return EraseShelvesOf(*owner);
     RETURN_IF_ERROR(database_->Run("DELETE FROM entries"));
     RETURN_IF_ERROR(database_->Run("DELETE FROM contents"));
     return database_->Run("DELETE FROM totals");
@@ -192,15 +193,32 @@ absl::Status DiskStore::Erase(int64_t row) {
   return database_->Run("DELETE FROM entries WHERE row = ?", {row});
 }
 
-absl::StatusOr<int> DiskStore::Evict() {
+absl::Status DiskStore::EraseShelvesOf(const std::string& owner) {
+  ASSIGN_OR_RETURN(const UsageByShelf shelves, Measure());
+  for (const auto& [shelf, usage] : shelves) {
+    if (!IsOwnedBy(shelf, owner)) continue;
+    for (const char* statement :
+         {"DELETE FROM contents WHERE row IN (SELECT row FROM entries WHERE shelf = ?)",
+          "DELETE FROM entries WHERE shelf = ?", "DELETE FROM totals WHERE shelf = ?"}) {
+      RETURN_IF_ERROR(database_->Run(statement, {shelf}));
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::vector<std::string>> DiskStore::Evict() {
   ASSIGN_OR_RETURN(const int64_t page_size, database_->Int("PRAGMA page_size"));
   int64_t last = 0;
-  for (int evicted = 0;; ++evicted) {
+  for (std::vector<std::string> evicted;;) {
     ASSIGN_OR_RETURN(const int64_t pages, database_->Int("PRAGMA page_count"));
     ASSIGN_OR_RETURN(const int64_t free_pages, database_->Int("PRAGMA freelist_count"));
     if (static_cast<uint64_t>((pages - free_pages) * page_size) <= capacity_) return evicted;
-    ASSIGN_OR_RETURN(const int64_t oldest,
-                     database_->Int("SELECT row FROM entries ORDER BY used LIMIT 1"));
+    int64_t oldest = 0;
+    RETURN_IF_ERROR(database_->Run("SELECT row, shelf FROM entries ORDER BY used LIMIT 1", {},
+                                   [&](const Database::Row& row) {
+                                     oldest = row.Int(0);
+                                     evicted.push_back(row.Blob(1));
+                                   }));
     if (oldest == 0) return evicted;
     if (oldest == last) return absl::DataLossError("the index names an entry that is not there");
     RETURN_IF_ERROR(Erase(oldest));

@@ -27,12 +27,12 @@ class DiskStore {
 
   // The value is not checked against its checksum.
   absl::StatusOr<std::optional<Record>> Find(const Key& key);
-  // Evicts the least recently used entries until the file fits its capacity. Returns how many.
-  absl::StatusOr<int> Put(const Key& key, std::string_view value);
+  // Evicts the least recently used entries until the file fits its capacity. Returns their shelves.
+  absl::StatusOr<std::vector<std::string>> Put(const Key& key, std::string_view value);
   // Marks entries as used, in this order.
   absl::Status Touch(const std::vector<Key>& keys);
   absl::Status Remove(int64_t row);
-  absl::Status Clear();
+  absl::Status Clear(const std::optional<std::string>& owner);
 
   // A few entries that follow `row`. None at the end.
   absl::StatusOr<std::vector<Record>> After(int64_t row, bool with_values);
@@ -46,7 +46,8 @@ class DiskStore {
 
   absl::Status Prepare();
   absl::Status Erase(int64_t row);
-  absl::StatusOr<int> Evict();
+  absl::Status EraseShelvesOf(const std::string& owner);
+  absl::StatusOr<std::vector<std::string>> Evict();
   absl::Status ReadValue(Record& record);
   int64_t Tick();
 

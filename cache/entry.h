@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -15,6 +16,12 @@ struct Key {
 
   friend auto operator<=>(const Key&, const Key&) = default;
 };
+
+// A shelf may have an owner, whose name comes before a slash. The others' owner is empty.
+std::string ShelfOf(const std::string& owner, const std::string& name);
+std::string OwnerOf(const std::string& shelf);
+// Nullopt stands for every owner.
+bool IsOwnedBy(const std::string& shelf, const std::optional<std::string>& owner);
 
 // Shared, so that a hit copies nothing. Null is a miss.
 using Bytes = std::shared_ptr<const std::string>;
@@ -32,6 +39,7 @@ struct Record {
 struct Usage {
   uint64_t entries = 0;
   uint64_t bytes = 0;
+  uint64_t evictions = 0;  // Since the store was opened.
 };
 
 using UsageByShelf = std::map<std::string, Usage>;

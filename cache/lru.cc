@@ -31,11 +31,11 @@ void Lru::Put(const Key& key, Bytes value) {
   while (cost_ > capacity_) Erase(std::prev(items_.end()));
 }
 
-void Lru::Clear() {
+void Lru::Clear(const std::optional<std::string>& owner) {
   const std::lock_guard lock(mutex_);
-  index_.clear();
-  items_.clear();
-  cost_ = 0;
+  for (auto next = items_.begin(); next != items_.end();) {
+    if (const auto item = next++; IsOwnedBy(item->key.shelf, owner)) Erase(item);
+  }
 }
 
 std::vector<Key> Lru::TakeFound() {

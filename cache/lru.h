@@ -17,7 +17,7 @@ class Lru {
 
   Bytes Find(const Key& key);
   void Put(const Key& key, Bytes value);
-  void Clear();
+  void Clear(const std::optional<std::string>& owner);
 
   // The keys that were found since the last call and are still here, least recent first.
   std::vector<Key> TakeFound();

@@ -38,15 +38,20 @@ Bytes Store::Put(const Key& key, std::string value) {
   Flush();
   const std::lock_guard lock(disk_mutex_);
   memory_.Put(key, bytes);
-  absl::StatusOr<int> evicted = disk_->Put(key, *bytes);
-  if (absl::IsDataLoss(Recover(evicted.status()))) evicted = disk_->Put(key, *bytes);
+  absl::StatusOr<std::vector<std::string>> evicted = disk_->Put(key, *bytes);
+  // A full disk is logged once, as the store's problem.
+  if (absl::IsDataLoss(evicted.status())) {
+    Recover(evicted.status()).IgnoreError();
+    evicted = disk_->Put(key, *bytes);
+  }
   if (has_file_) {
     SetProblem(evicted.ok() ? ""
                             : absl::StrCat("cannot write to ", options_.file->string(), ": ",
                                            evicted.status().message()));
   }
-  const std::lock_guard health_lock(health_mutex_);
-  health_.evictions += evicted.value_or(0);
+  if (evicted.ok()) {
+    for (const std::string& shelf : *evicted) ++evictions_[shelf];
+  }
   return bytes;
 }
 
@@ -85,17 +90,19 @@ absl::StatusOr<Store::Verdict> Store::Verify() {
   return verdict;
 }
 
-absl::Status Store::Clear() {
+absl::Status Store::Clear(const std::optional<std::string>& owner) {
   const std::lock_guard lock(disk_mutex_);
-  memory_.Clear();
-  const absl::Status status = Recover(disk_->Clear());
+  memory_.Clear(owner);
+  const absl::Status status = Recover(disk_->Clear(owner));
   return absl::IsDataLoss(status) ? absl::OkStatus() : status;  // The new file is empty.
 }
 
 UsageByShelf Store::Measure() {
   const std::lock_guard lock(disk_mutex_);
-  absl::StatusOr<UsageByShelf> usage = disk_->Measure();
-  return Recover(usage.status()).ok() ? *std::move(usage) : UsageByShelf();
+  absl::StatusOr<UsageByShelf> measured = disk_->Measure();
+  UsageByShelf usage = Recover(measured.status()).ok() ? *std::move(measured) : UsageByShelf();
+  for (const auto& [shelf, count] : evictions_) usage[shelf].evictions = count;
+  return usage;
 }
 
 Store::Health Store::health() const {

@@ -3,8 +3,10 @@
 #include <cstdint>
 #include <filesystem>
 #include <functional>
+#include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 
 #include "absl/status/status.h"
@@ -28,8 +30,7 @@ class Store {
   };
 
   struct Health {
-    std::string problem;  // Why new entries do not reach the disk.
-    uint64_t evictions = 0;
+    std::string problem;   // Why new entries do not reach the disk.
     uint64_t damaged = 0;  // Entries that failed their checksum, and files that were set aside.
   };
 
@@ -53,7 +54,8 @@ class Store {
   absl::Status Scan(bool with_values, const std::function<absl::Status(Record&)>& visit);
   // Reads the whole file, and removes what is damaged.
   absl::StatusOr<Verdict> Verify();
-  absl::Status Clear();
+  // Removes the entries of one owner, or of all.
+  absl::Status Clear(const std::optional<std::string>& owner = std::nullopt);
 
   UsageByShelf Measure();
   Health health() const;
@@ -72,6 +74,7 @@ class Store {
   std::mutex disk_mutex_;  // Also held to put into `memory_`, so that the two agree.
   std::unique_ptr<DiskStore> disk_;
   bool has_file_ = false;
+  std::map<std::string, uint64_t> evictions_;  // By shelf.
 
   mutable std::mutex health_mutex_;
   Health health_;

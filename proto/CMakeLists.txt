@@ -33,9 +33,16 @@ add_custom_command(
           "${CMAKE_CURRENT_SOURCE_DIR}/sotd/v1/service.proto"
   DEPENDS sotd/v1/service.proto
   VERBATIM)
-add_library(sotd_grpc STATIC "${stem}.pb.cc")
+set(health "${out}/grpc/health/v1/health")
+add_custom_command(
+  OUTPUT "${health}.pb.cc" "${health}.pb.h"
+  COMMAND "${PROTOC}" -I "${CMAKE_CURRENT_SOURCE_DIR}" "--cpp_out=${out}"
+          "${CMAKE_CURRENT_SOURCE_DIR}/grpc/health/v1/health.proto"
+  DEPENDS grpc/health/v1/health.proto
+  VERBATIM)
+add_library(sotd_grpc STATIC "${stem}.pb.cc" "${health}.pb.cc")
 target_link_libraries(sotd_grpc PUBLIC sotd_proto PkgConfig::grpc)
 
 # One target owns the rules above, so that a lint can run them without compiling anything.
-add_custom_target(sotd_generated DEPENDS ${sources} "${stem}.pb.cc")
+add_custom_target(sotd_generated DEPENDS ${sources} "${stem}.pb.cc" "${health}.pb.cc")
 add_dependencies(sotd_proto sotd_generated)

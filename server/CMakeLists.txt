@@ -1,9 +1,10 @@
 sotd_library(sotd_server USES sotd_cache sotd_grpc sotd_bytecode sotd_codegen sotd_compiler
-             absl::synchronization absl::time)
+             ${GRPC_REFLECTION} PkgConfig::prometheus absl::flags_parse absl::synchronization
+             absl::time)
 target_compile_definitions(sotd_server PRIVATE SOTD_VERSION="${PROJECT_VERSION}")
 
 add_executable(sotd-server main.cc)
-target_link_libraries(sotd-server PRIVATE sotd_server absl::flags absl::flags_parse
+target_link_libraries(sotd-server PRIVATE sotd_server absl::flags
                       absl::failure_signal_handler absl::symbolize)
 # The id covers all the code that is linked in. It is part of every cache key.
 target_link_options(sotd-server PRIVATE LINKER:--build-id=sha1)

@@ -1,25 +1,20 @@
 #include "server/catalog.h"
 
-#include <algorithm>
 #include <utility>
 
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "base/status_macros.h"
-#include "server/limits.h"
+#include "server/library.h"
+#include "server/logging.h"
+#include "server/shelves.h"
 #include "sotd/v1/sir.pb.h"
-#include "sotd/v1/stored.pb.h"
 #include "translator/bytecode/dialect.h"
 #include "translator/compiler/replay_plan.h"
 
 namespace sotd::server {
 namespace {
-
-constexpr const char* kFrames = "frame";
-constexpr const char* kVariants = "variant";
-constexpr const char* kResumeCode = "resume";
-constexpr const char* kGraphs = "graph";
-constexpr const char* kReplayPlans = "replay";
-constexpr const char* kNativePlans = "native";
 
 // Most calls take the first variant of an offer, so a few are enough for one round trip.
 constexpr int kOfferedVariants = 4;
@@ -28,71 +23,24 @@ constexpr size_t kOfferedBytes = 4 << 20;
 const char* NameOf(Memory::Shelf shelf) {
   switch (shelf) {
     case Memory::Shelf::kCode:
-      return "code";
+      return shelves::kCode;
     case Memory::Shelf::kResume:
-      return kResumeCode;
+      return shelves::kResumeCode;
     case Memory::Shelf::kInference:
-      return "inference";
+      return shelves::kInferences;
   }
   return "";
 }
 
-v1::VariantList ParseList(const cache::Bytes& bytes) {
-  v1::VariantList list;
-  if (bytes != nullptr && !list.ParseFromString(*bytes)) list.Clear();
-  return list;
-}
-
-void ExtendList(Library& library, const Digest& frame, const v1::VariantList& added) {
-  const std::lock_guard lock(library.variant_lists);
-  v1::VariantList list = ParseList(library.store.Find({kFrames, frame}));
-  auto& items = *list.mutable_items();
-  for (const v1::VariantList::Item& item : added.items()) {
-    const auto is_same = [&](const auto& other) { return other.digest() == item.digest(); };
-    items.erase(std::remove_if(items.begin(), items.end(), is_same), items.end());
-    if (items.size() >= kMaxVariants) items.erase(items.begin());
-    *items.Add() = item;
-  }
-  library.store.Put({kFrames, frame}, CanonicalBytes(list));
+absl::StatusOr<sir::Graph> ParseGraph(const std::string& bytes) {
+  v1::Graph proto;
+  if (!proto.ParseFromString(bytes)) return absl::DataLossError("a damaged graph");
+  return sir::Graph::FromProto(proto);
 }
 
 }  // namespace
 
-void Library::Import(const cache::Key& key, std::string value) {
-  if (key.shelf == kFrames) {
-    ExtendList(*this, key.id, ParseList(std::make_shared<const std::string>(std::move(value))));
-  } else {
-    store.Put(key, std::move(value));
-  }
-}
-
-void Library::Describe(v1::StatsReply& stats) {
-  cache::UsageByShelf usage = store.Measure();
-  // A cache's entries are those of its first shelf.
-  const auto describe = [&](const char* name, const Counters::Cache& counts,
-                            std::initializer_list<const char*> shelves) {
-    v1::StatsReply::Cache& cache = (*stats.mutable_caches())[name];
-    cache.set_hits(counts.hits);
-    cache.set_misses(counts.misses);
-    cache.set_entries(usage[*shelves.begin()].entries);
-    for (const char* shelf : shelves) cache.set_bytes(cache.bytes() + usage[shelf].bytes);
-  };
-  describe("frame", counters.frame, {kFrames, kVariants});
-  describe("resume", counters.resume, {kResumeCode});
-  describe("sir", counters.sir, {kGraphs, kReplayPlans, kNativePlans});
-
-  const cache::Store::Health health = store.health();
-  stats.set_build(build);
-  stats.set_store_problem(health.problem);
-  stats.set_evictions(health.evictions);
-  stats.set_damaged_entries(health.damaged);
-  stats.set_translations(counters.translations);
-  stats.set_compilations(counters.compilations);
-  stats.set_failed_compilations(counters.failed_compilations);
-  stats.set_refusals(counters.refusals);
-}
-
-absl::StatusOr<Catalog> Catalog::For(const v1::Client& client, Library& library) {
+absl::StatusOr<Catalog> Catalog::For(const v1::Client& client, Tenant& tenant) {
   if (client.protocol() == v1::PROTOCOL_UNKNOWN) {
     return absl::InvalidArgumentError("the request names no protocol");
   }
@@ -107,56 +55,64 @@ absl::StatusOr<Catalog> Catalog::For(const v1::Client& client, Library& library)
     return absl::InvalidArgumentError("the request names an unknown back end or target");
   }
   RETURN_IF_ERROR(bytecode::FindDialect(client.environment().python_magic()).status());
-  return Catalog(client, library);
+  return Catalog(client, tenant);
 }
 
-Catalog::Catalog(const v1::Client& client, Library& library)
+Catalog::Catalog(const v1::Client& client, Tenant& tenant)
     : client_(client),
-      library_(&library),
-      scope_(DigestOf(DigestOf(library.build) + CanonicalBytes(client.environment()))) {}
+      tenant_(&tenant),
+      scope_(DigestOf(DigestOf(tenant.library().build()) + DigestOf(client.build()) +
+                      CanonicalBytes(client.environment()))) {}
 
 std::optional<std::string> Catalog::Find(Shelf shelf, const std::string& key) {
-  const cache::Bytes bytes = library_->store.Find(KeyOf(NameOf(shelf), key));
-  if (shelf == Shelf::kResume) library_->counters.resume.Count(bytes != nullptr);
+  const cache::Bytes bytes = tenant_->Find(KeyOf(NameOf(shelf), key));
+  if (shelf == Shelf::kResume) {
+    Counters::Cache& resume = tenant_->counters().resume;
+    if (bytes == nullptr) resume.misses.Add(Counters::kAbsent);
+    resume.hits += bytes == nullptr ? 0 : 1;
+  }
   return bytes == nullptr ? std::nullopt : std::optional(*bytes);
 }
 
 void Catalog::Put(Shelf shelf, const std::string& key, std::string bytes) {
-  library_->store.Put(KeyOf(NameOf(shelf), key), std::move(bytes));
+  tenant_->Put(KeyOf(NameOf(shelf), key), std::move(bytes));
 }
 
 Digest Catalog::FrameId(const v1::Entry& entry) const {
-  return KeyOf(kFrames, CanonicalBytes(entry)).id;
+  return KeyOf(shelves::kFrames, CanonicalBytes(entry)).id;
 }
 
-v1::TranslateReply::Offer Catalog::Offer(const Digest& frame, const std::set<Digest>& seen) {
-  cache::Store& store = library_->store;
-  const v1::VariantList list = ParseList(store.Find({kFrames, frame}));
-  v1::TranslateReply::Offer offer;
+Catalog::Choice Catalog::Choose(const Digest& frame, const std::set<Digest>& seen) {
+  const v1::VariantList list = tenant_->FindList(frame);
+  Choice choice{.miss_cause = list.items().empty() ? Counters::kAbsent : Counters::kGuards};
+  v1::TranslateReply::Offer& offer = choice.offer;
   for (auto item = list.items().rbegin(); item != list.items().rend(); ++item) {
     if (offer.bundles_size() == kOfferedVariants || offer.ByteSizeLong() > kOfferedBytes) break;
     if (seen.contains(item->digest())) continue;
-    const cache::Bytes variant = store.Find(KeyOf(kVariants, item->digest()));
+    choice.miss_cause = Counters::kEvicted;
+    const cache::Bytes variant = tenant_->Find(KeyOf(shelves::kVariants, item->digest()));
     if (variant == nullptr) continue;
     v1::Bundle bundle;
-    if (const Digest& graph = item->graph_digest(); !graph.empty()) {
-      const cache::Bytes plan = store.Find(KeyOf(kReplayPlans, graph));
-      if (plan == nullptr || store.Find(KeyOf(kGraphs, graph)) == nullptr) continue;
+    if (const Digest& digest = item->graph_digest(); !digest.empty()) {
+      const cache::Bytes plan = tenant_->Find(KeyOf(shelves::kReplayPlans, digest));
+      const cache::Bytes graph = tenant_->Find(KeyOf(shelves::kGraphs, digest));
+      if (plan == nullptr || graph == nullptr) continue;
       bundle.set_replay_plan(*plan);
-      AddNativePlan(graph, bundle);
+      AddNativePlan(digest, *graph, bundle);
     }
     bundle.set_digest(item->digest());
     bundle.set_variant(*variant);
     *offer.add_bundles() = std::move(bundle);
+    choice.items.push_back(*item);
   }
-  return offer;
+  return choice;
 }
 
 std::vector<v1::Variant> Catalog::Variants(const Digest& frame) {
-  const v1::VariantList list = ParseList(library_->store.Find({kFrames, frame}));
+  const v1::VariantList list = tenant_->FindList(frame);
   std::vector<v1::Variant> variants;
   for (const v1::VariantList::Item& item : list.items()) {
-    const cache::Bytes bytes = library_->store.Find(KeyOf(kVariants, item.digest()));
+    const cache::Bytes bytes = tenant_->Find(KeyOf(shelves::kVariants, item.digest()));
     if (v1::Variant variant; bytes != nullptr && variant.ParseFromString(*bytes)) {
       variants.push_back(std::move(variant));
     }
@@ -165,68 +121,116 @@ std::vector<v1::Variant> Catalog::Variants(const Digest& frame) {
 }
 
 v1::Bundle Catalog::Add(const Digest& frame, const Translation& translation) {
-  cache::Store& store = library_->store;
-  const Digest& graph = translation.variant.graph_digest();
+  const Digest& digest = translation.variant.graph_digest();
   v1::Bundle bundle;
   bundle.set_variant(CanonicalBytes(translation.variant));
   bundle.set_digest(DigestOf(bundle.variant()));
+  bool was_known = false;
   if (translation.graph.has_value()) {
-    cache::Bytes plan = store.Find(KeyOf(kReplayPlans, graph));
-    const bool is_known = plan != nullptr && store.Find(KeyOf(kGraphs, graph)) != nullptr;
-    if (!is_known) {
-      v1::Graph proto;
-      translation.graph->ToProto(&proto);
-      store.Put(KeyOf(kGraphs, graph), CanonicalBytes(proto));
-      plan = store.Put(KeyOf(kReplayPlans, graph),
-                       CanonicalBytes(compiler::BuildReplayPlan(*translation.graph)));
+    cache::Bytes plan = tenant_->Find(KeyOf(shelves::kReplayPlans, digest));
+    cache::Bytes graph = tenant_->Find(KeyOf(shelves::kGraphs, digest));
+    was_known = plan != nullptr && graph != nullptr;
+    if (!was_known) {
+      graph = PutGraph(digest, *translation.graph);
+      plan = tenant_->Put(KeyOf(shelves::kReplayPlans, digest),
+                          CanonicalBytes(compiler::BuildReplayPlan(*translation.graph)));
     }
     bundle.set_replay_plan(*plan);
-    AddNativePlan(graph, bundle);
-    library_->counters.sir.Count(is_known && !bundle.compilable());
+    AddNativePlan(digest, *graph, bundle);
   }
-  store.Put(KeyOf(kVariants, bundle.digest()), bundle.variant());
+  tenant_->Put(KeyOf(shelves::kVariants, bundle.digest()), bundle.variant());
 
   // The list comes last, so that it never names what a crash kept from being written.
   v1::VariantList added;
   v1::VariantList::Item& item = *added.add_items();
   item.set_digest(bundle.digest());
-  item.set_graph_digest(graph);
-  ExtendList(*library_, frame, added);
+  item.set_graph_digest(digest);
+  item.set_break_reason(translation.variant.interruption().code());
+  item.set_break_detail(translation.variant.interruption().detail());
+  tenant_->ExtendList(frame, added);
+  CountServed(item, was_known, bundle.compilable());
   return bundle;
 }
 
 Digest Catalog::NativePlanId(const Digest& graph) const {
-  return KeyOf(kNativePlans, DigestOf(graph) + DigestOf(v1::Backend_Name(client_.backend())) +
-                                 CanonicalBytes(client_.target()))
+  return KeyOf(shelves::kNativePlans, DigestOf(graph) +
+                                          DigestOf(v1::Backend_Name(client_.backend())) +
+                                          CanonicalBytes(client_.target()))
       .id;
 }
 
 cache::Bytes Catalog::FindNativePlan(const Digest& graph) {
-  return library_->store.Find({kNativePlans, NativePlanId(graph)});
+  return tenant_->Find({shelves::kNativePlans, NativePlanId(graph)});
 }
 
-cache::Bytes Catalog::PutNativePlan(const Digest& graph, std::string plan) {
-  return library_->store.Put({kNativePlans, NativePlanId(graph)}, std::move(plan));
+cache::Bytes Catalog::PutNativePlan(const Digest& graph, std::string plan,
+                                    std::chrono::microseconds cost) {
+  // Apart from the plan, so that equal requests still give equal bytes.
+  tenant_->Put({shelves::kCompileTimes, NativePlanId(graph)}, std::to_string(cost.count()));
+  return tenant_->Put({shelves::kNativePlans, NativePlanId(graph)}, std::move(plan));
+}
+
+absl::StatusOr<cache::Bytes> Catalog::FindGraphBytes(const Digest& graph) {
+  if (cache::Bytes bytes = tenant_->Find(KeyOf(shelves::kGraphs, graph))) return bytes;
+  return absl::NotFoundError(absl::StrCat("tenant ", tenant_->name(), " has no such graph"));
 }
 
 absl::StatusOr<sir::Graph> Catalog::FindGraph(const Digest& graph) {
-  const cache::Bytes bytes = library_->store.Find(KeyOf(kGraphs, graph));
-  v1::Graph proto;
-  if (bytes == nullptr || !proto.ParseFromString(*bytes)) {
-    return absl::NotFoundError("the daemon no longer has the graph");
+  ASSIGN_OR_RETURN(const cache::Bytes bytes, FindGraphBytes(graph));
+  return ParseGraph(*bytes);
+}
+
+absl::Status Catalog::RestoreGraph(const Digest& graph, const std::string& bytes) {
+  const absl::StatusOr<sir::Graph> rebuilt = ParseGraph(bytes);
+  if (!rebuilt.ok()) return absl::InvalidArgumentError(rebuilt.status().message());
+  if (sir::DigestOf(*rebuilt) != graph) {
+    return absl::InvalidArgumentError("the graph does not have its digest");
   }
-  return sir::Graph::FromProto(proto);
+  PutGraph(graph, *rebuilt);
+  return absl::OkStatus();
+}
+
+void Catalog::CountServed(const v1::VariantList::Item& item, bool was_known, bool is_compilable) {
+  Counters& counters = tenant_->counters();
+  if (const std::string reason = Printable(item.break_reason(), 40); !reason.empty()) {
+    counters.break_reasons.Add(reason);
+    const std::string detail = Printable(item.break_detail(), 100);
+    counters.breaks.Add(detail.empty() ? reason : absl::StrCat(reason, ": ", detail));
+  }
+  if (item.graph_digest().empty()) return;
+  if (!was_known || is_compilable) {
+    counters.sir.misses.Add(was_known ? Counters::kUncompiled : Counters::kAbsent);
+    return;
+  }
+  ++counters.sir.hits;
+  if (client_.backend() != v1::BACKEND_REPLAY) CountSaving(item.graph_digest());
+}
+
+void Catalog::CountSaving(const Digest& graph) {
+  const cache::Bytes cost = tenant_->Find({shelves::kCompileTimes, NativePlanId(graph)});
+  if (uint64_t micros = 0; cost != nullptr && absl::SimpleAtoi(*cost, &micros)) {
+    tenant_->counters().saved_compile_micros += micros;
+  }
 }
 
 cache::Key Catalog::KeyOf(const char* shelf, const std::string& name) const {
   return {shelf, DigestOf(scope_ + name)};
 }
 
-void Catalog::AddNativePlan(const Digest& graph, v1::Bundle& bundle) {
+cache::Bytes Catalog::PutGraph(const Digest& digest, const sir::Graph& graph) {
+  v1::Graph proto;
+  graph.ToProto(&proto);
+  return tenant_->Put(KeyOf(shelves::kGraphs, digest), CanonicalBytes(proto));
+}
+
+void Catalog::AddNativePlan(const Digest& digest, const std::string& graph, v1::Bundle& bundle) {
   if (client_.backend() == v1::BACKEND_REPLAY) return;
-  const cache::Bytes plan = FindNativePlan(graph);
-  if (plan != nullptr) bundle.set_native_plan(*plan);
-  bundle.set_compilable(plan == nullptr);
+  if (const cache::Bytes plan = FindNativePlan(digest)) {
+    bundle.set_native_plan(*plan);
+  } else {
+    bundle.set_compilable(true);
+    bundle.set_graph(graph);
+  }
 }
 
 }  // namespace sotd::server

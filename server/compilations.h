@@ -14,23 +14,35 @@ namespace sotd::server {
 
 using CompilePeer = Peer<v1::CompileRequest, v1::CompileReply>;
 
-// Gives workers the native plans of stored graphs. Safe to call from many threads.
+// Gives workers the native plans of stored graphs, each compiled once for all replicas. Safe to
+// call from many threads.
 class Compilations {
  public:
-  Compilations(Library& library, Toolchain toolchain, JobQueue::Options queue)
-      : library_(library), toolchain_(std::move(toolchain)), queue_(queue) {}
+  Compilations(Toolchain toolchain, JobQueue::Options queue)
+      : toolchain_(std::move(toolchain)), queue_(queue) {}
 
-  absl::Status Serve(CompilePeer& peer);
+  absl::Status Serve(Tenant& tenant, CompilePeer& peer);
 
   const Toolchain& toolchain() const { return toolchain_; }
   JobQueue& queue() { return queue_; }
 
  private:
-  JobQueue::Result Compile(Catalog catalog, const Digest& digest, const std::stop_token& stop);
+  // What one request asks for. Its job may outlive the request.
+  struct Order {
+    Catalog catalog;
+    Digest graph;
+    std::string request_id;
+    JobQueue::Clock::time_point placed = JobQueue::Clock::now();
+    bool was_built = false;  // By the job of this very order.
+  };
+
+  JobQueue::Result Await(const std::shared_ptr<Order>& order, CompilePeer& peer);
+  JobQueue::Result Compile(Order& order, const std::stop_token& stop);
+  absl::StatusOr<std::unique_ptr<cache::Remote::Lease>> AwaitReplicas(
+      const Order& order, const std::stop_token& stop) const;
   absl::StatusOr<std::string> Build(const sir::Graph& graph, const v1::Client& client,
                                     const std::stop_token& stop) const;
 
-  Library& library_;
   const Toolchain toolchain_;
   JobQueue queue_;
 };

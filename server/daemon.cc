@@ -1,12 +1,8 @@
 #include "server/daemon.h"
 
 #include <fcntl.h>
-#include <grpcpp/security/server_credentials.h>
-#include <grpcpp/server.h>
-#include <grpcpp/server_builder.h>
+#include <grpcpp/health_check_service_interface.h>
 #include <malloc.h>
-#include <spdlog/sinks/rotating_file_sink.h>
-#include <spdlog/sinks/stdout_sinks.h>
 #include <spdlog/spdlog.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -18,13 +14,13 @@
 #include "absl/synchronization/mutex.h"
 #include "base/status_macros.h"
 #include "server/home.h"
-#include "server/limits.h"
-#include "server/service.h"
+#include "server/listeners.h"
+#include "server/logging.h"
+#include "server/text_file.h"
+#include "server/tls.h"
 
 namespace sotd::server {
 namespace {
-
-constexpr int kIdleThreads = 16;  // With fewer, gRPC starts a thread for most calls.
 
 sigset_t StopSignals() {
   sigset_t signals;
@@ -60,35 +56,23 @@ absl::Status Detach() {
   return absl::OkStatus();
 }
 
-// The log goes into the home, or else beside the socket. Returns its path.
-std::filesystem::path StartLogging(const Settings& settings) {
-  constexpr size_t kLogBytes = 8 << 20;
-  const auto logger = std::make_shared<spdlog::logger>("sotd");
-  if (!settings.detach)
-    logger->sinks().push_back(std::make_shared<spdlog::sinks::stderr_sink_mt>());
-  logger->set_level(spdlog::level::from_str(settings.log_level));
-  logger->flush_on(spdlog::level::trace);
-  logger->set_error_handler([](const std::string&) {});  // A full disk must not end a request.
-  spdlog::set_default_logger(logger);
-  for (const std::filesystem::path& folder : {settings.home, settings.socket.parent_path()}) {
-    std::filesystem::path path = folder / "daemon.log";
-    try {
-      logger->sinks().push_back(
-          std::make_shared<spdlog::sinks::rotating_file_sink_mt>(path, kLogBytes, 1));
-      return path;
-    } catch (const spdlog::spdlog_ex& error) {
-      spdlog::warn("{}", error.what());
-    }
-  }
-  return "/dev/null";
+// Tenants are known from the start, so that their metrics are seen to rise from zero.
+absl::Status ReloadAccess(Access& access, Library& library) {
+  RETURN_IF_ERROR(access.Reload());
+  for (const std::string& name : access.Tenants()) library.TenantNamed(name).IgnoreError();
+  return absl::OkStatus();
 }
 
-const char* AwaitEnd(const Settings& settings, Service& service, cache::Store& store,
+const char* AwaitEnd(const Settings& settings, Service& service, Access& access, Library& library,
                      const SocketClaim& claim) {
   const sigset_t signals = StopSignals();
   const timespec second{.tv_sec = 1};
   while (sigtimedwait(&signals, nullptr, &second) < 0) {
-    store.Flush();
+    library.store().Flush();
+    const std::string known_problem = access.problem();
+    if (!ReloadAccess(access, library).ok() && access.problem() != known_problem) {
+      spdlog::error("the last good access file stays in force: {}", access.problem());
+    }
     if (!claim.IsPublished()) return "its socket is gone";
     if (service.IdleTime() >= settings.idle_exit) return "it is idle";
   }
@@ -99,42 +83,40 @@ const char* AwaitEnd(const Settings& settings, Service& service, cache::Store& s
 
 absl::Status RunDaemon(const Settings& settings) {
   PrepareProcess();
+  if (settings.tls.has_value()) RETURN_IF_ERROR(CheckTlsFiles(*settings.tls));
   RETURN_IF_ERROR(PrepareHome(settings.home));
   if (settings.detach) RETURN_IF_ERROR(Detach());
   absl::StatusOr<SocketClaim> claim = SocketClaim::Acquire(settings.socket);
-  if (settings.detach && absl::IsAlreadyExists(claim.status())) return absl::OkStatus();
+  const bool is_as_good = settings.detach && settings.tcp_address.empty();
+  if (is_as_good && absl::IsAlreadyExists(claim.status())) return absl::OkStatus();
   RETURN_IF_ERROR(claim.status());
   const std::filesystem::path log = StartLogging(settings);
 
-  Library library{.store = cache::Store({.file = UsableStorePath(settings.home),
-                                         .memory_bytes = settings.memory_bytes,
-                                         .disk_bytes = settings.disk_bytes}),
-                  .build = BuildId()};
-  Service service(settings, library, Translate, [] { kill(getpid(), SIGTERM); });
-  const std::unique_ptr<grpc::Server> server =
-      grpc::ServerBuilder()
-          .AddListeningPort(claim->BindAddress(), grpc::InsecureServerCredentials())
-          .SetMaxReceiveMessageSize(kMaxMessageBytes)
-          .SetSyncServerOption(grpc::ServerBuilder::MAX_POLLERS, kIdleThreads)
-          .RegisterService(&service)
-          .BuildAndStart();
-  if (server == nullptr)
-    return absl::UnavailableError("cannot listen at " + settings.socket.string());
+  Library library({.file = UsableStorePath(settings.home),
+                   .memory_bytes = settings.memory_bytes,
+                   .disk_bytes = settings.disk_bytes},
+                  BuildId(), settings.remote);
+  Access access(settings.access_file);
+  RETURN_IF_ERROR(Blame("--access_file", ReloadAccess(access, library)));
+  Service service(settings, access, library, Translate, [] { kill(getpid(), SIGTERM); });
+  ASSIGN_OR_RETURN(const Listeners listeners,
+                   Listeners::Start(settings, claim->BindAddress(), access, service));
   RETURN_IF_ERROR(claim->Publish());
   spdlog::info("process {} (sotd {}, build {:.16}) listens at unix:{}", getpid(), SOTD_VERSION,
-               library.build, settings.socket.string());
+               library.build(), settings.socket.string());
   if (settings.detach) {
     const Descriptor file(open(log.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC));
     dup2(file.ok() ? file.get() : STDOUT_FILENO, STDERR_FILENO);
   }
 
-  spdlog::info("the daemon stops, since {}", AwaitEnd(settings, service, library.store, *claim));
+  spdlog::info("the daemon stops, since {}", AwaitEnd(settings, service, access, library, *claim));
   claim->Release();
-  // A simulation cannot be interrupted. If one outlasts the drain, the alarm ends the process.
+  listeners.rpcs->GetHealthCheckService()->Shutdown();
+  // The compiler's passes cannot be interrupted. If they outlast the drain, the alarm ends them.
   alarm(static_cast<unsigned>(settings.drain_limit / std::chrono::seconds(1)) + 5);
   service.Drain(Service::Clock::now() + settings.drain_limit);
   // Only the last replies remain to be sent.
-  server->Shutdown(std::chrono::system_clock::now() + std::chrono::milliseconds(200));
+  listeners.rpcs->Shutdown(std::chrono::system_clock::now() + std::chrono::milliseconds(200));
   return absl::OkStatus();
 }
 

@@ -1,5 +1,6 @@
 #include "server/job_queue.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "absl/strings/str_format.h"
@@ -51,10 +52,10 @@ void JobQueue::Drain(Clock::time_point deadline) {
   stop_.request_stop();
 }
 
-size_t JobQueue::size() {
+size_t JobQueue::size(std::string_view prefix) {
   const std::lock_guard lock(mutex_);
   Prune();
-  return waiting_.size() + running_;
+  return std::ranges::count_if(jobs_, [&](auto& job) { return job.first.starts_with(prefix); });
 }
 
 void JobQueue::Run() {

@@ -10,6 +10,7 @@
 #include <mutex>
 #include <stop_token>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -51,8 +52,8 @@ class JobQueue {
   absl::StatusOr<Ticket> Submit(const std::string& key, Work work);
   // Fails the waiting jobs and all later ones, and lets the running ones go on until `deadline`.
   void Drain(Clock::time_point deadline);
-  // Waiting or running.
-  size_t size();
+  // How many jobs with such a key are waiting or running.
+  size_t size(std::string_view prefix = "");
 
  private:
   struct Failure {

@@ -17,5 +17,6 @@ inline constexpr size_t kMaxRoundTrips = 100'000;
 // Past this, an entry forgets its oldest variant.
 inline constexpr int kMaxVariants = 32;
 inline constexpr size_t kMaxQueuedCompilations = 256;
+inline constexpr size_t kMaxTenants = 1024;
 
 }  // namespace sotd::server

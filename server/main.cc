@@ -1,4 +1,4 @@
-// sotd-server. The environment variable SOTD_NAME gives the flag --name its default.
+// sotd-server: its flags, and what they must satisfy.
 
 #include <algorithm>
 #include <cstdlib>
@@ -9,27 +9,47 @@
 #include "absl/debugging/failure_signal_handler.h"
 #include "absl/debugging/symbolize.h"
 #include "absl/flags/flag.h"
-#include "absl/flags/parse.h"
-#include "absl/flags/reflection.h"
 #include "absl/flags/usage.h"
 #include "absl/flags/usage_config.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/time.h"
 #include "base/status_macros.h"
 #include "server/daemon.h"
+#include "server/flag_sources.h"
 #include "server/home.h"
+#include "server/text_file.h"
 
+ABSL_FLAG(std::string, config, "", "A file of `name = value` lines, for the other flags");
 ABSL_FLAG(std::string, home, "",
           "Private folder for the store and the log; ~/.cache/sotd if empty");
-ABSL_FLAG(std::string, listen, "", "unix:PATH; if empty, where the workers of the home look");
 ABSL_FLAG(bool, detach, false, "Run in the background");
-ABSL_FLAG(std::string, log_level, "info", "debug, info, warning, error or off");
 ABSL_FLAG(absl::Duration, idle_exit, absl::ZeroDuration(), "Exit when idle for so long; 0: never");
 ABSL_FLAG(absl::Duration, drain_limit, absl::Seconds(10), "How long work may go on after a stop");
+
+ABSL_FLAG(std::string, listen, "", "unix:PATH instead of the home's socket, or HOST:PORT beside it");
+ABSL_FLAG(std::string, tls_cert, "", "The daemon's certificate chain for TCP, in PEM");
+ABSL_FLAG(std::string, tls_key, "", "Its key");
+ABSL_FLAG(std::string, client_ca, "", "The authority of client certificates, for mutual TLS");
+ABSL_FLAG(std::string, access_file, "", "Lines of TENANT ROLE CREDENTIAL: who may call over TCP");
+ABSL_FLAG(bool, plaintext, false, "Serve TCP without TLS");
+ABSL_FLAG(std::string, metrics, "", "HOST:PORT for Prometheus");
+
+ABSL_FLAG(std::string, log_level, "info", "debug, info, warning, error or off");
+ABSL_FLAG(std::string, log_format, "text", "text or json");
+ABSL_FLAG(uint32_t, log_mb, 8, "Size at which the log is rotated");
+ABSL_FLAG(uint16_t, old_logs, 1, "Rotated logs to keep");
+
 ABSL_FLAG(uint32_t, memory_mb, 256, "Cap on the entries in memory");
 ABSL_FLAG(uint32_t, disk_mb, 4096, "Cap on the store's file");
+ABSL_FLAG(std::string, remote_cache, "", "redis://[[USER]:PASSWORD@]HOST[:PORT][/DATABASE]");
+ABSL_FLAG(std::string, remote_key_file, "", "The secret that the replicas seal their entries with");
+ABSL_FLAG(std::string, remote_password_file, "", "The password, to keep it out of the URL");
+ABSL_FLAG(absl::Duration, remote_timeout, absl::Milliseconds(250),
+          "How slow a command may be before the remote cache is left out");
+
 ABSL_FLAG(uint32_t, max_streams, 1024, "Calls under way at once");
 ABSL_FLAG(absl::Duration, handover_after, absl::Seconds(10),
           "How long others wait for a translation whose worker is silent");
@@ -42,30 +62,56 @@ ABSL_FLAG(absl::Duration, retry_after, absl::Seconds(5), "How long a failed comp
 namespace sotd::server {
 namespace {
 
+using absl::GetFlag;
+
 bool IsOurs(absl::string_view file) { return absl::EndsWith(file, "main.cc"); }
 
-absl::Status ReadEnvironment() {
-  for (const auto& [name, flag] : absl::GetAllFlags()) {
-    // These two say how this one process is run, which the workers' environment must not change.
-    if (!IsOurs(flag->Filename()) || name == "listen" || name == "detach") continue;
-    const std::string variable = absl::StrCat("SOTD_", absl::AsciiStrToUpper(name));
-    const char* text = std::getenv(variable.c_str());
-    if (std::string error; text != nullptr && *text != '\0' && !flag->ParseFrom(text, &error)) {
-      return absl::InvalidArgumentError(absl::StrCat(variable, ": ", error));
-    }
+absl::Status Require(bool holds, absl::string_view complaint) {
+  return holds ? absl::OkStatus() : absl::InvalidArgumentError(complaint);
+}
+
+absl::Status CheckNumbers() {
+  for (const auto* flag :
+       {&FLAGS_idle_exit, &FLAGS_drain_limit, &FLAGS_handover_after, &FLAGS_answer_limit,
+        &FLAGS_compile_limit, &FLAGS_retry_after, &FLAGS_remote_timeout}) {
+    RETURN_IF_ERROR(Require(GetFlag(*flag) >= absl::ZeroDuration(),
+                            absl::StrCat("--", absl::GetFlagReflectionHandle(*flag).Name(),
+                                         " must not be negative")));
   }
-  return absl::OkStatus();
+  for (const auto* flag : {&FLAGS_memory_mb, &FLAGS_disk_mb, &FLAGS_log_mb, &FLAGS_max_streams}) {
+    RETURN_IF_ERROR(Require(
+        GetFlag(*flag) > 0,
+        absl::StrCat("--", absl::GetFlagReflectionHandle(*flag).Name(), " must be positive")));
+  }
+  return Require(GetFlag(FLAGS_remote_timeout) >= absl::Milliseconds(1),
+                 "--remote_timeout must be at least 1ms");
 }
 
 // Zero turns a limit off.
 Settings::Duration LimitOf(const absl::Flag<absl::Duration>& flag) {
   const absl::Duration never = absl::Hours(24 * 365 * 10);
-  const absl::Duration limit = absl::GetFlag(flag);
+  const absl::Duration limit = GetFlag(flag);
   return absl::ToChronoMilliseconds(limit > absl::ZeroDuration() ? std::min(limit, never) : never);
 }
 
-absl::StatusOr<std::filesystem::path> HomeOf(const std::string& flag) {
-  if (!flag.empty()) return std::filesystem::absolute(flag);
+// A detached daemon leaves its working directory.
+std::filesystem::path PathOf(const absl::Flag<std::string>& flag) {
+  const std::string path = GetFlag(flag);
+  return path.empty() ? std::filesystem::path() : std::filesystem::absolute(path);
+}
+
+bool IsHostAndPort(const std::string& text) {
+  const size_t colon = text.rfind(':');
+  if (colon == 0 || colon == std::string::npos) return false;
+  const std::string host = text.substr(0, colon);
+  const bool is_ipv6 = host.starts_with('[') && host.ends_with(']');
+  uint32_t port = 0;
+  return host.find_first_of(is_ipv6 ? "/, " : ":/, ") == std::string::npos &&
+         absl::SimpleAtoi(text.substr(colon + 1), &port) && port < 1 << 16;
+}
+
+absl::StatusOr<std::filesystem::path> FindHome() {
+  if (std::filesystem::path home = PathOf(FLAGS_home); !home.empty()) return home;
   if (const char* cache = std::getenv("XDG_CACHE_HOME"); cache != nullptr && *cache != '\0') {
     return std::filesystem::absolute(cache) / "sotd";
   }
@@ -73,55 +119,100 @@ absl::StatusOr<std::filesystem::path> HomeOf(const std::string& flag) {
   return absl::InvalidArgumentError("--home is needed, since HOME is not set");
 }
 
-absl::StatusOr<std::filesystem::path> SocketOf(const std::string& flag,
-                                               const std::filesystem::path& home) {
-  if (flag.empty()) return home / absl::StrCat("daemon-", BuildId().substr(0, 16), ".sock");
+absl::Status ReadAddresses(Settings& settings) {
+  settings.metrics_address = GetFlag(FLAGS_metrics);
+  RETURN_IF_ERROR(
+      Require(settings.metrics_address.empty() || IsHostAndPort(settings.metrics_address),
+              "--metrics must be HOST:PORT"));
+  const std::string listen = GetFlag(FLAGS_listen);
   for (const std::string scheme : {"unix://", "unix:"}) {
-    if (flag.starts_with(scheme) && flag != scheme) {
-      return std::filesystem::absolute(flag.substr(scheme.size()));
+    if (listen.starts_with(scheme) && listen != scheme) {
+      settings.socket = std::filesystem::absolute(listen.substr(scheme.size()));
+      return absl::OkStatus();
     }
   }
-  return absl::InvalidArgumentError("--listen must be unix:PATH; TCP is not supported");
+  settings.socket = settings.home / absl::StrCat("daemon-", BuildId().substr(0, 16), ".sock");
+  settings.tcp_address = listen;
+  return Require(listen.empty() || IsHostAndPort(listen),
+                 "--listen must be unix:PATH or HOST:PORT");
+}
+
+absl::Status ReadAccess(Settings& settings) {
+  settings.access_file = PathOf(FLAGS_access_file);
+  if (settings.tcp_address.empty()) return absl::OkStatus();
+  const Settings::Tls tls{PathOf(FLAGS_tls_cert), PathOf(FLAGS_tls_key), PathOf(FLAGS_client_ca)};
+  if (GetFlag(FLAGS_plaintext)) {
+    return Require(tls.certificate.empty() && tls.key.empty() && tls.client_authority.empty(),
+                   "--plaintext excludes --tls_cert, --tls_key and --client_ca");
+  }
+  settings.tls = tls;
+  return Require(!tls.certificate.empty() && !tls.key.empty() && !settings.access_file.empty(),
+                 "--listen on TCP needs --tls_cert, --tls_key and --access_file; or --plaintext, "
+                 "on a network that is trusted");
+}
+
+absl::Status ReadSecret(const absl::Flag<std::string>& flag, std::string& secret) {
+  if (GetFlag(flag).empty()) return absl::OkStatus();
+  const absl::StatusOr<std::string> text = ReadTextFile(GetFlag(flag));
+  if (text.ok()) secret = *text;
+  return Blame(absl::StrCat("--", absl::GetFlagReflectionHandle(flag).Name()), text.status());
+}
+
+absl::Status ReadRemote(Settings& settings) {
+  if (GetFlag(FLAGS_remote_cache).empty()) return absl::OkStatus();
+  const auto server = cache::Redis::ParseUrl(GetFlag(FLAGS_remote_cache));
+  RETURN_IF_ERROR(Blame("--remote_cache", server.status()));
+  cache::Remote::Options remote{.server = *server};
+  remote.server.timeout =
+      absl::ToChronoMilliseconds(std::min(GetFlag(FLAGS_remote_timeout), absl::Hours(1)));
+  RETURN_IF_ERROR(ReadSecret(FLAGS_remote_password_file, remote.server.password));
+  RETURN_IF_ERROR(ReadSecret(FLAGS_remote_key_file, remote.secret));
+  settings.remote = remote;
+  return Require(remote.secret.size() >= cache::Seal::kShortestSecret,
+                 "--remote_cache needs a --remote_key_file of at least 32 random characters, the "
+                 "same for all replicas (try openssl rand -hex 32)");
+}
+
+absl::Status ReadLogging(Settings& settings) {
+  settings.log_level = absl::AsciiStrToLower(GetFlag(FLAGS_log_level));
+  const auto levels = {"debug", "info", "warning", "error", "off"};
+  RETURN_IF_ERROR(
+      Require(std::ranges::count(levels, settings.log_level) > 0,
+              "--log_level (SOTD_LOG_LEVEL) must be debug, info, warning, error or off"));
+  settings.log_bytes = uint64_t{GetFlag(FLAGS_log_mb)} << 20;
+  settings.old_logs = GetFlag(FLAGS_old_logs);
+  settings.logs_json = GetFlag(FLAGS_log_format) == "json";
+  return Require(settings.logs_json || GetFlag(FLAGS_log_format) == "text",
+                 "--log_format must be text or json");
 }
 
 absl::StatusOr<Settings> ReadSettings(int argc, char** argv) {
   absl::SetProgramUsageMessage("translates and compiles PaddlePaddle programs for its workers");
   absl::SetFlagsUsageConfig({.contains_help_flags = IsOurs});
-  RETURN_IF_ERROR(ReadEnvironment());
-  if (const std::vector<char*> rest = absl::ParseCommandLine(argc, argv); rest.size() > 1) {
-    return absl::InvalidArgumentError(absl::StrCat("unexpected argument ", rest[1]));
-  }
-  const int jobs = absl::GetFlag(FLAGS_compile_jobs);
+  RETURN_IF_ERROR(ReadFlags({argv, argv + argc}, IsOurs));
+  RETURN_IF_ERROR(CheckNumbers());
+  const int jobs = GetFlag(FLAGS_compile_jobs);
   const int cores = static_cast<int>(std::thread::hardware_concurrency());
   Settings settings{
-      .detach = absl::GetFlag(FLAGS_detach),
-      .log_level = absl::AsciiStrToLower(absl::GetFlag(FLAGS_log_level)),
+      .detach = GetFlag(FLAGS_detach),
       .idle_exit = LimitOf(FLAGS_idle_exit),
       .drain_limit = LimitOf(FLAGS_drain_limit),
-      .memory_bytes = uint64_t{absl::GetFlag(FLAGS_memory_mb)} << 20,
-      .disk_bytes = uint64_t{absl::GetFlag(FLAGS_disk_mb)} << 20,
-      .max_streams = absl::GetFlag(FLAGS_max_streams),
+      .memory_bytes = uint64_t{GetFlag(FLAGS_memory_mb)} << 20,
+      .disk_bytes = uint64_t{GetFlag(FLAGS_disk_mb)} << 20,
+      .max_streams = GetFlag(FLAGS_max_streams),
       .handover_after = LimitOf(FLAGS_handover_after),
       .answer_limit = LimitOf(FLAGS_answer_limit),
-      .compiler = absl::GetFlag(FLAGS_compiler),
+      .compiler = GetFlag(FLAGS_compiler),
       .compile_jobs = jobs > 0 ? jobs : std::max(1, cores / 2),
       .compile_limit = LimitOf(FLAGS_compile_limit),
       .retry_after =
-          absl::ToChronoMilliseconds(std::min(absl::GetFlag(FLAGS_retry_after), absl::Hours(24))),
+          absl::ToChronoMilliseconds(std::min(GetFlag(FLAGS_retry_after), absl::Hours(24))),
   };
-  const auto levels = {"debug", "info", "warning", "error", "off"};
-  if (std::ranges::find(levels, settings.log_level) == levels.end()) {
-    return absl::InvalidArgumentError(
-        "--log_level (SOTD_LOG_LEVEL) must be debug, info, warning, error or off");
+  if (absl::StrContains(settings.compiler, '/')) settings.compiler = PathOf(FLAGS_compiler);
+  ASSIGN_OR_RETURN(settings.home, FindHome());
+  for (const auto read : {ReadLogging, ReadAddresses, ReadAccess, ReadRemote}) {
+    RETURN_IF_ERROR(read(settings));
   }
-  if (settings.memory_bytes == 0 || settings.disk_bytes == 0 || settings.max_streams == 0) {
-    return absl::InvalidArgumentError("--memory_mb, --disk_mb and --max_streams must be positive");
-  }
-  if (absl::StrContains(settings.compiler, '/')) {
-    settings.compiler = std::filesystem::absolute(settings.compiler);
-  }
-  ASSIGN_OR_RETURN(settings.home, HomeOf(absl::GetFlag(FLAGS_home)));
-  ASSIGN_OR_RETURN(settings.socket, SocketOf(absl::GetFlag(FLAGS_listen), settings.home));
   return settings;
 }
 

@@ -3,50 +3,59 @@
 #include <spdlog/spdlog.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <thread>
 #include <utility>
 
-#include "absl/strings/str_format.h"
 #include "base/status_macros.h"
 #include "server/home.h"
 #include "server/inspection.h"
 #include "server/limits.h"
+#include "server/logging.h"
 #include "server/supervised_stream.h"
 
 namespace sotd::server {
-namespace {
 
-// A message may quote a request, and must fit into gRPC's trailers and on one line of the log.
-std::string Printable(const absl::Status& status) {
-  constexpr size_t kLongest = 2000;
-  std::string text(status.message().substr(0, kLongest));
-  for (char& letter : text) {
-    if (letter < ' ' || letter > '~') letter = letter == '\n' ? ' ' : '?';
-  }
-  return text;
-}
+using Caller = Gate::Caller;
 
-}  // namespace
-
-Service::Service(const Settings& settings, Library& library, Translator translator,
-                 std::function<void()> stop)
+Service::Service(const Settings& settings, const Access& access, Library& library,
+                 Translator translator, std::function<void()> stop)
     : settings_(settings),
+      access_(access),
       library_(library),
+      gate_(access, library, settings.max_streams),
       translations_(library, std::move(translator), settings.handover_after),
-      compilations_(library, {.name = settings.compiler, .time_limit = settings.compile_limit},
+      compilations_({.name = settings.compiler, .time_limit = settings.compile_limit},
                     {.threads = settings.compile_jobs,
                      .capacity = kMaxQueuedCompilations,
                      .retry_after = settings.retry_after}),
       stop_(std::move(stop)) {}
 
+void Service::SetAddresses(std::string tcp, std::string metrics) {
+  const std::lock_guard lock(addresses_mutex_);
+  tcp_address_ = std::move(tcp);
+  metrics_address_ = std::move(metrics);
+}
+
+Snapshot Service::TakeSnapshot() {
+  Snapshot snapshot;
+  DescribeDaemon(/*for_all_tenants=*/true, snapshot.daemon);
+  const cache::UsageByShelf usage = library_.store().Measure();
+  for (Tenant* tenant : library_.Tenants()) {
+    DescribeTenant(*tenant, usage, snapshot.tenants.emplace_back());
+  }
+  return snapshot;
+}
+
 Service::Clock::duration Service::IdleTime() {
-  if (streams_ > 0 || compilations_.queue().size() > 0) last_active_ = Clock::now();
-  return Clock::now() - last_active_.load();
+  if (gate_.streams() > 0 || compilations_.queue().size() > 0) last_busy_ = Clock::now();
+  return Clock::now() - std::max(last_busy_, gate_.last_active());
 }
 
 void Service::Drain(Clock::time_point deadline) {
+  gate_.Close();
   compilations_.queue().Drain(deadline);
-  while (streams_ > 0 && Clock::now() < deadline) {
+  while (gate_.streams() > 0 && Clock::now() < deadline) {
     std::this_thread::sleep_for(std::chrono::milliseconds(2));
   }
 }
@@ -54,29 +63,31 @@ void Service::Drain(Clock::time_point deadline) {
 grpc::Status Service::Translate(
     grpc::ServerContext* context,
     grpc::ServerReaderWriter<v1::TranslateReply, v1::TranslateRequest>* stream) {
-  return Handle("Translate", [&] {
+  return gate_.Handle(*context, {"Translate", Role::kWorker}, [&](const Caller& caller) {
     SupervisedStream peer(*context, *stream);
-    return peer.Run([&] { return translations_.Serve(peer); }, settings_.answer_limit);
+    return peer.Run([&] { return translations_.Serve(caller.tenant, peer); },
+                    settings_.answer_limit);
   });
 }
 
 grpc::Status Service::Compile(
     grpc::ServerContext* context,
     grpc::ServerReaderWriter<v1::CompileReply, v1::CompileRequest>* stream) {
-  return Handle("Compile", [&] {
+  return gate_.Handle(*context, {"Compile", Role::kWorker}, [&](const Caller& caller) {
     SupervisedStream peer(*context, *stream);
-    return peer.Run([&] { return compilations_.Serve(peer); }, settings_.answer_limit);
+    return peer.Run([&] { return compilations_.Serve(caller.tenant, peer); },
+                    settings_.answer_limit);
   });
 }
 
 grpc::Status Service::Inspect(
     grpc::ServerContext* context,
     grpc::ServerReaderWriter<v1::Inspection, v1::CompileRequest>* stream) {
-  return Handle("Inspect", [&] {
+  return gate_.Handle(*context, {"Inspect", Role::kWorker}, [&](const Caller& caller) {
     SupervisedStream peer(*context, *stream);
     const auto serve = [&]() -> absl::Status {
       ASSIGN_OR_RETURN(const v1::CompileRequest request, peer.Receive());
-      ASSIGN_OR_RETURN(Catalog catalog, Catalog::For(request.client(), library_));
+      ASSIGN_OR_RETURN(Catalog catalog, Catalog::For(request.client(), caller.tenant));
       ASSIGN_OR_RETURN(const sir::Graph graph, catalog.FindGraph(request.graph_digest()));
       ASSIGN_OR_RETURN(const v1::Inspection inspection, InspectGraph(graph, request.client()));
       return peer.Send(inspection);
@@ -85,100 +96,114 @@ grpc::Status Service::Inspect(
   });
 }
 
-grpc::Status Service::Stats(grpc::ServerContext*, const v1::StatsRequest*, v1::StatsReply* reply) {
-  library_.Describe(*reply);
-  reply->set_pid(getpid());
-  reply->set_version(SOTD_VERSION);
-  reply->set_uptime_seconds((Clock::now() - started_) / std::chrono::seconds(1));
-  reply->set_store(StorePath(settings_.home));
-  reply->set_streams(streams_);
-  reply->set_pending_compilations(compilations_.queue().size());
-  const absl::StatusOr<std::string> compiler = compilations_.toolchain().Find();
-  reply->set_compiler(compiler.value_or(""));
-  reply->set_compiler_problem(Printable(compiler.status()));
-  return grpc::Status::OK;
+grpc::Status Service::Stats(grpc::ServerContext* context, const v1::StatsRequest*,
+                            v1::StatsReply* reply) {
+  const Gate::Rule rule{.method = "Stats", .role = Role::kMonitor, .is_work = false};
+  return gate_.Handle(*context, rule, [&](const Caller& caller) {
+    DescribeDaemon(caller.spans_tenants, *reply);
+    DescribeTenant(caller.tenant, library_.store().Measure(), *reply);
+    return absl::OkStatus();
+  });
 }
 
-grpc::Status Service::Stop(grpc::ServerContext*, const v1::StopRequest*, v1::StopReply* reply) {
-  reply->set_pid(getpid());
-  stop_();
-  return grpc::Status::OK;
+grpc::Status Service::Stop(grpc::ServerContext* context, const v1::StopRequest*,
+                           v1::StopReply* reply) {
+  const Gate::Rule rule{
+      .method = "Stop", .role = Role::kAdmin, .needs_all_tenants = true, .is_work = false};
+  return gate_.Handle(*context, rule, [&](const Caller&) {
+    reply->set_pid(getpid());
+    stop_();
+    return absl::OkStatus();
+  });
 }
 
-grpc::Status Service::ListCache(grpc::ServerContext*, const v1::ListCacheRequest* request,
+grpc::Status Service::ListCache(grpc::ServerContext* context, const v1::ListCacheRequest* request,
                                 grpc::ServerWriter<v1::CacheEntry>* writer) {
-  return Handle("ListCache", [&] {
-    library_.store.Flush();
-    return library_.store.Scan(request->with_values(), [&](cache::Record& record) {
-      v1::CacheEntry entry;
-      entry.set_shelf(std::move(record.key.shelf));
-      entry.set_key(std::move(record.key.id));
-      entry.set_size(record.size);
-      entry.set_used_micros(record.used_micros);
-      entry.set_value(std::move(record.value));
-      entry.set_checksum(std::move(record.checksum));
+  const Role role = request->with_values() ? Role::kAdmin : Role::kMonitor;
+  return gate_.Handle(*context, {"ListCache", role}, [&](const Caller& caller) {
+    return caller.tenant.Export(request->with_values(), [&](const v1::CacheEntry& entry) {
       return writer->Write(entry) ? absl::OkStatus() : absl::CancelledError("the reader has left");
     });
   });
 }
 
-grpc::Status Service::ImportCache(grpc::ServerContext*, grpc::ServerReader<v1::CacheEntry>* reader,
+grpc::Status Service::ImportCache(grpc::ServerContext* context,
+                                  grpc::ServerReader<v1::CacheEntry>* reader,
                                   v1::CacheReport* report) {
-  return Handle("ImportCache", [&] {
+  return gate_.Handle(*context, {"ImportCache", Role::kAdmin}, [&](const Caller& caller) {
     for (v1::CacheEntry entry; reader->Read(&entry);) {
-      const cache::Key key{entry.shelf(), entry.key()};
-      if (entry.checksum() == cache::Checksum(key, entry.value())) {
-        library_.Import(key, std::move(*entry.mutable_value()));
+      if (caller.tenant.Import(std::exchange(entry, {}))) {
         report->set_entries(report->entries() + 1);
       } else {
         report->set_damaged(report->damaged() + 1);
       }
     }
     spdlog::info("imported {} entries, and refused {}", report->entries(), report->damaged());
-    const std::string problem = library_.store.health().problem;
+    const std::string problem = library_.store().health().problem;
     return problem.empty() ? absl::OkStatus()
                            : absl::DataLossError("the import is kept in memory only: " + problem);
   });
 }
 
-grpc::Status Service::VerifyCache(grpc::ServerContext*, const v1::VerifyCacheRequest*,
+grpc::Status Service::VerifyCache(grpc::ServerContext* context, const v1::VerifyCacheRequest*,
                                   v1::CacheReport* report) {
-  return Handle("VerifyCache", [&]() -> absl::Status {
-    ASSIGN_OR_RETURN(const cache::Store::Verdict verdict, library_.store.Verify());
+  const Gate::Rule rule{.method = "VerifyCache", .role = Role::kAdmin, .needs_all_tenants = true};
+  return gate_.Handle(*context, rule, [&](const Caller&) -> absl::Status {
+    ASSIGN_OR_RETURN(const cache::Store::Verdict verdict, library_.store().Verify());
     report->set_entries(verdict.sound);
     report->set_damaged(verdict.damaged);
     return absl::OkStatus();
   });
 }
 
-grpc::Status Service::ClearCache(grpc::ServerContext*, const v1::ClearCacheRequest*,
+grpc::Status Service::ClearCache(grpc::ServerContext* context, const v1::ClearCacheRequest*,
                                  v1::CacheReport* report) {
-  return Handle("ClearCache", [&] {
-    for (const auto& [shelf, usage] : library_.store.Measure()) {
-      report->set_entries(report->entries() + usage.entries);
-    }
-    spdlog::info("clearing {} entries", report->entries());
-    return library_.store.Clear();
+  const Gate::Rule rule{"ClearCache", Role::kAdmin};
+  return gate_.Handle(*context, rule, [&](const Caller& caller) -> absl::Status {
+    ASSIGN_OR_RETURN(const uint64_t entries,
+                     library_.Clear(caller.spans_tenants ? nullptr : &caller.tenant));
+    spdlog::info("removed {} entries", entries);
+    report->set_entries(entries);
+    return absl::OkStatus();
   });
 }
 
-grpc::Status Service::Handle(const char* method, const std::function<absl::Status()>& body) {
-  const absl::Status status = ++streams_ <= settings_.max_streams
-                                  ? Contain(body)
-                                  : absl::AbortedError(absl::StrFormat(
-                                        "the daemon is busy: it has %d streams (see --max_streams)",
-                                        settings_.max_streams));
-  last_active_ = Clock::now();
-  --streams_;
-  if (status.ok()) return grpc::Status::OK;
-  if (absl::IsCancelled(status)) {
-    spdlog::debug("{}: {}", method, Printable(status));
-  } else {
-    ++library_.counters.refusals;
-    spdlog::warn("{} failed: {}", method, Printable(status));
+void Service::DescribeDaemon(bool for_all_tenants, v1::StatsReply& stats) {
+  stats.set_pid(getpid());
+  stats.set_version(SOTD_VERSION);
+  stats.set_build(library_.build());
+  stats.set_uptime_seconds((Clock::now() - started_) / std::chrono::seconds(1));
+  const cache::Store::Health store = library_.store().health();
+  stats.set_store(StorePath(settings_.home));
+  stats.set_store_problem(store.problem);
+  const absl::StatusOr<std::string> compiler = compilations_.toolchain().Find();
+  stats.set_compiler(compiler.value_or(""));
+  stats.set_compiler_problem(Printable(std::string(compiler.status().message())));
+  if (!for_all_tenants) return;
+
+  stats.set_damaged_entries(store.damaged);
+  for (const Tenant* tenant : library_.Tenants()) stats.add_tenants(tenant->name());
+  gate_.denials().Describe(*stats.mutable_denials());
+  stats.set_access_problem(Printable(access_.problem()));
+  if (library_.remote() != nullptr) {
+    const cache::Remote::Health health = library_.remote()->health();
+    v1::StatsReply::Remote& remote = *stats.mutable_remote();
+    remote.set_address(health.address);
+    remote.set_problem(Printable(health.problem));
+    remote.set_hits(health.hits);
+    remote.set_misses(health.misses);
+    remote.set_rejected(health.rejected);
+    remote.set_errors(health.errors);
   }
-  // The two libraries number their codes alike.
-  return {static_cast<grpc::StatusCode>(status.code()), Printable(status)};
+  const std::lock_guard lock(addresses_mutex_);
+  stats.set_tcp_address(tcp_address_);
+  stats.set_metrics_address(metrics_address_);
+}
+
+void Service::DescribeTenant(Tenant& tenant, const cache::UsageByShelf& usage,
+                             v1::StatsReply& stats) {
+  tenant.Describe(usage, stats);
+  stats.set_pending_compilations(compilations_.queue().size(tenant.JobKey("")));
 }
 
 }  // namespace sotd::server

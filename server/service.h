@@ -1,28 +1,34 @@
 #pragma once
 
-#include <atomic>
 #include <chrono>
 #include <functional>
+#include <mutex>
 #include <string>
 
-#include "server/catalog.h"
 #include "server/compilations.h"
+#include "server/gate.h"
+#include "server/metrics.h"
 #include "server/settings.h"
 #include "server/translations.h"
 #include "sotd/v1/service.grpc.pb.h"
 
 namespace sotd::server {
 
-// The RPCs of service.proto. Whoever can reach the socket is the daemon's administrator.
+// The RPCs of service.proto.
 class Service final : public v1::Daemon::Service {
  public:
   using Clock = std::chrono::steady_clock;
 
-  // `library` must outlive the service. `stop` is called by the Stop RPC, and must not block.
-  Service(const Settings& settings, Library& library, Translator translator,
+  // `access` and `library` must outlive the service. The Stop RPC calls `stop`, which must not
+  // block.
+  Service(const Settings& settings, const Access& access, Library& library, Translator translator,
           std::function<void()> stop);
 
-  // How long nothing has been asked or been under way.
+  // For Stats, once the ports are known.
+  void SetAddresses(std::string tcp, std::string metrics);
+  Snapshot TakeSnapshot();
+
+  // How long nothing has been asked or been under way. For one thread.
   Clock::duration IdleTime();
   // Lets the calls and compilations that are under way finish, until `deadline`.
   void Drain(Clock::time_point deadline);
@@ -50,17 +56,21 @@ class Service final : public v1::Daemon::Service {
                           v1::CacheReport* report) override;
 
  private:
-  // Admits a call, runs it, and logs and converts its status.
-  grpc::Status Handle(const char* method, const std::function<absl::Status()>& body);
+  void DescribeDaemon(bool for_all_tenants, v1::StatsReply& stats);
+  void DescribeTenant(Tenant& tenant, const cache::UsageByShelf& usage, v1::StatsReply& stats);
 
   const Settings settings_;
+  const Access& access_;
   Library& library_;
+  Gate gate_;
   Translations translations_;
   Compilations compilations_;
   const std::function<void()> stop_;
   const Clock::time_point started_ = Clock::now();
-  std::atomic<Clock::time_point> last_active_ = started_;
-  std::atomic<uint32_t> streams_ = 0;
+  Clock::time_point last_busy_ = started_;
+  std::mutex addresses_mutex_;
+  std::string tcp_address_;
+  std::string metrics_address_;
 };
 
 }  // namespace sotd::server

@@ -11,6 +11,7 @@
 #include <mutex>
 
 #include "base/status_macros.h"
+#include "server/logging.h"
 #include "server/peer.h"
 #include "server/thread.h"
 
@@ -27,7 +28,10 @@ class SupervisedStream final : public Peer<Request, Reply> {
       : context_(context), stream_(stream) {}
 
   absl::Status Run(const std::function<absl::Status()>& conversation, Clock::duration patience) {
-    std::packaged_task<absl::Status()> task([&] { return Contain(conversation); });
+    std::packaged_task<absl::Status()> task([&, request = RequestScope::CurrentId()] {
+      const RequestScope scope(request);
+      return Contain(conversation);
+    });
     std::future<absl::Status> status = task.get_future();
     ASSIGN_OR_RETURN(const std::unique_ptr<Thread> thread, Thread::Start(std::ref(task)));
     while (status.wait_for(kHeartbeat) != std::future_status::ready) {

@@ -7,6 +7,7 @@
 #include "absl/status/status.h"
 #include "cache/flights.h"
 #include "server/catalog.h"
+#include "server/library.h"
 #include "server/peer.h"
 #include "sotd/v1/service.pb.h"
 #include "translator/codegen/translate.h"
@@ -14,7 +15,7 @@
 namespace sotd::server {
 
 using TranslatePeer = Peer<v1::TranslateRequest, v1::TranslateReply>;
-using Translator = std::function<decltype(Translate)>;
+using Translator = std::function<decltype(sotd::Translate)>;
 
 // Answers misses: from the frame cache if a variant fits, and otherwise by translating, once for
 // all the workers that miss together. Safe to call from many threads.
@@ -22,13 +23,17 @@ class Translations {
  public:
   // A waiter takes over from a leader whose worker has not answered for `patience`.
   Translations(Library& library, Translator translator, std::chrono::milliseconds patience)
-      : library_(library), translator_(std::move(translator)), flights_(patience) {}
+      : library_(library),
+        translator_(std::move(translator)),
+        flights_(patience, library.remote()) {}
 
-  absl::Status Serve(TranslatePeer& peer);
+  absl::Status Serve(Tenant& tenant, TranslatePeer& peer);
 
  private:
   // Returns whether the worker took a variant.
-  absl::StatusOr<bool> MakeOffer(v1::TranslateReply::Offer offer, TranslatePeer& peer);
+  absl::StatusOr<bool> MakeOffer(Catalog& catalog, Catalog::Choice choice, TranslatePeer& peer);
+  absl::StatusOr<v1::Bundle> Translate(Catalog& catalog, const v1::Entry& entry,
+                                       cache::Flights::Lease& lease, TranslatePeer& peer);
 
   Library& library_;
   const Translator translator_;

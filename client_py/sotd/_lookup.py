@@ -56,6 +56,11 @@ def find(
     function: str,
 ) -> Variant | None:
     """None if the daemon cannot help now. `entry` is as the native dispatcher gives it."""
+    message = _entry_message(entry, roots)
+    if _daemon.is_backing_off(message):
+        return None
+    with _contained():
+        message.structure_digest = _portable.structure_digest(roots)
     if "paddle" in sys.modules:
         _plans.target()  # Loads the shim, which makes guards on tensors quick.
     backend = options.backend_now()
@@ -65,7 +70,7 @@ def find(
         varying = _varying.expected(entry, roots, options.input_spec, everything)
     with contextlib.closing(_Call(roots, varying)) as call:
         served = _daemon.translate(
-            _entry_message(entry, roots),
+            message,
             backend="replay" if backend == "paddle" else backend,
             held=[variant.digest for variant in held],
             fits=call.fits,
@@ -89,7 +94,7 @@ def _contained() -> Iterator[None]:
 
 @_contained()
 def _entry_message(entry: Any, roots: tuple[Any, ...]) -> translation_pb2.Entry:
-    message = translation_pb2.Entry(structure_digest=_portable.structure_digest(roots))
+    message = translation_pb2.Entry()
     message.interpreted_code.extend(_portable.interpreted_code())
     count, *keywords = entry if isinstance(entry, tuple) else (entry,)
     if isinstance(count, bytes):

@@ -71,13 +71,24 @@ TEST_F(StoreTest, EvictsWhatWasUsedLongestAgo) {
       store.Put(KeyNumber(i), ValueNumber(i));
       store.Find(KeyNumber(0));  // A hit in memory counts as a use on disk.
     }
-    EXPECT_EQ(store.health().evictions + store.Measure()["code"].entries, 100);
+    EXPECT_EQ(store.Measure()["code"].evictions + store.Measure()["code"].entries, 100);
   }
   EXPECT_LE(file_size(file_), options_.disk_bytes);
   Store store(options_);
   EXPECT_THAT(store.Find(KeyNumber(0)), Pointee(ValueNumber(0)));
   EXPECT_THAT(store.Find(KeyNumber(1)), IsNull());
   EXPECT_THAT(store.Find(KeyNumber(99)), Pointee(ValueNumber(99)));
+}
+
+TEST_F(StoreTest, ClearsOneOwner) {
+  Store store(options_);
+  for (const char* owner : {"", "a", "ab"}) store.Put({ShelfOf(owner, "code"), "key"}, "value");
+  ASSERT_TRUE(store.Clear("a").ok());
+  EXPECT_THAT(store.Find({"a/code", "key"}), IsNull());
+  EXPECT_EQ(store.Measure().size(), 2);
+  ASSERT_TRUE(store.Clear("").ok());
+  EXPECT_THAT(store.Find({"code", "key"}), IsNull());
+  EXPECT_EQ(store.Verify()->sound, 1);
 }
 
 TEST_F(StoreTest, AValueLargerThanTheCapEvictsNothing) {

@@ -19,6 +19,12 @@ keep_warnings()
 """
 # Workers that need no graph leave Paddle out, which makes them ten times as quick.
 ONE_CALL = 'check("x * 2 + 1", 20); report()'
+MANY_CALLS = """
+for n in range(5):
+    check(f"x + {n}", 1)
+    time.sleep(0.06)
+report()
+"""
 ONE_GRAPH = """
 import paddle
 x = paddle.rand([8, 8])

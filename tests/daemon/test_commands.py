@@ -23,7 +23,9 @@ def test_serve_status_stats_and_stop(home):
     frame = stats["caches"]["frame"]
     assert (frame["hits"], frame["misses"], frame["entries"]) == (1, 1, 1)
     assert frame["bytes"] > 0
-    assert stats["caches"]["sir"] == {"hits": 0, "misses": 0, "entries": 0, "bytes": 0}
+    assert [stats["caches"]["sir"][name] for name in ("hits", "misses", "entries", "bytes")] == [
+        0
+    ] * 4
     assert "1 translations" in home.sotd("stats").stdout
 
     watcher = home.start(sys.executable, "-m", "sotd", "stats", "--json", "--watch")

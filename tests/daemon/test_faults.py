@@ -6,6 +6,8 @@ import random
 import signal
 import time
 
+import pytest
+
 from sotd import cli
 from tests.daemon.harness import LENIENT, ONE_CALL, ONE_GRAPH, eventually
 
@@ -13,6 +15,7 @@ KILLS = int(os.environ.get("SOTD_TEST_KILLS", "8"))
 
 LOAD = """
 import itertools, random, select
+from pathlib import Path
 import paddle
 
 def expression(number):
@@ -23,6 +26,7 @@ def work():
     for count in itertools.count():
         if select.select([sys.stdin], [], [], 0.005)[0]:
             return report(calls=count, longest_call=longest)
+        Path(sys.argv[1], str(os.getpid())).mkdir(exist_ok=True)
         sotd._daemon.translation.reset()  # Backing off would take the load away.
         plain = define(expression(random.SystemRandom().randrange(2 + count)))
         calls = [*calls[-20:], (sotd.to_static(plain), plain)]
@@ -38,7 +42,7 @@ join(*[fork(work) for _ in range(3)])
 
 def test_killing_the_daemon_under_load_hurts_no_worker(home):
     home.run(ONE_GRAPH)
-    load = home.worker(LOAD, SOTD_TIMEOUT=5, **LENIENT)
+    load = home.worker(LOAD, home.scripts, SOTD_TIMEOUT=5, **LENIENT)
     eventually(lambda: home.stats().translations > 1)
     pid = home.stats().pid
     for _ in range(KILLS):
@@ -55,6 +59,32 @@ def test_killing_the_daemon_under_load_hurts_no_worker(home):
     report = home.run(ONE_GRAPH)
     assert (report["translations"], home.stats().compilations) == (0, 0)
     assert report["native_ops"] == report["captured_ops"]
+
+
+def test_freezing_the_daemon_under_load_holds_up_no_worker(home):
+    marks = home.scripts / "marks"
+    marks.mkdir()
+
+    def await_a_round_of_each_worker():
+        for _ in range(2):  # The first mark may be of a round that was under way.
+            for mark in marks.iterdir():
+                mark.rmdir()
+            eventually(lambda: len(os.listdir(marks)) == 3)
+
+    daemon = home.serve("--log_level=error")
+    load = home.worker(LOAD, marks, SOTD_TIMEOUT=0.3, **LENIENT)
+    eventually(lambda: home.stats().translations > 1)
+    for _ in range(KILLS // 2):
+        time.sleep(random.uniform(0, 0.3))
+        daemon.send_signal(signal.SIGSTOP)
+        await_a_round_of_each_worker()
+        daemon.send_signal(signal.SIGCONT)
+        before = home.stats().translations
+        eventually(lambda before=before: home.stats().translations > before)
+    reports = load.reports()
+    print(json.dumps(reports, indent=1))
+    assert [len(report["warnings"]) for report in reports] == [1] * 3
+    assert cli.main(["cache", "verify"]) == 0
 
 
 def test_a_frozen_daemon_costs_one_timeout(home):
@@ -96,10 +126,14 @@ def test_a_daemon_killed_in_a_translation(home):
     assert "went away" in warning
 
 
-def test_a_compilation_is_taken_up_by_the_next_daemon(home):
+@pytest.mark.parametrize("loses_store", [False, True])
+def test_a_compilation_is_taken_up_by_the_next_daemon(home, loses_store):
     worker = home.worker(ONE_GRAPH, SOTD_COMPILER=home.gated_compiler())
     eventually((home.scripts / "started").exists)
     first = home.stats().pid
+    if loses_store:
+        for path in home.path.glob("cache.db*"):
+            path.unlink()
     os.kill(first, signal.SIGKILL)
     (home.scripts / "go").touch()
     assert worker.report()["native_ops"] > 0

@@ -16,16 +16,19 @@ def spare_folder(home, monkeypatch):
     monkeypatch.setenv("XDG_RUNTIME_DIR", str(home.scripts))
 
 
-def run_on_disk(home, options, *steps):
-    """Runs shell steps with a small disk mounted on the home, where nobody else can see it."""
+def run_mounted(home, mount, *steps):
+    """Runs shell steps with a disk mounted on the home, where nobody else can see it."""
     isolated = ["unshare", "--map-root-user", "--mount"]
     if subprocess.run([*isolated, "true"], capture_output=True).returncode != 0:
         pytest.skip("this user may not make a mount namespace")
     home.path.mkdir()
-    mount = f'mount -t tmpfs -o size=8M,mode=700,{options} none "$SOTD_HOME"'
-    stop = f"trap '{sys.executable} -m sotd stop >/dev/null' EXIT"
-    script = "\n".join([mount, stop, *steps])
+    stop = f"""trap '{sys.executable} -m sotd stop >/dev/null; umount -l "$SOTD_HOME"' EXIT"""
+    script = "\n".join([f'{mount} "$SOTD_HOME" || exit', stop, *steps])
     return Worker(home, home.start(*isolated, "sh", "-c", script)).reports()
+
+
+def run_on_disk(home, options, *steps):
+    return run_mounted(home, f"mount -t tmpfs -o size=8M,mode=700,{options} none", *steps)
 
 
 def step(home, body):
@@ -59,9 +62,24 @@ def test_a_disk_that_fills_up_and_is_freed(home):
     calls = [step(home, f'check("x + {n}", 1); report()') for n in range(3)]
     free = 'rm "$SOTD_HOME/filler"'
     verify = f"{sys.executable} -m sotd cache verify >/dev/null"
-    reports = run_on_disk(home, "rw", calls[0], FILL, calls[1], free, calls[2], verify)
+    # The log's first block has room for the complaint, and for no flood of them.
+    keep_log = f'cp "$SOTD_HOME/daemon.log" {home.scripts}'
+    reports = run_on_disk(home, "rw", calls[0], FILL, calls[1], free, calls[2], verify, keep_log)
     assert [len(report["warnings"]) for report in reports] == [0, 1, 0]
     assert "disk is full" in reports[1]["warnings"][0]
+    assert (home.scripts / "daemon.log").read_text().count("disk is full") == 1
+
+
+@pytest.mark.skipif(not os.access("/dev/fuse", os.W_OK), reason="this user may not use FUSE")
+def test_a_home_on_a_network_disk_works_from_memory(home):
+    """It is FUSE, as with sshfs or a mounted bucket."""
+    share = home.scripts / "share"
+    share.mkdir(mode=0o700)
+    mount = f"bindfs --no-allow-other {share}"
+    first, second = run_mounted(home, mount, *[step(home, ONE_CALL)] * 2)
+    assert (first["translations"], second["translations"]) == (1, 0)
+    assert "is on a network disk" in first["warnings"][0]
+    assert [path.name for path in share.iterdir()] == ["daemon.log"]
 
 
 def assert_refused(home, reason, **variables):

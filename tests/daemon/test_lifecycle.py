@@ -6,15 +6,8 @@ import signal
 
 import pytest
 
-from sotd._daemon import control, local
-from tests.daemon.harness import LENIENT, ONE_CALL, eventually
-
-MANY_CALLS = """
-for n in range(5):
-    check(f"x + {n}", 1)
-    time.sleep(0.06)
-report()
-"""
+from sotd._daemon import build, control, local
+from tests.daemon.harness import LENIENT, MANY_CALLS, ONE_CALL, eventually
 
 
 def test_racing_workers_start_one_daemon_that_outlives_them(home):
@@ -92,7 +85,7 @@ def test_sigterm_drains_and_makes_way_at_once(home):
 
 def test_a_daemon_of_another_build_is_not_in_the_way(home):
     binary = local.SERVER.read_bytes()
-    at = binary.index(local._BUILD_NOTE) + len(local._BUILD_NOTE)
+    at = binary.index(build.NOTE) + len(build.NOTE)
     older = home.scripts / "older-server"
     older.write_bytes(binary[:at] + bytes(20) + binary[at + 20 :])
     older.chmod(0o700)

@@ -6,11 +6,11 @@ import pytest
 
 from sotd._daemon import dial, local
 from sotd._daemon.errors import Busy, DaemonError, Refused, Unavailable
-from sotd.v1.service_pb2 import CompileRequest, TranslateReply, TranslateRequest
+from sotd.v1.service_pb2 import PROTOCOL_CURRENT, CompileRequest, TranslateReply, TranslateRequest
 from tests.daemon.harness import ONE_CALL, eventually
 
 MAGIC = int.from_bytes(importlib.util.MAGIC_NUMBER[:2], "little")
-CLIENT = {"protocol": 1, "environment": {"python_magic": MAGIC}}
+CLIENT = {"protocol": PROTOCOL_CURRENT, "environment": {"python_magic": MAGIC}}
 
 
 def start(entry=None, **more):
@@ -21,6 +21,11 @@ def start(entry=None, **more):
 
 def answers(**fields):
     return TranslateRequest(answers=fields).SerializeToString()
+
+
+def compilation(**more):
+    request = CompileRequest(client=CLIENT | {"backend": 2}, graph_digest=b"?", **more)
+    return request.SerializeToString()
 
 
 def nested_answers(depth):
@@ -37,8 +42,6 @@ def call(home, method="Translate"):
 
 def test_malformed_requests_are_refused_and_the_daemon_stays_up(home):
     daemon = home.serve()
-    native = CLIENT | {"backend": 2}
-    unknown_graph = CompileRequest(client=native, graph_digest=b"?").SerializeToString()
     for method, requests, complaint in [
         ("Translate", [], "INVALID_ARGUMENT"),
         ("Translate", [b""], "INVALID_ARGUMENT"),
@@ -56,7 +59,9 @@ def test_malformed_requests_are_refused_and_the_daemon_stays_up(home):
         ("Translate", [bytes(65 << 20)], "larger than max"),
         ("Compile", [b"\xff" * 50], "INVALID_ARGUMENT"),
         ("Compile", [b""], "INVALID_ARGUMENT"),
-        ("Compile", [unknown_graph], "NOT_FOUND"),
+        ("Compile", [compilation()], "NOT_FOUND"),
+        ("Compile", [compilation(graph=b"\xff")], "a damaged graph"),
+        ("Compile", [compilation(graph=b"\x08\x01")], "does not have its digest"),
     ]:
         with pytest.raises(Refused, match=complaint), call(home, method) as stream:
             list(stream.finish(*requests))

@@ -1,12 +1,19 @@
 """What one process's work saves another, and what it must not."""
 
+import os
+import shutil
 import signal
 import sys
 
 import pytest
 
+from sotd._daemon import build
 from tests.daemon.harness import ONE_CALL, ONE_GRAPH, Worker, eventually
 from tests.support import workers
+from tests.support.pythons import ROOT
+
+OTHER_PADDLE = os.environ.get("SOTD_TEST_OTHER_PADDLE")
+EMULATOR = os.environ.get("SOTD_TEST_EMULATOR", "").split()
 
 TRAINERS = """
 import paddle
@@ -102,6 +109,36 @@ def test_another_python_misses(home):
         worker = Worker(home, home.start(other, "-c", home.source(ONE_CALL)))
         assert worker.report()["translations"] == expected
     assert home.stats().translations == 2
+
+
+def test_another_copy_of_the_client_hits_until_it_is_edited(home):
+    copy = shutil.copytree(build.PACKAGE, home.scripts / "site" / "sotd", copy_function=os.symlink)
+    path = f"{copy.parent}:{ROOT}"
+    home.run(ONE_CALL)
+    assert home.run(ONE_CALL, PYTHONPATH=path)["translations"] == 0
+    edited = copy / "_runtime.py"
+    text = edited.read_text()
+    edited.unlink()
+    edited.write_text(f"{text}\nEDITED = True\n")
+    assert home.run(ONE_CALL, PYTHONPATH=path)["translations"] == 1
+
+
+@pytest.mark.skipif(not OTHER_PADDLE, reason="SOTD_TEST_OTHER_PADDLE names no folder with one")
+def test_another_real_paddle_misses(home):
+    home.run(ONE_GRAPH)
+    for expected in (1, 0):
+        report = home.run(ONE_GRAPH, PYTHONPATH=f"{OTHER_PADDLE}:{ROOT}")
+        assert (report["translations"], home.stats().compilations) == (expected, 2)
+        assert report["native_ops"] > 0
+
+
+@pytest.mark.skipif(not EMULATOR, reason="SOTD_TEST_EMULATOR names no emulator of an older CPU")
+def test_another_real_cpu_gets_code_that_it_can_run(home):
+    home.run(ONE_GRAPH)
+    worker = home.start(*EMULATOR, sys.executable, "-c", home.source(ONE_GRAPH))
+    report = Worker(home, worker).paused()
+    assert (report["translations"], home.stats().compilations) == (0, 2)
+    assert report["native_ops"] > 0
 
 
 def test_a_moved_cache_hits_and_other_machines_miss(home):

@@ -48,18 +48,19 @@ struct CompilingWorker final : CompilePeer {
 void Replay(const uint8_t* data, size_t size) {
   RecordedWorker worker;
   if (!worker.requests.ParseFromArray(data, static_cast<int>(size))) return;
-  Library library{.store = cache::Store({.file = absl::UnavailableError("none is wanted")})};
+  Library library({.file = absl::UnavailableError("none is wanted")}, "build");
+  Tenant& tenant = *library.TenantNamed("tenant").value();
   Translations translations(library, Translate, std::chrono::seconds(1));
-  if (!translations.Serve(worker).ok()) return;
+  if (!translations.Serve(tenant, worker).ok()) return;
 
   CompilingWorker compiling;
   compiling.request = worker.compilation;
-  Compilations(library, {.name = "true", .time_limit = std::chrono::seconds(10)},
+  Compilations({.name = "true", .time_limit = std::chrono::seconds(10)},
                {.threads = 1, .capacity = 1})
-      .Serve(compiling)
+      .Serve(tenant, compiling)
       .IgnoreError();
   worker.next = 0;
-  translations.Serve(worker).IgnoreError();  // This time it meets an offer.
+  translations.Serve(tenant, worker).IgnoreError();  // This time it meets an offer.
 }
 
 }  // namespace

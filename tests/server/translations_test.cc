@@ -83,9 +83,10 @@ struct SizedCall final : TranslatePeer {
     return absl::OkStatus();
   }
 
-  absl::Status CheckPresent() override { return absl::OkStatus(); }
+  absl::Status CheckPresent() override { return presence; }
 
   const uint32_t size;
+  absl::Status presence;
   v1::TranslateRequest next;
   std::function<absl::Status(v1::Answers&)> on_answer = [](auto&) { return absl::OkStatus(); };
   std::optional<v1::Bundle> served;
@@ -109,18 +110,29 @@ class TranslationsTest : public ::testing::Test {
   TranslationsTest() { spdlog::set_level(spdlog::level::err); }
 
   bool Hits(SizedCall call) {
-    const uint64_t before = library_.counters.translations;
-    EXPECT_EQ(translations_.Serve(call), absl::OkStatus());
-    return library_.counters.translations == before;
+    const uint64_t before = tenant_.counters().translations;
+    EXPECT_EQ(translations_.Serve(tenant_, call), absl::OkStatus());
+    return tenant_.counters().translations == before;
+  }
+
+  std::vector<v1::CacheEntry> Exported() {
+    std::vector<v1::CacheEntry> entries;
+    const auto keep = [&](const v1::CacheEntry& entry) {
+      entries.push_back(entry);
+      return absl::OkStatus();
+    };
+    EXPECT_EQ(tenant_.Export(/*with_values=*/true, keep), absl::OkStatus());
+    return entries;
   }
 
   const ScratchFolder folder_;
-  Library library_{.store = cache::Store({.file = folder_ / "cache.db"}), .build = "one"};
+  Library library_{{.file = folder_ / "cache.db"}, "one"};
+  Tenant& tenant_ = *library_.TenantNamed("a").value();
   Translations translations_{library_, TranslateSize, 1h};
 };
 
 TEST_F(TranslationsTest, WorkersThatMissTogetherCauseOneTranslationAndCompilationEach) {
-  Compilations compilations(library_, {.time_limit = 1min}, {.threads = 2, .capacity = 8});
+  Compilations compilations({.time_limit = 1min}, {.threads = 2, .capacity = 8});
   std::vector<std::jthread> workers(16);
   for (size_t i = 0; i < workers.size(); ++i) {
     workers[i] = std::jthread([&, i] {
@@ -129,25 +141,27 @@ TEST_F(TranslationsTest, WorkersThatMissTogetherCauseOneTranslationAndCompilatio
         std::this_thread::sleep_for(20ms);
         return absl::OkStatus();
       };
-      ASSERT_EQ(translations_.Serve(call), absl::OkStatus());
+      ASSERT_EQ(translations_.Serve(tenant_, call), absl::OkStatus());
       v1::Variant variant;
       variant.ParseFromString(call.served.value().variant());
       PlanRequest compile;
       *compile.request.mutable_client() = SomeClient();
       compile.request.set_graph_digest(variant.graph_digest());
-      EXPECT_EQ(compilations.Serve(compile), absl::OkStatus());
+      EXPECT_EQ(compilations.Serve(tenant_, compile), absl::OkStatus());
       EXPECT_NE(compile.plan, "");
     });
   }
   workers.clear();
-  EXPECT_EQ(library_.counters.translations, 2);
-  EXPECT_EQ(library_.counters.frame.hits, 14);
-  EXPECT_EQ(library_.counters.compilations, 2);
+  EXPECT_EQ(tenant_.counters().translations, 2);
+  EXPECT_EQ(tenant_.counters().frame.hits, 14);
+  EXPECT_EQ(tenant_.counters().compilations, 2);
+  EXPECT_EQ(tenant_.counters().shared_compilations, 14);
 
   SizedCall warm(100);
   SizedCall other_cpu(100);
   other_cpu.client().mutable_target()->set_vectors(v1::Target::AVX2);
-  ASSERT_TRUE(translations_.Serve(warm).ok() && translations_.Serve(other_cpu).ok());
+  ASSERT_TRUE(translations_.Serve(tenant_, warm).ok() &&
+              translations_.Serve(tenant_, other_cpu).ok());
   EXPECT_NE(warm.served.value().native_plan(), "");
   EXPECT_EQ(other_cpu.served.value().native_plan(), "");
   EXPECT_TRUE(other_cpu.served.value().compilable());
@@ -163,31 +177,44 @@ TEST_F(TranslationsTest, AWaiterTakesOverFromAStalledLeader) {
     overtaken.wait();
     return absl::OkStatus();
   };
-  std::jthread leading([&] { EXPECT_TRUE(impatient.Serve(leader).ok()); });
+  std::jthread leading([&] { EXPECT_TRUE(impatient.Serve(tenant_, leader).ok()); });
   asked.wait();
   SizedCall waiter;
-  EXPECT_TRUE(impatient.Serve(waiter).ok());
+  EXPECT_TRUE(impatient.Serve(tenant_, waiter).ok());
   overtaken.count_down();
   leading.join();
 
   SizedCall later(2);
-  EXPECT_TRUE(impatient.Serve(later).ok());
+  EXPECT_TRUE(impatient.Serve(tenant_, later).ok());
   EXPECT_EQ(later.offered, 1);  // The two equal translations are one variant.
 }
 
 TEST_F(TranslationsTest, ALeaderThatLeavesFreesItsKey) {
   SizedCall leader;
   leader.on_answer = [](v1::Answers&) { return absl::CancelledError("killed"); };
-  EXPECT_TRUE(absl::IsCancelled(translations_.Serve(leader)));
+  EXPECT_TRUE(absl::IsCancelled(translations_.Serve(tenant_, leader)));
+  EXPECT_FALSE(Hits(SizedCall()));
+}
+
+TEST_F(TranslationsTest, ASimulationLearnsThatItsWorkerHasLeft) {
+  SizedCall call;
+  const auto endless = [&](auto&, auto&, auto&, Worker& worker,
+                           auto&) -> absl::StatusOr<Translation> {
+    EXPECT_EQ(worker.CheckPresent(), absl::OkStatus());
+    call.presence = absl::CancelledError("killed");
+    EXPECT_EQ(worker.CheckPresent(), call.presence);
+    return Translation();
+  };
+  EXPECT_TRUE(absl::IsCancelled(Translations(library_, endless, 1h).Serve(tenant_, call)));
   EXPECT_FALSE(Hits(SizedCall()));
 }
 
 TEST_F(TranslationsTest, AHeldVariantIsNotOffered) {
   SizedCall first(1);
-  ASSERT_TRUE(translations_.Serve(first).ok());
+  ASSERT_TRUE(translations_.Serve(tenant_, first).ok());
   SizedCall second(2);
   second.next.mutable_start()->add_held(first.served.value().digest());
-  ASSERT_TRUE(translations_.Serve(second).ok());
+  ASSERT_TRUE(translations_.Serve(tenant_, second).ok());
   EXPECT_EQ(second.offered, 0);
 }
 
@@ -208,27 +235,47 @@ TEST_F(TranslationsTest, EnvironmentsAndBuildsShareNothing) {
   EXPECT_FALSE(Hits(python));
 
   for (const char* build : {"one", "two"}) {
-    Library restarted{.store = cache::Store({.file = folder_ / "cache.db"}), .build = build};
+    Library restarted({.file = folder_ / "cache.db"}, build);
+    Tenant& tenant = *restarted.TenantNamed("a").value();
     SizedCall call;
-    ASSERT_TRUE(Translations(restarted, TranslateSize, 1h).Serve(call).ok());
-    EXPECT_EQ(restarted.counters.translations == 0, build == library_.build);
+    ASSERT_TRUE(Translations(restarted, TranslateSize, 1h).Serve(tenant, call).ok());
+    EXPECT_EQ(tenant.counters().translations == 0, build == library_.build());
   }
 }
 
 TEST_F(TranslationsTest, AVariantWhoseGraphWasEvictedIsAMiss) {
   EXPECT_FALSE(Hits(SizedCall()));
-  std::vector<cache::Record> kept;
-  ASSERT_TRUE(library_.store
-                  .Scan(/*with_values=*/true,
-                        [&](const cache::Record& record) {
-                          if (record.key.shelf != "graph") kept.push_back(record);
-                          return absl::OkStatus();
-                        })
-                  .ok());
-  ASSERT_TRUE(library_.store.Clear().ok());
-  for (const cache::Record& record : kept) library_.Import(record.key, record.value);
+  const std::vector<v1::CacheEntry> entries = Exported();
+  ASSERT_TRUE(library_.Clear(nullptr).ok());
+  for (const v1::CacheEntry& entry : entries) {
+    if (entry.shelf() != "graph") tenant_.Import(entry);
+  }
   EXPECT_FALSE(Hits(SizedCall()));
   EXPECT_TRUE(Hits(SizedCall()));
+  EXPECT_FALSE(Hits(SizedCall(2)));
+
+  v1::StatsReply stats;
+  tenant_.counters().Describe(stats);
+  for (const char* cause : {"absent", "evicted", "guards"}) {
+    EXPECT_EQ(stats.caches().at("frame").miss_causes().at(cause), 1) << cause;
+  }
+}
+
+TEST_F(TranslationsTest, AnImportReachesItsOwnTenantAlone) {
+  EXPECT_FALSE(Hits(SizedCall()));
+  const std::vector<v1::CacheEntry> entries = Exported();
+  ASSERT_TRUE(library_.Clear(&tenant_).ok());
+  Tenant& other = *library_.TenantNamed(Tenant::kDefault).value();
+  for (v1::CacheEntry entry : entries) {
+    EXPECT_TRUE(other.Import(entry));
+    entry.set_shelf("a/" + entry.shelf());
+    entry.set_checksum(cache::Checksum({entry.shelf(), entry.key()}, entry.value()));
+    EXPECT_FALSE(other.Import(entry));
+  }
+  EXPECT_FALSE(Hits(SizedCall()));
+  SizedCall call;
+  ASSERT_TRUE(translations_.Serve(other, call).ok());
+  EXPECT_EQ(other.counters().frame.hits, 1);
 }
 
 TEST_F(TranslationsTest, RefusalsNameTheLimit) {
@@ -238,7 +285,7 @@ TEST_F(TranslationsTest, RefusalsNameTheLimit) {
       inflate(answers);
       return absl::OkStatus();
     };
-    return translations_.Serve(call).ToString();
+    return translations_.Serve(tenant_, call).ToString();
   };
   EXPECT_THAT(refusal([](v1::Answers& answers) { answers.add_code()->resize(kMaxCodeBytes + 1); }),
               HasSubstr("bytes in one code object, and the limit is"));

@@ -18,6 +18,8 @@ class Worker {
  public:
   virtual ~Worker() = default;
   virtual absl::StatusOr<v1::Answers> Ask(const v1::Questions& questions) = 0;
+  // Fails once nobody wants the result. It costs no round trip.
+  virtual absl::Status CheckPresent() { return absl::OkStatus(); }
 };
 
 // What earlier translations in the same environment left behind. It may forget anything.

@@ -4,7 +4,7 @@ from sotd._daemon import errors, graphs, translation
 from sotd._daemon.errors import DaemonError, DaemonWarning
 from sotd._daemon.graphs import wait
 from sotd._daemon.inspection import inspect
-from sotd._daemon.translation import Served, translate
+from sotd._daemon.translation import Served, is_backing_off, translate
 
 __all__ = [
     "DaemonError",
@@ -12,6 +12,7 @@ __all__ = [
     "Served",
     "errors",
     "inspect",
+    "is_backing_off",
     "reset",
     "translate",
     "wait",

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import atexit
 import collections
+import contextlib
 import os
 import threading
 import time
@@ -14,7 +15,7 @@ from sotd import _activity, _native, _plans, _settings
 from sotd._counters import counters
 from sotd._daemon import dial
 from sotd._daemon.backoff import Backoff
-from sotd._daemon.errors import DaemonError, Incompatible, Refused, Unavailable, warn_once
+from sotd._daemon.errors import DaemonError, Incompatible, Missing, Refused, Unavailable, warn_once
 from sotd._text import counted
 from sotd.v1 import plan_pb2, service_pb2
 
@@ -28,6 +29,7 @@ _MOST_THREADS = 4
 class _Compilation:
     graph: _native.Graph
     request: service_pb2.CompileRequest
+    source: bytes  # The graph, for a daemon that has lost it since.
     backoff: Backoff = field(default_factory=Backoff)
     failures: int = 0  # Attempts that found no daemon. It is tried again, but nobody waits for it.
 
@@ -57,7 +59,7 @@ def load(digest: bytes, bundle: service_pb2.Bundle, client: service_pb2.Client) 
             _graphs[key] = graph
             _install(graph, bundle.native_plan)
             if bundle.compilable:
-                _pending[key] = _Compilation(graph, request)
+                _pending[key] = _Compilation(graph, request, bundle.graph)
                 _unclaimed.append(_pending[key])
         graph = _graphs[key]
         _attempt_all_now()  # The daemon has just answered.
@@ -152,7 +154,7 @@ def _attempt(job: _Compilation) -> None:
     failure: DaemonError | None = None
     try:
         with _activity.compiling(job.request.graph_digest) as outcome:
-            plan = dial.converse("Compile", service_pb2.CompileReply, lambda c: _fetch(c, job))
+            plan = _compile(job)
             outcome.is_compiled = bool(plan)
     except Incompatible as error:
         # The daemon has no compiler. That is a failure only if native code was asked for by name.
@@ -176,6 +178,16 @@ def _attempt(job: _Compilation) -> None:
         else:
             del _pending[_key_of(job.request)]
         _changed.notify_all()
+
+
+def _compile(job: _Compilation) -> bytes:
+    def fetch() -> bytes:
+        return dial.converse("Compile", service_pb2.CompileReply, lambda call: _fetch(call, job))
+
+    with contextlib.suppress(Missing):
+        return fetch()
+    job.request.graph = job.source
+    return fetch()
 
 
 def _fetch(call: Call[service_pb2.CompileReply], job: _Compilation) -> bytes:

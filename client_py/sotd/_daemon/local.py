@@ -7,15 +7,14 @@ import os
 import re
 import socket
 import stat
-import struct
 import subprocess
 from pathlib import Path
 
+from sotd._daemon import build
 from sotd._daemon.errors import Busy, Unavailable
 
-SERVER = Path(__file__).parent.parent / "bin" / "sotd-server"
+SERVER = build.PACKAGE / "bin" / "sotd-server"
 
-_BUILD_NOTE = struct.pack("=III", 4, 20, 3) + b"GNU\0"  # The header of an ELF build id.
 _NETWORK_DISKS = re.compile(r"nfs4?|cifs|smb3|ceph|lustre|gpfs|beegfs|afs|fuse(\..*)?")
 _IDLE_EXIT = "10m"
 
@@ -23,9 +22,7 @@ _IDLE_EXIT = "10m"
 @functools.cache
 def _socket_name() -> str:
     """Each build has its own socket, so that an older daemon is never in the way."""
-    with SERVER.open("rb") as binary:
-        _, _, note = binary.read(4096).partition(_BUILD_NOTE)
-    return f"daemon-{note[:8].hex()}.sock"
+    return f"daemon-{build.id_of(SERVER)[:8].hex()}.sock"
 
 
 def _is_on_network_disk(path: Path) -> bool:

@@ -8,11 +8,12 @@ import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from sotd import _native, _plans, _settings
 from sotd._counters import counters
-from sotd._daemon import dial, graphs
+from sotd._daemon import build, dial, graphs
 from sotd._daemon.backoff import Backoff
 from sotd._daemon.errors import DaemonError, Refused, Unavailable, warn_once
 from sotd.v1 import facts_pb2, service_pb2, translation_pb2
@@ -25,6 +26,8 @@ _BACKENDS = {
     "native": service_pb2.BACKEND_NATIVE,
     "replay": service_pb2.BACKEND_REPLAY,
 }
+# Now, since an upgrade may replace the files under a running job.
+_BUILD = build.digest_of_client(Path(_native.__file__))
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,7 @@ _functions: collections.defaultdict[bytes, _Account] = collections.defaultdict(_
 
 def describe_client(backend: str) -> service_pb2.Client:
     client = service_pb2.Client(protocol=service_pb2.PROTOCOL_CURRENT, backend=_BACKENDS[backend])
+    client.build = _BUILD
     client.environment.python_magic = int.from_bytes(importlib.util.MAGIC_NUMBER[:2], "little")
     client.environment.python_version = f"{sys.version_info.major}.{sys.version_info.minor}"
     if (paddle := sys.modules.get("paddle")) is not None:
@@ -84,8 +88,10 @@ class _Conversation:
                 self.has_answered = True
                 request = service_pb2.TranslateRequest(answers=self.answer(reply.questions))
                 continue
-            for bundle in reply.offer.bundles:
+            for index, bundle in enumerate(reply.offer.bundles):
                 if self.fits(variant := _variant_of(bundle)):
+                    if index > 0:
+                        call.send(service_pb2.TranslateRequest(taken=index).SerializeToString())
                     counters.remote_hits += 1
                     self.was_cached = True
                     return bundle, variant
@@ -121,6 +127,12 @@ def _function_of(entry: translation_pb2.Entry) -> bytes:
     return entry.call.code_digest or b"".join(entry.continuation.points)
 
 
+def is_backing_off(entry: translation_pb2.Entry) -> bool:
+    """Whether it is too soon after a failure to ask again. The entry needs no structure digest."""
+    accounts = (_process, _functions[_function_of(entry)])
+    return not _settings.strict() and any(account.backoff.remaining() for account in accounts)
+
+
 def translate(
     entry: translation_pb2.Entry,
     *,
@@ -132,12 +144,10 @@ def translate(
     """Gets a variant for a call that none of those `held` fits.
 
     `fits` tests the guards of a cached variant, and `answer` informs a simulation. Both run on the
-    calling thread. If the daemon is unavailable or refuses, this warns once and returns None,
-    quickly while it is backing off; under SOTD_STRICT=1 it raises DaemonError.
+    calling thread. If the daemon is unavailable or refuses, this warns once, starts to back off
+    and returns None; under SOTD_STRICT=1 it raises DaemonError.
     """
     function = _functions[_function_of(entry)]
-    if not _settings.strict() and (_process.backoff.remaining() or function.backoff.remaining()):
-        return None
     client = describe_client(backend)
     start = service_pb2.TranslateRequest.Start(client=client, entry=entry, held=held)
     allowance = min(

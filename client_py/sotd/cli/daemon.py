@@ -38,6 +38,14 @@ def _status(_: argparse.Namespace) -> int:
     print(f"address   {dial.name_of(place)}")
     print(f"store     {store}")
     print(f"compiler  {compiler}")
+    if stats.tcp_address:
+        print(f"tcp       {stats.tcp_address}")
+    if stats.metrics_address:
+        print(f"metrics   http://{stats.metrics_address}/metrics")
+    if (remote := stats.remote).address:
+        print(f"remote    {remote.address}{remote.problem and f', left out: {remote.problem}'}")
+    if stats.access_problem:
+        print(f"access    the last good file is in force: {stats.access_problem}")
     return 0
 
 

@@ -128,6 +128,10 @@ Handle Knowledge::Ask(Read read, const Handles& operands, Handle key) {
   return answers.results(0);
 }
 
+void Knowledge::CheckPresent() {
+  if (absl::Status status = worker_->CheckPresent(); !status.ok()) throw Abort{std::move(status)};
+}
+
 v1::Answers Knowledge::Exchange(const v1::Questions& questions) {
   if (++round_trips_ > kMaxRoundTrips) {
     Refuse(Reason::kBudget, "more than " + std::to_string(kMaxRoundTrips) + " round trips");

@@ -54,6 +54,8 @@ class Knowledge {
   const bytecode::Function& CodeWithDigest(const Digest& digest);
   Digest AddCode(const std::string& bytes);
   std::string Infer(const std::string& request);
+  // Ends the simulation if the worker has left.
+  void CheckPresent();
 
  private:
   struct Info {

@@ -18,6 +18,8 @@ void Heap::Spend(int64_t steps) {
   if (steps > kMaxTicks - ticks_) {
     Refuse(Reason::kBudget, absl::StrCat("more than ", kMaxTicks, " steps"));
   }
+  constexpr int64_t kStepsPerLook = 1 << 14;
+  if (ticks_ % kStepsPerLook + steps >= kStepsPerLook) facts().unguarded().CheckPresent();
   ticks_ += steps;
 }
 

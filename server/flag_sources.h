@@ -1,0 +1,18 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/strings/string_view.h"
+
+namespace sotd::server {
+
+// Sets the flags that are defined in the files for which `is_ours` holds. The command line comes
+// before the environment (SOTD_NAME for --name), and that before the file of --config, whose lines
+// are `name = value`. In a name, - is as good as _. A bad command line ends the process.
+absl::Status ReadFlags(std::vector<std::string> arguments,
+                       const std::function<bool(absl::string_view file)>& is_ours);
+
+}  // namespace sotd::server
