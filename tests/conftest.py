@@ -66,10 +66,13 @@ class Home:
         path = self.path / "daemon.log"
         return path.read_text() if os.path.exists(path) else ""
 
-    def close(self):
+    def kill_processes(self):
         for process in self._processes:
             with process:
                 process.kill()
+
+    def close(self):
+        self.kill_processes()
         if os.path.exists(self.path / "daemon.log"):
             self.sotd("stop", status=None, SOTD_ADDRESS=None)
 

@@ -61,7 +61,7 @@ class Worker:
     def reports(self):
         """Lets it finish. It must succeed, and print nothing else."""
         done = self.home.finish(self.process)
-        assert done.stderr == ""
+        assert done.stderr == "", done.stderr
         return [json.loads(line) for line in done.stdout.splitlines()]
 
     def report(self):

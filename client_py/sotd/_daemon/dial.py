@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import contextlib
 import importlib
 import os
@@ -182,11 +183,18 @@ def _summary_of(failures: list[Unavailable]) -> Unavailable:
     return kind("; ".join(dict.fromkeys(map(str, failures))))
 
 
+def _close_kept() -> None:
+    """Without a shutdown, since a parent goes on with its connections."""
+    with contextlib.suppress(KeyError):
+        while True:
+            _kept.popitem()[1].connection.wire.socket.close()
+
+
 def _after_fork_in_child() -> None:
     global _worker
     _worker = os.urandom(8).hex()
-    while _kept:
-        _kept.popitem()[1].connection.wire.socket.close()  # The parent goes on with it.
+    _close_kept()
 
 
 os.register_at_fork(after_in_child=_after_fork_in_child)
+atexit.register(_close_kept)
