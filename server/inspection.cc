@@ -6,7 +6,7 @@
 #include "base/status_macros.h"
 #include "translator/compiler/native_plan.h"
 #include "translator/compiler/replay_plan.h"
-#include "translator/compiler/static_obstacle.h"
+#include "translator/compiler/static_programs.h"
 
 namespace sotd::server {
 namespace {
@@ -61,12 +61,16 @@ absl::StatusOr<v1::Inspection> InspectGraph(const sir::Graph& graph, const v1::C
     if (const auto& meta = graph.values[id].meta) DescribeTensor(id, *meta, input);
   }
   const v1::Plan replay = compiler::BuildReplayPlan(graph);  // It has one step for each op.
+  const std::vector<compiler::StaticOp> cuts = compiler::CutIntoStaticPrograms(graph);
   for (int index = 0; index < replay.steps_size(); ++index) {
-    DescribeOp(graph.ops[index], replay.steps(index).call(), *inspection.add_ops());
+    v1::Inspection::Op& op = *inspection.add_ops();
+    DescribeOp(graph.ops[index], replay.steps(index).call(), op);
+    op.set_starts_program(cuts[index].starts_program);
+    op.set_has_backward(cuts[index].has_backward);
   }
   DescribeUses(graph, inspection);
   inspection.set_text(sir::Dump(graph));
-  inspection.set_static_obstacle(std::string(compiler::ObstacleToStaticProgram(graph)));
+  inspection.set_static_obstacle(std::string(compiler::ObstacleToStaticPrograms(graph)));
   if (client.backend() != v1::BACKEND_REPLAY) {
     ASSIGN_OR_RETURN(
         const std::optional<compiler::NativePlan> native,

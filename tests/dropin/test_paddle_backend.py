@@ -64,6 +64,20 @@ def gradient_stops(x, y):
     return x * scale * x.detach(), scale
 
 
+def breaks_in_other_modes(x, y):
+    with paddle.no_grad(), paddle.amp.auto_cast(False, dtype="bfloat16"):
+        scale = x * y
+        sotd.psdb.breakgraph()
+        scale = scale + x
+    return x * scale
+
+
+def constants(x, y):
+    table = paddle.to_tensor([1.0, 2.0, 3.0, 4.0, 5.0, 6.0])
+    table[0] = 7.0
+    return x * table, paddle.to_tensor([3])
+
+
 def strided_inputs(x, y):
     x, y = x.T, y.T
     sotd.psdb.breakgraph()
@@ -72,12 +86,24 @@ def strided_inputs(x, y):
 
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize(
-    "function", [operators, indexing, writes_to_its_own, random, gradient_stops, strided_inputs]
+    "function",
+    [
+        operators,
+        indexing,
+        writes_to_its_own,
+        random,
+        gradient_stops,
+        breaks_in_other_modes,
+        constants,
+        strided_inputs,
+    ],
 )
 def test_it_runs(function):
-    graph = graphs_of(function)[-1]
-    assert (graph.backend, graph.note) == ("paddle", "")
-    assert sotd.stats().paddle_ops == graph.size
+    amp = sotd._leaves.amp_state()
+    graphs = graphs_of(function)[function is strided_inputs :]
+    assert {(graph.backend, graph.note) for graph in graphs} == {("paddle", "")}
+    assert sotd.stats().paddle_ops == sum(graph.size for graph in graphs)
+    assert sotd._leaves.amp_state() == amp
 
 
 def writes_to_an_input(x, y):
@@ -121,7 +147,7 @@ def shares_an_output(x, y):
         (lambda x, y: (x + 1, y[0]), "view of an input"),
         (shares_an_output, "two outputs"),
         (lambda x, y: (x + y).T, "strided view"),
-        (lambda x, y: (x + 1, x * 2), "more than one output needs a gradient"),
+        (lambda x, y: [x * n for n in range(33)], "too many"),
         (writes_a_number, "writes a number"),
         (drops_a_random_op, "unused"),
         (makes_a_leaf, "stop_gradient"),
@@ -131,6 +157,30 @@ def test_it_declines_what_it_would_change(function, why):
     (graph,) = graphs_of(function)
     assert (graph.backend, sotd.stats().paddle_ops) == ("replay", 0)
     assert why in graph.note
+
+
+def two_heads(x, main, side, probe):
+    looked_at = x * probe
+    logits = F.dropout(x * main, 0.5)
+    aside = logits * side
+    aside[0] = logits[1]
+    return logits.square().sum(), logits, F.dropout(aside, 0.5), looked_at > 0
+
+
+@pytest.mark.parametrize("used", [[0], [1], [2], [0, 2]])
+def test_each_output_has_the_backward_that_it_has_in_eager_mode(used):
+    def gradients(function):
+        paddle.seed(0)
+        inputs, seen = [paddle.randn([2, 3]).requires_grad_() for _ in range(4)], []
+        outputs = function(*inputs)
+        outputs[1].register_hook(seen.append)
+        sum(outputs[index].sum() for index in used).backward()
+        found = (*seen, *(each.grad for each in inputs))
+        return [None if each is None else each.flatten().tolist() for each in found]
+
+    for got, want in zip(gradients(sotd.to_static(two_heads)), gradients(two_heads), strict=True):
+        assert got == (want and pytest.approx(want, rel=1e-5))
+    assert sotd.stats().paddle_ops == sotd.stats().captured_ops > 0
 
 
 def test_small_graphs_stay_on_replay(monkeypatch):

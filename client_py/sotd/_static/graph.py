@@ -8,11 +8,11 @@ from typing import Any
 from sotd import _activity, _daemon, _log, _native, _plans, _settings
 from sotd._counters import counters
 from sotd._options import Options
-from sotd._static.program import Program
+from sotd._static.programs import Programs
 from sotd._text import counted, graph_id
 from sotd.v1.inspection_pb2 import Inspection
 
-MOST_PROGRAMS = 8  # Of one graph: one for each set of sizes and numbers that it is called with.
+_MOST_COMPILATIONS = 8  # Of one graph: one for each set of sizes and numbers that it is given.
 _MOST_SIGHTINGS = 1024
 
 _graphs: dict[Hashable, StaticGraph] = {}
@@ -42,7 +42,7 @@ class StaticGraph:
         self._options = options
         self._inspection: Inspection | None = None
         self._scalars: list[int] = []  # Among the inputs.
-        self._programs: dict[str, Program] = {}
+        self._programs: dict[str, Programs] = {}
         self._sighted: set[str] = set()
 
     def run(self, *inputs: Any) -> tuple[Any, ...] | None:
@@ -66,14 +66,14 @@ class StaticGraph:
             _plans.report_fault(self.obstacle)
         return replayed
 
-    def _program_for(self, inputs: tuple[Any, ...]) -> Program | None:
+    def _program_for(self, inputs: tuple[Any, ...]) -> Programs | None:
         inspection = self._inspection or self._inspect()
         if inspection is None:
             return None
         key = repr([inputs[index] for index in self._scalars])  # Unlike ==, it tells -0.0 from 0.0.
-        if key in self._programs or len(self._programs) >= MOST_PROGRAMS:
+        if key in self._programs or len(self._programs) >= _MOST_COMPILATIONS:
             return self._programs.get(key)
-        # Numbers that change on every call would use up the programs, and gain nothing.
+        # Numbers that change on every call would use up the compilations, and gain nothing.
         if self._scalars and key not in self._sighted:
             if len(self._sighted) < _MOST_SIGHTINGS:
                 self._sighted.add(key)
@@ -101,13 +101,13 @@ class StaticGraph:
         self._inspection = inspection
         return inspection
 
-    def _compile(self, inspection: Inspection, inputs: tuple[Any, ...]) -> Program | None:
+    def _compile(self, inspection: Inspection, inputs: tuple[Any, ...]) -> Programs | None:
         try:
             with (
                 _activity.waiting_for(f"Paddle to compile {counted(self.op_count, 'op')}"),
                 _activity.compiling(self._digest),
             ):
-                return Program(inspection, inputs, self._options)
+                return Programs(inspection, inputs, self._options)
         except Exception as error:
             self._decline(f"Paddle's static mode cannot build it: {_first_line(error)}")
             return None

@@ -13,6 +13,7 @@ from sotd import _spelling
 from sotd.v1.call_pb2 import LeafCall
 from sotd.v1.inspection_pb2 import Inspection
 
+TENSOR_OF = "sotd._leaves.tensor_of"  # Its result is made once, and fed to the program.
 CONSTANTS = {"core": core, "place": paddle.device._convert_to_place}
 
 _ops: Any = core.pir.ops
@@ -29,7 +30,7 @@ _STAND_INS: dict[str, Callable[..., Any]] = {
     "Tensor._setitem_dygraph": paddle.static.setitem,
     "Tensor._tensor_use_gpudnn": lambda x, _: _ops.assign(x),
     "Tensor.clone": _ops.assign,
-    "Tensor.contiguous": lambda x: x,
+    "Tensor.contiguous": _ops.assign,
     "Tensor.detach": _ops.assign,
     "assign_out_": lambda source, _: _ops.assign(source),
     "fill_": paddle.full_like,
@@ -39,6 +40,11 @@ _STAND_INS: dict[str, Callable[..., Any]] = {
 
 def apply(op: Inspection.Op, values: dict[str, Any]) -> None:
     """Adds the op to the program being built. `values` are named as `_spelling` names them."""
+    if op.call.callee == TENSOR_OF:  # It is copied, since it may be written to, or returned.
+        made = op.results[0]
+        values[f"v{made.value}"] = _ops.assign(values[f"constant{made.value}"])
+        _settle(op, values[f"v{made.value}"], made)
+        return
     call = LeafCall(callee="leaf", arguments=op.call.arguments, keywords=op.call.keywords)
     if op.call.result.WhichOneof("kind") in (None, "constant"):
         call.result.value = op.results[0].value
@@ -48,7 +54,7 @@ def apply(op: Inspection.Op, values: dict[str, Any]) -> None:
 
     for result in op.results:
         if result.is_used:
-            _check(op, values[f"v{result.value}"], result)
+            _settle(op, values[f"v{result.value}"], result)
     if op.name == "batch_norm" and op.writes:
         for written, new in zip(op.writes, op.call.result.tuple.items[1:3], strict=True):
             values[f"v{written}"] = values[f"v{new.value}"]
@@ -66,7 +72,8 @@ def _stand_in(callee: str) -> Callable[..., Any]:
     return found
 
 
-def _check(op: Inspection.Op, value: Any, expected: Inspection.Value) -> None:
+def _settle(op: Inspection.Op, value: Any, expected: Inspection.Value) -> None:
+    """Raises unless static mode types the result as eager mode does."""
     meta = expected.meta
     shape = [None] * len(meta.sizes) or list(meta.shape)
     fits = len(value.shape) == len(shape) and all(
@@ -75,4 +82,4 @@ def _check(op: Inspection.Op, value: Any, expected: Inspection.Value) -> None:
     if not fits or value.dtype.name.lower() != meta.dtype:
         found = f"{value.dtype.name.lower()}{list(value.shape)}"
         raise TypeError(f"its {op.name} gives {found}, and not {expected.type}")
-    value.stop_gradient = meta.stop_gradient
+    value.stop_gradient = meta.stop_gradient or not op.has_backward

@@ -1,11 +1,14 @@
-#include "translator/compiler/static_obstacle.h"
+#include "translator/compiler/static_programs.h"
 
 #include <algorithm>
+#include <optional>
 #include <set>
 #include <vector>
 
 namespace sotd::compiler {
 namespace {
+
+constexpr int kMostStaticPrograms = 32;  // Of one graph. Past that, little is left to fuse.
 
 class StaticCheck {
  public:
@@ -29,26 +32,21 @@ class StaticCheck {
     metas.reserve(graph_.values.size());
     for (const sir::Value& value : graph_.values)
       metas.push_back(value.meta ? &*value.meta : nullptr);
-    bool grad_enabled = graph_.grad_enabled;
     for (size_t index = 0; index < graph_.ops.size(); ++index) {
       const sir::Op& op = graph_.ops[index];
-      if (op.form.name == "set_grad_enabled") {
-        grad_enabled = op.form.Get<bool>("value");
-        if (grad_enabled && !graph_.grad_enabled) return "it turns gradients on";
-      } else if (op.form.name == "set_stop_gradient") {
+      if (op.form.name == "set_stop_gradient") {
         const sir::Result& result = op.results.front();
         if (metas[result.value]->stop_gradient != result.meta.stop_gradient) {
           return "it changes a tensor's stop_gradient";
         }
-      } else if (op.results.empty() && op.writes.empty()) {
-        return "it changes a mode, such as that of mixed precision";
+      } else if (op.results.empty() && !SetsMode(op)) {
+        return "it has an op with an effect and no result";
       }
       for (const sir::ValueId written : op.writes) {
         if (const std::string_view why = OfWrite(index, written); !why.empty()) return why;
       }
       for (const sir::Result& result : op.results) metas[result.value] = &result.meta;
     }
-    if (grad_enabled != graph_.grad_enabled) return "it ends in another grad mode than it began in";
     if (HasDeadEffect()) return "an op whose result is unused may raise, or draw random numbers";
     return OfOutputs(metas);
   }
@@ -57,6 +55,10 @@ class StaticCheck {
   template <typename Visitor>
   static void ForEachRead(const sir::Op& op, const Visitor& visit) {
     for (const sir::Argument& argument : op.arguments) argument.ForEachValue(visit);
+  }
+
+  static bool SetsMode(const sir::Op& op) {
+    return op.form.name == "set_grad_enabled" || op.callee == sir::kSetAmp;
   }
 
   bool MayShareInput(sir::ValueId id) const { return *storage_[id].begin() < graph_.input_count; }
@@ -127,7 +129,6 @@ class StaticCheck {
   std::string_view OfOutputs(const std::vector<const sir::TensorMeta*>& metas) const {
     if (graph_.outputs.empty()) return "it has no output";
     std::set<sir::ValueId> taken;
-    int tracked = 0;
     for (const sir::ValueId id : graph_.outputs) {
       if (MayShareInput(id)) return "an output may be a view of an input";
       for (const sir::ValueId base : storage_[id]) {
@@ -135,10 +136,8 @@ class StaticCheck {
       }
       const sir::TensorMeta& meta = *metas[id];
       if (meta.strides && !meta.IsSurelyContiguous()) return "an output is a strided view";
-      tracked += meta.stop_gradient ? 0 : 1;
     }
-    // An unused one would turn None gradients into zeros, and hooks would miss the other's part.
-    return tracked > 1 ? "more than one output needs a gradient" : "";
+    return {};
   }
 
   const sir::Graph& graph_;
@@ -148,8 +147,41 @@ class StaticCheck {
 
 }  // namespace
 
-std::string_view ObstacleToStaticProgram(const sir::Graph& graph) {
+std::string_view ObstacleToStaticPrograms(const sir::Graph& graph) {
+  if (std::ranges::count_if(CutIntoStaticPrograms(graph), &StaticOp::starts_program) >
+      kMostStaticPrograms) {
+    return "too many of its outputs need gradients";
+  }
   return StaticCheck(graph).FirstObstacle();
+}
+
+std::vector<StaticOp> CutIntoStaticPrograms(const sir::Graph& graph) {
+  using Outputs = std::set<sir::ValueId>;
+  std::vector<Outputs> reached(graph.values.size());  // From each value, by differentiable ops.
+  for (const sir::ValueId id : graph.outputs) reached[id] = {id};
+
+  std::vector<StaticOp> ops(graph.ops.size());
+  std::optional<size_t> next;  // The nearest later op that has a backward.
+  Outputs reached_by_next;
+  for (size_t index = ops.size(); index-- > 0;) {
+    const sir::Op& op = graph.ops[index];
+    Outputs outputs;
+    for (const sir::Result& result : op.results) {
+      if (result.meta.stop_gradient || (!result.is_new && op.writes.empty())) continue;
+      outputs.insert(reached[result.value].begin(), reached[result.value].end());
+    }
+    if (outputs.empty()) continue;
+    for (const sir::Argument& argument : op.arguments) {
+      argument.ForEachValue(
+          [&](sir::ValueId id) { reached[id].insert(outputs.begin(), outputs.end()); });
+    }
+    ops[index].has_backward = true;
+    if (next) ops[*next].starts_program = outputs != reached_by_next;
+    next = index;
+    reached_by_next = std::move(outputs);
+  }
+  if (!ops.empty()) ops.front().starts_program = true;
+  return ops;
 }
 
 }  // namespace sotd::compiler
