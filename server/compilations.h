@@ -1,9 +1,12 @@
 #pragma once
 
+#include <memory>
 #include <stop_token>
+#include <string>
 #include <utility>
 
 #include "absl/status/status.h"
+#include "cache/remote.h"
 #include "server/catalog.h"
 #include "server/job_queue.h"
 #include "server/peer.h"

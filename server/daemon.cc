@@ -7,8 +7,10 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 
+#include <array>
 #include <csignal>
 #include <cstring>
+#include <tuple>
 
 #include "absl/strings/str_cat.h"
 #include "absl/synchronization/mutex.h"
@@ -47,13 +49,26 @@ void PrepareProcess() {
   absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
 }
 
-absl::Status Detach() {
-  const pid_t child = fork();
-  if (child > 0) _exit(0);
+// The parent stays until a byte is written to the result, and fails if none ever is.
+absl::StatusOr<Descriptor> Detach() {
+  std::array<int, 2> ends{};
+  const pid_t child = pipe2(ends.data(), O_CLOEXEC) == 0 ? fork() : -1;
+  if (child > 0) {
+    close(ends[1]);
+    const sigset_t signals = StopSignals();
+    sigprocmask(SIG_UNBLOCK, &signals, nullptr);
+    char byte = 0;
+    _exit(read(ends[0], &byte, 1) == 1 ? EXIT_SUCCESS : EXIT_FAILURE);
+  }
   if (child < 0 || setsid() < 0 || chdir("/") != 0) {
     return absl::UnavailableError(absl::StrCat("cannot detach: ", std::strerror(errno)));
   }
-  return absl::OkStatus();
+  close(ends[0]);
+  return Descriptor(ends[1]);
+}
+
+void ReportSuccess(const Descriptor& parent) {
+  if (parent.ok()) std::ignore = write(parent.get(), "", 1);
 }
 
 // Tenants are known from the start, so that their metrics are seen to rise from zero.
@@ -85,10 +100,15 @@ absl::Status RunDaemon(const Settings& settings) {
   PrepareProcess();
   if (settings.tls.has_value()) RETURN_IF_ERROR(CheckTlsFiles(*settings.tls));
   RETURN_IF_ERROR(PrepareHome(settings.home));
-  if (settings.detach) RETURN_IF_ERROR(Detach());
+  Descriptor parent;
+  if (settings.detach) {
+    ASSIGN_OR_RETURN(parent, Detach());
+  }
   absl::StatusOr<SocketClaim> claim = SocketClaim::Acquire(settings.socket);
-  const bool is_as_good = settings.detach && settings.tcp_address.empty();
-  if (is_as_good && absl::IsAlreadyExists(claim.status())) return absl::OkStatus();
+  if (absl::IsAlreadyExists(claim.status()) && settings.detach && settings.tcp_address.empty()) {
+    ReportSuccess(parent);  // Another worker's launch has won the race.
+    return absl::OkStatus();
+  }
   RETURN_IF_ERROR(claim.status());
   const std::filesystem::path log = StartLogging(settings);
 
@@ -107,6 +127,7 @@ absl::Status RunDaemon(const Settings& settings) {
   if (settings.detach) {
     const Descriptor file(open(log.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC));
     dup2(file.ok() ? file.get() : STDOUT_FILENO, STDERR_FILENO);
+    ReportSuccess(parent);
   }
 
   spdlog::info("the daemon stops, since {}", AwaitEnd(settings, service, access, library, *claim));

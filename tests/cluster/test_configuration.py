@@ -42,7 +42,7 @@ def test_the_command_line_overrides_the_environment_and_that_the_file(cluster):
         ("remote_cache = redis://hunter2@127.0.0.1", "--remote_cache: it must be redis://"),
         ("remote_cache = rediss://:hunter2@127.0.0.1", "--remote_cache: this build's hiredis"),
         ("remote_cache = redis://:hunter2@127.0.0.1", "needs a --remote_key_file"),
-        ("access_file = {}/absent", "--access_file: cannot read"),
+        ("detach = true\naccess_file = {}/absent", "--access_file: cannot read"),
     ],
 )
 def test_a_bad_value_stops_the_daemon_by_name(fresh_home, text, complaint):

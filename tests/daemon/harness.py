@@ -73,7 +73,8 @@ class Harness:
 
     def __init__(self, home):
         self._home = home
-        home.variables |= {"PYTHONPATH": ROOT, "SOTD_BACKEND": "native", "GLOG_minloglevel": 2}
+        path = os.pathsep.join(filter(None, (str(ROOT), os.environ.get("PYTHONPATH"))))
+        home.variables |= {"PYTHONPATH": path, "SOTD_BACKEND": "native", "GLOG_minloglevel": 2}
 
     def __getattr__(self, name):
         return getattr(self._home, name)

@@ -5,11 +5,13 @@ import contextlib
 import hashlib
 import importlib
 import inspect
+import itertools
 import json
 import os
 import sys
 import tempfile
 import types
+import warnings
 from pathlib import Path
 from unittest import mock
 
@@ -37,14 +39,22 @@ def store():
     yield (pythons.ROOT / "tests/cache/fixtures/format-1.db").read_bytes()
 
 
+def field(number, payload):
+    """See Input in handlers_fuzzer.cc."""
+    from google.protobuf.wrappers_pb2 import BytesValue
+
+    return bytes([number << 3 | 2]) + BytesValue(value=payload).SerializeToString()[1:]
+
+
 def handlers():
     """Real conversations, each with an empty cache, so that it holds all that it needs."""
     import paddle
     import paddle.nn.functional as F
-    from google.protobuf.wrappers_pb2 import BytesValue
 
     import sotd
     from sotd import _describe, cli
+    from sotd._daemon import archive
+    from sotd.v1.service_pb2 import CacheEntry, CompileRequest, TranslateRequest
     from tests.daemon import worker
 
     def containers(items, scale=2, **named):
@@ -61,26 +71,46 @@ def handlers():
     def attention(x):
         return F.softmax(x @ x.T / x.shape[-1], -1).reshape([-1]).mean()
 
+    def recurrent(x):
+        for row in x.unbind():
+            x = paddle.where(x > 0, x * row, x.sum(0, keepdim=True)).flatten().reshape(x.shape)
+        return x
+
     images = paddle.nn.Sequential(paddle.nn.Conv2D(2, 2, 3), paddle.nn.MaxPool2D(2))
     calls = [
         (containers, [[1, 2.5, None]], {"a": 3}),
         (broken, [paddle.ones([3])], {}),
         (attention, [paddle.ones([3, 4])], {}),
         (lambda x: paddle.concat([x, x.exp()], 1).transpose([1, 0]), [paddle.ones([2, 2])], {}),
-        (paddle.nn.Linear(4, 2), [paddle.ones([3, 4])], {}),
-        (paddle.nn.LayerNorm(4), [paddle.ones([3, 4])], {}),
-        (images, [paddle.ones([1, 2, 6, 6])], {}),
+        (paddle.nn.Linear(4, 2).forward, [paddle.ones([3, 4])], {}),
+        (recurrent, [paddle.ones([2, 3])], {}),
+        (paddle.nn.LayerNorm(4).forward, [paddle.ones([3, 4])], {}),
+        (images.forward, [paddle.ones([3, 2, 6, 6])], {}),
     ]
     # Without the worker's guesses, a seed is smaller, and most of its bytes are read.
     no_guesses = mock.patch.object(_describe.Describer, "_describe_attributes")
     with tempfile.TemporaryDirectory() as home, no_guesses:
         os.environ.update(SOTD_HOME=home, SOTD_BACKEND="native", SOTD_TIMEOUT="60")
-        for function, arguments, keywords in calls:
+        os.environ["SOTD_COMPILER"] = "true"  # No kernel is wanted.
+        warnings.simplefilter("ignore", sotd.DaemonWarning)
+        for (function, arguments, keywords), varies in itertools.product(calls, (False, True)):
+            if varies and not isinstance(arguments[0], paddle.Tensor):
+                continue
+            spec = [paddle.static.InputSpec([None, *arguments[0].shape[1:]])] if varies else None
             with worker.recorded_translations() as conversations:
-                sotd.to_static(function)(*arguments, **keywords)
-            for requests in conversations:
-                yield b"".join(BytesValue(value=part).SerializeToString() for part in requests)
-            sotd.wait()
+                sotd.to_static(function, spec)(*arguments, **keywords)
+            recordings = [b"".join(field(1, part) for part in parts) for parts in conversations]
+            yield from recordings
+            cli.main(["cache", "export", f"{home}/export"])
+            with open(f"{home}/export", "rb") as file:
+                entries = [CacheEntry.FromString(entry) for entry in archive.read(file)]
+            client = TranslateRequest.FromString(conversations[0][0]).start.client
+            for entry in entries:
+                if entry.shelf == "graph":
+                    request = CompileRequest(client=client, graph=entry.value)
+                    yield field(2, request.SerializeToString())
+                elif entry.shelf in ("frame", "variant"):
+                    yield field(3, entry.SerializeToString()) + field(4, b"word") + recordings[0]
             cli.main(["cache", "clear"])
         cli.main(["stop"])
 

@@ -5,7 +5,7 @@ import itertools
 import json
 import sys
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from sotd._daemon import control
@@ -48,10 +48,15 @@ def _json(stats: service_pb2.StatsReply) -> str:
 
 
 def _table(stats: service_pb2.StatsReply) -> str:
-    sections = (_summary, _caches, _latencies, _rankings, _whole_daemon)
-    return "\n\n".join(
-        filter(None, ("\n".join(map(str.rstrip, section(stats))) for section in sections))
+    sections = (
+        _summary(stats),
+        _caches(stats),
+        _latencies(stats),
+        _ranking("top breaks, by variants served", stats.top_breaks),
+        _ranking("most retranslated, by translations", stats.top_retranslated),
+        _whole_daemon(stats),
     )
+    return "\n\n".join(filter(None, ("\n".join(map(str.rstrip, section)) for section in sections)))
 
 
 def _by_name(counts: Mapping[str, int]) -> str:
@@ -104,14 +109,10 @@ def _latencies(stats: service_pb2.StatsReply) -> Iterator[str]:
             yield row(name, 0, "-", "-", "-")
 
 
-def _rankings(stats: service_pb2.StatsReply) -> Iterator[str]:
-    for title, ranking in (
-        ("top breaks, by variants served", stats.top_breaks),
-        ("most retranslated, by translations", stats.top_retranslated),
-    ):
-        if ranking:
-            yield title
-            yield from (f"{ranked.count:>7}  {ranked.name}" for ranked in ranking)
+def _ranking(title: str, ranking: Sequence[service_pb2.Ranked]) -> Iterator[str]:
+    if ranking:
+        yield title
+        yield from (f"{ranked.count:>7}  {ranked.name}" for ranked in ranking)
 
 
 def _whole_daemon(stats: service_pb2.StatsReply) -> Iterator[str]:
