@@ -131,6 +131,11 @@ def _check_daemon() -> Iterator[_Finding]:
         yield _Finding("store", f"in memory only: {stats.store_problem}", remedy)
     else:
         yield _Finding("store", stats.store)
+    if stats.remote.problem:
+        trouble = f"{stats.remote.address} is not shared: {stats.remote.problem}"
+        yield _Finding("store", trouble, "Check that server, and the daemon's flags for it.")
+    if stats.access_problem:
+        yield _Finding("access", stats.access_problem, "Correct that file where the daemon runs.")
     if stats.compiler:
         yield _Finding("compiler", stats.compiler)
     else:
