@@ -113,6 +113,10 @@ def test_the_spec_given_to_save_beats_the_last_call(model, tmp_path):
 
 
 def test_save_without_any_spec_says_what_it_needs(model, tmp_path):
+    for _ in range(5):  # A new Layer may get the address of one of these.
+        Decorated()(paddle.ones([1, 3]))
+    with pytest.raises(ValueError, match="without an input_spec"):
+        saved(Decorated(), tmp_path)
     with pytest.raises(ValueError, match="without an input_spec"):
         saved(model, tmp_path)
 
@@ -211,7 +215,7 @@ def test_a_hit_runs_no_python_of_sotd(model):
     sys.setprofile(lambda frame, *_: files.add(frame.f_code.co_filename.rpartition("/sotd/")[2]))
     model(x)
     sys.setprofile(None)
-    assert "<sotd>" in files
+    assert sotd.stats().captured_ops == 6
     assert not files & {"_capture.py", "_jit.py", "_activity.py", "_lookup.py"}
 
 

@@ -10,7 +10,6 @@
 
 #include <array>
 #include <memory>
-#include <unordered_map>
 
 #include "client_py/native/boxed.h"
 #include "client_py/native/dispatch/sketch.h"
@@ -23,16 +22,12 @@ namespace {
 
 using Outcome = Variant::Outcome;
 
-constexpr size_t kMostSketches = 1024;
-
-using LastCalls = std::unordered_map<const PyObject*, Sketch>;  // By the address of the instance.
-
 struct Dispatcher {
   Dispatcher(Ref method, const Dispatcher& unbound)
       : function(std::move(method)), variants(unbound.variants), last_calls(unbound.last_calls) {}
 
   explicit Dispatcher(Objects arguments)
-      : variants(Ref::Checked(PyDict_New())), last_calls(std::make_shared<LastCalls>()) {
+      : variants(Ref::Checked(PyDict_New())), last_calls(std::make_shared<Sketches>()) {
     if (arguments.empty() || PyCallable_Check(arguments[0]) == 0) {
       Raise(PyExc_TypeError, "only a function, a method or a Layer can be captured");
     }
@@ -45,15 +40,16 @@ struct Dispatcher {
     visit(variants);
   }
 
-  // The object that `function` is bound to, if it is a method.
-  PyObject* instance() const {
-    return PyMethod_Check(function.get()) ? PyMethod_GET_SELF(function.get()) : nullptr;
+  Sketch& LastCall() const {
+    PyObject* instance =
+        PyMethod_Check(function.get()) ? PyMethod_GET_SELF(function.get()) : nullptr;
+    return last_calls->Of(instance != nullptr && IsLayer(instance) ? instance : nullptr);
   }
 
   // A dispatcher shares the last two with those that it binds to Layers.
   Ref function;
   Ref variants;
-  std::shared_ptr<LastCalls> last_calls;
+  std::shared_ptr<Sketches> last_calls;
 };
 
 Ref CallHook(PyObject* self, const char* name, PyObject* entry, PyObject* argument) {
@@ -126,9 +122,7 @@ PyObject* CallDispatcher(PyObject* self, PyObject* positional, PyObject* keyword
     if (!IsCaptureEnabled()) {
       return Ref::Checked(PyObject_Call(dispatcher.function.get(), positional, keywords));
     }
-    LastCalls& last_calls = *dispatcher.last_calls;
-    if (last_calls.size() > kMostSketches) last_calls.clear();
-    last_calls[dispatcher.instance()].Draw(positional, keywords);
+    dispatcher.LastCall().Draw(positional, keywords);
     if (!IsObserved()) return Dispatch(self, positional, keywords, nullptr);
     const Ref named = Ref::Checked(keywords == nullptr ? PyDict_New() : Py_NewRef(keywords));
     return CallHook(self, "_observe", positional, named.get());
@@ -150,11 +144,8 @@ PyObject* DispatchObserved(PyObject* self, PyObject* arguments) {
 }
 
 // _last_call(spec)
-PyObject* LastCall(PyObject* self, PyObject* spec) {
-  return Guarded([&] {
-    const Dispatcher& dispatcher = Boxed<Dispatcher>::Of(self);
-    return (*dispatcher.last_calls)[dispatcher.instance()].ToPython(spec);
-  });
+PyObject* DescribeLastCall(PyObject* self, PyObject* spec) {
+  return Guarded([&] { return Boxed<Dispatcher>::Of(self).LastCall().ToPython(spec); });
 }
 
 // Paddle expects the method of a Layer to be a StaticFunction too. So that is a twin of this one,
@@ -194,7 +185,7 @@ void AddDispatch(PyObject* module) {
                                   {"variants", GetMember<&Dispatcher::variants>, SetVariants},
                                   {}};
   static PyMethodDef methods[] = {
-      {"_dispatch", DispatchObserved, METH_VARARGS}, {"_last_call", LastCall, METH_O}, {}};
+      {"_dispatch", DispatchObserved, METH_VARARGS}, {"_last_call", DescribeLastCall, METH_O}, {}};
   AddSuspensions(module);
   AddSwitches(module);
   Boxed<Variant>::AddType(module, "sotd._native.Variant");

@@ -10,6 +10,7 @@ namespace sotd::native {
 namespace {
 
 constexpr size_t kMostStrokes = 256;
+constexpr size_t kMostSketchedLayers = 1024;
 
 bool IsPlainConstant(PyObject* value) {
   return value == Py_None || PyBool_Check(value) || PyLong_CheckExact(value) ||
@@ -114,6 +115,13 @@ Ref Sketch::Build(size_t& next, PyObject* spec) const {
     PySequence_Fast_ITEMS(items.get())[i] = Build(next, spec).release();
   }
   return items;
+}
+
+Sketch& Sketches::Of(PyObject* layer_or_null) {
+  if (layer_or_null == nullptr) return other_;
+  const Ref key = Ref::Checked(PyWeakref_NewRef(layer_or_null, nullptr));  // The same each time.
+  if (of_layers_.size() > kMostSketchedLayers) of_layers_.clear();
+  return of_layers_.try_emplace(key.get(), key, Sketch()).first->second.second;
 }
 
 }  // namespace sotd::native

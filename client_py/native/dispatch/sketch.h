@@ -2,6 +2,8 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include "client_py/native/python.h"
@@ -37,6 +39,18 @@ class Sketch {
 
   std::vector<Stroke> strokes_;
   size_t size_ = 0;  // Of those in use.
+};
+
+// One for each Layer that a method is called on, and one for all other calls.
+class Sketches {
+ public:
+  Sketch& Of(PyObject* layer_or_null);
+
+ private:
+  Sketch other_;
+  // By the Layer's weak reference, whose address, unlike the Layer's, is not reused while it is
+  // here.
+  std::unordered_map<const PyObject*, std::pair<Ref, Sketch>> of_layers_;
 };
 
 }  // namespace sotd::native
