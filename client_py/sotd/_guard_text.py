@@ -153,6 +153,8 @@ class GuardText:
                 return self._field(operands[0], texts[1].rpartition(".")[2])
             case facts.READ_CALL:
                 function = texts[0].removeprefix("sotd._runtime.")
+                if function == "sotd._loops.upcoming":
+                    return _Name("the loop's remaining items")
                 symbol = _OPERATORS.get(function.removeprefix("_operator."))
                 if symbol and len(texts) == 3:
                     return _Name(f"({texts[1]} {symbol} {texts[2]})")

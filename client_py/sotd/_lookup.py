@@ -61,9 +61,10 @@ def find(
         return None
     with _contained():
         message.structure_digest = _portable.structure_digest(roots)
-    if "paddle" in sys.modules:
-        _plans.target()  # Loads the shim, which makes guards on tensors quick.
     backend = options.backend_now()
+    if "paddle" in sys.modules:
+        # This loads the shim, which makes guards on tensors quick. Paddle compiles without it.
+        _plans.target(may_warn=backend != "paddle")
     held = variants[entry]
     with _contained():
         everything = [variant for known in variants.values() for variant in known]

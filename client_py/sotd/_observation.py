@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from sotd._capture import StaticFunction
     from sotd._lookup import Variant
 
+_GENERATED = ("<sotd", "<string>")
 _WATCHED_RUNS = 3  # Of each break. Watching slows the interpreter down.
 
 Output = tuple[bytes, int]  # A graph's digest, and an index among its outputs.
@@ -159,7 +160,7 @@ class _Watcher:
         code = frame.f_code
         if event != "call" or (code.co_filename, code.co_firstlineno) in self._resumed:
             return
-        if not code.co_filename.startswith("<sotd") and not _is_installed(code):
+        if not code.co_filename.startswith(_GENERATED) and not _is_installed(code):
             for found in self._found:
                 found[code] = None
 

@@ -50,7 +50,7 @@ def upgrade(graph: Graph, plan: Plan) -> None:
         report_fault(str(fault))
 
 
-def target() -> Target:
+def target(*, may_warn: bool = True) -> Target:
     """What this process can run. The first call after Paddle is imported loads the shim."""
     global _target
     with _target_lock:
@@ -66,7 +66,7 @@ def target() -> Target:
         )
         if has_paddle:
             _target = found
-    if trouble:
+    if trouble and may_warn:
         message = f"sotd: graphs that need gradients will not be compiled: {trouble}"
         warnings.warn(message, PlanWarning, stacklevel=2)
     return found

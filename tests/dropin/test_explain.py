@@ -33,7 +33,8 @@ def test_graphs_breaks_and_what_passes_between_them():
     model, x = Gated(), paddle.ones([3, 4])
     report = sotd.explain(model)(x)
     assert report.result.item() == model(x).item()
-    assert not isinstance(model.forward, sotd._capture.StaticFunction)
+    assert "forward" not in vars(model)
+    assert report.sources[0].lines[0].strip().startswith("def forward(self, x")
 
     first, second = report.graphs
     assert [(g.size, g.backend, g.runs, g.new_inputs) for g in report.graphs] == [
@@ -78,6 +79,20 @@ def test_a_warm_model_tells_its_past():
         ("branch", 0),
     ]
     assert [(r.guard, r.old, r.new) for r in report.retranslations] == [("mode", "'sum'", "'mean'")]
+
+
+def test_symbolic_sizes_have_the_users_names():
+    def fold(images):
+        rows = images.reshape([images.shape[0] * 2, 2])
+        return rows * 2 if images.shape[0] > 6 else rows + 1
+
+    explained = sotd.explain(fold)
+    report = [explained(paddle.ones([count, 4])) for count in (2, 3, 4, 8)][-1]
+    assert [(r.guard, r.old, r.new) for r in report.retranslations] == [
+        ("images.shape", "[2, 4]", "[3, 4]"),
+        ("(6 < images.shape[0])", "False", "True"),
+    ]
+    assert ("images.shape[0]", "int 8") in [(x.name, x.type) for x in report.graphs[-1].inputs]
 
 
 def test_the_daemons_hits_are_counted():

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import atexit
+import contextlib
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from sotd import _capture, _daemon, _observation, _options
 from sotd._explain import collect
@@ -22,16 +23,19 @@ def explain(fn: Callable[..., Any]) -> Callable[..., Report]:
     `fn` is captured for these calls if it is not yet, and is left as it is. The calls wait for
     compilations, so that the times are those of a job that has warmed up.
     """
-    captured = fn if _is_captured(fn) else _capture.capture(fn, _options.parse())
+    paddle = sys.modules.get("paddle")
+    is_layer = paddle is not None and isinstance(fn, paddle.nn.Layer)
+    captured = _captured(cast(Any, fn).forward if is_layer else fn)
     recording = _observation.Recording()
 
     def explained(*args: Any, **kwargs: Any) -> Report:
         _daemon.wait()
-        recording.start()
-        try:
-            result = captured(*args, **kwargs)
-        finally:
-            recording.stop()
+        with _as_forward(fn, captured) if is_layer else contextlib.nullcontext():
+            recording.start()
+            try:
+                result = (fn if is_layer else captured)(*args, **kwargs)
+            finally:
+                recording.stop()
         report = collect.report_of(recording)
         report.result = result
         return report
@@ -39,13 +43,25 @@ def explain(fn: Callable[..., Any]) -> Callable[..., Report]:
     return explained
 
 
-def _is_captured(fn: Any) -> bool:
-    paddle = sys.modules.get("paddle")
-    if paddle is not None and isinstance(fn, paddle.nn.Layer):
-        fn = fn.forward
-    return isinstance(getattr(fn, "__func__", fn), _capture.StaticFunction) or isinstance(
-        fn, _capture.StaticFunction
-    )
+def _captured(function: Any) -> Any:
+    parts = function, getattr(function, "__func__", None)
+    if any(isinstance(part, _capture.StaticFunction) for part in parts):
+        return function
+    return _capture.capture(function, _options.parse())
+
+
+@contextlib.contextmanager
+def _as_forward(layer: Any, captured: Any) -> Iterator[None]:
+    """As `to_static` would have it, but only for a while."""
+    attributes = vars(layer)
+    own = attributes.get("forward")
+    attributes["forward"] = captured
+    try:
+        yield
+    finally:
+        del attributes["forward"]
+        if own is not None:
+            attributes["forward"] = own
 
 
 def report_at_exit(folder: Path) -> None:

@@ -36,7 +36,13 @@ def report_of(recording: _observation.Recording) -> report.Report:
             if variant.graph is not None:
                 owners.setdefault(variant.message.graph_digest, function)
             if mismatch := variant.history.mismatch:
-                again = report.Retranslation(runs.name, mismatch.guard, mismatch.old, mismatch.new)
+                again = report.Retranslation(
+                    runs.name,
+                    function.variants[-1].starts,
+                    mismatch.guard,
+                    mismatch.old,
+                    mismatch.new,
+                )
                 whole.retranslations.append(again)
             if variant.interruption:
                 whole.add_break(_break(variant, recording))

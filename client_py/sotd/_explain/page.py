@@ -29,7 +29,7 @@ def render(report: Report) -> str:
     )
     body = tag("body", tag("h1", "sotd explain"), tag("p.summary", wording.summary(report)))
     retranslations = [
-        (r.function, tag("code", r.guard), r.old, r.new) for r in report.retranslations
+        (wording.retranslated(r), tag("code", r.guard), r.old, r.new) for r in report.retranslations
     ]
     sections = {
         "Functions": _table(wording.FUNCTION_COLUMNS, map(wording.function_row, report.functions)),

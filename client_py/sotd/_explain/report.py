@@ -88,6 +88,7 @@ class Break:
 @dataclass
 class Retranslation:
     function: str
+    starts: str  # As in Variant.
     guard: str
     old: str
     new: str

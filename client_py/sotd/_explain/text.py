@@ -27,7 +27,7 @@ def _lines(report: Report) -> Iterator[str]:
     if report.retranslations:
         yield from ("", "Retranslations")
     for again in report.retranslations:
-        yield f"  {again.function}: {again.guard} was {again.old}, and is {again.new}"
+        yield f"  {wording.retranslated(again)}: {again.guard} was {again.old}, and is {again.new}"
 
 
 def _table(rows: Sequence[Sequence[str]]) -> Iterator[str]:

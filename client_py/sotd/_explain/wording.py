@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from sotd._explain.report import Break, Function, Graph, Report
+from sotd._explain.report import Break, Function, Graph, Report, Retranslation
 from sotd._text import counted, duration
 
 FUNCTION_COLUMNS = (
@@ -45,6 +45,10 @@ def graph_facts(graph: Graph) -> str:
     runs = f"{counted(graph.runs, 'forward run')} in {duration(graph.seconds)}"
     best = f", best {duration(graph.best_seconds)}" if graph.runs > 1 else ""
     return f"{counted(graph.size, 'op')} on {graph.backend}{compiled}, {runs}{best}"
+
+
+def retranslated(again: Retranslation) -> str:
+    return again.function if again.starts == "call" else f"{again.function}, after {again.starts}"
 
 
 def input_counts(graph: Graph) -> str:
