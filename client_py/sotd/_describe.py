@@ -115,7 +115,9 @@ class Describer:
         answers.results.extend(results)
         answers.types.extend(self._types)
         answers.edges.extend(self._edges)
-        answers.code.extend(self._code[digest] for digest in questions.code_digests)
+        if questions.code_digests:  # This daemon has lost what was uploaded, or never had it.
+            _uploaded.intersection_update(self._code)
+            answers.code.extend(self._code.values())
         if questions.inferences:
             from sotd import _inference
 
@@ -256,6 +258,17 @@ class Describer:
             self._describe_code(value)
         else:
             self._describe_attributes(value, depth)
+            self._describe_slots(value, depth)
+
+    def _describe_slots(self, owner: Any, depth: int) -> None:
+        names = _read(facts.READ_LOOKUP, type(owner), key="__slots__")
+        for name in names if type(names) is tuple else ():
+            slot = _read(facts.READ_LOOKUP, type(owner), key=name)
+            if type(slot) is types.MemberDescriptorType:
+                value = _read(facts.READ_FIELD, owner, slot)
+                self._edge(owner, facts.READ_FIELD, value, slot)
+                if name in self._mentioned:
+                    self._pending.append((value, depth))
 
     def _describe_tensor(self, tensor: Any) -> None:
         meta = self._meta(tensor)

@@ -7,6 +7,7 @@ A name is `module.qualname`, without the module for built-ins. Paddle's owners a
 
 from __future__ import annotations
 
+import collections
 import contextlib
 import gc
 import importlib
@@ -72,8 +73,10 @@ def _register(name: str, value: Any) -> str | None:
 def _register_python() -> None:
     _register("Ellipsis", ...)
     _register("NotImplemented", NotImplemented)
-    views: tuple[object, ...] = ({}.keys(), {}.values(), {}.items())
-    for kind in *vars(types).values(), *map(type, views):
+    tables: tuple[dict[None, None], ...] = ({}, collections.OrderedDict())
+    views = [view for table in tables for view in (table.keys(), table.values(), table.items())]
+    iterators = map(iter, (*views, [], (), range(0), set()))
+    for kind in *vars(types).values(), *map(type, (*views, *iterators)):
         if isinstance(kind, type):
             name_of(kind)
 

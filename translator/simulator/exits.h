@@ -20,7 +20,7 @@ using Tick = int64_t;
 
 inline constexpr Tick kMaxTicks = 1'000'000;
 inline constexpr int kMaxDepth = 200;  // Of frames, and of nested containers.
-inline constexpr int kMaxRoundTrips = 600;
+inline constexpr int kMaxRoundTrips = 2000;
 inline constexpr size_t kMaxFacts = 500'000;
 
 // The interpreter has to take over.

@@ -58,7 +58,7 @@ namespace sotd::simulator {
     "Remove the request.")                                                                        \
   X(kBudget, "budget", true,                                                                      \
     "One simulation passed 1,000,000 steps (an op is 20), 200 nested calls or containers, "       \
-    "500,000 facts or 600 round trips.",                                                          \
+    "500,000 facts or 2,000 round trips.",                                                        \
     "Capture smaller functions, such as the body of a long loop.")
 
 enum class Reason : uint8_t {
