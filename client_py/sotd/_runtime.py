@@ -10,7 +10,7 @@ import sys
 import warnings
 import weakref
 from collections.abc import Callable, Iterable, Iterator
-from types import CodeType, ModuleType
+from types import CodeType, GenericAlias, MethodDescriptorType, ModuleType
 from typing import Any
 
 from sotd import _names
@@ -64,6 +64,24 @@ def has_flag(kind: type, flag: int) -> bool:
 
 def union(left: Any, right: Any) -> Any:
     return type.__or__(left, right) if isinstance(left, type) else left | right
+
+
+def alias(kind: type, *parameters: Any) -> Any:
+    return GenericAlias(kind, parameters)
+
+
+def behind_proxy(proxy: Any) -> Any:
+    return gc.get_referents(proxy)[0]
+
+
+def unbound(method: Any) -> Any:
+    """The descriptor that a native method was bound from, or None."""
+    owner = method.__self__
+    for kind in type(owner).__mro__:
+        member = vars(kind).get(method.__name__)
+        if type(member) is MethodDescriptorType and member.__get__(owner) == method:
+            return member
+    return None
 
 
 def tuple_field_index(getter: Any) -> int:

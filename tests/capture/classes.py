@@ -1,7 +1,9 @@
 """Classes that a call makes, and errors that it expects."""
 
 import collections.abc
+import inspect
 import re
+import typing
 
 from tests.capture.language import Point
 from tests.capture.sampling import sample
@@ -104,3 +106,23 @@ def regular_expressions(text):
 @sample(*(([10, 20, 30], {"0": 1, "1": 2, "2": 3}, i) for i in (0, 1, 2)))
 def keys_that_vary(items, table, index):
     return items[index], table[str(index)]
+
+
+@sample()
+def signatures_and_annotations():
+    def typed(a: list[int], b: tuple[Point, ...] = (), *, c: typing.Any = None):
+        pass
+
+    parameters = (
+        inspect.signature(attempt).parameters,
+        inspect.signature(Point(1, 2).__init__).parameters,
+    )
+    return [list(each) for each in parameters], "__init__" in vars(Point), Point.__dict__.get("z")
+
+
+IS_VOWEL = frozenset("aeiou").__contains__
+
+
+@sample(("a",), ("b",))
+def a_native_method_that_is_bound_already(letter):
+    return IS_VOWEL(letter)

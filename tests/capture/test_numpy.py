@@ -53,6 +53,8 @@ IDIOMS = [
     lambda x: x + 1 if paddle.arange(x.shape[0]).max() > 1 else x - 1,
     lambda x: x * float(paddle.linspace(0, 1, 5)[1]),
     lambda x: x.std(axis=1),
+    lambda x: x[0, 0] + paddle.arange(paddle.arange(x.shape[0]).max() + 1).astype(x.dtype),
+    lambda x: x + np.finfo(np.float32).eps,
     lambda x: (x + 1, x.is_contiguous(), x.T.is_contiguous(), x.element_size()),
     written_in_place,
     in_mixed_precision,

@@ -179,7 +179,7 @@ std::optional<Recipe> ScriptWriter::RecipeOfRecord(Value value) {
   for (const Field& field : value->fields) fields.push_back(field.value);
   if (type == "cell") return Recipe{type};
   constexpr auto kMadeOfFields = std::to_array<std::string_view>(
-      {"slice", "range", "method", "property", "staticmethod", "classmethod"});
+      {"slice", "range", "method", "property", "staticmethod", "classmethod", "mappingproxy"});
   if (IsOneOf(type, kMadeOfFields)) return Recipe{type, fields};
   if (type == "collections.deque") return Recipe{type, fields, {"maxlen"}};
   if (type == "super") return Recipe{type, {fields.at(0), fields.at(1)}};

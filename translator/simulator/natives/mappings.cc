@@ -1,4 +1,4 @@
-// dict, OrderedDict, defaultdict and their views.
+// dict, OrderedDict, defaultdict, and views of them.
 
 #include "translator/simulator/natives/mappings.h"
 
@@ -268,6 +268,29 @@ void AddDefaultDict(Natives& n) {
   });
 }
 
+// A read-only view, which hands each question to its mapping.
+void AddMappingProxy(Natives& n) {
+  const auto proxy_of = [](Machine& m, Value mapping) {
+    return m.Record("mappingproxy", {{"mapping", mapping}});
+  };
+  n.Add("mappingproxy", {1, 1}, [=](Machine& m, const Arguments& a) {
+    if (!IsA(m, a[0], "dict")) Refuse(Reason::kNativeCall, "mappingproxy");
+    return proxy_of(m, a[0]);
+  });
+  n.Add("type.__dict__.__get__", {1, 1}, [=](Machine& m, const Arguments& a) {
+    if (m.As<Class>(a[0]) != nullptr) Refuse(Reason::kNativeCall, "__dict__ of a new class");
+    return proxy_of(m, Present(m.DictOf(a[0])));
+  });
+  for (const std::string method : {"__getitem__", "__len__", "__iter__", "__contains__", "get",
+                                   "keys", "values", "items", "copy"}) {
+    n.Add("mappingproxy." + method, {1, 3}, [method](Machine& m, const Arguments& a) {
+      const Value mapping = m.Open(a[0])->source ? Query(m, "sotd._runtime.behind_proxy", {a[0]})
+                                                 : m.GetField(a[0], "mappingproxy.mapping");
+      return Call(m, GetAttribute(m, mapping, method), a.DroppingFirst());
+    });
+  }
+}
+
 }  // namespace
 
 std::vector<std::pair<Value, Value>> PairsOfMapping(Machine& m, Value mapping) {
@@ -292,6 +315,7 @@ void AddMappingNatives(Natives& n) {
   AddSharedMappingMethods(n, "dict");
   AddSharedMappingMethods(n, kOrderedDict);
   AddDefaultDict(n);
+  AddMappingProxy(n);
   n.Add("dict.__new__", {1, kMany, {"*"}}, [](Machine& m, const Arguments& a) {
     return Allocate(m, "dict.__new__", a[0], std::make_unique<Table>());
   });

@@ -177,6 +177,13 @@ void AddSlots(Natives& n) {
         [](Machine& m, const Arguments& a) {
           return Query(m, "sotd._runtime.union", {a[0], a[1]});
         });
+  n.Add(
+      "list.__class_getitem__ tuple.__class_getitem__ dict.__class_getitem__ set.__class_getitem__",
+      {2, 2}, [](Machine& m, const Arguments& a) {
+        const Arguments parameters = {m.TypeNameOf(a[1]) == "tuple" ? ItemsOf(m, a[1])
+                                                                    : Values{a[1]}};
+        return Query(m, "sotd._runtime.alias", parameters.Prepending(a[0]).values);
+      });
   n.Add("_abc._abc_subclasscheck", {2, 2},
         [](Machine& m, const Arguments& a) { return AbstractSubclassCheck(m, a[0], a[1]); });
   n.Add("_abc._abc_instancecheck", {2, 2}, [](Machine& m, const Arguments& a) {
@@ -220,6 +227,8 @@ void AddInspection(Natives& n) {
   n.Add("delattr", {2, 2}, assign);
   n.Add("vars", {1, 1},
         [](Machine& m, const Arguments& a) { return Present(FindAttribute(m, a[0], "__dict__")); });
+  n.Add("sys.getrecursionlimit", {0, 0},
+        [](Machine& m, const Arguments&) { return Query(m, "sys.getrecursionlimit", {}); });
   n.Add("locals", {0, 0}, Locals);
   n.Add("globals", {0, 0}, [](Machine& m, const Arguments&) {
     if (m.frames().empty()) Refuse(Reason::kNativeCall, "globals");

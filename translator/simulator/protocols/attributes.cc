@@ -18,13 +18,12 @@ namespace {
 
 // Whether the slot of that native type is Python's generic one.
 bool HasGenericAttributes(std::string_view type) {
-  constexpr auto kOwnWay = std::to_array<std::string_view>({"instancemethod", "mappingproxy"});
   constexpr auto kGeneric = std::to_array<std::string_view>(
       {"_thread._local", "functools.partial", "types.SimpleNamespace", "collections.defaultdict",
        "collections.deque", "_collections._tuplegetter", "collections._tuplegetter",
        "functools._lru_cache_wrapper", "itertools.chain"});
   const bool is_builtin = type.find('.') == std::string_view::npos;
-  return is_builtin ? !IsOneOf(type, kOwnWay)
+  return is_builtin ? type != "instancemethod"
                     : IsOneOf(type, kGeneric) || IsComputable(type) || type.starts_with("numpy.");
 }
 

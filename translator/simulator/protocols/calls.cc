@@ -105,7 +105,10 @@ Value Call(Machine& m, Value callee, const Arguments& arguments, Tail tail) {
     return Call(m, m.GetField(callee, "sotd._native.Dispatcher.function"), arguments, tail);
   }
   if (slot_name == "builtin_function_or_method.__call__") {
-    Refuse(Reason::kNativeCall, "a method of a native object");
+    const Value method = Query(m, "sotd._runtime.unbound", {callee});
+    if (m.IsNone(method)) Refuse(Reason::kNativeCall, "a method of a native object");
+    return Call(m, method,
+                arguments.Prepending(m.GetField(callee, "builtin_function_or_method.__self__")));
   }
   return CallBound(m, slot, callee, arguments, tail);
 }

@@ -4,6 +4,7 @@
 
 #include "translator/simulator/objects/classes.h"
 #include "translator/simulator/objects/scalars.h"
+#include "translator/simulator/protocols/attributes.h"
 #include "translator/simulator/protocols/calls.h"
 #include "translator/simulator/protocols/exceptions.h"
 #include "translator/simulator/protocols/iteration.h"
@@ -208,8 +209,9 @@ Value GetItem(Machine& m, Value container, Value key, Tail tail) {
     return Fold(m, "_operator.getitem", {container, key});
   }
   const Value item = CallSpecial(m, container, "__getitem__", {key}, tail);
-  if (item == nullptr && IsA(m, container, "type"))
-    Refuse(Reason::kNativeCall, "a subscript of a class");
+  if (item == nullptr && IsA(m, container, "type")) {
+    return Call(m, Present(FindAttribute(m, container, "__class_getitem__")), {{key}});
+  }
   if (item == nullptr) Raise(m, "TypeError");
   return item;
 }

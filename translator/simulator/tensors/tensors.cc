@@ -155,6 +155,20 @@ Value Tensors::FromArgument(const sir::Argument& argument) {
                                                      : heap_->Tuple(std::move(items));
 }
 
+// A copy whose contents the graph knows, if the value is one integer that depends on no data.
+Value Tensors::Reveal(Value value) {
+  if (heap_->As<Tensor>(value) == nullptr) return value;
+  const sir::TensorMeta meta = MetaOf(value);
+  if (!sir::IsInteger(meta.dtype) || meta.rank() > 1 || sir::ElementCount(meta.shape) != 1 ||
+      ContentsOf(value) || !IsKnown(value))
+    return value;
+  const Value data = Present(ComputeCall(*heap_, "numpy.ndarray.tolist", {ArrayOf(value)}));
+  const Value copy = CallLeaf("sotd._leaves.tensor_of",
+                              {data, heap_->Named("dtype." + std::string(sir::NameOf(meta.dtype))),
+                               heap_->Named("Place." + meta.place), heap_->Bool(true)});
+  return ContentsOf(copy) ? copy : value;
+}
+
 Value Tensors::CallLeaf(const std::string& callee, const Values& arguments,
                         const std::vector<std::string>& keywords) {
   heap_->Spend(kStepsPerOp);
@@ -165,6 +179,11 @@ Value Tensors::CallLeaf(const std::string& callee, const Values& arguments,
     converted.push_back(ToArgument(callee, arguments, argument, depth));
   const absl::StatusOr<sir::Argument> result = builder.Call(callee, converted, keywords);
   recording_->sizes.GuardAssumptions();
+  if (result.status().code() == sir::kDependsOnData) {
+    Values revealed;
+    for (const Value argument : arguments) revealed.push_back(Reveal(argument));
+    if (revealed != arguments) return CallLeaf(callee, revealed, keywords);
+  }
   if (!result.ok()) {
     // With another value of a float, the call might be fine.
     for (const sir::Argument& argument : converted) {

@@ -61,6 +61,7 @@ class Tensors {
   sir::Argument ToArgument(const std::string& callee, const Values& arguments, Value value,
                            int& depth);
   Value FromArgument(const sir::Argument& argument);
+  Value Reveal(Value value);
 
   Heap* heap_;
   std::unique_ptr<Recording> recording_;  // Made on first use, since it guards Paddle's modes.
