@@ -152,7 +152,8 @@ def _propose_for_numpy(value: Any) -> str | None:
     kind = type(value)
     if issubclass(kind, numpy.dtype):
         return f"numpy.dtype.{value.name}" if value.isbuiltin else None
-    if issubclass(kind, (numpy.ufunc, type(numpy.prod), *_FUNCTIONS)):
+    is_limits = value is numpy.finfo or value is numpy.iinfo
+    if is_limits or issubclass(kind, (numpy.ufunc, type(numpy.prod), *_FUNCTIONS)):
         name = value.__name__
         if vars(numpy).get(name) is value and name not in _INSPECTORS_OF_NUMPY:
             return f"numpy.{name}"

@@ -127,7 +127,8 @@ void AddScalarShortcuts(Natives& n, const std::string& type) {
 }  // namespace
 
 bool IsComputedNative(std::string_view name) {
-  if (name.starts_with("numpy.")) return !name.starts_with("numpy.random.");
+  if (name.starts_with("numpy."))
+    return !name.starts_with("numpy.random.") && !name.starts_with("numpy._");
   return IsComputable(name) || IsComputable(OwnerOf(name)) || OwnerOf(name) == "re";
 }
 
@@ -154,7 +155,8 @@ void AddComputedNatives(Natives& n) {
   for (const char* type :
        {"numpy.bool", "numpy.bool_", "numpy.int32", "numpy.int64", "numpy.float64"})
     AddScalarShortcuts(n, type);
-  for (const std::string name : {"numpy.dtype", "core.finfo", "core.iinfo"}) {
+  for (const std::string name :
+       {"numpy.dtype", "numpy.finfo", "numpy.iinfo", "core.finfo", "core.iinfo"}) {
     n.Add(name, {1, 1},
           [name](Machine& m, const Arguments& a) { return CallComputable(m, name, a); });
   }

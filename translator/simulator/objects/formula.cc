@@ -242,8 +242,9 @@ Steps StepsOf(Heap& heap, const FormulaPtr& formula) {
 }
 
 bool IsComputable(std::string_view type) {
-  constexpr auto kTypes = std::to_array<std::string_view>(
-      {"numpy.ndarray", "core.finfo", "core.iinfo", "re.Pattern", "re.Match"});
+  constexpr auto kTypes =
+      std::to_array<std::string_view>({"numpy.ndarray", "numpy.finfo", "numpy.iinfo", "core.finfo",
+                                       "core.iinfo", "re.Pattern", "re.Match"});
   return std::ranges::find(kTypes, type) != kTypes.end();
 }
 

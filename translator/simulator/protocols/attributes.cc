@@ -134,6 +134,9 @@ Value MethodGetAttribute(Machine& m, Value method, const std::string& name) {
 // Null if the attribute is missing and no Python code has raised to say so.
 Value Resolve(Machine& m, Value object, const std::string& name) {
   const Value type = m.TypeOf(object);
+  // These two are written in Python, and fill their attributes on demand.
+  if (m.NameOf(type) == "numpy.finfo" || m.NameOf(type) == "numpy.iinfo")
+    return CallComputable(m, "getattr", {{object, m.Text(name)}});
   const Value slot = Present(Lookup(m, type, "__getattribute__"));
   try {
     const Value found = m.NameOf(slot).empty()
