@@ -1,8 +1,8 @@
-"""Tells the daemon what a leaf without a shape rule would return.
+"""Tells the daemon what a leaf would return, where no shape rule can.
 
-Paddle's static inference shows whether the result's shape depends on data, and whether a gradient
-flows. It is wrong about some dtypes and knows nothing of kernels, so the leaf then runs once on
-made-up data, and the two must agree on the shapes.
+Paddle's static inference shows whether the result's shape depends on data, whether a gradient
+flows, and what the shape is at other sizes. It is wrong about some dtypes and knows nothing of
+kernels or writes, so the leaf also has a trial (_trial.py), and the two must agree on the shapes.
 
 A leaf builds a static op if the calling thread has no tracer, so this thread puts its own aside for
 one call. Paddle's default program and its Python-side mode are left alone.
@@ -11,22 +11,22 @@ one call. Paddle's default program and its Python-side mode are left alone.
 from __future__ import annotations
 
 import contextlib
-import pickle
+import dataclasses
+import functools
+import re
 import sys
 import threading
 from collections.abc import Iterator
 from typing import Any
 
-from sotd import _constants, _names
-from sotd.v1.call_pb2 import Argument, LeafCall
-from sotd.v1.sir_pb2 import InferenceRequest, InferenceResult, TensorMeta
+from sotd import _constants, _leaves, _names, _trial
+from sotd._trial import NotSupportedError
+from sotd.v1.sir_pb2 import InferenceRequest, InferenceResult
 
 # Paddle has one insertion point for the whole process.
 static_mode_lock = threading.Lock()
-
-
-class _NotSupportedError(Exception):
-    pass
+# Kernels trust the ints in operands with such names to fit the rest, so none are made up.
+_EXTENT = re.compile(r"len|num|count|offset|ptr|pivots")
 
 
 def infer(request: bytes) -> bytes:
@@ -34,7 +34,7 @@ def infer(request: bytes) -> bytes:
     try:
         with static_mode_lock:
             result = _infer(sys.modules["paddle"], InferenceRequest.FromString(request))
-    except _NotSupportedError as error:
+    except NotSupportedError as error:
         result = InferenceResult(detail=str(error))
     except Exception as error:
         # The real call may well succeed: it runs in eager mode, on other data.
@@ -43,19 +43,127 @@ def infer(request: bytes) -> bytes:
     return serialized
 
 
-def _infer(paddle: Any, request: InferenceRequest) -> InferenceResult:
-    core = paddle.base.core
-    places = {meta.place for meta in request.tensors}
-    if len(places) != 1:
-        raise _NotSupportedError("tensors on no one device")
-    (place,) = places
+@dataclasses.dataclass(frozen=True)
+class _Definition:
+    """What Paddle declares of an op."""
 
+    name: str
+    parameters: list[str]
+    results: list[str]
+
+    def operands(self, request: InferenceRequest) -> Iterator[tuple[str, int]]:
+        """Each tensor's parameter and index."""
+        call = request.call
+        names = [*self.parameters[: len(call.arguments) - len(call.keywords)], *call.keywords]
+        for name, argument in zip(names, call.arguments, strict=False):
+            for item in argument, *argument.list.items, *argument.tuple.items:
+                if item.HasField("value"):
+                    yield name, item.value
+
+
+@functools.cache
+def _declarations(core: Any) -> tuple[dict[str, list[str]], dict[str, list[str]]]:
+    return core.eager.ops.get_core_ops_args_info(), core.eager.ops.get_core_ops_returns_info()
+
+
+def _definition(core: Any, callee: str) -> _Definition:
+    name = callee.partition(".")[2]
+    parameters, results = (
+        table.get(name) or table.get(name.removesuffix("_")) for table in _declarations(core)
+    )
+    if parameters is None or name.startswith("sparse_"):
+        raise NotSupportedError("an op that is not for dense tensors in eager mode")
+    if "ring_id" in parameters:
+        raise NotSupportedError("a collective, which must not run twice")
+    if "check_model" in name or name == "check_numerics":
+        raise NotSupportedError("an op that reports on the process")
+    if name not in vars(core.pir.ops):
+        raise NotSupportedError("an op that only eager mode has")
+    return _Definition(name, parameters, results or [])
+
+
+def _infer(paddle: Any, request: InferenceRequest) -> InferenceResult:
+    if request.only_tries:
+        with _amp_as_in(request):
+            return _trial.run(paddle, request)
+
+    definition = _definition(paddle.base.core, request.call.callee)
+    operands = list(definition.operands(request))
+    # The trial comes first, since static mode is less careful about bad arguments.
+    tried = None
+    if not any(_EXTENT.search(name) and "int" in request.tensors[i].dtype for name, i in operands):
+        with _amp_as_in(request):
+            tried = _trial.run(paddle, request)
+    elif definition.name.endswith("_") or request.HasField("amp"):
+        raise NotSupportedError("an op that cannot be tried on made-up data")
+
+    with _amp(_leaves.NO_AMP):
+        static, has_backward = _infer_statically(paddle, definition, request)
+        if static.outcome != InferenceResult.INFERRED:
+            return static
+        variations = [_variation(paddle, definition, each) for each in request.variations]
+    needs_gradient = any(not meta.stop_gradient for meta in static.tensors)
+    result = static if tried is None else tried
+    kept = _align(result, static)
+    for variation in variations:
+        tensors = [variation.tensors[i] for i in kept if i < len(variation.tensors)]
+        result.variations.add(outcome=variation.outcome, tensors=tensors)
+
+    # A few ops have a backward in eager mode only.
+    is_tracked = request.grad_enabled and not all(x.stop_gradient for x in request.tensors)
+    if is_tracked and not has_backward and any(map(_trial.is_inexact, result.tensors)):
+        raise NotSupportedError("an op with an unknown gradient")
+    for meta in result.tensors:
+        meta.stop_gradient = not needs_gradient
+    # Paddle names a result that updates an operand after that operand.
+    updated = {i for name, i in operands if f"{name}_out" in definition.results}
+    result.writes[:] = sorted(updated.union(result.writes))
+    return result
+
+
+def _align(result: InferenceResult, static: InferenceResult) -> list[int]:
+    """For each of the result's tensors, the index of the static one, which must have its shape."""
+    kept: list[int] = []
+
+    def match(ours: Any, theirs: Any) -> None:
+        if ours.HasField("value") and theirs.HasField("value"):
+            kept.append(theirs.value)
+            return
+        theirs_items = [*theirs.list.items, *theirs.tuple.items]
+        if ours.HasField("value") and theirs_items:  # Static mode also returns intermediates.
+            match(ours, theirs_items[0])
+        for pair in zip([*ours.list.items, *ours.tuple.items], theirs_items, strict=False):
+            match(*pair)
+
+    match(result.result, static.result)
+    if [meta.shape for meta in result.tensors] != [static.tensors[i].shape for i in kept]:
+        raise NotSupportedError("static and eager mode disagree on its shape")
+    return kept
+
+
+def _variation(paddle: Any, definition: _Definition, request: InferenceRequest) -> InferenceResult:
+    try:
+        return _infer_statically(paddle, definition, request)[0]
+    except Exception:
+        return InferenceResult()
+
+
+def _infer_statically(
+    paddle: Any, definition: _Definition, request: InferenceRequest
+) -> tuple[InferenceResult, bool]:
+    """Also tells whether the op has a backward."""
+    core = paddle.base.core
+    result = InferenceResult(outcome=InferenceResult.INFERRED)
     with _scratch_block(paddle) as block:
         values = [
-            core.pir.ops.data(f"x{i}", list(meta.shape), _dtype(meta), core.Place())
+            core.pir.ops.data(f"x{i}", list(meta.shape), _static_dtype(request, meta), core.Place())
             for i, meta in enumerate(request.tensors)
         ]
-        shapes = [list(value.shape) for value in _flatten(_call(core, request.call, values))]
+        arguments, keywords = _trial.arguments_of(request.call, values)
+        # Static ops that write in place crash where they would have to convert a dtype.
+        ops = vars(core.pir.ops)
+        function = ops.get(definition.name.removesuffix("_")) or ops[definition.name]
+        returned = _call_padded(function, arguments, keywords)
         op = next(op for op in reversed(block.ops) if not op.name().startswith("builtin."))
         tracked = [
             value
@@ -63,26 +171,56 @@ def _infer(paddle: Any, request: InferenceRequest) -> InferenceResult:
             if request.grad_enabled and not meta.stop_gradient
         ]
         has_backward = core.has_vjp(op)
-        needs_gradient = has_backward and _differentiates(op, tracked)
-    if any(size < 0 for shape in shapes for size in shape):
-        return InferenceResult(
+        stop_gradient = not (has_backward and _differentiates(op, tracked))
+        for value in _trial.flatten(returned, result.result, _is_value):
+            if not value.is_dense_tensor_type():
+                raise NotSupportedError("a result that is not a dense tensor")
+            result.tensors.add(
+                dtype=value.dtype.name.lower(),
+                shape=value.shape,
+                stop_gradient=stop_gradient,
+                place=request.tensors[0].place if request.tensors else "",
+            )
+    if any(size < 0 for meta in result.tensors for size in meta.shape):
+        result = InferenceResult(
             outcome=InferenceResult.DEPENDS_ON_DATA, detail="the shape of its result"
         )
+    return result, has_backward
 
-    result = InferenceResult(outcome=InferenceResult.INFERRED)
-    with _unobserved(paddle, place):
-        tensors = [_made_up(core, meta) for meta in request.tensors]
-        _encode(_call(core, request.call, tensors), result.result, result)
-    # The later results of einsum are workspaces, which its kernel reshapes.
-    compared = slice(1 if request.call.callee == "ops.einsum" else None)
-    if shapes[compared] != [list(meta.shape) for meta in result.tensors][compared]:
-        raise _NotSupportedError("static and eager mode disagree on its shape")
-    # A few ops have a backward in eager mode only.
-    if tracked and not has_backward and any(map(_is_inexact, result.tensors)):
-        raise _NotSupportedError("an op with an unknown gradient")
-    for meta in result.tensors:
-        meta.stop_gradient, meta.place = not needs_gradient, place
-    return result
+
+def _is_value(item: Any) -> bool:
+    return not isinstance(item, bool) and item.initialized()
+
+
+def _call_padded(function: Any, arguments: list[Any], keywords: dict[str, Any]) -> Any:
+    """Some ops take more arguments in static mode, and read them without counting."""
+    if not keywords:
+        try:
+            return function(*arguments, *[None] * 8)
+        except (TypeError, ValueError) as error:
+            if "too many arguments" not in str(error):
+                raise
+    return function(*arguments, **keywords)
+
+
+def _static_dtype(request: InferenceRequest, meta: Any) -> Any:
+    """Mixed precision would convert floats to one dtype first."""
+    is_converted = request.HasField("amp") and meta.dtype.endswith("float16")
+    return _names.resolve("dtype.float32" if is_converted else f"dtype.{meta.dtype}")
+
+
+def _amp_as_in(request: InferenceRequest) -> contextlib.AbstractContextManager[None]:
+    return _amp(_constants.decode(request.amp) or _leaves.NO_AMP)
+
+
+@contextlib.contextmanager
+def _amp(state: _leaves.Amp) -> Iterator[None]:
+    before = _leaves.amp_state()
+    _leaves.set_amp(state)
+    try:
+        yield
+    finally:
+        _leaves.set_amp(before)
 
 
 @contextlib.contextmanager
@@ -97,86 +235,11 @@ def _scratch_block(paddle: Any) -> Iterator[Any]:
         yield program.global_block()
 
 
-@contextlib.contextmanager
-def _unobserved(paddle: Any, place: str) -> Iterator[None]:
-    """Leaves no gradient node, so fires no hook, and takes back any random numbers drawn."""
-    state = paddle.get_rng_state(place)
-    try:
-        with paddle.no_grad():
-            yield
-    finally:
-        # Not always, which could take back those of another thread. States have no `==`.
-        if pickle.dumps(paddle.get_rng_state(place)) != pickle.dumps(state):
-            paddle.set_rng_state(state, place)
-
-
 def _differentiates(op: Any, tracked: list[Any]) -> bool:
+    def is_tracked(value: Any) -> bool:
+        """Also through a list or a conversion."""
+        sources = value.get_defining_op().operands_source()
+        return any(map(value.is_same, tracked)) or any(map(is_tracked, sources))
+
     operands = zip(op.operands_source(), op.get_input_grad_semantics(), strict=True)
-    for operand, is_differentiable in operands:
-        if is_differentiable and operand.initialized():
-            source = operand.get_defining_op()
-            members = source.operands_source() if source.name() == "builtin.combine" else [operand]
-            if any(member.is_same(value) for member in members for value in tracked):
-                return True
-    return False
-
-
-def _dtype(meta: TensorMeta) -> Any:
-    return _names.resolve(f"dtype.{meta.dtype}")
-
-
-def _is_inexact(meta: TensorMeta) -> bool:
-    return "float" in meta.dtype or "complex" in meta.dtype
-
-
-def _made_up(core: Any, meta: TensorMeta) -> Any:
-    """Zero is a valid index, and a half a valid probability."""
-    value = 0.5 if _is_inexact(meta) else 0
-    place = _names.resolve(f"Place.{meta.place}")
-    return core.pir.ops.full(list(meta.shape), value, _dtype(meta), place)
-
-
-def _call(core: Any, call: LeafCall, tensors: list[Any]) -> Any:
-    function = vars(core.pir.ops).get(call.callee.removeprefix("ops."))
-    if function is None:
-        raise _NotSupportedError("an op that only eager mode has")
-    arguments = [_decode(argument, tensors) for argument in call.arguments]
-    positional = len(arguments) - len(call.keywords)
-    keywords = dict(zip(call.keywords, arguments[positional:], strict=True))
-    if keywords.get("out") is not None:
-        raise _NotSupportedError("a write to `out`")
-    return function(*arguments[:positional], **keywords)
-
-
-def _decode(argument: Argument, tensors: list[Any]) -> Any:
-    match argument.WhichOneof("kind"):
-        case "value":
-            return tensors[argument.value]
-        case "list":
-            return [_decode(item, tensors) for item in argument.list.items]
-        case "tuple":
-            return tuple(_decode(item, tensors) for item in argument.tuple.items)
-        case "constant":
-            return _constants.decode(argument.constant)
-    raise _NotSupportedError("a slice as an argument")
-
-
-def _flatten(returned: Any) -> Iterator[Any]:
-    if isinstance(returned, list | tuple):
-        for item in returned:
-            yield from _flatten(item)
-    elif returned is not None and returned.initialized() and returned.is_dense_tensor_type():
-        yield returned
-    else:
-        raise _NotSupportedError("a result that is not a dense tensor")
-
-
-def _encode(returned: Any, pattern: Argument, result: InferenceResult) -> None:
-    if isinstance(returned, list | tuple):
-        items = pattern.list if isinstance(returned, list) else pattern.tuple
-        items.SetInParent()
-        for item in returned:
-            _encode(item, items.items.add(), result)
-    else:
-        pattern.value = len(result.tensors)
-        result.tensors.add(dtype=returned.dtype.name.lower(), shape=returned.shape)
+    return any(flows and value.initialized() and is_tracked(value) for value, flows in operands)

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import sys
+import warnings
 from typing import Any
 
 Amp = tuple[int, str, tuple[str, ...], tuple[str, ...], bool]
+NO_AMP: Amp = (0, "float32", (), (), False)
 
 
 def tensor_of(data: Any, dtype: Any, place: Any, stop_gradient: bool) -> Any:
@@ -21,6 +23,14 @@ def tensor_of(data: Any, dtype: Any, place: Any, stop_gradient: bool) -> Any:
         tensor.stop_gradient = stop_gradient
         return tensor
     return core.eager.Tensor(array.astype(name), place, False, False, None, stop_gradient)
+
+
+def expect(callee: str, tensor: Any, dtype: Any, shape: list[int]) -> None:
+    """Gives up on a graph if an op's result is not what inference said that it would be."""
+    if tensor.dtype != dtype or tensor.shape != shape:
+        message = f"sotd: {callee} gave {tensor.dtype}{list(tensor.shape)}, not {dtype}{shape}"
+        warnings.warn(f"{message}, so its graph runs in the interpreter", RuntimeWarning, 1)
+        raise ValueError(message)
 
 
 def amp_state() -> Amp:

@@ -47,7 +47,7 @@ class BuilderTest : public testing::Test {
   Graph VariedGraph() {
     AnswerWithOneTensor();
     const Argument x = Call("Tensor.__mul__", {Input({2, 3}, false), Scalar(4)});
-    const Argument y = Call("ops.flip", {x, Argument::List({Int(0)})});
+    const Argument y = Call("ops.reverse", {x, Argument::List({Int(0)})});
     Call("core._set_has_grad", {Bool(false)});
     const Argument row = Call("Tensor._getitem_dygraph", {y, Argument::Tuple({Int(-1)})});
     Call("ops.add_", {row, Input({3})});
@@ -64,7 +64,7 @@ TEST_F(BuilderTest, DumpsFormsViewsAndEffects) {
             "%1: int\n"
             "%2: float32[3]\n"
             "%3 = multiply %0, %1; float32[2, 3] grad\n"
-            "%4 = ops.flip(%3, [0]); float32[2, 3] strides ? may view %3; random; can raise\n"
+            "%4 = ops.reverse(%3, [0]); float32[2, 3] strides ? may view %3; random; can raise\n"
             "set_grad_enabled value=False\n"
             "%5 = index %4, [1], [3 from 0 by 1]; float32[3] strides ? views %4\n"
             "%5 = add_ %5, %2; float32[3] strides ?; writes %5\n"
@@ -152,7 +152,7 @@ TEST_F(BuilderTest, RejectsMalformedCallsAndAnswers) {
   EXPECT_EQ(code("ops.relu", {}), kNotSupported);
   AnswerWithOneTensor();
   inference.answer.mutable_result()->set_value(1);
-  EXPECT_EQ(code("ops.flip", {Input({2})}), absl::StatusCode::kInvalidArgument);
+  EXPECT_EQ(code("ops.reverse", {Input({2})}), absl::StatusCode::kInvalidArgument);
 }
 
 TEST_F(BuilderTest, SurvivesStorage) {

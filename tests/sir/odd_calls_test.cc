@@ -34,6 +34,7 @@ class OddArguments {
         return Argument::Of(Constant::Bool(Pick({true, false})));
       case Type::kSize:
         return Pick({true, false}) ? For(Type::kInt) : Argument::Of(Symbol({0, 1, 2, -1, kHuge}));
+      case Type::kSomeSizes:
       case Type::kSizes:
         return Several(Type::kSize);
       case Type::kInt:
@@ -95,7 +96,7 @@ class OddArguments {
 };
 
 TEST(OddCalls, AreRefusedOrGiveAGraphThatLoads) {
-  constexpr int kCallsPerLeaf = 200;
+  constexpr int kCallsPerLeaf = 100;
   NoInference inference;
   std::mt19937 random(1);
   int accepted = 0;

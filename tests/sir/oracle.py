@@ -10,7 +10,7 @@ import paddle
 from paddle.base import core
 
 from sotd import _leaves
-from tests.support import graphs
+from tests.support import graphs, sizes
 
 WOULD_RAISE = "FAILED_PRECONDITION"
 DEPENDS_ON_DATA = "OUT_OF_RANGE"
@@ -90,11 +90,40 @@ def _share_autograd_state(a, b):
     return follows
 
 
+def evaluated(meta, values):
+    """The meta, with constants for its sizes."""
+    result = type(meta)()
+    result.CopyFrom(meta)
+    result.shape.extend(sizes.evaluate(size, values) for size in meta.sizes)
+    result.ClearField("sizes")
+    if meta.strides.sizes:
+        result.strides.items.extend(sizes.evaluate(size, values) for size in meta.strides.sizes)
+        result.strides.ClearField("sizes")
+    return result
+
+
+def check_tensor(value, meta, contents, values, where):
+    # Paddle never allocates some workspaces, which then have no place to compare.
+    if not value._is_initialized() and 0 not in value.shape:
+        return
+    predicted, actual = evaluated(meta, values), graphs.meta_of(value)
+    if not predicted.HasField("strides"):
+        actual.ClearField("strides")
+    assert predicted == actual, f"{where}: {predicted} is {actual}"
+    if contents is not None:
+        elements = [sizes.evaluate(size, values) for size in contents]
+        assert elements == value.numpy().flatten().tolist(), f"{where}: {elements} is {value}"
+
+
 class Oracle(graphs.Recorder):
     def __init__(self):
         super().__init__()
         self.ops = []
         self._has_stopped = False
+
+    def adopt(self, tensor):
+        """Is told of each tensor that a case starts from."""
+        return tensor
 
     def on_leaf(self, callee, run, args, kwargs):
         if self._has_stopped:  # A `with` block is unwinding.
@@ -140,12 +169,9 @@ class Oracle(graphs.Recorder):
 
     def _check_metas(self, callee):
         for number, value in self.objects.items():
-            # Paddle never allocates some workspaces, which then have no place to compare.
-            if isinstance(value, paddle.Tensor) and (value._is_initialized() or 0 in value.shape):
-                predicted, actual = self.predicted_meta(number), graphs.meta_of(value)
-                if not predicted.HasField("strides"):
-                    actual.ClearField("strides")
-                assert predicted == actual, f"%{number} after {callee}: {predicted} is {actual}"
+            if isinstance(value, paddle.Tensor):
+                claims = self.predicted_meta(number), self.contents(number)
+                check_tensor(value, *claims, self.hints(), f"%{number} after {callee}")
 
     def _check_aliases(self, op, operands):
         for claim in op.results:
@@ -158,26 +184,43 @@ class Oracle(graphs.Recorder):
             for operand in operands:
                 assert is_alias or not _share_storage(result, operand), f"{op.callee} gives a view"
             is_twin = any(_share_autograd_state(result, operand) for operand in operands)
-            assert is_twin == (op.form == "identity"), f"{op.callee} gives a twin: {is_twin}"
+            assert is_twin == (op.form == "identity" or op.callee == "Tensor.copy_"), (
+                f"{op.callee} gives a twin: {is_twin}"
+            )
 
 
-@functools.cache
-def check(source):
-    """Runs Python under an Oracle. Returns the ops, and "accepted", "raised" or a refusal."""
+def run(source, oracle):
+    """Runs Python under an oracle. Returns "accepted", "raised" or a refusal."""
     code = compile(source, "<case>", "exec")
-    names = NAMES | {name: make() for name, make in TENSORS.items() if name in code.co_names}
-    oracle = Oracle()
-    names["t"] = graphs.unrecorded(tensor)
+    used = [name for name in TENSORS if name in code.co_names]
+    names = NAMES | {name: oracle.adopt(TENSORS[name]()) for name in used}
+    names["t"] = graphs.unrecorded(
+        lambda *shape, **how: oracle.adopt(tensor(*map(int, shape), **how))
+    )
     try:
         with paddle.enable_grad(), warnings.catch_warnings(), oracle.recording():
             warnings.simplefilter("ignore")
             exec(code, names)
     except graphs.RefusedError as refusal:
-        return oracle.ops, str(refusal)
+        return str(refusal)
     except RaisedError as error:
-        return oracle.ops, f"raised {error}"
-    oracle.finish([])
-    return oracle.ops, "accepted"
+        return f"raised {error}"
+    return "accepted"
+
+
+@functools.cache
+def check(source):
+    """Returns the ops and the verdict."""
+    oracle = Oracle()
+    verdict = run(source, oracle)
+    if verdict == "accepted":
+        oracle.finish([])
+    return oracle.ops, verdict
+
+
+def is_surprise(verdict):
+    """A call that always raises should be refused. But no meta tells whether an input is a leaf."""
+    return verdict.startswith("raised") and "Leaf" not in verdict
 
 
 def spell(template, *choices):

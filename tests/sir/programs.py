@@ -46,11 +46,6 @@ z = x + 1; z.stop_gradient = False; z * 2; z.stop_gradient = True; z * 2
 z = x + 1; twin = z[:]; twin.stop_gradient = False; z * 2
 z = x + 1; twin = z[...]; twin.add_(g); z.add_(x)
 with no_grad(): g.add_(x); g * 2; g[:] * 2; g.detach()
-x + S(1), x * S(0.5), x ** S(2), x > S(0), x[S(1)], C.reshape(x, [S(2), -1])
-""".strip().splitlines()
-
-# Some leaf has none, so Paddle's inference answers.
-INFERRED = """
 F.interpolate(image, scale_factor=2)
 F.interpolate(image, size=[3, 5], mode='bilinear')
 F.group_norm(image, 2, weight=t(4), bias=t(4))
@@ -58,34 +53,43 @@ F.group_norm(image.detach(), 2, weight=t(4, grad=True), bias=t(4))
 F.instance_norm(image, weight=t(4), bias=t(4))
 F.max_pool2d(image, 2, return_mask=True)
 F.adaptive_max_pool2d(image, 2)
-F.conv3d(image[None], t(3, 2, 1, 2, 2))
-F.avg_pool3d(image[None], 2)
 F.prelu(image, t(4))
-F.selu(g), F.celu(g), F.hardshrink(g), F.softshrink(g), F.thresholded_relu(g)
 F.pixel_shuffle(image, 2), F.unfold(image, 2), F.channel_shuffle(image, 2)
-F.grid_sample(image, t(2, 3, 3, 2))
 F.normalize(g)
 F.cosine_similarity(g, x), g.norm()
 F.binary_cross_entropy_with_logits(g, x)
 F.binary_cross_entropy_with_logits(x, g)
 F.binary_cross_entropy(g, x), F.binary_cross_entropy(x, g)
-F.nll_loss(g, ids)
-F.kl_div(g, x), F.kl_div(x, g)
 F.smooth_l1_loss(g, x), F.smooth_l1_loss(x, g)
-F.cross_entropy(g, ids, label_smoothing=0.1)
-F.gumbel_softmax(g)
-paddle.multinomial(g, 2)
-paddle.poisson(g)
 g.topk(2), long.topk(1)
 g.sort(), g.argsort()
-g.kthvalue(2), g.mode(), g.cummax(0), g.cumprod(0), g.logcumsumexp(0)
 g.flip(0), g.roll(1), g.repeat_interleave(2, 0)
 g.take_along_axis(long, 1), g.gather_nd(ids[:, None]), g.index_sample(long)
 g.put_along_axis(long, 1.0, 1), g.scatter(ids, x), x.scatter(ids, g), g.index_add(ids, 0, x)
 (g * 1).masked_fill_(mask, 1.0); x.masked_fill_(mask, 0.0)
-x.scatter_(ids, y), x.lerp_(y, 0.5), x.put_along_axis_(long, 1.0, 1)
 paddle.einsum('ij,kj->ik', g, x)
 paddle.add_n([x, g]), paddle.meshgrid(row, g[0]), paddle.broadcast_tensors([row, g])
+x + 1j, half * 2, byte + byte, empty.exp().sum(0)
+x.add_(g); x[0] = g[0]; x * 2
+nn.functional.pad(g, [1, 1, 0, 0]).unsqueeze_(0).reshape_([-1])
+paddle.strided_slice(g, [0], [0], [4], [2])
+x + S(1), x * S(0.5), x ** S(2), x > S(0), x[S(1)], C.reshape(x, [S(2), -1])
+""".strip().splitlines()
+
+# Some leaf has none, so Paddle's inference answers.
+INFERRED = """
+F.conv3d(image[None], t(3, 2, 1, 2, 2))
+F.avg_pool3d(image[None], 2)
+F.selu(g), F.celu(g), F.hardshrink(g), F.softshrink(g), F.thresholded_relu(g)
+F.grid_sample(image, t(2, 3, 3, 2))
+F.nll_loss(g, ids)
+F.kl_div(g, x), F.kl_div(x, g)
+F.cross_entropy(g, ids, label_smoothing=0.1)
+F.gumbel_softmax(g)
+paddle.multinomial(g, 2)
+paddle.poisson(g)
+g.kthvalue(2), g.mode(), g.cummax(0), g.cumprod(0), g.logcumsumexp(0)
+x.scatter_(ids, y), x.lerp_(y, 0.5), x.put_along_axis_(long, 1.0, 1)
 paddle.dot(g, x), paddle.outer(row, g[0]), paddle.addmm(t(4, 4), g, x.T), paddle.mv(g, row)
 paddle.atan2(g, x), paddle.fmax(g, x), paddle.lerp(x, y, g), paddle.heaviside(g, x)
 paddle.diag(g[0]), g.diagonal(), g.trace(), paddle.kron(g, x)
@@ -94,8 +98,28 @@ paddle.isclose(g, x), paddle.allclose(g, x), paddle.equal_all(g, x)
 paddle.searchsorted(row, g)
 paddle.linalg.det(g[:, :4])
 paddle.fft.rfft(g).real(), paddle.complex(g, x)
-paddle.strided_slice(g, [0], [0], [4], [2])
+C.sgd_(x, point, y, None, False)
+C.share_data(x)
+paddle.tril_indices(3, 3)
+paddle.linalg.cholesky(paddle.eye(3))
+F.softmax(point)
 """.strip().splitlines()
+
+# The graph serves other sizes, with no guard but these. `n4` is every size that is 4 today.
+GENERAL = {
+    "g + x * column.sum(), g.T @ x, F.softmax(g), g.mean(0), g.flatten(), g[:, None], g[0]": [],
+    "b, n, d = cube.shape; cube.transpose([1, 0, 2]).reshape([n, -1]).reshape([b, n, d]) / d": [],
+    "n = x.shape[0]; paddle.zeros([n, 2 * n]), row.expand([n, -1]), row.tile([n]), x[n - 1]": [],
+    "paddle.concat([x, y, x[:1] * 2, row[None]]).split([1, x.shape[0], -1])": ["1 != n4"],
+    "C.bilinear_interp(F.max_pool2d(image, 3, 2, 1), None, None, None, 'NCHW', -1,"
+    " *image.shape[2:], [], 'bilinear', False, 0) + image": [],
+    "F.avg_pool2d(F.conv2d_transpose(image, t(4, 4, 2, 2), stride=2), 3, 2, 1) + image": [
+        "n2 == 2"
+    ],
+    "C.reshape(cube, paddle.shape(cube)), C.reshape(cube, [paddle.shape(cube)[1], -1])": [],
+    "paddle.kron(g, cube[0]), paddle.lerp(x, y, g), g.cumprod(0), paddle.outer(row, g[:, 0])": [],
+    "F.avg_pool3d(image[None], 3, 2, 1), paddle.fft.rfft(g), paddle.diag(row)": [],
+}
 
 # The result's shape depends on data.
 DYNAMIC = """
@@ -114,19 +138,15 @@ n = paddle.full([1], 3, 'int64'); n.reshape([]).add_(where); paddle.arange(n)
 # Eager takes these, but the builder could not tell all that they do.
 UNSUPPORTED = """
 x.reshape_([24])
+x.set_(y)
+x.add_(g); F.embedding(long, y)
 C.add_(row, x)
 x.add_(double)
-x.add_(g)
-x[0] = g[0]
 paddle.add(x, y, out=t(4, 6))
 paddle.topk(x, 1, out=(t(4, 1), t(4, 1, dtype='int64')))
-x + 1j
 x == None
 paddle.assign(g, x)
-C.uniform_inplace_(x, 0.0, 1.0, 0, 0, 0, 1.0)
-C.share_data(x)
 C.all_reduce(x, 0, 0)
-C.sgd_(x, point, y, None, False)
 """.strip().splitlines()
 
 # They are accepted, and then raise on their data.

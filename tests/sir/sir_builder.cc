@@ -4,6 +4,7 @@
 //   B  a v1.Graph, for its modes: begins a graph
 //   T  a v1.TensorMeta, and S, a v1.Constant: add an input, and give its number
 //   A  a v1.Graph.Symbol: likewise
+//   P  a v1.Constant: the state of mixed precision at entry
 //   Z  a v1.LeafCall of +, *, //, < or == on two sizes: gives a v1.Size, or "1" for true
 //   K  a v1.Argument: gives the contents of that value, as v1.Argument.Items
 //   C  a v1.LeafCall: gives R and the op as JSON, or E and the status. Before that, the tool may
@@ -91,6 +92,12 @@ class Session {
         builder_.assumptions().AtLeast(Size::Symbol(id, symbol.hint()), symbol.least());
         return absl::StrCat(id);
       }
+      case 'P': {
+        ASSIGN_OR_RETURN(const Amp amp,
+                         Amp::FromConstant(Constant::FromProto(Parsed<v1::Constant>(frame))));
+        builder_.AssumeAmp(amp);
+        return "";
+      }
       case 'Z':
         return Arithmetic(Parsed<v1::LeafCall>(frame));
       case 'K':
@@ -153,7 +160,7 @@ class Session {
                            R"( "is_random": %d, "can_raise": %d, "is_inferred": %d})",
                            HexOfProto(op.result, v1::Argument()), absl::StrJoin(results, ","),
                            absl::StrJoin(op.writes, ","), op.form.name, op.is_random, op.can_raise,
-                           !op.inferences.empty());
+                           op.is_inferred);
   }
 
   // The graph goes through its stored form, as it does in the daemon.

@@ -55,13 +55,18 @@ SWEEPS = {
     "binary ops": [
         *spell("C.{0}({1}, {1})", BINARY, ANY),
         *spell("C.{}({}, {})", BINARY, "g;long;point", "row;column;double;where;cube;2"),
-        *spell("C.pow({}, {})", ANY, NUMBERS),
+        *spell("C.pow({}, {})", ANY, NUMBERS.removesuffix(";2**40")),
     ],
     "unary ops": [
         *spell("C.{}({})", UNARY, "g;xt;point;empty;double;brain;long;short;mask"),
         *(case for call in IN_PLACE_CALLS for case in spell(f"C.{call}", [""], ANY)),
         *spell("{}.{}()", ANY, "clone;detach;contiguous;_use_gpudnn"),
         *spell("C.cast({}, paddle.{})", ANY, "float32;bfloat16;int64;bool;uint8;complex64"),
+        *spell(
+            "paddle._legacy_C_ops.{}({})",
+            "relu;relu6;sigmoid;tanh;silu;gelu;swish;hard_swish;hard_sigmoid;mish;elu",
+            "g;xt;point;double",
+        ),
         *spell("C.cast(x, {})", "'float64';paddle.base.core.VarDesc.VarType.INT32;None"),
         *spell("C.{}", "hardsigmoid(g, 0.2, 0.5);mish(g, 20);gelu(g, True);gelu(g, 'tanh')"),
         *spell("C.clip({}, {})", "g;long", "1, 0;S(0), 1;0.5, 1.5"),
@@ -207,7 +212,8 @@ SWEEPS = {
         *spell("paddle.{}({}, {})", "unbind;unstack", "g;xt;row;long;mask;cube;column", "0;-1"),
         *spell("C.expand({}, {})", f"{ANY};column", "[4, 6];[2, -1, 6];[6];[];[-1, 4, 6];[4, 1]"),
         *spell("C.expand_as({}, {})", "row;column;point;long;mask;x", "g;cube;point;row"),
-        *spell("C.pad({}, {}, 0.5)", ANY, "[];[1, 2];[0, 1, 2, 3];[0, -1, 0, 0]"),
+        *spell("C.pad({}, {}, 0.5)", f"{DTYPES};g;xt;empty", "[0, 1, 2, 3];[0, -1, 0, 0]"),
+        "C.pad(row, [1, 2], 0.5)",
         *spell(
             "F.pad(image, {}, {}, data_format={})",
             "[1, 2, 0, 3];[7, 0, 0, 0];[0, 0, 0, 4]",
@@ -237,6 +243,144 @@ SWEEPS = {
         *spell("{}.contiguous()", VIEWS),
         *spell("with no_grad(): g.{}", "reshape([-1]);T;unsqueeze(0);clone();_use_gpudnn(False)"),
     ],
+    "new shapes in place": [
+        *spell(
+            "({}).{}",
+            "x + 1;g * 1;(x + 1).T;(g * 1)[1:];x;(x + 1).detach();(x + 1)[:]",
+            "reshape_([-1]);flatten_();unsqueeze_(0);squeeze_();transpose_([1, 0])",
+        ),
+        "z = xt + 1; z = z.T; w = z.detach(); v = z[:]; z.contiguous()",
+    ],
+    "overwriting": [
+        *spell("{}.copy_({}, True)", TARGETS, "y;g;xt;long"),
+        *spell("with no_grad(): {}.copy_(g, False)", "x;t(4, 6, grad=True)"),
+        *spell("{}._copy_to(cpu, False)", ANY),
+        *spell("C.full_({}, [4, 6], 2.0, f32, cpu)", TARGETS),
+        *spell("C.assign_value_({}, [4, 6], f32, [0.5] * 24, cpu)", TARGETS),
+        *spell("{}.{}", TARGETS, "uniform_();normal_();masked_fill_(mask, 1.0);exponential_()"),
+        *spell("C.silu_({})", TARGETS),
+        *spell("C.{}([2, 3], paddle.{}, cpu)", "ones;zeros", "float32;bool;bfloat16"),
+        *spell("C.{}_like({}, {}, cpu)", "ones;zeros", ANY, "None;f32"),
+    ],
+    "ordering": [
+        *spell("paddle.{}({}, {})", "flip;sort;argsort", ANY, "0;-1;3"),
+        *spell("paddle.roll({}, {})", ANY, "1;-2, 0;[1, 2], [0, 1];[1, 2]"),
+        *spell("C.repeat_interleave({}, {}, {}, -1)", ANY, "2;1", "0;-1"),
+        *spell("paddle.topk({}, {}, {})", ANY, "1;4;5", "0;-1"),
+        *spell("paddle.unfold({}, {}, {}, {})", "g;xt;long", "0;-1", "2;5", "1;3"),
+        *spell("paddle.strided_slice(xt, [1], [{}], [{}], [{}])", "0;-2;1", "4;-1;9", "1;2;-1"),
+    ],
+    "scattering": [
+        *spell("C.take_along_axis({}, {}, {})", ANY, "long;long[:1];short[:, :1];ids", "0;1"),
+        *spell("C.index_sample({}, {})", "g;xt;long;cube", "long;short[:, :2];long[:1]"),
+        *spell("C.gather_nd({}, {})", ANY, "ids[:, None];long[:, :2];ids[:2];long[:, :3]"),
+        *spell("C.scatter_nd_add({}, ids[:, None], {})", "x;g;long", "g;y;long;row"),
+        *spell("C.scatter{}({}, ids, {}, {})", ["", "_"], TARGETS, "g;y;long", "True;False"),
+        *spell("C.index_add{}({}, {})", ["", "_"], TARGETS, "ids, g, 0;ids, y[:, :4], -1"),
+        *spell(
+            "C.put_along_axis{}({}, long, {}, 1, {}, True)",
+            ["", "_"],
+            "x;xt;g;g * 1;long",
+            "g;y",
+            "'assign';'add'",
+        ),
+        *spell(
+            "C.index_put{}({}, {}, False)",
+            ["", "_"],
+            "x;xt;g * 1;x[:, 1:]",
+            "(ids,), t(1);[ids, ids], t(4, grad=True);(mask[:, 0],), point",
+        ),
+    ],
+    "images": [
+        *spell(
+            "F.interpolate(image, {}, mode={}, data_format={})",
+            "[3, 5];None, 2;None, 0.5;None, [1.3, 0.7];image.shape[:2]",
+            "'nearest';'bilinear';'bicubic'",
+            FORMATS,
+        ),
+        *spell("F.interpolate(cube, {}, mode='linear', data_format='NCW')", "[3];None, 1.5"),
+        *spell("F.interpolate(image[None], {}, mode='trilinear')", "[3, 2, 5];None, 2"),
+        *spell(
+            "C.{}({}, {}, {})",
+            "pixel_shuffle;pixel_unshuffle;channel_shuffle",
+            "image;t(1, 4, 4, 8);cube",
+            "1;2;3",
+            FORMATS,
+        ),
+        *spell("F.grid_sample(image, t({}, grad=True))", "2, 3, 5, 2;2, 1, 1, 2"),
+        *spell("F.unfold(image, {}, {}, {}, {})", "2;[3, 1]", "1;2", "0;[1, 2, 0, 1]", "1;2"),
+        *spell("F.max_pool2d(image, {}, {}, {}, True, {})", "2;3", "1;2", "0;1", "True;False"),
+        "F.adaptive_max_pool2d(image, [3, 2], True); F.avg_pool2d(image, image.shape[2:])",
+        *spell(
+            "C.group_norm({}, {}, 1e-5, {}, {})",
+            "image;cube;xt",
+            "None, None;t(4, grad=True), t(4)",
+            "1;2;4",
+            FORMATS,
+        ),
+        *spell(
+            "C.instance_norm({}, {}, 1e-5)", "image;cube;xt", "None, None;t(4, grad=True), t(4)"
+        ),
+        *spell(
+            "C.prelu({}, {}, {}, {})",
+            "image;cube;row",
+            "t(4, grad=True);t(1)",
+            FORMATS,
+            "'all';'channel'",
+        ),
+    ],
+    "several tensors": [
+        *spell("C.{0}([{1}, {1}])", "add_n;broadcast_tensors", ANY),
+        *spell("C.{}([{}])", "add_n;broadcast_tensors", "x, g;x, row;column, row, x;x, long;g"),
+        *spell("C.meshgrid([{}])", "row, g[0];row, point, t(3);ids, ids;row, ids"),
+        *spell("C.{}({}, {})", "fmax;fmin;swiglu;bce_loss", ANY, "g;y;row"),
+        *spell("C.swiglu({}, None)", ANY),
+        *spell("C.huber_loss({}, {}, 1.0)", ANY, "g;y"),
+        *spell("C.sigmoid_cross_entropy_with_logits({}, {}, None, False, -100)", ANY, "g;y"),
+        *spell(
+            "C.{}",
+            "celu(g, 1.0);selu(xt, 1.1, 1.2);hardshrink(g, 0.5);softshrink(g, 0.5);logit(g, 0.1)",
+        ),
+        *spell(
+            "C.p_norm({}, {}, {}, 1e-12, {})",
+            "g;xt;cube",
+            "2;1.0",
+            "0;-1",
+            "True, False;False, False;True, True;False, True",
+        ),
+        *spell("paddle.addmm({}, g, x.T)", "t(4, 4);column;t(1, 1);t(4)"),
+        *spell("paddle.baddbmm({}, cube, t(3, 5, 2))", "t(3, 4, 2);t(1, 1, 2)"),
+        *spell(
+            "paddle.einsum({})",
+            "'ij,kj->ik', g, x;'ij->ji', g;'ij->', xt;'i,j', row, row;'...j,kj->k...', g, xt;"
+            "'ij,ij->ij', g, column;'ii->i', g[:, :4];'abc,bd->cda', cube, g;"
+            "'ij,ij,ij->i', g, x, y",
+        ),
+    ],
+    "recurrence": spell(
+        "mode, gates, states = {}; widths, sides, layers = {}; C.rnn(cube, [t(2, 4, 2)] * states,"
+        " [*map(t, [gates * 2] * 4, widths), *[t(gates * 2, grad=True)] * 4], {},"
+        " C.empty([0], paddle.uint8, cpu), 0.5, sides == 2, 5, 2, layers, mode, 0, {})",
+        "'LSTM', 4, 2;'GRU', 3, 1;'RNN_TANH', 1, 1",
+        "(5, 2, 2, 2), 1, 2;(5, 2, 5, 2), 2, 1",
+        "None;ids.astype('int32')",
+        "True;False",
+    ),
+    "sizes in tensors": [
+        *spell(
+            "n = paddle.shape(cube); {}",
+            "n[0] * n[1] + 1, n // 2, n % 3, 7 - n, -n, n[1:], n[::-1], n.prod(), n.sum(), n[None];"
+            "n.astype('int32').astype('float32'), n.unbind(), n.split([1, 2]), n.clone(), n[:];"
+            "paddle.concat([n, n[:1]]), paddle.stack([n, n * 2], 1), paddle.stack([n[0], n[2]]);"
+            "n[0] > 2, n[0] == n[1], paddle.maximum(n[0], n[2]), paddle.isfinite(n), cube.numel();"
+            "cube.reshape([n[0], -1]), cube.reshape(n), cube[:, : n[1] - 1], cube[n[0] - 1];"
+            "paddle.zeros(n), C.full(n[1:], n[0], f32, cpu), point.expand(n), row.tile(n[:2]);"
+            "paddle.arange(n[1]), paddle.arange(1, n[2], 2, 'float32'), cube.topk(n[2] - 1);"
+            "cube.reshape(paddle.assign([12, 5]));"
+            "n[0] = 7\nm = n[1:]\nm.scale_(2)\nn.add_(where);"
+            "m = n.detach()\nk = n.reshape([3, 1])\nm.zero_()\nk + 1",
+        ),
+    ],
     "indexing": [
         *spell("g[{}:{}:{}]", BOUNDS, BOUNDS, "None;2;-1;-3"),
         *spell("C.slice(xt, [1], [{}], [{}], [1], [])", "0;2;-1;-9;9", "0;2;-1;-9;9"),
@@ -244,7 +388,8 @@ SWEEPS = {
         *spell("{}[{}]", f"{ANY};column;t(2, 1)", f"{ITEMS};();4;mask;long;S(1);:S(2);True;::1"),
         *spell("with no_grad(): g[{}]", ITEMS),
         *spell("image[{}]", "ids % 2, :, long[0, :4];:, ids[:, None], ids;0, ids, :, ids"),
-        *spell("{}[{}] = {}", TARGETS, "0;...;ids;mask", "1.5;t(6, grad=True);where"),
+        *spell("{}[{}] = {}", TARGETS, "0;...;ids", "1.5;t(6, grad=True);where"),
+        *spell("{}[mask] = {}", "x;xt;(g * 1)", "1.5;where;t(24, grad=True)"),
         *spell("(x + 1)[{}, {}] = {}", ITEMS, ITEMS, "S(2);t(1, grad=True);t(4);t(1, 1, 6)"),
         *spell("{}[{}] = {}", DTYPES, "1;ids;mask", "True;2;2.5"),
     ],

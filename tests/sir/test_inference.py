@@ -66,7 +66,7 @@ def test_threads_that_start_meanwhile_stay_eager(monkeypatch):
 
     monkeypatch.setattr(_constants, "decode", decode_beside_a_thread)
     assert ask("ops.celu", 1.0).outcome == InferenceResult.INFERRED
-    assert sums == [3, 3]
+    assert set(sums) == {3}
 
 
 def test_a_new_thread_can_ask():

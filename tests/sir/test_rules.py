@@ -1,8 +1,10 @@
 """Every shape rule, against eager."""
 
+import re
+
 import pytest
 
-from tests.sir import oracle, programs, sweeps
+from tests.sir import oracle, programs, resizing, sweeps
 from tests.support import graphs
 
 
@@ -18,11 +20,33 @@ def test_what_the_builder_says_is_true(family):
     for case in sweeps.SWEEPS[family]:
         try:
             verdicts.append(oracle.check(case)[1])
-            assert not verdicts[-1].startswith("raised"), verdicts[-1]
+            assert not oracle.is_surprise(verdicts[-1]), verdicts[-1]
         except AssertionError as error:
             failures.append(f"{case}: {error}")
     assert not failures, "\n".join(failures)
     assert verdicts.count("accepted") > len(verdicts) / 4
+
+
+@pytest.mark.parametrize("family", sweeps.SWEEPS)
+def test_one_graph_is_true_of_other_sizes(family):
+    cases = sweeps.SWEEPS[family]
+    checked = 0
+    for case in cases[:: max(len(cases) // 60, 1) | 1]:
+        try:
+            outcome = resizing.check(case)
+        except AssertionError as error:
+            raise AssertionError(f"{case}: {error}") from error
+        checked += bool(outcome and outcome[1])
+    assert checked > 0
+
+
+@pytest.mark.parametrize("source", programs.GENERAL)
+def test_common_calls_assume_little(source):
+    traced, other_sizes = resizing.check(source)
+    names = {f"s{number}": name for name, number in traced.symbols.items()}
+    guards = [re.sub(r"s\d+", lambda match: names[match[0]], guard) for guard in traced.guards[1:]]
+    assert guards == programs.GENERAL[source]
+    assert len(other_sizes) == resizing.OTHER_SIZES
 
 
 def test_every_rule_is_checked():

@@ -37,7 +37,7 @@ METHODS = (
     *(f"__{prefix}{name}__" for name in OPERATORS for prefix in ("", "r")),
     *(f"__{name}__" for name in ("eq", "ne", "lt", "le", "gt", "ge")),
     *("_getitem_dygraph", "_setitem_dygraph", "_tensor_use_gpudnn"),
-    *("clone", "contiguous", "detach"),
+    *("clone", "contiguous", "detach", "copy_", "_copy_to"),
 )
 
 
@@ -76,7 +76,7 @@ class Traced:
         return [
             lengths[source.name]
             if isinstance(source, Scalar) and source.name
-            else _plain(swapped.get(id(source), source))
+            else plain(swapped.get(id(source), source))
             for source in self.sources
         ]
 
@@ -128,16 +128,16 @@ def tensors_in(value):
     return [value] if isinstance(value, paddle.Tensor) else []
 
 
-def _plain(value):
+def plain(value):
     if isinstance(value, Scalar):
         return value.value
     if isinstance(value, sizes.Symbolic):
         return int(value)
     if type(value) is slice:
-        return slice(*_plain((value.start, value.stop, value.step)))
+        return slice(*plain((value.start, value.stop, value.step)))
     if type(value) is dict:
-        return {key: _plain(item) for key, item in value.items()}
-    return type(value)(map(_plain, value)) if type(value) in (list, tuple) else value
+        return {key: plain(item) for key, item in value.items()}
+    return type(value)(map(plain, value)) if type(value) in (list, tuple) else value
 
 
 @functools.cache
@@ -152,7 +152,7 @@ def _leaf_attributes():
                 (module, name, value)
                 for name, value in vars(module).items()
                 if type(value) is types.BuiltinFunctionType
-                and str(value.__module__).endswith((".pir.ops", ".eager.ops"))
+                and str(value.__module__).endswith((".pir.ops", ".eager.ops", ".ops.legacy"))
             ]
     return [(owner, name, value, _names.name_of(value)) for owner, name, value in found]
 
@@ -177,7 +177,7 @@ def _intercepted(callee, function):
     def leaf(*args, **kwargs):
         if _recorders[-1] is None:
             return function(*args, **kwargs)
-        run = functools.partial(function, *_plain(args), **_plain(kwargs))
+        run = functools.partial(function, *plain(args), **plain(kwargs))
         return unrecorded(_recorders[-1].on_leaf)(callee, run, args, kwargs)
 
     return leaf
@@ -217,6 +217,8 @@ class Recorder:
         self.symbols = {}  # The number of each, by name.
         modes = sir_pb2.Graph(grad_enabled=paddle.is_grad_enabled())
         _ask(b"B", modes.SerializeToString())
+        _constants.encode(_leaves.amp_state(), modes.amp)
+        _ask(b"P", modes.amp.SerializeToString())
 
     def symbol(self, name, hint, least):
         if name not in self.symbols:
@@ -296,9 +298,7 @@ class Recorder:
             assert self._numbers.get(id(result), pattern.value) == pattern.value
             assert self.objects.get(pattern.value, result) is result
             self._remember(pattern.value, result)
-        elif kind == "constant":
-            assert result is None
-        else:
+        elif kind in ("list", "tuple"):  # The builder says nothing of workspaces.
             assert type(result).__name__ == kind
             for item, part in zip(getattr(pattern, kind).items, result, strict=True):
                 self.bind(item, part)
@@ -325,7 +325,7 @@ class Recorder:
         reply = json.loads(_ask(b"F", wanted.SerializeToString()))
         sources = [self.objects[number] for number in reply["inputs"]]
         graph, dump = bytes.fromhex(reply["graph"]), bytes.fromhex(reply["dump"]).decode()
-        return Traced(graph, _plain(sources), outputs, dump, reply["guards"], self.symbols, sources)
+        return Traced(graph, plain(sources), outputs, dump, reply["guards"], self.symbols, sources)
 
     def _remember(self, number, value):
         self.objects[number] = value

@@ -41,6 +41,25 @@ std::vector<std::set<sir::ValueId>> InputsBehindValues(const sir::Graph& graph) 
   return behind;
 }
 
+void AppendCall(const sir::Op& op, v1::Plan& plan) {
+  v1::LeafCall& call = *plan.add_steps()->mutable_call();
+  call.set_callee(op.callee);
+  for (const sir::Argument& argument : op.arguments) argument.ToProto(call.add_arguments());
+  for (const std::string& keyword : op.keywords) call.add_keywords(keyword);
+  op.result.ToProto(call.mutable_result());
+}
+
+// The call that checks what inference said of a result, since later steps rely on it.
+sir::Op Expectation(const sir::Op& op, const sir::Result& result) {
+  using sir::Argument;
+  Argument shape = Argument::List({});
+  for (const sir::Size& size : result.meta.shape) shape.items.push_back(Argument::Of(size));
+  const Constant dtype = Constant::Name("dtype." + std::string(sir::NameOf(result.meta.dtype)));
+  return {"sotd._leaves.expect",
+          {Argument::Of(Constant::Text(op.callee)), Argument::Value(result.value),
+           Argument::Of(dtype), std::move(shape)}};
+}
+
 }  // namespace
 
 PlanBuilder::PlanBuilder(const sir::Graph& graph) : graph_(graph), commits_(graph.ops.size()) {
@@ -72,9 +91,8 @@ void PlanBuilder::PlanUndo() {
         if (value < graph_.input_count) changed.insert(value);
       });
     }
-    // The SIR has no op that changes an input in any other way. Copies are worth their cost only
-    // where a failure is expected.
-    commits_[index] = !changed.empty() && !failure_ahead;
+    // Copies are worth their cost only where a failure is expected.
+    commits_[index] = op.is_irreversible || (!changed.empty() && !failure_ahead);
     if (failure_ahead) saved.merge(changed);
   }
   undo.mutable_inputs()->Add(saved.begin(), saved.end());
@@ -82,13 +100,11 @@ void PlanBuilder::PlanUndo() {
 
 void PlanBuilder::AddCall(size_t index) {
   const sir::Op& op = graph_.ops[index];
-  v1::Step& step = *plan_.add_steps();
-  step.set_commits(commits_[index]);
-  v1::LeafCall& call = *step.mutable_call();
-  call.set_callee(op.callee);
-  for (const sir::Argument& argument : op.arguments) argument.ToProto(call.add_arguments());
-  for (const std::string& keyword : op.keywords) call.add_keywords(keyword);
-  op.result.ToProto(call.mutable_result());
+  AppendCall(op, plan_);
+  for (const sir::Result& result : op.results) {
+    if (op.is_inferred && result.is_new) AppendCall(Expectation(op, result), plan_);
+  }
+  plan_.mutable_steps()->rbegin()->set_commits(commits_[index]);
 }
 
 v1::Step* PlanBuilder::AddStep(uint32_t op_count) {

@@ -182,6 +182,17 @@ Range Assumptions::RangeOfSimple(const Size& size) const {
     for (const Size& factor : term.factors) product = product * ranges[factor];
     total = total + product;
   }
+  // With `a` as `c * (a // c)` and a remainder, `2 * (h // 2) - h` is seen to be -1 or 0.
+  for (const Size::Term& term : size.terms()) {
+    if (term.factors.size() != 1 || size.kind() == Size::Kind::kFloorDivide) continue;
+    const Size& quotient = term.factors[0];
+    if (quotient.kind() != Size::Kind::kFloorDivide || !quotient.right().is_constant()) continue;
+    const int64_t divisor = quotient.right().hint();
+    const Size scaled = size * divisor + (quotient.left() - quotient * divisor) * term.coefficient;
+    const Range range = RangeOfSimple(scaled) + Range{0, divisor - 1} * Exactly(-term.coefficient);
+    total = total & Range{-RoundedDown(-range.least, divisor), RoundedDown(range.most, divisor)};
+    break;
+  }
   const Affine affine(size);
   const auto fact = facts_.find(affine.core);
   if (fact == facts_.end()) return total;

@@ -22,7 +22,8 @@ Argument Unpacked(Argument::Kind kind, const std::vector<Constant>& items) {
 }  // namespace
 
 bool IsLeaf(std::string_view callee) {
-  return !OpName(callee).empty() || (callee != "setattr" && FindLeaf(callee) != nullptr);
+  return !OpName(callee).empty() || callee.starts_with("legacy_ops.") ||
+         (callee != "setattr" && FindLeaf(callee) != nullptr);
 }
 
 Builder::Builder(bool grad_enabled, Inference& inference)
@@ -42,7 +43,7 @@ ValueId Builder::AddScalarInput(Constant hint) {
 
 ValueId Builder::Add(Value value, State state) {
   const auto id = static_cast<ValueId>(values_.size());
-  state.next_twin = id;
+  state.next_twin = state.next_sharer = id;
   values_.push_back(std::move(value));
   states_.push_back(std::move(state));
   return id;
@@ -50,22 +51,42 @@ ValueId Builder::Add(Value value, State state) {
 
 absl::StatusOr<Argument> Builder::Call(std::string_view callee, std::vector<Argument> arguments,
                                        std::vector<std::string> keywords) {
-  if (keywords.size() > arguments.size()) return absl::InvalidArgumentError("too many keywords");
-  for (Argument& argument : arguments) RETURN_IF_ERROR(Normalize(argument, 0));
+  return Call({std::string(callee), std::move(arguments), std::move(keywords)});
+}
+
+absl::StatusOr<Argument> Builder::Call(Op call) {
+  if (call.keywords.size() > call.arguments.size()) {
+    return absl::InvalidArgumentError("too many keywords");
+  }
+  for (Argument& argument : call.arguments) RETURN_IF_ERROR(Normalize(argument, 0));
   if (amp_ != applied_amp_ && (amp_.is_on() || applied_amp_.is_on())) RETURN_IF_ERROR(ApplyAmp());
-  return Record({std::string(callee), std::move(arguments), std::move(keywords)});
+  return Record(std::move(call));
 }
 
 absl::StatusOr<Argument> Builder::Record(Op op) {
   op.grad_enabled = grad_enabled_;
-  Context call(*this, assumptions_, *inference_, std::move(op));
-  const Leaf* leaf = FindLeaf(call.op().callee);
-  const absl::Status status = leaf != nullptr ? call.Run(*leaf) : Infer(call);
-  if (!status.ok()) {
-    return absl::Status(status.code(), absl::StrCat(call.op().callee, ": ", status.message()));
+  std::optional<Context> call;
+  absl::Status status = Analyze(call, std::move(op));
+  if (status.ok() && is_irreversible_ && call->op().can_raise) {
+    status = NotSupported("an op that can raise, after a write that cannot be undone");
   }
-  Commit(call);
+  if (!status.ok()) {
+    return absl::Status(status.code(), absl::StrCat(call->op().callee, ": ", status.message()));
+  }
+  Commit(*call);
   return ops_.back().result;
+}
+
+// Inference takes over where there is no rule, or the rule does not know the call.
+absl::Status Builder::Analyze(std::optional<Context>& call, Op op) {
+  const Leaf* leaf = FindLeaf(op.callee);
+  if (leaf == nullptr) return Infer(call.emplace(*this, assumptions_, *inference_, std::move(op)));
+  absl::Status status = call.emplace(*this, assumptions_, *inference_, op).Run(*leaf);
+  if (status.code() != kNotSupported || OpName(op.callee).empty() || op.callee.ends_with('_'))
+    return status;
+  const absl::Status inferred =
+      Infer(call.emplace(*this, assumptions_, *inference_, std::move(op)));
+  return inferred.code() == kNotSupported || inferred.code() == kDependsOnData ? status : inferred;
 }
 
 absl::Status Builder::ApplyAmp() {
@@ -137,6 +158,10 @@ void Builder::Commit(Context& call) {
       continue;
     }
     states_[result.value].meta = result.meta;
+    for (ValueId sharer = states_[result.value].next_sharer; sharer != result.value;
+         sharer = states_[sharer].next_sharer) {
+      states_[sharer].meta.strides = result.meta.strides;
+    }
     ValueId twin = result.value;
     do {
       states_[twin].meta.stop_gradient = result.meta.stop_gradient;
@@ -150,6 +175,10 @@ void Builder::Commit(Context& call) {
     states_.back().is_leaf = original.is_leaf;
     std::swap(states_.back().next_twin, original.next_twin);
   }
+  if (call.sharer_of_) {
+    std::swap(states_.back().next_sharer, states_[*call.sharer_of_].next_sharer);
+  }
+  is_irreversible_ |= op.is_irreversible;
   for (const ValueId pin : call.pins_) {
     if (!std::exchange(states_[pin].is_pinned, true)) pinned_.push_back(pin);
   }

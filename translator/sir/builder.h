@@ -61,6 +61,8 @@ class Builder {
   // but the assumptions, which then hold its cause.
   absl::StatusOr<Argument> Call(std::string_view callee, std::vector<Argument> arguments,
                                 std::vector<std::string> keywords = {});
+  // The same, for a call that may come with the worker's answer.
+  absl::StatusOr<Argument> Call(Op call);
 
   bool is_tensor(ValueId value) const { return values_[value].meta.has_value(); }
   // Of a tensor, as it is now. The reference lasts until the builder next changes.
@@ -96,6 +98,7 @@ class Builder {
     std::vector<ValueId> sources;
     std::vector<ValueId> viewers;  // Those that have it among their sources.
     ValueId next_twin = 0;         // A ring of the objects that share one autograd state.
+    ValueId next_sharer = 0;       // And of those that share their shape and strides too.
     bool is_input = false;
     bool is_outside = false;  // It is an input, or the twin of one.
     bool is_leaf = true;      // It has no gradient node. Unknown if it is outside.
@@ -105,6 +108,7 @@ class Builder {
 
   absl::Status Normalize(Argument& argument, int depth) const;
   absl::StatusOr<Argument> Record(Op op);
+  absl::Status Analyze(std::optional<Context>& call, Op op);
   absl::Status ApplyAmp();
   ValueId Add(Value value, State state);
   void Commit(Context& call);
@@ -121,6 +125,7 @@ class Builder {
   std::vector<Value> values_;
   std::vector<State> states_;
   std::vector<Op> ops_;
+  bool is_irreversible_ = false;  // Of an op so far.
   std::vector<ValueId> pinned_;
   Assumptions assumptions_;
 };

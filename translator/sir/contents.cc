@@ -214,16 +214,24 @@ Evaluator FindEvaluator(std::string_view form) {
   return found == evaluators.end() ? nullptr : found->second;
 }
 
+// paddle.assign makes a tensor of a list by writing to a new one.
+Form FormOfData(Context& call) {
+  if (OpName(call.op().callee) != "assign_value_" || call.op().is_inferred) return call.op().form;
+  Form form{.name = "constant"};
+  for (const Argument& item : call.argument("values").items) {
+    form.operands.push_back(call.OperandOf(item));
+  }
+  return form;
+}
+
 // Whether a tensor of this dtype would hold the element as it is, or rounded.
 bool Holds(Context& call, DType dtype, const Size& element) {
-  // Paddle takes many ints through a double, and some through a float.
-  const auto is_within = [&](int bits) {
-    return call.Less(element, int64_t{1} << bits) && call.Less(-(int64_t{1} << bits), element);
-  };
   if (!element.is_exact()) return false;
   if (dtype == DType::kBool) return element == 0 || element == 1;
   if (dtype == DType::kFloat32 || dtype == DType::kFloat64) return true;
-  return (dtype == DType::kInt32 || dtype == DType::kInt64) && is_within(24);
+  if (dtype != DType::kInt32 && dtype != DType::kInt64) return false;
+  const int64_t limit = int64_t{1} << (dtype == DType::kInt32 ? 31 : 53);  // Through a double.
+  return call.Less(element, limit) && call.Less(-limit, element);
 }
 
 }  // namespace
@@ -232,11 +240,12 @@ std::vector<Shape> ContentsOfResults(Context& call) {
   const Op& op = call.op();
   const auto is_few = [](const Result& result) { return IsFew(result.meta); };
   if (op.results.empty() || !std::ranges::all_of(op.results, is_few)) return {};
-  const Evaluator evaluate = FindEvaluator(op.form.name);
+  const Form form = FormOfData(call);
+  const Evaluator evaluate = FindEvaluator(form.name);
   if (evaluate == nullptr) return {};
 
   Operands operands;
-  for (const Operand& operand : op.form.operands) {
+  for (const Operand& operand : form.operands) {
     std::optional<Known> known = KnownOf(call, operand);
     // A float may have been rounded, so it gives no int.
     const bool is_rounded = operand.is_tensor() && IsFloat(operand.meta->dtype) &&
@@ -245,7 +254,12 @@ std::vector<Shape> ContentsOfResults(Context& call) {
     operands.push_back(*std::move(known));
   }
   const Evaluated elements = evaluate(call, operands);
-  const auto is_held = [&](const Size& size) { return Holds(call, ResultOf(call).dtype, size); };
+  const DType dtype = ResultOf(call).dtype;
+  const auto is_alike = [&](const Operand& x) { return x.is_tensor() && x.meta->dtype == dtype; };
+  const bool computes = evaluate == Elementwise || evaluate == Folded;
+  const bool is_verbatim =
+      (!computes && std::ranges::all_of(form.operands, is_alike)) || OpName(op.callee) == "shape64";
+  const auto is_held = [&](const Size& size) { return is_verbatim || Holds(call, dtype, size); };
   if (!elements || !std::ranges::all_of(*elements, is_held)) return {};
 
   std::vector<Shape> contents;

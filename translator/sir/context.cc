@@ -4,6 +4,7 @@
 
 #include "base/status_macros.h"
 #include "sotd/v1/sir.pb.h"
+#include "translator/sir/inferred.h"
 
 namespace sotd::sir {
 
@@ -26,12 +27,15 @@ absl::Status Context::Run(const Leaf& leaf) {
   if (leaf.in_place) {
     ASSIGN_OR_RETURN(op_.result, WriteResultInPlace());
   }
+  if (is_doubtful_) RETURN_IF_ERROR(Confirm(*this));
+  if (op_.is_irreversible) op_.form = {};
   return absl::OkStatus();
 }
 
 absl::Status Context::CheckKernel() {
   constexpr int kRankOfAllKernels = 6;
   bool has_empty = false;
+  bool has_floats = false;
   const auto inspect = [&](const TensorMeta& meta) {
     if (!kernel_dtype_) kernel_dtype_ = meta.dtype;
     has_empty |= IsEmpty(meta.shape);
@@ -40,7 +44,10 @@ absl::Status Context::CheckKernel() {
   for (const Argument* argument : bound_) {
     if (argument == nullptr) continue;
     argument->ForEachValue([&](ValueId id) {
-      if (builder_.is_tensor(id)) inspect(builder_.meta(id));
+      if (builder_.is_tensor(id)) {
+        inspect(builder_.meta(id));
+        has_floats |= IsFloat(builder_.meta(id).dtype);
+      }
     });
   }
   for (const Result& result : op_.results) {
@@ -48,22 +55,25 @@ absl::Status Context::CheckKernel() {
     if (result.meta.place.empty()) return NotSupported("a tensor on no particular device");
     if (&result == &op_.results.front()) inspect(result.meta);
   }
-  if (has_empty && (rule().traits & kEmptyToo) == 0) return NotSupported("an empty tensor");
+  if (has_empty && (rule().traits & kEmptyToo) == 0) Doubt();
+  if (under_amp() && has_floats && !sharer_of_ && !in_place() && !op_.results.empty() &&
+      op_.results[0].is_new)
+    Doubt();
   if (!kernel_dtype_ || (rule().dtypes & Only(*kernel_dtype_)) != 0) return absl::OkStatus();
   // Accelerators have most float kernels in half precision too. Replay finds out.
-  if (!on_cpu() && (kHalves & Only(*kernel_dtype_)) != 0 && (rule().dtypes & kFloats) != 0) {
-    op_.can_raise = true;
-    return absl::OkStatus();
-  }
-  return NotSupported("tensors of " + std::string(NameOf(*kernel_dtype_)));
+  const bool is_likely =
+      !on_cpu() && (kHalves & Only(*kernel_dtype_)) != 0 && (rule().dtypes & kFloats) != 0;
+  op_.can_raise = true;
+  if (!is_likely) Doubt();
+  return absl::OkStatus();
 }
 
 absl::StatusOr<v1::InferenceResult> Context::Ask(v1::InferenceRequest request) {
   request.set_grad_enabled(op_.grad_enabled);
   if (builder_.amp().is_on()) builder_.amp().ToConstant().ToProto(request.mutable_amp());
-  ASSIGN_OR_RETURN(op_.inferences.emplace_back(), inference_.Infer(CanonicalBytes(request)));
+  ASSIGN_OR_RETURN(const std::string bytes, inference_.Infer(CanonicalBytes(request)));
   v1::InferenceResult answer;
-  if (answer.ParseFromString(op_.inferences.back())) return answer;
+  if (answer.ParseFromString(bytes)) return answer;
   return absl::InvalidArgumentError("a malformed inference");
 }
 
@@ -138,9 +148,14 @@ Argument Context::View(const Tensor& base, Shape shape, std::optional<Shape> str
 }
 
 Argument Context::Twin(const Tensor& base) {
-  twin_of_ = base.id;
+  twin_of_ = sharer_of_ = base.id;
   needs_gradient_ = !base.stop_gradient;
   op_.form = {.name = "identity", .operands = {OperandOf(Argument::Value(base.id))}};
+  return View(base, base.shape, base.strides);
+}
+
+Argument Context::Detached(const Tensor& base) {
+  sharer_of_ = base.id;
   return View(base, base.shape, base.strides);
 }
 
@@ -153,11 +168,13 @@ Argument Context::Same(Tensor tensor) {
 Outcome Context::Write(Tensor tensor) {
   const Builder::State& state = builder_.states_[tensor.id];
   const bool is_tracked = op_.grad_enabled && !tensor.stop_gradient;
-  // An input may be a leaf, and a failed graph could not give it back its old gradient node.
   if (state.is_outside && (is_tracked || needs_gradient_)) {
-    return NotSupported("a write to an input that autograd would record");
+    // It may be a leaf, and a failed graph could not give it back its old gradient node.
+    op_.can_raise |= is_tracked && state.is_leaf;
+    op_.is_irreversible = true;
+  } else if (is_tracked && state.is_leaf) {
+    return WouldRaise("a write to a leaf that needs a gradient");
   }
-  if (is_tracked && state.is_leaf) return WouldRaise("a write to a leaf that needs a gradient");
   if (needs_gradient_) tensor.stop_gradient = false;
   op_.writes.push_back(tensor.id);
   return Same(std::move(tensor));
@@ -168,15 +185,23 @@ Outcome Context::WriteResultInPlace() {
       op_.results.size() != 1 || !op_.result.is_value()) {
     return NotSupported("this way of writing in place");
   }
-  const Tensor target = TensorOf(op_.arguments[0]);
+  Tensor target = TensorOf(op_.arguments[0]);
   const TensorMeta result = std::move(op_.results[0].meta);
-  // Paddle would give the target a new shape or dtype, which its other owners may see too.
-  if (result.dtype != target.dtype || !Equal(result.shape, target.shape)) {
-    return NotSupported("a write that changes a tensor's shape or dtype");
-  }
   op_.results.clear();
   op_.form.in_place = true;
   needs_gradient_ = !result.stop_gradient;
+  if ((rule().traits & kReshapes) == 0) {
+    if (result.dtype == target.dtype && Equal(result.shape, target.shape)) return Write(target);
+    return NotSupported("a write that changes a tensor's shape or dtype");
+  }
+  const Builder::State& state = builder_.states_[target.id];
+  if (state.is_outside || state.next_sharer != target.id) {
+    return NotSupported("a new shape or dtype for a tensor that other objects may share");
+  }
+  op_.form = {};
+  target.dtype = result.dtype;
+  target.shape = result.shape;
+  target.strides = result.strides;
   return Write(target);
 }
 

@@ -25,6 +25,9 @@ absl::Status NotSupported(std::string_view why);
 // Of a dtype, a VarType, or a string such as "float32".
 std::optional<DType> DTypeOf(const Argument& argument);
 
+// Stands for a result that only the op's backward reads, and that Paddle's Python drops.
+inline Argument Workspace() { return {}; }
+
 struct Tensor : TensorMeta {
   ValueId id;
 };
@@ -60,6 +63,8 @@ class Context {
   std::optional<ScalarType> NumberType(const Argument& argument) const;
   // Turns the scalar inputs and sizes within an argument into constants.
   void Pin(Argument& argument);
+  void PinScalars(Argument& argument);  // The same, but sizes stay.
+  const Constant& HintOf(ValueId scalar) const { return builder_.states_[scalar].hint; }
   // Turns the scalar inputs within an argument into constants, and tensors into the ints that they
   // are known to hold. That is a list where the argument is a vector, if `may_be_list`.
   void ReadSizes(Argument& argument, bool may_be_list);
@@ -84,6 +89,8 @@ class Context {
   const Signature& signature() const { return leaf_->signature; }
   bool in_place() const { return leaf_->in_place; }
   Op& op() { return op_; }
+  Assumptions& assumptions() { return assumptions_; }
+  bool under_amp() const { return builder_.amp().is_on(); }
   bool on_cpu() const { return place_ == "cpu"; }
 
   Operand OperandOf(const Argument& argument) const;
@@ -92,6 +99,8 @@ class Context {
   // Names the dtype that picks the kernel, if it is not that of the first tensor.
   void RunAs(DType dtype) { kernel_dtype_ = dtype; }
 
+  // Has the worker try the call, and take the dtypes and shapes of its results from that.
+  void Doubt() { is_doubtful_ = true; }
   // Says that autograd records the op, where no signature tells.
   void RecordGradient() { needs_gradient_ = true; }
   void SetAmp(Amp amp) { new_amp_ = std::move(amp); }
@@ -103,14 +112,14 @@ class Context {
   Argument MayView(const Tensor& base, Shape shape);
   // Another Python object with the same storage and autograd state.
   Argument Twin(const Tensor& base);
+  // The same, without the autograd state.
+  Argument Detached(const Tensor& base);
   // The argument itself, which has this meta from now on.
   Argument Same(Tensor tensor);
   // The argument itself, with new data.
   Outcome Write(Tensor tensor);
   // A result with no more said of it than its meta.
   Argument Define(TensorMeta meta, std::vector<ValueId> aliases);
-  // Turns the op's one new result into a write to its first argument.
-  Outcome WriteResultInPlace();
 
  private:
   friend class Builder;
@@ -121,6 +130,8 @@ class Context {
   bool Fits(Parameter::Type type, const Argument& argument) const;
   absl::Status FindPlace();
   absl::Status CheckKernel();
+  // Turns the op's one new result into a write to its first argument.
+  Outcome WriteResultInPlace();
 
   const Builder& builder_;
   Assumptions& assumptions_;
@@ -131,6 +142,7 @@ class Context {
   std::string place_;
   std::optional<DType> kernel_dtype_;
   bool needs_gradient_ = false;
+  bool is_doubtful_ = false;
 
   // For the builder to take over.
   std::vector<ValueId> pins_;
@@ -138,6 +150,7 @@ class Context {
   Constant fill_;
   std::optional<Amp> new_amp_;
   std::optional<ValueId> twin_of_;
+  std::optional<ValueId> sharer_of_;
 };
 
 }  // namespace sotd::sir

@@ -82,9 +82,11 @@ absl::Status Context::Accept(const Parameter& parameter, Argument& argument) {
       if (!IsTensor(item) || TensorOf(item).rank() == 0) ReadSizes(item, false);
     }
   } else if (parameter.type >= Type::kSize) {
-    ReadSizes(argument, parameter.type == Type::kSizes);
+    ReadSizes(argument, parameter.type != Type::kSize);
   } else if (parameter.type > Type::kAny) {
     Pin(argument);
+  } else if (parameter.type == Type::kNumber && IsTensor(argument)) {
+    ReadSizes(argument, false);
   }
   if (!Fits(parameter.type, argument)) {
     const std::string name(parameter.names[0]);
@@ -136,6 +138,8 @@ bool Context::Fits(Type type, const Argument& argument) const {
       return IsSmallSize(argument);
     case Type::kSizes:
       return argument.is_sequence() && std::ranges::all_of(argument.items, IsSmallSize);
+    case Type::kSomeSizes:
+      return IsSmallSize(argument) || Fits(Type::kSizes, argument);
     case Type::kIndex:
       return argument.kind == Argument::Kind::kTuple;
   }
@@ -155,7 +159,7 @@ absl::Status Context::FindPlace() {
       if (builder_.is_tensor(id)) meet(builder_.meta(id).place);
     });
   }
-  if (is_mixed) return NotSupported("tensors on several devices");
+  if (is_mixed && (rule().traits & kMoves) == 0) return NotSupported("tensors on several devices");
   if (place_.ends_with("pinned")) return NotSupported("pinned memory");
   return absl::OkStatus();
 }
@@ -206,6 +210,7 @@ Ints Context::integers(std::string_view name) const {
 }
 
 Shape Context::sizes(std::string_view name) const {
+  if (const std::optional<Size> only = argument(name).AsSize()) return {*only};
   Shape sizes;
   for (const Argument& item : argument(name).items) sizes.push_back(item.AsSize().value_or(0));
   return sizes;
@@ -240,11 +245,15 @@ std::optional<ScalarType> Context::NumberType(const Argument& argument) const {
 }
 
 void Context::Pin(Argument& argument) {
-  for (Argument& item : argument.items) Pin(item);
-  if (argument.kind == Argument::Kind::kSize) argument = Argument::Of(Fix(argument.size));
+  PinScalars(argument);
+  argument.MapSizes([&](const Size& size) { return Size(Fix(size)); });
+}
+
+void Context::PinScalars(Argument& argument) {
+  for (Argument& item : argument.items) PinScalars(item);
   if (!argument.is_value() || IsTensor(argument)) return;
   pins_.push_back(argument.value);
-  argument = Argument::Of(builder_.states_[argument.value].hint);
+  argument = Argument::Of(HintOf(argument.value));
 }
 
 void Context::ReadSizes(Argument& argument, bool may_be_list) {
@@ -254,7 +263,8 @@ void Context::ReadSizes(Argument& argument, bool may_be_list) {
   const TensorMeta& meta = builder_.meta(argument.value);
   const std::optional<Shape> contents = ContentsOf(argument.value);
   if (!contents || !IsInteger(meta.dtype) || meta.rank() > 1) return;
-  if (may_be_list && meta.rank() == 1) {
+  if (may_be_list && meta.rank() == 1 &&
+      meta.IsSurelyContiguous()) {  // Paddle ignores strides here.
     argument = Argument::List({});
     for (const Size& size : *contents) argument.items.push_back(Argument::Of(size));
   } else if (!may_be_list && contents->size() == 1) {

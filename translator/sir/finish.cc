@@ -70,7 +70,7 @@ absl::StatusOr<Builder::Finished> Builder::Finish(const std::vector<ValueId>& ou
   const std::vector<const Op*> needed = NeededOps(outputs);
   for (const Op* op : needed) {
     Op& call = draft.ops.emplace_back(Op{op->callee, op->arguments, op->keywords, op->result});
-    call.inferences = op->inferences;
+    call.answer = op->answer;
     for (Argument& argument : call.arguments) argument.MapSizes(simplify);
   }
 
@@ -103,6 +103,10 @@ absl::StatusOr<Builder::Finished> Builder::Finish(const std::vector<ValueId>& ou
   for (Op& op : draft.ops) {
     for (Argument& argument : op.arguments) argument = numbers(std::move(argument));
     op.result = numbers(std::move(op.result));
+    if (!op.answer) continue;
+    for (TensorMeta& meta : op.answer->tensors) {
+      meta.MapSizes([&](const Size& size) { return numbers(simplify(size)); });
+    }
   }
   for (const ValueId output : outputs) draft.outputs.push_back(numbers(output));
   draft.input_count = inputs.size();

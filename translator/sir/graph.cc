@@ -10,20 +10,26 @@
 namespace sotd::sir {
 namespace {
 
-// Gives the answers that a worker gave when the graph was first built.
-class RecordedInference : public Inference {
+// A stored call comes with the answer that it needs.
+class NoWorker : public Inference {
  public:
-  explicit RecordedInference(const v1::Graph& graph) : graph_(graph) {}
-
   absl::StatusOr<std::string> Infer(const std::string& /*request*/) override {
-    if (next_ == graph_.inferences_size()) return absl::NotFoundError("no inference is recorded");
-    return graph_.inferences(next_++);
+    return absl::NotFoundError("no inference is recorded");
   }
-
- private:
-  const v1::Graph& graph_;
-  int next_ = 0;
 };
+
+absl::StatusOr<Op> StoredCall(const v1::Graph& graph, int index, const Builder& builder) {
+  const v1::LeafCall& call = graph.calls(index);
+  Op op{.callee = call.callee(), .keywords = {call.keywords().begin(), call.keywords().end()}};
+  for (const v1::Argument& item : call.arguments())
+    op.arguments.push_back(Argument::FromProto(item));
+  if (index >= graph.inferences_size() || graph.inferences(index).empty()) return op;
+  v1::InferenceResult stored;
+  if (!stored.ParseFromString(graph.inferences(index))) return absl::DataLossError("a bad answer");
+  ASSIGN_OR_RETURN(op.answer, Answer::FromProto(stored));
+  for (TensorMeta& meta : op.answer->tensors) RETURN_IF_ERROR(builder.Hint(meta));
+  return op;
+}
 
 // No rule reads the hint of a scalar that stayed an input, so any value of its type will do.
 Constant SomeScalar(v1::Graph::ScalarType type) {
@@ -48,7 +54,7 @@ absl::Status AddInput(const v1::Graph::Input& input, Builder& builder) {
 }
 
 absl::StatusOr<Graph> Rebuild(const v1::Graph& proto) {
-  RecordedInference inference(proto);
+  NoWorker inference;
   Builder builder(proto.grad_enabled(), inference);
   Graph graph{.grad_enabled = proto.grad_enabled()};
   if (proto.has_amp()) {
@@ -56,15 +62,11 @@ absl::StatusOr<Graph> Rebuild(const v1::Graph& proto) {
     builder.AssumeAmp(*graph.amp);
   }
   for (const v1::Graph::Input& input : proto.inputs()) RETURN_IF_ERROR(AddInput(input, builder));
-  for (const v1::LeafCall& call : proto.calls()) {
-    std::vector<Argument> arguments;
-    for (const v1::Argument& item : call.arguments())
-      arguments.push_back(Argument::FromProto(item));
-    ASSIGN_OR_RETURN(const Argument result,
-                     builder.Call(call.callee(), std::move(arguments),
-                                  {call.keywords().begin(), call.keywords().end()}));
-    if (result.ToString() != Argument::FromProto(call.result()).ToString()) {
-      return absl::DataLossError(absl::StrCat(call.callee(), " has another result"));
+  for (int index = 0; index < proto.calls_size(); ++index) {
+    ASSIGN_OR_RETURN(Op call, StoredCall(proto, index, builder));
+    ASSIGN_OR_RETURN(const Argument result, builder.Call(std::move(call)));
+    if (result.ToString() != Argument::FromProto(proto.calls(index).result()).ToString()) {
+      return absl::DataLossError(absl::StrCat(proto.calls(index).callee(), " has another result"));
     }
   }
   if (!builder.pinned().empty()) return absl::DataLossError("a call needs a scalar's value");
@@ -110,7 +112,9 @@ void Graph::ToProto(v1::Graph* proto) const {
     for (const Argument& argument : op.arguments) argument.ToProto(call->add_arguments());
     for (const std::string& keyword : op.keywords) call->add_keywords(keyword);
     op.result.ToProto(call->mutable_result());
-    for (const std::string& answer : op.inferences) proto->add_inferences(answer);
+    v1::InferenceResult answer;
+    if (op.answer) op.answer->ToProto(&answer);
+    proto->add_inferences(CanonicalBytes(answer));
   }
   for (const ValueId output : outputs) proto->add_outputs(output);
   for (const Assumptions::Item& item : assumptions.items()) {

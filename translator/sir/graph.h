@@ -8,6 +8,7 @@
 #include "absl/status/statusor.h"
 #include "base/digest.h"
 #include "translator/sir/amp.h"
+#include "translator/sir/answer.h"
 #include "translator/sir/argument.h"
 #include "translator/sir/assumptions.h"
 #include "translator/sir/form.h"
@@ -47,11 +48,13 @@ struct Op {
 
   Form form;
   std::vector<Result> results;
-  std::vector<ValueId> writes;  // The arguments whose data it may change, and so their aliases'.
-  bool grad_enabled = true;     // The grad mode that it runs under.
-  bool is_random = false;       // It may draw from Paddle's generator.
-  bool can_raise = false;       // On bad data.
-  std::vector<std::string> inferences;  // The serialized v1.InferenceResults that it needed.
+  std::vector<ValueId> writes;   // The arguments whose data it may change, and so their aliases'.
+  bool grad_enabled = true;      // The grad mode that it runs under.
+  bool is_random = false;        // It may draw from Paddle's generator.
+  bool can_raise = false;        // On bad data.
+  bool is_irreversible = false;  // It changes an input's gradient node. No later op can raise.
+  bool is_inferred = false;  // No rule takes it, so plans check its results against their metas.
+  std::optional<Answer> answer;  // If the worker was asked.
 };
 
 // Leaf calls in eager's order. The inputs are the first values; two of them may share storage.

@@ -1,192 +1,251 @@
 #include "translator/sir/inferred.h"
 
 #include <algorithm>
+#include <set>
 
 #include "base/status_macros.h"
 #include "sotd/v1/sir.pb.h"
 #include "translator/sir/context.h"
+#include "translator/sir/probing.h"
 
 namespace sotd::sir {
 namespace {
 
-// Parts of the names of ops that do more than return tensors, or that are not safe to try out.
-constexpr std::string_view kUnsafeWords[] = {
-    // They talk to other ranks, or move data between devices.
-    "all_gather",
-    "all_to_all",
-    "allreduce",
-    "barrier",
-    "class_center",
-    "dist_",
-    "distributed",
-    "dtensor",
-    "global_",
-    "margin_cross",
-    "memcpy",
-    "moe",
-    "partial",
-    "recv",
-    "reduce",
-    "send",
-    "shard",
-    "sync",
-    // They write to an argument although no underscore says so.
-    "add_to",
-    "assign",
-    "auc",
-    "coalesce",
-    "fused",
-    "moving_average",
-    "multihead",
-    "quant",
-    "resnet",
-    "rnn",
-    "set_",
-    "share",
-    "spectral_norm",
-    // They belong to static programs, or have effects outside the graph.
-    "ap_facade",
-    "ap_variadic",
-    "array",
-    "builtin",
-    "check",
-    "data",
-    "depend",
-    "fetch",
-    "file",
-    "layout",
-    "parameter",
-    "print",
-    "run_",
-    "tensorrt",
-    // Their kernels trust lengths and offsets in their arguments, or take other than dense tensors.
-    "beam_search",
-    "capacity",
-    "crf",
-    "ctc",
-    "fusion",
-    "graph",
-    "gru",
-    "lstm",
-    "neighbors",
-    "selected_rows",
-    "sequence",
-    "sparse",
-    "tdm",
-    "varlen",
-};
-constexpr std::string_view kUnsafeNames[] = {"", "broadcast", "nop", "set"};
-
-// Asking about these would be futile. Worse, some take other arguments in static mode, where a call
-// with eager's arguments crashes the worker.
+// Inference would say the same of these, a round trip later.
 constexpr std::string_view kShapedByData[] = {
     "bincount",
     "distribute_fpn_proposals",
     "generate_proposals",
-    "matrix_nms",
-    "multiclass_nms3",
     "masked_select",
+    "matrix_nms",
+    "multiclass_nms",
+    "multiclass_nms2",
+    "multiclass_nms3",
     "nms",
     "nonzero",
     "unique",
     "unique_consecutive",
 };
 
-// Their forms with a trailing underscore write to the first argument, and return it.
-constexpr std::string_view kWriteToFirst[] = {
-    "cumprod",     "fill_diagonal", "index_add",      "index_put", "lerp",
-    "masked_fill", "nan_to_num",    "put_along_axis", "scatter",
-};
-
-bool IsUnsafe(std::string_view name) {
-  const auto occurs = [&](std::string_view word) { return name.find(word) != name.npos; };
-  return std::ranges::count(kUnsafeNames, name) > 0 || name.starts_with("c_") ||
-         name.starts_with('_') || std::ranges::any_of(kUnsafeWords, occurs);
+// The distinct tensors among a call's arguments, in the order that requests and answers use.
+std::vector<Tensor> TensorsOf(Context& call) {
+  std::vector<Tensor> tensors;
+  for (const Argument& argument : call.op().arguments) {
+    argument.ForEachValue([&](ValueId id) {
+      const bool is_new = std::ranges::find(tensors, id, &Tensor::id) == tensors.end();
+      if (is_new && call.IsTensor(Argument::Value(id))) {
+        tensors.push_back(call.TensorOf(Argument::Value(id)));
+      }
+    });
+  }
+  return tensors;
 }
 
-// A copy whose values are indices into `tensors`, which gains those that it lacks.
-Argument Localized(Argument argument, std::vector<ValueId>& tensors) {
-  if (argument.is_value()) {
-    const auto index = std::ranges::find(tensors, argument.value) - tensors.begin();
-    if (index == std::ssize(tensors)) tensors.push_back(argument.value);
-    argument.value = index;
+// A copy whose tensors are indices into `tensors`, and whose scalar inputs are their hints.
+Argument Localized(const Context& call, Argument argument, const std::vector<Tensor>& tensors) {
+  if (call.IsTensor(argument)) {
+    argument.value = std::ranges::find(tensors, argument.value, &Tensor::id) - tensors.begin();
+  } else if (argument.is_value()) {
+    argument = Argument::Of(call.HintOf(argument.value));
   }
-  for (Argument& item : argument.items) item = Localized(std::move(item), tensors);
+  for (Argument& item : argument.items) item = Localized(call, std::move(item), tensors);
   return argument;
 }
 
-v1::InferenceRequest RequestFor(Context& call, std::string_view name,
-                                std::vector<ValueId>& tensors) {
+v1::InferenceRequest RequestAt(Context& call, const std::vector<Tensor>& tensors,
+                               const Probes::Point& point) {
+  const auto value_of = [&](const Size& size) {
+    const auto found = point.find(size);
+    return Size(found == point.end() ? size.hint() : found->second);
+  };
   v1::InferenceRequest request;
   v1::LeafCall& leaf_call = *request.mutable_call();
-  leaf_call.set_callee("ops." + std::string(name));
+  leaf_call.set_callee(call.op().callee);
   for (const std::string& keyword : call.op().keywords) leaf_call.add_keywords(keyword);
-  for (Argument& argument : call.op().arguments) {
-    call.Pin(argument);
-    Localized(argument, tensors).ToProto(leaf_call.add_arguments());
+  for (const Argument& argument : call.op().arguments) {
+    Argument local = Localized(call, argument, tensors);
+    local.MapSizes(value_of);
+    local.ToProto(leaf_call.add_arguments());
   }
-  for (const ValueId id : tensors) {
-    Tensor tensor = call.TensorOf(Argument::Value(id));
-    for (Size& size : tensor.shape) size = call.Fix(size);
+  for (Tensor tensor : tensors) {
     tensor.strides.reset();  // Inference has no use for them, and more requests are equal without.
+    tensor.MapSizes(value_of);
     tensor.ToProto(request.add_tensors());
   }
   return request;
 }
 
-absl::Status StatusOfAnswer(const v1::InferenceResult& answer) {
-  switch (answer.outcome()) {
-    case v1::InferenceResult::INFERRED:
-      return absl::OkStatus();
-    case v1::InferenceResult::WOULD_RAISE:
-      return WouldRaise(answer.detail());
-    case v1::InferenceResult::DEPENDS_ON_DATA:
-      return DependsOnData(answer.detail());
-    default:
-      return NotSupported(answer.detail());
+Shape SymbolicSizesOf(Context& call, const std::vector<Tensor>& tensors) {
+  std::set<Size, Size::Order> sizes;
+  const auto note = [&](const Size& size) {
+    if (!size.is_constant()) sizes.insert(size);
+    return size;
+  };
+  for (Argument& argument : call.op().arguments) argument.MapSizes(note);
+  for (const Tensor& tensor : tensors) std::ranges::for_each(tensor.shape, note);
+  return {sizes.begin(), sizes.end()};
+}
+
+absl::StatusOr<Answer> ConstantAnswer(const v1::InferenceResult& reply) {
+  ASSIGN_OR_RETURN(Answer answer, Answer::FromProto(reply));
+  for (TensorMeta& tensor : answer.tensors) {
+    tensor.strides.reset();
+    if (!AreConstants(tensor.shape)) return absl::InvalidArgumentError("a malformed inference");
+  }
+  return answer;
+}
+
+bool HasSameRanks(const v1::InferenceResult& a, const v1::InferenceResult& b) {
+  return a.outcome() == b.outcome() &&
+         std::ranges::equal(a.tensors(), b.tensors(), {}, &v1::TensorMeta::shape_size,
+                            &v1::TensorMeta::shape_size);
+}
+
+// The answer for all values of the call's symbolic sizes that it leaves unfixed.
+absl::StatusOr<Answer> GeneralAnswer(Context& call, const std::vector<Tensor>& tensors) {
+  Probes probes(SymbolicSizesOf(call, tensors), call.assumptions());
+  v1::InferenceResult reply;
+  std::vector<bool> is_valid;
+  do {
+    const std::vector<Probes::Point> points = probes.Points();
+    v1::InferenceRequest request = RequestAt(call, tensors, points[0]);
+    for (size_t i = 1; i < points.size(); ++i) {
+      *request.add_variations() = RequestAt(call, tensors, points[i]);
+    }
+    ASSIGN_OR_RETURN(reply, call.Ask(std::move(request)));
+    RETURN_IF_ERROR(ConstantAnswer(reply).status());
+    is_valid.assign(points.size(), false);
+    is_valid[0] = true;
+    for (int i = 0; i < reply.variations_size() && i + 1 < std::ssize(points); ++i) {
+      is_valid[i + 1] = HasSameRanks(reply.variations(i), reply);
+      // As where an axis of size 1 is dropped.
+      const bool has_other_rank =
+          reply.variations(i).outcome() == reply.outcome() && !is_valid[i + 1];
+      for (const auto& [size, value] : points[i + 1]) {
+        if (has_other_rank) call.Equal(size, value);
+      }
+    }
+  } while (probes.Narrow(is_valid));
+
+  ASSIGN_OR_RETURN(Answer answer, ConstantAnswer(reply));
+  for (int tensor = 0; tensor < reply.tensors_size(); ++tensor) {
+    for (int axis = 0; axis < answer.tensors[tensor].rank(); ++axis) {
+      std::vector<std::optional<int64_t>> seen = {reply.tensors(tensor).shape(axis)};
+      for (int i = 1; i < std::ssize(is_valid); ++i) {
+        seen.emplace_back();
+        if (is_valid[i]) seen.back() = reply.variations(i - 1).tensors(tensor).shape(axis);
+      }
+      answer.tensors[tensor].shape[axis] = probes.Fit(seen);
+    }
+  }
+  return answer;
+}
+
+// Replaces the answer's indices with values of the graph.
+absl::Status DefineResults(Context& call, const std::vector<Tensor>& tensors, Argument& pattern) {
+  for (Argument& item : pattern.items) RETURN_IF_ERROR(DefineResults(call, tensors, item));
+  if (!pattern.is_value()) return absl::OkStatus();
+  const TensorMeta& meta = call.op().answer->tensors[pattern.value];
+  const int returned = call.op().answer->returned[pattern.value];
+  if (returned >= std::ssize(tensors)) return absl::InvalidArgumentError("a malformed inference");
+  if (returned >= 0) {
+    ASSIGN_OR_RETURN(pattern, call.Write(tensors[returned]));
+    return absl::OkStatus();
+  }
+  std::vector<ValueId> aliases;
+  aliases.reserve(tensors.size());
+  for (const Tensor& tensor : tensors) aliases.push_back(tensor.id);
+  pattern = call.Define(meta, std::move(aliases));
+  return absl::OkStatus();
+}
+
+std::vector<Result*> NewResultsOf(Op& op) {
+  std::vector<Result*> results;
+  for (Result& result : op.results) {
+    if (result.is_new) results.push_back(&result);
+  }
+  return results;
+}
+
+// Finds what the trial gave for the new values in a rule's result. It may leave out workspaces.
+void MatchResults(const Argument& ours, const Argument& theirs, const Answer& trial,
+                  std::map<ValueId, TensorMeta>& metas) {
+  if (ours.is_value() && theirs.is_value()) metas[ours.value] = trial.tensors[theirs.value];
+  for (size_t i = 0; i < ours.items.size() && i < theirs.items.size(); ++i) {
+    MatchResults(ours.items[i], theirs.items[i], trial, metas);
   }
 }
 
-// Replaces the answer's indices with new values of the graph.
-absl::Status DefineResults(Context& call, const v1::InferenceResult& answer,
-                           const std::vector<ValueId>& aliases, Argument& pattern) {
-  for (Argument& item : pattern.items) RETURN_IF_ERROR(DefineResults(call, answer, aliases, item));
-  if (pattern.is_sequence() || pattern.is_none()) return absl::OkStatus();
-  const int index = static_cast<int>(call.op().results.size());
-  if (!pattern.is_value() || std::cmp_not_equal(pattern.value, index) ||
-      index >= answer.tensors_size()) {
-    return absl::InvalidArgumentError("a malformed inference");
+// The metas of the op's new results. Their sizes stay symbolic if the trial agrees with the rule.
+absl::StatusOr<Answer> TriedAnswer(Context& call) {
+  const std::vector<Tensor> tensors = TensorsOf(call);
+  v1::InferenceRequest request = RequestAt(call, tensors, {});
+  request.set_only_tries(true);
+  ASSIGN_OR_RETURN(const v1::InferenceResult reply, call.Ask(std::move(request)));
+  ASSIGN_OR_RETURN(const Answer trial, ConstantAnswer(reply));
+  if (call.op().result.items.size() != trial.result.items.size()) {
+    return NotSupported("another number of results than the rule gives");
   }
-  ASSIGN_OR_RETURN(TensorMeta meta, TensorMeta::FromProto(answer.tensors(index)));
-  if (!AreConstants(meta.shape)) return absl::InvalidArgumentError("a malformed inference");
-  if (call.IsEmpty(meta.shape)) return NotSupported("an empty tensor");
-  if (!meta.stop_gradient) call.RecordGradient();
-  pattern = call.Define(std::move(meta), aliases);
-  return absl::OkStatus();
+  std::map<ValueId, TensorMeta> metas;
+  MatchResults(call.op().result, trial.result, trial, metas);
+
+  Answer answer{.result = Argument::List({})};
+  for (const Result* result : NewResultsOf(call.op())) {
+    answer.result.items.push_back(Argument::Value(answer.tensors.size()));
+    TensorMeta& meta = answer.tensors.emplace_back(result->meta);
+    meta.strides.reset();
+    const auto tried = metas.find(result->value);
+    if (tried == metas.end()) continue;
+    meta.dtype = tried->second.dtype;
+    if (Hints(meta.shape) == Hints(tried->second.shape)) continue;
+    meta.shape = tried->second.shape;
+    for (const Size& size : SymbolicSizesOf(call, tensors)) call.Fix(size);
+  }
+  return answer;
 }
 
 }  // namespace
 
 absl::Status Infer(Context& call) {
   Op& op = call.op();
-  std::string_view name = OpName(op.callee);
-  const bool in_place = name.ends_with('_');
-  if (in_place) name.remove_suffix(1);
-  if (IsUnsafe(name) || (in_place && std::ranges::count(kWriteToFirst, name) == 0)) {
-    return NotSupported("an op with effects that are not modelled");
-  }
-
+  const std::string_view name = std::string_view(op.callee).substr(op.callee.rfind('.') + 1);
   if (std::ranges::count(kShapedByData, name) > 0) return DependsOnData("the shape of its result");
+  if (OpName(op.callee).empty()) return NotSupported("an op that Paddle has no inference for");
 
-  std::vector<ValueId> tensors;
-  ASSIGN_OR_RETURN(const v1::InferenceResult answer, call.Ask(RequestFor(call, name, tensors)));
-  RETURN_IF_ERROR(StatusOfAnswer(answer));
-  op.result = Argument::FromProto(answer.result());
-  RETURN_IF_ERROR(DefineResults(call, answer, tensors, op.result));
-  op.is_random = op.can_raise = true;
-  if (in_place) {
-    ASSIGN_OR_RETURN(op.result, call.WriteResultInPlace());
+  for (Argument& argument : op.arguments) call.PinScalars(argument);
+  const std::vector<Tensor> tensors = TensorsOf(call);
+  if (!op.answer) {
+    ASSIGN_OR_RETURN(op.answer, GeneralAnswer(call, tensors));
   }
+  if (!std::ranges::all_of(op.answer->tensors, &TensorMeta::stop_gradient)) call.RecordGradient();
+  op.result = op.answer->result;
+  RETURN_IF_ERROR(DefineResults(call, tensors, op.result));
+  for (const uint32_t written : op.answer->writes) {
+    if (written >= tensors.size()) return absl::InvalidArgumentError("a malformed inference");
+    op.writes.push_back(tensors[written].id);
+  }
+  op.is_inferred = op.is_random = op.can_raise = true;
+  return absl::OkStatus();
+}
+
+absl::Status Confirm(Context& call) {
+  Op& op = call.op();
+  if (!op.answer) {
+    ASSIGN_OR_RETURN(op.answer, TriedAnswer(call));
+  }
+  const std::vector<Result*> results = NewResultsOf(op);
+  if (results.size() != op.answer->tensors.size()) {
+    return absl::InvalidArgumentError("a malformed inference");
+  }
+  for (size_t i = 0; i < results.size(); ++i) {
+    TensorMeta& meta = results[i]->meta;
+    const TensorMeta& tried = op.answer->tensors[i];
+    if (meta.dtype == tried.dtype && Hints(meta.shape) == Hints(tried.shape)) continue;
+    meta = tried;
+    results[i]->is_view = false;
+  }
+  op.can_raise = true;
+  if (op.form.name != "identity") op.form = {};
   return absl::OkStatus();
 }
 

@@ -6,14 +6,16 @@ namespace {
 LeafTable MakeLeafTable() {
   LeafTable table;
   for (const auto family :
-       {BinaryRules, ConvolutionRules, CreationRules, IndexingRules, JoiningRules, LookupRules,
-        MatrixRules, NormalizationRules, ReductionRules, StateRules, UnaryRules, ViewRules}) {
+       {BinaryRules, ConvolutionRules, CreationRules, ImageRules, IndexingRules, JoiningRules,
+        LookupRules, LossRules, MatrixRules, NormalizationRules, OrderingRules, RecurrentRules,
+        ReductionRules, StateRules, UnaryRules, ViewRules}) {
     for (Rule& rule : family()) {
       if (rule.form.empty()) rule.form = rule.callee;
       const std::string name(rule.callee);
       const Signature signature = ParseSignature(rule.signature);
       table.emplace(name, Leaf{rule, signature, false});
-      if ((rule.traits & kInPlaceToo) != 0) table.emplace(name + "_", Leaf{rule, signature, true});
+      if ((rule.traits & (kInPlaceToo | kReshapes)) != 0)
+        table.emplace(name + "_", Leaf{rule, signature, true});
     }
   }
   return table;

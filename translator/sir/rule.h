@@ -30,6 +30,8 @@ inline constexpr DTypes kEvery = 0xFFF;
 enum RuleTrait : uint8_t {
   kInPlaceToo = 1,  // There is a leaf with a trailing underscore that writes to its first argument.
   kEmptyToo = 2,    // It holds for tensors without elements, for which many kernels differ.
+  kReshapes = 4,    // Its leaf with an underscore gives the argument the result's shape and dtype.
+  kMoves = 8,       // Its result is on the device that its last place names.
 };
 
 using Outcome = absl::StatusOr<Argument>;
@@ -39,7 +41,7 @@ struct Rule {
   std::string_view callee;     // Without "ops.".
   std::string_view signature;  // See signature.h.
   Outcome (*apply)(Context&);
-  DTypes dtypes;  // Those that Paddle has a CPU kernel for. Other calls are refused.
+  DTypes dtypes;  // Those that Paddle has a CPU kernel for. Other calls have a trial.
   int traits = 0;
   std::string_view form;  // If it is not the callee.
 };
@@ -63,11 +65,15 @@ const Leaf* FindLeaf(std::string_view callee);
 std::vector<Rule> BinaryRules();
 std::vector<Rule> ConvolutionRules();
 std::vector<Rule> CreationRules();
+std::vector<Rule> ImageRules();
 std::vector<Rule> IndexingRules();
 std::vector<Rule> JoiningRules();
 std::vector<Rule> LookupRules();
+std::vector<Rule> LossRules();
 std::vector<Rule> MatrixRules();
 std::vector<Rule> NormalizationRules();
+std::vector<Rule> OrderingRules();
+std::vector<Rule> RecurrentRules();
 std::vector<Rule> ReductionRules();
 std::vector<Rule> StateRules();
 std::vector<Rule> UnaryRules();

@@ -27,8 +27,9 @@ struct Parameter {
     kPlace,
     // Sizes in the ones above are fixed. In the rest they stay, and so do those that tensors hold.
     kSize,
-    kSizes,  // A list or tuple.
-    kIndex,  // A tuple. No gradient flows to its tensors.
+    kSizes,      // A list or tuple.
+    kSomeSizes,  // The same, or one size.
+    kIndex,      // A tuple. No gradient flows to its tensors.
   };
 
   Type type;

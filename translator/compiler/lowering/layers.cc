@@ -100,6 +100,7 @@ std::optional<Term> TransposedConvolution(const Site& site, Term image, const Sh
 }
 
 std::optional<Window> PoolWindow(const Site& site, Term image, const Shape& shape) {
+  if (site.Flag("ceil_mode")) return std::nullopt;
   return WindowOf(site, image.shape(), shape, {.size = site.Ints("kernel"), .dilations = {1, 1}});
 }
 

@@ -17,13 +17,19 @@ DType Wider(DType a, DType b) {
   return std::max(a, b);
 }
 
+DType Guess(Context& call, DType dtype) {
+  call.Doubt();
+  return dtype;
+}
+
 // Paddle mixes floats of any width, and other dtypes only if one side has no axes. Such a side
 // does not widen a tensor of its own kind.
-absl::StatusOr<DType> PromoteTensors(const Context& call, const Tensor& x, const Tensor& y) {
+absl::StatusOr<DType> PromoteTensors(Context& call, const Tensor& x, const Tensor& y) {
   if (x.dtype == y.dtype) return x.dtype;
-  if (IsComplex(x.dtype) || IsComplex(y.dtype)) return NotSupported("complex numbers");
   const std::string_view form = call.rule().form;
-  if (form == "floor_divide" || call.in_place()) return NotSupported("tensors of different dtypes");
+  if (call.in_place()) return NotSupported("tensors of different dtypes");
+  if (form == "floor_divide" || IsComplex(x.dtype) || IsComplex(y.dtype))
+    return Guess(call, Wider(x.dtype, y.dtype));
   const bool yields_without_axes = form != "maximum" && form != "minimum";
   const bool are_floats = IsFloat(x.dtype) && IsFloat(y.dtype);
   if (!yields_without_axes || (x.rank() > 0 && y.rank() > 0)) {
@@ -35,10 +41,11 @@ absl::StatusOr<DType> PromoteTensors(const Context& call, const Tensor& x, const
   return x.rank() > 0 ? x.dtype : y.dtype;
 }
 
-absl::StatusOr<DType> PromoteNumber(const Context& call, DType dtype, const Argument& number) {
+absl::StatusOr<DType> PromoteNumber(Context& call, DType dtype, const Argument& number) {
   const std::optional<ScalarType> type = call.NumberType(number);
-  if (!type) return NotSupported("an operand that is neither a tensor nor a real number");
-  if (type == ScalarType::kBool && IsDivision(call)) return NotSupported("division and a bool");
+  if (number.constant.Is<Constant::Complex>()) return Guess(call, DType::kComplex64);
+  if (!type) return NotSupported("an operand that is neither a tensor nor a number");
+  if (type == ScalarType::kBool && IsDivision(call)) return Guess(call, dtype);
   if (type == ScalarType::kBool || IsFloat(dtype) || IsComplex(dtype)) return dtype;
   if (type == ScalarType::kFloat || IsDivision(call)) return DType::kFloat32;
   // Paddle takes the number through a double.
@@ -59,7 +66,7 @@ absl::StatusOr<TensorMeta> Unify(Context& call) {
     ASSIGN_OR_RETURN(common.dtype, PromoteTensors(call, left, right));
     ASSIGN_OR_RETURN(common.shape, Broadcast(call, left.shape, right.shape));
     if (IsDivision(call) && IsInteger(common.dtype)) {
-      if (left.dtype != right.dtype) return NotSupported("division of mixed integers");
+      if (left.dtype != right.dtype) call.Doubt();
       common.dtype = DType::kFloat32;
     }
   } else {
@@ -68,9 +75,7 @@ absl::StatusOr<TensorMeta> Unify(Context& call) {
     common.shape = tensor.shape;
     // Where Paddle turns the number into a tensor, it may give that an axis.
     const bool has_bool = call.NumberType(number) == ScalarType::kBool;
-    if (common.rank() == 0 && (has_bool || call.rule().form == "floor_divide")) {
-      return NotSupported("this number with a tensor without axes");
-    }
+    if (common.rank() == 0 && (has_bool || call.rule().form == "floor_divide")) call.Doubt();
     ASSIGN_OR_RETURN(common.dtype, PromoteNumber(call, tensor.dtype, number));
   }
   call.RunAs(common.dtype);
@@ -113,13 +118,13 @@ Outcome Compare(Context& call) {
   return WithoutGradient(call, call.New(DType::kBool, std::move(common.shape)));
 }
 
-Outcome Bitwise(Context& call) {
-  RETURN_IF_ERROR(SameDType(call.tensor("x"), call.tensor("y")));
+Outcome WithoutPromotion(Context& call) {
+  RETURN_IF_ERROR(SameDType(call, call.tensor("x"), call.tensor("y")));
   return Arithmetic(call);
 }
 
 Outcome Logical(Context& call) {
-  ASSIGN_OR_RETURN(Argument result, Bitwise(call));
+  ASSIGN_OR_RETURN(Argument result, WithoutPromotion(call));
   call.op().results[0].meta.dtype = DType::kBool;
   return result;
 }
@@ -144,6 +149,8 @@ std::vector<Rule> BinaryRules() {
       {"pow", "Tensor x, number y", PowerOfNumber, kNumbers, kInPlaceToo},
       {"maximum", kTwo, Arithmetic, kNumbers},
       {"minimum", kTwo, Arithmetic, kNumbers},
+      {"fmax", kTwo, WithoutPromotion, kNumbers},
+      {"fmin", kTwo, WithoutPromotion, kNumbers},
       {"equal", kTwo, Compare, kPlain},
       {"not_equal", kTwo, Compare, kPlain},
       {"less_than", kTwo, Compare, kPlain},
@@ -153,9 +160,9 @@ std::vector<Rule> BinaryRules() {
       {"logical_and", kTwoData, Logical, kPlain},
       {"logical_or", kTwoData, Logical, kPlain},
       {"logical_xor", kTwoData, Logical, kPlain},
-      {"bitwise_and", kTwoData, Bitwise, kBits},
-      {"bitwise_or", kTwoData, Bitwise, kBits},
-      {"bitwise_xor", kTwoData, Bitwise, kBits},
+      {"bitwise_and", kTwoData, WithoutPromotion, kBits},
+      {"bitwise_or", kTwoData, WithoutPromotion, kBits},
+      {"bitwise_xor", kTwoData, WithoutPromotion, kBits},
 
       {"Tensor.__add__", kOperator, Arithmetic, kPlain, kEmptyToo, "add"},
       {"Tensor.__radd__", kReflected, Arithmetic, kPlain, kEmptyToo, "add"},

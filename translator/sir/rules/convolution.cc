@@ -26,7 +26,7 @@ struct Window {
 };
 
 absl::StatusOr<Images> ImagesOf(const Context& call, const Tensor& x) {
-  const std::string_view format = call.text("format");
+  const std::string_view format = call.has("format") ? call.text("format") : "NCHW";
   if (x.rank() != 4) return WouldRaise("not a batch of images");
   if (format == "NHWC") return Images{x.shape[0], x.shape[3], {x.shape[1], x.shape[2]}, true};
   if (format == "NCHW") return Images{x.shape[0], x.shape[1], {x.shape[2], x.shape[3]}, false};
@@ -44,7 +44,7 @@ absl::StatusOr<Window> WindowOf(Context& call, const Images& images, Ints kernel
       std::ranges::min(given) < 0) {
     return NotSupported("such a window");
   }
-  const std::string_view algorithm = call.text("algorithm");
+  const std::string_view algorithm = call.has("algorithm") ? call.text("algorithm") : "EXPLICIT";
   for (size_t side = 0; side < 2; ++side) {
     int64_t before = 0;
     int64_t after = 0;
@@ -52,10 +52,8 @@ absl::StatusOr<Window> WindowOf(Context& call, const Images& images, Ints kernel
       before = given[given.size() == 4 ? 2 * side : side];
       after = given[given.size() == 4 ? 2 * side + 1 : side];
     } else if (algorithm == "SAME") {
-      const int64_t size = call.Fix(images.sides[side]);
-      const int64_t stride = window.strides[side];
-      const int64_t last_start = (size - 1) / stride * stride;
-      const int64_t total = std::max<int64_t>(last_start + window.kernel[side] - size, 0);
+      const int64_t last_window = call.Fix((images.sides[side] - 1) % window.strides[side]) + 1;
+      const int64_t total = std::max<int64_t>(window.kernel[side] - last_window, 0);
       before = total / 2;
       after = total - before;
       window.dilations[side] = 1;
@@ -82,7 +80,7 @@ absl::StatusOr<Shape> Positions(Context& call, const Images& images, const Windo
 }
 
 absl::StatusOr<Window> WindowOfWeight(Context& call, const Images& images, const Tensor& weight) {
-  RETURN_IF_ERROR(SameDType(call.tensor("x"), weight));
+  RETURN_IF_ERROR(SameDType(call, call.tensor("x"), weight));
   if (weight.rank() != 4 || call.integer("groups") < 1) return WouldRaise("a malformed weight");
   return WindowOf(call, images, {call.Fix(weight.shape[2]), call.Fix(weight.shape[3])});
 }
@@ -121,7 +119,7 @@ Outcome ConvolveTransposed(Context& call) {
       !call.Equal(images.channels / groups * groups, images.channels)) {
     return WouldRaise("the channels do not match the weight");
   }
-  const Ints wanted = call.integers("output_size");
+  const Shape wanted = call.sizes("output_size");
   const Ints extra = call.integers("output_padding");
   if ((!wanted.empty() && wanted.size() != 2) || (!extra.empty() && extra.size() != 2)) {
     return WouldRaise("an image has two sides");
@@ -144,33 +142,50 @@ Outcome ConvolveTransposed(Context& call) {
 Outcome Pool(Context& call) {
   const Tensor x = call.tensor("x");
   ASSIGN_OR_RETURN(const Images images, ImagesOf(call, x));
-  ASSIGN_OR_RETURN(const Window window, WindowOf(call, images, call.integers("kernel")));
-  const std::string type(call.text("type"));
-  if ((type != "max" && type != "avg") || call.flag("global")) return NotSupported("such a pool");
-  if (call.flag("adaptive")) {
+  const Shape kernel = call.sizes("kernel");
+  const std::string type(call.has("type") ? call.text("type") : "max");
+  if ((type != "max" && type != "avg") || call.flag("global") || kernel.size() != 2 ||
+      !AreAtLeast(call, kernel, 1)) {
+    return NotSupported("such a pool");
+  }
+  // A window that grows with the image is one way to spell a pool over all of it.
+  const Ints paddings = call.integers("paddings");
+  const bool covers_all = !AreConstants(kernel) && kernel == images.sides &&
+                          std::ranges::count(paddings, 0) == std::ssize(paddings) &&
+                          call.text("algorithm") != "SAME";
+  if (call.flag("adaptive") || covers_all) {
     call.Describe({"x"}, {{"channels_last", images.channels_last}});
     call.op().form.name = "adaptive_" + type + "_pool2d";
-    return call.New(x.dtype, images.With(images.channels, ShapeOf(window.kernel)));
+    return call.New(x.dtype,
+                    images.With(images.channels, call.flag("adaptive") ? kernel : Shape{1, 1}));
   }
+  ASSIGN_OR_RETURN(const Window window,
+                   WindowOf(call, images, {call.Fix(kernel[0]), call.Fix(kernel[1])}));
   ASSIGN_OR_RETURN(const Shape whole, Positions(call, images, window, false));
   ASSIGN_OR_RETURN(const Shape sides, Positions(call, images, window, call.flag("ceil_mode")));
-  const bool has_form = call.Equal(sides, whole);  // Not if a last window hangs over the padding.
   for (int side = 0; side < 2; ++side) {
     const Size last_start = (sides[side] - 1) * window.strides[side] - window.before[side];
     if (!call.Less(last_start, images.sides[side]) || window.before[side] >= window.kernel[side]) {
       return NotSupported("a window that holds only padding");
     }
   }
-  if (has_form) {
-    call.Describe({"x"}, {{"kernel", window.kernel},
-                          {"strides", window.strides},
-                          {"padding_before", window.before},
-                          {"padding_after", window.after},
-                          {"exclusive", call.flag("exclusive")},
-                          {"channels_last", images.channels_last}});
-    call.op().form.name = type + "_pool2d";
-  }
+  call.Describe({"x"}, {{"kernel", window.kernel},
+                        {"strides", window.strides},
+                        {"padding_before", window.before},
+                        {"padding_after", window.after},
+                        {"ceil_mode", sides != whole},
+                        {"exclusive", call.flag("exclusive")},
+                        {"channels_last", images.channels_last}});
+  call.op().form.name = type + "_pool2d";
   return call.New(x.dtype, images.With(images.channels, sides));
+}
+
+// Also returns where each maximum lies in its image.
+Outcome PoolWithIndex(Context& call) {
+  ASSIGN_OR_RETURN(Argument maxima, Pool(call));
+  call.op().form = {};
+  const Shape shape = call.op().results[0].meta.shape;
+  return Argument::Tuple({std::move(maxima), call.New(DType::kInt32, shape)});
 }
 
 }  // namespace
@@ -178,7 +193,7 @@ Outcome Pool(Context& call) {
 std::vector<Rule> ConvolutionRules() {
   constexpr std::string_view kTransposed =
       "Tensor x, Tensor weight, ints strides, ints paddings, ints output_padding, "
-      "ints output_size, str algorithm, int groups, ints dilations, str format";
+      "sizes output_size, str algorithm, int groups, ints dilations, str format";
   return {
       {"conv2d",
        "Tensor x, Tensor weight, ints strides, ints paddings, str algorithm, ints dilations, "
@@ -192,9 +207,13 @@ std::vector<Rule> ConvolutionRules() {
       {"depthwise_conv2d_transpose", kTransposed, ConvolveTransposed, kFloats, 0,
        "conv2d_transpose"},
       {"pool2d",
-       "Tensor x, ints kernel, ints strides, ints paddings, bool ceil_mode, bool exclusive, "
+       "Tensor x, sizes kernel, ints strides, ints paddings, bool ceil_mode, bool exclusive, "
        "str format, str type, bool global, bool adaptive, str algorithm",
        Pool, kFloats},
+      {"max_pool2d_with_index",
+       "Tensor x, sizes kernel, ints strides, ints paddings, bool global, bool adaptive, bool "
+       "ceil_mode",
+       PoolWithIndex, kFloats},
   };
 }
 

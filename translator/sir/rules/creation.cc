@@ -34,6 +34,15 @@ Outcome FullLike(Context& call) {
   return call.New(dtype, call.tensor("x").shape);
 }
 
+// Only eager mode has these.
+Outcome OnesOrZeros(Context& call) {
+  const bool is_like = call.has("x");
+  call.Describe({});
+  call.op().form.operands = {{.constant = Constant::Int(call.rule().callee[0] == 'o' ? 1 : 0)}};
+  return call.New(is_like ? LikeDType(call) : call.dtype("dtype"),
+                  is_like ? call.tensor("x").shape : call.sizes("shape"));
+}
+
 Outcome Empty(Context& call) { return call.New(call.dtype("dtype"), call.sizes("shape")); }
 
 Outcome EmptyLike(Context& call) { return call.New(LikeDType(call), call.tensor("x").shape); }
@@ -71,7 +80,8 @@ absl::StatusOr<double> KnownNumber(Context& call, std::string_view name, DType d
 Outcome RangeOfInts(Context& call, const Size& start, const Size& end, int64_t step) {
   if (step == 0) return WouldRaise("the step is zero");
   const Size count = 0 - (start - end) / step;
-  if (!call.Less(0, count)) return NotSupported("an empty range");
+  if (call.Less(count, 0)) return NotSupported("a range that runs the wrong way");
+  if (call.Equal(count, 0)) return call.New(call.dtype("dtype"), {0});
   call.Describe({});
   call.op().form.operands = {call.OperandOf(Argument::Of(start)),
                              call.OperandOf(Argument::Of(step))};
@@ -230,13 +240,20 @@ Outcome TensorOfData(Context& call) {
 }  // namespace
 
 std::vector<Rule> CreationRules() {
+  constexpr std::string_view kOfShape = "sizes shape, dtype dtype, place place";
+  constexpr std::string_view kLike = "Data x, dtype? dtype, place place";
   return {
       {"full", "sizes shape, number value, dtype dtype, place place", Full, kEvery, kEmptyToo},
       {"full_like", "Data x, number value, dtype? dtype, place place", FullLike, kPlain, 0, "full"},
-      {"empty", "sizes shape, dtype dtype, place place", Empty, kEvery, kEmptyToo},
-      {"empty_like", "Data x, dtype? dtype, place place", EmptyLike, kPlain},
+      {"empty", kOfShape, Empty, kEvery, kEmptyToo},
+      {"empty_like", kLike, EmptyLike, kPlain},
+      {"ones", kOfShape, OnesOrZeros, kEvery, kEmptyToo, "full"},
+      {"zeros", kOfShape, OnesOrZeros, kEvery, kEmptyToo, "full"},
+      {"ones_like", kLike, OnesOrZeros, kPlain, 0, "full"},
+      {"zeros_like", kLike, OnesOrZeros, kPlain, 0, "full"},
       {"eye", "size rows, size columns, dtype dtype, place place", Eye, kNumbers},
-      {"arange", "Data start, Data end, Data step, dtype dtype, place place", Arange, kNumbers},
+      {"arange", "Data start, Data end, Data step, dtype dtype, place place", Arange, kNumbers,
+       kEmptyToo},
       {"linspace", "Data start, Data end, Data count, dtype dtype, place place", Linspace,
        kNumbers},
       {"uniform", "sizes shape, dtype dtype, number min, number max, int seed, place place", Draw,

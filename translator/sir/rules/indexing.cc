@@ -137,6 +137,11 @@ absl::StatusOr<ParsedIndex> ParseIndex(Context& call, const Tensor& x) {
     axis += AxesTakenBy(call, item);
   }
   keep_untouched();
+  const auto reverses = [](const AxisIndex& entry) { return entry.step < 0; };
+  // Paddle then reaches out of bounds.
+  if (!index.tensors.empty() && std::ranges::any_of(index.basic, reverses)) {
+    return NotSupported("tensors in an index that also reverses an axis");
+  }
   const auto is_unstepped = [](const AxisIndex& entry) { return entry.step == 1; };
   Shape kept;
   for (const AxisIndex& entry : index.basic) kept.push_back(entry.size);
@@ -177,7 +182,9 @@ absl::StatusOr<Shape> GatheredShape(Context& call, Shape shape, const ParsedInde
   for (const Tensor& tensor : index.tensors) {
     ASSIGN_OR_RETURN(common, Broadcast(call, common, tensor.shape));
   }
-  if (call.IsEmpty(shape) || call.IsEmpty(common)) return NotSupported("an empty tensor");
+  if (call.IsEmpty(common)) call.Doubt();
+  if (call.IsEmpty(shape) && !call.IsEmpty(common))
+    return NotSupported("positions in an empty tensor");
   const std::vector<int>& axes = index.tensor_axes;
   for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis) shape.erase(shape.begin() + *axis);
   const bool are_neighbours = axes.back() - axes.front() + 1 == std::ssize(axes);
@@ -192,21 +199,27 @@ Outcome BasicView(Context& call, const Tensor& x, std::vector<AxisIndex> index) 
   return call.View(x, std::move(view.shape), std::move(view.strides));
 }
 
+Outcome Gathered(Context& call, const Tensor& x, const ParsedIndex& index) {
+  ASSIGN_OR_RETURN(Shape shape, GatheredShape(call, ViewMeta(x, index.basic).shape, index));
+  if (index.is_whole && index.tensors.size() == 1) {
+    call.Describe({"x"}, {{"axis", int64_t{index.tensor_axes[0]}}});
+    call.op().form.name = "gather";
+    call.op().form.operands.push_back(call.OperandOf(Argument::Value(index.tensors[0].id)));
+  }
+  Argument result = call.New(x.dtype, std::move(shape));
+  // Paddle may transpose its result into place.
+  if (!index.is_whole || index.tensor_axes.back() + 1 != std::ssize(index.tensors)) {
+    call.op().results[0].meta.strides.reset();
+  }
+  return result;
+}
+
 Outcome GetItem(Context& call) {
   const Tensor x = call.tensor("x");
-  if (call.IsEmpty(x.shape)) return NotSupported("an empty tensor");
+  if (call.IsEmpty(x.shape)) call.Doubt();
   ASSIGN_OR_RETURN(ParsedIndex index, ParseIndex(call, x));
   if (index.has_mask) return DependsOnData("a mask selects the elements");
-  if (!index.tensors.empty()) {
-    if (std::ranges::any_of(index.basic, [](const AxisIndex& entry) { return entry.step < 0; })) {
-      return NotSupported("tensors in an index that also reverses an axis");
-    }
-    ASSIGN_OR_RETURN(Shape shape, GatheredShape(call, ViewMeta(x, index.basic).shape, index));
-    // Paddle may transpose its result into place.
-    Argument result = call.New(x.dtype, std::move(shape));
-    call.op().results[0].meta.strides.reset();
-    return result;
-  }
+  if (!index.tensors.empty()) return Gathered(call, x, index);
   if (index.has_position) return call.MayView(x, ViewMeta(x, index.basic).shape);
   return index.is_whole ? call.Twin(x) : BasicView(call, x, std::move(index.basic));
 }
@@ -221,26 +234,22 @@ Outcome SetItem(Context& call) {
   const Tensor x = call.tensor("x");
   ASSIGN_OR_RETURN(ParsedIndex index, ParseIndex(call, x));
   Shape target = ViewMeta(x, index.basic).shape;
-  if (call.IsEmpty(target) || !IsPossible(target)) return NotSupported("such a selection");
+  if (!IsPossible(target)) return NotSupported("such a selection");
   const Argument& value = call.argument("value");
+  if (!call.IsTensor(value) && !call.NumberType(value)) {
+    return NotSupported("a value that is neither a tensor nor a real number");
+  }
   const bool is_advanced = !index.tensors.empty();
-  if (is_advanced && !index.is_whole) return NotSupported("tensors in an index that also slices");
-  if (index.has_mask) {
-    if (index.tensors.size() > 1) return NotSupported("a mask among other tensors");
-    target.clear();  // Only a single element surely fits.
-  } else if (is_advanced) {
+  if (is_advanced && !index.has_mask) {
     ASSIGN_OR_RETURN(target, GatheredShape(call, std::move(target), index));
   }
-  if (call.IsTensor(value)) {
-    const Tensor source = call.TensorOf(value);
-    if (is_advanced &&
-        (source.dtype != x.dtype || (!index.has_mask && source.shape.size() > target.size()))) {
-      return NotSupported("such a value with tensors in the index");
-    }
-    absl::Status fits = CheckAssignable(call, source.shape, target);
-    if (!fits.ok()) return index.has_mask ? DependsOnData("a mask selects the elements") : fits;
-  } else if (!call.NumberType(value)) {
-    return NotSupported("a value that is neither a tensor nor a real number");
+  // Only the kernel knows how many elements a mask selects.
+  if (call.IsEmpty(target)) {
+    call.Doubt();
+  } else if (call.IsTensor(value) && !index.has_mask) {
+    const Shape source = call.TensorOf(value).shape;
+    if (is_advanced && source.size() > target.size()) return NotSupported("a value with more axes");
+    RETURN_IF_ERROR(CheckAssignable(call, source, target));
   }
   if (!is_advanced && !index.has_position) {
     call.Describe({"x", "value"});
@@ -259,14 +268,18 @@ Outcome SliceAxes(Context& call) {
   if (starts.size() != axes.size() || ends.size() != axes.size()) {
     return WouldRaise("each axis needs two bounds");
   }
-  if (axes.empty() || !call.integers("dropped").empty()) return NotSupported("such a slice");
+  const Ints steps = call.has("steps") ? call.integers("steps") : Ints(axes.size(), 1);
+  if (axes.empty() || !call.integers("dropped").empty() || steps.size() != axes.size() ||
+      std::ranges::min(steps) < 1) {
+    return NotSupported("such a slice");
+  }
   std::vector<AxisIndex> index;
   for (const Size& size : x.shape) index.push_back({.size = size});
   for (size_t i = 0; i < axes.size(); ++i) {
     if (axes[i] < 0 || axes[i] >= x.rank() || std::ranges::count(axes, axes[i]) > 1) {
       return NotSupported("such axes");
     }
-    index[axes[i]] = RangeOf(call, x.shape[axes[i]], starts[i], ends[i], 1);
+    index[axes[i]] = RangeOf(call, x.shape[axes[i]], starts[i], ends[i], steps[i]);
   }
   return BasicView(call, x, std::move(index));
 }
@@ -279,6 +292,8 @@ std::vector<Rule> IndexingRules() {
        kPlain | kHalves | Only(DType::kUint8), kEmptyToo, "index"},
       {"Tensor._setitem_dygraph", "Tensor x, index index, any value", SetItem, kPlain, 0,
        "set_index"},
+      {"strided_slice", "Tensor x, ints axes, sizes starts, sizes ends, ints steps", SliceAxes,
+       kEvery, 0, "index"},
       {"slice", "Tensor x, ints axes, sizes starts, sizes ends, ints flags, ints dropped",
        SliceAxes, kEvery, 0, "index"},
   };

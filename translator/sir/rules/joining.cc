@@ -15,7 +15,7 @@ Outcome Concat(Context& call) {
   Shape shape = pieces[0].shape;
   Size total = 0;
   for (const Tensor& piece : pieces) {
-    if (piece.dtype != pieces[0].dtype) return WouldRaise("the dtypes differ");
+    if (!SameDType(call, piece, pieces[0]).ok()) return WouldRaise("the dtypes differ");
     if (piece.rank() != pieces[0].rank()) return WouldRaise("the ranks differ");
     shape[axis] = piece.shape[axis];
     if (!call.Equal(piece.shape, shape)) return WouldRaise("the shapes differ");
@@ -28,7 +28,7 @@ Outcome Concat(Context& call) {
 
 absl::Status CheckAlike(Context& call, const std::vector<Tensor>& pieces) {
   for (const Tensor& piece : pieces) {
-    RETURN_IF_ERROR(SameDType(piece, pieces[0]));
+    RETURN_IF_ERROR(SameDType(call, piece, pieces[0]));
     if (!call.Equal(piece.shape, pieces[0].shape)) return WouldRaise("the shapes differ");
   }
   return absl::OkStatus();
@@ -44,10 +44,47 @@ Outcome Stack(Context& call) {
   return call.New(pieces[0].dtype, std::move(shape));
 }
 
+Outcome SumAll(Context& call) {
+  const std::vector<Tensor> pieces = call.tensors("x");
+  RETURN_IF_ERROR(CheckAlike(call, pieces));
+  call.Describe({"x"});
+  return call.New(pieces[0].dtype, pieces[0].shape);
+}
+
+// One result of the shape for each of the tensors.
+Outcome SpreadEach(Context& call, const Shape& shape) {
+  const std::vector<Tensor> pieces = call.tensors("x");
+  Argument results = Argument::List({});
+  for (const Tensor& piece : pieces) {
+    RETURN_IF_ERROR(SameDType(call, piece, pieces[0]));
+    results.items.push_back(call.New(piece.dtype, shape));
+  }
+  call.Describe({"x"});
+  return results;
+}
+
+Outcome MeshGrid(Context& call) {
+  Shape shape;
+  for (const Tensor& piece : call.tensors("x")) {
+    if (piece.rank() > 1) return NotSupported("a tensor that is no vector");
+    shape.push_back(ElementCount(piece.shape));
+  }
+  return SpreadEach(call, shape);
+}
+
+Outcome BroadcastAll(Context& call) {
+  Shape shape;
+  for (const Tensor& piece : call.tensors("x")) {
+    ASSIGN_OR_RETURN(shape, Broadcast(call, shape, piece.shape));
+  }
+  return SpreadEach(call, shape);
+}
+
 Outcome Pieces(Context& call, Tensor x, int64_t axis, const Shape& sizes) {
   std::vector<Argument> pieces;
   for (const Size& size : sizes) {
-    if (!call.Less(0, size)) return NotSupported("an empty piece");
+    if (call.Less(size, 0)) return NotSupported("a negative size");
+    if (call.Equal(size, 0)) call.Doubt();
     x.shape[axis] = size;
     pieces.push_back(call.New(x.dtype, x.shape));
   }
@@ -138,6 +175,16 @@ Outcome Tile(Context& call) {
   return call.New(x.dtype, std::move(x.shape));
 }
 
+Outcome Padded(Context& call, Tensor x, Shape before, Shape after, std::string_view mode) {
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    x.shape[axis] = x.shape[axis] + before[axis] + after[axis];
+  }
+  call.Describe(
+      {"x", "value"},
+      {{"before", std::move(before)}, {"after", std::move(after)}, {"mode", std::string(mode)}});
+  return call.New(x.dtype, std::move(x.shape));
+}
+
 // The widths come in pairs: before and after each axis.
 Outcome Pad(Context& call) {
   Tensor x = call.tensor("x");
@@ -145,10 +192,10 @@ Outcome Pad(Context& call) {
   if (x.rank() == 0 || std::ssize(widths) != 2 * x.rank() || !AreAtLeast(call, widths, 0)) {
     return NotSupported("such widths");
   }
-  for (int axis = 0; axis < x.rank(); ++axis) {
-    x.shape[axis] = x.shape[axis] + widths[2 * axis] + widths[2 * axis + 1];
-  }
-  return call.New(x.dtype, std::move(x.shape));
+  Shape before;
+  Shape after;
+  for (size_t i = 0; i < widths.size(); ++i) (i % 2 == 0 ? before : after).push_back(widths[i]);
+  return Padded(call, std::move(x), std::move(before), std::move(after), "constant");
 }
 
 // Here the pairs start from the last of the three spatial axes.
@@ -162,15 +209,18 @@ Outcome PadVolumes(Context& call) {
       (mode != "constant" && mode != "reflect" && mode != "replicate" && mode != "circular")) {
     return NotSupported("such a padding");
   }
+  Shape before(x.rank());
+  Shape after(x.rank());
   for (int side = 0; side < 3; ++side) {
-    Size& size = x.shape[(format == "NCDHW" ? 4 : 3) - side];
-    if (mode == "reflect" &&
-        !(call.Less(widths[2 * side], size) && call.Less(widths[2 * side + 1], size))) {
+    const int axis = (format == "NCDHW" ? 4 : 3) - side;
+    before[axis] = widths[2 * side];
+    after[axis] = widths[2 * side + 1];
+    const Size& size = x.shape[axis];
+    if (mode == "reflect" && !(call.Less(before[axis], size) && call.Less(after[axis], size))) {
       return WouldRaise("the padding is too wide to reflect");
     }
-    size = size + widths[2 * side] + widths[2 * side + 1];
   }
-  return call.New(x.dtype, std::move(x.shape));
+  return Padded(call, std::move(x), std::move(before), std::move(after), mode);
 }
 
 }  // namespace
@@ -179,6 +229,9 @@ std::vector<Rule> JoiningRules() {
   return {
       {"concat", "Tensors x, int axis", Concat, kPlain, kEmptyToo},
       {"stack", "Tensors x, int axis", Stack, kPlain},
+      {"add_n", "Tensors x", SumAll, kNumbers},
+      {"meshgrid", "Tensors x", MeshGrid, kNumbers},
+      {"broadcast_tensors", "Tensors x", BroadcastAll, kPlain},
       {"split", "Tensor x, sizes sections, int axis", Split, kPlain},
       {"split_with_num", "Tensor x, int count, int axis", SplitEvenly, kPlain, 0, "split"},
       {"unbind", "Tensor x, int axis", Unbind, kPlain},
@@ -187,7 +240,8 @@ std::vector<Rule> JoiningRules() {
       {"expand_as", "Tensor x|input, Data y|other", ExpandAs, kPlain, 0, "expand"},
       {"tile", "Tensor x, sizes repeats", Tile, kPlain},
       {"pad", "Tensor x, sizes widths, number value", Pad, kNumbers},
-      {"pad3d", "Tensor x, sizes widths, str mode, float value, str format", PadVolumes, kNumbers},
+      {"pad3d", "Tensor x, sizes widths, str mode, float value, str format", PadVolumes, kNumbers,
+       0, "pad"},
   };
 }
 

@@ -12,7 +12,7 @@ absl::Status CheckPerFeature(Context& call, const Tensor& x, const Size& feature
     if (!call.has(name)) continue;
     const Tensor vector = call.tensor(name);
     // Half-precision kernels take float32 parameters.
-    if ((Only(x.dtype) & kHalves) == 0) RETURN_IF_ERROR(SameDType(x, vector));
+    if ((Only(x.dtype) & kHalves) == 0) RETURN_IF_ERROR(SameDType(call, x, vector));
     if (!call.Equal(vector.shape, {features})) return NotSupported("a parameter of another shape");
   }
   const bool is_small = call.real("epsilon") >= 0 && call.real("epsilon") <= 0.001;
@@ -34,6 +34,24 @@ Outcome LayerNorm(Context& call) {
   const Size features = ElementCount({x.shape.begin() + begin, x.shape.end()});
   RETURN_IF_ERROR(CheckPerFeature(call, x, features, {"scale", "bias"}));
   call.Describe({"x", "scale", "bias"}, {{"epsilon", call.real("epsilon")}, {"begin_axis", begin}});
+  return call.New(x.dtype, x.shape);
+}
+
+// Over groups of channels, or over each channel if there is no number of groups.
+Outcome NormalizeSamples(Context& call) {
+  const Tensor x = call.tensor("x");
+  const bool channels_last = call.text("format") == "NHWC";
+  if (x.rank() < 3 || x.rank() > 5 ||
+      (call.has("format") && !channels_last && call.text("format") != "NCHW")) {
+    return NotSupported("this data format");
+  }
+  const Size channels = channels_last ? x.shape.back() : x.shape[1];
+  RETURN_IF_ERROR(CheckPerFeature(call, x, channels, {"scale", "bias"}));
+  const int64_t groups = call.has("groups") ? call.integer("groups") : call.Fix(channels);
+  if (groups < 1 || !call.Equal(channels % groups, 0)) return NotSupported("uneven groups");
+  call.Describe(
+      {"x", "scale", "bias"},
+      {{"epsilon", call.real("epsilon")}, {"groups", groups}, {"channels_last", channels_last}});
   return call.New(x.dtype, x.shape);
 }
 
@@ -93,6 +111,10 @@ std::vector<Rule> NormalizationRules() {
       {"log_softmax", "Tensor x, int axis", Softmax, kFloats},
       {"layer_norm", "Tensor x, Tensor? scale, Tensor? bias, float epsilon, int begin_axis",
        LayerNorm, kFloats},
+      {"group_norm", "Tensor x, Tensor? scale, Tensor? bias, float epsilon, int groups, str format",
+       NormalizeSamples, kFloats},
+      {"instance_norm", "Tensor x, Tensor? scale, Tensor? bias, float epsilon", NormalizeSamples,
+       kFloats},
       {"batch_norm",
        "Tensor x, Data mean, Data variance, Tensor? scale, Tensor? bias, bool is_test, "
        "float momentum, float epsilon, str format, bool use_global_stats, "

@@ -58,6 +58,14 @@ Outcome LogSumExp(Context& call) {
   return Reduce(call);
 }
 
+// Along one axis, or all of them.
+Outcome VectorNorm(Context& call) {
+  if (call.tensor("x").rank() == 0) return NotSupported("a tensor without axes");
+  ASSIGN_OR_RETURN(Argument result, Reduce(call));
+  call.op().form.attributes.emplace_back("p", call.real("p"));
+  return result;
+}
+
 Outcome Locate(Context& call) {
   if (call.tensor("x").rank() == 0) return NotSupported("a tensor without axes");
   const DType dtype = call.has("dtype") ? call.dtype("dtype") : DType::kInt64;
@@ -94,6 +102,8 @@ std::vector<Rule> ReductionRules() {
       {"amin", kAlong, Reduce, kNumbers},
       {"prod", "Tensor x, axes axis, bool keepdim, bool reduce_all", Reduce, kNumbers},
       {"logsumexp", kAlong, LogSumExp, kFloats},
+      {"p_norm", "Tensor x, float p, int axis, float epsilon, bool keepdim, bool reduce_all",
+       VectorNorm, kFloats},
       {"all", kDataAlong, Quantify, kPlain},
       {"any", kDataAlong, Quantify, kPlain},
       {"argmax", kLocate, Locate, kNumbers},

@@ -35,7 +35,8 @@ bool AreAtLeast(Context& call, const Shape& sizes, int64_t least) {
   return std::ranges::none_of(sizes, [&](const Size& size) { return call.Less(size, least); });
 }
 
-absl::Status SameDType(const Tensor& a, const Tensor& b) {
+absl::Status SameDType(const Context& call, const Tensor& a, const Tensor& b) {
+  if (call.under_amp() && IsFloat(a.dtype) && IsFloat(b.dtype)) return absl::OkStatus();
   return a.dtype == b.dtype ? absl::OkStatus() : NotSupported("tensors of different dtypes");
 }
 

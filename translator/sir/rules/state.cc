@@ -1,5 +1,6 @@
 // Calls that are made for their effect on a tensor or on a mode.
 
+#include <algorithm>
 #include <cmath>
 
 #include "translator/sir/rules/shapes.h"
@@ -47,7 +48,7 @@ Outcome Fill(Context& call) {
 Outcome AssignOut(Context& call) {
   const Tensor source = call.tensor("source");
   Tensor x = call.tensor("x");
-  RETURN_IF_ERROR(SameDType(x, source));
+  RETURN_IF_ERROR(SameDType(call, x, source));
   if (!call.Equal(x.shape, source.shape) || !call.IsContiguous(x) || !call.IsContiguous(source)) {
     return NotSupported("a copy between different layouts");
   }
@@ -55,6 +56,43 @@ Outcome AssignOut(Context& call) {
     return NotSupported("a copy with a gradient");
   call.op().writes = {x.id};
   return call.Same(std::move(x));
+}
+
+// It returns a twin, and records no gradient.
+Outcome CopyFrom(Context& call) {
+  const Tensor x = call.tensor("x");
+  const Tensor source = call.tensor("source");
+  if (x.dtype != source.dtype || !call.Equal(x.shape, source.shape) || !call.IsContiguous(x)) {
+    return NotSupported("a copy between different layouts");
+  }
+  if (call.op().grad_enabled && !source.stop_gradient)
+    return NotSupported("a copy with a gradient");
+  Argument twin = call.Twin(x);
+  call.op().form = {};
+  call.op().writes = {x.id};
+  return twin;
+}
+
+// Ops that ignore what a tensor holds, and name its shape and dtype again.
+Outcome Overwrite(Context& call) {
+  const Tensor x = call.tensor("x");
+  if (x.dtype != call.dtype("dtype") || !call.Equal(x.shape, call.sizes("shape")) ||
+      !call.IsContiguous(x)) {
+    return NotSupported("a write that changes a tensor's layout");
+  }
+  const Argument& values = call.argument("values");
+  const auto is_number = [&](const Argument& item) { return call.NumberType(item).has_value(); };
+  if (call.has("values") && (!call.Equal(ElementCount(x.shape), std::ssize(values.items)) ||
+                             !std::ranges::all_of(values.items, is_number))) {
+    return NotSupported("such values");
+  }
+  call.op().writes = {x.id};
+  return call.Same(x);
+}
+
+Outcome Redraw(Context& call) {
+  call.op().is_random = call.op().can_raise = true;
+  return call.Write(call.tensor("x"));
 }
 
 }  // namespace
@@ -66,6 +104,14 @@ std::vector<Rule> StateRules() {
       {"setattr", "Data x, str name, bool value", SetAttribute, kEvery, kEmptyToo,
        "set_stop_gradient"},
       {"fill_", "Tensor x, number value", Fill, kPlain, 0, "fill"},
+      {"full_", "Data x, sizes shape, number value, dtype dtype, place place", Overwrite, kPlain},
+      {"assign_value_", "Data x, sizes shape, dtype dtype, any values, place place", Overwrite,
+       kPlain},
+      {"uniform_inplace_",
+       "Tensor x, float min, float max, int seed, int count, int step, float value", Redraw,
+       kFloats},
+      {"gaussian_inplace_", "Tensor x, float mean, float std, int seed", Redraw, kFloats},
+      {"Tensor.copy_", "Data x, Data source, bool blocking=True", CopyFrom, kEvery},
       {"assign_out_", "Data source, Data x", AssignOut, kPlain},
   };
 }

@@ -13,6 +13,11 @@ Outcome Pointwise(Context& call, Context::Attributes attributes) {
 
 Outcome Map(Context& call) { return Pointwise(call, {}); }
 
+Outcome MapOpaquely(Context& call) {
+  Tensor x = call.tensor("x");
+  return call.New(x.dtype, std::move(x.shape));
+}
+
 // Integers become float32 first.
 Outcome MapToFloat(Context& call) {
   Tensor x = call.tensor("x");
@@ -42,6 +47,47 @@ Outcome Gelu(Context& call) {
     return NotSupported("this approximation");
   }
   return Pointwise(call, {{"approximate", call.flag("approximate") || mode == "tanh"}});
+}
+
+// silu(x) * y. Without y, they are the halves of the last axis.
+Outcome Swiglu(Context& call) {
+  Tensor x = call.tensor("x");
+  if (x.rank() == 0) return NotSupported("a tensor without axes");
+  if (call.has("y")) {
+    RETURN_IF_ERROR(SameDType(call, x, call.tensor("y")));
+    if (!call.Equal(x.shape, call.tensor("y").shape)) return NotSupported("different shapes");
+  } else {
+    if (!call.Equal(x.shape.back() % 2, 0)) return WouldRaise("the halves would be uneven");
+    x.shape.back() = x.shape.back() / 2;
+  }
+  call.Describe({"x", "y"});
+  return call.New(x.dtype, std::move(x.shape));
+}
+
+Outcome Prelu(Context& call) {
+  const Tensor x = call.tensor("x");
+  const Tensor slopes = call.tensor("slopes");
+  RETURN_IF_ERROR(SameDType(call, x, slopes));
+  const bool channels_last = call.text("format") == "NHWC";
+  const bool is_per_channel = call.text("mode") == "channel" && x.rank() > 1;
+  const Size count = !is_per_channel ? 1 : channels_last ? x.shape.back() : x.shape[1];
+  if ((!is_per_channel && call.text("mode") != "all") ||
+      !call.Equal(ElementCount(slopes.shape), count)) {
+    return NotSupported("such slopes");
+  }
+  call.Describe({"x", "slopes"}, {{"channels_last", channels_last}});
+  return call.New(x.dtype, x.shape);
+}
+
+// It records no gradient.
+Outcome CopyTo(Context& call) {
+  if (call.argument("place").constant.ToString().find("undefined") != std::string::npos) {
+    return NotSupported("a copy to no particular device");
+  }
+  Tensor x = call.tensor("x");
+  Argument copy = call.New(x.dtype, x.shape);
+  if (!x.IsSurelyContiguous()) call.op().results[0].meta.strides.reset();
+  return copy;
 }
 
 Outcome Scale(Context& call) {
@@ -80,7 +126,7 @@ Outcome Where(Context& call) {
   const Tensor x = call.tensor("x");
   const Tensor y = call.tensor("y");
   if (condition.dtype != DType::kBool) return WouldRaise("the condition is not of bools");
-  RETURN_IF_ERROR(SameDType(x, y));
+  RETURN_IF_ERROR(SameDType(call, x, y));
   if (!call.Equal(x.shape, y.shape) || !call.Equal(x.shape, condition.shape)) {
     return NotSupported("tensors of different shapes");
   }
@@ -93,7 +139,7 @@ Outcome MaskedFill(Context& call) {
   const Tensor x = call.tensor("x");
   const Tensor mask = call.tensor("mask");
   const Tensor value = call.tensor("value");
-  RETURN_IF_ERROR(SameDType(x, value));
+  RETURN_IF_ERROR(SameDType(call, x, value));
   if (mask.dtype != DType::kBool || value.rank() > 0 || x.rank() == 0)
     return NotSupported("such a mask or value");
   ASSIGN_OR_RETURN(Shape shape, Broadcast(call, x.shape, mask.shape));
@@ -131,6 +177,13 @@ std::vector<Rule> UnaryRules() {
       {"elu", "Tensor x, float alpha", Activation, kFloats, kInPlaceToo},
       {"hardsigmoid", "Tensor x, float slope, float offset", Activation, kFloats},
       {"hardtanh", "Tensor x, float min, float max", Activation, kFloats, kInPlaceToo},
+      {"celu", "Tensor x, float alpha", Activation, kFloats},
+      {"selu", "Tensor x, float scale, float alpha", Activation, kFloats},
+      {"hardshrink", "Tensor x, float threshold", Activation, kFloats},
+      {"softshrink", "Tensor x, float threshold", Activation, kFloats},
+      {"logit", "Tensor x, float eps", Activation, kFloats},
+      {"swiglu", "Tensor x, Tensor? y", Swiglu, kFloats},
+      {"prelu", "Tensor x, Tensor slopes, str format, str mode", Prelu, kFloats},
       {"mish", "Tensor x, float threshold", Activation, kFloats},
       {"softplus", "Tensor x|input, float beta=1, float threshold=20", Activation, kFloats},
       {"round", "Tensor x|input, int decimals=0", Activation, kFloats, kInPlaceToo},
@@ -140,16 +193,18 @@ std::vector<Rule> UnaryRules() {
        kInPlaceToo | kEmptyToo},
       {"clip", "Tensor x, number min, number max", Clip, kNumbers, kInPlaceToo},
       {"where", "Data condition, Tensor x, Tensor y", Where, kPlain},
-      {"masked_fill", "Tensor x, Data mask, Tensor value", MaskedFill, kPlain, 0, "where"},
+      {"masked_fill", "Tensor x, Data mask, Tensor value", MaskedFill, kPlain, kInPlaceToo,
+       "where"},
       {"cast", "Tensor x, dtype dtype", Cast, kEvery, kEmptyToo},
       {"assign", "Tensor x", Map, kEvery, 0, "copy"},
+      {"Tensor._copy_to", "Data x, place place, bool blocking", CopyTo, kEvery, kMoves},
       {"Tensor.clone", "Tensor x", Map, kEvery, 0, "copy"},
   };
-  for (const std::string_view name : {"relu", "ceil", "floor"}) {
+  for (const std::string_view name : {"relu", "silu", "ceil", "floor"}) {
     rules.push_back({name, kOne, Map, kFloats, kInPlaceToo | kEmptyToo});
   }
   for (const std::string_view name :
-       {"relu6", "silu", "hardswish", "softsign", "logsigmoid", "tanh_shrink"}) {
+       {"relu6", "hardswish", "softsign", "logsigmoid", "tanh_shrink"}) {
     rules.push_back({name, kOne, Map, kFloats});
   }
   for (const std::string_view name :
@@ -157,6 +212,17 @@ std::vector<Rule> UnaryRules() {
         "sqrt",    "rsqrt", "reciprocal", "erf",   "sin",   "cos",   "tan",   "asin",
         "acos",    "atan",  "sinh",       "cosh",  "asinh", "acosh", "atanh"}) {
     rules.push_back({name, kOne, MapToFloat, kNumbers, kInPlaceToo});
+  }
+  // The old BatchNorm layer finds its activation by name, among the ops of Paddle 1.
+  for (const std::string_view name : {"legacy_ops.relu", "legacy_ops.relu6", "legacy_ops.sigmoid",
+                                      "legacy_ops.tanh", "legacy_ops.silu", "legacy_ops.gelu"}) {
+    rules.push_back({name, "Tensor x", Map, kFloats, 0, name.substr(name.find('.') + 1)});
+  }
+  rules.push_back({"legacy_ops.swish", "Tensor x", Map, kFloats, 0, "silu"});
+  rules.push_back({"legacy_ops.hard_swish", "Tensor x", Map, kFloats, 0, "hardswish"});
+  for (const std::string_view name :
+       {"legacy_ops.hard_sigmoid", "legacy_ops.mish", "legacy_ops.elu"}) {
+    rules.push_back({name, "Tensor x", MapOpaquely, kFloats});
   }
   return rules;
 }

@@ -72,7 +72,7 @@ Outcome ViewShape(Context& call) {
   }
   call.op().can_raise = !call.tensor("x").IsSurelyContiguous();
   ASSIGN_OR_RETURN(Argument result, Reshape(call));
-  if (call.op().results[0].aliases.empty()) return NotSupported("a view that needs a copy");
+  if (call.op().results[0].aliases.empty()) return WouldRaise("a view that needs a copy");
   return result;
 }
 
@@ -141,7 +141,7 @@ Outcome Transpose(Context& call) {
 Outcome Detach(Context& call) {
   const Tensor x = call.tensor("x");
   call.Describe({"x"});
-  return call.View(x, x.shape, x.strides);
+  return call.Detached(x);
 }
 
 // Paddle moves the very tensor to new storage, where other frameworks return a copy.
@@ -154,8 +154,23 @@ Outcome Contiguous(Context& call) {
     call.op().form.in_place = true;
     call.op().writes = {x.id};
     x.strides = ContiguousStrides(x.shape);
+    if (call.IsEmpty(x.shape)) x.strides.reset();
   }
   return call.Same(std::move(x));
+}
+
+// Windows along an axis, as a new last axis.
+Outcome SlideWindow(Context& call) {
+  Tensor x = call.tensor("x");
+  ASSIGN_OR_RETURN(const int64_t axis, Axis(call.integer("axis"), std::max(x.rank(), 1)));
+  const Size size = call.size("size");
+  if (x.rank() == 0 || call.integer("step") < 1 || !call.Less(0, size) ||
+      call.Less(x.shape[axis], size)) {
+    return NotSupported("such a window");
+  }
+  x.shape[axis] = (x.shape[axis] - size) / call.integer("step") + 1;
+  x.shape.push_back(size);
+  return call.View(x, x.shape, std::nullopt);
 }
 
 Outcome PreferKernel(Context& call) { return call.Twin(call.tensor("x")); }
@@ -164,15 +179,16 @@ Outcome PreferKernel(Context& call) { return call.Twin(call.tensor("x")); }
 
 std::vector<Rule> ViewRules() {
   return {
-      {"reshape", "Tensor x, sizes shape", Reshape, kEvery},
+      {"reshape", "Tensor x, sizes shape", Reshape, kEvery, kReshapes},
       {"view_shape", "Tensor x, sizes shape", ViewShape, kEvery, 0, "reshape"},
-      {"flatten", "Tensor x, int first, int last", Flatten, kEvery, 0, "reshape"},
-      {"squeeze", "Tensor x, axes axes", Squeeze, kEvery, 0, "reshape"},
-      {"unsqueeze", "Tensor x, axes axes", Unsqueeze, kEvery, 0, "reshape"},
-      {"transpose", "Tensor x, ints perm", Transpose, kEvery, kEmptyToo},
-      {"Tensor.detach", "Data x", Detach, kEvery, 0, "detach"},
+      {"flatten", "Tensor x, int first, int last", Flatten, kEvery, kReshapes, "reshape"},
+      {"squeeze", "Tensor x, axes axes", Squeeze, kEvery, kReshapes, "reshape"},
+      {"unsqueeze", "Tensor x, axes axes", Unsqueeze, kEvery, kReshapes, "reshape"},
+      {"transpose", "Tensor x, ints perm", Transpose, kEvery, kEmptyToo | kReshapes},
+      {"tensor_unfold", "Tensor x, int axis, size size, int step", SlideWindow, kEvery},
+      {"Tensor.detach", "Data x", Detach, kEvery, kEmptyToo, "detach"},
       {"Tensor.contiguous", "Data x", Contiguous, kEvery, 0, "contiguous"},
-      {"Tensor._tensor_use_gpudnn", "Tensor x, bool value", PreferKernel, kEvery},
+      {"Tensor._tensor_use_gpudnn", "Tensor x, bool value", PreferKernel, kEvery, kEmptyToo},
   };
 }
 
