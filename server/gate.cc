@@ -82,6 +82,10 @@ absl::StatusOr<Gate::Caller> Gate::Admit(const grpc::ServerContext& context, con
   RETURN_IF_ERROR(grant.Check(rule.role, rule.needs_all_tenants));
   const std::string wanted = HeaderOf(context, "sotd-tenant");
   ASSIGN_OR_RETURN(const std::string name, grant.TenantFor(wanted));
+  // Or each misspelling would count against the limit on tenants.
+  if (rule.role == Role::kMonitor && grant.spans_tenants() && !library_.HasTenant(name)) {
+    return absl::NotFoundError("there is no tenant " + name);
+  }
   ASSIGN_OR_RETURN(Tenant * tenant, library_.TenantNamed(name));
   if (rule.role == Role::kAdmin) {
     spdlog::warn("{} is called by {}, from {}, for tenant {}", rule.method, grant.holder,

@@ -28,6 +28,11 @@ absl::StatusOr<Tenant*> Library::TenantNamed(const std::string& name) {
   return &tenants_.try_emplace(name, name, *this).first->second;
 }
 
+bool Library::HasTenant(const std::string& name) {
+  const std::lock_guard lock(mutex_);
+  return tenants_.contains(name);
+}
+
 std::vector<Tenant*> Library::Tenants() {
   const std::lock_guard lock(mutex_);
   std::vector<Tenant*> tenants;

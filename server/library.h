@@ -26,6 +26,7 @@ class Library {
 
   // The tenant lasts as long as the library.
   absl::StatusOr<Tenant*> TenantNamed(const std::string& name);
+  bool HasTenant(const std::string& name);
   std::vector<Tenant*> Tenants();
 
   // Removes the entries of one tenant, or of all, from the remote cache too. Returns how many.

@@ -4,6 +4,7 @@ import os
 import statistics
 import tempfile
 import time
+import warnings
 from pathlib import Path
 
 import paddle
@@ -69,6 +70,7 @@ def measure_hits(daemon, start):
 
 
 def main():
+    warnings.simplefilter("ignore", UserWarning)  # Batch norm has one for every process.
     with tempfile.TemporaryDirectory() as folder:
         cluster = Cluster(Home(Path(folder, "home"), folder))
         try:

@@ -91,6 +91,7 @@ def test_tenants_share_no_entry_and_no_stats(cluster):
 
     cluster.sotd("cache", "clear", **blue)
     assert cluster.run(MANY_CALLS)["translations"] == 0
+    assert "no tenant rde" in cluster.sotd("stats", status=1, **operator, SOTD_TENANT="rde").stderr
     assert stats(**operator)["tenants"] == ["blue", "default", "red"]
     assert stats(**operator, SOTD_TENANT="red")["caches"]["frame"]["hits"] == 5
 

@@ -185,6 +185,29 @@ def test_workers_spread_over_the_addresses_of_a_name_and_fail_over(cluster, red_
     assert red_stats(second).workers == counts[1] + 24
 
 
+def test_threads_wait_for_a_slow_name_server_and_nobody_for_a_dead_one(cluster):
+    daemon = cluster.daemon()
+    script = """
+        import socket
+        from concurrent.futures import ThreadPoolExecutor
+
+        def getaddrinfo(name, port, *rest, flags=0, real=socket.getaddrinfo, **options):
+            if not flags and name != "127.0.0.1":
+                time.sleep(0.2 if name == "localhost" else 3600)
+            return real(name, port, *rest, flags=flags, **options)
+
+        socket.getaddrinfo = getaddrinfo
+        with ThreadPoolExecutor(4) as pool:
+            list(pool.map(lambda n: check(f"x + {n}", 1), range(4)))
+        os.environ.update(SOTD_ADDRESS=sys.argv[1], SOTD_TIMEOUT="0.1", SOTD_STRICT="0")
+        check("x - 1", 1)
+        report()
+    """
+    report = cluster.run(script, f"unanswered.invalid:{daemon.port}")
+    assert (report["translations"], report["fallbacks"]) == (4, 1)
+    assert "unanswered.invalid could not be resolved" in report["warnings"][0]
+
+
 def test_a_warm_first_call_takes_few_round_trips(cluster):
     """At 2 ms each, under 20 ms in all. `./dev bench cluster` has the time itself."""
     daemon = cluster.daemon()

@@ -1,6 +1,6 @@
 """Daemons that die or freeze, stores that rot, and compilers that fail."""
 
-import json
+import math
 import os
 import random
 import signal
@@ -22,22 +22,29 @@ def expression(number):
     return f"(x * {number}).sin() + x"
 
 def work():
-    x, calls, longest = paddle.rand([4, 4]), [], 0
+    x, calls, spans = paddle.rand([4, 4]), [], []
     for count in itertools.count():
         if select.select([sys.stdin], [], [], 0.005)[0]:
-            return report(calls=count, longest_call=longest)
-        Path(sys.argv[1], str(os.getpid())).mkdir(exist_ok=True)
+            return report(spans=sorted(spans, key=lambda span: span[0] - span[1])[:20])
+        Path(sys.argv[1], str(os.getpid())).write_text("")
         sotd._daemon.translation.reset()  # Backing off would take the load away.
         plain = define(expression(random.SystemRandom().randrange(2 + count)))
         calls = [*calls[-20:], (sotd.to_static(plain), plain)]
         for captured, plain in (calls[-1], random.choice(calls)):
             started = time.monotonic()
             result = captured(x)
-            longest = max(longest, time.monotonic() - started)
+            spans.append((started, time.monotonic()))
             assert_same(result, plain(x))
 
 join(*[fork(work) for _ in range(3)])
 """
+
+
+def show_longest_wait(reports, periods, what):
+    """Shown and not asserted, since a loaded machine adds to it."""
+    spans = [span for report in reports for span in report["spans"]]
+    longest = max(min(end, to) - max(start, since) for start, end in spans for since, to in periods)
+    print(f"\nthe longest call spent {longest:.2f} s {what}")
 
 
 def test_killing_the_daemon_under_load_hurts_no_worker(home):
@@ -51,7 +58,7 @@ def test_killing_the_daemon_under_load_hurts_no_worker(home):
         pid = eventually(home.successor_of(pid))
         assert cli.main(["cache", "verify"]) == 0
     reports = load.reports()
-    print(json.dumps(reports, indent=1))
+    show_longest_wait(reports, [(0, math.inf)], "in all")
     assert [len(report["warnings"]) <= 1 for report in reports] == [True] * 3
     assert "damaged" not in home.log()
 
@@ -68,21 +75,24 @@ def test_freezing_the_daemon_under_load_holds_up_no_worker(home):
     def await_a_round_of_each_worker():
         for _ in range(2):  # The first mark may be of a round that was under way.
             for mark in marks.iterdir():
-                mark.rmdir()
+                mark.unlink()
             eventually(lambda: len(os.listdir(marks)) == 3)
 
     daemon = home.serve("--log_level=error")
     load = home.worker(LOAD, marks, SOTD_TIMEOUT=0.3, **LENIENT)
     eventually(lambda: home.stats().translations > 1)
+    freezes = []
     for _ in range(KILLS // 2):
         time.sleep(random.uniform(0, 0.3))
         daemon.send_signal(signal.SIGSTOP)
+        since = time.monotonic()
         await_a_round_of_each_worker()
+        freezes.append((since, time.monotonic()))
         daemon.send_signal(signal.SIGCONT)
         before = home.stats().translations
         eventually(lambda before=before: home.stats().translations > before)
     reports = load.reports()
-    print(json.dumps(reports, indent=1))
+    show_longest_wait(reports, freezes, "on a frozen daemon, with a timeout of 0.3 s")
     assert [len(report["warnings"]) for report in reports] == [1] * 3
     assert cli.main(["cache", "verify"]) == 0
 

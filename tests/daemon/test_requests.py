@@ -71,6 +71,21 @@ def test_malformed_requests_are_refused_and_the_daemon_stays_up(home):
     assert daemon.poll() is None
 
 
+def test_what_stays_in_the_worker(home):
+    script = """
+        import struct
+        import paddle
+
+        x, short, long = paddle.full([4], 1234.5), "a short text", "a long text " * 20
+        with recorded_translations() as conversations:
+            sotd.to_static(lambda x, *texts: x * 2)(x, short, long)
+        sent = b"".join(conversations[0])
+        data = [struct.pack(kind, 1234.5) for kind in "fd"]
+        report(sent=[each in sent for each in (*data, *map(str.encode, (__file__, long, short)))])
+    """
+    assert home.run(script, SOTD_BACKEND="replay")["sent"] == [False, False, False, False, True]
+
+
 def test_streams_are_limited(home):
     home.serve("--max_streams=1")
     with call(home) as first:

@@ -153,11 +153,11 @@ def converse(
             candidates = places() or [_local_place()]
         except OSError as error:
             raise Unavailable(f"the daemon could not be reached: {error}") from None
-        share = (timeout - (time.monotonic() - started)) / min(len(candidates), _MOST_SHARES)
+        share = timeout / min(len(candidates), _MOST_SHARES)
         failures = []
         for place in candidates:
             try:
-                with call(place, method, reply_type, timeout, max(share, timeout / 10)) as opened:
+                with call(place, method, reply_type, timeout, share) as opened:
                     return conversation(opened)
             except Unavailable as error:
                 _failed_at[place] = time.monotonic()

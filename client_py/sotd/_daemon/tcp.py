@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import os
 import re
@@ -29,31 +30,48 @@ class Endpoint(NamedTuple):
         return str(self.host) if self.ip == self.host.name else f"{self.host} ({self.ip})"
 
 
-_asked_at: dict[_settings.Host, float] = {}
+class _Lookup(NamedTuple):
+    """It has a thread, since the resolver knows no time limit."""
+
+    thread: threading.Thread
+    started: float
+
+
+_lookups: dict[_settings.Host, _Lookup] = {}
 _found: dict[_settings.Host, list[Endpoint]] = {}
 _trouble: dict[_settings.Host, str] = {}
 
 
 def resolve(host: _settings.Host, timeout: float) -> list[Endpoint]:
     """In an order of this process's own, so that workers spread over the replicas."""
-    if host not in _asked_at or time.monotonic() - _asked_at[host] > _FRESH_SECONDS:
-        _asked_at[host] = time.monotonic()
-        if not _look_up(host, socket.AI_NUMERICHOST):
-            # The resolver knows no time limit.
-            thread = threading.Thread(target=_look_up, args=(host, 0), name="sotd-dns", daemon=True)
-            _trouble[host] = "the name server is slow"
-            thread.start()
-            thread.join(min(timeout, _REFRESH_WAIT) if host in _found else timeout)
+    if host in _lookups or not _look_up(host, socket.AI_NUMERICHOST):
+        wait = min(timeout, _REFRESH_WAIT) if host in _found else timeout
+        with contextlib.suppress(RuntimeError):  # No thread can be started.
+            lookup = _current_lookup(host)
+            lookup.thread.join(lookup.started + wait - time.monotonic())
     if host not in _found:
-        raise Unavailable(f"{host.name} could not be resolved: {_trouble.get(host, 'not yet')}")
+        raise Unavailable(f"{host.name} could not be resolved: {_trouble.get(host)}")
     return sorted(_found[host], key=lambda endpoint: hash((endpoint.ip, os.getpid())))
+
+
+def _current_lookup(host: _settings.Host) -> _Lookup:
+    if last := _lookups.get(host):
+        is_fresh = host in _found and time.monotonic() - last.started < _FRESH_SECONDS
+        if is_fresh or last.thread.is_alive():
+            return last
+    _trouble[host] = "the name server does not answer"
+    thread = threading.Thread(target=_look_up, args=(host, 0), name="sotd-dns", daemon=True)
+    thread.start()
+    _lookups[host] = lookup = _Lookup(thread, time.monotonic())
+    return lookup
 
 
 def _look_up(host: _settings.Host, flags: int) -> bool:
     try:
         records = socket.getaddrinfo(*host, type=socket.SOCK_STREAM, flags=flags)
     except (OSError, UnicodeError) as error:
-        _trouble[host] = str(error)
+        if not flags:
+            _trouble[host] = str(error)
         return False
     _found[host] = list({Endpoint(host, str(record[4][0])) for record in records})
     return True
