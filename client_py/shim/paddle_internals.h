@@ -27,6 +27,14 @@ class EagerUtils {
   static AutogradMeta* autograd_meta(paddle::Tensor* tensor);  // Makes it, if there is none.
 };
 
+// The one exported way to set the flag of a tensor that has no Python object.
+struct PassStopGradientIter {
+  void visit(AutogradMeta* meta);
+
+  void* virtual_table = nullptr;
+  bool stop_gradient = true;
+};
+
 class SavedTensorsHooks {
  public:
   static SavedTensorsHooks& GetInstance();

@@ -95,8 +95,11 @@ void DifferentiateRegion(paddle::CustomOpKernelContext* context) {
     const size_t bytes = common::product(shape) * phi::SizeOf(dtype);
     std::shared_ptr<std::byte> block = pending.backward->Allocate(bytes);
     void* data = block.get();
-    context->MutableOutputAt(gradients.size())
-        ->set_impl(DenseOver(data, bytes, std::move(block), dtype, shape));
+    paddle::Tensor* gradient = context->MutableOutputAt(gradients.size());
+    gradient->set_impl(DenseOver(data, bytes, std::move(block), dtype, shape));
+    // As each of eager's backwards does. A leaf's `grad` keeps the flag.
+    egr::PassStopGradientIter{.stop_gradient = false}.visit(
+        egr::EagerUtils::autograd_meta(gradient));
     gradients.push_back(data);
   }
   pending.backward->Run(incoming.data(), gradients);

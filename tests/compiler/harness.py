@@ -46,6 +46,15 @@ class Compiled:
         return [step.region for step in self.plan.steps if step.HasField("region")]
 
     @property
+    def backwards(self):
+        return [step.backward for step in self.plan.steps if step.HasField("backward")]
+
+    @property
+    def tasks(self):
+        programs = [r.forward for r in self.regions] + [b.program for b in self.backwards]
+        return [task for program in programs for task in program.tasks]
+
+    @property
     def callees(self):
         return [step.call.callee for step in self.plan.steps if step.HasField("call")]
 
@@ -114,6 +123,9 @@ class Case:
         for key, expected in want.items():
             scale = np.abs(expected[np.isfinite(expected)], dtype="float64").max(initial=1)
             try:
+                if expected.dtype.kind != "f":
+                    np.testing.assert_array_equal(got[key], expected, strict=True)
+                    continue
                 np.testing.assert_allclose(
                     got[key], expected, 0, self.tolerance * scale, strict=True
                 )

@@ -35,7 +35,7 @@ class Passes : public ::testing::Test {
   }
 
   Term GradientOf(Term y, Term x) {
-    return Differentiate(y, Input(y.shape()), {x})[0].value_or(builder_.Constant(0));
+    return Differentiator(builder_, {x.id}).GradientsOf(y, Input(y.shape())).at(x.id);
   }
 
   Formulas formulas_;
@@ -74,9 +74,10 @@ TEST_F(Passes, WorkIsDoneBeforeBroadcasting) {
 TEST_F(Passes, AStoppedInputGetsNoGradient) {
   const Term x = Input({3});
   const Term w = Input({3});
-  const auto gradients = Differentiate(StopGradient(x) * w, Input({3}), {x, w});
-  EXPECT_FALSE(gradients[0].has_value());
-  EXPECT_TRUE(gradients[1].has_value());
+  const Term y = StopGradient(x) * w;
+  const auto gradients = Differentiator(*x.builder, {x.id, w.id}).GradientsOf(y, Input({3}));
+  EXPECT_FALSE(gradients.contains(x.id));
+  EXPECT_TRUE(gradients.contains(w.id));
 }
 
 TEST_F(Passes, GradientsOfAdjacentSlicesAreJoinedAndNotAdded) {
@@ -97,11 +98,12 @@ TEST_F(Passes, BackwardRecomputesCheapValuesOfOneSavedTensor) {
   const Term w = Input({8, 8});
   const Term product = MatMul(x, w);
   const Term y = (product + 1.0) * (product - 2.0);
-  const SplitGraph split = SplitAtBackward(x.builder->Finish({y.id, GradientOf(y, w).id}),
-                                           {.forward_outputs = 1, .first_result = 10});
+  const SplitGraph split =
+      SplitAtBackward(x.builder->Finish({y.id, GradientOf(y, w).id}),
+                      {.forward_outputs = 1, .gradient_counts = {1}, .first_result = 10});
   ASSERT_EQ(split.forward.outputs.size(), 2);
   EXPECT_EQ(split.forward[split.forward.outputs[1]].primitive, Primitive::kMatMul);
-  EXPECT_EQ(Count(split.backward, Primitive::kSubtract), 1);
+  EXPECT_EQ(Count(split.backwards[0], Primitive::kSubtract), 1);
 }
 
 TEST_F(Passes, ProductsWithoutReuseBecomeLoops) {
@@ -129,7 +131,7 @@ TEST_F(Passes, ASoftmaxOverRowsIsOneStepThatKeepsOneRow) {
   Layout layout = LayoutOf(powers / Sum(powers, {1}));
   const std::vector<Step> steps = Fuse(layout);
   EXPECT_EQ(Dump(steps), "[100,32] rows [1]: %1 %3 %4 %5 %7 stores %4 %7\n");
-  EXPECT_EQ(PlanMemory(layout, steps, formulas_).scratch_bytes, 32 * sizeof(float));
+  EXPECT_EQ(BytesOfOwner(layout, steps[0].kept.at(0)), 32 * sizeof(float));
 }
 
 TEST_F(Passes, SumsOfColumnsShareOnePass) {
@@ -145,7 +147,8 @@ TEST_F(Passes, AChainOfProductsAlternatesBetweenTwoBuffers) {
   const Term w = Input({16, 16});
   for (int i = 0; i < 10; ++i) x = MatMul(x, w);
   Layout layout = LayoutOf(x);
-  EXPECT_EQ(PlanMemory(layout, Fuse(layout), formulas_).scratch_bytes, 2 * BufferBytes(256).hint());
+  EXPECT_EQ(PlanMemory(layout, Fuse(layout), formulas_).scratch_bytes,
+            2 * BufferBytes(256, Type::kFloat).hint());
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 import itertools
 import operator
+from functools import partial
 
 import numpy as np
 import paddle
@@ -22,7 +23,14 @@ UNARY = {
         n: getattr(paddle, n)
         for n in ["abs", "sqrt", "rsqrt", "reciprocal", "square", "exp", "log", "tanh", "erf"]
     },
-    **{f"power {p}": lambda x, p=p: x.pow(p) for p in (1, 2, 3, -1, -2, 0.5)},
+    **{f"power {p}": lambda x, p=p: x.pow(p) for p in (1, 2, 3, -1, -2, 0.5, 1.7)},
+    **{
+        n: getattr(paddle, n)
+        for n in ["sin", "cos", "log2", "log10", "log1p", "expm1", "floor", "ceil", "round", "sign"]
+    },
+    **{n: getattr(paddle, n) for n in ["isnan", "isinf", "isfinite"]},
+    **{n: getattr(F, n) for n in ["elu", "softplus", "mish", "log_sigmoid"]},
+    "power of two": lambda x: 2**x,
     "leaky_relu": lambda x: F.leaky_relu(x, 0.2),
     "hardtanh by ints": lambda x: F.hardtanh(x, -3, 6),
     "gelu": F.gelu,
@@ -38,6 +46,7 @@ UNARY = {
 # Here Paddle's result or gradient has the wrong sign, or is NaN for no reason.
 NOT_IEEE_IN_PADDLE = {
     "silu": ["inf"],
+    "log_sigmoid": ["-inf"],
     "sqrt": ["inf", "-0.0"],
     "power 3": ["-inf"],
     "power -1": ["-0.0"],
@@ -49,6 +58,7 @@ BINARY = {
         for n in ["add", "sub", "mul", "truediv", "eq", "ne", "lt", "le", "gt", "ge"]
     },
     "masked_fill": lambda a, b: a.masked_fill(b > 0, -1e9),
+    "power": paddle.pow,
     "maximum": paddle.maximum,
     "minimum": paddle.minimum,
     "where": lambda a, b: paddle.where(a > b, a, b),
@@ -114,6 +124,10 @@ def test_reductions(vectors):
     for name, function in {
         "min": paddle.min,
         "mean": paddle.mean,
+        "argmax": paddle.argmax,
+        "argmin": paddle.argmin,
+        "cumsum": paddle.cumsum,
+        "logsumexp": paddle.logsumexp,
         "softmax": F.softmax,
         "log_softmax": F.log_softmax,
     }.items():
@@ -126,6 +140,12 @@ def test_reductions(vectors):
 
 
 def test_data_movement(vectors):
+    def assigned(x):
+        y = x * 2
+        y[1, :, 3:9] = x[0, :, :1]
+        y[:, 2] = 0.5
+        return y
+
     functions = {
         "slices": lambda x: x[1, ::3, None, 2:-1] * x[0, :2, None, 3:],
         "overlapping slices": lambda x: x[..., 1:] * x[..., :-1],
@@ -138,6 +158,17 @@ def test_data_movement(vectors):
         "unbind": lambda x: operator.sub(*paddle.unbind(x, 0)[1:]),
         "expand": lambda x: x[:, :1].expand([2, 3, 5, 21]),
         "tile": lambda x: x.tile([2, 1, 3, 1]),
+        "reversed": lambda x: x[::-1, :, 19:2:-3] * 2,
+        "flip": lambda x: x.flip([0, 2]),
+        "roll": lambda x: x.roll([1, -5], [0, 2]) + x.roll(7),
+        "repeat": lambda x: x.repeat_interleave(3, 1),
+        "triangles": lambda x: x.tril(2) + x.triu(-1),
+        "contiguous": lambda x: (x * 2).transpose([2, 0, 1]).contiguous(),
+        "in place": lambda x: F.relu_((x * 2).add_(x).scale_(0.5)),
+        "assignment": assigned,
+        "add_n": lambda x: paddle.add_n([x, x.exp(), x]),
+        "swiglu": lambda x: F.swiglu(x[..., 1:]) + F.swiglu(x[..., :10], x[..., 11:]),
+        "prelu": lambda x: F.prelu(x, x[0, :, 0]),
         "full": lambda x: paddle.full([21], 2.5) * x + paddle.ones_like(x),
     }
     check_native(*(Case(n, f, normal(3, 4, 21)) for n, f in functions.items()), vectors=vectors)
@@ -162,6 +193,13 @@ def test_matrix_products(vectors):
         *cases,
         Case("strided", paddle.matmul, normal(12, 20)[::2, ::2], normal(30, 20)[::3, 1:]),
         Case("linear", F.linear, normal(2, 5, 7), normal(7, 19), normal(19)),
+        Case(
+            "addmm", lambda *a: paddle.addmm(*a, 0.5, 2), normal(1, 5), normal(3, 4), normal(4, 5)
+        ),
+        *(
+            Case(rule, lambda *a, r=rule: paddle.einsum(r, *a), normal(2, 3, 4), normal(2, 4, 5))
+            for rule in ("bij,bjk->kbi", "bij,cjk->ik", "bij,bjk->bijk")
+        ),
         Case("constant", lambda x: paddle.ones([3, 7]) @ x, normal(7, 19)),
         Case("in a loop", lambda x, w: ((x @ w).tanh() @ w).tanh() @ w, normal(3, 8), normal(8, 8)),
         vectors=vectors,
@@ -219,6 +257,10 @@ def test_pooling(vectors):
         "inclusive average": lambda x: F.avg_pool2d(x, 3, 2, 1, exclusive=False),
         "unevenly padded average": lambda x: F.avg_pool2d(x, 2, 1, "SAME"),
         "unevenly padded max": lambda x: F.max_pool2d(x, 2, 1, [1, 0, 0, 1]),
+        "ceil max": lambda x: F.max_pool2d(x, 3, 2, ceil_mode=True),
+        "ceil average": lambda x: F.avg_pool2d(x, 2, ceil_mode=True, exclusive=False),
+        "padded ceil average": lambda x: F.avg_pool2d(x, 3, 2, 1, ceil_mode=True),
+        "uneven adaptive": lambda x: F.adaptive_avg_pool2d(x, [2, 6]),
         "global": lambda x: F.adaptive_avg_pool2d(x, 1),
         "adaptive": lambda x: F.adaptive_avg_pool2d(x, [3, 2]),
     }
@@ -253,9 +295,139 @@ def test_norms(vectors):
             normal(37),
             normal(37),
         ),
+        Case(
+            "group norm",
+            lambda x, *a: F.group_norm(x, 2, 1e-5, *a),
+            normal(2, 6, 5, 4),
+            normal(6),
+            normal(6),
+        ),
+        Case(
+            "group norm, channels last",
+            lambda x, w: F.group_norm(x, 3, 1e-5, w, data_format="NHWC"),
+            normal(2, 5, 4, 6),
+            normal(6),
+        ),
+        Case(
+            "instance norm",
+            lambda x, *a: F.instance_norm(x, None, None, *a),
+            normal(2, 3, 19),
+            normal(3),
+            normal(3),
+        ),
         Case("bare layer norm", lambda x: F.layer_norm(x + 10, [3, 16]), normal(2, 3, 16)),
         vectors=vectors,
     )
+
+
+def test_integers(vectors):
+    functions = {
+        "arithmetic": lambda a, b: (a * b - b + 3, -a, a.abs(), a * a * 7, a**3),
+        "quotients": lambda a, b: (a // 3, a % 5),
+        "comparisons": lambda a, b: (a < b, a <= b, a == b, a != 2, a > 0),
+        "extremes": lambda a, b: (a.maximum(b), a.minimum(b), a.clip(-2, 5), a.max(0), a.min(1)),
+        "sums": lambda a, b: (a.sum(), a.sum(0), (a > b).sum(1), a.cumsum(1), a.T.cumsum(1)),
+        "truths": lambda a, b: (
+            (a > b).any(1),
+            (a != b).all(0),
+            (a > 0) + (b > 0),
+            a.astype("bool"),
+        ),
+        "casts": lambda a, b: (a.astype("int32"), a.astype("int64") * 4, a.astype("float32") / 7),
+        "floats": lambda a, b: (b % 9 + 0.5, ((b % 9 - 4) * 0.7).astype(a.dtype)),
+        "movement": lambda a, b: (
+            paddle.concat([a, b[:, ::2]], 1).T + 1,
+            paddle.where(a > 0, a, b),
+        ),
+        "positions": lambda a, b: (a.argmax(1), a.argmin(0), a.argmax()),
+        "creation": lambda a, b: paddle.arange(3, 41, 2, a.dtype) + paddle.full_like(a, 2),
+    }
+
+    def integers(dtype):
+        values = np.random.randint(-9, 9, [5, 19], dtype)
+        values[np.random.randint(5), :2] = np.iinfo(dtype).min + 1, np.iinfo(dtype).max
+        return tensor(values)
+
+    check_native(
+        *(
+            Case(f"{name} of {dtype}", function, integers(dtype), integers(dtype))
+            for name, function in functions.items()
+            for dtype in ("int32", "int64")
+        ),
+        vectors=vectors,
+    )
+
+
+def test_lookups(vectors):
+    ids = tensor(np.random.randint(0, 5, [5, 3]))
+    # Paddle's own backward writes out of bounds for these.
+    signed = tensor(np.array([-1, 2, 2, -5], "int32"))
+    labels = tensor([[0], [18], [-100], [7], [7]])
+    functions = {
+        "embedding": lambda x: F.embedding(ids, x, padding_idx=2),
+        "gather": lambda x: (paddle.gather(x, signed.abs() - 1), paddle.gather(ids, signed)),
+        "index_select": lambda x: paddle.index_select(x, ids[0], 1),
+        "index by a tensor": lambda x: (x[ids], x.detach()[signed]),
+        "take_along_axis": lambda x: paddle.take_along_axis(x, ids, 1, broadcast=False),
+        "index_sample": lambda x: paddle.index_sample(x, ids),
+        "gather_nd": lambda x: paddle.gather_nd(x, ids[:, :2]),
+        "index_add": lambda x: paddle.index_add(x, ids[0], 0, x[:3].exp()),
+        "put_along_axis": lambda x: paddle.put_along_axis(x, ids, x[:, :3].exp(), 1),
+        "one_hot": lambda x: F.one_hot(ids, 19) * x[0],
+        "cross entropy": lambda x: F.cross_entropy(x * 30, labels),
+        "cross entropy of columns": lambda x: F.cross_entropy(x, ids.tile([1, 7])[:1, :19], axis=0),
+        "soft labels": lambda x: F.cross_entropy(x, F.softmax(x.detach() * 2), soft_label=True),
+        "grid": lambda x: paddle.meshgrid(ids[0], ids[:, 0]),
+    }
+    check_native(*(Case(n, f, normal(5, 19)) for n, f in functions.items()), vectors=vectors)
+
+
+def test_resampling(vectors):
+    def resize(**options):
+        return Case(str(options), lambda x: F.interpolate(x, **options), normal(2, 3, 7, 10))
+
+    def pad(mode):
+        return Case(mode, lambda x: F.pad(x, [2, 0, 1, 3], mode, 1.5) * 2, normal(2, 3, 4, 5))
+
+    sizes = [{"size": size} for size in ([1, 23], [14, 1], [21, 6], [7, 10])]
+    sizes += [{"scale_factor": factor} for factor in (2, 0.75, 1.5)]
+    linear = [{"align_corners": True}, {"align_mode": 0}, {"align_mode": 1}]
+    check_native(
+        *(resize(**size) for size in sizes),
+        *(resize(mode="bilinear", **size, **kind) for size in sizes for kind in linear),
+        resize(mode="bilinear", size=[5, 9], data_format="NHWC"),
+        *map(pad, ["constant", "reflect", "replicate", "circular"]),
+        *(
+            Case(
+                f"{shuffle.__name__} {layout}",
+                partial(shuffle, data_format=layout),
+                normal(2, 4, 4, 8),
+                2,
+            )
+            for shuffle in (F.pixel_shuffle, F.pixel_unshuffle, F.channel_shuffle)
+            for layout in ("NCHW", "NHWC")
+        ),
+        vectors=vectors,
+    )
+
+
+def test_recurrent_layers(vectors):
+    def case(mode, gates, directions):
+        widths = [3, 5] * directions + [5 * directions, 5] * directions
+        weights = [normal(5 * gates, width) for width in widths]
+        weights += [normal(5 * gates) for _ in widths]
+        states = [normal(2 * directions, 3, 5) for _ in range(2 if mode == "LSTM" else 1)]
+        unused = paddle.empty([0], "uint8")
+
+        def function(x, states, weights):
+            options = 0.0, directions == 2, 3, 5, 2, mode, 0, False
+            y, _, last = paddle._C_ops.rnn(x, states, weights, None, unused, *options)
+            return y, last
+
+        return Case(mode, function, normal(4, 3, 3), states, weights, tolerance=1e-4)
+
+    cases = case("LSTM", 4, 2), case("GRU", 3, 1), case("RNN_TANH", 1, 1), case("RNN_RELU", 1, 1)
+    check_native(*cases, vectors=vectors)
 
 
 def test_dropout(vectors):
@@ -279,12 +451,10 @@ def test_what_is_left_to_paddle(vectors):
 
     functions = {
         "empty": lambda x: paddle.concat([x[:0], x]),
-        "reversed": lambda x: x[::-1],
         "float64": lambda x: x.astype("float64").exp().astype("float32"),
-        "no form": lambda x: paddle.flip(x, 0),
+        "no form": lambda x: paddle.diagonal(x, 0, 2, 3),
         "uneven padding": lambda x: F.avg_pool2d(x, 2, 1, "SAME", exclusive=False),
-        "ceil mode": lambda x: F.max_pool2d(x, 2, ceil_mode=True),
-        "uneven adaptive": lambda x: F.adaptive_avg_pool2d(x, 2),
-        "fractional power": lambda x: x.abs().pow(1.7),
+        "group norm without a scale": lambda x: F.group_norm(x, 1),
+        "bicubic": lambda x: F.interpolate(x, [7, 3], mode="bicubic"),
     }
     check(*(Case(n, around(f), normal(2, 3, 5, 5)) for n, f in functions.items()), vectors=vectors)

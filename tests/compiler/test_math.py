@@ -17,7 +17,11 @@ FUNCTIONS = {
     "tanh": np.tanh,
     "erf": np.vectorize(math.erf),
     "sigmoid": lambda x: 1 / (1 + np.exp(-x)),
+    "sin": np.sin,
+    "cos": np.cos,
+    "round": np.round,
 }
+EXPONENTS = [1.75, -0.25, 11.0, -30.5]
 
 
 def sample_of_floats():
@@ -33,12 +37,14 @@ def sample_of_floats():
 def test_error_bounds(vectors):
     x = sample_of_floats()
     traced = graphs.trace(
-        lambda t: [getattr(paddle, name)(t) for name in FUNCTIONS], paddle.to_tensor(x)
+        lambda t: [getattr(paddle, name)(t) for name in FUNCTIONS] + [t.pow(p) for p in EXPONENTS],
+        paddle.to_tensor(x),
     )
     plan = compile_graph(traced.graph, target_for(vectors)).plan
-    assert plan.native_op_count == len(FUNCTIONS)
+    functions = FUNCTIONS | {f"power {p}": lambda x, p=p: x**p for p in EXPONENTS}
+    assert plan.native_op_count == len(functions)
     results = _plans.load_graph(plan).run(*traced.inputs)
-    for (name, function), result in zip(FUNCTIONS.items(), results, strict=True):
+    for (name, function), result in zip(functions.items(), results, strict=True):
         exact = function(x.astype("float64"))
         rounded, got = exact.astype("float32"), result.numpy()
         is_finite = np.isfinite(rounded)

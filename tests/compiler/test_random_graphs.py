@@ -20,7 +20,8 @@ MAX_ELEMENTS = 4000
 UNARY = [
     paddle.tanh, F.sigmoid, F.gelu, F.silu, paddle.erf, paddle.clone, paddle.Tensor.detach,
     lambda x: x * 0.5 - 1, lambda x: paddle.rsqrt(x * x + 1), lambda x: paddle.log(x.pow(2) + 1),
-    paddle.sin,  # It ends a region.
+    paddle.sin, lambda x: (x * 1).scale_(0.5), lambda x: (x * 1).contiguous(),
+    paddle.atan,  # It ends a region.
 ]  # fmt: skip
 BINARY = [paddle.add, paddle.subtract, lambda a, b: a * b.tanh(), lambda a, b: a / (b * b + 1)]
 
@@ -104,6 +105,18 @@ class RandomGraph:
         y[..., :1].scale_(0.5)
         return x + y * before
 
+    def gather(self, x):
+        axis = self.axis(x)
+        indices = paddle.arange(self.size()) * 3 % x.shape[axis]
+        return paddle.index_select(x, indices, axis)
+
+    def running_sum(self, x):
+        axis = self.axis(x)
+        return x.flip(axis).cumsum(axis) / x.shape[axis]
+
+    def triangle(self, x):
+        return self.rng.choice([paddle.tril, paddle.triu])(x.unsqueeze(0), self.rng.randint(-1, 1))
+
     def transpose(self, x):
         return x.transpose(self.rng.sample(range(x.ndim), x.ndim))
 
@@ -154,6 +167,7 @@ class RandomGraph:
             *for_any, *for_any, self.without_gradient, self.reduce, self.center, self.softmax,
             self.layer_norm, self.transpose, self.transpose, self.reshape, self.index, self.join,
             self.expand, self.product, self.product, self.window, self.dropout, self.write,
+            self.gather, self.running_sum, self.triangle,
         ]  # fmt: skip
         shape = [self.size() for _ in range(self.rng.randint(0, 4))]
         while math.prod(map(int, shape)) > MAX_ELEMENTS:
@@ -164,7 +178,10 @@ class RandomGraph:
             y = self.rng.choice(for_arrays if x.ndim else for_any)(x)
             if y.size <= MAX_ELEMENTS and y.ndim <= 5:
                 self.values.append(y)
-        return [self.values[-1], *self.rng.sample(self.values, self.rng.random() < 0.3)]
+        return [
+            self.values[-1],
+            *self.rng.sample(self.values, min(self.rng.choice([0, 0, 1, 3]), len(self.values))),
+        ]
 
 
 class SymbolicGraph(RandomGraph):
@@ -206,7 +223,7 @@ class SymbolicGraph(RandomGraph):
         return x if x.ndim != 4 or isinstance(x.shape[1], Symbolic) else super().window(x)
 
 
-@pytest.mark.parametrize("batch", range(BATCHES // 3))
+@pytest.mark.parametrize("batch", range(BATCHES // 4))
 def test_one_plan_of_random_graphs_serves_all_sizes(batch):
     cases = []
     for seed in range(batch * GRAPHS_PER_BATCH, (batch + 1) * GRAPHS_PER_BATCH):

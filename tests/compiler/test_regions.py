@@ -1,5 +1,7 @@
 """Where regions are cut, and what the caller can observe of them."""
 
+from functools import partial
+
 import numpy as np
 import paddle
 import paddle.nn.functional as F
@@ -89,17 +91,109 @@ def test_another_input_may_share_memory_with_a_statistic(monkeypatch, is_shared)
     assert (sotd.stats().native_ops == 0) == is_shared
 
 
-def test_a_gradient_that_leaves_ends_its_region():
+def test_each_result_that_leaves_has_its_own_backward():
     def two(x):
         hidden = (x * 2).tanh()
         return hidden, (hidden * 3).exp()
 
     x = normal(5)
-    assert len(check(Case("two", two, x)).regions) == 2
+    compiled = check(Case("two", two, x))
+    assert (len(compiled.regions), len(compiled.backwards)) == (1, 2)
     hidden, y = run_compiled(two, x)
     hidden.register_hook(lambda gradient: gradient * 0)
     y.sum().backward()
     assert not x.grad.numpy().any()
+
+
+def test_results_share_the_backward_of_what_they_share():
+    def heads(x, a, b):
+        trunk = F.conv2d(x, a).tanh()
+        return F.conv2d(trunk, b), trunk.exp().sum(1), (b * 2).sum()
+
+    x, a, b = normal(2, 3, 6, 6), normal(4, 3, 3, 3), normal(2, 4, 3, 3)
+    compiled = check(Case("heads", heads, x, a, b))
+    assert [bool(backward.stand_in_size) for backward in compiled.backwards] == [1, 0, 0, 0]
+    _, second, apart = run_compiled(heads, x, a, b)
+    second.backward()
+    assert b.grad is None
+    apart.backward()  # The first backward freed nothing that this one needs.
+    assert (b.grad.numpy() == 2).all()
+
+
+def test_a_hook_on_a_view_that_leaves_sees_what_came_after_it():
+    def cached(x):
+        keys = x.exp().reshape([3, 2]).T
+        return keys, (keys @ x[:3]).tanh()
+
+    def observe(run):
+        x, seen = paddle.arange(6.0, dtype="float32") / 9, []
+        x.stop_gradient = False
+        keys, y = run(x)
+        keys.register_hook(lambda gradient: seen.append(gradient.numpy()) or gradient * 3)
+        y.sum().backward()
+        return np.concatenate([seen[0].ravel(), x.grad.numpy()])
+
+    np.testing.assert_allclose(observe(partial(run_compiled, cached)), observe(cached), atol=1e-5)
+
+
+def test_a_replay_step_in_a_residual_block_costs_one_more_region():
+    def block(x, w):
+        y = (x @ w).tanh()
+        gate = F.sigmoid(y @ w)
+        return (y * paddle.tan(gate) + gate).exp() + x
+
+    compiled = check(Case("block", block, normal(3, 8), normal(8, 8)))
+    assert (len(compiled.regions), compiled.callees) == (2, ["ops.tan"])
+
+
+@pytest.mark.parametrize("index", [-1, 5])
+def test_a_bad_index_undoes_the_call_even_if_its_result_is_unused(index):
+    norm = nn.BatchNorm1D(3)
+
+    def function(x, ids):
+        y = F.dropout(norm(x), 0.5)
+        F.embedding(ids, y)
+        return y * 2
+
+    traced = graphs.trace(function, normal(5, 3), paddle.to_tensor([1, 4]))
+    compiled = compile_graph(traced.graph, target_for())
+    assert not compiled.callees
+    mean = norm._mean.numpy()
+    inputs = [paddle.to_tensor([1, index]) if x.dtype == paddle.int64 else x for x in traced.inputs]
+    paddle.seed(1)
+    draw = paddle.rand([1]).item()
+    paddle.seed(1)
+    assert _plans.load_graph(compiled.plan).run(*inputs) is None
+    assert paddle.rand([1]).item() == draw
+    np.testing.assert_equal(norm._mean.numpy(), mean)
+
+
+def test_writes_that_something_could_notice_are_left_to_paddle():
+    def through_a_view(x):
+        y = x.detach() * 2
+        row = y[0]
+        y.scale_(3)
+        return row + 1
+
+    def to_a_view(x):
+        y = x.detach() * 2
+        y[0].scale_(3)
+        return y + 1
+
+    def after_a_use(x):
+        y = x * 2
+        before = y + 1
+        return before, y.scale_(3)
+
+    def apart_from_its_views(x):
+        y = (x * 2).T
+        row = y[0]
+        return row, y.contiguous()
+
+    functions = through_a_view, to_a_view, after_a_use, apart_from_its_views
+    compiled = check(*(Case(f.__name__, f, normal(3, 4)) for f in functions))
+    assert compiled.callees.count("ops.scale_") == 3
+    assert "Tensor.contiguous" in compiled.callees
 
 
 def test_inputs_that_eager_gives_no_gradient_get_none():
@@ -116,9 +210,9 @@ def test_replay_steps_keep_their_grad_mode():
     def modes(x, w):
         y = x.exp()
         with paddle.no_grad():
-            frozen = w[1:].sin()
+            frozen = w[1:].tan()
             view = y[1:]
-        return y * w.cos(), frozen, view
+        return y * w.tan(), frozen, view
 
     check(Case("modes", modes, normal(7), normal(7)))
     assert paddle.is_grad_enabled()
@@ -126,7 +220,7 @@ def test_replay_steps_keep_their_grad_mode():
 
 def test_ops_on_views_of_inputs_do_not_cut_a_region():
     def rotary(x, angles):
-        return (x.exp() * angles[:5].cos()).tanh() * angles[:5].sin()
+        return (x.exp() * angles[:5].tan()).tanh() * angles[:5].atan()
 
     assert len(check(Case("rotary", rotary, normal(5), normal(9))).regions) == 1
 
@@ -194,8 +288,8 @@ def test_without_the_shim_no_region_needs_gradients():
     case = Case(
         "mixed", lambda x, w: x.exp().tanh() * w, normal(5, needs_gradient=False), normal(5)
     )
-    (region,) = check(case, has_autograd_shim=False).regions
-    assert not region.HasField("backward")
+    compiled = check(case, has_autograd_shim=False)
+    assert (len(compiled.regions), compiled.backwards) == (1, [])
 
 
 def test_without_onednn_all_tasks_are_kernels():
@@ -203,8 +297,7 @@ def test_without_onednn_all_tasks_are_kernels():
         return F.conv2d(x, filters).reshape([72, 600]) @ w
 
     case = Case("both", both, normal(3, 2, 26, 27), normal(24, 2, 3, 3), normal(600, 450))
-    for region in check(case, has_onednn=False).regions:
-        assert all(t.HasField("kernel") for t in [*region.forward.tasks, *region.backward.tasks])
+    assert all(task.HasField("kernel") for task in check(case, has_onednn=False).tasks)
 
 
 def test_repeated_blocks_share_their_kernels_and_plans_repeat():
@@ -213,5 +306,5 @@ def test_repeated_blocks_share_their_kernels_and_plans_repeat():
         return compile_graph(graphs.trace(layer, normal(2, 5, 16)).graph, target_for())
 
     shallow, deep = compiled(3), compiled(6)
-    assert shallow.source.count("static void") == deep.source.count("static void")
+    assert shallow.source.count("static bool") == deep.source.count("static bool")
     assert compiled(3).plan == shallow.plan

@@ -4,14 +4,14 @@ import numpy as np
 import paddle
 
 from sotd import _plans
-from sotd.v1.plan_pb2 import Region, Step
+from sotd.v1.plan_pb2 import Backward, Region, Step
 from sotd.v1.program_pb2 import Program
 from tests.runtime.plans import Slot, call, compile_kernels, kernel, plan
 
 SIZE = 6000  # Large enough to come from the pool of blocks.
 KERNELS = f"""
-#define KERNEL(name, value) extern "C" void name(float* const* v) {{ \\
-  for (int i = 0; i < {SIZE}; ++i) v[0][i] = value; }}
+#define KERNEL(name, value) extern "C" bool name(float* const* v) {{ \\
+  for (int i = 0; i < {SIZE}; ++i) v[0][i] = value; return true; }}
 KERNEL(add, v[1][i] + v[2][i])
 KERNEL(multiply, v[1][i] * v[2][i])
 """
@@ -29,25 +29,21 @@ def replay_plan():
 def native_plan(*, gradients=True, symbol="add"):
     x, w, y, saved, dy, dx, dw = range(7)
     region = Region(
-        inputs=[
-            Region.Input(slot=0, needs_gradient=gradients),
-            Region.Input(slot=1, needs_gradient=gradients, read_by_backward=gradients),
-        ],
+        inputs=[Region.Input(slot=0), Region.Input(slot=1)],
         outputs=[Region.Output(slot=2, dtype="float32", shape=[2, SIZE // 2])],
         saved_bytes=4 * SIZE,
         forward=Program(tasks=[kernel(symbol, saved, x, w), kernel("multiply", y, saved, w)]),
     )
+    steps = [Step(region=region)]
     if gradients:
-        region.outputs[0].differentiable = True
-        region.backward.scratch_bytes = 4 * SIZE
-        region.backward.tasks.extend(
-            [
-                kernel("multiply", dx, dy, w),
-                kernel("add", None, saved, w),
-                kernel("multiply", dw, dy, None),
-            ]
-        )
-    return plan(2, [Step(region=region)], [2], shared_object=compile_kernels(KERNELS))
+        tasks = [
+            kernel("multiply", dx, dy, w),
+            kernel("add", None, saved, w),
+            kernel("multiply", dw, dy, None),
+        ]
+        program = Program(tasks=tasks, scratch_bytes=4 * SIZE)
+        steps.append(Step(backward=Backward(output=2, inputs=[0, 1], read=[1], program=program)))
+    return plan(2, steps, [2], shared_object=compile_kernels(KERNELS))
 
 
 def compiled(**options):

@@ -23,7 +23,7 @@ from tests.support.workers import ROOT
 
 
 def gradient_of(tensor):
-    return None if tensor.grad is None else tensor.grad.numpy()
+    return None if tensor.grad is None else (tensor.grad.numpy(), tensor.grad.stop_gradient)
 
 
 def plain_backward(f, x, w):

@@ -63,17 +63,18 @@ class StepWriter {
       }
     }
     if (segment.region.empty()) return absl::OkStatus();
-    if (segment.differentiable_output) SetGradMode(true);
     slots.copies = CopyInputsOfUnknownStrides(segment);
 
     v1::Step& step =
         *plan_.AddStep(segment.region.size() - segment.after.size() - slots.draws.size());
-    ASSIGN_OR_RETURN(*step.mutable_region(), compiler.Compile(segment, slots));
+    ASSIGN_OR_RETURN(CompiledRegion compiled, compiler.Compile(segment, slots));
+    *step.mutable_region() = std::move(compiled.region);
     for (const size_t index : segment.region) {
+      if (graph_.ops[index].form.in_place) continue;
       if (plan_.Commits(index)) step.set_commits(true);
       written_.insert(graph_.ops[index].writes.begin(), graph_.ops[index].writes.end());
     }
-    for (const size_t index : segment.after) AddCall(index);
+    AddBackwardsAndViews(segment, std::move(compiled.backwards));
     return absl::OkStatus();
   }
 
@@ -90,6 +91,19 @@ class StepWriter {
     if (SetsGradMode(graph_.ops[index])) return;
     SetGradMode(graph_.ops[index].grad_enabled);
     plan_.AddCall(index);
+  }
+
+  // Each may take the ones before it as inputs.
+  void AddBackwardsAndViews(const Segment& segment, std::vector<v1::Backward> backwards) {
+    auto view = segment.after.begin();
+    auto backward = backwards.begin();
+    for (const Joint& joint : segment.joints) {
+      for (; view != segment.after.end() && *view < joint.op; ++view) AddCall(*view);
+      if (joint.kind == Joint::Kind::kView) continue;
+      SetGradMode(true);
+      *plan_.AddStep(0)->mutable_backward() = std::move(*backward++);
+    }
+    for (; view != segment.after.end(); ++view) AddCall(*view);
   }
 
   // Appends a call that is no op of the graph, and returns the slot of its result.
@@ -140,7 +154,7 @@ class StepWriter {
     for (const size_t index : segment.region) {
       for (const sir::Operand& operand : graph_.ops[index].form.operands) {
         if (!operand.value || !operand.meta || !seen.insert(*operand.value).second) continue;
-        if (!operand.meta->strides) {
+        if (!operand.meta->strides && CountOf(operand.meta->shape) != 0) {
           copies[*operand.value] = AddHelperCall("ops.assign", {Argument::Value(*operand.value)});
         }
       }

@@ -1,5 +1,6 @@
 #include "translator/compiler/region.h"
 
+#include <algorithm>
 #include <set>
 #include <utility>
 #include <vector>
@@ -24,6 +25,24 @@ Shape StridesOf(const sir::TensorMeta& meta) {
   return strides;
 }
 
+// Whether the term is pointwise work on the result of a convolution or pool.
+bool ComesFromWindows(Term term) {
+  while (!IsWindowed(term.node().primitive)) {
+    const Node& node = term.node();
+    if (!IsPointwise(node.primitive) && !term.Is(Primitive::kWithGradient) &&
+        !term.Is(Primitive::kConcat)) {
+      return false;
+    }
+    const auto whole = std::ranges::find_if(node.operands, [&](NodeId operand) {
+      const Primitive primitive = term.builder->node(operand).primitive;
+      return primitive != Primitive::kBroadcast && primitive != Primitive::kConstant;
+    });
+    if (whole == node.operands.end()) return false;
+    term.id = *whole;
+  }
+  return true;
+}
+
 // The making of one region. plan.proto has the order of its programs' arguments.
 class Compilation {
  public:
@@ -36,28 +55,41 @@ class Compilation {
         formulas_(formulas),
         dump_(dump) {}
 
-  absl::StatusOr<v1::Region> Run(const PreparedSlots& slots) && {
+  absl::StatusOr<CompiledRegion> Run(const PreparedSlots& slots) && {
     RETURN_IF_ERROR(LowerOps(slots));
     AddOutputs();
-    SplitOptions options = {.forward_outputs = results_.size(), .first_result = FirstResult()};
-    if (const std::optional<size_t> output = segment_.differentiable_output) {
-      AddGradients(*output);
-      if (SavesResult(*makers_.at(segment_.outputs[*output]))) options.readable_output = output;
-    }
+    AddChecks();
+    split_.forward_outputs = results_.size();
+    split_.first_result = region_.inputs_size() + std::ssize(roots_);
+    AddGradients();
     for (const Size& condition : builder_.conditions()) formulas_.Require(condition);
     const Graph joint = RewriteProducts(builder_.Finish(results_));
     Show("primitives", joint);
-    const SplitGraph split = SplitAtBackward(joint, options);
+    const SplitGraph split = SplitAtBackward(joint, split_);
     CompileForward(split.forward);
-    if (segment_.differentiable_output) CompileBackward(split.backward);
-    return std::move(region_);
+    std::vector<v1::Backward> backwards;
+    for (size_t i = 0; i < roots_.size(); ++i) {
+      backwards.push_back(CompileBackward(std::move(roots_[i]), split.backwards[i]));
+    }
+    return CompiledRegion{std::move(region_), std::move(backwards)};
   }
 
  private:
+  // What backwards give gradients to: an input or a joint.
+  struct Source {
+    uint32_t slot = 0;
+    Shape gradient_strides;
+  };
+
+  // A joint that has a backward.
+  struct Root {
+    Term value;
+    Shape gradient_strides;
+    v1::Backward backward;
+    std::vector<Port> gradient_ports;
+  };
+
   uint32_t SavedArgument() const { return region_.inputs_size() + region_.outputs_size(); }
-  // Inputs are numbered like the arguments, and the output's gradient follows them.
-  int64_t GradientIndex() const { return region_.inputs_size(); }
-  int64_t FirstResult() const { return GradientIndex() + 1; }
 
   template <typename Result>
   void Show(const char* title, const Result& result) {
@@ -67,19 +99,38 @@ class Compilation {
   Term AddInput(uint32_t slot, const sir::TensorMeta& meta) {
     const auto argument = static_cast<uint32_t>(region_.inputs_size());
     region_.add_inputs()->set_slot(slot);
-    input_ports_[argument] = {.argument = argument,
-                              .strides = StridesOf(meta),
-                              .is_bool = meta.dtype == sir::DType::kBool};
-    const Term term = builder_.Input(argument, meta.shape);
-    if (!meta.stop_gradient) differentiable_inputs_.push_back(term);
+    input_ports_[argument] = {
+        .argument = argument, .strides = StridesOf(meta), .dtype = meta.dtype};
+    const Term term = builder_.Input(argument, meta.shape, TypeOf(meta.dtype));
+    if (!meta.stop_gradient) sources_[term.id] = {slot, DenseStrides(meta.shape)};
     return term;
   }
 
+  void AddJoint(const Joint& joint) {
+    Term& term = bindings_.at(joint.value);
+    const bool is_hidden = joint.kind == Joint::Kind::kHidden;
+    // Paddle only adds up the gradients of a hidden joint, so they may lie in any order.
+    const Shape strides = is_hidden && ComesFromWindows(term)
+                              ? DenseStrides(term.shape(), {0, 2, 3, 1})
+                              : DenseStrides(term.shape());
+    if (joint.kind != Joint::Kind::kView) {
+      roots_.push_back({term, strides});
+      roots_.back().backward.set_output(joint.value);
+      if (is_hidden) roots_.back().backward.set_stand_in_size(formulas_.Of(CountOf(term.shape())));
+    }
+    term = builder_.Cut(term);
+    sources_[term.id] = {joint.value, strides};
+  }
+
   absl::Status LowerOps(const PreparedSlots& slots) {
+    auto joint = segment_.joints.begin();
     for (const size_t index : segment_.region) {
       const sir::Op& op = graph_.ops[index];
       for (const sir::Operand& operand : op.form.operands) {
-        if (!operand.value || !operand.meta || bindings_.contains(*operand.value)) continue;
+        if (!operand.value || !operand.meta || bindings_.contains(*operand.value) ||
+            CountOf(operand.meta->shape) == 0) {
+          continue;
+        }
         const auto copy = slots.copies.find(*operand.value);
         const Term term =
             AddInput(copy == slots.copies.end() ? *operand.value : copy->second, *operand.meta);
@@ -92,8 +143,8 @@ class Compilation {
       if (!Lower(graph_, op, draw, builder_, bindings_)) {
         return absl::InternalError(absl::StrCat("op ", index, " was lowered only on trial"));
       }
-      written_.insert(op.writes.begin(), op.writes.end());
-      for (const sir::Result& result : op.results) makers_.try_emplace(result.value, &op);
+      if (!op.form.in_place) written_.insert(op.writes.begin(), op.writes.end());
+      for (; joint != segment_.joints.end() && joint->op == index; ++joint) AddJoint(*joint);
     }
     return absl::OkStatus();
   }
@@ -103,13 +154,18 @@ class Compilation {
       const Term term = bindings_.at(value);
       const sir::DType dtype = graph_.values[value].meta.value_or(sir::TensorMeta{}).dtype;
       results_.push_back(term.id);
-      result_ports_.push_back({.argument = SavedArgument(),
-                               .strides = DenseStrides(term.shape()),
-                               .is_bool = dtype == sir::DType::kBool});
+      result_ports_.push_back(
+          {.argument = SavedArgument(), .strides = DenseStrides(term.shape()), .dtype = dtype});
       v1::Region::Output& output = *region_.add_outputs();
       output.set_slot(value);
       output.set_dtype(std::string(sir::NameOf(dtype)));
       for (const Number size : formulas_.Of(term.shape())) output.add_shape(size);
+    }
+    // Backward may read an output where it lies if eager's does.
+    for (const Joint& joint : segment_.joints) {
+      if (joint.kind != Joint::Kind::kOutput || !SavesResult(graph_.ops[joint.op])) continue;
+      split_.readable_outputs.insert(std::ranges::find(segment_.outputs, joint.value) -
+                                     segment_.outputs.begin());
     }
     for (const sir::ValueId value : written_) {
       results_.push_back(bindings_.at(value).id);
@@ -118,54 +174,67 @@ class Compilation {
     }
   }
 
-  void AddGradients(size_t index) {
-    region_.mutable_outputs(static_cast<int>(index))->set_differentiable(true);
-    const Term output = {&builder_, results_[index]};
-    input_ports_[GradientIndex()] = {.argument = SavedArgument() + 1,
-                                     .strides = DenseStrides(output.shape())};
-    const std::vector<std::optional<Term>> gradients = Differentiate(
-        output, builder_.Input(GradientIndex(), output.shape()), differentiable_inputs_);
-    for (size_t i = 0; i < gradients.size(); ++i) {
-      const std::optional<Term>& gradient = gradients[i];
-      if (!gradient) continue;
-      region_.mutable_inputs(static_cast<int>(differentiable_inputs_[i].node().index))
-          ->set_needs_gradient(true);
-      results_.push_back(gradient->id);
-      gradient_ports_.push_back(
-          {.argument = static_cast<uint32_t>(SavedArgument() + 2 + gradient_ports_.size()),
-           .strides = DenseStrides(gradient->shape())});
+  // A bad index must fail even if nothing needs the result.
+  void AddChecks() {
+    for (NodeId id = 0; id < builder_.size(); ++id) {
+      if (builder_.node(id).primitive != Primitive::kCheckIndex) continue;
+      split_.readable_outputs.insert(results_.size());
+      results_.push_back(id);
+    }
+  }
+
+  // Inputs are numbered like the arguments, and the gradients of the roots follow them.
+  void AddGradients() {
+    std::vector<NodeId> ids;
+    for (const auto& [id, source] : sources_) ids.push_back(id);
+    const Differentiator differentiator(builder_, ids);
+    int64_t index = region_.inputs_size();
+    for (Root& root : roots_) {
+      uint32_t argument = SavedArgument() + 1;
+      input_ports_[index] = {.argument = argument, .strides = root.gradient_strides};
+      const Term incoming = builder_.Input(index++, root.value.shape());
+      for (const auto& [id, gradient] : differentiator.GradientsOf(root.value, incoming)) {
+        const Source& source = sources_.at(id);
+        root.backward.add_inputs(source.slot);
+        root.gradient_ports.push_back({.argument = ++argument, .strides = source.gradient_strides});
+        results_.push_back(gradient.id);
+      }
+      split_.gradient_counts.push_back(root.gradient_ports.size());
     }
   }
 
   void CompileForward(const Graph& forward) {
     Number saved_bytes = 0;
     for (size_t i = result_ports_.size(); i < forward.outputs.size(); ++i) {
-      result_ports_.push_back({.argument = SavedArgument(), .byte_offset = saved_bytes});
-      const Size bytes = BufferBytes(CountOf(forward[forward.outputs[i]].shape));
-      saved_bytes = formulas_.Add(saved_bytes, formulas_.Of(bytes));
+      const Node& node = forward[forward.outputs[i]];
+      result_ports_.push_back(
+          {.argument = SavedArgument(), .byte_offset = saved_bytes, .dtype = StorageOf(node.type)});
+      saved_bytes =
+          formulas_.Add(saved_bytes, formulas_.Of(BufferBytes(CountOf(node.shape), node.type)));
     }
     region_.set_saved_bytes(saved_bytes);
     Layout layout = ChooseLayout(forward, input_ports_, result_ports_, target_.has_onednn());
     for (int64_t i = 0; i < std::ssize(result_ports_); ++i) {
-      Port& port = input_ports_[FirstResult() + i] = result_ports_[i];
+      Port& port = input_ports_[split_.first_result + i] = result_ports_[i];
       port.strides = layout.placements[layout.graph.outputs[i]].strides;
     }
     *region_.mutable_forward() = Emit("forward", std::move(layout));
   }
 
-  void CompileBackward(const Graph& backward) {
-    for (const Node& node : backward.nodes) {
+  v1::Backward CompileBackward(Root root, const Graph& graph) {
+    for (const Node& node : graph.nodes) {
       if (node.primitive != Primitive::kInput) continue;
       const auto argument = static_cast<int>(input_ports_.at(node.index).argument);
       const int output = argument - region_.inputs_size();
       if (output < 0) {
-        region_.mutable_inputs(argument)->set_read_by_backward(true);
+        root.backward.add_read(region_.inputs(argument).slot());
       } else if (output < region_.outputs_size()) {
-        region_.mutable_outputs(output)->set_read_by_backward(true);
+        root.backward.add_read(region_.outputs(output).slot());
       }
     }
-    *region_.mutable_backward() = Emit(
-        "backward", ChooseLayout(backward, input_ports_, gradient_ports_, target_.has_onednn()));
+    *root.backward.mutable_program() = Emit(
+        "backward", ChooseLayout(graph, input_ports_, root.gradient_ports, target_.has_onednn()));
+    return std::move(root.backward);
   }
 
   v1::Program Emit(const char* title, Layout layout) {
@@ -188,19 +257,19 @@ class Compilation {
   Builder builder_;
   Bindings bindings_;
   std::map<sir::ValueId, int64_t> arguments_;
-  std::map<sir::ValueId, const sir::Op*> makers_;
   std::set<sir::ValueId> written_;
-  std::vector<Term> differentiable_inputs_;
-  std::vector<NodeId> results_;  // Outputs, new contents of inputs, and gradients.
+  std::map<NodeId, Source> sources_;
+  std::vector<Root> roots_;
+  SplitOptions split_;
+  std::vector<NodeId> results_;  // Outputs, new contents of inputs, checks, and gradients.
   std::map<int64_t, Port> input_ports_;
   std::vector<Port> result_ports_;
-  std::vector<Port> gradient_ports_;
 };
 
 }  // namespace
 
-absl::StatusOr<v1::Region> RegionCompiler::Compile(const Segment& segment,
-                                                   const PreparedSlots& slots) {
+absl::StatusOr<CompiledRegion> RegionCompiler::Compile(const Segment& segment,
+                                                       const PreparedSlots& slots) {
   return Compilation(graph_, segment, target_, module_, formulas_, dump_).Run(slots);
 }
 

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <map>
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "sotd/v1/plan.pb.h"
@@ -17,6 +18,11 @@ struct PreparedSlots {
   std::map<sir::ValueId, uint32_t> copies;  // Contiguous ones, of values whose strides are unknown.
 };
 
+struct CompiledRegion {
+  v1::Region region;
+  std::vector<v1::Backward> backwards;  // For each joint that is no view.
+};
+
 // Takes regions through the passes, and gathers their kernels.
 class RegionCompiler {
  public:
@@ -25,7 +31,7 @@ class RegionCompiler {
                  std::string* dump)
       : graph_(graph), target_(target), formulas_(formulas), dump_(dump) {}
 
-  absl::StatusOr<v1::Region> Compile(const Segment& segment, const PreparedSlots& slots);
+  absl::StatusOr<CompiledRegion> Compile(const Segment& segment, const PreparedSlots& slots);
 
   const Module& module() const { return module_; }
 

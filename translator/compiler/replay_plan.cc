@@ -22,6 +22,12 @@ std::vector<uint32_t> SlotsOfStep(const v1::Step& step) {
   CollectSlots(step.call().result(), slots);
   for (const v1::Region::Input& input : step.region().inputs()) slots.push_back(input.slot());
   for (const v1::Region::Output& output : step.region().outputs()) slots.push_back(output.slot());
+  if (step.has_backward()) {
+    const v1::Backward& backward = step.backward();
+    slots.push_back(backward.output());
+    slots.insert(slots.end(), backward.inputs().begin(), backward.inputs().end());
+    slots.insert(slots.end(), backward.read().begin(), backward.read().end());
+  }
   if (step.has_dropout_mask()) slots.push_back(step.dropout_mask().slot());
   return slots;
 }

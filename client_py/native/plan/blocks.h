@@ -17,4 +17,22 @@ constexpr size_t Aligned(size_t bytes) {
 // a fork.
 std::shared_ptr<std::byte> AllocateBlock(size_t bytes);
 
+// Memory that is as large as the most that was asked of it.
+class GrowingBlock {
+ public:
+  // What it held may be lost.
+  std::byte* Reserve(size_t bytes) {
+    if (bytes > bytes_) {
+      *this = {};
+      block_ = AllocateBlock(bytes);
+      bytes_ = bytes;
+    }
+    return block_.get();
+  }
+
+ private:
+  std::shared_ptr<std::byte> block_;
+  size_t bytes_ = 0;
+};
+
 }  // namespace sotd::native

@@ -46,11 +46,18 @@ Plan::Plan(const Message& plan)
       input_spans_(plan.Children("input_spans"), input_count_) {
   const std::shared_ptr<const SharedObject> kernels = LoadKernels(plan);
   const std::string backend = native_op_count_ > 0 ? "native plan" : "replay plan";
+  std::optional<size_t> latest_region;
   for (const Message& step : plan.Children("steps")) {
     std::vector<size_t> released = step.Indexes("released", slot_count_);
     if (step.Has("region")) {
-      steps_.push_back({std::make_shared<const Region>(step.Child("region"), slot_count_, kernels),
-                        std::move(released), step.Bool("commits"), Timer()});
+      steps_.push_back({Region(step.Child("region"), slot_count_, kernels), std::move(released),
+                        step.Bool("commits"), Timer()});
+      latest_region = steps_.size() - 1;
+    } else if (step.Has("backward")) {
+      if (!latest_region) throw std::runtime_error("a backward comes before any region");
+      const auto& region = std::get<Region>(steps_[*latest_region].action);
+      steps_.push_back({Backward(step.Child("backward"), slot_count_, region), std::move(released),
+                        step.Bool("commits"), Timer()});
     } else if (step.Has("dropout_mask")) {
       steps_.push_back({DropoutMask(step.Child("dropout_mask"), slot_count_), std::move(released),
                         step.Bool("commits"), Timer(backend, "dropout mask")});
@@ -88,6 +95,7 @@ Plan::Outcome Plan::Run(std::span<PyObject* const> inputs, const Numbers& number
   std::ranges::transform(inputs, slots.begin(), Ref::Borrow);
 
   Ref checkpoint;
+  std::shared_ptr<const RegionCall> latest_call;
   bool committed = false;
   try {
     checkpoint = TakeCheckpoint(inputs);
@@ -97,8 +105,10 @@ Plan::Outcome Plan::Run(std::span<PyObject* const> inputs, const Numbers& number
         call->Run(slots);
       } else if (const auto* mask = std::get_if<DropoutMask>(&step.action)) {
         mask->Run(slots, numbers);
+      } else if (const auto* region = std::get_if<Region>(&step.action)) {
+        latest_call = region->Run(slots, numbers);
       } else {
-        std::get<std::shared_ptr<const Region>>(step.action)->Run(slots, numbers);
+        std::get<Backward>(step.action).Record(slots, latest_call);
       }
       committed = committed || step.commits;
       for (const size_t slot : step.released) slots[slot] = Ref();

@@ -8,6 +8,7 @@
 #include <variant>
 #include <vector>
 
+#include "client_py/native/plan/backward.h"
 #include "client_py/native/plan/dropout_mask.h"
 #include "client_py/native/plan/formulas.h"
 #include "client_py/native/plan/input_spans.h"
@@ -46,7 +47,7 @@ class Plan {
 
  private:
   struct Step {
-    std::variant<LeafCall, DropoutMask, std::shared_ptr<const Region>> action;
+    std::variant<LeafCall, DropoutMask, Region, Backward> action;
     std::vector<size_t> released;
     bool commits;
     Timer timer;

@@ -1,7 +1,5 @@
 #include "client_py/native/plan/program.h"
 
-#include <algorithm>
-#include <bit>
 #include <map>
 #include <stdexcept>
 #include <utility>
@@ -12,27 +10,12 @@
 namespace sotd::native {
 namespace {
 
-class GeneratedKernel final : public Routine {
- public:
-  explicit GeneratedKernel(void* symbol) : function_(reinterpret_cast<Function*>(symbol)) {}
-
-  void Run(void* const* operands, std::byte* /*workspace*/) const override { function_(operands); }
-  size_t WorkspaceBytes() const override { return 0; }
-  std::string Method() const override { return "generated"; }
-
- private:
-  using Function = void(void* const*);
-
-  Function* function_;
-};
-
-// Turns tasks into routines and the v1.Address of each operand. Equal tasks share their routine.
+// Turns tasks into actions and the v1.Address of each operand. Equal tasks share their routine.
 class TaskReader {
  public:
   struct Result {
-    RoutineSource source;
+    std::variant<Kernel, RoutineSource> action;
     std::vector<Message> operands;
-    std::vector<Number> numbers;
   };
 
   explicit TaskReader(const SharedObject* kernels) : kernels_(kernels) {}
@@ -68,8 +51,7 @@ class TaskReader {
 
   Result ReadKernel(const Message& kernel) const {
     if (kernels_ == nullptr) throw std::runtime_error("the plan has no shared object");
-    return {RoutineSource(std::make_shared<GeneratedKernel>(kernels_->Find(kernel.Text("symbol")))),
-            kernel.Children("operands"), kernel.Ints("numbers")};
+    return {Kernel(kernel, *kernels_), kernel.Children("operands")};
   }
 
   Result ReadProduct(const Message& message) {
@@ -101,24 +83,6 @@ class TaskReader {
   std::map<RoutineSource::Problem, RoutineSource> sources_;
 };
 
-// Memory that is as large as the most that was asked of it.
-class GrowingBlock {
- public:
-  // What it held may be lost.
-  std::byte* Reserve(size_t bytes) {
-    if (bytes > bytes_) {
-      *this = {};
-      block_ = AllocateBlock(bytes);
-      bytes_ = bytes;
-    }
-    return block_.get();
-  }
-
- private:
-  std::shared_ptr<std::byte> block_;
-  size_t bytes_ = 0;
-};
-
 // What all programs of a thread share. None of them calls another.
 struct ThreadMemory {
   GrowingBlock scratch;
@@ -133,16 +97,16 @@ Program::Program(const Message& program, size_t argument_count, const SharedObje
     : scratch_bytes_(program.Int("scratch_bytes")) {
   TaskReader reader(kernels);
   for (const Message& message : program.Children("tasks")) {
-    const auto [source, operands, numbers] = reader.Read(message);
-    tasks_.push_back({.source = source,
-                      .numbers = numbers,
-                      .timer = Timer(name, message.Text("label") + " [" + source.Method() + "]")});
+    const auto [action, operands] = reader.Read(message);
+    const auto* source = std::get_if<RoutineSource>(&action);
+    const std::string method = source != nullptr ? source->Method() : "generated";
+    tasks_.push_back(
+        {.action = action, .timer = Timer(name, message.Text("label") + " [" + method + "]")});
     for (const Message& operand : operands) {
       tasks_.back().operands.push_back(
           {operand.Has("argument") ? operand.Index("argument", argument_count) : Address::kScratch,
            operand.Int("offset")});
     }
-    most_operands_ = std::max(most_operands_, operands.size() + numbers.size());
   }
 }
 
@@ -150,17 +114,19 @@ void Program::Run(std::span<void* const> arguments, const Numbers& numbers) cons
   thread_local ThreadMemory thread_memory;
   ThreadMemory& memory = thread_memory;
   std::byte* const scratch = memory.scratch.Reserve(numbers[scratch_bytes_]);
-  if (most_operands_ > memory.operands.size()) memory.operands.resize(most_operands_);
 
   for (const Task& task : tasks_) {
     const Timer::Lap lap(task.timer);
-    void** operand = memory.operands.data();
+    memory.operands.clear();
     for (const auto [argument, offset] : task.operands) {
       void* base = argument == Address::kScratch ? scratch : arguments[argument];
-      *operand++ = static_cast<std::byte*>(base) + numbers[offset];
+      memory.operands.push_back(static_cast<std::byte*>(base) + numbers[offset]);
     }
-    for (const Number number : task.numbers) *operand++ = std::bit_cast<void*>(numbers[number]);
-    const Routine& routine = task.source.For(numbers);
+    if (const auto* kernel = std::get_if<Kernel>(&task.action)) {
+      kernel->Run(memory.operands, numbers, memory.workspace);
+      continue;
+    }
+    const Routine& routine = std::get<RoutineSource>(task.action).For(numbers);
     routine.Run(memory.operands.data(), memory.workspace.Reserve(routine.WorkspaceBytes()));
   }
 }

@@ -1,11 +1,12 @@
 #pragma once
 
 #include <cstddef>
-#include <memory>
 #include <span>
 #include <string>
+#include <variant>
 #include <vector>
 
+#include "client_py/native/plan/kernel.h"
 #include "client_py/native/plan/message.h"
 #include "client_py/native/plan/profile.h"
 #include "client_py/native/plan/routine_source.h"
@@ -22,7 +23,7 @@ class Program {
   Program(const Message& program, size_t argument_count, const SharedObject* kernels,
           const std::string& name);
 
-  // Needs no GIL. Each thread has its own scratch memory.
+  // Needs no GIL. Each thread has its own scratch memory. Throws BadIndex.
   void Run(std::span<void* const> arguments, const Numbers& numbers) const;
 
  private:
@@ -33,15 +34,13 @@ class Program {
     Number offset;
   };
   struct Task {
-    RoutineSource source;
+    std::variant<Kernel, RoutineSource> action;
     std::vector<Address> operands;
-    std::vector<Number> numbers;
     Timer timer;
   };
 
   std::vector<Task> tasks_;
   Number scratch_bytes_ = 0;
-  size_t most_operands_ = 0;
 };
 
 }  // namespace sotd::native

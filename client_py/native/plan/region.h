@@ -2,8 +2,8 @@
 
 #include <cstddef>
 #include <memory>
-#include <optional>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "client_py/native/plan/message.h"
@@ -14,32 +14,36 @@
 
 namespace sotd::native {
 
-// A v1.Region, ready to run. A pending backward shares it, and lets go of it without the GIL, so it
-// holds no Python object.
-class Region : public std::enable_shared_from_this<Region> {
+// What one call of a region leaves to its backwards. It holds no Python object.
+struct RegionCall {
+  std::vector<void*> arguments;
+  std::shared_ptr<std::byte> saved;
+  Numbers numbers;
+};
+
+// A v1.Region, ready to run.
+class Region {
  public:
   Region(const Message& region, size_t slot_count, std::shared_ptr<const SharedObject> kernels);
 
-  void Run(std::span<Ref> slots, const Numbers& numbers) const;
+  std::shared_ptr<const RegionCall> Run(std::span<Ref> slots, const Numbers& numbers) const;
+
+  size_t argument_count() const { return input_slots_.size() + outputs_.size() + 1; }
+  const std::shared_ptr<const SharedObject>& kernels() const { return kernels_; }
+  const std::string& name() const { return name_; }
 
  private:
-  class PendingBackward;
-
   struct Output {
     size_t slot;
     TensorMaker maker;
   };
 
   std::shared_ptr<const SharedObject> kernels_;
+  std::string name_;
   std::vector<size_t> input_slots_;
   std::vector<Output> outputs_;
   Number saved_bytes_;
   Program forward_;
-
-  std::optional<size_t> differentiable_slot_;
-  std::vector<size_t> slots_needing_gradients_;
-  std::vector<size_t> slots_read_by_backward_;
-  Program backward_;
 };
 
 }  // namespace sotd::native

@@ -2,7 +2,6 @@
 
 #include <memory>
 #include <string>
-#include <utility>
 #include <variant>
 
 #include "client_py/native/plan/formulas.h"
@@ -19,7 +18,6 @@ class RoutineSource {
   // Its shapes and strides are numbers.
   using Problem = std::variant<MatrixProduct, Convolution>;
 
-  explicit RoutineSource(std::shared_ptr<const Routine> routine) : fixed_(std::move(routine)) {}
   // Makes the routine at once, if it can.
   explicit RoutineSource(const Problem& problem);
 

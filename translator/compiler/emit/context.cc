@@ -7,14 +7,22 @@
 
 namespace sotd::compiler {
 
-bool EmitContext::IsBool(NodeId id) const {
-  const auto port = layout.ports.find(layout.placements[id].owner);
-  return port != layout.ports.end() && port->second.is_bool;
+std::string EmitContext::ElementType(NodeId id) const {
+  switch (layout.DTypeOf(id)) {
+    case sir::DType::kBool:
+      return "Bool";
+    case sir::DType::kInt32:
+      return "int";
+    case sir::DType::kInt64:
+      return "long";
+    default:
+      return "float";
+  }
 }
 
 v1::Address EmitContext::AddressOf(NodeId id) const {
   const Placement& placement = layout.placements[id];
-  const Number offset = formulas.Of(placement.offset * (IsBool(id) ? 1 : int64_t{sizeof(float)}));
+  const Number offset = formulas.Of(placement.offset * sir::ByteCount(layout.DTypeOf(id)));
   v1::Address address;
   if (const auto port = layout.ports.find(placement.owner); port != layout.ports.end()) {
     address.set_argument(port->second.argument);
@@ -26,11 +34,11 @@ v1::Address EmitContext::AddressOf(NodeId id) const {
 }
 
 std::string EmitContext::Reader(NodeId id, KernelText& text) const {
-  return text.Pointer(AddressOf(id), IsBool(id) ? "const Bool" : "const float");
+  return text.Pointer(AddressOf(id), "const " + ElementType(id));
 }
 
 std::string EmitContext::Writer(NodeId id, KernelText& text) const {
-  return text.Pointer(AddressOf(id), IsBool(id) ? "Bool" : "float");
+  return text.Pointer(AddressOf(id), ElementType(id));
 }
 
 std::vector<Loop> MergeLoops(const Shape& shape, const Dims& axes,
@@ -47,11 +55,26 @@ std::vector<Loop> MergeLoops(const Shape& shape, const Dims& axes,
   return loops;
 }
 
+void ShareALoop(const std::vector<Loop*>& candidates, const Size& work, KernelText& text) {
+  constexpr int64_t kLongEnough = 32;
+  if (candidates.empty() || !text.Share(work)) return;
+  // A symbolic extent is often a small batch.
+  const auto merit = [](const Loop* loop) {
+    return std::min(Typical(loop->extent),
+                    loop->extent.is_constant() ? kLongEnough : kLongEnough / 4);
+  };
+  (*std::ranges::max_element(candidates, {}, merit))->is_shared = true;
+}
+
+void OpenLoop(const Loop& loop, size_t k, std::string_view step, KernelText& text) {
+  const char* head =
+      loop.is_shared ? "for (auto [i$0, end] = ShareOf($1, $2, part, parts); i$0 < end; i$0 += $2)"
+                     : "for (long i$0 = 0; i$0 < $1; i$0 += $2)";
+  text.Open(absl::Substitute(head, k, text.Number(loop.extent), std::string(step)));
+}
+
 void OpenLoops(const std::vector<Loop>& loops, size_t first, size_t last, KernelText& text) {
-  for (size_t k = first; k < last; ++k) {
-    text.Open(
-        absl::Substitute("for (long i$0 = 0; i$0 < $1; ++i$0)", k, text.Number(loops[k].extent)));
-  }
+  for (size_t k = first; k < last; ++k) OpenLoop(loops[k], k, "1", text);
 }
 
 std::string OffsetText(const std::vector<Loop>& loops, const Shape& strides, KernelText& text) {

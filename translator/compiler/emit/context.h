@@ -18,7 +18,8 @@ struct EmitContext {
   const Node& node(NodeId id) const { return layout.graph[id]; }
   const Shape& strides(NodeId id) const { return layout.placements[id].strides; }
   int64_t lanes() const { return LanesOf(target); }
-  bool IsBool(NodeId id) const;
+  bool HoldsFloats(NodeId id) const { return layout.DTypeOf(id) == sir::DType::kFloat32; }
+  std::string ElementType(NodeId id) const;
   v1::Address AddressOf(NodeId id) const;
   // Each adds a parameter that points to the node's first element.
   std::string Reader(NodeId id, KernelText& text) const;
@@ -28,14 +29,21 @@ struct EmitContext {
 // One loop over neighbouring axes that all arrays lay out evenly.
 struct Loop {
   Size extent = 1;
-  int64_t axis = -1;  // The innermost of them, whose strides are the loop's.
+  int64_t axis = -1;       // The innermost of them, whose strides are the loop's.
+  bool is_shared = false;  // Among threads.
 };
 
 // Loops over `axes` of a shape, outermost first, for arrays of these strides.
 std::vector<Loop> MergeLoops(const Shape& shape, const Dims& axes,
                              const std::vector<Shape>& strides);
 
-// Opens `loops[first]` to `loops[last - 1]`. Loop k counts in the variable ik.
+// Lets threads share one of the loops, if the work is worth it: the outermost that is long enough
+// to divide evenly, or else the longest. Their turns must be independent.
+void ShareALoop(const std::vector<Loop*>& candidates, const Size& work, KernelText& text);
+
+// Loop k counts in the variable ik.
+void OpenLoop(const Loop& loop, size_t k, std::string_view step, KernelText& text);
+// Opens `loops[first]` to `loops[last - 1]`, by steps of one.
 void OpenLoops(const std::vector<Loop>& loops, size_t first, size_t last, KernelText& text);
 
 // The offset of the current element, as text to add to a pointer.

@@ -31,11 +31,27 @@ const char* FormulaOf(Primitive primitive) {
     case Primitive::kDivide:
       return "$0 / $1";
     case Primitive::kIfLess:
-      return "$0 < $1 ? $2 : $3";
+      return "IfLess($0, $1, $2, $3)";
     case Primitive::kIfLessEqual:
-      return "$0 <= $1 ? $2 : $3";
+      return "IfLessEqual($0, $1, $2, $3)";
     case Primitive::kIfEqual:
-      return "$0 == $1 ? $2 : $3";
+      return "IfEqual($0, $1, $2, $3)";
+    case Primitive::kToFloat:
+      return "ToFloats($0)";
+    case Primitive::kToInteger:
+      return "ToLongs($0)";
+    case Primitive::kToInt32:
+      return "Widened(Narrowed($0))";
+    case Primitive::kFloorDivide:
+      return "FloorDivide($0, $1)";
+    case Primitive::kRound:
+      return "Round($0)";
+    case Primitive::kPower:
+      return "Power($0, $1)";
+    case Primitive::kSin:
+      return "SinOfTurned($0, 0)";
+    case Primitive::kCos:
+      return "SinOfTurned($0, 1)";
     case Primitive::kAbs:
       return "Abs($0)";
     case Primitive::kSqrt:
@@ -63,7 +79,9 @@ std::string Formula(Primitive primitive, std::vector<std::string> operands) {
 }
 
 std::string IdentityOf(const Node& reduction) {
-  return reduction.primitive == Primitive::kSum ? "Splat(0)" : "Splat(-kInfinity)";
+  const bool sums = reduction.primitive == Primitive::kSum;
+  if (reduction.type == Type::kInteger) return sums ? "SplatLong(0)" : "SplatLong(kLeastLong)";
+  return sums ? "Splat(0)" : "Splat(-kInfinity)";
 }
 
 class LoopEmitter {
@@ -110,6 +128,11 @@ class LoopEmitter {
     }
     loops_ = MergeLoops(step_.domain, order, strides);
     if (loops_.empty()) loops_.emplace_back();
+    std::vector<Loop*> independent;
+    for (Loop& loop : loops_) {
+      if (!IsReduced(loop)) independent.push_back(&loop);
+    }
+    ShareALoop(independent, CountOf(step_.domain) * std::ssize(step_.members), text_);
   }
 
   bool IsReduced(const Loop& loop) const { return Contains(step_.axes, loop.axis); }
@@ -118,10 +141,10 @@ class LoopEmitter {
   void OpenInnerLoops(size_t first) {
     const size_t last = loops_.size() - 1;
     OpenLoops(loops_, first, last, text_);
-    const std::string extent = text_.Number(loops_[last].extent);
-    text_.Open(absl::Substitute("for (long i$0 = 0; i$0 < $1; i$0 += kLanes)", last, extent));
+    OpenLoop(loops_[last], last, "kLanes", text_);
     const bool has_tail = !Divides(context_.lanes(), loops_[last].extent);
-    text_.Line(has_tail ? absl::Substitute("const long count = $1 - i$0;", last, extent)
+    text_.Line(has_tail ? absl::Substitute("const long count = $1 - i$0;", last,
+                                           text_.Number(loops_[last].extent))
                         : "constexpr long count = kLanes;");
   }
 
@@ -129,7 +152,11 @@ class LoopEmitter {
   const std::string& Place(NodeId id) {
     std::string& place = places_[id];
     if (place.empty()) {
-      place = IsStored(id) ? context_.Writer(id, text_) : context_.Reader(id, text_);
+      if (std::ranges::count(step_.kept, id) != 0) {
+        place = text_.Workspace(BytesOfOwner(context_.layout, id), context_.ElementType(id));
+      } else {
+        place = IsStored(id) ? context_.Writer(id, text_) : context_.Reader(id, text_);
+      }
       place += OffsetText(loops_, context_.strides(id), text_);
     }
     return place;
@@ -139,7 +166,11 @@ class LoopEmitter {
     return loops_.back().axis < 0 ? 0 : context_.strides(id)[loops_.back().axis];
   }
 
-  std::string Splat(const Scalar& scalar) {
+  std::string Splat(const Node& constant) {
+    const Scalar& scalar = constant.scalar;
+    if (constant.type == Type::kInteger) {
+      return absl::StrCat("SplatLong(", text_.Number(scalar.integer), ")");
+    }
     if (const std::optional<double> value = scalar.value()) {
       const auto bits = std::bit_cast<uint32_t>(static_cast<float>(*value));
       return absl::StrCat("SplatBits(", text_.Number(bits), ")");
@@ -152,9 +183,9 @@ class LoopEmitter {
 
   std::string Load(NodeId id) {
     const Node& owner = node(context_.layout.placements[id].owner);
-    if (owner.primitive == Primitive::kConstant) return Splat(owner.scalar);
+    if (owner.primitive == Primitive::kConstant) return Splat(owner);
     const std::string& place = Place(id);
-    if (LaneStride(id) == 0) return absl::StrCat("Splat(*(", place, "))");
+    if (LaneStride(id) == 0) return absl::StrCat("LoadOne(", place, ")");
     if (LaneStride(id) == 1) return absl::StrCat("Load(", place, ", count)");
     return absl::StrCat("Gather(", place, ", ", text_.Number(LaneStride(id)), ", count)");
   }
@@ -173,7 +204,7 @@ class LoopEmitter {
 
   std::string Declare(const std::string& formula) {
     std::string name = absl::StrCat("v", variable_count_++);
-    text_.Line(absl::StrCat("Vector ", name, " = ", formula, ";"));
+    text_.Line(absl::StrCat("auto ", name, " = ", formula, ";"));
     return name;
   }
 
@@ -251,14 +282,26 @@ class LoopEmitter {
     text_.Close(outer);
   }
 
-  void EmitColumns() {
-    for (const NodeId id : step_.stored) {
-      if (!IsRowValue(id)) continue;
-      const std::string pointer = context_.Writer(id, text_);
-      places_[id] = pointer + OffsetText(loops_, context_.strides(id), text_);
-      text_.Line(absl::Substitute("Fill($0, $1, $2);", pointer,
-                                  text_.Number(CountOf(node(id).shape)), IdentityOf(node(id))));
+  // Sets the columns of this part, which no other part touches.
+  void ClearColumns() {
+    size_t opened = 0;
+    for (size_t k = 0; k < loops_.size(); ++k) {
+      if (IsReduced(loops_[k])) continue;
+      if (k + 1 < loops_.size()) {
+        OpenLoops(loops_, k, k + 1, text_);
+      } else {
+        OpenInnerLoops(k);
+      }
+      ++opened;
     }
+    for (const NodeId id : step_.stored) {
+      if (IsRowValue(id)) Store(id, IdentityOf(node(id)));
+    }
+    text_.Close(opened);
+  }
+
+  void EmitColumns() {
+    ClearColumns();
     size_t blocked = loops_.size() - 1;
     while (!IsReduced(loops_[blocked])) --blocked;
     OpenLoops(loops_, 0, blocked, text_);

@@ -1,6 +1,7 @@
 #include "translator/compiler/emit/module.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
@@ -21,6 +22,20 @@ std::string KernelText::Number(const Size& value) {
 
 std::string KernelText::BitsOfRealInput(uint32_t slot) {
   return Passed(formulas_->RealInput(slot));
+}
+
+std::string KernelText::Workspace(const Size& bytes, std::string_view element_type) {
+  const Size offset = std::exchange(workspace_bytes_, workspace_bytes_ + bytes);
+  return absl::StrCat("(", std::string(element_type), "*)(workspace + ", Number(offset), ")");
+}
+
+bool KernelText::Share(const Size& work) {
+  // Several microseconds, which is more than it takes to wake a thread that spins.
+  constexpr int64_t kWorkPerPart = int64_t{1} << 16;
+  const Size parts = work / kWorkPerPart;
+  if (parts.is_constant() && parts.hint() < 2) return false;
+  most_parts_ = parts;
+  return true;
 }
 
 std::string KernelText::Passed(compiler::Number number) {
@@ -54,10 +69,12 @@ void Module::Add(const KernelText& text, v1::Kernel* call) {
   call->set_symbol(absl::StrCat("kernel", entry_point->second));
   call->mutable_operands()->Add(text.addresses_.begin(), text.addresses_.end());
   call->mutable_numbers()->Add(text.formula_numbers_.begin(), text.formula_numbers_.end());
+  call->set_workspace_bytes(text.formulas_->Of(text.workspace_bytes_));
+  call->set_most_parts(text.formulas_->Of(text.most_parts_));
 }
 
 std::string Module::Define(const Body& body, size_t index) {
-  std::vector<std::string> parameters;
+  std::vector<std::string> parameters = {"char* __restrict workspace", "long part", "long parts"};
   std::vector<std::string> pointers;
   for (size_t i = 0; i < body.element_types.size(); ++i) {
     parameters.push_back(absl::StrCat(body.element_types[i], "* __restrict p", i));
@@ -76,12 +93,12 @@ std::string Module::Define(const Body& body, size_t index) {
       parameters.push_back(absl::StrCat("long n", i));
     }
   }
-  std::string source = absl::StrCat("\n[[gnu::noipa]] static void Body", index, "(",
+  std::string source = absl::StrCat("\n[[gnu::noipa]] static bool Body", index, "(",
                                     absl::StrJoin(parameters, ", "), ") {\n");
   if (!constants.empty()) {
     absl::StrAppend(&source, "  constexpr long ", absl::StrJoin(constants, ", "), ";\n");
   }
-  absl::StrAppend(&source, body.text, "}\n");
+  absl::StrAppend(&source, body.text, "  return true;\n}\n");
   for (const auto& [numbers, entry_point] : body.entry_points) {
     std::vector<std::string> arguments = pointers;
     size_t passed = pointers.size();
@@ -90,8 +107,8 @@ std::string Module::Define(const Body& body, size_t index) {
       arguments.push_back(literal ? absl::StrCat(*literal)
                                   : absl::StrCat("(long)p[", passed++, "]"));
     }
-    absl::StrAppend(&source, "extern \"C\" void kernel", entry_point, "(void* const* p) { Body",
-                    index, "(", absl::StrJoin(arguments, ", "), "); }\n");
+    absl::StrAppend(&source, "ENTRY_POINT(kernel", entry_point, ") { return Body", index,
+                    "(workspace, part, parts, ", absl::StrJoin(arguments, ", "), "); }\n");
   }
   return source;
 }
@@ -120,7 +137,9 @@ std::vector<std::string> CompilerFlags(const v1::Target& target) {
                                     "-fno-trapping-math",
                                     "-fno-exceptions",
                                     "-fno-tree-vectorize",
-                                    "-fno-stack-protector"};
+                                    "-fno-stack-protector",
+                                    "-w",
+                                    "-Wno-psabi"};
   if (target.vectors() == v1::Target::AVX512) {
     flags.emplace_back("-march=x86-64-v4");
   } else if (target.vectors() == v1::Target::AVX2) {

@@ -20,7 +20,13 @@ class KernelText {
   // Each returns the name of a new parameter.
   std::string Pointer(const v1::Address& address, std::string_view element_type);
   std::string Number(const Size& value);
+  // A pointer to memory that this part of the work has to itself.
+  std::string Workspace(const Size& bytes, std::string_view element_type);
   std::string BitsOfRealInput(uint32_t slot);
+
+  // Lets threads share the kernel, if `work` may be worth it. The text must then do only its `part`
+  // of `parts`. The unit of work is a simple op on one element.
+  bool Share(const Size& work);
 
   void Line(std::string_view text);
   // `head {`, and the matching brace.
@@ -40,6 +46,8 @@ class KernelText {
   std::vector<std::string> element_types_;
   Literals numbers_;
   Dims formula_numbers_;
+  Size workspace_bytes_;
+  Size most_parts_;
   std::string body_;
   size_t depth_ = 1;
 };

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "translator/compiler/emit/indexed.h"
 #include "translator/compiler/emit/loops.h"
 #include "translator/compiler/emit/routines.h"
 #include "translator/compiler/passes/products.h"
@@ -80,6 +81,7 @@ KernelText KernelOf(const EmitContext& context, const Step& step) {
   const NodeId id = step.members[0];
   if (context.node(id).primitive == Primitive::kMatMul) return EmitProduct(context, id);
   if (IsWindowed(context.node(id).primitive)) return EmitWindowed(context, id);
+  if (!IsLoop(context.node(id).primitive)) return EmitIndexed(context, id);
   std::optional<KernelText> transpose = EmitTranspose(context, step);
   return transpose ? *std::move(transpose) : EmitLoops(context, step);
 }

@@ -18,6 +18,19 @@ std::string Numbers(const Shape& values, KernelText& text) {
   return absl::StrJoin(names, ", ");
 }
 
+// Threads share one of the loops around a routine, or else each call of it. Returns the `part` and
+// `parts` to pass to the routine.
+std::string ShareLoopsOrRoutine(std::vector<Loop>& loops, const Size& work, KernelText& text) {
+  constexpr int64_t kEnoughTurns = 4;
+  std::vector<Loop*> candidates;
+  for (Loop& loop : loops) {
+    if (loop.extent.is_constant() && loop.extent.hint() >= kEnoughTurns)
+      candidates.push_back(&loop);
+  }
+  ShareALoop(candidates, work, text);
+  return candidates.empty() && text.Share(work) ? "part, parts" : "0, 1";
+}
+
 // The part of a product's result that is held in registers.
 struct Tile {
   int64_t rows = 1;
@@ -88,7 +101,7 @@ std::optional<KernelText> EmitTranspose(const EmitContext& context, const Step& 
   std::vector<Loop> loops = MergeLoops(step.domain, step.order, {from, to});
   const auto along_source =
       std::ranges::find_if(loops, [&](Loop loop) { return from[loop.axis] == 1; });
-  if (context.IsBool(id) || context.IsBool(source) || loops.end() - along_source < 2 ||
+  if (!context.HoldsFloats(id) || !context.HoldsFloats(source) || loops.end() - along_source < 2 ||
       to[loops.back().axis] != 1) {
     return std::nullopt;
   }
@@ -98,14 +111,15 @@ std::optional<KernelText> EmitTranspose(const EmitContext& context, const Step& 
   loops.pop_back();
 
   KernelText text(context.formulas);
+  const std::string share = ShareLoopsOrRoutine(loops, CountOf(step.domain) * 2, text);
   OpenLoops(loops, 0, loops.size(), text);
   std::string reader = context.Reader(source, text);
   reader += OffsetText(loops, from, text);
   std::string writer = context.Writer(id, text);
   writer += OffsetText(loops, to, text);
   text.Line(absl::Substitute(
-      "Transpose($0, $1, $2);", reader, writer,
-      Numbers({rows.extent, columns.extent, from[rows.axis], to[columns.axis]}, text)));
+      "Transpose($0, $1, $2, $3);", reader, writer,
+      Numbers({rows.extent, columns.extent, from[rows.axis], to[columns.axis]}, text), share));
   text.Close(loops.size());
   return text;
 }
@@ -117,7 +131,7 @@ KernelText EmitProduct(const EmitContext& context, NodeId id) {
   const Size& depth = context.node(left).shape.back();
   int64_t column = std::ssize(node.shape) - 1;
   int64_t row = column - 1;
-  const std::vector<Loop> batch =
+  std::vector<Loop> batch =
       MergeLoops(node.shape, AxesBetween(0, row),
                  {context.strides(left), context.strides(right), context.strides(id)});
   if (context.strides(id)[column] != 1) {  // It computes the transposed product.
@@ -126,6 +140,10 @@ KernelText EmitProduct(const EmitContext& context, NodeId id) {
   }
 
   KernelText text(context.formulas);
+  // Loading the right operand costs about as much as a few more rows.
+  Shape effort = node.shape;
+  effort[row] = effort[row] + 8;
+  const std::string share = ShareLoopsOrRoutine(batch, CountOf(effort) * depth / 4, text);
   OpenLoops(batch, 0, batch.size(), text);
   std::vector<std::string> arguments;
   for (const NodeId array : {left, right, id}) {
@@ -140,10 +158,10 @@ KernelText EmitProduct(const EmitContext& context, NodeId id) {
   const std::string sizes = Numbers({rows, columns, depth, left_strides[row], left_strides[column],
                                      right_stride, context.strides(id)[row]},
                                     text);
-  text.Line(absl::Substitute("MultiplyAnySize<$0, $1, $2, $3, $4, $5>($6, {$7});", tile.rows,
+  text.Line(absl::Substitute("MultiplyShare<$0, $1, $2, $3, $4, $5>($6, {$7}, $8);", tile.rows,
                              tile.vectors, Typical(columns) < context.lanes(), MayBeDeep(depth),
                              !rows.is_constant(), !columns.is_constant(),
-                             absl::StrJoin(arguments, ", "), sizes));
+                             absl::StrJoin(arguments, ", "), sizes, share));
   text.Close(batch.size());
   return text;
 }
@@ -166,7 +184,9 @@ KernelText EmitWindowed(const EmitContext& context, NodeId id) {
               text);
   // The routine may take the window's width as a template argument.
   const std::string name = absl::Substitute(routine.name, window.size[1]);
-  text.Line(absl::Substitute("$0($1, {$2});", name, absl::StrJoin(arguments, ", "), sizes));
+  const bool is_shared = text.Share(CountOf(result) * (window.size[0] * window.size[1]));
+  text.Line(absl::Substitute("$0($1, {$2, $3});", name, absl::StrJoin(arguments, ", "), sizes,
+                             is_shared ? "part, parts" : "0, 1"));
   return text;
 }
 

@@ -36,14 +36,24 @@ INLINE Vector Exp(Vector x) {
 #endif
 }
 
-INLINE Vector Log(Vector x) {
+// A positive x is 2^exponent * fraction, and the fraction lies between the roots of 1/2 and 2.
+struct Factored {
+  Vector exponent, fraction;
+};
+
+INLINE Factored Factor(Vector x) {
   constexpr int kRootOfHalf = 0x3f3504f3;
   const Integers is_subnormal = x < 0x1p-126f;
-  const Integers bits = (Integers)(is_subnormal ? x * 0x1p23f : x);
-  const Integers exponent = ((bits & ~kSignBit) - kRootOfHalf) >> 23;
-  const Vector n = __builtin_convertvector(exponent - (is_subnormal & 23), Vector);
+  const Integers bits = (Integers)(is_subnormal ? x * 0x1p23f : x) & ~kSignBit;
+  const Integers exponent = (bits - kRootOfHalf) >> 23;
+  return {__builtin_convertvector(exponent - (is_subnormal & 23), Vector),
+          (Vector)(bits - exponent * (1 << 23))};
+}
+
+INLINE Vector Log(Vector x) {
+  const auto [n, fraction] = Factor(x);
   // log(1 + f) = 2 atanh(s) = f - s f + 2 s^3 / 3 + ...
-  const Vector f = (Vector)((bits & ~kSignBit) - exponent * (1 << 23)) - 1.0f;
+  const Vector f = fraction - 1.0f;
   const Vector s = f / (f + 2.0f);
   const Vector series = s * s * Polynomial(s * s, 2.0f / 3, 2.0f / 5, 2.0f / 7, 2.0f / 9);
   const Vector small = MultiplyAdd(n, Splat(kLog2Low), MultiplyAdd(s, series - f, f));
@@ -72,4 +82,72 @@ INLINE Vector Erf(Vector x) {
       Polynomial(size - 1.0f, -1.8496058f, -2.63895345f, -0.843204141f, -0.0413113348f,
                  0.0097325379f, -0.00180944882f, 0.000224030489f, -1.32723617e-05f);
   return WithSignOf(x, size < 1.0f ? MultiplyAdd(size, series, size) : 1.0f - Exp(log_of_rest));
+}
+
+INLINE Vector Round(Vector x) {
+  const Vector size = Abs(x);
+  return size < 0x1p23f ? WithSignOf(x, (size + 0x1p23f) - 0x1p23f) : x;
+}
+
+using Doubles [[gnu::vector_size(kLanes * 8)]] = double;
+
+INLINE Doubles ToDoubles(Vector x) { return __builtin_convertvector(x, Doubles); }
+INLINE Vector ToFloats(Doubles x) { return __builtin_convertvector(x, Vector); }
+
+[[gnu::noinline, gnu::unused]] static Vector Power(Vector x, Vector y) {
+  // The exponential magnifies the logarithm's error, so that is worked out in doubles.
+  const Vector size = Abs(x);
+  const auto [n, fraction] = Factor(size);
+  const Doubles s = (ToDoubles(fraction) - 1.0) / (ToDoubles(fraction) + 1.0);
+  Doubles series = {};
+#pragma GCC unroll 8
+  for (int k = 13; k > 0; k -= 2) series = series * (s * s) + 2.0 / k;
+  const Doubles product = (ToDoubles(n) * 0.6931471805599453 + s * series) * ToDoubles(y);
+  const Vector high = size > 0.0f && size < kInfinity ? ToFloats(product) : y * Log(size);
+  const Vector low = ToFloats(product - ToDoubles(high));
+  Vector power = Exp(high);
+  power = power > 0.0f && power < kInfinity ? MultiplyAdd(power, low, power) : power;
+
+  power = size == 1.0f && y == y ? Splat(1) : power;
+  power = Round(y) == y && Round(y * 0.5f) != y * 0.5f ? WithSignOf(x, power) : power;
+  power = x < 0.0f && x > -kInfinity && Round(y) != y ? Splat(__builtin_nanf("")) : power;
+  return y == 0.0f || x == 1.0f ? Splat(1) : power;
+}
+
+constexpr float kLargestPlainAngle = 0x1p20f;
+
+// Takes whole turns off the large angles, with as many bits of 1 / 2 pi as their size calls for.
+[[gnu::noinline, gnu::unused]] static void ReduceLargeAngles(Vector x, Doubles& angles) {
+  using Wide = unsigned __int128;
+  constexpr unsigned long kBits[] = {0, 0x28be60db9391054a, 0x7f09d5f47d4d3770, 0x36d8a5664f10e410,
+                                     0x7f9458eaf7aef158};
+  for (long i = 0; i < kLanes; ++i) {
+    if (!(Abs(x)[i] > kLargestPlainAngle && Abs(x)[i] < kInfinity)) continue;
+    const int bits = ((Integers)Abs(x))[i];
+    const int first = (bits >> 23) - 150 + 64;
+    const unsigned long* words = kBits + first / 64;
+    const Wide window =
+        ((Wide)words[0] << 64 | words[1]) << first % 64 | words[2] >> 1 >> (63 - first % 64);
+    const long turn = window * ((bits & 0x7fffff) | 0x800000) >> 64;
+    angles[i] = turn * (x[i] < 0 ? -0x1p-64 : 0x1p-64) * 6.283185307179586;
+  }
+}
+
+// The sine of x plus that many quarter turns.
+[[gnu::noinline, gnu::unused]] static Vector SinOfTurned(Vector x, int quarters) {
+  constexpr double kRounder = 0x1.8p52;
+  constexpr double kQuarterHigh = 1.57079632673412561417;  // 33 bits.
+  constexpr double kQuarterLow = 6.07710050650619224932e-11;
+  Doubles angles = ToDoubles(x);
+  if (!(MaxOfLanes(Abs(x))[0] <= kLargestPlainAngle)) ReduceLargeAngles(x, angles);
+  const Doubles rounded = angles * 0.6366197723675814 + kRounder;
+  const Doubles n = rounded - kRounder;
+  const Vector r = ToFloats(angles - n * kQuarterHigh - n * kQuarterLow);
+  const Integers quadrant = Narrowed((Longs)rounded) + quarters;
+  const Vector series = Polynomial(r * r, -1.0f / 6, 1.0f / 120, -1.0f / 5040, 1.0f / 362880);
+  const Vector sine = WithSignOf(r, MultiplyAdd(Abs(r) * (r * r), series, Abs(r)));
+  const Vector cosine =
+      Polynomial(r * r, 1.0f, -0.5f, 1.0f / 24, -1.0f / 720, 1.0f / 40320, -1.0f / 3628800);
+  const Vector y = (quadrant & 1) != 0 ? cosine : sine;
+  return (quadrant & 2) != 0 ? -y : y;
 }

@@ -17,8 +17,9 @@ INLINE void TransposeSquare(Vector (&rows)[kLanes]) {
 
 // `from` has the rows and columns.
 [[gnu::noipa, gnu::unused]] static void Transpose(const float* from, float* to, long rows,
-                                                  long columns, long from_stride, long to_stride) {
-  for (long row = 0; row < rows; row += kLanes) {
+                                                  long columns, long from_stride, long to_stride,
+                                                  long part, long parts) {
+  for (auto [row, end] = ShareOf(rows, kLanes, part, parts); row < end; row += kLanes) {
     for (long column = 0; column < columns; column += kLanes) {
       Vector square[kLanes];
 #pragma GCC unroll 16
@@ -119,4 +120,24 @@ INLINE void MultiplyAnySize(const float* left, const float* right, float* result
     }
   }
   Multiply<kRows, kVectors, kIsNarrow, kIsDeep>(left, right, result, sizes);
+}
+
+// Does a share of the rows, or of the columns if the rows are few.
+template <long kRows, long kVectors, bool kIsNarrow, bool kIsDeep, bool kAnyRows, bool kAnyColumns>
+INLINE void MultiplyShare(const float* left, const float* right, float* result, ProductSizes sizes,
+                          long part, long parts) {
+  if (sizes.rows >= 8 * kRows * parts || sizes.columns < kVectors * kLanes * parts) {
+    const auto [begin, end] = ShareOf(sizes.rows, kRows, part, parts);
+    left += begin * sizes.left_row_stride;
+    result += begin * sizes.result_row_stride;
+    sizes.rows = end - begin;
+  } else {
+    const auto [begin, end] = ShareOf(sizes.columns, kVectors * kLanes, part, parts);
+    right += begin;
+    result += begin;
+    sizes.columns = end - begin;
+  }
+  if (sizes.rows == 0 || sizes.columns == 0) return;
+  MultiplyAnySize<kRows, kVectors, kIsNarrow, kIsDeep, kAnyRows, kAnyColumns>(left, right, result,
+                                                                              sizes);
 }

@@ -1,6 +1,8 @@
 // Vectors of the target's width. A `count` is how many lanes are in use; it may exceed kLanes.
 
 #define INLINE [[gnu::always_inline]] inline
+#define ENTRY_POINT(name) \
+  extern "C" bool name(void* const* p, char* workspace, long part, long parts)
 
 constexpr long kLanes = LANES;  // 16 stands for AVX-512, and 8 for AVX2.
 
@@ -20,22 +22,42 @@ constexpr Integers kLane = {0, 1, 2, 3};
 
 INLINE long Least(long a, long b) { return a < b ? a : b; }
 INLINE long Most(long a, long b) { return a < b ? b : a; }
+
+struct Range {
+  long begin, end;
+};
+
+// One of `parts` shares of `extent`, in whole steps. The last share also has what is left over.
+INLINE Range ShareOf(long extent, long step, long part, long parts) {
+  if (parts == 1) return {0, extent};
+  const long steps = extent / step;
+  return {steps * part / parts * step,
+          part + 1 == parts ? extent : steps * (part + 1) / parts * step};
+}
+
 INLINE Vector Splat(float x) { return x - Vector{}; }
 INLINE Vector SplatBits(long bits) { return (Vector)((int)bits - Integers{}); }
 INLINE double RealOf(long bits) { return __builtin_bit_cast(double, bits); }
 INLINE Integers InUse(long count) { return kLane < (int)Least(count, kLanes); }
 INLINE Vector FirstLanes(Vector x, long count, Vector rest) { return InUse(count) ? x : rest; }
 
+INLINE Vector IfLess(Vector a, Vector b, Vector x, Vector y) { return a < b ? x : y; }
+INLINE Vector IfLessEqual(Vector a, Vector b, Vector x, Vector y) { return a <= b ? x : y; }
+INLINE Vector IfEqual(Vector a, Vector b, Vector x, Vector y) { return a == b ? x : y; }
+
+INLINE Vector LoadOne(const float* from) { return Splat(*from); }
+INLINE Vector LoadOne(const Bool* from) { return Splat(*from); }
+
 template <typename Element>
 INLINE Vector Gather(const Element* from, long stride, long count) {
   Vector x = {};
-  for (long i = 0; i < Least(count, kLanes); ++i) x[i] = from[i * stride];
+  for (long i = 0; i < kLanes && i < count; ++i) x[i] = from[i * stride];
   return x;
 }
 
-template <typename Element>
-INLINE void Scatter(Element* to, long stride, Vector x, long count) {
-  for (long i = 0; i < Least(count, kLanes); ++i) to[i * stride] = x[i];
+template <typename Element, typename Lanes>
+INLINE void Scatter(Element* to, long stride, Lanes x, long count) {
+  for (long i = 0; i < kLanes && i < count; ++i) to[i * stride] = x[i];
 }
 
 #if LANES == 16

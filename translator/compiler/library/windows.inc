@@ -7,8 +7,7 @@ struct WindowAxis {
 struct WindowSizes {
   long batch, channels;
   WindowAxis y, x;
-
-  long ImageElements() const { return batch * y.image * x.image * channels; }
+  long part, parts;
 };
 
 // Calls `visit(result, count, for_each_tap)` for each vector of channels of each window.
@@ -16,29 +15,29 @@ struct WindowSizes {
 // All three are offsets.
 template <typename Visitor>
 INLINE void ForEachWindow(const WindowSizes sizes, Visitor visit) {
-  const auto [batch, channels, y, x] = sizes;
-  long result = 0;
-  for (long n = 0; n < batch; ++n) {
-    for (long row = 0; row < y.result; ++row) {
-      const long top = row * y.stride - y.padding;
-      const long first_row = Most(0, -top);
-      const long rows = Least(y.window, y.image - top) - first_row;
-      for (long column = 0; column < x.result; ++column, result += channels) {
-        const long left = column * x.stride - x.padding;
-        const long first_column = Most(0, -left);
-        const long span = (Least(x.window, x.image - left) - first_column) * channels;
-        const long corner =
-            ((n * y.image + top + first_row) * x.image + left + first_column) * channels;
-        const long first_weight = (first_row * x.window + first_column) * channels;
-        for (long c = 0; c < channels; c += kLanes) {
-          visit(result + c, channels - c, [&](auto tap) {
-            for (long i = 0; i < rows; ++i) {
-              const long pixel = corner + c + i * sizes.x.image * sizes.channels;
-              const long weight = first_weight + c + i * sizes.x.window * sizes.channels;
-              for (long j = 0; j < span; j += sizes.channels) tap(pixel + j, weight + j);
-            }
-          });
-        }
+  const auto [batch, channels, y, x, part, parts] = sizes;
+  const auto [first_line, last_line] = ShareOf(batch * y.result, 1, part, parts);
+  long result = first_line * x.result * channels;
+  for (long line = first_line; line < last_line; ++line) {
+    const long n = line / y.result, row = line % y.result;
+    const long top = row * y.stride - y.padding;
+    const long first_row = Most(0, -top);
+    const long rows = Least(y.window, y.image - top) - first_row;
+    for (long column = 0; column < x.result; ++column, result += channels) {
+      const long left = column * x.stride - x.padding;
+      const long first_column = Most(0, -left);
+      const long span = (Least(x.window, x.image - left) - first_column) * channels;
+      const long corner =
+          ((n * y.image + top + first_row) * x.image + left + first_column) * channels;
+      const long first_weight = (first_row * x.window + first_column) * channels;
+      for (long c = 0; c < channels; c += kLanes) {
+        visit(result + c, channels - c, [&](auto tap) {
+          for (long i = 0; i < rows; ++i) {
+            const long pixel = corner + c + i * sizes.x.image * sizes.channels;
+            const long weight = first_weight + c + i * sizes.x.window * sizes.channels;
+            for (long j = 0; j < span; j += sizes.channels) tap(pixel + j, weight + j);
+          }
+        });
       }
     }
   }
@@ -59,25 +58,26 @@ INLINE Covering CoveringOf(long position, WindowAxis axis) {
 // windows that cover it.
 template <typename Share>
 INLINE void SumOverWindows(float* image, const WindowSizes sizes, Share share) {
-  const auto [batch, channels, y, x] = sizes;
-  for (long n = 0; n < batch; ++n) {
-    for (long row = 0; row < y.image; ++row) {
-      const Covering down = CoveringOf(row, y);
-      for (long column = 0; column < x.image; ++column, image += channels) {
-        const Covering across = CoveringOf(column, x);
-        const long corner = (n * y.result + down.last_window) * x.result + across.last_window;
-        const long first_weight = down.first_tap * x.window + across.first_tap;
-        for (long c = 0; c < channels; c += kLanes) {
-          Vector sum = {};
-          for (long i = 0; i < down.count; ++i) {
-            for (long j = 0; j < across.count; ++j) {
-              sum += share((corner - i * x.result - j) * channels + c,
-                           (first_weight + i * y.stride * x.window + j * x.stride) * channels + c,
-                           channels - c);
-            }
+  const auto [batch, channels, y, x, part, parts] = sizes;
+  const auto [first_line, last_line] = ShareOf(batch * y.image, 1, part, parts);
+  image += first_line * x.image * channels;
+  for (long line = first_line; line < last_line; ++line) {
+    const long n = line / y.image, row = line % y.image;
+    const Covering down = CoveringOf(row, y);
+    for (long column = 0; column < x.image; ++column, image += channels) {
+      const Covering across = CoveringOf(column, x);
+      const long corner = (n * y.result + down.last_window) * x.result + across.last_window;
+      const long first_weight = down.first_tap * x.window + across.first_tap;
+      for (long c = 0; c < channels; c += kLanes) {
+        Vector sum = {};
+        for (long i = 0; i < down.count; ++i) {
+          for (long j = 0; j < across.count; ++j) {
+            sum += share((corner - i * x.result - j) * channels + c,
+                         (first_weight + i * y.stride * x.window + j * x.stride) * channels + c,
+                         channels - c);
           }
-          Store(image + c, sum, channels - c);
         }
+        Store(image + c, sum, channels - c);
       }
     }
   }
@@ -98,7 +98,16 @@ INLINE void MaxPool(const float* image, float* result, WindowSizes sizes) {
 // The first pixel that equals the maximum gets the gradient.
 INLINE void MaxPoolGradient(const float* image, const float* result, const float* gradient,
                             float* image_gradient, WindowSizes sizes) {
-  Fill(image_gradient, sizes.ImageElements(), Splat(0));
+  // Windows overlap, so each thread takes whole images.
+  const auto [begin, end] = ShareOf(sizes.batch, 1, sizes.part, sizes.parts);
+  const long image_size = sizes.y.image * sizes.x.image * sizes.channels;
+  const long result_size = sizes.y.result * sizes.x.result * sizes.channels;
+  image += begin * image_size;
+  image_gradient += begin * image_size;
+  result += begin * result_size;
+  gradient += begin * result_size;
+  sizes = {end - begin, sizes.channels, sizes.y, sizes.x, 0, 1};
+  Fill(image_gradient, sizes.batch * image_size, Splat(0));
   ForEachWindow(sizes, [&](long at, long count, auto for_each_tap) {
     const Vector most = Load(result + at, count);
     Vector unclaimed = Load(gradient + at, count);
@@ -145,10 +154,13 @@ INLINE void DepthwiseImageGradient(const float* gradient, const float* weights,
 template <long kWidth>
 INLINE void DepthwiseWeightGradient(const float* image, const float* gradient,
                                     float* weight_gradient, WindowSizes sizes) {
-  const auto [batch, channels, y, x] = sizes;
-  Fill(weight_gradient, y.window * kWidth * channels, Splat(0));
+  const auto [batch, channels, y, x, part, parts] = sizes;
+  const auto [begin, end] = ShareOf(channels, kLanes, part, parts);
+  for (long tap = 0; tap < y.window * kWidth; ++tap) {
+    Fill(weight_gradient + tap * channels + begin, end - begin, Splat(0));
+  }
   for (long n = 0; n < batch; ++n) {
-    for (long c = 0; c < channels; c += kLanes) {
+    for (long c = begin; c < end; c += kLanes) {
       const long count = channels - c;
       for (long i = 0; i < y.window; ++i) {
         Vector sums[kWidth] = {};

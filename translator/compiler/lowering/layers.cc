@@ -1,7 +1,9 @@
 // Matrix products, convolutions and pooling.
 
 #include <algorithm>
+#include <string>
 
+#include "absl/strings/str_split.h"
 #include "translator/compiler/lowering/site.h"
 
 namespace sotd::compiler {
@@ -50,6 +52,66 @@ Results Linear(Site& site) {
   return {site.operands.size() > 2 && site.operands[2] ? y + site[2] : y};
 }
 
+Results AddProduct(Site& site) {
+  if (site.Real("beta") == 0) return {};  // BLAS then ignores even NaN.
+  const Term product = Reshape(BatchedProduct(site[1], site[2]), site.ResultShape());
+  return {product * site.Real("alpha") + site[0] * site.Real("beta")};
+}
+
+// A term with a letter for each axis.
+struct Lettered {
+  Term term;
+  std::string letters;
+
+  bool Has(char letter) const { return letters.find(letter) != std::string::npos; }
+
+  // With the axes in this order, and summed over the others.
+  Term Arranged(const std::string& wanted) const {
+    Dims order;
+    for (const char letter : wanted) order.push_back(static_cast<int64_t>(letters.find(letter)));
+    const Shape shape = Permuted(term.shape(), order);
+    Dims summed = AxesBetween(0, term.rank());
+    std::erase_if(summed, [&](int64_t axis) { return Contains(order, axis); });
+    order.insert(order.end(), summed.begin(), summed.end());
+    return Reshape(Transpose(Sum(term, summed), order), shape);
+  }
+};
+
+Results Einsum(Site& site) {
+  const std::vector<std::string> sides = absl::StrSplit(site.Name("equation"), "->");
+  const std::vector<std::string> words = absl::StrSplit(sides[0], ',');
+  const Lettered a = {site[0], words[0]};
+  if (words.size() == 1) return {a.Arranged(sides[1])};
+  const Lettered b = {site[1], words[1]};
+  std::string batch, rows, columns, depth;
+  for (const char letter : sides[1]) {
+    (!b.Has(letter) ? rows : a.Has(letter) ? batch : columns) += letter;
+  }
+  for (const char letter : a.letters) {
+    if (b.Has(letter) && batch.find(letter) == std::string::npos) depth += letter;
+  }
+  const Term left = a.Arranged(batch + rows + depth);
+  const Term right = b.Arranged(batch + depth + columns);
+  const auto part = [](Term x, size_t first, size_t count) {
+    const auto begin = x.shape().begin() + static_cast<ptrdiff_t>(first);
+    return Shape(begin, begin + static_cast<ptrdiff_t>(count));
+  };
+  const Shape inner = part(right, batch.size(), depth.size());
+  if (inner != part(left, batch.size() + rows.size(), depth.size())) return {};
+  const auto as_matrices = [&](Term x, const Size& height, const Size& width) {
+    Shape shape = part(x, 0, batch.size());
+    shape.insert(shape.end(), {height, width});
+    return Reshape(x, shape);
+  };
+  const Lettered result = {site.builder.Constant(0, site.ResultShape()), sides[1]};
+  const Term unordered = result.Arranged(batch + rows + columns);
+  const Term product = BatchedProduct(
+      as_matrices(left, CountOf(part(left, batch.size(), rows.size())), CountOf(inner)),
+      as_matrices(right, CountOf(inner),
+                  CountOf(part(right, batch.size() + depth.size(), columns.size()))));
+  return {Lettered{Reshape(product, unordered.shape()), batch + rows + columns}.Arranged(sides[1])};
+}
+
 // Takes an NCHW image and the NCHW shape of the result.
 using ImageLowering = std::optional<Term> (*)(const Site& site, Term image, const Shape& shape);
 
@@ -61,7 +123,8 @@ Results InEitherFormat(Site& site) {
   return y ? Results{Transpose(*y, order)} : Results{};
 }
 
-// Nothing if a window could lie wholly in the padding, or the last one reaches past it.
+// Nothing if a window could lie wholly in the padding, or the last one of a convolution
+// reaches past it.
 std::optional<Window> WindowOf(const Site& site, const Shape& image, const Shape& shape,
                                Window window) {
   window.strides = site.Ints("strides");
@@ -72,7 +135,9 @@ std::optional<Window> WindowOf(const Site& site, const Shape& image, const Shape
     const int64_t span = (window.size[i] - 1) * window.dilations[i] + 1;
     const auto [least, most] = std::minmax(window.padding_before[i], window.padding_after[i]);
     const Size padded = image[2 + i] + least + most;
-    if (least < 0 || most >= span || !site.builder.RequireAtLeast(padded, span) ||
+    if (least < 0 || most >= span) return std::nullopt;
+    if (site.Flag("ceil_mode")) continue;
+    if (!site.builder.RequireAtLeast(padded, span) ||
         !site.builder.RequireEqual((padded - span) / window.strides[i] + 1, shape[2 + i])) {
       return std::nullopt;
     }
@@ -100,7 +165,6 @@ std::optional<Term> TransposedConvolution(const Site& site, Term image, const Sh
 }
 
 std::optional<Window> PoolWindow(const Site& site, Term image, const Shape& shape) {
-  if (site.Flag("ceil_mode")) return std::nullopt;
   return WindowOf(site, image.shape(), shape, {.size = site.Ints("kernel"), .dilations = {1, 1}});
 }
 
@@ -113,17 +177,37 @@ std::optional<Term> MaxPool(const Site& site, Term image, const Shape& shape) {
 std::optional<Term> AveragePool(const Site& site, Term image, const Shape& shape) {
   const std::optional<Window> window = PoolWindow(site, image, shape);
   if (!window) return std::nullopt;
-  // Paddle then counts the padding before the image on both sides.
-  if (!site.Flag("exclusive") && window->padding_before != window->padding_after)
-    return std::nullopt;
   const Term sums = Windowed(Primitive::kSumPool, {image}, *window, shape);
   const bool is_padded =
       window->padding_before != Dims{0, 0} || window->padding_after != Dims{0, 0};
-  if (!is_padded || !site.Flag("exclusive")) {
+  const bool counts_padding = is_padded && !site.Flag("exclusive");
+  // Paddle then counts the padding before the image on both sides, and nothing beyond that.
+  if (counts_padding &&
+      (window->padding_before != window->padding_after || site.Flag("ceil_mode"))) {
+    return std::nullopt;
+  }
+  if (counts_padding || (!is_padded && !site.Flag("ceil_mode"))) {
     return sums / static_cast<double>(window->size[0] * window->size[1]);
   }
   const Term ones = site.builder.Constant(1, Collapsed(image.shape(), {0, 1}));
   return sums / Windowed(Primitive::kSumPool, {ones}, *window, Collapsed(shape, {0, 1}));
+}
+
+// The means of `count` stretches that cover an axis, and may overlap.
+Term MeansOfStretches(Term x, int64_t axis, const Size& count) {
+  Builder& builder = *x.builder;
+  Shape shape = x.shape();
+  shape.insert(shape.begin() + axis, 1);
+  const Term lines = Reshape(x, shape);
+  shape[axis] = count;
+  const Term stretch = Positions(builder, shape, axis);
+  const Term position = Positions(builder, shape, axis + 1);
+  const Term size = builder.Integer(shape[axis + 1]);
+  const Term start = FloorDivide(stretch * size, builder.Integer(count));
+  const Term end = -FloorDivide(-(stretch + 1.0) * size, builder.Integer(count));
+  const Term is_inside = IfLess(position, start, 0.0, IfLess(position, end, 1.0, 0.0));
+  shape.erase(shape.begin() + axis + 1);
+  return Reshape(Sum(IfEqual(is_inside, 0.0, 0.0, lines), {axis + 1}) / (end - start), shape);
 }
 
 std::optional<Term> AdaptiveAveragePool(const Site& /*site*/, Term image, const Shape& shape) {
@@ -131,7 +215,10 @@ std::optional<Term> AdaptiveAveragePool(const Site& /*site*/, Term image, const 
   const Shape ratio = {image.shape()[2] / shape[2], image.shape()[3] / shape[3]};
   if (!sir::AreConstants(ratio) || !Divides(shape[2], image.shape()[2]) ||
       !Divides(shape[3], image.shape()[3])) {
-    return std::nullopt;
+    // Each stretch looks at the whole axis.
+    constexpr int64_t kMostStretches = 8;
+    if (std::max(Typical(shape[2]), Typical(shape[3])) > kMostStretches) return std::nullopt;
+    return MeansOfStretches(MeansOfStretches(image, 2, shape[2]), 3, shape[3]);
   }
   const Dims size = sir::Hints(ratio);
   const Window window = {size, size, {1, 1}, {0, 0}, {0, 0}};
@@ -145,6 +232,8 @@ Lowerings LayerLowerings() {
   return {
       {"matmul", MatMulOp},
       {"linear", Linear},
+      {"addmm", AddProduct},
+      {"einsum", Einsum},
       {"conv2d", InEitherFormat<Convolution>},
       {"conv2d_transpose", InEitherFormat<TransposedConvolution>},
       {"max_pool2d", InEitherFormat<MaxPool>},

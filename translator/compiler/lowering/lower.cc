@@ -14,6 +14,10 @@ constexpr int64_t kMaxElements = int64_t{1} << 36;
 Lowering FindLowering(std::string_view form) {
   static const Lowerings* const kAll = [] {
     auto* all = new Lowerings(PointwiseLowerings());
+    all->merge(FunctionLowerings());
+    all->merge(LookupLowerings());
+    all->merge(ResamplingLowerings());
+    all->merge(RecurrentLowerings());
     all->merge(ShapeLowerings());
     all->merge(ReductionLowerings());
     all->merge(LayerLowerings());
@@ -31,9 +35,11 @@ bool AreModerate(int64_t least, const Shape& sizes) {
 }
 
 bool IsNative(const sir::TensorMeta& meta) {
-  // Paddle passes gradients through a cast to bool, as bools.
-  const bool is_mask = meta.dtype == sir::DType::kBool && meta.stop_gradient;
-  return (meta.dtype == sir::DType::kFloat32 || is_mask) && meta.place == "cpu" &&
+  // Paddle passes gradients through a cast to these, in their own dtype.
+  const bool is_discrete =
+      meta.stop_gradient && (meta.dtype == sir::DType::kBool || meta.dtype == sir::DType::kInt32 ||
+                             meta.dtype == sir::DType::kInt64);
+  return (meta.dtype == sir::DType::kFloat32 || is_discrete) && meta.place == "cpu" &&
          AreModerate(1, meta.shape) && AreModerate(1, {CountOf(meta.shape)}) &&
          (!meta.strides || AreModerate(-kMaxElements, *meta.strides));
 }
@@ -53,10 +59,38 @@ std::optional<Scalar> ScalarOf(const sir::Graph& graph, const sir::Operand& oper
   return std::nullopt;
 }
 
+// Such as the cache that decoding starts with.
+bool IsEmptyPart(const sir::Op& op, const sir::TensorMeta& meta) {
+  return op.form.name == "concat" && CountOf(meta.shape) == 0 && meta.stop_gradient;
+}
+
 bool HasNativeOperands(const sir::Graph& graph, const sir::Op& op) {
-  return std::ranges::all_of(op.form.operands, [&](const sir::Operand& operand) {
-    return operand.meta ? IsNative(*operand.meta) : operand.is_absent() || ScalarOf(graph, operand);
-  });
+  const sir::TensorMeta& result = op.results[0].meta;
+  bool has_gradient = false;
+  for (const sir::Operand& operand : op.form.operands) {
+    if (operand.meta) {
+      if (!IsNative(*operand.meta) && !IsEmptyPart(op, *operand.meta)) return false;
+      has_gradient = has_gradient || !operand.meta->stop_gradient;
+    } else if (const std::optional<Scalar> scalar = ScalarOf(graph, operand)) {
+      // Kernels have it only as a float32, which holds too few integers.
+      if (scalar->kind == Scalar::Kind::kRealInput && sir::IsInteger(result.dtype)) return false;
+    } else if (!operand.is_absent()) {
+      return false;
+    }
+  }
+  return result.stop_gradient || has_gradient;  // Only Paddle makes a leaf.
+}
+
+bool DrawsNothing(const sir::Op& op) {
+  return op.form.name == "rnn" && op.form.Get<double>("dropout") == 0;
+}
+
+// Whether the op, in place, has the gradient of its plain form, and Paddle's backward accepts it.
+bool ActsAsPlainForm(const sir::Op& op) {
+  static constexpr auto kForms = std::to_array<std::string_view>(
+      {"add", "exp", "relu", "scale", "set_index", "sigmoid", "softmax", "subtract", "tanh"});
+  return op.results[0].meta.stop_gradient || MovesToNewStorage(op) ||
+         (op.grad_enabled && std::ranges::count(kForms, op.form.name) != 0);
 }
 
 Term NonEmpty(Term term) {
@@ -75,7 +109,8 @@ Term Conformed(Term term, const Shape& shape) {
 // Whether a region can stand in for the op in making this result.
 bool Fits(Term term, const sir::Result& result, const sir::Op& op) {
   const sir::TensorMeta& meta = result.meta;
-  if (!IsNative(meta) || term.rank() != meta.rank()) return false;
+  if (!IsNative(meta) || term.rank() != meta.rank() || term.type() != TypeOf(meta.dtype))
+    return false;
   for (int axis = 0; axis < meta.rank(); ++axis) {
     if (!term.builder->RequireEqual(term.shape()[axis], meta.shape[axis])) return false;
   }
@@ -96,6 +131,17 @@ Term Detached(Term term) {
 
 }  // namespace
 
+Term Site::As(size_t index, sir::DType dtype) const {
+  constexpr double kInt32End = 0x1p31;
+  const Term x = (*this)[index];
+  const std::optional<sir::TensorMeta>& meta = op.form.operands[index].meta;
+  if (meta && meta->dtype == dtype) return x;
+  if (dtype == sir::DType::kBool) return Truth(x);
+  const Term y = Converted(x, TypeOf(dtype));
+  if (dtype != sir::DType::kInt32 || x.type() == Type::kInteger || !meta) return y;
+  return IfLess(Abs(x), kInt32End, y, -kInt32End);  // As the processor converts.
+}
+
 std::optional<double> Site::Number(size_t index) const {
   if (op.form.operands[index].is_tensor() || !operands[index]) return std::nullopt;
   return (*this)[index].node().scalar.value();
@@ -115,30 +161,35 @@ bool SavesResult(const sir::Op& op) {
 bool Lower(const sir::Graph& graph, const sir::Op& op, std::optional<Term> draw, Builder& builder,
            Bindings& bindings) {
   const Lowering lowering = FindLowering(op.form.name);
-  if (lowering == nullptr || op.form.in_place || op.results.empty() ||
-      op.is_random != draw.has_value()) {
+  if (lowering == nullptr || op.results.empty() || (op.form.in_place && !ActsAsPlainForm(op)) ||
+      (op.is_random && !draw && !DrawsNothing(op))) {
     return false;
   }
   Site site = {.builder = builder, .op = op, .draw = draw};
   for (const sir::Operand& operand : op.form.operands) {
     std::optional<Term>& term = site.operands.emplace_back();
     if (const std::optional<Scalar> scalar = ScalarOf(graph, operand)) {
-      term = builder.Constant(*scalar);
-    } else if (operand.value && operand.meta) {
+      term = builder.Constant(
+          *scalar, scalar->kind == Scalar::Kind::kInteger ? Type::kInteger : Type::kFloat);
+    } else if (operand.value && operand.meta && !IsEmptyPart(op, *operand.meta)) {
       term = Conformed(bindings.at(*operand.value), operand.meta->shape);
     }
   }
   const Results results = lowering(site);
-  if (results.empty() || site.writes.size() != op.writes.size()) return false;
+  if (results.empty() || (!op.form.in_place && site.writes.size() != op.writes.size()))
+    return false;
   for (size_t i = 0; i < results.size(); ++i) {
     if (!Fits(results[i], op.results[i], op)) return false;
   }
   for (size_t i = 0; i < results.size(); ++i) {
     const sir::Result& result = op.results[i];
-    if (!result.is_new) continue;
-    const Term term =
-        Conformed(IsViewOp(op) ? results[i] : Detached(results[i]), result.meta.shape);
-    const bool stops = result.meta.stop_gradient && result.meta.dtype != sir::DType::kBool;
+    if (!result.is_new && !op.form.in_place) continue;
+    Term term = Conformed(results[i], result.meta.shape);
+    if (!IsViewOp(op)) {
+      if (result.meta.dtype == sir::DType::kInt32) term = Pointwise(Primitive::kToInt32, {term});
+      term = Detached(term);
+    }
+    const bool stops = result.meta.stop_gradient && result.meta.dtype == sir::DType::kFloat32;
     bindings[result.value] = stops ? StopGradient(term) : term;
   }
   for (const auto& [position, term] : site.writes) {
@@ -155,7 +206,8 @@ std::optional<Trial> TryLowering(const sir::Graph& graph, const sir::Op& op) {
   Bindings bindings;
   for (const sir::Operand& operand : op.form.operands) {
     if (operand.value && operand.meta) {
-      bindings[*operand.value] = builder.Input(*operand.value, operand.meta->shape);
+      bindings[*operand.value] =
+          builder.Input(*operand.value, operand.meta->shape, TypeOf(operand.meta->dtype));
     }
   }
   std::optional<Term> draw;
@@ -165,6 +217,7 @@ std::optional<Trial> TryLowering(const sir::Graph& graph, const sir::Op& op) {
   for (const auto& [value, term] : bindings) trial.bound.push_back(value);
   for (NodeId id = 0; id < builder.size(); ++id) {
     trial.has_convolution |= IsConvolution(builder.node(id).primitive);
+    if (builder.node(id).primitive == Primitive::kMatMul) ++trial.product_count;
   }
   return trial;
 }

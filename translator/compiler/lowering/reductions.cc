@@ -1,5 +1,8 @@
 // Reductions, and the softmaxes and norms that are made of them.
 
+#include <cfloat>
+#include <cmath>
+
 #include "translator/compiler/lowering/site.h"
 
 namespace sotd::compiler {
@@ -10,11 +13,48 @@ constexpr double kLowestLogit = -64;
 
 template <Term (*kReduce)(Term, const Dims&)>
 Results Reduction(Site& site) {
-  if (site.op.results[0].meta.dtype != sir::DType::kFloat32) return {};
-  return {Reshape(kReduce(site[0], site.Ints("axes")), site.ResultShape())};
+  return {Reshape(kReduce(site.AsResult(0), site.Ints("axes")), site.ResultShape())};
 }
 
-Term Min(Term x, const Dims& axes) { return -Max(-x, axes); }
+Results SumOp(Site& site) {
+  return site.result_dtype() == sir::DType::kBool ? Results{} : Reduction<Sum>(site);
+}
+
+Term Min(Term x, const Dims& axes) {
+  // The least integer has no negative.
+  return x.type() == Type::kInteger ? -1.0 - Max(-1.0 - x, axes) : -Max(-x, axes);
+}
+
+Term LogSumExp(Term x, const Dims& axes) {
+  const Term most = Max(x, axes);
+  const Term y = Log(Sum(Exp(x - most), axes)) + most;
+  return x.builder->WithGradient(y, x, [=](Term dy) { return dy * Exp(x - y); });
+}
+
+// The first such position. NaN and the far infinity never win.
+template <bool kIsMaximum>
+Results PositionOfExtremum(Site& site) {
+  Term x = site[0];
+  Dims axes = site.Ints("axes");
+  if (axes.size() != 1) {
+    x = Reshape(x, {CountOf(x.shape())});
+    axes = {0};
+  }
+  if (x.type() == Type::kFloat) {
+    x = kIsMaximum ? x : -x;
+    x = IfLess(-FLT_MAX, x, x, -FLT_MAX);
+  } else if (!kIsMaximum) {
+    x = -1.0 - x;
+  }
+  const Term size = site.builder.Integer(x.shape()[axes[0]]);
+  const Term from_end = size - Positions(site.builder, x.shape(), axes[0]);
+  return {Reshape(size - Max(IfEqual(x, Max(x, axes), from_end, 0.0), axes), site.ResultShape())};
+}
+
+Results CumulativeSumOp(Site& site) {
+  if (site.result_dtype() == sir::DType::kBool || site.ResultShape().empty()) return {};
+  return {CumulativeSum(Reshape(site.AsResult(0), site.ResultShape()), site.Int("axis"))};
+}
 
 Term ShiftedLogits(Term x, const Dims& axes) {
   const Term shifted = x - Max(x, axes);
@@ -39,6 +79,31 @@ Results LogSoftmax(Site& site) {
       site.builder.WithGradient(y, site[0], [=](Term dy) { return dy - Exp(y) * Sum(dy, axes); })};
 }
 
+// Paddle passes no gradient on from the softmax that it also returns.
+Results SoftmaxCrossEntropy(Site& site) {
+  if (!site.Flag("use_softmax")) return {};
+  const Term x = site[0];
+  const int64_t axis = site.Int("axis");
+  const Term most = Max(x, {axis});
+  const Term logits = ShiftedLogits(x, {axis});
+  const Term total = Sum(Exp(logits), {axis});
+  const Term softmax = Exp(logits) * (1.0 / total);
+  const Term first = site.builder.WithGradient(softmax, x, Zeros);
+  if (site.Flag("soft_label")) {
+    const Term label = site[1];
+    return {first, WithSlope(-Sum(label * (logits - Log(total)), {axis}), x, softmax - label)};
+  }
+  const Term ignored = site.builder.Integer(site.Int("ignore_index"));
+  const Term counts = IfEqual(site[1], ignored, 0.0, 1.0);
+  const Term label = CheckedIndices(IfEqual(site[1], ignored, site.builder.Integer(0), site[1]),
+                                    x.shape()[axis], /*may_be_negative=*/false);
+  const Term chosen = Gather(x, label, axis) - most;
+  const Term loss = Log(total) - IfLess(chosen, kLowestLogit, kLowestLogit, chosen);
+  return {first, site.builder.WithGradient(IfEqual(counts, 0.0, 0.0, loss), x, [=](Term dy) {
+            return IfEqual(counts, 0.0, 0.0, dy * (softmax - OneHot(label, x.shape(), axis)));
+          })};
+}
+
 struct Standardized {
   Term mean;
   Term variance;
@@ -59,13 +124,38 @@ Term ProjectOutMoments(Term dy, Term standardized, const Dims& axes) {
   return dy - Mean(dy, axes) - standardized * Mean(dy * standardized, axes);
 }
 
+Term Normalized(Term x, const Dims& axes, double epsilon) {
+  const Standardized normal = Standardize(x, axes, epsilon);
+  return x.builder->WithGradient(normal.value, x, [=](Term dy) {
+    return ProjectOutMoments(dy, normal.value, axes) * normal.inverse_deviation;
+  });
+}
+
+// Instance norm has a group for each channel.
+Results GroupNorm(Site& site) {
+  const Term x = site[0];
+  // Without a scale, Paddle's gradient lacks a term. It is left to Paddle to be the same.
+  if (site.op.form.name == "group_norm" && !site.operands[1] &&
+      !site.op.results[0].meta.stop_gradient)
+    return {};
+  const int64_t channel_axis = site.Flag("channels_last") ? x.rank() - 1 : 1;
+  Shape grouped = x.shape();
+  grouped[channel_axis] = grouped[channel_axis] / site.Int("groups");
+  grouped.insert(grouped.begin() + channel_axis, site.Int("groups"));
+  Dims axes = AxesBetween(1, x.rank() + 1);
+  std::erase(axes, channel_axis);
+  Term y = Reshape(Normalized(Reshape(x, grouped), axes, site.Real("epsilon")), x.shape());
+  Shape channels(x.rank(), 1);
+  channels[channel_axis] = x.shape()[channel_axis];
+  if (site.operands[1]) y = y * Reshape(site[1], channels);
+  if (site.operands[2]) y = y + Reshape(site[2], channels);
+  return {y};
+}
+
 Results LayerNorm(Site& site) {
   const Term x = site[0];
   const Dims axes = AxesBetween(site.Int("begin_axis"), x.rank());
-  const Standardized normal = Standardize(x, axes, site.Real("epsilon"));
-  Term y = site.builder.WithGradient(normal.value, x, [=](Term dy) {
-    return ProjectOutMoments(dy, normal.value, axes) * normal.inverse_deviation;
-  });
+  Term y = Normalized(x, axes, site.Real("epsilon"));
   const Shape row = Permuted(x.shape(), axes);
   if (site.operands[1]) y = y * Reshape(site[1], row);
   if (site.operands[2]) y = y + Reshape(site[2], row);
@@ -112,9 +202,23 @@ Results BatchNorm(Site& site) {
 
 Lowerings ReductionLowerings() {
   return {
-      {"sum", Reduction<Sum>},   {"mean", Reduction<Mean>}, {"max", Reduction<Max>},
-      {"min", Reduction<Min>},   {"softmax", Softmax},      {"log_softmax", LogSoftmax},
-      {"layer_norm", LayerNorm}, {"batch_norm", BatchNorm},
+      {"sum", SumOp},
+      {"any", Reduction<Max>},
+      {"all", Reduction<Min>},
+      {"logsumexp", Reduction<LogSumExp>},
+      {"argmax", PositionOfExtremum<true>},
+      {"argmin", PositionOfExtremum<false>},
+      {"cumsum", CumulativeSumOp},
+      {"softmax_cross_entropy", SoftmaxCrossEntropy},
+      {"mean", Reduction<Mean>},
+      {"max", Reduction<Max>},
+      {"min", Reduction<Min>},
+      {"softmax", Softmax},
+      {"log_softmax", LogSoftmax},
+      {"group_norm", GroupNorm},
+      {"instance_norm", GroupNorm},
+      {"layer_norm", LayerNorm},
+      {"batch_norm", BatchNorm},
   };
 }
 

@@ -1,5 +1,8 @@
 // Ops that move or make data, and compute nothing.
 
+#include <algorithm>
+
+#include "translator/compiler/lowering/lower.h"
 #include "translator/compiler/lowering/site.h"
 
 namespace sotd::compiler {
@@ -18,9 +21,31 @@ Results SetStopGradient(Site& site) {
 }
 
 Results Full(Site& site) {
-  if (site.op.form.operands[0].is_tensor()) return {};
-  const bool is_bool = site.op.results[0].meta.dtype == sir::DType::kBool;
-  return {Broadcast(is_bool ? IfEqual(site[0], 0.0, 0.0, 1.0) : site[0], site.ResultShape())};
+  if (site.op.form.operands[0].is_tensor() || site.op.can_raise) return {};
+  return {Broadcast(site.AsResult(0), site.ResultShape())};
+}
+
+Results Fill(Site& site) {
+  if (site.op.can_raise) return {};
+  return {Broadcast(site.AsResult(1), site.ResultShape())};
+}
+
+// Each element takes a task of its own.
+Results Elements(Site& site) {
+  constexpr size_t kMostElements = 16;
+  if (site.operands.empty() || site.operands.size() > kMostElements) return {};
+  std::vector<Term> parts;
+  for (size_t i = 0; i < site.operands.size(); ++i) parts.push_back(Reshape(site.AsResult(i), {1}));
+  return {Reshape(Concat(parts, 0), site.ResultShape())};
+}
+
+Results Arange(Site& site) {
+  const Term positions = Positions(site.builder, site.ResultShape(), 0);
+  return {Converted(positions * site[1] + site[0], TypeOf(site.result_dtype()))};
+}
+
+Size CountTaken(const sir::AxisIndex& entry) {
+  return entry.kind == sir::AxisIndex::Kind::kDrop ? 1 : entry.size;
 }
 
 Results Index(Site& site) {
@@ -28,11 +53,49 @@ Results Index(Site& site) {
   int64_t axis = 0;
   for (const sir::AxisIndex& entry : site.op.form.index) {
     if (entry.kind == sir::AxisIndex::Kind::kInsert) continue;
-    if (entry.step < 1) return {};
-    const Size size = entry.kind == sir::AxisIndex::Kind::kDrop ? 1 : entry.size;
-    x = Slice(x, axis++, entry.start, size, entry.step);
+    x = Slice(x, axis++, entry.start, CountTaken(entry), entry.step);
   }
   return {Reshape(x, site.ResultShape())};
+}
+
+// `x`, with `part` in the place of what the entries select from `axis` on.
+Term Replaced(Term x, Term part, const std::vector<sir::AxisIndex>& entries, int64_t axis) {
+  if (axis == x.rank()) return part;
+  const Size& start = entries[axis].start;
+  const Size end = start + CountTaken(entries[axis]);
+  std::vector<Term> parts;
+  if (start != 0) parts.push_back(Slice(x, axis, 0, start));
+  parts.push_back(Replaced(Slice(x, axis, start, end - start), part, entries, axis + 1));
+  if (end != x.shape()[axis]) parts.push_back(Slice(x, axis, end, x.shape()[axis] - end));
+  return Concat(parts, axis);
+}
+
+Results SetIndex(Site& site) {
+  // All of x is copied, which must not cost much more than the write.
+  constexpr int64_t kSmallTensor = 4096;
+  constexpr int64_t kSmallestShare = 8;
+  std::vector<sir::AxisIndex> entries;
+  Shape selected;  // As the user sees it.
+  Shape box;
+  for (const sir::AxisIndex& entry : site.op.form.index) {
+    if (entry.kind != sir::AxisIndex::Kind::kDrop) selected.push_back(entry.size);
+    if (entry.kind == sir::AxisIndex::Kind::kInsert) continue;
+    if (entry.step != 1) return {};
+    entries.push_back(entry);
+    box.push_back(CountTaken(entry));
+    if (!site.builder.RequireAtLeast(box.back(), 1)) return {};
+  }
+  const Term x = site[0];
+  const Term value = site.AsResult(1);
+  if (value.rank() > std::ssize(selected) ||
+      Typical(CountOf(x.shape())) >
+          std::max(kSmallTensor, kSmallestShare * Typical(CountOf(box)))) {
+    return {};
+  }
+  const Term y = Replaced(x, Reshape(Broadcast(value, selected), box), entries, 0);
+  if (box != x.shape()) return {y};
+  // What is overwritten still gets a gradient, of zeros.
+  return {y.type() == Type::kInteger ? y : WithExtraGradient(y, x, Zeros)};
 }
 
 Results Tile(Site& site) {
@@ -48,9 +111,55 @@ Results Tile(Site& site) {
   return {Reshape(Broadcast(Reshape(site[0], once), repeated), shape)};
 }
 
+Results RepeatEach(Site& site) {
+  const int64_t axis = site.Int("axis");
+  Shape shape = site[0].shape();
+  shape.insert(shape.begin() + axis + 1, 1);
+  const Term once = Reshape(site[0], shape);
+  shape[axis + 1] = site.ResultShape()[axis] / shape[axis];
+  return {Reshape(Broadcast(once, shape), site.ResultShape())};
+}
+
+Results FlipOp(Site& site) {
+  Term x = site[0];
+  const Dims axes = site.Ints("axes");
+  for (int64_t axis = 0; axis < x.rank(); ++axis) {
+    if (Contains(axes, axis)) x = Flip(x, axis);
+  }
+  return {x};
+}
+
+Results Roll(Site& site) {
+  const Shape shifts = site.Sizes("shifts");
+  const Dims axes = site.Ints("axes");
+  Term x = axes.empty() ? Reshape(site[0], {CountOf(site[0].shape())}) : site[0];
+  for (size_t i = 0; i < shifts.size(); ++i) {
+    const int64_t axis = axes.empty() ? 0 : axes[i];
+    const Size moved = shifts[i] % x.shape()[axis];
+    const Size rest = x.shape()[axis] - moved;
+    if (moved != 0) x = Concat({Slice(x, axis, rest, moved), Slice(x, axis, 0, rest)}, axis);
+  }
+  return {Reshape(x, site.ResultShape())};
+}
+
+// Paddle gives each operand a gradient, so this is for those that need none.
+Results MeshGrid(Site& site) {
+  const Shape& shape = site.ResultShape();
+  if (!site.op.results[0].meta.stop_gradient) return {};
+  Results grids;
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    Shape line(shape.size(), 1);
+    line[axis] = shape[axis];
+    grids.push_back(Broadcast(Reshape(site[axis], line), shape));
+  }
+  return grids;
+}
+
 Results ConcatOp(Site& site) {
   std::vector<Term> parts;
-  for (size_t i = 0; i < site.operands.size(); ++i) parts.push_back(site[i]);
+  for (size_t i = 0; i < site.operands.size(); ++i) {
+    if (site.operands[i]) parts.push_back(site.AsResult(i));
+  }
   return {Concat(parts, site.Int("axis"))};
 }
 
@@ -87,11 +196,20 @@ Lowerings ShapeLowerings() {
       {"index", Index},
       {"expand", Expand},
       {"tile", Tile},
+      {"repeat_interleave", RepeatEach},
+      {"flip", FlipOp},
+      {"roll", Roll},
+      {"meshgrid", MeshGrid},
       {"concat", ConcatOp},
       {"stack", Stack},
       {"split", Split},
       {"unbind", Split},
+      {"set_index", SetIndex},
+      {"contiguous", Same},
       {"full", Full},
+      {"fill", Fill},
+      {"constant", Elements},
+      {"arange", Arange},
       {"set_stop_gradient", SetStopGradient},
   };
 }

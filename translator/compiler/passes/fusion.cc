@@ -78,7 +78,7 @@ class Fuser {
   // A copy that transposes has a kernel of its own.
   bool Transposes(NodeId id) const {
     const Node& node = graph_[id];
-    if (node.primitive != Primitive::kCopy) return false;
+    if (node.primitive != Primitive::kCopy || node.type != Type::kFloat) return false;
     const int64_t axis = InnermostAxis(node.shape, layout_.LoopOrder(id));
     const Shape& source = layout_.placements[node.operands[0]].strides;
     return axis >= 0 && Typical(source[axis]) > 1 && std::ranges::count(source, 1) != 0;
@@ -161,6 +161,7 @@ void KeepCostlyValues(Step& step, Layout& layout) {
                                                              Shape(step.domain.size(), 1)));
       layout.placements[id].strides = DenseStrides(row, step.order);
       step.stored.push_back(id);
+      step.kept.push_back(id);
       computed_in = uint64_t{1} << stages[i];
     }
     for (const NodeId operand : node.operands) needed_in[operand] |= computed_in;

@@ -15,6 +15,7 @@ namespace sotd::compiler {
 struct Step {
   std::vector<NodeId> members;  // In the order of the graph.
   std::vector<NodeId> stored;   // The members that go to memory.
+  std::vector<NodeId> kept;     // Those of them that live for only one row.
   Shape domain;
   Dims order;
   Dims axes;

@@ -1,7 +1,7 @@
 #include "translator/compiler/passes/gradient.h"
 
 #include <algorithm>
-#include <map>
+#include <functional>
 #include <numbers>
 #include <utility>
 
@@ -90,19 +90,20 @@ void MergeShallowProducts(std::vector<Term>& summands) {
   summands = std::move(merged);
 }
 
-std::optional<Term> Total(Contributions contributions, const Shape& shape) {
+Term Total(Contributions contributions, const Shape& shape) {
   std::vector<Term>& summands = contributions.whole;
   for (auto& [axis, pieces] : contributions.pieces_by_axis) {
     JoinPieces(std::move(pieces), axis, shape[axis], summands);
   }
   MergeShallowProducts(summands);
-  std::optional<Term> total;
-  for (const Term summand : summands) total = total ? *total + summand : summand;
+  Term total = summands[0];
+  for (size_t i = 1; i < summands.size(); ++i) total = total + summands[i];
   return total;
 }
 
 // Whether a gradient passes from the node to its operand number `index`.
 bool PassesGradient(const Node& node, size_t index) {
+  if (node.type == Type::kInteger) return false;
   if (node.primitive == Primitive::kWithGradient) return index == 1;
   return !IsChoice(node.primitive) || index >= 2;
 }
@@ -125,6 +126,20 @@ Term PointwiseGradient(Term y, size_t index, Term dy) {
     }
     case Primitive::kAbs:
       return IfEqual(x, 0.0, 0.0, dy * (x / y));
+    case Primitive::kRound:
+      return y.builder->Constant(0, y.shape());
+    case Primitive::kPower: {
+      const Term base = y.operand(0);
+      const Term exponent = y.operand(1);
+      if (index == 0)
+        return IfEqual(exponent, 0.0, 0.0, dy * exponent * Power(base, exponent - 1.0));
+      const Term slope = dy * Log(base) * y;
+      return IfEqual(base, 0.0, IfLessEqual(0.0, exponent, 0.0, slope), slope);
+    }
+    case Primitive::kSin:
+      return dy * Cos(x);
+    case Primitive::kCos:
+      return -dy * Sin(x);
     case Primitive::kSqrt:
       return dy * 0.5 / y;
     case Primitive::kExp:
@@ -173,6 +188,12 @@ Term OperandGradient(Term y, size_t index, Term dy) {
     }
     case Primitive::kConcat:
       return ConcatGradient(y, index, dy);
+    case Primitive::kGather:
+      return ScatterAdd(dy, y.operand(1), node.axes[0], x.shape()[node.axes[0]]);
+    case Primitive::kScatterAdd:
+      return Gather(dy, y.operand(1), node.axes[0]);
+    case Primitive::kCumulativeSum:
+      return Flip(CumulativeSum(Flip(dy, node.axes[0]), node.axes[0]), node.axes[0]);
     case Primitive::kMatMul:
       return index == 0 ? MatMul(dy, SwapLastAxes(y.operand(1)))
                         : MatMul(SwapLastAxes(y.operand(0)), dy);
@@ -191,46 +212,49 @@ Term OperandGradient(Term y, size_t index, Term dy) {
   }
 }
 
-// For each node so far, whether a gradient would pass from it to one of the inputs.
-std::vector<bool> LeadsToInputs(const Builder& builder, const std::vector<Term>& inputs) {
-  std::vector<bool> leads(builder.size());
-  for (const Term input : inputs) leads[input.id] = true;
-  for (NodeId id = 0; id < builder.size(); ++id) {
-    const Node& node = builder.node(id);
-    for (size_t i = 0; i < node.operands.size(); ++i) {
-      if (PassesGradient(node, i) && leads[node.operands[i]]) leads[id] = true;
-    }
-  }
-  return leads;
+Piece SliceGradient(const Node& slice, Term dy) {
+  const int64_t axis = slice.axes[0];
+  if (slice.step > 0) return {slice.start, Spread(dy, axis, slice.step)};
+  return {slice.start + (slice.shape[axis] - 1) * slice.step,
+          Spread(Flip(dy, axis), axis, -slice.step)};
 }
 
 }  // namespace
 
-std::vector<std::optional<Term>> Differentiate(Term output, Term output_gradient,
-                                               const std::vector<Term>& inputs) {
-  const std::vector<bool> is_wanted = LeadsToInputs(*output.builder, inputs);
-  std::vector<Contributions> contributions(is_wanted.size());
-  std::vector<std::optional<Term>> gradients(is_wanted.size());
-  contributions[output.id].whole.push_back(output_gradient);
-  for (Term y = output; y.id >= 0; --y.id) {
-    const Node& node = y.node();
-    const std::optional<Term> dy = Total(std::move(contributions[y.id]), node.shape);
-    if (!dy) continue;
-    gradients[y.id] = dy;
+Differentiator::Differentiator(const Builder& builder, const std::vector<NodeId>& sources)
+    : is_source_(builder.size()) {
+  for (const NodeId source : sources) is_source_[source] = true;
+  leads_to_source_ = is_source_;
+  for (NodeId id = 0; id < builder.size(); ++id) {
+    const Node& node = builder.node(id);
     for (size_t i = 0; i < node.operands.size(); ++i) {
-      if (!PassesGradient(node, i) || !is_wanted[node.operands[i]]) continue;
-      Contributions& target = contributions[node.operands[i]];
+      if (PassesGradient(node, i) && leads_to_source_[node.operands[i]])
+        leads_to_source_[id] = true;
+    }
+  }
+}
+
+std::map<NodeId, Term> Differentiator::GradientsOf(Term output, Term output_gradient) const {
+  std::map<NodeId, Term> gradients;
+  std::map<NodeId, Contributions, std::greater<>> pending;
+  pending[output.id].whole.push_back(output_gradient);
+  while (!pending.empty()) {
+    auto entry = pending.extract(pending.begin());
+    const Term y = {output.builder, entry.key()};
+    const Node& node = y.node();
+    const Term dy = Total(std::move(entry.mapped()), node.shape);
+    if (is_source_[y.id]) gradients[y.id] = dy;
+    for (size_t i = 0; i < node.operands.size(); ++i) {
+      if (!PassesGradient(node, i) || !leads_to_source_[node.operands[i]]) continue;
+      Contributions& target = pending[node.operands[i]];
       if (node.primitive == Primitive::kSlice) {
-        const int64_t axis = node.axes[0];
-        target.pieces_by_axis[axis].push_back({node.start, Spread(*dy, axis, node.step)});
+        target.pieces_by_axis[node.axes[0]].push_back(SliceGradient(node, dy));
       } else {
-        target.whole.push_back(OperandGradient(y, i, *dy));
+        target.whole.push_back(OperandGradient(y, i, dy));
       }
     }
   }
-  std::vector<std::optional<Term>> result;
-  for (const Term input : inputs) result.push_back(gradients[input.id]);
-  return result;
+  return gradients;
 }
 
 }  // namespace sotd::compiler

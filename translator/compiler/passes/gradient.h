@@ -1,15 +1,24 @@
 #pragma once
 
-#include <optional>
+#include <map>
 #include <vector>
 
 #include "translator/compiler/primitives/builder.h"
 
 namespace sotd::compiler {
 
-// Adds the backward graph of `output` to its builder, and returns the gradient of each of
-// `inputs`: nothing for one that no gradient reaches.
-std::vector<std::optional<Term>> Differentiate(Term output, Term output_gradient,
-                                               const std::vector<Term>& inputs);
+// Adds backward graphs to a builder that holds the whole forward graph.
+class Differentiator {
+ public:
+  // `sources` are the inputs and cuts whose gradients are wanted.
+  Differentiator(const Builder& builder, const std::vector<NodeId>& sources);
+
+  // The gradient of each source that one reaches.
+  std::map<NodeId, Term> GradientsOf(Term output, Term output_gradient) const;
+
+ private:
+  std::vector<bool> is_source_;
+  std::vector<bool> leads_to_source_;
+};
 
 }  // namespace sotd::compiler

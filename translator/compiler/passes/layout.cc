@@ -82,6 +82,17 @@ class Placer {
       }
       case Primitive::kConcat:
         return PlaceConcat(std::move(node), wish);
+      case Primitive::kIota:
+        return Append(std::move(node), Dims{0});
+      case Primitive::kCheckIndex: {
+        const Dims order = NaturalOrder(node.shape);
+        node.operands[0] = InOrder(node.operands[0], order);
+        return Append(std::move(node), order);
+      }
+      case Primitive::kGather:
+      case Primitive::kScatterAdd:
+      case Primitive::kCumulativeSum:
+        return PlaceAlongAxis(std::move(node));
       case Primitive::kMatMul:
         return PlaceProduct(std::move(node), wish);
       default: {
@@ -95,9 +106,9 @@ class Placer {
   void PlaceOutput(NodeId id, const Port& port) {
     const NodeId owner = layout_.placements[id].owner;
     const Shape wanted = port.strides.value_or(DenseStrides(shape(id), OrderOf(strides(id))));
-    const bool fits = HoldsFloats(id) && !layout_.ports.contains(owner) && strides(id) == wanted &&
+    const bool fits = IsPlain(id) && !layout_.ports.contains(owner) && strides(id) == wanted &&
                       CountOf(shape(id)) == CountOf(shape(owner));
-    if (!fits || port.is_bool || port.overwrites_input) {
+    if (!fits || port.dtype != layout_.DTypeOf(id) || port.overwrites_input) {
       id = Append(CopyOf(id), {next_id(), 0, wanted});
     }
     layout_.ports[layout_.placements[id].owner] = port;
@@ -123,21 +134,22 @@ class Placer {
   }
 
   Node CopyOf(NodeId id) const {
-    return {.primitive = Primitive::kCopy, .operands = {id}, .shape = shape(id)};
+    return {.primitive = Primitive::kCopy,
+            .operands = {id},
+            .shape = shape(id),
+            .type = layout_.graph[id].type};
   }
 
-  // Whether code that takes a pointer to floats can read it.
-  bool HoldsFloats(NodeId id) const {
-    const NodeId owner = layout_.placements[id].owner;
-    const auto port = layout_.ports.find(owner);
-    return layout_.graph[owner].primitive != Primitive::kConstant &&
-           (port == layout_.ports.end() || !port->second.is_bool);
+  // Whether code that takes a pointer to the node's type can read it.
+  bool IsPlain(NodeId id) const {
+    return layout_.graph[layout_.placements[id].owner].primitive != Primitive::kConstant &&
+           layout_.DTypeOf(id) == StorageOf(layout_.graph[id].type);
   }
 
   // The node, or a copy of it, dense in that order.
   NodeId InOrder(NodeId id, const Dims& order) {
     const Shape wanted = DenseStrides(shape(id), order);
-    if (HoldsFloats(id) && strides(id) == wanted) return id;
+    if (IsPlain(id) && strides(id) == wanted) return id;
     const auto [copy, is_new] = copies_.try_emplace({id, OrderOf(wanted)}, next_id());
     if (!is_new && strides(copy->second) == wanted) return copy->second;
     return copy->second = Append(CopyOf(id), order);
@@ -194,6 +206,15 @@ class Placer {
     return Append(std::move(node), order);
   }
 
+  // These kernels take any strides. The result follows the first operand.
+  NodeId PlaceAlongAxis(Node node) {
+    for (NodeId& operand : node.operands) {
+      if (!IsPlain(operand)) operand = InOrder(operand, NaturalOrder(shape(operand)));
+    }
+    const Dims order = OrderOf(strides(node.operands[0]));
+    return Append(std::move(node), order);
+  }
+
   // A product's kernel runs along the rows of its result and right operand, or along the columns
   // of its result and left operand. Takes the cheaper way, transposing included.
   NodeId PlaceProduct(Node node, const std::optional<Dims>& wish) {
@@ -226,7 +247,7 @@ class Placer {
           is_large ? steps == DenseStrides(shape(operand), natural) ||
                          steps == DenseStrides(shape(operand), WithLastAxesSwapped(natural))
                    : steps[axis] == 1 || (side == 0) != by_columns;
-      if (!suits || !HoldsFloats(operand)) operand = InOrder(operand, plain);
+      if (!suits || !IsPlain(operand)) operand = InOrder(operand, plain);
     }
     const bool is_as_wished = wished_axis == axis && !is_large;
     const NodeId result = Append(std::move(node), is_as_wished ? order : plain);
@@ -251,6 +272,11 @@ class Placer {
 };
 
 }  // namespace
+
+sir::DType Layout::DTypeOf(NodeId id) const {
+  const auto port = ports.find(placements[id].owner);
+  return port == ports.end() ? StorageOf(graph[id].type) : port->second.dtype;
+}
 
 Dims Layout::LoopOrder(NodeId id) const {
   return OrderOf(placements[IsReduction(graph[id].primitive) ? graph[id].operands[0] : id].strides);

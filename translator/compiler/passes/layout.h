@@ -8,15 +8,21 @@
 
 #include "translator/compiler/formulas.h"
 #include "translator/compiler/primitives/graph.h"
+#include "translator/sir/meta.h"
 
 namespace sotd::compiler {
+
+// How the compiler's own buffers hold a type.
+inline sir::DType StorageOf(Type type) {
+  return type == Type::kFloat ? sir::DType::kFloat32 : sir::DType::kInt64;
+}
 
 // Where an input or output of a program lies.
 struct Port {
   uint32_t argument = 0;
   Number byte_offset = 0;
   std::optional<Shape> strides;  // An output may leave them open. It then gets dense ones.
-  bool is_bool = false;
+  sir::DType dtype = sir::DType::kFloat32;
   bool overwrites_input = false;
 };
 
@@ -33,6 +39,7 @@ struct Layout {
   std::vector<Placement> placements;
   std::map<NodeId, Port> ports;  // The owners whose buffers are the caller's.
 
+  sir::DType DTypeOf(NodeId id) const;
   // The order in which a pointwise node or a reduction best walks its elements.
   Dims LoopOrder(NodeId id) const;
 };

@@ -18,15 +18,6 @@ struct Buffer {
   std::vector<NodeId> below;  // The owners of buffers that were next below it.
 };
 
-Size BytesOfOwner(const Layout& layout, NodeId owner) {
-  Size elements = 1;
-  const Shape& shape = layout.graph[owner].shape;
-  for (size_t axis = 0; axis < shape.size(); ++axis) {
-    if (layout.placements[owner].strides[axis] != 0) elements = elements * shape[axis];
-  }
-  return BufferBytes(elements);
-}
-
 // For each owner, the last step that touches its buffer.
 std::vector<size_t> LastTouches(const Layout& layout, const std::vector<Step>& steps) {
   std::vector<size_t> last(layout.graph.size());
@@ -54,7 +45,10 @@ std::map<NodeId, Buffer> PackBuffers(const Layout& layout, const std::vector<Ste
                   [&](const auto& entry) { return last_touches[entry.second.owner] < index; });
     for (const NodeId stored : steps[index].stored) {
       const NodeId owner = layout.placements[stored].owner;
-      if (layout.ports.contains(owner) || buffers.contains(owner)) continue;
+      if (layout.ports.contains(owner) || buffers.contains(owner) ||
+          std::ranges::count(steps[index].kept, owner) != 0) {
+        continue;
+      }
       Buffer& buffer = buffers[owner] = {.bytes = BytesOfOwner(layout, owner)};
       const int64_t bytes = Typical(buffer.bytes);
       auto above = tenants.begin();
@@ -71,9 +65,18 @@ std::map<NodeId, Buffer> PackBuffers(const Layout& layout, const std::vector<Ste
 
 }  // namespace
 
-Size BufferBytes(const Size& elements) {
+Size BufferBytes(const Size& elements, Type type) {
   constexpr int64_t kLine = 64;
-  return (elements * int64_t{sizeof(float)} + kLine - 1) / kLine * kLine;
+  return (elements * sir::ByteCount(StorageOf(type)) + kLine - 1) / kLine * kLine;
+}
+
+Size BytesOfOwner(const Layout& layout, NodeId owner) {
+  Size elements = 1;
+  const Shape& shape = layout.graph[owner].shape;
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (layout.placements[owner].strides[axis] != 0) elements = elements * shape[axis];
+  }
+  return BufferBytes(elements, layout.graph[owner].type);
 }
 
 MemoryPlan PlanMemory(const Layout& layout, const std::vector<Step>& steps, Formulas& formulas) {

@@ -9,15 +9,18 @@
 
 namespace sotd::compiler {
 
-// The size of a buffer of that many floats. Buffers start on cache lines.
-Size BufferBytes(const Size& elements);
+// The size of a buffer of that many elements. Buffers start on cache lines.
+Size BufferBytes(const Size& elements, Type type);
+// Of the node's own buffer.
+Size BytesOfOwner(const Layout& layout, NodeId owner);
 
 struct MemoryPlan {
   std::map<NodeId, Number> offsets;  // In scratch memory, of each owner that is stored there.
   Number scratch_bytes = 0;
 };
 
-// Buffers whose lives do not overlap share memory, which keeps it in the cache.
+// Buffers whose lives do not overlap share memory, which keeps it in the cache. Rows that a
+// step keeps are not among them: each thread has its own.
 MemoryPlan PlanMemory(const Layout& layout, const std::vector<Step>& steps, Formulas& formulas);
 
 std::string Dump(const MemoryPlan& plan);

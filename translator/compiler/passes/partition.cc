@@ -17,11 +17,9 @@ using sir::ValueId;
 
 // Calling a region costs about as much as this many of Paddle's smallest ops.
 constexpr int64_t kRegionCost = 2;
-constexpr int64_t kDifferentiableRegionCost = 4;
+constexpr int64_t kBackwardCost = 2;
 // An op on this many elements costs Paddle as much again as the call.
 constexpr int64_t kElementsPerCall = 2048;
-// Bounds the time that is spent looking for the end of a region.
-constexpr size_t kMaxOpsPastLastCut = 8192;
 
 std::vector<ValueId> TensorsUsedBy(const sir::Graph& graph, const sir::Op& op) {
   std::vector<ValueId> values;
@@ -39,16 +37,21 @@ bool IsFunction(const sir::Op& op) {
          std::ranges::all_of(op.results, &sir::Result::is_new);
 }
 
-// A region writes only to inputs of the graph, which the worker tests for overlap.
+// Beside its own values, a region writes only to inputs of the graph, which the worker tests for
+// overlap.
 bool CanWrite(const sir::Graph& graph, const sir::Op& op) {
   const auto is_input = [&](ValueId value) { return value < graph.input_count; };
   const auto has_known_span = [](const sir::Value& input) {
     return !input.meta || input.meta->strides;
   };
-  return op.writes.empty() ||
+  return op.writes.empty() || op.form.in_place ||
          (std::ranges::all_of(op.writes, is_input) &&
           std::all_of(graph.values.begin(), graph.values.begin() + graph.input_count,
                       has_known_span));
+}
+
+bool WritesInput(const sir::Op& op, ValueId value) {
+  return !op.form.in_place && std::ranges::count(op.writes, value) != 0;
 }
 
 // What is true of the whole graph.
@@ -110,31 +113,36 @@ class Run {
     const sir::Op& op = graph_.ops[end_];
     if (!KeepsOrderOfWrites(op)) return false;
     const std::vector<ValueId> used = TensorsUsedBy(graph_, op);
-    if (usage_.is_lowerable(end_)) {
+    if (usage_.is_lowerable(end_) && (!op.form.in_place || CanOverwrite(op))) {
       AddToRegion(op);
     } else if (IsFunction(op) &&
                std::ranges::none_of(used, [&](ValueId v) { return IsComputed(v); })) {
       segment_.before.push_back(end_);
       needed_outside_.insert(used.begin(), used.end());
+      for (const ValueId value : used) ForEachViewed(value, [](Origin& o) { o.is_pinned = true; });
     } else if (!SetsGradMode(op)) {
       return false;
     }
     for (const ValueId value : used) {
-      if (std::ranges::count(op.writes, value) == 0) read_.insert(usage_.StorageOf(value));
+      if (!WritesInput(op, value)) read_.insert(usage_.StorageOf(value));
     }
-    for (const ValueId value : op.writes) written_[usage_.StorageOf(value)] = value;
+    for (const ValueId value : op.writes) {
+      if (!op.form.in_place) written_[usage_.StorageOf(value)] = value;
+    }
     ++end_;
     return true;
   }
 
-  // Until here, two differentiable outputs are in use.
-  size_t earliest_end() const { return runner_up_.end_of_use; }
-
   Segment Finish() && {
+    std::set<ValueId> leave_with_gradient;
     for (auto entry = made_.rbegin(); entry != made_.rend(); ++entry) {
       const auto& [value, origin] = *entry;
       if (usage_.end_of_use(value) <= end_ && !needed_outside_.contains(value)) continue;
       const sir::Op& op = graph_.ops[origin.op];
+      const bool is_seen = origin.base != value || usage_.end_of_use(value) > end_;
+      if (is_seen && origin.has_gradient && IsComputed(value)) {
+        leave_with_gradient.insert({value, origin.base});
+      }
       if (origin.base == value) {
         segment_.outputs.insert(segment_.outputs.begin(), value);
         continue;
@@ -152,24 +160,29 @@ class Run {
       std::ranges::sort(*ops);
       ops->erase(std::unique(ops->begin(), ops->end()), ops->end());
     }
-    if (longest_lived_.end_of_use > end_) {
-      const auto output = std::ranges::find(segment_.outputs, longest_lived_.base);
-      segment_.differentiable_output = output - segment_.outputs.begin();
-    }
+    FindJoints(leave_with_gradient);
     return std::move(segment_);
   }
 
  private:
   struct Origin {
-    size_t op = 0;
-    ValueId base = 0;  // What the value is a view of; else itself.
+    size_t op = 0;     // The last that made or wrote it.
+    ValueId base = 0;  // What the value is a view of, in the end; else itself.
+    bool has_gradient = false;
+    size_t end_of_views = 0;  // One past the last use of a view of it.
+    // Its contents must stay: autograd, or a step before the region, has seen it or a view of it.
+    bool is_pinned = false;
   };
 
-  // How long a computed value is needed with its gradient, itself or through views.
-  struct Life {
-    ValueId base = 0;
-    size_t end_of_use = 0;
-  };
+  // Visits the value and each that it is a view of, as far as the region made them.
+  template <typename Visitor>
+  void ForEachViewed(ValueId value, Visitor visit) {
+    for (auto entry = made_.find(value); entry != made_.end();) {
+      visit(entry->second);
+      if (entry->second.base == entry->first) break;
+      entry = made_.find(graph_.ops[entry->second.op].results[0].aliases[0]);
+    }
+  }
 
   bool IsComputed(ValueId value) const {
     const auto origin = made_.find(value);
@@ -182,7 +195,7 @@ class Run {
     for (const ValueId value : TensorsUsedBy(graph_, op)) {
       const ValueId storage = usage_.StorageOf(value);
       const auto earlier = written_.find(storage);
-      if (std::ranges::count(op.writes, value) == 0) {
+      if (!WritesInput(op, value)) {
         if (earlier != written_.end()) return false;
       } else if (read_.contains(storage) || !storages.insert(storage).second ||
                  (earlier != written_.end() && earlier->second != value)) {
@@ -192,24 +205,70 @@ class Run {
     return true;
   }
 
+  // Whether nothing can tell the write from the making of a new value.
+  bool CanOverwrite(const sir::Op& op) const {
+    const ValueId target = op.results[0].value;
+    const auto origin = made_.find(target);
+    return origin != made_.end() && !origin->second.is_pinned &&
+           origin->second.end_of_views <= end_ &&
+           (origin->second.base == target || MovesToNewStorage(op));
+  }
+
   void AddToRegion(const sir::Op& op) {
     segment_.region.push_back(end_);
     if (NeedsDraw(op)) segment_.before.push_back(end_);
-    for (const sir::Result& result : op.results) {
-      if (!result.is_new) continue;
-      ValueId base = IsViewOp(op) ? op.results[0].aliases[0] : result.value;
-      if (made_.contains(base)) base = made_[base].base;
-      made_[result.value] = {end_, base};
-      if (!result.meta.stop_gradient && IsComputed(result.value)) {
-        NoteLife({base, usage_.end_of_use(result.value)});
+    const bool is_recorded = !op.results[0].meta.stop_gradient;
+    for (const sir::Operand& operand : op.form.operands) {
+      if (!is_recorded || !operand.value || !operand.meta) continue;
+      if (!op.results[0].is_new && !op.form.in_place) continue;
+      ForEachViewed(*operand.value, [](Origin& origin) { origin.is_pinned = true; });
+      if (!operand.meta->stop_gradient && !IsViewOp(op) && IsComputed(*operand.value)) {
+        differentiated_[end_].push_back(made_.at(*operand.value).base);
       }
+    }
+    for (const sir::Result& result : op.results) {
+      if (!result.is_new && !op.form.in_place) continue;
+      ValueId base = result.value;
+      if (IsViewOp(op)) {
+        base = op.results[0].aliases[0];
+        ForEachViewed(base, [&](Origin& viewed) {
+          viewed.end_of_views = std::max(viewed.end_of_views, usage_.end_of_use(result.value));
+        });
+        if (made_.contains(base)) base = made_[base].base;
+      }
+      made_[result.value] = {.op = end_,
+                             .base = base,
+                             .has_gradient = !result.meta.stop_gradient,
+                             .is_pinned = is_recorded && SavesResult(op)};
     }
   }
 
-  void NoteLife(Life life) {
-    Life& rival = life.base == longest_lived_.base ? longest_lived_ : runner_up_;
-    if (life.end_of_use > rival.end_of_use) rival = life;
-    if (runner_up_.end_of_use > longest_lived_.end_of_use) std::swap(runner_up_, longest_lived_);
+  // Each op belongs to the backward of one joint, so Paddle runs just the backwards, and the hooks,
+  // that it would run of eager's ops. A value that several backwards reach is a joint itself.
+  void FindJoints(const std::set<ValueId>& leaving) {
+    std::map<ValueId, std::set<ValueId>> reached_from;
+    for (auto index = segment_.region.rbegin(); index != segment_.region.rend(); ++index) {
+      std::set<ValueId> joints;
+      for (const sir::Result& result : graph_.ops[*index].results) {
+        const ValueId value = result.value;
+        std::set<ValueId>& from = reached_from[value];
+        const auto origin = made_.find(value);
+        if (origin != made_.end() && origin->second.op == *index &&
+            (leaving.contains(value) || from.size() > 1)) {
+          const bool is_output = std::ranges::count(segment_.outputs, value) != 0;
+          const Joint::Kind kind = origin->second.base != value ? Joint::Kind::kView
+                                   : is_output                  ? Joint::Kind::kOutput
+                                                                : Joint::Kind::kHidden;
+          segment_.joints.push_back({kind, value, *index});
+          from = {value};
+        }
+        joints.insert(from.begin(), from.end());
+      }
+      for (const ValueId operand : differentiated_[*index]) {
+        reached_from[operand].insert(joints.begin(), joints.end());
+      }
+    }
+    std::ranges::reverse(segment_.joints);
   }
 
   const sir::Graph& graph_;
@@ -218,8 +277,8 @@ class Run {
   Segment segment_;
   std::map<ValueId, Origin> made_;
   std::set<ValueId> needed_outside_;  // By the replay steps of this segment.
-  Life longest_lived_;
-  Life runner_up_;
+  // By op, the computed values that it passes gradients to. Views are seen through.
+  std::map<size_t, std::vector<ValueId>> differentiated_;
   std::set<ValueId> read_;              // Storages.
   std::map<ValueId, ValueId> written_;  // By storage, the value through which it is written.
 };
@@ -227,9 +286,8 @@ class Run {
 // Trailing views are left to the next region, which can take them in for free.
 size_t FarthestEnd(const sir::Graph& graph, Run run) {
   size_t best = run.end();
-  while (run.earliest_end() <= std::min(best + kMaxOpsPastLastCut, graph.ops.size()) &&
-         run.Extend()) {
-    if (run.earliest_end() <= run.end() && !IsViewOp(graph.ops[run.end() - 1])) best = run.end();
+  while (run.Extend()) {
+    if (!IsViewOp(graph.ops[run.end() - 1])) best = run.end();
   }
   return best;
 }
@@ -239,12 +297,17 @@ bool IsWorthCompiling(const sir::Graph& graph, const Segment& segment, bool even
   bool has_effect = !segment.outputs.empty();
   for (const size_t index : segment.region) {
     const sir::Op& op = graph.ops[index];
-    has_effect |= !op.writes.empty();
-    if (std::ranges::binary_search(segment.after, index) || !op.results[0].is_new) continue;
+    has_effect |= !op.writes.empty() && !op.form.in_place;
+    if (std::ranges::binary_search(segment.after, index) ||
+        (!op.results[0].is_new && !op.form.in_place))
+      continue;
     const int64_t elements = Typical(CountOf(op.results[0].meta.shape));
     cost_in_paddle += 1 + (IsViewOp(op) ? 0 : elements / kElementsPerCall);
+    // A recurrent layer is one op, but many products.
+    if (op.results.size() > 1)
+      cost_in_paddle += TryLowering(graph, op).value_or(Trial{}).product_count;
   }
-  const int64_t cost = segment.differentiable_output ? kDifferentiableRegionCost : kRegionCost;
+  const int64_t cost = kRegionCost + kBackwardCost * std::ssize(segment.joints);
   return has_effect && (even_if_small || cost_in_paddle > cost);
 }
 
@@ -277,6 +340,9 @@ std::string Dump(const std::vector<Segment>& segments) {
     line("replay ", segment.before);
     line("region ", segment.region);
     line("replay ", segment.after);
+    std::vector<size_t> joints;
+    for (const Joint& joint : segment.joints) joints.push_back(joint.op);
+    line("joints ", joints);
   }
   return text;
 }

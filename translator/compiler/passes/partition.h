@@ -1,13 +1,26 @@
 #pragma once
 
 #include <cstddef>
-#include <optional>
+#include <cstdint>
 #include <string>
 #include <vector>
 
 #include "translator/sir/graph.h"
 
 namespace sotd::compiler {
+
+// A tensor of a region at which autograd must be able to stop.
+struct Joint {
+  enum class Kind : uint8_t {
+    kOutput,  // It has a backward of its own, which ends at other joints and the region's inputs.
+    kHidden,  // Likewise, but only its gradient leaves the region: several backwards add to it.
+    kView,    // Of an output. Paddle makes it, and takes its gradient back.
+  };
+
+  Kind kind = Kind::kOutput;
+  sir::ValueId value = 0;
+  size_t op = 0;  // The last that makes or writes it.
+};
 
 // A stretch of a graph's ops, by their indices: replay steps, a region, and more replay steps.
 // Ops that set the grad mode may be left out, since every op knows its mode.
@@ -19,7 +32,7 @@ struct Segment {
   std::vector<size_t> after;
 
   std::vector<sir::ValueId> outputs;
-  std::optional<size_t> differentiable_output;  // An index into `outputs`.
+  std::vector<Joint> joints;  // In the order of their ops.
 };
 
 struct PartitionOptions {
@@ -28,7 +41,7 @@ struct PartitionOptions {
   bool even_if_small = false;
 };
 
-// Cuts the graph into the longest regions that have at most one differentiable output.
+// Cuts the graph into the longest regions.
 std::vector<Segment> Partition(const sir::Graph& graph, const PartitionOptions& options);
 
 std::string Dump(const std::vector<Segment>& segments);

@@ -1,6 +1,7 @@
 #include "translator/compiler/passes/split.h"
 
 #include <algorithm>
+#include <map>
 #include <set>
 #include <utility>
 
@@ -28,26 +29,34 @@ class Splitter {
         gradients_(graph.outputs.begin() + options.forward_outputs, graph.outputs.end()),
         is_forward_(graph.Reachable(outputs_)),
         sources_(graph.size(), Source::kRecomputed),
-        backward_ids_(graph.size(), -1) {}
+        backward_ids_(graph.size(), -1) {
+    for (const size_t output : options.readable_outputs) readable_[outputs_[output]] = output;
+  }
 
   SplitGraph Run() {
     ChooseSources();
     for (NodeId id = 0; id < graph_.size(); ++id) {
       if (sources_[id] == Source::kRecomputed) continue;
-      int64_t index = options_.first_result + options_.readable_output.value_or(0);
+      int64_t index = graph_[id].index;
       if (sources_[id] == Source::kSaved) {
         index = options_.first_result + std::ssize(outputs_);
         outputs_.push_back(id);
-      } else if (graph_[id].primitive == Primitive::kInput) {
-        index = graph_[id].index;
+      } else if (graph_[id].primitive != Primitive::kInput) {
+        index = options_.first_result + static_cast<int64_t>(readable_.at(id));
       }
-      backward_ids_[id] = backward_.Input(index, graph_[id].shape).id;
+      backward_ids_[id] = backward_.Input(index, graph_[id].shape, graph_[id].type).id;
     }
     for (NodeId id = 0; id < graph_.size(); ++id) {
       if (!is_forward_[id]) AddToBackward(id);
     }
     for (NodeId& gradient : gradients_) gradient = AddToBackward(gradient);
-    return {Simplified({graph_.nodes, outputs_}), backward_.Finish(gradients_)};
+    SplitGraph split = {.forward = Simplified({graph_.nodes, outputs_})};
+    auto next = gradients_.begin();
+    for (const size_t count : options_.gradient_counts) {
+      const auto first = std::exchange(next, next + static_cast<ptrdiff_t>(count));
+      split.backwards.push_back(backward_.Finish({first, next}));
+    }
+    return split;
   }
 
  private:
@@ -62,8 +71,7 @@ class Splitter {
         needed.insert(value);
         // Only a loop can recompute a value without a trip through memory.
         const bool is_fusible = IsLoop(user) || IsView(user);
-        if (graph_[value].primitive == Primitive::kInput ||
-            (options_.readable_output && outputs_[*options_.readable_output] == value)) {
+        if (graph_[value].primitive == Primitive::kInput || readable_.contains(value)) {
           sources_[value] = Source::kVisible;
         } else if (!is_fusible || !IsCheap(graph_[value].primitive)) {
           sources_[value] = Source::kSaved;
@@ -122,6 +130,7 @@ class Splitter {
   const SplitOptions& options_;
   std::vector<NodeId> outputs_;
   std::vector<NodeId> gradients_;
+  std::map<NodeId, size_t> readable_;
   std::vector<bool> is_forward_;
   std::vector<Source> sources_;
   Builder backward_;

@@ -1,7 +1,8 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
+#include <set>
+#include <vector>
 
 #include "translator/compiler/primitives/graph.h"
 
@@ -10,15 +11,16 @@ namespace sotd::compiler {
 struct SplitGraph {
   // Its outputs are the region's, then the values that it saves for backward.
   Graph forward;
-  // Its outputs are the gradients. Its input `first_result + i` is output i of `forward`.
-  Graph backward;
+  // Their outputs are the gradients. Their input `first_result + i` is output i of `forward`.
+  std::vector<Graph> backwards;
 };
 
 struct SplitOptions {
-  size_t forward_outputs = 0;  // The graph's other outputs are gradients.
-  int64_t first_result = 0;    // Above every input's index.
-  // An output that backward may read where it lies, because eager's backward does.
-  std::optional<size_t> readable_output;
+  size_t forward_outputs = 0;           // The graph's other outputs are gradients.
+  std::vector<size_t> gradient_counts;  // How many of those each backward has.
+  int64_t first_result = 0;             // Above every input's index.
+  // The outputs that backward may read where they lie.
+  std::set<size_t> readable_outputs;
 };
 
 // Separates forward from backward. Backward recomputes cheap pointwise values where that saves

@@ -16,17 +16,20 @@ Term Builder::Add(Node node) {
   return {this, entry->second};
 }
 
-Term Builder::Input(int64_t index, Shape shape) {
-  return Add({.primitive = Primitive::kInput, .shape = std::move(shape), .index = index});
+Term Builder::Input(int64_t index, Shape shape, Type type) {
+  return Add(
+      {.primitive = Primitive::kInput, .shape = std::move(shape), .type = type, .index = index});
 }
 
 Term Builder::Constant(double value, Shape shape) {
-  return Constant(Scalar::Real(value), std::move(shape));
+  return Constant(Scalar::Real(value), Type::kFloat, std::move(shape));
 }
 
-Term Builder::Constant(Scalar scalar, Shape shape) {
-  return Add(
-      {.primitive = Primitive::kConstant, .shape = std::move(shape), .scalar = std::move(scalar)});
+Term Builder::Constant(Scalar scalar, Type type, Shape shape) {
+  return Add({.primitive = Primitive::kConstant,
+              .shape = std::move(shape),
+              .type = type,
+              .scalar = std::move(scalar)});
 }
 
 bool Builder::RequireAtLeast(const Size& size, const Size& least) {
@@ -45,7 +48,15 @@ Term Builder::WithGradient(Term value, Term source, GradientRule rule) {
   return Add({.primitive = Primitive::kWithGradient,
               .operands = {value.id, source.id},
               .shape = value.shape(),
+              .type = value.type(),
               .index = std::ssize(rules_) - 1});
+}
+
+Term Builder::Cut(Term value) {
+  return Add({.primitive = Primitive::kWithGradient,
+              .operands = {value.id},
+              .shape = value.shape(),
+              .index = size()});
 }
 
 const GradientRule& Builder::RuleOf(const Node& with_gradient) const {
@@ -53,15 +64,20 @@ const GradientRule& Builder::RuleOf(const Node& with_gradient) const {
 }
 
 Graph Builder::Finish(const std::vector<NodeId>& outputs) const {
-  Graph all = {.nodes = {nodes_.begin(), nodes_.end()}};
-  const std::vector<bool> needed = all.Reachable(outputs);
+  // A builder may hold many graphs, so this looks only at the nodes of one.
+  std::map<NodeId, NodeId> new_ids;
+  for (std::vector<NodeId> pending = outputs; !pending.empty();) {
+    const NodeId id = pending.back();
+    pending.pop_back();
+    if (!new_ids.try_emplace(id).second) continue;
+    pending.insert(pending.end(), nodes_[id].operands.begin(), nodes_[id].operands.end());
+  }
   Graph graph;
-  std::vector<NodeId> new_ids(needed.size());
-  for (NodeId id = 0; id < all.size(); ++id) {
-    if (!needed[id]) continue;
-    new_ids[id] = graph.size();
-    for (NodeId& operand : all.nodes[id].operands) operand = new_ids[operand];
-    graph.nodes.push_back(std::move(all.nodes[id]));
+  for (auto& [id, new_id] : new_ids) {
+    new_id = graph.size();
+    for (NodeId& operand : graph.nodes.emplace_back(nodes_[id]).operands) {
+      operand = new_ids[operand];
+    }
   }
   for (const NodeId output : outputs) graph.outputs.push_back(new_ids[output]);
   return graph;

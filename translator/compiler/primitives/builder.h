@@ -20,6 +20,7 @@ struct Term {
 
   const Node& node() const;
   const Shape& shape() const { return node().shape; }
+  Type type() const { return node().type; }
   int64_t rank() const { return std::ssize(shape()); }
   Term operand(size_t index) const { return {builder, node().operands[index]}; }
   bool Is(Primitive primitive) const { return node().primitive == primitive; }
@@ -37,11 +38,14 @@ class Builder {
   Builder& operator=(const Builder&) = delete;
 
   Term Add(Node node);
-  Term Input(int64_t index, Shape shape);
+  Term Input(int64_t index, Shape shape, Type type = Type::kFloat);
   Term Constant(double value, Shape shape = {});
-  Term Constant(Scalar scalar, Shape shape = {});
+  Term Constant(Scalar scalar, Type type, Shape shape = {});
+  Term Integer(const Size& value) { return Constant(Scalar::Integer(value), Type::kInteger); }
   // `value`, whose gradient goes to `source` alone, by `rule`.
   Term WithGradient(Term value, Term source, GradientRule rule);
+  // `value`, as a node that is equal to no other and passes no gradient on.
+  Term Cut(Term value);
 
   // The graph serves only calls in which these hold. False if there can be no such call.
   bool RequireAtLeast(const Size& size, const Size& least);

@@ -94,7 +94,8 @@ Shape DenseStrides(const Shape& shape) {
 
 Dims OrderOf(const Shape& strides) {
   Dims steps;
-  for (const Size& stride : strides) steps.push_back(stride == 0 ? INT64_MAX : Typical(stride));
+  for (const Size& stride : strides)
+    steps.push_back(stride == 0 ? INT64_MAX : std::abs(Typical(stride)));
   Dims order = AxesBetween(0, std::ssize(strides));
   std::ranges::stable_sort(order, [&](int64_t a, int64_t b) { return steps[a] > steps[b]; });
   return order;

@@ -14,8 +14,10 @@ std::string_view NameOf(Primitive primitive) {
       "input", "constant", "with_gradient",
       "broadcast", "transpose", "reshape", "slice",
       "copy", "add", "subtract", "multiply", "divide", "if_less", "if_less_equal", "if_equal",
-      "abs", "sqrt", "exp", "log", "tanh", "erf", "sigmoid",
-      "sum", "max", "concat", "matmul",
+      "to_float", "to_integer", "to_int32", "abs", "floor_divide", "round", "power", "sin", "cos",
+      "sqrt", "exp", "log", "tanh", "erf", "sigmoid",
+      "sum", "max", "concat", "iota", "check_index", "gather", "scatter_add", "cumulative_sum",
+      "matmul",
       "convolution", "convolution_image_gradient", "convolution_weight_gradient",
       "max_pool", "max_pool_gradient", "sum_pool", "sum_pool_gradient"});
   // clang-format on
@@ -33,7 +35,7 @@ bool Node::operator<(const Node& other) const {
   if (primitive != other.primitive) return primitive < other.primitive;
   if (operands != other.operands) return operands < other.operands;
   const auto rest = [](const Node& n) {
-    return std::tie(n.index, n.scalar.kind, n.scalar.bits, n.axes, n.step, n.window);
+    return std::tie(n.type, n.index, n.scalar.kind, n.scalar.bits, n.axes, n.step, n.window);
   };
   std::strong_ordering order = rest(*this) <=> rest(other);
   if (std::is_eq(order)) order = CompareShapes(shape, other.shape);
@@ -60,6 +62,7 @@ std::vector<bool> Graph::Reachable(const std::vector<NodeId>& roots) const {
 
 std::string Dump(const Node& node) {
   std::string text = std::string(NameOf(node.primitive)) + Text(node.shape);
+  if (node.type == Type::kInteger) text += "i";
   for (const NodeId operand : node.operands) absl::StrAppend(&text, " %", operand);
   if (!node.axes.empty()) absl::StrAppend(&text, " axes ", Text(node.axes));
   if (node.primitive == Primitive::kInput) absl::StrAppend(&text, " ", node.index);

@@ -15,7 +15,10 @@ namespace sotd::compiler {
 
 using NodeId = int32_t;
 
-// What ops are lowered to. All values are float32; a bool is 0 or 1.
+// A bool is the float 0 or 1. All integers have 64 bits, and wrap around.
+enum class Type : uint8_t { kFloat, kInteger };
+
+// What ops are lowered to.
 enum class Primitive : uint8_t {
   kInput,
   kConstant,
@@ -37,7 +40,15 @@ enum class Primitive : uint8_t {
   kIfLess,  // (a, b, x, y): a < b ? x : y
   kIfLessEqual,
   kIfEqual,
+  kToFloat,
+  kToInteger,  // Rounds towards zero.
+  kToInt32,    // Keeps the low bits, as a signed number.
   kAbs,
+  kFloorDivide,  // Of integers, by one that is not zero.
+  kRound,        // Ties go to the even number.
+  kPower,
+  kSin,
+  kCos,
   kSqrt,
   kExp,
   kLog,
@@ -50,6 +61,15 @@ enum class Primitive : uint8_t {
   kMax,
 
   kConcat,
+  kIota,  // 0, 1, 2... on one axis.
+  // The same integers. Fails unless each is an index into an axis of size `start`; if `step` is
+  // 1, negative ones count from the end, and are turned into the others.
+  kCheckIndex,
+  // (table, indices): along the axis, result[i] = table[indices[i]]. The indices have the result's
+  // shape, and so has the table on the other axes.
+  kGather,
+  kScatterAdd,  // (values, indices): the gradient of kGather.
+  kCumulativeSum,
   kMatMul,  // The operands have the result's rank and batch axes.
 
   // Windows slide over the last two axes of NCHW images.
@@ -110,7 +130,8 @@ struct Node {
   Primitive primitive = Primitive::kInput;
   std::vector<NodeId> operands;
   Shape shape;
-  Dims axes;          // A permutation, the reduced axes, or the one axis of a slice or concat.
+  Type type = Type::kFloat;
+  Dims axes;          // A permutation, the reduced axes, or the one axis that it works along.
   int64_t index = 0;  // Of an input or a gradient rule.
   Size start;         // Of a slice.
   int64_t step = 0;   // Of a slice.

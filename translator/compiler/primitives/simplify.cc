@@ -32,13 +32,13 @@ Term ReshapeBeforeBroadcast(Term broadcast, const Shape& shape) {
 }
 
 std::optional<Term> SimplifyView(const Node& node, Term x) {
-  if (x.Is(Primitive::kConstant)) return x.builder->Constant(x.node().scalar, node.shape);
+  if (x.Is(Primitive::kConstant)) return x.builder->Constant(x.node().scalar, x.type(), node.shape);
   if (node.primitive == Primitive::kTranspose) {
     if (std::is_sorted(node.axes.begin(), node.axes.end())) return x;
     if (!x.Is(Primitive::kTranspose)) return std::nullopt;
     return Transpose(x.operand(0), Permuted(x.node().axes, node.axes));
   }
-  if (node.shape == x.shape()) return x;
+  if (node.shape == x.shape() && node.step >= 0) return x;
   if (node.primitive == Primitive::kBroadcast && x.Is(Primitive::kBroadcast)) {
     return Broadcast(x.operand(0), node.shape);
   }
@@ -55,7 +55,7 @@ std::optional<Term> ComputeBeforeBroadcast(const Node& node, std::vector<Term> o
   Shape shape(node.shape.size(), 1);
   for (Term& operand : operands) {
     if (operand.Is(Primitive::kConstant)) {
-      operand = operand.builder->Constant(operand.node().scalar);
+      operand = operand.builder->Constant(operand.node().scalar, operand.type());
     } else if (operand.Is(Primitive::kBroadcast)) {
       operand = operand.operand(0);
     }
@@ -65,13 +65,28 @@ std::optional<Term> ComputeBeforeBroadcast(const Node& node, std::vector<Term> o
   return Broadcast(Pointwise(node.primitive, operands), node.shape);
 }
 
+std::optional<Term> ConvertConstant(const Node& node, Term x) {
+  constexpr double kLargest = 0x1p62;
+  const Scalar& scalar = x.node().scalar;
+  if (node.primitive == Primitive::kToFloat)
+    return x.builder->Constant(scalar, node.type, node.shape);
+  const std::optional<double> value = scalar.value();
+  if (node.primitive != Primitive::kToInteger || !value || !(std::abs(*value) < kLargest)) {
+    return std::nullopt;
+  }
+  return x.builder->Constant(Scalar::Integer(static_cast<int64_t>(*value)), node.type, node.shape);
+}
+
 std::optional<Term> SimplifyPointwise(const Node& node, const std::vector<Term>& x) {
+  if (x[0].Is(Primitive::kConstant)) {
+    if (const std::optional<Term> converted = ConvertConstant(node, x[0])) return converted;
+  }
   const bool multiplies = node.primitive == Primitive::kMultiply;
   if (multiplies && IsNumber(x[0], 1)) return x[1];
   if ((multiplies || node.primitive == Primitive::kDivide) && IsNumber(x[1], 1)) return x[0];
   // Only the negative zero leaves the sign of every zero alone.
   if (node.primitive == Primitive::kAdd && IsNumber(x[1], 0) &&
-      std::signbit(x[1].node().scalar.value().value_or(0))) {
+      (node.type == Type::kInteger || std::signbit(x[1].node().scalar.value().value_or(0)))) {
     return x[0];
   }
   // A choice by the outcome of a comparison makes that comparison itself.

@@ -1,17 +1,37 @@
 #include "translator/compiler/primitives/terms.h"
 
 #include <algorithm>
+#include <cmath>
+#include <span>
 #include <utility>
 
 namespace sotd::compiler {
 namespace {
 
-Term Apply(Node node, const std::vector<Term>& operands) {
+// The node has the type of its first operand, unless one is given.
+Term Apply(Node node, const std::vector<Term>& operands, std::optional<Type> type = std::nullopt) {
+  node.type = type.value_or(operands[0].type());
   for (const Term operand : operands) node.operands.push_back(operand.id);
   return operands[0].builder->Add(std::move(node));
 }
 
+// The operands that have the type of the one at `index`: those of a choice come in two pairs.
+template <typename Operand>
+std::span<const Operand> PeersOf(const std::vector<Operand>& operands, size_t index) {
+  return std::span(operands).subspan(index / 2 * 2, std::min<size_t>(operands.size(), 2));
+}
+
+bool IsInteger(const TermOrNumber& operand) {
+  const Term* term = std::get_if<Term>(&operand);
+  return term != nullptr && term->type() == Type::kInteger;
+}
+
+bool NeedsFloats(Primitive primitive) {
+  return primitive == Primitive::kDivide || primitive >= Primitive::kRound;
+}
+
 Term PointwiseWithNumbers(Primitive primitive, const std::vector<TermOrNumber>& operands) {
+  constexpr double kLargestExact = 0x1p53;
   Builder* builder = nullptr;
   for (const TermOrNumber& operand : operands) {
     if (const Term* term = std::get_if<Term>(&operand)) builder = term->builder;
@@ -19,7 +39,14 @@ Term PointwiseWithNumbers(Primitive primitive, const std::vector<TermOrNumber>& 
   std::vector<Term> terms;
   for (const TermOrNumber& operand : operands) {
     const double* number = std::get_if<double>(&operand);
-    terms.push_back(number != nullptr ? builder->Constant(*number) : std::get<Term>(operand));
+    if (number == nullptr) {
+      terms.push_back(std::get<Term>(operand));
+    } else if (*number == std::trunc(*number) && std::abs(*number) < kLargestExact &&
+               std::ranges::any_of(PeersOf(operands, terms.size()), IsInteger)) {
+      terms.push_back(builder->Integer(static_cast<int64_t>(*number)));
+    } else {
+      terms.push_back(builder->Constant(*number));
+    }
   }
   return Pointwise(primitive, terms);
 }
@@ -80,6 +107,8 @@ Term Slice(Term x, int64_t axis, const Size& start, const Size& size, int64_t st
   return Apply(std::move(node), {x});
 }
 
+Term Flip(Term x, int64_t axis) { return Slice(x, axis, x.shape()[axis] - 1, x.shape()[axis], -1); }
+
 Term Concat(const std::vector<Term>& parts, int64_t axis) {
   Shape shape = parts[0].shape();
   shape[axis] = 0;
@@ -93,12 +122,29 @@ Term Concat(const std::vector<Term>& parts, int64_t axis) {
   return Apply({.primitive = Primitive::kConcat, .shape = shape, .axes = {axis}}, alike);
 }
 
+Term Converted(Term x, Type type) {
+  if (x.type() == type) return x;
+  return Pointwise(type == Type::kFloat ? Primitive::kToFloat : Primitive::kToInteger, {x});
+}
+
 Term Pointwise(Primitive primitive, const std::vector<Term>& operands) {
   Shape shape;
   for (const Term operand : operands) shape = BroadcastShapes(shape, operand.shape());
-  std::vector<Term> stretched = operands;
-  for (Term& operand : stretched) operand = Broadcast(operand, shape);
-  return Apply({.primitive = primitive, .shape = shape}, stretched);
+  std::vector<Term> alike;
+  for (const Term operand : operands) {
+    const bool keeps_type =
+        !NeedsFloats(primitive) && std::ranges::all_of(PeersOf(operands, alike.size()), IsInteger);
+    alike.push_back(Broadcast(keeps_type ? operand : Converted(operand, Type::kFloat), shape));
+  }
+  Type type = alike.back().type();
+  if (primitive == Primitive::kToFloat) type = Type::kFloat;
+  if (primitive == Primitive::kToInteger) type = Type::kInteger;
+  return Apply({.primitive = primitive, .shape = shape}, alike, type);
+}
+
+Term Floor(Term x) {
+  const Term nearest = Round(x);
+  return IfLess(x, nearest, nearest - 1.0, nearest);
 }
 
 Term operator+(TermOrNumber a, TermOrNumber b) {
@@ -132,16 +178,53 @@ Term IfEqual(TermOrNumber a, TermOrNumber b, TermOrNumber then, TermOrNumber oth
 Term Sum(Term x, const Dims& axes) { return Reduce(Primitive::kSum, x, axes); }
 
 Term Mean(Term x, const Dims& axes) {
-  return Sum(x, axes) / x.builder->Constant(Scalar::Integer(CountOf(Permuted(x.shape(), axes))));
+  return Sum(x, axes) / x.builder->Integer(CountOf(Permuted(x.shape(), axes)));
 }
 
 Term Max(Term x, const Dims& axes) { return Reduce(Primitive::kMax, x, axes); }
+
+Term CumulativeSum(Term x, int64_t axis) {
+  if (x.shape()[axis] == 1) return x;
+  return Apply({.primitive = Primitive::kCumulativeSum, .shape = x.shape(), .axes = {axis}}, {x});
+}
+
+Term Positions(Builder& builder, const Shape& shape, int64_t axis) {
+  Shape line(shape.size(), 1);
+  line[axis] = shape[axis];
+  if (shape[axis] == 1) return Broadcast(builder.Integer(0), line);
+  return Reshape(
+      builder.Add({.primitive = Primitive::kIota, .shape = {shape[axis]}, .type = Type::kInteger}),
+      line);
+}
+
+Term CheckedIndices(Term indices, const Size& size, bool may_be_negative) {
+  return Apply({.primitive = Primitive::kCheckIndex,
+                .shape = indices.shape(),
+                .start = size,
+                .step = may_be_negative ? 1 : 0},
+               {indices});
+}
+
+Term Gather(Term table, Term indices, int64_t axis) {
+  const Shape shape = BroadcastShapes(Collapsed(table.shape(), {axis}), indices.shape());
+  Shape whole = shape;
+  whole[axis] = table.shape()[axis];
+  return Apply({.primitive = Primitive::kGather, .shape = shape, .axes = {axis}},
+               {Broadcast(table, whole), Broadcast(indices, shape)});
+}
+
+Term ScatterAdd(Term values, Term indices, int64_t axis, const Size& size) {
+  Shape shape = values.shape();
+  shape[axis] = size;
+  return Apply({.primitive = Primitive::kScatterAdd, .shape = shape, .axes = {axis}},
+               {values, Broadcast(indices, values.shape())});
+}
 
 Term MatMul(Term left, Term right) {
   Shape shape = left.shape();
   right = Resized(right, right.rank() - 2, shape.back());
   shape.back() = right.shape().back();
-  return Apply({.primitive = Primitive::kMatMul, .shape = shape}, {left, right});
+  return Apply({.primitive = Primitive::kMatMul, .shape = shape}, {left, right}, Type::kFloat);
 }
 
 Term Windowed(Primitive primitive, const std::vector<Term>& operands, const Window& window,

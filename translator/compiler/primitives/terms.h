@@ -22,9 +22,13 @@ Term Transpose(Term x, const Dims& permutation);
 Term SwapLastAxes(Term x);
 Term Reshape(Term x, const Shape& shape);
 Term Slice(Term x, int64_t axis, const Size& start, const Size& size, int64_t step = 1);
+Term Flip(Term x, int64_t axis);
 Term Concat(const std::vector<Term>& parts, int64_t axis);
 
-// The operands broadcast. At least one of them is a term.
+Term Converted(Term x, Type type);
+
+// The operands broadcast. At least one of them is a term. Integers become floats where they meet
+// a float or a fraction, and in division and the elementary functions.
 using TermOrNumber = std::variant<Term, double>;
 Term Pointwise(Primitive primitive, const std::vector<Term>& operands);
 Term operator+(TermOrNumber a, TermOrNumber b);
@@ -37,6 +41,12 @@ Term IfEqual(TermOrNumber a, TermOrNumber b, TermOrNumber then, TermOrNumber oth
 inline Term operator-(Term x) { return x * -1.0; }
 inline Term Copy(Term x) { return Pointwise(Primitive::kCopy, {x}); }
 inline Term Abs(Term x) { return Pointwise(Primitive::kAbs, {x}); }
+inline Term FloorDivide(Term a, Term b) { return Pointwise(Primitive::kFloorDivide, {a, b}); }
+inline Term Round(Term x) { return Pointwise(Primitive::kRound, {x}); }
+Term Floor(Term x);
+inline Term Power(Term x, Term y) { return Pointwise(Primitive::kPower, {x, y}); }
+inline Term Sin(Term x) { return Pointwise(Primitive::kSin, {x}); }
+inline Term Cos(Term x) { return Pointwise(Primitive::kCos, {x}); }
 inline Term Sqrt(Term x) { return Pointwise(Primitive::kSqrt, {x}); }
 inline Term Exp(Term x) { return Pointwise(Primitive::kExp, {x}); }
 inline Term Log(Term x) { return Pointwise(Primitive::kLog, {x}); }
@@ -48,6 +58,16 @@ inline Term Sigmoid(Term x) { return Pointwise(Primitive::kSigmoid, {x}); }
 Term Sum(Term x, const Dims& axes);
 Term Mean(Term x, const Dims& axes);
 Term Max(Term x, const Dims& axes);
+
+Term CumulativeSum(Term x, int64_t axis);
+
+// The position of each element on an axis, with size 1 on the others.
+Term Positions(Builder& builder, const Shape& shape, int64_t axis);
+Term CheckedIndices(Term indices, const Size& size, bool may_be_negative);
+// The indices have the table's rank, and are valid. The two broadcast on the other axes.
+Term Gather(Term table, Term indices, int64_t axis);
+// Zeros with `size` on the axis, to which each value is added at its index.
+Term ScatterAdd(Term values, Term indices, int64_t axis, const Size& size);
 
 Term MatMul(Term left, Term right);
 Term Windowed(Primitive primitive, const std::vector<Term>& operands, const Window& window,

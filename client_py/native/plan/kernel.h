@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <stdexcept>
+#include <vector>
+
+#include "client_py/native/plan/blocks.h"
+#include "client_py/native/plan/formulas.h"
+#include "client_py/native/plan/message.h"
+#include "client_py/native/plan/shared_object.h"
+
+namespace sotd::native {
+
+// The data of a call is at fault, and not the plan.
+class BadIndex : public std::out_of_range {
+ public:
+  BadIndex() : std::out_of_range("an index is out of range") {}
+};
+
+// A v1.Kernel, but for its addresses.
+class Kernel {
+ public:
+  // Needs the GIL. `library` must outlive the kernel.
+  Kernel(const Message& kernel, const SharedObject& library);
+
+  // Appends its numbers to the addresses, and runs on as many OpenMP threads as it is worth.
+  void Run(std::vector<void*>& operands, const Numbers& numbers, GrowingBlock& workspace) const;
+
+ private:
+  using Function = bool(void* const* operands, std::byte* workspace, int64_t part, int64_t parts);
+
+  Function* function_;
+  std::vector<Number> numbers_;
+  Number workspace_bytes_;
+  Number most_parts_;
+};
+
+}  // namespace sotd::native

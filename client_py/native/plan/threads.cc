@@ -1,0 +1,63 @@
+#include "client_py/native/plan/threads.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
+
+namespace sotd::native {
+namespace {
+
+struct OpenMp {
+  void (*parallel)(void (*function)(void*), void* data, unsigned threads, unsigned flags) = nullptr;
+  int (*most_threads)() = nullptr;
+  int (*team_size)() = nullptr;
+  int (*thread_number)() = nullptr;
+};
+
+// GNU's pool does not survive a fork.
+bool is_forked_child = false;
+[[maybe_unused]] const int kWatchesForks =
+    pthread_atfork(nullptr, nullptr, [] { is_forked_child = true; });
+
+OpenMp BindOpenMp() {
+  // Paddle loads both. Intel's comes first in its search order, and has GNU's entry points too.
+  for (const char* name : {"libiomp5.so", "libgomp.so.1"}) {
+    void* library = dlopen(name, RTLD_NOW | RTLD_NOLOAD);
+    if (library == nullptr) continue;
+    const auto bind = [&]<typename Function>(Function& function, const char* symbol) {
+      function = reinterpret_cast<Function>(dlsym(library, symbol));
+      return function != nullptr;
+    };
+    OpenMp api;
+    if (bind(api.parallel, "GOMP_parallel") && bind(api.most_threads, "omp_get_max_threads") &&
+        bind(api.team_size, "omp_get_num_threads") &&
+        bind(api.thread_number, "omp_get_thread_num")) {
+      return api;
+    }
+  }
+  return {};
+}
+
+const OpenMp& TheOpenMp() {
+  static const OpenMp kApi = BindOpenMp();
+  return kApi;
+}
+
+}  // namespace
+
+int64_t ThreadCount() {
+  return is_forked_child || TheOpenMp().parallel == nullptr ? 1 : TheOpenMp().most_threads();
+}
+
+void RunInParallel(int64_t parts, void (*function)(const void*, int64_t), const void* context) {
+  // OpenMP may give fewer threads than it has.
+  auto work = [&] {
+    const int team_size = TheOpenMp().team_size();
+    for (int64_t part = TheOpenMp().thread_number(); part < parts; part += team_size) {
+      function(context, part);
+    }
+  };
+  // The whole team wakes, since a change of its size is slow.
+  TheOpenMp().parallel([](void* data) { (*static_cast<decltype(work)*>(data))(); }, &work, 0, 0);
+}
+
+}  // namespace sotd::native

@@ -1,0 +1,35 @@
+"""Generated kernels on several threads."""
+
+from tests.support.workers import ROOT
+
+SCRIPT = """
+    import os
+    import paddle
+    import paddle.nn.functional as F
+    from tests.compiler.harness import Case, check_native, normal, tensor
+
+    ids = tensor(list(range(0, 300, 2)) * 9)
+    functions = {
+        "pointwise": lambda x: x.tanh() * 2,
+        "rows": lambda x: F.softmax(x),
+        "columns": lambda x: x.exp().mean(0),
+        "transpose": lambda x: x.T.reshape([-1]),
+        "tall product": lambda x: x @ x[:, :70].T.tile([1, 2])[:, :517].T,
+        "flat product": lambda x: x[:3, :300] @ x,
+        "products": lambda x: x.reshape([5, 60, 517]) @ x[:40].T.expand([5, 517, 40]),
+        "embedding": lambda x: F.embedding(ids, x),
+        "depthwise": lambda x: F.conv2d(
+            x.reshape([5, 47, 20, 33]), x[:47, :9].reshape([47, 1, 3, 3]), groups=47
+        ),
+        "pools": lambda x: F.avg_pool2d(F.max_pool2d(x.reshape([5, 47, 20, 33]), 3, 1), 3, 1),
+    }
+    cases = [Case(name, f, normal(300, 517), tolerance=1e-4) for name, f in functions.items()]
+    threads = len(os.listdir("/proc/self/task"))
+    compiled = check_native(*cases)
+    assert sum(task.kernel.most_parts >= 2 for task in compiled.tasks) > len(cases)
+    assert len(os.listdir("/proc/self/task")) >= threads + 2
+"""
+
+
+def test_three_threads_share_each_kind_of_kernel(fresh_home):
+    fresh_home.run_worker(SCRIPT, OMP_NUM_THREADS=3, KMP_BLOCKTIME=0, PYTHONPATH=ROOT)

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "translator/compiler/emit/context.h"
+
+namespace sotd::compiler {
+
+// The kernel of a node from kIota to kCumulativeSum.
+KernelText EmitIndexed(const EmitContext& context, NodeId id);
+
+}  // namespace sotd::compiler
