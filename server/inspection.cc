@@ -5,7 +5,6 @@
 
 #include "base/status_macros.h"
 #include "translator/compiler/native_plan.h"
-#include "translator/compiler/replay_plan.h"
 #include "translator/compiler/static_programs.h"
 
 namespace sotd::server {
@@ -60,11 +59,12 @@ absl::StatusOr<v1::Inspection> InspectGraph(const sir::Graph& graph, const v1::C
     input.set_value(id);
     if (const auto& meta = graph.values[id].meta) DescribeTensor(id, *meta, input);
   }
-  const v1::Plan replay = compiler::BuildReplayPlan(graph);  // It has one step for each op.
+  v1::Graph stored;
+  graph.ToProto(&stored);
   const std::vector<compiler::StaticOp> cuts = compiler::CutIntoStaticPrograms(graph);
-  for (int index = 0; index < replay.steps_size(); ++index) {
+  for (int index = 0; index < stored.calls_size(); ++index) {
     v1::Inspection::Op& op = *inspection.add_ops();
-    DescribeOp(graph.ops[index], replay.steps(index).call(), op);
+    DescribeOp(graph.ops[index], stored.calls(index), op);
     op.set_starts_program(cuts[index].starts_program);
     op.set_has_backward(cuts[index].has_backward);
   }

@@ -81,7 +81,7 @@ def constants(x, y):
 def strided_inputs(x, y):
     x, y = x.T, y.T
     sotd.psdb.breakgraph()
-    return paddle.flip(x * y, [0]) + 1
+    return paddle.flip(x * y, [0]).cumprod(0) + 1  # The worker infers one of these.
 
 
 @pytest.mark.filterwarnings("error")
@@ -149,6 +149,8 @@ def shares_an_output(x, y):
         (lambda x, y: (x + y).T, "strided view"),
         (lambda x, y: [x * n for n in range(33)], "too many"),
         (writes_a_number, "writes a number"),
+        (lambda x, y: x.astype("float64") / 3, "float64"),
+        (lambda x, y: (x + 1, (y > 0).sum() * 16777217), "round 16777217"),
         (drops_a_random_op, "unused"),
         (makes_a_leaf, "stop_gradient"),
     ],

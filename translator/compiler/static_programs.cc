@@ -42,6 +42,9 @@ class StaticCheck {
       } else if (op.results.empty() && !SetsMode(op)) {
         return "it has an op with an effect and no result";
       }
+      if (std::ranges::any_of(op.results, IsDouble)) {
+        return "it computes in float64, and static mode rounds numbers to float32";
+      }
       for (const sir::ValueId written : op.writes) {
         if (const std::string_view why = OfWrite(index, written); !why.empty()) return why;
       }
@@ -55,6 +58,11 @@ class StaticCheck {
   template <typename Visitor>
   static void ForEachRead(const sir::Op& op, const Visitor& visit) {
     for (const sir::Argument& argument : op.arguments) argument.ForEachValue(visit);
+  }
+
+  static bool IsDouble(const sir::Result& result) {
+    return result.meta.dtype == sir::DType::kFloat64 ||
+           result.meta.dtype == sir::DType::kComplex128;
   }
 
   static bool SetsMode(const sir::Op& op) {

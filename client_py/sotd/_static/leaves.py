@@ -16,6 +16,8 @@ from sotd.v1.inspection_pb2 import Inspection
 TENSOR_OF = "sotd._leaves.tensor_of"  # Its result is made once, and fed to the program.
 CONSTANTS = {"core": core, "place": paddle.device._convert_to_place}
 
+_EXACT_IN_FLOAT32 = 1 << 24
+
 _ops: Any = core.pir.ops
 
 
@@ -50,7 +52,14 @@ def apply(op: Inspection.Op, values: dict[str, Any]) -> None:
         call.result.value = op.results[0].value
     else:
         call.result.CopyFrom(op.call.result)
-    exec(_spelling.statement(call), {**CONSTANTS, "leaf": _stand_in(op.call.callee)}, values)
+
+    def leaf(*args: Any, **kwargs: Any) -> Any:
+        numbers = [abs(each) for each in (*args, *kwargs.values()) if type(each) in (int, float)]
+        if "int" in op.results[0].meta.dtype and max(numbers, default=0) > _EXACT_IN_FLOAT32:
+            raise ValueError(f"its {op.name} may round {max(numbers)} to float32")
+        return _stand_in(op.call.callee)(*args, **kwargs)
+
+    exec(_spelling.statement(call), {**CONSTANTS, "leaf": leaf}, values)
 
     for result in op.results:
         if result.is_used:
