@@ -205,6 +205,8 @@ def run(source, oracle):
         return str(refusal)
     except RaisedError as error:
         return f"raised {error}"
+    finally:
+        _leaves.set_amp(_leaves.NO_AMP)
     return "accepted"
 
 

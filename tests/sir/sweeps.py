@@ -104,6 +104,7 @@ SWEEPS = {
         *spell("C.empty_like({}, {}, cpu)", ANY, "None;f32"),
         *spell("paddle.{}({})", "empty;rand;randn;ones", "[];[2, 3];[0];[2], 'float64'"),
         *spell("paddle.linspace({}, 2, {})", "0;t(1, grad=True);point", "1;5;0;4, 'int64'"),
+        "paddle.logspace(0, 2, 5)",
         *spell("paddle.eye({})", "2;2, 3;0;2, 2, 'int64'"),
         *spell("paddle.randint({})", "0, 5, [3];0, 5, [2], 'int32'"),
         *spell("paddle.randperm({})", "4;4, 'int32'"),
@@ -202,6 +203,7 @@ SWEEPS = {
             "ids;where;ids[:, None];long",
             "0;-1;2",
         ),
+        *spell("F.sequence_mask({}, {}, {})", "long;short;ids", "3;None", "'int64';'bool'"),
         *spell("C.one_hot({}, 5)", "long;short;where;x"),
     ],
     "joining": [
@@ -241,6 +243,7 @@ SWEEPS = {
         ),
         *spell("C.transpose({}, {})", f"{ANY};cube[::2]", "[1, 0];[0, 0];[-1, 0, 1];[];[0];[0, 2]"),
         *spell("{}.contiguous()", VIEWS),
+        *spell("{}.as_strided({})", "g;xt;long", "[2, 3], [1, 2];[4], [0], 8"),
         *spell("with no_grad(): g.{}", "reshape([-1]);T;unsqueeze(0);clone();_use_gpudnn(False)"),
     ],
     "new shapes in place": [
@@ -308,6 +311,7 @@ SWEEPS = {
             FORMATS,
         ),
         *spell("F.grid_sample(image, t({}, grad=True))", "2, 3, 5, 2;2, 1, 1, 2"),
+        *spell("F.affine_grid(t({}, grad=True), {})", ["2, 2, 3"], "[2, 1, 4, 5];(2, 3, 1, 1)"),
         *spell("F.unfold(image, {}, {}, {}, {})", "2;[3, 1]", "1;2", "0;[1, 2, 0, 1]", "1;2"),
         *spell("F.max_pool2d(image, {}, {}, {}, True, {})", "2;3", "1;2", "0;1", "True;False"),
         "F.adaptive_max_pool2d(image, [3, 2], True); F.avg_pool2d(image, image.shape[2:])",
@@ -381,6 +385,12 @@ SWEEPS = {
             "m = n.detach()\nk = n.reshape([3, 1])\nm.zero_()\nk + 1",
         ),
     ],
+    "mixed precision": spell(
+        "L.set_amp((1, 'bfloat16', ('matmul_v2',), ('exp',), True)); {}; L.set_amp(L.NO_AMP)",
+        "half @ g.T;brain.exp();brain + g;half * 2;brain.reshape([-1]);half[:];brain.detach();"
+        "paddle.concat([half, g]);F.linear(brain, t(6, 3), t(3));F.layer_norm(half, [6], row);"
+        "brain.cumprod(0);half.add_(half);long + 1;F.softmax(half).astype('float16');half[ids]",
+    ),
     "indexing": [
         *spell("g[{}:{}:{}]", BOUNDS, BOUNDS, "None;2;-1;-3"),
         *spell("C.slice(xt, [1], [{}], [{}], [1], [])", "0;2;-1;-9;9", "0;2;-1;-9;9"),

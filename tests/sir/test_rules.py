@@ -2,9 +2,10 @@
 
 import re
 
+import paddle
 import pytest
 
-from tests.sir import oracle, programs, resizing, sweeps
+from tests.sir import oracle, programs, resizing, survey, sweeps
 from tests.support import graphs
 
 
@@ -47,6 +48,14 @@ def test_common_calls_assume_little(source):
     guards = [re.sub(r"s\d+", lambda match: names[match[0]], guard) for guard in traced.guards[1:]]
     assert guards == programs.GENERAL[source]
     assert len(other_sizes) == resizing.OTHER_SIZES
+
+
+def test_the_examples_in_paddles_docs_enter_graphs():
+    verdicts, failures = survey.run_examples([paddle.nn.functional, paddle.linalg, paddle.fft])
+    assert not failures, "\n\n".join(failures)
+    refused = {name for name, seen in verdicts.items() if survey.ENTERS not in seen}
+    assert len(verdicts) > 150
+    assert len(refused) < 8, refused
 
 
 def test_every_rule_is_checked():

@@ -256,6 +256,8 @@ std::vector<Rule> CreationRules() {
        kEmptyToo},
       {"linspace", "Data start, Data end, Data count, dtype dtype, place place", Linspace,
        kNumbers},
+      {"logspace", "Data start, Data end, Data count, Data base, dtype dtype, place place",
+       Linspace, kNumbers},
       {"uniform", "sizes shape, dtype dtype, number min, number max, int seed, place place", Draw,
        kFloats},
       {"gaussian", "sizes shape, float mean, float std, int seed, dtype dtype, place place", Draw,

@@ -94,6 +94,20 @@ Outcome SampleGrid(Context& call) {
   return call.New(x.dtype, {x.shape[0], x.shape[1], grid.shape[1], grid.shape[2]});
 }
 
+// The shape is that of the images. The grid has a position for each of their pixels.
+Outcome AffineGrid(Context& call) {
+  const Tensor x = call.tensor("x");
+  Shape shape = call.sizes("shape");
+  const int64_t sides = std::ssize(shape) - 2;
+  if ((sides != 2 && sides != 3) || !AreAtLeast(call, shape, 1) ||
+      !call.Equal(x.shape, {shape[0], sides, sides + 1})) {
+    return NotSupported("such a grid");
+  }
+  shape.erase(shape.begin() + 1);
+  shape.emplace_back(sides);
+  return call.New(x.dtype, std::move(shape));
+}
+
 // The paddings are those before both sides, then those after.
 Outcome UnfoldPatches(Context& call) {
   const Tensor x = call.tensor("x");
@@ -128,6 +142,7 @@ std::vector<Rule> ImageRules() {
       {"channel_shuffle", kShuffle, ShufflePixels, kFloats},
       {"grid_sample", "Tensor x, Tensor grid, str mode, str padding, bool align_corners",
        SampleGrid, kFloats},
+      {"affine_grid", "Tensor x, sizes shape, bool align_corners", AffineGrid, kFloats},
       {"unfold", "Tensor x, ints kernel, ints strides, ints paddings, ints dilations",
        UnfoldPatches, kFloats},
   };

@@ -122,6 +122,13 @@ Outcome PutAtIndices(Context& call) {
   return call.New(x.dtype, std::move(x.shape));
 }
 
+Outcome MaskOfLengths(Context& call) {
+  Tensor lengths = call.tensor("lengths");
+  if (!call.Less(0, call.size("width"))) return DependsOnData("the longest length");
+  lengths.shape.push_back(call.size("width"));
+  return call.New(call.dtype("dtype"), std::move(lengths.shape));
+}
+
 Outcome OneHot(Context& call) {
   ASSIGN_OR_RETURN(Tensor indices, IndicesOf(call));
   call.Describe({"indices"});
@@ -150,6 +157,7 @@ std::vector<Rule> LookupRules() {
        PutAlongAxis, kNumbers, kInPlaceToo},
       {"index_put", "Tensor x, any indices, Tensor values|value, bool accumulate=False",
        PutAtIndices, kPlain, kInPlaceToo},
+      {"sequence_mask", "Data lengths, size width, dtype dtype", MaskOfLengths, kNumbers},
       {"one_hot", "Data indices, size classes", OneHot, kIndices},
   };
 }

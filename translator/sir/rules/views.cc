@@ -173,6 +173,14 @@ Outcome SlideWindow(Context& call) {
   return call.View(x, x.shape, std::nullopt);
 }
 
+Outcome Restride(Context& call) {
+  Shape shape = call.sizes("shape");
+  Shape strides = call.sizes("strides");
+  if (strides.size() != shape.size() || shape.empty()) return NotSupported("such strides");
+  call.op().can_raise = true;  // If the storage is too short.
+  return call.View(call.tensor("x"), std::move(shape), std::move(strides));
+}
+
 Outcome PreferKernel(Context& call) { return call.Twin(call.tensor("x")); }
 
 }  // namespace
@@ -186,6 +194,7 @@ std::vector<Rule> ViewRules() {
       {"unsqueeze", "Tensor x, axes axes", Unsqueeze, kEvery, kReshapes, "reshape"},
       {"transpose", "Tensor x, ints perm", Transpose, kEvery, kEmptyToo | kReshapes},
       {"tensor_unfold", "Tensor x, int axis, size size, int step", SlideWindow, kEvery},
+      {"as_strided", "Tensor x, sizes shape, sizes strides, size offset", Restride, kEvery},
       {"Tensor.detach", "Data x", Detach, kEvery, kEmptyToo, "detach"},
       {"Tensor.contiguous", "Data x", Contiguous, kEvery, 0, "contiguous"},
       {"Tensor._tensor_use_gpudnn", "Tensor x, bool value", PreferKernel, kEvery, kEmptyToo},
