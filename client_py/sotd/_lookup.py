@@ -10,6 +10,7 @@ from typing import Any
 
 from sotd import (
     _blocks,
+    _checking,
     _constants,
     _daemon,
     _history,
@@ -18,6 +19,7 @@ from sotd import (
     _plans,
     _portable,
     _resume,
+    _settings,
     _varying,
 )
 from sotd._describe import Describer
@@ -153,6 +155,8 @@ class _Call:
             from sotd import _static
 
             graph = _static.graph_for(message.graph_digest, served.graph, options)
+        elif _settings.checked_calls() and served.graph is not None:
+            graph = _checking.checked(message.graph_digest, served.graph, served.replay_plan)
         variant = Variant(self._guards, graph, inputs, script, message.code_inputs)
         variant.digest, variant.message, variant.guards = served.digest, message, self._guards
         variant.graph, variant.script = graph, script.__code__ if script else None

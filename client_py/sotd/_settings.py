@@ -71,6 +71,14 @@ def wait() -> bool:
     return any(map(_is_flag_set, _DETERMINISTIC_FLAGS))
 
 
+def checked_calls() -> int:
+    """How many calls of each compiled graph are compared with Paddle's kernels."""
+    text = os.environ.get("SOTD_CHECK") or "0"
+    if not re.fullmatch(r"[0-9]{1,18}", text):
+        raise ValueError(f"SOTD_CHECK must be a number of calls, not {text!r}")
+    return int(text)
+
+
 def _is_flag_set(name: str) -> bool:
     paddle = sys.modules.get("paddle")
     if paddle is not None and (flags := paddle.base.core.globals()).is_public(name):

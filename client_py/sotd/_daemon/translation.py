@@ -35,6 +35,7 @@ class Served:
     variant: translation_pb2.Variant
     digest: bytes
     graph: _native.Graph | None
+    replay_plan: bytes
     seconds: float  # That the translation took, without any wait for a compilation.
     was_cached: bool
 
@@ -174,7 +175,9 @@ def translate(
     for account in (function, _process):
         account.seconds += seconds
         account.backoff.clear()
-    return Served(variant, bundle.digest, graph, seconds, conversation.was_cached)
+    return Served(
+        variant, bundle.digest, graph, bundle.replay_plan, seconds, conversation.was_cached
+    )
 
 
 def _give_up(error: DaemonError, function: _Account, seconds: float) -> None:
