@@ -1,120 +1,141 @@
-"""Times eager Paddle, Paddle SOT and both back ends of sotd on the speed workloads.
+"""Times Paddle, Paddle SOT, both back ends of sotd, PyTorch and torch.compile side by side.
 
-Steps are interleaved in one process, so that all engines see the same machine; each figure is a
-median, in milliseconds. A first call is timed in a process of its own, with the daemon running:
-cold before it has seen the model, and warm after.
+Each engine has a process of its own, and they take turns at each step, so that all see the same
+machine. A step's time is a median. Writes a table, results.json and chart.svg.
 """
 
 import argparse
-import multiprocessing
+import contextlib
+import json
 import os
+import platform
+import re
 import subprocess
 import sys
 import tempfile
-import time
-import warnings
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
-from statistics import geometric_mean, median
+from statistics import median
 
-os.environ.setdefault("GLOG_minloglevel", "1")  # Paddle SOT's executor announces itself.
-sys.path.insert(0, str(Path(__file__).parents[1] / "zoo"))
+from tests.benchmarks import presentation
 
-from run import step  # First, since it settles the number of threads.
-
-# isort: split
-import paddle
-from common import Case
-from engines import PaddleSot
-from speed import MODELS
-
-import sotd
-
-ENGINES = {
-    "eager": lambda layer: layer,
-    "SOT": lambda layer: PaddleSot().wrap(layer),
-    "replay": lambda layer: sotd.to_static(layer, backend="replay"),
-    "native": lambda layer: sotd.to_static(layer, backend="native"),
-}
-WARM_UP_STEPS = 3
+ROOT = Path(__file__).parents[2]
+PADDLE_ENGINES = ("eager", "SOT", "replay", "native")
+TORCH_ENGINES = ("torch", "compile")
+SMALL = ("mlp", "lstm_cell", "decoder_token", "decoder", "encoder", "resnet18", "mobilenet_v3")
+FULL_SIZE = ("resnet50", "bert_base", "gpt2_decode")
+ONLY_INFERENCE = ("gpt2_decode",)
 
 
-def prepare(model, train, engine):
-    case = MODELS[model]()
-    case.layer.train() if train else case.layer.eval()
-    return Case(ENGINES[engine](case.layer), case.args, case.kwargs)
+class Process:
+    """A contestant.py that has made its first call."""
+
+    def __init__(self, python, *arguments):
+        command = [python, Path(__file__).with_name("contestant.py"), *arguments]
+        self.name = " ".join(arguments)
+        pipe = subprocess.PIPE
+        self.process = subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True, bufsize=1)
+        self.report = self._reply()
+
+    def ask(self, question):
+        print(question, file=self.process.stdin)
+        return self._reply()
+
+    def close(self):
+        self.process.communicate()
+
+    def _reply(self):
+        line = self.process.stdout.readline()
+        if not line:
+            sys.exit(f"{self.name} failed with status {self.process.wait()}")
+        return json.loads(line)
 
 
-def first_call(model, train, engine):
-    """The first step, and the time from its start until compiled code is installed."""
-    step(prepare(model, train, "eager"), 0, train)  # Paddle's own first call is no engine's.
-    case = prepare(model, train, engine)
-    start = time.perf_counter()
-    _, first = step(case, 0, train)
-    sotd.wait()
-    return first, (time.perf_counter() - start) * 1e3
+@contextlib.contextmanager
+def cold_caches():
+    """A running daemon and a cache for torch.compile, which have seen no model."""
+    with tempfile.TemporaryDirectory(prefix="sotd-bench-") as folder:
+        os.environ.update(SOTD_HOME=f"{folder}/sotd", TORCHINDUCTOR_CACHE_DIR=f"{folder}/torch")
+        start = "import paddle, sotd; sotd.to_static(paddle.nn.Tanh())(paddle.ones([1]))"
+        try:
+            subprocess.run([sys.executable, "-c", start], check=True)
+            yield
+        finally:
+            subprocess.run([sys.executable, "-m", "sotd", "stop"], capture_output=True)
 
 
-def steady_steps(model, train, steps):
-    cases = [prepare(model, train, engine) for engine in ENGINES]
-    for index in range(WARM_UP_STEPS):
-        for case in cases:
-            step(case, index, train)
-        sotd.wait()
-    times = [[step(case, index, train)[1] for case in cases] for index in range(steps)]
-    return dict(zip(ENGINES, map(median, zip(*times, strict=True)), strict=True))
+def measure(model, mode, options):
+    row = {"model": model, "mode": mode, "is_full_size": model in FULL_SIZE}
+    with cold_caches(), contextlib.ExitStack() as stack:
+        if "native" in options.engines:
+            cold = Process(sys.executable, "native", model, mode)
+            cold.close()
+            row |= {f"cold_{key}": cold.report[key] for key in ("first_ms", "ready_ms")}
+        processes = {}
+        for engine in options.engines:
+            python = options.torch_python if engine in TORCH_ENGINES else sys.executable
+            processes[engine] = Process(python, engine, model, mode)
+            stack.callback(processes[engine].close)
+        kinds = {name: (p.report["output"], p.report["weights"]) for name, p in processes.items()}
+        if len(set(map(str, kinds.values()))) > 1:
+            sys.exit(f"the ports of {model} differ in output shape or number of weights: {kinds}")
+
+        steps = [
+            {name: p.ask("step") for name, p in processes.items()} for _ in range(options.steps)
+        ]
+        row["engines"] = {
+            name: {
+                "step_ms": median(step[name] for step in steps),
+                "first_ms": process.report["first_ms"],
+                "peak_mb": process.ask("memory"),
+            }
+            for name, process in processes.items()
+        }
+        return row | (processes["torch"].ask("work") if "torch" in processes else {})
 
 
-def in_new_process(function, *arguments):
-    with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
-        return pool.submit(function, *arguments).result()
-
-
-def start_daemon():
-    sotd.to_static(paddle.nn.Tanh(), backend="replay")(paddle.ones([1]))
-
-
-def report(mode, models, steps):
-    train = mode == "train"
-    print(f"\n{'':14}{'step':^36}{'':9}{'first call':^27}{'cold until':>12}")
-    columns = (*ENGINES, "speed-up", "SOT", "cold", "warm")
-    print(f"{mode:14}" + "".join(f"{column:>9}" for column in columns) + f"{'compiled':>12}")
-    rows = []
-    for model in models:
-        sot, _ = in_new_process(first_call, model, train, "SOT")
-        cold, compiled = in_new_process(first_call, model, train, "native")
-        warm, _ = in_new_process(first_call, model, train, "native")
-        rows.append(row := in_new_process(steady_steps, model, train, steps))
-        print(
-            f"{model:14}" + "".join(f"{time:9.2f}" for time in row.values()),
-            f"{row['eager'] / row['native']:7.1f}x{sot:9.0f}{cold:9.0f}{warm:9.0f}{compiled:12.0f}",
-            flush=True,
-        )
-    speeds = (geometric_mean(row["eager"] / row[engine] for row in rows) for engine in ENGINES)
-    print(f"{'geomean speed':14}" + "".join(f"{speed:8.2f}x" for speed in speeds))
-
-
-def main():
+def parse_options():
+    engines = PADDLE_ENGINES + TORCH_ENGINES
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("-k", default="", metavar="SUBSTRING", help="select models by name")
     parser.add_argument("--mode", choices=["train", "infer"], help="by default, both")
+    parser.add_argument("--size", choices=["small", "full"], help="by default, both")
+    parser.add_argument("--engines", nargs="+", choices=engines, default=engines)
     parser.add_argument("--steps", type=int, default=11)
+    parser.add_argument("--threads", type=int, default=1)
+    parser.add_argument("--torch-python", type=Path, default=ROOT / ".venv-torch/bin/python")
+    parser.add_argument("--output", type=Path, default=ROOT / "build/bench", metavar="FOLDER")
     options = parser.parse_args()
-    models = [name for name in MODELS if options.k in name]
-    if not models or options.steps < 1:
-        parser.error(f"choose at least one step, and one of {', '.join(MODELS)}")
+    options.engines = [engine for engine in engines if engine in options.engines]
+    models = {"small": SMALL, "full": FULL_SIZE, None: SMALL + FULL_SIZE}[options.size]
+    options.workloads = [
+        (model, mode)
+        for mode in ([options.mode] if options.mode else ["train", "infer"])
+        for model in models
+        if options.k in model and (mode == "infer" or model not in ONLY_INFERENCE)
+    ]
+    if not options.workloads or min(options.steps, options.threads) < 1:
+        parser.error(f"choose at least one step, one thread, and one of {', '.join(models)}")
+    if set(options.engines) & set(TORCH_ENGINES) and not options.torch_python.exists():
+        parser.error(f"there is no {options.torch_python}; ./dev bench sets it up")
+    return options
 
-    warnings.filterwarnings("ignore", module="paddle")
-    with tempfile.TemporaryDirectory(prefix="sotd-bench-") as home:
-        os.environ.update(SOTD_HOME=home, SOTD_STRICT="1")
-        for name in "SOTD_ADDRESS", "SOTD_BACKEND", "SOTD_WAIT":
-            os.environ.pop(name, None)
-        try:
-            in_new_process(start_daemon)
-            for mode in [options.mode] if options.mode else ["train", "infer"]:
-                report(mode, models, options.steps)
-        finally:
-            subprocess.run([sys.executable, "-m", "sotd", "stop"], capture_output=True)
+
+def main():
+    options = parse_options()
+    for name in "SOTD_ADDRESS", "SOTD_BACKEND", "SOTD_WAIT", "SOTD_CHECK":
+        os.environ.pop(name, None)
+    threads = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS"), str(options.threads))
+    os.environ.update(threads, SOTD_STRICT="1", GLOG_minloglevel="1", PYTHONWARNINGS="ignore")
+    named = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    cpu = named[1] if named else platform.machine()
+    results = {"cpu": cpu, "threads": options.threads, "steps": options.steps, "rows": []}
+    options.output.mkdir(parents=True, exist_ok=True)
+    for model, mode in options.workloads:
+        print(f"{model} {mode}", file=sys.stderr)
+        results["rows"].append(measure(model, mode, options))
+        (options.output / "results.json").write_text(json.dumps(results, indent=2))
+    (options.output / "chart.svg").write_text(presentation.chart(results))
+    print(presentation.tables(results), f"\n\nJSON and chart: {options.output}")
 
 
 if __name__ == "__main__":

@@ -1,0 +1,137 @@
+"""One engine on one workload, for side_by_side.py: contestant.py ENGINE MODEL MODE
+
+It prints a line of JSON about its first call, then answers each line of input: `step` with the
+milliseconds of one step, `memory` with the peak so far, and `work` (PyTorch only) with FLOP counts.
+"""
+
+import json
+import math
+import os
+import re
+import sys
+import time
+from pathlib import Path
+
+WARM_UP_STEPS = 2
+
+
+def milliseconds(function):
+    start = time.perf_counter()
+    function()
+    return (time.perf_counter() - start) * 1e3
+
+
+def resident_megabytes(field):
+    return int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
+
+
+class Contestant:
+    """A step is a forward pass, and for training a backward pass from a weighted mean."""
+
+    def __init__(self, framework, model, inputs, train):
+        self.framework, self.model, self.inputs, self.train = framework, model, inputs, train
+        self.call, self.weights = model, None
+        model.train() if train else model.eval()
+
+    def describe(self):
+        """What a port must share with its original. This first step is no engine's."""
+        with self.framework.no_grad():
+            output = self.model(*self.inputs)
+        shape = list((output[0] if isinstance(output, tuple) else output).shape)
+        self.weights = self.framework.arange(float(math.prod(shape))).cos().reshape(shape)
+        self.step()
+        self.clear_gradients()
+        trained = (weight for weight in self.model.parameters() if weight.requires_grad)
+        return {"output": shape, "weights": sum(math.prod(weight.shape) for weight in trained)}
+
+    def step(self):
+        self.clear_gradients()
+        return milliseconds(self.compute)
+
+    def compute(self):
+        with self.framework.set_grad_enabled(self.train):
+            output = self.call(*self.inputs)
+            if self.train:
+                (output * self.weights).mean().backward()
+
+    def wait(self):
+        """Until the engine has finished compiling."""
+
+
+class OnPaddle(Contestant):
+    def __init__(self, name, train):
+        import paddle
+        from workloads import MODELS
+
+        case = MODELS[name]()
+        super().__init__(paddle, case.layer, case.args, train)
+
+    def clear_gradients(self):
+        self.model.clear_gradients(set_to_zero=False)
+
+    def adopt(self, engine):
+        from engines import PaddleSot
+
+        import sotd
+
+        if engine == "SOT":
+            self.call = PaddleSot().wrap(self.model)
+        elif engine != "eager":
+            self.call, self.wait = sotd.to_static(self.model, backend=engine), sotd.wait
+
+
+class OnTorch(Contestant):
+    def __init__(self, name, train):
+        import torch
+        from torch_ports import MODELS
+
+        super().__init__(torch, *MODELS[name](), train)
+
+    def clear_gradients(self):
+        self.model.zero_grad()
+
+    def adopt(self, engine):
+        if engine == "compile":
+            self.call = self.framework.compile(self.model)
+
+    def work(self):
+        """The FLOPs of a step's products and convolutions, and the best rate of a large product."""
+        from torch.nn.attention import SDPBackend, sdpa_kernel
+        from torch.utils.flop_counter import FlopCounterMode
+
+        torch = self.framework
+        torch.backends.mha.set_fastpath_enabled(False)  # The counter cannot see into fused kernels.
+        with sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:
+            self.step()
+        side = 1536
+        x = torch.randn(side, side)
+        blocked = x.to_mkldnn()  # On some CPUs oneDNN is much faster than MKL.
+        products = [lambda: x @ x, lambda: torch.nn.functional.linear(blocked, blocked)] * 5
+        best = min(map(milliseconds, products))
+        return {"flops": counter.get_total_flops(), "peak_gflops": 2 * side**3 / best / 1e6}
+
+
+def main(engine, name, mode):
+    replies = os.fdopen(os.dup(1), "w", buffering=1)
+    os.dup2(2, 1)  # Whatever the engines print stays out of the replies.
+    contestant = (OnTorch if engine in ("torch", "compile") else OnPaddle)(name, mode == "train")
+    built = resident_megabytes("VmRSS")
+    report = contestant.describe()
+    contestant.adopt(engine)
+    report["first_ms"] = contestant.step()
+    report["ready_ms"] = report["first_ms"] + milliseconds(contestant.wait)
+    for _ in range(WARM_UP_STEPS):
+        contestant.step()
+    Path("/proc/self/clear_refs").write_text("5")  # Starts a new peak.
+    print(json.dumps(report), file=replies)
+    answers = {
+        "step": contestant.step,
+        "memory": lambda: resident_megabytes("VmHWM") - built,
+        "work": lambda: contestant.work(),
+    }
+    for line in sys.stdin:
+        print(json.dumps(answers[line.strip()]()), file=replies)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
