@@ -87,7 +87,6 @@ def chart(results):
         y += height
     return (
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{left + span + 90}" height="{y}"'
-        ' font-family="sans-serif" font-size="11">\n<rect width="100%" height="100%" fill="white"/>\n'
-        + "\n".join(shapes)
-        + "\n</svg>\n"
+        ' font-family="sans-serif" font-size="11">\n'
+        '<rect width="100%" height="100%" fill="white"/>\n' + "\n".join(shapes) + "\n</svg>\n"
     )

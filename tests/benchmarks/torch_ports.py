@@ -1,4 +1,4 @@
-"""The models of workloads.py, as a user of PyTorch would write them. Each gives (module, inputs)."""
+"""The models of workloads.py, as PyTorch's users write them. Each gives (module, inputs)."""
 
 import torch
 import torch.nn.functional as F

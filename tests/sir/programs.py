@@ -115,7 +115,8 @@ GENERAL = {
     "C.bilinear_interp(F.max_pool2d(image, 3, 2, 1), None, None, None, 'NCHW', -1,"
     " *image.shape[2:], [], 'bilinear', False, 0) + image": [],
     "F.avg_pool2d(F.conv2d_transpose(image, t(4, 4, 2, 2), stride=2), 3, 2, 1) + image": [
-        "n2 == 2"
+        "n4 != 1",
+        "n2 == 2",
     ],
     "C.reshape(cube, paddle.shape(cube)), C.reshape(cube, [paddle.shape(cube)[1], -1])": [],
     "paddle.kron(g, cube[0]), paddle.lerp(x, y, g), g.cumprod(0), paddle.outer(row, g[:, 0])": [],
