@@ -1,48 +1,63 @@
 """SOTD_CHECK notices compiled code that is wrong, and changes nothing else."""
 
-PRELUDE = """
-    import paddle, sotd, warnings
-    from sotd import _checking
-    from paddle import nn
-"""
-NATIVE = {"SOTD_BACKEND": "native", "SOTD_WAIT": 1}
+import paddle
+import pytest
+from paddle import nn
+
+import sotd
+from sotd import _checking, _plans
 
 
-def test_a_checked_run_equals_an_unchecked_one(home):
-    script = f"""{PRELUDE}
-    paddle.seed(0)
-    model = sotd.to_static(nn.Sequential(nn.Linear(4, 4), nn.BatchNorm1D(4), nn.Dropout(0.5)))
-    for step in range(3):
-        y = model(paddle.randn([4, 12])[:, ::-2].T)
-        y.square().sum().backward()
-    print(y.tolist(), [(p.tolist(), p.grad is None or p.grad.tolist()) for p in model.parameters()])
-    print([graph.calls_left for graph in _checking._by_digest.values()])
-    """
-    plain, unwatched = home.run_worker(script, **NATIVE).stdout.splitlines()
-    checked, watched = home.run_worker(script, SOTD_CHECK=2, **NATIVE).stdout.splitlines()
-    assert (checked, unwatched, watched) == (plain, "[]", "[0]")
+@pytest.fixture(autouse=True)
+def native(monkeypatch):
+    monkeypatch.setenv("SOTD_BACKEND", "native")
+    monkeypatch.setenv("SOTD_WAIT", "1")
+    sotd.reset()
+    _checking._by_digest.clear()
 
 
-def test_wrong_outputs_and_gradients_are_reported(home):
-    script = f"""{PRELUDE}
+def test_a_checked_run_equals_an_unchecked_one(monkeypatch):
+    def train():
+        sotd.reset()
+        paddle.seed(0)
+        model = sotd.to_static(nn.Sequential(nn.Linear(4, 4), nn.BatchNorm1D(4), nn.Dropout(0.5)))
+        for _ in range(3):
+            y = model(paddle.randn([4, 12])[:, ::-2].T)
+            y.square().sum().backward()
+        weights = [(x.tolist(), x.grad is None or x.grad.tolist()) for x in model.parameters()]
+        return (y.tolist(), weights), [graph.calls_left for graph in _checking._by_digest.values()]
+
+    plain, unwatched = train()
+    monkeypatch.setenv("SOTD_CHECK", "2")
+    assert (*train(), unwatched) == (plain, [0], [])
+
+
+@pytest.mark.parametrize(
+    ("other", "difference"),
+    [
+        (lambda x: x * x.detach(), "the gradient of input 0 is off by"),
+        (lambda x: x + x, "output 0 is off by"),
+        (lambda x: (-x).sqrt(), "output 0 has other NaNs"),
+    ],
+)
+def test_a_difference_is_reported(other, difference, monkeypatch):
+    monkeypatch.setenv("SOTD_CHECK", "3")
     x = paddle.rand([8]) + 1
     x.stop_gradient = False
-    functions = [
-        sotd.to_static(lambda x: x * x),
-        sotd.to_static(lambda x: x * x.detach()),
-        sotd.to_static(lambda x: x + x),
-    ]
-    for function in functions:
-        function(x)
-    first, *others = _checking._by_digest.values()
-    with warnings.catch_warnings(record=True) as log:
-        warnings.simplefilter("always")
-        for other in others * 2:
-            first.reference = other.reference
-            assert functions[0](x).tolist() == (x * x).tolist()
-    print(*(entry.message for entry in log), sep="\\n")
-    """
-    lines = home.run_worker(script, SOTD_CHECK=3, SOTD_STRICT=0, **NATIVE).stdout.splitlines()
-    assert len(lines) == 2
-    assert "kernels: the gradient of input 0 is off by" in lines[0]
-    assert "kernels: output 0 is off by" in lines[1]
+    square, other = sotd.to_static(lambda x: x * x), sotd.to_static(other)
+    square(x), other(x)
+    first, second = _checking._by_digest.values()
+    first.reference = second.reference
+    with pytest.raises(_plans.PlanError, match=difference):
+        square(x)
+    monkeypatch.setenv("SOTD_STRICT", "0")
+    with pytest.warns(_checking.CheckWarning, match=difference):
+        assert square(x).tolist() == (x * x).tolist()
+    monkeypatch.setenv("SOTD_STRICT", "1")
+    square(x)  # The three calls are used up.
+
+
+def test_the_count_must_be_a_number(monkeypatch):
+    monkeypatch.setenv("SOTD_CHECK", "all")
+    with pytest.raises(ValueError, match="SOTD_CHECK must be a number of calls"):
+        sotd.to_static(lambda x: x * x)(paddle.ones([2]))

@@ -22,6 +22,7 @@ from sotd.v1.service_pb2 import StatsReply
 _SETTINGS: tuple[Callable[[], object], ...] = (
     *(_settings.addresses, _settings.disabled, _settings.function_limit, _settings.log_level),
     *(_settings.min_graph_size, _settings.plaintext, _settings.process_limit, _settings.strict),
+    _settings.checked_calls,
     *(_settings.tenant, _settings.timeout, _settings.wait, lambda: _settings.backend("auto")),
 )
 
