@@ -20,8 +20,9 @@ _MARKER = "__sot_dynamic_dims"  # Where `paddle.jit.marker.dynamic_dims` leaves 
 
 def marked(tensor: Any, rank: int) -> Sequence[int]:
     axes = (_native.instance_dict(tensor) or {}).get(_MARKER)
-    is_valid = type(axes) is tuple and all(type(axis) is int for axis in axes)
-    return [axis % rank for axis in axes if -rank <= axis < rank] if is_valid else ()
+    if type(axes) is not tuple:
+        return ()
+    return [axis % rank for axis in axes if type(axis) is int and -rank <= axis < rank]
 
 
 def expected(

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "client_py/native/facts/metas.h"
+
 namespace sotd::native {
 namespace {
 
@@ -177,10 +179,8 @@ Ref Follow(Read read, Objects operands, PyObject* key) {
       static Imported digest_of("sotd._portable", "digest_of");
       return OrNothing(PyObject_CallOneArg(digest_of.get(), operands[0]));
     }
-    case Read::kMeta: {
-      static Imported meta_of("sotd._portable", "meta_of");
-      return OrNothing(PyObject_CallOneArg(meta_of.get(), operands[0]));
-    }
+    case Read::kMeta:
+      return OrNothing(MetaOf(operands[0]));
     case Read::kCall:
       return CallOf(operands, key);
     case Read::kSubtype:

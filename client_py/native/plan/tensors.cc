@@ -18,14 +18,13 @@ PyObject* custom_op_runner = nullptr;
 PyObject* custom_op_name = nullptr;
 PyGetSetDef* stop_gradient_property = nullptr;
 
-// Goes straight to Paddle's getter, whatever the tensor's class overrides.
+}  // namespace
+
 bool StopsGradient(PyObject* tensor) {
   const Ref flag =
       Ref::Checked(stop_gradient_property->get(tensor, stop_gradient_property->closure));
   return flag.get() == Py_True;
 }
-
-}  // namespace
 
 void LoadShim(const char* path, PyObject* run_custom_op) {
   const Ref tensor_type = CallHelper("resolve", Ref::Checked(PyUnicode_FromString("Tensor")).get());

@@ -22,6 +22,8 @@ void LoadShim(const char* path, PyObject* run_custom_op);
 bool HasShim();
 const shim::Shim& TheShim();  // Only if there is one.
 bool HasSavedTensorHooks();
+// Goes straight to Paddle's getter, whatever the tensor's class overrides. Needs the shim.
+bool StopsGradient(PyObject* tensor);
 
 // A tensor's dtype, shape, strides, stop_gradient and place, to test other tensors against in a few
 // nanoseconds. A guard takes one from a tensor that has passed its portable test.
