@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import gc
+import importlib.util
 import itertools
 import os
 import sys
@@ -40,6 +41,16 @@ def loaded_module(name: str) -> ModuleType | None:
         return None
     spec = _ORDINARY_MODULE_DICT(module).get("__spec__")
     return None if getattr(spec, "_initializing", False) else module
+
+
+def is_missing_module(name: str) -> bool:
+    """Whether importing it would fail before any module is loaded. It asks the finders."""
+    while (parent := name.rpartition(".")[0]) and parent not in sys.modules:
+        name = parent
+    if name in sys.modules:
+        return False
+    is_in_plain_module = parent and "__path__" not in vars(sys.modules[parent])
+    return bool(is_in_plain_module) or importlib.util.find_spec(name) is None
 
 
 def warning_may_raise(category: type) -> bool:

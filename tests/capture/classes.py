@@ -1,6 +1,7 @@
 """Classes that a call makes, and errors that it expects."""
 
 import collections.abc
+import functools
 import inspect
 import re
 import typing
@@ -126,3 +127,29 @@ IS_VOWEL = frozenset("aeiou").__contains__
 @sample(("a",), ("b",))
 def a_native_method_that_is_bound_already(letter):
     return IS_VOWEL(letter)
+
+
+@sample()
+def optional_imports():
+    missing = []
+    try:
+        import no_such_package.part  # noqa: F401
+    except ModuleNotFoundError:
+        missing.append("package")
+    try:
+        from collections import no_such_member  # noqa: F401
+    except ImportError:
+        missing.append("member")
+    return missing
+
+
+@sample()
+def a_local_function_that_is_wrapped():
+    def documented():
+        """Its own words."""
+
+    def undocumented():
+        return "no docstring"
+
+    wrappers = [functools.wraps(each)(lambda: 1) for each in (documented, undocumented)]
+    return [(each.__doc__, each.__name__, each()) for each in wrappers], wrappers

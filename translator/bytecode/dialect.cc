@@ -48,6 +48,7 @@ constexpr Dialect kDialects[] = {
     {.minor = 14,
      .magic = 3627,
      .null_slot = NullSlot::kAboveCallable,
+     .flags_docstring = true,
      .star_call_has_slot = true,
      .end_for_then_pop = true,
      .pop_takes_null = true,

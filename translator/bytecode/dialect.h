@@ -18,6 +18,7 @@ struct Dialect {
   int minor;
   uint32_t magic;  // The first two bytes of importlib.util.MAGIC_NUMBER, little-endian.
   NullSlot null_slot;
+  bool flags_docstring;  // A flag tells whether code has one. Otherwise, any first string is one.
   // The rest concerns only this folder.
   bool block_stack;          // Handlers are pushed at run time, not listed in a table.
   bool cells_apart;          // Cells are numbered apart from locals, and made before the code runs.

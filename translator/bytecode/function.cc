@@ -82,6 +82,11 @@ std::string OperandText(const Function& function, const Instruction& instruction
 
 }  // namespace
 
+bool Function::HasDocstring() const {
+  return own_constant_count > 0 && constants[0].Is<Constant::Str>() &&
+         (!dialect->flags_docstring || (flags & kHasDocstring) != 0);
+}
+
 bool Function::IsLastYield(int index) const {
   if ((flags & kGenerator) == 0 || instructions[index].opcode != Opcode::kYield) return false;
   std::vector<bool> is_reached(instructions.size());

@@ -26,6 +26,7 @@ enum CodeFlag : uint32_t {
   kCoroutine = 0x80,
   kIterableCoroutine = 0x100,
   kAsyncGenerator = 0x200,
+  kHasDocstring = 0x4000000,
 };
 
 // A variable of the frame. A name may own two slots.
@@ -63,7 +64,8 @@ struct Function {
   std::vector<Instruction> instructions;
 
   int ParameterCount() const;
-  // Whether a plain generator yields there, and can never yield again.
+  bool HasDocstring() const;  // It is then the first constant.
+                              // Whether a plain generator yields there, and can never yield again.
   bool IsLastYield(int index) const;
   // Whether a call returns a generator or a coroutine.
   bool Suspends() const {

@@ -93,6 +93,8 @@ void AddPaddleNatives(Natives& n) {
   n.Add("core.broadcast_shape", {2, 2}, [](Machine& m, const Arguments& a) {
     return m.List(m.tensors().Broadcast(Values(ItemsOf(m, a[0])), Values(ItemsOf(m, a[1]))));
   });
+  n.Add("core.size_of_dtype", {1, 1},
+        [](Machine& m, const Arguments& a) { return Fold(m, "core.size_of_dtype", a.values); });
   n.Add("CPUPlace", {0, 0}, [](Machine& m, const Arguments&) { return m.Named("CPUPlace.cpu"); });
   for (const std::string name : kAmbientGetters) {
     n.Add(name, {0, 2},

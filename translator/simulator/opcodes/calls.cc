@@ -8,6 +8,7 @@
 #include "translator/simulator/opcodes/handlers.h"
 #include "translator/simulator/protocols/attributes.h"
 #include "translator/simulator/protocols/iteration.h"
+#include "translator/simulator/protocols/operators.h"
 
 namespace sotd::simulator {
 namespace {
@@ -71,12 +72,25 @@ void MakeFunction(const Execution& x) {
                    {"__module__", module == nullptr ? m.None() : module},
                    {m.IsNone(annotate) ? "__annotations__" : "__annotate__",
                     m.IsNone(annotate) ? annotations : annotate}});
+  // These follow from the code, so no script needs to set them.
+  const auto imply = [&](const char* field, Value value) {
+    function->fields.push_back({m.Named(field), value, value});
+  };
+  imply("function.__doc__", program.HasDocstring() ? m.ConstantOfCode(code, 0) : m.None());
+  imply("function.__type_params__", m.Tuple({}));
+  if (m.IsNone(annotate)) imply("function.__annotate__", annotate);
   x.Push(function);
+}
+
+// Only the interpreter can load a module, but the guards can tell that there is none to load.
+[[noreturn]] void FailImport(Machine& m, Value name, std::string_view error) {
+  if (Truth(m, Query(m, "sotd._runtime.is_missing_module", {name}))) Raise(m, error);
+  Refuse(Reason::kImport, TextOf(m, name));
 }
 
 Value LoadedModule(Machine& m, Value name) {
   const Value module = Query(m, "sotd._runtime.loaded_module", {name});
-  if (m.IsNone(module)) Refuse(Reason::kImport, TextOf(m, name));
+  if (m.IsNone(module)) FailImport(m, name, "ModuleNotFoundError");
   return module;
 }
 
@@ -105,7 +119,7 @@ void Import(const Execution& x) {
   for (const Value member : ItemsOf(m, names)) {
     // A missing member may be a submodule, which this instruction would load.
     if (FindAttribute(m, module, TextOf(m, member)) == nullptr) {
-      Refuse(Reason::kImport, name + "." + TextOf(m, member));
+      FailImport(m, m.Text(name + "." + TextOf(m, member)), "ImportError");
     }
   }
   x.Push(module);
