@@ -6,6 +6,7 @@ A formula is a tuple of steps, each of which gives one value: `()` takes the nex
 
 from __future__ import annotations
 
+import math
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -13,6 +14,7 @@ from typing import Any
 Steps = tuple[tuple[Any, ...], ...]
 
 _LARGEST_PACKED = 1 << 16  # Bytes.
+_MOST_ELEMENTS = 1 << 14  # Of an array that the guards compute with.
 
 
 def build(steps: Steps, *inputs: Any) -> Any:
@@ -23,29 +25,33 @@ def build(steps: Steps, *inputs: Any) -> Any:
 def evaluate(steps: Steps, *inputs: Any) -> tuple[Any, bool]:
     """The value, and whether it shares memory with an argument of the last call.
 
-    Raises where the call would warn of a floating-point error, or write to an array. Only the
-    interpreter may do either.
+    Raises where the call would meet a floating-point error or write to an array, which only the
+    interpreter may do, and where it would be too much work for the guards.
     """
     numpy = sys.modules.get("numpy")
     if numpy is None:
         return build(steps, *inputs), False
+    limit = _MOST_ELEMENTS if inputs and steps[-1][0] not in _CHEAP else math.inf
+    read_only = []
 
-    def read_only(value: Any) -> Any:
+    def protected(value: Any) -> Any:
         if type(value) is not numpy.ndarray:
             return value
-        if value.dtype.hasobject:
-            raise TypeError("an array of objects may run any code")
+        # Objects may run any code, and dates may come from the clock.
+        if value.dtype.hasobject or value.dtype.kind in "Mm" or value.size > limit:
+            raise TypeError("the guards do not compute with such an array")
+        read_only.append(not value.flags.writeable)
         view = value.view()
         view.flags.writeable = False
         return view
 
-    with numpy.errstate(divide="raise", over="raise", invalid="raise"):
-        values = _run(steps, inputs, read_only)
-    results = values[-1] if type(values[-1]) in (list, tuple) else values[-1:]
-    arrays = (result for result in results if type(result) is numpy.ndarray)
-    operands = [value for value in values[:-1] if type(value) is numpy.ndarray]
-    shares = any(numpy.may_share_memory(a, b) for a in arrays for b in operands)
-    return values[-1], shares
+    with numpy.errstate(all="raise"):
+        *earlier, result = _run(steps, inputs, protected)
+    if type(result) is numpy.ndarray and read_only[-1]:
+        return result, True
+    arrays = result if type(result) in (list, tuple) else [result]
+    pairs = ((a, b) for a in arrays for b in earlier if type(a) is type(b) is numpy.ndarray)
+    return result, any(numpy.may_share_memory(*pair) for pair in pairs)
 
 
 def _run(steps: Steps, inputs: tuple[Any, ...], admit: Callable[[Any], Any]) -> list[Any]:
@@ -106,3 +112,6 @@ def pack(array: Any) -> tuple[bytes, tuple[int, ...], str] | None:
 def tensor_holding(contents: list[int], shape: list[int], dtype: str, place: Any) -> Any:
     array = sys.modules["numpy"].array(contents, dtype).reshape(shape)
     return sys.modules["paddle"].base.core.eager.Tensor(array, place)
+
+
+_CHEAP = (getattr, dtype_name)  # On an array of any size.

@@ -61,8 +61,7 @@ def advance(loop: Loop, count: int) -> None:
 
 
 def seek(loop: Loop, index: int) -> None:
-    if index >= 0:  # Otherwise the loop is over.
-        loop.iterator.__setstate__(index)
+    loop.iterator.__setstate__(index)
 
 
 def _copy(iterator: Any, parts: list[Any]) -> Any:

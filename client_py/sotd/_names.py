@@ -155,6 +155,10 @@ def _propose_for_numpy(value: Any) -> str | None:
     is_limits = value is numpy.finfo or value is numpy.iinfo
     if is_limits or issubclass(kind, (numpy.ufunc, type(numpy.prod), *_FUNCTIONS)):
         name = value.__name__
+        if kind is types.FunctionType and not value.__code__.co_filename.startswith(
+            numpy.__path__[0]
+        ):
+            return None  # The user's replacement.
         if vars(numpy).get(name) is value and name not in _INSPECTORS_OF_NUMPY:
             return f"numpy.{name}"
     return None

@@ -11,7 +11,7 @@ import sys
 import warnings
 import weakref
 from collections.abc import Callable, Iterable, Iterator
-from types import CodeType, GenericAlias, MethodDescriptorType, ModuleType
+from types import BuiltinMethodType, CodeType, GenericAlias, MethodDescriptorType, ModuleType
 from typing import Any
 
 from sotd import _names
@@ -149,21 +149,33 @@ def is_logged(logger: Any, level: int) -> bool:
     return bool(sys.modules["logging"].Logger.isEnabledFor(logger, level))
 
 
+def log_settings(logger: Any) -> tuple[Any, ...] | None:
+    """The dicts and lists that decide where a record goes. None if the user's code takes part."""
+    logging = sys.modules["logging"]
+    parts = [logger]
+    while parts[-1].propagate and parts[-1].parent:
+        parts.append(parts[-1].parent)
+    lists = [part.handlers for part in parts]
+    for handler in itertools.chain(*lists):
+        write = getattr(getattr(handler, "stream", sys.stderr), "write", None)
+        if type(handler).__module__ != logging.__name__ or type(write) is not BuiltinMethodType:
+            return None
+        parts += filter(None, (handler, handler.formatter))
+    filters = [part.filters for part in parts if isinstance(part, logging.Filterer)]
+    return None if any(filters) else (*map(vars, parts), *lists, *filters)
+
+
 def would_be_subclass(
-    abstract: Any, base: type, members: tuple[str, ...], nones: tuple[str, ...]
+    abstract: type, base: type, members: tuple[str, ...], nones: tuple[str, ...]
 ) -> bool:
     """Whether a new subclass of `base` would be one of `abstract`. Its `nones` are set to None."""
-    if not abstract.__abstractmethods__.isdisjoint(nones):
-        raise TypeError("the answer depends on how the base was recognised")
-    inherited = (name for kind in base.__mro__[:-1] for name in vars(kind) if name[:2] == "__")
-    return issubclass(base, abstract) or issubclass(_stand_in((*members, *inherited)), abstract)
+    return issubclass(_stand_in(base, members, nones), abstract)
 
 
-@functools.cache
-def _stand_in(members: tuple[str, ...]) -> type:
-    """Abstract base classes recognise others by their special methods."""
-    special = {"__slots__", "__dict__", "__weakref__", "__init_subclass__", "__qualname__"}
-    return type("StandIn", (), {name: _stand_in for name in members if name not in special})
+@functools.lru_cache
+def _stand_in(base: type, members: tuple[str, ...], nones: tuple[str, ...]) -> type:
+    """Abstract base classes look only at which members are there."""
+    return type("StandIn", (base,), dict.fromkeys(members, "") | dict.fromkeys(nones))
 
 
 # Simulations ask these.

@@ -3,6 +3,7 @@
 import collections.abc
 import functools
 import inspect
+import operator
 import re
 import typing
 
@@ -70,8 +71,11 @@ def a_new_class_and_abstract_ones():
         def __eq__(self, other):
             return True
 
-    kinds = collections.abc.Sized, collections.abc.Sequence
-    return [isinstance(Sized(), kind) for kind in kinds]
+    class Listed(list):
+        locals()["extra"] = 1
+
+    kinds = collections.abc.Sized, collections.abc.Sequence, collections.abc.Hashable
+    return [isinstance(each, kind) for kind in kinds for each in (Sized(), Listed())]
 
 
 def attempt(function, *arguments):
@@ -153,3 +157,22 @@ def a_local_function_that_is_wrapped():
 
     wrappers = [functools.wraps(each)(lambda: 1) for each in (documented, undocumented)]
     return [(each.__doc__, each.__name__, each()) for each in wrappers], wrappers
+
+
+class Count(int):
+    pass
+
+
+@sample((1,), (2,), (3,))
+def a_subclass_of_int_that_varies(n):
+    return Count(n) == 2.0, Count(n) + 1, {2: "two"}.get(Count(n)), Count(n)
+
+
+class Two:
+    def __index__(self):
+        return 2
+
+
+@sample(breaks=["native-call"])
+def a_string_times_an_index_raises_nothing():
+    return attempt(operator.mul, "-", Two())

@@ -119,3 +119,12 @@ def a_block_whose_break_raises(trail, text):
     with guarding(trail, True):
         psdb.breakgraph()
         trail.append(int(text))
+
+
+@sample(breaks=[*REQUESTED, "opaque-iterator"])
+def a_finished_loop_leaves_its_iterator_at_the_end():
+    rows = iter(Rows())
+    for row in rows:
+        if row == 5:
+            psdb.breakgraph()
+    return next(rows, None)

@@ -1,6 +1,7 @@
 """PyLayer, recompute, mixed precision, and the standard library around a model."""
 
 import functools
+import io
 import logging
 
 import paddle
@@ -106,20 +107,63 @@ def test_a_level_of_mixed_precision_is_set_and_read(name):
         assert captured(plain) == level
 
 
-def test_logging_keeps_its_place_and_follows_the_level(caplog):
-    logger = logging.getLogger("a model")
+@pytest.fixture
+def logger():
+    made = logging.Logger("a model")
+    made.manager = logging.Manager(made)
+    made.addHandler(logging.StreamHandler(io.StringIO()))
+    made.handlers[0].setFormatter(
+        logging.Formatter("%(pathname)s:%(lineno)d %(funcName)s %(message)s")
+    )
+    return made
 
+
+def test_logging_keeps_its_place_and_follows_the_level(logger):
     def f(x):
         logger.debug("rows: %d", x.shape[0])
         return x + 1
 
     captured = sotd.to_static(f, allow_breaks=False)
+    logger.setLevel(logging.INFO)
     captured(paddle.ones([2]))
-    with caplog.at_level(logging.DEBUG, logger.name):
-        for each in f, captured:
-            each(paddle.ones([2]))
-    want, got = ((r.getMessage(), r.pathname, r.lineno, r.funcName) for r in caplog.records)
+    logger.setLevel(logging.DEBUG)
+    for each in f, captured:
+        each(paddle.ones([2]))
+    want, got = logger.handlers[0].stream.getvalue().splitlines()
     assert got == want
+
+
+def test_a_record_is_handled_as_things_stand_when_it_is_logged(logger):
+    [handler], steps = logger.handlers, []
+
+    @sotd.to_static
+    def muting():
+        logger.warning("heard")
+        handler.setLevel(logging.ERROR)
+        logger.warning("unheard")
+        handler.setLevel(logging.NOTSET)
+
+    @sotd.to_static
+    def counting():
+        for _ in range(2):
+            logger.warning("counted")
+            steps.append(None)
+
+    muting()
+    assert handler.stream.getvalue().split()[2::3] == ["heard"]
+    seen = []
+    logger.addFilter(lambda _: seen.append(len(steps)))
+    counting()
+    assert seen == [0, 1]
+
+
+def test_an_lru_cache_keeps_its_order_of_use():
+    calls = []
+    cached = functools.lru_cache(2)(calls.append)
+    cached(1), cached(2)
+    sotd.to_static(lambda: (cached(1), cached(2), cached(1)), allow_breaks=False)()
+    cached(3), cached(1)
+    assert calls == [1, 2, 3]
 
 
 @pytest.mark.parametrize("options", [{}, {"maxsize": None}, {"typed": True}])

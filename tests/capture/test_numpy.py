@@ -128,3 +128,24 @@ def test_a_tensor_that_was_written_is_not_taken_for_a_constant():
 
     captured = sotd.to_static(count)
     assert [captured(paddle.full([1, 2], value)) for value in (1.0, 2.0)] == [3, 5]
+
+
+def test_an_array_that_cannot_be_written_still_cannot():
+    def write():
+        np.broadcast_to(np.zeros(1), [3])[0] = 1
+
+    with pytest.raises(ValueError, match="read-only"):
+        sotd.to_static(write)()
+
+
+def test_the_guards_leave_large_arrays_to_the_interpreter():
+    captured = sotd.to_static(lambda array: (array.shape, np.sort(array)[0]))
+    assert captured(np.ones(20_000)) == ((20_000,), 1)
+    assert sotd.stats().breaks > 0
+
+
+def test_print_options_are_followed():
+    captured = sotd.to_static(lambda: str(np.array([1 / 3])))
+    for digits, text in (2, "[0.33]"), (3, "[0.333]"):
+        with np.printoptions(precision=digits):
+            assert captured() == text

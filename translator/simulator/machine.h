@@ -40,6 +40,9 @@ class Machine : public Heap {
   Tensors& tensors() { return tensors_; }
   // Calls that the worker makes, in order, once the graph has run.
   std::vector<Recipe>& effects() { return effects_; }
+  // The worker's objects that an effect will read, and so must be unwritten, with that effect's
+  // moment.
+  std::vector<std::pair<Value, Tick>>& read_by_effects() { return read_by_effects_; }
   // The generators and iterators that it may be wrong to abandon half way.
   Values& watched() { return watched_; }
   // Breaks as soon as no frame holds this value, so that the worker frees it on time.
@@ -59,6 +62,7 @@ class Machine : public Heap {
   std::vector<Frame*> frames_;
   Tensors tensors_;
   std::vector<Recipe> effects_;
+  std::vector<std::pair<Value, Tick>> read_by_effects_;
   Values watched_;
   Values finalizable_;
   absl::flat_hash_set<Digest> interpreted_code_;

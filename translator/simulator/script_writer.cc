@@ -68,6 +68,10 @@ void ScriptWriter::RefuseLive(Value value) {
 }
 
 void ScriptWriter::WriteEffects() {
+  for (const auto& [object, moment] : m_->read_by_effects()) {
+    if (object->is_written)
+      throw Interrupt{Reason::kNativeCall, "logging whose settings change", moment};
+  }
   ++unfinished_containers_;
   for (const Value object : m_->written()) WriteContents(object);
   --unfinished_containers_;

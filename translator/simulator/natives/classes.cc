@@ -20,7 +20,8 @@ void RequirePlainClass(Machine& m, Value base, Value names) {
     Refuse(Reason::kUnsupportedCode, "a class with a metaclass or a hook");
   }
   for (const char* special : {"__slots__", "__new__", "__init_subclass__", "__class_getitem__",
-                              "__dict__", "__abstractmethods__", "__annotate_func__"}) {
+                              "__dict__", "__abstractmethods__", "__annotate_func__", "__name__",
+                              "__mro__", "__bases__", "__class__"}) {
     if (Find(m, names, m.Text(special)) != nullptr)
       Refuse(Reason::kUnsupportedCode, std::string("a class with ") + special);
   }
@@ -55,7 +56,8 @@ Value NewClass(Machine& m, Value name, Value base, Value names) {
         std::pair("__doc__", member("__doc__"))}) {
     type->fields.push_back({m.Named(std::string("type.") + field), value, value});
   }
-  m.SetField(type, m.Named("type.__qualname__"), Present(Remove(m, names, m.Text("__qualname__"))));
+  m.SetField(type, m.Named("type.__qualname__"),
+             m.Text(TextOf(m, Present(Remove(m, names, m.Text("__qualname__"))))));
   type->dict = names;
   TableOf(m, names).owner = type;
   return type;

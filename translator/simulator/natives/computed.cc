@@ -17,52 +17,18 @@ namespace {
 
 // These touch files, settings, addresses or uninitialised memory. Writes to arrays need no entry:
 // the worker makes its operands read-only.
-constexpr auto kImpureInNumpy = std::to_array<std::string_view>({"empty",
-                                                                 "empty_like",
-                                                                 "ndarray",
-                                                                 "load",
-                                                                 "loadtxt",
-                                                                 "genfromtxt",
-                                                                 "fromfile",
-                                                                 "fromregex",
-                                                                 "save",
-                                                                 "savez",
-                                                                 "savez_compressed",
-                                                                 "savetxt",
-                                                                 "tofile",
-                                                                 "dump",
-                                                                 "info",
-                                                                 "show_config",
-                                                                 "show_runtime",
-                                                                 "seterr",
-                                                                 "geterr",
-                                                                 "seterrcall",
-                                                                 "geterrcall",
-                                                                 "setbufsize",
-                                                                 "getbufsize",
-                                                                 "set_printoptions",
-                                                                 "get_printoptions",
-                                                                 "printoptions",
-                                                                 "array2string",
-                                                                 "array_str",
-                                                                 "array_repr",
-                                                                 "shares_memory",
-                                                                 "may_share_memory",
-                                                                 "setflags",
-                                                                 "resize",
-                                                                 "at",
-                                                                 "__new__",
-                                                                 "__init__",
-                                                                 "__setstate__",
-                                                                 "__setattr__",
-                                                                 "__delattr__",
-                                                                 "__hash__",
-                                                                 "base",
-                                                                 "data",
-                                                                 "ctypes",
-                                                                 "flags",
-                                                                 "__array_interface__",
-                                                                 "__array_struct__"});
+bool IsImpure(std::string_view member) {
+  constexpr std::string_view kMembers =
+      " empty empty_like load loadtxt genfromtxt fromfile fromregex save savez savez_compressed"
+      " savetxt tofile dump info show_config show_runtime seterr geterr seterrcall geterrcall"
+      " setbufsize getbufsize set_printoptions get_printoptions printoptions array2string array_str"
+      " array_repr shares_memory may_share_memory setflags resize at __new__ __init__ __setstate__"
+      " __setattr__ __delattr__ __hash__ base data ctypes flags __array_interface__"
+      " __array_struct__ ";
+  return kMembers.find(" " + std::string(member) + " ") != std::string_view::npos;
+}
+
+constexpr auto kPrinters = std::to_array<std::string_view>({"__str__", "__repr__", "__format__"});
 
 constexpr auto kWritesToArray = std::to_array<std::string_view>(
     {"__setitem__", "fill", "sort", "__iadd__", "__isub__", "__imul__", "__itruediv__",
@@ -134,7 +100,13 @@ bool IsComputedNative(std::string_view name) {
 
 Value CallComputable(Machine& m, const std::string& name, const Arguments& a) {
   const std::string member = name == "getattr" ? TextOf(m, a[1]) : name.substr(name.rfind('.') + 1);
-  if (IsOneOf(member, kImpureInNumpy)) Refuse(Reason::kNativeCall, name);
+  const bool prints_array = OwnerOf(name) == "numpy.ndarray" && IsOneOf(member, kPrinters);
+  const auto is_callback = [&](Value value) {
+    return !IsA(m, value, "type") && !m.NameOf(value).empty() &&
+           Lookup(m, m.TypeOf(value), "__call__") != nullptr;
+  };
+  if (IsImpure(member) || prints_array || std::ranges::any_of(a.values, is_callback))
+    Refuse(Reason::kNativeCall, name);
   if (OwnerOf(name) == "numpy.ndarray" && IsOneOf(member, kWritesToArray) && a.keywords.empty()) {
     ComputeWrite(m, name, a.values);
     return member.starts_with("__i") ? a[0] : m.None();

@@ -78,10 +78,14 @@ Value CallCached(Machine& m, const Arguments& a) {
   for (const std::string& keyword : a.keywords) names.push_back(m.Text(keyword));
   Values arguments = a.values;
   arguments.insert(arguments.begin(), m.Tuple(std::move(names)));
-  // This refuses keys that Python code would hash.
-  for (size_t i = 1; i < a.values.size(); ++i) Find(m, m.Dict(), a.values[i]);
+  for (const Value argument : Values(a.values.begin() + 1, a.values.end())) {
+    Find(m, m.Dict(), argument);  // Refuses a key that Python code would compare.
+    if (m.NameOf(Present(Lookup(m, m.TypeOf(argument), "__hash__"))).empty())
+      Refuse(Reason::kHashing, "a key of an lru_cache");
+  }
   const Value found = Query(m, "sotd._runtime.cached_result", arguments);
   if (m.IsNone(found)) Refuse(Reason::kColdCache);
+  m.effects().push_back({"sotd._runtime.cached_result", arguments});  // Keeps its order of use.
   return Present(ItemAt(m, found, 0));
 }
 

@@ -82,9 +82,12 @@ Value AbstractSubclassCheck(Machine& m, Value base, Value type) {
   if (m.As<Class>(type) == nullptr) return Query(m, "_abc._abc_subclasscheck", {base, type});
   Values members;
   Values nones;
+  const Value seen = m.Set();
   for (; m.As<Class>(type) != nullptr; type = m.As<Class>(type)->base) {
-    for (const auto& [name, member] : EntriesOf(m, m.DictOf(type)))
-      (m.IsNone(member) ? nones : members).push_back(name);
+    for (const auto& [name, member] : EntriesOf(m, m.DictOf(type))) {
+      if (Find(m, seen, name) == nullptr) (m.IsNone(member) ? nones : members).push_back(name);
+      Insert(m, seen, name, m.Bool(true));
+    }
   }
   return Query(m, "sotd._runtime.would_be_subclass",
                {base, type, m.Tuple(members), m.Tuple(nones)});
@@ -115,6 +118,7 @@ Value Locals(Machine& m, const Arguments& /*arguments*/) {
     Refuse(Reason::kNativeCall, "locals");
   }
   const Frame& frame = *m.frames().back();
+  if (frame.names != nullptr) return frame.names;
   const Value locals = m.Dict();
   for (size_t i = 0; i < frame.slots.size(); ++i) {
     const bytecode::Slot& slot = frame.program->slots[i];
@@ -173,10 +177,13 @@ void AddSlots(Natives& n) {
     if (!IsA(m, a[1], "type")) Refuse(Reason::kRaises, "issubclass() of what is no class");
     return m.Bool(IsSubtype(m, a[1], a[0]));
   });
-  n.Add("type.__or__ type.__ror__ types.UnionType.__or__ typing.Union.__or__", {2, 2},
+  n.Add("type.__or__ types.UnionType.__or__ typing.Union.__or__", {2, 2},
         [](Machine& m, const Arguments& a) {
           return Query(m, "sotd._runtime.union", {a[0], a[1]});
         });
+  n.Add("type.__ror__", {2, 2}, [](Machine& m, const Arguments& a) {
+    return Query(m, "sotd._runtime.union", {a[1], a[0]});
+  });
   n.Add(
       "list.__class_getitem__ tuple.__class_getitem__ dict.__class_getitem__ set.__class_getitem__",
       {2, 2}, [](Machine& m, const Arguments& a) {

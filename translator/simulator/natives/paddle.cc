@@ -40,17 +40,15 @@ void AddTensorMeta(Natives& n) {
   });
   add("Tensor.strides.__get__ Tensor.get_strides",
       [](Machine& m, Meta meta) { return m.List(m.tensors().ValuesOf(KnownStrides(meta))); });
-  add("Tensor.dtype.__get__", [](Machine& m, Meta meta) {
-    return m.Named("dtype." + std::string(sir::NameOf(meta.dtype)));
-  });
-  add("Tensor.place.__get__", [](Machine& m, Meta meta) { return m.Named("Place." + meta.place); });
+  add("Tensor.dtype.__get__", [](Machine& m, Meta meta) { return DTypeOf(m, meta); });
+  add("Tensor.place.__get__", [](Machine& m, Meta meta) { return PlaceOf(m, meta); });
   add("Tensor.stop_gradient.__get__",
       [](Machine& m, Meta meta) { return m.Bool(meta.stop_gradient); });
-  add("Tensor.element_size", [](Machine& m, Meta meta) {
-    return Fold(m, "core.size_of_dtype",
-                {m.Named("dtype." + std::string(sir::NameOf(meta.dtype)))});
-  });
+  add("Tensor.element_size",
+      [](Machine& m, Meta meta) { return Fold(m, "core.size_of_dtype", {DTypeOf(m, meta)}); });
   add("Tensor.is_contiguous", [](Machine& m, Meta meta) {
+    if (sir::ElementCount(meta.shape).hint() == 0)
+      Refuse(Reason::kNativeCall, "the layout of an empty tensor");
     const Values dense = m.tensors().ValuesOf(sir::ContiguousStrides(meta.shape));
     return Compare(m, Comparison::kEqual, m.List(dense),
                    m.List(m.tensors().ValuesOf(KnownStrides(meta))));

@@ -33,6 +33,7 @@ bool IsOperator(std::string_view method) {
 }
 
 bool IsOfSubclass(Machine& m, Value value) {
+  if (m.As<Wrapped>(value) != nullptr) return !IsNumpyScalar(m.TypeNameOf(value));
   return m.As<Constant>(value) != nullptr && m.Open(value)->type != nullptr;
 }
 
@@ -58,7 +59,7 @@ Value Join(Machine& m, const Arguments& a) {
 
 }  // namespace
 
-Value CallPure(Machine& m, const std::string& name, const Arguments& given) {
+Value CallPure(Machine& m, const std::string& name, const Arguments& a) {
   const std::string_view owner = OwnerOf(name);
   const std::string_view method =
       std::string_view(name).substr(owner.empty() ? 0 : owner.size() + 1);
@@ -67,15 +68,6 @@ Value CallPure(Machine& m, const std::string& name, const Arguments& given) {
                            : IsOneOf(owner, kPureOwners) && !IsOneOf(method, kImpureMethods);
   if (!is_pure) return nullptr;
   const bool is_method = !owner.empty() && !owner.ends_with("math");
-  Arguments a = given;
-  for (size_t i = 0; i < a.values.size(); ++i) {
-    // These functions take any number. A method takes an instance of its own type for what it is.
-    if (m.As<Wrapped>(a.values[i]) != nullptr &&
-        (owner.ends_with("math") ||
-         (is_method && (i == 0 || IsOperator(method)) && IsA(m, a.values[i], owner)))) {
-      a.values[i] = Unwrapped(m, a.values[i]);
-    }
-  }
   const bool is_formatting = method == "__mod__" && (owner == "str" || owner == "bytes");
   const bool is_operator = is_method && IsOperator(method) && !is_formatting && a.size() == 2;
   if (is_operator && !m.IsScalar(a[1]) && !IsOfSubclass(m, a[1])) {
@@ -86,14 +78,19 @@ Value CallPure(Machine& m, const std::string& name, const Arguments& given) {
   for (size_t i = is_method ? 1 : 0; i < a.values.size() && !is_operator; ++i) {
     if (IsOfSubclass(m, a.values[i])) return nullptr;  // Its own methods might be called.
   }
+  // The method takes these for the numbers that they hold.
+  Values values = a.values;
+  for (size_t i = 0; i < values.size(); ++i) {
+    if (IsOfSubclass(m, values[i]) || (is_method && i == 0)) values[i] = Unwrapped(m, values[i]);
+  }
   const auto is_compound = [&](Value value) {
     return m.Open(value)->type != nullptr && !IsOfSubclass(m, value) &&
            m.TypeNameOf(value) != "slice";
   };
-  if (std::ranges::any_of(a.values, is_compound)) {
-    if (const Value result = ComputeCall(m, name, a.values, a.keywords)) return result;
+  if (std::ranges::any_of(values, is_compound)) {
+    if (const Value result = ComputeCall(m, name, values, a.keywords)) return result;
   }
-  return Fold(m, name, a.values, a.keywords);
+  return Fold(m, name, values, a.keywords);
 }
 
 void AddScalarNatives(Natives& n) {

@@ -139,7 +139,8 @@ Value Recompute(const Invocation& /*call*/) { Refuse(Reason::kRecompute); }
 // The function would take a lock, to fill a cache.
 Value IsLogged(const Invocation& call) {
   Machine& m = call.m;
-  if (Present(m.DictOf(call["self"]))->is_written) return nullptr;
+  const Value members = Present(m.DictOf(call["self"]));
+  if (members->is_written || Find(m, members, m.Text("_cache")) == nullptr) return nullptr;
   return Query(m, "sotd._runtime.is_logged", {call["self"], call["level"]});
 }
 
@@ -155,6 +156,11 @@ Value Log(const Invocation& call) {
       !std::ranges::all_of(arguments, [&](Value argument) { return m.IsScalar(argument); })) {
     Refuse(Reason::kNativeCall, "logging of more than numbers and strings");
   }
+  const Value settings = Query(m, "sotd._runtime.log_settings", {call["self"]});
+  if (m.IsNone(settings))
+    Refuse(Reason::kNativeCall, "logging through a filter or a handler of the user's");
+  for (const Value setting : ItemsOf(m, settings))
+    m.read_by_effects().emplace_back(m.Open(setting), m.break_point());
   const int line = (*caller)->instruction().position.value_or(bytecode::Position{}).line;
   m.effects().push_back(
       {"sotd._runtime.log",

@@ -162,9 +162,7 @@ std::shared_ptr<Computed::Memory> MemoryOfOnlyArray(Heap& heap, const Values& op
     if (heap.TypeNameOf(operand) != "numpy.ndarray") continue;
     if (memory != nullptr) Refuse(Reason::kNativeCall, "a view of one of several arrays");
     const Computed* made = heap.As<Computed>(operand);
-    memory = made != nullptr
-                 ? made->memory
-                 : std::make_shared<Computed::Memory>(Computed::Memory{.is_the_workers = true});
+    memory = made != nullptr ? made->memory : std::make_shared<Computed::Memory>();
   }
   if (memory == nullptr) Refuse(Reason::kNativeCall, "a view of an array in a list");
   return memory;
@@ -278,7 +276,7 @@ void ComputeWrite(Heap& heap, const std::string& method, const Values& arguments
   Computed* array = heap.As<Computed>(arguments.at(0));
   Values all = arguments;
   all.insert(all.begin(), heap.Named(method));
-  const Value written = array == nullptr || array->memory->is_the_workers
+  const Value written = array == nullptr || array->is_view
                             ? nullptr
                             : ComputeCall(heap, "sotd._formulas.written", all);
   if (written == nullptr || heap.As<Computed>(written) == nullptr)

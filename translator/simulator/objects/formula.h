@@ -54,7 +54,7 @@ Value Build(Heap& heap, const FormulaPtr& formula);
 // As Compute, for a call of `callee`. Null if an argument has no formula.
 Value ComputeCall(Heap& heap, const std::string& callee, const Values& arguments,
                   const std::vector<std::string>& keywords = {});
-// Calls a method that changes its first argument, an array that the simulation made.
+// Calls a method that changes its first argument, an array that the simulation made, and no view.
 void ComputeWrite(Heap& heap, const std::string& method, const Values& arguments);
 
 }  // namespace sotd::simulator

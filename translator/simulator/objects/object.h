@@ -57,7 +57,7 @@ struct Computed {
   // What arrays that share memory have in common.
   struct Memory {
     int writes = 0;
-    bool is_the_workers = false;
+
     bool is_rebuilt = false;
   };
 

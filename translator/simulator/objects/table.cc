@@ -30,7 +30,7 @@ TableKey KeyOfConstant(const Constant& constant) {
 
 TableKey KeyFor(Heap& heap, Value key, int& depth) {
   const Nesting nesting(depth, 32);
-  key = heap.Open(Unwrapped(heap, key));
+  key = heap.Open(IsNumpyScalar(heap.TypeNameOf(key)) ? Unwrapped(heap, key) : key);
   if (key->type == nullptr) {
     if (!heap.NameOf(key).empty()) heap.NoteIdentity(key);
     return KeyOfConstant(*heap.ConstantOf(key));
@@ -46,7 +46,7 @@ TableKey KeyFor(Heap& heap, Value key, int& depth) {
     heap.NoteIdentity(key);
     return {absl::StrCat("@", reinterpret_cast<uintptr_t>(key), ";")};
   }
-  if (const Constant* constant = heap.As<Constant>(key);
+  if (const Constant* constant = heap.ConstantOf(key);
       constant != nullptr && !equality.empty() && !hash.empty()) {
     return KeyOfConstant(*constant);
   }

@@ -34,7 +34,7 @@ Iterator ByIndex(Machine& m, Value loop, Value sequence, Value start) {
   auto index = std::make_shared<Value>(start);
   auto next = [=, &m]() -> Value {
     const Value item = ItemOrEnd(m, sequence, *index);
-    *index = item == nullptr ? m.Int(-1) : Plus(m, *index, 1);
+    if (item != nullptr) *index = Plus(m, *index, 1);
     m.NoteWrite(loop);
     return item;
   };

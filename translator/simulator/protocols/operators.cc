@@ -129,8 +129,13 @@ Value Binary(Machine& m, BinaryOperator op, Value left, Value right, bool in_pla
   }
   if (result == nullptr) result = Attempt(m, forward, left, right);
   if (result == nullptr && !right_first) result = Attempt(m, reflected(), right, left);
-  if (result == nullptr) Raise(m, "TypeError");
-  return result;
+  if (result != nullptr) return result;
+  // The models of strings leave it to the other operand, where Python would repeat or concatenate.
+  for (const Value operand : {left, right}) {
+    if (IsA(m, operand, "str") || IsA(m, operand, "bytes"))
+      Refuse(Reason::kNativeCall, "an operator of a string");
+  }
+  Raise(m, "TypeError");
 }
 
 Value Compare(Machine& m, Comparison op, Value left, Value right) {

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "translator/simulator/tensors/tensors.h"
+
 namespace sotd::simulator {
 namespace {
 
@@ -56,7 +58,7 @@ class Slicer {
     if (const std::optional<sir::Shape> contents = builder_->contents(tensor)) {
       const Values parts = {
           heap_->List(sizes_->ValuesOf(*contents)), heap_->List(sizes_->ValuesOf(meta.shape)),
-          heap_->Text(std::string(sir::NameOf(meta.dtype))), heap_->Named("Place." + meta.place)};
+          heap_->Text(std::string(sir::NameOf(meta.dtype))), PlaceOf(*heap_, meta)};
       std::vector<FormulaPtr> arguments;
       for (const Value part : parts) arguments.push_back(FormulaOf(*heap_, part));
       return Formula::Call("sotd._formulas.tensor_holding", std::move(arguments));

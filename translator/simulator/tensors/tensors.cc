@@ -36,6 +36,12 @@ constexpr int64_t kStepsPerOp = 20;
 
 }  // namespace
 
+Value DTypeOf(Heap& heap, const sir::TensorMeta& meta) {
+  return heap.Named("dtype." + std::string(sir::NameOf(meta.dtype)));
+}
+
+Value PlaceOf(Heap& heap, const sir::TensorMeta& meta) { return heap.Named("Place." + meta.place); }
+
 struct Tensors::Recording {
   Recording(Heap& heap, bool grad_enabled)
       : inference(heap.facts().unguarded()),
@@ -90,7 +96,7 @@ uint32_t Tensors::GraphValueOf(Value value) {
   return *tensor->value;
 }
 
-// What Paddle takes for a NumPy value, or for a subclass of int, in that call.
+// What stands in the graph for an argument that it cannot hold as it is.
 Value Tensors::AsOperand(const std::string& callee, const Values& arguments, Value value) {
   const std::string& type = heap_->TypeNameOf(value);
   const bool is_method = callee.starts_with("Tensor.");
@@ -98,17 +104,19 @@ Value Tensors::AsOperand(const std::string& callee, const Values& arguments, Val
     if (!is_method) return Present(ComputeCall(*heap_, "numpy.ndarray.tolist", {value}));
     const Value dtype = Present(ComputeCall(*heap_, "sotd._formulas.dtype_name", {value}));
     return FromArray(value, heap_->Named("dtype." + TextOf(*heap_, dtype)),
-                     heap_->Named("Place." + MetaOf(arguments.at(0)).place), heap_->Bool(true));
+                     PlaceOf(*heap_, MetaOf(arguments.at(0))), heap_->Bool(true));
   }
   // Paddle gives this op an uninitialised tensor for its state, and leaves it so.
   if (callee == "ops.rnn" && heap_->As<Tensor>(value) != nullptr && value->source &&
       !heap_->facts().Follow(Read::kMeta, {*heap_->Open(value)->source})) {
     return CallLeaf("ops.empty", {heap_->List({heap_->Int(0)}), heap_->Named("dtype.uint8"),
-                                  heap_->Named("Place." + MetaOf(arguments.at(0)).place)});
+                                  PlaceOf(*heap_, MetaOf(arguments.at(0)))});
   }
   // A narrow float does not promote a tensor of ints, as Python's would.
   const bool is_narrow = type == "numpy.float32" || type == "numpy.float16";
-  if (type.starts_with("numpy.bool") ||
+  const bool is_taken =
+      is_narrow || type == "numpy.float64" || type == "numpy.int32" || type == "numpy.int64";
+  if ((IsNumpyScalar(type) && !is_taken) ||
       (is_narrow && is_method && !sir::IsFloat(MetaOf(arguments.at(0)).dtype))) {
     Refuse(Reason::kUnsupportedOp, type + " as an operand");
   }
@@ -163,9 +171,8 @@ Value Tensors::Reveal(Value value) {
       ContentsOf(value) || !IsKnown(value))
     return value;
   const Value data = Present(ComputeCall(*heap_, "numpy.ndarray.tolist", {ArrayOf(value)}));
-  const Value copy = CallLeaf("sotd._leaves.tensor_of",
-                              {data, heap_->Named("dtype." + std::string(sir::NameOf(meta.dtype))),
-                               heap_->Named("Place." + meta.place), heap_->Bool(true)});
+  const Value copy = CallLeaf("sotd._leaves.tensor_of", {data, DTypeOf(*heap_, meta),
+                                                         PlaceOf(*heap_, meta), heap_->Bool(true)});
   return ContentsOf(copy) ? copy : value;
 }
 

@@ -17,6 +17,10 @@ class Size;
 
 namespace sotd::simulator {
 
+// The objects that a tensor's `dtype` and `place` give.
+Value DTypeOf(Heap& heap, const sir::TensorMeta& meta);
+Value PlaceOf(Heap& heap, const sir::TensorMeta& meta);
+
 // Ties the simulation's tensors to the graph that computes them.
 class Tensors {
  public:
