@@ -139,6 +139,26 @@ def test_reductions(vectors):
     check_native(*cases, vectors=vectors)
 
 
+def test_softmax_of_masked_rows(vectors):
+    def rows(length):
+        values = np.random.standard_normal([6, length])
+        values[0] = -np.inf
+        values[1, 1], values[2, 0], values[3, -1], values[4, 2] = np.nan, np.nan, np.nan, np.inf
+        return tensor(values)
+
+    labels = tensor([[1]] * 6)
+    functions = {
+        "softmax": F.softmax,
+        "of columns": lambda x: F.softmax(x.T, 0),
+        "log_softmax": F.log_softmax,
+        "cross entropy": lambda x: F.cross_entropy(x, labels, reduction="none") * 2,
+    }
+    cases = (
+        Case(f"{name} of {n}", f, rows(n)) for name, f in functions.items() for n in (7, 16, 19)
+    )
+    check_native(*cases, vectors=vectors)
+
+
 def test_data_movement(vectors):
     def assigned(x):
         y = x * 2
@@ -192,6 +212,10 @@ def test_matrix_products(vectors):
     check_native(
         *cases,
         Case("strided", paddle.matmul, normal(12, 20)[::2, ::2], normal(30, 20)[::3, 1:]),
+        *(
+            Case(f"dots {m} {k} {n}", product(False, True), normal(m, k), normal(n, k))
+            for m, k, n in [(2, 128, 9), (7, 150, 3), (4, 256, 64)]
+        ),
         Case("linear", F.linear, normal(2, 5, 7), normal(7, 19), normal(19)),
         Case(
             "addmm", lambda *a: paddle.addmm(*a, 0.5, 2), normal(1, 5), normal(3, 4), normal(4, 5)

@@ -48,6 +48,13 @@ def test_products_take_sizes_below_their_tiles(vectors):
     check_all_sizes([Case("product", paddle.matmul)], inputs, ["mk", "kn"], vectors)
 
 
+def test_few_or_many_rows_meet_transposed_weights():
+    weights = normal(21, 130)
+    case = Case("dots", lambda x: paddle.matmul(x, weights, transpose_y=True), leaves=[weights])
+    compiled = check_all_sizes([case], [[normal(n, 130)] for n in (3, 1, 4, 70)], [("n", None)])
+    assert len(compiled.regions[0].forward.tasks) == 1
+
+
 def test_onednn_makes_routines_for_each_size():
     layer = nn.Sequential(
         nn.Conv2D(3, 8, 3, stride=2, padding=1),

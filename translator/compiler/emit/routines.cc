@@ -151,17 +151,21 @@ KernelText EmitProduct(const EmitContext& context, NodeId id) {
     arguments.back() += OffsetText(batch, context.strides(array), text);
   }
   const Shape& left_strides = context.strides(left);
-  const Size& right_stride = context.strides(right)[row];
+  const bool by_dots = context.strides(right)[column] != 1;
+  const Size& right_stride = context.strides(right)[by_dots ? column : row];
   const Size& rows = node.shape[row];
   const Size& columns = node.shape[column];
   const Tile tile = ChooseTile(Typical(rows), Typical(columns), context.lanes());
   const std::string sizes = Numbers({rows, columns, depth, left_strides[row], left_strides[column],
                                      right_stride, context.strides(id)[row]},
                                     text);
-  text.Line(absl::Substitute("MultiplyShare<$0, $1, $2, $3, $4, $5>($6, {$7}, $8);", tile.rows,
-                             tile.vectors, Typical(columns) < context.lanes(), MayBeDeep(depth),
-                             !rows.is_constant(), !columns.is_constant(),
-                             absl::StrJoin(arguments, ", "), sizes, share));
+  const std::string routine =
+      by_dots ? "MultiplyByDots"
+              : absl::Substitute("MultiplyShare<$0, $1, $2, $3, $4, $5>", tile.rows, tile.vectors,
+                                 Typical(columns) < context.lanes(), MayBeDeep(depth),
+                                 !rows.is_constant(), !columns.is_constant());
+  text.Line(
+      absl::Substitute("$0($1, {$2}, $3);", routine, absl::StrJoin(arguments, ", "), sizes, share));
   text.Close(batch.size());
   return text;
 }

@@ -141,3 +141,48 @@ INLINE void MultiplyShare(const float* left, const float* right, float* result, 
   MultiplyAnySize<kRows, kVectors, kIsNarrow, kIsDeep, kAnyRows, kAnyColumns>(left, right, result,
                                                                               sizes);
 }
+
+// A tile that passes the edge repeats the last row or column.
+template <long kRows>
+INLINE void DotTiles(const float* left, const float* right, float* result, const ProductSizes sizes,
+                     long part, long parts) {
+  constexpr long kColumns = 4;
+  for (auto [column, end] = ShareOf(sizes.columns, kColumns, part, parts); column < end;
+       column += kColumns) {
+    for (long row = 0; row < sizes.rows; row += kRows) {
+      const auto row_at = [&](long r) { return Least(row + r, sizes.rows - 1); };
+      const auto column_at = [&](long c) { return Least(column + c, end - 1); };
+      Vector sums[kRows][kColumns] = {};
+      const auto add = [&](long k, long count) __attribute__((always_inline)) {
+#pragma GCC unroll 4
+        for (long c = 0; c < kColumns; ++c) {
+          const Vector b = Load(right + column_at(c) * sizes.right_row_stride + k, count);
+#pragma GCC unroll 4
+          for (long r = 0; r < kRows; ++r) {
+            const Vector a = Load(left + row_at(r) * sizes.left_row_stride + k, count);
+            sums[r][c] = MultiplyAdd(a, b, sums[r][c]);
+          }
+        }
+      };
+      long k = 0;
+      for (; k + kLanes <= sizes.depth; k += kLanes) add(k, kLanes);
+      if (k < sizes.depth) add(k, sizes.depth - k);
+#pragma GCC unroll 4
+      for (long r = 0; r < kRows; ++r) {
+#pragma GCC unroll 4
+        for (long c = 0; c < kColumns; ++c) {
+          result[row_at(r) * sizes.result_row_stride + column_at(c)] = SumOfLanes(sums[r][c])[0];
+        }
+      }
+    }
+  }
+}
+
+// For operands that are both dense along the depth. `right_row_stride` leads from one column of the
+// right operand to the next.
+[[gnu::noipa, gnu::unused]] static void MultiplyByDots(const float* left, const float* right,
+                                                       float* result, const ProductSizes& sizes,
+                                                       long part, long parts) {
+  if (kLanes == 16 && sizes.rows > 2) return DotTiles<4>(left, right, result, sizes, part, parts);
+  DotTiles<2>(left, right, result, sizes, part, parts);
+}

@@ -56,15 +56,38 @@ Results CumulativeSumOp(Site& site) {
   return {CumulativeSum(Reshape(site.AsResult(0), site.ResultShape()), site.Int("axis"))};
 }
 
-Term ShiftedLogits(Term x, const Dims& axes) {
-  const Term shifted = x - Max(x, axes);
-  return IfLess(shifted, kLowestLogit, kLowestLogit, shifted);
+struct Logits {
+  Term most;
+  Term shifted;
+};
+
+Logits PlainLogits(Term x, int64_t axis) {
+  const Term most = Max(x, {axis});
+  return {most, IfLess(x - most, kLowestLogit, kLowestLogit, x - most)};
+}
+
+// Along the innermost axis Paddle has a vector kernel, on whose NaN models rely: a row that is
+// masked throughout with minus infinity comes out uniform, if it is made of whole vectors. The
+// kernel's maximum skips any NaN but a first one, and its clipping drops NaN but in the tail.
+Logits SoftmaxLogits(Term x, int64_t axis) {
+  constexpr int64_t kPaddleLanes = 8;
+  const Size in_vectors = x.shape()[axis] / kPaddleLanes * kPaddleLanes;
+  if (in_vectors == 0 || CountOf({x.shape().begin() + axis + 1, x.shape().end()}) != 1) {
+    return PlainLogits(x, axis);
+  }
+  const Term position = Positions(*x.builder, x.shape(), axis);
+  const Term most = Max(IfEqual(x, x, x, IfEqual(position, 0.0, NAN, -HUGE_VAL)), {axis});
+  const Term shifted = x - most;
+  const Term clipped = IfLess(kLowestLogit, shifted, shifted, kLowestLogit);
+  if (in_vectors == x.shape()[axis]) return {most, clipped};
+  const Term for_nan = IfLess(position, x.builder->Integer(in_vectors), kLowestLogit, NAN);
+  return {most, IfEqual(shifted, shifted, clipped, for_nan)};
 }
 
 Results Softmax(Site& site) {
   if (site[0].rank() == 0) return {};
   const Dims axes = {site.Int("axis")};
-  const Term powers = Exp(ShiftedLogits(site[0], axes));
+  const Term powers = Exp(SoftmaxLogits(site[0], axes[0]).shifted);
   const Term y = powers * (1.0 / Sum(powers, axes));
   return {
       site.builder.WithGradient(y, site[0], [=](Term dy) { return (dy - Sum(dy * y, axes)) * y; })};
@@ -73,7 +96,7 @@ Results Softmax(Site& site) {
 Results LogSoftmax(Site& site) {
   if (site[0].rank() == 0) return {};
   const Dims axes = {site.Int("axis")};
-  const Term logits = ShiftedLogits(site[0], axes);
+  const Term logits = PlainLogits(site[0], axes[0]).shifted;
   const Term y = logits - Log(Sum(Exp(logits), axes));
   return {
       site.builder.WithGradient(y, site[0], [=](Term dy) { return dy - Exp(y) * Sum(dy, axes); })};
@@ -84,8 +107,7 @@ Results SoftmaxCrossEntropy(Site& site) {
   if (!site.Flag("use_softmax")) return {};
   const Term x = site[0];
   const int64_t axis = site.Int("axis");
-  const Term most = Max(x, {axis});
-  const Term logits = ShiftedLogits(x, {axis});
+  const auto [most, logits] = SoftmaxLogits(x, axis);
   const Term total = Sum(Exp(logits), {axis});
   const Term softmax = Exp(logits) * (1.0 / total);
   const Term first = site.builder.WithGradient(softmax, x, Zeros);
@@ -98,7 +120,7 @@ Results SoftmaxCrossEntropy(Site& site) {
   const Term label = CheckedIndices(IfEqual(site[1], ignored, site.builder.Integer(0), site[1]),
                                     x.shape()[axis], /*may_be_negative=*/false);
   const Term chosen = Gather(x, label, axis) - most;
-  const Term loss = Log(total) - IfLess(chosen, kLowestLogit, kLowestLogit, chosen);
+  const Term loss = Log(total) - IfLess(kLowestLogit, chosen, chosen, kLowestLogit);
   return {first, site.builder.WithGradient(IfEqual(counts, 0.0, 0.0, loss), x, [=](Term dy) {
             return IfEqual(counts, 0.0, 0.0, dy * (softmax - OneHot(label, x.shape(), axis)));
           })};

@@ -215,9 +215,25 @@ class Placer {
     return Append(std::move(node), order);
   }
 
+  // With few rows, transposing the right operand or a result of short columns would cost more than
+  // the product. A symbolic number of rows is often a small batch.
+  bool SuitsDotProducts(const Node& product) const {
+    constexpr int64_t kFewRows = 8;
+    const NodeId left = product.operands[0];
+    const NodeId right = product.operands[1];
+    const size_t column = product.shape.size() - 1;
+    const Size& rows = product.shape[column - 1];
+    return Typical(rows) <= (rows.is_constant() ? kFewRows : kTypicalSymbol) &&
+           Typical(shape(left)[column]) >= kLongDot && strides(right)[column - 1] == 1 &&
+           strides(right)[column] != 1 && strides(left)[column] == 1 && IsPlain(left) &&
+           IsPlain(right);
+  }
+
   // A product's kernel runs along the rows of its result and right operand, or along the columns
   // of its result and left operand. Takes the cheaper way, transposing included.
   NodeId PlaceProduct(Node node, const std::optional<Dims>& wish) {
+    const Dims natural = NaturalOrder(node.shape);
+    if (SuitsDotProducts(node)) return Append(std::move(node), natural);
     const int64_t column = std::ssize(node.shape) - 1;
     const int64_t row = column - 1;
     Dims order = wish.value_or(NaturalOrder(node.shape));
@@ -237,7 +253,6 @@ class Placer {
     const bool by_columns = !is_large && node.shape[row] != 1 &&
                             cost(node.operands[0], row) < cost(node.operands[1], column);
     const int64_t axis = by_columns ? row : column;
-    const Dims natural = NaturalOrder(node.shape);
     const Dims plain = by_columns ? WithLastAxesSwapped(natural) : natural;
     for (size_t side = 0; side < 2; ++side) {
       NodeId& operand = node.operands[side];

@@ -8,7 +8,7 @@
 namespace sotd::compiler {
 namespace {
 
-// With this few rows, dot products cost less than transposing the right operand.
+// With this few rows, short dot products cost less than transposing the right operand.
 constexpr int64_t kFewRows = 2;
 
 // Its weight gradient holds a row of the window in registers.
@@ -24,9 +24,10 @@ std::optional<Term> ProductAsLoop(Term left, Term right, const Shape& shape) {
   const int64_t last = left.rank() - 1;
   if (left.shape()[last] == 1) return left * right;
   const bool is_transposed = right.Is(Primitive::kTranspose) && right.node().axes[last - 1] == last;
-  if (shape[last] != 1 &&
-      !(is_transposed && Typical(shape[last - 1]) <= kFewRows && shape[last - 1].is_constant()))
-    return std::nullopt;
+  const Size& rows = shape[last - 1];
+  const bool has_no_reuse =
+      rows == 1 || (rows == kFewRows && Typical(left.shape()[last]) < kLongDot);
+  if (shape[last] != 1 && !(is_transposed && has_no_reuse)) return std::nullopt;
   const Term terms = WithAxisAt(left, last) * WithAxisAt(SwapLastAxes(right), last - 1);
   return Reshape(Sum(terms, {last + 1}), shape);
 }

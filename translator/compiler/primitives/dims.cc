@@ -10,7 +10,6 @@
 namespace sotd::compiler {
 
 int64_t Typical(const Size& size) {
-  constexpr int64_t kTypicalSymbol = 64;
   constexpr double kLargest = 0x1p40;
   if (size.is_constant()) return size.hint();
   if (size.kind() == Size::Kind::kSymbol || !size.is_exact()) return kTypicalSymbol;

@@ -19,6 +19,7 @@ using sir::Shape;
 using Dims = std::vector<int64_t>;
 
 // A guess for choices that affect only speed. It ignores hints, so a plan depends on its key alone.
+inline constexpr int64_t kTypicalSymbol = 64;
 int64_t Typical(const Size& size);
 inline bool Divides(const Size& divisor, const Size& size) { return size % divisor == 0; }
 // An arbitrary total order.
