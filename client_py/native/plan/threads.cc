@@ -3,6 +3,8 @@
 #include <dlfcn.h>
 #include <pthread.h>
 
+#include <initializer_list>
+
 namespace sotd::native {
 namespace {
 
