@@ -100,13 +100,13 @@ std::optional<KernelText> EmitTranspose(const EmitContext& context, const Step& 
   const Shape& to = context.strides(id);
   std::vector<Loop> loops = MergeLoops(step.domain, step.order, {from, to});
   const auto along_source =
-      std::ranges::find_if(loops, [&](Loop loop) { return from[loop.axis] == 1; });
+      std::ranges::find_if(loops, [&](const Loop& loop) { return from[loop.axis] == 1; });
   if (!context.HoldsFloats(id) || !context.HoldsFloats(source) || loops.end() - along_source < 2 ||
       to[loops.back().axis] != 1) {
     return std::nullopt;
   }
-  const Loop rows = loops.back();
-  const Loop columns = *along_source;
+  const Loop rows = std::move(loops.back());
+  const Loop columns = std::move(*along_source);
   loops.erase(along_source);
   loops.pop_back();
 
