@@ -33,7 +33,7 @@ AxisIndex RangeOf(Context& call, const Size& size, const std::optional<Size>& st
   const Size highest = size + lowest;
   const auto clamp = [&](const Size& bound) {
     const Size position = call.Less(bound, 0) ? size + bound : bound;
-    if (call.SurelyLess(highest, position + 1)) return highest;
+    if (call.SurelyLess(highest, position + 1)) return size + lowest;
     return call.Less(position, lowest) ? lowest : call.Less(highest, position) ? highest : position;
   };
   const Size first = start ? clamp(*start) : step > 0 ? lowest : highest;
