@@ -121,6 +121,25 @@ def test_an_empty_tensor_runs_on_replay():
     assert _native.op_counts() == (4, 2)
 
 
+def test_an_image_that_a_scale_leaves_as_it_is_runs_on_replay():
+    def resize(x):
+        return F.interpolate(x, scale_factor=1.25, mode="bilinear")
+
+    traced = graphs.trace(resize, normal(1, 2, 8, 9), axes=[(None, None, "h", "w")])
+    graph = upgraded(traced)
+    for x in normal(1, 2, 3, 2), normal(1, 2, 3, 7):
+        np.testing.assert_allclose(graph.run(*traced.inputs_for(x))[0], resize(x), atol=1e-5)
+    assert _native.op_counts() == (2, 1)
+
+
+def test_a_number_beyond_int32_runs_on_replay():
+    x = paddle.to_tensor([1, 2, 3], "int32")
+    graph = upgraded(graphs.trace(lambda n: x > n, Scalar(1)))
+    for n in 2, 2**32 + 2:
+        np.testing.assert_equal(graph.run(x, n)[0].numpy(), (x > n).numpy())
+    assert _native.op_counts() == (2, 1)
+
+
 def test_numbers_are_arguments_of_kernels():
     def update(x, rate, step):
         return (x - x.tanh() * rate) / step + rate

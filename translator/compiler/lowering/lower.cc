@@ -98,6 +98,21 @@ Term NonEmpty(Term term) {
   return term;
 }
 
+// Paddle wraps or refuses a number that meets int32 and does not fit it, each op in its own way.
+bool RequireNumbersToFit(const sir::Graph& graph, const sir::Op& op, Builder& builder) {
+  const auto is_int32 = [](const sir::Operand& operand) {
+    return operand.meta && operand.meta->dtype == sir::DType::kInt32;
+  };
+  if (op.results[0].meta.dtype != sir::DType::kInt32 &&
+      std::ranges::none_of(op.form.operands, is_int32)) {
+    return true;
+  }
+  return std::ranges::all_of(op.form.operands, [&](const sir::Operand& operand) {
+    const Size number = ScalarOf(graph, operand).value_or(Scalar{}).integer;
+    return builder.RequireAtLeast(number, INT32_MIN) && builder.RequireAtLeast(INT32_MAX, number);
+  });
+}
+
 // The term, under the expressions that the shape has for its sizes.
 Term Conformed(Term term, const Shape& shape) {
   for (const int64_t axis : DifferingAxes(term.shape(), shape)) {
@@ -165,6 +180,7 @@ bool Lower(const sir::Graph& graph, const sir::Op& op, std::optional<Term> draw,
       (op.is_random && !draw && !DrawsNothing(op))) {
     return false;
   }
+  if (!RequireNumbersToFit(graph, op, builder)) return false;
   Site site = {.builder = builder, .op = op, .draw = draw};
   for (const sir::Operand& operand : op.form.operands) {
     std::optional<Term>& term = site.operands.emplace_back();

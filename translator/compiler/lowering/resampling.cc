@@ -41,6 +41,13 @@ Results Interpolate(Site& site) {
   Term x = site[0];
   if (site.Name("mode") == "bicubic") return {};
   if (x.shape() == site.ResultShape()) return {x};
+  // Paddle copies an image whose sides all stay, whatever the scale.
+  Size change = 0;
+  for (const int64_t axis : DifferingAxes(x.shape(), site.ResultShape())) {
+    const Size difference = site.ResultShape()[axis] - x.shape()[axis];
+    change = change + difference * difference;
+  }
+  if (site.Real(kSides[0]) > 0) site.builder.RequireAtLeast(change, 1);
   const int64_t last_side = x.rank() - (site.Flag("channels_last") ? 2 : 1);
   for (int64_t side = 0; side < x.rank() - 2; ++side) {
     x = Resampled(site, x, last_side - side, site.Real(kSides.at(side)));
