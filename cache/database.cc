@@ -29,7 +29,7 @@ std::string Database::Row::Blob(int column) const {
   return data == nullptr ? "" : std::string(data, sqlite3_column_bytes(statement_, column));
 }
 
-absl::StatusOr<std::unique_ptr<Database>> Database::Open(const std::string& path) {
+absl::StatusOr<std::unique_ptr<Database>> Database::Open(const std::string& path, bool was_locked) {
   std::unique_ptr<Database> database(new Database);
   if (sqlite3_open_v2(path.c_str(), &database->connection_,
                       SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX,
@@ -37,7 +37,7 @@ absl::StatusOr<std::unique_ptr<Database>> Database::Open(const std::string& path
     return database->LastError();
   }
   sqlite3* connection = database->connection_;
-  sqlite3_busy_timeout(connection, kBusyMilliseconds);
+  sqlite3_busy_timeout(connection, was_locked ? 0 : kBusyMilliseconds);
   // Whatever the file holds, only our own statements run.
   sqlite3_db_config(connection, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, nullptr);
   sqlite3_db_config(connection, SQLITE_DBCONFIG_ENABLE_VIEW, 0, nullptr);
@@ -89,6 +89,7 @@ absl::Status Database::Transact(const std::function<absl::Status()>& body) {
   RETURN_IF_ERROR(Run("BEGIN IMMEDIATE"));
   absl::Status status = body();
   if (status.ok()) status = Run("COMMIT");
+  if (status.ok()) sqlite3_busy_timeout(connection_, kBusyMilliseconds);
   if (sqlite3_get_autocommit(connection_) == 0) status.Update(Run("ROLLBACK"));
   return status;
 }
@@ -107,6 +108,9 @@ absl::Status Database::LastError() const {
     case SQLITE_CONSTRAINT:
     case SQLITE_MISMATCH:
       return absl::DataLossError(message);
+    case SQLITE_BUSY:
+      sqlite3_busy_timeout(connection_, 0);
+      [[fallthrough]];
     default:
       return absl::UnavailableError(message);
   }

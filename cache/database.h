@@ -32,7 +32,10 @@ class Database {
     sqlite3_stmt* statement_;
   };
 
-  static absl::StatusOr<std::unique_ptr<Database>> Open(const std::string& path);
+  // It waits a little for another process's lock, but not again until a write has succeeded.
+  // `was_locked` says that an earlier connection has done that waiting.
+  static absl::StatusOr<std::unique_ptr<Database>> Open(const std::string& path,
+                                                        bool was_locked = false);
   Database(const Database&) = delete;
   Database& operator=(const Database&) = delete;
   ~Database();

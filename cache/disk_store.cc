@@ -53,9 +53,9 @@ Record RecordOf(const Database::Row& row) {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<DiskStore>> DiskStore::Open(const std::string& path,
-                                                           uint64_t capacity) {
+                                                           uint64_t capacity, bool was_locked) {
   RETURN_IF_ERROR(CheckVersion(VersionInHeader(path)));
-  ASSIGN_OR_RETURN(std::unique_ptr<Database> database, Database::Open(path));
+  ASSIGN_OR_RETURN(std::unique_ptr<Database> database, Database::Open(path, was_locked));
   std::unique_ptr<DiskStore> store(new DiskStore(std::move(database), capacity));
   RETURN_IF_ERROR(store->Prepare());
   return store;

@@ -22,8 +22,8 @@ class DiskStore {
   static constexpr const char* kInMemory = ":memory:";
 
   // Fails with kFailedPrecondition, and writes nothing, if the file has a newer format.
-  static absl::StatusOr<std::unique_ptr<DiskStore>> Open(const std::string& path,
-                                                         uint64_t capacity);
+  static absl::StatusOr<std::unique_ptr<DiskStore>> Open(const std::string& path, uint64_t capacity,
+                                                         bool was_locked = false);
 
   // The value is not checked against its checksum.
   absl::StatusOr<std::optional<Record>> Find(const Key& key);

@@ -16,6 +16,7 @@ namespace sotd::cache {
 Store::Store(Options options)
     : options_(std::move(options)), memory_(options_.memory_bytes / 4 * 3) {
   OpenDisk();
+  damaged_at_open_ = health().damaged;
 }
 
 Bytes Store::Find(const Key& key) {
@@ -57,6 +58,7 @@ Bytes Store::Put(const Key& key, std::string value) {
 
 void Store::Flush() {
   const std::lock_guard lock(disk_mutex_);
+  RetryFile();
   const absl::Status status = disk_->Touch(memory_.TakeFound());
   if (absl::IsDataLoss(status)) Recover(status).IgnoreError();
 }
@@ -73,11 +75,17 @@ absl::Status Store::Scan(bool with_values, const std::function<absl::Status(Reco
   }
 }
 
+absl::Status Store::CheckFile() {
+  const std::lock_guard lock(disk_mutex_);
+  return has_file_ || !options_.file.ok() ? absl::OkStatus()
+                                          : absl::FailedPreconditionError(health().problem);
+}
+
 absl::StatusOr<Store::Verdict> Store::Verify() {
   std::unique_lock lock(disk_mutex_);
   absl::Status status = Recover(disk_->Check());
+  Verdict verdict{.damaged = std::exchange(damaged_at_open_, 0)};
   lock.unlock();
-  Verdict verdict;
   if (status.ok()) {
     status = Scan(/*with_values=*/true, [&](const Record& record) {
       const std::lock_guard record_lock(disk_mutex_);
@@ -127,6 +135,17 @@ void Store::OpenDisk() {
     disk = DiskStore::Open(DiskStore::kInMemory, options_.memory_bytes / 4);
   }
   disk_ = std::move(disk).value();
+}
+
+void Store::RetryFile() {
+  const auto now = std::chrono::steady_clock::now();
+  if (has_file_ || !options_.file.ok() || now < next_retry_) return;
+  next_retry_ = now + std::chrono::seconds(1);
+  auto disk = DiskStore::Open(*options_.file, options_.disk_bytes, /*was_locked=*/true);
+  if (!disk.ok()) return;
+  disk_ = *std::move(disk);
+  has_file_ = true;
+  SetProblem("");
 }
 
 void Store::SetAside(const absl::Status& damage) {

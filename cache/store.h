@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <filesystem>
 #include <functional>
@@ -47,12 +48,16 @@ class Store {
   Bytes Find(const Key& key);
   // Returns the value, as Find would.
   Bytes Put(const Key& key, std::string value);
-  // Tells the file which entries were found in memory, so that it evicts others first.
+  // Tells the file which entries were found in memory, so that it evicts others first. Tries
+  // again a file that could not be opened.
   void Flush();
 
   // Visits the entries of the file, oldest first, until `visit` fails. It may use the store.
   absl::Status Scan(bool with_values, const std::function<absl::Status(Record&)>& visit);
-  // Reads the whole file, and removes what is damaged.
+  // Fails while there is a file that cannot be used, since the store then does not speak for it.
+  absl::Status CheckFile();
+  // Reads the whole file, and removes what is damaged. The first also counts a file that was set
+  // aside when the store was opened.
   absl::StatusOr<Verdict> Verify();
   // Removes the entries of one owner, or of all.
   absl::Status Clear(const std::optional<std::string>& owner = std::nullopt);
@@ -63,6 +68,7 @@ class Store {
  private:
   // All of these need `disk_mutex_`.
   void OpenDisk();
+  void RetryFile();
   void SetAside(const absl::Status& damage);
   absl::Status Recover(absl::Status status);
   bool RemoveIfDamaged(const Key& key, const Record& record);
@@ -74,6 +80,8 @@ class Store {
   std::mutex disk_mutex_;  // Also held to put into `memory_`, so that the two agree.
   std::unique_ptr<DiskStore> disk_;
   bool has_file_ = false;
+  std::chrono::steady_clock::time_point next_retry_;
+  uint64_t damaged_at_open_ = 0;
   std::map<std::string, uint64_t> evictions_;  // By shelf.
 
   mutable std::mutex health_mutex_;

@@ -130,7 +130,10 @@ v1::Bundle Catalog::Add(const Digest& frame, const Translation& translation) {
     cache::Bytes plan = tenant_->Find(KeyOf(shelves::kReplayPlans, digest));
     cache::Bytes graph = tenant_->Find(KeyOf(shelves::kGraphs, digest));
     was_known = plan != nullptr && graph != nullptr;
-    if (!was_known) {
+    if (was_known) {
+      tenant_->Share(KeyOf(shelves::kGraphs, digest), *graph);
+      tenant_->Share(KeyOf(shelves::kReplayPlans, digest), *plan);
+    } else {
       graph = PutGraph(digest, *translation.graph);
       plan = tenant_->Put(KeyOf(shelves::kReplayPlans, digest),
                           CanonicalBytes(compiler::BuildReplayPlan(*translation.graph)));

@@ -9,6 +9,7 @@
 #include "absl/flags/parse.h"
 #include "absl/flags/reflection.h"
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
@@ -22,6 +23,10 @@ namespace {
 using Flags = std::map<std::string, absl::CommandLineFlag*>;
 
 absl::Status SetFlag(absl::CommandLineFlag& flag, absl::string_view text) {
+  // Workers know these words too, and share a variable with the daemon.
+  const bool is_switch = flag.DefaultValue() == "false";
+  if (is_switch && absl::EqualsIgnoreCase(text, "on")) text = "true";
+  if (is_switch && absl::EqualsIgnoreCase(text, "off")) text = "false";
   std::string error;
   return flag.ParseFrom(text, &error) ? absl::OkStatus() : absl::InvalidArgumentError(error);
 }

@@ -121,6 +121,7 @@ grpc::Status Service::ListCache(grpc::ServerContext* context, const v1::ListCach
                                 grpc::ServerWriter<v1::CacheEntry>* writer) {
   const Role role = request->with_values() ? Role::kAdmin : Role::kMonitor;
   return gate_.Handle(*context, {"ListCache", role}, [&](const Caller& caller) {
+    RETURN_IF_ERROR(library_.store().CheckFile());
     return caller.tenant.Export(request->with_values(), [&](const v1::CacheEntry& entry) {
       return writer->Write(entry) ? absl::OkStatus() : absl::CancelledError("the reader has left");
     });
@@ -149,6 +150,7 @@ grpc::Status Service::VerifyCache(grpc::ServerContext* context, const v1::Verify
                                   v1::CacheReport* report) {
   const Gate::Rule rule{.method = "VerifyCache", .role = Role::kAdmin, .needs_all_tenants = true};
   return gate_.Handle(*context, rule, [&](const Caller&) -> absl::Status {
+    RETURN_IF_ERROR(library_.store().CheckFile());
     ASSIGN_OR_RETURN(const cache::Store::Verdict verdict, library_.store().Verify());
     report->set_entries(verdict.sound);
     report->set_damaged(verdict.damaged);
@@ -164,7 +166,7 @@ grpc::Status Service::ClearCache(grpc::ServerContext* context, const v1::ClearCa
                      library_.Clear(caller.spans_tenants ? nullptr : &caller.tenant));
     spdlog::info("removed {} entries", entries);
     report->set_entries(entries);
-    return absl::OkStatus();
+    return library_.store().CheckFile();
   });
 }
 

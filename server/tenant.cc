@@ -45,12 +45,13 @@ cache::Bytes Tenant::Find(const cache::Key& key) {
 }
 
 cache::Bytes Tenant::Put(const cache::Key& key, std::string value) {
-  const cache::Key owned = Owned(key);
-  cache::Bytes bytes = library_.store().Put(owned, std::move(value));
-  if (library_.remote() != nullptr && IsPartOfBundle(key.shelf)) {
-    library_.remote()->Put(owned, *bytes);
-  }
+  cache::Bytes bytes = library_.store().Put(Owned(key), std::move(value));
+  if (IsPartOfBundle(key.shelf)) Share(key, *bytes);
   return bytes;
+}
+
+void Tenant::Share(const cache::Key& key, const std::string& value) {
+  if (library_.remote() != nullptr) library_.remote()->Put(Owned(key), value);
 }
 
 v1::VariantList Tenant::FindList(const Digest& frame) {
@@ -66,8 +67,7 @@ void Tenant::FetchList(const Digest& frame) {
 }
 
 void Tenant::ExtendList(const Digest& frame, const v1::VariantList& added) {
-  const cache::Bytes list = Join(frame, added, /*moves_known=*/true);
-  if (library_.remote() != nullptr) library_.remote()->Put(Owned({shelves::kFrames, frame}), *list);
+  Share({shelves::kFrames, frame}, *Join(frame, added, /*moves_known=*/true));
 }
 
 absl::Status Tenant::Export(bool with_values,

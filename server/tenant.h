@@ -35,6 +35,8 @@ class Tenant {
   // These go through to the remote cache, for the parts of a bundle.
   cache::Bytes Find(const cache::Key& key);
   cache::Bytes Put(const cache::Key& key, std::string value);
+  // For an entry of the store that the remote cache may have lost.
+  void Share(const cache::Key& key, const std::string& value);
 
   // A frame's list of variants is the one entry that changes. Replicas keep a copy each.
   v1::VariantList FindList(const Digest& frame);

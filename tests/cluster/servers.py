@@ -15,7 +15,7 @@ from sotd._daemon import local
 from tests.daemon.harness import Harness, eventually
 from tests.support.pythons import ROOT
 
-PASSWORD = "p@ss/word of Redis"
+PASSWORD = "p@ss/hunter2 of Redis"
 
 
 def free_port():

@@ -5,7 +5,6 @@ import signal
 import pytest
 
 from tests.cluster.proxy import Proxy
-from tests.cluster.servers import PASSWORD
 from tests.daemon.harness import LENIENT, ONE_CALL, ONE_GRAPH, eventually
 
 
@@ -47,7 +46,7 @@ def test_replicas_do_each_piece_of_work_once(cluster, red_stats):
         sum(stats.compilation_seconds.sum for stats in both)
     )
     assert redis.keys("lease") == []
-    assert PASSWORD not in a.log() + a.sotd("status").stdout
+    assert "hunter2" not in a.log() + a.sotd("status").stdout  # Of the password, in any form.
 
 
 def test_variants_of_both_replicas_join_and_tenants_stay_apart(cluster):

@@ -1,9 +1,13 @@
 """Daemons that die or freeze, stores that rot, and compilers that fail."""
 
+import contextlib
 import math
 import os
 import random
+import select
 import signal
+import socket
+import sqlite3
 import time
 
 import pytest
@@ -40,11 +44,12 @@ join(*[fork(work) for _ in range(3)])
 """
 
 
-def show_longest_wait(reports, periods, what):
-    """Shown and not asserted, since a loaded machine adds to it."""
+def check_longest_wait(reports, periods, what):
+    """The bound is loose, since a loaded machine adds to every wait."""
     spans = [span for report in reports for span in report["spans"]]
     longest = max(min(end, to) - max(start, since) for start, end in spans for since, to in periods)
     print(f"\nthe longest call spent {longest:.2f} s {what}")
+    assert longest < 20
 
 
 def test_killing_the_daemon_under_load_hurts_no_worker(home):
@@ -58,7 +63,7 @@ def test_killing_the_daemon_under_load_hurts_no_worker(home):
         pid = eventually(home.successor_of(pid))
         assert cli.main(["cache", "verify"]) == 0
     reports = load.reports()
-    show_longest_wait(reports, [(0, math.inf)], "in all")
+    check_longest_wait(reports, [(0, math.inf)], "in all")
     assert [len(report["warnings"]) <= 1 for report in reports] == [True] * 3
     assert "damaged" not in home.log()
 
@@ -92,7 +97,7 @@ def test_freezing_the_daemon_under_load_holds_up_no_worker(home):
         before = home.stats().translations
         eventually(lambda before=before: home.stats().translations > before)
     reports = load.reports()
-    show_longest_wait(reports, freezes, "on a frozen daemon, with a timeout of 0.3 s")
+    check_longest_wait(reports, freezes, "on a frozen daemon, with a timeout of 0.3 s")
     assert [len(report["warnings"]) for report in reports] == [1] * 3
     assert cli.main(["cache", "verify"]) == 0
 
@@ -119,6 +124,48 @@ def test_a_frozen_daemon_costs_one_timeout(home):
     assert (frozen["fallbacks"], frozen["round_trips"]) == (20, before["round_trips"] + 1)
     (warning,) = worker.report()["warnings"]
     assert "did not answer within 1 s" in warning
+
+
+def test_attempts_share_one_timeout(home):
+    """A balancer with no daemon behind it accepts, and hangs up late."""
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        address = f"127.0.0.1:{listener.getsockname()[1]}"
+        variables = {"SOTD_ADDRESS": address, "SOTD_PLAINTEXT": 1, "SOTD_TIMEOUT": 1}
+        worker, attempts = home.worker(ONE_CALL, **variables, **LENIENT), 0
+        while worker.process.poll() is None:
+            if select.select([listener], [], [], 0.05)[0]:
+                with listener.accept()[0]:
+                    attempts += 1
+                    time.sleep(0.6)
+    assert 1 <= attempts <= 2
+    assert worker.report()["fallbacks"] == 1
+
+
+def test_a_worker_that_can_start_no_thread_goes_on(home):
+    script = """
+        import paddle
+        threading.stack_size(1 << 46)
+        x = paddle.ones([4])
+        f = check("x.exp()", x)
+        threading.stack_size(0)
+        sotd.wait()
+        f(x)
+        report()
+    """
+    report = home.run(script, SOTD_WAIT=1, SOTD_PLAINTEXT="off", **LENIENT)
+    assert "no thread" in report["warnings"][0]
+    assert report["captured_ops"] > report["native_ops"] > 0
+
+
+def test_a_locked_store_is_named_and_taken_up_again(home):
+    home.run(ONE_CALL)
+    home.sotd("stop")
+    with contextlib.closing(sqlite3.connect(home.path / "cache.db")) as other:
+        other.execute("BEGIN IMMEDIATE")
+        home.serve()
+        assert "is locked" in home.sotd("cache", "verify", status=1).stderr
+    eventually(lambda: not home.stats().store_problem)
+    assert home.run(ONE_CALL)["translations"] == 0
 
 
 def test_a_daemon_killed_in_a_translation(home):
@@ -196,3 +243,6 @@ def test_flipped_bits_and_a_truncated_file_cost_a_miss_and_a_log_line(home):
     assert "is now" in home.log()
     assert (home.path / "cache.db.damaged").stat().st_size == 9000
     assert home.run(ONE_CALL)["translations"] == 0
+    home.sotd("stop")
+    os.truncate(store, 9000)
+    assert "damaged" in home.sotd("cache", "verify", status=1).stdout

@@ -3,6 +3,7 @@
 import collections
 import contextlib
 import struct
+import time
 import urllib.parse
 from collections.abc import Iterator, Mapping
 from typing import Any, Generic, TypeVar
@@ -52,6 +53,7 @@ class Call(Generic[Reply]):
         self._timeout, self._later_timeout = first_timeout, timeout
         self._received = bytearray()  # The start of a message that has not fully arrived.
         self._messages: collections.deque[bytes] = collections.deque()
+        self.last_heard = 0.0  # On the monotonic clock, once the daemon has spoken.
         self._has_ended = False
         self._error: DaemonError | None = None
         with _failures():
@@ -114,7 +116,7 @@ class Call(Generic[Reply]):
                     self._end(_error_in(dict(event.headers)))
             elif isinstance(event, events.StreamReset):
                 self._end(Gone("the daemon hung up"))
-        self._timeout = self._later_timeout
+        self._timeout, self.last_heard = self._later_timeout, time.monotonic()
 
     def _take(self, data: bytes) -> None:
         self._received += data

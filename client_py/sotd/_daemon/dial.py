@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from sotd import _settings
 from sotd._daemon import local, tcp, wire
-from sotd._daemon.errors import Busy, Gone, Unavailable
+from sotd._daemon.errors import DaemonError, Gone, Incompatible, Unavailable
 
 if TYPE_CHECKING:
     from sotd._daemon.call import Call
@@ -145,41 +145,39 @@ def converse(
     conversation: Callable[[Call[Reply]], Result],
     can_repeat: Callable[[], bool] = lambda: True,
 ) -> Result:
-    """Runs `conversation` on a call. If its daemon is unavailable, runs it again on the next."""
+    """Runs `conversation` on a call. If its daemon cannot serve it, runs it again on the next.
 
-    def attempt() -> Result:
-        timeout, started = _settings.timeout(), time.monotonic()
+    The silences of all attempts together stay within SOTD_TIMEOUT.
+    """
+    timeout = patience = _settings.timeout()
+    delays = iter(_RETRY_DELAYS)
+    while True:
         try:
             candidates = places() or [_local_place()]
         except OSError as error:
             raise Unavailable(f"the daemon could not be reached: {error}") from None
         share = timeout / min(len(candidates), _MOST_SHARES)
-        failures = []
+        failures: list[DaemonError] = []
         for place in candidates:
+            started, opened = time.monotonic(), None
             try:
-                with call(place, method, reply_type, timeout, share) as opened:
+                with call(place, method, reply_type, timeout, min(share, patience)) as opened:
                     return conversation(opened)
-            except Unavailable as error:
-                _failed_at[place] = time.monotonic()
+            except (Unavailable, Incompatible) as error:
                 failures.append(error)
-                if not can_repeat() or _failed_at[place] - started > timeout - share / 2:
-                    break
-        raise _summary_of(failures)
-
-    for delay in _RETRY_DELAYS:
-        try:
-            return attempt()
-        except Gone:
-            if not can_repeat():
-                raise
+            _failed_at[place] = time.monotonic()
+            patience -= time.monotonic() - ((opened and opened.last_heard) or started)
+            if not can_repeat() or patience < share / 10:
+                raise _summary_of(failures)
+        delay = next(delays, None)
+        if delay is None or not any(isinstance(failure, Gone) for failure in failures):
+            raise _summary_of(failures)
         time.sleep(delay)
-    return attempt()
 
 
-def _summary_of(failures: list[Unavailable]) -> Unavailable:
-    """Gone, and so worth a quick retry, unless some daemon has kept the caller waiting."""
-    kinds = [type(failure) for failure in failures]
-    kind = next((kind for kind in (Busy, Gone) if kind in kinds), kinds[0])
+def _summary_of(failures: list[DaemonError]) -> DaemonError:
+    """Incompatible only if all are, since another may serve later."""
+    kind = next((type(each) for each in failures if isinstance(each, Unavailable)), Incompatible)
     return kind("; ".join(dict.fromkeys(map(str, failures))))
 
 

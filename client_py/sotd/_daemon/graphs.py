@@ -128,8 +128,15 @@ def _attempt_all_now() -> None:
     _changed.notify_all()
     for _ in range(min(len(_unclaimed), _MOST_THREADS - len(_threads))):
         thread = threading.Thread(target=_work, name="sotd-compile", daemon=True)
+        try:
+            thread.start()
+        except RuntimeError as error:
+            if not _threads:  # They stay pending, for the next miss or wait.
+                for job in _unclaimed:
+                    job.failures += 1
+                _report("compile", Unavailable(f"no thread can wait for compilations: {error}"))
+            return
         _threads.add(thread)
-        thread.start()
 
 
 def _is_wanted(job: _Compilation) -> bool:

@@ -120,11 +120,11 @@ def command(home: Path, path: Path) -> list[str]:
     return [str(SERVER), f"--home={home}", f"--listen=unix:{path}"]
 
 
-def launch(home: Path, path: Path) -> subprocess.Popen[bytes]:
+def launch(home: Path, path: Path, *flags: str) -> subprocess.Popen[bytes]:
     """Starts a detached daemon. Of many that race for one socket, all but one exit."""
     idle_exit = os.environ.get("SOTD_IDLE_EXIT") or _IDLE_EXIT
     return subprocess.Popen(
-        [*command(home, path), "--detach", f"--idle_exit={idle_exit}"],
+        [*command(home, path), "--detach", f"--idle_exit={idle_exit}", *flags],
         stdin=subprocess.DEVNULL,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.PIPE,

@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import sys
 import tempfile
 from collections.abc import Iterator
 from datetime import datetime
@@ -20,10 +21,14 @@ _LONG_TIMEOUT = 600  # For work on the whole store.
 def register(commands: Commands) -> None:
     cache = add_command(commands, "cache", None, "look after the store")
     actions = cache.add_subparsers(dest="action", required=True)
-    add_command(actions, "list", _list, "show each entry's shelf, key, size and last use")
+    add_command(
+        actions, "list", _list, "show the shelf, key, size and last use of a tenant's entries"
+    )
     add_command(actions, "verify", _verify, "check every entry, and remove the damaged ones")
-    add_command(actions, "clear", _clear, "remove every entry")
-    add_command(actions, "export", _export, "write every entry to a file").add_argument("file")
+    add_command(actions, "clear", _clear, "remove every entry, of every tenant that you may")
+    add_command(actions, "export", _export, "write a tenant's entries to a file").add_argument(
+        "file"
+    )
     trust = "add the entries of an export; workers will run its code, so it must be trusted"
     add_command(actions, "import", _import, trust).add_argument("file")
 
@@ -38,7 +43,9 @@ def _store_keepers() -> Iterator[list[dial.Place]]:
         raise control.absent()
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "daemon.sock")
-        local.await_launch(local.launch(_settings.home(), path), _LONG_TIMEOUT)
+        # It does not know the cap of the store's own daemon, so it must evict nothing.
+        launcher = local.launch(_settings.home(), path, f"--disk_mb={2**32 - 1}")
+        local.await_launch(launcher, _LONG_TIMEOUT)
         try:
             yield [path]
         finally:
@@ -49,6 +56,9 @@ def _entries(daemon: dial.Place, *, with_values: bool) -> Iterator[CacheEntry]:
     request = ListCacheRequest(with_values=with_values).SerializeToString()
     with dial.call(daemon, "ListCache", CacheEntry, _LONG_TIMEOUT) as call:
         yield from call.finish(request)
+    stats = control.stats(daemon)
+    if others := ", ".join(name for name in stats.tenants if name != stats.tenant):
+        print(f"sotd: this is tenant {stats.tenant}; SOTD_TENANT chooses {others}", file=sys.stderr)
 
 
 def _ask_all(method: str) -> CacheReport:
