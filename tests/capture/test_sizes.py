@@ -173,6 +173,18 @@ def test_strided_inputs_of_any_size(view):
     assert sotd.stats().translations == 2
 
 
+def test_a_view_that_is_contiguous_only_at_some_sizes(monkeypatch):
+    def f(x):
+        x.transpose([1, 0, 2]).contiguous().scale_(3.0)
+        return x * 2 + 1
+
+    monkeypatch.setenv("SOTD_BACKEND", "native")
+    monkeypatch.setenv("SOTD_WAIT", "1")
+    captured = sotd.to_static(f, input_spec=[InputSpec([None, None, 4])])
+    for shape in [5, 2, 4], [1, 1, 4]:
+        assert captured(paddle.ones(shape)).tolist() == f(paddle.ones(shape)).tolist()
+
+
 def test_a_branch_on_a_size_and_sizes_that_part_ways_are_guarded():
     def f(x, y):
         return x + y if x.shape[0] < 6 else x.sum() - y

@@ -148,7 +148,7 @@ Outcome Detach(Context& call) {
 Outcome Contiguous(Context& call) {
   Tensor x = call.tensor("x");
   call.Describe({"x"});
-  if (x.IsSurelyContiguous()) {
+  if (call.IsContiguous(x)) {
     call.op().form.name = "identity";
   } else {
     call.op().form.in_place = true;
