@@ -46,6 +46,7 @@ def measure_delay(daemon):
                 seconds, translations, _ = in_new_process(first_call, proxy.address)
                 assert translations == 0
                 times[proxy].append(seconds * 1000)
+    print(f"round trips of a warm first call: at most {far.round_trips / FIRST_CALLS:.1f}")
     for name, choose in (("median", statistics.median), ("least", min)):
         without, slowed = choose(times[near]), choose(times[far])
         print(
