@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import collections
 import functools
+import itertools
 import sys
 import types
 from typing import Any
@@ -19,6 +20,7 @@ from sotd.v1 import facts_pb2 as facts
 _MISSING = object()
 _LONGEST_TEXT = 200  # A longer string goes only when it is read.
 _LARGEST_GUESS = 256  # Items of a container that was not asked about.
+_LARGEST_INDEXED = 200  # A larger namespace is quicker to search for each name than to index.
 _LARGEST_LISTING = 100_000
 # A guess follows one more call after every so many answers, so that a small function stays cheap.
 _ANSWERS_PER_DEPTH = 3
@@ -90,6 +92,7 @@ class Describer:
         self._mentioned = set(_IMPLIED_NAMES)
         # The namespaces that have each name.
         self._unmentioned: dict[str, list[Any]] = collections.defaultdict(list)
+        self._large_namespaces: list[Any] = []
 
         self._pending: collections.deque[tuple[Any, int]] = collections.deque()
         self._begin()
@@ -304,24 +307,30 @@ class Describer:
             return
         joined = "\n".join(["", *names, ""]).encode("utf-8", "surrogatepass")
         self._answers.names.add(handle=self._handle(members), names=joined)
-        mentioned, unmentioned = self._mentioned, self._unmentioned
-        for name in names:
-            if name in mentioned:
-                self._pending.append((self._send_item(members, name), depth))
-            else:
-                unmentioned[name].append(members)
-                if is_class and name in _SLOTS:
-                    self._send_item(members, name)
+        for name in filter(self._mentioned.__contains__, names):
+            self._pending.append((self._send_item(members, name), depth))
+        unmentioned = list(itertools.filterfalse(self._mentioned.__contains__, names))
+        for name in filter(_SLOTS.__contains__, unmentioned) if is_class else ():
+            self._send_item(members, name)
+        if len(names) > _LARGEST_INDEXED:
+            self._large_namespaces.append(members)
+            return
+        for name in unmentioned:
+            self._unmentioned[name].append(members)
 
     def _send_item(self, namespace: dict[str, Any], name: str) -> Any:
         item = dict.get(namespace, name, _MISSING)
-        handle = self._handle
-        self._edges += handle(namespace), facts.READ_ITEM, handle(name), handle(item)
+        known = self._handles.get  # Most have a handle by now, and this is the hottest path.
+        key, value = known(id(name)) or self._handle(name), known(id(item)) or self._handle(item)
+        self._edges += self._handles[id(namespace)], facts.READ_ITEM, key, value
         return item
 
     def _mention(self, name: str, depth: int) -> None:
+        if name in self._mentioned:
+            return
         self._mentioned.add(name)
-        for namespace in self._unmentioned.pop(name, ()):
+        large = [each for each in self._large_namespaces if dict.__contains__(each, name)]
+        for namespace in *self._unmentioned.pop(name, ()), *large:
             self._pending.append((self._send_item(namespace, name), depth))
 
     def _describe_code(self, code: types.CodeType) -> None:
@@ -338,8 +347,7 @@ class Describer:
         for field in "__globals__", "__builtins__":
             self._describe_namespace(self._field(function, types.FunctionType, field), depth + 1)
         for name in _names_in(function.__code__):
-            if name not in self._mentioned:
-                self._mention(name, depth + 1)
+            self._mention(name, depth + 1)
 
 
 def _names_in(code: types.CodeType) -> list[str]:

@@ -51,6 +51,7 @@ _KNOWN_FUNCTIONS = {
     "paddle.profiler.utils": ("in_profiler_mode",),
 }
 
+_MODULES_WITH_NAMES = ("numpy", *_KNOWN_FUNCTIONS)
 _FUNCTIONS = (types.FunctionType, types.BuiltinFunctionType)
 _INSPECTORS_OF_NUMPY = ("isscalar", "iterable")  # They take any object, so they are simulated.
 
@@ -166,6 +167,10 @@ def _propose_for_numpy(value: Any) -> str | None:
 
 def _propose(value: Any) -> str | None:
     kind = type(value)
+    if kind is types.FunctionType and (
+        type(value.__module__) is not str or value.__module__ not in _MODULES_WITH_NAMES
+    ):
+        return None
     if name := _propose_for_numpy(value):
         return name
     if issubclass(kind, type):
@@ -180,7 +185,7 @@ def _propose(value: Any) -> str | None:
             owner = name_of(value.__self__)
             return owner and f"{owner}.__new__"
         return _propose_for_function(value)
-    elif kind is types.FunctionType and type(value.__module__) is str:
+    elif kind is types.FunctionType:
         known = _KNOWN_FUNCTIONS.get(value.__module__, ())
         if known is None or value.__name__ in known:
             return _propose_for_function(value)
