@@ -130,8 +130,9 @@ absl::StatusOr<Redis::Reply> Redis::Run(const std::vector<std::string_view>& com
                                                                       freeReplyObject);
   if (reply == nullptr) {
     return absl::UnavailableError(
-        is_late() ? absl::StrFormat("no answer within %d ms (see --remote_timeout)", timeout_.count())
-                  : context_->errstr);
+        is_late()
+            ? absl::StrFormat("no answer within %d ms (see --remote_timeout)", timeout_.count())
+            : context_->errstr);
   }
   if (reply->type == REDIS_REPLY_ERROR) {
     return absl::FailedPreconditionError({reply->str, reply->len});

@@ -94,7 +94,8 @@ void RecentWorkers::Prune() {
 }
 
 void Counters::Describe(v1::StatsReply& stats) {
-  for (const auto& [name, cache] : {std::pair{"frame", &frame}, {"resume", &resume}, {"sir", &sir}}) {
+  for (const auto& [name, cache] :
+       {std::pair{"frame", &frame}, {"resume", &resume}, {"sir", &sir}}) {
     v1::StatsReply::Cache& counts = (*stats.mutable_caches())[name];
     counts.set_hits(cache->hits);
     counts.set_misses(cache->misses.Describe(*counts.mutable_miss_causes()));

@@ -30,13 +30,12 @@ class LineFormatter final : public spdlog::formatter {
     const std::string level = spdlog::level::to_string_view(entry.level).data();
     const std::string& request = RequestScope::CurrentId();
     const std::string text = Printable({entry.payload.data(), entry.payload.size()}, kLongestLine);
-    out.append(as_json_
-                   ? absl::StrFormat(R"({"time":"%s","level":"%s","request":"%s","message":"%s"}%c)",
-                                     time, level, request,
-                                     absl::StrReplaceAll(text, {{"\\", "\\\\"}, {"\"", "\\\""}}),
-                                     '\n')
-                   : absl::StrFormat("%s %-7s %-8s %s\n", time, level,
-                                     request.empty() ? "-" : request, text));
+    out.append(as_json_ ? absl::StrFormat(
+                              R"({"time":"%s","level":"%s","request":"%s","message":"%s"}%c)", time,
+                              level, request,
+                              absl::StrReplaceAll(text, {{"\\", "\\\\"}, {"\"", "\\\""}}), '\n')
+                        : absl::StrFormat("%s %-7s %-8s %s\n", time, level,
+                                          request.empty() ? "-" : request, text));
   }
 
   std::unique_ptr<formatter> clone() const override {

@@ -29,7 +29,8 @@ ABSL_FLAG(bool, detach, false, "Run in the background");
 ABSL_FLAG(absl::Duration, idle_exit, absl::ZeroDuration(), "Exit when idle for so long; 0: never");
 ABSL_FLAG(absl::Duration, drain_limit, absl::Seconds(10), "How long work may go on after a stop");
 
-ABSL_FLAG(std::string, listen, "", "unix:PATH instead of the home's socket, or HOST:PORT beside it");
+ABSL_FLAG(std::string, listen, "",
+          "unix:PATH instead of the home's socket, or HOST:PORT beside it");
 ABSL_FLAG(std::string, tls_cert, "", "The daemon's certificate chain for TCP, in PEM");
 ABSL_FLAG(std::string, tls_key, "", "Its key");
 ABSL_FLAG(std::string, client_ca, "", "The authority of client certificates, for mutual TLS");
@@ -74,9 +75,9 @@ absl::Status CheckNumbers() {
   for (const auto* flag :
        {&FLAGS_idle_exit, &FLAGS_drain_limit, &FLAGS_handover_after, &FLAGS_answer_limit,
         &FLAGS_compile_limit, &FLAGS_retry_after, &FLAGS_remote_timeout}) {
-    RETURN_IF_ERROR(Require(GetFlag(*flag) >= absl::ZeroDuration(),
-                            absl::StrCat("--", absl::GetFlagReflectionHandle(*flag).Name(),
-                                         " must not be negative")));
+    RETURN_IF_ERROR(Require(
+        GetFlag(*flag) >= absl::ZeroDuration(),
+        absl::StrCat("--", absl::GetFlagReflectionHandle(*flag).Name(), " must not be negative")));
   }
   for (const auto* flag : {&FLAGS_memory_mb, &FLAGS_disk_mb, &FLAGS_log_mb, &FLAGS_max_streams}) {
     RETURN_IF_ERROR(Require(

@@ -35,9 +35,9 @@ class Exposition {
     for (int i = 0; i < times.counts_size(); ++i) {
       histogram.sample_count += times.counts(i);
       const bool is_last = i == times.bounds_size();
-      histogram.bucket.push_back({histogram.sample_count,
-                                  is_last ? std::numeric_limits<double>::infinity()
-                                          : times.bounds(i)});
+      histogram.bucket.push_back(
+          {histogram.sample_count,
+           is_last ? std::numeric_limits<double>::infinity() : times.bounds(i)});
     }
   }
 
@@ -107,8 +107,9 @@ void ExposeTenant(const v1::StatsReply& stats, Exposition& out) {
             stats.pending_compilations());
   for (const auto& [work, count] : {std::pair{"translation", stats.shared_translations()},
                                     {"compilation", stats.shared_compilations()}}) {
-    out.Counter("single_flight_saves_total", "Requests that waited for another's work, and took it.",
-                {tenant, {"work", work}}, count);
+    out.Counter("single_flight_saves_total",
+                "Requests that waited for another's work, and took it.", {tenant, {"work", work}},
+                count);
   }
   out.Counter("saved_compile_seconds_total", "What the plans served without a compilation cost.",
               {tenant}, stats.saved_compile_seconds());

@@ -24,7 +24,7 @@ _LARGEST_INDEXED = 200  # A larger namespace is quicker to search for each name 
 _LARGEST_LISTING = 100_000
 # A guess follows one more call after every so many answers, so that a small function stays cheap.
 _ANSWERS_PER_DEPTH = 3
-_DEEPEST_GUESS = 3
+_DEEPEST_GUESS = 1
 _MOST_OBJECTS = 100_000  # In the guesses of one answer.
 
 _SCALARS = (type(None), bool, int, float, complex)

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import contextlib
+import gc
+import os
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from types import CodeType, FunctionType
@@ -27,6 +29,8 @@ from sotd._options import Options
 from sotd.v1 import facts_pb2, translation_pb2
 
 _SCRIPT_ORIGIN = compile("", "<sotd>", "exec")
+
+_pauses: list[None] = []  # Not empty while sotd has the garbage collector off.
 
 
 class ClientError(Exception):
@@ -71,7 +75,7 @@ def find(
     with _contained():
         everything = [variant for known in variants.values() for variant in known]
         varying = _varying.expected(entry, roots, options.input_spec, everything)
-    with contextlib.closing(_Call(roots, varying)) as call:
+    with _collector_paused(), contextlib.closing(_Call(roots, varying)) as call:
         served = _daemon.translate(
             message,
             backend="replay" if backend == "paddle" else backend,
@@ -85,6 +89,32 @@ def find(
         if call.values is not None:
             _history.note(variant, served, entry, roots, call.values, held, function)
         return variant
+
+
+@contextlib.contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Describing a call makes many short-lived lists, which would set off a full collection.
+
+    With a model library loaded, one of those takes longer than the translation.
+    """
+    if not gc.isenabled():
+        yield
+        return
+    _pauses.append(None)
+    gc.disable()
+    try:
+        yield
+    finally:
+        _resume_collector()
+
+
+def _resume_collector() -> None:
+    if _pauses:
+        _pauses.clear()
+        gc.enable()
+
+
+os.register_at_fork(after_in_child=_resume_collector)  # The thread that paused it is not there.
 
 
 @contextlib.contextmanager

@@ -169,3 +169,13 @@ def test_psdb_breakpoint_opens_pdb_in_the_users_frame(session_home):
     process = session_home.start_worker(script)
     output, _ = process.communicate("p doubled\ncontinue\n", timeout=120)
     assert re.search(r"f\(\).*\(Pdb\) 42.*result 43", output, re.DOTALL), output
+
+
+@pytest.mark.parametrize("is_enabled", [True, False])
+def test_a_translation_leaves_the_garbage_collector_as_it_was(is_enabled):
+    gc.enable() if is_enabled else gc.disable()
+    try:
+        assert sotd.to_static(lambda n: n + 1)(1) == 2
+        assert gc.isenabled() == is_enabled
+    finally:
+        gc.enable()

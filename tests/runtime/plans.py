@@ -48,7 +48,7 @@ def plan(input_count, steps, outputs, **fields):
         slot_count=input_count + 16,
         steps=steps,
         outputs=outputs,
-        op_count=len(steps),
+        op_count=sum(not step.HasField("backward") for step in steps),
         native_op_count=sum(step.HasField("region") for step in steps),
         **fields,
     )
