@@ -61,7 +61,7 @@ absl::StatusOr<Redis::Options> Redis::ParseUrl(std::string_view url) {
         "this build's hiredis has no TLS. Entries are encrypted without it; to protect the "
         "password too, use redis:// through a tunnel");
   }
-  const absl::Status malformed =
+  absl::Status malformed =
       absl::InvalidArgumentError("it must be redis://[[USER]:PASSWORD@]HOST[:PORT][/DATABASE]");
   if (!url.starts_with("redis://") && !url.starts_with("valkey://")) return malformed;
   url.remove_prefix(url.find("://") + 3);
