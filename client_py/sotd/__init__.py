@@ -2,11 +2,16 @@
 
 from sotd import psdb
 from sotd._api import reset, stats, symbolic_translate, to_static, wait
-from sotd._counters import Stats
+from sotd._capture.interruptions import (
+    FallbackError,
+    FallbackWarning,
+    GraphBreakError,
+    Interruption,
+)
 from sotd._daemon import DaemonError, DaemonWarning
+from sotd._diagnostics.counting import Stats
+from sotd._dropin.installation import install
 from sotd._explain import Report, explain
-from sotd._install import install
-from sotd._interruptions import FallbackError, FallbackWarning, GraphBreakError, Interruption
 
 __all__ = [
     "DaemonError",

@@ -6,7 +6,10 @@ import sys
 from collections.abc import Callable
 from typing import Any, TypeVar, overload
 
-from sotd import _capture, _counters, _daemon, _options, _settings
+from sotd import _daemon, _settings
+from sotd._capture import static_function
+from sotd._capture.options import Options, parse_options
+from sotd._diagnostics import counting
 
 _Target = TypeVar("_Target")
 
@@ -45,7 +48,7 @@ def to_static(
     """
     if unknown := sorted(options.keys() - _OPTIONS):
         raise TypeError(f"to_static() has no option {unknown[0]!r}")
-    parsed = _options.parse(input_spec, build_strategy, backend, options.get("allow_breaks", True))
+    parsed = parse_options(input_spec, build_strategy, backend, options.get("allow_breaks", True))
 
     def decorate(target: Any) -> Any:
         if _settings.disabled():
@@ -63,18 +66,18 @@ def to_static(
 
 
 def _is_ast_mode(full_graph: bool | None) -> bool:
-    jit = _capture.jit_if_loaded()
+    jit = static_function.jit_if_loaded()
     return bool(jit.is_ast_mode(full_graph) if jit else full_graph)
 
 
-def _capture_any(target: Any, options: _options.Options) -> Any:
+def _capture_any(target: Any, options: Options) -> Any:
     paddle = sys.modules.get("paddle")
     if paddle is not None and isinstance(target, paddle.nn.Layer):
-        target.forward = _capture.capture(target.forward, options)
+        target.forward = static_function.capture(target.forward, options)
         return target
     if isinstance(target, classmethod | staticmethod):
         return type(target)(_capture_any(target.__func__, options))
-    return _capture.capture(target, options)
+    return static_function.capture(target, options)
 
 
 def symbolic_translate(fn: _Target, **options: Any) -> _Target:
@@ -89,13 +92,13 @@ def wait(timeout: float | None = None) -> bool:
 
 def reset() -> None:
     """Drops this process's variants and zeroes its counters. The daemon keeps its entries."""
-    _capture.reset()
-    if static := sys.modules.get("sotd._static"):
+    static_function.reset()
+    if static := sys.modules.get("sotd._backends.static"):
         static.reset()
     _daemon.reset()
-    _counters.reset()
+    counting.reset()
 
 
-def stats() -> _counters.Stats:
+def stats() -> counting.Stats:
     """A snapshot of this process's counters."""
-    return _counters.snapshot()
+    return counting.snapshot()

@@ -48,7 +48,7 @@ class Variant:
 
 class Dispatcher:
     function: Callable[..., Any]
-    variants: dict[Hashable, list[Variant]]
+    variants: dict[Hashable, list[Any]]  # Of Variants.
     def __init__(self, function: Callable[..., Any], /) -> None: ...
     def __call__(self, *args: Any, **kwargs: Any) -> Any: ...
     def _dispatch(

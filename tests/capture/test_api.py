@@ -96,7 +96,7 @@ def test_a_fault_of_the_client_costs_one_warning(monkeypatch):
         raise KeyError("a bug")
 
     monkeypatch.setenv("SOTD_STRICT", "0")
-    monkeypatch.setattr(sotd._describe.Describer, "_introduce_call", fail)
+    monkeypatch.setattr(sotd._answers.describer.Describer, "_introduce_call", fail)
     captured = sotd.to_static(lambda unheard_of: unheard_of + 1)
     with pytest.warns(sotd.FallbackWarning, match="a bug") as warned:
         assert [captured(1), captured(2)] == [2, 3]
@@ -104,7 +104,7 @@ def test_a_fault_of_the_client_costs_one_warning(monkeypatch):
 
 
 def test_a_translation_needs_none_of_the_workers_guesses(monkeypatch):
-    monkeypatch.setattr(sotd._describe, "_MOST_OBJECTS", 0)
+    monkeypatch.setattr(sotd._answers.describer, "_MOST_OBJECTS", 0)
     assert sotd.to_static(lambda unguessed: abs(unguessed) + 1)(-2) == 3
     assert sotd.stats().translations == 1
 

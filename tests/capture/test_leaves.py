@@ -5,7 +5,8 @@ import paddle.nn.functional as F
 import pytest
 
 import sotd
-from sotd import _inference, _leaves
+from sotd import _leaves
+from sotd._answers import inference
 
 
 def test_an_op_without_a_rule_serves_many_sizes():
@@ -23,7 +24,7 @@ def test_an_op_without_a_rule_serves_many_sizes():
 
 @pytest.mark.usefixtures("fresh_home")  # The daemon remembers the answer.
 def test_a_wrong_inference_costs_only_speed(monkeypatch):
-    def mistaken(*arguments, honest=_inference._infer):
+    def mistaken(*arguments, honest=inference._infer):
         result = honest(*arguments)
         result.tensors[0].shape[0] += 1
         return result
@@ -32,7 +33,7 @@ def test_a_wrong_inference_costs_only_speed(monkeypatch):
         y = paddle.kron(x, x)
         return y * y.shape[0]
 
-    monkeypatch.setattr(_inference, "_infer", mistaken)
+    monkeypatch.setattr(inference, "_infer", mistaken)
     x = paddle.rand([3])
     with pytest.warns(RuntimeWarning, match=r"ops.kron gave paddle.float32\[9\], not"):
         assert sotd.to_static(f)(x).tolist() == f(x).tolist()

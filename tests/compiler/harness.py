@@ -13,7 +13,7 @@ import numpy as np
 import paddle
 import pytest
 
-from sotd import _plans
+from sotd._backends import host, plans
 from sotd.v1.plan_pb2 import Plan, Target
 from tests.support import graphs
 
@@ -24,7 +24,7 @@ SEED = 7
 
 def target_for(vectors=None, **changes):
     target = Target()
-    target.CopyFrom(_plans.target())
+    target.CopyFrom(host.target())
     if vectors is not None:
         if Target.Vectors.Value(vectors) > target.vectors:
             pytest.skip(f"this CPU lacks {vectors}")
@@ -155,7 +155,7 @@ def check(*cases, vectors=None, even_if_small=True, **target_changes):
     for x, values in saved:
         x.set_value(values)
     paddle.seed(SEED)
-    outputs = iter(_plans.load_graph(compiled.plan).run(*traced.inputs))
+    outputs = iter(plans.load_graph(compiled.plan).run(*traced.inputs))
     assert paddle.rand([1]).item() == next_draw
     differences = []
     for case, want, result in zip(cases, wanted, results, strict=True):
@@ -185,7 +185,7 @@ def check_sizes(cases, argument_lists, axes, vectors=None, against_replay=False)
 
     traced = graphs.trace(run_all, *argument_lists[0], axes=axes)
     compiled = compile_graph(traced.graph, target_for(vectors))
-    native, replay = map(_plans.load_graph, (compiled.plan, compiled.replay))
+    native, replay = map(plans.load_graph, (compiled.plan, compiled.replay))
     saved = [(x, x.numpy()) for case in cases for x in case.state]
 
     def observe(arguments, run):

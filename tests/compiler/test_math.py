@@ -6,7 +6,7 @@ import numpy as np
 import paddle
 import pytest
 
-from sotd import _plans
+from sotd._backends import plans
 from tests.compiler.harness import ALL_VECTORS, compile_graph, target_for
 from tests.support import graphs
 
@@ -43,7 +43,7 @@ def test_error_bounds(vectors):
     plan = compile_graph(traced.graph, target_for(vectors)).plan
     functions = FUNCTIONS | {f"power {p}": lambda x, p=p: x**p for p in EXPONENTS}
     assert plan.native_op_count == len(functions)
-    results = _plans.load_graph(plan).run(*traced.inputs)
+    results = plans.load_graph(plan).run(*traced.inputs)
     for (name, function), result in zip(functions.items(), results, strict=True):
         exact = function(x.astype("float64"))
         rounded, got = exact.astype("float32"), result.numpy()

@@ -9,7 +9,7 @@ import pytest
 from paddle import nn
 
 import sotd
-from sotd import _plans
+from sotd._backends import plans
 from tests.compiler.harness import Case, check, compile_graph, normal, target_for
 from tests.support import graphs
 
@@ -19,7 +19,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:When training")
 def run_compiled(function, *arguments):
     traced = graphs.trace(function, *arguments)
     plan = compile_graph(traced.graph, target_for()).plan
-    return _plans.load_graph(plan).run(*traced.inputs)
+    return plans.load_graph(plan).run(*traced.inputs)
 
 
 def layer_case(layer, x, function=None):
@@ -163,7 +163,7 @@ def test_a_bad_index_undoes_the_call_even_if_its_result_is_unused(index):
     paddle.seed(1)
     draw = paddle.rand([1]).item()
     paddle.seed(1)
-    assert _plans.load_graph(compiled.plan).run(*inputs) is None
+    assert plans.load_graph(compiled.plan).run(*inputs) is None
     assert paddle.rand([1]).item() == draw
     np.testing.assert_equal(norm._mean.numpy(), mean)
 

@@ -6,7 +6,8 @@ import paddle.nn.functional as F
 import pytest
 from paddle import nn
 
-from sotd import _native, _plans
+from sotd import _native
+from sotd._backends import plans
 from tests.compiler.harness import (
     ALL_VECTORS,
     Case,
@@ -94,7 +95,7 @@ def test_backwards_keep_the_sizes_of_their_own_calls():
 
     inputs = [normal(n, 3) for n in (4, 9, 2)]
     traced = graphs.trace(function, inputs[0], axes=[("n", None)])
-    graph = _plans.load_graph(compile_graph(traced.graph, target_for()).plan)
+    graph = plans.load_graph(compile_graph(traced.graph, target_for()).plan)
     outputs = [graph.run(*traced.inputs_for(x))[0] for x in inputs]
     for x, y in zip(inputs, outputs, strict=True):
         np.testing.assert_allclose(paddle.grad(y, x)[0], paddle.grad(function(x), x)[0], atol=1e-4)
@@ -103,8 +104,8 @@ def test_backwards_keep_the_sizes_of_their_own_calls():
 def upgraded(traced):
     compiled = compile_graph(traced.graph, target_for())
     assert not compiled.callees
-    graph = _plans.load_graph(compiled.replay)
-    _plans.upgrade(graph, compiled.plan)
+    graph = plans.load_graph(compiled.replay)
+    plans.upgrade(graph, compiled.plan)
     _native.reset_op_counts()
     return graph
 

@@ -6,7 +6,7 @@ import signal
 
 import pytest
 
-from sotd._daemon import build, control, local
+from sotd._daemon import control, fingerprints, local
 from tests.daemon.harness import LENIENT, MANY_CALLS, ONE_CALL, eventually
 
 
@@ -85,7 +85,7 @@ def test_sigterm_drains_and_makes_way_at_once(home):
 
 def test_a_daemon_of_another_build_is_not_in_the_way(home):
     binary = local.SERVER.read_bytes()
-    at = binary.index(build.NOTE) + len(build.NOTE)
+    at = binary.index(fingerprints.NOTE) + len(fingerprints.NOTE)
     older = home.scripts / "older-server"
     older.write_bytes(binary[:at] + bytes(20) + binary[at + 20 :])
     older.chmod(0o700)

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from sotd._daemon import build
+from sotd._daemon import fingerprints
 from tests.daemon.harness import ONE_CALL, ONE_GRAPH, Worker, eventually
 from tests.support import workers
 from tests.support.pythons import ROOT
@@ -112,11 +112,13 @@ def test_another_python_misses(home):
 
 
 def test_another_copy_of_the_client_hits_until_it_is_edited(home):
-    copy = shutil.copytree(build.PACKAGE, home.scripts / "site" / "sotd", copy_function=os.symlink)
+    copy = shutil.copytree(
+        fingerprints.PACKAGE, home.scripts / "site" / "sotd", copy_function=os.symlink
+    )
     path = f"{copy.parent}:{ROOT}"
     home.run(ONE_CALL)
     assert home.run(ONE_CALL, PYTHONPATH=path)["translations"] == 0
-    edited = copy / "_runtime.py"
+    edited = copy / "_runtime" / "queries.py"
     text = edited.read_text()
     edited.unlink()
     edited.write_text(f"{text}\nEDITED = True\n")
@@ -148,7 +150,7 @@ def test_a_moved_cache_hits_and_other_machines_miss(home):
 
     script = """
         import paddle
-        from sotd import _plans
+        from sotd._backends import host
         from sotd._daemon import control
 
         def run():
@@ -160,7 +162,7 @@ def test_a_moved_cache_hits_and_other_machines_miss(home):
             report(compilations=control.first_answer()[1].compilations - before)
 
         def another_cpu():
-            _plans.target().vectors = 0 if _plans.target().vectors else 1
+            host.target().vectors = 0 if host.target().vectors else 1
 
         def another_paddle():
             paddle.version.commit = "another"
@@ -168,7 +170,7 @@ def test_a_moved_cache_hits_and_other_machines_miss(home):
         def another_back_end():
             os.environ["SOTD_BACKEND"] = "replay"
 
-        _plans.target()
+        host.target()
         for change in (lambda: None, another_cpu, another_paddle, another_back_end):
             join(fork(lambda: (change(), run())))
     """

@@ -46,7 +46,7 @@ def test_an_exported_graph_gives_the_captured_values(folder):
 
         for spec, real in zip(exported["INPUTS"], inputs, strict=True):
             if paddle.is_tensor(real):
-                meta_of = sotd._portable.meta_of
+                meta_of = sotd._values.metas.meta_of
                 assert repr(meta_of(exported["make_up"](*spec))) == repr(meta_of(real))
     assert 3.0 in [each for each in inputs if not paddle.is_tensor(each)]
 

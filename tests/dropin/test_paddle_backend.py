@@ -263,9 +263,10 @@ def test_sizes_and_numbers_that_recur_get_a_program_each():
 
 def test_auto_chooses_it_where_paddle_has_cinn(monkeypatch):
     monkeypatch.delenv("SOTD_BACKEND")
-    assert sotd._options.parse().backend_now() == "auto"
+    assert sotd._capture.options.parse_options().backend_now() == "auto"
     monkeypatch.setattr(paddle.jit.dy2static.utils, "cinn_is_available", lambda: True)
     chosen = [
-        sotd._options.parse(backend=b).backend_now() for b in ("auto", "CINN", None, "replay")
+        sotd._capture.options.parse_options(backend=b).backend_now()
+        for b in ("auto", "CINN", None, "replay")
     ]
     assert chosen == ["paddle", "paddle", "auto", "replay"]

@@ -216,7 +216,7 @@ def test_a_hit_runs_no_python_of_sotd(model):
     model(x)
     sys.setprofile(None)
     assert sotd.stats().captured_ops == 6
-    assert not files & {"_capture.py", "_jit.py", "_activity.py", "_lookup.py"}
+    assert not files & {"static_function.py", "jit.py", "activity.py", "lookup.py"}
 
 
 def test_ast_mode_is_left_to_paddle():

@@ -52,7 +52,8 @@ def handlers():
     import paddle.nn.functional as F
 
     import sotd
-    from sotd import _describe, cli
+    from sotd import cli
+    from sotd._answers import describer
     from sotd._daemon import archive
     from sotd.v1.service_pb2 import CacheEntry, CompileRequest, TranslateRequest
     from tests.daemon import worker
@@ -88,7 +89,7 @@ def handlers():
         (images.forward, [paddle.ones([3, 2, 6, 6])], {}),
     ]
     # Without the worker's guesses, a seed is smaller, and most of its bytes are read.
-    no_guesses = mock.patch.object(_describe.Describer, "_describe_attributes")
+    no_guesses = mock.patch.object(describer.Describer, "_describe_attributes")
     with tempfile.TemporaryDirectory() as home, no_guesses:
         os.environ.update(SOTD_HOME=home, SOTD_BACKEND="native", SOTD_TIMEOUT="60")
         os.environ["SOTD_COMPILER"] = "true"  # No kernel is wanted.

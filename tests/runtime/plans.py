@@ -9,7 +9,8 @@ from pathlib import Path
 import numpy as np
 import paddle
 
-from sotd import _constants, _plans
+from sotd._backends import plans
+from sotd._values import constants
 from sotd.v1.call_pb2 import Argument, LeafCall
 from sotd.v1.plan_pb2 import Plan, Region, Step
 from sotd.v1.program_pb2 import Address, Array, Kernel, Program, Task
@@ -28,7 +29,7 @@ def argument(value):
     if isinstance(value, list | tuple):
         return Argument(**{type(value).__name__: {"items": map(argument, value)}})
     message = Argument()
-    _constants.encode(value, message.constant)
+    constants.encode(value, message.constant)
     return message
 
 
@@ -89,7 +90,7 @@ def task_graph(task, input_count):
     """A graph of one task, which reads and writes its inputs."""
     inputs = [Region.Input(slot=slot) for slot in range(input_count)]
     region = Region(inputs=inputs, forward=Program(tasks=[task]))
-    return _plans.load_graph(plan(input_count, [Step(region=region)], []))
+    return plans.load_graph(plan(input_count, [Step(region=region)], []))
 
 
 def run_task(task, memories):

@@ -3,7 +3,7 @@
 import numpy as np
 import paddle
 
-from sotd import _plans
+from sotd._backends import plans
 from sotd.v1.plan_pb2 import Backward, Region, Step
 from sotd.v1.program_pb2 import Program
 from tests.runtime.plans import Slot, call, compile_kernels, kernel, plan
@@ -47,8 +47,8 @@ def native_plan(*, gradients=True, symbol="add"):
 
 
 def compiled(**options):
-    graph = _plans.load_graph(replay_plan())
-    _plans.upgrade(graph, native_plan(**options))
+    graph = plans.load_graph(replay_plan())
+    plans.upgrade(graph, native_plan(**options))
     return lambda x, w: graph.run(x, w)[0]
 
 

@@ -5,7 +5,7 @@ import pytest
 from paddle import nn
 
 import sotd
-from sotd import _checking, _plans
+from sotd._backends import checking, plans
 
 
 @pytest.fixture(autouse=True)
@@ -13,7 +13,7 @@ def native(monkeypatch):
     monkeypatch.setenv("SOTD_BACKEND", "native")
     monkeypatch.setenv("SOTD_WAIT", "1")
     sotd.reset()
-    _checking._by_digest.clear()
+    checking._by_digest.clear()
 
 
 def test_a_checked_run_equals_an_unchecked_one(monkeypatch):
@@ -25,7 +25,7 @@ def test_a_checked_run_equals_an_unchecked_one(monkeypatch):
             y = model(paddle.randn([4, 12])[:, ::-2].T)
             y.square().sum().backward()
         weights = [(x.tolist(), x.grad is None or x.grad.tolist()) for x in model.parameters()]
-        return (y.tolist(), weights), [graph.calls_left for graph in _checking._by_digest.values()]
+        return (y.tolist(), weights), [graph.calls_left for graph in checking._by_digest.values()]
 
     plain, unwatched = train()
     monkeypatch.setenv("SOTD_CHECK", "2")
@@ -46,12 +46,12 @@ def test_a_difference_is_reported(other, difference, monkeypatch):
     x.stop_gradient = False
     square, other = sotd.to_static(lambda x: x * x), sotd.to_static(other)
     square(x), other(x)
-    first, second = _checking._by_digest.values()
+    first, second = checking._by_digest.values()
     first.reference = second.reference
-    with pytest.raises(_plans.PlanError, match=difference):
+    with pytest.raises(plans.PlanError, match=difference):
         square(x)
     monkeypatch.setenv("SOTD_STRICT", "0")
-    with pytest.warns(_checking.CheckWarning, match=difference):
+    with pytest.warns(checking.CheckWarning, match=difference):
         assert square(x).tolist() == (x * x).tolist()
     monkeypatch.setenv("SOTD_STRICT", "1")
     square(x)  # The three calls are used up.

@@ -5,14 +5,14 @@ import paddle
 import paddle.nn.functional as F
 import pytest
 
-from sotd import _plans
+from sotd._backends import host, plans
 from sotd.v1.plan_pb2 import DropoutMask, Step
 from tests.runtime.plans import plan
 
 
 def mask_graph(**fields):
-    _plans.target()
-    return _plans.load_graph(plan(0, [Step(dropout_mask=DropoutMask(slot=0, **fields))], [0]))
+    host.target()
+    return plans.load_graph(plan(0, [Step(dropout_mask=DropoutMask(slot=0, **fields))], [0]))
 
 
 @pytest.mark.parametrize("probability", [1e-3, 0.1, 0.5, 0.999])

@@ -15,12 +15,13 @@ assert np.array_equal(w.grad, x + 2 * w) and _native.op_counts() == (1, 1)
 
 REPLAYS_WITHOUT_PADDLE = """
 import sys
-from sotd import _plans
+from sotd._backends import host
+from sotd._backends import plans
 from sotd.v1.plan_pb2 import Plan
 step = {"call": {"callee": "len", "arguments": [{"value": 0}], "result": {"value": 1}}}
-graph = _plans.load_graph(Plan(input_count=1, slot_count=2, steps=[step], outputs=[1]))
+graph = plans.load_graph(Plan(input_count=1, slot_count=2, steps=[step], outputs=[1]))
 assert graph.run("abc") == (3,) and graph.run(3) is None
-assert not _plans.target().has_onednn and not _plans.target().has_autograd_shim
+assert not host.target().has_onednn and not host.target().has_autograd_shim
 assert "paddle" not in sys.modules
 """
 

@@ -8,7 +8,8 @@ import paddle
 import pytest
 from paddle.distributed.fleet.utils import recompute
 
-from sotd import _native, _plans
+from sotd import _native
+from sotd._backends import plans
 from tests.runtime.plans import compile_kernels
 from tests.runtime.product_of_sum import (
     KERNELS,
@@ -182,10 +183,10 @@ def test_the_last_reference_to_a_pending_backward_frees_its_kernels():
 
 @pytest.mark.parametrize("reentrant", [False, True])
 def test_recompute_survives_an_upgrade_before_backward(reentrant):
-    graph = _plans.load_graph(replay_plan())
+    graph = plans.load_graph(replay_plan())
     x, w = operands()
     loss = recompute(lambda *both: graph.run(*both)[0], x, w, use_reentrant=reentrant).sum()
-    _plans.upgrade(graph, native_plan())
+    plans.upgrade(graph, native_plan())
     loss.backward()
     assert np.array_equal(w.grad, x + 2 * w)
     assert _native.op_counts()[1] == int(reentrant)
@@ -204,7 +205,7 @@ def test_outputs_are_ordinary_tensors():
 
 
 def test_an_input_without_data_goes_to_the_interpreter():
-    graph = _plans.load_graph(native_plan(gradients=False))
+    graph = plans.load_graph(native_plan(gradients=False))
     x, w = operands(stop_gradient=True)
     x._clear_data()
     assert graph.run(x, w) is None
@@ -232,7 +233,7 @@ def test_threads_run_one_region_at_once():
 def test_libraries_that_live_together_are_not_confused():
     swapped = native_plan(gradients=False)
     swapped.shared_object = compile_kernels(KERNELS.replace("] + v", "] - v"))
-    graphs = [_plans.load_graph(each) for each in (native_plan(gradients=False), swapped)]
+    graphs = [plans.load_graph(each) for each in (native_plan(gradients=False), swapped)]
     x, w = operands(stop_gradient=True)
     assert np.array_equal(graphs[0].run(x, w)[0], (x + w) * w)
     assert np.array_equal(graphs[1].run(x, w)[0], (x - w) * w)
@@ -257,16 +258,16 @@ def test_a_faulty_plan_warns_once_and_gives_way_to_replay(make, monkeypatch):
     x, w = operands()
 
     def try_it():
-        graph = _plans.load_graph(replay_plan())
-        _plans.upgrade(graph, make())
+        graph = plans.load_graph(replay_plan())
+        plans.upgrade(graph, make())
         graph.run(x, w)
         return graph
 
-    with pytest.raises(_plans.PlanError):
+    with pytest.raises(plans.PlanError):
         try_it()
     monkeypatch.setenv("SOTD_STRICT", "0")
-    monkeypatch.setattr(_plans, "_warned_of_fault", False)
-    with pytest.warns(_plans.PlanWarning) as warnings:
+    monkeypatch.setattr(plans, "_warned_of_fault", False)
+    with pytest.warns(plans.PlanWarning) as warnings:
         graphs = [try_it(), try_it()]
     assert len(warnings) == 1
     assert np.array_equal(graphs[0].run(x, w)[0], eager(x, w))
@@ -279,11 +280,12 @@ def test_another_paddle_runs_regions_without_gradients_and_a_profile_names_tasks
         paddle.version.commit = "0" * 40
         import numpy as np, pytest
         from tests.runtime.product_of_sum import compiled, eager, operands
-        from sotd import _plans
-        assert not _plans.target().has_autograd_shim and not _plans.target().has_autograd_shim
+        from sotd._backends import host
+        from sotd._backends import plans
+        assert not host.target().has_autograd_shim and not host.target().has_autograd_shim
         x, w = operands(stop_gradient=True)
         assert np.array_equal(compiled(gradients=False)(paddle.concat([w, x])[2:], w), eager(x, w))
-        with pytest.raises(_plans.PlanError, match="no shim"):
+        with pytest.raises(plans.PlanError, match="no shim"):
             compiled()
     """
     report = fresh_home.run_worker(script, SOTD_PROFILE=1, PYTHONPATH=ROOT).stderr

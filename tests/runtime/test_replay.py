@@ -8,7 +8,8 @@ import numpy as np
 import paddle
 import pytest
 
-from sotd import _native, _plans
+from sotd import _native
+from sotd._backends import plans
 from sotd.v1.plan_pb2 import Undo
 from tests.runtime.plans import Slot, call, plan
 
@@ -17,7 +18,7 @@ LOOK_UP = call(C, "ops.embedding", Y, X, -1, False)  # Raises on a bad index.
 
 
 def graph(*args, **fields):
-    return _plans.load_graph(plan(*args, **fields))
+    return plans.load_graph(plan(*args, **fields))
 
 
 def test_results_and_gradients_are_those_of_eager():
@@ -132,12 +133,12 @@ def test_a_running_call_keeps_its_plan():
         steps = [call(None, "function.__call__", Y), call(A, "ops.scale", X, factor, 0.0, True)]
         return plan(2, steps, [2])
 
-    running = _plans.load_graph(scaling(1.0))
-    _plans.upgrade(running, scaling(2.0))
+    running = plans.load_graph(scaling(1.0))
+    plans.upgrade(running, scaling(2.0))
     inner = []
 
     def swap_and_reenter():
-        _plans.upgrade(running, scaling(3.0))
+        plans.upgrade(running, scaling(3.0))
         inner.extend(running.run(paddle.ones([]), lambda: None))
 
     assert running.run(paddle.ones([]), swap_and_reenter)[0].item() == 2
@@ -171,7 +172,7 @@ def test_threads_do_not_share_slots():
 )
 def test_a_malformed_plan_is_refused(faulty, error):
     with pytest.raises(error):
-        _plans.load_graph(faulty)
+        plans.load_graph(faulty)
 
 
 def test_the_number_of_inputs_is_checked():

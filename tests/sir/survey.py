@@ -16,7 +16,7 @@ import warnings
 import paddle
 from paddle.base import core
 
-from sotd import _inference, _trial
+from sotd._answers import inference, trial
 from tests.sir import oracle
 from tests.support import graphs
 
@@ -99,8 +99,8 @@ def judge(name, verdicts, ruled, kernels):
     if re.search(r"_grad_?$", name):
         return "not for programs: the backward of another op"
     try:
-        _inference._definition(core, f"ops.{name}")
-    except _trial.NotSupportedError as reason:
+        inference._definition(core, f"ops.{name}")
+    except trial.NotSupportedError as reason:
         return f"refused: {reason}"
     if not any("cpu" in kernel.lower() for kernel in kernels.get(name.removesuffix("_"), ())):
         return "left to inference: no CPU kernel to test it with"

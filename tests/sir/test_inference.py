@@ -5,18 +5,19 @@ import threading
 import paddle
 import pytest
 
-from sotd import _constants, _inference
+from sotd._answers import inference
+from sotd._values import constants
 from sotd.v1.sir_pb2 import InferenceRequest, InferenceResult
 
 
-def ask(callee, *constants, dtype="float32", stop_gradient=False):
+def ask(callee, *arguments, dtype="float32", stop_gradient=False):
     request = InferenceRequest(grad_enabled=True)
     request.tensors.add(dtype=dtype, shape=[4, 6], stop_gradient=stop_gradient, place="cpu")
     request.call.callee = callee
     request.call.arguments.add(value=0)
-    for constant in constants:
-        _constants.encode(constant, request.call.arguments.add().constant)
-    return InferenceResult.FromString(_inference.infer(request.SerializeToString()))
+    for constant in arguments:
+        constants.encode(constant, request.call.arguments.add().constant)
+    return InferenceResult.FromString(inference.infer(request.SerializeToString()))
 
 
 def test_random_streams_do_not_move():
@@ -58,13 +59,13 @@ def test_threads_that_start_meanwhile_stay_eager(monkeypatch):
     def compute():
         sums.append(paddle.nn.functional.relu(paddle.ones([3])).sum().item())
 
-    def decode_beside_a_thread(constant, decode=_constants.decode):
+    def decode_beside_a_thread(constant, decode=constants.decode):
         thread = threading.Thread(target=compute)
         thread.start()
         thread.join()
         return decode(constant)
 
-    monkeypatch.setattr(_constants, "decode", decode_beside_a_thread)
+    monkeypatch.setattr(constants, "decode", decode_beside_a_thread)
     assert ask("ops.celu", 1.0).outcome == InferenceResult.INFERRED
     assert set(sums) == {3}
 
@@ -87,5 +88,5 @@ def test_a_missing_kernel_is_noticed():
 
 @pytest.mark.parametrize("request_bytes", [b"", b"\xff\xff", b"\x12\x00"])
 def test_bad_requests_get_an_answer(request_bytes):
-    result = InferenceResult.FromString(_inference.infer(request_bytes))
+    result = InferenceResult.FromString(inference.infer(request_bytes))
     assert result.outcome == InferenceResult.NOT_SUPPORTED

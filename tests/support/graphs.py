@@ -27,7 +27,9 @@ from pathlib import Path
 import paddle
 from paddle.base import core
 
-from sotd import _constants, _inference, _leaves, _names
+from sotd import _leaves
+from sotd._answers import inference
+from sotd._values import constants, naming
 from sotd.v1 import call_pb2, constant_pb2, sir_pb2, size_pb2
 from tests.support import sizes
 
@@ -103,7 +105,7 @@ def _ask(tag, body):
     body = tool.stdout.read(size)
     if tag == b"E":
         raise RefusedError(body.decode())
-    return _ask(b"A", _inference.infer(body)) if tag == b"I" else body
+    return _ask(b"A", inference.infer(body)) if tag == b"I" else body
 
 
 def leaves_with_rules():
@@ -116,7 +118,7 @@ def meta_of(tensor):
         shape=tensor.shape,
         strides={"items": tensor.strides},
         stop_gradient=tensor.stop_gradient,
-        place=_names.name_of(tensor.place).partition(".")[2],
+        place=naming.name_of(tensor.place).partition(".")[2],
     )
 
 
@@ -154,7 +156,7 @@ def _leaf_attributes():
                 if type(value) is types.BuiltinFunctionType
                 and str(value.__module__).endswith((".pir.ops", ".eager.ops", ".ops.legacy"))
             ]
-    return [(owner, name, value, _names.name_of(value)) for owner, name, value in found]
+    return [(owner, name, value, naming.name_of(value)) for owner, name, value in found]
 
 
 _recorders = [None]  # The last one is at work.
@@ -217,7 +219,7 @@ class Recorder:
         self.symbols = {}  # The number of each, by name.
         modes = sir_pb2.Graph(grad_enabled=paddle.is_grad_enabled())
         _ask(b"B", modes.SerializeToString())
-        _constants.encode(_leaves.amp_state(), modes.amp)
+        constants.encode(_leaves.amp_state(), modes.amp)
         _ask(b"P", modes.amp.SerializeToString())
 
     def symbol(self, name, hint, least):
@@ -270,7 +272,7 @@ class Recorder:
         if id(value) not in self._numbers:
             if isinstance(value, Scalar):
                 hint = constant_pb2.Constant()
-                _constants.encode(value.value, hint)
+                constants.encode(value.value, hint)
                 number = _ask(b"S", hint.SerializeToString())
             else:
                 number = _ask(b"T", meta_of(value).SerializeToString())
@@ -343,7 +345,7 @@ class Recorder:
             for item in (value.start, value.stop, value.step) if is_slice else value:
                 self._encode(item, items.items.add())
         else:
-            _constants.encode(value, out.constant)
+            constants.encode(value, out.constant)
 
 
 def trace(function, *args, axes=(), least=1):

@@ -17,7 +17,7 @@ if "SOTD_TEST_PROTOBUF" in os.environ:
     sys.modules["sotd"] = types.ModuleType("sotd")
     sys.modules["sotd"].__path__ = [str(ROOT / "client_py/sotd")]
 
-from sotd import _constants, _names
+from sotd._values import constants, naming
 from sotd.v1.code_pb2 import Code
 from sotd.v1.resume_pb2 import ResumeCode, ResumePoint
 
@@ -41,7 +41,7 @@ def _process():
 
 def _ask(command, code, *more):
     process = _process()
-    fields = [command, _MAGIC, _constants.serialize_code(code), *more]
+    fields = [command, _MAGIC, constants.serialize_code(code), *more]
     process.stdin.write(_NUMBER.pack(len(fields)))
     process.stdin.writelines(_NUMBER.pack(len(field)) + field for field in fields)
     process.stdin.flush()
@@ -57,7 +57,7 @@ def _ask(command, code, *more):
 
 def reassemble(code):
     """Decodes and assembles `code` and all the code nested in it."""
-    return _constants.build_code(Code.FromString(_ask(b"reassemble", code)[0]), code)
+    return constants.build_code(Code.FromString(_ask(b"reassemble", code)[0]), code)
 
 
 def dump(code):
@@ -70,9 +70,9 @@ def resume_code(code, point):
     resume, *successors = _ask(b"resume", code, point)
     message = ResumeCode.FromString(resume)
     assert message.point == point
-    return _constants.build_code(message.code, code), list(message.closure), successors
+    return constants.build_code(message.code, code), list(message.closure), successors
 
 
 def stand_in(name, value):
     """Makes `value` the object that generated code means by `name`."""
-    _names._register(name, value)
+    naming._register(name, value)

@@ -172,7 +172,8 @@ class ResumeWriter {
 
   void ResumeCallee() {
     code_.SetHandler(instruction_.handler);
-    CallOnTop(instruction_.opcode == kYield ? "sotd._runtime.receive" : "sotd._native.resume", 1);
+    CallOnTop(
+        instruction_.opcode == kYield ? "sotd._runtime.scripts.receive" : "sotd._native.resume", 1);
     code_.SetHandler(std::nullopt);
   }
 

@@ -174,7 +174,7 @@ Operand ScriptWriter::CreateComputed(Value value, const Computed& made) {
   Steps steps = StepsOf(*m_, made.formula);
   std::vector<Operand> arguments = {Literal(std::move(steps.steps))};
   for (const Fact input : steps.inputs) arguments.push_back(FromFact(input));
-  return Call("sotd._formulas.build", std::move(arguments));
+  return Call("sotd._runtime.formulas.build", std::move(arguments));
 }
 
 std::optional<Recipe> ScriptWriter::RecipeOfRecord(Value value) {
@@ -187,9 +187,9 @@ std::optional<Recipe> ScriptWriter::RecipeOfRecord(Value value) {
   if (IsOneOf(type, kMadeOfFields)) return Recipe{type, fields};
   if (type == "collections.deque") return Recipe{type, fields, {"maxlen"}};
   if (type == "super") return Recipe{type, {fields.at(0), fields.at(1)}};
-  if (type == "functools.partial") return Recipe{"sotd._runtime.partial", fields};
+  if (type == "functools.partial") return Recipe{"sotd._runtime.scripts.partial", fields};
   if (type.starts_with("operator.")) return Recipe{type, ItemsOf(*m_, fields.at(0))};
-  if (IsBoundMethod(*m_, value)) return Recipe{"sotd._runtime.bind", fields};
+  if (IsBoundMethod(*m_, value)) return Recipe{"sotd._runtime.scripts.bind", fields};
   if (type.starts_with("dict_") || type.starts_with("odict_")) {
     return Recipe{m_->NameOf(value->fields.at(0).descriptor), fields};
   }
@@ -275,7 +275,7 @@ void ScriptWriter::WriteFields(Value value) {
     if (is_made_with || IsUnchanged(field.value, field.original)) continue;
     std::vector<Operand> arguments = {Rebuild(field.descriptor), Rebuild(value)};
     if (field.value != nullptr) arguments.push_back(Rebuild(field.value));
-    Call("sotd._runtime.set_field", std::move(arguments));
+    Call("sotd._runtime.scripts.set_field", std::move(arguments));
   }
 }
 

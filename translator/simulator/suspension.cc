@@ -48,8 +48,8 @@ std::vector<Operand> WriteFrame(Machine& m, const Frame& frame, v1::ResumePoint:
     point.add_stack_nulls(frame.stack[depth] == nullptr);
     if (frame.stack[depth] == nullptr) continue;
     Operand value = writer.RebuildPending(frame.stack[depth]);
-    if (DrivesLoop(frame, depth)) value = writer.Call("sotd._loops.loop_over", {value});
-    if (depth == recomputer) value = writer.Call("sotd._blocks.capturing", {value});
+    if (DrivesLoop(frame, depth)) value = writer.Call("sotd._runtime.loops.loop_over", {value});
+    if (depth == recomputer) value = writer.Call("sotd._runtime.blocks.capturing", {value});
     values.push_back(std::move(value));
   }
   if (top) {
@@ -88,7 +88,7 @@ bool CanPause(Machine& m, const Generator& generator) {
 
 Operand Pause(Machine& m, const Generator& generator, ScriptWriter& writer) {
   return writer.Call(
-      "sotd._paused.pause",
+      "sotd._runtime.paused.pause",
       WriteFrame(m, *generator.frame, v1::ResumePoint::INLINED_CALL, Operand{}, writer));
 }
 

@@ -26,7 +26,7 @@ Suspension::Suspension(Objects arguments) {
 bool IsSuspension(PyObject* object) { return Boxed<Suspension>::Holds(object); }
 
 Ref Resume(PyObject* suspension) {
-  static Imported function_for("sotd._resume", "function_for");
+  static Imported function_for("sotd._runtime.resume", "function_for");
   const Suspension& frame = Boxed<Suspension>::Of(suspension);
   const Ref function = Call(function_for.get(), std::array{frame.point.get(), frame.function.get(),
                                                            frame.code.get(), frame.values.get()});

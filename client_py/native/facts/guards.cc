@@ -37,7 +37,7 @@ bool IsConstant(PyObject* value, PyObject* constant) {
     return std::ranges::equal(ItemsOfTuple(value), ItemsOfTuple(constant), IsConstant);
   }
   // Places, and some enum members, are new objects each time.
-  static Imported name_of("sotd._names", "name_of");
+  static Imported name_of("sotd._values.naming", "name_of");
   const Ref name = Call(name_of.get(), std::array{value});
   return name.get() != Py_None &&
          EqualByPython(name.get(), Call(name_of.get(), std::array{constant}).get());

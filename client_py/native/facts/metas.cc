@@ -22,7 +22,7 @@ Ref TupleOfInts(std::span<const int64_t> numbers) {
 // A tensor whose sizes vary is read in every call. So the portable way only tells, once, which
 // objects stand for its dtype and place.
 PyObject* MetaOf(PyObject* tensor) {
-  static Imported meta_of("sotd._portable", "meta_of");
+  static Imported meta_of("sotd._values.metas", "meta_of");
   static auto& examples = *new std::map<std::array<int, 3>, PyObject*>;
 
   shim::Layout layout;

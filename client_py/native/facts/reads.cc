@@ -176,7 +176,7 @@ Ref Follow(Read read, Objects operands, PyObject* key) {
     case Read::kField:
       return FieldOf(operands[0], operands[1]);
     case Read::kDigest: {
-      static Imported digest_of("sotd._portable", "digest_of");
+      static Imported digest_of("sotd._values.digests", "digest_of");
       return OrNothing(PyObject_CallOneArg(digest_of.get(), operands[0]));
     }
     case Read::kMeta:

@@ -17,7 +17,8 @@ std::shared_ptr<const SharedObject> LoadKernels(const Message& plan) {
       std::string_view(PyBytes_AS_STRING(bytes.get()), PyBytes_GET_SIZE(bytes.get())));
 }
 
-// Calls a method of a `sotd._plans.Checkpoint`, and leaves the error that is set as it was.
+// Calls a method of a `sotd._backends.callbacks.Checkpoint`, and leaves the error that is set as it
+// was.
 void Restore(const Ref& checkpoint, const char* method) {
   if (!checkpoint) return;
   PyObject* type = nullptr;

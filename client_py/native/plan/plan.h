@@ -53,7 +53,8 @@ class Plan {
     Timer timer;
   };
 
-  // A `sotd._plans.Checkpoint` of what the steps change, or null if they change nothing.
+  // A `sotd._backends.callbacks.Checkpoint` of what the steps change, or null if they change
+  // nothing.
   Ref TakeCheckpoint(std::span<PyObject* const> inputs) const;
 
   size_t slot_count_;

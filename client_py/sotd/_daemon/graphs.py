@@ -11,12 +11,14 @@ import time
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from sotd import _activity, _native, _plans, _settings
-from sotd._counters import counters
+from sotd import _native, _settings
+from sotd._backends import plans
 from sotd._daemon import dial
 from sotd._daemon.backoff import Backoff
 from sotd._daemon.errors import DaemonError, Incompatible, Missing, Refused, Unavailable, warn_once
-from sotd._text import counted
+from sotd._diagnostics import activity
+from sotd._diagnostics.counting import counters
+from sotd._diagnostics.text import counted
 from sotd.v1 import plan_pb2, service_pb2
 
 if TYPE_CHECKING:
@@ -53,7 +55,7 @@ def load(digest: bytes, bundle: service_pb2.Bundle, client: service_pb2.Client) 
     with _changed:
         if key not in _graphs:
             try:
-                graph = _plans.load_graph(plan_pb2.Plan.FromString(bundle.replay_plan))
+                graph = plans.load_graph(plan_pb2.Plan.FromString(bundle.replay_plan))
             except (LookupError, RuntimeError, ValueError) as error:
                 raise Refused(f"a plan could not be loaded: {error}") from error
             _graphs[key] = graph
@@ -65,7 +67,7 @@ def load(digest: bytes, bundle: service_pb2.Bundle, client: service_pb2.Client) 
         _attempt_all_now()  # The daemon has just answered.
         if key in _pending and _settings.wait():
             counters.round_trips += 1
-            with _activity.waiting_for(f"the compilation of {counted(graph.op_count, 'op')}"):
+            with activity.waiting_for(f"the compilation of {counted(graph.op_count, 'op')}"):
                 _changed.wait_for(lambda: key not in _pending or _pending[key].failures > 0)
     counters.graphs.add(digest)
     _raise_error()
@@ -80,7 +82,7 @@ def wait(timeout: float | None = None) -> bool:
     with _changed:
         before = {job: job.failures for job in _pending.values()}
         _attempt_all_now()
-        with _activity.waiting_for(counted(len(before), "compilation")):
+        with activity.waiting_for(counted(len(before), "compilation")):
             _changed.wait_for(
                 lambda: all(job.failures > before.get(job, 0) for job in _pending.values()), timeout
             )
@@ -117,7 +119,7 @@ def _install(graph: _native.Graph, plan: bytes) -> None:
     if not plan:
         return
     try:
-        _plans.upgrade(graph, plan_pb2.Plan.FromString(plan))
+        plans.upgrade(graph, plan_pb2.Plan.FromString(plan))
     except Exception as error:
         _report("compile", Refused(f"a native plan could not be loaded: {error}"))
 
@@ -160,7 +162,7 @@ def _attempt(job: _Compilation) -> None:
     started, plan = time.monotonic(), b""
     failure: DaemonError | None = None
     try:
-        with _activity.compiling(job.request.graph_digest) as outcome:
+        with activity.compiling(job.request.graph_digest) as outcome:
             plan = _compile(job)
             outcome.is_compiled = bool(plan)
     except Incompatible as error:

@@ -10,10 +10,10 @@ import stat
 import subprocess
 from pathlib import Path
 
-from sotd._daemon import build
+from sotd._daemon import fingerprints
 from sotd._daemon.errors import Busy, Unavailable
 
-SERVER = build.PACKAGE / "bin" / "sotd-server"
+SERVER = fingerprints.PACKAGE / "bin" / "sotd-server"
 
 _NETWORK_DISKS = re.compile(r"nfs4?|cifs|smb3|ceph|lustre|gpfs|beegfs|afs|fuse(\..*)?")
 _IDLE_EXIT = "10m"
@@ -22,7 +22,7 @@ _IDLE_EXIT = "10m"
 @functools.cache
 def _socket_name() -> str:
     """Each build has its own socket, so that an older daemon is never in the way."""
-    return f"daemon-{build.id_of(SERVER)[:8].hex()}.sock"
+    return f"daemon-{fingerprints.id_of(SERVER)[:8].hex()}.sock"
 
 
 def _is_on_network_disk(path: Path) -> bool:

@@ -11,11 +11,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from sotd import _native, _plans, _settings
-from sotd._counters import counters
-from sotd._daemon import build, dial, graphs
+from sotd import _native, _settings
+from sotd._backends import host
+from sotd._daemon import dial, fingerprints, graphs
 from sotd._daemon.backoff import Backoff
 from sotd._daemon.errors import DaemonError, Refused, Unavailable, warn_once
+from sotd._diagnostics.counting import counters
 from sotd.v1 import facts_pb2, service_pb2, translation_pb2
 
 if TYPE_CHECKING:
@@ -27,7 +28,7 @@ _BACKENDS = {
     "replay": service_pb2.BACKEND_REPLAY,
 }
 # Now, since an upgrade may replace the files under a running job.
-_BUILD = build.digest_of_client(Path(_native.__file__))
+_BUILD = fingerprints.digest_of_client(Path(_native.__file__))
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,7 @@ def describe_client(backend: str) -> service_pb2.Client:
     if (paddle := sys.modules.get("paddle")) is not None:
         client.environment.paddle_version = f"{paddle.__version__} {paddle.version.commit}"
         if backend != "replay":
-            client.target.CopyFrom(_plans.target())
+            client.target.CopyFrom(host.target())
     return client
 
 

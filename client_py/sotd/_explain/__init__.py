@@ -10,7 +10,10 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, cast
 
-from sotd import _capture, _daemon, _observation, _options
+from sotd import _daemon
+from sotd._capture import static_function
+from sotd._capture.options import parse_options
+from sotd._diagnostics import observation
 from sotd._explain import collect
 from sotd._explain.report import Report
 
@@ -26,7 +29,7 @@ def explain(fn: Callable[..., Any]) -> Callable[..., Report]:
     paddle = sys.modules.get("paddle")
     is_layer = paddle is not None and isinstance(fn, paddle.nn.Layer)
     captured = _captured(cast(Any, fn).forward if is_layer else fn)
-    recording = _observation.Recording()
+    recording = observation.Recording()
 
     def explained(*args: Any, **kwargs: Any) -> Report:
         _daemon.wait()
@@ -45,9 +48,9 @@ def explain(fn: Callable[..., Any]) -> Callable[..., Report]:
 
 def _captured(function: Any) -> Any:
     parts = function, getattr(function, "__func__", None)
-    if any(isinstance(part, _capture.StaticFunction) for part in parts):
+    if any(isinstance(part, static_function.StaticFunction) for part in parts):
         return function
-    return _capture.capture(function, _options.parse())
+    return static_function.capture(function, parse_options())
 
 
 @contextlib.contextmanager
@@ -66,7 +69,7 @@ def _as_forward(layer: Any, captured: Any) -> Iterator[None]:
 
 def report_at_exit(folder: Path) -> None:
     """For `sotd explain`: records all that this process does, and leaves the report in `folder`."""
-    recording, process = _observation.Recording(), os.getpid()
+    recording, process = observation.Recording(), os.getpid()
     recording.start()
 
     def write() -> None:

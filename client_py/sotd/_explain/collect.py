@@ -9,16 +9,21 @@ from collections.abc import Iterable, Sequence
 from types import CodeType
 from typing import Any
 
-from sotd import _daemon, _history, _lookup, _observation, _runtime
-from sotd._counters import counters
+from sotd import _daemon
+from sotd._capture import entries
+from sotd._capture.variant import Variant
+from sotd._diagnostics import observation
+from sotd._diagnostics.counting import counters
+from sotd._diagnostics.history import bytecode_of
+from sotd._diagnostics.text import graph_id
 from sotd._explain import report
-from sotd._text import graph_id
+from sotd._runtime import queries
 from sotd.v1.inspection_pb2 import Inspection
 
-_Known = Sequence[tuple[Any, _lookup.Variant]]  # With their entries, oldest first.
+_Known = Sequence[tuple[entries.Entry, Variant]]  # With their entries, oldest first.
 
 
-def report_of(recording: _observation.Recording) -> report.Report:
+def report_of(recording: observation.Recording) -> report.Report:
     whole = report.Report()
     functions: dict[tuple[str, str, int], report.Function] = {}
     owners: dict[bytes, report.Function] = {}  # Of each graph, the first function to have it.
@@ -58,12 +63,14 @@ def report_of(recording: _observation.Recording) -> report.Report:
 
 
 def _known(variants: dict[Any, list[Any]]) -> _Known:
-    pairs = [(entry, variant) for entry, each in list(variants.items()) for variant in each]
+    pairs = [
+        (entries.parse(key), variant) for key, each in list(variants.items()) for variant in each
+    ]
     return sorted(pairs, key=lambda pair: pair[1].history.number)
 
 
 def _add_variant(
-    function: report.Function, entry: Any, variant: _lookup.Variant, known: _Known, runs: int
+    function: report.Function, entry: entries.Entry, variant: Variant, known: _Known, runs: int
 ) -> None:
     history, message = variant.history, variant.message
     function.cache_hits += history.was_cached
@@ -77,26 +84,26 @@ def _add_variant(
         guards=len(message.guards.reads),
         was_cached=history.was_cached,
         seconds=history.seconds,
-        bytecode=_history.bytecode_of(variant),
+        bytecode=bytecode_of(variant),
     )
     function.variants.append(described)
 
 
-def _start_of(entry: Any, known: _Known) -> str:
-    if not isinstance(entry, tuple) or not isinstance(entry[-1], bytes):
+def _start_of(entry: entries.Entry, known: _Known) -> str:
+    if isinstance(entry, entries.Call):
         return "call"
     for _, variant in known:
-        if any(code.point == entry[-1] for code in variant.message.resume_code):
+        if variant.breaks_at(entry.points[-1]):
             return _place_of(variant)
     return "a break"
 
 
-def _place_of(variant: _lookup.Variant) -> str:
+def _place_of(variant: Variant) -> str:
     stop = variant.interruption
     return f"{stop.code} at {stop.file.rpartition('/')[2]}:{stop.line}" if stop else ""
 
 
-def _break(variant: _lookup.Variant, recording: _observation.Recording) -> report.Break:
+def _break(variant: Variant, recording: observation.Recording) -> report.Break:
     stop = variant.interruption
     assert stop is not None
     interpreted = recording.interpreted.get(variant, {})
@@ -118,7 +125,7 @@ def _frame(code: CodeType, line: int) -> str:
     return f"{code.co_name} ({code.co_filename}:{line})"
 
 
-def _graph(runs: _observation.GraphRuns, function: str) -> report.Graph:
+def _graph(runs: observation.GraphRuns, function: str) -> report.Graph:
     variant: Any = runs.variant
     digest = variant.message.graph_digest
     note = getattr(variant.graph, "obstacle", "")
@@ -161,7 +168,7 @@ def _sources(codes: Iterable[CodeType]) -> list[report.Source]:
     found: dict[tuple[str, int], list[str]] = {}
     for code in codes:
         with contextlib.suppress(Exception):  # The file may have changed in any way.
-            if not _runtime.library_file(code):
+            if not queries.library_file(code):
                 lines, first = inspect.getsourcelines(code)
                 found[code.co_filename, max(first, 1)] = [line.rstrip("\n") for line in lines]
     sources: list[report.Source] = []

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
+from sotd._diagnostics.text import counted, duration
 from sotd._explain import drawing, markup, wording
 from sotd._explain.markup import tag
 from sotd._explain.report import Break, Function, Graph, Report, Source
-from sotd._text import counted, duration
 
 _STYLE = Path(__file__).with_name("page.css")
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
+from sotd._diagnostics.text import printable
 from sotd._explain import wording
 from sotd._explain.report import Break, Graph, Report
-from sotd._text import printable
 
 _MOST_INPUTS = 6  # Of a graph, beside those that another made.
 

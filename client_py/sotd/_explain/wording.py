@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from sotd._diagnostics.text import counted, duration
 from sotd._explain.report import Break, Function, Graph, Report, Retranslation
-from sotd._text import counted, duration
 
 FUNCTION_COLUMNS = (
     "Function",

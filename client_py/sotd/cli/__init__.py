@@ -6,9 +6,9 @@ import sys
 from collections.abc import Sequence
 
 from sotd._daemon.errors import DaemonError
-from sotd.cli import cache, daemon, doctor, explain, run, stats, token
+from sotd.cli import cache, credentials, daemon, doctor, explain, run, stats
 
-_GROUPS = (run, explain, doctor, daemon, stats, cache, token)
+_GROUPS = (run, explain, doctor, daemon, stats, cache, credentials)
 
 
 def _parser() -> argparse.ArgumentParser:

@@ -12,10 +12,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 import sotd
-from sotd import _plans, _settings
+from sotd import _settings
+from sotd._backends import host, plans
 from sotd._daemon import dial, local, tcp
 from sotd._daemon.errors import DaemonError, Denied
-from sotd._text import printable
+from sotd._diagnostics.text import printable
 from sotd.cli.common import Commands, add_command
 from sotd.v1.service_pb2 import StatsReply
 
@@ -157,8 +158,8 @@ def _check_paddle() -> Iterator[_Finding]:
     backend = "paddle, with CINN" if has_cinn else "native"
     yield _Finding("paddle", f"{paddle.__version__} on {paddle.get_device()}; auto is {backend}")
     with warnings.catch_warnings(record=True) as warned:
-        warnings.simplefilter("always", _plans.PlanWarning)
-        target = _plans.target()
+        warnings.simplefilter("always", plans.PlanWarning)
+        target = host.target()
     if target.has_autograd_shim:
         vectors = target.Vectors.Name(target.vectors)
         yield _Finding("kernels", f"{vectors}, {'with' if target.has_onednn else 'without'} oneDNN")

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from sotd.cli.common import Commands, add_command
 
-_STARTUP = Path(__file__).parent.parent / "_startup"
+_STARTUP = Path(__file__).parent.parent / "_dropin" / "startup"
 
 
 def register(commands: Commands) -> None:

@@ -15,7 +15,7 @@ void RequirePlainClass(Machine& m, Value base, Value names) {
   constexpr int64_t kBaseTypeFlag = 1 << 10;
   if (m.TypeNameOf(base) != "type" || IsSubtype(m, base, m.Named("type")) ||
       m.NameOf(Present(Lookup(m, base, "__init_subclass__"))) != "object.__init_subclass__" ||
-      IntOf(m, Query(m, "sotd._runtime.has_flag",
+      IntOf(m, Query(m, "sotd._runtime.queries.has_flag",
                      {ExistingBaseOf(m, base), m.Int(kBaseTypeFlag)})) == 0) {
     Refuse(Reason::kUnsupportedCode, "a class with a metaclass or a hook");
   }

@@ -40,7 +40,7 @@ bool IsSmallInt(Machine& m, Value value) {
 }
 
 Value NumpyBool(Machine& m, Value truth) {
-  return m.New(Query(m, "sotd._formulas.numpy_bool", {}), Wrapped{truth});
+  return m.New(Query(m, "sotd._runtime.formulas.numpy_bool", {}), Wrapped{truth});
 }
 
 // A tensor gives NumPy its data, which must then be known.

@@ -45,7 +45,7 @@ void AddDescriptorNatives(Natives& n) {
   n.Add("_collections._tuplegetter.__get__ collections._tuplegetter.__get__", {2, 3},
         [](Machine& m, const Arguments& a) {
           if (m.IsNone(a[1])) return a[0];
-          const Value index = Query(m, "sotd._runtime.tuple_field_index", {a[0]});
+          const Value index = Query(m, "sotd._runtime.queries.tuple_field_index", {a[0]});
           return Present(ItemAt(m, a[1], IntOf(m, index)));
         });
   // `functools.wraps` sets these.

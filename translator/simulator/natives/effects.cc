@@ -14,7 +14,8 @@ namespace {
 Value Print(Machine& m, const Arguments& a) {
   Value file = a.Keyword("file");
   if (file == nullptr || m.IsNone(file)) {
-    file = GetAttribute(m, Query(m, "sotd._runtime.loaded_module", {m.Text("sys")}), "stdout");
+    file =
+        GetAttribute(m, Query(m, "sotd._runtime.queries.loaded_module", {m.Text("sys")}), "stdout");
   }
   // What a `write` in Python does could matter to the code that follows.
   const Value write = Lookup(m, m.TypeOf(file), "write");
@@ -45,17 +46,17 @@ Value Warn(Machine& m, const Arguments& a) {
   Value category = a.Optional(1, "category");
   if (category == nullptr || m.IsNone(category)) category = m.Named("UserWarning");
   if (depth > std::ssize(m.frames()) || m.TypeNameOf(a[0]) != "str" ||
-      Truth(m, Query(m, "sotd._runtime.warning_may_raise", {category}))) {
+      Truth(m, Query(m, "sotd._runtime.queries.warning_may_raise", {category}))) {
     Refuse(Reason::kNativeCall, "warnings.warn");
   }
-  if (const Value log = Query(m, "sotd._runtime.warning_log", {}); !m.IsNone(log)) {
+  if (const Value log = Query(m, "sotd._runtime.queries.warning_log", {}); !m.IsNone(log)) {
     Sequence* recorded = m.As<Sequence>(log);
     if (recorded != nullptr && !recorded->unknown_since) recorded->unknown_since = m.break_point();
     m.NoteWrite(log);
   }
   const Frame& frame = **(m.frames().end() - depth);
   const int line = frame.instruction().position.value_or(bytecode::Position{}).line;
-  m.effects().push_back({"sotd._runtime.warn",
+  m.effects().push_back({"sotd._runtime.scripts.warn",
                          {a[0], category, frame.code, m.Int(line),
                           m.GetField(frame.function, "function.__globals__")}});
   return m.None();

@@ -29,7 +29,7 @@ Value Message(Machine& m, Value exception, bool quotes_one) {
 
 Value CurrentException(Machine& m) {
   if (const Value exception = m.HandledException()) return exception;
-  if (Truth(m, Query(m, "sotd._runtime.is_handling_exception", {}))) {
+  if (Truth(m, Query(m, "sotd._runtime.queries.is_handling_exception", {}))) {
     Refuse(Reason::kNativeCall, "the exception that a caller is handling");
   }
   return m.None();

@@ -64,7 +64,7 @@ void AddGetter(Natives& n, const std::string& type, Get get) {
     return m.Record(type, {{"keys", m.Tuple(a.values)}});
   });
   n.Add(type + ".__call__", {2, 2}, [type, get](Machine& m, const Arguments& a) {
-    const Value keys = m.Open(a[0])->source ? Query(m, "sotd._runtime.getter_keys", {a[0]})
+    const Value keys = m.Open(a[0])->source ? Query(m, "sotd._runtime.queries.getter_keys", {a[0]})
                                             : m.GetField(a[0], type + ".keys");
     Values results;
     for (const Value key : Values(ItemsOf(m, keys))) results.push_back(get(m, a[1], key));
@@ -83,9 +83,10 @@ Value CallCached(Machine& m, const Arguments& a) {
     if (m.NameOf(Present(Lookup(m, m.TypeOf(argument), "__hash__"))).empty())
       Refuse(Reason::kHashing, "a key of an lru_cache");
   }
-  const Value found = Query(m, "sotd._runtime.cached_result", arguments);
+  const Value found = Query(m, "sotd._runtime.queries.cached_result", arguments);
   if (m.IsNone(found)) Refuse(Reason::kColdCache);
-  m.effects().push_back({"sotd._runtime.cached_result", arguments});  // Keeps its order of use.
+  m.effects().push_back(
+      {"sotd._runtime.queries.cached_result", arguments});  // Keeps its order of use.
   return Present(ItemAt(m, found, 0));
 }
 

@@ -91,7 +91,7 @@ Value Backwards(Machine& m, Value sequence, std::string_view type) {
   };
   return NewIterator(m, type, next, [=, &m]() -> Recipe {
     if (*index >= IntOf(m, Length(m, sequence))) Refuse(Reason::kLiveObject);
-    return {"sotd._runtime.iterate_from", {m.Named("reversed"), sequence, m.Int(*index)}};
+    return {"sotd._runtime.scripts.iterate_from", {m.Named("reversed"), sequence, m.Int(*index)}};
   });
 }
 
@@ -100,7 +100,7 @@ Value Yielded(Machine& m, const Resumption& resumption) {
   Raise(m, "StopIteration", m.IsNone(resumption.value) ? Values() : Values{resumption.value});
 }
 
-// What `sotd._paused.finish` does: runs the rest of a generator that an earlier script paused.
+// What `sotd._runtime.paused.finish` does: runs the rest of a generator that a script paused.
 Value FinishPaused(Machine& m, const Arguments& a) {
   const Values parts = ItemsOf(m, a[0]);
   const Constant* bytes = m.ConstantOf(parts.at(0));
@@ -119,7 +119,7 @@ Value FinishPaused(Machine& m, const Arguments& a) {
 }
 
 void AddGenerators(Natives& n) {
-  n.Add("sotd._paused.finish", {2, 2}, FinishPaused);
+  n.Add("sotd._runtime.paused.finish", {2, 2}, FinishPaused);
   n.Add("generator.__next__", {1, 1},
         [](Machine& m, const Arguments& a) { return Yielded(m, Send(m, a[0], m.None())); });
   n.Add("generator.send", {2, 2},

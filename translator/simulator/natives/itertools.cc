@@ -27,7 +27,7 @@ Value Chain(Machine& m, Value iterables) {
     }
   };
   return NewIterator(m, "itertools.chain", next, [=]() -> Recipe {
-    return {"sotd._runtime.chain_after", {*current, iterables}};
+    return {"sotd._runtime.scripts.chain_after", {*current, iterables}};
   });
 }
 
@@ -62,7 +62,7 @@ Value Picks(Machine& m, const std::string& type, const std::vector<Values>& pool
   Values arguments = {m.Named(type), size};
   for (const Values& pool : pools) arguments.push_back(m.Int(std::ssize(pool)));
   Values rows;
-  for (const Value picks : ItemsOf(m, Fold(m, "sotd._runtime.picks", arguments))) {
+  for (const Value picks : ItemsOf(m, Fold(m, "sotd._runtime.queries.picks", arguments))) {
     Values row;
     for (const Value pick : ItemsOf(m, picks)) {
       row.push_back(pools.at(row.size() % pools.size()).at(IntOf(m, pick)));

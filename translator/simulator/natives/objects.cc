@@ -89,7 +89,7 @@ Value AbstractSubclassCheck(Machine& m, Value base, Value type) {
       Insert(m, seen, name, m.Bool(true));
     }
   }
-  return Query(m, "sotd._runtime.would_be_subclass",
+  return Query(m, "sotd._runtime.queries.would_be_subclass",
                {base, type, m.Tuple(members), m.Tuple(nones)});
 }
 
@@ -106,7 +106,7 @@ Value ReduceInstance(Machine& m, const Arguments& a) {
       Refuse(Reason::kNativeCall, "object.__reduce_ex__");
     }
   }
-  const Value copyreg = Query(m, "sotd._runtime.loaded_module", {m.Text("copyreg")});
+  const Value copyreg = Query(m, "sotd._runtime.queries.loaded_module", {m.Text("copyreg")});
   const Value dict = Present(m.DictOf(a[0]));
   return m.Tuple({GetAttribute(m, copyreg, "__newobj__"), m.Tuple({type}),
                   Truth(m, dict) ? dict : m.None(), m.None(), m.None()});
@@ -179,17 +179,17 @@ void AddSlots(Natives& n) {
   });
   n.Add("type.__or__ types.UnionType.__or__ typing.Union.__or__", {2, 2},
         [](Machine& m, const Arguments& a) {
-          return Query(m, "sotd._runtime.union", {a[0], a[1]});
+          return Query(m, "sotd._runtime.queries.union", {a[0], a[1]});
         });
   n.Add("type.__ror__", {2, 2}, [](Machine& m, const Arguments& a) {
-    return Query(m, "sotd._runtime.union", {a[1], a[0]});
+    return Query(m, "sotd._runtime.queries.union", {a[1], a[0]});
   });
   n.Add(
       "list.__class_getitem__ tuple.__class_getitem__ dict.__class_getitem__ set.__class_getitem__",
       {2, 2}, [](Machine& m, const Arguments& a) {
         const Arguments parameters = {m.TypeNameOf(a[1]) == "tuple" ? ItemsOf(m, a[1])
                                                                     : Values{a[1]}};
-        return Query(m, "sotd._runtime.alias", parameters.Prepending(a[0]).values);
+        return Query(m, "sotd._runtime.queries.alias", parameters.Prepending(a[0]).values);
       });
   n.Add("_abc._abc_subclasscheck", {2, 2},
         [](Machine& m, const Arguments& a) { return AbstractSubclassCheck(m, a[0], a[1]); });

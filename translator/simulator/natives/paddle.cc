@@ -78,7 +78,8 @@ void AddPaddleNatives(Natives& n) {
         [](Machine& m, const Arguments& a) { return m.tensors().ArrayOf(a[0]); });
   n.Add("Tensor._getitem_from_offset", {1, kMany}, [](Machine& m, const Arguments& a) {
     const Value array = m.tensors().ArrayOf(a[0]);
-    return CallComputable(m, "sotd._formulas.element_of", a.DroppingFirst().Prepending(array));
+    return CallComputable(m, "sotd._runtime.formulas.element_of",
+                          a.DroppingFirst().Prepending(array));
   });
   n.Add("core.eager.PyLayer.apply", {1, kMany, {"*"}},
         [](Machine&, const Arguments&) -> Value { Refuse(Reason::kPyLayer); });

@@ -41,7 +41,7 @@ Value Sum(Machine& m, const Arguments& a) {
   const auto total = [&] {
     const bool has_float =
         std::ranges::any_of(run, [&](Value v) { return m.TypeNameOf(v) == "float"; });
-    if (has_float && run.size() > 2) return Fold(m, "sotd._runtime.add_up", run);
+    if (has_float && run.size() > 2) return Fold(m, "sotd._runtime.queries.add_up", run);
     Value sum = run[0];
     for (size_t i = 1; i < run.size(); ++i) sum = Binary(m, BinaryOperator::kAdd, sum, run[i]);
     return sum;

@@ -150,7 +150,8 @@ Value Iterate(Machine& m, Value sequence, const std::string& type) {
   };
   return NewIterator(m, type + "_iterator", next, [&m, sequence, index, type]() -> Recipe {
     if (*index > std::ssize(ItemsOf(m, sequence))) Refuse(Reason::kLiveObject);
-    return {"sotd._runtime.iterate_from", {m.Named(type + ".__iter__"), sequence, m.Int(*index)}};
+    return {"sotd._runtime.scripts.iterate_from",
+            {m.Named(type + ".__iter__"), sequence, m.Int(*index)}};
   });
 }
 

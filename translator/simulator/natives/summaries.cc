@@ -95,7 +95,7 @@ Value ToTensor(const Invocation& call) {
     if (!is_sequence && FormulaOf(m, data) == nullptr) return nullptr;
     array =
         m.TypeNameOf(data) == "numpy.ndarray" ? data : CallComputable(m, "numpy.array", {{data}});
-    dtype = TextOf(m, CallComputable(m, "sotd._formulas.dtype_name", {{array}}));
+    dtype = TextOf(m, CallComputable(m, "sotd._runtime.formulas.dtype_name", {{array}}));
     if (!sir::DTypeNamed(dtype) || dtype.starts_with("complex") || m.IsNone(data)) return nullptr;
   }
   if (Truth(m, call["dtype"])) {
@@ -141,7 +141,7 @@ Value IsLogged(const Invocation& call) {
   Machine& m = call.m;
   const Value members = Present(m.DictOf(call["self"]));
   if (members->is_written || Find(m, members, m.Text("_cache")) == nullptr) return nullptr;
-  return Query(m, "sotd._runtime.is_logged", {call["self"], call["level"]});
+  return Query(m, "sotd._runtime.queries.is_logged", {call["self"], call["level"]});
 }
 
 Value Log(const Invocation& call) {
@@ -156,14 +156,14 @@ Value Log(const Invocation& call) {
       !std::ranges::all_of(arguments, [&](Value argument) { return m.IsScalar(argument); })) {
     Refuse(Reason::kNativeCall, "logging of more than numbers and strings");
   }
-  const Value settings = Query(m, "sotd._runtime.log_settings", {call["self"]});
+  const Value settings = Query(m, "sotd._runtime.queries.log_settings", {call["self"]});
   if (m.IsNone(settings))
     Refuse(Reason::kNativeCall, "logging through a filter or a handler of the user's");
   for (const Value setting : ItemsOf(m, settings))
     m.read_by_effects().emplace_back(m.Open(setting), m.break_point());
   const int line = (*caller)->instruction().position.value_or(bytecode::Position{}).line;
   m.effects().push_back(
-      {"sotd._runtime.log",
+      {"sotd._runtime.scripts.log",
        {call["self"], call["level"], call["msg"], call["args"], (*caller)->code, m.Int(line)}});
   return m.None();
 }

@@ -33,7 +33,7 @@ struct Formula {
   bool varies = false;  // An input is a symbol.
 };
 
-// A formula as `sotd._formulas` takes it.
+// A formula as `sotd._runtime.formulas` takes it.
 struct Steps {
   Constant steps;
   std::vector<Fact> inputs;

@@ -69,7 +69,7 @@ Constant ConstantArgument(Heap& heap, Value argument, const std::string& callee)
 // Raises what a pure function does when it is given these arguments.
 [[noreturn]] void RaiseErrorOf(Heap& heap, const std::string& callee, const Values& arguments,
                                const std::vector<std::string>& keywords) {
-  const std::string ask = "sotd._runtime.error_of";
+  const std::string ask = "sotd._runtime.queries.error_of";
   if (callee == ask) Refuse(Reason::kRaises);
   Values all = arguments;
   all.insert(all.begin(), heap.Named(callee));

@@ -84,12 +84,12 @@ void MakeFunction(const Execution& x) {
 
 // Only the interpreter can load a module, but the guards can tell that there is none to load.
 [[noreturn]] void FailImport(Machine& m, Value name, std::string_view error) {
-  if (Truth(m, Query(m, "sotd._runtime.is_missing_module", {name}))) Raise(m, error);
+  if (Truth(m, Query(m, "sotd._runtime.queries.is_missing_module", {name}))) Raise(m, error);
   Refuse(Reason::kImport, TextOf(m, name));
 }
 
 Value LoadedModule(Machine& m, Value name) {
-  const Value module = Query(m, "sotd._runtime.loaded_module", {name});
+  const Value module = Query(m, "sotd._runtime.queries.loaded_module", {name});
   if (m.IsNone(module)) FailImport(m, name, "ModuleNotFoundError");
   return module;
 }

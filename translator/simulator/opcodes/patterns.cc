@@ -20,7 +20,7 @@ constexpr int64_t kMatchesAsMapping = 1 << 6;
 constexpr int64_t kMatchesSelf = 1 << 22;
 
 bool HasFlag(Machine& m, Value type, int64_t flag) {
-  return Truth(m, Query(m, "sotd._runtime.has_flag", {type, m.Int(flag)}));
+  return Truth(m, Query(m, "sotd._runtime.queries.has_flag", {type, m.Int(flag)}));
 }
 
 // Null stands for a failed match.

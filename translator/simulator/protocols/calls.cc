@@ -105,7 +105,7 @@ Value Call(Machine& m, Value callee, const Arguments& arguments, Tail tail) {
     return Call(m, m.GetField(callee, "sotd._native.Dispatcher.function"), arguments, tail);
   }
   if (slot_name == "builtin_function_or_method.__call__") {
-    const Value method = Query(m, "sotd._runtime.unbound", {callee});
+    const Value method = Query(m, "sotd._runtime.queries.unbound", {callee});
     if (m.IsNone(method)) Refuse(Reason::kNativeCall, "a method of a native object");
     return Call(m, method,
                 arguments.Prepending(m.GetField(callee, "builtin_function_or_method.__self__")));

@@ -21,7 +21,7 @@ Value IterateByIndex(Machine& m, Value sequence) {
     return item;
   };
   return NewIterator(m, "iterator", next, [&m, sequence, index]() -> Recipe {
-    return {"sotd._runtime.iterate_from", {m.Named("iter"), sequence, m.Int(*index)}};
+    return {"sotd._runtime.scripts.iterate_from", {m.Named("iter"), sequence, m.Int(*index)}};
   });
 }
 

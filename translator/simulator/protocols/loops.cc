@@ -22,11 +22,13 @@ Iterator ByLookingAhead(Machine& m, Value loop, const Values& parts) {
     int64_t count = 1;
     while (count <= *calls) count *= kLookAheadFactor;
     const Value item =
-        ItemAt(m, Query(m, "sotd._loops.upcoming", {loop, m.Int(count)}), (*calls)++);
+        ItemAt(m, Query(m, "sotd._runtime.loops.upcoming", {loop, m.Int(count)}), (*calls)++);
     m.NoteWrite(loop);
     return item;
   };
-  return {next, [=, &m]() -> Recipe { return {"sotd._loops.advance", {loop, m.Int(*calls)}}; }};
+  return {next, [=, &m]() -> Recipe {
+            return {"sotd._runtime.loops.advance", {loop, m.Int(*calls)}};
+          }};
 }
 
 Iterator ByIndex(Machine& m, Value loop, Value sequence, Value start) {
@@ -38,7 +40,7 @@ Iterator ByIndex(Machine& m, Value loop, Value sequence, Value start) {
     m.NoteWrite(loop);
     return item;
   };
-  return {next, [=]() -> Recipe { return {"sotd._loops.seek", {loop, *index}}; }};
+  return {next, [=]() -> Recipe { return {"sotd._runtime.loops.seek", {loop, *index}}; }};
 }
 
 }  // namespace
@@ -49,7 +51,7 @@ void TakeOverLoop(Machine& m, Value iterator) {
       !IsA(m, loop, "itertools.chain")) {
     return;
   }
-  const Value state = Query(m, "sotd._loops.state_of", {loop});
+  const Value state = Query(m, "sotd._runtime.loops.state_of", {loop});
   if (m.IsNone(state)) return;
   // Two loops may draw on one iterator. Looking ahead is right only for the first to claim it.
   for (const Value inner : ItemsOf(m, Present(ItemAt(m, state, 0)))) {

@@ -60,7 +60,7 @@ Tensors::~Tensors() = default;
 
 Tensors::Recording& Tensors::Begin() {
   if (recording_) return *recording_;
-  const Value modes = Query(*heap_, "sotd._runtime.paddle_modes", {});
+  const Value modes = Query(*heap_, "sotd._runtime.queries.paddle_modes", {});
   const bool grad_enabled = IntOf(*heap_, Present(ItemAt(*heap_, modes, 0))) != 0;
   if (IntOf(*heap_, Present(ItemAt(*heap_, modes, 1))) == 0) {
     Refuse(Reason::kUnsupportedOp, "static mode, or views without strides");
@@ -102,7 +102,7 @@ Value Tensors::AsOperand(const std::string& callee, const Values& arguments, Val
   const bool is_method = callee.starts_with("Tensor.");
   if (type == "numpy.ndarray") {
     if (!is_method) return Present(ComputeCall(*heap_, "numpy.ndarray.tolist", {value}));
-    const Value dtype = Present(ComputeCall(*heap_, "sotd._formulas.dtype_name", {value}));
+    const Value dtype = Present(ComputeCall(*heap_, "sotd._runtime.formulas.dtype_name", {value}));
     return FromArray(value, heap_->Named("dtype." + TextOf(*heap_, dtype)),
                      PlaceOf(*heap_, MetaOf(arguments.at(0))), heap_->Bool(true));
   }
@@ -276,7 +276,7 @@ Value Tensors::FromArray(Value array, Value dtype, Value place, Value stop_gradi
   const FormulaPtr data = FormulaOf(*heap_, array);
   const Value packed = data->has_inputs
                            ? heap_->None()
-                           : Compute(*heap_, Formula::Call("sotd._formulas.pack", {data}));
+                           : Compute(*heap_, Formula::Call("sotd._runtime.formulas.pack", {data}));
   if (!heap_->IsNone(packed))
     return CallLeaf("sotd._leaves.tensor_of", {packed, dtype, place, stop_gradient});
   const Value input =

@@ -1,0 +1,357 @@
+"""Answers the daemon's questions about one call, with much that it will probably ask next.
+
+The guess follows names: a function comes with the globals, and the members of any module, class or
+instance, that its code mentions. A wrong guess costs time and nothing else, since only what the
+daemon reads is guarded.
+"""
+
+from __future__ import annotations
+
+import collections
+import functools
+import itertools
+import sys
+import types
+from typing import Any
+
+from sotd import _native
+from sotd._capture import varying
+from sotd._values import constants, digests, metas, naming
+from sotd.v1 import facts_pb2 as facts
+
+_MISSING = object()
+_LONGEST_TEXT = 200  # A longer string goes only when it is read.
+_LARGEST_GUESS = 256  # Items of a container that was not asked about.
+_LARGEST_INDEXED = 200  # A larger namespace is quicker to search for each name than to index.
+_LARGEST_LISTING = 100_000
+# A guess follows one more call after every so many answers, so that a small function stays cheap.
+_ANSWERS_PER_DEPTH = 3
+_DEEPEST_GUESS = 1
+_MOST_OBJECTS = 100_000  # In the guesses of one answer.
+
+_SCALARS = (type(None), bool, int, float, complex)
+_DESCRIPTORS = (types.WrapperDescriptorType, types.MethodDescriptorType, types.GetSetDescriptorType)
+_WITHOUT_PARTS = frozenset(map(id, (*_SCALARS, *_DESCRIPTORS, str, types.BuiltinFunctionType)))
+_CONTAINERS = (dict, list, tuple, set, frozenset, collections.deque)
+_FIELDS: dict[type, tuple[str, ...]] = {
+    types.FunctionType: ("__code__", "__defaults__", "__kwdefaults__", "__closure__"),
+    types.MethodType: ("__func__", "__self__"),
+    types.CellType: ("cell_contents",),
+    property: ("fget", "fset"),
+    classmethod: ("__func__",),
+    staticmethod: ("__func__",),
+    functools.partial: ("func", "args", "keywords"),
+    slice: ("start", "stop", "step"),
+    range: ("start", "stop", "step"),
+    _native.Dispatcher: ("function",),
+}
+_HOLDERS_OF_FIELDS = tuple(_FIELDS)
+# Python calls these without naming them.
+_IMPLIED_NAMES = (
+    *("__call__", "__getattr__", "__getattribute__", "__get__", "__getitem__", "__iter__"),
+    *("__enter__", "__exit__", "__instancecheck__", "__neg__"),
+)
+# The special methods that simulations often look up. They go with a class, but not their code.
+_OPERATORS = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "matmul", "and", "or")
+_SLOTS = frozenset(
+    f"__{name}__"
+    for name in (
+        *(prefix + stem for stem in _OPERATORS for prefix in ("", "r", "i")),
+        *("eq", "ne", "lt", "le", "gt", "ge", "hash", "bool", "len", "contains", "next"),
+        *("new", "init", "del", "class", "dict", "set", "delete", "setattr", "delattr"),
+        *("setitem", "delitem", "subclasscheck", "abstractmethods"),
+    )
+)
+# Long simulations make objects of these types without ever meeting one.
+_COMMON_TYPES = (
+    *("list", "tuple", "dict", "str", "int", "float", "bool", "NoneType", "slice", "range"),
+    *("function", "method", "cell", "generator", "builtin_function_or_method", "AttributeError"),
+    *("dict_items", "dict_values", "odict_items", "odict_values"),
+    *("method_descriptor", "wrapper_descriptor", "getset_descriptor"),
+)
+_COMMON_OF_PADDLE = ("Tensor", "core.Size", "dtype.float32", "Place.cpu", "CPUPlace.cpu")
+
+_uploaded: set[bytes] = set()
+
+
+def _read(how: int, *operands: Any, key: Any = None) -> Any:
+    return _native.read(how, key, _MISSING, *operands)
+
+
+class Describer:
+    """Keeps every object that it has described alive, until `close`."""
+
+    def __init__(self, roots: tuple[Any, ...], axes: varying.Axes) -> None:
+        self._roots = roots
+        self._varying = axes
+        self._answer_count = 0
+        self._objects: list[Any] = []
+        self._handles: dict[int, int] = {}
+        self._described: set[int] = set()
+        self._listed: set[int] = set()
+        self._code: dict[bytes, bytes] = {}
+        self._metas: dict[str, int] = {}
+        self._mentioned = set(_IMPLIED_NAMES)
+        # The namespaces that have each name.
+        self._unmentioned: dict[str, list[Any]] = collections.defaultdict(list)
+        self._large_namespaces: list[Any] = []
+
+        self._pending: collections.deque[tuple[Any, int]] = collections.deque()
+        self._begin()
+
+    def close(self) -> None:
+        vars(self).clear()
+
+    def answer(self, questions: facts.Questions) -> facts.Answers:
+        if not self._objects:
+            self._introduce_call()
+        self._guess_depth = min(self._answer_count // _ANSWERS_PER_DEPTH, _DEEPEST_GUESS)
+        self._answer_count += 1
+        if self._answer_count == 2 * _ANSWERS_PER_DEPTH:
+            names = [*_COMMON_TYPES, *(_COMMON_OF_PADDLE if "paddle" in sys.modules else ())]
+            self._pending.extend((naming.resolve(name), 0) for name in names)
+        results = [self._answer_read(question) for question in questions.reads]
+        limit = len(self._objects) + _MOST_OBJECTS
+        while self._pending and len(self._objects) < limit:
+            self._describe(*self._pending.popleft())
+        self._pending.clear()
+
+        answers = self._answers
+        answers.results.extend(results)
+        answers.types.extend(self._types)
+        answers.edges.extend(self._edges)
+        if questions.code_digests:  # This daemon has lost what was uploaded, or never had it.
+            _uploaded.intersection_update(self._code)
+            answers.code.extend(self._code.values())
+        if questions.inferences:
+            from sotd._answers import inference
+
+            answers.inferences.extend(map(inference.infer, questions.inferences))
+        self._begin()
+        return answers
+
+    def _begin(self) -> None:
+        self._answers = facts.Answers()
+        self._types: list[int] = []
+        self._edges: list[int] = []
+
+    def _introduce_call(self) -> None:
+        self._pending.extend((root, 0) for root in self._roots)
+        self._answers.roots.extend(map(self._handle, self._roots))
+
+    def _answer_read(self, question: facts.Question) -> int:
+        try:
+            key = constants.decode(question.key)
+            operands = [
+                self._objects[o.handle - 1] if o.handle else constants.decode(o.constant)
+                for o in question.operands
+            ]
+        except LookupError:
+            return 0
+        if question.read == facts.READ_ROOT:
+            return 0  # It has had all that there are.
+        if question.read == facts.READ_META:
+            return self._meta(operands[0])
+        result = _read(question.read, *operands, key=key)
+        if question.read == facts.READ_CONSTANT:
+            self._send_constant(result)
+        elif question.read in (facts.READ_KEYS, facts.READ_VALUES):
+            self._list(operands[0], _LARGEST_LISTING)
+            self._pending.append((operands[0], 0))
+            return 0  # The daemon makes them of the listing.
+        elif question.read == facts.READ_DIGEST:
+            self._describe_code(operands[0])
+        elif type(key) is str:
+            self._mention(key, 0)
+        self._pending.extend((value, 0) for value in (*operands[:1], result))
+        return self._handle(result)
+
+    def _handle(self, value: Any) -> int:
+        if handle := self._handles.get(id(value)):
+            return handle
+        if value is _MISSING:
+            return 0
+        self._objects.append(value)
+        handle = self._handles[id(value)] = len(self._objects)
+        place = len(self._types)
+        self._types.append(0)
+        kind = type(value)
+        self._types[place] = self._handles.get(id(kind)) or self._handle(kind)
+        if kind is str or kind is bytes:
+            is_constant = len(value) <= _LONGEST_TEXT
+        else:
+            is_scalar = type(kind) is type and kind in _SCALARS
+            is_constant = is_scalar or not (
+                issubclass(kind, _CONTAINERS) or naming.name_of(value) is None
+            )
+        if is_constant:
+            self._send_constant(value)
+        return handle
+
+    def _send_constant(self, value: Any) -> int:
+        handle = self._handle(value)
+        self._answers.constant_handles.append(handle)
+        constants.encode(value, self._answers.constants.add())
+        return handle
+
+    def _edge(self, owner: Any, how: int, result: Any, second: Any = _MISSING) -> None:
+        self._edges += self._handle(owner), how, self._handle(second), self._handle(result)
+
+    def _field(self, owner: Any, kind: type, name: str) -> Any:
+        descriptor = vars(kind)[name]
+        result = _read(facts.READ_FIELD, owner, descriptor)
+        self._edge(owner, facts.READ_FIELD, result, descriptor)
+        return result
+
+    def _meta(self, tensor: Any) -> int:
+        meta = _read(facts.READ_META, tensor)
+        if meta is _MISSING:
+            return 0
+        key = repr([id(meta[0]), *meta[1:4], id(meta[4])])
+        if key not in self._metas:
+            self._metas[key] = self._send_constant(meta)
+        return self._metas[key]
+
+    def _list(self, container: Any, limit: int) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
+        """Its keys and values, or none if it has too many."""
+        length = _read(facts.READ_LENGTH, container)
+        values = _MISSING
+        if length is not _MISSING and length <= limit:
+            values = _read(facts.READ_VALUES, container)
+        if values is _MISSING:
+            return (), ()
+        keys = _read(facts.READ_KEYS, container)
+        keys = () if keys is _MISSING else keys
+        if id(container) not in self._listed:
+            self._listed.add(id(container))
+            self._answers.listings.add(
+                handle=self._handle(container),
+                keys=list(map(self._handle, keys)),
+                values=list(map(self._handle, values)),  # type: ignore[call-overload]
+            )
+        return keys, values  # type: ignore[return-value]
+
+    def _describe(self, value: Any, depth: int) -> None:
+        """`depth` counts the calls between what was asked about and `value`."""
+        kind = type(value)
+        if id(value) in self._described or value is _MISSING:
+            return
+        if id(kind) not in self._described:
+            self._describe_class(kind, depth)
+        if issubclass(kind, type):
+            if depth == 0:  # Most classes that code names, it only tests against.
+                self._describe_class(value, depth)
+            return
+        if id(kind) in _WITHOUT_PARTS or (kind is types.FunctionType and depth > self._guess_depth):
+            return
+        self._described.add(id(value))
+        if issubclass(kind, _CONTAINERS):
+            keys, values = self._list(value, _LARGEST_GUESS)
+            self._pending.extend((item, depth) for item in values)
+            self._pending.extend((key, depth) for key in keys if type(key) is not str)
+        elif issubclass(kind, _HOLDERS_OF_FIELDS):
+            base = next(base for base in _FIELDS if issubclass(kind, base))
+            self._pending.extend((self._field(value, base, name), depth) for name in _FIELDS[base])
+        elif metas.is_tensor(value):
+            self._describe_tensor(value)
+        elif (numpy := sys.modules.get("numpy")) and issubclass(kind, numpy.number | numpy.bool_):
+            self._edge(value, facts.READ_CALL, numpy.generic.item(value), numpy.generic.item)
+
+        if kind is types.FunctionType:
+            self._describe_function(value, depth)
+        elif kind is types.CodeType:
+            self._describe_code(value)
+        else:
+            self._describe_attributes(value, depth)
+            self._describe_slots(value, depth)
+
+    def _describe_slots(self, owner: Any, depth: int) -> None:
+        names = _read(facts.READ_LOOKUP, type(owner), key="__slots__")
+        for name in names if type(names) is tuple else ():
+            slot = _read(facts.READ_LOOKUP, type(owner), key=name)
+            if type(slot) is types.MemberDescriptorType:
+                value = _read(facts.READ_FIELD, owner, slot)
+                self._edge(owner, facts.READ_FIELD, value, slot)
+                if name in self._mentioned:
+                    self._pending.append((value, depth))
+
+    def _describe_tensor(self, tensor: Any) -> None:
+        meta = self._meta(tensor)
+        self._edges += self._handle(tensor), facts.READ_META, 0, meta
+        rank = len(self._objects[meta - 1][1]) if meta else 0
+        if axes := [*self._varying.get(id(tensor), ()), *varying.marked(tensor, rank)]:
+            self._answers.varying.add(handle=self._handle(tensor), axes=axes)
+
+    def _describe_class(self, kind: type, depth: int) -> None:
+        if id(kind) in self._described:
+            return
+        self._described.add(id(kind))
+        bases = self._field(kind, type, "__mro__")
+        self._list(bases, _LARGEST_LISTING)
+        self._field(kind, type, "__flags__")
+        self._describe_attributes(kind, max(depth, 1))
+        for other in *bases, type(kind):
+            self._describe_class(other, depth)
+
+    def _describe_attributes(self, owner: Any, depth: int) -> None:
+        members = _read(facts.READ_DICT, owner)
+        self._edge(owner, facts.READ_DICT, members)
+        if members is not _MISSING:
+            self._describe_namespace(members, depth, is_class=issubclass(type(owner), type))
+
+    def _describe_namespace(self, members: Any, depth: int, *, is_class: bool = False) -> None:
+        """All its names, and the values of those that are mentioned, now or later."""
+        if id(members) in self._described:
+            return
+        self._described.add(id(members))
+        names = list(dict.keys(members))
+        if set(map(type, names)) - {str}:
+            return
+        joined = "\n".join(["", *names, ""]).encode("utf-8", "surrogatepass")
+        self._answers.names.add(handle=self._handle(members), names=joined)
+        for name in filter(self._mentioned.__contains__, names):
+            self._pending.append((self._send_item(members, name), depth))
+        unmentioned = list(itertools.filterfalse(self._mentioned.__contains__, names))
+        for name in filter(_SLOTS.__contains__, unmentioned) if is_class else ():
+            self._send_item(members, name)
+        if len(names) > _LARGEST_INDEXED:
+            self._large_namespaces.append(members)
+            return
+        for name in unmentioned:
+            self._unmentioned[name].append(members)
+
+    def _send_item(self, namespace: dict[str, Any], name: str) -> Any:
+        item = dict.get(namespace, name, _MISSING)
+        known = self._handles.get  # Most have a handle by now, and this is the hottest path.
+        key, value = known(id(name)) or self._handle(name), known(id(item)) or self._handle(item)
+        self._edges += self._handles[id(namespace)], facts.READ_ITEM, key, value
+        return item
+
+    def _mention(self, name: str, depth: int) -> None:
+        if name in self._mentioned:
+            return
+        self._mentioned.add(name)
+        large = [each for each in self._large_namespaces if dict.__contains__(each, name)]
+        for namespace in *self._unmentioned.pop(name, ()), *large:
+            self._pending.append((self._send_item(namespace, name), depth))
+
+    def _describe_code(self, code: types.CodeType) -> None:
+        digest = _read(facts.READ_DIGEST, code)
+        self._edge(code, facts.READ_DIGEST, digest)
+        if digest is _MISSING:
+            return
+        self._code[digest] = digests.serialized(code)[1]
+        if digest not in _uploaded:
+            _uploaded.add(digest)
+            self._answers.code.append(self._code[digest])
+
+    def _describe_function(self, function: types.FunctionType, depth: int) -> None:
+        for field in "__globals__", "__builtins__":
+            self._describe_namespace(self._field(function, types.FunctionType, field), depth + 1)
+        for name in _names_in(function.__code__):
+            self._mention(name, depth + 1)
+
+
+def _names_in(code: types.CodeType) -> list[str]:
+    nested = (c for c in code.co_consts if type(c) is types.CodeType)
+    return [*code.co_names, *(name for inner in nested for name in _names_in(inner))]

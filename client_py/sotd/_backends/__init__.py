@@ -1,0 +1,1 @@
+"""Runs graphs: as plans in the native module (`replay`, `native`), or in `static` (`paddle`)."""

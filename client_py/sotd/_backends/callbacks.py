@@ -1,0 +1,60 @@
+"""What the native module calls while it loads and runs a plan."""
+
+from __future__ import annotations
+
+import sys
+from typing import Any
+
+from sotd import _leaves
+from sotd._backends.plans import report_fault as report_fault
+from sotd._values.constants import decode as decode
+from sotd._values.naming import resolve as resolve
+
+
+class Checkpoint:
+    """The state that a graph may change before one of its steps raises."""
+
+    def __init__(self, tensors: tuple[Any, ...], saves_random_state: bool, saves_amp: bool) -> None:
+        paddle = _paddle()
+        self._grad_mode = paddle.base.core._has_grad()
+        self._amp = _leaves.amp_state() if saves_amp else None
+        self._random_state = paddle.get_rng_state() if saves_random_state else None
+        self._tensors = [(x, x.stop_gradient, paddle._C_ops.assign(x.detach())) for x in tensors]
+
+    def restore_modes(self) -> None:
+        _paddle().base.core._set_has_grad(self._grad_mode)
+        if self._amp is not None:
+            _leaves.set_amp(self._amp)
+
+    def restore(self) -> None:
+        self.restore_modes()
+        if self._random_state is not None:
+            _paddle().set_rng_state(self._random_state)
+        for tensor, stop_gradient, data in self._tensors:
+            # Through an alias, so that views see it and autograd does not.
+            alias = tensor.detach()
+            if alias.is_contiguous():
+                alias.copy_(data, True)  # It moves no version counter; nor does batch norm.
+            else:
+                alias[...] = data
+            tensor.stop_gradient = stop_gradient
+
+
+def address_of(tensor: Any) -> int:
+    if not (tensor.is_dense() and tensor._is_initialized() and tensor.place.is_cpu_place()):
+        raise ValueError("a region needs a dense tensor that holds data on the CPU")
+    address: int = tensor.data_ptr()
+    return address
+
+
+def empty(shape: list[int], dtype: str) -> Any:
+    return _paddle()._C_ops.empty(shape, resolve(f"dtype.{dtype}"), resolve("CPUPlace.cpu"))
+
+
+def size_of(dtype: str) -> int:
+    size: int = _paddle().base.core.size_of_dtype(resolve(f"dtype.{dtype}"))
+    return size
+
+
+def _paddle() -> Any:
+    return sys.modules["paddle"]

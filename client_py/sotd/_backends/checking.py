@@ -1,0 +1,145 @@
+"""SOTD_CHECK: compares compiled code with Paddle's kernels, on the program's own inputs."""
+
+from __future__ import annotations
+
+import sys
+import warnings
+import weakref
+from collections.abc import Iterator
+from typing import Any
+
+from sotd import _native, _settings
+from sotd._backends import callbacks, plans
+from sotd.v1.plan_pb2 import Plan
+
+# Shares of a tensor's norm. Rounding can flip a relu, which moves a gradient more than an output.
+_OUTPUT_TOLERANCE = 1e-3
+_GRADIENT_TOLERANCE = 2e-2
+_NOISE = 1e-5  # A share of the largest gradient's norm, for gradients that should be zero.
+
+_Observed = dict[str, Any]  # NumPy arrays, or None for a gradient that does not exist.
+
+
+class CheckWarning(RuntimeWarning):
+    """Compiled code and Paddle's kernels disagree."""
+
+
+class CheckedGraph:
+    """A graph whose first calls in compiled code follow a comparison, which leaves no trace."""
+
+    def __init__(self, graph: _native.Graph, reference: _native.Graph, name: str) -> None:
+        self.graph, self.reference, self.name = graph, reference, name
+        self.calls_left = _settings.checked_calls()
+
+    @property
+    def op_count(self) -> int:
+        return self.graph.op_count
+
+    @property
+    def native_op_count(self) -> int:
+        return self.graph.native_op_count
+
+    def run(self, *inputs: Any) -> tuple[Any, ...] | None:
+        if self.calls_left > 0 and self.native_op_count and not _native.has_saved_tensor_hooks():
+            self.calls_left -= 1
+            wanted, seen = _observe(self.reference, inputs), _observe(self.graph, inputs)
+            if differences := list(_differences(wanted, seen)):
+                self._report(differences)
+        return self.graph.run(*inputs)
+
+    def _report(self, differences: list[str]) -> None:
+        message = f"compiled graph {self.name} departs from Paddle's kernels: {differences[0]}"
+        if len(differences) > 1:
+            message += f", and {len(differences) - 1} more"
+        if _settings.strict():
+            raise plans.PlanError(message)
+        warnings.warn(f"sotd: {message}", CheckWarning, stacklevel=3)
+
+
+_by_digest: weakref.WeakValueDictionary[bytes, CheckedGraph] = weakref.WeakValueDictionary()
+
+
+def checked(digest: bytes, graph: _native.Graph, replay_plan: bytes) -> CheckedGraph:
+    """Variants that share a graph share its count of calls."""
+    known = _by_digest.get(digest)
+    if known is None or known.graph is not graph:
+        reference = plans.load_graph(Plan.FromString(replay_plan))
+        known = _by_digest[digest] = CheckedGraph(graph, reference, digest.hex()[:12])
+    return known
+
+
+def _observe(graph: _native.Graph, inputs: tuple[Any, ...]) -> _Observed | None:
+    """Outputs, gradients and inputs after a run on copies. None if a step raised."""
+    paddle = sys.modules["paddle"]
+    checkpoint = callbacks.Checkpoint((), saves_random_state=True, saves_amp=True)
+    try:
+        with paddle.enable_grad():
+            leaves = {i: _copy(x) for i, x in enumerate(inputs) if isinstance(x, paddle.Tensor)}
+            # A graph may write to an input only if that is no leaf.
+            given = {i: x.transpose(list(range(x.ndim))) for i, x in leaves.items()}
+        outputs = graph.run(*(given.get(i, x) for i, x in enumerate(inputs)))
+        if outputs is None:
+            return None
+        observed: _Observed = {f"output {i}": _array(y) for i, y in enumerate(outputs)}
+        observed |= {f"input {i} afterwards": _array(x) for i, x in given.items()}
+        sources = {i: x for i, x in leaves.items() if not x.stop_gradient}
+        results = [y for y in outputs if not y.stop_gradient and y.is_floating_point()]
+        if sources and results:
+            # Uneven weights, since the plain sum of a normalised output has no gradient.
+            weights = [
+                paddle.arange(y.size, dtype="float32").cos().astype(y.dtype).reshape(y.shape)
+                for y in results
+            ]
+            gradients = paddle.grad(results, list(sources.values()), weights, allow_unused=True)
+            for i, gradient in zip(sources, gradients, strict=True):
+                observed[f"the gradient of input {i}"] = _array(gradient)
+        return observed
+    finally:
+        checkpoint.restore()
+
+
+def _copy(tensor: Any) -> Any:
+    """A leaf with the same strides, on which a plan may rely."""
+    paddle = sys.modules["paddle"]
+    reaches = [(size - 1) * step for size, step in zip(tensor.shape, tensor.strides, strict=True)]
+    copy = paddle.assign(tensor.detach())
+    if copy.strides != tensor.strides and 0 not in tensor.shape:
+        storage = paddle.empty([sum(map(abs, reaches)) + 1], tensor.dtype)
+        first = -sum(reach for reach in reaches if reach < 0)
+        copy = storage.as_strided(tensor.shape, tensor.strides, first * storage.element_size())
+        copy[...] = tensor.detach()
+    copy.stop_gradient = tensor.stop_gradient
+    return copy
+
+
+def _array(tensor: Any) -> Any:
+    if tensor is None or not tensor.is_dense() or not tensor._is_initialized():
+        return None
+    return tensor.detach().astype("complex128" if tensor.is_complex() else "float64").numpy()
+
+
+def _differences(wanted: _Observed | None, seen: _Observed | None) -> Iterator[str]:
+    if wanted is None or seen is None:
+        if wanted is not seen:
+            yield "only one of them raises"
+        return
+    numpy = sys.modules["numpy"]
+
+    def norm(array: Any) -> float:
+        return 0.0 if array is None else float(numpy.linalg.norm(array[numpy.isfinite(array)]))
+
+    noise = _NOISE * max((norm(x) for name, x in wanted.items() if "gradient" in name), default=0)
+    for name in {**wanted, **seen}:
+        want, got = wanted.get(name), seen.get(name)
+        if want is None or got is None or want.shape != got.shape:
+            if want is not got:
+                yield f"{name} is missing or has another shape"
+            continue
+        is_finite = numpy.isfinite(want) & numpy.isfinite(got)
+        error, size = norm(want[is_finite] - got[is_finite]), norm(want)
+        is_gradient = "gradient" in name
+        allowed = _GRADIENT_TOLERANCE * size + noise if is_gradient else _OUTPUT_TOLERANCE * size
+        if not numpy.array_equal(want[~is_finite], got[~is_finite], equal_nan=True):
+            yield f"{name} has other NaNs or infinities"
+        elif error > allowed:
+            yield f"{name} is off by {error:.3g}, where its norm is {size:.3g}"

@@ -1,0 +1,124 @@
+"""Decides, for each call of a graph, between a program of Paddle's and the replay plan."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from typing import Any
+
+from sotd import _daemon, _native, _settings
+from sotd._backends import plans
+from sotd._backends.static.programs import Programs
+from sotd._capture.options import Options
+from sotd._diagnostics import activity, log
+from sotd._diagnostics.counting import counters
+from sotd._diagnostics.text import counted, graph_id
+from sotd.v1.inspection_pb2 import Inspection
+
+_MOST_COMPILATIONS = 8  # Of one graph: one for each set of sizes and numbers that it is given.
+_MOST_SIGHTINGS = 1024
+
+_graphs: dict[Hashable, StaticGraph] = {}
+
+
+def graph_for(digest: bytes, replay: _native.Graph, options: Options) -> StaticGraph:
+    """The digest covers the input specs, and whether a gradient is needed."""
+    key = digest, options.compiler, options.strategy
+    return _graphs.setdefault(key, StaticGraph(digest, replay, options))
+
+
+def reset() -> None:
+    _graphs.clear()
+
+
+class StaticGraph:
+    """Runs as a `_native.Graph` does."""
+
+    native_op_count = 0
+
+    def __init__(self, digest: bytes, replay: _native.Graph, options: Options) -> None:
+        self.op_count = replay.op_count
+        self.obstacle = ""  # Why it stays on replay.
+        self.last_backend = "replay"
+        self._digest = digest
+        self._replay = replay
+        self._options = options
+        self._inspection: Inspection | None = None
+        self._scalars: list[int] = []  # Among the inputs.
+        self._programs: dict[str, Programs] = {}
+        self._sighted: set[str] = set()
+
+    def run(self, *inputs: Any) -> tuple[Any, ...] | None:
+        # Hooks must see the tensors that eager saves.
+        can_be_static = not self.obstacle and not _native.has_saved_tensor_hooks()
+        program = self._program_for(inputs) if can_be_static else None
+        self.last_backend = "replay"
+        if program is None:
+            return self._replay.run(*inputs)
+        try:
+            outputs = program.run(inputs)
+        except Exception as error:
+            fault = _first_line(error)
+        else:
+            self.last_backend = "paddle"
+            counters.paddle_ops += self.op_count
+            return outputs
+        replayed = self._replay.run(*inputs)
+        if replayed is not None:  # So the data was not at fault.
+            self._decline(f"Paddle's executor failed: {fault}")
+            plans.report_fault(self.obstacle)
+        return replayed
+
+    def _program_for(self, inputs: tuple[Any, ...]) -> Programs | None:
+        inspection = self._inspection or self._inspect()
+        if inspection is None:
+            return None
+        key = repr([inputs[index] for index in self._scalars])  # Unlike ==, it tells -0.0 from 0.0.
+        if key in self._programs or len(self._programs) >= _MOST_COMPILATIONS:
+            return self._programs.get(key)
+        # Numbers that change on every call would use up the compilations, and gain nothing.
+        if self._scalars and key not in self._sighted:
+            if len(self._sighted) < _MOST_SIGHTINGS:
+                self._sighted.add(key)
+            return None
+        if program := self._compile(inspection, inputs):
+            self._programs[key] = program
+        return program
+
+    def _inspect(self) -> Inspection | None:
+        if self.op_count < (least := _settings.min_graph_size()):
+            self._decline(f"it has fewer than {least} ops (SOTD_MIN_GRAPH_SIZE)")
+            return None
+        try:
+            inspection = _daemon.inspect(self._digest)
+        except _daemon.DaemonError as error:
+            if _settings.strict():
+                raise
+            self._decline(str(error))
+            _daemon.errors.warn_once("daemon", f"{error}. A graph stays on replay.")
+            return None
+        if inspection.static_obstacle:
+            self._decline(inspection.static_obstacle)
+            return None
+        self._scalars = [each.value for each in inspection.inputs if not each.HasField("meta")]
+        self._inspection = inspection
+        return inspection
+
+    def _compile(self, inspection: Inspection, inputs: tuple[Any, ...]) -> Programs | None:
+        try:
+            with (
+                activity.waiting_for(f"Paddle to compile {counted(self.op_count, 'op')}"),
+                activity.compiling(self._digest),
+            ):
+                return Programs(inspection, inputs, self._options)
+        except Exception as error:
+            self._decline(f"Paddle's static mode cannot build it: {_first_line(error)}")
+            return None
+
+    def _decline(self, obstacle: str) -> None:
+        self.obstacle = obstacle
+        self._programs.clear()
+        log.info(f"graph {graph_id(self._digest)} stays on replay: {obstacle}")
+
+
+def _first_line(error: Exception) -> str:
+    return next(filter(None, map(str.strip, str(error).splitlines())), type(error).__name__)[:300]

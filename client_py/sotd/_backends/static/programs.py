@@ -1,0 +1,170 @@
+"""One graph, for one set of sizes and numbers, as programs of Paddle's static executor.
+
+Tensors go by the names that `spelling` gives them.
+"""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple, cast
+
+import paddle
+
+from sotd import _leaves
+from sotd._answers import inference
+from sotd._backends import spelling
+from sotd._backends.static import stand_ins
+from sotd._capture.options import Options
+from sotd.v1.inspection_pb2 import Inspection
+
+_SET_AMP = "sotd._leaves.set_amp"
+_SETTERS = (_SET_AMP, "core._set_has_grad")
+
+_Ops = list[Inspection.Op]
+
+
+class _Program(NamedTuple):
+    feeds: list[str]
+    detached: set[str]  # Feeds that would get a gradient of zeros, where eager mode gives none.
+    results: list[str]
+    layer: Any
+
+
+class Programs:
+    """Raises if static mode lacks an op, or types a result otherwise than eager mode does."""
+
+    def __init__(self, graph: Inspection, inputs: Sequence[Any], options: Options) -> None:
+        self._inputs = _names(each.value for each in graph.inputs)
+        self._outputs = [f"v{each.value}" for each in graph.outputs]
+        self._is_random = any(op.is_random for op in graph.ops)
+        self._is_train = any(op.has_backward for op in graph.ops)
+        # The programs return their new data, so that a run that raises leaves them as they were.
+        self._written = sorted({v for op in graph.ops for v in op.writes if v < len(inputs)})
+
+        given = dict(zip(self._inputs, inputs, strict=True))
+        self._numbers = {name: x for name, x in given.items() if not paddle.is_tensor(x)}
+        last_of = {op.call.callee: op for op in graph.ops}
+        self._last_setters = [self._eager(last_of[name]) for name in _SETTERS if name in last_of]
+        makers = (op for op in graph.ops if op.call.callee == stand_ins.TENSOR_OF)
+        self._constants = {f"constant{op.results[0].value}": self._eager(op)() for op in makers}
+
+        specs = _specs_of(given | self._constants)
+        amp = _leaves.amp_state()
+        try:
+            self._programs = [self._build(*part, specs, options) for part in self._parts(graph)]
+        finally:
+            _leaves.set_amp(amp)
+
+    def run(self, inputs: Sequence[Any]) -> tuple[Any, ...]:
+        values = dict(zip(self._inputs, inputs, strict=True)) | self._constants
+        random_state = paddle.get_rng_state() if self._is_random else None
+        try:
+            with paddle.set_grad_enabled(self._is_train):
+                for feeds, detached, results, layer in self._programs:
+                    fed = [values[x].detach() if x in detached else values[x] for x in feeds]
+                    values.update(zip(results, layer.sot_call(fed), strict=True))
+        except Exception:
+            if random_state is not None:
+                paddle.set_rng_state(random_state)
+            raise
+        for index in self._written:
+            inputs[index].detach().copy_(values[self._inputs[index]], False)
+        for set_mode in self._last_setters:
+            set_mode()
+        return tuple(values[name] for name in self._outputs)
+
+    def _eager(self, op: Inspection.Op) -> Callable[[], Any]:
+        """For an op that reads no tensor."""
+        names = {**vars(_leaves), **stand_ins.CONSTANTS, **self._numbers}
+        return cast(Callable[[], Any], eval(f"lambda: {spelling.expression(op.call)}", names))
+
+    def _parts(self, graph: Inspection) -> list[tuple[_Ops, list[str]]]:
+        """The ops of each program, and those of its tensors that are needed after it."""
+        runs: list[_Ops] = []
+        for op in graph.ops:
+            if op.starts_program:
+                runs.append([])
+            # The others set the grad mode or return an argument, which results' metas show.
+            makes = op.writes or any(result.value not in op.reads for result in op.results)
+            if makes or op.call.callee == _SET_AMP:
+                runs[-1].append(op)
+        parts = []
+        needed = {*self._outputs, *_names(self._written)}
+        for ops in reversed(runs):
+            made = _names(v for op in ops for v in (*op.writes, *(r.value for r in op.results)))
+            parts.append((ops, [name for name in made if name in needed]))
+            needed.update(_names(value for op in ops for value in op.reads))
+        return parts[::-1]
+
+    def _build(
+        self, ops: _Ops, results: list[str], specs: dict[str, Any], options: Options
+    ) -> _Program:
+        """Adds its results to `specs`, which has every tensor that is there before it."""
+        constants = [f"constant{op.results[0].value}" for op in ops if op.results]
+        read = _names(value for op in ops for value in op.reads)
+        feeds = [name for name in dict.fromkeys(read + constants) if name in specs]
+        tracked = set(_names(value for op in ops if op.has_backward for value in op.reads))
+        detached = {name for name in feeds if not specs[name].stop_gradient} - tracked
+        feed_specs = [_spec_of(name, specs[name], name in tracked) for name in feeds]
+        tracer = paddle.base.framework._dygraph_tracer()
+
+        def trace(fed: list[Any]) -> list[Any]:
+            values = self._numbers | dict(zip(feeds, fed, strict=True))
+            # Batch norm and item assignment work in place, even in static mode.
+            for name in _names(value for op in ops for value in op.writes):
+                if name in feeds:
+                    values[name] = paddle.assign(values[name])
+            for op in ops:
+                if op.call.callee != _SET_AMP:
+                    stand_ins.apply(op, values)
+                    continue
+                with paddle.base.framework._dygraph_guard(tracer):  # Static ops obey it too.
+                    self._eager(op)()
+            specs.update({name: _spec_of(name, values[name]) for name in results})
+            return [values[name] for name in results]
+
+        return _Program(feeds, detached, results, _compile(trace, feed_specs, ops, options))
+
+
+def _compile(
+    trace: Callable[[list[Any]], list[Any]], specs: list[Any], ops: _Ops, options: Options
+) -> Any:
+    failures: list[Exception] = []  # As they were raised: Paddle rewrites their messages.
+
+    @paddle.jit.not_to_static  # type: ignore[untyped-decorator]
+    def graph(feeds: list[Any]) -> Any:
+        try:
+            return trace(feeds)
+        except Exception as error:
+            failures.append(error)
+            return feeds
+
+    strategy = options.build_strategy()
+    converted = paddle.jit.to_static(graph, None, strategy, options.compiler, full_graph=True)
+    is_train = any(op.has_backward for op in ops)
+    with inference.static_mode_lock, warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # Paddle warns of its own calls.
+        _, layer = converted.get_concrete_program(specs, is_train=is_train)
+        if failures:
+            raise failures.pop()
+        layer.training = is_train
+        layer.program  # noqa: B018 (It compiles on first use.)
+    return layer
+
+
+def _names(values: Iterable[int]) -> list[str]:
+    return [f"v{value}" for value in dict.fromkeys(values)]
+
+
+def _specs_of(values: dict[str, Any]) -> dict[str, Any]:
+    tensors = {name: value for name, value in values.items() if paddle.is_tensor(value)}
+    place = paddle.framework._current_expected_place()
+    if not all(tensor.place._equals(place) for tensor in tensors.values()):
+        raise ValueError("a tensor is not on the current device")
+    return {name: _spec_of(name, tensor) for name, tensor in tensors.items()}
+
+
+def _spec_of(name: str, tensor: Any, is_tracked: bool = True) -> Any:
+    stop_gradient = tensor.stop_gradient or not is_tracked
+    return paddle.static.InputSpec(list(tensor.shape), tensor.dtype, name, stop_gradient)

@@ -1,0 +1,140 @@
+"""Gets a variant for one call from the daemon, and makes it ready to run."""
+
+from __future__ import annotations
+
+import contextlib
+import sys
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from types import FunctionType
+from typing import Any
+
+from sotd import _daemon, _native, _settings
+from sotd._answers.describer import Describer
+from sotd._backends import host
+from sotd._capture import collector, entries, interruptions, varying
+from sotd._capture.options import Options
+from sotd._capture.variant import Variant
+from sotd._diagnostics import history
+from sotd._runtime import blocks, resume
+from sotd._values import constants, digests, structure
+from sotd.v1 import facts_pb2, translation_pb2
+
+_SCRIPT_ORIGIN = compile("", "<sotd>", "exec")
+
+
+class ClientError(Exception):
+    """sotd itself failed, which must not fail the job."""
+
+
+def find(
+    key: Hashable,
+    roots: tuple[Any, ...],
+    options: Options,
+    variants: Mapping[Hashable, Sequence[Variant]],
+    function: str,
+) -> Variant | None:
+    """None if the daemon cannot help now. `variants` are all that the function has, by key."""
+    with _contained():
+        entry = entries.parse(key)
+        message = entries.message_of(entry, roots)
+    if _daemon.is_backing_off(message):
+        return None
+    held = list(variants.get(key, ()))
+    with _contained():
+        message.interpreted_code.extend(entries.interpreted_code())
+        message.structure_digest = structure.digest_of(roots)
+        axes = varying.expected(entry, roots, options.input_spec, variants)
+    backend = options.backend_now()
+    if "paddle" in sys.modules:
+        # This loads the shim, which makes guards on tensors quick. Paddle compiles without it.
+        host.target(may_warn=backend != "paddle")
+    with collector.paused(), contextlib.closing(_Call(roots, axes)) as call:
+        served = _daemon.translate(
+            message,
+            backend="replay" if backend == "paddle" else backend,
+            held=[variant.digest for variant in held],
+            fits=call.fits,
+            answer=call.answer,
+        )
+        if served is None:
+            return None
+        variant = call.install(served, _runner_for(served, backend, options), options)
+        if call.values is not None:
+            history.note(variant, served, entry, roots, call.values, held, function)
+        return variant
+
+
+@contextlib.contextmanager
+def _contained() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        raise ClientError(f"{type(error).__name__}: {error}") from error
+
+
+@_contained()
+def _runner_for(served: _daemon.Served, backend: str, options: Options) -> _native.Runner | None:
+    digest = served.variant.graph_digest
+    if served.graph is not None and backend == "paddle":
+        from sotd._backends import static
+
+        return static.graph_for(digest, served.graph, options)
+    if served.graph is not None and _settings.checked_calls():
+        from sotd._backends import checking
+
+        return checking.checked(digest, served.graph, served.replay_plan)
+    return served.graph
+
+
+class _Call:
+    """Until `close` it holds the user's objects, which must not outlive their call."""
+
+    def __init__(self, roots: tuple[Any, ...], axes: varying.Axes) -> None:
+        self._roots = roots
+        self._describer = Describer(roots, axes)
+        self._tested: translation_pb2.Variant | None = None
+
+    def close(self) -> None:
+        self._describer.close()
+        vars(self).clear()
+
+    @_contained()
+    def answer(self, questions: facts_pb2.Questions) -> facts_pb2.Answers:
+        return self._describer.answer(questions)
+
+    def fits(self, variant: translation_pb2.Variant) -> bool:
+        try:
+            self._test(variant)
+        except (LookupError, ValueError):  # It needs a module that this process has not loaded.
+            return False
+        return self.values is not None
+
+    def _test(self, variant: translation_pb2.Variant) -> None:
+        if variant is not self._tested:
+            decoded = tuple(map(constants.decode, variant.guards.constants))
+            self._guards = _native.Guards(variant.guards, decoded)
+            self.values = self._guards.check(self._roots)
+            self._tested = variant
+
+    @_contained()
+    def install(
+        self, served: _daemon.Served, graph: _native.Runner | None, options: Options
+    ) -> Variant:
+        """Another thread may have changed what the guards read. It then waits for a later call."""
+        message = served.variant
+        self._test(message)
+        script = None
+        if message.HasField("code"):
+            code = constants.build_code(message.code, _SCRIPT_ORIGIN)
+            script = FunctionType(blocks.bind_options(code, options), {})
+        resume.receive(message.resume_code)
+        variant = Variant(self._guards, graph, message.graph_inputs, script, message.code_inputs)
+        variant.digest, variant.message, variant.guards = served.digest, message, self._guards
+        variant.graph, variant.script = graph, script.__code__ if script else None
+        if message.HasField("interruption") and self.values is not None:
+            variant.sizes = varying.sizes_of(message, self.values)
+            variant.frames = interruptions.frames_of(message, self.values)
+            if not variant.frames and (callee := digests.code_of(self._roots[0])):
+                variant.frames = [(callee, callee.co_firstlineno)]
+            variant.interruption = interruptions.locate(message, variant.frames)
+        return variant

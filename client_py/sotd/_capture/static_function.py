@@ -1,0 +1,181 @@
+"""A captured function: what happens when none of its variants fits a call."""
+
+from __future__ import annotations
+
+import copy
+import functools
+import importlib
+import inspect
+import sys
+import warnings
+import weakref
+from collections.abc import Callable, Hashable
+from types import FunctionType, MethodType, ModuleType
+from typing import Any, cast
+
+from sotd import _daemon, _native, _settings
+from sotd._capture import interruptions, lookup
+from sotd._capture.interruptions import (
+    FallbackError,
+    FallbackWarning,
+    GraphBreakError,
+    Interruption,
+)
+from sotd._capture.options import Options
+from sotd._capture.variant import Variant, catch_all
+from sotd._diagnostics import activity, observation
+from sotd._diagnostics.counting import counters
+
+MAX_VARIANTS = 32  # Of one call form, or one resume point, of one captured function.
+
+_live: weakref.WeakValueDictionary[int, StaticFunction] = weakref.WeakValueDictionary()
+
+
+class StaticFunction(_native.Dispatcher):
+    """Calls `function` through graphs that the daemon has made of it."""
+
+    __qualname__: str
+    variants: dict[Hashable, list[Variant]]
+
+    def __init__(self, function: Callable[..., Any], options: Options) -> None:
+        functools.update_wrapper(self, function, updated=())
+        self._options = options
+        self._has_warned = False
+        _live[id(self)] = self
+
+    def __repr__(self) -> str:
+        return f"<captured {self._name}>"
+
+    # Like a bound method, that of a Layer is a new object at each lookup.
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, StaticFunction):
+            return NotImplemented
+        return self.variants is other.variants and self.function == other.function
+
+    def __hash__(self) -> int:
+        return id(self._options)
+
+    def __reduce__(self) -> Any:
+        # pickle finds a decorated function by its name, and a method through its Layer.
+        if type(self.function) is FunctionType and _is_published(self):
+            return self.function.__qualname__
+        return capture, (self.function, self._options)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> StaticFunction:
+        return capture(copy.deepcopy(self.function, memo), self._options)
+
+    @property
+    def __self__(self) -> Any:
+        return cast(MethodType, self.function).__self__
+
+    @property
+    def __func__(self) -> Any:
+        return cast(MethodType, self.function).__func__
+
+    @property
+    def _name(self) -> str:
+        return str(getattr(self, "__qualname__", type(self.function).__qualname__))
+
+    @property
+    def __signature__(self) -> inspect.Signature:
+        return inspect.signature(self.function)
+
+    @property
+    def interruptions(self) -> list[Interruption]:
+        """The breaks and fallbacks that this process has met in the function so far."""
+        found = (v.interruption for known in self.variants.values() for v in known)
+        return list(dict.fromkeys(filter(None, found)))
+
+    def _miss(self, key: Hashable, roots: tuple[Any, ...]) -> Variant | None:
+        if type(self) is StaticFunction and (jit := jit_if_loaded()):
+            self.__class__ = jit.CapturedStaticFunction  # It was decorated before Paddle came.
+        observation.stop_watching()
+        known = self.variants.setdefault(key, [])
+        if len(known) >= MAX_VARIANTS:
+            if not self._has_warned:
+                self._warn(f"has {MAX_VARIANTS} variants, {_why_so_many(known)}")
+            return None
+        try:
+            with (
+                activity.profiled(f"translate {self._name}"),
+                activity.waiting_for(f"the translation of {self._name}"),
+            ):
+                variant = lookup.find(key, roots, self._options, self.variants, self._name)
+        except lookup.ClientError as error:
+            self._warn(f"cannot be translated ({error})")
+            known.append(catch_all())
+            return None
+        if variant is not None:
+            self._admit(variant)
+            known.insert(0, variant)
+            if observation.recordings:
+                _daemon.wait()  # So that the report times the plan that a long job would run.
+        return variant
+
+    def _admit(self, variant: Variant) -> None:
+        found = variant.interruption
+        if found is None:
+            return
+        if not self._options.allow_breaks or interruptions.is_forbidden(found, variant.frames):
+            is_break = not (found.falls_back and self._options.allow_breaks)
+            raise (GraphBreakError if is_break else FallbackError)(str(found))
+        if not found.falls_back:
+            counters.breaks.add((found.code, found.file, found.line, *variant.frames[-1]))
+
+    def _fall_back(self, key: Hashable, variant: Variant | None) -> None:
+        reason = variant and variant.interruption
+        # A call that does not fit its parameters raises the same error under any setting.
+        if reason and reason.code != "raises" and _settings.strict():
+            raise FallbackError(str(reason))
+        counters.fallbacks += 1
+        observation.note_fallback(self, variant)
+
+    def _observe(self, positional: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+        try:
+            return self._dispatch(positional, keywords, observation.ObservedCall(self).run)
+        finally:
+            observation.stop_watching()
+
+    def _warn(self, trouble: str) -> None:
+        message = f"sotd: {self._name} {trouble}; calls that fit no variant run eagerly"
+        if _settings.strict():
+            raise FallbackError(message)
+        if not self._has_warned:
+            self._has_warned = True
+            warnings.warn(message, FallbackWarning, stacklevel=3)
+
+
+def capture(function: Callable[..., Any], options: Options) -> StaticFunction:
+    """It replaces any capture that `function` is."""
+    if isinstance(function, StaticFunction):
+        function = function.function
+    if jit := jit_if_loaded():
+        return cast(
+            StaticFunction, jit.CapturedStaticFunction(jit.plain_function(function), options)
+        )
+    return StaticFunction(function, options)
+
+
+def jit_if_loaded() -> ModuleType | None:
+    """`sotd._dropin.jit`, if the program has imported Paddle. sotd also works on plain Python."""
+    return importlib.import_module("sotd._dropin.jit") if "paddle" in sys.modules else None
+
+
+def _why_so_many(variants: list[Variant]) -> str:
+    """Names the guard that failed most often, with the latest values that it saw."""
+    mismatches = [found for variant in variants if (found := variant.history.mismatch)]
+    guards = [mismatch.guard for mismatch in mismatches]
+    worst = max(mismatches, key=lambda mismatch: guards.count(mismatch.guard), default=None)
+    return f"since a guard keeps failing: {worst}" if worst else "which is the limit"
+
+
+def _is_published(captured: StaticFunction) -> bool:
+    holder: Any = sys.modules.get(captured.function.__module__)
+    for name in captured.function.__qualname__.split("."):
+        holder = getattr(holder, name, None)
+    return holder is captured
+
+
+def reset() -> None:
+    for function in list(_live.values()):
+        function.variants.clear()

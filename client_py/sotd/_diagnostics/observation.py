@@ -1,0 +1,185 @@
+"""One call of a captured function, while `sotd.explain` or `paddle.profiler` looks on."""
+
+from __future__ import annotations
+
+import math
+import sys
+import time
+import weakref
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from types import CodeType, FrameType
+from typing import TYPE_CHECKING, Any
+
+from sotd import _native
+from sotd._diagnostics import activity
+from sotd._diagnostics.counting import counters
+from sotd._diagnostics.text import graph_id
+from sotd._runtime import queries
+from sotd._values import digests, metas
+
+if TYPE_CHECKING:
+    from sotd._capture.static_function import StaticFunction
+    from sotd._capture.variant import Variant
+
+_GENERATED = ("<sotd", "<string>")
+_WATCHED_RUNS = 3  # Of each break. Watching slows the interpreter down.
+
+Output = tuple[bytes, int]  # A graph's digest, and an index among its outputs.
+
+
+@dataclass
+class FunctionRuns:
+    name: str
+    code: CodeType | None
+    variants: dict[Any, list[Any]]
+    calls: int = 0
+    fallbacks: int = 0
+
+
+@dataclass
+class GraphRuns:
+    variant: Variant
+    count: int = 0
+    seconds: float = 0
+    best_seconds: float = math.inf
+    # The rest describes the latest run.
+    backend: str = ""
+    input_types: list[str] = field(default_factory=list)
+    sources: dict[int, Output] = field(default_factory=dict)  # Of inputs that a graph made.
+    new_inputs: int = 0
+
+
+class Recording:
+    """What captured functions do, on any thread, between `start` and `stop`."""
+
+    def __init__(self) -> None:
+        self.functions: dict[int, FunctionRuns] = {}
+        self.graphs: dict[bytes, GraphRuns] = {}
+        self.runs: Counter[Variant] = Counter()
+        self.interpreted: defaultdict[Variant, dict[CodeType, None]] = defaultdict(dict)
+        self._made: dict[int, tuple[weakref.ref[Any], Output]] = {}  # By the tensor's id.
+
+    def start(self) -> None:
+        recordings.append(self)
+        _native.set_explaining(True)
+
+    def stop(self) -> None:
+        recordings.remove(self)
+        _native.set_explaining(bool(recordings))
+
+    def of(self, function: StaticFunction) -> FunctionRuns:
+        code = digests.code_of(function.function)
+        runs = FunctionRuns(function._name, code, function.variants)
+        return self.functions.setdefault(id(function.variants), runs)
+
+    def note_run(
+        self,
+        variant: Variant,
+        inputs: tuple[Any, ...],
+        outputs: tuple[Any, ...],
+        seconds: float,
+        taken: set[int],
+    ) -> None:
+        """`taken` are the ids of the inputs of this call's earlier graphs."""
+        digest = variant.message.graph_digest
+        runs = self.graphs.setdefault(digest, GraphRuns(variant))
+        runs.variant, runs.backend = variant, backend_of(variant.graph)
+        runs.count += 1
+        runs.seconds += seconds
+        runs.best_seconds = min(runs.best_seconds, seconds)
+        runs.input_types = list(map(_type_of, inputs))
+        runs.sources = {
+            i: self._made[id(x)][1] for i, x in enumerate(inputs) if id(x) in self._made
+        }
+        tensors = {id(x) for x in inputs if metas.is_tensor(x)}
+        runs.new_inputs = len(tensors - taken - self._made.keys())
+        for index, output in enumerate(outputs):
+            self._remember(output, (digest, index))
+
+    def _remember(self, tensor: Any, source: Output) -> None:
+        key, made = id(tensor), self._made
+        made[key] = weakref.ref(tensor, lambda _: made.pop(key, None)), source
+
+
+recordings: list[Recording] = []
+
+
+def backend_of(graph: Any) -> str:
+    return getattr(graph, "last_backend", "native" if graph.native_op_count else "replay")
+
+
+def _type_of(value: Any) -> str:
+    if not metas.is_tensor(value):
+        return f"{type(value).__name__} {value}"
+    dtype, shape, _, stop_gradient, _ = metas.meta_of(value)
+    return f"{dtype.name.lower()}{list(shape)}{'' if stop_gradient else ' grad'}"
+
+
+class ObservedCall:
+    def __init__(self, function: StaticFunction) -> None:
+        self._taken: set[int] = set()
+        for recording in recordings:
+            recording.of(function).calls += 1
+
+    def run(self, variant: Variant, inputs: tuple[Any, ...]) -> tuple[Any, ...] | None:
+        stop_watching()
+        outputs = () if variant.graph is None else self._run_graph(variant, variant.graph, inputs)
+        if outputs is not None:
+            for recording in recordings:
+                recording.runs[variant] += 1
+            watching = [each for each in recordings if each.runs[variant] <= _WATCHED_RUNS]
+            if variant.interruption and watching and sys.getprofile() is None:
+                sys.setprofile(_Watcher(variant, watching))
+        return outputs
+
+    def _run_graph(
+        self, variant: Variant, graph: _native.Runner, inputs: tuple[Any, ...]
+    ) -> tuple[Any, ...] | None:
+        compilations = counters.compilations.get(variant.message.graph_digest, [])
+        compiled_before = len(compilations)
+        with activity.profiled(f"graph {graph_id(variant.message.graph_digest)}"):
+            started = time.perf_counter()
+            outputs = graph.run(*inputs)
+            seconds = time.perf_counter() - started
+        if outputs is not None and recordings:
+            if backend_of(graph) == "paddle":  # It compiles in its first run.
+                compilations = counters.compilations.get(variant.message.graph_digest, [])
+                seconds -= sum(compilations[compiled_before:])
+            for recording in recordings:
+                recording.note_run(variant, inputs, outputs, seconds, self._taken)
+            self._taken.update(map(id, inputs))
+        return outputs
+
+
+class _Watcher:
+    """Notes the user's functions that the interpreter calls at a break."""
+
+    def __init__(self, variant: Variant, watching: list[Recording]) -> None:
+        self._found = [recording.interpreted[variant] for recording in watching]
+        self._resumed = {(code.co_filename, code.co_firstlineno) for code, _ in variant.frames}
+
+    def __call__(self, frame: FrameType, event: str, _: Any) -> None:
+        code = frame.f_code
+        if event != "call" or (code.co_filename, code.co_firstlineno) in self._resumed:
+            return
+        if not code.co_filename.startswith(_GENERATED) and not _is_installed(code):
+            for found in self._found:
+                found[code] = None
+
+
+def _is_installed(code: CodeType) -> bool:
+    return bool(queries.library_file(code)) or "-packages" in code.co_filename
+
+
+def note_fallback(function: StaticFunction, variant: Variant | None) -> None:
+    stop_watching()
+    for recording in recordings:
+        recording.of(function).fallbacks += 1
+        if variant is not None:
+            recording.runs[variant] += 1
+
+
+def stop_watching() -> None:
+    if isinstance(sys.getprofile(), _Watcher):
+        sys.setprofile(None)

@@ -1,0 +1,118 @@
+"""A captured function as `paddle.jit` sees it. Importing this module imports Paddle."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Sequence
+from types import MethodType
+from typing import Any, NoReturn
+
+import paddle
+from paddle.jit.dy2static import program_translator
+
+from sotd import _native
+from sotd._capture import static_function
+
+_native.attach_paddle(
+    paddle.nn.Layer,
+    paddle.base.core.eager.Tensor,
+    (vars(program_translator.ProgramTranslator()), "enable_to_static"),
+    (vars(paddle.profiler.utils), "_is_profiler_used"),
+)
+
+
+def _needs_one_program(self: Any, *_: Any, **__: Any) -> NoReturn:
+    raise RuntimeError(f"{self!r} is not one static program: use to_static(full_graph=True)")
+
+
+# The class of a captured function changes to this one, so it has no state of its own.
+class CapturedStaticFunction(static_function.StaticFunction, program_translator.StaticFunction):  # type: ignore[misc]
+    """Lets `paddle.jit.save` and Paddle's AST mode reach the plain function."""
+
+    _property = False
+    _training = True
+
+    @property
+    def class_instance(self) -> Any:
+        instance = self.function.__self__ if type(self.function) is MethodType else None
+        return instance if isinstance(instance, paddle.nn.Layer) else None
+
+    @property
+    def dygraph_function(self) -> Callable[..., Any]:
+        return self.function
+
+    @property
+    def _dygraph_function(self) -> Any:
+        return self.function if self.class_instance is None else self.__func__
+
+    def rollback(self) -> Callable[..., Any]:
+        """Returns the plain function. If it is a method of a Layer, puts it back there."""
+        layer = self.class_instance
+        if layer is not None:
+            names = [name for name, value in vars(layer).items() if value is self]
+            for name in names or [self.function.__name__]:
+                setattr(layer, name, self.function)
+        return self.function
+
+    def concrete_program_specify_input_spec(
+        self, input_spec: Sequence[Any] | None = None, **options: Any
+    ) -> Any:
+        """What `paddle.jit.save` exports: the plain function, converted by Paddle's AST mode."""
+        spec: Sequence[Any] | None = self._options.input_spec
+        if spec is None:
+            spec, input_spec = self._spec_for(input_spec), None
+        layer = self.class_instance
+        noted = {} if layer is None else dict(layer._original_funcs)
+        converted = paddle.jit.to_static(
+            self.function, spec, self._options.build_strategy(), backend=None, full_graph=True
+        )
+        converted._training = self._training
+        if layer is not None:
+            layer._original_funcs = noted  # Paddle's note of the function would break pickle.
+        return converted.concrete_program_specify_input_spec(input_spec, **options)
+
+    def _spec_for(self, given: Sequence[Any] | None) -> Sequence[Any]:
+        last = self._last_arguments()
+        if given is None:
+            if last is None:
+                raise ValueError(
+                    f"{self!r} cannot be saved without an input_spec, unless it has been called, "
+                    "and last with only tensors and constants, or lists, tuples and dicts of them"
+                )
+            return last
+        # paddle.jit.save has flattened the specs. The last call shows how they were nested.
+        for count in range(len(last or ()) + 1):
+            if last and len(paddle.utils.flatten(last[:count])) == len(given):
+                return list(paddle.utils.pack_sequence_as(last[:count], given))
+        return given
+
+    def _last_arguments(self) -> list[Any] | None:
+        def spec(dtype: Any, shape: list[int]) -> Any:
+            return paddle.static.InputSpec(list(shape), paddle.base.core.DataType(int(dtype)))
+
+        if (call := self._last_call(spec)) is None:
+            return None
+        bound = inspect.signature(self.function).bind(*call[0], **call[1] or {})
+        if bound.kwargs:
+            given = dict(bound.arguments)
+            bound.apply_defaults()
+            if given.keys() & bound.kwargs.keys():  # An input_spec cannot hold a keyword.
+                return None
+        return list(bound.args)
+
+    code = concrete_program = function_spec = property(_needs_one_program)
+    inputs = main_program = outputs = program_cache = property(_needs_one_program)
+    get_concrete_program = get_traced_count = _needs_one_program
+
+
+def plain_function(function: Any) -> Any:
+    """Without the decorators around it, ours and Paddle's."""
+    while isinstance(function, program_translator.StaticFunction):
+        function = function.dygraph_function
+    return function
+
+
+def is_ast_mode(full_graph: bool | None) -> bool:
+    if full_graph is None:
+        return not paddle.jit.dy2static.utils.ENV_ENABLE_SOT.get()
+    return full_graph

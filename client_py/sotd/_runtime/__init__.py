@@ -1,0 +1,1 @@
+"""What the daemon's guards and generated code call. The daemon spells out these modules' names."""

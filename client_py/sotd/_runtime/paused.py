@@ -1,0 +1,58 @@
+"""The generator of a `@contextmanager` block that holds a break.
+
+No suspended generator can be made, so this stands in for one that has yielded for the last time.
+The next simulation goes on in its frame; if the interpreter gets there first, resume code does.
+"""
+
+from __future__ import annotations
+
+from types import CodeType, FunctionType
+from typing import Any, NoReturn
+
+from sotd._runtime import resume
+
+Frame = tuple[bytes, list[Any], FunctionType, CodeType]
+
+
+class Paused:
+    __slots__ = ("frame",)
+    frame: Frame | None
+
+    def __next__(self) -> NoReturn:
+        frame, self.frame = self.frame, None
+        raise StopIteration(frame and finish(frame, None))
+
+    def throw(self, *exception: Any) -> NoReturn:
+        """Before Python 3.11, contextlib gives the type, the exception and the traceback."""
+        error = exception[len(exception) > 1]
+        frame, self.frame = self.frame, None
+        if frame is None:
+            raise error
+        raise StopIteration(finish(frame, error))
+
+    def close(self) -> None:
+        frame, self.frame = self.frame, None
+        try:
+            if frame is not None:
+                finish(frame, GeneratorExit())
+        except GeneratorExit:
+            return
+
+    __del__ = close
+
+
+def pause(*frame: Any) -> Paused:
+    paused = Paused()
+    paused.frame = frame
+    return paused
+
+
+def finish(frame: Frame, error: BaseException | None) -> Any:
+    point, values, function, code = frame
+    values[-1] = error
+    try:
+        return resume.function_for(point, function, code, values)(values)
+    except StopIteration as stop:
+        raise RuntimeError("generator raised StopIteration") from stop
+    finally:
+        del error  # Its traceback holds this frame.

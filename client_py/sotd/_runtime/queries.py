@@ -1,0 +1,206 @@
+"""What guards and simulations ask of the process. None runs any of the user's code."""
+
+from __future__ import annotations
+
+import functools
+import gc
+import importlib.util
+import itertools
+import os
+import sys
+import warnings
+import weakref
+from types import BuiltinMethodType, CodeType, GenericAlias, MethodDescriptorType, ModuleType
+from typing import Any
+
+_ORDINARY_MODULE_DICT = vars(ModuleType)["__dict__"].__get__
+_LIBRARY_PACKAGES = ("paddle", "numpy", "sotd")
+
+# Of each `lru_cache`: its table, and the object that comes before the keywords in its keys.
+_lru_tables: weakref.WeakKeyDictionary[Any, tuple[dict[Any, Any], object]]
+_lru_tables = weakref.WeakKeyDictionary()
+
+
+# Guards call these.
+
+
+def paddle_modes() -> tuple[bool, bool, bool]:
+    """Grad mode, whether ops run as the shape rules assume, and whether precision is mixed."""
+    base = sys.modules["paddle"].base
+    tracer = base.framework.global_var._dygraph_tracer_
+    is_plain = tracer is not None and base.framework._global_flags_["FLAGS_use_stride_kernel"]
+    return base.core._has_grad(), is_plain, is_plain and tracer._amp_level.value != 0
+
+
+def loaded_module(name: str) -> ModuleType | None:
+    module = sys.modules.get(name)
+    if not issubclass(type(module), ModuleType):
+        return None
+    spec = _ORDINARY_MODULE_DICT(module).get("__spec__")
+    return None if getattr(spec, "_initializing", False) else module
+
+
+def is_missing_module(name: str) -> bool:
+    """Whether importing it would fail before any module is loaded. It asks the finders."""
+    while (parent := name.rpartition(".")[0]) and parent not in sys.modules:
+        name = parent
+    if name in sys.modules:
+        return False
+    is_in_plain_module = parent and "__path__" not in vars(sys.modules[parent])
+    return bool(is_in_plain_module) or importlib.util.find_spec(name) is None
+
+
+def warning_may_raise(category: type) -> bool:
+    return not issubclass(category, Warning) or any(
+        rule[0] == "error" and issubclass(category, rule[2]) for rule in warnings.filters
+    )
+
+
+def warning_log() -> list[Any] | None:
+    """The list of a `catch_warnings(record=True)` that is in force."""
+    log = getattr(vars(warnings).get("_showwarnmsg_impl"), "__self__", None)
+    return log if type(log) is list else None
+
+
+def is_handling_exception() -> bool:
+    return sys.exc_info()[0] is not None
+
+
+def has_flag(kind: type, flag: int) -> bool:
+    return bool(type.__getattribute__(kind, "__flags__") & flag)
+
+
+def union(left: Any, right: Any) -> Any:
+    return type.__or__(left, right) if isinstance(left, type) else left | right
+
+
+def alias(kind: type, *parameters: Any) -> Any:
+    return GenericAlias(kind, parameters)
+
+
+def behind_proxy(proxy: Any) -> Any:
+    return gc.get_referents(proxy)[0]
+
+
+def unbound(method: Any) -> Any:
+    """The descriptor that a native method was bound from, or None."""
+    owner = method.__self__
+    for kind in type(owner).__mro__:
+        member = vars(kind).get(method.__name__)
+        if type(member) is MethodDescriptorType and member.__get__(owner) == method:
+            return member
+    return None
+
+
+def tuple_field_index(getter: Any) -> int:
+    index: int = getter.__reduce__()[1][0]
+    return index
+
+
+def getter_keys(getter: Any) -> tuple[Any, ...]:
+    keys: tuple[Any, ...] = getter.__reduce__()[1]
+    return keys
+
+
+def add_up(start: float, *numbers: float) -> float:
+    return sum(numbers, start)
+
+
+def error_of(function: Any, /, *arguments: Any, **keywords: Any) -> type | None:
+    """What a pure function raises, if that is one of the plain built-in errors."""
+    try:
+        function(*arguments, **keywords)
+    except (ArithmeticError, LookupError, TypeError, ValueError) as error:
+        is_plain = type(error).__module__ == "builtins" and not isinstance(error, UnicodeError)
+        return type(error) if is_plain else None
+    return None
+
+
+def stored_value(table: dict[Any, Any], key: Any) -> Any:
+    """Unlike a subscript, it never calls `__missing__`."""
+    value = dict.get(table, key, stored_value)
+    if value is stored_value:
+        raise KeyError(key)
+    return value
+
+
+def cached_result(keywords: tuple[str, ...], function: Any, *arguments: Any) -> tuple[Any] | None:
+    """What an `lru_cache` holds for a call, or None. The keywords name the last arguments."""
+    if function not in _lru_tables:
+        # Only the collector can see them. They come after the results that the cache holds.
+        parts = [part for part in gc.get_referents(function) if part is not vars(function)]
+        by_type = {type(part): part for part in parts}
+        _lru_tables[function] = by_type[dict], by_type[object]
+    table, mark = _lru_tables[function]
+    count = len(arguments) - len(keywords)
+    positional, named = arguments[:count], dict(zip(keywords, arguments[count:], strict=True))
+    key: Any = (*positional, mark, *itertools.chain(*named.items())) if named else positional
+    if function.cache_parameters()["typed"]:
+        key += tuple(map(type, arguments))
+    elif len(key) == 1 and type(key[0]) in (int, str):
+        key = key[0]
+    return (function(*positional, **named),) if key in table else None
+
+
+def is_logged(logger: Any, level: int) -> bool:
+    return bool(sys.modules["logging"].Logger.isEnabledFor(logger, level))
+
+
+def log_settings(logger: Any) -> tuple[Any, ...] | None:
+    """The dicts and lists that decide where a record goes. None if the user's code takes part."""
+    logging = sys.modules["logging"]
+    parts = [logger]
+    while parts[-1].propagate and parts[-1].parent:
+        parts.append(parts[-1].parent)
+    lists = [part.handlers for part in parts]
+    for handler in itertools.chain(*lists):
+        write = getattr(getattr(handler, "stream", sys.stderr), "write", None)
+        if type(handler).__module__ != logging.__name__ or type(write) is not BuiltinMethodType:
+            return None
+        parts += filter(None, (handler, handler.formatter))
+    filters = [part.filters for part in parts if isinstance(part, logging.Filterer)]
+    return None if any(filters) else (*map(vars, parts), *lists, *filters)
+
+
+def would_be_subclass(
+    abstract: type, base: type, members: tuple[str, ...], nones: tuple[str, ...]
+) -> bool:
+    """Whether a new subclass of `base` would be one of `abstract`. Its `nones` are set to None."""
+    return issubclass(_stand_in(base, members, nones), abstract)
+
+
+@functools.lru_cache
+def _stand_in(base: type, members: tuple[str, ...], nones: tuple[str, ...]) -> type:
+    """Abstract base classes look only at which members are there."""
+    return type("StandIn", (base,), dict.fromkeys(members, "") | dict.fromkeys(nones))
+
+
+# Simulations ask these.
+
+
+def picks(kind: Any, size: Any, *pool_sizes: int) -> tuple[tuple[int, ...], ...]:
+    """The indices that a combinatoric iterator of `itertools` takes from pools of these sizes."""
+    pools = map(range, pool_sizes)
+    rows = kind(*pools, repeat=size) if kind is itertools.product else kind(*pools, size)
+    result = tuple(itertools.islice(rows, 1000))
+    if len(result) == 1000:
+        raise OverflowError("too many rows to simulate")
+    return result
+
+
+def library_file(code: CodeType) -> str:
+    """Its path within Python, Paddle, NumPy or sotd. Empty for the user's code."""
+    path = code.co_filename
+    if path.startswith("<frozen "):
+        return path
+    for package in _LIBRARY_PACKAGES:
+        for folder in getattr(sys.modules.get(package), "__path__", ()):
+            if path.startswith(folder + os.sep):
+                return package + path.removeprefix(folder)
+    python = _standard_library()
+    return path.removeprefix(python) if path.startswith(python) and "-packages" not in path else ""
+
+
+@functools.cache
+def _standard_library() -> str:
+    return os.path.dirname(os.__file__) + os.sep

@@ -1,0 +1,1 @@
+"""Python objects in forms that mean the same in every process."""

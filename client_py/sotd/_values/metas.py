@@ -1,0 +1,34 @@
+"""Tensors, without their data."""
+
+from __future__ import annotations
+
+import sys
+from typing import Any
+
+from sotd._values import naming
+
+FIELDS = ("dtype", "shape", "strides", "stop_gradient", "place")
+
+
+def meta_of(tensor: Any) -> tuple[Any, ...]:
+    """Goes through the native getters, which a subclass cannot replace."""
+    if not (naming.resolve("Tensor.is_dense")(tensor) and _holds_data(tensor)):
+        raise TypeError("only a dense tensor that holds data has a meta")
+    dtype, shape, strides, stop_gradient, place = (
+        naming.resolve(f"Tensor.{field}").__get__(tensor) for field in FIELDS
+    )
+    place = naming.resolve(naming.name_of(place) or "")
+    return dtype, tuple(shape), tuple(strides), stop_gradient, place
+
+
+def _holds_data(tensor: Any) -> bool:
+    is_empty = 0 in shape_of(tensor)
+    return is_empty or bool(naming.resolve("Tensor._is_initialized")(tensor))
+
+
+def is_tensor(value: Any) -> bool:
+    return "paddle" in sys.modules and issubclass(type(value), naming.resolve("Tensor"))
+
+
+def shape_of(tensor: Any) -> list[int]:
+    return list(naming.resolve("Tensor.shape").__get__(tensor))
