@@ -2,90 +2,36 @@
 
 #include <fcntl.h>
 #include <grpcpp/health_check_service_interface.h>
-#include <malloc.h>
 #include <spdlog/spdlog.h>
-#include <sys/resource.h>
-#include <sys/stat.h>
 
-#include <array>
 #include <csignal>
-#include <cstring>
-#include <tuple>
 
-#include "absl/strings/str_cat.h"
-#include "absl/synchronization/mutex.h"
+#include "base/errors.h"
 #include "base/status_macros.h"
-#include "server/home.h"
-#include "server/listeners.h"
-#include "server/logging.h"
-#include "server/text_file.h"
-#include "server/tls.h"
+#include "server/host/build_id.h"
+#include "server/host/home.h"
+#include "server/host/process.h"
+#include "server/host/socket_claim.h"
+#include "server/rpc/listeners.h"
+#include "server/rpc/tls.h"
+#include "server/telemetry/logging.h"
 
 namespace sotd::server {
 namespace {
 
-sigset_t StopSignals() {
-  sigset_t signals;
-  sigemptyset(&signals);
-  for (const int signal : {SIGTERM, SIGINT, SIGHUP}) sigaddset(&signals, signal);
-  return signals;
-}
-
-// Undoes what the worker that started the daemon may have set.
-void PrepareProcess() {
-  umask(S_IRWXG | S_IRWXO);
-  const sigset_t signals = StopSignals();
-  sigprocmask(SIG_SETMASK, &signals, nullptr);
-  std::signal(SIGCHLD, SIG_DFL);
-  std::signal(SIGPIPE, SIG_IGN);
-  std::signal(SIGXFSZ, SIG_IGN);
-  if (rlimit files{}; getrlimit(RLIMIT_NOFILE, &files) == 0) {
-    files.rlim_cur = files.rlim_max;
-    setrlimit(RLIMIT_NOFILE, &files);
-  }
-  // With an arena for each of its many threads, the daemon would keep far more than it uses.
-  mallopt(M_ARENA_MAX, 2);
-  // Debian's Abseil tracks the order of every lock that gRPC takes, which is slow.
-  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
-}
-
-// The parent stays until a byte is written to the result, and fails if none ever is.
-absl::StatusOr<Descriptor> Detach() {
-  std::array<int, 2> ends{};
-  const pid_t child = pipe2(ends.data(), O_CLOEXEC) == 0 ? fork() : -1;
-  if (child > 0) {
-    close(ends[1]);
-    const sigset_t signals = StopSignals();
-    sigprocmask(SIG_UNBLOCK, &signals, nullptr);
-    char byte = 0;
-    _exit(read(ends[0], &byte, 1) == 1 ? EXIT_SUCCESS : EXIT_FAILURE);
-  }
-  if (child < 0 || setsid() < 0 || chdir("/") != 0) {
-    return absl::UnavailableError(absl::StrCat("cannot detach: ", std::strerror(errno)));
-  }
-  close(ends[0]);
-  return Descriptor(ends[1]);
-}
-
-void ReportSuccess(const Descriptor& parent) {
-  if (parent.ok()) std::ignore = write(parent.get(), "", 1);
-}
-
 // Tenants are known from the start, so that their metrics are seen to rise from zero.
-absl::Status ReloadAccess(Access& access, Library& library) {
+absl::Status ReloadAccess(Access& access, Tenants& tenants) {
   RETURN_IF_ERROR(access.Reload());
-  for (const std::string& name : access.Tenants()) library.TenantNamed(name).IgnoreError();
+  for (const std::string& name : access.TenantNames()) tenants.Named(name).IgnoreError();
   return absl::OkStatus();
 }
 
-const char* AwaitEnd(const Settings& settings, Service& service, Access& access, Library& library,
+const char* AwaitEnd(const Settings& settings, Service& service, Access& access, Tenants& tenants,
                      const SocketClaim& claim) {
-  const sigset_t signals = StopSignals();
-  const timespec second{.tv_sec = 1};
-  while (sigtimedwait(&signals, nullptr, &second) < 0) {
-    library.store().Flush();
+  while (!AwaitStopSignal(std::chrono::seconds(1))) {
+    tenants.store().Flush();
     const std::string known_problem = access.problem();
-    if (!ReloadAccess(access, library).ok() && access.problem() != known_problem) {
+    if (!ReloadAccess(access, tenants).ok() && access.problem() != known_problem) {
       spdlog::error("the last good access file stays in force: {}", access.problem());
     }
     if (!claim.IsPublished()) return "its socket is gone";
@@ -112,25 +58,25 @@ absl::Status RunDaemon(const Settings& settings) {
   RETURN_IF_ERROR(claim.status());
   const std::filesystem::path log = StartLogging(settings);
 
-  Library library({.file = UsableStorePath(settings.home),
+  Tenants tenants({.file = UsableStorePath(settings.home),
                    .memory_bytes = settings.memory_bytes,
                    .disk_bytes = settings.disk_bytes},
                   BuildId(), settings.remote);
   Access access(settings.access_file);
-  RETURN_IF_ERROR(Blame("--access_file", ReloadAccess(access, library)));
-  Service service(settings, access, library, Translate, [] { kill(getpid(), SIGTERM); });
+  RETURN_IF_ERROR(WithSource("--access_file", ReloadAccess(access, tenants)));
+  Service service(settings, access, tenants, Translate, [] { kill(getpid(), SIGTERM); });
   ASSIGN_OR_RETURN(const Listeners listeners,
                    Listeners::Start(settings, claim->BindAddress(), access, service));
   RETURN_IF_ERROR(claim->Publish());
   spdlog::info("process {} (sotd {}, build {:.16}) listens at unix:{}", getpid(), SOTD_VERSION,
-               library.build(), settings.socket.string());
+               tenants.build(), settings.socket.string());
   if (settings.detach) {
     const Descriptor file(open(log.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC));
     dup2(file.ok() ? file.get() : STDOUT_FILENO, STDERR_FILENO);
     ReportSuccess(parent);
   }
 
-  spdlog::info("the daemon stops, since {}", AwaitEnd(settings, service, access, library, *claim));
+  spdlog::info("the daemon stops, since {}", AwaitEnd(settings, service, access, tenants, *claim));
   claim->Release();
   listeners.rpcs->GetHealthCheckService()->Shutdown();
   // The compiler's passes cannot be interrupted. If they outlast the drain, the alarm ends them.

@@ -4,6 +4,9 @@
 
 #include <cstddef>
 
+#include "absl/status/status.h"
+#include "absl/strings/str_format.h"
+
 namespace sotd::server {
 
 inline constexpr int kMaxMessageBytes = 64 << 20;
@@ -18,5 +21,11 @@ inline constexpr size_t kMaxRoundTrips = 100'000;
 inline constexpr int kMaxVariants = 32;
 inline constexpr size_t kMaxQueuedCompilations = 256;
 inline constexpr size_t kMaxTenants = 1024;
+
+inline absl::Status CheckLimit(size_t amount, size_t limit, const char* what) {
+  if (amount <= limit) return absl::OkStatus();
+  return absl::ResourceExhaustedError(
+      absl::StrFormat("the request has %d %s, and the limit is %d", amount, what, limit));
+}
 
 }  // namespace sotd::server

@@ -16,11 +16,12 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/time.h"
+#include "base/errors.h"
 #include "base/status_macros.h"
+#include "server/config/flag_sources.h"
+#include "server/config/text_file.h"
 #include "server/daemon.h"
-#include "server/flag_sources.h"
-#include "server/home.h"
-#include "server/text_file.h"
+#include "server/host/build_id.h"
 
 ABSL_FLAG(std::string, config, "", "A file of `name = value` lines, for the other flags");
 ABSL_FLAG(std::string, home, "",
@@ -156,13 +157,13 @@ absl::Status ReadSecret(const absl::Flag<std::string>& flag, std::string& secret
   if (GetFlag(flag).empty()) return absl::OkStatus();
   const absl::StatusOr<std::string> text = ReadTextFile(GetFlag(flag));
   if (text.ok()) secret = *text;
-  return Blame(absl::StrCat("--", absl::GetFlagReflectionHandle(flag).Name()), text.status());
+  return WithSource(absl::StrCat("--", absl::GetFlagReflectionHandle(flag).Name()), text.status());
 }
 
 absl::Status ReadRemote(Settings& settings) {
   if (GetFlag(FLAGS_remote_cache).empty()) return absl::OkStatus();
   const auto server = cache::Redis::ParseUrl(GetFlag(FLAGS_remote_cache));
-  RETURN_IF_ERROR(Blame("--remote_cache", server.status()));
+  RETURN_IF_ERROR(WithSource("--remote_cache", server.status()));
   cache::Remote::Options remote{.server = *server};
   remote.server.timeout =
       absl::ToChronoMilliseconds(std::min(GetFlag(FLAGS_remote_timeout), absl::Hours(1)));

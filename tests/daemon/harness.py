@@ -129,6 +129,5 @@ class Harness:
         return path
 
     def gated_compiler(self):
-        """One that makes the file `started`, then waits for `go` or for its daemon's death."""
-        wait = "while [ ! -e go ]; do kill -0 $PPID || exit 1; sleep 0.02; done"
-        return self.compiler(f"touch started; {wait}")
+        """One that makes the file `started`, then waits for `go`."""
+        return self.compiler("touch started; while [ ! -e go ]; do sleep 0.02; done")

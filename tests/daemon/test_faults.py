@@ -13,6 +13,7 @@ import time
 import pytest
 
 from sotd import cli
+from sotd._daemon import control
 from tests.daemon.harness import LENIENT, ONE_CALL, ONE_GRAPH, eventually
 
 KILLS = int(os.environ.get("SOTD_TEST_KILLS", "8"))
@@ -213,6 +214,20 @@ def test_a_compiler_that_crashes_then_hangs_then_works(home):
     home.sotd("stop")
     home.serve(compiler)
     assert home.run(ONE_GRAPH)["native_ops"] > 0
+
+
+def test_a_hung_compiler_and_its_children_die_with_the_daemon(home):
+    script = """
+        [ -e pids ] || { trap '' HUP TERM IO; sleep 600 & echo $$ $! >new; mv new pids; wait; }
+    """
+    worker = home.worker(ONE_GRAPH, SOTD_COMPILER=home.compiler(script))
+    eventually((home.scripts / "pids").exists)
+    driver, child = map(int, (home.scripts / "pids").read_text().split())
+    assert not control.has_exited(driver)
+    assert not control.has_exited(child)
+    os.kill(home.stats().pid, signal.SIGKILL)
+    eventually(lambda: control.has_exited(driver) and control.has_exited(child))
+    assert worker.report()["native_ops"] > 0
 
 
 def test_a_failed_compilation_raises_when_strict(home):

@@ -4,10 +4,10 @@
 
 #include <spdlog/spdlog.h>
 
-#include "server/access.h"
-#include "server/compilations.h"
-#include "server/inspection.h"
-#include "server/translations.h"
+#include "server/rpc/access.h"
+#include "server/work/compilations.h"
+#include "server/work/inspection.h"
+#include "server/work/translations.h"
 #include "sotd/v1/sir.pb.h"
 #include "tests/fuzz/wire_mutator.h"
 
@@ -89,8 +89,8 @@ void CompileAndInspect(Tenant& tenant, v1::CompileRequest request) {
 void Replay(const uint8_t* data, size_t size) {
   google::protobuf::UnknownFieldSet input;
   if (!input.ParseFromArray(data, static_cast<int>(size))) return;
-  Library library({.file = absl::UnavailableError("none is wanted")}, "build");
-  Tenant& tenant = *library.TenantNamed("tenant").value();
+  Tenants tenants({.file = absl::UnavailableError("none is wanted")}, "build");
+  Tenant& tenant = *tenants.Named("tenant").value();
 
   for (const std::string& word : MessagesOf<std::string>(input, kCallersWords)) {
     const Access nobody("unread");
@@ -99,7 +99,7 @@ void Replay(const uint8_t* data, size_t size) {
         Grant{.tenant = "tenant"}.TenantFor(word).value_or("tenant") != "tenant") {
       std::abort();
     }
-    library.TenantNamed(word).IgnoreError();
+    tenants.Named(word).IgnoreError();
   }
   // An import's variants are the history of the next translation of their frame.
   std::vector<v1::Variant> imported;
@@ -115,7 +115,7 @@ void Replay(const uint8_t* data, size_t size) {
   const auto translate = [&](auto& environment, auto& entry, auto&, auto& worker, auto& memory) {
     return Translate(environment, entry, imported, worker, memory);
   };
-  Translations translations(library, translate, std::chrono::seconds(1));
+  Translations translations(tenants, translate, std::chrono::seconds(1));
   RecordedWorker worker;
   worker.requests = MessagesOf<v1::TranslateRequest>(input, kRequest);
   if (translations.Serve(tenant, worker).ok()) {
@@ -125,8 +125,8 @@ void Replay(const uint8_t* data, size_t size) {
   }
 
   v1::StatsReply stats;
-  tenant.Describe(library.store().Measure(), stats);
-  for (const auto& [shelf, usage] : library.store().Measure()) {
+  tenant.Describe(tenants.store().Measure(), stats);
+  for (const auto& [shelf, usage] : tenants.store().Measure()) {
     if (cache::OwnerOf(shelf) != "tenant") std::abort();
   }
 }

@@ -1,4 +1,4 @@
-#include "server/job_queue.h"
+#include "server/work/job_queue.h"
 
 #include <gtest/gtest.h>
 

@@ -1,4 +1,4 @@
-#include "server/toolchain.h"
+#include "server/work/toolchain.h"
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>

@@ -1,7 +1,7 @@
 // The conversation and the caches, with a translator small enough to be stalled at will.
 // tests/daemon has the real one, in real processes.
 
-#include "server/translations.h"
+#include "server/work/translations.h"
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
@@ -11,8 +11,8 @@
 #include <thread>
 
 #include "base/status_macros.h"
-#include "server/compilations.h"
 #include "server/limits.h"
+#include "server/work/compilations.h"
 #include "tests/cache/scratch_folder.h"
 #include "translator/bytecode/dialect.h"
 #include "translator/sir/builder.h"
@@ -126,9 +126,9 @@ class TranslationsTest : public ::testing::Test {
   }
 
   const ScratchFolder folder_;
-  Library library_{{.file = folder_ / "cache.db"}, "one"};
-  Tenant& tenant_ = *library_.TenantNamed("a").value();
-  Translations translations_{library_, TranslateSize, 1h};
+  Tenants tenants_{{.file = folder_ / "cache.db"}, "one"};
+  Tenant& tenant_ = *tenants_.Named("a").value();
+  Translations translations_{tenants_, TranslateSize, 1h};
 };
 
 TEST_F(TranslationsTest, WorkersThatMissTogetherCauseOneTranslationAndCompilationEach) {
@@ -168,7 +168,7 @@ TEST_F(TranslationsTest, WorkersThatMissTogetherCauseOneTranslationAndCompilatio
 }
 
 TEST_F(TranslationsTest, AWaiterTakesOverFromAStalledLeader) {
-  Translations impatient(library_, TranslateSize, 10ms);
+  Translations impatient(tenants_, TranslateSize, 10ms);
   std::latch asked(1);
   std::latch overtaken(1);
   SizedCall leader;
@@ -205,7 +205,7 @@ TEST_F(TranslationsTest, ASimulationLearnsThatItsWorkerHasLeft) {
     EXPECT_EQ(worker.CheckPresent(), call.presence);
     return Translation();
   };
-  EXPECT_TRUE(absl::IsCancelled(Translations(library_, endless, 1h).Serve(tenant_, call)));
+  EXPECT_TRUE(absl::IsCancelled(Translations(tenants_, endless, 1h).Serve(tenant_, call)));
   EXPECT_FALSE(Hits(SizedCall()));
 }
 
@@ -235,18 +235,18 @@ TEST_F(TranslationsTest, EnvironmentsAndBuildsShareNothing) {
   EXPECT_FALSE(Hits(python));
 
   for (const char* build : {"one", "two"}) {
-    Library restarted({.file = folder_ / "cache.db"}, build);
-    Tenant& tenant = *restarted.TenantNamed("a").value();
+    Tenants restarted({.file = folder_ / "cache.db"}, build);
+    Tenant& tenant = *restarted.Named("a").value();
     SizedCall call;
     ASSERT_TRUE(Translations(restarted, TranslateSize, 1h).Serve(tenant, call).ok());
-    EXPECT_EQ(tenant.counters().translations == 0, build == library_.build());
+    EXPECT_EQ(tenant.counters().translations == 0, build == tenants_.build());
   }
 }
 
 TEST_F(TranslationsTest, AVariantWhoseGraphWasEvictedIsAMiss) {
   EXPECT_FALSE(Hits(SizedCall()));
   const std::vector<v1::CacheEntry> entries = Exported();
-  ASSERT_TRUE(library_.Clear(nullptr).ok());
+  ASSERT_TRUE(tenants_.Clear(nullptr).ok());
   for (const v1::CacheEntry& entry : entries) {
     if (entry.shelf() != "graph") tenant_.Import(entry);
   }
@@ -264,8 +264,8 @@ TEST_F(TranslationsTest, AVariantWhoseGraphWasEvictedIsAMiss) {
 TEST_F(TranslationsTest, AnImportReachesItsOwnTenantAlone) {
   EXPECT_FALSE(Hits(SizedCall()));
   const std::vector<v1::CacheEntry> entries = Exported();
-  ASSERT_TRUE(library_.Clear(&tenant_).ok());
-  Tenant& other = *library_.TenantNamed(Tenant::kDefault).value();
+  ASSERT_TRUE(tenants_.Clear(&tenant_).ok());
+  Tenant& other = *tenants_.Named(Tenant::kDefault).value();
   for (v1::CacheEntry entry : entries) {
     EXPECT_TRUE(other.Import(entry));
     entry.set_shelf("a/" + entry.shelf());

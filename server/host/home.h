@@ -1,0 +1,16 @@
+#pragma once
+
+#include <filesystem>
+
+#include "absl/status/statusor.h"
+
+namespace sotd::server {
+
+// Makes the folder if it can. Fails only if it is there and others could write to it.
+absl::Status PrepareHome(const std::filesystem::path& home);
+
+std::filesystem::path StorePath(const std::filesystem::path& home);
+// That path, or why no store should be kept there.
+absl::StatusOr<std::filesystem::path> UsableStorePath(const std::filesystem::path& home);
+
+}  // namespace sotd::server

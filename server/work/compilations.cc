@@ -1,0 +1,111 @@
+#include "server/work/compilations.h"
+
+#include <spdlog/spdlog.h>
+#include <spdlog/stopwatch.h>
+
+#include <thread>
+
+#include "base/status_macros.h"
+#include "server/telemetry/request_scope.h"
+#include "translator/compiler/native_plan.h"
+
+namespace sotd::server {
+namespace {
+
+constexpr std::chrono::milliseconds kPollInterval(50);
+
+}  // namespace
+
+absl::Status Compilations::Serve(Tenant& tenant, CompilePeer& peer) {
+  ASSIGN_OR_RETURN(const v1::CompileRequest request, peer.Receive());
+  ASSIGN_OR_RETURN(Catalog catalog, Catalog::For(request.client(), tenant));
+  const Digest& digest = request.graph_digest();
+  if (digest.empty() || request.client().backend() == v1::BACKEND_REPLAY) {
+    return absl::InvalidArgumentError("a compilation needs a graph and a back end that compiles");
+  }
+  const auto order = std::make_shared<Order>(Order{catalog, digest, RequestScope::CurrentId()});
+  cache::Bytes plan = catalog.FindNativePlan(digest);
+  if (plan == nullptr) {
+    RETURN_IF_ERROR(toolchain_.Find().status());
+    if (!request.graph().empty()) RETURN_IF_ERROR(catalog.RestoreGraph(digest, request.graph()));
+    ASSIGN_OR_RETURN(plan, Await(order, peer));
+  }
+  if (!order->was_built && !plan->empty()) {
+    ++tenant.counters().shared_compilations;
+    catalog.CountSaving(digest);
+  }
+  v1::CompileReply reply;
+  reply.set_native_plan(*plan);
+  return peer.Send(reply);
+}
+
+JobQueue::Result Compilations::Await(const std::shared_ptr<Order>& order, CompilePeer& peer) {
+  Catalog& catalog = order->catalog;
+  // So that the worker hears at once, and not at the head of the queue, that it must send it.
+  RETURN_IF_ERROR(catalog.FindGraphBytes(order->graph).status());
+  ASSIGN_OR_RETURN(
+      const JobQueue::Ticket job,
+      queue_.Submit(catalog.tenant().JobKey(catalog.NativePlanId(order->graph)),
+                    [this, order](const std::stop_token& stop) { return Compile(*order, stop); }));
+  const std::shared_future<JobQueue::Result> result = job->result;
+  while (result.wait_for(kPollInterval) != std::future_status::ready) {
+    RETURN_IF_ERROR(peer.CheckPresent());
+  }
+  return result.get();
+}
+
+JobQueue::Result Compilations::Compile(Order& order, const std::stop_token& stop) {
+  const RequestScope scope(order.request_id);
+  Catalog& catalog = order.catalog;
+  Counters& counters = catalog.tenant().counters();
+  counters.queue_time.Add(JobQueue::Clock::now() - order.placed);
+  ASSIGN_OR_RETURN(const std::unique_ptr<cache::Remote::Lease> lease, AwaitReplicas(order, stop));
+  // The same job may have ended, here or on a replica, since the worker's miss.
+  if (cache::Bytes plan = catalog.FindNativePlan(order.graph)) return plan;
+  ASSIGN_OR_RETURN(const sir::Graph graph, catalog.FindGraph(order.graph));
+  const spdlog::stopwatch stopwatch;
+  absl::StatusOr<std::string> plan = Build(graph, catalog.client(), stop);
+  if (!plan.ok()) {
+    ++counters.failed_compilations;
+    spdlog::error("graph {:.12} was not compiled: {}", Hex(order.graph), plan.status().ToString());
+    return plan.status();
+  }
+  std::chrono::microseconds cost(0);
+  if (!plan->empty()) {
+    cost = std::chrono::duration_cast<std::chrono::microseconds>(stopwatch.elapsed());
+    ++counters.compilations;
+    counters.compilation_time.Add(cost);
+    spdlog::info("compiled graph {:.12} of {} ops for tenant {} in {:.3f} s", Hex(order.graph),
+                 graph.ops.size(), catalog.tenant().name(), stopwatch.elapsed().count());
+  }
+  order.was_built = true;
+  return catalog.PutNativePlan(order.graph, *std::move(plan), cost);
+}
+
+// Gives no lease if there are no replicas, or if one holds it for longer than a compiler may run.
+absl::StatusOr<std::unique_ptr<cache::Remote::Lease>> Compilations::AwaitReplicas(
+    const Order& order, const std::stop_token& stop) const {
+  Tenant& tenant = order.catalog.tenant();
+  cache::Remote* remote = tenant.remote();
+  const std::string key = tenant.JobKey(order.catalog.NativePlanId(order.graph));
+  const auto deadline = JobQueue::Clock::now() + toolchain_.time_limit;
+  while (remote != nullptr && JobQueue::Clock::now() < deadline) {
+    if (auto lease = remote->Lead(key, /*has_stalled=*/[] { return false; })) return lease;
+    if (stop.stop_requested()) return absl::UnavailableError("the daemon is stopping");
+    std::this_thread::sleep_for(kPollInterval);
+  }
+  return nullptr;
+}
+
+absl::StatusOr<std::string> Compilations::Build(const sir::Graph& graph, const v1::Client& client,
+                                                const std::stop_token& stop) const {
+  ASSIGN_OR_RETURN(
+      std::optional<compiler::NativePlan> native,
+      compiler::BuildNativePlan(graph, client.target(), client.backend() == v1::BACKEND_NATIVE));
+  if (!native.has_value()) return "";
+  ASSIGN_OR_RETURN(*native->plan.mutable_shared_object(),
+                   toolchain_.Build(native->source, native->compiler_flags, stop));
+  return CanonicalBytes(native->plan);
+}
+
+}  // namespace sotd::server

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <memory>
+#include <stop_token>
+#include <string>
+#include <utility>
+
+#include "absl/status/status.h"
+#include "cache/remote.h"
+#include "server/storage/catalog.h"
+#include "server/work/job_queue.h"
+#include "server/work/peer.h"
+#include "server/work/toolchain.h"
+#include "sotd/v1/service.pb.h"
+
+namespace sotd::server {
+
+using CompilePeer = Peer<v1::CompileRequest, v1::CompileReply>;
+
+// Gives workers the native plans of stored graphs, each compiled once for all replicas. Safe to
+// call from many threads.
+class Compilations {
+ public:
+  Compilations(Toolchain toolchain, JobQueue::Options queue)
+      : toolchain_(std::move(toolchain)), queue_(queue) {}
+
+  absl::Status Serve(Tenant& tenant, CompilePeer& peer);
+
+  const Toolchain& toolchain() const { return toolchain_; }
+  JobQueue& queue() { return queue_; }
+
+ private:
+  // What one request asks for. Its job may outlive the request.
+  struct Order {
+    Catalog catalog;
+    Digest graph;
+    std::string request_id;
+    JobQueue::Clock::time_point placed = JobQueue::Clock::now();
+    bool was_built = false;  // By the job of this very order.
+  };
+
+  JobQueue::Result Await(const std::shared_ptr<Order>& order, CompilePeer& peer);
+  JobQueue::Result Compile(Order& order, const std::stop_token& stop);
+  absl::StatusOr<std::unique_ptr<cache::Remote::Lease>> AwaitReplicas(
+      const Order& order, const std::stop_token& stop) const;
+  absl::StatusOr<std::string> Build(const sir::Graph& graph, const v1::Client& client,
+                                    const std::stop_token& stop) const;
+
+  const Toolchain toolchain_;
+  JobQueue queue_;
+};
+
+}  // namespace sotd::server

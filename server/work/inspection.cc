@@ -1,0 +1,92 @@
+#include "server/work/inspection.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "base/status_macros.h"
+#include "server/storage/catalog.h"
+#include "translator/compiler/native_plan.h"
+#include "translator/compiler/static_programs.h"
+
+namespace sotd::server {
+namespace {
+
+void DescribeTensor(sir::ValueId id, const sir::TensorMeta& meta, v1::Inspection::Value& value) {
+  value.set_value(id);
+  value.set_type(meta.ToString());
+  meta.ToProto(value.mutable_meta());
+}
+
+void DescribeOp(const sir::Op& op, const v1::LeafCall& call, v1::Inspection::Op& out) {
+  out.set_name(op.form.name.empty() ? op.callee : op.form.name);
+  *out.mutable_call() = call;
+  for (const sir::Argument& argument : op.arguments) {
+    argument.ForEachValue([&](sir::ValueId id) { out.add_reads(id); });
+  }
+  out.mutable_writes()->Add(op.writes.begin(), op.writes.end());
+  for (const sir::Result& result : op.results) {
+    DescribeTensor(result.value, result.meta, *out.add_results());
+  }
+  out.set_is_random(op.is_random);
+}
+
+// Each output is described as the last op that names it left it.
+void DescribeUses(const sir::Graph& graph, v1::Inspection& inspection) {
+  std::vector<bool> is_used(graph.values.size());
+  for (const sir::ValueId id : graph.outputs) is_used[id] = true;
+  for (const v1::Inspection::Op& op : inspection.ops()) {
+    for (const sir::ValueId id : op.reads()) is_used[id] = true;
+  }
+  std::vector<const v1::Inspection::Value*> latest(graph.values.size());
+  const auto visit = [&](v1::Inspection::Value& value) {
+    value.set_is_used(is_used[value.value()]);
+    latest[value.value()] = &value;
+  };
+  std::ranges::for_each(*inspection.mutable_inputs(), visit);
+  for (v1::Inspection::Op& op : *inspection.mutable_ops()) {
+    std::ranges::for_each(*op.mutable_results(), visit);
+  }
+  for (const sir::ValueId id : graph.outputs) *inspection.add_outputs() = *latest[id];
+}
+
+}  // namespace
+
+absl::StatusOr<v1::Inspection> InspectGraph(const sir::Graph& graph, const v1::Client& client) {
+  v1::Inspection inspection;
+  inspection.set_grad_enabled(graph.grad_enabled);
+  inspection.set_has_amp(graph.amp.has_value());
+  for (sir::ValueId id = 0; id < graph.input_count; ++id) {
+    v1::Inspection::Value& input = *inspection.add_inputs();
+    input.set_value(id);
+    if (const auto& meta = graph.values[id].meta) DescribeTensor(id, *meta, input);
+  }
+  v1::Graph stored;
+  graph.ToProto(&stored);
+  const std::vector<compiler::StaticOp> cuts = compiler::CutIntoStaticPrograms(graph);
+  for (int index = 0; index < stored.calls_size(); ++index) {
+    v1::Inspection::Op& op = *inspection.add_ops();
+    DescribeOp(graph.ops[index], stored.calls(index), op);
+    op.set_starts_program(cuts[index].starts_program);
+    op.set_has_backward(cuts[index].has_backward);
+  }
+  DescribeUses(graph, inspection);
+  inspection.set_text(sir::Dump(graph));
+  inspection.set_static_obstacle(std::string(compiler::ObstacleToStaticPrograms(graph)));
+  if (client.backend() != v1::BACKEND_REPLAY) {
+    ASSIGN_OR_RETURN(
+        const std::optional<compiler::NativePlan> native,
+        compiler::BuildNativePlan(graph, client.target(), client.backend() == v1::BACKEND_NATIVE));
+    if (native.has_value()) inspection.set_kernels(native->source);
+  }
+  return inspection;
+}
+
+absl::Status ServeInspection(Tenant& tenant, InspectPeer& peer) {
+  ASSIGN_OR_RETURN(const v1::CompileRequest request, peer.Receive());
+  ASSIGN_OR_RETURN(Catalog catalog, Catalog::For(request.client(), tenant));
+  ASSIGN_OR_RETURN(const sir::Graph graph, catalog.FindGraph(request.graph_digest()));
+  ASSIGN_OR_RETURN(const v1::Inspection inspection, InspectGraph(graph, request.client()));
+  return peer.Send(inspection);
+}
+
+}  // namespace sotd::server

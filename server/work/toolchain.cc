@@ -1,0 +1,97 @@
+#include "server/work/toolchain.h"
+
+#include <elf.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+
+#include <cstdlib>
+#include <cstring>
+#include <fstream>
+#include <optional>
+#include <sstream>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "base/status_macros.h"
+#include "server/host/child_process.h"
+#include "server/host/descriptor.h"
+
+namespace sotd::server {
+namespace {
+
+constexpr size_t kQuotedBytes = 2000;
+
+// A file in memory: a full or noexec disk does not matter, and a killed daemon leaves no litter.
+absl::StatusOr<Descriptor> MemoryFile(const std::string& contents) {
+  Descriptor file(memfd_create("sotd", MFD_CLOEXEC));
+  if (!file.ok() || pwrite(file.get(), contents.data(), contents.size(), 0) != ssize(contents)) {
+    return absl::InternalError(absl::StrCat("no file for the compiler: ", std::strerror(errno)));
+  }
+  return file;
+}
+
+std::string ContentsOf(const Descriptor& file) {
+  std::ostringstream contents;
+  contents << std::ifstream(file.Path(), std::ios::binary).rdbuf();
+  return std::move(contents).str();
+}
+
+}  // namespace
+
+absl::StatusOr<std::string> Toolchain::Find() const {
+  const std::vector<std::string> names =
+      name.empty() ? std::vector<std::string>{"c++", "g++", "clang++"} : std::vector{name};
+  const char* search_path = std::getenv("PATH");
+  const std::vector<std::string> folders =
+      absl::StrSplit(search_path == nullptr ? "/usr/bin" : search_path, ':', absl::SkipEmpty());
+  if (name.find('/') != std::string::npos) {
+    if (access(name.c_str(), X_OK) == 0) return name;
+  } else {
+    for (const std::string& program : names) {
+      for (const std::string& folder : folders) {
+        std::string path = absl::StrCat(folder, "/", program);
+        if (access(path.c_str(), X_OK) == 0) return path;
+      }
+    }
+  }
+  return absl::FailedPreconditionError(absl::StrCat("no C++ compiler was found (looked for ",
+                                                    absl::StrJoin(names, ", "),
+                                                    "); install g++ or set SOTD_COMPILER"));
+}
+
+absl::StatusOr<std::string> Toolchain::Build(const std::string& source,
+                                             const std::vector<std::string>& flags,
+                                             const std::stop_token& stop) const {
+  ASSIGN_OR_RETURN(const std::string program, Find());
+  ASSIGN_OR_RETURN(const Descriptor input, MemoryFile(source));
+  ASSIGN_OR_RETURN(const Descriptor messages, MemoryFile(""));
+  ASSIGN_OR_RETURN(const Descriptor output, MemoryFile(""));
+  const std::string target = absl::StrCat("/proc/self/fd/", ChildProcess::kOutputDescriptor);
+  std::vector<std::string> command = {program, "-pipe", "-x", "c++", "-", "-o", target};
+  command.insert(command.end(), flags.begin(), flags.end());
+  ASSIGN_OR_RETURN(ChildProcess child,
+                   ChildProcess::Start(std::move(command), input, messages, output));
+  const std::optional<int> ended = child.Await(time_limit, stop);
+  if (!ended.has_value()) {
+    if (stop.stop_requested()) return absl::UnavailableError("the daemon is stopping");
+    return absl::DeadlineExceededError(
+        absl::StrFormat("the compiler was ended after %g s (see --compile_limit)",
+                        std::chrono::duration<double>(time_limit).count()));
+  }
+
+  const int status = *ended;
+  std::string object = ContentsOf(output);
+  if (status == 0 && object.starts_with(ELFMAG)) return object;
+  const std::string outcome =
+      WIFSIGNALED(status) ? absl::StrCat("was killed by signal ", WTERMSIG(status))
+      : status != 0       ? absl::StrCat("exited with status ", WEXITSTATUS(status))
+                          : "wrote no shared object";
+  const std::string quote = ContentsOf(messages).substr(0, kQuotedBytes);
+  return absl::InternalError(absl::StrCat(program, " ", outcome, quote.empty() ? "" : ": ",
+                                          absl::StripAsciiWhitespace(quote)));
+}
+
+}  // namespace sotd::server
