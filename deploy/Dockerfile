@@ -11,7 +11,7 @@ RUN apt-get update \
  && rm -rf /var/lib/apt/lists/*
 COPY --from=build /src/dist /tmp/dist
 RUN python3 -m venv /opt/sotd \
- && /opt/sotd/bin/pip install --no-cache-dir /tmp/dist/*.whl h2==4.4.1 protobuf==7.37.1 \
+ && /opt/sotd/bin/pip install --no-cache-dir /tmp/dist/*.whl hpack==4.2.0 protobuf==7.37.1 \
  && ln -s /opt/sotd/bin/sotd /usr/local/bin/sotd \
  && rm -r /tmp/dist
 RUN useradd --uid 10001 --user-group --home-dir /var/lib/sotd --shell /usr/sbin/nologin sotd \

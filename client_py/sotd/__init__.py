@@ -1,5 +1,7 @@
 """Captures and compiles PaddlePaddle programs in a daemon that all workers share."""
 
+from typing import TYPE_CHECKING
+
 from sotd import psdb
 from sotd._api import reset, stats, symbolic_translate, to_static, wait
 from sotd._capture.interruptions import (
@@ -11,7 +13,9 @@ from sotd._capture.interruptions import (
 from sotd._daemon import DaemonError, DaemonWarning
 from sotd._diagnostics.counting import Stats
 from sotd._dropin.installation import install
-from sotd._explain import Report, explain
+
+if TYPE_CHECKING:
+    from sotd._explain import Report, explain
 
 __all__ = [
     "DaemonError",
@@ -31,3 +35,16 @@ __all__ = [
     "to_static",
     "wait",
 ]
+
+if not TYPE_CHECKING:  # A type checker would take any name for one of these.
+
+    def __getattr__(name: str) -> object:
+        """A job that never explains does not pay for importing the report."""
+        if name not in ("Report", "explain"):
+            raise AttributeError(f"module 'sotd' has no attribute {name!r}")
+        from sotd import _explain
+
+        return getattr(_explain, name)
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})

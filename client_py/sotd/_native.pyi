@@ -55,7 +55,7 @@ class Dispatcher:
         self,
         positional: tuple[Any, ...],
         keywords: dict[str, Any],
-        observer: Callable[[Any, tuple[Any, ...]], tuple[Any, ...] | None],
+        observer: Callable[[Any, tuple[Any, ...], tuple[Any, ...]], tuple[Any, ...] | None],
         /,
     ) -> Any: ...
     def _last_call(

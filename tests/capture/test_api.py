@@ -11,6 +11,7 @@ import paddle
 import pytest
 
 import sotd
+from sotd._answers import describer
 
 
 @sotd.to_static
@@ -96,7 +97,7 @@ def test_a_fault_of_the_client_costs_one_warning(monkeypatch):
         raise KeyError("a bug")
 
     monkeypatch.setenv("SOTD_STRICT", "0")
-    monkeypatch.setattr(sotd._answers.describer.Describer, "_introduce_call", fail)
+    monkeypatch.setattr(describer.Describer, "_introduce_call", fail)
     captured = sotd.to_static(lambda unheard_of: unheard_of + 1)
     with pytest.warns(sotd.FallbackWarning, match="a bug") as warned:
         assert [captured(1), captured(2)] == [2, 3]
@@ -104,7 +105,7 @@ def test_a_fault_of_the_client_costs_one_warning(monkeypatch):
 
 
 def test_a_translation_needs_none_of_the_workers_guesses(monkeypatch):
-    monkeypatch.setattr(sotd._answers.describer, "_MOST_OBJECTS", 0)
+    monkeypatch.setattr(describer, "_MOST_OBJECTS", 0)
     assert sotd.to_static(lambda unguessed: abs(unguessed) + 1)(-2) == 3
     assert sotd.stats().translations == 1
 

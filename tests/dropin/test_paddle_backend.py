@@ -9,6 +9,7 @@ import pytest
 from paddle import nn
 
 import sotd
+from sotd import _leaves
 
 
 @pytest.fixture(autouse=True)
@@ -99,11 +100,11 @@ def strided_inputs(x, y):
     ],
 )
 def test_it_runs(function):
-    amp = sotd._leaves.amp_state()
+    amp = _leaves.amp_state()
     graphs = graphs_of(function)[function is strided_inputs :]
     assert {(graph.backend, graph.note) for graph in graphs} == {("paddle", "")}
     assert sotd.stats().paddle_ops == sum(graph.size for graph in graphs)
-    assert sotd._leaves.amp_state() == amp
+    assert _leaves.amp_state() == amp
 
 
 def writes_to_an_input(x, y):

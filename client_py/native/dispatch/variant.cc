@@ -38,13 +38,14 @@ Variant::Variant(Objects arguments) {
   script_inputs_ = NodeNumbers(arguments[4], guards);
 }
 
-bool Variant::Compute(PyObject* variant, Objects inputs, PyObject* observer,
+bool Variant::Compute(PyObject* variant, Objects roots, Objects inputs, PyObject* observer,
                       std::vector<Ref>& outputs) const {
   if (observer == nullptr && !graph_) return true;
   if (observer == nullptr && IsGraph(graph_.get())) return RunGraph(graph_.get(), inputs, outputs);
-  const Ref results = observer == nullptr
-                          ? Call(Attribute(graph_.get(), "run").get(), inputs)
-                          : Call(observer, std::array{variant, TupleOf(inputs).get()});
+  const Ref results =
+      observer == nullptr
+          ? Call(Attribute(graph_.get(), "run").get(), inputs)
+          : Call(observer, std::array{variant, TupleOf(roots).get(), TupleOf(inputs).get()});
   if (results.get() == Py_None) return false;
   outputs = Items(results.get());
   return true;
@@ -60,7 +61,7 @@ Variant::Outcome Variant::Try(PyObject* variant, Objects roots, PyObject* observ
   arguments.reserve(self.graph_inputs_.size() + self.script_inputs_.size() + 1);
   std::vector<Ref> outputs;
   Gather(values, self.graph_inputs_, arguments);
-  if (!self.Compute(variant, arguments, observer, outputs)) return Outcome::kGraphRaised;
+  if (!self.Compute(variant, roots, arguments, observer, outputs)) return Outcome::kGraphRaised;
 
   Gather(values, self.script_inputs_, arguments);
   for (const Ref& output : outputs) arguments.push_back(output.get());

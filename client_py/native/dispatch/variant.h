@@ -21,14 +21,14 @@ class Variant {
   explicit Variant(Objects arguments);
 
   // `variant` holds a Variant. `result` is the call's, or a Suspension. If there is an `observer`,
-  // `observer(variant, inputs)` stands in for the graph's `run`, even where there is no graph.
+  // `observer(variant, roots, inputs)` stands in for the graph's `run`, even if there is no graph.
   static Outcome Try(PyObject* variant, Objects roots, PyObject* observer, Ref& result);
 
   template <typename Visitor>
   void Traverse(const Visitor& /*visit*/) {}  // It holds nothing of the user's.
 
  private:
-  bool Compute(PyObject* variant, Objects inputs, PyObject* observer,
+  bool Compute(PyObject* variant, Objects roots, Objects inputs, PyObject* observer,
                std::vector<Ref>& outputs) const;
 
   Ref guards_;

@@ -6,10 +6,9 @@ import contextlib
 import sys
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from types import FunctionType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from sotd import _daemon, _native, _settings
-from sotd._answers.describer import Describer
 from sotd._backends import host
 from sotd._capture import collector, entries, interruptions, varying
 from sotd._capture.options import Options
@@ -18,6 +17,9 @@ from sotd._diagnostics import history
 from sotd._runtime import blocks, resume
 from sotd._values import constants, digests, structure
 from sotd.v1 import facts_pb2, translation_pb2
+
+if TYPE_CHECKING:
+    from sotd._answers.describer import Describer
 
 _SCRIPT_ORIGIN = compile("", "<sotd>", "exec")
 
@@ -91,15 +93,21 @@ class _Call:
 
     def __init__(self, roots: tuple[Any, ...], axes: varying.Axes) -> None:
         self._roots = roots
-        self._describer = Describer(roots, axes)
+        self._axes = axes
+        self._describer: Describer | None = None
         self._tested: translation_pb2.Variant | None = None
 
     def close(self) -> None:
-        self._describer.close()
+        if self._describer is not None:
+            self._describer.close()
         vars(self).clear()
 
     @_contained()
     def answer(self, questions: facts_pb2.Questions) -> facts_pb2.Answers:
+        if self._describer is None:  # A call that hits in the daemon's cache needs none.
+            from sotd._answers.describer import Describer
+
+            self._describer = Describer(self._roots, self._axes)
         return self._describer.answer(questions)
 
     def fits(self, variant: translation_pb2.Variant) -> bool:

@@ -3,7 +3,6 @@
 from sotd._daemon import errors, graphs, translation
 from sotd._daemon.errors import DaemonError, DaemonWarning
 from sotd._daemon.graphs import wait
-from sotd._daemon.inspection import inspect
 from sotd._daemon.translation import Served, is_backing_off, translate
 
 __all__ = [
@@ -11,7 +10,6 @@ __all__ = [
     "DaemonWarning",
     "Served",
     "errors",
-    "inspect",
     "is_backing_off",
     "reset",
     "translate",

@@ -1,44 +1,102 @@
-"""HTTP/2 for one call at a time, driven by the calling thread.
+"""The client's side of HTTP/2 (RFC 9113), for one call at a time, driven by the calling thread.
 
-This is h2 and not grpcio, whose threads and poller do not survive a fork: children of a process
-with a call under way abort now and then. Here there is nothing to inherit or to shut down.
+grpcio's threads and poller do not survive a fork: children of a process with a call under way abort
+now and then. Here there is nothing to inherit or to shut down. Importing h2 would take longer than
+all the rest of a small model's first call.
 """
 
-from collections.abc import Iterator
+import struct
+from collections.abc import Mapping
 
-from h2 import events
-from h2.config import H2Configuration
-from h2.connection import H2Connection
-from h2.settings import SettingCodes
+import hpack
 
 from sotd._daemon.errors import Gone
 from sotd._daemon.wire import Wire
 
+_PREFACE = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
+_FRAME_HEAD = struct.Struct(">IBI")  # The length and then the type, the flags, and the stream.
+_SETTING = struct.Struct(">HI")
+_NUMBER = struct.Struct(">I")
+
+_DATA, _HEADERS, _RST_STREAM, _SETTINGS = 0, 1, 3, 4
+_PING, _GOAWAY, _WINDOW_UPDATE, _CONTINUATION = 6, 7, 8, 9
+_END_STREAM, _ACK, _END_HEADERS, _PADDED, _PRIORITY = 0x1, 0x1, 0x4, 0x8, 0x20
+_HEADER_TABLE_SIZE, _ENABLE_PUSH, _INITIAL_WINDOW_SIZE, _MAX_FRAME_SIZE = 1, 2, 4, 5
+_CANCEL = 8
+_LOW_31_BITS = (1 << 31) - 1
+_DEFAULT_WINDOW, _DEFAULT_FRAME_BYTES = 65535, 1 << 14
+
+# What this side takes. It reads only what it is waiting for, so it needs no flow control.
 _WINDOW = 1 << 30
 _FRAME_BYTES = 1 << 20
-_FRAME_HEADER = 9  # Three bytes of length, one of type, and five more.
-_GOAWAY = 7
+
+
+class Stream:
+    def __init__(self, number: int) -> None:
+        self.number = number
+        self.received = bytearray()  # The reader removes what it has used.
+        self.has_ended = False  # The daemon will say no more.
+        self.trailers: dict[str, str] | None = None  # Unless it ended without any.
+        self.is_sending = True
+        self.is_reset = False
+        self.credit = 0  # What has been granted beyond the initial window, less what was sent.
+        self.debt = 0  # What has been received, and not granted again.
 
 
 class Connection:
+    """Fails with a DaemonError. Frames leave with the next `flush` or `receive`."""
+
     def __init__(self, wire: Wire) -> None:
         self.wire = wire
         self.is_ending = False  # The daemon will take no further call on it.
         self._has_spoken = False
-        self._frames = bytearray()  # The start of a frame that has not fully arrived.
-        self.http = H2Connection(H2Configuration(header_encoding="latin-1"))
-        self.http.initiate_connection()
-        self.http.update_settings(
-            {SettingCodes.INITIAL_WINDOW_SIZE: _WINDOW, SettingCodes.MAX_FRAME_SIZE: _FRAME_BYTES}
-        )
-        self.http.max_inbound_frame_size = _FRAME_BYTES
-        self.http.increment_flow_control_window(_WINDOW)
+        self._incoming = bytearray()  # The start of a frame that has not fully arrived.
+        self._outgoing = bytearray(_PREFACE)
+        self._encoder, self._decoder = hpack.Encoder(), hpack.Decoder()
+        self._header_block = b""
+        self._are_trailers = False
+        self._stream = Stream(-1)
+        self._window = self._initial_window = _DEFAULT_WINDOW
+        self._largest_frame = _DEFAULT_FRAME_BYTES
+        self._debt = 0
+        ours = {_ENABLE_PUSH: 0, _INITIAL_WINDOW_SIZE: _WINDOW, _MAX_FRAME_SIZE: _FRAME_BYTES}
+        self._put(_SETTINGS, 0, 0, b"".join(_SETTING.pack(*each) for each in ours.items()))
+        self._grant(0, _WINDOW)
+
+    def open(self, headers: Mapping[str, str]) -> Stream:
+        """From now on, what arrives for an earlier stream is dropped."""
+        self._stream = stream = Stream(self._stream.number + 2)
+        block = self._encoder.encode(headers.items(), huffman=False)
+        self._put(_HEADERS, _END_HEADERS, stream.number, block)
+        return stream
+
+    def write(self, data: memoryview) -> int:
+        """Takes as many bytes as the daemon has room for in one frame, and tells how many."""
+        room = min(self._window, self._initial_window + self._stream.credit, self._largest_frame)
+        if room <= 0:
+            return 0
+        taken = data[:room]
+        self._put(_DATA, 0, self._stream.number, taken)
+        self._window -= len(taken)
+        self._stream.credit -= len(taken)
+        return len(taken)
+
+    def end_stream(self) -> None:
+        self._stream.is_sending = False
+        self._put(_DATA, _END_STREAM, self._stream.number, b"")
+
+    def cancel_stream(self) -> None:
+        stream = self._stream
+        if not stream.is_reset and (stream.is_sending or not stream.has_ended):
+            self._put(_RST_STREAM, 0, stream.number, _NUMBER.pack(_CANCEL))
 
     def flush(self, timeout: float) -> None:
-        if data := self.http.data_to_send():
+        if data := bytes(self._outgoing):
+            self._outgoing.clear()
             self.wire.send(data, timeout)
 
-    def receive(self, timeout: float) -> list[events.Event]:
+    def receive(self, timeout: float) -> None:
+        """Waits for the daemon's next bytes, and updates the stream."""
         self.flush(timeout)
         data = self.wire.receive(timeout)
         if not data:
@@ -49,14 +107,86 @@ class Connection:
                 else "the daemon went away"
             )
         self._has_spoken = True
-        return self.http.receive_data(b"".join(self._whole_frames(data)))
+        self._incoming += data
+        try:
+            self._take_frames()
+        except (hpack.HPACKError, struct.error) as error:
+            raise Gone(f"the daemon went away (what it sent is not HTTP/2: {error})") from None
 
-    def _whole_frames(self, data: bytes) -> Iterator[bytearray]:
-        """Leaves out GOAWAY: a stopping daemon still ends this call, but h2 would hear no more."""
-        self._frames += data
-        while len(self._frames) >= (end := _FRAME_HEADER + int.from_bytes(self._frames[:3], "big")):
-            if self._frames[3] == _GOAWAY:
-                self.is_ending = True
+    def _put(self, kind: int, flags: int, number: int, payload: bytes | memoryview) -> None:
+        self._outgoing += _FRAME_HEAD.pack(len(payload) << 8 | kind, flags, number)
+        self._outgoing += payload
+
+    def _grant(self, number: int, size: int) -> None:
+        self._put(_WINDOW_UPDATE, 0, number, _NUMBER.pack(size))
+
+    def _take_frames(self) -> None:
+        while len(self._incoming) >= _FRAME_HEAD.size:
+            length_and_kind, flags, number = _FRAME_HEAD.unpack_from(self._incoming)
+            length, kind = divmod(length_and_kind, 1 << 8)
+            if length > _FRAME_BYTES:
+                raise struct.error(f"a frame of {length} bytes")
+            if len(self._incoming) < (end := _FRAME_HEAD.size + length):
+                return
+            payload = self._incoming[_FRAME_HEAD.size : end]
+            del self._incoming[:end]
+            if (number := number & _LOW_31_BITS) == 0:
+                self._take_for_connection(kind, flags, payload)
             else:
-                yield self._frames[:end]
-            del self._frames[:end]
+                stream = self._stream if number == self._stream.number else Stream(number)
+                self._take_for_stream(stream, kind, flags, payload)
+
+    def _take_for_connection(self, kind: int, flags: int, payload: bytearray) -> None:
+        if kind == _SETTINGS and not flags & _ACK:
+            theirs = dict(_SETTING.iter_unpack(payload))
+            self._initial_window = theirs.get(_INITIAL_WINDOW_SIZE, self._initial_window)
+            self._largest_frame = theirs.get(_MAX_FRAME_SIZE, self._largest_frame)
+            if theirs.get(_HEADER_TABLE_SIZE, _LOW_31_BITS) < self._encoder.header_table_size:
+                self._encoder.header_table_size = theirs[_HEADER_TABLE_SIZE]
+            self._put(_SETTINGS, _ACK, 0, b"")
+        elif kind == _PING and not flags & _ACK:
+            self._put(_PING, _ACK, 0, bytes(payload))
+        elif kind == _WINDOW_UPDATE:
+            self._window += _NUMBER.unpack(payload)[0] & _LOW_31_BITS
+        elif kind == _GOAWAY:  # A stopping daemon still ends this call.
+            self.is_ending = True
+
+    def _take_for_stream(self, stream: Stream, kind: int, flags: int, payload: bytearray) -> None:
+        if kind == _DATA:
+            stream.received += _unpadded(payload, flags)
+            stream.has_ended |= bool(flags & _END_STREAM)
+            self._pay_for(stream, len(payload))
+        elif kind == _HEADERS:
+            self._header_block = bytes(_unpadded(payload, flags)[5 if flags & _PRIORITY else 0 :])
+            self._are_trailers = bool(flags & _END_STREAM)
+        elif kind == _CONTINUATION:
+            self._header_block += payload
+        elif kind == _WINDOW_UPDATE:
+            stream.credit += _NUMBER.unpack(payload)[0] & _LOW_31_BITS
+        elif kind == _RST_STREAM:
+            stream.has_ended = stream.is_reset = True
+
+        if kind in (_HEADERS, _CONTINUATION) and flags & _END_HEADERS:
+            # Even a block that nobody reads adds to the decoder's table.
+            fields = self._decoder.decode(self._header_block, raw=True)
+            if self._are_trailers:
+                stream.has_ended = True
+                stream.trailers = {_text(name): _text(value) for name, value in fields}
+
+    def _pay_for(self, stream: Stream, size: int) -> None:
+        self._debt += size
+        stream.debt += size
+        if self._debt > _WINDOW // 2:
+            self._grant(0, self._debt)
+            self._debt = 0
+        if stream.debt > _WINDOW // 2 and not stream.has_ended:
+            self._grant(stream.number, stream.debt)
+            stream.debt = 0
+
+
+def _unpadded(payload: bytearray, flags: int) -> bytearray:
+    return payload[1 : len(payload) - payload[0]] if flags & _PADDED and payload else payload
+
+
+def _text(field: bytes | str) -> str:
+    return field if isinstance(field, str) else str(field, "latin-1")

@@ -65,7 +65,7 @@ def _local_place() -> Path:
     if path is None:
         path = local.choose_socket(home)
         launcher = local.launch(home, path)
-        importlib.import_module("sotd._daemon.call")  # That takes as long as the daemon's start.
+        importlib.import_module("sotd._daemon.call")  # While the daemon starts.
         local.await_launch(launcher, _settings.timeout())
     _sockets[home] = path
     return path

@@ -1,6 +1,7 @@
 """Tells this very copy of the worker's code, or of the daemon, from any other."""
 
 import hashlib
+import os
 import struct
 from pathlib import Path
 
@@ -25,6 +26,9 @@ def id_of(binary: Path) -> bytes:
 def digest_of_client(native_module: Path) -> bytes:
     """Variants call this code and rest on its answers, so another copy's may be wrong here."""
     digest = hashlib.sha256(id_of(native_module))
-    for source in sorted(PACKAGE.rglob("*.py")):
-        digest.update(source.read_bytes())
+    for folder, subfolders, files in os.walk(PACKAGE):
+        subfolders[:] = sorted(set(subfolders) - {"__pycache__"})
+        for name in sorted(name for name in files if name.endswith(".py")):
+            with open(os.path.join(folder, name), "rb", buffering=0) as source:
+                digest.update(source.read())
     return digest.digest()

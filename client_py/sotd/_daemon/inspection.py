@@ -8,7 +8,7 @@ from sotd.v1.inspection_pb2 import Inspection
 from sotd.v1.service_pb2 import CompileRequest
 
 
-def inspect(digest: bytes, backend: str = "replay") -> Inspection:
+def inspect_graph(digest: bytes, backend: str = "replay") -> Inspection:
     """With the source of the kernels, if `backend` compiles any. Raises DaemonError."""
     request = CompileRequest(client=translation.describe_client(backend), graph_digest=digest)
     replies = dial.converse(

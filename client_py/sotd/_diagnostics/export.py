@@ -10,8 +10,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from sotd import _daemon, _leaves
+from sotd import _leaves
 from sotd._backends import spelling
+from sotd._daemon.inspection import inspect_graph
 from sotd._diagnostics.text import graph_id, printable
 from sotd._values import metas, naming
 from sotd.v1.inspection_pb2 import Inspection
@@ -75,7 +76,7 @@ def write(
     path = folder / f"graph_{graph_id(digest)}.py"
     if path.exists():
         return
-    script = _script(_daemon.inspect(digest), function, names, inputs)
+    script = _script(inspect_graph(digest), function, names, inputs)
     folder.mkdir(parents=True, exist_ok=True)
     draft = path.with_suffix(f".{os.urandom(4).hex()}.tmp")
     draft.write_text(script, encoding="utf-8")

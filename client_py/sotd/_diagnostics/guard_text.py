@@ -184,13 +184,15 @@ class GuardText:
 
 def nearest_mismatch(
     tried: Sequence[tuple[facts.Guards, _native.Guards]],
-    names: Sequence[str],
+    entry: entries.Entry,
     roots: tuple[Any, ...],
 ) -> Mismatch | None:
     """Of the guards that the call got furthest through, the test that it failed."""
     runs = [(message, guards.first_failure(roots, _ABSENT)) for message, guards in tried]
     message, values = max(runs, key=lambda run: len(run[1]), default=(None, []))
-    return GuardText(message, names, values).mismatch() if message and values else None
+    if not (message and values):
+        return None
+    return GuardText(message, root_names(entry, roots), values).mismatch()
 
 
 def show(value: Any) -> str:

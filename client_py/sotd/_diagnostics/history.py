@@ -7,25 +7,31 @@ import dis
 import io
 import itertools
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from sotd import _daemon, _settings
-from sotd._diagnostics import guard_text, log
+from sotd._diagnostics import log
 from sotd._diagnostics.text import counted, duration, graph_id
 
 if TYPE_CHECKING:
     from sotd._capture.entries import Entry
     from sotd._capture.variant import Variant
+    from sotd._diagnostics.guard_text import GuardText, Mismatch
 
 
-@dataclass
+_numbers = itertools.count()
+
+
 class History:
-    number: int = field(default_factory=itertools.count().__next__)  # Later ones have higher.
-    seconds: float = 0  # That the call waited for it.
-    was_cached: bool = False
-    input_names: Sequence[str] = ()
-    mismatch: guard_text.Mismatch | None = None  # Why no earlier variant would do.
+    def __init__(
+        self, entry: Entry | None = None, seconds: float = 0, was_cached: bool = False
+    ) -> None:
+        self.number = next(_numbers)  # Later ones have higher.
+        self.entry = entry
+        self.seconds = seconds  # That the call waited for it.
+        self.was_cached = was_cached
+        self.input_names: Sequence[str] = ()  # Once somebody has looked on.
+        self.mismatch: Mismatch | None = None  # Why no earlier variant would do.
 
 
 def note(
@@ -38,32 +44,53 @@ def note(
     function: str,
 ) -> None:
     """Sets `variant.history`. `values` are those of its guard nodes."""
-    message = served.variant
-    variant.history = History(seconds=served.seconds, was_cached=served.was_cached)
+    variant.history = History(entry, served.seconds, served.was_cached)
     with _optional("a translation could not be described"):
-        names = guard_text.root_names(entry, roots)
-        text = guard_text.GuardText(message.guards, names, values)
-        variant.history.input_names = [text.name(node) for node in message.graph_inputs]
-        tried = [(each.message.guards, each.guards) for each in earlier if each.digest]
-        variant.history.mismatch = guard_text.nearest_mismatch(tried, names, roots)
+        if tried := [(each.message.guards, each.guards) for each in earlier if each.digest]:
+            from sotd._diagnostics import guard_text
 
+            variant.history.mismatch = guard_text.nearest_mismatch(tried, entry, roots)
         log.info(f"{function}: {_summary(variant)}")
         if _settings.log_level() == "debug":
-            log.info(f"{function}: guards", *text.listing())
-            if variant.graph is not None:
-                log.info(
-                    f"{function}: SIR", *_daemon.inspect(message.graph_digest).text.splitlines()
-                )
-            log.info(f"{function}: bytecode", *bytecode_of(variant).splitlines())
+            _log_details(variant, roots, values, function)
 
     if variant.graph is not None and (folder := _settings.file("SOTD_EXPORT")):
         with _optional(f"a graph could not be written to SOTD_EXPORT ({folder})"):
             from sotd._diagnostics import export
 
+            message, text = variant.message, _text_of(variant, roots, values)
+            names = list(map(text.name, message.graph_inputs))
             inputs = [values[node] for node in message.graph_inputs]
-            export.write(
-                folder, message.graph_digest, function, variant.history.input_names, inputs
-            )
+            export.write(folder, message.graph_digest, function, names, inputs)
+
+
+def name_inputs(variant: Variant, roots: tuple[Any, ...]) -> None:
+    """By a call that fits the variant. It is too slow to do for every variant."""
+    if variant.history.input_names or variant.history.entry is None:
+        return
+    with _optional("a graph's inputs could not be named"):
+        if (values := variant.guards.check(roots)) is not None:
+            text = _text_of(variant, roots, values)
+            variant.history.input_names = list(map(text.name, variant.message.graph_inputs))
+
+
+def _text_of(variant: Variant, roots: tuple[Any, ...], values: Sequence[Any]) -> GuardText:
+    from sotd._diagnostics import guard_text
+
+    assert variant.history.entry is not None
+    names = guard_text.root_names(variant.history.entry, roots)
+    return guard_text.GuardText(variant.message.guards, names, values)
+
+
+def _log_details(
+    variant: Variant, roots: tuple[Any, ...], values: Sequence[Any], function: str
+) -> None:
+    from sotd._daemon.inspection import inspect_graph
+
+    log.info(f"{function}: guards", *_text_of(variant, roots, values).listing())
+    if variant.graph is not None:
+        log.info(f"{function}: SIR", *inspect_graph(variant.message.graph_digest).text.splitlines())
+    log.info(f"{function}: bytecode", *bytecode_of(variant).splitlines())
 
 
 @contextlib.contextmanager

@@ -12,7 +12,7 @@ from types import CodeType, FrameType
 from typing import TYPE_CHECKING, Any
 
 from sotd import _native
-from sotd._diagnostics import activity
+from sotd._diagnostics import activity, history
 from sotd._diagnostics.counting import counters
 from sotd._diagnostics.text import graph_id
 from sotd._runtime import queries
@@ -122,8 +122,12 @@ class ObservedCall:
         for recording in recordings:
             recording.of(function).calls += 1
 
-    def run(self, variant: Variant, inputs: tuple[Any, ...]) -> tuple[Any, ...] | None:
+    def run(
+        self, variant: Variant, roots: tuple[Any, ...], inputs: tuple[Any, ...]
+    ) -> tuple[Any, ...] | None:
         stop_watching()
+        if recordings and variant.graph is not None:
+            history.name_inputs(variant, roots)
         outputs = () if variant.graph is None else self._run_graph(variant, variant.graph, inputs)
         if outputs is not None:
             for recording in recordings:

@@ -7,7 +7,7 @@ import sys
 from types import CodeType
 from typing import Any
 
-from sotd import _explain, _settings
+from sotd import _settings
 from sotd._capture import static_function
 from sotd._capture.options import Options, parse_options
 from sotd._dropin import imports
@@ -26,6 +26,8 @@ def install() -> None:
 @functools.cache
 def _install_once() -> None:
     if folder := _settings.file("SOTD_EXPLAIN_FOLDER"):  # `sotd explain` sets it.
+        from sotd import _explain
+
         _explain.report_at_exit(folder)
     imports.when_imported("paddle", _replace_static_function)
     imports.when_imported("paddle.jit.sot", _replace_symbolic_translate)

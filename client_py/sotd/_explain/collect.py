@@ -12,6 +12,7 @@ from typing import Any
 from sotd import _daemon
 from sotd._capture import entries
 from sotd._capture.variant import Variant
+from sotd._daemon.inspection import inspect_graph
 from sotd._diagnostics import observation
 from sotd._diagnostics.counting import counters
 from sotd._diagnostics.history import bytecode_of
@@ -131,7 +132,7 @@ def _graph(runs: observation.GraphRuns, function: str) -> report.Graph:
     note = getattr(variant.graph, "obstacle", "")
     try:
         # Whatever `auto` compiles, `native` compiles alike.
-        inspection = _daemon.inspect(digest, "native" if runs.backend == "native" else "replay")
+        inspection = inspect_graph(digest, "native" if runs.backend == "native" else "replay")
     except _daemon.DaemonError as error:
         inspection, note = Inspection(), f"its ops cannot be shown: {error}"
     names = variant.history.input_names or [""] * len(runs.input_types)

@@ -89,6 +89,8 @@ def _register_paddle() -> bool:
     if core is None or "Tensor" in _objects:
         return False
     _register("Tensor", core.eager.Tensor)
+    for kind in type(core.Place), core.Place.__base__:  # No module holds pybind's own classes.
+        name_of(kind)
     _register("core.eager.PyLayer", core.eager.PyLayer)
     enums = {"dtype": core.DataType, "VarType": core.VarDesc.VarType, "AmpLevel": core.AmpLevel}
     for owner, kind in enums.items():

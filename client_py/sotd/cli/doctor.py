@@ -56,7 +56,7 @@ def _show(findings: Iterator[_Finding]) -> bool:
 
 
 def _check_settings() -> Iterator[_Finding]:
-    versions = ", ".join(f"{name} {_version_of(name)}" for name in ("sotd", "protobuf", "h2"))
+    versions = ", ".join(f"{name} {_version_of(name)}" for name in ("sotd", "protobuf", "hpack"))
     yield _Finding("versions", f"Python {platform.python_version()}, {versions}")
     for read in _SETTINGS:
         try:

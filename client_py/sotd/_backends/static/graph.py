@@ -9,6 +9,7 @@ from sotd import _daemon, _native, _settings
 from sotd._backends import plans
 from sotd._backends.static.programs import Programs
 from sotd._capture.options import Options
+from sotd._daemon.inspection import inspect_graph
 from sotd._diagnostics import activity, log
 from sotd._diagnostics.counting import counters
 from sotd._diagnostics.text import counted, graph_id
@@ -89,7 +90,7 @@ class StaticGraph:
             self._decline(f"it has fewer than {least} ops (SOTD_MIN_GRAPH_SIZE)")
             return None
         try:
-            inspection = _daemon.inspect(self._digest)
+            inspection = inspect_graph(self._digest)
         except _daemon.DaemonError as error:
             if _settings.strict():
                 raise
