@@ -14,7 +14,7 @@ import paddle
 from sotd import _leaves
 from sotd._answers import inference
 from sotd._backends import spelling
-from sotd._backends.static import stand_ins
+from sotd._backends.static import first_order, stand_ins
 from sotd._capture.options import Options
 from sotd.v1.inspection_pb2 import Inspection
 
@@ -63,7 +63,8 @@ class Programs:
             with paddle.set_grad_enabled(self._is_train):
                 for feeds, detached, results, layer in self._programs:
                     fed = [values[x].detach() if x in detached else values[x] for x in feeds]
-                    values.update(zip(results, layer.sot_call(fed), strict=True))
+                    made = map(first_order.guarded, layer.sot_call(fed))
+                    values.update(zip(results, made, strict=True))
         except Exception:
             if random_state is not None:
                 paddle.set_rng_state(random_state)
