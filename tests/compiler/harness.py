@@ -11,7 +11,6 @@ from pathlib import Path
 
 import numpy as np
 import paddle
-import pytest
 
 from sotd._backends import host, plans
 from sotd.v1.plan_pb2 import Plan, Target
@@ -26,8 +25,6 @@ def target_for(vectors=None, **changes):
     target = Target()
     target.CopyFrom(host.target())
     if vectors is not None:
-        if Target.Vectors.Value(vectors) > target.vectors:
-            pytest.skip(f"this CPU lacks {vectors}")
         target.vectors = Target.Vectors.Value(vectors)
     for name, value in changes.items():
         setattr(target, name, value)
@@ -70,6 +67,9 @@ def compile_graph(graph, target, even_if_small=True):
         if not (folder / "plan").exists():
             return Compiled(None, "", dump, replay)
         flags = (folder / "flags").read_text().split()
+        if target.vectors > _plans.target().vectors:
+            # The plan and the kernels stay those of the target. The compiler splits their vectors.
+            flags += ["-march=x86-64"]
         subprocess.run(["g++", *flags, "source.cc", "-o", "kernels.so"], cwd=folder, check=True)
         plan = Plan.FromString((folder / "plan").read_bytes())
         plan.shared_object = (folder / "kernels.so").read_bytes()

@@ -213,7 +213,7 @@ class Compilation {
           formulas_.Add(saved_bytes, formulas_.Of(BufferBytes(CountOf(node.shape), node.type)));
     }
     region_.set_saved_bytes(saved_bytes);
-    Layout layout = ChooseLayout(forward, input_ports_, result_ports_, target_.has_onednn());
+    Layout layout = ChooseLayout(forward, input_ports_, result_ports_, PrefersOneDnn(target_));
     for (int64_t i = 0; i < std::ssize(result_ports_); ++i) {
       Port& port = input_ports_[split_.first_result + i] = result_ports_[i];
       port.strides = layout.placements[layout.graph.outputs[i]].strides;
@@ -233,7 +233,7 @@ class Compilation {
       }
     }
     *root.backward.mutable_program() = Emit(
-        "backward", ChooseLayout(graph, input_ports_, root.gradient_ports, target_.has_onednn()));
+        "backward", ChooseLayout(graph, input_ports_, root.gradient_ports, PrefersOneDnn(target_)));
     return std::move(root.backward);
   }
 

@@ -99,7 +99,7 @@ v1::Program EmitProgram(const EmitContext& context, const std::vector<Step>& ste
     if (node.primitive == Primitive::kConcat) continue;  // Its parts are in place.
     v1::Task& task = *program.add_tasks();
     task.set_label(LabelOf(context, step));
-    if (node.primitive == Primitive::kMatMul && context.target.has_onednn() &&
+    if (node.primitive == Primitive::kMatMul && PrefersOneDnn(context.target) &&
         IsLargeProduct(graph, node)) {
       DescribeProduct(context, id, task.mutable_matrix_product());
     } else if (IsConvolution(node.primitive) && !IsDepthwise(graph, node)) {

@@ -57,10 +57,12 @@ Tile ChooseTile(int64_t rows, int64_t columns, int64_t lanes) {
   return best;
 }
 
-// Whether the depth may call for several passes, each of which adds to the result.
-bool MayBeDeep(const Size& depth) {
-  constexpr int64_t kDeepestSinglePass = 1024;
-  return !depth.is_constant() || depth.hint() > kDeepestSinglePass;
+// Room for a block and for the strips that are packed at once; see library/products.inc.
+int64_t WorkspaceBytesOf(const Tile& tile) {
+  constexpr int64_t kBlockElements = 1 << 16;
+  constexpr int64_t kDeepestBlock = 384;
+  constexpr int64_t kStripsAtOnce = 8;
+  return (kBlockElements + kStripsAtOnce * tile.rows * kDeepestBlock) * int64_t{sizeof(float)};
 }
 
 struct WindowRoutine {
@@ -151,21 +153,20 @@ KernelText EmitProduct(const EmitContext& context, NodeId id) {
     arguments.back() += OffsetText(batch, context.strides(array), text);
   }
   const Shape& left_strides = context.strides(left);
-  const bool by_dots = context.strides(right)[column] != 1;
-  const Size& right_stride = context.strides(right)[by_dots ? column : row];
+  const Shape& right_strides = context.strides(right);
   const Size& rows = node.shape[row];
   const Size& columns = node.shape[column];
-  const Tile tile = ChooseTile(Typical(rows), Typical(columns), context.lanes());
-  const std::string sizes = Numbers({rows, columns, depth, left_strides[row], left_strides[column],
-                                     right_stride, context.strides(id)[row]},
-                                    text);
-  const std::string routine =
-      by_dots ? "MultiplyByDots"
-              : absl::Substitute("MultiplyShare<$0, $1, $2, $3, $4, $5>", tile.rows, tile.vectors,
-                                 Typical(columns) < context.lanes(), MayBeDeep(depth),
-                                 !rows.is_constant(), !columns.is_constant());
-  text.Line(
-      absl::Substitute("$0($1, {$2}, $3);", routine, absl::StrJoin(arguments, ", "), sizes, share));
+  const Shape sizes = {rows, columns, depth, left_strides[row], left_strides[column],
+                       right_strides[row], columns == 1 ? 1 : right_strides[column], context.strides(id)[row]};
+  arguments.push_back(absl::StrCat("{", Numbers(sizes, text), "}"));
+  std::string routine = "MultiplyByDots";
+  if (row > column || !SuitsDotProducts(context.layout, node)) {
+    const Tile tile = ChooseTile(Typical(rows), Typical(columns), context.lanes());
+    routine = absl::Substitute("Multiply$0<$1, $2>", rows.is_constant() ? "" : "AnyRows",
+                               tile.rows, tile.vectors);
+    arguments.push_back(text.Workspace(WorkspaceBytesOf(tile), "float"));
+  }
+  text.Line(absl::Substitute("$0($1, $2);", routine, absl::StrJoin(arguments, ", "), share));
   text.Close(batch.size());
   return text;
 }

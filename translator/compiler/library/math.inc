@@ -18,21 +18,36 @@ INLINE Vector WithSignOf(Vector x, Vector size) {
 }
 INLINE Vector PowerOfTwo(Integers n) { return (Vector)((n + 127) << 23); }
 
-INLINE Vector Exp(Vector x) {
+// e^x is fraction * 2^exponent.
+struct Exponential {
+  Vector fraction;
+  Integers exponent;
+};
+
+INLINE Exponential ExponentialOf(Vector x) {
   constexpr float kRounder = 0x1.8p23f;
-  x = x < -104.0f ? Splat(-104) : x;
-  x = x > 89.0f ? Splat(89) : x;
   const Vector rounded = MultiplyAdd(x, Splat(1.44269504f), Splat(kRounder));
   const Vector n = rounded - kRounder;
   const Vector r = MultiplyAdd(n, Splat(-kLog2Low), MultiplyAdd(n, Splat(-kLog2High), x));
-  const Vector power =
-      Polynomial(r, 1.0f, 1.0f, 0.5f, 0.166665763f, 0.0416665599f, 0.00836318545f, 0.00139256939f);
-#if LANES == 16
-  return __builtin_ia32_scalefps512_mask(power, n, power, -1, kCurrentRounding);
+  return {
+      Polynomial(r, 1.0f, 1.0f, 0.5f, 0.166665763f, 0.0416665599f, 0.00836318545f, 0.00139256939f),
+      (Integers)rounded - (Integers)Splat(kRounder)};
+}
+
+// For NaN, and from -87 to 88.
+INLINE Vector ExpOfModerate(Vector x) {
+  const auto [fraction, exponent] = ExponentialOf(x);
+  return fraction * PowerOfTwo(exponent);
+}
+
+INLINE Vector Exp(Vector x) {
+  const auto [fraction, exponent] = ExponentialOf(AtMost(AtLeast(x, Splat(-104)), Splat(89)));
+#if defined(__AVX512F__) && LANES == 16
+  return __builtin_ia32_scalefps512_mask(fraction, __builtin_convertvector(exponent, Vector),
+                                         fraction, -1, kCurrentRounding);
 #else
   // In two steps, since 2^n alone may be out of range.
-  const Integers exponent = (Integers)rounded - (Integers)Splat(kRounder);
-  return power * PowerOfTwo(exponent >> 1) * PowerOfTwo(exponent - (exponent >> 1));
+  return fraction * PowerOfTwo(exponent >> 1) * PowerOfTwo(exponent - (exponent >> 1));
 #endif
 }
 
@@ -70,18 +85,18 @@ INLINE Vector Tanh(Vector x) {
   const Vector series = Polynomial(x * x, -0.333333313f, 0.133329153f, -0.0538739488f,
                                    0.0211109594f, -0.00626911968f);
   const Vector near = MultiplyAdd(size * (x * x), series, size);
-  const Vector far = 1.0f - 2.0f / (Exp(size + size) + 1.0f);
+  const Vector far = 1.0f - 2.0f / (ExpOfModerate(AtMost(size + size, Splat(40))) + 1.0f);
   return WithSignOf(x, size < 0.6f ? near : far);
 }
 
 INLINE Vector Erf(Vector x) {
-  const Vector size = Abs(x) > 4.0f ? Splat(4) : Abs(x);
+  const Vector size = AtMost(Abs(x), Splat(4));
   const Vector series = Polynomial(x * x, 0.128379166f, -0.37612626f, 0.112835944f, -0.0268542115f,
                                    0.00518908724f, -0.00080168643f, 7.87587487e-05f);
   const Vector log_of_rest =
       Polynomial(size - 1.0f, -1.8496058f, -2.63895345f, -0.843204141f, -0.0413113348f,
                  0.0097325379f, -0.00180944882f, 0.000224030489f, -1.32723617e-05f);
-  return WithSignOf(x, size < 1.0f ? MultiplyAdd(size, series, size) : 1.0f - Exp(log_of_rest));
+  return WithSignOf(x, size < 1.0f ? MultiplyAdd(size, series, size) : 1.0f - ExpOfModerate(log_of_rest));
 }
 
 INLINE Vector Round(Vector x) {

@@ -60,7 +60,8 @@ INLINE void Scatter(Element* to, long stride, Lanes x, long count) {
   for (long i = 0; i < kLanes && i < count; ++i) to[i * stride] = x[i];
 }
 
-#if LANES == 16
+// AtLeast and AtMost pass on a NaN in `x`.
+#if defined(__AVX512F__) && LANES == 16
 constexpr int kCurrentRounding = 4;
 INLINE unsigned short MaskOf(long count) { return __builtin_ia32_bzhi_si(0xffff, count); }
 INLINE Vector LoadPart(const float* from, long count) {
@@ -73,7 +74,9 @@ INLINE Vector MultiplyAdd(Vector a, Vector b, Vector c) {
   return __builtin_ia32_vfmaddps512_mask(a, b, c, -1, kCurrentRounding);
 }
 INLINE Vector Sqrt(Vector x) { return __builtin_ia32_sqrtps512_mask(x, x, -1, kCurrentRounding); }
-#elif LANES == 8
+INLINE Vector AtLeast(Vector x, Vector least) { return x < least ? least : x; }
+INLINE Vector AtMost(Vector x, Vector most) { return x > most ? most : x; }
+#elif defined(__AVX2__) && LANES == 8
 INLINE Vector LoadPart(const float* from, long count) {
   return __builtin_ia32_maskloadps256((const Vector*)from, InUse(count));
 }
@@ -84,6 +87,8 @@ INLINE Vector MultiplyAdd(Vector a, Vector b, Vector c) {
   return __builtin_ia32_vfmaddps256(a, b, c);
 }
 INLINE Vector Sqrt(Vector x) { return __builtin_ia32_sqrtps256(x); }
+INLINE Vector AtLeast(Vector x, Vector least) { return __builtin_ia32_maxps256(least, x); }
+INLINE Vector AtMost(Vector x, Vector most) { return __builtin_ia32_minps256(most, x); }
 #else
 INLINE Vector LoadPart(const float* from, long count) { return Gather(from, 1, count); }
 INLINE void StorePart(float* to, Vector x, long count) { Scatter(to, 1, x, count); }
@@ -92,6 +97,8 @@ INLINE Vector Sqrt(Vector x) {
   for (long i = 0; i < kLanes; ++i) x[i] = __builtin_sqrtf(x[i]);
   return x;
 }
+INLINE Vector AtLeast(Vector x, Vector least) { return x < least ? least : x; }
+INLINE Vector AtMost(Vector x, Vector most) { return x > most ? most : x; }
 #endif
 
 INLINE Vector Load(const float* from, long count) {

@@ -11,6 +11,7 @@ namespace {
 
 constexpr int64_t kTypicalLanes = 16;
 constexpr double kTransposeCost = 2;  // Of an element, in multiply-adds of vectors.
+constexpr int64_t kRowsWorthPacking = 32;
 
 Dims NaturalOrder(const Shape& shape) { return AxesBetween(0, std::ssize(shape)); }
 
@@ -60,8 +61,8 @@ std::vector<std::optional<Dims>> Wishes(const Graph& graph, const std::vector<Po
 
 class Placer {
  public:
-  Placer(const std::map<int64_t, Port>& inputs, bool has_onednn)
-      : inputs_(inputs), has_onednn_(has_onednn) {}
+  Placer(const std::map<int64_t, Port>& inputs, bool prefers_onednn)
+      : inputs_(inputs), prefers_onednn_(prefers_onednn) {}
 
   // The node's operands are already those of the new graph.
   NodeId Place(Node node, const std::optional<Dims>& wish) {
@@ -215,25 +216,12 @@ class Placer {
     return Append(std::move(node), order);
   }
 
-  // With few rows, transposing the right operand or a result of short columns would cost more than
-  // the product. A symbolic number of rows is often a small batch.
-  bool SuitsDotProducts(const Node& product) const {
-    constexpr int64_t kFewRows = 8;
-    const NodeId left = product.operands[0];
-    const NodeId right = product.operands[1];
-    const size_t column = product.shape.size() - 1;
-    const Size& rows = product.shape[column - 1];
-    return Typical(rows) <= (rows.is_constant() ? kFewRows : kTypicalSymbol) &&
-           Typical(shape(left)[column]) >= kLongDot && strides(right)[column - 1] == 1 &&
-           strides(right)[column] != 1 && strides(left)[column] == 1 && IsPlain(left) &&
-           IsPlain(right);
-  }
-
   // A product's kernel runs along the rows of its result and right operand, or along the columns
   // of its result and left operand. Takes the cheaper way, transposing included.
   NodeId PlaceProduct(Node node, const std::optional<Dims>& wish) {
     const Dims natural = NaturalOrder(node.shape);
-    if (SuitsDotProducts(node)) return Append(std::move(node), natural);
+    if (SuitsDotProducts(layout_, node) && IsPlain(node.operands[0]) && IsPlain(node.operands[1])) {
+ return Append(std::move(node), natural);}
     const int64_t column = std::ssize(node.shape) - 1;
     const int64_t row = column - 1;
     Dims order = wish.value_or(NaturalOrder(node.shape));
@@ -249,7 +237,7 @@ class Placer {
       return transposed * kTransposeCost +
              count(Collapsed(node.shape, {axis})) * static_cast<double>(vectors) * depth;
     };
-    const bool is_large = has_onednn_ && IsLargeProduct(layout_.graph, node);
+    const bool is_large = prefers_onednn_ && IsLargeProduct(layout_.graph, node);
     const bool by_columns = !is_large && node.shape[row] != 1 &&
                             cost(node.operands[0], row) < cost(node.operands[1], column);
     const int64_t axis = by_columns ? row : column;
@@ -257,11 +245,14 @@ class Placer {
     for (size_t side = 0; side < 2; ++side) {
       NodeId& operand = node.operands[side];
       const Shape steps = strides(operand);
-      // oneDNN takes either order, and the kernel takes any strides of its other operand.
+      // oneDNN takes either order. The kernel takes any strides of the operand that it broadcasts,
+      // and transposes the other as it packs it, if it has the rows to pay for that.
+      const int64_t other_axis = row + column - axis;
       const bool suits =
           is_large ? steps == DenseStrides(shape(operand), natural) ||
                          steps == DenseStrides(shape(operand), WithLastAxesSwapped(natural))
-                   : steps[axis] == 1 || (side == 0) != by_columns;
+                   : (side == 0) != by_columns || steps[axis] == 1 ||
+                         (steps[other_axis] == 1 && Typical(node.shape[other_axis]) >= kRowsWorthPacking);
       if (!suits || !IsPlain(operand)) operand = InOrder(operand, plain);
     }
     const bool is_as_wished = wished_axis == axis && !is_large;
@@ -281,7 +272,7 @@ class Placer {
   }
 
   const std::map<int64_t, Port>& inputs_;
-  bool has_onednn_;
+  bool prefers_onednn_;
   Layout layout_;
   std::map<std::pair<NodeId, Dims>, NodeId> copies_;
 };
@@ -297,10 +288,22 @@ Dims Layout::LoopOrder(NodeId id) const {
   return OrderOf(placements[IsReduction(graph[id].primitive) ? graph[id].operands[0] : id].strides);
 }
 
+bool SuitsDotProducts(const Layout& layout, const Node& product) {
+  constexpr int64_t kFewRows = 8;
+  const Shape& left = layout.placements[product.operands[0]].strides;
+  const Shape& right = layout.placements[product.operands[1]].strides;
+  const size_t column = product.shape.size() - 1;
+  const Size& rows = product.shape[column - 1];
+  // A symbolic number of rows is often a small batch.
+  return Typical(rows) <= (rows.is_constant() ? kFewRows : kTypicalSymbol) &&
+         Typical(layout.graph[product.operands[0]].shape[column]) >= kLongDot &&
+         right[column - 1] == 1 && right[column] != 1 && left[column] == 1;
+}
+
 Layout ChooseLayout(const Graph& graph, const std::map<int64_t, Port>& inputs,
-                    const std::vector<Port>& outputs, bool has_onednn) {
+                    const std::vector<Port>& outputs, bool prefers_onednn) {
   const std::vector<std::optional<Dims>> wishes = Wishes(graph, outputs);
-  Placer placer(inputs, has_onednn);
+  Placer placer(inputs, prefers_onednn);
   std::vector<NodeId> new_ids;
   for (Node node : graph.nodes) {
     for (NodeId& operand : node.operands) operand = new_ids[operand];

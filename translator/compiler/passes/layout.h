@@ -44,10 +44,14 @@ struct Layout {
   Dims LoopOrder(NodeId id) const;
 };
 
+// With few rows, transposing the right operand or a result of short columns would cost more than
+// the product.
+bool SuitsDotProducts(const Layout& layout, const Node& product);
+
 // Gives each node an order of axes, and adds copies where no order suits all. Results follow their
 // operands, so channels stay last from one convolution to the next. `inputs` go by their index.
 Layout ChooseLayout(const Graph& graph, const std::map<int64_t, Port>& inputs,
-                    const std::vector<Port>& outputs, bool has_onednn);
+                    const std::vector<Port>& outputs, bool prefers_onednn);
 
 std::string Dump(const Layout& layout);
 

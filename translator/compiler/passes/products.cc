@@ -89,6 +89,10 @@ bool IsDepthwise(const Graph& graph, const Node& convolution) {
          convolution.window.size[1] <= kWidestDepthwise;
 }
 
+bool PrefersOneDnn(const v1::Target& target) {
+  return target.has_onednn() && target.vectors() != v1::Target::AVX2;
+}
+
 bool IsLargeProduct(const Graph& graph, const Node& product) {
   constexpr int64_t kLargeOperand = 1 << 18;
   constexpr int64_t kManyRows = 64;

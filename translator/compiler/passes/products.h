@@ -1,5 +1,6 @@
 #pragma once
 
+#include "sotd/v1/plan.pb.h"
 #include "translator/compiler/primitives/graph.h"
 
 namespace sotd::compiler {
@@ -13,6 +14,10 @@ Graph RewriteProducts(const Graph& graph);
 
 // Whether a generated kernel does the convolution, rather than oneDNN.
 bool IsDepthwise(const Graph& graph, const Node& convolution);
+
+// Whether oneDNN is to do the large products. For AVX2 it has only a routine that is slower than
+// the generated one.
+bool PrefersOneDnn(const v1::Target& target);
 
 // Whether a matrix product is big enough to gain from oneDNN's packing and threads.
 bool IsLargeProduct(const Graph& graph, const Node& product);

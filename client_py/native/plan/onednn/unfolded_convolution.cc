@@ -1,12 +1,13 @@
 #include "client_py/native/plan/onednn/unfolded_convolution.h"
 
 #include <algorithm>
-#include <cstring>
+
 #include <optional>
 #include <vector>
 
 #include "client_py/native/plan/blocks.h"
 #include "client_py/native/plan/onednn/matrix_product.h"
+#include "client_py/native/plan/threads.h"
 
 namespace sotd::native {
 namespace {
@@ -16,7 +17,8 @@ namespace {
 class Windows {
  public:
   Windows(const Convolution& c, bool column_major)
-      : channels_(c.input[1]),
+      : images_(c.input[0]),
+ channels_(c.input[1]),
         taps_(c.Taps()),
         pixels_(c.OutputPixels()),
         input_size_(c.input[0] * c.input[1] * c.input[2] * c.input[3]),
@@ -42,41 +44,59 @@ class Windows {
   size_t Bytes() const { return Aligned(pixels_ * channels_ * taps_ * sizeof(float)); }
 
   void Unfold(const float* input, float* windows) const {
-    std::memset(windows, 0, Bytes());
-    ForEachElement(
-        [=](int64_t in_input, int64_t in_windows) { windows[in_windows] = input[in_input]; });
+    ForEachElement([=](int64_t in_input, int64_t in_windows) { windows[in_windows] = input[in_input]; },
+                   [=](int64_t in_windows) { windows[in_windows] = 0; });
   }
 
   // The gradient of Unfold.
   void Fold(const float* windows, float* input) const {
     std::fill_n(input, input_size_, 0.0F);
     ForEachElement(
-        [=](int64_t in_input, int64_t in_windows) { input[in_input] += windows[in_windows]; });
+        [=](int64_t in_input, int64_t in_windows) { input[in_input] += windows[in_windows]; }, [](int64_t /*in_windows*/) {});
   }
 
  private:
   static constexpr int64_t kPadding = -1;
 
-  // Blocks of channels keep a column-major matrix's half-written lines in the first-level cache.
-  template <typename Visit>
-  void ForEachElement(Visit visit) const {
+  // Windows overlap, but no two images share a pixel, and no two channels a column. Blocks of
+  // channels keep a column-major matrix's half-written lines in the first-level cache.
+  template <typename Visit, typename VisitPadding>
+  void ForEachElement(Visit visit, VisitPadding visit_padding) const {
+    constexpr int64_t kElementsPerPart = 1 << 13;
+    const int64_t blocks = (channels_ + channel_block_ - 1) / channel_block_;
+    const int64_t turns = blocks * images_;
+    const int64_t parts = std::clamp<int64_t>(pixels_ * taps_ * channels_ / kElementsPerPart, 1,
+                                              std::min(turns, ThreadCount()));
+    ForEachPart(parts, [&](int64_t part) {
+      for (int64_t turn = turns * part / parts; turn < turns * (part + 1) / parts; ++turn) {
+        VisitBlock(turn % images_, turn / images_ * channel_block_, visit, visit_padding);
+      }
+    });
+  }
+
+  template <typename Visit, typename VisitPadding>
+  void VisitBlock(int64_t image, int64_t first, Visit visit, VisitPadding visit_padding) const {
     const int64_t step = taps_ * column_stride_;
-    for (int64_t first = 0; first < channels_; first += channel_block_) {
-      const int64_t end = std::min(first + channel_block_, channels_);
-      const int64_t* source = sources_.data();
-      for (int64_t pixel = 0; pixel < pixels_; ++pixel) {
-        for (int64_t tap = 0; tap < taps_; ++tap, ++source) {
-          if (*source == kPadding) continue;
-          const int64_t start = pixel * row_stride_ + tap * column_stride_;
+    const int64_t end = std::min(first + channel_block_, channels_);
+    const int64_t pixels = pixels_ / images_;
+    for (int64_t pixel = image * pixels; pixel < (image + 1) * pixels; ++pixel) {
+      for (int64_t tap = 0; tap < taps_; ++tap) {
+        const int64_t source = sources_[pixel * taps_ + tap];
+        const int64_t start = pixel * row_stride_ + tap * column_stride_;
+        if (source == kPadding) {
 #pragma GCC unroll 8
-          for (int64_t channel = first; channel < end; ++channel) {
-            visit(*source + channel, start + channel * step);
-          }
+          for (int64_t channel = first; channel < end; ++channel) visit_padding(start + channel * step);
+          continue;
+        }
+#pragma GCC unroll 8
+        for (int64_t channel = first; channel < end; ++channel) {
+          visit(source + channel, start + channel * step);
         }
       }
     }
   }
 
+  int64_t images_;
   int64_t channels_;
   int64_t taps_;
   int64_t pixels_;

@@ -1,0 +1,268 @@
+// Matrix products. Strides count elements.
+//
+// A *tile* of the result is summed in registers, from a *strip* of the left operand's rows and a
+// *panel* of the right one's columns. A strip stays in the first-level cache while it meets each
+// panel of a *block*, which stays in the second.
+
+struct ProductSizes {
+  long rows, columns, depth;
+  long left_row_stride, left_column_stride, right_row_stride, right_column_stride;
+  long result_row_stride;
+};
+
+// An operand of a tile. `step` leads along the depth.
+struct Strip {
+  const float* first;
+  long step, row_stride;
+};
+
+struct Panel {
+  const float* first;
+  long step;
+};
+
+// Only these rows and columns of a tile are wanted.
+struct TileTarget {
+  float* first;
+  long row_stride, first_row, rows, columns;
+  bool adds;
+};
+
+[[gnu::noipa, gnu::unused]] static void StorePartOfTile(const Vector* sums, long vectors,
+                                                        const TileTarget& target) {
+  for (long r = target.first_row; r < target.rows; ++r) {
+    for (long v = 0; v < vectors && v * kLanes < target.columns; ++v) {
+      float* const c = target.first + r * target.row_stride + v * kLanes;
+      const long count = target.columns - v * kLanes;
+      Store(c, target.adds ? Load(c, count) + sums[r * vectors + v] : sums[r * vectors + v], count);
+    }
+  }
+}
+
+template <long kRows, long kVectors>
+INLINE void MultiplyTile(Strip a, Panel b, long depth, const TileTarget& target) {
+  Vector sums[kRows][kVectors] = {};
+#pragma GCC unroll 2
+  for (long k = depth; k > 0; --k, a.first += a.step, b.first += b.step) {
+    Vector factors[kVectors];
+#pragma GCC unroll 8
+    for (long v = 0; v < kVectors; ++v) factors[v] = Load(b.first + v * kLanes, kLanes);
+#pragma GCC unroll 8
+    for (long r = 0; r < kRows; ++r) {
+      const Vector scale = Splat(a.first[r * a.row_stride]);
+#pragma GCC unroll 8
+      for (long v = 0; v < kVectors; ++v) sums[r][v] = MultiplyAdd(scale, factors[v], sums[r][v]);
+    }
+  }
+  const auto for_each_sum = [&](auto visit) __attribute__((always_inline)) {
+#pragma GCC unroll 32
+    for (long i = 0; i < kRows * kVectors; ++i) {
+      visit(i, target.first + i / kVectors * target.row_stride + i % kVectors * kLanes,
+            sums[i / kVectors][i % kVectors]);
+    }
+  };
+  if (target.first_row > 0 || target.rows < kRows || target.columns < kVectors * kLanes) {
+    Vector spilled[kRows * kVectors];
+    for_each_sum([&](long i, float*, Vector sum) { spilled[i] = sum; });
+    StorePartOfTile(spilled, kVectors, TileTarget{target});
+  } else if (target.adds) {
+    for_each_sum([](long, float* c, Vector sum) { Store(c, Load(c, kLanes) + sum, kLanes); });
+  } else {
+    for_each_sum([](long, float* c, Vector sum) { Store(c, sum, kLanes); });
+  }
+}
+
+// Lays columns of the right operand out as dense panels. The last is padded with zeros, since a
+// stray subnormal number would be slow.
+[[gnu::noipa, gnu::unused]] static void PackPanels(const float* right, float* panels, long columns,
+                                                   long depth, long width,
+                                                   const ProductSizes& sizes) {
+  if (columns % width != 0) Fill(panels + columns / width * width * depth, width * depth, Splat(0));
+  if (sizes.right_column_stride != 1) {
+    for (long column = 0; column < columns; column += width) {
+      Transpose(right + column * sizes.right_column_stride, panels + column * depth,
+                Least(width, columns - column), depth, sizes.right_column_stride, width, 0, 1);
+    }
+    return;
+  }
+  constexpr long kRowsAtOnce = 8;  // Each is a stream for the prefetcher.
+  const long stride = sizes.right_row_stride;
+  for (long k = 0; k < depth; k += kRowsAtOnce) {
+    const long rows = Least(kRowsAtOnce, depth - k);
+    for (long column = 0; column < columns; column += width) {
+      for (long lane = 0; lane < Least(width, columns - column); lane += kLanes) {
+        const float* from = right + k * stride + column + lane;
+        float* to = panels + column * depth + k * width + lane;
+        for (long i = 0; i < rows; ++i, from += stride, to += width) {
+          Store(to, Load(from, columns - column - lane), kLanes);
+        }
+      }
+    }
+  }
+}
+
+// For an operand of fewer rows than a strip. Its last row stands in for the others.
+template <long kRows>
+INLINE Strip PadStrip(Strip strip, long rows, long depth, float* to) {
+  for (long k = 0; k < depth; ++k, strip.first += strip.step) {
+    for (long r = 0; r < kRows; ++r)
+      to[k * kRows + r] = strip.first[Least(r, rows - 1) * strip.row_stride];
+  }
+  return {to, kRows, 1};
+}
+
+// For a transposed operand. Neighbouring strips share cache lines, so several are packed at once.
+template <long kRows>
+INLINE void PackStrips(Strip first, long strips, long depth, float* to) {
+  constexpr long kAhead = 16;  // The processor does not follow so long a step by itself.
+  for (long k = 0; k < depth; ++k, first.first += first.step) {
+    for (long i = 0; i < strips; ++i) {
+      __builtin_prefetch(first.first + kAhead * first.step + i * kRows);
+      __builtin_memcpy(to + (i * depth + k) * kRows, first.first + i * kRows, kRows * sizeof(float));
+    }
+  }
+}
+
+// How a product is cut into blocks.
+struct Blocking {
+  long depth, columns;
+  bool packs_right, packs_left;
+};
+
+// A product's workspace has room for a block, and for the strips that are packed at once.
+constexpr long kBlockElements = 1 << 16;
+constexpr long kDeepestBlock = 384;
+constexpr long kStripsAtOnce = 8;
+
+INLINE Blocking ChooseBlocking(const ProductSizes& sizes, long width) {
+  constexpr long kFewRows = 16, kWide = 256, kNear = 1 << 14;
+  const bool is_transposed = sizes.right_column_stride != 1;
+  // Few rows wait for memory, which is fastest when a few whole rows of `right` stream by.
+  if (sizes.rows <= kFewRows && sizes.columns > kWide && !is_transposed) {
+    return {sizes.rows <= 2 ? 8 : 32, 4096 / Most(1, sizes.rows / 2) / width * width};
+  }
+  const long passes = (sizes.depth + kDeepestBlock - 1) / kDeepestBlock;
+  const long depth = (sizes.depth + passes - 1) / passes;
+  // Far apart, the rows of an operand would evict each other.
+  return {depth, kBlockElements / depth / width * width,
+          is_transposed || (sizes.rows > kFewRows && depth * sizes.right_row_stride > kNear),
+          sizes.left_row_stride == 1 && sizes.columns >= 3 * width && depth * sizes.left_column_stride > kNear / 2};
+}
+
+template <long kRows, long kVectors>
+INLINE void MultiplyBlock(const float* left, const float* right, float* result,
+                          const ProductSizes& sizes, long columns, long depth, bool adds,
+                          const Blocking& blocking, float* workspace) {
+  constexpr long kWidth = kVectors * kLanes;
+  const long in_place = blocking.packs_right ? 0 : columns / kWidth * kWidth;
+  float* const panels = workspace + kStripsAtOnce * kRows * kDeepestBlock;
+  if (in_place < columns) {
+    PackPanels(right + in_place, panels, columns - in_place, depth, kWidth, sizes);
+  }
+  const long rows = sizes.rows, result_stride = sizes.result_row_stride;
+  for (long next_row = 0; next_row < rows; next_row += kRows) {
+    // A strip that would pass the edge is moved back.
+    const long row = Most(0, Least(next_row, rows - kRows));
+    Strip strip = {left + row * sizes.left_row_stride, sizes.left_column_stride,
+                   sizes.left_row_stride};
+    if (rows < kRows) {
+      strip = PadStrip<kRows>(strip, rows, depth, workspace);
+    } else if (blocking.packs_left) {
+      const long index = row < next_row ? 0 : row / kRows % kStripsAtOnce;
+      if (index == 0) PackStrips<kRows>(strip, Least((rows - row) / kRows, kStripsAtOnce), depth, workspace);
+      strip = {workspace + index * depth * kRows, kRows, 1};
+    }
+    for (long column = 0; column < columns; column += kWidth) {
+      const Panel panel = column < in_place ? Panel{right + column, sizes.right_row_stride}
+                                            : Panel{panels + (column - in_place) * depth, kWidth};
+      float* const tile = result + row * result_stride + column;
+      for (long r = 0; r < kRows && blocking.packs_right; ++r) {
+        __builtin_prefetch(tile + r * result_stride + kWidth - 1);
+      }
+      MultiplyTile<kRows, kVectors>(
+          strip, panel, depth,
+          {tile, result_stride, next_row - row, Least(kRows, rows), columns - column, adds});
+    }
+  }
+}
+
+// Does a share of the rows or of the columns. The order of a sum does not depend on the share.
+template <long kRows, long kVectors>
+[[gnu::noipa]] static void Multiply(const float* left, const float* right, float* result,
+                                    ProductSizes sizes, float* workspace, long part, long parts) {
+  const Blocking blocking = ChooseBlocking(sizes, kVectors * kLanes);
+  // Rows stay with the thread that made them, unless packing all of `right` costs more.
+  const bool shares_rows = sizes.rows >= 8 * kRows * parts && 2 * sizes.rows >= sizes.columns;
+  if (shares_rows || sizes.columns < kVectors * kLanes * parts) {
+    const auto [begin, end] = ShareOf(sizes.rows, 1, part, parts);
+    left += begin * sizes.left_row_stride;
+    result += begin * sizes.result_row_stride;
+    sizes.rows = end - begin;
+  } else {
+    const auto [begin, end] = ShareOf(sizes.columns, kVectors * kLanes, part, parts);
+    right += begin * sizes.right_column_stride;
+    result += begin;
+    sizes.columns = end - begin;
+  }
+  for (long column = 0; column < sizes.columns && sizes.rows > 0; column += blocking.columns) {
+    for (long k = 0; k < sizes.depth; k += blocking.depth) {
+      MultiplyBlock<kRows, kVectors>(
+          left + k * sizes.left_column_stride,
+          right + k * sizes.right_row_stride + column * sizes.right_column_stride, result + column,
+          sizes, Least(blocking.columns, sizes.columns - column),
+          Least(blocking.depth, sizes.depth - k), k > 0, blocking, workspace);
+    }
+  }
+}
+
+// For a number of rows that varies from call to call.
+template <long kRows, long kVectors>
+INLINE void MultiplyAnyRows(const float* left, const float* right, float* result,
+                            const ProductSizes& sizes, float* workspace, long part, long parts) {
+  if (sizes.rows <= 2) return Multiply<1, 4>(left, right, result, sizes, workspace, part, parts);
+  Multiply<kRows, kVectors>(left, right, result, sizes, workspace, part, parts);
+}
+
+// A tile that passes the edge repeats the last row or column.
+template <long kRows>
+INLINE void DotTiles(const float* left, const float* right, float* result, const ProductSizes sizes,
+                     long part, long parts) {
+  constexpr long kColumns = 4;
+  for (auto [column, end] = ShareOf(sizes.columns, kColumns, part, parts); column < end;
+       column += kColumns) {
+    for (long row = 0; row < sizes.rows; row += kRows) {
+      const auto row_at = [&](long r) { return Least(row + r, sizes.rows - 1); };
+      const auto column_at = [&](long c) { return Least(column + c, end - 1); };
+      Vector sums[kRows][kColumns] = {};
+      const auto add = [&](long k, long count) __attribute__((always_inline)) {
+#pragma GCC unroll 4
+        for (long c = 0; c < kColumns; ++c) {
+          const Vector b = Load(right + column_at(c) * sizes.right_column_stride + k, count);
+#pragma GCC unroll 4
+          for (long r = 0; r < kRows; ++r) {
+            const Vector a = Load(left + row_at(r) * sizes.left_row_stride + k, count);
+            sums[r][c] = MultiplyAdd(a, b, sums[r][c]);
+          }
+        }
+      };
+      long k = 0;
+      for (; k + kLanes <= sizes.depth; k += kLanes) add(k, kLanes);
+      if (k < sizes.depth) add(k, sizes.depth - k);
+#pragma GCC unroll 4
+      for (long r = 0; r < kRows; ++r) {
+#pragma GCC unroll 4
+        for (long c = 0; c < kColumns; ++c) {
+          result[row_at(r) * sizes.result_row_stride + column_at(c)] = SumOfLanes(sums[r][c])[0];
+        }
+      }
+    }
+  }
+}
+
+// For operands that are both dense along the depth.
+[[gnu::noipa, gnu::unused]] static void MultiplyByDots(const float* left, const float* right,
+                                                       float* result, const ProductSizes& sizes,
+                                                       long part, long parts) {
+  if (kLanes == 16 && sizes.rows > 2) return DotTiles<4>(left, right, result, sizes, part, parts);
+  DotTiles<2>(left, right, result, sizes, part, parts);
+}
