@@ -37,7 +37,7 @@ struct EngineState {
 }
 
 SOTD_FOR_EACH_VECTOR_UNIT
-void FillMask(EngineState& state, uint64_t least_kept, float kept, std::span<float> mask) {
+void FillMask(EngineState& state, uint64_t least_kept, std::span<uint8_t> mask) {
   constexpr size_t kSize = Engine::state_size;
   constexpr size_t kShift = Engine::shift_size;
   uint64_t* const words = state.words.data();
@@ -54,7 +54,8 @@ void FillMask(EngineState& state, uint64_t least_kept, float kept, std::span<flo
     }
     const size_t count = std::min(mask.size(), kSize - state.used);
     const uint64_t* const unused = words + state.used;
-    for (size_t i = 0; i < count; ++i) mask[i] = Tempered(unused[i]) >= least_kept ? kept : 0;
+    uint8_t* __restrict const kept = mask.data();
+    for (size_t i = 0; i < count; ++i) kept[i] = Tempered(unused[i]) >= least_kept ? 1 : 0;
     state.used += count;
     mask = mask.subspan(count);
   }
@@ -72,10 +73,10 @@ uint64_t LeastKept(float probability) {
 
 }  // namespace
 
-void DrawDropoutMask(float probability, float kept, std::span<float> mask) {
+void DrawDropoutMask(float probability, std::span<uint8_t> mask) {
   const std::shared_ptr<Engine> engine = phi::DefaultCPUGenerator()->GetCPUEngine();
   auto state = std::bit_cast<EngineState>(*engine);
-  FillMask(state, LeastKept(probability), kept, mask);
+  FillMask(state, LeastKept(probability), mask);
   *engine = std::bit_cast<Engine>(state);
 }
 

@@ -93,8 +93,8 @@ class PaddleShim final : public Shim {
     StageRegionOp(output, read_by_backward, std::move(backward));
   }
 
-  void DrawDropout(float probability, float kept, std::span<float> mask) const override {
-    DrawDropoutMask(probability, kept, mask);
+  void DrawDropout(float probability, std::span<uint8_t> mask) const override {
+    DrawDropoutMask(probability, mask);
   }
 
   bool HasSavedTensorHooks() const override {

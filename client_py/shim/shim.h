@@ -61,8 +61,8 @@ class Shim {
   virtual void Stage(TensorObject output, std::span<const TensorObject> read_by_backward,
                      std::unique_ptr<Backward> backward) const = 0;
 
-  // Draws from Paddle's CPU generator as its dropout does: a zero with `probability`, else `kept`.
-  virtual void DrawDropout(float probability, float kept, std::span<float> mask) const = 0;
+  // Draws from Paddle's CPU generator as its dropout does: a zero with `probability`, else one.
+  virtual void DrawDropout(float probability, std::span<uint8_t> mask) const = 0;
 
   virtual bool HasSavedTensorHooks() const = 0;
 

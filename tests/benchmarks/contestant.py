@@ -4,6 +4,7 @@ It prints a line of JSON about its first call, then answers each line of input: 
 milliseconds of one step, `memory` with the peak so far, and `work` (PyTorch only) with FLOP counts.
 """
 
+import ctypes
 import json
 import math
 import os
@@ -115,6 +116,7 @@ def main(engine, name, mode):
     replies = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(2, 1)  # Whatever the engines print stays out of the replies.
     contestant = (OnTorch if engine in ("torch", "compile") else OnPaddle)(name, mode == "train")
+    ctypes.CDLL(None).malloc_trim(0)
     built = resident_megabytes("VmRSS")
     report = contestant.describe()
     contestant.adopt(engine)
@@ -122,6 +124,7 @@ def main(engine, name, mode):
     report["ready_ms"] = report["first_ms"] + milliseconds(contestant.wait)
     for _ in range(WARM_UP_STEPS):
         contestant.step()
+    ctypes.CDLL(None).malloc_trim(0)  # What earlier steps left free is no part of these.
     Path("/proc/self/clear_refs").write_text("5")  # Starts a new peak.
     print(json.dumps(report), file=replies)
     answers = {

@@ -67,7 +67,7 @@ def compile_graph(graph, target, even_if_small=True):
         if not (folder / "plan").exists():
             return Compiled(None, "", dump, replay)
         flags = (folder / "flags").read_text().split()
-        if target.vectors > _plans.target().vectors:
+        if target.vectors > host.target().vectors:
             # The plan and the kernels stay those of the target. The compiler splits their vectors.
             flags += ["-march=x86-64"]
         subprocess.run(["g++", *flags, "source.cc", "-o", "kernels.so"], cwd=folder, check=True)

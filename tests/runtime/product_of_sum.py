@@ -31,7 +31,7 @@ def native_plan(*, gradients=True, symbol="add"):
     region = Region(
         inputs=[Region.Input(slot=0), Region.Input(slot=1)],
         outputs=[Region.Output(slot=2, dtype="float32", shape=[2, SIZE // 2])],
-        saved_bytes=4 * SIZE,
+        saved_bytes=[4 * SIZE],
         forward=Program(tasks=[kernel(symbol, saved, x, w), kernel("multiply", y, saved, w)]),
     )
     steps = [Step(region=region)]
@@ -42,7 +42,8 @@ def native_plan(*, gradients=True, symbol="add"):
             kernel("multiply", dw, dy, None),
         ]
         program = Program(tasks=tasks, scratch_bytes=4 * SIZE)
-        steps.append(Step(backward=Backward(output=2, inputs=[0, 1], read=[1], program=program)))
+        backward = Backward(output=2, inputs=[0, 1], read=[1], saved=[0], program=program)
+        steps.append(Step(backward=backward))
     return plan(2, steps, [2], shared_object=compile_kernels(KERNELS))
 
 

@@ -16,14 +16,12 @@ def mask_graph(**fields):
 
 
 @pytest.mark.parametrize("probability", [1e-3, 0.1, 0.5, 0.999])
-@pytest.mark.parametrize("upscale", [False, True])
-def test_masks_and_the_draws_between_them_are_those_of_eager(probability, upscale):
+def test_masks_and_the_draws_between_them_are_those_of_eager(probability):
     def ours(shape):
-        return mask_graph(shape=shape, probability=probability, upscale=upscale).run()[0]
+        return mask_graph(shape=shape, probability=probability).run()[0]
 
     def eager(shape):
-        mode = "upscale_in_train" if upscale else "downscale_in_infer"
-        return F.dropout(paddle.ones(shape), probability, mode=mode)
+        return F.dropout(paddle.ones(shape), probability) != 0
 
     def observe(draw):
         paddle.seed(5)

@@ -130,7 +130,7 @@ class StepWriter {
     mask.set_slot(plan_.AddSlot());
     for (const Number size : formulas_.Of(shape)) mask.add_shape(size);
     mask.set_probability(probability);
-    mask.set_upscale(op.form.Get<bool>("upscale"));
+
     return mask.slot();
   }
 
@@ -145,7 +145,9 @@ class StepWriter {
     for (Argument& argument : arguments) {
       if (argument.is_value() && graph_.values[argument.value].meta) argument.value = ones;
     }
-    return AddHelperCall(op.callee, arguments, op.keywords);
+    const uint32_t factors = AddHelperCall(op.callee, arguments, op.keywords);
+    return AddHelperCall("ops.cast",
+                         {Argument::Value(factors), Argument::Of(Constant::Name("dtype.bool"))});
   }
 
   std::map<sir::ValueId, uint32_t> CopyInputsOfUnknownStrides(const Segment& segment) {

@@ -66,6 +66,7 @@ class Compilation {
     const Graph joint = RewriteProducts(builder_.Finish(results_));
     Show("primitives", joint);
     const SplitGraph split = SplitAtBackward(joint, split_);
+    AddSavedBlocks(split);
     CompileForward(split.forward);
     std::vector<v1::Backward> backwards;
     for (size_t i = 0; i < roots_.size(); ++i) {
@@ -87,9 +88,10 @@ class Compilation {
     Shape gradient_strides;
     v1::Backward backward;
     std::vector<Port> gradient_ports;
+    int64_t incoming = 0;  // The input that is its gradient.
   };
 
-  uint32_t SavedArgument() const { return region_.inputs_size() + region_.outputs_size(); }
+  uint32_t FirstSavedArgument() const { return region_.inputs_size() + region_.outputs_size(); }
 
   template <typename Result>
   void Show(const char* title, const Result& result) {
@@ -138,8 +140,10 @@ class Compilation {
         arguments_[*operand.value] = term.node().index;
       }
       std::optional<Term> draw;
-      if (NeedsDraw(op))
-        draw = AddInput(slots.draws.at(index), {.shape = op.results[0].meta.shape});
+      if (NeedsDraw(op)) {
+        draw = AddInput(slots.draws.at(index),
+                        {.dtype = sir::DType::kBool, .shape = op.results[0].meta.shape});
+      }
       if (!Lower(graph_, op, draw, builder_, bindings_)) {
         return absl::InternalError(absl::StrCat("op ", index, " was lowered only on trial"));
       }
@@ -154,8 +158,9 @@ class Compilation {
       const Term term = bindings_.at(value);
       const sir::DType dtype = graph_.values[value].meta.value_or(sir::TensorMeta{}).dtype;
       results_.push_back(term.id);
-      result_ports_.push_back(
-          {.argument = SavedArgument(), .strides = DenseStrides(term.shape()), .dtype = dtype});
+      result_ports_.push_back({.argument = FirstSavedArgument(),
+                               .strides = DenseStrides(term.shape()),
+                               .dtype = dtype});
       v1::Region::Output& output = *region_.add_outputs();
       output.set_slot(value);
       output.set_dtype(std::string(sir::NameOf(dtype)));
@@ -190,29 +195,46 @@ class Compilation {
     const Differentiator differentiator(builder_, ids);
     int64_t index = region_.inputs_size();
     for (Root& root : roots_) {
-      uint32_t argument = SavedArgument() + 1;
-      input_ports_[index] = {.argument = argument, .strides = root.gradient_strides};
+      root.incoming = index;
       const Term incoming = builder_.Input(index++, root.value.shape());
       for (const auto& [id, gradient] : differentiator.GradientsOf(root.value, incoming)) {
         const Source& source = sources_.at(id);
         root.backward.add_inputs(source.slot);
-        root.gradient_ports.push_back({.argument = ++argument, .strides = source.gradient_strides});
+        root.gradient_ports.push_back({.strides = source.gradient_strides});
         results_.push_back(gradient.id);
       }
       split_.gradient_counts.push_back(root.gradient_ports.size());
     }
   }
 
-  void CompileForward(const Graph& forward) {
-    Number saved_bytes = 0;
-    for (size_t i = result_ports_.size(); i < forward.outputs.size(); ++i) {
-      const Node& node = forward[forward.outputs[i]];
-      result_ports_.push_back(
-          {.argument = SavedArgument(), .byte_offset = saved_bytes, .dtype = StorageOf(node.type)});
-      saved_bytes =
-          formulas_.Add(saved_bytes, formulas_.Of(BufferBytes(CountOf(node.shape), node.type)));
+  // Values share a block if the same backwards read them, so each is freed as early as it can be.
+  void AddSavedBlocks(const SplitGraph& split) {
+    std::map<int64_t, std::vector<size_t>> readers;
+    for (size_t i = 0; i < roots_.size(); ++i) {
+      for (const Node& node : split.backwards[i].nodes) {
+        if (node.primitive == Primitive::kInput) readers[node.index].push_back(i);
+      }
     }
-    region_.set_saved_bytes(saved_bytes);
+    std::map<std::vector<size_t>, int> blocks;
+    for (size_t i = result_ports_.size(); i < split.forward.outputs.size(); ++i) {
+      const auto [entry, is_new] = blocks.try_emplace(
+          readers[split_.first_result + static_cast<int64_t>(i)], region_.saved_bytes_size());
+      const int block = entry->second;
+      if (is_new) {
+        region_.add_saved_bytes(0);
+        for (const size_t reader : entry->first) roots_[reader].backward.add_saved(block);
+      }
+      const Node& node = split.forward[split.forward.outputs[i]];
+      const auto offset = static_cast<Number>(region_.saved_bytes(block));
+      result_ports_.push_back({.argument = FirstSavedArgument() + block,
+                               .byte_offset = offset,
+                               .dtype = StorageOf(node.type)});
+      region_.set_saved_bytes(
+          block, formulas_.Add(offset, formulas_.Of(BufferBytes(CountOf(node.shape), node.type))));
+    }
+  }
+
+  void CompileForward(const Graph& forward) {
     Layout layout = ChooseLayout(forward, input_ports_, result_ports_, PrefersOneDnn(target_));
     for (int64_t i = 0; i < std::ssize(result_ports_); ++i) {
       Port& port = input_ports_[split_.first_result + i] = result_ports_[i];
@@ -222,6 +244,9 @@ class Compilation {
   }
 
   v1::Backward CompileBackward(Root root, const Graph& graph) {
+    uint32_t next_argument = FirstSavedArgument() + region_.saved_bytes_size();
+    input_ports_[root.incoming] = {.argument = next_argument, .strides = root.gradient_strides};
+    for (Port& port : root.gradient_ports) port.argument = ++next_argument;
     for (const Node& node : graph.nodes) {
       if (node.primitive != Primitive::kInput) continue;
       const auto argument = static_cast<int>(input_ports_.at(node.index).argument);

@@ -16,7 +16,7 @@ class Backward {
   Backward(const Message& backward, size_t slot_count, const Region& region);
 
   // Makes the output the result of an autograd node.
-  void Record(std::span<Ref> slots, const std::shared_ptr<const RegionCall>& call) const;
+  void Record(std::span<Ref> slots, const RegionCall& call) const;
 
  private:
   // Autograd nodes share it, and let go of it without the GIL.
@@ -29,6 +29,7 @@ class Backward {
   size_t output_;
   std::vector<size_t> inputs_;
   std::vector<size_t> read_;
+  std::vector<size_t> saved_;
   std::optional<TensorMaker> stand_in_;
   std::shared_ptr<const Code> code_;
 };

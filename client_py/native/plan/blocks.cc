@@ -1,16 +1,17 @@
 #include "client_py/native/plan/blocks.h"
 
+#include <malloc.h>
 #include <pthread.h>
 #include <sys/mman.h>
 
 #include <algorithm>
-#include <bit>
 #include <cstdint>
-#include <cstdlib>
+#include <iterator>
 #include <map>
 #include <mutex>
 #include <new>
-#include <vector>
+#include <set>
+#include <utility>
 
 namespace sotd::native {
 namespace {
@@ -18,21 +19,10 @@ namespace {
 constexpr size_t kSmallestPooled = size_t{16} << 10;
 constexpr size_t kLargestBlock = size_t{1} << 56;
 constexpr size_t kHugePage = size_t{2} << 20;
+constexpr size_t kUsualChunk = size_t{256} << 20;  // Only addresses, until they are touched.
 
-// Eight sizes to each doubling, so that similar requests share blocks.
-size_t SizeClass(size_t bytes) {
-  const size_t step = std::bit_floor(bytes) / 8;
-  return (bytes + step - 1) / step * step;
-}
-
-std::byte* AllocateFromSystem(size_t bytes) {
-  const bool huge = bytes >= kHugePage;
-  void* data = nullptr;
-  if (posix_memalign(&data, huge ? kHugePage : kAlignment, bytes) != 0) throw std::bad_alloc();
-  if (huge) madvise(data, bytes, MADV_HUGEPAGE);
-  return static_cast<std::byte*>(data);
-}
-
+// Best fit over chunks of addresses. Neighbouring holes merge, so what one phase of a step frees
+// serves the next, whatever its sizes.
 class BlockPool {
  public:
   // Never destroyed: tensors are freed until the very end of the process.
@@ -47,49 +37,84 @@ class BlockPool {
 
   std::byte* Take(size_t bytes) {
     const std::scoped_lock lock(mutex_);
-    std::vector<Idle>& idle = idle_[bytes];
-    std::byte* data = nullptr;
-    if (idle.empty()) {
-      while (idle_bytes_ > peak_bytes_) FreeOldest();
-      data = AllocateFromSystem(bytes);
-    } else {
-      data = idle.back().data;  // The likeliest to be in a cache.
-      idle.pop_back();
-      idle_bytes_ -= bytes;
+    if (by_size_.empty() || by_size_.rbegin()->first < bytes) {
+      UnmapIdleChunks();
+      MapChunk(bytes);
     }
+    const auto [size, data] = *by_size_.lower_bound({bytes, nullptr});
+    RemoveHole(holes_.find(data));
+    if (size > bytes) AddHole(data + bytes, size - bytes);
     used_bytes_ += bytes;
-    peak_bytes_ = std::max(peak_bytes_, used_bytes_);
+    if (used_bytes_ > next_trim_) TrimHeap();
     return data;
   }
 
   void Give(std::byte* data, size_t bytes) {
     const std::scoped_lock lock(mutex_);
-    idle_[bytes].push_back({data, ++clock_});
     used_bytes_ -= bytes;
-    idle_bytes_ += bytes;
+    if (const auto above = holes_.find(data + bytes); above != holes_.end()) {
+      bytes += RemoveHole(above);
+    }
+    if (const auto next = holes_.lower_bound(data); next != holes_.begin()) {
+      if (const auto below = std::prev(next); below->first + below->second == data) {
+        data = below->first;
+        bytes += RemoveHole(below);
+      }
+    }
+    AddHole(data, bytes);
   }
 
  private:
-  struct Idle {
-    std::byte* data;
-    uint64_t since;
-  };
+  using Spans = std::map<std::byte*, size_t>;
 
-  void FreeOldest() {
-    auto& [bytes, idle] = *std::ranges::min_element(idle_, {}, [](const auto& entry) {
-      return entry.second.empty() ? UINT64_MAX : entry.second.front().since;
+  void AddHole(std::byte* data, size_t bytes) {
+    holes_.emplace(data, bytes);
+    by_size_.emplace(bytes, data);
+  }
+
+  size_t RemoveHole(Spans::iterator hole) {
+    const auto [data, bytes] = *hole;
+    by_size_.erase({bytes, data});
+    holes_.erase(hole);
+    return bytes;
+  }
+
+  // A chunk ends in a few unused bytes, so that no hole spans two.
+  void MapChunk(size_t least) {
+    for (const size_t bytes : {std::max(least, kUsualChunk), least}) {
+      void* const mapped = mmap(nullptr, bytes + kAlignment, PROT_READ | PROT_WRITE,
+                                MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+      if (mapped == MAP_FAILED) continue;
+      auto* const data = static_cast<std::byte*>(mapped);
+      // A small model should not pay for a whole huge page.
+      if (bytes > kHugePage) madvise(data + kHugePage, bytes - kHugePage, MADV_HUGEPAGE);
+      chunks_.emplace(data, bytes);
+      return AddHole(data, bytes);
+    }
+    throw std::bad_alloc();
+  }
+
+  void UnmapIdleChunks() {
+    std::erase_if(chunks_, [&](const Spans::value_type& chunk) {
+      const auto hole = holes_.find(chunk.first);
+      if (hole == holes_.end() || hole->second != chunk.second) return false;
+      munmap(chunk.first, RemoveHole(hole) + kAlignment);
+      return true;
     });
-    std::free(idle.front().data);
-    idle.erase(idle.begin());
-    idle_bytes_ -= bytes;
+  }
+
+  // The pool takes over from Paddle's tensors, whose freed memory `malloc` would otherwise keep.
+  void TrimHeap() {
+    malloc_trim(0);
+    next_trim_ = used_bytes_ * 8;
   }
 
   std::mutex mutex_;
-  std::map<size_t, std::vector<Idle>> idle_;  // By size; the oldest first.
-  size_t idle_bytes_ = 0;
+  Spans chunks_;
+  Spans holes_;
+  std::set<std::pair<size_t, std::byte*>> by_size_;  // The holes again.
   size_t used_bytes_ = 0;
-  size_t peak_bytes_ = 0;
-  uint64_t clock_ = 0;
+  size_t next_trim_ = kHugePage;
 };
 
 }  // namespace
@@ -102,7 +127,7 @@ std::shared_ptr<std::byte> AllocateBlock(size_t bytes) {
     const auto address = reinterpret_cast<uintptr_t>(owner.get());
     return {owner, owner.get() + (Aligned(address) - address)};
   }
-  const size_t size = SizeClass(bytes);
+  const size_t size = Aligned(bytes);
   return {BlockPool::Instance().Take(size),
           [size](std::byte* data) { BlockPool::Instance().Give(data, size); }};
 }

@@ -12,9 +12,8 @@ constexpr size_t Aligned(size_t bytes) {
 }
 
 // Uninitialised, aligned memory. Large blocks come from a pool, because `malloc` hands them back to
-// the system, and a training step would then fault in every page of them again. The pool grows only
-// while its idle blocks are less than the most that was ever in use. Safe in any thread, and across
-// a fork.
+// the system, and a training step would then fault in every page of them again. The pool stays
+// about as large as the most that was in use at once. Safe in any thread, and across a fork.
 std::shared_ptr<std::byte> AllocateBlock(size_t bytes);
 
 // Memory that is as large as the most that was asked of it.

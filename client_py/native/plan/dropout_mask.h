@@ -20,7 +20,6 @@ class DropoutMask {
   size_t slot_;
   TensorMaker maker_;
   float probability_;
-  float kept_;
 };
 
 }  // namespace sotd::native

@@ -96,7 +96,7 @@ Plan::Outcome Plan::Run(std::span<PyObject* const> inputs, const Numbers& number
   std::ranges::transform(inputs, slots.begin(), Ref::Borrow);
 
   Ref checkpoint;
-  std::shared_ptr<const RegionCall> latest_call;
+  RegionCall latest_call;
   bool committed = false;
   try {
     checkpoint = TakeCheckpoint(inputs);

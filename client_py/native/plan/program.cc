@@ -83,13 +83,6 @@ class TaskReader {
   std::map<RoutineSource::Problem, RoutineSource> sources_;
 };
 
-// What all programs of a thread share. None of them calls another.
-struct ThreadMemory {
-  GrowingBlock scratch;
-  GrowingBlock workspace;
-  std::vector<void*> operands;
-};
-
 }  // namespace
 
 Program::Program(const Message& program, size_t argument_count, const SharedObject* kernels,
@@ -111,23 +104,25 @@ Program::Program(const Message& program, size_t argument_count, const SharedObje
 }
 
 void Program::Run(std::span<void* const> arguments, const Numbers& numbers) const {
-  thread_local ThreadMemory thread_memory;
-  ThreadMemory& memory = thread_memory;
-  std::byte* const scratch = memory.scratch.Reserve(numbers[scratch_bytes_]);
+  constexpr size_t kUsualOperands = 32;
+  const std::shared_ptr<std::byte> scratch = AllocateBlock(numbers[scratch_bytes_]);
+  GrowingBlock workspace;
+  std::vector<void*> operands;
+  operands.reserve(kUsualOperands);
 
   for (const Task& task : tasks_) {
     const Timer::Lap lap(task.timer);
-    memory.operands.clear();
+    operands.clear();
     for (const auto [argument, offset] : task.operands) {
-      void* base = argument == Address::kScratch ? scratch : arguments[argument];
-      memory.operands.push_back(static_cast<std::byte*>(base) + numbers[offset]);
+      void* base = argument == Address::kScratch ? scratch.get() : arguments[argument];
+      operands.push_back(static_cast<std::byte*>(base) + numbers[offset]);
     }
     if (const auto* kernel = std::get_if<Kernel>(&task.action)) {
-      kernel->Run(memory.operands, numbers, memory.workspace);
+      kernel->Run(operands, numbers, workspace);
       continue;
     }
     const Routine& routine = std::get<RoutineSource>(task.action).For(numbers);
-    routine.Run(memory.operands.data(), memory.workspace.Reserve(routine.WorkspaceBytes()));
+    routine.Run(operands.data(), workspace.Reserve(routine.WorkspaceBytes()));
   }
 }
 

@@ -23,7 +23,7 @@ class Program {
   Program(const Message& program, size_t argument_count, const SharedObject* kernels,
           const std::string& name);
 
-  // Needs no GIL. Each thread has its own scratch memory. Throws BadIndex.
+  // Needs no GIL.  Throws BadIndex.
   void Run(std::span<void* const> arguments, const Numbers& numbers) const;
 
  private:

@@ -10,7 +10,7 @@ namespace sotd::native {
 
 Region::Region(const Message& region, size_t slot_count,
                std::shared_ptr<const SharedObject> kernels)
-    : kernels_(std::move(kernels)), saved_bytes_(region.Int("saved_bytes")) {
+    : kernels_(std::move(kernels)), saved_bytes_(region.Ints("saved_bytes")) {
   static int serial = 0;
   name_ = "region " + std::to_string(++serial);
   for (const Message& input : region.Children("inputs")) {
@@ -23,18 +23,18 @@ Region::Region(const Message& region, size_t slot_count,
   forward_ = Program(region.Child("forward"), argument_count(), kernels_.get(), name_ + " forward");
 }
 
-std::shared_ptr<const RegionCall> Region::Run(std::span<Ref> slots, const Numbers& numbers) const {
-  const auto call = std::make_shared<RegionCall>();
-  std::vector<void*>& arguments = call->arguments;
+RegionCall Region::Run(std::span<Ref> slots, const Numbers& numbers) const {
+  RegionCall call = {.numbers = numbers};
+  std::vector<void*>& arguments = call.arguments;
   arguments.reserve(argument_count());
   for (const size_t slot : input_slots_) arguments.push_back(DataOf(SlotAt(slots, slot)));
   for (const Output& output : outputs_) {
     slots[output.slot] = output.maker.Make(numbers);
     arguments.push_back(DataOf(slots[output.slot].get()));
   }
-  if (saved_bytes_ > 0) call->saved = AllocateBlock(numbers[saved_bytes_]);
-  arguments.push_back(call->saved.get());
-  call->numbers = numbers;
+  for (const Number bytes : saved_bytes_) {
+    arguments.push_back(call.saved.emplace_back(AllocateBlock(numbers[bytes])).get());
+  }
   try {
     const GilRelease release;
     forward_.Run(arguments, numbers);

@@ -17,7 +17,7 @@ namespace sotd::native {
 // What one call of a region leaves to its backwards. It holds no Python object.
 struct RegionCall {
   std::vector<void*> arguments;
-  std::shared_ptr<std::byte> saved;
+  std::vector<std::shared_ptr<std::byte>> saved;
   Numbers numbers;
 };
 
@@ -26,9 +26,10 @@ class Region {
  public:
   Region(const Message& region, size_t slot_count, std::shared_ptr<const SharedObject> kernels);
 
-  std::shared_ptr<const RegionCall> Run(std::span<Ref> slots, const Numbers& numbers) const;
+  RegionCall Run(std::span<Ref> slots, const Numbers& numbers) const;
 
-  size_t argument_count() const { return input_slots_.size() + outputs_.size() + 1; }
+  size_t saved_count() const { return saved_bytes_.size(); }
+  size_t argument_count() const { return input_slots_.size() + outputs_.size() + saved_count(); }
   const std::shared_ptr<const SharedObject>& kernels() const { return kernels_; }
   const std::string& name() const { return name_; }
 
@@ -42,7 +43,7 @@ class Region {
   std::string name_;
   std::vector<size_t> input_slots_;
   std::vector<Output> outputs_;
-  Number saved_bytes_;
+  std::vector<Number> saved_bytes_;
   Program forward_;
 };
 

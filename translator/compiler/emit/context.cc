@@ -7,6 +7,17 @@
 
 namespace sotd::compiler {
 
+namespace {
+
+// Gives the loop as many threads as it can keep equally busy, and leaves the rest in `share`.
+void ShareEvenly(Loop& loop, KernelText& text) {
+  const std::string extent = text.Number(loop.extent);
+  loop.share = "share_of_" + extent;
+  text.Line(absl::Substitute("const Share $0 = share.Split($1);", loop.share, extent));
+}
+
+}  // namespace
+
 std::string EmitContext::ElementType(NodeId id) const {
   switch (layout.DTypeOf(id)) {
     case sir::DType::kBool:
@@ -55,7 +66,7 @@ std::vector<Loop> MergeLoops(const Shape& shape, const Dims& axes,
   return loops;
 }
 
-void ShareALoop(const std::vector<Loop*>& candidates, const Size& work, KernelText& text) {
+void ShareLoops(const std::vector<Loop*>& candidates, const Size& work, KernelText& text) {
   constexpr int64_t kLongEnough = 32;
   if (candidates.empty() || !text.Share(work)) return;
   // A symbolic extent is often a small batch.
@@ -63,14 +74,22 @@ void ShareALoop(const std::vector<Loop*>& candidates, const Size& work, KernelTe
     return std::min(Typical(loop->extent),
                     loop->extent.is_constant() ? kLongEnough : kLongEnough / 4);
   };
-  (*std::ranges::max_element(candidates, {}, merit))->is_shared = true;
+  const auto longest = std::ranges::max_element(candidates, {}, merit);
+  for (auto loop = candidates.begin(); loop != longest; ++loop) ShareEvenly(**loop, text);
+  (*longest)->share = "share";
+}
+
+std::string ShareLoopsAndRoutine(std::vector<Loop>& loops, const Size& work, KernelText& text) {
+  if (!text.Share(work)) return "kWhole";
+  for (Loop& loop : loops) ShareEvenly(loop, text);
+  return "share";
 }
 
 void OpenLoop(const Loop& loop, size_t k, std::string_view step, KernelText& text) {
-  const char* head =
-      loop.is_shared ? "for (auto [i$0, end] = ShareOf($1, $2, part, parts); i$0 < end; i$0 += $2)"
-                     : "for (long i$0 = 0; i$0 < $1; i$0 += $2)";
-  text.Open(absl::Substitute(head, k, text.Number(loop.extent), std::string(step)));
+  const char* head = loop.share.empty()
+                         ? "for (long i$0 = 0; i$0 < $1; i$0 += $2)"
+                         : "for (auto [i$0, end] = $3.Of($1, $2); i$0 < end; i$0 += $2)";
+  text.Open(absl::Substitute(head, k, text.Number(loop.extent), std::string(step), loop.share));
 }
 
 void OpenLoops(const std::vector<Loop>& loops, size_t first, size_t last, KernelText& text) {

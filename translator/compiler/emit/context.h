@@ -29,17 +29,19 @@ struct EmitContext {
 // One loop over neighbouring axes that all arrays lay out evenly.
 struct Loop {
   Size extent = 1;
-  int64_t axis = -1;       // The innermost of them, whose strides are the loop's.
-  bool is_shared = false;  // Among threads.
+  int64_t axis = -1;  // The innermost of them, whose strides are the loop's.
+  std::string share;  // The Share of its turns that this thread takes. Empty for all.
 };
 
 // Loops over `axes` of a shape, outermost first, for arrays of these strides.
 std::vector<Loop> MergeLoops(const Shape& shape, const Dims& axes,
                              const std::vector<Shape>& strides);
 
-// Lets threads share one of the loops, if the work is worth it: the outermost that is long enough
-// to divide evenly, or else the longest. Their turns must be independent.
-void ShareALoop(const std::vector<Loop*>& candidates, const Size& work, KernelText& text);
+// Lets threads share the loops, if the work is worth it. Their turns must be independent. Outer
+// loops divide first, so that from kernel to kernel a thread keeps the same part of a batch.
+void ShareLoops(const std::vector<Loop*>& candidates, const Size& work, KernelText& text);
+// The same for loops around a routine that can divide its work. Returns the Share to pass to it.
+std::string ShareLoopsAndRoutine(std::vector<Loop>& loops, const Size& work, KernelText& text);
 
 // Loop k counts in the variable ik.
 void OpenLoop(const Loop& loop, size_t k, std::string_view step, KernelText& text);

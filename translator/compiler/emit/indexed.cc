@@ -45,7 +45,7 @@ void EmitGatherOrScatter(const EmitContext& context, NodeId id, KernelText& text
   }
   std::vector<Loop*> independent;
   for (Loop& loop : loops) independent.push_back(&loop);
-  if (gathers) ShareALoop(independent, CountOf(shape) * 2, text);
+  if (gathers) ShareLoops(independent, CountOf(shape) * 2, text);
 
   const std::string source = context.Reader(node.operands[0], text);
   const std::string result = context.Writer(id, text);

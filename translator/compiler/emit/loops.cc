@@ -132,7 +132,7 @@ class LoopEmitter {
     for (Loop& loop : loops_) {
       if (!IsReduced(loop)) independent.push_back(&loop);
     }
-    ShareALoop(independent, CountOf(step_.domain) * std::ssize(step_.members), text_);
+    ShareLoops(independent, CountOf(step_.domain) * std::ssize(step_.members), text_);
   }
 
   bool IsReduced(const Loop& loop) const { return Contains(step_.axes, loop.axis); }

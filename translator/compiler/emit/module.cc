@@ -30,8 +30,8 @@ std::string KernelText::Workspace(const Size& bytes, std::string_view element_ty
 }
 
 bool KernelText::Share(const Size& work) {
-  // Several microseconds, which is more than it takes to wake a thread that spins.
-  constexpr int64_t kWorkPerPart = int64_t{1} << 16;
+  // About as long as it takes to wake a thread that spins, or to fetch the data from its cache.
+  constexpr int64_t kWorkPerPart = int64_t{1} << 14;
   const Size parts = work / kWorkPerPart;
   if (parts.is_constant() && parts.hint() < 2) return false;
   most_parts_ = parts;
@@ -74,7 +74,7 @@ void Module::Add(const KernelText& text, v1::Kernel* call) {
 }
 
 std::string Module::Define(const Body& body, size_t index) {
-  std::vector<std::string> parameters = {"char* __restrict workspace", "long part", "long parts"};
+  std::vector<std::string> parameters = {"char* __restrict workspace", "Share share"};
   std::vector<std::string> pointers;
   for (size_t i = 0; i < body.element_types.size(); ++i) {
     parameters.push_back(absl::StrCat(body.element_types[i], "* __restrict p", i));
@@ -108,7 +108,7 @@ std::string Module::Define(const Body& body, size_t index) {
                                   : absl::StrCat("(long)p[", passed++, "]"));
     }
     absl::StrAppend(&source, "ENTRY_POINT(kernel", entry_point, ") { return Body", index,
-                    "(workspace, part, parts, ", absl::StrJoin(arguments, ", "), "); }\n");
+                    "(workspace, {part, parts}, ", absl::StrJoin(arguments, ", "), "); }\n");
   }
   return source;
 }

@@ -24,8 +24,8 @@ class KernelText {
   std::string Workspace(const Size& bytes, std::string_view element_type);
   std::string BitsOfRealInput(uint32_t slot);
 
-  // Lets threads share the kernel, if `work` may be worth it. The text must then do only its `part`
-  // of `parts`. The unit of work is a simple op on one element.
+  // Lets threads share the kernel, if `work` may be worth it. The text must then do only its
+  // `share`. The unit of work is a simple op on one element.
   bool Share(const Size& work);
 
   void Line(std::string_view text);

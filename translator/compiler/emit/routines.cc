@@ -18,19 +18,6 @@ std::string Numbers(const Shape& values, KernelText& text) {
   return absl::StrJoin(names, ", ");
 }
 
-// Threads share one of the loops around a routine, or else each call of it. Returns the `part` and
-// `parts` to pass to the routine.
-std::string ShareLoopsOrRoutine(std::vector<Loop>& loops, const Size& work, KernelText& text) {
-  constexpr int64_t kEnoughTurns = 4;
-  std::vector<Loop*> candidates;
-  for (Loop& loop : loops) {
-    if (loop.extent.is_constant() && loop.extent.hint() >= kEnoughTurns)
-      candidates.push_back(&loop);
-  }
-  ShareALoop(candidates, work, text);
-  return candidates.empty() && text.Share(work) ? "part, parts" : "0, 1";
-}
-
 // The part of a product's result that is held in registers.
 struct Tile {
   int64_t rows = 1;
@@ -113,7 +100,7 @@ std::optional<KernelText> EmitTranspose(const EmitContext& context, const Step& 
   loops.pop_back();
 
   KernelText text(context.formulas);
-  const std::string share = ShareLoopsOrRoutine(loops, CountOf(step.domain) * 2, text);
+  const std::string share = ShareLoopsAndRoutine(loops, CountOf(step.domain) * 2, text);
   OpenLoops(loops, 0, loops.size(), text);
   std::string reader = context.Reader(source, text);
   reader += OffsetText(loops, from, text);
@@ -145,7 +132,7 @@ KernelText EmitProduct(const EmitContext& context, NodeId id) {
   // Loading the right operand costs about as much as a few more rows.
   Shape effort = node.shape;
   effort[row] = effort[row] + 8;
-  const std::string share = ShareLoopsOrRoutine(batch, CountOf(effort) * depth / 4, text);
+  const std::string share = ShareLoopsAndRoutine(batch, CountOf(effort) * depth / 16, text);
   OpenLoops(batch, 0, batch.size(), text);
   std::vector<std::string> arguments;
   for (const NodeId array : {left, right, id}) {
@@ -156,14 +143,20 @@ KernelText EmitProduct(const EmitContext& context, NodeId id) {
   const Shape& right_strides = context.strides(right);
   const Size& rows = node.shape[row];
   const Size& columns = node.shape[column];
-  const Shape sizes = {rows, columns, depth, left_strides[row], left_strides[column],
-                       right_strides[row], columns == 1 ? 1 : right_strides[column], context.strides(id)[row]};
+  const Shape sizes = {rows,
+                       columns,
+                       depth,
+                       left_strides[row],
+                       left_strides[column],
+                       right_strides[row],
+                       columns == 1 ? 1 : right_strides[column],
+                       context.strides(id)[row]};
   arguments.push_back(absl::StrCat("{", Numbers(sizes, text), "}"));
   std::string routine = "MultiplyByDots";
   if (row > column || !SuitsDotProducts(context.layout, node)) {
     const Tile tile = ChooseTile(Typical(rows), Typical(columns), context.lanes());
-    routine = absl::Substitute("Multiply$0<$1, $2>", rows.is_constant() ? "" : "AnyRows",
-                               tile.rows, tile.vectors);
+    routine = absl::Substitute("Multiply$0<$1, $2>", rows.is_constant() ? "" : "AnyRows", tile.rows,
+                               tile.vectors);
     arguments.push_back(text.Workspace(WorkspaceBytesOf(tile), "float"));
   }
   text.Line(absl::Substitute("$0($1, $2);", routine, absl::StrJoin(arguments, ", "), share));
@@ -191,7 +184,7 @@ KernelText EmitWindowed(const EmitContext& context, NodeId id) {
   const std::string name = absl::Substitute(routine.name, window.size[1]);
   const bool is_shared = text.Share(CountOf(result) * (window.size[0] * window.size[1]));
   text.Line(absl::Substitute("$0($1, {$2, $3});", name, absl::StrJoin(arguments, ", "), sizes,
-                             is_shared ? "part, parts" : "0, 1"));
+                             is_shared ? "share" : "kWhole"));
   return text;
 }
 

@@ -96,7 +96,8 @@ INLINE Vector Erf(Vector x) {
   const Vector log_of_rest =
       Polynomial(size - 1.0f, -1.8496058f, -2.63895345f, -0.843204141f, -0.0413113348f,
                  0.0097325379f, -0.00180944882f, 0.000224030489f, -1.32723617e-05f);
-  return WithSignOf(x, size < 1.0f ? MultiplyAdd(size, series, size) : 1.0f - ExpOfModerate(log_of_rest));
+  return WithSignOf(
+      x, size < 1.0f ? MultiplyAdd(size, series, size) : 1.0f - ExpOfModerate(log_of_rest));
 }
 
 INLINE Vector Round(Vector x) {

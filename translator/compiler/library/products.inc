@@ -81,7 +81,7 @@ INLINE void MultiplyTile(Strip a, Panel b, long depth, const TileTarget& target)
   if (sizes.right_column_stride != 1) {
     for (long column = 0; column < columns; column += width) {
       Transpose(right + column * sizes.right_column_stride, panels + column * depth,
-                Least(width, columns - column), depth, sizes.right_column_stride, width, 0, 1);
+                Least(width, columns - column), depth, sizes.right_column_stride, width, kWhole);
     }
     return;
   }
@@ -118,7 +118,8 @@ INLINE void PackStrips(Strip first, long strips, long depth, float* to) {
   for (long k = 0; k < depth; ++k, first.first += first.step) {
     for (long i = 0; i < strips; ++i) {
       __builtin_prefetch(first.first + kAhead * first.step + i * kRows);
-      __builtin_memcpy(to + (i * depth + k) * kRows, first.first + i * kRows, kRows * sizeof(float));
+      __builtin_memcpy(to + (i * depth + k) * kRows, first.first + i * kRows,
+                       kRows * sizeof(float));
     }
   }
 }
@@ -146,7 +147,8 @@ INLINE Blocking ChooseBlocking(const ProductSizes& sizes, long width) {
   // Far apart, the rows of an operand would evict each other.
   return {depth, kBlockElements / depth / width * width,
           is_transposed || (sizes.rows > kFewRows && depth * sizes.right_row_stride > kNear),
-          sizes.left_row_stride == 1 && sizes.columns >= 3 * width && depth * sizes.left_column_stride > kNear / 2};
+          sizes.left_row_stride == 1 && sizes.columns >= 3 * width &&
+              depth * sizes.left_column_stride > kNear / 2};
 }
 
 template <long kRows, long kVectors>
@@ -169,7 +171,8 @@ INLINE void MultiplyBlock(const float* left, const float* right, float* result,
       strip = PadStrip<kRows>(strip, rows, depth, workspace);
     } else if (blocking.packs_left) {
       const long index = row < next_row ? 0 : row / kRows % kStripsAtOnce;
-      if (index == 0) PackStrips<kRows>(strip, Least((rows - row) / kRows, kStripsAtOnce), depth, workspace);
+      if (index == 0)
+        PackStrips<kRows>(strip, Least((rows - row) / kRows, kStripsAtOnce), depth, workspace);
       strip = {workspace + index * depth * kRows, kRows, 1};
     }
     for (long column = 0; column < columns; column += kWidth) {
@@ -189,17 +192,17 @@ INLINE void MultiplyBlock(const float* left, const float* right, float* result,
 // Does a share of the rows or of the columns. The order of a sum does not depend on the share.
 template <long kRows, long kVectors>
 [[gnu::noipa]] static void Multiply(const float* left, const float* right, float* result,
-                                    ProductSizes sizes, float* workspace, long part, long parts) {
+                                    ProductSizes sizes, float* workspace, Share share) {
   const Blocking blocking = ChooseBlocking(sizes, kVectors * kLanes);
   // Rows stay with the thread that made them, unless packing all of `right` costs more.
-  const bool shares_rows = sizes.rows >= 8 * kRows * parts && 2 * sizes.rows >= sizes.columns;
-  if (shares_rows || sizes.columns < kVectors * kLanes * parts) {
-    const auto [begin, end] = ShareOf(sizes.rows, 1, part, parts);
+  const bool shares_rows = sizes.rows >= 8 * kRows * share.parts && 2 * sizes.rows >= sizes.columns;
+  if (shares_rows || sizes.columns < kVectors * kLanes * share.parts) {
+    const auto [begin, end] = share.Of(sizes.rows);
     left += begin * sizes.left_row_stride;
     result += begin * sizes.result_row_stride;
     sizes.rows = end - begin;
   } else {
-    const auto [begin, end] = ShareOf(sizes.columns, kVectors * kLanes, part, parts);
+    const auto [begin, end] = share.Of(sizes.columns, kVectors * kLanes);
     right += begin * sizes.right_column_stride;
     result += begin;
     sizes.columns = end - begin;
@@ -218,18 +221,17 @@ template <long kRows, long kVectors>
 // For a number of rows that varies from call to call.
 template <long kRows, long kVectors>
 INLINE void MultiplyAnyRows(const float* left, const float* right, float* result,
-                            const ProductSizes& sizes, float* workspace, long part, long parts) {
-  if (sizes.rows <= 2) return Multiply<1, 4>(left, right, result, sizes, workspace, part, parts);
-  Multiply<kRows, kVectors>(left, right, result, sizes, workspace, part, parts);
+                            const ProductSizes& sizes, float* workspace, Share share) {
+  if (sizes.rows <= 2) return Multiply<1, 4>(left, right, result, sizes, workspace, share);
+  Multiply<kRows, kVectors>(left, right, result, sizes, workspace, share);
 }
 
 // A tile that passes the edge repeats the last row or column.
 template <long kRows>
 INLINE void DotTiles(const float* left, const float* right, float* result, const ProductSizes sizes,
-                     long part, long parts) {
+                     Share share) {
   constexpr long kColumns = 4;
-  for (auto [column, end] = ShareOf(sizes.columns, kColumns, part, parts); column < end;
-       column += kColumns) {
+  for (auto [column, end] = share.Of(sizes.columns, kColumns); column < end; column += kColumns) {
     for (long row = 0; row < sizes.rows; row += kRows) {
       const auto row_at = [&](long r) { return Least(row + r, sizes.rows - 1); };
       const auto column_at = [&](long c) { return Least(column + c, end - 1); };
@@ -262,7 +264,7 @@ INLINE void DotTiles(const float* left, const float* right, float* result, const
 // For operands that are both dense along the depth.
 [[gnu::noipa, gnu::unused]] static void MultiplyByDots(const float* left, const float* right,
                                                        float* result, const ProductSizes& sizes,
-                                                       long part, long parts) {
-  if (kLanes == 16 && sizes.rows > 2) return DotTiles<4>(left, right, result, sizes, part, parts);
-  DotTiles<2>(left, right, result, sizes, part, parts);
+                                                       Share share) {
+  if (kLanes == 16 && sizes.rows > 2) return DotTiles<4>(left, right, result, sizes, share);
+  DotTiles<2>(left, right, result, sizes, share);
 }

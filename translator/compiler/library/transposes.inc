@@ -4,8 +4,9 @@
 template <int kRun, int kHalf>
 INLINE Vector ZipInFours(Vector a, Vector b) {
   constexpr Integers kFromB = kLane / kRun % 2 * (int)kLanes;
-  return __builtin_shuffle(a, b, kLane / 4 * 4 + 2 * kHalf + kLane % 4 / 2 * (2 - kRun) +
-                                     kLane % 2 * (kRun - 1) + kFromB);
+  return __builtin_shuffle(
+      a, b,
+      kLane / 4 * 4 + 2 * kHalf + kLane % 4 / 2 * (2 - kRun) + kLane % 2 * (kRun - 1) + kFromB);
 }
 
 // First the squares of four by four, since shuffles are cheap within those, then their places.
@@ -41,7 +42,8 @@ INLINE void TransposeBlock(const float* from, float* to, long rows, long columns
                            long to_stride) {
   Vector square[kLanes];
 #pragma GCC unroll 16
-  for (long i = 0; i < kLanes; ++i) square[i] = Load(from + Least(i, rows - 1) * from_stride, columns);
+  for (long i = 0; i < kLanes; ++i)
+    square[i] = Load(from + Least(i, rows - 1) * from_stride, columns);
   TransposeSquare(square);
 #pragma GCC unroll 16
   for (long i = 0; i < kLanes; ++i) {
@@ -52,15 +54,15 @@ INLINE void TransposeBlock(const float* from, float* to, long rows, long columns
 // `from` has the rows and columns.
 [[gnu::noipa, gnu::unused]] static void Transpose(const float* from, float* to, long rows,
                                                   long columns, long from_stride, long to_stride,
-                                                  long part, long parts) {
+                                                  Share share) {
   if (2 * rows <= kLanes) {  // Most lanes would idle, and masked stores can be slow.
-    for (auto [column, end] = ShareOf(columns, kLanes, part, parts); column < end; ++column) {
+    for (auto [column, end] = share.Of(columns, kLanes); column < end; ++column) {
       for (long row = 0; row < rows; ++row)
         to[column * to_stride + row] = from[row * from_stride + column];
     }
     return;
   }
-  for (auto [row, end] = ShareOf(rows, kLanes, part, parts); row < end; row += kLanes) {
+  for (auto [row, end] = share.Of(rows, kLanes); row < end; row += kLanes) {
     for (long column = 0; column < columns; column += kLanes) {
       const float* const source = from + row * from_stride + column;
       float* const target = to + column * to_stride + row;

@@ -23,18 +23,6 @@ constexpr Integers kLane = {0, 1, 2, 3};
 INLINE long Least(long a, long b) { return a < b ? a : b; }
 INLINE long Most(long a, long b) { return a < b ? b : a; }
 
-struct Range {
-  long begin, end;
-};
-
-// One of `parts` shares of `extent`, in whole steps. The last share also has what is left over.
-INLINE Range ShareOf(long extent, long step, long part, long parts) {
-  if (parts == 1) return {0, extent};
-  const long steps = extent / step;
-  return {steps * part / parts * step,
-          part + 1 == parts ? extent : steps * (part + 1) / parts * step};
-}
-
 INLINE Vector Splat(float x) { return x - Vector{}; }
 INLINE Vector SplatBits(long bits) { return (Vector)((int)bits - Integers{}); }
 INLINE double RealOf(long bits) { return __builtin_bit_cast(double, bits); }

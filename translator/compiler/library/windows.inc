@@ -7,7 +7,7 @@ struct WindowAxis {
 struct WindowSizes {
   long batch, channels;
   WindowAxis y, x;
-  long part, parts;
+  Share share;
 };
 
 // Calls `visit(result, count, for_each_tap)` for each vector of channels of each window.
@@ -15,8 +15,8 @@ struct WindowSizes {
 // All three are offsets.
 template <typename Visitor>
 INLINE void ForEachWindow(const WindowSizes sizes, Visitor visit) {
-  const auto [batch, channels, y, x, part, parts] = sizes;
-  const auto [first_line, last_line] = ShareOf(batch * y.result, 1, part, parts);
+  const auto [batch, channels, y, x, share] = sizes;
+  const auto [first_line, last_line] = share.Of(batch * y.result);
   long result = first_line * x.result * channels;
   for (long line = first_line; line < last_line; ++line) {
     const long n = line / y.result, row = line % y.result;
@@ -54,12 +54,12 @@ INLINE Covering CoveringOf(long position, WindowAxis axis) {
   return {last, tap, Least((axis.window - tap + axis.stride - 1) / axis.stride, last + 1)};
 }
 
-// Sets each vector of the image's channels to the sum of `share(result, weight, count)` over the
+// Sets each vector of the image's channels to the sum of `term(result, weight, count)` over the
 // windows that cover it.
-template <typename Share>
-INLINE void SumOverWindows(float* image, const WindowSizes sizes, Share share) {
-  const auto [batch, channels, y, x, part, parts] = sizes;
-  const auto [first_line, last_line] = ShareOf(batch * y.image, 1, part, parts);
+template <typename Term>
+INLINE void SumOverWindows(float* image, const WindowSizes sizes, Term term) {
+  const auto [batch, channels, y, x, share] = sizes;
+  const auto [first_line, last_line] = share.Of(batch * y.image);
   image += first_line * x.image * channels;
   for (long line = first_line; line < last_line; ++line) {
     const long n = line / y.image, row = line % y.image;
@@ -72,9 +72,9 @@ INLINE void SumOverWindows(float* image, const WindowSizes sizes, Share share) {
         Vector sum = {};
         for (long i = 0; i < down.count; ++i) {
           for (long j = 0; j < across.count; ++j) {
-            sum += share((corner - i * x.result - j) * channels + c,
-                         (first_weight + i * y.stride * x.window + j * x.stride) * channels + c,
-                         channels - c);
+            sum += term((corner - i * x.result - j) * channels + c,
+                        (first_weight + i * y.stride * x.window + j * x.stride) * channels + c,
+                        channels - c);
           }
         }
         Store(image + c, sum, channels - c);
@@ -99,22 +99,22 @@ INLINE void MaxPool(const float* image, float* result, WindowSizes sizes) {
 INLINE void MaxPoolGradient(const float* image, const float* result, const float* gradient,
                             float* image_gradient, WindowSizes sizes) {
   // Windows overlap, so each thread takes whole images.
-  const auto [begin, end] = ShareOf(sizes.batch, 1, sizes.part, sizes.parts);
+  const auto [begin, end] = sizes.share.Of(sizes.batch);
   const long image_size = sizes.y.image * sizes.x.image * sizes.channels;
   const long result_size = sizes.y.result * sizes.x.result * sizes.channels;
   image += begin * image_size;
   image_gradient += begin * image_size;
   result += begin * result_size;
   gradient += begin * result_size;
-  sizes = {end - begin, sizes.channels, sizes.y, sizes.x, 0, 1};
+  sizes = {end - begin, sizes.channels, sizes.y, sizes.x, kWhole};
   Fill(image_gradient, sizes.batch * image_size, Splat(0));
   ForEachWindow(sizes, [&](long at, long count, auto for_each_tap) {
     const Vector most = Load(result + at, count);
     Vector unclaimed = Load(gradient + at, count);
     for_each_tap([&](long pixel, long) {
       const Integers is_most = Load(image + pixel, count) == most;
-      const Vector share = is_most ? unclaimed : Splat(0);
-      Store(image_gradient + pixel, Load(image_gradient + pixel, count) + share, count);
+      const Vector claimed = is_most ? unclaimed : Splat(0);
+      Store(image_gradient + pixel, Load(image_gradient + pixel, count) + claimed, count);
       unclaimed = is_most ? Splat(0) : unclaimed;
     });
   });
@@ -154,8 +154,8 @@ INLINE void DepthwiseImageGradient(const float* gradient, const float* weights,
 template <long kWidth>
 INLINE void DepthwiseWeightGradient(const float* image, const float* gradient,
                                     float* weight_gradient, WindowSizes sizes) {
-  const auto [batch, channels, y, x, part, parts] = sizes;
-  const auto [begin, end] = ShareOf(channels, kLanes, part, parts);
+  const auto [batch, channels, y, x, share] = sizes;
+  const auto [begin, end] = share.Of(channels, kLanes);
   for (long tap = 0; tap < y.window * kWidth; ++tap) {
     Fill(weight_gradient + tap * channels + begin, end - begin, Splat(0));
   }
@@ -168,14 +168,14 @@ INLINE void DepthwiseWeightGradient(const float* image, const float* gradient,
           const long top = row * y.stride - y.padding + i;
           if (top < 0 || top >= y.image) continue;
           const float* pixels = image + (n * y.image + top) * x.image * channels + c;
-          const float* shares = gradient + (n * y.result + row) * x.result * channels + c;
+          const float* factors = gradient + (n * y.result + row) * x.result * channels + c;
           for (long column = 0; column < x.result; ++column) {
-            const Vector share = Load(shares + column * channels, count);
+            const Vector factor = Load(factors + column * channels, count);
 #pragma GCC unroll 8
             for (long j = 0; j < kWidth; ++j) {
               const long left = column * x.stride - x.padding + j;
               if (left < 0 || left >= x.image) continue;
-              sums[j] = MultiplyAdd(share, Load(pixels + left * channels, count), sums[j]);
+              sums[j] = MultiplyAdd(factor, Load(pixels + left * channels, count), sums[j]);
             }
           }
         }

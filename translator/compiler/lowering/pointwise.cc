@@ -136,8 +136,8 @@ Results Dropout(Site& site) {
   const double kept = 1.0F - static_cast<float>(site.Real("p"));
   if (!site.Flag("training")) return {site.Flag("upscale") ? x : x * kept};
   if (!site.draw) return {};
-  const Term factor = *site.draw;
-  return {WithSlope(IfEqual(factor, 0.0, 0.0, x * factor), x, factor)};
+  const double scale = site.Flag("upscale") && kept > 0 ? 1 / static_cast<float>(kept) : 1;
+  return {WithSlope(IfEqual(*site.draw, 0.0, 0.0, x * scale), x, *site.draw * scale)};
 }
 
 }  // namespace

@@ -221,7 +221,8 @@ class Placer {
   NodeId PlaceProduct(Node node, const std::optional<Dims>& wish) {
     const Dims natural = NaturalOrder(node.shape);
     if (SuitsDotProducts(layout_, node) && IsPlain(node.operands[0]) && IsPlain(node.operands[1])) {
- return Append(std::move(node), natural);}
+      return Append(std::move(node), natural);
+    }
     const int64_t column = std::ssize(node.shape) - 1;
     const int64_t row = column - 1;
     Dims order = wish.value_or(NaturalOrder(node.shape));
@@ -252,7 +253,8 @@ class Placer {
           is_large ? steps == DenseStrides(shape(operand), natural) ||
                          steps == DenseStrides(shape(operand), WithLastAxesSwapped(natural))
                    : (side == 0) != by_columns || steps[axis] == 1 ||
-                         (steps[other_axis] == 1 && Typical(node.shape[other_axis]) >= kRowsWorthPacking);
+                         (steps[other_axis] == 1 &&
+                          Typical(node.shape[other_axis]) >= kRowsWorthPacking);
       if (!suits || !IsPlain(operand)) operand = InOrder(operand, plain);
     }
     const bool is_as_wished = wished_axis == axis && !is_large;

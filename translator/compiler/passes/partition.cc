@@ -9,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "translator/compiler/lowering/lower.h"
+#include "translator/compiler/passes/stages.h"
 
 namespace sotd::compiler {
 namespace {
@@ -244,17 +245,23 @@ class Run {
   }
 
   // Each op belongs to the backward of one joint, so Paddle runs just the backwards, and the hooks,
-  // that it would run of eager's ops. A value that several backwards reach is a joint itself.
+  // that it would run of eager's ops. A value that several backwards reach is a joint itself, as
+  // is one that ends a stage.
   void FindJoints(const std::set<ValueId>& leaving) {
     std::map<ValueId, std::set<ValueId>> reached_from;
+    std::set<ValueId> waiting;
+    Stages stages(graph_, segment_.region);
     for (auto index = segment_.region.rbegin(); index != segment_.region.rend(); ++index) {
       std::set<ValueId> joints;
       for (const sir::Result& result : graph_.ops[*index].results) {
         const ValueId value = result.value;
         std::set<ValueId>& from = reached_from[value];
         const auto origin = made_.find(value);
-        if (origin != made_.end() && origin->second.op == *index &&
-            (leaving.contains(value) || from.size() > 1)) {
+        const bool is_last = origin != made_.end() && origin->second.op == *index;
+        const bool ends_stage = is_last && waiting.erase(value) != 0 && !from.empty() &&
+                                stages.IsFull(waiting.size() + 1);
+        if (ends_stage) stages.Begin();
+        if (is_last && (leaving.contains(value) || from.size() > 1 || ends_stage)) {
           const bool is_output = std::ranges::count(segment_.outputs, value) != 0;
           const Joint::Kind kind = origin->second.base != value ? Joint::Kind::kView
                                    : is_output                  ? Joint::Kind::kOutput
@@ -266,7 +273,9 @@ class Run {
       }
       for (const ValueId operand : differentiated_[*index]) {
         reached_from[operand].insert(joints.begin(), joints.end());
+        waiting.insert(operand);
       }
+      stages.Add(*index);
     }
     std::ranges::reverse(segment_.joints);
   }

@@ -1,7 +1,6 @@
 #include "client_py/native/plan/onednn/unfolded_convolution.h"
 
 #include <algorithm>
-
 #include <optional>
 #include <vector>
 
@@ -18,7 +17,7 @@ class Windows {
  public:
   Windows(const Convolution& c, bool column_major)
       : images_(c.input[0]),
- channels_(c.input[1]),
+        channels_(c.input[1]),
         taps_(c.Taps()),
         pixels_(c.OutputPixels()),
         input_size_(c.input[0] * c.input[1] * c.input[2] * c.input[3]),
@@ -44,15 +43,17 @@ class Windows {
   size_t Bytes() const { return Aligned(pixels_ * channels_ * taps_ * sizeof(float)); }
 
   void Unfold(const float* input, float* windows) const {
-    ForEachElement([=](int64_t in_input, int64_t in_windows) { windows[in_windows] = input[in_input]; },
-                   [=](int64_t in_windows) { windows[in_windows] = 0; });
+    ForEachElement(
+        [=](int64_t in_input, int64_t in_windows) { windows[in_windows] = input[in_input]; },
+        [=](int64_t in_windows) { windows[in_windows] = 0; });
   }
 
   // The gradient of Unfold.
   void Fold(const float* windows, float* input) const {
     std::fill_n(input, input_size_, 0.0F);
     ForEachElement(
-        [=](int64_t in_input, int64_t in_windows) { input[in_input] += windows[in_windows]; }, [](int64_t /*in_windows*/) {});
+        [=](int64_t in_input, int64_t in_windows) { input[in_input] += windows[in_windows]; },
+        [](int64_t /*in_windows*/) {});
   }
 
  private:
@@ -85,7 +86,8 @@ class Windows {
         const int64_t start = pixel * row_stride_ + tap * column_stride_;
         if (source == kPadding) {
 #pragma GCC unroll 8
-          for (int64_t channel = first; channel < end; ++channel) visit_padding(start + channel * step);
+          for (int64_t channel = first; channel < end; ++channel)
+            visit_padding(start + channel * step);
           continue;
         }
 #pragma GCC unroll 8

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <vector>
+
+#include "translator/sir/graph.h"
+
+namespace sotd::compiler {
+
+// Says where to cut a long backward into stages. Each then frees what was saved for it, and hands
+// its gradients over, before the next begins, as eager's ops do one by one.
+class Stages {
+ public:
+  Stages(const sir::Graph& graph, const std::vector<size_t>& ops);
+
+  // Adds an op to the current stage. They come from the last to the first.
+  void Add(size_t op) { elements_ += weights_.at(op); }
+  // Each of the values that still wait for a gradient may cost another joint.
+  bool IsFull(size_t waiting) const { return elements_ >= enough_ * static_cast<int64_t>(waiting); }
+  void Begin() { elements_ = 0; }
+
+ private:
+  std::map<size_t, int64_t> weights_;  // By op: the elements that it saves, and of new gradients.
+  int64_t enough_ = 0;
+  int64_t elements_ = 0;
+};
+
+}  // namespace sotd::compiler
