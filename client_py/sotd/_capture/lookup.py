@@ -137,7 +137,9 @@ class _Call:
             script = FunctionType(blocks.bind_options(code, options), {})
         resume.receive(message.resume_code)
         variant = Variant(self._guards, graph, message.graph_inputs, script, message.code_inputs)
-        variant.digest, variant.message, variant.guards = served.digest, message, self._guards
+        variant.digest, variant.guards = served.digest, self._guards
+        variant.graph_digest, variant.serialized = message.graph_digest, message.SerializeToString()
+        variant.resume_points = [code.point for code in message.resume_code]
         variant.graph, variant.script = graph, script.__code__ if script else None
         if message.HasField("interruption") and self.values is not None:
             variant.sizes = varying.sizes_of(message, self.values)

@@ -13,17 +13,23 @@ from sotd.v1 import facts_pb2, translation_pb2
 
 class Variant(_native.Variant):
     digest = b""
-    message = translation_pb2.Variant()
     guards: _native.Guards
     graph: _native.Runner | None = None
+    graph_digest = b""
     script: CodeType | None = None
     history = History()
-    sizes: frozenset[int] = frozenset()  # Of its symbolic axes, in the call that it came for.
+    # The rest is for one that is interrupted.
     interruption: Interruption | None = None
-    frames: Sequence[tuple[CodeType, int]] = ()  # Where it is interrupted, outermost first.
+    frames: Sequence[tuple[CodeType, int]] = ()  # Outermost first.
+    resume_points: Sequence[bytes] = ()
+    sizes: frozenset[int] = frozenset()  # Of its symbolic axes, in the call that it came for.
 
-    def breaks_at(self, point: bytes) -> bool:
-        return any(code.point == point for code in self.message.resume_code)
+    serialized = b""  # Parsed, its message takes six times the memory, and few readers need it.
+
+    @property
+    def message(self) -> translation_pb2.Variant:
+        message: translation_pb2.Variant = translation_pb2.Variant.FromString(self.serialized)
+        return message
 
 
 def catch_all() -> Variant:

@@ -36,7 +36,9 @@ def expected(
     """`variants` are all that the function has."""
     if isinstance(entry, entries.Continuation):
         held = [variant for known in list(variants.values()) for variant in known]
-        return _after_break([each for each in held if each.breaks_at(entry.points[-1])], roots)
+        return _after_break(
+            [each for each in held if entry.points[-1] in each.resume_points], roots
+        )
     return _declared(specs, entry, roots) if specs else {}
 
 
@@ -73,7 +75,7 @@ def _after_break(breakers: Sequence[Variant], roots: tuple[Any, ...]) -> Axes:
         for tensor in filter(metas.is_tensor, roots):
             sizes = enumerate(metas.shape_of(tensor))
             axes.setdefault(id(tensor), []).extend(i for i, n in sizes if n in variant.sizes)
-        if variant.message.interruption.code == "shape-from-data":
+        if variant.interruption and variant.interruption.code == "shape-from-data":
             # The op's results are on top of the stack, with a row for each item that it found.
             results = roots[-1] if type(roots[-1]) in (list, tuple) else roots[-1:]
             for result in results:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from sotd import _native
 from sotd._capture import entries
+from sotd._capture.variant import Variant
 from sotd._values import digests, metas, naming
 from sotd._values.guard_nodes import GuardNodes
 from sotd.v1 import facts_pb2 as facts
@@ -183,16 +184,14 @@ class GuardText:
 
 
 def nearest_mismatch(
-    tried: Sequence[tuple[facts.Guards, _native.Guards]],
-    entry: entries.Entry,
-    roots: tuple[Any, ...],
+    tried: Sequence[Variant], entry: entries.Entry, roots: tuple[Any, ...]
 ) -> Mismatch | None:
     """Of the guards that the call got furthest through, the test that it failed."""
-    runs = [(message, guards.first_failure(roots, _ABSENT)) for message, guards in tried]
-    message, values = max(runs, key=lambda run: len(run[1]), default=(None, []))
-    if not (message and values):
+    runs = ((variant, variant.guards.first_failure(roots, _ABSENT)) for variant in tried)
+    variant, values = max(runs, key=lambda run: len(run[1]))
+    if not values:
         return None
-    return GuardText(message, root_names(entry, roots), values).mismatch()
+    return GuardText(variant.message.guards, root_names(entry, roots), values).mismatch()
 
 
 def show(value: Any) -> str:

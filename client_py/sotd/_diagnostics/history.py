@@ -46,7 +46,7 @@ def note(
     """Sets `variant.history`. `values` are those of its guard nodes."""
     variant.history = History(entry, served.seconds, served.was_cached)
     with _optional("a translation could not be described"):
-        if tried := [(each.message.guards, each.guards) for each in earlier if each.digest]:
+        if tried := [each for each in earlier if each.digest]:
             from sotd._diagnostics import guard_text
 
             variant.history.mismatch = guard_text.nearest_mismatch(tried, entry, roots)
@@ -89,7 +89,7 @@ def _log_details(
 
     log.info(f"{function}: guards", *_text_of(variant, roots, values).listing())
     if variant.graph is not None:
-        log.info(f"{function}: SIR", *inspect_graph(variant.message.graph_digest).text.splitlines())
+        log.info(f"{function}: SIR", *inspect_graph(variant.graph_digest).text.splitlines())
     log.info(f"{function}: bytecode", *bytecode_of(variant).splitlines())
 
 
@@ -119,7 +119,7 @@ def _summary(variant: Variant) -> str:
         parts.append(f"because {history.mismatch}")
     if variant.graph is not None:
         size = counted(variant.graph.op_count, "op")
-        parts.append(f"graph {graph_id(variant.message.graph_digest)} of {size}")
+        parts.append(f"graph {graph_id(variant.graph_digest)} of {size}")
     if stop := variant.interruption:
         parts.append(f"{'falls back' if stop.falls_back else 'breaks'} at {stop}")
     return "; ".join(parts)

@@ -82,7 +82,7 @@ class Recording:
         taken: set[int],
     ) -> None:
         """`taken` are the ids of the inputs of this call's earlier graphs."""
-        digest = variant.message.graph_digest
+        digest = variant.graph_digest
         runs = self.graphs.setdefault(digest, GraphRuns(variant))
         runs.variant, runs.backend = variant, backend_of(variant.graph)
         runs.count += 1
@@ -140,15 +140,15 @@ class ObservedCall:
     def _run_graph(
         self, variant: Variant, graph: _native.Runner, inputs: tuple[Any, ...]
     ) -> tuple[Any, ...] | None:
-        compilations = counters.compilations.get(variant.message.graph_digest, [])
+        compilations = counters.compilations.get(variant.graph_digest, [])
         compiled_before = len(compilations)
-        with activity.profiled(f"graph {graph_id(variant.message.graph_digest)}"):
+        with activity.profiled(f"graph {graph_id(variant.graph_digest)}"):
             started = time.perf_counter()
             outputs = graph.run(*inputs)
             seconds = time.perf_counter() - started
         if outputs is not None and recordings:
             if backend_of(graph) == "paddle":  # It compiles in its first run.
-                compilations = counters.compilations.get(variant.message.graph_digest, [])
+                compilations = counters.compilations.get(variant.graph_digest, [])
                 seconds -= sum(compilations[compiled_before:])
             for recording in recordings:
                 recording.note_run(variant, inputs, outputs, seconds, self._taken)

@@ -40,7 +40,7 @@ def report_of(recording: observation.Recording) -> report.Report:
         for entry, variant in known:
             _add_variant(function, entry, variant, known, recording.runs[variant])
             if variant.graph is not None:
-                owners.setdefault(variant.message.graph_digest, function)
+                owners.setdefault(variant.graph_digest, function)
             if mismatch := variant.history.mismatch:
                 again = report.Retranslation(
                     runs.name,
@@ -94,7 +94,7 @@ def _start_of(entry: entries.Entry, known: _Known) -> str:
     if isinstance(entry, entries.Call):
         return "call"
     for _, variant in known:
-        if variant.breaks_at(entry.points[-1]):
+        if entry.points[-1] in variant.resume_points:
             return _place_of(variant)
     return "a break"
 
@@ -128,7 +128,7 @@ def _frame(code: CodeType, line: int) -> str:
 
 def _graph(runs: observation.GraphRuns, function: str) -> report.Graph:
     variant: Any = runs.variant
-    digest = variant.message.graph_digest
+    digest = variant.graph_digest
     note = getattr(variant.graph, "obstacle", "")
     try:
         # Whatever `auto` compiles, `native` compiles alike.

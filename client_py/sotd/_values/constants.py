@@ -59,6 +59,8 @@ def _encode_items(items: Any, out: Constant.Items, first_line: int | None) -> No
 def decode(constant: Constant, origin: CodeType | None = None) -> Any:
     """`origin` is the code that a constant of generated code was derived from."""
     match constant.WhichOneof("kind"):
+        case "integer":  # The sizes of tensors are most of a model's constants.
+            return constant.integer
         case None:
             return None
         case "text":
@@ -70,7 +72,7 @@ def decode(constant: Constant, origin: CodeType | None = None) -> Any:
         case "complex":
             return complex(constant.complex.real, constant.complex.imaginary)
         case "tuple":
-            return tuple(decode(item, origin) for item in constant.tuple.items)
+            return tuple([decode(item, origin) for item in constant.tuple.items])
         case "frozen_set":
             return frozenset(decode(item, origin) for item in constant.frozen_set.items)
         case "slice":

@@ -44,5 +44,6 @@ def _layer_members(value: Any) -> dict[str, Any] | None:
     members = _native.instance_dict(value) if "paddle" in sys.modules else None
     if type(members) is not dict:
         return None
-    tables = (members.get(name) for name in ("_sub_layers", "_parameters"))
-    return members if all(issubclass(type(table), dict) for table in tables) else None
+    layers, parameters = members.get("_sub_layers"), members.get("_parameters")
+    is_layer = issubclass(type(layers), dict) and issubclass(type(parameters), dict)
+    return members if is_layer else None
