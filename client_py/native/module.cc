@@ -1,7 +1,7 @@
 // The module `sotd._native`. Each folder adds its own types and functions.
 
 #include "client_py/native/dispatch/dispatcher.h"
-#include "client_py/native/facts/guards.h"
+#include "client_py/native/facts/bindings.h"
 #include "client_py/native/plan/graph.h"
 #include "client_py/native/python.h"
 

@@ -77,6 +77,8 @@ inline int64_t AsInt(PyObject* object) {
   return value;
 }
 
+inline PyTypeObject* AsType(PyObject* object) { return reinterpret_cast<PyTypeObject*>(object); }
+
 using Objects = std::span<PyObject* const>;
 
 inline Objects ItemsOfTuple(PyObject* tuple) {

@@ -18,6 +18,24 @@ _object* ToPyObject(const Tensor& tensor, bool none_if_uninitialized);
 
 }  // namespace paddle::pybind
 
+namespace paddle_flags {
+
+extern bool FLAGS_use_stride_kernel;
+
+}  // namespace paddle_flags
+
+namespace paddle::imperative {
+
+enum class AmpLevel { O0 };
+
+// All its state is static, and local to the thread.
+class AmpAttrs {
+ public:
+  AmpLevel GetAmpLevel() const;
+};
+
+}  // namespace paddle::imperative
+
 namespace egr {
 
 class AutogradMeta;
@@ -51,6 +69,12 @@ namespace sotd::shim {
 // The C++ tensor comes right after the Python object's reference count and type.
 inline const paddle::Tensor& TensorIn(void* object) {
   return *reinterpret_cast<const paddle::Tensor*>(static_cast<void**>(object) + 2);
+}
+
+// The field that PassStopGradientIter sets.
+inline const void* StopGradientIn(const paddle::AbstractAutogradMeta& meta) {
+  constexpr size_t kOffset = 56;
+  return reinterpret_cast<const std::byte*>(&meta) + kOffset;
 }
 
 }  // namespace sotd::shim

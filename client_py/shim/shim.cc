@@ -29,6 +29,13 @@ bool HasExtents(const phi::DDim& extents, int rank, const int64_t* expected) {
   return true;
 }
 
+// A DDim is its extents, and then its rank.
+void LocateExtents(const phi::DDim& extents, std::vector<const void*>& fields) {
+  static_assert(sizeof(phi::DDim) == (phi::DDim::kMaxRank + 1) * sizeof(int64_t));
+  for (int axis = 0; axis < extents.size(); ++axis) fields.push_back(extents.Get() + axis);
+  fields.push_back(extents.Get() + phi::DDim::kMaxRank);
+}
+
 class PaddleShim final : public Shim {
  public:
   PaddleShim() { DefineRegionOp(); }
@@ -60,6 +67,21 @@ class PaddleShim final : public Shim {
            static_cast<uint8_t>(place.GetDeviceId()) == layout.device &&
            HasExtents(meta.dims, layout.rank, layout.shape.data()) &&
            HasExtents(meta.strides, layout.rank, layout.strides.data());
+  }
+
+  bool LocateMeta(TensorObject tensor, std::vector<const void*>& fields) const override {
+    const phi::DenseTensor* dense = PlainTensorIn(tensor);
+    const auto& autograd = TensorIn(tensor).mutable_autograd_meta();
+    if (dense == nullptr || autograd == nullptr) return false;
+    const phi::DenseTensorMeta& meta = dense->meta();
+    // A shared pointer starts with its address, and `dense` with its class's virtual table.
+    fields.insert(fields.end(), {&TensorIn(tensor).impl(), &autograd, dense});
+    LocateExtents(meta.dims, fields);
+    fields.insert(fields.end(), {&meta.dtype, &meta.layout});
+    LocateExtents(meta.strides, fields);
+    fields.insert(fields.end(),
+                  {&dense->Holder(), &dense->Holder()->place(), StopGradientIn(*autograd)});
+    return true;
   }
 
   bool ReadData(TensorObject tensor, void*& data) const override {
@@ -99,6 +121,12 @@ class PaddleShim final : public Shim {
 
   bool HasSavedTensorHooks() const override {
     return egr::SavedTensorsHooks::GetInstance().pack != nullptr;
+  }
+
+  bool UsesStrideKernels() const override { return paddle_flags::FLAGS_use_stride_kernel; }
+
+  bool MixesPrecision() const override {
+    return paddle::imperative::AmpAttrs().GetAmpLevel() != paddle::imperative::AmpLevel::O0;
   }
 };
 

@@ -9,6 +9,7 @@
 #include <memory>
 #include <span>
 #include <string_view>
+#include <vector>
 
 namespace sotd::shim {
 
@@ -47,6 +48,9 @@ class Shim {
   // Both are false for a tensor that is not dense, or has no storage.
   virtual bool ReadLayout(TensorObject tensor, Layout& layout) const = 0;
   virtual bool HasLayout(TensorObject tensor, const Layout& layout) const = 0;
+  // Appends the addresses of the fields that decide its layout and `stop_gradient`. Each stays
+  // valid while those before it are unchanged. False if the tensor lacks one.
+  virtual bool LocateMeta(TensorObject tensor, std::vector<const void*>& fields) const = 0;
   // False unless its elements are in the CPU's memory.
   virtual bool ReadData(TensorObject tensor, void*& data) const = 0;
 
@@ -65,6 +69,8 @@ class Shim {
   virtual void DrawDropout(float probability, std::span<uint8_t> mask) const = 0;
 
   virtual bool HasSavedTensorHooks() const = 0;
+  virtual bool UsesStrideKernels() const = 0;
+  virtual bool MixesPrecision() const = 0;  // On this thread.
 
  protected:
   ~Shim() = default;

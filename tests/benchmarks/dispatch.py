@@ -1,6 +1,8 @@
-"""What guards and dispatch cost on a hit. Each figure is the best of many short runs."""
+"""What guards and dispatch cost on a hit."""
 
+import statistics
 import sys
+import time
 import timeit
 from pathlib import Path
 
@@ -15,8 +17,15 @@ import sotd
 
 
 def microseconds(function, *arguments, calls):
+    """The best of many short runs."""
     timer = timeit.Timer("function(*arguments)", globals=locals())
     return min(timer.repeat(50, calls)) / calls * 1e6
+
+
+def once(function, *arguments):
+    start = time.perf_counter()
+    function(*arguments)
+    return (time.perf_counter() - start) * 1e6
 
 
 def one_op():
@@ -39,10 +48,18 @@ def model(name):
     captured(*case.args)
     sotd.wait()
     [[variant]] = captured.variants.values()
-    guards = microseconds(variant.guards.check, (captured.function, *case.args), calls=10)
-    step = microseconds(captured, *case.args, calls=2)
-    count = len(variant.message.guards.reads)
-    print(f"{name}: {count} guards take {guards:.0f} us, {guards / step:.1%} of an inference step")
+    roots = captured.function, *case.args
+    steps, checks = [], []
+    for _ in range(300):
+        steps.append(once(captured, *case.args))
+        checks.append(once(variant.fits, roots))  # As in a job, the step has emptied the caches.
+    step, cold = statistics.median(steps), statistics.median(checks)
+    warm = microseconds(variant.fits, roots, calls=10)
+    print(
+        f"{name}: {len(variant.message.guards.reads)} guards, {variant.unpinned_guards} unpinned,"
+        f" take {cold:.1f} us after a step, {cold / step:.1%} of its {step:.0f} us"
+        f" (medians); {warm:.1f} us in a loop of their own"
+    )
 
 
 if __name__ == "__main__":

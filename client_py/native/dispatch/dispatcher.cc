@@ -188,7 +188,7 @@ void AddDispatch(PyObject* module) {
       {"_dispatch", DispatchObserved, METH_VARARGS}, {"_last_call", DescribeLastCall, METH_O}, {}};
   AddSuspensions(module);
   AddSwitches(module);
-  Boxed<Variant>::AddType(module, "sotd._native.Variant");
+  AddVariants(module);
   Boxed<Dispatcher>::AddType(module, "sotd._native.Dispatcher",
                              {{Py_tp_call, reinterpret_cast<void*>(CallDispatcher)},
                               {Py_tp_descr_get, reinterpret_cast<void*>(BindDispatcher)},

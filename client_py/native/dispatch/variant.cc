@@ -3,25 +3,23 @@
 #include <array>
 
 #include "client_py/native/boxed.h"
-#include "client_py/native/facts/guards.h"
 #include "client_py/native/plan/graph.h"
 
 namespace sotd::native {
 namespace {
 
-std::vector<size_t> NodeNumbers(PyObject* numbers, const Guards& guards) {
-  std::vector<size_t> nodes;
-  for (const Ref& number : Items(numbers)) {
-    nodes.push_back(AsInt(number.get()));
-    if (nodes.back() >= guards.size()) Raise(PyExc_ValueError, "an input is no guard node");
-  }
-  return nodes;
+// fits(roots): checks the guards as a call does.
+PyObject* FitsRoots(PyObject* self, PyObject* roots) {
+  return Guarded([&] {
+    if (!PyTuple_Check(roots)) Raise(PyExc_TypeError, "the roots must be a tuple");
+    Findings found;
+    const bool fits = Boxed<Variant>::Of(self).guards().Check(ItemsOfTuple(roots), found);
+    return Ref::Borrow(fits ? Py_True : Py_False);
+  });
 }
 
-void Gather(const std::vector<Ref>& values, const std::vector<size_t>& nodes,
-            std::vector<PyObject*>& out) {
-  out.clear();
-  for (const size_t node : nodes) out.push_back(values[node] ? values[node].get() : Py_None);
+PyObject* CountUnpinnedGuards(PyObject* self, void* /*closure*/) {
+  return PyLong_FromSize_t(Boxed<Variant>::Of(self).guards().unpinned_count());
 }
 
 }  // namespace
@@ -30,12 +28,13 @@ Variant::Variant(Objects arguments) {
   if (arguments.size() != 5) {
     Raise(PyExc_TypeError, "Variant() takes guards, a graph, its inputs, a script and its inputs");
   }
-  const Guards& guards = Boxed<Guards>::Checked(arguments[0]);
-  guards_ = Ref::Borrow(arguments[0]);
+  std::vector<size_t> inputs;
+  for (const Ref& node : Items(arguments[2])) inputs.push_back(AsInt(node.get()));
+  graph_input_count_ = inputs.size();
+  for (const Ref& node : Items(arguments[4])) inputs.push_back(AsInt(node.get()));
+  guards_ = std::make_unique<PinnedGuards>(Ref::Borrow(arguments[0]), std::move(inputs));
   if (arguments[1] != Py_None) graph_ = Ref::Borrow(arguments[1]);
-  graph_inputs_ = NodeNumbers(arguments[2], guards);
   if (arguments[3] != Py_None) script_ = Ref::Borrow(arguments[3]);
-  script_inputs_ = NodeNumbers(arguments[4], guards);
 }
 
 bool Variant::Compute(PyObject* variant, Objects roots, Objects inputs, PyObject* observer,
@@ -53,20 +52,24 @@ bool Variant::Compute(PyObject* variant, Objects roots, Objects inputs, PyObject
 
 Variant::Outcome Variant::Try(PyObject* variant, Objects roots, PyObject* observer, Ref& result) {
   const Variant& self = Boxed<Variant>::Checked(variant);
-  std::vector<Ref> values;
-  if (!Boxed<Guards>::Of(self.guards_.get()).Check(roots, values)) return Outcome::kMiss;
+  Findings found;
+  if (!self.guards_->Check(roots, found)) return Outcome::kMiss;
   if (!self.script_) return Outcome::kFallback;
 
-  std::vector<PyObject*> arguments;
-  arguments.reserve(self.graph_inputs_.size() + self.script_inputs_.size() + 1);
+  std::vector<PyObject*>& arguments = found.wanted;
   std::vector<Ref> outputs;
-  Gather(values, self.graph_inputs_, arguments);
-  if (!self.Compute(variant, roots, arguments, observer, outputs)) return Outcome::kGraphRaised;
-
-  Gather(values, self.script_inputs_, arguments);
+  const Objects inputs = Objects(arguments).first(self.graph_input_count_);
+  if (!self.Compute(variant, roots, inputs, observer, outputs)) return Outcome::kGraphRaised;
   for (const Ref& output : outputs) arguments.push_back(output.get());
-  result = Call(self.script_.get(), arguments);
+  result = Call(self.script_.get(), Objects(arguments).subspan(self.graph_input_count_));
   return Outcome::kDone;
+}
+
+void AddVariants(PyObject* module) {
+  static PyMethodDef methods[] = {{"fits", FitsRoots, METH_O}, {}};
+  static PyGetSetDef members[] = {{"unpinned_guards", CountUnpinnedGuards}, {}};
+  Boxed<Variant>::AddType(module, "sotd._native.Variant",
+                          {{Py_tp_methods, methods}, {Py_tp_getset, members}});
 }
 
 }  // namespace sotd::native

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <memory>
 #include <vector>
 
+#include "client_py/native/facts/pinning/pinned_guards.h"
 #include "client_py/native/python.h"
 
 namespace sotd::native {
@@ -24,6 +26,8 @@ class Variant {
   // `observer(variant, roots, inputs)` stands in for the graph's `run`, even if there is no graph.
   static Outcome Try(PyObject* variant, Objects roots, PyObject* observer, Ref& result);
 
+  PinnedGuards& guards() const { return *guards_; }
+
   template <typename Visitor>
   void Traverse(const Visitor& /*visit*/) {}  // It holds nothing of the user's.
 
@@ -31,11 +35,12 @@ class Variant {
   bool Compute(PyObject* variant, Objects roots, Objects inputs, PyObject* observer,
                std::vector<Ref>& outputs) const;
 
-  Ref guards_;
+  std::unique_ptr<PinnedGuards> guards_;  // They find the graph's inputs, and then the script's.
+  size_t graph_input_count_ = 0;
   Ref graph_;
   Ref script_;
-  std::vector<size_t> graph_inputs_;
-  std::vector<size_t> script_inputs_;
 };
+
+void AddVariants(PyObject* module);
 
 }  // namespace sotd::native

@@ -4,8 +4,7 @@
 #include <array>
 #include <bit>
 
-#include "client_py/native/boxed.h"
-#include "client_py/native/plan/message.h"
+#include "client_py/native/facts/columns.h"
 
 namespace sotd::native {
 namespace {
@@ -43,52 +42,20 @@ bool IsConstant(PyObject* value, PyObject* constant) {
          EqualByPython(name.get(), Call(name_of.get(), std::array{constant}).get());
 }
 
-Ref ListOfValues(std::vector<Ref>& values, PyObject* missing) {
-  Ref list = Ref::Checked(PyList_New(std::ssize(values)));
-  for (Py_ssize_t i = 0; i < std::ssize(values); ++i) {
-    PyList_SET_ITEM(list.get(), i, values[i] ? values[i].release() : Py_NewRef(missing));
+bool PassesAgain(const Guards::Node& node, PyObject* operand) {
+  if (node.read == Read::kDigest) return node.last_match.get() == operand;
+  return node.read == Read::kMeta && node.last_meta && node.last_meta->Matches(operand);
+}
+
+bool IsExpected(Guards::Node& node, PyObject* operand, PyObject* found) {
+  if (found == node.expected || found == node.last_match.get()) return true;
+  if (!IsConstant(found, node.expected)) return false;
+  if (node.read == Read::kMeta) {
+    node.last_meta = KnownMeta::Of(operand, found);
+  } else {
+    node.last_match = Ref::Borrow(node.read == Read::kDigest ? operand : found);
   }
-  return list;
-}
-
-PyObject* CheckGuards(PyObject* self, PyObject* roots) {
-  return Guarded([&] {
-    if (!PyTuple_Check(roots)) Raise(PyExc_TypeError, "the roots must be a tuple");
-    std::vector<Ref> values;
-    if (!Boxed<Guards>::Of(self).Check(ItemsOfTuple(roots), values)) return Ref::Borrow(Py_None);
-    return ListOfValues(values, Py_None);
-  });
-}
-
-// first_failure(roots, missing): the values up to the first node that fails; none if all pass.
-PyObject* FindFirstFailure(PyObject* self, PyObject* arguments) {
-  return Guarded([&] {
-    PyObject* roots = nullptr;
-    PyObject* missing = nullptr;
-    if (PyArg_ParseTuple(arguments, "O!O", &PyTuple_Type, &roots, &missing) == 0)
-      throw PythonError();
-    std::vector<Ref> values;
-    if (Boxed<Guards>::Of(self).Check(ItemsOfTuple(roots), values)) values.clear();
-    return ListOfValues(values, missing);
-  });
-}
-
-// read(how, key, missing, *operands)
-PyObject* ReadOnce(PyObject* /*module*/, PyObject* const* arguments, Py_ssize_t count) {
-  return Guarded([&] {
-    if (count < 3) Raise(PyExc_TypeError, "read() takes at least 3 arguments");
-    const Objects operands(arguments + 3, count - 3);
-    const Ref found =
-        Follow(CheckedRead(AsInt(arguments[0]), operands.size()), operands, arguments[1]);
-    return found ? found : Ref::Borrow(arguments[2]);
-  });
-}
-
-PyObject* InstanceDict(PyObject* /*module*/, PyObject* owner) {
-  return Guarded([&] {
-    const Ref dict = Follow(Read::kDict, std::array{owner}, Py_None);
-    return dict ? dict : Ref::Borrow(Py_None);
-  });
+  return true;
 }
 
 }  // namespace
@@ -99,64 +66,69 @@ Guards::Guards(Objects arguments) {
   }
   constants_ = Ref::Borrow(arguments[1]);
   const Objects constants = ItemsOfTuple(constants_.get());
-  const Message message(Ref::Borrow(arguments[0]));
-  const std::vector<int64_t> reads = message.Ints("reads");
-  const std::vector<size_t> keys = message.Indexes("keys", constants.size());
-  const std::vector<size_t> tests = message.Indexes("tests", static_cast<size_t>(Test::kSame) + 1);
-  const std::vector<size_t> expected = message.Indexes("expected", constants.size() + reads.size());
-  const std::vector<size_t> operands = message.Indexes("operands", reads.size());
-  const std::vector<size_t> counts = message.Indexes("operand_counts", operands.size() + 1);
+  const Columns columns(arguments[0]);
+  const std::vector<uint32_t> reads = columns.Named("reads");
+  const std::vector<uint32_t> keys = columns.Named("keys");
+  const std::vector<uint32_t> tests = columns.Named("tests");
+  const std::vector<uint32_t> expected = columns.Named("expected");
+  const std::vector<uint32_t> counts = columns.Named("operand_counts");
+  const std::vector<uint32_t> operands = columns.Named("operands");
+  const auto require = [](bool holds) {
+    if (!holds) Raise(PyExc_ValueError, "a guard refers to what is not there");
+  };
+  for (const auto* column : {&keys, &tests, &expected, &counts}) {
+    require(column->size() == reads.size());
+  }
 
+  nodes_.reserve(reads.size());
   for (size_t i = 0; i < reads.size(); ++i) {
-    Node node = {.read = CheckedRead(reads[i], counts.at(i)),
-                 .test = static_cast<Test>(tests.at(i)),
-                 .first_operand = static_cast<uint32_t>(operands_.size()),
-                 .operand_count = static_cast<uint32_t>(counts[i]),
-                 .index = static_cast<uint32_t>(expected.at(i)),
-                 .key = constants[keys.at(i)]};
-    bool is_valid = node.test != Test::kSame || node.index < i;
-    if (node.test == Test::kEquals) {
-      is_valid = node.index < constants.size();
-      node.expected = is_valid ? constants[node.index] : nullptr;
+    require(keys[i] < constants.size() && tests[i] <= static_cast<uint32_t>(Test::kSame) &&
+            counts[i] <= operands.size() - operands_.size());
+    Node node = {.read = CheckedRead(reads[i], counts[i]),
+                 .test = static_cast<Test>(tests[i]),
+                 .key = constants[keys[i]]};
+    if (node.test == Test::kSame) {
+      require(expected[i] < i);
+      node.same_as = expected[i];
+    } else if (node.test == Test::kEquals) {
+      require(expected[i] < constants.size());
+      node.expected = constants[expected[i]];
     }
-    for (uint32_t k = 0; k < node.operand_count; ++k) {
-      operands_.push_back(operands.at(operands_.size()));
-      is_valid &= operands_.back() < i && nodes_[operands_.back()].test != Test::kAbsent &&
-                  nodes_[operands_.back()].read != Read::kDigest &&
-                  (nodes_[operands_.back()].read != Read::kMeta ||
-                   nodes_[operands_.back()].test == Test::kFound);
-    }
-    if (!is_valid) Raise(PyExc_ValueError, "a guard refers to what no earlier guard has found");
-    most_operands_ = std::max<size_t>(most_operands_, node.operand_count);
-    nodes_.push_back(std::move(node));
+    const auto own = std::span(operands).subspan(operands_.size(), counts[i]);
+    for (const uint32_t operand : own) require(operand < i && FindsValue(operand));
+    Append(std::move(node), own);
   }
 }
 
-// The portable tests of code and tensors are slow, so what has passed one is remembered.
-bool Guards::PassesAgain(const Node& node, PyObject* operand) {
-  if (node.read == Read::kDigest) return node.last_match.get() == operand;
-  return node.read == Read::kMeta && node.last_meta && node.last_meta->Matches(operand);
+bool Guards::FindsValue(size_t index) const {
+  const Node& node = nodes_[index];
+  return node.test != Test::kAbsent && node.read != Read::kDigest &&
+         (node.read != Read::kMeta || node.test == Test::kFound);
 }
 
-bool Guards::Matches(Node& node, PyObject* operand, PyObject* found) {
-  if (found == node.expected || found == node.last_match.get()) return true;
-  if (!IsConstant(found, node.expected)) return false;
-  if (node.read != Read::kMeta) {
-    node.last_match = Ref::Borrow(node.read == Read::kDigest ? operand : found);
-  } else if (std::optional<PinnedMeta> meta = PinnedMeta::Of(operand)) {
-    node.last_meta = std::make_unique<PinnedMeta>(*std::move(meta));
-  }
-  return true;
+void Guards::Append(Node node, std::span<const uint32_t> operands) {
+  node.first_operand = operands_.size();
+  node.operand_count = operands.size();
+  nodes_.push_back(std::move(node));
+  for (const uint32_t operand : operands) operands_.push_back(operand);
+  most_operands_ = std::max(most_operands_, operands.size());
 }
 
 bool Guards::Check(Objects roots, std::vector<Ref>& values) {
-  values.clear();
-  values.reserve(nodes_.size());
+  values.reserve(values.size() + nodes_.size());
+  return CheckEach(nodes_, roots, values);
+}
+
+bool Guards::CheckOne(size_t index, Objects roots, std::vector<Ref>& values) {
+  return CheckEach({&nodes_[index], 1}, roots, values);
+}
+
+bool Guards::CheckEach(std::span<Node> nodes, Objects roots, std::vector<Ref>& values) {
   std::array<PyObject*, 8> few = {};
   std::vector<PyObject*> many(most_operands_ > few.size() ? most_operands_ : 0);
   PyObject** operands = many.empty() ? few.data() : many.data();
 
-  for (Node& node : nodes_) {
+  for (Node& node : nodes) {
     for (uint32_t i = 0; i < node.operand_count; ++i) {
       operands[i] = values[operands_[node.first_operand + i]].get();
     }
@@ -168,23 +140,10 @@ bool Guards::Check(Objects roots, std::vector<Ref>& values) {
       found = Ref::Borrow(roots[index]);
     }
     if (static_cast<bool>(found) == (node.test == Test::kAbsent)) return false;
-    if (node.test == Test::kSame && found.get() != values[node.index].get()) return false;
-    if (node.test == Test::kEquals && !Matches(node, operands[0], found.get())) return false;
+    if (node.test == Test::kSame && found.get() != values[node.same_as].get()) return false;
+    if (node.test == Test::kEquals && !IsExpected(node, operands[0], found.get())) return false;
   }
   return true;
-}
-
-void AddFacts(PyObject* module) {
-  static PyMethodDef methods[] = {{"check", CheckGuards, METH_O, nullptr},
-                                  {"first_failure", FindFirstFailure, METH_VARARGS, nullptr},
-                                  {}};
-  static PyMethodDef functions[] = {
-      {"read", reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(ReadOnce)), METH_FASTCALL,
-       nullptr},
-      {"instance_dict", InstanceDict, METH_O, nullptr},
-      {}};
-  Boxed<Guards>::AddType(module, "sotd._native.Guards", {{Py_tp_methods, methods}});
-  if (PyModule_AddFunctions(module, functions) < 0) throw PythonError();
 }
 
 }  // namespace sotd::native

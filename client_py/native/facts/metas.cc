@@ -1,5 +1,6 @@
 #include "client_py/native/facts/metas.h"
 
+#include <algorithm>
 #include <array>
 #include <map>
 #include <span>
@@ -9,6 +10,8 @@
 namespace sotd::native {
 namespace {
 
+enum MetaPart : uint8_t { kDtype, kShape, kStrides, kStopGradient, kPlace };
+
 Ref TupleOfInts(std::span<const int64_t> numbers) {
   Ref tuple = Ref::Checked(PyTuple_New(std::ssize(numbers)));
   for (Py_ssize_t i = 0; i < std::ssize(numbers); ++i) {
@@ -17,31 +20,58 @@ Ref TupleOfInts(std::span<const int64_t> numbers) {
   return tuple;
 }
 
+bool AreInts(PyObject* tuple, std::span<const int64_t> numbers) {
+  return std::ranges::equal(ItemsOfTuple(tuple), numbers, {}, AsInt);
+}
+
+// The portable way only tells, once, which objects stand for a dtype and a place: this is a meta
+// that has them, or null.
+PyObject*& ExampleFor(const shim::Layout& layout) {
+  static auto& examples = *new std::map<std::array<int, 3>, PyObject*>;
+  return examples[{layout.dtype, layout.place, layout.device}];
+}
+
+bool ReadLayout(PyObject* object, shim::Layout& layout) {
+  return HasShim() && TheShim().IsTensor(object) && TheShim().ReadLayout(object, layout);
+}
+
 }  // namespace
 
-// A tensor whose sizes vary is read in every call. So the portable way only tells, once, which
-// objects stand for its dtype and place.
 PyObject* MetaOf(PyObject* tensor) {
   static Imported meta_of("sotd._values.metas", "meta_of");
-  static auto& examples = *new std::map<std::array<int, 3>, PyObject*>;
-
   shim::Layout layout;
-  if (!HasShim() || !TheShim().IsTensor(tensor) || !TheShim().ReadLayout(tensor, layout)) {
-    return PyObject_CallOneArg(meta_of.get(), tensor);
-  }
-  const std::array kind = {layout.dtype, layout.place, layout.device};
-  const auto known = examples.find(kind);
-  if (known == examples.end()) {
+  if (!ReadLayout(tensor, layout)) return PyObject_CallOneArg(meta_of.get(), tensor);
+  PyObject*& known = ExampleFor(layout);
+  if (known == nullptr) {
     PyObject* meta = PyObject_CallOneArg(meta_of.get(), tensor);
-    if (meta != nullptr) examples.try_emplace(kind, Py_NewRef(meta));
+    if (meta != nullptr && TheShim().HasLayout(tensor, layout)) known = Py_NewRef(meta);
     return meta;
   }
-  const Objects example = ItemsOfTuple(known->second);
+  const Objects example = ItemsOfTuple(known);
   const Ref shape = TupleOfInts(std::span(layout.shape).first(layout.rank));
   const Ref strides = TupleOfInts(std::span(layout.strides).first(layout.rank));
   PyObject* stop_gradient = StopsGradient(tensor) ? Py_True : Py_False;
-  return TupleOf(std::array{example[0], shape.get(), strides.get(), stop_gradient, example[4]})
+  return TupleOf(std::array{example[kDtype], shape.get(), strides.get(), stop_gradient,
+                            example[kPlace]})
       .release();
+}
+
+std::shared_ptr<const KnownMeta> KnownMeta::Of(PyObject* tensor, PyObject* meta) {
+  auto known = std::make_shared<KnownMeta>();
+  const shim::Layout& layout = known->layout_;
+  if (!ReadLayout(tensor, known->layout_) || ExampleFor(layout) == nullptr) return nullptr;
+  const Objects example = ItemsOfTuple(ExampleFor(layout));
+  const Objects parts = ItemsOfTuple(meta);
+  known->stop_gradient_ = parts[kStopGradient] == Py_True;
+  const bool holds = parts[kDtype] == example[kDtype] && parts[kPlace] == example[kPlace] &&
+                     AreInts(parts[kShape], std::span(layout.shape).first(layout.rank)) &&
+                     AreInts(parts[kStrides], std::span(layout.strides).first(layout.rank));
+  return holds ? known : nullptr;
+}
+
+bool KnownMeta::Matches(PyObject* object) const {
+  return TheShim().IsTensor(object) && TheShim().HasLayout(object, layout_) &&
+         StopsGradient(object) == stop_gradient_;
 }
 
 }  // namespace sotd::native

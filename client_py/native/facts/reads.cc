@@ -17,8 +17,6 @@ Ref OrNothing(PyObject* result) {
   return Ref::Steal(result);
 }
 
-PyTypeObject* AsType(PyObject* object) { return reinterpret_cast<PyTypeObject*>(object); }
-
 Ref DictOfClass(PyTypeObject* type) {
 #if PY_VERSION_HEX >= 0x030C0000
   return Ref::Steal(PyType_GetDict(type));
@@ -27,19 +25,17 @@ Ref DictOfClass(PyTypeObject* type) {
 #endif
 }
 
-Ref DictOf(PyObject* object) {
+PyTypeObject* ThreadLocalType() {
   static Imported local("_thread", "_local");
-  PyTypeObject* thread_local_type = AsType(local.get());
+  return AsType(local.get());
+}
+
+Ref DictOf(PyObject* object) {
   static PyObject* const name = PyUnicode_InternFromString("__dict__");
-  constexpr uint64_t kManagedDictFlag = 1 << 4;
   PyTypeObject* type = Py_TYPE(object);
   if (PyType_Check(object)) return DictOfClass(AsType(object));
-  if (type != &PyModule_Type && type != &PyFunction_Type &&
-      PyType_IsSubtype(type, thread_local_type) != 0) {
-    return OrNothing(thread_local_type->tp_getattro(object, name));
-  }
-  if (type->tp_dictoffset == 0 && (type->tp_flags & kManagedDictFlag) == 0) return {};
-  return OrNothing(PyObject_GenericGetDict(object, nullptr));
+  if (IsThreadLocal(type)) return OrNothing(ThreadLocalType()->tp_getattro(object, name));
+  return HasInstanceDict(type) ? OrNothing(PyObject_GenericGetDict(object, nullptr)) : Ref();
 }
 
 // Null unless the object is a deque.
@@ -142,6 +138,20 @@ bool AreDistinct(Objects objects) {
 Ref Truth(bool value) { return Ref::Borrow(value ? Py_True : Py_False); }
 
 }  // namespace
+
+bool IsThreadLocal(PyTypeObject* type) {
+  return type != &PyModule_Type && type != &PyFunction_Type &&
+         PyType_IsSubtype(type, ThreadLocalType()) != 0;
+}
+
+bool HasInstanceDict(const PyTypeObject* type) {
+  return type->tp_dictoffset != 0 || HasManagedDict(type);
+}
+
+bool HasManagedDict(const PyTypeObject* type) {
+  constexpr uint64_t kManagedDictFlag = 1 << 4;
+  return (type->tp_flags & kManagedDictFlag) != 0;
+}
 
 Read CheckedRead(int64_t number, size_t operand_count) {
   constexpr std::array<size_t, 15> kLeastOperands = {0, 0, 1, 1, 1, 1, 1, 1, 1, 2, 1, 1, 1, 2, 2};

@@ -5,31 +5,20 @@
 #include <cstdint>
 
 #include "client_py/native/python.h"
+#include "proto/read.h"
 
 namespace sotd::native {
-
-enum class Read : uint8_t {
-  kRoot,
-  kConstant,
-  kType,
-  kLookup,
-  kDict,
-  kItem,
-  kLength,
-  kKeys,
-  kValues,
-  kField,
-  kDigest,
-  kMeta,
-  kCall,
-  kSubtype,
-  kDistinct,
-};
 
 // Raises ValueError unless there is such a read, and it takes that many operands.
 Read CheckedRead(int64_t number, size_t operand_count);
 
 // Empty if the read finds nothing. The roots are the caller's business.
 Ref Follow(Read read, Objects operands, PyObject* key);
+
+// Whether each thread sees its own dict in instances of the type.
+bool IsThreadLocal(PyTypeObject* type);
+// Whether its instances have a dict, and whether the interpreter lays that out itself.
+bool HasInstanceDict(const PyTypeObject* type);
+bool HasManagedDict(const PyTypeObject* type);
 
 }  // namespace sotd::native

@@ -47,22 +47,6 @@ const shim::Shim& TheShim() { return *loaded_shim; }
 
 bool HasSavedTensorHooks() { return HasShim() && loaded_shim->HasSavedTensorHooks(); }
 
-std::optional<PinnedMeta> PinnedMeta::Of(PyObject* object) {
-  PinnedMeta pinned;
-  if (!HasShim() || !loaded_shim->IsTensor(object) ||
-      !loaded_shim->ReadLayout(object, pinned.layout_)) {
-    return std::nullopt;
-  }
-  pinned.type_ = Ref::Borrow(reinterpret_cast<PyObject*>(Py_TYPE(object)));
-  pinned.stop_gradient_ = StopsGradient(object);
-  return pinned;
-}
-
-bool PinnedMeta::Matches(PyObject* object) const {
-  return reinterpret_cast<PyObject*>(Py_TYPE(object)) == type_.get() &&
-         loaded_shim->HasLayout(object, layout_) && StopsGradient(object) == stop_gradient_;
-}
-
 void* DataOf(PyObject* tensor) {
   void* data = nullptr;
   if (!HasShim()) {

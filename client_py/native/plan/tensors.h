@@ -25,22 +25,6 @@ bool HasSavedTensorHooks();
 // Goes straight to Paddle's getter, whatever the tensor's class overrides. Needs the shim.
 bool StopsGradient(PyObject* tensor);
 
-// A tensor's dtype, shape, strides, stop_gradient and place, to test other tensors against in a few
-// nanoseconds. A guard takes one from a tensor that has passed its portable test.
-class PinnedMeta {
- public:
-  // Nothing if `object` is not a dense tensor with storage, or if there is no shim.
-  static std::optional<PinnedMeta> Of(PyObject* object);
-
-  // True only for a tensor of the same type and meta. Runs no Python code.
-  bool Matches(PyObject* object) const;
-
- private:
-  Ref type_;
-  shim::Layout layout_;
-  bool stop_gradient_ = false;
-};
-
 // The address of a CPU tensor's first element. Raises if it has none.
 void* DataOf(PyObject* tensor);
 

@@ -13,6 +13,8 @@ import weakref
 from types import BuiltinMethodType, CodeType, GenericAlias, MethodDescriptorType, ModuleType
 from typing import Any
 
+from sotd import _native
+
 _ORDINARY_MODULE_DICT = vars(ModuleType)["__dict__"].__get__
 _LIBRARY_PACKAGES = ("paddle", "numpy", "sotd")
 
@@ -28,8 +30,13 @@ def paddle_modes() -> tuple[bool, bool, bool]:
     """Grad mode, whether ops run as the shape rules assume, and whether precision is mixed."""
     base = sys.modules["paddle"].base
     tracer = base.framework.global_var._dygraph_tracer_
-    is_plain = tracer is not None and base.framework._global_flags_["FLAGS_use_stride_kernel"]
-    return base.core._has_grad(), is_plain, is_plain and tracer._amp_level.value != 0
+    if tracer is None:
+        return base.core._has_grad(), False, False
+    has_strides, is_mixed = _native.kernel_modes() or (  # Paddle's getters take a microsecond.
+        base.framework._global_flags_["FLAGS_use_stride_kernel"],
+        tracer._amp_level.value != 0,
+    )
+    return base.core._has_grad(), has_strides, has_strides and is_mixed
 
 
 def loaded_module(name: str) -> ModuleType | None:
