@@ -10,7 +10,8 @@
 #include "base/status_macros.h"
 #include "sotd/v1/code.pb.h"
 #include "translator/bytecode/function.h"
-#include "translator/codegen/resume.h"
+#include "translator/codegen/resume_code.h"
+#include "translator/codegen/resume_points.h"
 
 namespace sotd {
 namespace {

@@ -227,3 +227,42 @@ def equal_calls_on_a_symbol_give_separate_lists(n):
     first = str(n).split()
     first.append("mine")
     return first, str(n).split()
+
+
+@sample((collections.deque([7]), {7}, collections.Counter()))
+def an_iterable_sees_what_it_has_added(queue, members, counts):
+    queue.extend(len(queue) for _ in range(3))
+    members.update(len(members) for _ in range(3))
+    members.difference_update(len(members) for _ in range(3))
+    counts.update(len(counts) for _ in range(3))
+
+
+@sample((collections.deque(), set()))
+def what_was_added_before_an_error_stays(queue, members):
+    for add in queue.extend, members.update:
+        with contextlib.suppress(ZeroDivisionError):
+            add(6 // n for n in (1, 2, 0))
+
+
+@sample(([2, 2, 1],))
+def a_list_looks_empty_while_it_is_sorted(items):
+    items.sort(key=items.count)
+
+
+@sample((set(),), ({1},))
+def a_set_has_no_reverse(members):
+    try:
+        reversed(members)
+    except TypeError:
+        return "refused"
+
+
+@sample(([3, 1, "a"],), breaks=["raises"])
+def a_sort_that_fails_has_begun(items):
+    with contextlib.suppress(TypeError):
+        items.sort()
+
+
+@sample(({1, 2}, {True}), breaks=["hashing"])
+def an_intersection_picks_among_equals(left, right):
+    return left & right

@@ -4,7 +4,6 @@
 
 #include "absl/strings/str_format.h"
 #include "base/status_macros.h"
-#include "translator/codegen/resume.h"
 
 namespace sotd::codegen {
 namespace {

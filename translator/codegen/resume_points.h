@@ -1,7 +1,9 @@
 // What the code generator and its callers must agree on about resume points.
 #pragma once
 
-#include "absl/status/status.h"
+#include <vector>
+
+#include "absl/status/statusor.h"
 #include "sotd/v1/resume.pb.h"
 #include "translator/bytecode/function.h"
 
@@ -21,5 +23,10 @@ v1::ResumePoint PointAfterStep(const bytecode::Function& function, const v1::Res
 
 // The point that a checked STEP_INTO reaches.
 v1::ResumePoint PointAfterStepInto(const bytecode::Function& function, const v1::ResumePoint& step);
+
+// The points whose Suspension the code of `point` can return: the next instruction's, then the
+// jump target's. Only STEP and STEP_INTO have any.
+absl::StatusOr<std::vector<v1::ResumePoint>> SuccessorsOf(const bytecode::Function& function,
+                                                          const v1::ResumePoint& point);
 
 }  // namespace sotd::codegen

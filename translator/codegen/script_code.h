@@ -3,7 +3,7 @@
 #include "absl/status/statusor.h"
 #include "sotd/v1/code.pb.h"
 #include "translator/bytecode/dialect.h"
-#include "translator/simulator/script.h"
+#include "translator/simulator/script/script.h"
 
 namespace sotd::codegen {
 

@@ -1,7 +1,8 @@
 #include "translator/codegen/translate.h"
 
 #include "base/status_macros.h"
-#include "translator/codegen/resume.h"
+#include "translator/codegen/resume_code.h"
+#include "translator/codegen/resume_points.h"
 #include "translator/codegen/script_code.h"
 #include "translator/simulator/simulate.h"
 

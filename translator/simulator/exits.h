@@ -3,7 +3,7 @@
 // The ways out of a simulation that is under way.
 //
 // They are C++ exceptions, because Python's protocols nest deeply and any level may need them. None
-// leaves this folder, and nothing is repaired on the way: simulate.cc starts over instead.
+// leaves the simulator, and nothing is repaired on the way: simulate.cc starts over instead.
 
 #include <cstdint>
 #include <optional>

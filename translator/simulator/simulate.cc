@@ -5,12 +5,12 @@
 
 #include "absl/strings/escaping.h"
 #include "base/digest.h"
-#include "translator/simulator/entry.h"
-#include "translator/simulator/libraries.h"
-#include "translator/simulator/machine.h"
+#include "translator/simulator/machine/entry.h"
+#include "translator/simulator/machine/machine.h"
 #include "translator/simulator/objects/classes.h"
-#include "translator/simulator/script_writer.h"
-#include "translator/simulator/suspension.h"
+#include "translator/simulator/objects/libraries.h"
+#include "translator/simulator/script/suspension.h"
+#include "translator/simulator/script/writer.h"
 
 namespace sotd::simulator {
 namespace {

@@ -6,7 +6,7 @@
 #include "absl/status/statusor.h"
 #include "sotd/v1/translation.pb.h"
 #include "translator/simulator/facts/knowledge.h"
-#include "translator/simulator/script.h"
+#include "translator/simulator/script/script.h"
 #include "translator/sir/graph.h"
 
 namespace sotd::simulator {

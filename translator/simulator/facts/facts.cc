@@ -9,6 +9,8 @@
 
 namespace sotd::simulator {
 
+static_assert(static_cast<int>(Read::kDistinct) == v1::Read_MAX, "proto/read.h is out of date");
+
 uint32_t Facts::NodeFor(Read read, const Operands& operands, const Constant& key) {
   const Handle key_handle = KeyHandle(*knowledge_, read, key);
   Handles identity = {static_cast<Handle>(read), key_handle};

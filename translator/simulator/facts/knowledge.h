@@ -11,7 +11,7 @@
 #include "base/constant.h"
 #include "base/digest.h"
 #include "translator/bytecode/function.h"
-#include "translator/simulator/facts/read.h"
+#include "translator/simulator/facts/fact.h"
 #include "translator/simulator/sources.h"
 
 namespace sotd::simulator {

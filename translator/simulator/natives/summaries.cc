@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "translator/simulator/libraries.h"
 #include "translator/simulator/natives/registry.h"
 #include "translator/simulator/objects/classes.h"
 #include "translator/simulator/objects/formula.h"
+#include "translator/simulator/objects/libraries.h"
 #include "translator/simulator/objects/scalars.h"
 #include "translator/simulator/objects/sequence.h"
 #include "translator/simulator/objects/table.h"

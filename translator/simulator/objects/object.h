@@ -13,7 +13,7 @@
 #include "base/constant.h"
 #include "base/digest.h"
 #include "translator/simulator/exits.h"
-#include "translator/simulator/facts/read.h"
+#include "translator/simulator/facts/fact.h"
 
 namespace sotd::bytecode {
 struct Function;

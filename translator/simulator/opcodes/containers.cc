@@ -1,6 +1,6 @@
 // Displays, comprehensions and unpacking.
 
-#include "translator/simulator/natives/mappings.h"
+#include "translator/simulator/natives/builtins/mappings.h"
 #include "translator/simulator/objects/sequence.h"
 #include "translator/simulator/objects/table.h"
 #include "translator/simulator/opcodes/handlers.h"

@@ -8,7 +8,7 @@
 #include <string>
 
 #include "translator/bytecode/instruction.h"
-#include "translator/simulator/machine.h"
+#include "translator/simulator/machine/machine.h"
 
 namespace sotd::simulator {
 

@@ -1,7 +1,7 @@
 // The `match` statement.
 
 #include "absl/container/flat_hash_set.h"
-#include "translator/simulator/natives/mappings.h"
+#include "translator/simulator/natives/builtins/mappings.h"
 #include "translator/simulator/objects/classes.h"
 #include "translator/simulator/objects/scalars.h"
 #include "translator/simulator/objects/sequence.h"

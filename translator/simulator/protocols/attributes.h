@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "translator/simulator/machine.h"
+#include "translator/simulator/machine/machine.h"
 
 namespace sotd::simulator {
 

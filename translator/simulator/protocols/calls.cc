@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "translator/simulator/natives/mappings.h"
+#include "translator/simulator/natives/builtins/mappings.h"
 #include "translator/simulator/natives/registry.h"
 #include "translator/simulator/natives/summaries.h"
 #include "translator/simulator/objects/classes.h"

@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "translator/simulator/machine.h"
+#include "translator/simulator/machine/machine.h"
 
 namespace sotd::simulator {
 

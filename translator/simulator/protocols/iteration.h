@@ -3,7 +3,7 @@
 #include <functional>
 #include <string_view>
 
-#include "translator/simulator/machine.h"
+#include "translator/simulator/machine/machine.h"
 
 namespace sotd::simulator {
 

@@ -156,8 +156,7 @@ bool Truth(Machine& m, Value value) {
     const bool is_bool = m.TypeOf(value) == m.Named("bool");
     return IntOf(m, is_bool ? value : Fold(m, "_operator.truth", {value})) != 0;
   }
-  if (m.As<Tensor>(value) != nullptr && !m.tensors().IsKnown(value))
-    Refuse(Reason::kBranchOnTensor);
+  if (m.tensors().HidesData(value)) Refuse(Reason::kBranchOnTensor);
   if (const Value result = CallSpecial(m, value, "__bool__")) {
     if (m.TypeOf(result) != m.Named("bool")) Refuse(Reason::kRaises, "__bool__ gives no bool");
     return Truth(m, result);
@@ -202,8 +201,7 @@ Value Length(Machine& m, Value value) {
 }
 
 int64_t IndexOf(Machine& m, Value value) {
-  if (m.As<Tensor>(value) != nullptr && !m.tensors().IsKnown(value))
-    Refuse(Reason::kTensorData, "a tensor as an index");
+  if (m.tensors().HidesData(value)) Refuse(Reason::kTensorData, "a tensor as an index");
   const Value index = m.ConstantOf(value) != nullptr ? value : CallSpecial(m, value, "__index__");
   if (index == nullptr) Raise(m, "TypeError");
   return IntOf(m, index);

@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "translator/bytecode/instruction.h"
-#include "translator/simulator/machine.h"
+#include "translator/simulator/machine/machine.h"
 
 namespace sotd::simulator {
 

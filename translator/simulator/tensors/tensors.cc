@@ -7,8 +7,10 @@
 #include "translator/simulator/tensors/known_data.h"
 #include "translator/simulator/tensors/sizes.h"
 #include "translator/sir/builder.h"
+#include "translator/sir/workspaces.h"
 
 namespace sotd::simulator {
+
 class WorkerInference : public sir::Inference {
  public:
   explicit WorkerInference(Knowledge& knowledge) : knowledge_(&knowledge) {}
@@ -34,6 +36,11 @@ constexpr int64_t kStepsPerOp = 20;
   Refuse(reason, message.starts_with(callee) ? message : callee + ": " + message);
 }
 
+bool IsUninitialized(Heap& heap, Value value) {
+  return heap.As<Tensor>(value) != nullptr && heap.Open(value)->source &&
+         !heap.facts().Follow(Read::kMeta, {*heap.Open(value)->source});
+}
+
 }  // namespace
 
 Value DTypeOf(Heap& heap, const sir::TensorMeta& meta) {
@@ -48,10 +55,17 @@ struct Tensors::Recording {
         builder(grad_enabled, inference),
         sizes(heap, builder) {}
 
+  FormulaPtr DataOf(Heap& heap, sir::ValueId tensor) {
+    if (const auto known = known_data.find(tensor); known != known_data.end()) return known->second;
+    const FormulaPtr formula = FormulaOfTensor(heap, builder, sizes, tensor);
+    return known_data[tensor] = formula;
+  }
+
   WorkerInference inference;
   sir::Builder builder;
   Sizes sizes;
-  absl::flat_hash_map<sir::ValueId, Value> objects;  // The tensors.
+  absl::flat_hash_map<sir::ValueId, Value> objects;          // The tensors.
+  absl::flat_hash_map<sir::ValueId, FormulaPtr> known_data;  // Until the graph next changes.
   bool knows_amp = false;
 };
 
@@ -82,7 +96,10 @@ const sir::Amp& Tensors::amp() {
   return recording.builder.amp();
 }
 
-void Tensors::SetAmp(sir::Amp amp) { Begin().builder.SetAmp(std::move(amp)); }
+void Tensors::SetAmp(sir::Amp amp) {
+  Begin().builder.SetAmp(std::move(amp));
+  recording_->known_data.clear();
+}
 
 uint32_t Tensors::GraphValueOf(Value value) {
   Recording& recording = Begin();
@@ -105,12 +122,6 @@ Value Tensors::AsOperand(const std::string& callee, const Values& arguments, Val
     const Value dtype = Present(ComputeCall(*heap_, "sotd._runtime.formulas.dtype_name", {value}));
     return FromArray(value, heap_->Named("dtype." + TextOf(*heap_, dtype)),
                      PlaceOf(*heap_, MetaOf(arguments.at(0))), heap_->Bool(true));
-  }
-  // Paddle gives this op an uninitialised tensor for its state, and leaves it so.
-  if (callee == "ops.rnn" && heap_->As<Tensor>(value) != nullptr && value->source &&
-      !heap_->facts().Follow(Read::kMeta, {*heap_->Open(value)->source})) {
-    return CallLeaf("ops.empty", {heap_->List({heap_->Int(0)}), heap_->Named("dtype.uint8"),
-                                  PlaceOf(*heap_, MetaOf(arguments.at(0)))});
   }
   // A narrow float does not promote a tensor of ints, as Python's would.
   const bool is_narrow = type == "numpy.float32" || type == "numpy.float16";
@@ -168,7 +179,7 @@ Value Tensors::Reveal(Value value) {
   if (heap_->As<Tensor>(value) == nullptr) return value;
   const sir::TensorMeta meta = MetaOf(value);
   if (!sir::IsInteger(meta.dtype) || meta.rank() > 1 || sir::ElementCount(meta.shape) != 1 ||
-      ContentsOf(value) || !IsKnown(value))
+      ContentsOf(value) || HidesData(value))
     return value;
   const Value data = Present(ComputeCall(*heap_, "numpy.ndarray.tolist", {ArrayOf(value)}));
   const Value copy = CallLeaf("sotd._leaves.tensor_of", {data, DTypeOf(*heap_, meta),
@@ -182,8 +193,14 @@ Value Tensors::CallLeaf(const std::string& callee, const Values& arguments,
   sir::Builder& builder = Begin().builder;
   std::vector<sir::Argument> converted;
   int depth = 0;
-  for (const Value argument : arguments)
+  for (Value argument : arguments) {
+    if (sir::MayBeUninitialized(callee, converted.size()) && IsUninitialized(*heap_, argument)) {
+      argument = CallLeaf("ops.empty", {heap_->List({heap_->Int(0)}), heap_->Named("dtype.uint8"),
+                                        PlaceOf(*heap_, MetaOf(arguments.at(0)))});
+    }
     converted.push_back(ToArgument(callee, arguments, argument, depth));
+  }
+  recording_->known_data.clear();
   const absl::StatusOr<sir::Argument> result = builder.Call(callee, converted, keywords);
   recording_->sizes.GuardAssumptions();
   if (result.status().code() == sir::kDependsOnData) {
@@ -255,17 +272,17 @@ std::optional<Values> Tensors::ContentsOf(Value tensor) {
   return items;
 }
 
-bool Tensors::IsKnown(Value tensor) {
-  if (heap_->Open(tensor)->source) return false;
-  const sir::ValueId value = GraphValueOf(tensor);
-  return recording_->builder.contents(value) ||
-         FormulaOfTensor(*heap_, recording_->builder, recording_->sizes, value) != nullptr;
+bool Tensors::HidesData(Value value) {
+  if (heap_->As<Tensor>(value) == nullptr) return false;
+  if (heap_->Open(value)->source) return true;
+  const sir::ValueId tensor = GraphValueOf(value);
+  return !recording_->builder.contents(tensor) && recording_->DataOf(*heap_, tensor) == nullptr;
 }
 
 Value Tensors::ArrayOf(Value tensor) {
   if (heap_->Open(tensor)->source) Refuse(Reason::kTensorData);
   const sir::ValueId value = GraphValueOf(tensor);
-  const FormulaPtr formula = FormulaOfTensor(*heap_, recording_->builder, recording_->sizes, value);
+  const FormulaPtr formula = recording_->DataOf(*heap_, value);
   if (formula == nullptr) Refuse(Reason::kTensorData);
   return Compute(*heap_, Formula::Call("Tensor.numpy", {formula}));
 }

@@ -42,8 +42,9 @@ class Tensors {
 
   // The elements of a small tensor of ints or bools, if sizes tell them.
   std::optional<Values> ContentsOf(Value tensor);
-  // Whether its data can be had without running the graph, and that data as a NumPy array.
-  bool IsKnown(Value tensor);
+  // Whether the value is a tensor whose data cannot be had without running the graph.
+  bool HidesData(Value value);
+  // The data of any other tensor, as a NumPy array.
   Value ArrayOf(Value tensor);
   // A new tensor with the data of a NumPy array.
   Value FromArray(Value array, Value dtype, Value place, Value stop_gradient);

@@ -1,13 +1,9 @@
 #pragma once
 
-// Frames that outlive a simulation: written down by one, and taken up by the next.
+// Writes down the frames that outlive a simulation. machine/restore.h takes them up again.
 
-#include <functional>
-#include <vector>
-
-#include "sotd/v1/resume.pb.h"
-#include "translator/simulator/machine.h"
-#include "translator/simulator/script.h"
+#include "translator/simulator/machine/machine.h"
+#include "translator/simulator/script/script.h"
 
 namespace sotd::simulator {
 
@@ -20,9 +16,5 @@ Operand SuspendFrames(Machine& m, Reason reason, ScriptWriter& writer);
 bool CanPause(Machine& m, const Generator& generator);
 // An object that finishes such a generator as the real one would.
 Operand Pause(Machine& m, const Generator& generator, ScriptWriter& writer);
-
-// The frame at `point`, but for the top `missing` values of its stack.
-Frame& RestoreFrame(Machine& m, const v1::ResumePoint& point, Value function, Value code,
-                    int missing, const std::function<Value()>& next_value);
 
 }  // namespace sotd::simulator

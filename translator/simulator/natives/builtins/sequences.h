@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "translator/simulator/machine.h"
+#include "translator/simulator/machine/machine.h"
 
 namespace sotd::simulator {
 
@@ -20,5 +20,9 @@ Positions PositionsOf(Machine& m, Value slice, int64_t size);
 
 // What `list.sort` does. `key` and `reverse` may be null.
 Values Sorted(Machine& m, const Values& items, Value key, Value reverse);
+
+// Appends each item as it comes, since the iterable may look at the list, or raise. Returns the
+// list.
+Value Extend(Machine& m, Value list, Value iterable);
 
 }  // namespace sotd::simulator

@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "translator/simulator/frame.h"
+#include "translator/simulator/machine/frame.h"
 #include "translator/simulator/objects/errors.h"
 #include "translator/simulator/objects/heap.h"
 #include "translator/simulator/tensors/tensors.h"

@@ -1,13 +1,16 @@
 #pragma once
 
+#include <array>
+#include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "sotd/v1/resume.pb.h"
-#include "translator/simulator/machine.h"
-#include "translator/simulator/script.h"
+#include "translator/simulator/machine/machine.h"
+#include "translator/simulator/script/script.h"
 
 namespace sotd::simulator {
 
@@ -35,6 +38,12 @@ class ScriptWriter {
   std::vector<v1::ResumePoint>& points() { return points_; }
 
  private:
+  // A function gets its first fields when it is made, in this order.
+  static constexpr auto kFunctionParts = std::to_array<std::string_view>(
+      {"function.__code__", "function.__globals__", "function.__name__", "function.__defaults__",
+       "function.__closure__"});
+
+  static Operand Literal(Constant constant) { return {.constant = std::move(constant)}; }
   Operand Add(Statement statement);
   Operand FromFact(Fact fact);
   Operand Run(const Recipe& recipe);
@@ -42,16 +51,20 @@ class ScriptWriter {
   Operand Tuple(const Values& items);
 
   Operand OwnCopy(Value value, const Constant& number, Operand shared);
+  [[noreturn]] void RefuseLive(Value value);
+
+  // In creation.cc.
   Operand Create(Value value);
   std::optional<Recipe> RecipeOfRecord(Value value);
   Operand CreateInstance(Value value);
   Operand CreateComputed(Value value, const Computed& made);
+
+  // In writes.cc.
   void WriteContents(Value value);
   void WriteItems(Value value, const Sequence& list);
   void WriteEntries(Value value, const Table& table);
   void WriteFields(Value value);
   bool IsUnchanged(Value now, Value original);
-  [[noreturn]] void RefuseLive(Value value);
 
   Machine* m_;
   Script script_;

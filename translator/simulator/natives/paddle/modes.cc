@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "translator/simulator/natives/mappings.h"
+#include "translator/simulator/natives/builtins/mappings.h"
 #include "translator/simulator/natives/registry.h"
 #include "translator/simulator/objects/scalars.h"
 #include "translator/simulator/objects/table.h"

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "translator/simulator/natives/builtins/sequences.h"
 #include "translator/simulator/natives/registry.h"
 #include "translator/simulator/objects/scalars.h"
 #include "translator/simulator/objects/sequence.h"
@@ -27,7 +28,7 @@ const Values& ItemsOfDeque(Machine& m, Value deque) {
 }
 
 Value ExtendDeque(Machine& m, Value deque, Value iterable) {
-  for (const Value item : Collect(m, iterable)) Append(m, deque, item);
+  Extend(m, deque, iterable);
   return m.None();
 }
 

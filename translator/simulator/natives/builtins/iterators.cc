@@ -2,14 +2,15 @@
 
 #include <memory>
 
+#include "translator/simulator/machine/restore.h"
 #include "translator/simulator/natives/registry.h"
+#include "translator/simulator/objects/classes.h"
 #include "translator/simulator/objects/scalars.h"
 #include "translator/simulator/objects/sequence.h"
 #include "translator/simulator/protocols/exceptions.h"
 #include "translator/simulator/protocols/generators.h"
 #include "translator/simulator/protocols/iteration.h"
 #include "translator/simulator/protocols/operators.h"
-#include "translator/simulator/suspension.h"
 
 namespace sotd::simulator {
 namespace {
@@ -162,7 +163,9 @@ void AddIteratorNatives(Natives& n) {
   });
   n.Add("reversed", {1, 1}, [](Machine& m, const Arguments& a) {
     const Value own = CallSpecial(m, a[0], "__reversed__");
-    return own != nullptr ? own : Backwards(m, a[0], "reversed");
+    if (own != nullptr) return own;
+    if (Lookup(m, m.TypeOf(a[0]), "__getitem__") == nullptr) Raise(m, "TypeError");
+    return Backwards(m, a[0], "reversed");
   });
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "translator/simulator/machine.h"
+#include "translator/simulator/machine/machine.h"
 
 namespace sotd::v1 {
 class Entry;

@@ -40,8 +40,7 @@ bool IsOfSubclass(Machine& m, Value value) {
 // `int(x)` and `float(x)`.
 Value ConvertNumber(Machine& m, const std::string& type, const Arguments& a) {
   if (a.size() == 0 || m.IsScalar(a[0])) return Fold(m, type, a.values, a.keywords);
-  if (m.As<Tensor>(a[0]) != nullptr && !m.tensors().IsKnown(a[0]))
-    Refuse(Reason::kTensorData, type + "() of a tensor");
+  if (m.tensors().HidesData(a[0])) Refuse(Reason::kTensorData, type + "() of a tensor");
   const Value result = a.values.size() == 1 ? CallSpecial(m, a[0], "__" + type + "__") : nullptr;
   if (result == nullptr || m.TypeNameOf(result) != type) Refuse(Reason::kNativeCall, type);
   return result;

@@ -14,7 +14,6 @@ namespace {
 constexpr const char* kAmbientGetters[] = {
     "core.GlobalVarGetterSetterRegistry.__getitem__",
     "core.GlobalVarGetterSetterRegistry.__contains__",
-    "core.GlobalVarGetterSetterRegistry.is_public",
     "core.get_all_custom_device_type",
     "core.get_available_custom_device",
     "core.get_available_device",
@@ -67,10 +66,27 @@ void AddTensorMeta(Natives& n) {
       [](Machine& m, Meta) { return m.Bool(false); });
 }
 
+// Paddle lists all its flags to answer this, which is too slow for a guard. A flag that is public
+// stays so, and the guards need only find it.
+Value IsPublicFlag(Machine& m, const Arguments& a) {
+  const std::string callee = "core.GlobalVarGetterSetterRegistry.is_public";
+  Knowledge& knowledge = m.facts().unguarded();
+  const std::optional<Fact> registry = m.Open(a[0])->source;
+  const Constant* flag = m.ConstantOf(a[1]);
+  if (!registry || flag == nullptr ||
+      !knowledge.IsTrue(Read::kCall, {knowledge.Intern(Constant::Name(callee)), registry->handle,
+                                      knowledge.Intern(*flag)})) {
+    return Query(m, callee, a.values);
+  }
+  Query(m, "core.GlobalVarGetterSetterRegistry.__getitem__", a.values);
+  return m.Bool(true);
+}
+
 }  // namespace
 
 void AddPaddleNatives(Natives& n) {
   AddTensorMeta(n);
+  n.Add("core.GlobalVarGetterSetterRegistry.is_public", {2, 2}, IsPublicFlag);
   n.Add("Tensor.stop_gradient.__set__", {2, 2}, [](Machine& m, const Arguments& a) {
     return m.tensors().CallLeaf("setattr", {a[0], m.Text("stop_gradient"), a[1]});
   });

@@ -1,4 +1,4 @@
-#include "translator/simulator/libraries.h"
+#include "translator/simulator/objects/libraries.h"
 
 namespace sotd::simulator {
 

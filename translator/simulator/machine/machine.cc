@@ -1,4 +1,4 @@
-#include "translator/simulator/machine.h"
+#include "translator/simulator/machine/machine.h"
 
 #include <algorithm>
 #include <string>

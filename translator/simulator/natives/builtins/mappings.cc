@@ -1,6 +1,6 @@
 // dict, OrderedDict, defaultdict, and views of them.
 
-#include "translator/simulator/natives/mappings.h"
+#include "translator/simulator/natives/builtins/mappings.h"
 
 #include "translator/simulator/natives/registry.h"
 #include "translator/simulator/objects/classes.h"
@@ -361,7 +361,8 @@ void AddMappingNatives(Natives& n) {
   });
   // The loop of collections.Counter.
   n.Add("_collections._count_elements", {2, 2}, [](Machine& m, const Arguments& a) {
-    for (const Value item : Collect(m, a[1])) {
+    const Value iterator = GetIterator(m, a[1]);
+    while (const Value item = Next(m, iterator)) {
       const Value count = Call(m, GetAttribute(m, a[0], "get"), {{item, m.Int(0)}});
       SetItem(m, a[0], item, Binary(m, BinaryOperator::kAdd, count, m.Int(1)));
     }

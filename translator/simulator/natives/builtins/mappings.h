@@ -3,7 +3,7 @@
 #include <utility>
 #include <vector>
 
-#include "translator/simulator/machine.h"
+#include "translator/simulator/machine/machine.h"
 
 namespace sotd::simulator {
 

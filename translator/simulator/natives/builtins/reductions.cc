@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "translator/simulator/natives/mappings.h"
+#include "translator/simulator/natives/builtins/mappings.h"
+#include "translator/simulator/natives/builtins/sequences.h"
 #include "translator/simulator/natives/registry.h"
-#include "translator/simulator/natives/sequences.h"
 #include "translator/simulator/objects/classes.h"
 #include "translator/simulator/objects/scalars.h"
 #include "translator/simulator/objects/sequence.h"

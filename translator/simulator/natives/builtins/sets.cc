@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "translator/simulator/natives/mappings.h"
+#include "translator/simulator/natives/builtins/mappings.h"
 #include "translator/simulator/natives/registry.h"
 #include "translator/simulator/objects/classes.h"
 #include "translator/simulator/objects/table.h"
@@ -68,6 +68,18 @@ Value IterateUnordered(Machine& m, Values members) {
   return iterator;
 }
 
+// Which of 1, 1.0 and True an intersection keeps depends on how Python goes about it.
+void RefuseUnlikeEquals(Machine& m, Value left, Value right) {
+  const Value as_in_left = m.Dict();
+  for (const Value item : Members(m, left)) Insert(m, as_in_left, item, item);
+  for (const Value item : Members(m, right)) {
+    const Value equal = Find(m, as_in_left, item);
+    if (equal != nullptr && m.TypeOf(equal) != m.TypeOf(item)) {
+      Refuse(Reason::kHashing, "equal members of different types");
+    }
+  }
+}
+
 // An operation on two sets, by which members it keeps.
 struct SetOperation {
   const char* stem;
@@ -78,7 +90,20 @@ struct SetOperation {
   bool keeps_right_only;
 
   void Apply(Machine& m, Value left, Value iterable) const {
+    // A union or a difference takes each item as it comes, and the iterable may see that.
+    if (keeps_left_only && keeps_shared == keeps_right_only && !IsSet(m, iterable)) {
+      const Value iterator = GetIterator(m, iterable);
+      while (const Value item = Next(m, iterator)) {
+        if (keeps_shared) {
+          Insert(m, left, item, m.Bool(true));
+        } else {
+          Remove(m, left, item);
+        }
+      }
+      return;
+    }
     const Value right = SetOf(m, iterable);
+    if (!keeps_left_only) RefuseUnlikeEquals(m, left, right);
     for (const Value item : keeps_left_only ? Values() : Members(m, left)) {
       if (Find(m, right, item) == nullptr) Remove(m, left, item);
     }

@@ -252,7 +252,6 @@ void AddInspection(Natives& n) {
 
 void AddObjectNatives(Natives& natives) {
   AddSlots(natives);
-
   AddInspection(natives);
 }
 

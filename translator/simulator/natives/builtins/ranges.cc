@@ -1,8 +1,10 @@
+// `range`, and its iterator.
+
 #include <algorithm>
 #include <memory>
 
+#include "translator/simulator/natives/builtins/sequences.h"
 #include "translator/simulator/natives/registry.h"
-#include "translator/simulator/natives/sequences.h"
 #include "translator/simulator/objects/scalars.h"
 #include "translator/simulator/objects/sequence.h"
 #include "translator/simulator/protocols/exceptions.h"

@@ -1,9 +1,9 @@
-#include "translator/simulator/entry.h"
+#include "translator/simulator/machine/entry.h"
 
 #include "sotd/v1/translation.pb.h"
+#include "translator/simulator/machine/restore.h"
 #include "translator/simulator/objects/classes.h"
 #include "translator/simulator/protocols/calls.h"
-#include "translator/simulator/suspension.h"
 
 namespace sotd::simulator {
 namespace {

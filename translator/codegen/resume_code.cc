@@ -1,6 +1,6 @@
 // Resume code is a prologue that rebuilds the frame, then what the point's kind asks for, then the
 // whole original body, of which the assembler keeps what can be reached.
-#include "translator/codegen/resume.h"
+#include "translator/codegen/resume_code.h"
 
 #include <algorithm>
 

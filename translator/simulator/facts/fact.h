@@ -2,26 +2,9 @@
 
 #include <cstdint>
 
-namespace sotd::simulator {
+#include "proto/read.h"
 
-// v1::Read, without the cost of its header.
-enum class Read : uint8_t {
-  kRoot,
-  kConstant,
-  kType,
-  kLookup,
-  kDict,
-  kItem,
-  kLength,
-  kKeys,
-  kValues,
-  kField,
-  kDigest,
-  kMeta,
-  kCall,
-  kSubtype,
-  kDistinct,
-};
+namespace sotd::simulator {
 
 // An object of the worker's during one translation, or a constant.
 using Handle = uint32_t;

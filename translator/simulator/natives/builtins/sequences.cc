@@ -1,6 +1,6 @@
 // Lists, tuples and slices.
 
-#include "translator/simulator/natives/sequences.h"
+#include "translator/simulator/natives/builtins/sequences.h"
 
 #include <algorithm>
 
@@ -155,14 +155,18 @@ Value Iterate(Machine& m, Value sequence, const std::string& type) {
   });
 }
 
-Value Extend(Machine& m, Value list, Value iterable) {
-  if (m.As<Sequence>(iterable) != nullptr) {
-    for (const Value item : Collect(m, iterable)) Append(m, list, item);
-  } else {
-    const Value iterator = GetIterator(m, iterable);
-    while (const Value item = Next(m, iterator)) Append(m, list, item);
+// The list looks empty to the key function. An error leaves it in an order that only Python knows.
+void SortInPlace(Machine& m, const Arguments& a) {
+  Values items = std::exchange(EditItems(m, a[0]), {});
+  const int64_t edits = m.As<Sequence>(a[0])->edits;
+  try {
+    items = Sorted(m, items, a.Keyword("key"), a.Keyword("reverse"));
+  } catch (const Raised&) {
+    Refuse(Reason::kRaises, "list.sort");
   }
-  return list;
+  if (m.As<Sequence>(a[0])->edits != edits)
+    Refuse(Reason::kRaises, "a list changes while it is sorted");
+  EditItems(m, a[0]) = std::move(items);
 }
 
 // What paddle.Size adds to list: its operators give a Size, and take a tuple too.
@@ -283,13 +287,20 @@ void AddListMethods(Natives& n) {
     items.insert(items.begin() + std::clamp<int64_t>(index < 0 ? index + size : index, 0, size),
                  a[2]);
   });
-  procedure("list.sort", {1, 1, {"key", "reverse"}}, [](Machine& m, const Arguments& a) {
-    Values sorted = Sorted(m, Values(ItemsOf(m, a[0])), a.Keyword("key"), a.Keyword("reverse"));
-    EditItems(m, a[0]) = std::move(sorted);
-  });
+  procedure("list.sort", {1, 1, {"key", "reverse"}}, SortInPlace);
 }
 
 }  // namespace
+
+Value Extend(Machine& m, Value list, Value iterable) {
+  if (m.As<Sequence>(iterable) != nullptr) {
+    for (const Value item : Collect(m, iterable)) Append(m, list, item);
+  } else {
+    const Value iterator = GetIterator(m, iterable);
+    while (const Value item = Next(m, iterator)) Append(m, list, item);
+  }
+  return list;
+}
 
 Positions PositionsOf(Machine& m, Value slice, int64_t size) {
   const auto part = [&](std::string_view name) -> std::optional<int64_t> {

@@ -1,8 +1,6 @@
 // Code that rebuilds a frame in the middle of its function; see resume.proto.
 #pragma once
 
-#include <vector>
-
 #include "absl/status/statusor.h"
 #include "sotd/v1/resume.pb.h"
 #include "translator/bytecode/function.h"
@@ -24,10 +22,5 @@ namespace sotd::codegen {
 // Fails with kInvalidArgument if the point does not fit the function, or lies in a handler.
 absl::StatusOr<v1::ResumeCode> GenerateResumeCode(const bytecode::Function& function,
                                                   const v1::ResumePoint& point);
-
-// The points whose Suspension the code of `point` can return: the next instruction's, then the
-// jump target's. Only STEP and STEP_INTO have any.
-absl::StatusOr<std::vector<v1::ResumePoint>> SuccessorsOf(const bytecode::Function& function,
-                                                          const v1::ResumePoint& point);
 
 }  // namespace sotd::codegen

@@ -1,0 +1,90 @@
+// How the script fills new objects, and applies the pending writes to the worker's.
+
+#include <algorithm>
+
+#include "translator/simulator/natives/builtins/mappings.h"
+#include "translator/simulator/objects/classes.h"
+#include "translator/simulator/objects/table.h"
+#include "translator/simulator/script/writer.h"
+
+namespace sotd::simulator {
+
+void ScriptWriter::WriteEffects() {
+  for (const auto& [object, moment] : m_->read_by_effects()) {
+    if (object->is_written)
+      throw Interrupt{Reason::kNativeCall, "logging whose settings change", moment};
+  }
+  ++unfinished_containers_;
+  for (const Value object : m_->written()) WriteContents(object);
+  --unfinished_containers_;
+  for (const Recipe& effect : m_->effects()) Run(effect);
+}
+
+void ScriptWriter::WriteContents(Value value) {
+  if (const auto* loop = std::get_if<Iterator>(&value->storage); loop != nullptr && value->source)
+    Run(loop->recipe());
+  if (const auto* list = std::get_if<Sequence>(&value->storage);
+      list != nullptr && list->is_mutable) {
+    WriteItems(value, *list);
+  }
+  if (const Table* table = m_->AsTable(value); table != nullptr && !IsA(*m_, value, "frozenset")) {
+    WriteEntries(value, *table);
+  }
+  WriteFields(value);
+  if (!value->source && value->dict != nullptr) WriteContents(value->dict);
+}
+
+void ScriptWriter::WriteItems(Value value, const Sequence& list) {
+  const bool replaces = value->source && list.is_rewritten;
+  const Values items(list.items.begin() + static_cast<ptrdiff_t>(replaces ? 0 : list.original_size),
+                     list.items.end());
+  const std::string type = list.is_deque ? "collections.deque" : "list";
+  if (replaces) Call(type + ".clear", {Rebuild(value)});
+  if (!items.empty()) Call(type + ".extend", {Rebuild(value), Tuple(items)});
+}
+
+void ScriptWriter::WriteEntries(Value value, const Table& table) {
+  const bool is_class = table.owner != nullptr && IsA(*m_, table.owner, "type");
+  const std::string type = NativeTypeOfTable(*m_, value);
+  const std::string insert = is_class       ? "type.__setattr__"
+                             : table.is_set ? "set.add"
+                                            : type + ".__setitem__";
+  const std::string remove = is_class       ? "type.__delattr__"
+                             : table.is_set ? "set.discard"
+                                            : type + ".__delitem__";
+  for (const Table::Entry& entry : std::vector(table.entries)) {
+    if (IsUnchanged(entry.value, entry.original)) continue;
+    std::vector<Operand> arguments = {Rebuild(is_class ? table.owner : value), Rebuild(entry.key)};
+    if (entry.value != nullptr && !table.is_set) arguments.push_back(Rebuild(entry.value));
+    Call(entry.value == nullptr ? remove : insert, std::move(arguments));
+  }
+}
+
+void ScriptWriter::WriteFields(Value value) {
+  if (value->fields.empty()) return;
+  const bool is_function = value->type == m_->Named("function");
+  // The other records got their fields when they were made.
+  if (!value->source && !is_function && value->type != m_->Named("cell") && RecipeOfRecord(value))
+    return;
+  for (const Field& field : std::vector(value->fields)) {
+    const std::string& name = m_->NameOf(field.descriptor);
+    const bool is_made_with = !value->source && is_function &&
+                              (name == "function.__builtins__" ||
+                               std::ranges::find(kFunctionParts, name) != kFunctionParts.end());
+    if (is_made_with || IsUnchanged(field.value, field.original)) continue;
+    std::vector<Operand> arguments = {Rebuild(field.descriptor), Rebuild(value)};
+    if (field.value != nullptr) arguments.push_back(Rebuild(field.value));
+    Call("sotd._runtime.scripts.set_field", std::move(arguments));
+  }
+}
+
+// A write that leaves what was there is dropped, at the price of a guard on the old value.
+bool ScriptWriter::IsUnchanged(Value now, Value original) {
+  if (now == nullptr || original == nullptr || now == original) return now == original;
+  const Constant* constant = now->type == nullptr ? std::get_if<Constant>(&now->storage) : nullptr;
+  if (constant == nullptr || !original->source) return false;
+  const Constant* old = m_->facts().unguarded().ConstantOf(original->source->handle);
+  return old != nullptr && *old == *constant && m_->As<Symbol>(original) == nullptr;
+}
+
+}  // namespace sotd::simulator
