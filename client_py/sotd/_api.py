@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable
 from typing import Any, TypeVar, overload
 
-from sotd import _daemon, _settings
+from sotd import _daemon, _native, _settings
 from sotd._capture import static_function
 from sotd._capture.options import Options, parse_options
 from sotd._diagnostics import counting
@@ -97,6 +97,7 @@ def reset() -> None:
         static.reset()
     _daemon.reset()
     counting.reset()
+    _native.release_memory()
 
 
 def stats() -> counting.Stats:

@@ -31,7 +31,7 @@ class Passes : public ::testing::Test {
 
   Layout LayoutOf(Term result) const {
     const Port port = {.argument = 99, .strides = DenseStrides(result.shape())};
-    return ChooseLayout(GraphOf(result), inputs_, {port}, /*has_onednn=*/true);
+    return ChooseLayout(GraphOf(result), inputs_, {port}, /*prefers_onednn=*/true);
   }
 
   Term GradientOf(Term y, Term x) {
@@ -129,7 +129,8 @@ TEST_F(Passes, ASoftmaxOverRowsIsOneStepThatKeepsOneRow) {
   const Term x = Input({100, 32});
   const Term powers = Exp(x - Max(x, {1}));
   Layout layout = LayoutOf(powers / Sum(powers, {1}));
-  const std::vector<Step> steps = Fuse(layout);
+  std::vector<Step> steps = Fuse(layout);
+  KeepCostlyValues(steps[0], layout);
   EXPECT_EQ(Dump(steps), "[100,32] rows [1]: %1 %3 %4 %5 %7 stores %4 %7\n");
   EXPECT_EQ(BytesOfOwner(layout, steps[0].kept.at(0)), 32 * sizeof(float));
 }

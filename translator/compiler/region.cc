@@ -9,6 +9,7 @@
 #include "base/status_macros.h"
 #include "translator/compiler/emit/program.h"
 #include "translator/compiler/lowering/lower.h"
+#include "translator/compiler/passes/bands.h"
 #include "translator/compiler/passes/gradient.h"
 #include "translator/compiler/passes/products.h"
 #include "translator/compiler/passes/split.h"
@@ -263,12 +264,16 @@ class Compilation {
   }
 
   v1::Program Emit(const char* title, Layout layout) {
-    const std::vector<Step> steps = Fuse(layout);
+    std::vector<Step> steps = FormBands(layout, Fuse(layout), PrefersOneDnn(target_));
+    for (Step& step : steps) {
+      if (!step.bands) KeepCostlyValues(step, layout);
+    }
     const MemoryPlan memory = PlanMemory(layout, steps, formulas_);
     Show(title, layout);
     Show("steps", steps);
     Show("memory", memory);
-    return EmitProgram({layout, memory, target_, formulas_}, steps, module_);
+    return EmitProgram({layout, memory, target_, formulas_}, steps, module_,
+                       [&](const Layout& body) { return Emit("band", body); });
   }
 
   const sir::Graph& graph_;

@@ -3,6 +3,7 @@
 #include <malloc.h>
 #include <pthread.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstdint>
@@ -64,6 +65,16 @@ class BlockPool {
     AddHole(data, bytes);
   }
 
+  void ReleaseHoles() {
+    const std::scoped_lock lock(mutex_);
+    UnmapIdleChunks();
+    const auto page = static_cast<uintptr_t>(getpagesize());
+    for (const auto& [data, bytes] : holes_) {
+      const size_t skipped = -reinterpret_cast<uintptr_t>(data) % page;
+      if (bytes > skipped) madvise(data + skipped, (bytes - skipped) / page * page, MADV_DONTNEED);
+    }
+  }
+
  private:
   using Spans = std::map<std::byte*, size_t>;
 
@@ -118,6 +129,8 @@ class BlockPool {
 };
 
 }  // namespace
+
+void ReleaseIdleBlocks() { BlockPool::Instance().ReleaseHoles(); }
 
 std::shared_ptr<std::byte> AllocateBlock(size_t bytes) {
   if (bytes > kLargestBlock) throw std::bad_alloc();

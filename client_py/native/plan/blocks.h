@@ -16,6 +16,9 @@ constexpr size_t Aligned(size_t bytes) {
 // about as large as the most that was in use at once. Safe in any thread, and across a fork.
 std::shared_ptr<std::byte> AllocateBlock(size_t bytes);
 
+// Gives the system what the pool holds and nothing uses.
+void ReleaseIdleBlocks();
+
 // Memory that is as large as the most that was asked of it.
 class GrowingBlock {
  public:

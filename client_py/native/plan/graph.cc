@@ -3,6 +3,7 @@
 #include <memory>
 #include <new>
 
+#include "client_py/native/plan/blocks.h"
 #include "client_py/native/plan/onednn/primitive.h"
 #include "client_py/native/plan/plan.h"
 #include "client_py/native/plan/tensors.h"
@@ -101,6 +102,11 @@ PyObject* OpCounts(PyObject* /*module*/, PyObject* /*unused*/) {
                        static_cast<long long>(native_op_count));
 }
 
+PyObject* ReleaseMemory(PyObject* /*module*/, PyObject* /*unused*/) {
+  ReleaseIdleBlocks();
+  Py_RETURN_NONE;
+}
+
 PyObject* ResetOpCounts(PyObject* /*module*/, PyObject* /*unused*/) {
   captured_op_count = native_op_count = 0;
   Py_RETURN_NONE;
@@ -166,6 +172,7 @@ bool RunGraph(PyObject* graph, std::span<PyObject* const> inputs, std::vector<Re
 void AddPlans(PyObject* module) {
   static PyMethodDef functions[] = {{"op_counts", OpCounts, METH_NOARGS},
                                     {"reset_op_counts", ResetOpCounts, METH_NOARGS},
+                                    {"release_memory", ReleaseMemory, METH_NOARGS},
                                     {"load_shim", LoadShimFromPython, METH_VARARGS},
                                     {"has_onednn", HasOneDnn, METH_NOARGS},
                                     {"vector_bits", VectorBits, METH_NOARGS},

@@ -1,7 +1,6 @@
 #include "client_py/native/plan/kernel.h"
 
 #include <algorithm>
-#include <atomic>
 #include <bit>
 
 #include "client_py/native/plan/threads.h"
@@ -21,11 +20,9 @@ void Kernel::Run(std::vector<void*>& operands, const Numbers& numbers,
   const int64_t parts = most_parts > 1 ? std::min(most_parts, ThreadCount()) : 1;
   const int64_t bytes = numbers[workspace_bytes_];
   std::byte* const memory = workspace.Reserve(bytes * parts);
-  std::atomic<bool> failed = false;
   ForEachPart(parts, [&](int64_t part) {
-    if (!function_(operands.data(), memory + part * bytes, part, parts)) failed = true;
+    if (!function_(operands.data(), memory + part * bytes, part, parts)) throw BadIndex();
   });
-  if (failed) throw BadIndex();
 }
 
 }  // namespace sotd::native

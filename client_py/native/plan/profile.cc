@@ -8,7 +8,10 @@
 #include <cstdlib>
 #include <deque>
 #include <limits>
+#include <map>
 #include <string_view>
+#include <utility>
+#include <vector>
 
 namespace sotd::native {
 
@@ -29,26 +32,25 @@ std::deque<Timer::Record>& TimerRecords() {
 }
 
 void PrintProfile() {
-  const std::deque<Timer::Record>& records = TimerRecords();
-  for (auto begin = records.begin(); begin != records.end();) {
-    const auto end = std::find_if(begin, records.end(), [&](const Timer::Record& record) {
-      return record.section != begin->section || record.calls != begin->calls;
-    });
-    if (begin->calls > 0) {
-      std::fprintf(stderr, "sotd profile: %s, %" PRId64 " runs\n%10s %10s\n",
-                   begin->section.c_str(), begin->calls.load(), "best us", "mean us");
-      double best_sum = 0;
-      double mean_sum = 0;
-      for (auto record = begin; record != end; ++record) {
-        const double mean = record->total_us / static_cast<double>(record->calls);
-        std::fprintf(stderr, "%10.1f %10.1f  %s\n", record->best_us.load(), mean,
-                     record->label.c_str());
-        best_sum += record->best_us;
-        mean_sum += mean;
-      }
-      std::fprintf(stderr, "%10.1f %10.1f  (sum)\n", best_sum, mean_sum);
+  // The replay plans of all graphs share a name, and differ in their counts of runs.
+  using Section = std::pair<std::string, int64_t>;
+  std::map<Section, std::vector<const Timer::Record*>> sections;
+  for (const Timer::Record& record : TimerRecords()) {
+    if (record.calls > 0) sections[{record.section, record.calls}].push_back(&record);
+  }
+  for (const auto& [section, records] : sections) {
+    std::fprintf(stderr, "sotd profile: %s, %" PRId64 " runs\n%10s %10s\n", section.first.c_str(),
+                 section.second, "best us", "mean us");
+    double best_sum = 0;
+    double mean_sum = 0;
+    for (const Timer::Record* record : records) {
+      const double mean = record->total_us / static_cast<double>(record->calls);
+      std::fprintf(stderr, "%10.1f %10.1f  %s\n", record->best_us.load(), mean,
+                   record->label.c_str());
+      best_sum += record->best_us;
+      mean_sum += mean;
     }
-    begin = end;
+    std::fprintf(stderr, "%10.1f %10.1f  (sum)\n", best_sum, mean_sum);
   }
 }
 

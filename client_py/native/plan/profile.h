@@ -31,7 +31,7 @@ class Timer {
   };
 
   Timer() = default;
-  // Neighbours of one `section` are printed together, with their sum. Needs the GIL.
+  // Timers of one `section` are printed together, with their sum. Needs the GIL.
   Timer(const std::string& section, const std::string& label);
 
  private:

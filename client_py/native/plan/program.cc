@@ -6,25 +6,27 @@
 
 #include "client_py/native/plan/blocks.h"
 #include "client_py/native/plan/gil.h"
+#include "client_py/native/plan/threads.h"
 
 namespace sotd::native {
-namespace {
 
 // Turns tasks into actions and the v1.Address of each operand. Equal tasks share their routine.
-class TaskReader {
+class Program::TaskReader {
  public:
   struct Result {
-    std::variant<Kernel, RoutineSource> action;
+    Action action;
     std::vector<Message> operands;
   };
 
-  explicit TaskReader(const SharedObject* kernels) : kernels_(kernels) {}
+  TaskReader(const SharedObject* kernels, std::string name)
+      : kernels_(kernels), name_(std::move(name)) {}
 
   Result Read(const Message& task) {
     const std::string kind = task.Kind();
     if (kind == "kernel") return ReadKernel(task.Child("kernel"));
     if (kind == "matrix_product") return ReadProduct(task.Child("matrix_product"));
     if (kind == "convolution") return ReadConvolution(task.Child("convolution"));
+    if (kind == "repeat") return ReadRepeat(task.Child("repeat"));
     throw std::runtime_error("a task is of a kind that this worker does not know");
   }
 
@@ -79,16 +81,27 @@ class TaskReader {
     return {SourceFor(convolution), std::move(operands)};
   }
 
+  Result ReadRepeat(const Message& message) {
+    std::vector<Message> arguments = message.Children("arguments");
+    Repeat repeat = {message.Int("count"), message.Ints("strides")};
+    if (repeat.strides.size() != arguments.size()) {
+      throw std::runtime_error("a repeat does not have one stride for each argument");
+    }
+    repeat.body = std::make_shared<Program>(message.Child("body"), arguments.size(), kernels_,
+                                            name_ + ", a band");
+    return {std::move(repeat), std::move(arguments)};
+  }
+
   const SharedObject* kernels_;
+  std::string name_;
+
   std::map<RoutineSource::Problem, RoutineSource> sources_;
 };
-
-}  // namespace
 
 Program::Program(const Message& program, size_t argument_count, const SharedObject* kernels,
                  const std::string& name)
     : scratch_bytes_(program.Int("scratch_bytes")) {
-  TaskReader reader(kernels);
+  TaskReader reader(kernels, name);
   for (const Message& message : program.Children("tasks")) {
     const auto [action, operands] = reader.Read(message);
     const auto* source = std::get_if<RoutineSource>(&action);
@@ -103,26 +116,47 @@ Program::Program(const Message& program, size_t argument_count, const SharedObje
   }
 }
 
-void Program::Run(std::span<void* const> arguments, const Numbers& numbers) const {
-  constexpr size_t kUsualOperands = 32;
-  const std::shared_ptr<std::byte> scratch = AllocateBlock(numbers[scratch_bytes_]);
-  GrowingBlock workspace;
-  std::vector<void*> operands;
-  operands.reserve(kUsualOperands);
+void Program::Repeat::Run(std::span<void* const> arguments, const Numbers& numbers) const {
+  // Where bands do not divide evenly, threads share each of their kernels instead.
+  constexpr int64_t kManyBandsEach = 8;
+  const int64_t bands = numbers[count];
+  const int64_t threads = ThreadCount();
+  const int64_t parts = bands % threads == 0 || bands >= kManyBandsEach * threads ? threads : 1;
+  ForEachPart(parts, [&](int64_t part) {
+    Memory memory;
+    std::vector<void*> moved(arguments.size());
+    for (int64_t band = bands * part / parts; band < bands * (part + 1) / parts; ++band) {
+      for (size_t i = 0; i < moved.size(); ++i) {
+        moved[i] = static_cast<std::byte*>(arguments[i]) + band * numbers[strides[i]];
+      }
+      body->Run(moved, numbers, memory);
+    }
+  });
+}
 
+void Program::Run(std::span<void* const> arguments, const Numbers& numbers) const {
+  Memory memory;
+  Run(arguments, numbers, memory);
+}
+
+void Program::Run(std::span<void* const> arguments, const Numbers& numbers, Memory& memory) const {
+  auto& [scratch_block, workspace, operands] = memory;
+  std::byte* const scratch = scratch_block.Reserve(numbers[scratch_bytes_]);
   for (const Task& task : tasks_) {
     const Timer::Lap lap(task.timer);
     operands.clear();
     for (const auto [argument, offset] : task.operands) {
-      void* base = argument == Address::kScratch ? scratch.get() : arguments[argument];
+      void* base = argument == Address::kScratch ? scratch : arguments[argument];
       operands.push_back(static_cast<std::byte*>(base) + numbers[offset]);
     }
     if (const auto* kernel = std::get_if<Kernel>(&task.action)) {
       kernel->Run(operands, numbers, workspace);
-      continue;
+    } else if (const auto* repeat = std::get_if<Repeat>(&task.action)) {
+      repeat->Run(operands, numbers);
+    } else {
+      const Routine& routine = std::get<RoutineSource>(task.action).For(numbers);
+      routine.Run(operands.data(), workspace.Reserve(routine.WorkspaceBytes()));
     }
-    const Routine& routine = std::get<RoutineSource>(task.action).For(numbers);
-    routine.Run(operands.data(), workspace.Reserve(routine.WorkspaceBytes()));
   }
 }
 

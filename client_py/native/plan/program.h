@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <memory>
 #include <span>
 #include <string>
 #include <variant>
@@ -33,11 +34,30 @@ class Program {
     size_t argument;
     Number offset;
   };
+  // A v1.Repeat, but for its addresses.
+  struct Repeat {
+    Number count;
+    std::vector<Number> strides;
+    std::shared_ptr<const Program> body;
+
+    void Run(std::span<void* const> arguments, const Numbers& numbers) const;
+  };
+  // What a thread can use again from one run to the next.
+  struct Memory {
+    GrowingBlock scratch;
+    GrowingBlock workspace;
+    std::vector<void*> operands;
+  };
+  using Action = std::variant<Kernel, RoutineSource, Repeat>;
   struct Task {
-    std::variant<Kernel, RoutineSource> action;
+    Action action;
     std::vector<Address> operands;
     Timer timer;
   };
+
+  class TaskReader;
+
+  void Run(std::span<void* const> arguments, const Numbers& numbers, Memory& memory) const;
 
   std::vector<Task> tasks_;
   Number scratch_bytes_ = 0;

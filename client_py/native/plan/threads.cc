@@ -3,7 +3,9 @@
 #include <dlfcn.h>
 #include <pthread.h>
 
+#include <exception>
 #include <initializer_list>
+#include <mutex>
 
 namespace sotd::native {
 namespace {
@@ -19,6 +21,8 @@ struct OpenMp {
 bool is_forked_child = false;
 [[maybe_unused]] const int kWatchesForks =
     pthread_atfork(nullptr, nullptr, [] { is_forked_child = true; });
+
+thread_local bool is_in_part = false;
 
 OpenMp BindOpenMp() {
   // Paddle loads both. Intel's comes first in its search order, and has GNU's entry points too.
@@ -47,19 +51,31 @@ const OpenMp& TheOpenMp() {
 }  // namespace
 
 int64_t ThreadCount() {
-  return is_forked_child || TheOpenMp().parallel == nullptr ? 1 : TheOpenMp().most_threads();
+  return is_forked_child || is_in_part || TheOpenMp().parallel == nullptr
+             ? 1
+             : TheOpenMp().most_threads();
 }
 
 void RunInParallel(int64_t parts, void (*function)(const void*, int64_t), const void* context) {
+  std::exception_ptr error;
+  std::mutex error_mutex;
   // OpenMP may give fewer threads than it has.
   auto work = [&] {
-    const int team_size = TheOpenMp().team_size();
-    for (int64_t part = TheOpenMp().thread_number(); part < parts; part += team_size) {
-      function(context, part);
+    is_in_part = true;
+    try {
+      const int team_size = TheOpenMp().team_size();
+      for (int64_t part = TheOpenMp().thread_number(); part < parts; part += team_size) {
+        function(context, part);
+      }
+    } catch (...) {
+      const std::scoped_lock lock(error_mutex);
+      error = std::current_exception();
     }
+    is_in_part = false;
   };
   // The whole team wakes, since a change of its size is slow.
   TheOpenMp().parallel([](void* data) { (*static_cast<decltype(work)*>(data))(); }, &work, 0, 0);
+  if (error) std::rethrow_exception(error);
 }
 
 }  // namespace sotd::native

@@ -6,13 +6,14 @@
 
 namespace sotd::native {
 
-// As OMP_NUM_THREADS says. 1 if Paddle has loaded no OpenMP, and in the child of a fork.
+// As OMP_NUM_THREADS says. 1 if Paddle has loaded no OpenMP, in the child of a fork, and within a
+// part.
 int64_t ThreadCount();
 
 void RunInParallel(int64_t parts, void (*function)(const void* context, int64_t part),
                    const void* context);
 
-// Calls `work(part)`, which must not throw, for each part. There are at most ThreadCount() parts.
+// Calls `work(part)` for each of at most ThreadCount() parts. Throws what one of them threw.
 template <typename Work>
 void ForEachPart(int64_t parts, const Work& work) {
   if (parts <= 1) return work(0);

@@ -7,6 +7,7 @@
 #include "translator/compiler/emit/indexed.h"
 #include "translator/compiler/emit/loops.h"
 #include "translator/compiler/emit/routines.h"
+#include "translator/compiler/passes/bands.h"
 #include "translator/compiler/passes/products.h"
 
 namespace sotd::compiler {
@@ -64,6 +65,15 @@ void DescribeConvolution(const EmitContext& context, NodeId id, v1::Convolution*
   convolution->set_groups(node.window.groups);
 }
 
+void DescribeBands(const EmitContext& context, const Bands& bands, v1::Repeat* repeat) {
+  repeat->set_count(context.formulas.Of(bands.count));
+  for (const auto& [array, stride] : bands.arguments) {
+    *repeat->add_arguments() = context.AddressOf(array);
+    repeat->add_strides(
+        context.formulas.Of(stride * sir::ByteCount(context.layout.DTypeOf(array))));
+  }
+}
+
 // The shape, what it is computed from if that is no loop, and each primitive once.
 std::string LabelOf(const EmitContext& context, const Step& step) {
   std::string label = Text(step.domain);
@@ -88,8 +98,8 @@ KernelText KernelOf(const EmitContext& context, const Step& step) {
 
 }  // namespace
 
-v1::Program EmitProgram(const EmitContext& context, const std::vector<Step>& steps,
-                        Module& module) {
+v1::Program EmitProgram(const EmitContext& context, const std::vector<Step>& steps, Module& module,
+                        absl::FunctionRef<v1::Program(const Layout&)> compile_body) {
   const Graph& graph = context.layout.graph;
   v1::Program program;
   program.set_scratch_bytes(context.memory.scratch_bytes);
@@ -98,6 +108,12 @@ v1::Program EmitProgram(const EmitContext& context, const std::vector<Step>& ste
     const Node& node = graph[id];
     if (node.primitive == Primitive::kConcat) continue;  // Its parts are in place.
     v1::Task& task = *program.add_tasks();
+    if (step.bands) {
+      task.set_label(absl::StrCat(step.bands->count.ToString(), " bands"));
+      DescribeBands(context, *step.bands, task.mutable_repeat());
+      *task.mutable_repeat()->mutable_body() = compile_body(step.bands->body);
+      continue;
+    }
     task.set_label(LabelOf(context, step));
     if (node.primitive == Primitive::kMatMul && PrefersOneDnn(context.target) &&
         IsLargeProduct(graph, node)) {

@@ -86,11 +86,8 @@ class Fuser {
 
   bool IsOpen(const Step& step) const {
     const NodeId first = step.members[0];
-    const auto port = layout_.ports.find(first);
-    // An input is overwritten only after everything has read it.
-    const bool overwrites = port != layout_.ports.end() && port->second.overwrites_input;
-    return IsLoop(graph_[first].primitive) && !overwrites && !Transposes(first) &&
-           step.members.size() < kMaxMembers;
+    return IsLoop(graph_[first].primitive) && !OverwritesInput(layout_, step) &&
+           !Transposes(first) && step.members.size() < kMaxMembers;
   }
 
   bool WalksAlike(NodeId id, const Step& step) const {
@@ -142,7 +139,10 @@ class Fuser {
   std::vector<Step> steps_;  // The last to run comes first.
 };
 
-// A costly value that two stages need waits in a buffer of one row. Cheap ones are recomputed.
+}  // namespace
+
+std::vector<Step> Fuse(const Layout& layout) { return Fuser(layout).Run(); }
+
 void KeepCostlyValues(Step& step, Layout& layout) {
   const std::vector<int> stages = StagesOf(layout.graph, step);
   std::map<NodeId, uint64_t> needed_in;
@@ -169,12 +169,11 @@ void KeepCostlyValues(Step& step, Layout& layout) {
   std::ranges::sort(step.stored);
 }
 
-}  // namespace
-
-std::vector<Step> Fuse(Layout& layout) {
-  std::vector<Step> steps = Fuser(layout).Run();
-  for (Step& step : steps) KeepCostlyValues(step, layout);
-  return steps;
+bool OverwritesInput(const Layout& layout, const Step& step) {
+  return std::ranges::any_of(step.stored, [&](NodeId id) {
+    const auto port = layout.ports.find(id);
+    return port != layout.ports.end() && port->second.overwrites_input;
+  });
 }
 
 NodeId MemberBehind(const Graph& graph, const Step& step, NodeId operand) {
@@ -199,7 +198,7 @@ std::vector<int> StagesOf(const Graph& graph, const Step& step) {
 std::string Dump(const std::vector<Step>& steps) {
   std::string text;
   for (const Step& step : steps) {
-    absl::StrAppend(&text, Text(step.domain));
+    absl::StrAppend(&text, step.bands ? "bands" : Text(step.domain));
     if (!step.axes.empty()) {
       absl::StrAppend(&text, step.reduces_columns() ? " columns " : " rows ", Text(step.axes));
     }

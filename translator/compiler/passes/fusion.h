@@ -1,11 +1,14 @@
 #pragma once
 
+#include <memory>
 #include <string>
 #include <vector>
 
 #include "translator/compiler/passes/layout.h"
 
 namespace sotd::compiler {
+
+struct Bands;
 
 // One task: a nest of loops that computes many nodes, or a single node of any other kind.
 //
@@ -19,15 +22,22 @@ struct Step {
   Shape domain;
   Dims order;
   Dims axes;
+  // If set, the step stands for several, and has only their `members` and `stored`.
+  std::shared_ptr<const Bands> bands;
 
   bool reduces_columns() const {
     return !axes.empty() && !Contains(axes, InnermostAxis(domain, order));
   }
 };
 
-// Returns the steps in the order in which they run. A node that lives for only one row gets a
-// placement of that size.
-std::vector<Step> Fuse(Layout& layout);
+// Returns the steps in the order in which they run.
+std::vector<Step> Fuse(const Layout& layout);
+
+// A costly value that two stages need waits in a buffer of one row. Cheap ones are recomputed.
+void KeepCostlyValues(Step& step, Layout& layout);
+
+// Such a step must stay after all that read the input.
+bool OverwritesInput(const Layout& layout, const Step& step);
 
 // The member whose value `operand` has within a step: itself, or what it broadcasts. Else -1.
 NodeId MemberBehind(const Graph& graph, const Step& step, NodeId operand);

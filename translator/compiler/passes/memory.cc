@@ -18,20 +18,6 @@ struct Buffer {
   std::vector<NodeId> below;  // The owners of buffers that were next below it.
 };
 
-// For each owner, the last step that touches its buffer.
-std::vector<size_t> LastTouches(const Layout& layout, const std::vector<Step>& steps) {
-  std::vector<size_t> last(layout.graph.size());
-  for (size_t index = 0; index < steps.size(); ++index) {
-    for (const NodeId member : steps[index].members) {
-      last[layout.placements[member].owner] = index;
-      for (const NodeId operand : layout.graph[member].operands) {
-        last[layout.placements[operand].owner] = index;
-      }
-    }
-  }
-  return last;
-}
-
 std::map<NodeId, Buffer> PackBuffers(const Layout& layout, const std::vector<Step>& steps) {
   struct Tenant {
     NodeId owner = 0;
@@ -77,6 +63,19 @@ Size BytesOfOwner(const Layout& layout, NodeId owner) {
     if (layout.placements[owner].strides[axis] != 0) elements = elements * shape[axis];
   }
   return BufferBytes(elements, layout.graph[owner].type);
+}
+
+std::vector<size_t> LastTouches(const Layout& layout, const std::vector<Step>& steps) {
+  std::vector<size_t> last(layout.graph.size());
+  for (size_t index = 0; index < steps.size(); ++index) {
+    for (const NodeId member : steps[index].members) {
+      last[layout.placements[member].owner] = index;
+      for (const NodeId operand : layout.graph[member].operands) {
+        last[layout.placements[operand].owner] = index;
+      }
+    }
+  }
+  return last;
 }
 
 MemoryPlan PlanMemory(const Layout& layout, const std::vector<Step>& steps, Formulas& formulas) {

@@ -14,6 +14,9 @@ Size BufferBytes(const Size& elements, Type type);
 // Of the node's own buffer.
 Size BytesOfOwner(const Layout& layout, NodeId owner);
 
+// For each owner, the last step that touches its buffer.
+std::vector<size_t> LastTouches(const Layout& layout, const std::vector<Step>& steps);
+
 struct MemoryPlan {
   std::map<NodeId, Number> offsets;  // In scratch memory, of each owner that is stored there.
   Number scratch_bytes = 0;

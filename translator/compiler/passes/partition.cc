@@ -258,8 +258,8 @@ class Run {
         std::set<ValueId>& from = reached_from[value];
         const auto origin = made_.find(value);
         const bool is_last = origin != made_.end() && origin->second.op == *index;
-        const bool ends_stage = is_last && waiting.erase(value) != 0 && !from.empty() &&
-                                stages.IsFull(waiting.size() + 1);
+        const bool ends_stage = is_last && !from.empty() && stages.IsFull(waiting);
+        if (is_last) waiting.erase(value);
         if (ends_stage) stages.Begin();
         if (is_last && (leaving.contains(value) || from.size() > 1 || ends_stage)) {
           const bool is_output = std::ranges::count(segment_.outputs, value) != 0;

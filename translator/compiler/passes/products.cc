@@ -1,5 +1,6 @@
 #include "translator/compiler/passes/products.h"
 
+#include <algorithm>
 #include <optional>
 #include <utility>
 
@@ -99,6 +100,7 @@ bool IsLargeProduct(const Graph& graph, const Node& product) {
   const Shape& right = graph[product.operands[1]].shape;
   const size_t last = right.size() - 1;
   return Typical(right[last] * right[last - 1]) >= kLargeOperand &&
+         std::min(Typical(right[last]), Typical(right[last - 1])) > kLongDot &&
          Typical(product.shape[last - 1]) > kManyRows;
 }
 

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <map>
+#include <set>
 #include <vector>
 
 #include "translator/sir/graph.h"
@@ -17,11 +18,13 @@ class Stages {
 
   // Adds an op to the current stage. They come from the last to the first.
   void Add(size_t op) { elements_ += weights_.at(op); }
-  // Each of the values that still wait for a gradient may cost another joint.
-  bool IsFull(size_t waiting) const { return elements_ >= enough_ * static_cast<int64_t>(waiting); }
+  // `waiting` are the values whose gradients would cross the cut. Each may cost a joint, and a trip
+  // through memory.
+  bool IsFull(const std::set<sir::ValueId>& waiting) const;
   void Begin() { elements_ = 0; }
 
  private:
+  const sir::Graph& graph_;
   std::map<size_t, int64_t> weights_;  // By op: the elements that it saves, and of new gradients.
   int64_t enough_ = 0;
   int64_t elements_ = 0;
