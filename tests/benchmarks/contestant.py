@@ -1,10 +1,11 @@
 """One engine on one workload, for side_by_side.py: contestant.py ENGINE MODEL MODE
 
 It prints a line of JSON about its first call, then answers each line of input: `step` with the
-milliseconds of one step, `memory` with the peak so far, and `work` (PyTorch only) with FLOP counts.
+milliseconds of one step, `work` (PyTorch only) with FLOP counts, and `memory`, which comes last.
 """
 
 import ctypes
+import gc
 import json
 import math
 import os
@@ -14,6 +15,7 @@ import time
 from pathlib import Path
 
 WARM_UP_STEPS = 2
+LONG_STEP_MS = 2000  # After one of these, more warming up changes little.
 
 
 def milliseconds(function):
@@ -24,6 +26,13 @@ def milliseconds(function):
 
 def resident_megabytes(field):
     return int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
+
+
+def megabytes_in_use():
+    """Without mapped files, which processes share, and without what `malloc` has free."""
+    gc.collect()
+    ctypes.CDLL(None).malloc_trim(0)
+    return resident_megabytes("RssAnon")
 
 
 class Contestant:
@@ -58,6 +67,18 @@ class Contestant:
     def wait(self):
         """Until the engine has finished compiling."""
 
+    def release(self):
+        """Has the engine give back the memory that it keeps for the next step."""
+
+    def memory(self, built):
+        """The peak above the process at rest, and what the engine holds even then."""
+        peak = resident_megabytes("VmHWM") - resident_megabytes("RssFile")
+        peak -= resident_megabytes("RssShmem")
+        self.clear_gradients()
+        self.release()
+        at_rest = megabytes_in_use()
+        return {"step_mb": peak - at_rest, "engine_mb": at_rest - built}
+
 
 class OnPaddle(Contestant):
     def __init__(self, name, train):
@@ -74,11 +95,19 @@ class OnPaddle(Contestant):
         from engines import PaddleSot
 
         import sotd
+        from sotd import _native
 
         if engine == "SOT":
             self.call = PaddleSot().wrap(self.model)
         elif engine != "eager":
-            self.call, self.wait = sotd.to_static(self.model, backend=engine), sotd.wait
+            self.call = sotd.to_static(self.model, backend=engine)
+            self.wait, self.release = sotd.wait, _native.release_memory
+
+
+def convolution_backward_flops(gradient, _image, weights, *settings, **_):
+    """Takes shapes. PyTorch's own rule forgets the groups of a weight gradient."""
+    passes = sum(settings[-1][:2])
+    return 2 * passes * math.prod(gradient) * math.prod(weights[1:])
 
 
 class OnTorch(Contestant):
@@ -102,7 +131,9 @@ class OnTorch(Contestant):
 
         torch = self.framework
         torch.backends.mha.set_fastpath_enabled(False)  # The counter cannot see into fused kernels.
-        with sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:
+        rules = {torch.ops.aten.convolution_backward: convolution_backward_flops}
+        counter = FlopCounterMode(display=False, custom_mapping=rules)
+        with sdpa_kernel(SDPBackend.MATH), counter:
             self.step()
         side = 1536
         x = torch.randn(side, side)
@@ -116,20 +147,21 @@ def main(engine, name, mode):
     replies = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(2, 1)  # Whatever the engines print stays out of the replies.
     contestant = (OnTorch if engine in ("torch", "compile") else OnPaddle)(name, mode == "train")
-    ctypes.CDLL(None).malloc_trim(0)
-    built = resident_megabytes("VmRSS")
+    built = megabytes_in_use()
     report = contestant.describe()
     contestant.adopt(engine)
     report["first_ms"] = contestant.step()
     report["ready_ms"] = report["first_ms"] + milliseconds(contestant.wait)
     for _ in range(WARM_UP_STEPS):
-        contestant.step()
-    ctypes.CDLL(None).malloc_trim(0)  # What earlier steps left free is no part of these.
+        if contestant.step() > LONG_STEP_MS:
+            break
+    contestant.clear_gradients()
+    megabytes_in_use()  # What earlier steps left free is no part of the next ones.
     Path("/proc/self/clear_refs").write_text("5")  # Starts a new peak.
     print(json.dumps(report), file=replies)
     answers = {
         "step": contestant.step,
-        "memory": lambda: resident_megabytes("VmHWM") - built,
+        "memory": lambda: contestant.memory(built),
         "work": lambda: contestant.work(),
     }
     for line in sys.stdin:

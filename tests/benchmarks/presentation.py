@@ -18,7 +18,7 @@ def _figures(row, key):
     return {engine: figures[key] for engine, figures in row["engines"].items()}
 
 
-def _steps(row):
+def steps(row):
     """With how many times faster `native` is than Paddle, and than the faster PyTorch."""
     times = _figures(row, "step_ms")
     peers = {"x Paddle": ["eager"], "x PyTorch": ["torch", "compile"]}
@@ -52,11 +52,13 @@ def _table(title, rows, cells_of, digits):
 def tables(results):
     rows = results["rows"]
     lines = [f"{results['cpu']}, threads: {results['threads']}"]
-    lines += _table(f"Step in ms, the median of {results['steps']}", rows, _steps, 2)
+    lines += _table(f"Step in ms, the median of {results['steps']}", rows, steps, 2)
     title = "First call in ms; replay and native on a warm daemon, then native on a cold one"
     lines += _table(title, rows, _first_calls, 0)
-    title = "Peak resident memory in MB, above that with the model just built"
-    lines += _table(title, rows, lambda row: _figures(row, "peak_mb"), 0)
+    title = "Peak memory of a step in MB, above the process at rest"
+    lines += _table(title, rows, lambda row: _figures(row, "step_mb"), 1)
+    title = "Memory at rest in MB, above that with the model just built"
+    lines += _table(title, rows, lambda row: _figures(row, "engine_mb"), 1)
     if peak := max(row.get("peak_gflops", 0) for row in rows):
 
         def shares(row):

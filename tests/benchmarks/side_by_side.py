@@ -1,7 +1,7 @@
 """Times Paddle, Paddle SOT, both back ends of sotd, PyTorch and torch.compile side by side.
 
 Each engine has a process of its own, and they take turns at each step, so that all see the same
-machine. A step's time is a median. Writes a table, results.json and chart.svg.
+machine. A step's time is a median. Prints tables and the goals, and writes results.json and chart.svg.
 """
 
 import argparse
@@ -16,7 +16,7 @@ import tempfile
 from pathlib import Path
 from statistics import median
 
-from tests.benchmarks import presentation
+from tests.benchmarks import goals, presentation
 
 ROOT = Path(__file__).parents[2]
 PADDLE_ENGINES = ("eager", "SOT", "replay", "native")
@@ -24,16 +24,21 @@ TORCH_ENGINES = ("torch", "compile")
 SMALL = ("mlp", "lstm_cell", "decoder_token", "decoder", "encoder", "resnet18", "mobilenet_v3")
 FULL_SIZE = ("resnet50", "bert_base", "gpt2_decode")
 ONLY_INFERENCE = ("gpt2_decode",)
+THREADED = ("decoder", "resnet18")
+PATIENCE_MS = 20_000  # An engine that has stepped for this long skips its other turns.
 
 
 class Process:
     """A contestant.py that has made its first call."""
 
-    def __init__(self, python, *arguments):
+    def __init__(self, python, *arguments, threads):
         command = [python, Path(__file__).with_name("contestant.py"), *arguments]
         self.name = " ".join(arguments)
         pipe = subprocess.PIPE
-        self.process = subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True, bufsize=1)
+        env = os.environ | dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS"), str(threads))
+        self.process = subprocess.Popen(
+            command, stdin=pipe, stdout=pipe, text=True, bufsize=1, env=env
+        )
         self.report = self._reply()
 
     def ask(self, question):
@@ -41,7 +46,8 @@ class Process:
         return self._reply()
 
     def close(self):
-        self.process.communicate()
+        self.process.stdin.close()
+        self.process.wait()
 
     def _reply(self):
         line = self.process.stdout.readline()
@@ -63,34 +69,47 @@ def cold_caches():
             subprocess.run([sys.executable, "-m", "sotd", "stop"], capture_output=True)
 
 
+def take_turns(processes, steps):
+    """The median step of each."""
+    times = {name: [] for name in processes}
+    for _ in range(steps):
+        for name, process in processes.items():
+            if sum(times[name]) < PATIENCE_MS:
+                times[name].append(process.ask("step"))
+    return {name: median(each) for name, each in times.items()}
+
+
 def measure(model, mode, options):
     row = {"model": model, "mode": mode, "is_full_size": model in FULL_SIZE}
     with cold_caches(), contextlib.ExitStack() as stack:
+
+        def start(engine, threads=options.threads):
+            python = options.torch_python if engine in TORCH_ENGINES else sys.executable
+            process = Process(python, engine, model, mode, threads=threads)
+            stack.callback(process.close)
+            return process
+
         if "native" in options.engines:
-            cold = Process(sys.executable, "native", model, mode)
+            cold = start("native")
             cold.close()
             row |= {f"cold_{key}": cold.report[key] for key in ("first_ms", "ready_ms")}
-        processes = {}
-        for engine in options.engines:
-            python = options.torch_python if engine in TORCH_ENGINES else sys.executable
-            processes[engine] = Process(python, engine, model, mode)
-            stack.callback(processes[engine].close)
+        processes = {engine: start(engine) for engine in options.engines}
         kinds = {name: (p.report["output"], p.report["weights"]) for name, p in processes.items()}
         if len(set(map(str, kinds.values()))) > 1:
             sys.exit(f"the ports of {model} differ in output shape or number of weights: {kinds}")
 
-        steps = [
-            {name: p.ask("step") for name, p in processes.items()} for _ in range(options.steps)
-        ]
+        steps = take_turns(processes, options.steps)
         row["engines"] = {
-            name: {
-                "step_ms": median(step[name] for step in steps),
-                "first_ms": process.report["first_ms"],
-                "peak_mb": process.ask("memory"),
-            }
-            for name, process in processes.items()
+            name: {"step_ms": steps[name], "first_ms": p.report["first_ms"], **p.ask("memory")}
+            for name, p in processes.items()
         }
-        return row | (processes["torch"].ask("work") if "torch" in processes else {})
+        if "torch" in processes:
+            row |= processes["torch"].ask("work")
+        has_two_cores = len(os.sched_getaffinity(0)) > 1
+        if "native" in processes and model in THREADED and options.threads == 1 and has_two_cores:
+            pair = take_turns({1: processes["native"], 2: start("native", 2)}, 3 * options.steps)
+            row["two_threads_gain"] = pair[1] / pair[2]
+        return row
 
 
 def parse_options():
@@ -124,8 +143,7 @@ def main():
     options = parse_options()
     for name in "SOTD_ADDRESS", "SOTD_BACKEND", "SOTD_WAIT", "SOTD_CHECK":
         os.environ.pop(name, None)
-    threads = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS"), str(options.threads))
-    os.environ.update(threads, SOTD_STRICT="1", GLOG_minloglevel="1", PYTHONWARNINGS="ignore")
+    os.environ.update(SOTD_STRICT="1", GLOG_minloglevel="1", PYTHONWARNINGS="ignore")
     named = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     cpu = named[1] if named else platform.machine()
     results = {"cpu": cpu, "threads": options.threads, "steps": options.steps, "rows": []}
@@ -135,7 +153,11 @@ def main():
         results["rows"].append(measure(model, mode, options))
         (options.output / "results.json").write_text(json.dumps(results, indent=2))
     (options.output / "chart.svg").write_text(presentation.chart(results))
-    print(presentation.tables(results), f"\n\nJSON and chart: {options.output}")
+    print(
+        presentation.tables(results),
+        "\n\n" + goals.table(results),
+        f"\n\nJSON and chart: {options.output}",
+    )
 
 
 if __name__ == "__main__":

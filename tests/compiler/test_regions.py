@@ -46,7 +46,7 @@ def test_draws_keep_their_order_among_other_random_ops():
 def test_paddle_draws_where_the_shim_cannot():
     x = normal(4, 9, needs_gradient=False)
     compiled = check(Case("dropout", lambda: F.dropout(x.exp(), 0.4) + 1), has_autograd_shim=False)
-    assert compiled.callees == ["ops.full", "ops.dropout"]
+    assert compiled.callees == ["ops.full", "ops.dropout", "ops.cast"]
 
 
 def test_channels_stay_last_between_convolutions():
