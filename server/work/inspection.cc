@@ -6,7 +6,7 @@
 #include "base/status_macros.h"
 #include "server/storage/catalog.h"
 #include "translator/compiler/native_plan.h"
-#include "translator/compiler/static_programs.h"
+#include "translator/compiler/paddle_backend.h"
 
 namespace sotd::server {
 namespace {

@@ -30,6 +30,10 @@ UNARY = {
     },
     **{n: getattr(paddle, n) for n in ["isnan", "isinf", "isfinite"]},
     **{n: getattr(F, n) for n in ["elu", "softplus", "mish", "log_sigmoid"]},
+    **{
+        n: getattr(F, n)
+        for n in ["celu", "selu", "hardshrink", "softshrink", "tanhshrink", "softsign"]
+    },
     "power of two": lambda x: 2**x,
     "leaky_relu": lambda x: F.leaky_relu(x, 0.2),
     "hardtanh by ints": lambda x: F.hardtanh(x, -3, 6),
@@ -61,6 +65,12 @@ BINARY = {
     "power": paddle.pow,
     "maximum": paddle.maximum,
     "minimum": paddle.minimum,
+    "fmax": paddle.fmax,
+    "fmin": paddle.fmin,
+    "huber": lambda a, b: paddle._C_ops.huber_loss(a, b, 2.0),
+    "divergence": partial(F.kl_div, reduction="none"),
+    "divergence of logs": partial(F.kl_div, reduction="none", log_target=True),
+    "sigmoid cross entropy": partial(F.binary_cross_entropy_with_logits, reduction="none"),
     "where": lambda a, b: paddle.where(a > b, a, b),
     "logic": lambda a, b: paddle.logical_xor(
         paddle.logical_and(a > 0, paddle.logical_not(b > 0)), paddle.logical_or(a > 1, b > 1)
@@ -123,6 +133,11 @@ def test_reductions(vectors):
     ]
     for name, function in {
         "min": paddle.min,
+        "amax": paddle.amax,
+        "amin": paddle.amin,
+        "prod": lambda x, axis: paddle.prod(x * 0.1 + 1, axis),
+        "1-norm": lambda x, axis: paddle.norm(x, 1, axis),
+        "2-norm": lambda x, axis: paddle.norm(x, 2, axis),
         "mean": paddle.mean,
         "argmax": paddle.argmax,
         "argmin": paddle.argmin,
@@ -136,7 +151,76 @@ def test_reductions(vectors):
             Case(f"{name} of columns", lambda x, f=function: f(x, 1), normal(2, 21, 18)),
             Case(f"{name} of long rows", lambda x, f=function: f(x, 0), normal(3, 200).T),
         ]
+    zeros = [[0.0, 0, 0], [2, 0, -3], [1, 2, 3]]
+    for name, function in {
+        "prod": lambda x: (x.prod(1), x.prod(), (x.detach().astype("int32") + 1).prod(0)),
+        "norms": lambda x: (F.normalize(x), *(F.normalize(x, p, epsilon=0.5) for p in (1, 2))),
+        "flat cumsum": paddle.cumsum,
+    }.items():
+        cases.append(Case(f"{name} of zeros", function, tensor(zeros)))
     check_native(*cases, vectors=vectors)
+
+
+def slow_to_split(size):
+    """Values that defeat the median of three, so that sorting falls back on a heap."""
+    half = size // 2
+    front = [i + 1 if i % 2 == 0 else half + i + half % 2 for i in range(half)]
+    return [value // 2 for value in [*front, *range(2, size + 1, 2)]]
+
+
+def test_equal_elements_keep_paddles_order(vectors):
+    def orders(x, axis):
+        size = x.shape[axis]
+        calls = [
+            paddle._C_ops.topk(x, k, axis, largest, is_sorted)
+            for k in sorted({1, min(3, size), size // 2 + 1, size})
+            for largest, is_sorted in [(True, True), (False, True), (True, False)]
+        ]
+        calls += [
+            paddle._C_ops.argsort(x, axis, *flags)
+            for flags in itertools.product((False, True), repeat=2)
+        ]
+        positions = [positions.detach() + 0 for _, positions in calls]
+        return calls[0][0], calls[-1][0], paddle.concat(positions, axis)
+
+    def tied(*shape):
+        return tensor(np.random.choice([*EDGES, *range(20)], shape))
+
+    slow = np.array([slow_to_split(300)], "float32")
+    check_native(
+        Case("rows", orders, tied(40, 300), 1),
+        Case("columns", orders, tied(19, 2, 30), 0),
+        Case("short", orders, tied(30, 3), 1),
+        Case("heaps", orders, tensor(np.concatenate([slow, -slow] * 20)), 1),
+        Case("integers", orders, tensor(np.random.randint(-3, 3, [5, 19], "int32")), 1),
+        vectors=vectors,
+    )
+
+
+def test_losses(vectors):
+    def likelihood(**options):
+        return lambda x: F.nll_loss(x, labels, ignore_index=3, **options)
+
+    labels, weights = tensor([0, 18, 3, 7, 7]), normal(19).abs()
+    pixels = tensor(np.random.randint(0, 5, [1, 19, 1]))
+    functions = {
+        **{r: likelihood(reduction=r) for r in ("none", "sum", "mean")},
+        **{f"weighted {r}": likelihood(reduction=r, weight=weights) for r in ("none", "mean")},
+        "all ignored": lambda x: F.nll_loss(x, labels * 0, ignore_index=0),
+        "of images": lambda x: F.nll_loss(x[None, :, :, None], pixels, reduction="none"),
+        "smoothed": lambda x: (F.label_smooth(x), F.cross_entropy(x, labels, label_smoothing=0.1)),
+        "ignored logits": lambda x: paddle._C_ops.sigmoid_cross_entropy_with_logits(
+            x, x.detach() * 2, None, False, -1
+        ),
+    }
+    pairs = np.array(list(itertools.product([0, 1e-3, 0.3, 0.999], [0, 0.4, 1]))).T
+    binary = partial(F.binary_cross_entropy, reduction="none")
+    check_native(
+        *(Case(name, f, normal(5, 19)) for name, f in functions.items()),
+        Case("binary", binary, tensor(pairs[0, 3:]), tensor(pairs[1, 3:])),
+        Case("binary at edges", binary, tensor([0, 0, 1, 1.0]), tensor([0, 0.4, 0.4, 1])),
+        vectors=vectors,
+    )
 
 
 def test_softmax_of_masked_rows(vectors):
@@ -164,6 +248,7 @@ def test_data_movement(vectors):
         y = x * 2
         y[1, :, 3:9] = x[0, :, :1]
         y[:, 2] = 0.5
+        y[x[:, :, 0] > 0] = -1
         return y
 
     functions = {
@@ -186,6 +271,7 @@ def test_data_movement(vectors):
         "contiguous": lambda x: (x * 2).transpose([2, 0, 1]).contiguous(),
         "in place": lambda x: F.relu_((x * 2).add_(x).scale_(0.5)),
         "assignment": assigned,
+        "crop": lambda x: paddle.crop(x, [2, -1, 5], [1, 2, 3]),
         "add_n": lambda x: paddle.add_n([x, x.exp(), x]),
         "swiglu": lambda x: F.swiglu(x[..., 1:]) + F.swiglu(x[..., :10], x[..., 11:]),
         "prelu": lambda x: F.prelu(x, x[0, :, 0]),
@@ -293,6 +379,7 @@ def test_pooling(vectors):
         "ceil average": lambda x: F.avg_pool2d(x, 2, ceil_mode=True, exclusive=False),
         "padded ceil average": lambda x: F.avg_pool2d(x, 3, 2, 1, ceil_mode=True),
         "uneven adaptive": lambda x: F.adaptive_avg_pool2d(x, [2, 6]),
+        "adaptive max": lambda x: F.adaptive_max_pool2d(F.relu(x), [3, 2]),
         "global": lambda x: F.adaptive_avg_pool2d(x, 1),
         "adaptive": lambda x: F.adaptive_avg_pool2d(x, [3, 2]),
     }
@@ -405,6 +492,17 @@ def test_lookups(vectors):
         "gather_nd": lambda x: paddle.gather_nd(x, ids[:, :2]),
         "index_add": lambda x: paddle.index_add(x, ids[0], 0, x[:3].exp()),
         "put_along_axis": lambda x: paddle.put_along_axis(x, ids, x[:, :3].exp(), 1),
+        "add along an axis": lambda x: paddle.put_along_axis(x, ids, x[:, :3].exp(), 1, "add"),
+        "scatter": lambda x: paddle.scatter(x, signed, x[:4].exp()),
+        "scatter sums": lambda x: paddle.scatter(x, signed, x[:4].exp(), overwrite=False),
+        "scatter_nd_add": lambda x: paddle.scatter_nd_add(x, ids[:, :2], x[:, 0].exp()),
+        "index by tensors": lambda x: (x[ids, ids[0]], x[1:, ids] * 1, x[ids[0], ids[1], None]),
+        "index apart": lambda x: x[:, 1:].reshape([5, 2, 9])[ids[0], :, ids[1]] * 1,
+        "index by a position": lambda x: (
+            x[ids[0, 0]] * 2,
+            x[signed[0], ids] * x[1:, signed[3]][0],
+        ),
+        "index by topk": lambda x: x.exp().take_along_axis(x[:1].topk(4)[1], 1),
         "one_hot": lambda x: F.one_hot(ids, 19) * x[0],
         "cross entropy": lambda x: F.cross_entropy(x * 30, labels),
         "cross entropy of columns": lambda x: F.cross_entropy(x, ids.tile([1, 7])[:1, :19], axis=0),

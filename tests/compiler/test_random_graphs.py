@@ -16,11 +16,15 @@ GRAPHS_PER_BATCH = 25
 BATCHES = int(os.environ.get("SOTD_TEST_GRAPHS", "300")) // GRAPHS_PER_BATCH
 SIZES = [1, 1, 2, 2, 3, 4, 5, 8, 16, 19, 32]
 MAX_ELEMENTS = 4000
+# Of the first step of a large graph: several tiles and a part of one, and work for two threads.
+ODD_SIZES = [7, 17, 33, 50, 65, 97, 131, 257]
+LARGE_SHARE = 0.12
 # Smooth and bounded, or exact, so that rounding is never amplified.
 UNARY = [
     paddle.tanh, F.sigmoid, F.gelu, F.silu, paddle.erf, paddle.clone, paddle.Tensor.detach,
     lambda x: x * 0.5 - 1, lambda x: paddle.rsqrt(x * x + 1), lambda x: paddle.log(x.pow(2) + 1),
     paddle.sin, lambda x: (x * 1).scale_(0.5), lambda x: (x * 1).contiguous(),
+    F.softsign, F.celu, lambda x: F.binary_cross_entropy_with_logits(x, x.tanh(), None, "none"),
     paddle.atan,  # It ends a region.
 ]  # fmt: skip
 BINARY = [paddle.add, paddle.subtract, lambda a, b: a * b.tanh(), lambda a, b: a / (b * b + 1)]
@@ -110,6 +114,32 @@ class RandomGraph:
         indices = paddle.arange(self.size()) * 3 % x.shape[axis]
         return paddle.index_select(x, indices, axis)
 
+    def gather_pairs(self, x):
+        x = x if x.ndim > 1 else x.unsqueeze(0)
+        steps, index = paddle.arange(self.size()), [slice(None)] * x.ndim
+        for axis in self.rng.sample(range(x.ndim), 2):
+            index[axis] = steps * (axis + 2) % x.shape[axis]
+        return x[tuple(index)] * 1
+
+    def scatter(self, x):
+        indices = paddle.arange(self.size()) * 3 % x.shape[0]
+        rows = self.fresh([indices.shape[0], *x.shape[1:]])
+        return paddle.scatter(x, indices, rows, overwrite=self.rng.random() < 0.5)
+
+    def route(self, x):
+        """The scores are inputs, since rounding could reorder computed ones."""
+        axis = self.axis(x)
+        best, positions = self.fresh(x.shape).topk((x.shape[axis] + 1) // 2, axis)
+        chosen = paddle._C_ops.take_along_axis(x, positions, axis) * best.tanh()
+        return paddle._C_ops.put_along_axis(x, positions, chosen, axis, "assign", True)
+
+    def multiply_out(self, x):
+        axis = self.axis(x)
+        return (x.tanh() / (x.shape[axis] + 1) + 1).prod(axis, keepdim=True)
+
+    def normalize(self, x):
+        return x / paddle.norm(x * x + 1, 2, self.axis(x), keepdim=True)
+
     def running_sum(self, x):
         axis = self.axis(x)
         return x.flip(axis).cumsum(axis) / x.shape[axis]
@@ -161,13 +191,57 @@ class RandomGraph:
         y = F.conv2d(x, weights, None, stride, size // 2, groups=groups)
         return y * (int(channels) * size * size) ** -0.5
 
-    def __call__(self):
+    def large_product(self):
+        rows, depth, columns = self.rng.choices(ODD_SIZES, k=3)
+        batch = self.rng.choice([[], [], [3]])
+        x = self.fresh([*batch, rows, depth])
+        if self.rng.random() < 0.1:  # Weights of more than 1 MiB.
+            return self.fresh([rows, 515]) @ self.fresh([515, 523]) * 515**-0.5
+        if self.rng.random() < 0.3:
+            return paddle.matmul(x * depth**-0.5, self.fresh([columns, depth]), False, True)
+        weights = self.fresh([*self.rng.choice([[], batch]), depth, columns])
+        return (x * depth**-0.5) @ weights + self.fresh([columns])
+
+    def large_convolution(self):
+        channels, filters = self.rng.choices([3, *ODD_SIZES[:5]], k=2)
+        size, stride = self.rng.choice([1, 3, 3, 5]), self.rng.choice([1, 1, 2])
+        groups = self.rng.choice([1, 1, channels])
+        x = self.fresh([self.rng.randint(1, 3), channels, *self.rng.choices([5, 9, 14, 23], k=2)])
+        weights = self.fresh([filters if groups == 1 else channels, channels // groups, size, size])
+        bias = self.rng.choice([None, self.fresh(weights.shape[:1])])
+        scaled = x * math.prod(weights.shape[1:]) ** -0.5
+        return F.conv2d(scaled, weights, bias, stride, size // 2, groups=groups)
+
+    def attention(self):
+        batch, heads = self.rng.randint(1, 2), self.rng.randint(1, 3)
+        queries, keys = self.rng.choices([1, *ODD_SIZES[:-1]], k=2)
+        width = self.rng.choice([8, 19, 32, 64])
+        q, k, v = (
+            self.fresh([batch, length, heads, width]).transpose([0, 2, 1, 3])
+            for length in (queries, keys, keys)
+        )
+        scores = paddle.matmul(q, k, transpose_y=True) * width**-0.5
+        future = paddle.full([queries, keys], -math.inf).triu(1)
+        scores += self.rng.choice([0, future, self.fresh([batch, 1, 1, keys])])
+        weights = F.dropout(F.softmax(scores), self.rng.choice([0, 0, 0.2]))
+        return (weights @ v).transpose([0, 2, 1, 3]).flatten(2)
+
+    def large_graph(self):
+        """A heavy op, and the work that may be fused with it."""
+        x = self.rng.choice([self.large_product, self.large_convolution, self.attention])()
+        self.values.append(x)
+        for _ in range(self.rng.randint(0, 3)):
+            steps = [self.unary, self.unary, self.binary, self.binary, self.mask, self.softmax]
+            self.values.append(self.rng.choice([*steps, self.transpose])(self.values[-1]))
+
+    def small_graph(self):
         for_any = [self.unary, self.binary, self.binary, self.mask]
         for_arrays = [
             *for_any, *for_any, self.without_gradient, self.reduce, self.center, self.softmax,
             self.layer_norm, self.transpose, self.transpose, self.reshape, self.index, self.join,
             self.expand, self.product, self.product, self.window, self.dropout, self.write,
-            self.gather, self.running_sum, self.triangle,
+            self.gather, self.running_sum, self.triangle, self.gather_pairs, self.scatter,
+            self.route, self.multiply_out, self.normalize,
         ]  # fmt: skip
         shape = [self.size() for _ in range(self.rng.randint(0, 4))]
         while math.prod(map(int, shape)) > MAX_ELEMENTS:
@@ -178,6 +252,9 @@ class RandomGraph:
             y = self.rng.choice(for_arrays if x.ndim else for_any)(x)
             if y.size <= MAX_ELEMENTS and y.ndim <= 5:
                 self.values.append(y)
+
+    def __call__(self):
+        (self.large_graph if self.rng.random() < LARGE_SHARE else self.small_graph)()
         return [
             self.values[-1],
             *self.rng.sample(self.values, min(self.rng.choice([0, 0, 1, 3]), len(self.values))),
@@ -215,6 +292,13 @@ class SymbolicGraph(RandomGraph):
         half = x.shape[axis] // 2
         entry = self.rng.choice([0, -1, half, slice(half, None), slice(None, None, 2), None])
         return x[(slice(None),) * axis + (entry,)]
+
+    def large_graph(self):
+        """Attention, whose lengths and width may be symbols."""
+        queries, keys, width = self.size(), self.rng.choice(self.symbols), self.size()
+        q, k, v = (self.fresh([2, length, width]) for length in (queries, keys, keys))
+        self.values.append(F.softmax(paddle.matmul(q, k, transpose_y=True) / width) @ v)
+        self.values.append(self.binary(self.values[-1]))
 
     def layer_norm(self, x):
         return x * paddle.rsqrt(x.square().sum(-1, keepdim=True) / x.shape[-1] + 1)

@@ -136,6 +136,73 @@ def test_a_hook_on_a_view_that_leaves_sees_what_came_after_it():
     np.testing.assert_allclose(observe(partial(run_compiled, cached)), observe(cached), atol=1e-5)
 
 
+@pytest.mark.parametrize("cut", [lambda x: x.split(3), paddle.unbind])
+def test_a_hook_on_an_unused_piece_fires_if_another_is_used(cut):
+    def pieces(x):
+        first, second, _ = cut(x.exp())
+        return first, second.tanh()
+
+    def observe(run):
+        x = paddle.ones([3, 2])
+        x.stop_gradient = False
+        unused, y = run(x)
+        unused.register_hook(lambda gradient: gradient + 5)
+        y.sum().backward()
+        return x.grad.numpy()
+
+    assert observe(pieces)[0].all()
+    np.testing.assert_allclose(observe(partial(run_compiled, pieces)), observe(pieces), atol=1e-5)
+
+
+def test_positions_that_leave_are_tracked_as_in_eager():
+    def best(x):
+        return x.exp().topk(2)
+
+    def observe(run):
+        x = paddle.to_tensor([1.0, 3.0, 2.0], stop_gradient=False)
+        _, positions = run(x)
+        positions.astype("float32").sum().backward()
+        return positions.stop_gradient, positions.tolist(), x.grad.tolist()
+
+    assert not compile_graph(graphs.trace(best, normal(3)).graph, target_for()).callees
+    assert observe(partial(run_compiled, best)) == observe(best)
+
+
+def test_a_row_that_a_computed_position_picks_is_a_view():
+    def pick(x, scores):
+        position = scores.argmax()
+        row = x[position]
+        position.scale_(0)
+        return row, row.exp()
+
+    x, scores = normal(3, 4, needs_gradient=False), paddle.to_tensor([0.0, 1.0, 0.5])
+    check(Case("pick", pick, normal(3, 4), scores))
+    run_compiled(pick, x, scores)[0].zero_()
+    assert x.numpy().any(1).tolist() == [True, False, True]
+
+
+def test_an_empty_tensor_is_made_only_if_something_needs_it():
+    def start(x):
+        unseen, seen = paddle.empty([0, 3]), paddle.empty([0, 3])
+        return paddle.concat([unseen, seen, x]) * 2, seen
+
+    compiled = compile_graph(graphs.trace(start, normal(2, 3)).graph, target_for())
+    assert compiled.callees == ["ops.empty"]
+
+
+@pytest.mark.parametrize("bad", [-0.1, 1.1, np.nan])
+def test_a_prediction_that_is_no_probability_undoes_the_call(bad):
+    def loss(x):
+        return F.binary_cross_entropy(x, paddle.ones_like(x))
+
+    compiled = compile_graph(graphs.trace(loss, paddle.rand([9])).graph, target_for())
+    x = paddle.to_tensor([0.5] * 8 + [bad])
+    assert not compiled.callees
+    assert plans.load_graph(compiled.plan).run(x) is None
+    with pytest.raises(ValueError, match="between 0 and 1|less than or equal to 1|greater than"):
+        loss(x)
+
+
 def test_a_replay_step_in_a_residual_block_costs_one_more_region():
     def block(x, w):
         y = (x @ w).tanh()

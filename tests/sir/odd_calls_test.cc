@@ -6,8 +6,8 @@
 #include <random>
 
 #include "sotd/v1/sir.pb.h"
+#include "translator/sir/analysis/rule.h"
 #include "translator/sir/builder.h"
-#include "translator/sir/rule.h"
 
 namespace sotd::sir {
 namespace {

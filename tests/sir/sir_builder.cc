@@ -23,8 +23,8 @@
 #include "absl/strings/str_join.h"
 #include "base/status_macros.h"
 #include "sotd/v1/sir.pb.h"
+#include "translator/sir/analysis/rule.h"
 #include "translator/sir/builder.h"
-#include "translator/sir/rule.h"
 
 namespace sotd::sir {
 namespace {

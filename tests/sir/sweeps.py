@@ -110,6 +110,8 @@ SWEEPS = {
         *spell("paddle.randperm({})", "4;4, 'int32'"),
         *spell("paddle.bernoulli({})", "g;xt;double;point"),
         *spell("paddle.arange({}, {}, {})", "0;3;-0.7", "7;1;2.1;0", "1;2;-1;0.1;0.7;0"),
+        *spell("paddle.range({}, {}, {})", "0;3;-0.7", "7;1;2.1;0;2", "1;2;-1;0.1;0.7;0"),
+        *spell("paddle.range({}, {}, {}, 'int64')", "0;3", "7;2;3;-4", "1;2;-3"),
         *spell("paddle.arange(0, {}, 0.1, {})", "1;0.3;0.6;4.9", "'float64';'float32';'int32'"),
         *spell("F.dropout({}, {}, training={})", "g;xt;point;double", "0.5;1.0", "True;False"),
     ],
@@ -339,6 +341,14 @@ SWEEPS = {
         *spell("C.meshgrid([{}])", "row, g[0];row, point, t(3);ids, ids;row, ids"),
         *spell("C.{}({}, {})", "fmax;fmin;swiglu;bce_loss", ANY, "g;y;row"),
         *spell("C.swiglu({}, None)", ANY),
+        *spell("C.kldiv_loss({}, {}, {})", ANY, "g;y", "'none', True;'sum', False"),
+        *spell(
+            "C.nll_loss({}, {}, -100, {})",
+            "g, ids;xt, ids;double, ids;image, t(2, 7, 8, dtype='int64')",
+            "None;t(6, grad=True)",
+            "'none';'sum';'mean'",
+        ),
+        *spell("C.label_smooth({}, {}, 0.1)", "g;xt;row;double;cube", "None;t(1, 6)"),
         *spell("C.huber_loss({}, {}, 1.0)", ANY, "g;y"),
         *spell("C.sigmoid_cross_entropy_with_logits({}, {}, None, False, -100)", ANY, "g;y"),
         *spell(
@@ -394,6 +404,7 @@ SWEEPS = {
     "indexing": [
         *spell("g[{}:{}:{}]", BOUNDS, BOUNDS, "None;2;-1;-3"),
         *spell("C.slice(xt, [1], [{}], [{}], [1], [])", "0;2;-1;-9;9", "0;2;-1;-9;9"),
+        *spell("C.crop({}, {}, {})", f"{DTYPES};g;xt", "[2, 3];[-1, 1];[4, 6]", "[0, 0];[1, 2]"),
         *spell("cube[{}, {}, {}]", ITEMS, ITEMS, ITEMS),
         *spell("{}[{}]", f"{ANY};column;t(2, 1)", f"{ITEMS};();4;mask;long;S(1);:S(2);True;::1"),
         *spell("with no_grad(): g[{}]", ITEMS),

@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
 #include "translator/compiler/lowering/lower.h"
+#include "translator/compiler/passes/indices.h"
 #include "translator/compiler/region.h"
 #include "translator/compiler/replay_plan.h"
 
@@ -65,8 +66,8 @@ class StepWriter {
     if (segment.region.empty()) return absl::OkStatus();
     slots.copies = CopyInputsOfUnknownStrides(segment);
 
-    v1::Step& step =
-        *plan_.AddStep(segment.region.size() - segment.after.size() - slots.draws.size());
+    v1::Step& step = *plan_.AddStep(segment.region.size() + segment.unneeded_count -
+                                    segment.after.size() - slots.draws.size());
     ASSIGN_OR_RETURN(CompiledRegion compiled, compiler.Compile(segment, slots));
     *step.mutable_region() = std::move(compiled.region);
     for (const size_t index : segment.region) {
@@ -175,9 +176,10 @@ class StepWriter {
 
 }  // namespace
 
-absl::StatusOr<std::optional<NativePlan>> BuildNativePlan(const sir::Graph& graph,
+absl::StatusOr<std::optional<NativePlan>> BuildNativePlan(const sir::Graph& captured,
                                                           const v1::Target& target,
                                                           bool even_if_small, std::string* dump) {
+  const sir::Graph graph = WithPlainIndices(captured);
   const std::vector<Segment> segments =
       Partition(graph, {.allow_gradients = target.has_autograd_shim(),
                         .allow_convolutions = target.has_onednn(),

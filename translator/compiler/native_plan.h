@@ -19,7 +19,7 @@ struct NativePlan {
 
 // Returns nullopt if there is nothing to gain over replay. Equal arguments give equal bytes.
 // If `dump` is given, the result of each pass is appended to it.
-absl::StatusOr<std::optional<NativePlan>> BuildNativePlan(const sir::Graph& graph,
+absl::StatusOr<std::optional<NativePlan>> BuildNativePlan(const sir::Graph& captured,
                                                           const v1::Target& target,
                                                           bool even_if_small,
                                                           std::string* dump = nullptr);

@@ -2,7 +2,7 @@
 
 #include "base/status_macros.h"
 #include "sotd/v1/sir.pb.h"
-#include "translator/sir/context.h"
+#include "translator/sir/analysis/context.h"
 
 namespace sotd::sir {
 namespace {

@@ -4,9 +4,9 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
-#include "translator/sir/contents.h"
-#include "translator/sir/context.h"
-#include "translator/sir/inferred.h"
+#include "translator/sir/analysis/contents.h"
+#include "translator/sir/analysis/context.h"
+#include "translator/sir/inference/inferred.h"
 
 namespace sotd::sir {
 namespace {

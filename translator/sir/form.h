@@ -48,7 +48,7 @@ struct Form {
   std::string name;  // "add". Empty if only replay can run the op.
   std::vector<Operand> operands;
   std::vector<std::pair<std::string, Attribute>> attributes;
-  std::vector<AxisIndex> index;  // Of "index" and "set_index".
+  std::vector<AxisIndex> index;  // Of the forms that index.
   bool in_place = false;         // The result is written to the first operand.
 
   // Null if there is no such attribute of that type.

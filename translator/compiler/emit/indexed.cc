@@ -26,6 +26,7 @@ void EmitCheck(const EmitContext& context, NodeId id, KernelText& text) {
 void EmitGatherOrScatter(const EmitContext& context, NodeId id, KernelText& text) {
   const Node& node = context.node(id);
   const bool gathers = node.primitive == Primitive::kGather;
+  const bool adds = node.primitive == Primitive::kScatterAdd;
   const NodeId walked = gathers ? id : node.operands[0];
   const NodeId table = gathers ? node.operands[0] : id;
   const NodeId indices = node.operands[1];
@@ -61,9 +62,9 @@ void EmitGatherOrScatter(const EmitContext& context, NodeId id, KernelText& text
   const std::string from = source + (gathers ? in_table : in_walked);
   const std::string to = result + (gathers ? in_walked : in_table);
   if (row == 1) {
-    text.Line(absl::Substitute("*($0) $1 *($2);", to, gathers ? "=" : "+=", from));
+    text.Line(absl::Substitute("*($0) $1 *($2);", to, adds ? "+=" : "=", from));
   } else {
-    text.Line(absl::Substitute("MoveRow<$0>($1, $2, $3);", !gathers, from, to, text.Number(row)));
+    text.Line(absl::Substitute("MoveRow<$0>($1, $2, $3);", adds, from, to, text.Number(row)));
   }
   text.Close(loops.size());
 }
@@ -86,6 +87,42 @@ void EmitCumulativeSum(const EmitContext& context, NodeId id, KernelText& text) 
   text.Close(loops.size());
 }
 
+void EmitOrder(const EmitContext& context, NodeId id, KernelText& text) {
+  constexpr int64_t kEntryBytes = 16;
+  constexpr int64_t kWorkPerElement = 16;
+  const Node& node = context.node(id);
+  const NodeId x = node.operands[0];
+  const int64_t axis = node.axes[0];
+  const Shape& from = context.strides(x);
+  const Shape& to = context.strides(id);
+  const Size& size = context.node(x).shape[axis];
+  std::vector<Loop> loops = MergeLoops(Collapsed(node.shape, {axis}), OrderOf(to), {from, to});
+  std::vector<Loop*> independent;
+  for (Loop& loop : loops) independent.push_back(&loop);
+  ShareALoop(independent, CountOf(context.node(x).shape) * kWorkPerElement, text);
+
+  const auto ordering = static_cast<Ordering>(node.index);
+  const std::string entry = absl::Substitute("Ranked<$0, $1, $2>", context.ElementType(x),
+                                             node.step < 0, ordering == Ordering::kStableSort);
+  text.Line("auto* line = " + text.Workspace(size * kEntryBytes, entry) + ";");
+  OpenLoops(loops, 0, loops.size(), text);
+  std::string reader = context.Reader(x, text);
+  reader += OffsetText(loops, from, text);
+  std::string writer = context.Writer(id, text);
+  writer += OffsetText(loops, to, text);
+  const std::string length = text.Number(size);
+  const std::string count = text.Number(node.shape[axis]);
+  text.Line(absl::Substitute("for (long i = 0; i < $0; ++i) line[i] = {($1)[i * $2], i};", length,
+                             reader, text.Number(from[axis])));
+  text.Line(ordering < Ordering::kSelection
+                ? absl::Substitute("SortEntries(line, $0);", length)
+                : absl::Substitute("SelectEntries(line, $0, $1, $2);", length, count,
+                                   ordering == Ordering::kSortedSelection));
+  text.Line(absl::Substitute("for (long i = 0; i < $0; ++i) ($1)[i * $2] = line[i].position;",
+                             count, writer, text.Number(to[axis])));
+  text.Close(loops.size());
+}
+
 }  // namespace
 
 KernelText EmitIndexed(const EmitContext& context, NodeId id) {
@@ -99,6 +136,9 @@ KernelText EmitIndexed(const EmitContext& context, NodeId id) {
       break;
     case Primitive::kCumulativeSum:
       EmitCumulativeSum(context, id, text);
+      break;
+    case Primitive::kOrder:
+      EmitOrder(context, id, text);
       break;
     default:
       EmitGatherOrScatter(context, id, text);

@@ -1,116 +1,34 @@
 #include "translator/compiler/lowering/lower.h"
 
-#include <algorithm>
-#include <array>
-
-#include "translator/compiler/lowering/site.h"
+#include "translator/compiler/lowering/eligibility.h"
+#include "translator/compiler/lowering/ops/families.h"
 
 namespace sotd::compiler {
 namespace {
 
-// Keeps all arithmetic on sizes and offsets far from overflow.
-constexpr int64_t kMaxElements = int64_t{1} << 36;
-
 Lowering FindLowering(std::string_view form) {
   static const Lowerings* const kAll = [] {
-    auto* all = new Lowerings(PointwiseLowerings());
-    all->merge(FunctionLowerings());
-    all->merge(LookupLowerings());
-    all->merge(ResamplingLowerings());
-    all->merge(RecurrentLowerings());
-    all->merge(ShapeLowerings());
-    all->merge(ReductionLowerings());
-    all->merge(LayerLowerings());
+    auto* all = new Lowerings();
+    for (const auto family :
+         {ActivationLowerings, CreationLowerings, FunctionLowerings, IndexingLowerings,
+          LookupLowerings, LossLowerings, NormLowerings, OrderingLowerings, PointwiseLowerings,
+          ProductLowerings, RecurrentLowerings, ReductionLowerings, ResamplingLowerings,
+          ScatterLowerings, ShapeLowerings, SoftmaxLowerings, WindowLowerings}) {
+      all->merge(family());
+    }
     return all;
   }();
   const auto entry = kAll->find(form);
   return entry == kAll->end() ? nullptr : entry->second;
 }
 
-// Symbolic sizes are tested when the plan runs.
-bool AreModerate(int64_t least, const Shape& sizes) {
-  return std::ranges::all_of(sizes, [&](const Size& size) {
-    return !size.is_constant() || (size.hint() >= least && size.hint() <= kMaxElements);
-  });
-}
-
-bool IsNative(const sir::TensorMeta& meta) {
-  // Paddle passes gradients through a cast to these, in their own dtype.
-  const bool is_discrete =
-      meta.stop_gradient && (meta.dtype == sir::DType::kBool || meta.dtype == sir::DType::kInt32 ||
-                             meta.dtype == sir::DType::kInt64);
-  return (meta.dtype == sir::DType::kFloat32 || is_discrete) && meta.place == "cpu" &&
-         AreModerate(1, meta.shape) && AreModerate(1, {CountOf(meta.shape)}) &&
-         (!meta.strides || AreModerate(-kMaxElements, *meta.strides));
-}
-
-// Nothing unless the operand is a number.
-std::optional<Scalar> ScalarOf(const sir::Graph& graph, const sir::Operand& operand) {
-  if (operand.is_tensor()) return std::nullopt;
-  if (operand.size) return Scalar::Integer(*operand.size);
-  if (operand.value) {
-    const bool is_real = graph.values[*operand.value].scalar_type == sir::ScalarType::kFloat;
-    return is_real ? Scalar::RealInput(*operand.value)
-                   : Scalar::Integer(Size::Symbol(*operand.value, 0));
-  }
-  if (const auto* real = operand.constant.As<double>()) return Scalar::Real(*real);
-  if (const auto* integer = operand.constant.As<int64_t>()) return Scalar::Integer(*integer);
-  if (const auto* truth = operand.constant.As<bool>()) return Scalar::Integer(*truth ? 1 : 0);
-  return std::nullopt;
-}
-
-// Such as the cache that decoding starts with.
-bool IsEmptyPart(const sir::Op& op, const sir::TensorMeta& meta) {
-  return op.form.name == "concat" && CountOf(meta.shape) == 0 && meta.stop_gradient;
-}
-
-bool HasNativeOperands(const sir::Graph& graph, const sir::Op& op) {
-  const sir::TensorMeta& result = op.results[0].meta;
-  bool has_gradient = false;
-  for (const sir::Operand& operand : op.form.operands) {
-    if (operand.meta) {
-      if (!IsNative(*operand.meta) && !IsEmptyPart(op, *operand.meta)) return false;
-      has_gradient = has_gradient || !operand.meta->stop_gradient;
-    } else if (const std::optional<Scalar> scalar = ScalarOf(graph, operand)) {
-      // Kernels have it only as a float32, which holds too few integers.
-      if (scalar->kind == Scalar::Kind::kRealInput && sir::IsInteger(result.dtype)) return false;
-    } else if (!operand.is_absent()) {
-      return false;
-    }
-  }
-  return result.stop_gradient || has_gradient;  // Only Paddle makes a leaf.
-}
-
 bool DrawsNothing(const sir::Op& op) {
   return op.form.name == "rnn" && op.form.Get<double>("dropout") == 0;
-}
-
-// Whether the op, in place, has the gradient of its plain form, and Paddle's backward accepts it.
-bool ActsAsPlainForm(const sir::Op& op) {
-  static constexpr auto kForms = std::to_array<std::string_view>(
-      {"add", "exp", "relu", "scale", "set_index", "sigmoid", "softmax", "subtract", "tanh"});
-  return op.results[0].meta.stop_gradient || MovesToNewStorage(op) ||
-         (op.grad_enabled && std::ranges::count(kForms, op.form.name) != 0);
 }
 
 Term NonEmpty(Term term) {
   for (const Size& size : term.shape()) term.builder->RequireAtLeast(size, 1);
   return term;
-}
-
-// Paddle wraps or refuses a number that meets int32 and does not fit it, each op in its own way.
-bool RequireNumbersToFit(const sir::Graph& graph, const sir::Op& op, Builder& builder) {
-  const auto is_int32 = [](const sir::Operand& operand) {
-    return operand.meta && operand.meta->dtype == sir::DType::kInt32;
-  };
-  if (op.results[0].meta.dtype != sir::DType::kInt32 &&
-      std::ranges::none_of(op.form.operands, is_int32)) {
-    return true;
-  }
-  return std::ranges::all_of(op.form.operands, [&](const sir::Operand& operand) {
-    const Size number = ScalarOf(graph, operand).value_or(Scalar{}).integer;
-    return builder.RequireAtLeast(number, INT32_MIN) && builder.RequireAtLeast(INT32_MAX, number);
-  });
 }
 
 // The term, under the expressions that the shape has for its sizes.
@@ -121,18 +39,12 @@ Term Conformed(Term term, const Shape& shape) {
   return NonEmpty(term);
 }
 
-// Whether a region can stand in for the op in making this result.
-bool Fits(Term term, const sir::Result& result, const sir::Op& op) {
-  const sir::TensorMeta& meta = result.meta;
-  if (!IsNative(meta) || term.rank() != meta.rank() || term.type() != TypeOf(meta.dtype))
-    return false;
+bool Fits(Term term, const sir::TensorMeta& meta) {
+  if (term.rank() != meta.rank() || term.type() != TypeOf(meta.dtype)) return false;
   for (int axis = 0; axis < meta.rank(); ++axis) {
     if (!term.builder->RequireEqual(term.shape()[axis], meta.shape[axis])) return false;
   }
-  if (!result.is_new) return true;
-  if (IsViewOp(op)) return result.aliases.size() == 1;
-  return result.aliases.empty() &&
-         (!meta.strides || *meta.strides == sir::ContiguousStrides(meta.shape));
+  return true;
 }
 
 // Where eager copies an input, backward must not see later changes to that input.
@@ -145,33 +57,6 @@ Term Detached(Term term) {
 }
 
 }  // namespace
-
-Term Site::As(size_t index, sir::DType dtype) const {
-  constexpr double kInt32End = 0x1p31;
-  const Term x = (*this)[index];
-  const std::optional<sir::TensorMeta>& meta = op.form.operands[index].meta;
-  if (meta && meta->dtype == dtype) return x;
-  if (dtype == sir::DType::kBool) return Truth(x);
-  const Term y = Converted(x, TypeOf(dtype));
-  if (dtype != sir::DType::kInt32 || x.type() == Type::kInteger || !meta) return y;
-  return IfLess(Abs(x), kInt32End, y, -kInt32End);  // As the processor converts.
-}
-
-std::optional<double> Site::Number(size_t index) const {
-  if (op.form.operands[index].is_tensor() || !operands[index]) return std::nullopt;
-  return (*this)[index].node().scalar.value();
-}
-
-bool NeedsDraw(const sir::Op& op) { return op.form.name == "dropout" && op.is_random; }
-
-bool IsViewOp(const sir::Op& op) { return !op.results.empty() && !op.results[0].aliases.empty(); }
-
-bool SavesResult(const sir::Op& op) {
-  static constexpr auto kForms = std::to_array<std::string_view>(
-      {"divide", "exp", "hardsigmoid", "log_softmax", "max", "max_pool2d", "min", "reciprocal",
-       "relu", "relu6", "rsqrt", "sigmoid", "softmax", "sqrt", "tanh"});
-  return std::ranges::find(kForms, op.form.name) != kForms.end();
-}
 
 bool Lower(const sir::Graph& graph, const sir::Op& op, std::optional<Term> draw, Builder& builder,
            Bindings& bindings) {
@@ -195,7 +80,7 @@ bool Lower(const sir::Graph& graph, const sir::Op& op, std::optional<Term> draw,
   if (results.empty() || (!op.form.in_place && site.writes.size() != op.writes.size()))
     return false;
   for (size_t i = 0; i < results.size(); ++i) {
-    if (!Fits(results[i], op.results[i], op)) return false;
+    if (!IsNativeResult(op, i) || !Fits(results[i], op.results[i].meta)) return false;
   }
   for (size_t i = 0; i < results.size(); ++i) {
     const sir::Result& result = op.results[i];
@@ -215,7 +100,7 @@ bool Lower(const sir::Graph& graph, const sir::Op& op, std::optional<Term> draw,
 }
 
 std::optional<Trial> TryLowering(const sir::Graph& graph, const sir::Op& op) {
-  if (op.results.empty() || !IsNative(op.results[0].meta) || !HasNativeOperands(graph, op)) {
+  if (op.results.empty() || !IsNativeResult(op, 0) || !HasNativeOperands(graph, op)) {
     return std::nullopt;
   }
   Builder builder;

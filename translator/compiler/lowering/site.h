@@ -11,6 +11,9 @@
 
 namespace sotd::compiler {
 
+// Nothing unless the operand is a number.
+std::optional<Scalar> ScalarOf(const sir::Graph& graph, const sir::Operand& operand);
+
 // One op, as its lowering sees it. Every tensor is float32, bool, int32 or int64, and none is
 // empty.
 struct Site {
@@ -36,40 +39,5 @@ struct Site {
   Shape Sizes(std::string_view name) const { return op.form.Get<Shape>(name); }
   Dims Ints(std::string_view name) const { return op.form.Get<Dims>(name); }
 };
-
-// Returns the op's leading results, or none for a case that it does not cover. Lowerings follow
-// Paddle's CPU kernels at kinks, NaN and infinities.
-using Results = std::vector<Term>;
-using Lowering = Results (*)(Site& site);
-using Lowerings = std::map<std::string_view, Lowering>;
-
-// 1 where x is not zero, else 0.
-inline Term Truth(Term x) { return IfEqual(x, 0.0, 0.0, 1.0); }
-
-// NaN stays NaN.
-inline Term Clamp(Term x, TermOrNumber low, TermOrNumber high) {
-  return IfLess(x, low, low, IfLess(high, x, high, x));
-}
-
-// `y`, whose derivative by `x` is `slope`. The slope is dead code unless a gradient needs it.
-inline Term WithSlope(Term y, Term x, Term slope) {
-  return x.builder->WithGradient(y, x, [slope](Term dy) { return dy * slope; });
-}
-
-// A gradient rule. An operand that gets zeros differs from one that gets nothing.
-inline Term Zeros(Term gradient) { return gradient.builder->Constant(0); }
-
-// 1 where the position on the axis of `shape` is the index, else 0.
-Term OneHot(Term indices, const Shape& shape, int64_t axis);
-
-// By the name of the form.
-Lowerings PointwiseLowerings();
-Lowerings FunctionLowerings();
-Lowerings ShapeLowerings();
-Lowerings ReductionLowerings();
-Lowerings LayerLowerings();
-Lowerings LookupLowerings();
-Lowerings ResamplingLowerings();
-Lowerings RecurrentLowerings();
 
 }  // namespace sotd::compiler

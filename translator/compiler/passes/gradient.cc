@@ -103,8 +103,11 @@ Term Total(Contributions contributions, const Shape& shape) {
 
 // Whether a gradient passes from the node to its operand number `index`.
 bool PassesGradient(const Node& node, size_t index) {
-  if (node.type == Type::kInteger) return false;
   if (node.primitive == Primitive::kWithGradient) return index == 1;
+  if (node.type == Type::kInteger || node.primitive == Primitive::kToFloat) return false;
+  if (node.primitive == Primitive::kGather || node.primitive == Primitive::kScatterAdd) {
+    return index == 0;
+  }
   return !IsChoice(node.primitive) || index >= 2;
 }
 

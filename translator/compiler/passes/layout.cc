@@ -92,7 +92,9 @@ class Placer {
       }
       case Primitive::kGather:
       case Primitive::kScatterAdd:
+      case Primitive::kScatter:
       case Primitive::kCumulativeSum:
+      case Primitive::kOrder:
         return PlaceAlongAxis(std::move(node));
       case Primitive::kMatMul:
         return PlaceProduct(std::move(node), wish);

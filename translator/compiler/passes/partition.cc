@@ -32,12 +32,6 @@ std::vector<ValueId> TensorsUsedBy(const sir::Graph& graph, const sir::Op& op) {
   return values;
 }
 
-// Whether the op does nothing but make new tensors, and perhaps draw or raise.
-bool IsFunction(const sir::Op& op) {
-  return op.writes.empty() && !op.results.empty() &&
-         std::ranges::all_of(op.results, &sir::Result::is_new);
-}
-
 // Beside its own values, a region writes only to inputs of the graph, which the worker tests for
 // overlap.
 bool CanWrite(const sir::Graph& graph, const sir::Op& op) {
@@ -55,6 +49,14 @@ bool WritesInput(const sir::Op& op, ValueId value) {
   return !op.form.in_place && std::ranges::count(op.writes, value) != 0;
 }
 
+// Once one piece has a gradient, Paddle calls the hooks of all, which takes a single node.
+bool HandsOutPieces(const sir::Op& op, const std::set<ValueId>& outputs) {
+  return (op.form.name == "split" || op.form.name == "unbind") && op.results.size() > 1 &&
+         std::ranges::any_of(op.results, [&](const sir::Result& piece) {
+           return !piece.meta.stop_gradient && outputs.contains(piece.value);
+         });
+}
+
 // What is true of the whole graph.
 class Usage {
  public:
@@ -70,8 +72,11 @@ class Usage {
       }
     }
     for (const ValueId output : graph.outputs) end_of_use_[output] = graph.ops.size() + 1;
-    for (const sir::Op& op : graph.ops)
-      is_lowerable_.push_back(CanLower(graph, op, options) && CanWrite(graph, op));
+    const std::set<ValueId> outputs(graph.outputs.begin(), graph.outputs.end());
+    for (const sir::Op& op : graph.ops) {
+      is_lowerable_.push_back(CanLower(graph, op, options) && CanWrite(graph, op) &&
+                              !HandsOutPieces(op, outputs));
+    }
   }
 
   bool is_lowerable(size_t index) const { return is_lowerable_[index]; }
@@ -88,8 +93,8 @@ class Usage {
     const std::optional<Trial> trial = TryLowering(graph, op);
     if (!trial || (trial->has_convolution && !options.allow_convolutions)) return false;
     if (!op.results[0].meta.stop_gradient && !options.allow_gradients) return false;
-    // These are also called outside the region, where only their operand is at hand.
-    if ((IsViewOp(op) || NeedsDraw(op)) && TensorsUsedBy(graph, op).size() != 1) return false;
+    // A draw is made before the region, from ones alone.
+    if (NeedsDraw(op) && TensorsUsedBy(graph, op).size() != 1) return false;
     return std::ranges::all_of(op.results, [&](const sir::Result& result) {
       return end_of_use(result.value) == 0 || std::ranges::count(trial->bound, result.value) != 0;
     });
@@ -120,7 +125,7 @@ class Run {
                std::ranges::none_of(used, [&](ValueId v) { return IsComputed(v); })) {
       segment_.before.push_back(end_);
       needed_outside_.insert(used.begin(), used.end());
-      for (const ValueId value : used) ForEachViewed(value, [](Origin& o) { o.is_pinned = true; });
+      for (const ValueId value : used) Pin(value);
     } else if (!SetsGradMode(op)) {
       return false;
     }
@@ -148,7 +153,7 @@ class Run {
         segment_.outputs.insert(segment_.outputs.begin(), value);
         continue;
       }
-      needed_outside_.insert(op.results[0].aliases[0]);
+      for (const ValueId used : TensorsUsedBy(graph_, op)) needed_outside_.insert(used);
       if (IsComputed(value)) {
         segment_.after.push_back(origin.op);
       } else {
@@ -161,14 +166,17 @@ class Run {
       std::ranges::sort(*ops);
       ops->erase(std::unique(ops->begin(), ops->end()), ops->end());
     }
+    segment_.unneeded_count =
+        std::erase_if(segment_.before, [&](size_t index) { return IsUnneeded(graph_.ops[index]); });
     FindJoints(leave_with_gradient);
     return std::move(segment_);
   }
 
  private:
   struct Origin {
-    size_t op = 0;     // The last that made or wrote it.
-    ValueId base = 0;  // What the value is a view of, in the end; else itself.
+    size_t op = 0;             // The last that made or wrote it.
+    ValueId base = 0;          // What the value is a view of, in the end; else itself.
+    bool is_computed = false;  // Paddle cannot make it before the region has run.
     bool has_gradient = false;
     size_t end_of_views = 0;  // One past the last use of a view of it.
     // Its contents must stay: autograd, or a step before the region, has seen it or a view of it.
@@ -185,9 +193,22 @@ class Run {
     }
   }
 
+  void Pin(ValueId value) {
+    ForEachViewed(value, [](Origin& origin) { origin.is_pinned = true; });
+  }
+
   bool IsComputed(ValueId value) const {
     const auto origin = made_.find(value);
-    return origin != made_.end() && made_.contains(origin->second.base);
+    return origin != made_.end() && origin->second.is_computed;
+  }
+
+  // Whether the op only makes an empty tensor for the region, which never looks at one.
+  bool IsUnneeded(const sir::Op& op) const {
+    return !op.is_random && !op.can_raise &&
+           std::ranges::all_of(op.results, [&](const sir::Result& result) {
+             return CountOf(result.meta.shape) == 0 && usage_.end_of_use(result.value) <= end_ &&
+                    !needed_outside_.contains(result.value);
+           });
   }
 
   // A region writes last, so nothing else in the segment may touch what it writes.
@@ -222,10 +243,16 @@ class Run {
     for (const sir::Operand& operand : op.form.operands) {
       if (!is_recorded || !operand.value || !operand.meta) continue;
       if (!op.results[0].is_new && !op.form.in_place) continue;
-      ForEachViewed(*operand.value, [](Origin& origin) { origin.is_pinned = true; });
+      Pin(*operand.value);
       if (!operand.meta->stop_gradient && !IsViewOp(op) && IsComputed(*operand.value)) {
         differentiated_[end_].push_back(made_.at(*operand.value).base);
       }
+    }
+    bool is_computed = !IsViewOp(op);
+    for (const ValueId used : TensorsUsedBy(graph_, op)) {
+      is_computed |= IsComputed(used);
+      // If the view escapes, Paddle reads its index again after the region.
+      if (IsViewOp(op) && used != op.results[0].aliases[0]) Pin(used);
     }
     for (const sir::Result& result : op.results) {
       if (!result.is_new && !op.form.in_place) continue;
@@ -239,6 +266,7 @@ class Run {
       }
       made_[result.value] = {.op = end_,
                              .base = base,
+                             .is_computed = is_computed,
                              .has_gradient = !result.meta.stop_gradient,
                              .is_pinned = is_recorded && SavesResult(op)};
     }

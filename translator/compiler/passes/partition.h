@@ -30,6 +30,7 @@ struct Segment {
   std::vector<size_t> region;
   // Views of the region's outputs. They are also in the region, for the sake of its other ops.
   std::vector<size_t> after;
+  size_t unneeded_count = 0;  // Of ops that the region spares Paddle, though they are not in it.
 
   std::vector<sir::ValueId> outputs;
   std::vector<Joint> joints;  // In the order of their ops.

@@ -56,6 +56,7 @@ Term Builder::Cut(Term value) {
   return Add({.primitive = Primitive::kWithGradient,
               .operands = {value.id},
               .shape = value.shape(),
+              .type = value.type(),
               .index = size()});
 }
 

@@ -16,8 +16,8 @@ std::string_view NameOf(Primitive primitive) {
       "copy", "add", "subtract", "multiply", "divide", "if_less", "if_less_equal", "if_equal",
       "to_float", "to_integer", "to_int32", "abs", "floor_divide", "round", "power", "sin", "cos",
       "sqrt", "exp", "log", "tanh", "erf", "sigmoid",
-      "sum", "max", "concat", "iota", "check_index", "gather", "scatter_add", "cumulative_sum",
-      "matmul",
+      "sum", "max", "concat", "iota", "check_index", "gather", "scatter_add", "scatter",
+      "cumulative_sum", "order", "matmul",
       "convolution", "convolution_image_gradient", "convolution_weight_gradient",
       "max_pool", "max_pool_gradient", "sum_pool", "sum_pool_gradient"});
   // clang-format on

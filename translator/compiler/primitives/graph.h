@@ -69,7 +69,11 @@ enum class Primitive : uint8_t {
   // shape, and so has the table on the other axes.
   kGather,
   kScatterAdd,  // (values, indices): the gradient of kGather.
+  kScatter,     // The same, but the last value for a place wins. Of integers.
   kCumulativeSum,
+  // The positions along the axis of its least elements, or of its greatest if `step` is -1. NaN is
+  // the greatest. `index` is an Ordering.
+  kOrder,
   kMatMul,  // The operands have the result's rank and batch axes.
 
   // Windows slide over the last two axes of NCHW images.
@@ -81,6 +85,9 @@ enum class Primitive : uint8_t {
   kSumPool,
   kSumPoolGradient,
 };
+
+// Each leaves equal elements where the same algorithm of Paddle's does.
+enum class Ordering : uint8_t { kSort, kStableSort, kSelection, kSortedSelection };
 
 std::string_view NameOf(Primitive primitive);
 

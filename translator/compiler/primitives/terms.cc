@@ -57,6 +57,13 @@ Term Reduce(Primitive primitive, Term x, const Dims& axes) {
                {x});
 }
 
+Term Scattered(Primitive primitive, Term values, Term indices, int64_t axis, const Size& size) {
+  Shape shape = values.shape();
+  shape[axis] = size;
+  return Apply({.primitive = primitive, .shape = shape, .axes = {axis}},
+               {values, Broadcast(indices, values.shape())});
+}
+
 }  // namespace
 
 Term StopGradient(Term x) {
@@ -188,6 +195,14 @@ Term CumulativeSum(Term x, int64_t axis) {
   return Apply({.primitive = Primitive::kCumulativeSum, .shape = x.shape(), .axes = {axis}}, {x});
 }
 
+Term Order(Term x, int64_t axis, const Size& count, bool descending, Ordering ordering) {
+  Node node = {.primitive = Primitive::kOrder, .shape = x.shape(), .axes = {axis}};
+  node.shape[axis] = count;
+  node.index = static_cast<int64_t>(ordering);
+  node.step = descending ? -1 : 1;
+  return Apply(std::move(node), {x}, Type::kInteger);
+}
+
 Term Positions(Builder& builder, const Shape& shape, int64_t axis) {
   Shape line(shape.size(), 1);
   line[axis] = shape[axis];
@@ -214,10 +229,11 @@ Term Gather(Term table, Term indices, int64_t axis) {
 }
 
 Term ScatterAdd(Term values, Term indices, int64_t axis, const Size& size) {
-  Shape shape = values.shape();
-  shape[axis] = size;
-  return Apply({.primitive = Primitive::kScatterAdd, .shape = shape, .axes = {axis}},
-               {values, Broadcast(indices, values.shape())});
+  return Scattered(Primitive::kScatterAdd, values, indices, axis, size);
+}
+
+Term Scatter(Term values, Term indices, int64_t axis, const Size& size) {
+  return Scattered(Primitive::kScatter, values, indices, axis, size);
 }
 
 Term MatMul(Term left, Term right) {
@@ -229,7 +245,9 @@ Term MatMul(Term left, Term right) {
 
 Term Windowed(Primitive primitive, const std::vector<Term>& operands, const Window& window,
               const Shape& shape) {
-  return Apply({.primitive = primitive, .shape = shape, .window = window}, operands);
+  Node node = {.primitive = primitive, .shape = shape};
+  node.window = window;
+  return Apply(std::move(node), operands);
 }
 
 }  // namespace sotd::compiler

@@ -60,6 +60,8 @@ Term Mean(Term x, const Dims& axes);
 Term Max(Term x, const Dims& axes);
 
 Term CumulativeSum(Term x, int64_t axis);
+// The positions of the first `count` elements in that order.
+Term Order(Term x, int64_t axis, const Size& count, bool descending, Ordering ordering);
 
 // The position of each element on an axis, with size 1 on the others.
 Term Positions(Builder& builder, const Shape& shape, int64_t axis);
@@ -68,6 +70,8 @@ Term CheckedIndices(Term indices, const Size& size, bool may_be_negative);
 Term Gather(Term table, Term indices, int64_t axis);
 // Zeros with `size` on the axis, to which each value is added at its index.
 Term ScatterAdd(Term values, Term indices, int64_t axis, const Size& size);
+// The same of integers, but each value replaces the ones before it.
+Term Scatter(Term values, Term indices, int64_t axis, const Size& size);
 
 Term MatMul(Term left, Term right);
 Term Windowed(Primitive primitive, const std::vector<Term>& operands, const Window& window,

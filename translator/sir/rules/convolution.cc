@@ -183,7 +183,7 @@ Outcome Pool(Context& call) {
 // Also returns where each maximum lies in its image.
 Outcome PoolWithIndex(Context& call) {
   ASSIGN_OR_RETURN(Argument maxima, Pool(call));
-  call.op().form = {};
+  if (!call.flag("adaptive")) call.op().form = {};
   const Shape shape = call.op().results[0].meta.shape;
   return Argument::Tuple({std::move(maxima), call.New(DType::kInt32, shape)});
 }

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <cstring>
 
-#include "translator/sir/contents.h"
+#include "translator/sir/analysis/contents.h"
 #include "translator/sir/rules/shapes.h"
 
 namespace sotd::sir {
@@ -77,10 +77,18 @@ absl::StatusOr<double> KnownNumber(Context& call, std::string_view name, DType d
   return tensor.dtype == DType::kFloat32 ? static_cast<float>(*fill) : *fill;
 }
 
+bool IncludesEnd(const Context& call) { return call.rule().callee == "range_v2"; }
+
+template <typename Real>
+double LengthOfRange(const Context& call, Real span, Real step) {
+  return IncludesEnd(call) ? std::floor(span / step + 1) : std::ceil(span / step);
+}
+
 Outcome RangeOfInts(Context& call, const Size& start, const Size& end, int64_t step) {
   if (step == 0) return WouldRaise("the step is zero");
-  const Size count = 0 - (start - end) / step;
-  if (call.Less(count, 0)) return NotSupported("a range that runs the wrong way");
+  const Size count = IncludesEnd(call) ? (end - start) / step + 1 : 0 - (start - end) / step;
+  if (call.Less(count, IncludesEnd(call) ? 1 : 0))
+    return NotSupported("a range that runs the wrong way");
   if (call.Equal(count, 0)) return call.New(call.dtype("dtype"), {0});
   call.Describe({});
   call.op().form.operands = {call.OperandOf(Argument::Of(start)),
@@ -100,11 +108,11 @@ Outcome Arange(Context& call) {
   ASSIGN_OR_RETURN(const double end, KnownNumber(call, "end", dtype));
   ASSIGN_OR_RETURN(const double step, KnownNumber(call, "step", dtype));
   if (step == 0) return WouldRaise("the step is zero");
-  const double count = std::ceil((end - start) / step);
+  const double count = LengthOfRange(call, end - start, step);
   if (count <= 0 || count > 1 << 30) return NotSupported("an empty or huge range");
   // The length must not depend on the precision that the kernel works it out in.
   const auto single = [](double value) { return static_cast<float>(value); };
-  if (dtype == DType::kFloat32 && count != std::ceil(single(end - start) / single(step))) {
+  if (dtype == DType::kFloat32 && count != LengthOfRange(call, single(end - start), single(step))) {
     return NotSupported("a range whose length depends on rounding");
   }
   call.Describe({});
@@ -241,6 +249,7 @@ Outcome TensorOfData(Context& call) {
 
 std::vector<Rule> CreationRules() {
   constexpr std::string_view kOfShape = "sizes shape, dtype dtype, place place";
+  constexpr std::string_view kRange = "Data start, Data end, Data step, dtype dtype, place place";
   constexpr std::string_view kLike = "Data x, dtype? dtype, place place";
   return {
       {"full", "sizes shape, number value, dtype dtype, place place", Full, kEvery, kEmptyToo},
@@ -252,8 +261,8 @@ std::vector<Rule> CreationRules() {
       {"ones_like", kLike, OnesOrZeros, kPlain, 0, "full"},
       {"zeros_like", kLike, OnesOrZeros, kPlain, 0, "full"},
       {"eye", "size rows, size columns, dtype dtype, place place", Eye, kNumbers},
-      {"arange", "Data start, Data end, Data step, dtype dtype, place place", Arange, kNumbers,
-       kEmptyToo},
+      {"arange", kRange, Arange, kNumbers, kEmptyToo},
+      {"range_v2", kRange, Arange, kNumbers, 0, "arange"},
       {"linspace", "Data start, Data end, Data count, dtype dtype, place place", Linspace,
        kNumbers},
       {"logspace", "Data start, Data end, Data count, Data base, dtype dtype, place place",

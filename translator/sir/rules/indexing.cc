@@ -14,11 +14,12 @@ using IndexKind = AxisIndex::Kind;
 
 struct ParsedIndex {
   std::vector<AxisIndex> basic;
-  bool is_whole = true;       // The basic part changes nothing.
-  bool has_position = false;  // A tensor without axes acts as an int.
+  bool is_whole = true;  // The basic part changes nothing.
   bool has_mask = false;
-  std::vector<Tensor> tensors;   // The ones with axes.
-  std::vector<int> tensor_axes;  // Where each of those applies in the view.
+  std::vector<Tensor> tensors;    // The ones with axes.
+  std::vector<int> tensor_axes;   // Where each of those applies in the view.
+  std::vector<Tensor> positions;  // The ones without axes, which act as ints.
+  Ints position_axes;             // Where each of those applies in x.
 };
 
 bool IsEllipsis(const Argument& item) {
@@ -82,7 +83,8 @@ absl::Status AddTensor(Context& call, const Tensor& x, int axis, Tensor tensor,
   const bool is_mask = tensor.dtype == DType::kBool && tensor.rank() > 0;
   if (!is_mask && (Only(tensor.dtype) & kIndices) == 0) return NotSupported("such an index");
   if (tensor.rank() == 0) {
-    index.has_position = true;
+    index.positions.push_back(std::move(tensor));
+    index.position_axes.push_back(axis);
     index.is_whole = false;
     index.basic.push_back({.kind = IndexKind::kDrop});
     return absl::OkStatus();
@@ -199,13 +201,22 @@ Outcome BasicView(Context& call, const Tensor& x, std::vector<AxisIndex> index) 
   return call.View(x, std::move(view.shape), std::move(view.strides));
 }
 
+void DescribeByTensors(Context& call, const ParsedIndex& index) {
+  call.Describe({"x"}, {{"position_axes", index.position_axes},
+                        {"axes", Ints(index.tensor_axes.begin(), index.tensor_axes.end())}});
+  Form& form = call.op().form;
+  form.name = "index_by_tensors";
+  form.index = index.basic;
+  for (const std::vector<Tensor>* tensors : {&index.positions, &index.tensors}) {
+    for (const Tensor& tensor : *tensors) {
+      form.operands.push_back(call.OperandOf(Argument::Value(tensor.id)));
+    }
+  }
+}
+
 Outcome Gathered(Context& call, const Tensor& x, const ParsedIndex& index) {
   ASSIGN_OR_RETURN(Shape shape, GatheredShape(call, ViewMeta(x, index.basic).shape, index));
-  if (index.is_whole && index.tensors.size() == 1) {
-    call.Describe({"x"}, {{"axis", int64_t{index.tensor_axes[0]}}});
-    call.op().form.name = "gather";
-    call.op().form.operands.push_back(call.OperandOf(Argument::Value(index.tensors[0].id)));
-  }
+  DescribeByTensors(call, index);
   Argument result = call.New(x.dtype, std::move(shape));
   // Paddle may transpose its result into place.
   if (!index.is_whole || index.tensor_axes.back() + 1 != std::ssize(index.tensors)) {
@@ -220,7 +231,10 @@ Outcome GetItem(Context& call) {
   ASSIGN_OR_RETURN(ParsedIndex index, ParseIndex(call, x));
   if (index.has_mask) return DependsOnData("a mask selects the elements");
   if (!index.tensors.empty()) return Gathered(call, x, index);
-  if (index.has_position) return call.MayView(x, ViewMeta(x, index.basic).shape);
+  if (!index.positions.empty()) {
+    DescribeByTensors(call, index);
+    return call.MayView(x, ViewMeta(x, index.basic).shape);
+  }
   return index.is_whole ? call.Twin(x) : BasicView(call, x, std::move(index.basic));
 }
 
@@ -251,9 +265,13 @@ Outcome SetItem(Context& call) {
     if (is_advanced && source.size() > target.size()) return NotSupported("a value with more axes");
     RETURN_IF_ERROR(CheckAssignable(call, source, target));
   }
-  if (!is_advanced && !index.has_position) {
+  if (!is_advanced && index.positions.empty()) {
     call.Describe({"x", "value"});
     call.op().form.index = std::move(index.basic);
+    call.op().form.in_place = true;
+  } else if (index.has_mask && call.argument("index").items.size() == 1 && !call.IsTensor(value)) {
+    call.Describe({"x", "index", "value"});
+    call.op().form.name = "set_where";
     call.op().form.in_place = true;
   }
   RETURN_IF_ERROR(call.Write(x).status());
@@ -284,6 +302,28 @@ Outcome SliceAxes(Context& call) {
   return BasicView(call, x, std::move(index));
 }
 
+// A size of -1 reaches to the end. The result is a copy.
+Outcome Crop(Context& call) {
+  const Tensor x = call.tensor("x");
+  Shape shape = call.sizes("shape");
+  const Shape offsets = call.sizes("offsets");
+  if (x.rank() == 0 || shape.size() != x.shape.size() || offsets.size() != shape.size()) {
+    return NotSupported("such a box");
+  }
+  std::vector<AxisIndex> index;
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    const Size room = x.shape[axis] - offsets[axis];
+    if (shape[axis] == -1) shape[axis] = room;
+    if (call.Less(offsets[axis], 0) || call.Less(shape[axis], 1) || call.Less(room, shape[axis])) {
+      return NotSupported("a box that is empty or sticks out");
+    }
+    index.push_back({.start = offsets[axis], .size = shape[axis]});
+  }
+  call.Describe({"x"});
+  call.op().form.index = std::move(index);
+  return call.New(x.dtype, std::move(shape));
+}
+
 }  // namespace
 
 std::vector<Rule> IndexingRules() {
@@ -292,6 +332,7 @@ std::vector<Rule> IndexingRules() {
        kPlain | kHalves | Only(DType::kUint8), kEmptyToo, "index"},
       {"Tensor._setitem_dygraph", "Tensor x, index index, any value", SetItem, kPlain, 0,
        "set_index"},
+      {"crop", "Tensor x, sizes shape, sizes offsets", Crop, kNumbers, 0, "index"},
       {"strided_slice", "Tensor x, ints axes, sizes starts, sizes ends, ints steps", SliceAxes,
        kEvery, 0, "index"},
       {"slice", "Tensor x, ints axes, sizes starts, sizes ends, ints flags, ints dropped",

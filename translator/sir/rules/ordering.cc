@@ -51,7 +51,10 @@ Outcome Sort(Context& call) {
     if (call.Less(x.shape[axes[0]], call.size("k"))) return WouldRaise("k is too large");
     x.shape[axes[0]] = call.size("k");
   }
-  call.Describe({"x"}, {{"axis", axes[0]}, {"descending", call.flag("descending")}});
+  const char* manner = call.has("k") ? "sorted" : "stable";
+  call.Describe(
+      {"x"},
+      {{"axis", axes[0]}, {"descending", call.flag("descending")}, {manner, call.flag(manner)}});
   return Argument::Tuple({call.New(x.dtype, x.shape), call.New(DType::kInt64, x.shape)});
 }
 

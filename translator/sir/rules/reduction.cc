@@ -63,6 +63,7 @@ Outcome VectorNorm(Context& call) {
   if (call.tensor("x").rank() == 0) return NotSupported("a tensor without axes");
   ASSIGN_OR_RETURN(Argument result, Reduce(call));
   call.op().form.attributes.emplace_back("p", call.real("p"));
+  call.op().form.attributes.emplace_back("epsilon", call.real("epsilon"));
   return result;
 }
 
@@ -75,12 +76,14 @@ Outcome Locate(Context& call) {
 
 Outcome CumulativeSum(Context& call) {
   const Tensor x = call.tensor("x");
+  const bool is_plain = !call.flag("exclusive") && !call.flag("reverse");
   if (call.flag("flatten")) {
     RETURN_IF_ERROR(Axis(call.integer("axis"), 1).status());
+    if (is_plain) call.Describe({"x"}, {{"axis", int64_t{0}}});
     return call.New(x.dtype, {ElementCount(x.shape)});
   }
   ASSIGN_OR_RETURN(const int64_t axis, Axis(call.integer("axis"), x.rank()));
-  if (!call.flag("exclusive") && !call.flag("reverse")) call.Describe({"x"}, {{"axis", axis}});
+  if (is_plain) call.Describe({"x"}, {{"axis", axis}});
   return call.New(x.dtype, x.shape);
 }
 

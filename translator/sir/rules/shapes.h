@@ -4,7 +4,7 @@
 
 #include "absl/status/statusor.h"
 #include "base/status_macros.h"
-#include "translator/sir/context.h"
+#include "translator/sir/analysis/context.h"
 
 namespace sotd::sir {
 

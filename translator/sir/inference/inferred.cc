@@ -1,12 +1,12 @@
-#include "translator/sir/inferred.h"
+#include "translator/sir/inference/inferred.h"
 
 #include <algorithm>
 #include <set>
 
 #include "base/status_macros.h"
 #include "sotd/v1/sir.pb.h"
-#include "translator/sir/context.h"
-#include "translator/sir/probing.h"
+#include "translator/sir/analysis/context.h"
+#include "translator/sir/inference/probing.h"
 
 namespace sotd::sir {
 namespace {

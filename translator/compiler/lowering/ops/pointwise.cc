@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "translator/compiler/lowering/site.h"
+#include "translator/compiler/lowering/ops/families.h"
 
 namespace sotd::compiler {
 namespace {
@@ -140,6 +140,15 @@ Results Dropout(Site& site) {
   return {WithSlope(IfEqual(*site.draw, 0.0, 0.0, x * scale), x, *site.draw * scale)};
 }
 
+// NaN loses. A tie goes to the first operand.
+template <bool kIsMaximum>
+Results ExtremumOfNumbers(Site& site) {
+  const Term a = site[0];
+  const Term b = site[1];
+  if (!site.gives_floats()) return {};
+  return {IfEqual(b, b, kIsMaximum ? IfLessEqual(b, a, a, b) : IfLessEqual(a, b, a, b), a)};
+}
+
 }  // namespace
 
 Lowerings PointwiseLowerings() {
@@ -175,6 +184,8 @@ Lowerings PointwiseLowerings() {
       {"tril", Triangle<true>},
       {"triu", Triangle<false>},
       {"dropout", Dropout},
+      {"fmax", ExtremumOfNumbers<true>},
+      {"fmin", ExtremumOfNumbers<false>},
   };
 }
 

@@ -1,13 +1,13 @@
 // Runs forms on tensors whose elements are known.
 
-#include "translator/sir/contents.h"
+#include "translator/sir/analysis/contents.h"
 
 #include <algorithm>
 #include <cmath>
 #include <map>
 #include <optional>
 
-#include "translator/sir/context.h"
+#include "translator/sir/analysis/context.h"
 
 namespace sotd::sir {
 namespace {

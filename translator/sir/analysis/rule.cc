@@ -1,4 +1,4 @@
-#include "translator/sir/rule.h"
+#include "translator/sir/analysis/rule.h"
 
 namespace sotd::sir {
 namespace {

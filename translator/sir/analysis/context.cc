@@ -1,10 +1,10 @@
-#include "translator/sir/context.h"
+#include "translator/sir/analysis/context.h"
 
 #include <algorithm>
 
 #include "base/status_macros.h"
 #include "sotd/v1/sir.pb.h"
-#include "translator/sir/inferred.h"
+#include "translator/sir/inference/inferred.h"
 
 namespace sotd::sir {
 

@@ -5,7 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
-#include "translator/sir/context.h"
+#include "translator/sir/analysis/context.h"
 
 namespace sotd::sir {
 namespace {

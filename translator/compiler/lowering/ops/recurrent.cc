@@ -3,7 +3,7 @@
 #include <string>
 #include <utility>
 
-#include "translator/compiler/lowering/site.h"
+#include "translator/compiler/lowering/ops/families.h"
 
 namespace sotd::compiler {
 namespace {

@@ -7,9 +7,9 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "translator/sir/analysis/signature.h"
 #include "translator/sir/argument.h"
 #include "translator/sir/meta.h"
-#include "translator/sir/signature.h"
 
 namespace sotd::sir {
 

@@ -1,4 +1,4 @@
-#include "translator/sir/signature.h"
+#include "translator/sir/analysis/signature.h"
 
 #include <algorithm>
 #include <array>

@@ -4,7 +4,7 @@
 #include <array>
 #include <string>
 
-#include "translator/compiler/lowering/site.h"
+#include "translator/compiler/lowering/ops/families.h"
 
 namespace sotd::compiler {
 namespace {

@@ -1,71 +1,17 @@
-// Elementary functions and activations.
+// Activations.
 
 #include <cmath>
 #include <numbers>
 
-#include "translator/compiler/lowering/site.h"
+#include "translator/compiler/lowering/ops/families.h"
 
 namespace sotd::compiler {
 namespace {
-
-template <Term (*kFunction)(Term)>
-Results Unary(Site& site) {
-  return {kFunction(site.AsResult(0))};
-}
-
-template <Term (*kTest)(Term)>
-Results Predicate(Site& site) {
-  return {kTest(site[0])};
-}
-
-Term IsNan(Term x) { return IfEqual(x, x, 0.0, 1.0); }
-Term IsInfinite(Term x) { return IfEqual(Abs(x), HUGE_VAL, 1.0, 0.0); }
-Term IsFinite(Term x) { return IfLess(Abs(x), HUGE_VAL, 1.0, 0.0); }
-
-// A function that is constant in pieces gives zeros, whatever the gradient of its result is.
-Term InSteps(Term y, Term x) { return x.builder->WithGradient(y, x, Zeros); }
-
-Term FloorOf(Term x) { return InSteps(Floor(x), x); }
-Term Ceiling(Term x) { return InSteps(-Floor(-x), x); }
-Term Sign(Term x) { return InSteps(IfLess(x, 0.0, -1.0, IfLess(0.0, x, 1.0, Abs(x))), x); }
-
-Results RoundOp(Site& site) {
-  if (site.Int("decimals") != 0 || site.Real("decimals") != 0) return {};
-  return {Round(site[0])};
-}
-
-Term Log2(Term x) { return Log(x) * std::numbers::log2e; }
-Term Log10(Term x) { return Log(x) * std::numbers::log10e; }
-
-// The quotient makes up for the rounding of 1 + x.
-Term Log1p(Term x) {
-  const Term sum = x + 1.0;
-  const Term y = IfEqual(sum, 1.0, x, IfEqual(x, HUGE_VAL, x, Log(sum) * (x / (sum - 1.0))));
-  return WithSlope(y, x, 1.0 / sum);
-}
-
-Term Expm1(Term x) {
-  const Term power = Exp(x);
-  const Term half = Tanh(x * 0.5);
-  return WithSlope(IfLess(Abs(x), 1.0, half * 2.0 / (1.0 - half), power - 1.0), x, power);
-}
 
 // 1 strictly between the bounds, else 0.
 Term IsBetween(Term x, TermOrNumber low, TermOrNumber high) {
   return IfLess(low, x, IfLess(x, high, 1.0, 0.0), 0.0);
 }
-
-Term Rsqrt(Term x) {
-  const Term y = 1.0 / Sqrt(x);
-  return WithSlope(y, x, y * y * y * -0.5);
-}
-
-Term Reciprocal(Term x) {
-  const Term y = 1.0 / x;
-  return WithSlope(y, x, -(y * y));
-}
-
-Term Square(Term x) { return WithSlope(x * x, x, x * 2.0); }
 
 Term Relu(Term x) {
   const Term y = IfLess(0.0, x, x, 0.0);
@@ -163,47 +109,64 @@ Term LogSigmoid(Term x) {
   return WithSlope(IfLess(x, 0.0, x, 0.0) - Log1p(Exp(-Abs(x))), x, Sigmoid(-x));
 }
 
+Results Celu(Site& site) {
+  const Term x = site[0];
+  const double alpha = site.Real("alpha");
+  const Term power = Exp(x / alpha);
+  const Term slope = IfLess(0.0, x, 1.0, 0.0) + power * IfLessEqual(x, 0.0, 1.0, 0.0);
+  return {WithSlope(IfLess(x, 0.0, (power - 1.0) * alpha, x), x, slope)};
+}
+
+Results Selu(Site& site) {
+  const Term x = site[0];
+  const double alpha = site.Real("alpha");
+  const double scale = site.Real("scale");
+  const Term y = IfLessEqual(x, 0.0, Exp(x) * alpha - alpha, x) * scale;
+  return {WithSlope(y, x, IfLessEqual(y, 0.0, y + alpha * scale, scale))};
+}
+
+Results HardShrink(Site& site) {
+  return {site[0] * IfLessEqual(site.Real("threshold"), Abs(site[0]), 1.0, 0.0)};
+}
+
+Results SoftShrink(Site& site) {
+  const Term x = site[0];
+  const double edge = site.Real("threshold");
+  return {IfLess(edge, x, 1.0, 0.0) * (x - edge) + IfLess(x, -edge, 1.0, 0.0) * (x + edge)};
+}
+
+Term TanhShrink(Term x) { return WithSlope(x - Tanh(x), x, Tanh(x) * Tanh(x)); }
+
+Term SoftSign(Term x) {
+  const Term divisor = Abs(x) + 1.0;
+  return WithSlope(x / divisor, x, 1.0 / (divisor * divisor));
+}
+
 }  // namespace
 
-Lowerings FunctionLowerings() {
+Lowerings ActivationLowerings() {
   return {
-      {"abs", Unary<Abs>},
-      {"sqrt", Unary<Sqrt>},
-      {"rsqrt", Unary<Rsqrt>},
-      {"reciprocal", Unary<Reciprocal>},
-      {"square", Unary<Square>},
-      {"exp", Unary<Exp>},
-      {"log", Unary<Log>},
-      {"tanh", Unary<Tanh>},
-      {"erf", Unary<Erf>},
-      {"sigmoid", Unary<Sigmoid>},
       {"relu", Unary<Relu>},
       {"relu6", Unary<Relu6>},
+      {"leaky_relu", LeakyRelu},
+      {"prelu", Prelu},
+      {"elu", Elu},
+      {"sigmoid", Unary<Sigmoid>},
+      {"logsigmoid", Unary<LogSigmoid>},
       {"silu", Unary<Silu>},
+      {"swiglu", Swiglu},
+      {"gelu", Gelu},
+      {"mish", Mish},
+      {"softplus", SoftplusOp},
       {"hardswish", Unary<HardSwish>},
       {"hardsigmoid", HardSigmoid},
       {"hardtanh", HardTanh},
-      {"leaky_relu", LeakyRelu},
-      {"gelu", Gelu},
-      {"sin", Unary<Sin>},
-      {"cos", Unary<Cos>},
-      {"log2", Unary<Log2>},
-      {"log10", Unary<Log10>},
-      {"log1p", Unary<Log1p>},
-      {"expm1", Unary<Expm1>},
-      {"floor", Unary<FloorOf>},
-      {"ceil", Unary<Ceiling>},
-      {"sign", Unary<Sign>},
-      {"round", RoundOp},
-      {"isnan", Predicate<IsNan>},
-      {"isinf", Predicate<IsInfinite>},
-      {"isfinite", Predicate<IsFinite>},
-      {"swiglu", Swiglu},
-      {"prelu", Prelu},
-      {"elu", Elu},
-      {"softplus", SoftplusOp},
-      {"mish", Mish},
-      {"logsigmoid", Unary<LogSigmoid>},
+      {"celu", Celu},
+      {"selu", Selu},
+      {"hardshrink", HardShrink},
+      {"softshrink", SoftShrink},
+      {"tanh_shrink", Unary<TanhShrink>},
+      {"softsign", Unary<SoftSign>},
   };
 }
 

@@ -1,4 +1,4 @@
-#include "translator/sir/probing.h"
+#include "translator/sir/inference/probing.h"
 
 #include <algorithm>
 #include <functional>

@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "translator/sir/analysis/rule.h"
 #include "translator/sir/builder.h"
-#include "translator/sir/rule.h"
 
 namespace sotd::v1 {
 class InferenceRequest;

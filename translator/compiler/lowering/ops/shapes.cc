@@ -1,9 +1,6 @@
-// Ops that move or make data, and compute nothing.
+// Ops that move data, and compute nothing.
 
-#include <algorithm>
-
-#include "translator/compiler/lowering/lower.h"
-#include "translator/compiler/lowering/site.h"
+#include "translator/compiler/lowering/ops/families.h"
 
 namespace sotd::compiler {
 namespace {
@@ -20,85 +17,7 @@ Results SetStopGradient(Site& site) {
   return {site[0]};
 }
 
-Results Full(Site& site) {
-  if (site.op.form.operands[0].is_tensor() || site.op.can_raise) return {};
-  return {Broadcast(site.AsResult(0), site.ResultShape())};
-}
-
-Results Fill(Site& site) {
-  if (site.op.can_raise) return {};
-  return {Broadcast(site.AsResult(1), site.ResultShape())};
-}
-
-// Each element takes a task of its own.
-Results Elements(Site& site) {
-  constexpr size_t kMostElements = 16;
-  if (site.operands.empty() || site.operands.size() > kMostElements) return {};
-  std::vector<Term> parts;
-  for (size_t i = 0; i < site.operands.size(); ++i) parts.push_back(Reshape(site.AsResult(i), {1}));
-  return {Reshape(Concat(parts, 0), site.ResultShape())};
-}
-
-Results Arange(Site& site) {
-  const Term positions = Positions(site.builder, site.ResultShape(), 0);
-  return {Converted(positions * site[1] + site[0], TypeOf(site.result_dtype()))};
-}
-
-Size CountTaken(const sir::AxisIndex& entry) {
-  return entry.kind == sir::AxisIndex::Kind::kDrop ? 1 : entry.size;
-}
-
-Results Index(Site& site) {
-  Term x = site[0];
-  int64_t axis = 0;
-  for (const sir::AxisIndex& entry : site.op.form.index) {
-    if (entry.kind == sir::AxisIndex::Kind::kInsert) continue;
-    x = Slice(x, axis++, entry.start, CountTaken(entry), entry.step);
-  }
-  return {Reshape(x, site.ResultShape())};
-}
-
-// `x`, with `part` in the place of what the entries select from `axis` on.
-Term Replaced(Term x, Term part, const std::vector<sir::AxisIndex>& entries, int64_t axis) {
-  if (axis == x.rank()) return part;
-  const Size& start = entries[axis].start;
-  const Size end = start + CountTaken(entries[axis]);
-  std::vector<Term> parts;
-  if (start != 0) parts.push_back(Slice(x, axis, 0, start));
-  parts.push_back(Replaced(Slice(x, axis, start, end - start), part, entries, axis + 1));
-  if (end != x.shape()[axis]) parts.push_back(Slice(x, axis, end, x.shape()[axis] - end));
-  return Concat(parts, axis);
-}
-
-Results SetIndex(Site& site) {
-  // All of x is copied, which must not cost much more than the write.
-  constexpr int64_t kSmallTensor = 4096;
-  constexpr int64_t kSmallestShare = 8;
-  std::vector<sir::AxisIndex> entries;
-  Shape selected;  // As the user sees it.
-  Shape box;
-  for (const sir::AxisIndex& entry : site.op.form.index) {
-    if (entry.kind != sir::AxisIndex::Kind::kDrop) selected.push_back(entry.size);
-    if (entry.kind == sir::AxisIndex::Kind::kInsert) continue;
-    if (entry.step != 1) return {};
-    entries.push_back(entry);
-    box.push_back(CountTaken(entry));
-    if (!site.builder.RequireAtLeast(box.back(), 1)) return {};
-  }
-  const Term x = site[0];
-  const Term value = site.AsResult(1);
-  if (value.rank() > std::ssize(selected) ||
-      Typical(CountOf(x.shape())) >
-          std::max(kSmallTensor, kSmallestShare * Typical(CountOf(box)))) {
-    return {};
-  }
-  const Term y = Replaced(x, Reshape(Broadcast(value, selected), box), entries, 0);
-  if (box != x.shape()) return {y};
-  // What is overwritten still gets a gradient, of zeros.
-  return {y.type() == Type::kInteger ? y : WithExtraGradient(y, x, Zeros)};
-}
-
-Results Tile(Site& site) {
+Results TileOp(Site& site) {
   const Shape& shape = site.ResultShape();
   Shape sizes = site[0].shape();
   sizes.insert(sizes.begin(), shape.size() - sizes.size(), 1);
@@ -191,11 +110,12 @@ Lowerings ShapeLowerings() {
       {"identity", Same},
       {"copy", Same},
       {"detach", Same},
+      {"contiguous", Same},
+      {"set_stop_gradient", SetStopGradient},
       {"reshape", ReshapeOp},
       {"transpose", TransposeOp},
-      {"index", Index},
       {"expand", Expand},
-      {"tile", Tile},
+      {"tile", TileOp},
       {"repeat_interleave", RepeatEach},
       {"flip", FlipOp},
       {"roll", Roll},
@@ -204,13 +124,6 @@ Lowerings ShapeLowerings() {
       {"stack", Stack},
       {"split", Split},
       {"unbind", Split},
-      {"set_index", SetIndex},
-      {"contiguous", Same},
-      {"full", Full},
-      {"fill", Fill},
-      {"constant", Elements},
-      {"arange", Arange},
-      {"set_stop_gradient", SetStopGradient},
   };
 }
 

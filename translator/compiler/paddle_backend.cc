@@ -1,4 +1,4 @@
-#include "translator/compiler/static_programs.h"
+#include "translator/compiler/paddle_backend.h"
 
 #include <algorithm>
 #include <optional>
@@ -78,7 +78,9 @@ class StaticCheck {
     const sir::Op& op = graph_.ops[index];
     if (op.form.name == "batch_norm" && IsOnlyStatistics(written)) return {};
     if (MayShareInput(written)) return "it writes to an input";
-    if (op.form.name.empty()) return "it has an in-place op that only replay runs";
+    if (op.form.name.empty() || op.form.name == "set_where") {
+      return "it has an in-place op that only replay runs";
+    }
     const auto is_tracked = [](const sir::Result& result) { return !result.meta.stop_gradient; };
     if (std::ranges::any_of(op.results, is_tracked)) {
       if (!op.grad_enabled) return "it writes, under no_grad, to a tensor that needs a gradient";

@@ -1,0 +1,20 @@
+#pragma once
+
+// Which tensors and numbers kernels can take and make.
+
+#include "translator/compiler/primitives/builder.h"
+#include "translator/sir/graph.h"
+
+namespace sotd::compiler {
+
+bool HasNativeOperands(const sir::Graph& graph, const sir::Op& op);
+// Whether a region can make result number `index`, with the storage that eager gives it.
+bool IsNativeResult(const sir::Op& op, size_t index);
+
+// An operand that a lowering never sees, such as the cache that decoding starts with.
+bool IsEmptyPart(const sir::Op& op, const sir::TensorMeta& meta);
+
+// Paddle wraps or refuses a number that meets int32 and does not fit it, each op in its own way.
+bool RequireNumbersToFit(const sir::Graph& graph, const sir::Op& op, Builder& builder);
+
+}  // namespace sotd::compiler

@@ -1,0 +1,54 @@
+#include "translator/compiler/lowering/idioms.h"
+
+#include <cfloat>
+#include <cmath>
+
+namespace sotd::compiler {
+
+// The quotient makes up for the rounding of 1 + x.
+Term Log1p(Term x) {
+  const Term sum = x + 1.0;
+  const Term y = IfEqual(sum, 1.0, x, IfEqual(x, HUGE_VAL, x, Log(sum) * (x / (sum - 1.0))));
+  return WithSlope(y, x, 1.0 / sum);
+}
+
+Term OneHot(Term indices, const Shape& shape, int64_t axis) {
+  // Floats are cheaper to compare.
+  constexpr int64_t kMostExactInFloats = 1 << 24;
+  const bool fits = shape[axis].is_constant() && shape[axis].hint() <= kMostExactInFloats;
+  const Type type = fits ? Type::kFloat : Type::kInteger;
+  return IfEqual(Converted(Positions(*indices.builder, shape, axis), type),
+                 Converted(indices, type), 1.0, 0.0);
+}
+
+Term PositionOfMax(Term x, int64_t axis) {
+  if (x.type() == Type::kFloat) x = IfLess(-FLT_MAX, x, x, -FLT_MAX);
+  const Term size = x.builder->Integer(x.shape()[axis]);
+  const Term from_end = size - Positions(*x.builder, x.shape(), axis);
+  return size - Max(IfEqual(x, Max(x, {axis}), from_end, 0.0), {axis});
+}
+
+Term AlongAxis(Term indices, int64_t rank, int64_t axis) {
+  Shape shape(rank, 1);
+  shape[axis] = CountOf(indices.shape());
+  return Reshape(indices, shape);
+}
+
+Term CheckedAlong(Term x, int64_t axis, Term indices, bool may_be_negative) {
+  return CheckedIndices(AlongAxis(indices, x.rank(), axis), x.shape()[axis], may_be_negative);
+}
+
+Rows RowsAtPositions(Term x, Term positions) {
+  const int64_t last = positions.rank() - 1;
+  const int64_t taken = positions.shape()[last].hint();
+  Term row = x.builder->Integer(0);
+  for (int64_t axis = 0; axis < taken; ++axis) {
+    row = row * x.builder->Integer(x.shape()[axis]) +
+          CheckedIndices(Slice(positions, last, axis, 1), x.shape()[axis], true);
+  }
+  const auto middle = x.shape().begin() + taken;
+  return {Reshape(x, {CountOf({x.shape().begin(), middle}), CountOf({middle, x.shape().end()})}),
+          AlongAxis(row, 2, 0)};
+}
+
+}  // namespace sotd::compiler

@@ -1,0 +1,97 @@
+// Ops that combine the elements along some axes.
+
+#include "translator/compiler/lowering/ops/families.h"
+
+namespace sotd::compiler {
+namespace {
+
+template <Term (*kReduce)(Term, const Dims&)>
+Results Reduction(Site& site) {
+  return {Reshape(kReduce(site.AsResult(0), site.Ints("axes")), site.ResultShape())};
+}
+
+Results SumOp(Site& site) {
+  return site.result_dtype() == sir::DType::kBool ? Results{} : Reduction<Sum>(site);
+}
+
+// Reverses the order of numbers. The least integer has no negative.
+Term Mirrored(Term x) { return x.type() == Type::kInteger ? -1.0 - x : -x; }
+
+Term Min(Term x, const Dims& axes) { return Mirrored(Max(Mirrored(x), axes)); }
+
+Term LogSumExp(Term x, const Dims& axes) {
+  const Term most = Max(x, axes);
+  const Term y = Log(Sum(Exp(x - most), axes)) + most;
+  return x.builder->WithGradient(y, x, [=](Term dy) { return dy * Exp(x - y); });
+}
+
+template <bool kIsMaximum>
+Results PositionOfExtremum(Site& site) {
+  Term x = site[0];
+  Dims axes = site.Ints("axes");
+  if (axes.size() != 1) {
+    x = Reshape(x, {CountOf(x.shape())});
+    axes = {0};
+  }
+  return {Reshape(PositionOfMax(kIsMaximum ? x : Mirrored(x), axes[0]), site.ResultShape())};
+}
+
+Results CumulativeSumOp(Site& site) {
+  if (site.result_dtype() == sir::DType::kBool || site.ResultShape().empty()) return {};
+  return {CumulativeSum(Reshape(site.AsResult(0), site.ResultShape()), site.Int("axis"))};
+}
+
+// Multiplies the halves of an axis until one element is left.
+Term ProductAlong(Term x, int64_t axis) {
+  const int64_t size = x.shape()[axis].hint();
+  if (size == 1) return x;
+  const int64_t half = size / 2;
+  const Term pairs = ProductAlong(Slice(x, axis, 0, half) * Slice(x, axis, half, half), axis);
+  return size % 2 == 0 ? pairs : pairs * Slice(x, axis, size - 1, 1);
+}
+
+// Paddle divides the product by each factor, so the gradient of a zero is NaN.
+Results ProductOp(Site& site) {
+  const Term x = site[0];
+  const Dims axes = site.Ints("axes");
+  if (!sir::AreConstants(Permuted(x.shape(), axes))) return {};
+  Term y = x;
+  for (const int64_t axis : axes) y = ProductAlong(y, axis);
+  if (site.gives_floats()) y = WithSlope(y, x, y * (1.0 / x));
+  return {Reshape(y, site.ResultShape())};
+}
+
+Results VectorNorm(Site& site) {
+  const Term x = site[0];
+  const Dims axes = site.Ints("axes");
+  if (site.Real("p") == 1) {
+    const Term slope = Sign(x) / (1 + site.Real("epsilon"));
+    return {Reshape(WithSlope(Sum(Abs(x), axes), x, slope), site.ResultShape())};
+  }
+  if (site.Real("p") != 2) return {};
+  const Term y = Sqrt(Sum(x * x, axes));
+  return {Reshape(WithSlope(y, x, x / (y + site.Real("epsilon"))), site.ResultShape())};
+}
+
+}  // namespace
+
+Lowerings ReductionLowerings() {
+  return {
+      {"sum", SumOp},
+      {"mean", Reduction<Mean>},
+      {"max", Reduction<Max>},
+      {"min", Reduction<Min>},
+      {"any", Reduction<Max>},
+      {"all", Reduction<Min>},
+      {"logsumexp", Reduction<LogSumExp>},
+      {"argmax", PositionOfExtremum<true>},
+      {"argmin", PositionOfExtremum<false>},
+      {"cumsum", CumulativeSumOp},
+      {"amax", Reduction<Max>},
+      {"amin", Reduction<Min>},
+      {"prod", ProductOp},
+      {"p_norm", VectorNorm},
+  };
+}
+
+}  // namespace sotd::compiler

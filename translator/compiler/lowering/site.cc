@@ -1,0 +1,38 @@
+#include "translator/compiler/lowering/site.h"
+
+#include "translator/compiler/lowering/idioms.h"
+#include "translator/compiler/lowering/traits.h"
+
+namespace sotd::compiler {
+
+std::optional<Scalar> ScalarOf(const sir::Graph& graph, const sir::Operand& operand) {
+  if (operand.is_tensor()) return std::nullopt;
+  if (operand.size) return Scalar::Integer(*operand.size);
+  if (operand.value) {
+    const bool is_real = graph.values[*operand.value].scalar_type == sir::ScalarType::kFloat;
+    return is_real ? Scalar::RealInput(*operand.value)
+                   : Scalar::Integer(Size::Symbol(*operand.value, 0));
+  }
+  if (const auto* real = operand.constant.As<double>()) return Scalar::Real(*real);
+  if (const auto* integer = operand.constant.As<int64_t>()) return Scalar::Integer(*integer);
+  if (const auto* truth = operand.constant.As<bool>()) return Scalar::Integer(*truth ? 1 : 0);
+  return std::nullopt;
+}
+
+Term Site::As(size_t index, sir::DType dtype) const {
+  constexpr double kInt32End = 0x1p31;
+  const Term x = (*this)[index];
+  const std::optional<sir::TensorMeta>& meta = op.form.operands[index].meta;
+  if (meta && meta->dtype == dtype) return x;
+  if (dtype == sir::DType::kBool) return Truth(x);
+  const Term y = Converted(x, TypeOf(dtype));
+  if (dtype != sir::DType::kInt32 || x.type() == Type::kInteger || !meta) return y;
+  return IfLess(Abs(x), kInt32End, y, -kInt32End);  // As the processor converts.
+}
+
+std::optional<double> Site::Number(size_t index) const {
+  if (op.form.operands[index].is_tensor() || !operands[index]) return std::nullopt;
+  return (*this)[index].node().scalar.value();
+}
+
+}  // namespace sotd::compiler

@@ -1,0 +1,34 @@
+#include "translator/compiler/lowering/traits.h"
+
+#include <algorithm>
+#include <array>
+#include <string_view>
+
+namespace sotd::compiler {
+
+bool NeedsDraw(const sir::Op& op) { return op.form.name == "dropout" && op.is_random; }
+
+bool IsViewOp(const sir::Op& op) { return !op.results.empty() && !op.results[0].aliases.empty(); }
+
+bool IsFunction(const sir::Op& op) {
+  return op.writes.empty() && !op.results.empty() &&
+         std::ranges::all_of(op.results, &sir::Result::is_new);
+}
+
+bool SavesResult(const sir::Op& op) {
+  static constexpr auto kForms = std::to_array<std::string_view>(
+      {"amax",  "amin",       "divide", "exp",     "hardsigmoid", "log_softmax", "logsumexp",
+       "max",   "max_pool2d", "min",    "p_norm",  "prod",        "reciprocal",  "relu",
+       "relu6", "rsqrt",      "selu",   "sigmoid", "softmax",     "sqrt",        "tanh"});
+  return std::ranges::find(kForms, op.form.name) != kForms.end();
+}
+
+bool ActsAsPlainForm(const sir::Op& op) {
+  static constexpr auto kForms =
+      std::to_array<std::string_view>({"add", "exp", "relu", "scale", "set_index", "set_where",
+                                       "sigmoid", "softmax", "subtract", "tanh"});
+  return op.results[0].meta.stop_gradient || MovesToNewStorage(op) ||
+         (op.grad_enabled && std::ranges::count(kForms, op.form.name) != 0);
+}
+
+}  // namespace sotd::compiler
