@@ -119,7 +119,7 @@ class RandomGraph:
         steps, index = paddle.arange(self.size()), [slice(None)] * x.ndim
         for axis in self.rng.sample(range(x.ndim), 2):
             index[axis] = steps * (axis + 2) % x.shape[axis]
-        return x[tuple(index)] * 1
+        return (x * 1)[tuple(index)] * 1  # Paddle misreads a strided tensor.
 
     def scatter(self, x):
         indices = paddle.arange(self.size()) * 3 % x.shape[0]

@@ -156,12 +156,12 @@ def test_a_hook_on_an_unused_piece_fires_if_another_is_used(cut):
 
 def test_positions_that_leave_are_tracked_as_in_eager():
     def best(x):
-        return x.exp().topk(2)
+        return (x * 2).topk(2)
 
     def observe(run):
         x = paddle.to_tensor([1.0, 3.0, 2.0], stop_gradient=False)
-        _, positions = run(x)
-        positions.astype("float32").sum().backward()
+        values, positions = run(x)
+        (values * positions.astype("float32")).sum().backward()
         return positions.stop_gradient, positions.tolist(), x.grad.tolist()
 
     assert not compile_graph(graphs.trace(best, normal(3)).graph, target_for()).callees
@@ -199,7 +199,7 @@ def test_a_prediction_that_is_no_probability_undoes_the_call(bad):
     x = paddle.to_tensor([0.5] * 8 + [bad])
     assert not compiled.callees
     assert plans.load_graph(compiled.plan).run(x) is None
-    with pytest.raises(ValueError, match="between 0 and 1|less than or equal to 1|greater than"):
+    with pytest.raises(ValueError, match="Illegal input"):
         loss(x)
 
 

@@ -407,6 +407,9 @@ SWEEPS = {
         *spell("C.crop({}, {}, {})", f"{DTYPES};g;xt", "[2, 3];[-1, 1];[4, 6]", "[0, 0];[1, 2]"),
         *spell("cube[{}, {}, {}]", ITEMS, ITEMS, ITEMS),
         *spell("{}[{}]", f"{ANY};column;t(2, 1)", f"{ITEMS};();4;mask;long;S(1);:S(2);True;::1"),
+        *spell(
+            "({})[{}]", VIEWS, ":, ids % 1;ids % 2;ids % 2, :, ids % 2;0, :, ids % 2;:, 0, ids % 2"
+        ),
         *spell("with no_grad(): g[{}]", ITEMS),
         *spell("image[{}]", "ids % 2, :, long[0, :4];:, ids[:, None], ids;0, ids, :, ids"),
         *spell("{}[{}] = {}", TARGETS, "0;...;ids", "1.5;t(6, grad=True);where"),

@@ -99,7 +99,7 @@ void EmitOrder(const EmitContext& context, NodeId id, KernelText& text) {
   std::vector<Loop> loops = MergeLoops(Collapsed(node.shape, {axis}), OrderOf(to), {from, to});
   std::vector<Loop*> independent;
   for (Loop& loop : loops) independent.push_back(&loop);
-  ShareALoop(independent, CountOf(context.node(x).shape) * kWorkPerElement, text);
+  ShareLoops(independent, CountOf(context.node(x).shape) * kWorkPerElement, text);
 
   const auto ordering = static_cast<Ordering>(node.index);
   const std::string entry = absl::Substitute("Ranked<$0, $1, $2>", context.ElementType(x),

@@ -178,6 +178,10 @@ TensorMeta ViewMeta(const Tensor& x, const std::vector<AxisIndex>& index) {
   return view;
 }
 
+bool AreNeighbours(const std::vector<int>& axes) {
+  return axes.back() - axes.front() + 1 == std::ssize(axes);
+}
+
 // The tensors' common shape takes their place if they are neighbours, and goes first otherwise.
 absl::StatusOr<Shape> GatheredShape(Context& call, Shape shape, const ParsedIndex& index) {
   Shape common;
@@ -189,8 +193,8 @@ absl::StatusOr<Shape> GatheredShape(Context& call, Shape shape, const ParsedInde
     return NotSupported("positions in an empty tensor");
   const std::vector<int>& axes = index.tensor_axes;
   for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis) shape.erase(shape.begin() + *axis);
-  const bool are_neighbours = axes.back() - axes.front() + 1 == std::ssize(axes);
-  shape.insert(shape.begin() + (are_neighbours ? axes.front() : 0), common.begin(), common.end());
+  shape.insert(shape.begin() + (AreNeighbours(axes) ? axes.front() : 0), common.begin(),
+               common.end());
   return shape;
 }
 
@@ -216,7 +220,15 @@ void DescribeByTensors(Context& call, const ParsedIndex& index) {
 
 Outcome Gathered(Context& call, const Tensor& x, const ParsedIndex& index) {
   ASSIGN_OR_RETURN(Shape shape, GatheredShape(call, ViewMeta(x, index.basic).shape, index));
-  DescribeByTensors(call, index);
+  // Unless x is contiguous, Paddle then applies the tensors to its first axes instead.
+  const bool needs_contiguity = index.tensor_axes.front() > 0 && AreNeighbours(index.tensor_axes);
+  if (!needs_contiguity || call.IsContiguous(x)) {
+    DescribeByTensors(call, index);
+  } else if (x.strides) {
+    return NotSupported("tensors that index the later axes of a strided tensor");
+  } else {
+    call.op().is_inferred = true;
+  }
   Argument result = call.New(x.dtype, std::move(shape));
   // Paddle may transpose its result into place.
   if (!index.is_whole || index.tensor_axes.back() + 1 != std::ssize(index.tensors)) {

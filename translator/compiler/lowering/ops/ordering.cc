@@ -5,7 +5,7 @@
 namespace sotd::compiler {
 namespace {
 
-// Paddle tracks the positions too: a backward through them gives zeros.
+// Paddle tracks the positions too, and ignores their gradient.
 Results InOrderOf(const Site& site, Ordering ordering) {
   const Term x = site[0];
   const int64_t axis = site.Int("axis");
