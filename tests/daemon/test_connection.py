@@ -14,6 +14,7 @@ from h2.settings import SettingCodes
 from sotd._daemon import connection
 from sotd._daemon.call import Call
 from sotd._daemon.errors import Gone, Missing
+from sotd._daemon.patience import Patience
 from sotd._daemon.wire import Wire
 from sotd.v1.service_pb2 import CompileReply
 
@@ -57,7 +58,7 @@ def sockets():
 
 
 def call_on(link):
-    return Call(link, HEADERS, CompileReply, 30, 30)
+    return Call(link, HEADERS, CompileReply, Patience(30))
 
 
 def test_calls_survive_small_windows_padding_and_split_trailers(sockets, monkeypatch):

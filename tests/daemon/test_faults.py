@@ -1,7 +1,6 @@
 """Daemons that die or freeze, stores that rot, and compilers that fail."""
 
 import contextlib
-import math
 import os
 import random
 import select
@@ -22,35 +21,33 @@ LOAD = """
 import itertools, random, select
 from pathlib import Path
 import paddle
+from tests.daemon.waits import Meter
 
 def expression(number):
     return f"(x * {number}).sin() + x"
 
 def work():
-    x, calls, spans = paddle.rand([4, 4]), [], []
+    x, calls, meter = paddle.rand([4, 4]), [], Meter()
     for count in itertools.count():
         if select.select([sys.stdin], [], [], 0.005)[0]:
-            return report(spans=sorted(spans, key=lambda span: span[0] - span[1])[:20])
+            return report(waited=meter.longest_silence, calls=2 * count)
         Path(sys.argv[1], str(os.getpid())).write_text("")
         sotd._daemon.translation.reset()  # Backing off would take the load away.
         plain = define(expression(random.SystemRandom().randrange(2 + count)))
         calls = [*calls[-20:], (sotd.to_static(plain), plain)]
         for captured, plain in (calls[-1], random.choice(calls)):
-            started = time.monotonic()
-            result = captured(x)
-            spans.append((started, time.monotonic()))
-            assert_same(result, plain(x))
+            meter.silence = 0
+            assert_same(captured(x), plain(x))
 
 join(*[fork(work) for _ in range(3)])
 """
 
 
-def check_longest_wait(reports, periods, what):
-    """The bound is loose, since a loaded machine adds to every wait."""
-    spans = [span for report in reports for span in report["spans"]]
-    longest = max(min(end, to) - max(start, since) for start, end in spans for since, to in periods)
-    print(f"\nthe longest call spent {longest:.2f} s {what}")
-    assert longest < 20
+def check_longest_wait(reports, timeout):
+    longest = max(report["waited"] for report in reports)
+    calls = sum(report.get("calls", 1) for report in reports)
+    print(f"\nof {calls} calls, none waited over {longest:.3f} s, with a timeout of {timeout} s")
+    assert 0 < longest <= timeout + 1e-9
 
 
 def test_killing_the_daemon_under_load_hurts_no_worker(home):
@@ -64,7 +61,7 @@ def test_killing_the_daemon_under_load_hurts_no_worker(home):
         pid = eventually(home.successor_of(pid))
         assert cli.main(["cache", "verify"]) == 0
     reports = load.reports()
-    check_longest_wait(reports, [(0, math.inf)], "in all")
+    check_longest_wait(reports, timeout=5)
     assert [len(report["warnings"]) <= 1 for report in reports] == [True] * 3
     assert "damaged" not in home.log()
 
@@ -87,18 +84,15 @@ def test_freezing_the_daemon_under_load_holds_up_no_worker(home):
     daemon = home.serve("--log_level=error")
     load = home.worker(LOAD, marks, SOTD_TIMEOUT=0.3, **LENIENT)
     eventually(lambda: home.stats().translations > 1)
-    freezes = []
-    for _ in range(KILLS // 2):
+    for _ in range(KILLS):
         time.sleep(random.uniform(0, 0.3))
         daemon.send_signal(signal.SIGSTOP)
-        since = time.monotonic()
         await_a_round_of_each_worker()
-        freezes.append((since, time.monotonic()))
         daemon.send_signal(signal.SIGCONT)
         before = home.stats().translations
         eventually(lambda before=before: home.stats().translations > before)
     reports = load.reports()
-    check_longest_wait(reports, freezes, "on a frozen daemon, with a timeout of 0.3 s")
+    check_longest_wait(reports, timeout=0.3)
     assert [len(report["warnings"]) for report in reports] == [1] * 3
     assert cli.main(["cache", "verify"]) == 0
 
@@ -125,6 +119,59 @@ def test_a_frozen_daemon_costs_one_timeout(home):
     assert (frozen["fallbacks"], frozen["round_trips"]) == (20, before["round_trips"] + 1)
     (warning,) = worker.report()["warnings"]
     assert "did not answer within 1 s" in warning
+
+
+@pytest.mark.parametrize("fault", ["frozen", "slow to start"])
+def test_the_misses_of_one_long_call_share_one_timeout(home, fault):
+    script = """
+        from tests.daemon.waits import Meter
+
+        def outlast_the_back_off():
+            sotd._daemon.translation.reset()
+
+        def outer():
+            for n in range(4):
+                outlast_the_back_off()
+                check(f"x + {n}", 1)
+
+        if sys.argv[1] == "slow to start":  # It then seems to have started, and to be gone at once.
+            sotd._daemon.local.command = lambda *_: ["sh", "-c", "sleep 0.2"]
+        meter = Meter()
+        sotd.to_static(outer)()
+        report(waited=meter.longest_silence)
+    """
+    if fault == "frozen":
+        daemon = home.serve()
+        daemon.send_signal(signal.SIGSTOP)
+    report = home.run(script, fault, SOTD_TIMEOUT=0.5, **LENIENT)
+    if fault == "frozen":
+        daemon.send_signal(signal.SIGCONT)
+    check_longest_wait([report], timeout=0.5)
+    assert report["fallbacks"] == 5
+
+
+def test_a_queue_of_compilations_shares_one_timeout(home):
+    daemon = home.serve(f"--compiler={home.gated_compiler()}", "--drain_limit=1ms")
+    script = """
+        import paddle
+        from sotd._daemon import graphs
+
+        graphs._MOST_THREADS = 0
+        for n in range(3):
+            check(f"x.exp() * {n + 2}", paddle.ones([2]))
+        pause()
+        os.environ["SOTD_TIMEOUT"] = "0.2"
+        graphs._MOST_THREADS, attempts = 1, [graphs._attempt]
+        graphs._attempt = lambda job: attempts.pop()(job) if attempts else time.sleep(3600)
+        assert not sotd._daemon.wait()  # It would never end if it waited for a second attempt.
+        report()
+    """
+    worker = home.worker(script, **LENIENT)
+    worker.paused()
+    daemon.send_signal(signal.SIGSTOP)
+    (warning,) = worker.report()["warnings"]
+    daemon.send_signal(signal.SIGCONT)
+    assert "did not answer within 0.2 s" in warning
 
 
 def test_attempts_share_one_timeout(home):

@@ -3,11 +3,12 @@
 import os
 import shutil
 import signal
+import types
 
 import pytest
 
-from sotd._daemon import control, fingerprints, local
-from tests.daemon.harness import LENIENT, MANY_CALLS, ONE_CALL, eventually
+from sotd._daemon import backoff, control, fingerprints, local
+from tests.daemon.harness import LENIENT, MANY_CALLS, ONE_CALL, ONE_GRAPH, eventually
 
 
 def test_racing_workers_start_one_daemon_that_outlives_them(home):
@@ -53,6 +54,17 @@ def test_losing_the_daemon_ends_a_repeatable_run(home):
     address = f"unix:{home.scripts}/absent.sock"
     (warning,) = home.run(ONE_CALL, SOTD_ADDRESS=address, SOTD_WAIT=1, **LENIENT)["warnings"]
     assert "no longer repeatable" in warning
+
+
+def test_losing_the_daemon_in_a_compilation_ends_a_repeatable_run(home):
+    daemon = home.serve(f"--compiler={home.gated_compiler()}")
+    worker = home.worker(ONE_GRAPH, SOTD_ADDRESS=f"unix:{home.socket()}", SOTD_WAIT=1, **LENIENT)
+    eventually((home.scripts / "started").exists)
+    daemon.kill()
+    report = worker.report()
+    (warning,) = report["warnings"]
+    assert "no longer repeatable" in warning
+    assert report["captured_ops"] > report["native_ops"] == 0
 
 
 def test_a_worker_goes_back_to_a_daemon_that_returns(home):
@@ -118,3 +130,14 @@ def test_time_limits_can_be_set_and_turned_off(home, limit):
     assert limit in warning
     assert report["translations"] == 0
     assert home.run(MANY_CALLS, **{limit: 0})["translations"] == 5
+
+
+def test_the_back_off_grows_up_to_a_cap(monkeypatch):
+    monkeypatch.setattr(backoff, "time", types.SimpleNamespace(monotonic=lambda: 0.0))
+    attempts, pauses = backoff.Backoff(), []
+    for wasted_seconds in [0] * 8 + [2, 3600]:
+        attempts.fail(wasted_seconds)
+        pauses.append(attempts.remaining())
+    assert pauses == [0.1, 0.2, 0.4, 0.8, 1.6, 3.2, 5, 5, 8, 30]
+    attempts.clear()
+    assert attempts.remaining() == 0

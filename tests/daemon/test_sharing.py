@@ -102,6 +102,30 @@ def test_what_hits_and_what_misses(home):
     assert not translations()
 
 
+def test_another_option_misses(home):
+    script = """
+        import paddle
+
+        def helper(x):
+            return x.exp()
+
+        def run():
+            x, function = paddle.ones([2, 3]), lambda x: helper(x * 2) + 1
+            assert_same(sotd.to_static(function)(x), function(x))
+            report()
+
+        def with_a_marked_helper():
+            paddle.jit.marker.force_dynamic(helper)
+            run()
+
+        for case in (run, run, with_a_marked_helper, run):
+            join(fork(case))
+    """
+    reports = home.worker(script, SOTD_BACKEND="replay").reports()
+    assert [report["translations"] > 0 for report in reports] == [True, False, True, False]
+    assert [report["captured_ops"] for report in reports] == [3, 3, 2, 3]
+
+
 def test_another_python_misses(home):
     other = workers.require("3.13" if workers.OWN_VERSION == "3.12" else "3.12")
     home.run(ONE_CALL)

@@ -3,6 +3,7 @@
 from sotd._daemon import errors, graphs, translation
 from sotd._daemon.errors import DaemonError, DaemonWarning
 from sotd._daemon.graphs import wait
+from sotd._daemon.patience import Patience
 from sotd._daemon.translation import Served, is_backing_off, translate
 
 __all__ = [
@@ -22,3 +23,4 @@ def reset() -> None:
     graphs.reset()
     translation.reset()
     errors.reset()
+    Patience.debt = 0

@@ -1,7 +1,6 @@
 """A gRPC call."""
 
 import struct
-import time
 import urllib.parse
 from collections.abc import Iterator, Mapping
 from typing import Any, Generic, TypeVar
@@ -10,6 +9,7 @@ from google.protobuf.message import DecodeError
 
 from sotd._daemon.connection import Connection
 from sotd._daemon.errors import Busy, DaemonError, Denied, Gone, Incompatible, Missing, Refused
+from sotd._daemon.patience import Patience
 
 Reply = TypeVar("Reply")
 
@@ -32,20 +32,18 @@ _STATUSES: dict[str, tuple[type[DaemonError], str]] = {
 
 
 class Call(Generic[Reply]):
-    """Fails with a DaemonError, if need be after `timeout` of silence, or `first_timeout`."""
+    """Fails with a DaemonError, if need be when `patience` runs out."""
 
     def __init__(
         self,
         connection: Connection,
         headers: Mapping[str, str],
         reply_type: type[Reply],
-        timeout: float,
-        first_timeout: float,
+        patience: Patience,
     ) -> None:
         self._connection = connection
         self._reply_type: Any = reply_type
-        self._timeout, self._later_timeout = first_timeout, timeout
-        self.last_heard = 0.0  # On the monotonic clock, once the daemon has spoken.
+        self._patience = patience
         grpc = {"content-type": "application/grpc", "te": "trailers"}
         self._stream = connection.open({":method": "POST", **headers, **grpc})
 
@@ -54,7 +52,7 @@ class Call(Generic[Reply]):
         while rest and not self._stream.has_ended:
             if taken := self._connection.write(rest):
                 rest = rest[taken:]
-                self._connection.flush(self._timeout)
+                self._connection.flush(self._patience)
             else:
                 self._receive()
 
@@ -80,14 +78,18 @@ class Call(Generic[Reply]):
         """Returns whether the connection can carry another call."""
         self._connection.cancel_stream()
         try:
-            self._connection.flush(self._timeout)
+            self._connection.flush(self._patience)
         except DaemonError:
             return False
         return not self._connection.is_ending
 
     def _receive(self) -> None:
-        self._connection.receive(self._timeout)
-        self._timeout, self.last_heard = self._later_timeout, time.monotonic()
+        stream = self._stream
+        before = len(stream.received), stream.credit
+        self._connection.receive(self._patience)
+        # Other frames, a proxy might send for a daemon that is silent.
+        if (len(stream.received), stream.credit) != before:
+            self._patience.renew()
 
     def _take_reply(self) -> Reply | None:
         received = self._stream.received

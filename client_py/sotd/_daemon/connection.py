@@ -11,6 +11,7 @@ from collections.abc import Mapping
 import hpack
 
 from sotd._daemon.errors import Gone
+from sotd._daemon.patience import Patience
 from sotd._daemon.wire import Wire
 
 _PREFACE = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
@@ -90,15 +91,15 @@ class Connection:
         if not stream.is_reset and (stream.is_sending or not stream.has_ended):
             self._put(_RST_STREAM, 0, stream.number, _NUMBER.pack(_CANCEL))
 
-    def flush(self, timeout: float) -> None:
+    def flush(self, patience: Patience) -> None:
         if data := bytes(self._outgoing):
             self._outgoing.clear()
-            self.wire.send(data, timeout)
+            self.wire.send(data, patience)
 
-    def receive(self, timeout: float) -> None:
+    def receive(self, patience: Patience) -> None:
         """Waits for the daemon's next bytes, and updates the stream."""
-        self.flush(timeout)
-        data = self.wire.receive(timeout)
+        self.flush(patience)
+        data = self.wire.receive(patience)
         if not data:
             guess = "" if self._has_spoken else self.wire.guess_at_silence()
             raise Gone(

@@ -6,6 +6,7 @@ import atexit
 import contextlib
 import importlib
 import os
+import threading
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -13,7 +14,9 @@ from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from sotd import _settings
 from sotd._daemon import local, tcp, wire
-from sotd._daemon.errors import DaemonError, Gone, Incompatible, Unavailable
+from sotd._daemon.errors import Busy, DaemonError, Gone, Incompatible, Refused, Unavailable
+from sotd._daemon.patience import Patience
+from sotd.v1.service_pb2 import StatsReply
 
 if TYPE_CHECKING:
     from sotd._daemon.call import Call
@@ -38,6 +41,7 @@ class _Kept(NamedTuple):
 _sockets: dict[Path, Path] = {}  # Where the daemon of each home was last found.
 _failed_at: dict[Place, float] = {}
 _kept: dict[Place, _Kept] = {}  # Saves the next call two handshakes.
+_probe = threading.Thread()
 _worker = os.urandom(8).hex()  # Lets a daemon count its workers, and says nothing about them.
 
 
@@ -45,38 +49,42 @@ def name_of(place: Place | _settings.Address) -> str:
     return f"unix:{place}" if isinstance(place, Path) else str(place)
 
 
-def places() -> list[Place]:
+def places(patience: Patience | None = None) -> list[Place]:
     """Those of SOTD_ADDRESS in order, except that each goes to the back when it fails."""
     addresses = _settings.addresses()
+    patience = patience or Patience(_settings.timeout())
     share = _settings.timeout() / (len(addresses) + 1)
     found: list[Place] = []
     for address in addresses:
         try:
-            found += [address] if isinstance(address, Path) else tcp.resolve(address, share)
+            with patience.wait(share) as seconds:
+                found += [address] if isinstance(address, Path) else tcp.resolve(address, seconds)
         except Unavailable:
             if not found and address is addresses[-1]:
                 raise
     return sorted(found, key=lambda place: _failed_at.get(place, 0))
 
 
-def _local_place() -> Path:
+def _local_place(patience: Patience) -> Path:
     home = _settings.home()
     path = _sockets.get(home) or local.find_socket(home)
     if path is None:
         path = local.choose_socket(home)
         launcher = local.launch(home, path)
         importlib.import_module("sotd._daemon.call")  # While the daemon starts.
-        local.await_launch(launcher, _settings.timeout())
+        with patience.wait() as seconds:
+            local.await_launch(launcher, seconds)
     _sockets[home] = path
     return path
 
 
-def _connect(place: Place, timeout: float) -> wire.Wire:
+def _connect(place: Place, patience: Patience) -> wire.Wire:
     try:
         if isinstance(place, Path):
             return wire.Wire(local.connect(place))
         context = tcp.tls_context()
-        connection = tcp.connect(place, timeout)
+        with patience.wait() as seconds:
+            connection = tcp.connect(place, seconds)
     except (FileNotFoundError, ConnectionRefusedError):
         if _settings.addresses():
             raise Unavailable(f"no daemon listens at {name_of(place)}") from None
@@ -88,7 +96,7 @@ def _connect(place: Place, timeout: float) -> wire.Wire:
         return wire.Wire(connection)
     with contextlib.ExitStack() as on_failure:
         secured = wire.TlsWire(on_failure.enter_context(connection), context, place.host.name)
-        secured.shake_hands(timeout)
+        secured.shake_hands(patience)
         on_failure.pop_all()
     return secured
 
@@ -107,31 +115,32 @@ def _headers(place: Place, method: str) -> dict[str, str]:
     return {name: value for name, value in headers.items() if value}
 
 
-@contextlib.contextmanager
 def call(
-    place: Place,
-    method: str,
-    reply_type: type[Reply],
-    timeout: float,
-    first_timeout: float | None = None,
-) -> Iterator[Call[Reply]]:
+    place: Place, method: str, reply_type: type[Reply], timeout: float
+) -> contextlib.AbstractContextManager[Call[Reply]]:
     """A call that is hung up when the block ends."""
+    return _call(place, method, reply_type, Patience(timeout))
+
+
+@contextlib.contextmanager
+def _call(
+    place: Place, method: str, reply_type: type[Reply], patience: Patience
+) -> Iterator[Call[Reply]]:
     try:
         from sotd._daemon.call import Call
         from sotd._daemon.connection import Connection
     except ImportError as error:
         raise Unavailable(f"the daemon could not be reached: {error}") from None
-    first_timeout = first_timeout or timeout
     headers = _headers(place, method)
     context = None if isinstance(place, Path) else tcp.tls_context()
     kept = _kept.pop(place, None)
     if kept is not None and (kept.context is not context or kept.until < time.monotonic()):
         kept.connection.wire.close()
         kept = None
-    connection = kept.connection if kept else Connection(_connect(place, first_timeout))
+    connection = kept.connection if kept else Connection(_connect(place, patience))
     with contextlib.ExitStack() as cleanup:
         cleanup.callback(connection.wire.close)
-        opened = Call(connection, headers, reply_type, timeout, first_timeout)
+        opened = Call(connection, headers, reply_type, patience)
         yield opened
         if not isinstance(place, Path) and opened.hang_up():
             kept = _Kept(connection, context, time.monotonic() + _KEEP_SECONDS)
@@ -144,35 +153,81 @@ def converse(
     reply_type: type[Reply],
     conversation: Callable[[Call[Reply]], Result],
     can_repeat: Callable[[], bool] = lambda: True,
+    *,
+    in_background: bool = False,
 ) -> Result:
     """Runs `conversation` on a call. If its daemon cannot serve it, runs it again on the next.
 
-    The silences of all attempts together stay within SOTD_TIMEOUT.
+    The silences of all attempts, and of the conversations that have failed since a daemon last
+    spoke, together stay within SOTD_TIMEOUT. After that, only the background waits for a daemon.
     """
-    timeout = patience = _settings.timeout()
+    timeout = _settings.timeout()
+    is_used_up = Patience.is_used_up(timeout)
+    if is_used_up and not in_background and not _settings.strict():
+        _start_probe()
+        raise Busy(f"the daemon did not answer within {timeout:.3g} s")
+    patience = Patience(timeout, spent=0 if is_used_up or _settings.strict() else Patience.debt)
+    try:
+        return _try_each_place(
+            lambda place: _call(place, method, reply_type, patience),
+            conversation,
+            can_repeat,
+            patience,
+        )
+    except Unavailable:
+        patience.give_up()
+        raise
+
+
+def _try_each_place(
+    open_call: Callable[[Place], contextlib.AbstractContextManager[Call[Reply]]],
+    conversation: Callable[[Call[Reply]], Result],
+    can_repeat: Callable[[], bool],
+    patience: Patience,
+) -> Result:
     delays = iter(_RETRY_DELAYS)
     while True:
         try:
-            candidates = places() or [_local_place()]
+            candidates = places(patience) or [_local_place(patience)]
         except OSError as error:
             raise Unavailable(f"the daemon could not be reached: {error}") from None
-        share = timeout / min(len(candidates), _MOST_SHARES)
+        share = _settings.timeout() / min(len(candidates), _MOST_SHARES)
         failures: list[DaemonError] = []
         for place in candidates:
-            started, opened = time.monotonic(), None
+            patience.begin_attempt(share)
             try:
-                with call(place, method, reply_type, timeout, min(share, patience)) as opened:
+                with open_call(place) as opened:
                     return conversation(opened)
             except (Unavailable, Incompatible) as error:
                 failures.append(error)
             _failed_at[place] = time.monotonic()
-            patience -= time.monotonic() - ((opened and opened.last_heard) or started)
-            if not can_repeat() or patience < share / 10:
+            if not patience.fail_attempt(share) or not can_repeat():
                 raise _summary_of(failures)
         delay = next(delays, None)
         if delay is None or not any(isinstance(failure, Gone) for failure in failures):
             raise _summary_of(failures)
-        time.sleep(delay)
+        with patience.wait(delay) as seconds:
+            time.sleep(seconds)
+
+
+def _start_probe() -> None:
+    """A thread that clears the debt if a daemon answers."""
+    global _probe
+
+    def ask() -> None:
+        with contextlib.suppress(Unavailable):
+            with contextlib.suppress(Incompatible, Refused):  # Those are answers too.
+                converse(
+                    "Stats", StatsReply, lambda call: list(call.finish(b"")), in_background=True
+                )
+            Patience.debt = 0
+
+    if not _probe.is_alive():
+        _probe = threading.Thread(target=ask, name="sotd-probe", daemon=True)
+        try:
+            _probe.start()
+        except RuntimeError:  # The next miss will have to see for itself.
+            Patience.debt = 0
 
 
 def _summary_of(failures: list[DaemonError]) -> DaemonError:

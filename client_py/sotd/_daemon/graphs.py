@@ -16,6 +16,7 @@ from sotd._backends import plans
 from sotd._daemon import dial
 from sotd._daemon.backoff import Backoff
 from sotd._daemon.errors import DaemonError, Incompatible, Missing, Refused, Unavailable, warn_once
+from sotd._daemon.patience import Patience
 from sotd._diagnostics import activity
 from sotd._diagnostics.counting import counters
 from sotd._diagnostics.text import counted
@@ -178,10 +179,12 @@ def _attempt(job: _Compilation) -> None:
         _install(job.graph, plan)
         if isinstance(failure, Unavailable):
             _report("daemon", failure)
+            # Or whoever waits for those in the queue would sit out one timeout after another.
+            for lost in _pending.values() if Patience.is_used_up(_settings.timeout()) else [job]:
+                lost.failures += 1
         elif failure is not None:
             _report("compile", Refused(f"a graph was not compiled: {failure}"))
         if isinstance(failure, Unavailable) and not _settings.strict():
-            job.failures += 1
             job.backoff.fail(time.monotonic() - started)
             _unclaimed.append(job)
         else:
@@ -191,7 +194,9 @@ def _attempt(job: _Compilation) -> None:
 
 def _compile(job: _Compilation) -> bytes:
     def fetch() -> bytes:
-        return dial.converse("Compile", service_pb2.CompileReply, lambda call: _fetch(call, job))
+        return dial.converse(
+            "Compile", service_pb2.CompileReply, lambda call: _fetch(call, job), in_background=True
+        )
 
     with contextlib.suppress(Missing):
         return fetch()

@@ -139,7 +139,7 @@ def await_launch(launcher: subprocess.Popen[bytes], timeout: float) -> None:
             _, complaint = launcher.communicate(timeout=timeout)
         except subprocess.TimeoutExpired:
             launcher.kill()
-            raise Busy(f"the daemon did not start within {timeout:g} s") from None
+            raise Busy(f"the daemon did not start within {timeout:.3g} s") from None
     if launcher.returncode != 0:
         reason = complaint.decode(errors="replace").strip() or f"status {launcher.returncode}"
         raise Unavailable(f"the daemon could not be started: {reason}")

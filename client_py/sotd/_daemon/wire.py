@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from sotd import _settings
 from sotd._daemon.errors import Busy, Denied, Gone
+from sotd._daemon.patience import Patience
 
 if TYPE_CHECKING:
     import ssl
@@ -17,13 +18,13 @@ _READ_BYTES = 1 << 18
 
 
 @contextlib.contextmanager
-def failures(seconds: float) -> Iterator[None]:
-    """Turns the errors of a socket that waits for `seconds` into DaemonErrors."""
+def _failures(patience: Patience) -> Iterator[None]:
+    """Turns the errors of a socket into DaemonErrors."""
     try:
         yield
     except OSError as error:
-        if error.args == ("timed out",):
-            raise Busy(f"the daemon did not answer within {seconds:.3g} s") from None
+        if error.args == ("timed out",) or isinstance(error, BlockingIOError):
+            raise Busy(f"the daemon did not answer within {patience.limit:.3g} s") from None
         if error.errno is None:  # A signal handler of the user's raised it.
             raise
         raise Gone(f"the daemon went away ({error.strerror})") from None
@@ -35,16 +36,13 @@ class Wire:
     def __init__(self, connection: socket.socket) -> None:
         self.socket = connection
 
-    def send(self, data: bytes, timeout: float) -> None:
-        self.socket.settimeout(timeout)
-        # If the daemon has hung up, what it said last is still there to be read.
-        with failures(timeout), contextlib.suppress(ConnectionError):
+    def send(self, data: bytes, patience: Patience) -> None:
+        with self._waiting(patience):
             self.socket.sendall(data, socket.MSG_NOSIGNAL)
 
-    def receive(self, timeout: float) -> bytes:
+    def receive(self, patience: Patience) -> bytes:
         """Empty once the daemon has hung up."""
-        self.socket.settimeout(timeout)
-        with failures(timeout), contextlib.suppress(ConnectionError):
+        with self._waiting(patience):
             return self.socket.recv(_READ_BYTES)
         return b""
 
@@ -57,6 +55,13 @@ class Wire:
         """Why a daemon that is running would hang up before its first word."""
         return "" if self.socket.family == socket.AF_UNIX else "it wants TLS (unset SOTD_PLAINTEXT)"
 
+    @contextlib.contextmanager
+    def _waiting(self, patience: Patience) -> Iterator[None]:
+        # If the daemon has hung up, what it said last is still there to be read.
+        with _failures(patience), contextlib.suppress(ConnectionError), patience.wait() as seconds:
+            self.socket.settimeout(seconds)
+            yield
+
 
 class TlsWire(Wire):
     """Over buffers, since an SSLSocket would raise SIGPIPE in a job that has not ignored it."""
@@ -68,7 +73,7 @@ class TlsWire(Wire):
         self._incoming, self._outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
         self._tls = context.wrap_bio(self._incoming, self._outgoing, server_hostname=host)
 
-    def shake_hands(self, timeout: float) -> None:
+    def shake_hands(self, patience: Patience) -> None:
         """Its last message leaves with the first request."""
         import ssl
 
@@ -76,7 +81,7 @@ class TlsWire(Wire):
             try:
                 return self._tls.do_handshake()
             except ssl.SSLWantReadError:
-                if not self._exchange(timeout):
+                if not self._exchange(patience):
                     raise Gone("the daemon hung up in the TLS handshake") from None
             except ssl.SSLCertVerificationError as error:
                 raise Denied(
@@ -89,19 +94,19 @@ class TlsWire(Wire):
                     "SOTD_PLAINTEXT=1"
                 ) from None
 
-    def send(self, data: bytes, timeout: float) -> None:
-        with failures(timeout):
+    def send(self, data: bytes, patience: Patience) -> None:
+        with _failures(patience):
             self._tls.write(data)
-        super().send(self._outgoing.read(), timeout)
+        super().send(self._outgoing.read(), patience)
 
-    def receive(self, timeout: float) -> bytes:
+    def receive(self, patience: Patience) -> bytes:
         import ssl
 
         while True:
             try:
                 return self._tls.read(_READ_BYTES)
             except ssl.SSLWantReadError:
-                if not self._exchange(timeout):
+                if not self._exchange(patience):
                     return b""
             except ssl.SSLError:
                 return b""
@@ -111,7 +116,7 @@ class TlsWire(Wire):
         is_mutual = _settings.file("SOTD_CERT_FILE") is not None
         return "it does not trust the certificate in SOTD_CERT_FILE" if is_mutual else ""
 
-    def _exchange(self, timeout: float) -> bool:
+    def _exchange(self, patience: Patience) -> bool:
         if self._outgoing.pending:
-            super().send(self._outgoing.read(), timeout)
-        return self._incoming.write(super().receive(timeout)) > 0
+            super().send(self._outgoing.read(), patience)
+        return self._incoming.write(super().receive(patience)) > 0
