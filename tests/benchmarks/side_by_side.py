@@ -1,7 +1,7 @@
 """Times Paddle, Paddle SOT, both back ends of sotd, PyTorch and torch.compile side by side.
 
 Each engine has a process of its own, and they take turns at each step, so that all see the same
-machine. A step's time is a median. Prints tables and the goals, and writes results.json and chart.svg.
+machine. A step's time is a median. Prints tables and goals, and writes results.json and chart.svg.
 """
 
 import argparse

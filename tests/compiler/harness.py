@@ -134,6 +134,11 @@ class Case:
         return found
 
 
+def run_compiled(function, *arguments):
+    traced = graphs.trace(function, *arguments)
+    return plans.load_graph(compile_graph(traced.graph, target_for()).plan).run(*traced.inputs)
+
+
 def check(*cases, vectors=None, even_if_small=True, **target_changes):
     """Asserts that the compiled cases match eager in all that they return, write and draw."""
     target = target_for(vectors, **target_changes)

@@ -10,16 +10,10 @@ from paddle import nn
 
 import sotd
 from sotd._backends import plans
-from tests.compiler.harness import Case, check, compile_graph, normal, target_for
+from tests.compiler.harness import Case, check, compile_graph, normal, run_compiled, target_for
 from tests.support import graphs
 
 pytestmark = pytest.mark.filterwarnings("ignore:When training")
-
-
-def run_compiled(function, *arguments):
-    traced = graphs.trace(function, *arguments)
-    plan = compile_graph(traced.graph, target_for()).plan
-    return plans.load_graph(plan).run(*traced.inputs)
 
 
 def layer_case(layer, x, function=None):
