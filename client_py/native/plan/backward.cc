@@ -3,8 +3,8 @@
 #include <stdexcept>
 #include <utility>
 
-#include "client_py/native/plan/blocks.h"
 #include "client_py/native/plan/leaf_call.h"
+#include "client_py/native/program/blocks.h"
 
 namespace sotd::native {
 

@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <span>
 
-#include "client_py/native/plan/message.h"
+#include "client_py/native/message.h"
 #include "client_py/native/plan/tensors.h"
 #include "client_py/native/python.h"
 

@@ -3,10 +3,10 @@
 #include <memory>
 #include <new>
 
-#include "client_py/native/plan/blocks.h"
-#include "client_py/native/plan/onednn/primitive.h"
 #include "client_py/native/plan/plan.h"
 #include "client_py/native/plan/tensors.h"
+#include "client_py/native/program/blocks.h"
+#include "client_py/native/program/onednn/primitive.h"
 
 namespace sotd::native {
 namespace {

@@ -5,8 +5,8 @@
 #include <span>
 #include <vector>
 
-#include "client_py/native/plan/formulas.h"
-#include "client_py/native/plan/message.h"
+#include "client_py/native/message.h"
+#include "client_py/native/program/formulas.h"
 #include "client_py/native/python.h"
 
 namespace sotd::native {

@@ -4,14 +4,14 @@
 #include <array>
 #include <string>
 
-#include "client_py/native/plan/helpers.h"
+#include "client_py/native/plan/callbacks.h"
 
 namespace sotd::native {
 
 LeafCall::Pattern::Pattern(const Message& argument, size_t slot_count) {
   const std::string name = argument.Kind();
   if (name.empty() || name == "constant") {
-    constant = CallHelper("decode", argument.Field("constant").get());
+    constant = CallBack("decode", argument.Field("constant").get());
     return;
   }
   if (name == "value") {
@@ -71,7 +71,7 @@ void LeafCall::Pattern::Unpack(PyObject* result, std::span<Ref> slots) const {
 }
 
 LeafCall::LeafCall(const Message& call, size_t slot_count)
-    : callee_(CallHelper("resolve", call.Field("callee").get())),
+    : callee_(CallBack("resolve", call.Field("callee").get())),
       result_(call.Child("result"), slot_count) {
   for (const Message& argument : call.Children("arguments")) {
     arguments_.emplace_back(argument, slot_count);

@@ -6,7 +6,7 @@
 #include <stdexcept>
 #include <vector>
 
-#include "client_py/native/plan/message.h"
+#include "client_py/native/message.h"
 #include "client_py/native/plan/size.h"
 #include "client_py/native/python.h"
 

@@ -4,8 +4,8 @@
 #include <stdexcept>
 #include <string>
 
-#include "client_py/native/plan/helpers.h"
-#include "client_py/native/plan/shared_object.h"
+#include "client_py/native/plan/callbacks.h"
+#include "client_py/native/program/shared_object.h"
 
 namespace sotd::native {
 namespace {
@@ -76,8 +76,8 @@ Ref Plan::TakeCheckpoint(std::span<PyObject* const> inputs) const {
   for (size_t i = 0; i < saved_inputs_.size(); ++i) {
     PyTuple_SET_ITEM(tensors.get(), i, Py_NewRef(inputs[saved_inputs_[i]]));
   }
-  return CallHelper("Checkpoint", tensors.get(), saves_random_state_ ? Py_True : Py_False,
-                    saves_amp_ ? Py_True : Py_False);
+  return CallBack("Checkpoint", tensors.get(), saves_random_state_ ? Py_True : Py_False,
+                  saves_amp_ ? Py_True : Py_False);
 }
 
 std::optional<Numbers> Plan::Admit(std::span<PyObject* const> inputs) const {
@@ -127,7 +127,7 @@ Plan::Outcome Plan::Run(std::span<PyObject* const> inputs, const Numbers& number
     return Outcome::kRaised;
   } catch (const std::runtime_error& fault) {
     Restore(checkpoint, committed ? "restore_modes" : "restore");
-    CallHelper("report_fault", Ref::Checked(PyUnicode_FromString(fault.what())).get());
+    CallBack("report_fault", Ref::Checked(PyUnicode_FromString(fault.what())).get());
     if (committed) throw;
     return Outcome::kFaulty;
   }

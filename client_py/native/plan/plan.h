@@ -8,14 +8,14 @@
 #include <variant>
 #include <vector>
 
+#include "client_py/native/message.h"
 #include "client_py/native/plan/backward.h"
 #include "client_py/native/plan/dropout_mask.h"
-#include "client_py/native/plan/formulas.h"
 #include "client_py/native/plan/input_spans.h"
 #include "client_py/native/plan/leaf_call.h"
-#include "client_py/native/plan/message.h"
-#include "client_py/native/plan/profile.h"
 #include "client_py/native/plan/region.h"
+#include "client_py/native/program/formulas.h"
+#include "client_py/native/program/profile.h"
 #include "client_py/native/python.h"
 
 namespace sotd::native {

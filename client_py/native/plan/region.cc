@@ -2,9 +2,9 @@
 
 #include <utility>
 
-#include "client_py/native/plan/blocks.h"
-#include "client_py/native/plan/gil.h"
+#include "client_py/native/gil.h"
 #include "client_py/native/plan/leaf_call.h"
+#include "client_py/native/program/blocks.h"
 
 namespace sotd::native {
 

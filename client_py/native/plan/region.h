@@ -6,10 +6,10 @@
 #include <string>
 #include <vector>
 
-#include "client_py/native/plan/message.h"
-#include "client_py/native/plan/program.h"
-#include "client_py/native/plan/shared_object.h"
+#include "client_py/native/message.h"
 #include "client_py/native/plan/tensors.h"
+#include "client_py/native/program/program.h"
+#include "client_py/native/program/shared_object.h"
 #include "client_py/native/python.h"
 
 namespace sotd::native {

@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "client_py/native/plan/message.h"
+#include "client_py/native/message.h"
 #include "client_py/native/python.h"
 
 namespace sotd::native {

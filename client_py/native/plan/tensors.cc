@@ -6,8 +6,8 @@
 #include <stdexcept>
 #include <utility>
 
-#include "client_py/native/plan/blocks.h"
-#include "client_py/native/plan/helpers.h"
+#include "client_py/native/plan/callbacks.h"
+#include "client_py/native/program/blocks.h"
 
 namespace sotd::native {
 namespace {
@@ -27,7 +27,7 @@ bool StopsGradient(PyObject* tensor) {
 }
 
 void LoadShim(const char* path, PyObject* run_custom_op) {
-  const Ref tensor_type = CallHelper("resolve", Ref::Checked(PyUnicode_FromString("Tensor")).get());
+  const Ref tensor_type = CallBack("resolve", Ref::Checked(PyUnicode_FromString("Tensor")).get());
   Ref property = Attribute(tensor_type.get(), "stop_gradient");
   if (!Py_IS_TYPE(property.get(), &PyGetSetDescr_Type)) {
     throw std::runtime_error("Tensor.stop_gradient has been replaced");
@@ -50,7 +50,7 @@ bool HasSavedTensorHooks() { return HasShim() && loaded_shim->HasSavedTensorHook
 void* DataOf(PyObject* tensor) {
   void* data = nullptr;
   if (!HasShim()) {
-    data = PyLong_AsVoidPtr(CallHelper("address_of", tensor).get());
+    data = PyLong_AsVoidPtr(CallBack("address_of", tensor).get());
   } else if (!loaded_shim->IsTensor(tensor) || !loaded_shim->ReadData(tensor, data)) {
     Raise(PyExc_ValueError, "a region needs a dense tensor that holds data on the CPU");
   }
@@ -64,7 +64,7 @@ TensorMaker::TensorMaker(std::string dtype, std::vector<Number> shape)
   if (!HasShim()) return;
   shim_dtype_ = loaded_shim->DtypeNamed(dtype_);
   element_bytes_ =
-      AsInt(CallHelper("size_of", Ref::Checked(PyUnicode_FromString(dtype_.c_str())).get()).get());
+      AsInt(CallBack("size_of", Ref::Checked(PyUnicode_FromString(dtype_.c_str())).get()).get());
 }
 
 size_t TensorMaker::ElementCount(const Numbers& numbers) const {
@@ -85,7 +85,7 @@ Ref TensorMaker::Make(const Numbers& numbers) const {
   for (size_t axis = 0; axis < shape_.size(); ++axis) {
     PyList_SET_ITEM(shape.get(), axis, Ref::Checked(PyLong_FromLongLong(sizes[axis])).release());
   }
-  return CallHelper("empty", shape.get(), Ref::Checked(PyUnicode_FromString(dtype_.c_str())).get());
+  return CallBack("empty", shape.get(), Ref::Checked(PyUnicode_FromString(dtype_.c_str())).get());
 }
 
 Ref RecordBackward(PyObject* inputs, PyObject* output,

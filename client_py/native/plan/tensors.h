@@ -11,7 +11,7 @@
 #include <string>
 #include <vector>
 
-#include "client_py/native/plan/formulas.h"
+#include "client_py/native/program/formulas.h"
 #include "client_py/native/python.h"
 #include "client_py/shim/shim.h"
 

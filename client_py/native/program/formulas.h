@@ -10,7 +10,7 @@
 #include <stdexcept>
 #include <vector>
 
-#include "client_py/native/plan/message.h"
+#include "client_py/native/message.h"
 
 namespace sotd::native {
 

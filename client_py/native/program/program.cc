@@ -1,12 +1,12 @@
-#include "client_py/native/plan/program.h"
+#include "client_py/native/program/program.h"
 
 #include <map>
 #include <stdexcept>
 #include <utility>
 
-#include "client_py/native/plan/blocks.h"
-#include "client_py/native/plan/gil.h"
-#include "client_py/native/plan/threads.h"
+#include "client_py/native/gil.h"
+#include "client_py/native/program/blocks.h"
+#include "client_py/native/program/threads.h"
 
 namespace sotd::native {
 

@@ -1,4 +1,4 @@
-#include "client_py/native/plan/formulas.h"
+#include "client_py/native/program/formulas.h"
 
 #include <algorithm>
 #include <bit>

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <memory>
 
-#include "client_py/native/plan/routine.h"
+#include "client_py/native/program/routine.h"
 
 namespace sotd::native {
 

@@ -1,9 +1,9 @@
-#include "client_py/native/plan/kernel.h"
+#include "client_py/native/program/kernel.h"
 
 #include <algorithm>
 #include <bit>
 
-#include "client_py/native/plan/threads.h"
+#include "client_py/native/program/threads.h"
 
 namespace sotd::native {
 

@@ -1,11 +1,11 @@
-#include "client_py/native/plan/routine_source.h"
+#include "client_py/native/program/routine_source.h"
 
 #include <algorithm>
 #include <map>
 #include <stdexcept>
 #include <vector>
 
-#include "client_py/native/plan/onednn/primitive.h"
+#include "client_py/native/program/onednn/primitive.h"
 
 namespace sotd::native {
 namespace {

@@ -1,12 +1,12 @@
-#include "client_py/native/plan/onednn/matrix_product.h"
+#include "client_py/native/program/onednn/matrix_product.h"
 
 #include <algorithm>
 #include <array>
 #include <stdexcept>
 #include <utility>
 
-#include "client_py/native/plan/onednn/api.h"
-#include "client_py/native/plan/onednn/primitive.h"
+#include "client_py/native/program/onednn/api.h"
+#include "client_py/native/program/onednn/primitive.h"
 
 namespace sotd::native {
 namespace {

@@ -1,12 +1,12 @@
-#include "client_py/native/plan/onednn/unfolded_convolution.h"
+#include "client_py/native/program/onednn/unfolded_convolution.h"
 
 #include <algorithm>
 #include <optional>
 #include <vector>
 
-#include "client_py/native/plan/blocks.h"
-#include "client_py/native/plan/onednn/matrix_product.h"
-#include "client_py/native/plan/threads.h"
+#include "client_py/native/program/blocks.h"
+#include "client_py/native/program/onednn/matrix_product.h"
+#include "client_py/native/program/threads.h"
 
 namespace sotd::native {
 namespace {

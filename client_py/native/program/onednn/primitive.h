@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "client_py/native/plan/routine.h"
+#include "client_py/native/program/routine.h"
 
 struct dnnl_memory_desc;
 struct dnnl_primitive_desc;

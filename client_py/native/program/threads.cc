@@ -1,4 +1,4 @@
-#include "client_py/native/plan/threads.h"
+#include "client_py/native/program/threads.h"
 
 #include <dlfcn.h>
 #include <pthread.h>

@@ -1,14 +1,14 @@
-#include "client_py/native/plan/onednn/convolution.h"
+#include "client_py/native/program/onednn/convolution.h"
 
 #include <algorithm>
 #include <stdexcept>
 #include <string>
 #include <utility>
 
-#include "client_py/native/plan/blocks.h"
-#include "client_py/native/plan/onednn/depthwise_gradient.h"
-#include "client_py/native/plan/onednn/primitive.h"
-#include "client_py/native/plan/onednn/unfolded_convolution.h"
+#include "client_py/native/program/blocks.h"
+#include "client_py/native/program/onednn/depthwise_gradient.h"
+#include "client_py/native/program/onednn/primitive.h"
+#include "client_py/native/program/onednn/unfolded_convolution.h"
 
 namespace sotd::native {
 namespace {

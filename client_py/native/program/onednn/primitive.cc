@@ -1,13 +1,13 @@
-#include "client_py/native/plan/onednn/primitive.h"
+#include "client_py/native/program/onednn/primitive.h"
 
 #include <atomic>
 #include <stdexcept>
 #include <utility>
 
-#include "client_py/native/plan/blocks.h"
-#include "client_py/native/plan/onednn/api.h"
-#include "client_py/native/plan/onednn/convolution.h"
-#include "client_py/native/plan/onednn/matrix_product.h"
+#include "client_py/native/program/blocks.h"
+#include "client_py/native/program/onednn/api.h"
+#include "client_py/native/program/onednn/convolution.h"
+#include "client_py/native/program/onednn/matrix_product.h"
 
 namespace sotd::native::onednn {
 namespace {

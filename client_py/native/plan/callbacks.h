@@ -6,7 +6,7 @@ namespace sotd::native {
 
 // Calls a function of `sotd._backends.callbacks`: what is better said in Python.
 template <typename... Objects>
-Ref CallHelper(const char* name, Objects*... arguments) {
+Ref CallBack(const char* name, Objects*... arguments) {
   // Not a guarded static: its lock would be held while the import lets go of the GIL.
   static PyObject* module = nullptr;
   if (module == nullptr)

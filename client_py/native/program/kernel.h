@@ -5,10 +5,10 @@
 #include <stdexcept>
 #include <vector>
 
-#include "client_py/native/plan/blocks.h"
-#include "client_py/native/plan/formulas.h"
-#include "client_py/native/plan/message.h"
-#include "client_py/native/plan/shared_object.h"
+#include "client_py/native/message.h"
+#include "client_py/native/program/blocks.h"
+#include "client_py/native/program/formulas.h"
+#include "client_py/native/program/shared_object.h"
 
 namespace sotd::native {
 

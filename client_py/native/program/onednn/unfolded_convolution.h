@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "client_py/native/plan/onednn/convolution.h"
+#include "client_py/native/program/onednn/convolution.h"
 
 namespace sotd::native {
 

@@ -1,4 +1,4 @@
-#include "client_py/native/plan/message.h"
+#include "client_py/native/message.h"
 
 namespace sotd::native {
 namespace {

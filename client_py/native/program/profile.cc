@@ -1,4 +1,4 @@
-#include "client_py/native/plan/profile.h"
+#include "client_py/native/program/profile.h"
 
 #include <algorithm>
 #include <atomic>

@@ -1,4 +1,4 @@
-#include "client_py/native/plan/onednn/api.h"
+#include "client_py/native/program/onednn/api.h"
 
 #include <dlfcn.h>
 #include <pthread.h>
@@ -8,7 +8,7 @@
 #include <stdexcept>
 #include <string>
 
-#include "client_py/native/plan/onednn/primitive.h"
+#include "client_py/native/program/onednn/primitive.h"
 
 namespace sotd::native::onednn {
 namespace {

@@ -3,7 +3,7 @@
 #include <memory>
 #include <optional>
 
-#include "client_py/native/plan/routine.h"
+#include "client_py/native/program/routine.h"
 
 namespace sotd::native {
 

@@ -1,4 +1,4 @@
-#include "client_py/native/plan/blocks.h"
+#include "client_py/native/program/blocks.h"
 
 #include <malloc.h>
 #include <pthread.h>

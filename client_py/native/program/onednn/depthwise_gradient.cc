@@ -1,4 +1,4 @@
-#include "client_py/native/plan/onednn/depthwise_gradient.h"
+#include "client_py/native/program/onednn/depthwise_gradient.h"
 
 #include <algorithm>
 #include <array>

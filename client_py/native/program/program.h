@@ -7,11 +7,11 @@
 #include <variant>
 #include <vector>
 
-#include "client_py/native/plan/kernel.h"
-#include "client_py/native/plan/message.h"
-#include "client_py/native/plan/profile.h"
-#include "client_py/native/plan/routine_source.h"
-#include "client_py/native/plan/shared_object.h"
+#include "client_py/native/message.h"
+#include "client_py/native/program/kernel.h"
+#include "client_py/native/program/profile.h"
+#include "client_py/native/program/routine_source.h"
+#include "client_py/native/program/shared_object.h"
 
 namespace sotd::native {
 

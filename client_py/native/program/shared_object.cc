@@ -1,4 +1,4 @@
-#include "client_py/native/plan/shared_object.h"
+#include "client_py/native/program/shared_object.h"
 
 #include <dlfcn.h>
 #include <sys/mman.h>
