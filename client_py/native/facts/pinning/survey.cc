@@ -91,15 +91,17 @@ class Surveyor {
     if (ProposeRoot(node)) return true;
     const auto is_pinned = [&](uint32_t operand) { return survey_.is_pinned[operand]; };
     if (!std::ranges::all_of(guards_->OperandsOf(node), is_pinned)) return false;
-    if (grip == Grip::kEntry || MayLag(node)) {
-      if (!LocateClassOf(operands_[0], fields_)) return false;
-      entry_ = EntryOf(operands_[0], node.key);
-      if (!entry_) return false;
-    } else if (!Locate(node)) {
-      return false;
-    }
+    const bool has_fields = grip == Grip::kFields && !MayLag(node) && Locate(node);
+    if (!has_fields && !ProposeEntry(node)) return false;
     for (const void* field : fields_) words_.push_back(WordPin::Around(field));
     return true;
+  }
+
+  bool ProposeEntry(const Guards::Node& node) {
+    fields_.clear();
+    if (node.read != Read::kItem || !LocateClassOf(operands_[0], fields_)) return false;
+    entry_ = EntryOf(operands_[0], node.key);
+    return entry_.has_value();
   }
 
   bool ProposeRoot(const Guards::Node& node) {
