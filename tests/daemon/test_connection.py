@@ -4,7 +4,9 @@ import contextlib
 import socket
 import struct
 import threading
+import time
 
+import hpack
 import pytest
 from h2 import events
 from h2.config import H2Configuration
@@ -13,7 +15,7 @@ from h2.settings import SettingCodes
 
 from sotd._daemon import connection
 from sotd._daemon.call import Call
-from sotd._daemon.errors import Gone, Missing
+from sotd._daemon.errors import Denied, Gone, Missing, Unavailable
 from sotd._daemon.patience import Patience
 from sotd._daemon.wire import Wire
 from sotd.v1.service_pb2 import CompileReply
@@ -68,7 +70,7 @@ def test_calls_survive_small_windows_padding_and_split_trailers(sockets, monkeyp
     server.start()
     link = connection.Connection(Wire(sockets[0]))
     try:
-        link.receive(30)  # h2 holds a client to its new window at once.
+        link.receive(Patience(30))  # h2 holds a client to its new window at once.
         for size in 5, 200_000, 70_000:
             sent = [CompileReply(native_plan=bytes([n]) * size) for n in range(2)]
             call = call_on(link)
@@ -96,10 +98,35 @@ def frame(kind, flags, stream, payload):
         frame(1, 5, 1, b"\xff\xff"),
         frame(3, 0, 1, bytes(4)),
         frame(0, 1, 1, b""),
+        frame(7, 0, 0, bytes(8)),
     ],
-    ids=["HTTP/1", "settings", "window", "headers", "reset", "no trailers"],
+    ids=["HTTP/1", "settings", "window", "headers", "reset", "no trailers", "turned away"],
 )
 def test_a_broken_peer_is_a_daemon_that_has_gone(sockets, reply):
     sockets[1].sendall(reply)
     with pytest.raises(Gone):
         list(call_on(connection.Connection(Wire(sockets[0]))).finish(b""))
+
+
+@pytest.mark.parametrize("page", [b"", b"<html>Try later</html>"])
+@pytest.mark.parametrize(("status", "kind"), [("503", Unavailable), ("403", Denied)])
+def test_a_proxys_error_is_no_word_of_a_daemon(sockets, monkeypatch, status, kind, page):
+    monkeypatch.setattr(Patience, "debt", 7)
+    headers = frame(1, 4 if page else 5, 1, hpack.Encoder().encode({":status": status}))
+    sockets[1].sendall(headers + (frame(0, 1, 1, page) if page else b""))
+    with pytest.raises(Unavailable, match=f"HTTP '{status}'") as raised:
+        list(call_on(connection.Connection(Wire(sockets[0]))).finish(b""))
+    assert (raised.type, Patience.debt) == (kind, 7)
+
+
+def test_a_worker_that_stalls_before_it_sends_still_waits_for_the_reply(sockets):
+    class Stalling(socket.socket):
+        def send(self, *arguments):
+            time.sleep(0.2)
+            return super().send(*arguments)
+
+    patience = Patience(0.1)
+    with Stalling(fileno=sockets[0].detach()) as stalling:
+        Wire(stalling).send(b"request", patience)
+    with patience.wait() as seconds:
+        assert seconds == 0.1

@@ -8,7 +8,16 @@ from typing import Any, Generic, TypeVar
 from google.protobuf.message import DecodeError
 
 from sotd._daemon.connection import Connection
-from sotd._daemon.errors import Busy, DaemonError, Denied, Gone, Incompatible, Missing, Refused
+from sotd._daemon.errors import (
+    Busy,
+    DaemonError,
+    Denied,
+    Gone,
+    Incompatible,
+    Missing,
+    Refused,
+    Unavailable,
+)
 from sotd._daemon.patience import Patience
 
 Reply = TypeVar("Reply")
@@ -87,6 +96,9 @@ class Call(Generic[Reply]):
         stream = self._stream
         before = len(stream.received), stream.credit
         self._connection.receive(self._patience)
+        if stream.refusal is not None:
+            kind = Denied if stream.refusal in ("401", "403") else Unavailable
+            raise kind(f"something in front of the daemon answered with HTTP {stream.refusal!a}")
         # Other frames, a proxy might send for a daemon that is silent.
         if (len(stream.received), stream.credit) != before:
             self._patience.renew()

@@ -37,6 +37,7 @@ class Stream:
         self.number = number
         self.received = bytearray()  # The reader removes what it has used.
         self.has_ended = False  # The daemon will say no more.
+        self.refusal: str | None = None  # The status of a response that is not 200.
         self.trailers: dict[str, str] | None = None  # Unless it ended without any.
         self.is_sending = True
         self.is_reset = False
@@ -149,8 +150,11 @@ class Connection:
             self._put(_PING, _ACK, 0, bytes(payload))
         elif kind == _WINDOW_UPDATE:
             self._window += _NUMBER.unpack(payload)[0] & _LOW_31_BITS
-        elif kind == _GOAWAY:  # A stopping daemon still ends this call.
+        elif kind == _GOAWAY:
             self.is_ending = True
+            last_served = _NUMBER.unpack_from(payload)[0] & _LOW_31_BITS
+            if last_served < self._stream.number:
+                self._stream.has_ended = self._stream.is_reset = True
 
     def _take_for_stream(self, stream: Stream, kind: int, flags: int, payload: bytearray) -> None:
         if kind == _DATA:
@@ -169,10 +173,12 @@ class Connection:
 
         if kind in (_HEADERS, _CONTINUATION) and flags & _END_HEADERS:
             # Even a block that nobody reads adds to the decoder's table.
-            fields = self._decoder.decode(self._header_block, raw=True)
+            pairs = self._decoder.decode(self._header_block, raw=True)
+            fields = {_text(name): _text(value) for name, value in pairs}
+            if fields.get(":status", "200") != "200" and "grpc-status" not in fields:
+                stream.refusal = fields[":status"]
             if self._are_trailers:
-                stream.has_ended = True
-                stream.trailers = {_text(name): _text(value) for name, value in fields}
+                stream.has_ended, stream.trailers = True, fields
 
     def _pay_for(self, stream: Stream, size: int) -> None:
         self._debt += size

@@ -7,7 +7,7 @@ import socket
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from sotd import _settings
+from sotd import _settings, _signals
 from sotd._daemon.errors import Busy, Denied, Gone
 from sotd._daemon.patience import Patience
 
@@ -23,10 +23,9 @@ def _failures(patience: Patience) -> Iterator[None]:
     try:
         yield
     except OSError as error:
+        _signals.pass_on(error)
         if error.args == ("timed out",) or isinstance(error, BlockingIOError):
             raise Busy(f"the daemon did not answer within {patience.limit:.3g} s") from None
-        if error.errno is None:  # A signal handler of the user's raised it.
-            raise
         raise Gone(f"the daemon went away ({error.strerror})") from None
 
 
@@ -37,8 +36,14 @@ class Wire:
         self.socket = connection
 
     def send(self, data: bytes, patience: Patience) -> None:
-        with self._waiting(patience):
-            self.socket.sendall(data, socket.MSG_NOSIGNAL)
+        # Only waiting for room is charged. If the worker itself stalls, the reply keeps its time.
+        rest = memoryview(data)
+        with _failures(patience), contextlib.suppress(BlockingIOError, ConnectionError):
+            self.socket.setblocking(False)
+            rest = rest[self.socket.send(rest, socket.MSG_NOSIGNAL) :]
+        if rest:
+            with self._waiting(patience):
+                self.socket.sendall(rest, socket.MSG_NOSIGNAL)
 
     def receive(self, patience: Patience) -> bytes:
         """Empty once the daemon has hung up."""
