@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "client_py/native/errors.h"
 #include "client_py/native/facts/metas.h"
 
 namespace sotd::native {
@@ -11,7 +12,7 @@ namespace {
 // For a read whose failure only means that there is nothing to find.
 Ref OrNothing(PyObject* result) {
   if (result == nullptr && PyErr_Occurred() != nullptr) {
-    if (PyErr_ExceptionMatches(PyExc_Exception) == 0) throw PythonError();
+    if (!IsPlainFailure()) throw PythonError();
     PyErr_Clear();
   }
   return Ref::Steal(result);

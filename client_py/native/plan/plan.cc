@@ -4,6 +4,7 @@
 #include <stdexcept>
 #include <string>
 
+#include "client_py/native/errors.h"
 #include "client_py/native/plan/callbacks.h"
 #include "client_py/native/program/shared_object.h"
 
@@ -115,7 +116,7 @@ Plan::Outcome Plan::Run(std::span<PyObject* const> inputs, const Numbers& number
       for (const size_t slot : step.released) slots[slot] = Ref();
     }
   } catch (const PythonError&) {
-    const bool undoes = !committed && PyErr_ExceptionMatches(PyExc_Exception) != 0;
+    const bool undoes = !committed && IsPlainFailure();
     // Either way, eager would leave its `no_grad` blocks.
     Restore(checkpoint, undoes ? "restore" : "restore_modes");
     if (!undoes) throw;

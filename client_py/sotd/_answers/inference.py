@@ -19,7 +19,7 @@ import threading
 from collections.abc import Iterator
 from typing import Any
 
-from sotd import _leaves
+from sotd import _leaves, _signals
 from sotd._answers import trial
 from sotd._answers.trial import NotSupportedError
 from sotd._values import constants, naming
@@ -39,6 +39,7 @@ def infer(request: bytes) -> bytes:
     except NotSupportedError as error:
         result = InferenceResult(detail=str(error))
     except Exception as error:
+        _signals.pass_on(error)
         # The real call may well succeed: it runs in eager mode, on other data.
         result = InferenceResult(detail=f"inference raised {type(error).__name__}")
     serialized: bytes = result.SerializeToString(deterministic=True)
@@ -146,7 +147,8 @@ def _align(result: InferenceResult, static: InferenceResult) -> list[int]:
 def _variation(paddle: Any, definition: _Definition, request: InferenceRequest) -> InferenceResult:
     try:
         return _infer_statically(paddle, definition, request)[0]
-    except Exception:
+    except Exception as error:
+        _signals.pass_on(error)
         return InferenceResult()
 
 

@@ -7,6 +7,7 @@ import pickle
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from sotd import _signals
 from sotd._values import constants, naming
 from sotd.v1.call_pb2 import Argument, LeafCall
 from sotd.v1.sir_pb2 import InferenceRequest, InferenceResult, TensorMeta
@@ -28,7 +29,8 @@ def run(paddle: Any, request: InferenceRequest) -> InferenceResult:
             before = [_state(tensor) for tensor in tensors]
             try:
                 returned = function(*arguments, **keywords)
-            except Exception:
+            except Exception as error:
+                _signals.pass_on(error)
                 continue
             return _outcome(request, returned, tensors, before)
     raise NotSupportedError("a call that fails on made-up data")

@@ -8,7 +8,7 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 from types import FunctionType
 from typing import TYPE_CHECKING, Any
 
-from sotd import _daemon, _native, _settings
+from sotd import _daemon, _native, _settings, _signals
 from sotd._backends import host
 from sotd._capture import collector, entries, interruptions, varying
 from sotd._capture.options import Options
@@ -71,6 +71,7 @@ def _contained() -> Iterator[None]:
     try:
         yield
     except Exception as error:
+        _signals.pass_on(error)
         raise ClientError(f"{type(error).__name__}: {error}") from error
 
 
@@ -113,8 +114,9 @@ class _Call:
     def fits(self, variant: translation_pb2.Variant) -> bool:
         try:
             self._test(variant)
-        except (LookupError, ValueError):  # It needs a module that this process has not loaded.
-            return False
+        except (LookupError, ValueError) as error:
+            _signals.pass_on(error)
+            return False  # It needs a module that this process has not loaded.
         return self.values is not None
 
     def _test(self, variant: translation_pb2.Variant) -> None:

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
-from sotd import _settings
+from sotd import _settings, _signals
 from sotd._daemon import local, tcp, wire
 from sotd._daemon.errors import Busy, DaemonError, Gone, Incompatible, Refused, Unavailable
 from sotd._daemon.patience import Patience
@@ -91,6 +91,7 @@ def _connect(place: Place, patience: Patience) -> wire.Wire:
         _sockets.clear()  # So that the next attempt starts one.
         raise Gone("the daemon went away") from None
     except OSError as error:
+        _signals.pass_on(error)
         raise Unavailable(f"{name_of(place)} could not be reached: {error}") from None
     if context is None:
         return wire.Wire(connection)
@@ -190,6 +191,7 @@ def _try_each_place(
         try:
             candidates = places(patience) or [_local_place(patience)]
         except OSError as error:
+            _signals.pass_on(error)
             raise Unavailable(f"the daemon could not be reached: {error}") from None
         share = _settings.timeout() / min(len(candidates), _MOST_SHARES)
         failures: list[DaemonError] = []

@@ -11,7 +11,7 @@ import time
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from sotd import _native, _settings
+from sotd import _native, _settings, _signals
 from sotd._backends import plans
 from sotd._daemon import dial
 from sotd._daemon.backoff import Backoff
@@ -122,6 +122,7 @@ def _install(graph: _native.Graph, plan: bytes) -> None:
     try:
         plans.upgrade(graph, plan_pb2.Plan.FromString(plan))
     except Exception as error:
+        _signals.pass_on(error)
         _report("compile", Refused(f"a native plan could not be loaded: {error}"))
 
 
@@ -170,6 +171,7 @@ def _attempt(job: _Compilation) -> None:
         # The daemon has no compiler. That is a failure only if native code was asked for by name.
         failure = error if job.request.client.backend == service_pb2.BACKEND_NATIVE else None
     except Exception as error:
+        _signals.pass_on(error)
         failure = error if isinstance(error, DaemonError) else Refused(str(error))
 
     # Under the lock, so that neither a fork nor the interpreter's exit meets a half-loaded plan.

@@ -9,7 +9,7 @@ import itertools
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
-from sotd import _daemon, _settings
+from sotd import _daemon, _settings, _signals
 from sotd._diagnostics import log
 from sotd._diagnostics.text import counted, duration, graph_id
 
@@ -99,6 +99,7 @@ def _optional(trouble: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:
+        _signals.pass_on(error)
         if _settings.strict():
             raise
         _daemon.errors.warn_once(trouble, f"{trouble}: {error}")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable
 from typing import Any
 
-from sotd import _daemon, _native, _settings
+from sotd import _daemon, _native, _settings, _signals
 from sotd._backends import plans
 from sotd._backends.static.programs import Programs
 from sotd._capture.options import Options
@@ -58,6 +58,7 @@ class StaticGraph:
         try:
             outputs = program.run(inputs)
         except Exception as error:
+            _signals.pass_on(error)
             fault = _first_line(error)
         else:
             self.last_backend = "paddle"
@@ -112,6 +113,7 @@ class StaticGraph:
             ):
                 return Programs(inspection, inputs, self._options)
         except Exception as error:
+            _signals.pass_on(error)
             self._decline(f"Paddle's static mode cannot build it: {_first_line(error)}")
             return None
 

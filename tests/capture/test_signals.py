@@ -1,0 +1,84 @@
+"""What a signal handler raises reaches the job, wherever in sotd the signal lands."""
+
+import contextlib
+import functools
+import signal
+import sys
+from pathlib import Path
+
+import paddle
+import pytest
+
+import sotd
+from sotd import _signals
+
+PACKAGE = str(Path(sotd.__file__).parent)
+
+
+def preempt(*_):
+    raise TimeoutError("timed out")  # Just what a socket would say.
+
+
+@contextlib.contextmanager
+def installed(handler):
+    previous = signal.signal(signal.SIGUSR1, handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGUSR1, previous)
+
+
+@contextlib.contextmanager
+def signalled_in(function_name):
+    """Sends the signal as that function of sotd's first starts."""
+
+    def trace(frame, *_):
+        if frame.f_code.co_name == function_name and frame.f_code.co_filename.startswith(PACKAGE):
+            sys.settrace(None)
+            signal.raise_signal(signal.SIGUSR1)
+
+    with installed(preempt):
+        sys.settrace(trace)
+        try:
+            yield
+        finally:
+            sys.settrace(None)
+
+
+def kron(x):
+    return paddle.kron(x, x).sum()  # Has no shape rule of sotd's.
+
+
+@pytest.mark.usefixtures("fresh_home")
+@pytest.mark.parametrize("name", ["message_of", "connect", "wait", "answer", "_infer", "_test"])
+def test_in_a_miss(name, monkeypatch):
+    monkeypatch.delenv("SOTD_STRICT")
+    captured, x = sotd.to_static(kron), paddle.ones([2])
+    with signalled_in(name), pytest.raises(TimeoutError):
+        captured(x)
+    assert captured(x) == kron(x)
+    assert (sotd.stats().captured_ops, sotd.stats().fallbacks) == (2, 0)
+
+
+def test_in_the_guards_of_a_hit():
+    captured, x = sotd.to_static(kron), paddle.ones([2])
+    captured(x)
+    with signalled_in("paddle_modes"), pytest.raises(TimeoutError):
+        captured(x)
+    assert [len(each) for each in captured.variants.values()] == [1]
+
+
+class Watchdog:
+    def bark(self, reason, number, frame):
+        signal.signal(number, signal.SIG_IGN)
+        preempt(reason)
+
+
+@pytest.mark.parametrize("handler", [preempt, functools.partial(Watchdog().bark, "late")])
+def test_a_handler_is_known_by_its_frame(handler):
+    with installed(handler), pytest.raises(TimeoutError) as signalled:
+        signal.raise_signal(signal.SIGUSR1)
+    with pytest.raises(TimeoutError) as called:
+        preempt(signal.SIGUSR1.value, None)
+    assert _signals.includes_handler(signalled.tb)
+    assert not _signals.includes_handler(called.tb)
