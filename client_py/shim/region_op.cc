@@ -67,8 +67,8 @@ const Pending& PendingOf(paddle::CustomOpKernelContext& context) {
   for (const Pending::Kept& kept : token->owner()->kept) {
     if (kept.tensor->InplaceVersionCounter().CurrentVersion() != kept.version) {
       throw std::runtime_error(
-          "a tensor of shape [" + kept.tensor->dims().to_str() +
-          "] that a compiled backward reads has been modified by an inplace operation. Clone it "
+          "a tensor of shape " + kept.tensor->dims().to_str() +
+          " that a compiled backward reads has been modified by an inplace operation. Clone it "
           "first, or set SOTD_BACKEND=replay, which saves only what eager Paddle saves.");
     }
   }

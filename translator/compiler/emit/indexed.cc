@@ -69,21 +69,22 @@ void EmitGatherOrScatter(const EmitContext& context, NodeId id, KernelText& text
   text.Close(loops.size());
 }
 
-void EmitCumulativeSum(const EmitContext& context, NodeId id, KernelText& text) {
+void EmitCumulative(const EmitContext& context, NodeId id, KernelText& text) {
   const Node& node = context.node(id);
   const int64_t axis = node.axes[0];
   const Shape& from = context.strides(node.operands[0]);
   const Shape& to = context.strides(id);
   std::vector<Loop> loops = MergeLoops(Collapsed(node.shape, {axis}), OrderOf(to), {from, to});
   OpenLoops(loops, 0, loops.size(), text);
-  text.Line(context.ElementType(id) + " sum = 0;");
+  const bool adds = node.primitive == Primitive::kCumulativeSum;
+  text.Line(context.ElementType(id) + (adds ? " total = 0;" : " total = 1;"));
   loops.push_back({node.shape[axis], axis});
   OpenLoops(loops, loops.size() - 1, loops.size(), text);
   std::string reader = context.Reader(node.operands[0], text);
   reader += OffsetText(loops, from, text);
   std::string writer = context.Writer(id, text);
   writer += OffsetText(loops, to, text);
-  text.Line(absl::Substitute("*($0) = sum += *($1);", writer, reader));
+  text.Line(absl::Substitute("*($0) = total $1 *($2);", writer, adds ? "+=" : "*=", reader));
   text.Close(loops.size());
 }
 
@@ -135,7 +136,8 @@ KernelText EmitIndexed(const EmitContext& context, NodeId id) {
       EmitCheck(context, id, text);
       break;
     case Primitive::kCumulativeSum:
-      EmitCumulativeSum(context, id, text);
+    case Primitive::kCumulativeProduct:
+      EmitCumulative(context, id, text);
       break;
     case Primitive::kOrder:
       EmitOrder(context, id, text);

@@ -94,6 +94,7 @@ class Placer {
       case Primitive::kScatterAdd:
       case Primitive::kScatter:
       case Primitive::kCumulativeSum:
+      case Primitive::kCumulativeProduct:
       case Primitive::kOrder:
         return PlaceAlongAxis(std::move(node));
       case Primitive::kMatMul:

@@ -17,7 +17,7 @@ std::string_view NameOf(Primitive primitive) {
       "to_float", "to_integer", "to_int32", "abs", "floor_divide", "round", "power", "sin", "cos",
       "sqrt", "exp", "log", "tanh", "erf", "sigmoid",
       "sum", "max", "concat", "iota", "check_index", "gather", "scatter_add", "scatter",
-      "cumulative_sum", "order", "matmul",
+      "cumulative_sum", "cumulative_product", "order", "matmul",
       "convolution", "convolution_image_gradient", "convolution_weight_gradient",
       "max_pool", "max_pool_gradient", "sum_pool", "sum_pool_gradient"});
   // clang-format on

@@ -71,6 +71,7 @@ enum class Primitive : uint8_t {
   kScatterAdd,  // (values, indices): the gradient of kGather.
   kScatter,     // The same, but the last value for a place wins. Of integers.
   kCumulativeSum,
+  kCumulativeProduct,  // Has no gradient rule.
   // The positions along the axis of its least elements, or of its greatest if `step` is -1. NaN is
   // the greatest. `index` is an Ordering.
   kOrder,

@@ -195,6 +195,12 @@ Term CumulativeSum(Term x, int64_t axis) {
   return Apply({.primitive = Primitive::kCumulativeSum, .shape = x.shape(), .axes = {axis}}, {x});
 }
 
+Term CumulativeProduct(Term x, int64_t axis) {
+  if (x.shape()[axis] == 1) return x;
+  return Apply({.primitive = Primitive::kCumulativeProduct, .shape = x.shape(), .axes = {axis}},
+               {x});
+}
+
 Term Order(Term x, int64_t axis, const Size& count, bool descending, Ordering ordering) {
   Node node = {.primitive = Primitive::kOrder, .shape = x.shape(), .axes = {axis}};
   node.shape[axis] = count;

@@ -60,6 +60,7 @@ Term Mean(Term x, const Dims& axes);
 Term Max(Term x, const Dims& axes);
 
 Term CumulativeSum(Term x, int64_t axis);
+Term CumulativeProduct(Term x, int64_t axis);
 // The positions of the first `count` elements in that order.
 Term Order(Term x, int64_t axis, const Size& count, bool descending, Ordering ordering);
 

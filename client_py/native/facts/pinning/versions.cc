@@ -59,7 +59,8 @@ bool LocateClassVersion(PyTypeObject* type, Fields& fields) {
 
 bool LocateDictVersion(PyObject* dict, Fields& fields) {
 #if PY_VERSION_HEX >= 0x030C0000
-  // Python 3.13.0 tells no watcher when an instance changes the values that it shares with its dict.
+  // Python 3.13.0 tells no watcher when an instance changes the values that it shares with its
+  // dict.
   const bool is_split = reinterpret_cast<PyDictObject*>(dict)->ma_values != nullptr;
   if (is_split && Py_Version >> 8 == 0x030D00) return false;
   static const int watcher = PyDict_AddWatcher(CountChange);

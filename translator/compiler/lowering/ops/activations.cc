@@ -112,6 +112,7 @@ Term LogSigmoid(Term x) {
 Results Celu(Site& site) {
   const Term x = site[0];
   const double alpha = site.Real("alpha");
+  if (!(alpha > 0)) return {};
   const Term power = Exp(x / alpha);
   const Term slope = IfLess(0.0, x, 1.0, 0.0) + power * IfLessEqual(x, 0.0, 1.0, 0.0);
   return {WithSlope(IfLess(x, 0.0, (power - 1.0) * alpha, x), x, slope)};

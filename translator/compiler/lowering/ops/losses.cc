@@ -33,7 +33,9 @@ Results SigmoidCrossEntropy(Site& site) {
   const Term loss = IfLess(0.0, x, x, 0.0) - x * label + Log(1.0 + Exp(-Abs(x)));
   // At zero, Paddle's slope is 1 less than the true one.
   const Term slope = IfEqual(x, 0.0, -0.5, Sigmoid(x)) - label;
-  return {IfEqual(whole, ignored, 0.0, WithSlope(loss, x, slope))};
+  const auto unless_ignored = [=](Term value) { return IfEqual(whole, ignored, 0.0, value); };
+  return {site.builder.WithGradient(unless_ignored(loss), x,
+                                    [=](Term dy) { return unless_ignored(dy * slope); })};
 }
 
 Results HuberLoss(Site& site) {
@@ -65,11 +67,12 @@ Results NegativeLogLikelihood(Site& site) {
     classes[1] = x.shape()[1];
     weight = Gather(Reshape(StopGradient(site[2]), classes), label, 1);
   }
+  weight = IfEqual(given, ignored, 0.0, weight);
   Term loss = IfEqual(given, ignored, 0.0, -Gather(x, label, 1) * weight);
   const Dims axes = AxesBetween(0, x.rank());
   if (site.Name("reduction") != "none") loss = Sum(loss, axes);
   if (site.Name("reduction") == "mean") {
-    const Term total = Sum(IfEqual(given, ignored, 0.0, weight), axes);
+    const Term total = Sum(weight, axes);
     loss = WithSlope(IfEqual(total, 0.0, loss, loss / total), loss, 1.0 / total);
   }
   return {Reshape(loss, site.ResultShape())};

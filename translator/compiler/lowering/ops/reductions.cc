@@ -1,5 +1,7 @@
 // Ops that combine the elements along some axes.
 
+#include <ranges>
+
 #include "translator/compiler/lowering/ops/families.h"
 
 namespace sotd::compiler {
@@ -41,22 +43,17 @@ Results CumulativeSumOp(Site& site) {
   return {CumulativeSum(Reshape(site.AsResult(0), site.ResultShape()), site.Int("axis"))};
 }
 
-// Multiplies the halves of an axis until one element is left.
+// In sequence: in another order, factors that cancel could overflow apart.
 Term ProductAlong(Term x, int64_t axis) {
-  const int64_t size = x.shape()[axis].hint();
-  if (size == 1) return x;
-  const int64_t half = size / 2;
-  const Term pairs = ProductAlong(Slice(x, axis, 0, half) * Slice(x, axis, half, half), axis);
-  return size % 2 == 0 ? pairs : pairs * Slice(x, axis, size - 1, 1);
+  return Slice(CumulativeProduct(x, axis), axis, x.shape()[axis] - 1, 1);
 }
 
 // Paddle divides the product by each factor, so the gradient of a zero is NaN.
 Results ProductOp(Site& site) {
   const Term x = site[0];
   const Dims axes = site.Ints("axes");
-  if (!sir::AreConstants(Permuted(x.shape(), axes))) return {};
   Term y = x;
-  for (const int64_t axis : axes) y = ProductAlong(y, axis);
+  for (const int64_t axis : axes | std::views::reverse) y = ProductAlong(y, axis);
   if (site.gives_floats()) y = WithSlope(y, x, y * (1.0 / x));
   return {Reshape(y, site.ResultShape())};
 }
