@@ -198,3 +198,24 @@ def test_force_dynamic_keeps_a_function_out_of_graphs(monkeypatch):
     paddle.jit.marker.force_dynamic(helper)
     sotd.reset()
     assert not f(paddle.ones([]))[1]
+
+
+def test_a_worker_may_first_meet_compiled_code_inside_a_block(fresh_home):
+    worker = """
+        import paddle, sotd
+
+        @sotd.to_static
+        def f(x):
+            with paddle.enable_grad():
+                y = x * x
+                print(end="")
+            return y
+
+        x = paddle.to_tensor([3.0], stop_gradient=False)
+        with paddle.no_grad():
+            y = f(x)
+        y.backward()
+        print(x.grad.item(), sotd.stats().native_ops)
+    """
+    for _ in "cold", "warm":
+        assert fresh_home.run_worker(worker, SOTD_BACKEND="native", SOTD_WAIT=1).stdout == "6.0 1\n"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import builtins
 import contextlib
 import sys
 from collections.abc import Hashable, Iterator, Mapping, Sequence
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
     from sotd._answers.describer import Describer
 
 _SCRIPT_ORIGIN = compile("", "<sotd>", "exec")
+# C code that imports a module looks for `__import__` through the running frame's globals.
+_SCRIPT_GLOBALS = {"__builtins__": builtins}
 
 
 class ClientError(Exception):
@@ -136,7 +139,7 @@ class _Call:
         script = None
         if message.HasField("code"):
             code = constants.build_code(message.code, _SCRIPT_ORIGIN)
-            script = FunctionType(blocks.bind_options(code, options), {})
+            script = FunctionType(blocks.bind_options(code, options), _SCRIPT_GLOBALS)
         resume.receive(message.resume_code)
         variant = Variant(self._guards, graph, message.graph_inputs, script, message.code_inputs)
         variant.digest, variant.guards = served.digest, self._guards
