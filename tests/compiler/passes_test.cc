@@ -119,9 +119,10 @@ TEST_F(Passes, AttentionHeadsAreSplitAndMergedWithoutACopy) {
   EXPECT_EQ(Count(layout.graph, Primitive::kCopy), 0);
 }
 
-TEST_F(Passes, TheSmallerSideOfAProductIsTransposed) {
+TEST_F(Passes, TheSmallerSideOfAProductIsTransposedAsItIsPacked) {
   const Layout layout = LayoutOf(MatMul(Input({16, 200}), SwapLastAxes(Input({300, 200}))));
-  EXPECT_THAT(Dump(layout), HasSubstr("copy[16,200]"));
+  EXPECT_THAT(Dump(layout), HasSubstr("matmul[16,300] %2 %1 at %3+0[1,16]"));
+  EXPECT_THAT(Dump(layout), Not(HasSubstr("copy[16,200]")));
   EXPECT_THAT(Dump(layout), Not(HasSubstr("copy[200,300]")));
 }
 
