@@ -25,7 +25,7 @@ def code_objects():
     while pending:
         code = pending.pop()
         pending += [item for item in code.co_consts if isinstance(item, types.CodeType)]
-        if len(serialized := tool._constants.serialize_code(code)) < 3000:
+        if len(serialized := tool.constants.serialize_code(code)) < 3000:
             yield serialized
 
 
@@ -92,7 +92,7 @@ def handlers():
     no_guesses = mock.patch.object(describer.Describer, "_describe_attributes")
     with tempfile.TemporaryDirectory() as home, no_guesses:
         os.environ.update(SOTD_HOME=home, SOTD_BACKEND="native", SOTD_TIMEOUT="60")
-        os.environ["SOTD_COMPILER"] = "true"  # No kernel is wanted.
+        os.environ.update(SOTD_COMPILER="true", SOTD_STRICT="0")  # No kernel is wanted.
         warnings.simplefilter("ignore", sotd.DaemonWarning)
         for (function, arguments, keywords), varies in itertools.product(calls, (False, True)):
             if varies and not isinstance(arguments[0], paddle.Tensor):
