@@ -2,23 +2,27 @@
 
 namespace sotd::native {
 
-bool IsPlainFailure() {
-  if (PyErr_ExceptionMatches(PyExc_Exception) == 0) return false;
+TakenError::TakenError() {
   PyObject* type = nullptr;
   PyObject* value = nullptr;
   PyObject* traceback = nullptr;
   PyErr_Fetch(&type, &value, &traceback);
-  if (traceback == nullptr) {  // No Python code has run.
-    PyErr_Restore(type, value, traceback);
+  type_ = Ref::Steal(type);
+  value_ = Ref::Steal(value);
+  traceback_ = Ref::Steal(traceback);
+}
+
+bool IsPlainFailure() {
+  if (PyErr_ExceptionMatches(PyExc_Exception) == 0) return false;
+  TakenError error;
+  if (error.traceback() == nullptr) {  // No Python code has run.
+    error.PutBack();
     return true;
   }
-  Ref kind = Ref::Steal(type);
-  Ref error = Ref::Steal(value);
-  Ref frames = Ref::Steal(traceback);
   static Imported includes_handler("sotd._signals", "includes_handler");
-  const Ref answer = Ref::Steal(PyObject_CallOneArg(includes_handler.get(), traceback));
+  const Ref answer = Ref::Steal(PyObject_CallOneArg(includes_handler.get(), error.traceback()));
   if (!answer) return false;  // A handler has raised just now, which takes the failure's place.
-  PyErr_Restore(kind.release(), error.release(), frames.release());
+  error.PutBack();
   return answer.get() == Py_False;
 }
 

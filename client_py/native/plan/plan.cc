@@ -22,14 +22,11 @@ std::shared_ptr<const SharedObject> LoadKernels(const Message& plan) {
 // was.
 void Restore(const Ref& checkpoint, const char* method) {
   if (!checkpoint) return;
-  PyObject* type = nullptr;
-  PyObject* value = nullptr;
-  PyObject* traceback = nullptr;
-  PyErr_Fetch(&type, &value, &traceback);
+  TakenError error;
   if (!Ref::Steal(PyObject_CallMethod(checkpoint.get(), method, nullptr))) {
     PyErr_WriteUnraisable(checkpoint.get());
   }
-  PyErr_Restore(type, value, traceback);
+  error.PutBack();
 }
 
 }  // namespace
