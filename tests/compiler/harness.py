@@ -19,6 +19,7 @@ from tests.support import graphs
 TOOL = Path(__file__).parents[2] / "build" / "tools" / "native_planner"
 ALL_VECTORS = Target.Vectors.keys()
 SEED = 7
+EDGES = [np.nan, np.inf, -np.inf, 0.0, -0.0, 1, -1, 3, -3, 6, 0.5, -2.5, 1e-9]
 
 
 def target_for(vectors=None, **changes):
