@@ -4,7 +4,7 @@
 
 namespace sotd::compiler {
 
-// The kernel of a node from kIota to kCumulativeSum.
+// The kernel of a node from kIota to kOrder.
 KernelText EmitIndexed(const EmitContext& context, NodeId id);
 
 }  // namespace sotd::compiler
