@@ -21,6 +21,7 @@ constexpr size_t kSmallestPooled = size_t{16} << 10;
 constexpr size_t kLargestBlock = size_t{1} << 56;
 constexpr size_t kHugePage = size_t{2} << 20;
 constexpr size_t kUsualChunk = size_t{256} << 20;  // Only addresses, until they are touched.
+constexpr int kCollapse = 25;  // MADV_COLLAPSE, which older headers lack and older kernels refuse.
 
 // Best fit over chunks of addresses. Neighbouring holes merge, so what one phase of a step frees
 // serves the next, whatever its sizes.
@@ -45,6 +46,7 @@ class BlockPool {
     const auto [size, data] = *by_size_.lower_bound({bytes, nullptr});
     RemoveHole(holes_.find(data));
     if (size > bytes) AddHole(data + bytes, size - bytes);
+    UseHugePagesBelow(data + bytes);
     used_bytes_ += bytes;
     if (used_bytes_ > next_trim_) TrimHeap();
     return data;
@@ -78,6 +80,11 @@ class BlockPool {
  private:
   using Spans = std::map<std::byte*, size_t>;
 
+  struct Chunk {
+    size_t bytes;
+    std::byte* end_of_huge_pages;
+  };
+
   void AddHole(std::byte* data, size_t bytes) {
     holes_.emplace(data, bytes);
     by_size_.emplace(bytes, data);
@@ -97,18 +104,26 @@ class BlockPool {
                                 MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
       if (mapped == MAP_FAILED) continue;
       auto* const data = static_cast<std::byte*>(mapped);
-      // A small model should not pay for a whole huge page.
-      if (bytes > kHugePage) madvise(data + kHugePage, bytes - kHugePage, MADV_HUGEPAGE);
-      chunks_.emplace(data, bytes);
+      chunks_[data] = {bytes, data + -reinterpret_cast<uintptr_t>(data) % kHugePage};
       return AddHole(data, bytes);
     }
     throw std::bad_alloc();
   }
 
+  // A huge page is asked for once blocks have covered all of it, so it costs no more memory.
+  void UseHugePagesBelow(std::byte* end) {
+    std::byte*& begin = std::prev(chunks_.lower_bound(end))->second.end_of_huge_pages;
+    end -= reinterpret_cast<uintptr_t>(end) % kHugePage;
+    if (end <= begin) return;
+    madvise(begin, end - begin, MADV_HUGEPAGE);
+    madvise(begin, kHugePage, kCollapse);  // Earlier blocks may have touched a part of this one.
+    begin = end;
+  }
+
   void UnmapIdleChunks() {
-    std::erase_if(chunks_, [&](const Spans::value_type& chunk) {
+    std::erase_if(chunks_, [&](const auto& chunk) {
       const auto hole = holes_.find(chunk.first);
-      if (hole == holes_.end() || hole->second != chunk.second) return false;
+      if (hole == holes_.end() || hole->second != chunk.second.bytes) return false;
       munmap(chunk.first, RemoveHole(hole) + kAlignment);
       return true;
     });
@@ -121,7 +136,7 @@ class BlockPool {
   }
 
   std::mutex mutex_;
-  Spans chunks_;
+  std::map<std::byte*, Chunk> chunks_;
   Spans holes_;
   std::set<std::pair<size_t, std::byte*>> by_size_;  // The holes again.
   size_t used_bytes_ = 0;
