@@ -178,6 +178,29 @@ def test_a_failed_inlining_leaves_no_op_guard_or_write():
     assert sotd.stats().round_trips == before.round_trips
 
 
+SIZES = None
+
+
+def test_a_break_that_fills_a_cache_goes_away(monkeypatch):
+    def fill():
+        global SIZES
+        SIZES = [sys.getsizeof(object())]
+
+    class Scaled:
+        def __init__(self, x):
+            if SIZES is None:
+                fill()
+            self.x = x * SIZES[0]
+
+    monkeypatch.setitem(globals(), "SIZES", None)
+    captured = sotd.to_static(lambda x: Scaled(x).x)
+    x = paddle.ones([2])
+    assert captured(x).tolist() == SIZES * 2
+    assert sotd.stats().captured_ops == 0
+    assert captured(x).tolist() == SIZES * 2
+    assert sotd.stats().captured_ops == 1
+
+
 def test_resume_code_is_bound_to_each_callers_globals_and_cells():
     source = "def make(cell):\n def f(x):\n  stop()\n  return x + cell + offset\n return f"
     results = []

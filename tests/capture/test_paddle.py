@@ -56,3 +56,10 @@ def test_an_activation(name):
 )
 def test_an_idiom(make):
     check(make(), paddle.randn([2, 4, 4]))
+
+
+def test_the_first_attention_of_a_process(monkeypatch):
+    monkeypatch.setattr(F.sdpa, "_config", {})
+    x = paddle.randn([2, 5, 3, 4])
+    got = sotd.to_static(F.scaled_dot_product_attention, allow_breaks=False)(x, x, x)
+    assert got.tolist() == F.scaled_dot_product_attention(x, x, x).tolist()

@@ -1,5 +1,6 @@
 #include "translator/simulator/simulate.h"
 
+#include <algorithm>
 #include <array>
 #include <stdexcept>
 
@@ -90,13 +91,21 @@ Simulation Attempt(Machine& m, const v1::Entry& entry, const std::optional<Retre
   }
 }
 
+// Such a function often fills a cache, once.
+bool AssignsGlobal(const Frame* frame) {
+  return std::ranges::any_of(frame->program->instructions, [](const bytecode::Instruction& each) {
+    return each.opcode == bytecode::Opcode::kStoreGlobal;
+  });
+}
+
 // Whether the facts of a failed attempt are the cause of the break. Without them, one call with a
 // bad shape would make all later calls break there too. What a rolled-back callee merely read is
-// dropped.
+// dropped, unless it may not come this way again.
 bool FactsAreTheCause(const Machine& m, const Interrupt& interrupt, Tick point) {
   constexpr std::array kPassing = {Reason::kRaises, Reason::kUnsupportedOp, Reason::kImport,
                                    Reason::kColdCache};
   if (std::ranges::count(kPassing, interrupt.reason) > 0) return true;
+  if (std::ranges::any_of(m.frames(), AssignsGlobal)) return true;
   return point == m.break_point() && !m.frames().empty() && m.frames().back()->is_resumable &&
          !m.frames().back()->instruction().in_handler;
 }

@@ -56,7 +56,9 @@ Value CallNative(Machine& m, const std::string& name, const Arguments& arguments
   }
   if (sir::IsLeaf(name)) return m.tensors().CallLeaf(name, arguments.values, arguments.keywords);
   if (IsComputedNative(name)) return CallComputable(m, name, arguments);
-  if (name.starts_with("core.is_compiled_with_")) return Query(m, name, arguments.values);
+  if (name.starts_with("core.is_compiled_with_") || name == "core.is_bfloat16_supported") {
+    return Query(m, name, arguments.values);
+  }
   if (const Value result = CallPure(m, name, arguments)) return result;
   Refuse(Reason::kNativeCall, name);
 }
