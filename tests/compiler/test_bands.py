@@ -23,7 +23,9 @@ def scratch_bytes(program):
     return program.scratch_bytes + max(map(scratch_bytes, bodies), default=0)
 
 
-@pytest.mark.parametrize(("batch", "length", "heads"), [(4, 130, 5), (1, 1000, 1), (5, 77, 7)])
+@pytest.mark.parametrize(
+    ("batch", "length", "heads"), [(4, 130, 5), (1, 1000, 1), (5, 77, 7), (2, 400, 3)]
+)
 def test_attention_never_holds_all_its_scores(batch, length, heads):
     case = Case("attention", attention, *(constant(batch, length, heads, 9) for _ in range(3)))
     (region,) = check_native(case).regions

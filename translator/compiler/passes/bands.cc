@@ -41,12 +41,14 @@ class Division {
     common_->factors = std::move(shared);
   }
 
-  // In rising order. Each has all the symbols that the extents share.
+  // In rising order. Each has all the symbols that the extents share. A short axis is cut all the
+  // way, so that the bands can go on with the next.
   std::vector<Size> Counts() const {
     constexpr int64_t kFewestBands = 4;
     std::vector<Size> counts;
     const int64_t most = std::min(most_, common_->coefficient);
-    for (int64_t n = common_->factors.empty() ? kFewestBands : 1; n <= most; ++n) {
+    const int64_t fewest = std::clamp<int64_t>(common_->coefficient, 2, kFewestBands);
+    for (int64_t n = common_->factors.empty() ? fewest : 1; n <= most; ++n) {
       if (common_->coefficient % n == 0) counts.push_back(Size::Sum({{n, common_->factors}}));
     }
     return counts;
