@@ -101,7 +101,7 @@ INLINE void MultiplyTile(Strip a, Panel b, long depth, const TileTarget& target)
   }
 }
 
-// For an operand of fewer rows than a strip. Its last row stands in for the others.
+// The last of the `rows` stands in for those that a strip lacks.
 template <long kRows>
 INLINE Strip PadStrip(Strip strip, long rows, long depth, float* to) {
   for (long k = 0; k < depth; ++k, strip.first += strip.step) {
@@ -136,19 +136,16 @@ constexpr long kDeepestBlock = 384;
 constexpr long kStripsAtOnce = 8;
 
 INLINE Blocking ChooseBlocking(const ProductSizes& sizes, long width) {
-  constexpr long kFewRows = 16, kWide = 256, kNear = 1 << 14;
+  constexpr long kFewRows = 16, kNear = 1 << 14, kPage = 1 << 10;
   const bool is_transposed = sizes.right_column_stride != 1;
-  // Few rows wait for memory, which is fastest when a few whole rows of `right` stream by.
-  if (sizes.rows <= kFewRows && sizes.columns > kWide && !is_transposed) {
-    return {sizes.rows <= 2 ? 8 : 32, 4096 / Most(1, sizes.rows / 2) / width * width};
-  }
   const long passes = (sizes.depth + kDeepestBlock - 1) / kDeepestBlock;
   const long depth = (sizes.depth + passes - 1) / passes;
+  const bool repays_strips = sizes.columns >= 3 * width || sizes.left_column_stride % kPage == 0;
   // Far apart, the rows of an operand would evict each other.
-  return {depth, kBlockElements / depth / width * width,
-          is_transposed || (sizes.rows > kFewRows && depth * sizes.right_row_stride > kNear),
-          sizes.left_row_stride == 1 && sizes.columns >= 3 * width &&
-              depth * sizes.left_column_stride > kNear / 2};
+  return {
+      depth, kBlockElements / depth / width * width,
+      is_transposed || (sizes.rows > kFewRows && depth * sizes.right_row_stride > kNear),
+      sizes.left_row_stride == 1 && repays_strips && depth * sizes.left_column_stride > kNear / 2};
 }
 
 template <long kRows, long kVectors>
@@ -189,11 +186,10 @@ INLINE void MultiplyBlock(const float* left, const float* right, float* result,
   }
 }
 
-// Does a share of the rows or of the columns. The order of a sum does not depend on the share.
+// Narrows a product to a share of its rows or of its columns. False if that is empty.
 template <long kRows, long kVectors>
-[[gnu::noipa]] static void Multiply(const float* left, const float* right, float* result,
-                                    ProductSizes sizes, float* workspace, Share share) {
-  const Blocking blocking = ChooseBlocking(sizes, kVectors * kLanes);
+INLINE bool TakeShare(const float*& left, const float*& right, float*& result, ProductSizes& sizes,
+                      Share share) {
   // Rows stay with the thread that made them, unless packing all of `right` costs more.
   const bool shares_rows = sizes.rows >= 8 * kRows * share.parts && 2 * sizes.rows >= sizes.columns;
   if (shares_rows || sizes.columns < kVectors * kLanes * share.parts) {
@@ -207,7 +203,15 @@ template <long kRows, long kVectors>
     result += begin;
     sizes.columns = end - begin;
   }
-  for (long column = 0; column < sizes.columns && sizes.rows > 0; column += blocking.columns) {
+  return sizes.rows > 0;
+}
+
+template <long kRows, long kVectors>
+[[gnu::noipa]] static void MultiplyByBlocks(const float* left, const float* right, float* result,
+                                            ProductSizes sizes, float* workspace, Share share) {
+  const Blocking blocking = ChooseBlocking(sizes, kVectors * kLanes);
+  if (!TakeShare<kRows, kVectors>(left, right, result, sizes, share)) return;
+  for (long column = 0; column < sizes.columns; column += blocking.columns) {
     for (long k = 0; k < sizes.depth; k += blocking.depth) {
       MultiplyBlock<kRows, kVectors>(
           left + k * sizes.left_column_stride,
@@ -216,6 +220,59 @@ template <long kRows, long kVectors>
           Least(blocking.depth, sizes.depth - k), k > 0, blocking, workspace);
     }
   }
+}
+
+// Reads a few whole rows of the right operand at a time, as memory delivers them fastest. The tiles
+// wait in the workspace, where their rows cannot evict each other.
+template <long kRows, long kVectors>
+[[gnu::noipa]] static void MultiplyByStreams(const float* left, const float* right, float* result,
+                                             ProductSizes sizes, float* workspace, Share share) {
+  if (!TakeShare<kRows, kVectors>(left, right, result, sizes, share)) return;
+  constexpr long kWidth = kVectors * kLanes, kStreams = 8;
+  const long rows = (sizes.rows + kRows - 1) / kRows * kRows;
+  const long span = kBlockElements / rows / kWidth * kWidth;
+  float* const strips = workspace + kBlockElements;
+  for (long first = 0; first < sizes.columns; first += span) {
+    const long columns = Least(span, sizes.columns - first);
+    // A panel that would pass the edge is moved back.
+    const auto place_of = [&](long column) {
+      return Least(first + column, sizes.columns - kWidth);
+    };
+    for (long k = 0; k < sizes.depth; k += kStreams) {
+      const long depth = Least(kStreams, sizes.depth - k);
+      for (long row = 0; row < rows; row += kRows) {
+        PadStrip<kRows>({left + row * sizes.left_row_stride + k * sizes.left_column_stride,
+                         sizes.left_column_stride, sizes.left_row_stride},
+                        sizes.rows - row, depth, strips + row * kStreams);
+      }
+      float* tile = workspace;
+      for (long column = 0; column < columns; column += kWidth) {
+        const Panel panel = {right + k * sizes.right_row_stride + place_of(column),
+                             sizes.right_row_stride};
+        for (long row = 0; row < rows; row += kRows, tile += kRows * kWidth) {
+          MultiplyTile<kRows, kVectors>({strips + row * kStreams, kRows, 1}, panel, depth,
+                                        {tile, kWidth, 0, kRows, kWidth, k > 0});
+        }
+      }
+    }
+    for (long column = 0; column < columns; column += kWidth) {
+      StorePartOfTile((const Vector*)(workspace + column * rows), kVectors,
+                      {result + place_of(column), sizes.result_row_stride, 0, sizes.rows, kWidth});
+    }
+  }
+}
+
+// Does a share of the rows or of the columns. The order of a sum does not depend on the share.
+template <long kRows, long kVectors>
+INLINE void Multiply(const float* left, const float* right, float* result,
+                     const ProductSizes& sizes, float* workspace, Share share) {
+  constexpr long kFewRows = 32, kWidestPanel = 128;
+  const bool waits_for_memory =
+      sizes.rows <= kFewRows && sizes.depth * sizes.columns >= kBlockElements;
+  if (waits_for_memory && sizes.right_column_stride == 1 && sizes.columns >= kWidestPanel) {
+    return MultiplyByStreams<kRows, kVectors>(left, right, result, sizes, workspace, share);
+  }
+  MultiplyByBlocks<kRows, kVectors>(left, right, result, sizes, workspace, share);
 }
 
 // For a number of rows that varies from call to call.
