@@ -7,6 +7,7 @@ SCRIPT = """
     import paddle
     import paddle.nn.functional as F
     from tests.compiler.harness import Case, check_native, normal, tensor
+    from tests.compiler.lowerings import test_recurrent
 
     ids = tensor(list(range(0, 300, 2)) * 9)
     functions = {
@@ -24,6 +25,7 @@ SCRIPT = """
         "pools": lambda x: F.avg_pool2d(F.max_pool2d(x.reshape([5, 47, 20, 33]), 3, 1), 3, 1),
     }
     cases = [Case(name, f, normal(300, 517), tolerance=1e-4) for name, f in functions.items()]
+    cases.append(test_recurrent.case("LSTM", steps=10, sequences=30, width=64))
     threads = len(os.listdir("/proc/self/task"))
     compiled = check_native(*cases)
     assert sum(task.kernel.most_parts >= 2 for task in compiled.tasks) > len(cases)

@@ -180,10 +180,9 @@ absl::StatusOr<std::optional<NativePlan>> BuildNativePlan(const sir::Graph& capt
                                                           const v1::Target& target,
                                                           bool even_if_small, std::string* dump) {
   const sir::Graph graph = WithPlainIndices(captured);
-  const std::vector<Segment> segments =
-      Partition(graph, {.allow_gradients = target.has_autograd_shim(),
-                        .allow_convolutions = target.has_onednn(),
-                        .even_if_small = even_if_small});
+  const std::vector<Segment> segments = Partition(graph, {.has_shim = target.has_autograd_shim(),
+                                                          .allow_convolutions = target.has_onednn(),
+                                                          .even_if_small = even_if_small});
   if (dump != nullptr) absl::StrAppend(dump, "--- partition\n", Dump(segments));
   if (std::ranges::all_of(segments, [](const Segment& s) { return s.region.empty(); })) {
     return std::nullopt;

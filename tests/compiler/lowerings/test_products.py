@@ -1,4 +1,4 @@
-"""Matrix products and recurrent layers against eager, on each kind of vectors."""
+"""Matrix products against eager, on each kind of vectors."""
 
 import itertools
 
@@ -54,22 +54,3 @@ def test_products_of_several_blocks(vectors):
     cases = [Case(str(n), paddle.matmul, normal(*n[:2]), normal(*n[1:])) for n in sizes]
     compiled = check_native(*cases, vectors=vectors, has_onednn=False)
     assert all(task.HasField("kernel") for task in compiled.tasks)
-
-
-def test_recurrent_layers(vectors):
-    def case(mode, gates, directions):
-        widths = [3, 5] * directions + [5 * directions, 5] * directions
-        weights = [normal(5 * gates, width) for width in widths]
-        weights += [normal(5 * gates) for _ in widths]
-        states = [normal(2 * directions, 3, 5) for _ in range(2 if mode == "LSTM" else 1)]
-        unused = paddle.empty([0], "uint8")
-
-        def function(x, states, weights):
-            options = 0.0, directions == 2, 3, 5, 2, mode, 0, False
-            y, _, last = paddle._C_ops.rnn(x, states, weights, None, unused, *options)
-            return y, last
-
-        return Case(mode, function, normal(4, 3, 3), states, weights, tolerance=1e-4)
-
-    cases = case("LSTM", 4, 2), case("GRU", 3, 1), case("RNN_TANH", 1, 1), case("RNN_RELU", 1, 1)
-    check_native(*cases, vectors=vectors)

@@ -90,6 +90,7 @@ std::string LabelOf(const EmitContext& context, const Step& step) {
 KernelText KernelOf(const EmitContext& context, const Step& step) {
   const NodeId id = step.members[0];
   if (context.node(id).primitive == Primitive::kMatMul) return EmitProduct(context, id);
+  if (IsRecurrent(context.node(id).primitive)) return EmitRecurrent(context, id);
   if (IsWindowed(context.node(id).primitive)) return EmitWindowed(context, id);
   if (!IsLoop(context.node(id).primitive)) return EmitIndexed(context, id);
   std::optional<KernelText> transpose = EmitTranspose(context, step);

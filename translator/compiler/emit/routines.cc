@@ -1,6 +1,7 @@
 #include "translator/compiler/emit/routines.h"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -50,6 +51,15 @@ int64_t WorkspaceBytesOf(const Tile& tile) {
   constexpr int64_t kDeepestBlock = 384;
   constexpr int64_t kStripsAtOnce = 8;
   return (kBlockElements + kStripsAtOnce * tile.rows * kDeepestBlock) * int64_t{sizeof(float)};
+}
+
+// A pointer to each operand, and one to the result.
+std::string ArraysOf(const EmitContext& context, NodeId id, KernelText& text) {
+  std::string arrays;
+  for (const NodeId operand : context.node(id).operands) {
+    absl::StrAppend(&arrays, context.Reader(operand, text), ", ");
+  }
+  return arrays + context.Writer(id, text);
 }
 
 struct WindowRoutine {
@@ -164,6 +174,36 @@ KernelText EmitProduct(const EmitContext& context, NodeId id) {
   return text;
 }
 
+KernelText EmitRecurrent(const EmitContext& context, NodeId id) {
+  constexpr std::array kCells = {"Lstm", "Gru", "PlainCell<true>", "PlainCell<false>"};
+  constexpr int64_t kSmallBatch = 4;
+  constexpr int64_t kMostPadding = 8 * 16 + 8;  // A panel's columns and a strip's rows.
+  const Node& node = context.node(id);
+  const bool is_forward = node.primitive == Primitive::kRecurrence;
+  const Shape& weights = context.node(node.operands.end()[-2]).shape;
+  const Size steps = node.shape[0] - 1;
+  const Size& sequences = node.shape[1];
+  const Size& columns = weights[is_forward ? 0 : 1];
+  const Size& depth = weights[is_forward ? 1 : 0];
+
+  KernelText text(context.formulas);
+  const std::string arrays = ArraysOf(context, id, text);
+  const std::string sizes = Numbers({steps, sequences, weights[1]}, text);
+  const Tile tile = ChooseTile(sequences.is_constant() ? sequences.hint() : kSmallBatch,
+                               Typical(columns), context.lanes());
+  std::string tiling = absl::Substitute("kTiling<$0, $1>", tile.rows, tile.vectors);
+  if (!sequences.is_constant()) {
+    tiling = absl::Substitute("$0 <= 2 ? kTiling<1, 4> : $1", text.Number(sequences), tiling);
+  }
+  const std::string workspace =
+      text.Workspace((columns + kMostPadding) * depth * int64_t{sizeof(float)}, "float");
+  const bool is_shared = text.Share(steps * sequences * columns * depth / 16);
+  text.Line(absl::Substitute("$0<$1>($2, {$3}, $4, $5, $6);",
+                             is_forward ? "Recur" : "RecurBackward", kCells[node.index], arrays,
+                             sizes, tiling, workspace, is_shared ? "share" : "kWhole"));
+  return text;
+}
+
 KernelText EmitWindowed(const EmitContext& context, NodeId id) {
   const Node& node = context.node(id);
   const WindowRoutine routine = RoutineOf(node.primitive);
@@ -172,9 +212,7 @@ KernelText EmitWindowed(const EmitContext& context, NodeId id) {
   const Window& window = node.window;
 
   KernelText text(context.formulas);
-  std::vector<std::string> arguments;
-  for (const NodeId operand : node.operands) arguments.push_back(context.Reader(operand, text));
-  arguments.push_back(context.Writer(id, text));
+  const std::string arrays = ArraysOf(context, id, text);
   const std::string sizes =
       Numbers({image[0], image[1], image[2], result[2], window.size[0], window.strides[0],
                window.padding_before[0], image[3], result[3], window.size[1], window.strides[1],
@@ -183,8 +221,8 @@ KernelText EmitWindowed(const EmitContext& context, NodeId id) {
   // The routine may take the window's width as a template argument.
   const std::string name = absl::Substitute(routine.name, window.size[1]);
   const bool is_shared = text.Share(CountOf(result) * (window.size[0] * window.size[1]));
-  text.Line(absl::Substitute("$0($1, {$2, $3});", name, absl::StrJoin(arguments, ", "), sizes,
-                             is_shared ? "share" : "kWhole"));
+  text.Line(
+      absl::Substitute("$0($1, {$2, $3});", name, arrays, sizes, is_shared ? "share" : "kWhole"));
   return text;
 }
 

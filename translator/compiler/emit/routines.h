@@ -13,6 +13,8 @@ std::optional<KernelText> EmitTranspose(const EmitContext& context, const Step& 
 
 KernelText EmitProduct(const EmitContext& context, NodeId id);
 
+KernelText EmitRecurrent(const EmitContext& context, NodeId id);
+
 // Pooling, and depthwise convolution.
 KernelText EmitWindowed(const EmitContext& context, NodeId id);
 

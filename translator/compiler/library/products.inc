@@ -283,6 +283,53 @@ INLINE void MultiplyAnyRows(const float* left, const float* right, float* result
   Multiply<kRows, kVectors>(left, right, result, sizes, workspace, share);
 }
 
+template <long kRows, long kVectors>
+[[gnu::noipa]] static void MultiplyPanels(const float* left, const float* panels, float* result,
+                                          const ProductSizes& sizes, bool adds, float* padded) {
+  const long rows = sizes.rows, depth = sizes.depth;
+  Strip first = {left, sizes.left_column_stride, sizes.left_row_stride};
+  if (rows < kRows) first = PadStrip<kRows>(first, rows, depth, padded);
+  for (long column = 0; column < sizes.columns; column += kVectors * kLanes) {
+    for (long next_row = 0; next_row < rows; next_row += kRows) {
+      const long row = Most(0, Least(next_row, rows - kRows));
+      MultiplyTile<kRows, kVectors>(
+          {first.first + row * first.row_stride, first.step, first.row_stride},
+          {panels + column * depth, kVectors * kLanes}, depth,
+          {result + row * sizes.result_row_stride + column, sizes.result_row_stride, next_row - row,
+           Least(kRows, rows), sizes.columns - column, adds});
+    }
+  }
+}
+
+struct Tiling {
+  long rows, columns;
+  decltype(&MultiplyPanels<1, 1>) multiply;
+};
+
+template <long kRows, long kVectors>
+constexpr Tiling kTiling = {kRows, kVectors* kLanes, MultiplyPanels<kRows, kVectors>};
+
+// A right operand that is packed once for many left ones. The workspace holds it, and a strip.
+struct PackedProduct {
+  INLINE PackedProduct(const float* right, const ProductSizes& sizes, Tiling tiling,
+                       float* workspace)
+      : sizes(sizes),
+        tiling(tiling),
+        panels(workspace),
+        strip(workspace + (sizes.columns + tiling.columns) * sizes.depth) {
+    PackPanels(right, panels, sizes.columns, sizes.depth, tiling.columns, sizes);
+  }
+
+  INLINE void Multiply(const float* left, float* result, bool adds) const {
+    tiling.multiply(left, panels, result, sizes, adds, strip);
+  }
+
+  ProductSizes sizes;
+  Tiling tiling;
+  float* panels;
+  float* strip;
+};
+
 // A tile that passes the edge repeats the last row or column.
 template <long kRows>
 INLINE void DotTiles(const float* left, const float* right, float* result, const ProductSizes sizes,

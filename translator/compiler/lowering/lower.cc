@@ -22,9 +22,7 @@ Lowering FindLowering(std::string_view form) {
   return entry == kAll->end() ? nullptr : entry->second;
 }
 
-bool DrawsNothing(const sir::Op& op) {
-  return op.form.name == "rnn" && op.form.Get<double>("dropout") == 0;
-}
+bool DrawsNothing(const sir::Op& op) { return IsRecurrentLayer(op) && !NeedsDraw(op); }
 
 Term NonEmpty(Term term) {
   for (const Size& size : term.shape()) term.builder->RequireAtLeast(size, 1);
@@ -118,7 +116,6 @@ std::optional<Trial> TryLowering(const sir::Graph& graph, const sir::Op& op) {
   for (const auto& [value, term] : bindings) trial.bound.push_back(value);
   for (NodeId id = 0; id < builder.size(); ++id) {
     trial.has_convolution |= IsConvolution(builder.node(id).primitive);
-    if (builder.node(id).primitive == Primitive::kMatMul) ++trial.product_count;
   }
   return trial;
 }

@@ -23,7 +23,6 @@ bool Lower(const sir::Graph& graph, const sir::Op& op, std::optional<Term> draw,
 struct Trial {
   std::vector<sir::ValueId> bound;  // Its operands, and the results that it covers.
   bool has_convolution = false;
-  int64_t product_count = 0;
 };
 std::optional<Trial> TryLowering(const sir::Graph& graph, const sir::Op& op);
 

@@ -6,7 +6,11 @@
 
 namespace sotd::compiler {
 
-bool NeedsDraw(const sir::Op& op) { return op.form.name == "dropout" && op.is_random; }
+bool NeedsDraw(const sir::Op& op) {
+  if (!op.is_random) return false;
+  if (!IsRecurrentLayer(op)) return op.form.name == "dropout";
+  return op.form.Get<double>("p") != 0 && op.form.Get<int64_t>("layers") > 1;
+}
 
 bool IsViewOp(const sir::Op& op) { return !op.results.empty() && !op.results[0].aliases.empty(); }
 

@@ -7,8 +7,10 @@
 
 namespace sotd::compiler {
 
-// Whether the op needs a random tensor: its own result on a tensor of ones. Paddle draws that in a
-// step before the region.
+inline bool IsRecurrentLayer(const sir::Op& op) { return op.form.name == "rnn"; }
+
+// Whether the op needs a dropout mask of its first result's shape. A step before the region draws
+// that.
 bool NeedsDraw(const sir::Op& op);
 
 // Whether the op's result may share the storage of its operand.

@@ -34,6 +34,7 @@ std::optional<Dims> WishOfOperand(const Graph& graph, const Node& node, size_t i
                                   const std::optional<Dims>& wish) {
   const Shape& shape = graph[node.operands[index]].shape;
   if (IsWindowed(node.primitive)) return WindowedOrder(graph, node, index);
+  if (IsRecurrent(node.primitive)) return NaturalOrder(shape);
   if (node.primitive == Primitive::kTranspose && wish) return Permuted(node.axes, *wish);
   if (node.primitive == Primitive::kReshape) {
     const Shape strides = DenseStrides(node.shape, wish.value_or(NaturalOrder(node.shape)));
@@ -85,11 +86,10 @@ class Placer {
         return PlaceConcat(std::move(node), wish);
       case Primitive::kIota:
         return Append(std::move(node), Dims{0});
-      case Primitive::kCheckIndex: {
-        const Dims order = NaturalOrder(node.shape);
-        node.operands[0] = InOrder(node.operands[0], order);
-        return Append(std::move(node), order);
-      }
+      case Primitive::kCheckIndex:
+      case Primitive::kRecurrence:
+      case Primitive::kRecurrenceGradient:
+        return PlaceDense(std::move(node));
       case Primitive::kGather:
       case Primitive::kScatterAdd:
       case Primitive::kScatter:
@@ -207,6 +207,12 @@ class Placer {
       start = start + shape(part)[axis];
       part = Append(CopyOf(part), std::move(placement));
     }
+    return Append(std::move(node), order);
+  }
+
+  NodeId PlaceDense(Node node) {
+    for (NodeId& operand : node.operands) operand = InOrder(operand, NaturalOrder(shape(operand)));
+    const Dims order = NaturalOrder(node.shape);
     return Append(std::move(node), order);
   }
 

@@ -92,9 +92,11 @@ class Usage {
   bool CanLower(const sir::Graph& graph, const sir::Op& op, const PartitionOptions& options) const {
     const std::optional<Trial> trial = TryLowering(graph, op);
     if (!trial || (trial->has_convolution && !options.allow_convolutions)) return false;
-    if (!op.results[0].meta.stop_gradient && !options.allow_gradients) return false;
-    // A draw is made before the region, from ones alone.
-    if (NeedsDraw(op) && TensorsUsedBy(graph, op).size() != 1) return false;
+    if (!op.results[0].meta.stop_gradient && !options.has_shim) return false;
+    // A draw is made before the region: by the shim, or by a dropout of ones.
+    const bool can_draw =
+        IsRecurrentLayer(op) ? options.has_shim : TensorsUsedBy(graph, op).size() == 1;
+    if (NeedsDraw(op) && !can_draw) return false;
     return std::ranges::all_of(op.results, [&](const sir::Result& result) {
       return end_of_use(result.value) == 0 || std::ranges::count(trial->bound, result.value) != 0;
     });
@@ -340,9 +342,8 @@ bool IsWorthCompiling(const sir::Graph& graph, const Segment& segment, bool even
       continue;
     const int64_t elements = Typical(CountOf(op.results[0].meta.shape));
     cost_in_paddle += 1 + (IsViewOp(op) ? 0 : elements / kElementsPerCall);
-    // A recurrent layer is one op, but many products.
-    if (op.results.size() > 1)
-      cost_in_paddle += TryLowering(graph, op).value_or(Trial{}).product_count;
+    if (IsRecurrentLayer(op))
+      return !segment.outputs.empty();  // One op, but several calls for each step.
   }
   const int64_t cost = kRegionCost + kBackwardCost * std::ssize(segment.joints);
   return has_effect && (even_if_small || cost_in_paddle > cost);

@@ -37,7 +37,7 @@ struct Segment {
 };
 
 struct PartitionOptions {
-  bool allow_gradients = true;
+  bool has_shim = true;  // Without it, no region has a backward.
   bool allow_convolutions = true;
   bool even_if_small = false;
 };

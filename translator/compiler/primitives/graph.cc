@@ -18,6 +18,7 @@ std::string_view NameOf(Primitive primitive) {
       "sqrt", "exp", "log", "tanh", "erf", "sigmoid",
       "sum", "max", "concat", "iota", "check_index", "gather", "scatter_add", "scatter",
       "cumulative_sum", "cumulative_product", "order", "matmul",
+      "recurrence", "recurrence_gradient",
       "convolution", "convolution_image_gradient", "convolution_weight_gradient",
       "max_pool", "max_pool_gradient", "sum_pool", "sum_pool_gradient"});
   // clang-format on

@@ -77,6 +77,10 @@ enum class Primitive : uint8_t {
   kOrder,
   kMatMul,  // The operands have the result's rank and batch axes.
 
+  // A Cell, `index`, that steps through time. library/recurrences.inc describes the arrays.
+  kRecurrence,          // (inputs, first states, bias, weights, is live)
+  kRecurrenceGradient,  // (gradient, result, weights, is live)
+
   // Windows slide over the last two axes of NCHW images.
   kConvolution,                // (image, weights)
   kConvolutionImageGradient,   // (gradient, weights)
@@ -90,6 +94,8 @@ enum class Primitive : uint8_t {
 // Each leaves equal elements where the same algorithm of Paddle's does.
 enum class Ordering : uint8_t { kSort, kStableSort, kSelection, kSortedSelection };
 
+enum class Cell : uint8_t { kLstm, kGru, kTanh, kRelu };
+
 std::string_view NameOf(Primitive primitive);
 
 inline bool IsView(Primitive p) { return p >= Primitive::kBroadcast && p <= Primitive::kSlice; }
@@ -99,6 +105,9 @@ inline bool IsReduction(Primitive p) { return p == Primitive::kSum || p == Primi
 inline bool IsLoop(Primitive p) { return IsPointwise(p) || IsReduction(p); }
 // Computing it again costs less than loading it.
 inline bool IsCheap(Primitive p) { return p >= Primitive::kCopy && p <= Primitive::kAbs; }
+inline bool IsRecurrent(Primitive p) {
+  return p == Primitive::kRecurrence || p == Primitive::kRecurrenceGradient;
+}
 inline bool IsConvolution(Primitive p) {
   return p >= Primitive::kConvolution && p <= Primitive::kConvolutionWeightGradient;
 }

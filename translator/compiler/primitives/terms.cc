@@ -249,6 +249,12 @@ Term MatMul(Term left, Term right) {
   return Apply({.primitive = Primitive::kMatMul, .shape = shape}, {left, right}, Type::kFloat);
 }
 
+Term Recurrent(Primitive primitive, Cell cell, const std::vector<Term>& operands,
+               const Shape& shape) {
+  return StopGradient(Apply(
+      {.primitive = primitive, .shape = shape, .index = static_cast<int64_t>(cell)}, operands));
+}
+
 Term Windowed(Primitive primitive, const std::vector<Term>& operands, const Window& window,
               const Shape& shape) {
   Node node = {.primitive = primitive, .shape = shape};

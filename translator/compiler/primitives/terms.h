@@ -75,6 +75,9 @@ Term ScatterAdd(Term values, Term indices, int64_t axis, const Size& size);
 Term Scatter(Term values, Term indices, int64_t axis, const Size& size);
 
 Term MatMul(Term left, Term right);
+// Passes no gradient on by itself.
+Term Recurrent(Primitive primitive, Cell cell, const std::vector<Term>& operands,
+               const Shape& shape);
 Term Windowed(Primitive primitive, const std::vector<Term>& operands, const Window& window,
               const Shape& shape);
 

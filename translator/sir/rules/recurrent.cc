@@ -22,6 +22,10 @@ absl::Status CheckWeights(Context& call, const Tensor& x, int64_t gates, int64_t
   return absl::OkStatus();
 }
 
+bool AreLengths(Context& call, const Tensor& lengths, const Tensor& x) {
+  return IsInteger(lengths.dtype) && call.Equal(lengths.shape, {x.shape[1]});
+}
+
 // Returns the outputs, a workspace and the last states.
 Outcome Recur(Context& call) {
   const Tensor x = call.tensor("x");
@@ -45,13 +49,13 @@ Outcome Recur(Context& call) {
   const bool training = !call.flag("is_test");
   call.op().is_random = training;
   call.op().can_raise = call.has("lengths");
-  if (!call.has("lengths")) {
-    call.Describe({"x", "states", "weights"}, {{"mode", mode},
-                                               {"layers", call.integer("layers")},
-                                               {"bidirectional", directions == 2},
-                                               {"dropout", call.real("dropout")},
-                                               {"seed", call.integer("seed")},
-                                               {"training", training}});
+  if (!call.has("lengths") || AreLengths(call, call.tensor("lengths"), x)) {
+    call.Describe({"x", "lengths", "states", "weights"}, {{"mode", mode},
+                                                          {"layers", call.integer("layers")},
+                                                          {"bidirectional", directions == 2},
+                                                          {"p", call.real("dropout")},
+                                                          {"seed", call.integer("seed")},
+                                                          {"training", training}});
   }
   Argument outputs = call.New(x.dtype, {x.shape[0], x.shape[1], hidden * directions});
   Argument last = Argument::List({});

@@ -1,4 +1,4 @@
-// Recurrent layers, unrolled over time.
+// Recurrent layers. Only the product with the state has to wait for the step before.
 
 #include <string>
 #include <utility>
@@ -8,73 +8,122 @@
 namespace sotd::compiler {
 namespace {
 
-// Bounds the size of a plan.
-constexpr int64_t kMostCells = 512;
+// One layer in one direction.
+struct Pass {
+  Cell cell;
+  Term from_inputs;
+  Term first_states;  // Side by side: the hidden one, then an LSTM's cell.
+  Term bias;
+  Term weights;
+  Term is_live;
+};
 
-// The hidden state, then an LSTM's cell.
-using State = std::vector<Term>;
+Cell CellNamed(const std::string& mode) {
+  if (mode == "LSTM") return Cell::kLstm;
+  return mode == "GRU" ? Cell::kGru : mode == "RNN_TANH" ? Cell::kTanh : Cell::kRelu;
+}
 
-State NextState(const std::string& mode, Term from_input, Term from_state, const State& state) {
-  const Size& width = state[0].shape()[1];
-  const auto gate = [&](Term all, int64_t index) { return Slice(all, 1, width * index, width); };
-  const auto both = [&](int64_t index) {
-    return gate(from_input, index) + gate(from_state, index);
+// A row for each step of each sequence.
+Term Rows(Term x) { return Reshape(x, {x.shape()[0] * x.shape()[1], x.shape()[2]}); }
+
+// Paddle's backward takes each old hidden state from the output, where a dead step leaves zeros. So
+// it overlooks the first state of a short sequence in reverse.
+Term WasLive(Term is_live) {
+  if (is_live.Is(Primitive::kConstant)) return is_live;
+  const Term start = is_live.builder->Constant(1, Collapsed(is_live.shape(), {0}));
+  return Slice(Concat({start, is_live}, 0), 0, 0, is_live.shape()[0]);
+}
+
+// The states after each step. library/recurrences.inc has the form of records and slopes.
+Term StatesOf(const Pass& pass) {
+  const auto [cell, from_inputs, first_states, bias, weights, is_live] = pass;
+  const Size steps = from_inputs.shape()[0];
+  const Size sequences = from_inputs.shape()[1];
+  const Size gates = weights.shape()[0];
+  const Size width = weights.shape()[1];
+  const Size states = first_states.shape()[1];
+  const bool has_gates = cell == Cell::kLstm || cell == Cell::kGru;
+  const Term records =
+      Recurrent(Primitive::kRecurrence, cell, {from_inputs, first_states, bias, weights, is_live},
+                {steps + 1, sequences, gates + width * (has_gates ? 2 : 1)});
+
+  const auto slopes = [=](Term dy) {
+    return Recurrent(Primitive::kRecurrenceGradient, pass.cell,
+                     {dy, records, pass.weights, pass.is_live},
+                     {steps + 1, sequences, width * (has_gates ? 4 : 1)});
   };
-  if (mode == "LSTM") {
-    const Term cell = Sigmoid(both(1)) * state[1] + Sigmoid(both(0)) * Tanh(both(2));
-    return {Sigmoid(both(3)) * Tanh(cell), cell};
-  }
-  if (mode == "GRU") {
-    const Term candidate = Tanh(gate(from_input, 2) + Sigmoid(both(0)) * gate(from_state, 2));
-    return {(state[0] - candidate) * Sigmoid(both(1)) + candidate};
-  }
-  return {mode == "RNN_TANH" ? Tanh(both(0)) : IfLess(0.0, both(0), both(0), 0.0)};
+  const auto of_steps = [=](Term all, const Size& start, const Size& size) {
+    return Slice(Slice(all, 0, 0, steps), 2, start, size);
+  };
+  const auto of_product = [=](Term dy) { return Rows(of_steps(slopes(dy), 0, gates)); };
+
+  Term y = Slice(Slice(records, 0, 1, steps), 2, 0, states);
+  y = WithExtraGradient(y, from_inputs, [=](Term dy) {
+    if (pass.cell != Cell::kGru) return of_steps(slopes(dy), 0, gates);
+    return Concat({of_steps(slopes(dy), 0, width * 2), of_steps(slopes(dy), gates, width)}, 2);
+  });
+  y = WithExtraGradient(y, first_states, [=](Term dy) {
+    return Reshape(Slice(Slice(slopes(dy), 0, steps, 1), 2, 0, states), {sequences, states});
+  });
+  y = WithExtraGradient(y, bias,
+                        [=](Term dy) { return Reshape(Sum(of_product(dy), {0}), {gates}); });
+  return WithExtraGradient(y, weights, [=](Term dy) {
+    const Term old = of_steps(records, 0, width) * WasLive(pass.is_live);
+    return MatMul(SwapLastAxes(of_product(dy)), Rows(old));
+  });
 }
 
-Term StackOf(std::vector<Term> matrices) {
-  for (Term& matrix : matrices) matrix = Reshape(matrix, {1, matrix.shape()[0], matrix.shape()[1]});
-  return Concat(matrices, 0);
+// 1 at the steps of each sequence that lie within its length.
+Term LiveSteps(Term x, std::optional<Term> lengths) {
+  const Shape shape = {x.shape()[0], x.shape()[1], 1};
+  if (!lengths) return x.builder->Constant(1, shape);
+  const Term checked = CheckedIndices(*lengths, shape[0] + 1, /*may_be_negative=*/false);
+  return IfLess(Positions(*x.builder, shape, 0), Reshape(checked, {1, shape[1], 1}), 1.0, 0.0);
 }
 
-// The operands are the sequence, the first states, two matrices for each pass over the sequence,
-// and two biases for each.
+// The operands are the sequence, its lengths, the first states, two matrices for each pass over the
+// sequence, and two biases for each.
 Results Recurrence(Site& site) {
-  const std::string mode = site.Name("mode");
+  constexpr size_t kFirstState = 2;
+  if (!site.Flag("training") && !site.op.results[0].meta.stop_gradient) return {};
+  const auto dropped = static_cast<float>(site.Real("p"));
+  if (site.draw && (site.Int("seed") != 0 || !(dropped > 0 && dropped < 1))) return {};
+  const Cell cell = CellNamed(site.Name("mode"));
   const int64_t directions = site.Flag("bidirectional") ? 2 : 1;
   const int64_t passes = site.Int("layers") * directions;
-  const size_t state_count = mode == "LSTM" ? 2 : 1;
+  const size_t state_count = cell == Cell::kLstm ? 2 : 1;
   Term x = site[0];
-  const Size& batch = x.shape()[1];
-  if (!x.shape()[0].is_constant() || x.shape()[0].hint() > kMostCells / passes ||
-      (!site.Flag("training") && !site.op.results[0].meta.stop_gradient)) {
-    return {};
-  }
-  const int64_t length = x.shape()[0].hint();
+  const Size steps = x.shape()[0];
+  const Size sequences = x.shape()[1];
+  const Size width = site[kFirstState].shape()[2];
+  const Term is_live = LiveSteps(x, site.operands[1]);
 
   std::vector<std::vector<Term>> last_states(state_count);
-  std::vector<Term> sequences;  // Of the current layer, in each direction.
+  std::vector<Term> outputs;  // Of the current layer, in each direction.
   for (int64_t pass = 0; pass < passes; ++pass) {
-    const size_t matrix = 1 + state_count + 2 * pass;
+    const auto directed = [&](Term each) { return pass % directions == 0 ? each : Flip(each, 0); };
+    const size_t matrix = kFirstState + state_count + 2 * pass;
     const size_t bias = matrix + 2 * passes;
-    const Term rows = Reshape(x, {batch * length, x.shape()[2]});
-    const Term from_inputs = MatMul(rows, SwapLastAxes(site[matrix])) + site[bias];
-    State state;
-    for (size_t i = 1; i <= state_count; ++i) {
-      state.push_back(Reshape(Slice(site[i], 0, pass, 1), {batch, site[i].shape()[2]}));
+    const Term from_inputs = MatMul(Rows(directed(x)), SwapLastAxes(site[matrix])) + site[bias];
+    std::vector<Term> first;
+    for (size_t i = 0; i < state_count; ++i) {
+      first.push_back(Rows(Slice(site[kFirstState + i], 0, pass, 1)));
     }
-    std::vector<Term> outputs(length);
-    for (int64_t step = 0; step < length; ++step) {
-      const int64_t time = pass % directions == 0 ? step : length - 1 - step;
-      const Term from_state = MatMul(state[0], SwapLastAxes(site[matrix + 1])) + site[bias + 1];
-      state = NextState(mode, Slice(from_inputs, 0, batch * time, batch), from_state, state);
-      outputs[time] = state[0];
+    const Term states =
+        StatesOf({cell, Reshape(from_inputs, {steps, sequences, from_inputs.shape()[1]}),
+                  Concat(first, 1), site[bias + 1], site[matrix + 1], directed(is_live)});
+    for (size_t i = 0; i < state_count; ++i) {
+      const Term last = Slice(states, 0, steps - 1, 1);
+      last_states[i].push_back(Slice(last, 2, width * static_cast<int64_t>(i), width));
     }
-    for (size_t i = 0; i < state_count; ++i) last_states[i].push_back(state[i]);
-    sequences.push_back(StackOf(outputs));
-    if (std::ssize(sequences) == directions) x = Concat(std::exchange(sequences, {}), 2);
+    outputs.push_back(directed(Slice(states, 2, 0, width)) * is_live);
+    if (std::ssize(outputs) < directions) continue;
+    x = Concat(std::exchange(outputs, {}), 2);
+    // All the layers but the last share one mask.
+    if (site.draw && pass + 1 < passes) x = x * *site.draw / double{1 - dropped};
   }
   Results results = {x};
-  for (const std::vector<Term>& states : last_states) results.push_back(StackOf(states));
+  for (const std::vector<Term>& states : last_states) results.push_back(Concat(states, 0));
   return results;
 }
 
