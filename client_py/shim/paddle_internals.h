@@ -28,10 +28,15 @@ namespace paddle::imperative {
 
 enum class AmpLevel { O0 };
 
-// All its state is static, and local to the thread.
+// What these two read is static, and local to the thread.
 class AmpAttrs {
  public:
   AmpLevel GetAmpLevel() const;
+};
+
+class Tracer {
+ public:
+  bool HasGrad() const;
 };
 
 }  // namespace paddle::imperative

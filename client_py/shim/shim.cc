@@ -125,6 +125,8 @@ class PaddleShim final : public Shim {
 
   bool UsesStrideKernels() const override { return paddle_flags::FLAGS_use_stride_kernel; }
 
+  bool RecordsGradients() const override { return paddle::imperative::Tracer().HasGrad(); }
+
   bool MixesPrecision() const override {
     return paddle::imperative::AmpAttrs().GetAmpLevel() != paddle::imperative::AmpLevel::O0;
   }

@@ -70,7 +70,9 @@ class Shim {
 
   virtual bool HasSavedTensorHooks() const = 0;
   virtual bool UsesStrideKernels() const = 0;
-  virtual bool MixesPrecision() const = 0;  // On this thread.
+  // On this thread.
+  virtual bool RecordsGradients() const = 0;
+  virtual bool MixesPrecision() const = 0;
 
  protected:
   ~Shim() = default;

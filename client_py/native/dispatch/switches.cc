@@ -49,11 +49,13 @@ PyObject* AskForSavedTensorHooks(PyObject* /*module*/, PyObject* /*unused*/) {
   return PyBool_FromLong(static_cast<int>(HasSavedTensorHooks()));
 }
 
-// (whether views have strides, whether precision is mixed), or None without the shim.
-PyObject* AskForKernelModes(PyObject* /*module*/, PyObject* /*unused*/) {
+// What queries.paddle_modes gives in dynamic mode, or None without the shim.
+PyObject* AskForEagerModes(PyObject* /*module*/, PyObject* /*unused*/) {
   if (!HasShim()) Py_RETURN_NONE;
-  return PyTuple_Pack(2, TheShim().UsesStrideKernels() ? Py_True : Py_False,
-                      TheShim().MixesPrecision() ? Py_True : Py_False);
+  const auto truth = [](bool value) { return value ? Py_True : Py_False; };
+  const bool has_strides = TheShim().UsesStrideKernels();
+  return PyTuple_Pack(3, truth(TheShim().RecordsGradients()), truth(has_strides),
+                      truth(has_strides && TheShim().MixesPrecision()));
 }
 
 }  // namespace
@@ -72,7 +74,7 @@ void AddSwitches(PyObject* module) {
   static PyMethodDef functions[] = {{"attach_paddle", AttachPaddle, METH_VARARGS},
                                     {"set_explaining", SetExplaining, METH_O},
                                     {"has_saved_tensor_hooks", AskForSavedTensorHooks, METH_NOARGS},
-                                    {"kernel_modes", AskForKernelModes, METH_NOARGS},
+                                    {"eager_modes", AskForEagerModes, METH_NOARGS},
                                     {}};
   if (PyModule_AddFunctions(module, functions) < 0) throw PythonError();
 }

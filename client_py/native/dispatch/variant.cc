@@ -8,16 +8,6 @@
 namespace sotd::native {
 namespace {
 
-// fits(roots): checks the guards as a call does.
-PyObject* FitsRoots(PyObject* self, PyObject* roots) {
-  return Guarded([&] {
-    if (!PyTuple_Check(roots)) Raise(PyExc_TypeError, "the roots must be a tuple");
-    Findings found;
-    const bool fits = Boxed<Variant>::Of(self).guards().Check(ItemsOfTuple(roots), found);
-    return Ref::Borrow(fits ? Py_True : Py_False);
-  });
-}
-
 PyObject* CountUnpinnedGuards(PyObject* self, void* /*closure*/) {
   return PyLong_FromSize_t(Boxed<Variant>::Of(self).guards().unpinned_count());
 }
@@ -66,10 +56,8 @@ Variant::Outcome Variant::Try(PyObject* variant, Objects roots, PyObject* observ
 }
 
 void AddVariants(PyObject* module) {
-  static PyMethodDef methods[] = {{"fits", FitsRoots, METH_O}, {}};
   static PyGetSetDef members[] = {{"unpinned_guards", CountUnpinnedGuards}, {}};
-  Boxed<Variant>::AddType(module, "sotd._native.Variant",
-                          {{Py_tp_methods, methods}, {Py_tp_getset, members}});
+  Boxed<Variant>::AddType(module, "sotd._native.Variant", {{Py_tp_getset, members}});
 }
 
 }  // namespace sotd::native

@@ -28,15 +28,17 @@ _lru_tables = weakref.WeakKeyDictionary()
 
 def paddle_modes() -> tuple[bool, bool, bool]:
     """Grad mode, whether ops run as the shape rules assume, and whether precision is mixed."""
+    tracer = _paddle_thread_state()._dygraph_tracer_
+    if tracer is not None and (modes := _native.eager_modes()):
+        return modes  # Paddle's getters take a microsecond each.
     base = sys.modules["paddle"].base
-    tracer = base.framework.global_var._dygraph_tracer_
-    if tracer is None:
-        return base.core._has_grad(), False, False
-    has_strides, is_mixed = _native.kernel_modes() or (  # Paddle's getters take a microsecond.
-        base.framework._global_flags_["FLAGS_use_stride_kernel"],
-        tracer._amp_level.value != 0,
-    )
-    return base.core._has_grad(), has_strides, has_strides and is_mixed
+    has_strides = tracer is not None and base.framework._global_flags_["FLAGS_use_stride_kernel"]
+    return base.core._has_grad(), has_strides, has_strides and tracer._amp_level.value != 0
+
+
+@functools.cache
+def _paddle_thread_state() -> Any:
+    return sys.modules["paddle"].base.framework.global_var
 
 
 def loaded_module(name: str) -> ModuleType | None:
