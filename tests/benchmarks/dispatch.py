@@ -1,5 +1,6 @@
 """What guards and dispatch cost on a hit."""
 
+import functools
 import statistics
 import sys
 import time
@@ -16,10 +17,11 @@ from speed import MODELS
 import sotd
 
 
-def microseconds(function, *arguments, calls):
-    """The best of many short runs."""
-    timer = timeit.Timer("function(*arguments)", globals=locals())
-    return min(timer.repeat(50, calls)) / calls * 1e6
+def microseconds(functions, *arguments, calls):
+    """Of each, the best of many short runs. They take turns."""
+    timers = [timeit.Timer("f(*x)", globals={"f": each, "x": arguments}) for each in functions]
+    runs = [[timer.timeit(calls) for timer in timers] for _ in range(200)]
+    return [min(times) / calls * 1e6 for times in zip(*runs, strict=True)]
 
 
 def once(function, *arguments):
@@ -36,7 +38,7 @@ def one_op():
         captured = sotd.to_static(add, backend="replay")
         for length in lengths:
             captured(x := paddle.ones([length]))
-        plain, hit = (microseconds(each, x, calls=200) for each in (add, captured))
+        plain, hit = microseconds([add, captured], x, calls=200)
         print(f"One op, {kind} size: {hit - plain:.2f} us more than the plain call's {plain:.2f}")
 
 
@@ -48,16 +50,17 @@ def model(name):
     captured(*case.args)
     sotd.wait()
     [[variant]] = captured.variants.values()
-    roots = captured.function, *case.args
-    steps, checks = [], []
-    for _ in range(300):
+    outputs = (captured(*case.args),)
+    without_graph = functools.partial(captured._dispatch, case.args, {}, lambda *_: outputs)
+    steps, hits = [], []
+    for _ in range(1000):
         steps.append(once(captured, *case.args))
-        checks.append(once(variant.fits, roots))  # As in a job, the step has emptied the caches.
-    step, cold = statistics.median(steps), statistics.median(checks)
-    warm = microseconds(variant.fits, roots, calls=10)
+        hits.append(once(without_graph))  # As in a job, the step has emptied the caches.
+    step, cold = statistics.median(steps), statistics.median(hits)
+    [warm] = microseconds([without_graph], calls=10)
     print(
         f"{name}: {len(variant.message.guards.reads)} guards, {variant.unpinned_guards} unpinned,"
-        f" take {cold:.1f} us after a step, {cold / step:.1%} of its {step:.0f} us"
+        f" and dispatch take {cold:.1f} us after a step, {cold / step:.1%} of its {step:.0f} us"
         f" (medians); {warm:.1f} us in a loop of their own"
     )
 

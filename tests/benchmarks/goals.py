@@ -1,6 +1,5 @@
 """The results of side_by_side.py against the project's goals."""
 
-import operator
 from statistics import geometric_mean
 
 from tests.benchmarks.presentation import steps
@@ -18,10 +17,13 @@ def _over(peer):
     return lambda row: steps(row)[f"x {peer}"]
 
 
+def _threads(statistic):
+    return lambda row: row["two_threads_gain"][statistic]
+
+
 _WARM = _ratio(_of("SOT", "first_ms"), _of("native", "first_ms"))
 _COLD = _ratio(_of("compile", "first_ms"), lambda row: row["cold_ready_ms"])
 _MEMORY = _ratio(_of("eager", "step_mb"), _of("native", "step_mb"))
-_THREADS = operator.itemgetter("two_threads_gain")
 _BOTH = ("train", "infer")
 _SMALL, _FULL, _ALL = (False,), (True,), (False, True)
 
@@ -35,7 +37,8 @@ GOALS = (
     ("Warm first call against SOT's, geomean", _BOTH, _SMALL, _WARM, geometric_mean, 10),
     ("Cold until ready against torch.compile, least", _BOTH, _ALL, _COLD, min, 5),
     ("Eager's peak memory over ours, least", ["train"], _ALL, _MEMORY, min, 1),
-    ("Two threads against one, least", _BOTH, _SMALL, _THREADS, min, 1.5),
+    ("Two threads against one, best steps, least", _BOTH, _SMALL, _threads("best"), min, 1.5),
+    ("Two threads against one, medians, least", _BOTH, _SMALL, _threads("median"), min, 1.5),
 )  # fmt: skip
 
 

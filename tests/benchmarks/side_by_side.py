@@ -13,6 +13,7 @@ import re
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 from statistics import median
 
@@ -25,6 +26,7 @@ SMALL = ("mlp", "lstm_cell", "decoder_token", "decoder", "encoder", "resnet18", 
 FULL_SIZE = ("resnet50", "bert_base", "gpt2_decode")
 ONLY_INFERENCE = ("gpt2_decode",)
 THREADED = ("decoder", "resnet18")
+THREAD_TURNS_SECONDS = 30
 PATIENCE_MS = 20_000  # An engine that has stepped for this long skips its other turns.
 
 
@@ -79,6 +81,15 @@ def take_turns(processes, steps):
     return {name: median(each) for name, each in times.items()}
 
 
+def thread_gains(one, two):
+    """A host moves virtual cores about, at times onto one real core, for seconds on end."""
+    turns, end = [], time.monotonic() + THREAD_TURNS_SECONDS
+    while time.monotonic() < end:
+        turns.append((one.ask("step"), two.ask("step")))
+    alone, shared = zip(*turns, strict=True)
+    return {"best": min(alone) / min(shared), "median": median(alone) / median(shared)}
+
+
 def measure(model, mode, options):
     row = {"model": model, "mode": mode, "is_full_size": model in FULL_SIZE}
     with cold_caches(), contextlib.ExitStack() as stack:
@@ -107,8 +118,7 @@ def measure(model, mode, options):
             row |= processes["torch"].ask("work")
         has_two_cores = len(os.sched_getaffinity(0)) > 1
         if "native" in processes and model in THREADED and options.threads == 1 and has_two_cores:
-            pair = take_turns({1: processes["native"], 2: start("native", 2)}, 3 * options.steps)
-            row["two_threads_gain"] = pair[1] / pair[2]
+            row["two_threads_gain"] = thread_gains(processes["native"], start("native", 2))
         return row
 
 
