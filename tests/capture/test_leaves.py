@@ -11,12 +11,12 @@ from sotd._answers import inference
 
 def test_an_op_without_a_rule_serves_many_sizes():
     def f(x):
-        y = F.avg_pool3d(x, 3, 2, 1)
+        y = F.lp_pool2d(x, 2, 3, 2, 1)
         return y.reshape([y.shape[2] * y.shape[1], -1]) / y.shape[2]
 
     captured = sotd.to_static(f)
-    for depth in range(5, 15):
-        x = paddle.rand([1, 2, depth, 4, 4])
+    for height in range(5, 15):
+        x = paddle.rand([1, 2, height, 4])
         assert captured(x).tolist() == f(x).tolist()
     stats = sotd.stats()
     assert (stats.translations, stats.breaks, stats.fallbacks) == (2, 0, 0)

@@ -26,6 +26,7 @@ F.conv2d_transpose(image, t(4, 1, 3, 3), stride=2, groups=4)
 F.max_pool2d(image, 3, 2, 1)
 F.max_pool2d(image, 3, 2, ceil_mode=True)
 F.adaptive_avg_pool2d(image, 1)
+F.conv3d(image[None], t(3, 2, 1, 2, 2)), F.avg_pool3d(image[None], 2)
 F.layer_norm(cube, [4, 5], t(20), t(20))
 F.batch_norm(image, t(4), t(4), t(4), t(4), training=True)
 F.scaled_dot_product_attention(image, image, image, is_causal=True)
@@ -82,8 +83,8 @@ x + S(1), x * S(0.5), x ** S(2), x > S(0), x[S(1)], C.reshape(x, [S(2), -1])
 
 # Some leaf has none, so Paddle's inference answers.
 INFERRED = """
-F.conv3d(image[None], t(3, 2, 1, 2, 2))
-F.avg_pool3d(image[None], 2)
+F.max_pool3d(image[None], 2, return_mask=True)
+F.lp_pool2d(image, 2, 2)
 F.selu(g), F.celu(g), F.hardshrink(g), F.softshrink(g), F.thresholded_relu(g)
 F.grid_sample(image, t(2, 3, 3, 2))
 F.gumbel_softmax(g)
@@ -121,7 +122,7 @@ GENERAL = {
     ],
     "C.reshape(cube, paddle.shape(cube)), C.reshape(cube, [paddle.shape(cube)[1], -1])": [],
     "paddle.kron(g, cube[0]), paddle.lerp(x, y, g), g.cumprod(0), paddle.outer(row, g[:, 0])": [],
-    "F.avg_pool3d(image[None], 3, 2, 1), paddle.fft.rfft(g), paddle.diag(row)": [],
+    "F.lp_pool2d(image, 2, 3, 2, 1), paddle.fft.rfft(g), paddle.diag(row)": [],
 }
 
 # The result's shape depends on data.

@@ -41,6 +41,7 @@ BOUNDS = "None;0;2;-1;-9;9"
 ITEMS = "0;-1;None;...;slice(None);slice(1, 3);slice(None, None, -2);ids;where"
 VIEWS = "cube;cube.transpose([1, 0, 2]);cube[:, :, :2];cube[:, :1];cube[::2];cube[:, ::-1]"
 FORMATS = "'NCHW';'NHWC'"
+VOLUME_FORMATS = "'NCDHW';'NDHWC'"
 
 SWEEPS = {
     "operators on tensors": [
@@ -174,6 +175,35 @@ SWEEPS = {
             FORMATS,
         ),
         *spell("F.adaptive_avg_pool2d(image, {}, {})", "1;[3, 2];9", FORMATS),
+    ],
+    "volumes": [
+        *spell(
+            "F.conv3d(t(2, 4, 5, 6, 4), t({}), None, {}, {}, {}, {}, {})",
+            "8, 4, 2, 3, 2;4, 1, 2, 3, 1;4, 4, 1, 1",
+            "1;[2, 3, 1]",
+            "[1, 2, 0];[0, 1, 2, 0, 1, 1];'same';'valid'",
+            "1;2",
+            "1;4",
+            VOLUME_FORMATS,
+        ),
+        *spell(
+            "F.conv3d_transpose(t(2, 4, 3, 2, 4), t({}), stride={}, padding={}, groups={}, {})",
+            "4, 3, 3, 3, 2;4, 1, 2, 2, 2",
+            "1;2",
+            "0;[0, 1, 1, 0, 1, 1];'same'",
+            "1;4",
+            "dilation=2;output_padding=1;output_size=[7, 5, 9];data_format='NDHWC'",
+        ),
+        *spell(
+            "F.{}_pool3d(t(2, 4, 5, 6, 4), {}, {}, {}, ceil_mode={}, data_format={})",
+            "max;avg",
+            "2;[3, 1, 2];8",
+            "1;3",
+            "0;1;[0, 1, 1, 0, 1, 1];'same'",
+            "True;False",
+            VOLUME_FORMATS,
+        ),
+        *spell("F.adaptive_avg_pool3d(t(2, 4, 5, 6, 4), {}, {})", "1;[3, 2, 9]", VOLUME_FORMATS),
     ],
     "normalization": [
         *spell("C.{}({}, {})", "softmax;log_softmax", ANY, "-1;0;3"),

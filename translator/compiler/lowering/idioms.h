@@ -43,4 +43,6 @@ struct Rows {
 // The last axis of `positions` holds positions on the first axes of `x`.
 Rows RowsAtPositions(Term x, Term positions);
 
+Term PaddedWithValue(Term x, int64_t axis, const Size& before, const Size& after, Term value);
+
 }  // namespace sotd::compiler

@@ -21,9 +21,10 @@ bool IsFunction(const sir::Op& op) {
 
 bool SavesResult(const sir::Op& op) {
   static constexpr auto kForms = std::to_array<std::string_view>(
-      {"amax",  "amin",       "divide", "exp",     "hardsigmoid", "log_softmax", "logsumexp",
-       "max",   "max_pool2d", "min",    "p_norm",  "prod",        "reciprocal",  "relu",
-       "relu6", "rsqrt",      "selu",   "sigmoid", "softmax",     "sqrt",        "tanh"});
+      {"amax",      "amin",       "divide",     "exp",        "hardsigmoid", "log_softmax",
+       "logsumexp", "max",        "max_pool2d", "max_pool3d", "min",         "p_norm",
+       "prod",      "reciprocal", "relu",       "relu6",      "rsqrt",       "selu",
+       "sigmoid",   "softmax",    "sqrt",       "tanh"});
   return std::ranges::find(kForms, op.form.name) != kForms.end();
 }
 

@@ -55,18 +55,6 @@ Results Interpolate(Site& site) {
   return {x};
 }
 
-Term PaddedWithValue(Term x, int64_t axis, const Size& before, const Size& after, Term value) {
-  const auto border = [&](const Size& width) {
-    Shape shape = x.shape();
-    shape[axis] = width;
-    return Broadcast(value, shape);
-  };
-  std::vector<Term> parts = {x};
-  if (before != 0) parts.insert(parts.begin(), border(before));
-  if (after != 0) parts.push_back(border(after));
-  return Concat(parts, axis);
-}
-
 Term PaddedWithPixels(const Site& site, Term x, int64_t axis, const Size& before) {
   const Term size = site.builder.Integer(x.shape()[axis]);
   const Term last = site.builder.Integer(x.shape()[axis] - 1);

@@ -2,21 +2,31 @@
 
 #include <algorithm>
 #include <cfloat>
+#include <functional>
+#include <numeric>
 
 #include "translator/compiler/lowering/ops/families.h"
+#include "translator/compiler/lowering/volumes.h"
 
 namespace sotd::compiler {
 namespace {
 
-// Takes an NCHW image and the NCHW shape of the result.
+// Takes an image of two or three sides and the shape of the result, both with channels first.
 using ImageLowering = std::optional<Term> (*)(const Site& site, Term image, const Shape& shape);
 
 template <ImageLowering kLowering>
 Results InEitherFormat(Site& site) {
-  const Dims order = site.Flag("channels_last") ? Dims{0, 2, 3, 1} : AxesBetween(0, 4);
+  Dims order = AxesBetween(0, site[0].rank());
+  if (site.Flag("channels_last")) std::rotate(order.begin() + 1, order.begin() + 2, order.end());
   const std::optional<Term> y = kLowering(site, Transpose(site[0], Inverse(order)),
                                           Permuted(site.ResultShape(), Inverse(order)));
   return y ? Results{Transpose(*y, order)} : Results{};
+}
+
+Shape SidesOf(const Shape& image) { return {image.begin() + 2, image.end()}; }
+
+double AreaOf(const Window& window) {
+  return std::accumulate(window.size.begin(), window.size.end(), 1.0, std::multiplies());
 }
 
 // Nothing if a window could lie wholly in the padding, or the last one of a convolution
@@ -27,7 +37,7 @@ std::optional<Window> WindowOf(const Site& site, const Shape& image, const Shape
   window.padding_before = site.Ints("padding_before");
   window.padding_after = site.Ints("padding_after");
   if (window.size.empty()) return std::nullopt;
-  for (size_t i = 0; i < 2; ++i) {
+  for (size_t i = 0; i < window.size.size(); ++i) {
     const int64_t span = (window.size[i] - 1) * window.dilations[i] + 1;
     const auto [least, most] = std::minmax(window.padding_before[i], window.padding_after[i]);
     const Size padded = image[2 + i] + least + most;
@@ -42,7 +52,7 @@ std::optional<Window> WindowOf(const Site& site, const Shape& image, const Shape
 }
 
 Window FilterWindow(const Site& site) {
-  const Shape size = Permuted(site[1].shape(), {2, 3});
+  const Shape size = SidesOf(site[1].shape());
   return {.size = sir::AreConstants(size) ? sir::Hints(size) : Dims{},
           .dilations = site.Ints("dilations"),
           .groups = site.Int("groups")};
@@ -51,42 +61,41 @@ Window FilterWindow(const Site& site) {
 std::optional<Term> Convolution(const Site& site, Term image, const Shape& shape) {
   const std::optional<Window> window = WindowOf(site, image.shape(), shape, FilterWindow(site));
   if (!window) return std::nullopt;
-  return Windowed(Primitive::kConvolution, {image, site[1]}, *window, shape);
+  return Slide(Primitive::kConvolution, {image, site[1]}, *window, shape);
 }
 
 std::optional<Term> TransposedConvolution(const Site& site, Term image, const Shape& shape) {
   const std::optional<Window> window = WindowOf(site, shape, image.shape(), FilterWindow(site));
   if (!window) return std::nullopt;
-  return Windowed(Primitive::kConvolutionImageGradient, {image, site[1]}, *window, shape);
+  return Slide(Primitive::kConvolutionImageGradient, {image, site[1]}, *window, shape);
 }
 
 std::optional<Window> PoolWindow(const Site& site, Term image, const Shape& shape) {
-  return WindowOf(site, image.shape(), shape, {.size = site.Ints("kernel"), .dilations = {1, 1}});
+  const Dims size = site.Ints("kernel");
+  return WindowOf(site, image.shape(), shape, {.size = size, .dilations = Dims(size.size(), 1)});
 }
 
 std::optional<Term> MaxPool(const Site& site, Term image, const Shape& shape) {
   const std::optional<Window> window = PoolWindow(site, image, shape);
   if (!window) return std::nullopt;
-  return Windowed(Primitive::kMaxPool, {image}, *window, shape);
+  return Slide(Primitive::kMaxPool, {image}, *window, shape);
 }
 
 std::optional<Term> AveragePool(const Site& site, Term image, const Shape& shape) {
   const std::optional<Window> window = PoolWindow(site, image, shape);
   if (!window) return std::nullopt;
-  const Term sums = Windowed(Primitive::kSumPool, {image}, *window, shape);
-  const bool is_padded =
-      window->padding_before != Dims{0, 0} || window->padding_after != Dims{0, 0};
+  const Term sums = Slide(Primitive::kSumPool, {image}, *window, shape);
+  const Dims none(window->size.size());
+  const bool is_padded = window->padding_before != none || window->padding_after != none;
   const bool counts_padding = is_padded && !site.Flag("exclusive");
   // Paddle then counts the padding before the image on both sides, and nothing beyond that.
   if (counts_padding &&
       (window->padding_before != window->padding_after || site.Flag("ceil_mode"))) {
     return std::nullopt;
   }
-  if (counts_padding || (!is_padded && !site.Flag("ceil_mode"))) {
-    return sums / static_cast<double>(window->size[0] * window->size[1]);
-  }
+  if (counts_padding || (!is_padded && !site.Flag("ceil_mode"))) return sums / AreaOf(*window);
   const Term ones = site.builder.Constant(1, Collapsed(image.shape(), {0, 1}));
-  return sums / Windowed(Primitive::kSumPool, {ones}, *window, Collapsed(shape, {0, 1}));
+  return sums / Slide(Primitive::kSumPool, {ones}, *window, Collapsed(shape, {0, 1}));
 }
 
 // The means of `count` stretches that cover an axis, and may overlap.
@@ -107,19 +116,26 @@ Term MeansOfStretches(Term x, int64_t axis, const Size& count) {
 }
 
 std::optional<Term> AdaptiveAveragePool(const Site& /*site*/, Term image, const Shape& shape) {
-  if (shape[2] == 1 && shape[3] == 1) return Mean(image, {2, 3});
-  const Shape ratio = {image.shape()[2] / shape[2], image.shape()[3] / shape[3]};
-  if (!sir::AreConstants(ratio) || !Divides(shape[2], image.shape()[2]) ||
-      !Divides(shape[3], image.shape()[3])) {
-    // Each stretch looks at the whole axis.
-    constexpr int64_t kMostStretches = 8;
-    if (std::max(Typical(shape[2]), Typical(shape[3])) > kMostStretches) return std::nullopt;
-    return MeansOfStretches(MeansOfStretches(image, 2, shape[2]), 3, shape[3]);
+  const Dims sides = AxesBetween(2, image.rank());
+  if (CountOf(SidesOf(shape)) == 1) return Mean(image, sides);
+  Dims size;
+  for (const int64_t side : sides) {
+    const Size ratio = image.shape()[side] / shape[side];
+    if (ratio.is_constant() && Divides(shape[side], image.shape()[side]))
+      size.push_back(ratio.hint());
   }
-  const Dims size = sir::Hints(ratio);
-  const Window window = {size, size, {1, 1}, {0, 0}, {0, 0}};
-  return Windowed(Primitive::kSumPool, {image}, window, shape) /
-         static_cast<double>(size[0] * size[1]);
+  if (size.size() == sides.size()) {
+    const Dims none(size.size());
+    const Window window = {size, size, Dims(size.size(), 1), none, none};
+    return Slide(Primitive::kSumPool, {image}, window, shape) / AreaOf(window);
+  }
+  // Each stretch looks at the whole axis.
+  constexpr int64_t kMostStretches = 8;
+  for (const int64_t side : sides) {
+    if (Typical(shape[side]) > kMostStretches) return std::nullopt;
+    image = MeansOfStretches(image, side, shape[side]);
+  }
+  return image;
 }
 
 // The first of equal maxima takes the gradient. The positions are left to Paddle, and so is the op
@@ -147,6 +163,11 @@ Lowerings WindowLowerings() {
       {"avg_pool2d", InEitherFormat<AveragePool>},
       {"adaptive_avg_pool2d", InEitherFormat<AdaptiveAveragePool>},
       {"adaptive_max_pool2d", AdaptiveMaxPool},
+      {"conv3d", InEitherFormat<Convolution>},
+      {"conv3d_transpose", InEitherFormat<TransposedConvolution>},
+      {"max_pool3d", InEitherFormat<MaxPool>},
+      {"avg_pool3d", InEitherFormat<AveragePool>},
+      {"adaptive_avg_pool3d", InEitherFormat<AdaptiveAveragePool>},
   };
 }
 

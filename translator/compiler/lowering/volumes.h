@@ -1,0 +1,13 @@
+#pragma once
+
+#include <vector>
+
+#include "translator/compiler/primitives/terms.h"
+
+namespace sotd::compiler {
+
+// `Windowed`, also for a window of three sides over NCDHW volumes. The primitives know only images.
+Term Slide(Primitive primitive, const std::vector<Term>& operands, const Window& window,
+           const Shape& shape);
+
+}  // namespace sotd::compiler
