@@ -35,6 +35,7 @@ GOALS = (
     ("Step against Paddle eager, geomean", ["infer"], _SMALL, _over("Paddle"), geometric_mean, 5),
     ("Full size against PyTorch, least", _BOTH, _FULL, _over("PyTorch"), min, 1),
     ("Warm first call against SOT's, geomean", _BOTH, _SMALL, _WARM, geometric_mean, 10),
+    ("Cold until ready against torch.compile, geomean", _BOTH, _ALL, _COLD, geometric_mean, 5),
     ("Cold until ready against torch.compile, least", _BOTH, _ALL, _COLD, min, 5),
     ("Eager's peak memory over ours, least", ["train"], _ALL, _MEMORY, min, 1),
     ("Two threads against one, best steps, least", _BOTH, _SMALL, _threads("best"), min, 1.5),

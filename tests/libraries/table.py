@@ -10,7 +10,7 @@ import os
 import runpy
 import sys
 from pathlib import Path
-from statistics import geometric_mean
+from statistics import fmean, geometric_mean
 
 from tests.libraries.homes import ZOO, empty_daemon
 
@@ -66,6 +66,9 @@ def report(mode, rows):
     for ours, theirs in pairs:
         print("", ours.name, *cells(ours, shows_native=True), *cells(theirs), "", sep=" | ")
     print("\nsotd:", run.summary([ours for ours, _ in pairs]))
+    if timed := [ours for ours, _ in pairs if ours.steady_ms and ours.counts.captured_ops]:
+        share = fmean([r.native_share for r in timed], [r.counts.captured_ops for r in timed])
+        print(f"Native: {share:.1%} of all ops")
     ratios = [b.first_ms / a.first_ms for a, b in pairs if a.steady_ms and b and b.steady_ms]
     if ratios:
         print("Paddle SOT:", run.summary([theirs for _, theirs in pairs]))
