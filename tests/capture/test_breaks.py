@@ -201,6 +201,23 @@ def test_a_break_that_fills_a_cache_goes_away(monkeypatch):
     assert sotd.stats().captured_ops == 1
 
 
+def test_a_break_that_only_looks_like_filling_a_cache_is_not_translated_again(monkeypatch):
+    class Scaled:
+        def __init__(self, x):
+            global SIZES
+            self.name = SIZES.upper()
+            SIZES = sys.getsizeof(object())
+            self.x = x * 2
+
+    captured = sotd.to_static(lambda x: Scaled(x + 1).x)
+    translations = []
+    for step in range(6):
+        monkeypatch.setitem(globals(), "SIZES", f"step {step}")
+        assert captured(paddle.ones([1])).tolist() == [4]
+        translations.append(sotd.stats().translations)
+    assert translations[-1] == translations[1]
+
+
 def test_resume_code_is_bound_to_each_callers_globals_and_cells():
     source = "def make(cell):\n def f(x):\n  stop()\n  return x + cell + offset\n return f"
     results = []

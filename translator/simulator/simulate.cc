@@ -100,17 +100,20 @@ bool AssignsGlobal(const Frame* frame) {
 
 // Whether the facts of a failed attempt are the cause of the break. Without them, one call with a
 // bad shape would make all later calls break there too. What a rolled-back callee merely read is
-// dropped, unless it may not come this way again.
-bool FactsAreTheCause(const Machine& m, const Interrupt& interrupt, Tick point) {
+// dropped, unless it may not come this way again. Only an entry's first variant bets on that.
+bool FactsAreTheCause(const Machine& m, const Interrupt& interrupt, Tick point, bool is_first) {
   constexpr std::array kPassing = {Reason::kRaises, Reason::kUnsupportedOp, Reason::kImport,
                                    Reason::kColdCache};
   if (std::ranges::count(kPassing, interrupt.reason) > 0) return true;
-  if (std::ranges::any_of(m.frames(), AssignsGlobal)) return true;
+  if (is_first && std::ranges::any_of(m.frames(), AssignsGlobal)) return true;
   return point == m.break_point() && !m.frames().empty() && m.frames().back()->is_resumable &&
          !m.frames().back()->instruction().in_handler;
 }
 
-Simulation SimulateOrThrow(const v1::Entry& entry, const History& history, Knowledge& knowledge) {
+Simulation SimulateOrThrow(const v1::Entry& entry, const std::vector<v1::Variant>& earlier,
+                           Knowledge& knowledge) {
+  History history(knowledge);
+  for (const v1::Variant& variant : earlier) history.Add(variant.guards());
   std::optional<Retreat> retreat;
   Facts kept(knowledge, history);
   for (int attempt = 1;; ++attempt) {
@@ -128,7 +131,7 @@ Simulation SimulateOrThrow(const v1::Entry& entry, const History& history, Knowl
       }
       const bool gains_ground = !retreat || point < retreat->stop_at;
       if (point < 0 || !gains_ground || attempt == kMaxAttempts) return FallBack(m, interrupt);
-      if (FactsAreTheCause(m, interrupt, point)) kept = facts;
+      if (FactsAreTheCause(m, interrupt, point, earlier.empty())) kept = facts;
       retreat = {interrupt, point};
     }
   }
@@ -139,9 +142,7 @@ Simulation SimulateOrThrow(const v1::Entry& entry, const History& history, Knowl
 absl::StatusOr<Simulation> Simulate(const v1::Entry& entry, const std::vector<v1::Variant>& earlier,
                                     Knowledge& knowledge) {
   try {
-    History history(knowledge);
-    for (const v1::Variant& variant : earlier) history.Add(variant.guards());
-    return SimulateOrThrow(entry, history, knowledge);
+    return SimulateOrThrow(entry, earlier, knowledge);
   } catch (const Abort& abort) {
     return abort.status;
   } catch (const Interrupt& interrupt) {
