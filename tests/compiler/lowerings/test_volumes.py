@@ -3,7 +3,7 @@
 import numpy as np
 import paddle.nn.functional as F
 
-from tests.compiler.harness import EDGES, Case, check_native, check_sizes, normal, tensor
+from tests.compiler.harness import EDGES, Case, check, check_native, check_sizes, normal, tensor
 
 
 def test_convolutions():
@@ -66,6 +66,10 @@ def test_pooling():
         *(Case(name, f, normal(2, 19, 6, 5, 8)) for name, f in functions.items()),
         Case("max at edges", functions["max"], tensor(edges)),
     )
+
+
+def test_a_max_pool_that_would_hold_many_copies_is_left_to_paddle():
+    assert check(Case("wide", lambda x: F.max_pool3d(x, 5, 1), normal(1, 2, 8, 8, 8))).plan is None
 
 
 def test_one_plan_serves_all_batches_and_sides():

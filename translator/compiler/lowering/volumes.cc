@@ -119,4 +119,9 @@ Term Slide(Primitive primitive, const std::vector<Term>& operands, const Window&
   return TransposedConvolution(x, operands[1], window, shape);
 }
 
+int64_t CopiesForMaxPool(const Window& window) {
+  if (window.size.size() == 2) return 0;
+  return window.size[0] * window.size[1] / (window.strides[0] * window.strides[1]);
+}
+
 }  // namespace sotd::compiler

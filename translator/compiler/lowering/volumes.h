@@ -10,4 +10,7 @@ namespace sotd::compiler {
 Term Slide(Primitive primitive, const std::vector<Term>& operands, const Window& window,
            const Shape& shape);
 
+// About how many copies of its input a max pool holds.
+int64_t CopiesForMaxPool(const Window& window);
+
 }  // namespace sotd::compiler

@@ -26,9 +26,9 @@ struct Window {
   Size Padding(size_t side) const { return Size(before[side]) + after[side]; }
 };
 
-// `sides` is how the op's data formats spell them.
-absl::StatusOr<Images> ImagesOf(const Context& call, const Tensor& x, size_t side_count,
-                                const std::string& sides) {
+// `conv3d_transpose` names its data formats as if they had two sides.
+absl::StatusOr<Images> ImagesOf(const Context& call, const Tensor& x, size_t side_count) {
+  const std::string sides = side_count == 2 || call.has("output_padding") ? "HW" : "DHW";
   const Shape& shape = x.shape;
   if (shape.size() != side_count + 2) return WouldRaise("not a batch of images");
   if (!call.has("format") || call.text("format") == "NC" + sides) {
@@ -109,7 +109,7 @@ template <size_t kSides>
 Outcome Convolve(Context& call) {
   const Tensor x = call.tensor("x");
   const Tensor weight = call.tensor("weight");
-  ASSIGN_OR_RETURN(const Images images, ImagesOf(call, x, kSides, kSides == 2 ? "HW" : "DHW"));
+  ASSIGN_OR_RETURN(const Images images, ImagesOf(call, x, kSides));
   ASSIGN_OR_RETURN(const Window window, WindowOfWeight(call, images, weight));
   const int64_t groups = call.integer("groups");
   if (!call.Equal(images.channels, weight.shape[1] * groups) ||
@@ -125,7 +125,7 @@ template <size_t kSides>
 Outcome ConvolveTransposed(Context& call) {
   const Tensor x = call.tensor("x");
   const Tensor weight = call.tensor("weight");
-  ASSIGN_OR_RETURN(const Images images, ImagesOf(call, x, kSides, "HW"));
+  ASSIGN_OR_RETURN(const Images images, ImagesOf(call, x, kSides));
   ASSIGN_OR_RETURN(const Window window, WindowOfWeight(call, images, weight));
   const int64_t groups = call.integer("groups");
   if (!call.Equal(images.channels, weight.shape[0]) ||
@@ -155,7 +155,7 @@ Outcome ConvolveTransposed(Context& call) {
 template <size_t kSides>
 Outcome Pool(Context& call) {
   const Tensor x = call.tensor("x");
-  ASSIGN_OR_RETURN(const Images images, ImagesOf(call, x, kSides, kSides == 2 ? "HW" : "DHW"));
+  ASSIGN_OR_RETURN(const Images images, ImagesOf(call, x, kSides));
   const Shape kernel = call.sizes("kernel");
   const std::string type(call.has("type") ? call.text("type") : "max");
   if ((type != "max" && type != "avg") || call.flag("global") || kernel.size() != kSides ||

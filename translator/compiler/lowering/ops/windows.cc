@@ -76,8 +76,9 @@ std::optional<Window> PoolWindow(const Site& site, Term image, const Shape& shap
 }
 
 std::optional<Term> MaxPool(const Site& site, Term image, const Shape& shape) {
+  constexpr int64_t kMostCopies = 4;
   const std::optional<Window> window = PoolWindow(site, image, shape);
-  if (!window) return std::nullopt;
+  if (!window || CopiesForMaxPool(*window) > kMostCopies) return std::nullopt;
   return Slide(Primitive::kMaxPool, {image}, *window, shape);
 }
 
