@@ -53,6 +53,7 @@ def case(mode, steps=4, sequences=3, lengths=None, directions=1, width=5, **opti
 def test_each_cell(vectors):
     cases = [case(mode, directions=2) for mode in GATES]
     cases += case("LSTM", 1, 1, width=16), case("GRU", 2, 13, width=37), case("LSTM", 3, 7, width=1)
+    cases += case("LSTM", 1, 1, width=128), case("GRU", 1, 5, width=131)
     check_native(*cases, vectors=vectors)
 
 
@@ -64,6 +65,15 @@ def test_a_plan_does_not_grow_with_the_sequence():
 def test_sequences_of_several_lengths(dtype):
     lengths = paddle.to_tensor([6, 0, 3, 1, 5], dtype)
     check_native(*(case(mode, 6, 5, lengths, directions=2) for mode in GATES))
+
+
+@pytest.mark.parametrize("mode", GATES)
+def test_nan_in_the_padding_spreads_as_in_eager(mode):
+    function, weights = layer(mode)
+    x, *others = arguments(3, 2, paddle.to_tensor([2, 3], "int32"))
+    values = x.numpy()
+    values[2, 0] = np.nan
+    check_native(Case(mode, function, tensor(values), *others, leaves=weights, tolerance=1e-4))
 
 
 def test_a_length_past_the_end_is_left_to_paddle():

@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/substitute.h"
+#include "translator/compiler/passes/products.h"
 
 namespace sotd::compiler {
 namespace {
@@ -189,14 +190,18 @@ KernelText EmitRecurrent(const EmitContext& context, NodeId id) {
   KernelText text(context.formulas);
   const std::string arrays = ArraysOf(context, id, text);
   const std::string sizes = Numbers({steps, sequences, weights[1]}, text);
-  const Tile tile = ChooseTile(sequences.is_constant() ? sequences.hint() : kSmallBatch,
-                               Typical(columns), context.lanes());
+  const int64_t rows = sequences.is_constant() ? sequences.hint() : kSmallBatch;
+  const Tile tile = ChooseTile(rows, Typical(columns), context.lanes());
   std::string tiling = absl::Substitute("kTiling<$0, $1>", tile.rows, tile.vectors);
   if (!sequences.is_constant()) {
     tiling = absl::Substitute("$0 <= 2 ? kTiling<1, 4> : $1", text.Number(sequences), tiling);
   }
-  const std::string workspace =
-      text.Workspace((columns + kMostPadding) * depth * int64_t{sizeof(float)}, "float");
+  Size packed = (columns + kMostPadding) * depth;
+  if (is_forward && Typical(steps) == 1 && Typical(depth) >= kLongDot && rows <= kFewDotRows) {
+    tiling = "kDotTiling";
+    packed = 0;
+  }
+  const std::string workspace = text.Workspace(packed * int64_t{sizeof(float)}, "float");
   const bool is_shared = text.Share(steps * sequences * columns * depth / 16);
   text.Line(absl::Substitute("$0<$1>($2, {$3}, $4, $5, $6);",
                              is_forward ? "Recur" : "RecurBackward", kCells[node.index], arrays,

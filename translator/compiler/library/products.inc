@@ -310,14 +310,16 @@ template <long kRows, long kVectors>
 constexpr Tiling kTiling = {kRows, kVectors* kLanes, MultiplyPanels<kRows, kVectors>};
 
 // A right operand that is packed once for many left ones. The workspace holds it, and a strip.
+// A tiling without columns reads it where it lies.
 struct PackedProduct {
   INLINE PackedProduct(const float* right, const ProductSizes& sizes, Tiling tiling,
                        float* workspace)
       : sizes(sizes),
         tiling(tiling),
-        panels(workspace),
+        panels(tiling.columns == 0 ? right : workspace),
         strip(workspace + (sizes.columns + tiling.columns) * sizes.depth) {
-    PackPanels(right, panels, sizes.columns, sizes.depth, tiling.columns, sizes);
+    if (tiling.columns == 0) return;
+    PackPanels(right, workspace, sizes.columns, sizes.depth, tiling.columns, sizes);
   }
 
   INLINE void Multiply(const float* left, float* result, bool adds) const {
@@ -326,7 +328,7 @@ struct PackedProduct {
 
   ProductSizes sizes;
   Tiling tiling;
-  float* panels;
+  const float* panels;
   float* strip;
 };
 
@@ -372,3 +374,9 @@ INLINE void DotTiles(const float* left, const float* right, float* result, const
   if (kLanes == 16 && sizes.rows > 2) return DotTiles<4>(left, right, result, sizes, share);
   DotTiles<2>(left, right, result, sizes, share);
 }
+
+// For a product that never adds to its result, and is too rare to pay for packing.
+constexpr Tiling kDotTiling = {
+    4, 0,
+    [](const float* left, const float* right, float* result, const ProductSizes& sizes, bool,
+       float*) { MultiplyByDots(left, right, result, sizes, kWhole); }};

@@ -138,6 +138,7 @@ template <typename Cell>
 }
 
 // `gradients` are those of each step's states. Those of the first states follow the last slopes.
+// As in Paddle, a dead step's cell runs on zeros, so a NaN in the padding reaches the weights.
 template <typename Cell>
 [[gnu::noipa]] static void RecurBackward(const float* gradients, const float* records,
                                          const float* weights, const float* is_live, float* slopes,
@@ -158,14 +159,18 @@ template <typename Cell>
       for (Parts parts = {width, 0}; parts.lane < width; parts.lane += kLanes) {
         Vector record[Cell::kKept + Cell::kGates] = {}, old[Cell::kStates] = {};
         Vector of_states[Cell::kStates] = {}, own[Cell::kSlopes] = {};
-        parts.AddTo(of_states, gradients + at * Cell::kStates * width);
-        parts.AddTo(of_states, carried + i * length);
-        if (is_live[at] != 0) {
-          parts.AddTo(record, records + (at + sequences) * record_length);
-          parts.AddTo(old, records + at * record_length);
-          if (step > 0) old[0] *= is_live[at - sequences];  // See WasLive, in the lowering.
-          Cell::Backward(record, old, of_states, own);
-        }
+        const auto add_gradients = [&]() __attribute__((always_inline)) {
+          parts.AddTo(of_states, gradients + at * Cell::kStates * width);
+          parts.AddTo(of_states, carried + i * length);
+        };
+        add_gradients();
+        parts.AddTo(record, records + (at + sequences) * record_length);
+        parts.AddTo(old, records + at * record_length);
+        if (step > 0) old[0] *= is_live[at - sequences];  // See WasLive, in the lowering.
+#pragma GCC unroll 2
+        for (long s = 0; s < Cell::kStates; ++s) of_states[s] *= is_live[at];
+        Cell::Backward(record, old, of_states, own);
+        if (is_live[at] == 0) add_gradients();
         parts.Write(slopes + at * length, own);
         parts.Write(carried + i * length, of_states);
       }

@@ -300,13 +300,12 @@ Dims Layout::LoopOrder(NodeId id) const {
 }
 
 bool SuitsDotProducts(const Layout& layout, const Node& product) {
-  constexpr int64_t kFewRows = 8;
   const Shape& left = layout.placements[product.operands[0]].strides;
   const Shape& right = layout.placements[product.operands[1]].strides;
   const size_t column = product.shape.size() - 1;
   const Size& rows = product.shape[column - 1];
   // A symbolic number of rows is often a small batch.
-  return Typical(rows) <= (rows.is_constant() ? kFewRows : kTypicalSymbol) &&
+  return Typical(rows) <= (rows.is_constant() ? kFewDotRows : kTypicalSymbol) &&
          Typical(layout.graph[product.operands[0]].shape[column]) >= kLongDot &&
          right[column - 1] == 1 && right[column] != 1 && left[column] == 1;
 }

@@ -342,8 +342,7 @@ bool IsWorthCompiling(const sir::Graph& graph, const Segment& segment, bool even
       continue;
     const int64_t elements = Typical(CountOf(op.results[0].meta.shape));
     cost_in_paddle += 1 + (IsViewOp(op) ? 0 : elements / kElementsPerCall);
-    if (IsRecurrentLayer(op))
-      return !segment.outputs.empty();  // One op, but several calls for each step.
+    even_if_small |= IsRecurrentLayer(op);  // One op, but several calls for each step.
   }
   const int64_t cost = kRegionCost + kBackwardCost * std::ssize(segment.joints);
   return has_effect && (even_if_small || cost_in_paddle > cost);

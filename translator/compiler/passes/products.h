@@ -7,6 +7,8 @@ namespace sotd::compiler {
 
 // From this depth on, summing a vector's lanes is a small part of a dot product.
 inline constexpr int64_t kLongDot = 128;
+// Up to this many rows, dot products beat transposing the right operand.
+inline constexpr int64_t kFewDotRows = 8;
 
 // Chooses how each matrix product and convolution is computed. A product with no reuse becomes a
 // loop, and a convolution becomes a product where that spares the packing of its weights.

@@ -116,7 +116,10 @@ Results Recurrence(Site& site) {
       const Term last = Slice(states, 0, steps - 1, 1);
       last_states[i].push_back(Slice(last, 2, width * static_cast<int64_t>(i), width));
     }
-    outputs.push_back(directed(Slice(states, 2, 0, width)) * is_live);
+    const Term hidden = directed(Slice(states, 2, 0, width));
+    // A dead step gives zero, or NaN if its cell did.
+    const Term if_dead = StopGradient(IfEqual(hidden, hidden, 0.0, hidden));
+    outputs.push_back(IfEqual(is_live, 0.0, if_dead, hidden));
     if (std::ssize(outputs) < directions) continue;
     x = Concat(std::exchange(outputs, {}), 2);
     // All the layers but the last share one mask.
