@@ -31,7 +31,7 @@ Term OverPlanes(Primitive primitive, std::vector<Term> operands, const Window& w
 
 // The taps along the depth become channels: within each group, a run of them for each tap.
 Term FlatFilters(Term filters) {
-  const Shape in = filters.shape();
+  const Shape& in = filters.shape();
   return Reshape(Transpose(filters, {0, 2, 1, 3, 4}), {in[0], in[2] * in[1], in[3], in[4]});
 }
 
@@ -87,7 +87,7 @@ Term SumPool(Term x, const Window& window, const Shape& shape) {
 // gathered below each other. A row in the padding repeats its neighbour, which changes nothing.
 Term MaxPool(Term x, const Window& window, const Shape& shape) {
   Builder& builder = *x.builder;
-  const Shape in = x.shape();
+  const Shape& in = x.shape();
   const Shape taps = {shape[2], shape[3], window.size[0], window.size[1]};
   const auto coordinate = [&](int64_t side) {
     const Term start = Positions(builder, taps, side) * builder.Integer(window.strides[side]) -
