@@ -13,6 +13,7 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import functools
+import os
 import re
 import sys
 import threading
@@ -29,6 +30,14 @@ from sotd.v1.sir_pb2 import InferenceRequest, InferenceResult
 static_mode_lock = threading.Lock()
 # Kernels trust the ints in operands with such names to fit the rest, so none are made up.
 _EXTENT = re.compile(r"len|num|count|offset|ptr|pivots")
+
+
+def _renew_lock() -> None:
+    global static_mode_lock
+    static_mode_lock = threading.Lock()
+
+
+os.register_at_fork(after_in_child=_renew_lock)  # The thread that held it is not there.
 
 
 def infer(request: bytes) -> bytes:

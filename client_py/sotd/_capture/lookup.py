@@ -46,6 +46,9 @@ def find(
         return None
     held = list(variants.get(key, ()))
     with _contained():
+        # The daemon offers none of these, and another thread may have added one since the miss.
+        if fitting := next((each for each in held if each.guards.check(roots) is not None), None):
+            return fitting
         message.interpreted_code.extend(entries.interpreted_code())
         message.structure_digest = structure.digest_of(roots)
         axes = varying.expected(entry, roots, options.input_spec, variants)

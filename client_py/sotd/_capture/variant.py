@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import threading
 from collections.abc import Sequence
 from types import CodeType
 
@@ -9,6 +11,8 @@ from sotd import _native
 from sotd._capture.interruptions import Interruption
 from sotd._diagnostics.history import History
 from sotd.v1 import facts_pb2, translation_pb2
+
+_adding = threading.RLock()  # A signal handler may call a captured function.
 
 
 class Variant(_native.Variant):
@@ -34,4 +38,25 @@ class Variant(_native.Variant):
 
 def catch_all() -> Variant:
     """Fits every call, and leaves it to the interpreter."""
-    return Variant(_native.Guards(facts_pb2.Guards(), ()), None, (), None, ())
+    guards = _native.Guards(facts_pb2.Guards(), ())
+    variant = Variant(guards, None, (), None, ())
+    variant.guards = guards
+    return variant
+
+
+def add_once(variant: Variant, known: list[Variant]) -> Variant:
+    """Puts it first, or gives the copy that another thread has put there."""
+    with _adding:
+        for other in known:
+            if other.digest == variant.digest:
+                return other
+        known.insert(0, variant)
+    return variant
+
+
+def _renew_lock() -> None:
+    global _adding
+    _adding = threading.RLock()
+
+
+os.register_at_fork(after_in_child=_renew_lock)  # The thread that held it is not there.
