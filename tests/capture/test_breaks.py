@@ -258,7 +258,7 @@ def bottomless(x):
 def test_endless_recursion_meets_the_budget(monkeypatch):
     monkeypatch.setenv("SOTD_STRICT", "0")
     captured = sotd.to_static(bottomless)
-    with pytest.raises(RecursionError):
+    with pytest.warns(sotd.FallbackWarning, match="budget"), pytest.raises(RecursionError):
         captured(1)
     assert [(i.code, i.falls_back) for i in captured.interruptions] == [("budget", True)]
     assert sotd.stats().fallbacks == 1

@@ -22,7 +22,7 @@ from sotd._capture.interruptions import (
     Interruption,
 )
 from sotd._capture.options import Options
-from sotd._capture.variant import Variant, catch_all
+from sotd._capture.variant import Variant, add_once, catch_all
 from sotd._diagnostics import activity, observation
 from sotd._diagnostics.counting import counters
 
@@ -107,7 +107,7 @@ class StaticFunction(_native.Dispatcher):
             return None
         if variant is not None:
             self._admit(variant)
-            known.insert(0, variant)
+            variant = add_once(variant, known)
             if observation.recordings:
                 _daemon.wait()  # So that the report times the plan that a long job would run.
         return variant
@@ -121,6 +121,8 @@ class StaticFunction(_native.Dispatcher):
             raise (GraphBreakError if is_break else FallbackError)(str(found))
         if not found.falls_back:
             counters.breaks.add((found.code, found.file, found.line, *variant.frames[-1]))
+        elif found.code == "budget" and not _settings.strict():
+            self._warn(f"is too large to translate ({found})")
 
     def _fall_back(self, key: Hashable, variant: Variant | None) -> None:
         reason = variant and variant.interruption
