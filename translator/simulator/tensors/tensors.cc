@@ -169,7 +169,11 @@ Value Tensors::FromArgument(const sir::Argument& argument) {
   if (argument.kind == sir::Argument::Kind::kSize) return recording_->sizes.ValueOf(argument.size);
   if (!argument.is_sequence()) return heap_->Make(argument.constant);
   Values items;
-  for (const sir::Argument& item : argument.items) items.push_back(FromArgument(item));
+  for (const sir::Argument& item : argument.items) {
+    // The graph leaves out workspaces, so a program that uses one must make the call itself.
+    items.push_back(item.is_none() ? heap_->New(heap_->Named("Tensor"), Unknowable{})
+                                   : FromArgument(item));
+  }
   return argument.kind == sir::Argument::Kind::kList ? heap_->List(std::move(items))
                                                      : heap_->Tuple(std::move(items));
 }
