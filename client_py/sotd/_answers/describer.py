@@ -2,7 +2,7 @@
 
 The guess follows names: a function comes with the globals, and the members of any module, class or
 instance, that its code mentions. A wrong guess costs time and nothing else, since only what the
-daemon reads is guarded.
+daemon reads is guarded. The texts of strings are never guessed (strings.py).
 """
 
 from __future__ import annotations
@@ -10,28 +10,35 @@ from __future__ import annotations
 import collections
 import functools
 import itertools
+import posix
 import sys
 import types
+from collections.abc import Hashable, Iterable, Iterator
 from typing import Any
 
 from sotd import _native
+from sotd._answers import strings
+from sotd._answers.pages import Pages
 from sotd._capture import varying
 from sotd._values import constants, digests, metas, naming
 from sotd.v1 import facts_pb2 as facts
 
 _MISSING = object()
-_LONGEST_TEXT = 200  # A longer string goes only when it is read.
-_LARGEST_GUESS = 256  # Items of a container that was not asked about.
+_ENVIRONMENT = posix.environ  # The dict behind `os.environ`. Nothing of it is guessed.
+_PAGE = 256  # Items. A larger container is listed only once the daemon shows an interest in it.
+_ITEMS_ASKED_SINGLY = 16  # Of such a container.
 _LARGEST_INDEXED = 200  # A larger namespace is quicker to search for each name than to index.
 _LARGEST_LISTING = 100_000
 # A guess follows one more call after every so many answers, so that a small function stays cheap.
 _ANSWERS_PER_DEPTH = 3
 _DEEPEST_GUESS = 1
+_DEEPEST_RESULT = 4  # Of the lists and tuples whose strings go with what was asked for.
 _MOST_OBJECTS = 100_000  # In the guesses of one answer.
 
 _SCALARS = (type(None), bool, int, float, complex)
+_ATOMS = (*_SCALARS, str, bytes)
 _DESCRIPTORS = (types.WrapperDescriptorType, types.MethodDescriptorType, types.GetSetDescriptorType)
-_WITHOUT_PARTS = frozenset(map(id, (*_SCALARS, *_DESCRIPTORS, str, types.BuiltinFunctionType)))
+_WITHOUT_PARTS = frozenset(map(id, (*_ATOMS, *_DESCRIPTORS, types.BuiltinFunctionType)))
 _CONTAINERS = (dict, list, tuple, set, frozenset, collections.deque)
 _FIELDS: dict[type, tuple[str, ...]] = {
     types.FunctionType: ("__code__", "__defaults__", "__kwdefaults__", "__closure__"),
@@ -89,6 +96,7 @@ class Describer:
         self._handles: dict[int, int] = {}
         self._described: set[int] = set()
         self._listed: set[int] = set()
+        self._constants: set[int] = set()  # Handles.
         self._code: dict[bytes, bytes] = {}
         self._metas: dict[str, int] = {}
         self._mentioned = set(_IMPLIED_NAMES)
@@ -97,6 +105,12 @@ class Describer:
         self._large_namespaces: list[Any] = []
 
         self._pending: collections.deque[tuple[Any, int]] = collections.deque()
+        self._later = Pages(patience=0, shortest=_PAGE)
+        self._later_functions = Pages(patience=_ITEMS_ASKED_SINGLY)  # By their code.
+        self._items_asked: collections.Counter[int] = collections.Counter()
+        self._columns: dict[int, Hashable] = {}  # Where small containers lie within large ones.
+        self._strings = strings.Strings(self._send_constant)
+        self._strings.publish((*_IMPLIED_NAMES, *_SLOTS))
         self._begin()
 
     def close(self) -> None:
@@ -114,6 +128,8 @@ class Describer:
         limit = len(self._objects) + _MOST_OBJECTS
         while self._pending and len(self._objects) < limit:
             self._describe(*self._pending.popleft())
+        for value, _ in self._pending:
+            self._later.add("unfinished", value)
         self._pending.clear()
 
         answers = self._answers
@@ -150,21 +166,72 @@ class Describer:
             return 0
         if question.read == facts.READ_ROOT:
             return 0  # It has had all that there are.
+        for operand in operands:
+            page = (*self._later.after(operand), *self._later_functions.after(operand))
+            self._pending.extend((value, 0) for value in page)
+        self._pending.extend((value, 0) for value in operands[:1])
         if question.read == facts.READ_META:
             return self._meta(operands[0])
-        result = _read(question.read, *operands, key=key)
-        if question.read == facts.READ_CONSTANT:
-            self._send_constant(result)
-        elif question.read in (facts.READ_KEYS, facts.READ_VALUES):
-            self._list(operands[0], _LARGEST_LISTING)
-            self._pending.append((operands[0], 0))
+        if question.read in (facts.READ_KEYS, facts.READ_VALUES):
+            self._list(operands[0], _LARGEST_LISTING, 0)
+            if question.read == facts.READ_KEYS:
+                self._disclose_keys(operands[0])
             return 0  # The daemon makes them of the listing.
+
+        result = _read(question.read, *operands, key=key)
+        handle = self._handle(result)
+        if question.read == facts.READ_CONSTANT:
+            self._strings.answer(result)
         elif question.read == facts.READ_DIGEST:
             self._describe_code(operands[0])
         elif type(key) is str:
-            self._mention(key, 0)
-        self._pending.extend((value, 0) for value in (*operands[:1], result))
-        return self._handle(result)
+            self._mention([key], 0)
+        if question.read == facts.READ_ITEM:
+            self._read_ahead(operands[0], key)
+        is_of_constants = all(o.handle in self._constants for o in question.operands if o.handle)
+        if question.read == facts.READ_CALL and is_of_constants:
+            self._disclose_within(result, _DEEPEST_RESULT)
+        elif strings.is_string(result) and len(result) <= strings.LONGEST_GUESS:
+            self._strings.disclose(result)
+        self._pending.append((result, 0))
+        return handle
+
+    def _read_ahead(self, container: Any, key: Any) -> None:
+        """Lists it once the single items have cost as much as that will."""
+        self._items_asked[id(container)] += 1
+        asked = self._items_asked[id(container)]
+        if asked < _ITEMS_ASKED_SINGLY or container is _ENVIRONMENT:
+            return
+        self._list(container, min(asked * _PAGE, _LARGEST_LISTING), 0)
+        if type(key) is int and id(container) not in self._listed:
+            for index in range(key + 1, key + _PAGE):
+                if (item := _read(facts.READ_ITEM, container, key=index)) is not _MISSING:
+                    self._edge(container, facts.READ_ITEM, item, index)
+                    self._strings.note_series(id(container), item)
+                    self._pending.append((item, 0))
+
+    def _disclose_within(self, value: Any, depth: int) -> None:
+        if strings.is_string(value):
+            self._handle(value)
+            self._strings.disclose(value)
+        elif (type(value) is tuple or type(value) is list) and depth > 0:
+            for item in value[:_LARGEST_LISTING]:
+                self._disclose_within(item, depth - 1)
+
+    def _disclose_keys(self, table: Any) -> None:
+        if id(table) in self._listed and (keys := _read(facts.READ_KEYS, table)) is not _MISSING:
+            self._disclose_within(keys, _DEEPEST_RESULT)
+            self._send_items_of_tuples(table, keys, _ATOMS)
+
+    def _send_items_of_tuples(
+        self, table: Any, keys: tuple[Any, ...], kinds: tuple[type, ...]
+    ) -> None:
+        """Those whose keys are tuples of such parts. The daemon looks them up by value."""
+        for key in keys:
+            if type(key) is tuple and key and all(_is_exactly(part, kinds) for part in key):
+                copy = (*key,)  # The key itself stays an object with items.
+                self._send_constant(copy)
+                self._edge(table, facts.READ_ITEM, _read(facts.READ_ITEM, table, key=key), copy)
 
     def _handle(self, value: Any) -> int:
         if handle := self._handles.get(id(value)):
@@ -178,18 +245,16 @@ class Describer:
         kind = type(value)
         self._types[place] = self._handles.get(id(kind)) or self._handle(kind)
         if kind is str or kind is bytes:
-            is_constant = len(value) <= _LONGEST_TEXT
-        else:
-            is_scalar = type(kind) is type and kind in _SCALARS
-            is_constant = is_scalar or not (
-                issubclass(kind, _CONTAINERS) or naming.name_of(value) is None
-            )
-        if is_constant:
+            self._strings.meet(value)
+        elif _is_exactly(value, _SCALARS) or not (
+            issubclass(kind, _CONTAINERS) or naming.name_of(value) is None
+        ):
             self._send_constant(value)
         return handle
 
     def _send_constant(self, value: Any) -> int:
         handle = self._handle(value)
+        self._constants.add(handle)
         self._answers.constant_handles.append(handle)
         constants.encode(value, self._answers.constants.add())
         return handle
@@ -212,24 +277,40 @@ class Describer:
             self._metas[key] = self._send_constant(meta)
         return self._metas[key]
 
-    def _list(self, container: Any, limit: int) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
-        """Its keys and values, or none if it has too many."""
+    def _list(self, container: Any, limit: int, depth: int) -> None:
+        """Unless it has more items than `limit`."""
         length = _read(facts.READ_LENGTH, container)
-        values = _MISSING
-        if length is not _MISSING and length <= limit:
-            values = _read(facts.READ_VALUES, container)
-        if values is _MISSING:
-            return (), ()
+        if id(container) in self._listed or length is _MISSING or length > limit:
+            return
+        values = _read(facts.READ_VALUES, container)
         keys = _read(facts.READ_KEYS, container)
+        if values is _MISSING:
+            return
         keys = () if keys is _MISSING else keys
-        if id(container) not in self._listed:
-            self._listed.add(id(container))
-            self._answers.listings.add(
-                handle=self._handle(container),
-                keys=list(map(self._handle, keys)),
-                values=list(map(self._handle, values)),  # type: ignore[call-overload]
-            )
-        return keys, values  # type: ignore[return-value]
+        self._listed.add(id(container))
+        self._answers.listings.add(
+            handle=self._handle(container),
+            keys=list(map(self._handle, keys)),
+            values=list(map(self._handle, values)),
+            key_digests=self._strings.digests_of(keys),
+        )
+        if values:
+            self._send_items_of_tuples(container, keys, _SCALARS)
+            if container is not _ENVIRONMENT:
+                self._note_columns(container, values)
+            self._pending.extend((item, depth) for item in (*values[:_PAGE], *keys[:_PAGE]))
+            for item in *values[_PAGE:], *keys[_PAGE:]:
+                self._later.add(id(container), item)
+
+    def _note_columns(self, container: Any, values: tuple[Any, ...]) -> None:
+        is_large = len(values) > strings.PATIENCE
+        if not is_large and id(container) not in self._columns:
+            return
+        for position, value in enumerate(values):
+            column = id(container) if is_large else (self._columns[id(container)], position)
+            self._strings.note_series(column, value)
+            if issubclass(type(value), _CONTAINERS):
+                self._columns[id(value)] = column
 
     def _describe(self, value: Any, depth: int) -> None:
         """`depth` counts the calls between what was asked about and `value`."""
@@ -242,13 +323,17 @@ class Describer:
             if depth == 0:  # Most classes that code names, it only tests against.
                 self._describe_class(value, depth)
             return
-        if id(kind) in _WITHOUT_PARTS or (kind is types.FunctionType and depth > self._guess_depth):
+        if id(kind) in _WITHOUT_PARTS:
+            return
+        if kind is types.FunctionType and depth > self._guess_depth:
+            self._later_functions.add(id(value.__code__), value)
             return
         self._described.add(id(value))
+        self._later.discard(value)
+        self._later_functions.discard(value)
         if issubclass(kind, _CONTAINERS):
-            keys, values = self._list(value, _LARGEST_GUESS)
-            self._pending.extend((item, depth) for item in values)
-            self._pending.extend((key, depth) for key in keys if type(key) is not str)
+            if value is not _ENVIRONMENT:
+                self._list(value, _PAGE, depth)
         elif issubclass(kind, _HOLDERS_OF_FIELDS):
             base = next(base for base in _FIELDS if issubclass(kind, base))
             self._pending.extend((self._field(value, base, name), depth) for name in _FIELDS[base])
@@ -261,7 +346,7 @@ class Describer:
             self._describe_function(value, depth)
         elif kind is types.CodeType:
             self._describe_code(value)
-        else:
+        elif kind is not functools.partial:  # Once it has a dict, Python no longer flattens it.
             self._describe_attributes(value, depth)
             self._describe_slots(value, depth)
 
@@ -272,6 +357,7 @@ class Describer:
             if type(slot) is types.MemberDescriptorType:
                 value = _read(facts.READ_FIELD, owner, slot)
                 self._edge(owner, facts.READ_FIELD, value, slot)
+                self._strings.note_series(name, value)
                 if name in self._mentioned:
                     self._pending.append((value, depth))
 
@@ -287,7 +373,7 @@ class Describer:
             return
         self._described.add(id(kind))
         bases = self._field(kind, type, "__mro__")
-        self._list(bases, _LARGEST_LISTING)
+        self._list(bases, _LARGEST_LISTING, 1)
         self._field(kind, type, "__flags__")
         self._describe_attributes(kind, max(depth, 1))
         for other in *bases, type(kind):
@@ -325,21 +411,25 @@ class Describer:
         known = self._handles.get  # Most have a handle by now, and this is the hottest path.
         key, value = known(id(name)) or self._handle(name), known(id(item)) or self._handle(item)
         self._edges += self._handles[id(namespace)], facts.READ_ITEM, key, value
+        if type(item) is str:
+            self._strings.note_series(name, item)
         return item
 
-    def _mention(self, name: str, depth: int) -> None:
-        if name in self._mentioned:
-            return
-        self._mentioned.add(name)
-        large = [each for each in self._large_namespaces if dict.__contains__(each, name)]
-        for namespace in *self._unmentioned.pop(name, ()), *large:
-            self._pending.append((self._send_item(namespace, name), depth))
+    def _mention(self, names: list[str], depth: int) -> None:
+        self._strings.publish(names)
+        for name in itertools.filterfalse(self._mentioned.__contains__, names):
+            self._mentioned.add(name)
+            large = [each for each in self._large_namespaces if dict.__contains__(each, name)]
+            for namespace in *self._unmentioned.pop(name, ()), *large:
+                self._pending.append((self._send_item(namespace, name), depth))
 
     def _describe_code(self, code: types.CodeType) -> None:
         digest = _read(facts.READ_DIGEST, code)
         self._edge(code, facts.READ_DIGEST, digest)
-        if digest is _MISSING:
+        self._strings.disclose(digest)
+        if digest is _MISSING or digest in self._code:
             return
+        self._strings.publish(_texts_in(code.co_consts))
         self._code[digest] = digests.serialized(code)[1]
         if digest not in _uploaded:
             _uploaded.add(digest)
@@ -348,8 +438,21 @@ class Describer:
     def _describe_function(self, function: types.FunctionType, depth: int) -> None:
         for field in "__globals__", "__builtins__":
             self._describe_namespace(self._field(function, types.FunctionType, field), depth + 1)
-        for name in _names_in(function.__code__):
-            self._mention(name, depth + 1)
+        self._mention(_names_in(function.__code__), depth + 1)
+
+
+def _is_exactly(value: Any, kinds: tuple[type, ...]) -> bool:
+    return type(type(value)) is type and type(value) in kinds  # A metaclass may define `==`.
+
+
+def _texts_in(literals: Iterable[Any]) -> Iterator[str]:
+    for literal in literals:
+        if type(literal) is str:
+            yield literal
+        elif type(literal) is tuple or type(literal) is frozenset:
+            yield from _texts_in(literal)
+        elif type(literal) is types.CodeType:
+            yield from _texts_in(literal.co_consts)
 
 
 def _names_in(code: types.CodeType) -> list[str]:

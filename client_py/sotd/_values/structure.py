@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import hashlib
 import sys
 from collections.abc import Iterator
@@ -41,7 +42,9 @@ def _structure(roots: tuple[Any, ...]) -> Iterator[Any]:
 
 
 def _layer_members(value: Any) -> dict[str, Any] | None:
-    members = _native.instance_dict(value) if "paddle" in sys.modules else None
+    if "paddle" not in sys.modules or type(value) is functools.partial:
+        return None  # Reading would give a partial a dict, and Python would no longer flatten it.
+    members = _native.instance_dict(value)
     if type(members) is not dict:
         return None
     layers, parameters = members.get("_sub_layers"), members.get("_parameters")

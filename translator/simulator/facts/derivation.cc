@@ -7,6 +7,20 @@
 #include "translator/simulator/facts/knowledge.h"
 
 namespace sotd::simulator {
+namespace {
+
+// See Answers.Listing.key_digests. Zero for what is no string.
+uint64_t DigestOfKey(const Constant& key) {
+  const auto* text = key.As<Constant::Str>();
+  const auto* bytes = key.As<Constant::Bytes>();
+  if (text == nullptr && bytes == nullptr) return 0;
+  const Digest digest = DigestOf(text != nullptr ? "s" + text->utf8 : "b" + bytes->data);
+  uint64_t number = 0;
+  for (int i = 7; i >= 0; --i) number = number << 8 | static_cast<uint8_t>(digest[i]);
+  return number;
+}
+
+}  // namespace
 
 std::optional<Handle> Knowledge::Derive(Read read, const Handles& operands, Handle key) {
   switch (read) {
@@ -36,7 +50,7 @@ std::optional<Handle> Knowledge::Derive(Read read, const Handles& operands, Hand
       absl::flat_hash_set<Handle> seen;
       for (const Handle operand : operands) {
         // Equal constants may still be two objects, unless they are named or singletons.
-        const Constant* constant = InfoOf(Canonical(operand)).constant.get();
+        const Constant* constant = KnownConstantOf(operand);
         seen.insert(constant != nullptr && IsSingleton(*constant) ? Canonical(operand) : operand);
       }
       return Intern(Constant::Bool(seen.size() == operands.size()));
@@ -54,7 +68,7 @@ std::optional<Handle> Knowledge::DeriveFromListing(Read read, Handle container, 
       return kNothing;
     return Recall(read, {container}, key);
   }
-  if (const Constant* constant = InfoOf(Canonical(container)).constant.get();
+  if (const Constant* constant = KnownConstantOf(container);
       !info.listing && constant != nullptr && constant->Is<Constant::Tuple>()) {
     auto items = std::make_unique<Listing>();
     for (const Constant& item : constant->As<Constant::Tuple>()->items)
@@ -66,24 +80,41 @@ std::optional<Handle> Knowledge::DeriveFromListing(Read read, Handle container, 
   const auto size = static_cast<int64_t>(listing.values.size());
   if (read == Read::kLength) return Intern(Constant::Int(size));
   if (read == Read::kValues) return LocalTuple(listing.values);
-  if (read == Read::kKeys) {
-    std::vector<Constant> keys;
-    for (const Handle item : listing.keys) {
-      const Constant* constant = ConstantOf(item);
-      if (constant == nullptr) return LocalTuple(listing.keys);
-      keys.push_back(*constant);
-    }
-    return Intern(Constant::TupleOf(std::move(keys)));
-  }
+  if (read == Read::kKeys) return KeysOf(container);
   if (size == 0) return kNothing;
-  if (listing.keys.empty()) {
-    const int64_t* index = ConstantOf(key)->As<int64_t>();
-    if (index == nullptr || *index < -size || *index >= size) return kNothing;
-    return listing.values[*index < 0 ? *index + size : *index];
+  if (!listing.keys.empty()) return DeriveFromKeys(container, key);
+  const int64_t* index = ConstantOf(key)->As<int64_t>();
+  if (index == nullptr || *index < -size || *index >= size) return kNothing;
+  return listing.values[*index < 0 ? *index + size : *index];
+}
+
+std::optional<Handle> Knowledge::DeriveFromKeys(Handle table, Handle key) {
+  if (const auto present = Recall(Read::kItem, {table}, key)) return present;
+  const Info& info = InfoOf(table);
+  const Constant& wanted = *ConstantOf(key);
+  if (!info.items_by_digest.empty()) {
+    const auto item = info.items_by_digest.find(DigestOfKey(wanted));
+    if (item != info.items_by_digest.end()) return item->second;
   }
-  if (const auto present = Recall(Read::kItem, {container}, key)) return present;
   // Other keys may equal a constant that they do not look like, as True equals 1.
-  return info.has_only_text_keys ? std::optional(kNothing) : std::nullopt;
+  const bool is_absent =
+      info.has_only_text_keys || (info.has_only_int_keys && wanted.Is<int64_t>());
+  return is_absent ? std::optional(kNothing) : std::nullopt;
+}
+
+Handle Knowledge::KeysOf(Handle table) {
+  const std::vector<Handle>& handles = InfoOf(table).listing->keys;
+  const auto is_withheld = [&](Handle key) {
+    return KnownConstantOf(key) == nullptr && HasType(key, {"str", "bytes", "tuple"});
+  };
+  if (std::ranges::any_of(handles, is_withheld)) Ask(Read::kKeys, {table}, kNothing);
+  std::vector<Constant> keys;
+  for (const Handle key : handles) {
+    const Constant* constant = ConstantOf(key);
+    if (constant == nullptr) return LocalTuple(handles);
+    keys.push_back(*constant);
+  }
+  return Intern(Constant::TupleOf(std::move(keys)));
 }
 
 Handle Knowledge::LocalTuple(const std::vector<Handle>& items) {
@@ -110,7 +141,7 @@ std::optional<Handle> Knowledge::DeriveLookup(Handle type, Handle name) {
 std::optional<Handle> Knowledge::DeriveCall(const Handles& operands) {
   std::vector<const Constant*> constants;
   for (const Handle operand : operands) {
-    constants.push_back(InfoOf(Canonical(operand)).constant.get());
+    constants.push_back(KnownConstantOf(operand));
     if (constants.back() == nullptr) return std::nullopt;
   }
   const auto* callee = constants[0]->As<Constant::Named>();

@@ -1,5 +1,7 @@
 #include "translator/simulator/facts/knowledge.h"
 
+#include <algorithm>
+
 #include "sotd/v1/code.pb.h"
 #include "sotd/v1/facts.pb.h"
 #include "translator/simulator/exits.h"
@@ -48,22 +50,29 @@ Handle Knowledge::Canonical(Handle handle) {
   return interned == kNothing ? handle : interned;
 }
 
+bool Knowledge::HasType(Handle handle, std::initializer_list<std::string_view> names) {
+  const Handle type = InfoOf(handle).type;
+  const Constant* constant = type == kNothing ? nullptr : KnownConstantOf(type);
+  const auto* named = constant == nullptr ? nullptr : constant->As<Constant::Named>();
+  return named != nullptr && std::ranges::count(names, named->name) > 0;
+}
+
 const Constant* Knowledge::ConstantOf(Handle handle) {
-  const Info& info = InfoOf(handle);
-  if (info.interned == kNothing && info.type != kNothing) {
-    // A long string comes without its text.
-    const Constant* type = InfoOf(Canonical(info.type)).constant.get();
-    const auto* named = type == nullptr ? nullptr : type->As<Constant::Named>();
-    if (named != nullptr && (named->name == "str" || named->name == "bytes")) {
-      Find(Read::kConstant, {handle});
-    }
+  if (InfoOf(handle).interned == kNothing && HasType(handle, {"str", "bytes"})) {
+    Find(Read::kConstant, {handle});
   }
+  return KnownConstantOf(handle);
+}
+
+const Constant* Knowledge::KnownConstantOf(Handle handle) {
   return InfoOf(Canonical(handle)).constant.get();
 }
 
 const Knowledge::Listing* Knowledge::ListingOf(Handle handle) {
-  if (!InfoOf(handle).listing) Find(Read::kValues, {handle});
-  return InfoOf(handle).listing.get();
+  const Info& info = InfoOf(handle);
+  if (!info.listing) Find(Read::kValues, {handle});
+  if (info.listing && !info.listing->keys.empty()) Find(Read::kKeys, {handle});
+  return info.listing.get();
 }
 
 Handle Knowledge::Field(Handle object, const std::string& descriptor) {
@@ -146,58 +155,68 @@ void Knowledge::Absorb(const v1::Answers& answers) {
   if (answers.constants_size() != answers.constant_handles_size()) Malformed("lack a constant");
   if (answers.edges_size() % 4 != 0) Malformed("end in the middle of an edge");
   for (const Handle type : answers.types()) remote_.push_back({.type = type});
-  const auto checked = [&](Handle handle) {
-    if (handle > remote_.size()) Malformed("hold a handle out of range");
-    return handle;
-  };
-  for (const Handle type : answers.types()) InfoOf(checked(type));
+  for (const Handle type : answers.types()) InfoOf(Checked(type));
 
   for (int i = 0; i < answers.constants_size(); ++i) {
-    const Handle handle = checked(answers.constant_handles(i));
+    const Handle handle = Checked(answers.constant_handles(i));
     const Handle interned = Intern(Constant::FromProto(answers.constants(i)));
     InfoOf(handle).interned = interned;
     InfoOf(interned).remote = handle;
   }
   for (int i = 0; i < answers.roots_size(); ++i) {
-    results_[KeyOf(Read::kRoot, {}, Intern(Constant::Int(i)))] = checked(answers.roots(i));
+    results_[KeyOf(Read::kRoot, {}, Intern(Constant::Int(i)))] = Checked(answers.roots(i));
   }
   for (int i = 0; i < answers.edges_size(); i += 4) {
     const auto read = static_cast<Read>(answers.edges(i + 1));
-    const Handle object = checked(answers.edges(i));
-    const Handle second = checked(answers.edges(i + 2));
+    const Handle object = Checked(answers.edges(i));
+    const Handle second = Checked(answers.edges(i + 2));
     results_.try_emplace(read == Read::kField  ? KeyOf(read, {object, second}, kNothing)
                          : read == Read::kCall ? KeyOf(read, {second, object}, kNothing)
                                                : KeyOf(read, {object}, second),
-                         checked(answers.edges(i + 3)));
+                         Checked(answers.edges(i + 3)));
   }
-  for (const v1::Answers::Listing& listing : answers.listings()) {
-    if (listing.keys_size() != 0 && listing.keys_size() != listing.values_size()) {
-      Malformed("list keys without values");
-    }
-    Info& info = InfoOf(checked(listing.handle()));
-    if (info.listing) continue;
-    info.listing = std::make_unique<Listing>();
-    info.has_only_text_keys = true;
-    for (const Handle value : listing.values()) info.listing->values.push_back(checked(value));
-    for (int i = 0; i < listing.keys_size(); ++i) {
-      const Handle key = checked(listing.keys(i));
-      info.listing->keys.push_back(key);
-      const Constant* constant = InfoOf(Canonical(key)).constant.get();
-      info.has_only_text_keys &= constant != nullptr && constant->Is<Constant::Str>();
-      results_.try_emplace(KeyOf(Read::kItem, {listing.handle()}, key), listing.values(i));
-    }
-  }
+  for (const v1::Answers::Listing& listing : answers.listings()) AbsorbListing(listing);
   for (const v1::Answers::Names& names : answers.names()) {
-    InfoOf(checked(names.handle())).names = names.names();
+    InfoOf(Checked(names.handle())).names = names.names();
   }
   for (const v1::Answers::Varying& varying : answers.varying()) {
-    InfoOf(checked(varying.handle()))
+    InfoOf(Checked(varying.handle()))
         .varying_axes.assign(varying.axes().begin(), varying.axes().end());
   }
   for (const std::string& bytes : answers.code()) {
     const Digest digest = AddCode(bytes);
     memory_->Put(Memory::Shelf::kCode, digest, bytes);
   }
+}
+
+void Knowledge::AbsorbListing(const v1::Answers::Listing& listing) {
+  if (listing.keys_size() != 0 && listing.keys_size() != listing.values_size()) {
+    Malformed("list keys without values");
+  }
+  if (listing.key_digests_size() != 0 && listing.key_digests_size() != listing.keys_size()) {
+    Malformed("list digests without keys");
+  }
+  Info& info = InfoOf(Checked(listing.handle()));
+  if (info.listing) return;
+  info.listing = std::make_unique<Listing>();
+  info.has_only_text_keys = info.has_only_int_keys = true;
+  for (const Handle value : listing.values()) info.listing->values.push_back(Checked(value));
+  for (int i = 0; i < listing.keys_size(); ++i) {
+    const Handle key = Checked(listing.keys(i));
+    info.listing->keys.push_back(key);
+    info.has_only_text_keys &= HasType(key, {"str", "bytes"});
+    info.has_only_int_keys &= HasType(key, {"int"});
+    if (listing.key_digests_size() != 0 && listing.key_digests(i) != 0) {
+      info.items_by_digest[listing.key_digests(i)] = listing.values(i);
+    } else {
+      results_.try_emplace(KeyOf(Read::kItem, {listing.handle()}, key), listing.values(i));
+    }
+  }
+}
+
+Handle Knowledge::Checked(Handle handle) const {
+  if (handle > remote_.size()) Malformed("hold a handle out of range");
+  return handle;
 }
 
 Digest Knowledge::AddCode(const std::string& bytes) {

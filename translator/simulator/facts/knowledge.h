@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
@@ -13,6 +14,10 @@
 #include "translator/bytecode/function.h"
 #include "translator/simulator/facts/fact.h"
 #include "translator/simulator/sources.h"
+
+namespace sotd::v1 {
+class Answers_Listing;
+}
 
 namespace sotd::simulator {
 
@@ -37,9 +42,12 @@ class Knowledge {
 
   // Equal constants get one handle.
   Handle Intern(const Constant& constant);
-  // Null for any other object. The pointer lasts as long as this does.
+  // Null for any other object. The pointer lasts as long as this does. It has the worker send a
+  // string, which may be a secret, so it is only for values that the simulation uses.
   const Constant* ConstantOf(Handle handle);
-  // Of a container. Null if it is too large to list.
+  // Also null for a string that the worker has not sent.
+  const Constant* KnownConstantOf(Handle handle);
+  // Of a container, with the texts of its keys. Null if it is too large to list.
   const Listing* ListingOf(Handle handle);
   Handle Field(Handle object, const std::string& descriptor);
   // A class and its bases.
@@ -65,7 +73,9 @@ class Knowledge {
     Handle remote = kNothing;    // For an interned constant, an equal object of the worker's.
     std::unique_ptr<Listing> listing;
     bool has_only_text_keys = false;
-    std::string names;  // See Answers.Names.
+    bool has_only_int_keys = false;
+    absl::flat_hash_map<uint64_t, Handle> items_by_digest;  // Those whose keys are withheld.
+    std::string names;                                      // See Answers.Names.
     std::vector<uint32_t> varying_axes;
   };
 
@@ -77,10 +87,15 @@ class Knowledge {
   Handle Ask(Read read, const Handles& operands, Handle key);
   v1::Answers Exchange(const v1::Questions& questions);
   void Absorb(const v1::Answers& answers);
+  void AbsorbListing(const v1::Answers_Listing& listing);
+  Handle Checked(Handle handle) const;
+  bool HasType(Handle handle, std::initializer_list<std::string_view> names);
 
   // In derivation.cc.
   std::optional<Handle> Derive(Read read, const Handles& operands, Handle key);
   std::optional<Handle> DeriveFromListing(Read read, Handle container, Handle key);
+  std::optional<Handle> DeriveFromKeys(Handle table, Handle key);
+  Handle KeysOf(Handle table);
   std::optional<Handle> DeriveLookup(Handle type, Handle name);
   std::optional<Handle> DeriveCall(const Handles& operands);
   const Listing* RecallMro(Handle type);
