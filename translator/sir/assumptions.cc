@@ -165,7 +165,7 @@ Range Assumptions::RangeOfSimple(const Size& size) const {
   if (!size.is_exact()) return {};
   // Counting each factor from its least value shows, say, that `b * t - b` is not negative.
   std::map<Size, Range, Size::Order> ranges;
-  Size shifted = 0;
+  Shape products;
   for (const Size::Term& term : size.terms()) {
     Size product = term.coefficient;
     for (const Size& factor : term.factors) {
@@ -174,8 +174,9 @@ Range Assumptions::RangeOfSimple(const Size& size) const {
       ranges[factor] = range + Exactly(-start);
       product = product * (factor + start);
     }
-    shifted = shifted + product;
+    products.push_back(product);
   }
+  const Size shifted = Total(products);
   Range total = shifted.is_exact() ? Exactly(0) : Range();
   for (const Size::Term& term : shifted.terms()) {
     Range product = Exactly(term.coefficient);

@@ -6,6 +6,7 @@
 #include <numeric>
 #include <optional>
 #include <set>
+#include <span>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
@@ -17,10 +18,11 @@ namespace {
 using Terms = std::vector<Size::Term>;
 
 // Past these, a size is no longer exact.
-constexpr size_t kMostTerms = 64;
+constexpr size_t kMostTerms = 4096;            // A concatenation has one for each piece.
+constexpr size_t kMostTermsOfMultiplier = 16;  // The shorter side of a product.
 constexpr size_t kHighestDegree = 10;
 constexpr int kDeepestDivision = 8;
-constexpr size_t kMostFactors = 1024;  // Those within divisions included.
+constexpr size_t kMostFactors = 4 * kMostTerms;  // Those within divisions included.
 constexpr int64_t kLargestCoefficient = int64_t{1} << 60;
 
 int64_t Evaluate(Size::Kind kind, int64_t a, int64_t b) {
@@ -126,7 +128,12 @@ struct Size::Algebra {
     return std::lexicographical_compare_three_way(a.begin(), a.end(), b.begin(), b.end(), Compare);
   }
 
-  static Size Product(const Terms& a, const Terms& b) {
+  static Size Product(const Size& left, const Size& right) {
+    const Terms a = left.terms();
+    const Terms b = right.terms();
+    if (std::min(a.size(), b.size()) > kMostTermsOfMultiplier) {
+      return Inexact(Times(left.hint_, right.hint_), {left, right});
+    }
     Terms terms;
     for (const Term& x : a) {
       for (const Term& y : b) {
@@ -195,9 +202,10 @@ Size Size::Symbol(ValueId input, int64_t hint) {
 }
 
 Size Size::Sum(Terms terms) {
-  std::ranges::stable_sort(terms, [](const Term& a, const Term& b) {
+  const auto precedes = [](const Term& a, const Term& b) {
     return std::is_lt(Algebra::CompareAll(a.factors, b.factors));
-  });
+  };
+  if (!std::ranges::is_sorted(terms, precedes)) std::ranges::stable_sort(terms, precedes);
   Node node{.type = Node::Type::kSum};
   bool fits = true;
   for (Term& term : terms) {
@@ -246,7 +254,7 @@ Size Size::Combine(Kind kind, const Size& left, const Size& right) {
   if (!is_usable(left) || !is_usable(right)) return Algebra::Inexact(hint, {left, right});
 
   if (kind == Kind::kFloorDivide) return Algebra::Divide(left, right);
-  if (kind == Kind::kMultiply) return Algebra::Product(left.terms(), right.terms());
+  if (kind == Kind::kMultiply) return Algebra::Product(left, right);
   Terms terms = left.terms();
   for (Term& term : right.terms()) {
     if (kind == Kind::kSubtract) term.coefficient = -term.coefficient;
@@ -274,16 +282,16 @@ std::strong_ordering Size::Compare(const Size& a, const Size& b) {
 }
 
 Size Size::FromProto(const v1::Size& proto) {
-  Size sum = 0;
+  Shape products;
   for (const v1::Size::Term& term : proto.terms()) {
     Size product = term.coefficient();
     for (const ValueId symbol : term.symbols()) product = product * Symbol(symbol, 0);
     for (const v1::Size::Quotient& quotient : term.quotients()) {
       product = product * (FromProto(quotient.dividend()) / FromProto(quotient.divisor()));
     }
-    sum = sum + product;
+    products.push_back(product);
   }
-  return sum;
+  return Total(products);
 }
 
 void Size::ToProto(v1::Size* proto) const {
@@ -353,13 +361,13 @@ Size Size::Substitute(Substitution replacement) const {
   for (const Size& part : node_->parts) parts.push_back(part.Substitute(replacement));
   if (!is_exact()) return Algebra::Inexact(hint_, parts);
   if (!parts.empty()) return parts[0] / parts[1];
-  Size sum = 0;
+  Shape products;
   for (const Term& term : node_->terms) {
     Size product = term.coefficient;
     for (const Size& factor : term.factors) product = product * factor.Substitute(replacement);
-    sum = sum + product;
+    products.push_back(product);
   }
-  return sum;
+  return Total(products);
 }
 
 std::string Size::ToString() const {
@@ -368,11 +376,16 @@ std::string Size::ToString() const {
   const auto operand = [](const Size& size, bool is_bare) {
     return is_bare || size.kind() <= Kind::kSymbol ? size.ToString() : "(" + size.ToString() + ")";
   };
-  const bool is_sum = kind() <= Kind::kSubtract;
-  const bool is_product = left().kind() == Kind::kMultiply;
-  constexpr const char* kSigns[] = {" + ", " - ", " * ", " // "};
-  const char* sign = kSigns[static_cast<int>(kind()) - static_cast<int>(Kind::kAdd)];
-  return absl::StrCat(operand(left(), is_sum || is_product), sign, operand(right(), is_sum));
+  if (kind() > Kind::kSubtract) {
+    return absl::StrCat(operand(left(), left().kind() == Kind::kMultiply),
+                        kind() == Kind::kMultiply ? " * " : " // ", operand(right(), false));
+  }
+  std::string text = Sum({node_->terms[0]}).ToString();
+  for (const Term& term : std::span(node_->terms).subspan(1)) {
+    absl::StrAppend(&text, term.coefficient < 0 ? " - " : " + ",
+                    Sum({{std::abs(term.coefficient), term.factors}}).ToString());
+  }
+  return text;
 }
 
 std::vector<int64_t> Hints(const Shape& shape) {
@@ -383,6 +396,15 @@ std::vector<int64_t> Hints(const Shape& shape) {
 }
 
 bool AreConstants(const Shape& shape) { return std::ranges::all_of(shape, &Size::is_constant); }
+
+Size Total(const Shape& sizes) {
+  if (sizes.size() <= 2 || !std::ranges::all_of(sizes, &Size::is_exact)) {
+    return std::accumulate(sizes.begin(), sizes.end(), Size(0));
+  }
+  Terms terms;
+  for (const Size& size : sizes) std::ranges::move(size.terms(), std::back_inserter(terms));
+  return Size::Sum(std::move(terms));
+}
 
 Size ElementCount(const Shape& shape) {
   Size count = 1;

@@ -86,6 +86,7 @@ using Shape = std::vector<Size>;
 
 std::vector<int64_t> Hints(const Shape& shape);
 bool AreConstants(const Shape& shape);
+Size Total(const Shape& sizes);  // Quicker than adding many one by one.
 Size ElementCount(const Shape& shape);
 std::string ToString(const Shape& shape);  // "[s0, 3]"
 

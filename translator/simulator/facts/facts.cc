@@ -20,7 +20,7 @@ uint32_t Facts::NodeFor(Read read, const Operands& operands, const Constant& key
   }
   const auto [entry, is_new] = node_numbers_.try_emplace(identity, nodes_.size());
   if (is_new) {
-    Path path = StartPath(read, key_handle);
+    Path path = StartPath(*knowledge_, read, key_handle);
     for (const Fact operand : operands) path = ExtendPath(path, nodes_[operand.node].path);
     nodes_.push_back({read, Handles(identity.begin() + 2, identity.end()), key_handle, path});
   }
@@ -74,8 +74,7 @@ void Facts::RequireSame(Fact fact, Fact earlier) {
 
 Path Facts::PathOf(Fact fact, std::initializer_list<int> items) const {
   Path path = nodes_[fact.node].path;
-  for (const int item : items)
-    path = ExtendPath(StartPath(Read::kItem, knowledge_->Intern(Constant::Int(item))), path);
+  for (const int item : items) path = PathOfItem(*knowledge_, path, item);
   return path;
 }
 

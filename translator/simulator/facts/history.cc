@@ -9,6 +9,9 @@ namespace sotd::simulator {
 namespace {
 
 constexpr int kDepthOfSizes = 2;  // In a meta.
+constexpr size_t kLargeFamily = 16;
+
+size_t Mixed(size_t a, size_t b) { return absl::Hash<std::pair<size_t, size_t>>()({a, b}); }
 
 bool IsNumber(const Constant& constant) {
   return constant.Is<int64_t>() || constant.Is<Constant::BigInt>() || constant.Is<double>();
@@ -16,10 +19,22 @@ bool IsNumber(const Constant& constant) {
 
 }  // namespace
 
-Path StartPath(Read read, Handle key) { return ExtendPath(static_cast<Path>(read), key); }
+Path StartPath(Knowledge& knowledge, Read read, Handle key) {
+  const bool is_index = read == Read::kItem && knowledge.ConstantOf(key)->Is<int64_t>();
+  const auto kind = static_cast<size_t>(read);
+  return {Mixed(kind, key), Mixed(kind, is_index ? kNothing : key), read == Read::kMeta};
+}
 
 Path ExtendPath(Path path, Path operand) {
-  return absl::Hash<std::pair<Path, Path>>()({path, operand});
+  // The axes of a tensor are no family.
+  const size_t step = operand.is_in_meta ? path.place : path.family;
+  return {Mixed(path.place, operand.place), Mixed(step, operand.family),
+          path.is_in_meta || operand.is_in_meta};
+}
+
+Path PathOfItem(Knowledge& knowledge, Path container, int index) {
+  const Handle key = knowledge.Intern(Constant::Int(index));
+  return ExtendPath(StartPath(knowledge, Read::kItem, key), container);
 }
 
 Handle KeyHandle(Knowledge& knowledge, Read read, const Constant& key) {
@@ -35,43 +50,71 @@ void History::Add(const v1::Guards& guards) {
     constants.push_back(Constant::FromProto(constant));
   }
   const std::vector<uint32_t> operands(guards.operands().begin(), guards.operands().end());
+  const Constant equals = Constant::Name("_operator.eq");
+  std::map<uint32_t, uint32_t> leaders;  // For each symbol, the first one that it had to equal.
+  for (const uint32_t node : guards.symbols()) leaders[node] = node;
   std::vector<Path> paths;
   size_t next_operand = 0;
   for (int node = 0; node < count; ++node) {
     const auto read = static_cast<Read>(guards.reads(node));
-    Path path = StartPath(read, KeyHandle(*knowledge_, read, constants.at(guards.keys(node))));
+    const Handle key = KeyHandle(*knowledge_, read, constants.at(guards.keys(node)));
+    Path path = StartPath(*knowledge_, read, key);
+    Handles own;
     for (uint32_t i = 0; i < guards.operand_counts(node); ++i) {
-      path = ExtendPath(path, paths.at(operands.at(next_operand++)));
+      own.push_back(operands.at(next_operand++));
+      path = ExtendPath(path, paths.at(own.back()));
     }
     paths.push_back(path);
-    if (guards.tests(node) == v1::Guards::EQUALS) {
-      Note(path, constants.at(guards.expected(node)), read == Read::kMeta ? kDepthOfSizes : 0);
+    if (guards.tests(node) != v1::Guards::EQUALS) continue;
+    const Constant& expected = constants.at(guards.expected(node));
+    Note(path, expected, read == Read::kMeta ? kDepthOfSizes : 0);
+    if (read == Read::kCall && own.size() == 3 && leaders.contains(own[1]) &&
+        leaders.contains(own[2]) && constants.at(guards.keys(own[0])) == equals &&
+        expected == Constant::Bool(true)) {
+      leaders[own[1]] = leaders[own[2]] = std::min(leaders[own[1]], leaders[own[2]]);
     }
   }
-  for (const uint32_t node : guards.symbols()) symbols_.insert(paths.at(node));
+  NoteSymbols(paths, leaders);
 }
 
 void History::Note(Path path, const Constant& value, int depth) {
-  if (IsNumber(value)) numbers_[path].push_back(value);
+  if (IsNumber(value)) places_[path.place].numbers.push_back(value);
   const auto* tuple = value.As<Constant::Tuple>();
   for (int i = 0; depth > 0 && tuple != nullptr && i < std::ssize(tuple->items); ++i) {
-    const Path item = StartPath(Read::kItem, knowledge_->Intern(Constant::Int(i)));
-    Note(ExtendPath(item, path), tuple->items[i], depth - 1);
+    Note(PathOfItem(*knowledge_, path, i), tuple->items[i], depth - 1);
+  }
+}
+
+void History::NoteSymbols(const std::vector<Path>& paths,
+                          const std::map<uint32_t, uint32_t>& leaders) {
+  absl::flat_hash_map<size_t, std::vector<uint32_t>> families;
+  for (const auto& [node, leader] : leaders) {
+    places_[paths.at(node).place].symbols.push_back(paths.at(leader).place);
+    families[paths[node].family].push_back(leader);
+  }
+  for (const auto& [family, members] : families) {
+    if (members.size() < kLargeFamily) continue;
+    varying_families_.insert(family);
+    if (std::ranges::min(members) != std::ranges::max(members)) ragged_families_.insert(family);
   }
 }
 
 bool History::HasVaried(Path path, const Constant& number) const {
   if (!IsNumber(number)) return false;
-  const auto held = numbers_.find(path);
-  return symbols_.contains(path) ||
-         (held != numbers_.end() &&
-          std::ranges::any_of(held->second, [&](const Constant& old) { return old != number; }));
+  if (varying_families_.contains(path.family)) return true;
+  const auto past = places_.find(path.place);
+  const auto differs = [&](const Constant& old) { return old != number; };
+  return past != places_.end() &&
+         (!past->second.symbols.empty() || std::ranges::any_of(past->second.numbers, differs));
 }
 
 bool History::MovedTogether(Path a, Path b) const {
-  const auto first = numbers_.find(a);
-  const auto second = numbers_.find(b);
-  return first != numbers_.end() && second != numbers_.end() && first->second == second->second;
+  if (ragged_families_.contains(a.family) || ragged_families_.contains(b.family)) return false;
+  const auto first = places_.find(a.place);
+  const auto second = places_.find(b.place);
+  return first != places_.end() && second != places_.end() && !first->second.numbers.empty() &&
+         first->second.numbers == second->second.numbers &&
+         first->second.symbols == second->second.symbols;
 }
 
 }  // namespace sotd::simulator

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <span>
 
 #include "translator/simulator/objects/scalars.h"
 
@@ -25,6 +26,13 @@ bool IsInt64(Heap& heap, Value value) {
   const Symbol* symbol = heap.As<Symbol>(value);
   const Constant* constant = symbol != nullptr ? &symbol->hint : heap.As<Constant>(value);
   return constant != nullptr && constant->Is<int64_t>() && heap.Open(value)->type == nullptr;
+}
+
+std::vector<int> InnermostFirst(const std::vector<int64_t>& strides) {
+  std::vector<int> axes(strides.size());
+  std::iota(axes.rbegin(), axes.rend(), 0);
+  std::ranges::stable_sort(axes, {}, [&](int axis) { return std::abs(strides[axis]); });
+  return axes;
 }
 
 }  // namespace
@@ -70,10 +78,25 @@ Value Sizes::Spell(const sir::Size& size) {
   if (size.is_constant()) return heap_->Int(size.hint());
   if (size.kind() == Kind::kSymbol) return SymbolOf(size.symbol());
   if (const auto known = values_.find(size); known != values_.end()) return known->second;
+  if (size.kind() == Kind::kAdd || size.kind() == Kind::kSubtract) {
+    return values_[size] = SpellSum(size);
+  }
   const char* callee =
       std::ranges::find(kArithmetic, size.kind(), &std::pair<Kind, const char*>::first)->second;
   const Value left = Spell(size.left());
   return values_[size] = Fold(*heap_, callee, {left, Spell(size.right())});
+}
+
+// Term by term, since the length of a concatenation may have thousands.
+Value Sizes::SpellSum(const sir::Size& sum) {
+  const std::vector<sir::Size::Term> terms = sum.terms();
+  Value value = Spell(sir::Size::Sum({terms[0]}));
+  for (const sir::Size::Term& term : std::span(terms).subspan(1)) {
+    const Value next = Spell(sir::Size::Sum({{std::abs(term.coefficient), term.factors}}));
+    value = Fold(*heap_, term.coefficient < 0 ? "_operator.sub" : "_operator.add", {value, next});
+  }
+  sizes_.try_emplace(value->source->node, sum);
+  return value;
 }
 
 Values Sizes::ValuesOf(const sir::Shape& sizes) {
@@ -116,6 +139,24 @@ bool Sizes::Varies(Value tensor, Fact meta, int axis, int64_t size) const {
           facts.history().HasVaried(facts.PathOf(meta, {kShape, axis}), Constant::Int(size)));
 }
 
+// Whether a stride varies that does not follow from the sizes, as in the last column of a matrix
+// that grows.
+bool Sizes::HasVaryingGap(Value tensor, Fact fact, const sir::TensorMeta& meta) const {
+  Facts& facts = heap_->facts();
+  const std::vector<int64_t> today = sir::Hints(*meta.strides);
+  sir::Size dense = 1;
+  for (const int axis : InnermostFirst(today)) {
+    if (today[axis] == 0) continue;
+    if (dense != std::abs(today[axis]) && heap_->TypeNameOf(tensor) == "Tensor" &&
+        facts.history().HasVaried(facts.PathOf(fact, {kStrides, axis}),
+                                  Constant::Int(today[axis]))) {
+      return true;
+    }
+    dense = std::abs(today[axis]) * meta.shape[axis];
+  }
+  return false;
+}
+
 void Sizes::RequireEqual(Fact fact, const sir::Size& size) {
   if (size.is_constant()) {
     heap_->facts().Pin(fact);
@@ -151,21 +192,22 @@ sir::Size Sizes::SizeOfAxis(Fact fact) {
 // Where the tensor is dense, in any order of its axes, its strides are products of its sizes.
 void Sizes::ReadStrides(Fact strides, sir::TensorMeta& meta) {
   const std::vector<int64_t> today = sir::Hints(*meta.strides);
-  std::vector<int> axes(meta.rank());
-  std::iota(axes.rbegin(), axes.rend(), 0);
-  std::ranges::stable_sort(axes, {}, [&](int axis) { return today[axis]; });
+  Facts& facts = heap_->facts();
   sir::Size dense = 1;
-  for (const int axis : axes) {
+  for (const int axis : InnermostFirst(today)) {
     const Fact fact = Item(strides, axis);
-    sir::Size& stride = (*meta.strides)[axis];
-    if (dense.hint() == today[axis]) {
-      stride = dense;
-    } else if (today[axis] > 0 && heap_->facts().history().HasVaried(heap_->facts().PathOf(fact),
-                                                                     Constant::Int(today[axis]))) {
-      stride = SizeOfAxis(fact);
+    const int64_t sign = today[axis] < 0 ? -1 : 1;
+    sir::Size step = std::abs(today[axis]);
+    if (dense.hint() == step.hint()) {
+      step = dense;
+    } else if (step != 0 &&
+               facts.history().HasVaried(facts.PathOf(fact), Constant::Int(today[axis]))) {
+      // Symbols are positive.
+      step = SizeOfAxis(
+          sign > 0 ? fact : *Fold(*heap_, "_operator.neg", {heap_->NewSymbol(fact)})->source);
     }
-    RequireEqual(fact, stride);
-    if (today[axis] > 0) dense = stride * meta.shape[axis];
+    RequireEqual(fact, (*meta.strides)[axis] = step * sign);
+    if (step != 0) dense = step * meta.shape[axis];
   }
 }
 
@@ -182,8 +224,8 @@ sir::TensorMeta Sizes::ReadMeta(Value tensor) {
   for (const sir::Size& size : meta->shape)
     varies.push_back(Varies(tensor, *fact, static_cast<int>(varies.size()), size.hint()));
   // An empty tensor is a case of its own in most ops.
-  if (std::ranges::count(varies, true) == 0 || sir::ElementCount(meta->shape).hint() == 0 ||
-      !meta->strides) {
+  if (sir::ElementCount(meta->shape).hint() == 0 || !meta->strides ||
+      (std::ranges::count(varies, true) == 0 && !HasVaryingGap(tensor, *fact, *meta))) {
     facts.Pin(*fact);
     return *std::move(meta);
   }

@@ -38,7 +38,9 @@ class Sizes {
   };
 
   Value Spell(const sir::Size& size);
+  Value SpellSum(const sir::Size& sum);
   bool Varies(Value tensor, Fact meta, int axis, int64_t size) const;
+  bool HasVaryingGap(Value tensor, Fact fact, const sir::TensorMeta& meta) const;
   sir::Size SizeOfAxis(Fact fact);
   void ReadStrides(Fact strides, sir::TensorMeta& meta);
   void RequireEqual(Fact fact, const sir::Size& size);
