@@ -94,6 +94,21 @@ def test_a_model_of_five_thousand_parameters():
     assert sotd.stats().round_trips < FEW
 
 
+def test_a_long_check_notices_a_change_anywhere():
+    def total(items):
+        return sum(item.size for item in items)
+
+    items, captured = records(), sotd.to_static(total, allow_breaks=False)
+    for position in 0, COUNT // 2, COUNT - 1:
+        for _ in range(2):  # The first check that passes notes what later ones prefetch.
+            assert captured(items) == total(items)
+        items[position] = types.SimpleNamespace(size=0.5)  # That leaves a stale address.
+    assert captured(items) == total(items)
+    [variants] = captured.variants.values()
+    assert len(variants) == 4
+    assert all(3 * COUNT < len(each.message.guards.reads) < 10 * COUNT for each in variants)
+
+
 def test_a_fallback_for_a_budget_warns_once(monkeypatch):
     def count(limit, step):
         return sum(step for _ in range(limit))

@@ -9,6 +9,11 @@
 namespace sotd::native {
 namespace {
 
+// The objects of fewer nodes fit the cache.
+constexpr size_t kManyNodes = 8192;
+constexpr size_t kNodesPerStep = 8;
+constexpr size_t kStepsAhead = 4;
+
 bool SameBits(double a, double b) {
   return std::bit_cast<uint64_t>(a) == std::bit_cast<uint64_t>(b);
 }
@@ -111,12 +116,42 @@ void Guards::Append(Node node, std::span<const uint32_t> operands) {
   node.operand_count = operands.size();
   nodes_.push_back(std::move(node));
   for (const uint32_t operand : operands) operands_.push_back(operand);
-  most_operands_ = std::max(most_operands_, operands.size());
 }
 
 bool Guards::Check(Objects roots, std::vector<Ref>& values) {
   values.reserve(values.size() + nodes_.size());
-  return CheckEach(nodes_, roots, values);
+  return nodes_.size() < kManyNodes ? CheckEach(nodes_, roots, values) : CheckAhead(roots, values);
+}
+
+bool Guards::CheckAhead(Objects roots, std::vector<Ref>& values) {
+  std::span<Node> rest = nodes_;
+  for (size_t step = 0; !rest.empty(); ++step) {
+    if (footprint_) {
+      // Here, since GCC drops the calls of a function that only prefetches.
+      for (const std::byte* line : footprint_->LinesOf(step + kStepsAhead)) {
+        __builtin_prefetch(line);
+      }
+    }
+    const size_t count = std::min(kNodesPerStep, rest.size());
+    if (!CheckEach(rest.first(count), roots, values)) return false;
+    rest = rest.subspan(count);
+  }
+  if (!footprint_) TakeFootprint(values);
+  return true;
+}
+
+void Guards::TakeFootprint(const std::vector<Ref>& values) {
+  auto footprint = std::make_unique<Footprint>();
+  const std::span<const Ref> found = std::span(values).last(nodes_.size());
+  for (size_t i = 0; i < nodes_.size(); ++i) {
+    const Node& node = nodes_[i];
+    if (node.operand_count > 0) footprint->AddRead(node.read, values[OperandsOf(node)[0]].get());
+    footprint->AddBytes(node.key, sizeof(PyASCIIObject));
+    if (node.last_meta) footprint->AddBytes(node.last_meta.get(), sizeof(KnownMeta));
+    if (found[i]) footprint->AddBytes(found[i].get(), sizeof(PyObject));
+    if ((i + 1) % kNodesPerStep == 0) footprint->EndStep();
+  }
+  footprint_ = std::move(footprint);
 }
 
 bool Guards::CheckOne(size_t index, Objects roots, std::vector<Ref>& values) {
@@ -125,10 +160,13 @@ bool Guards::CheckOne(size_t index, Objects roots, std::vector<Ref>& values) {
 
 bool Guards::CheckEach(std::span<Node> nodes, Objects roots, std::vector<Ref>& values) {
   std::array<PyObject*, 8> few = {};
-  std::vector<PyObject*> many(most_operands_ > few.size() ? most_operands_ : 0);
-  PyObject** operands = many.empty() ? few.data() : many.data();
-
+  std::vector<PyObject*> many;
   for (Node& node : nodes) {
+    PyObject** operands = few.data();
+    if (node.operand_count > few.size()) {
+      many.resize(node.operand_count);
+      operands = many.data();
+    }
     for (uint32_t i = 0; i < node.operand_count; ++i) {
       operands[i] = values[operands_[node.first_operand + i]].get();
     }

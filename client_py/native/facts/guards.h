@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "client_py/native/facts/footprint.h"
 #include "client_py/native/facts/metas.h"
 #include "client_py/native/facts/reads.h"
 
@@ -52,12 +53,14 @@ class Guards {
 
  private:
   bool CheckEach(std::span<Node> nodes, Objects roots, std::vector<Ref>& values);
+  bool CheckAhead(Objects roots, std::vector<Ref>& values);
+  void TakeFootprint(const std::vector<Ref>& values);
   bool FindsValue(size_t index) const;
 
   Ref constants_;
   std::vector<Node> nodes_;
   std::vector<uint32_t> operands_;
-  size_t most_operands_ = 0;
+  std::unique_ptr<const Footprint> footprint_;  // Of the first check that passed, if it was long.
 };
 
 }  // namespace sotd::native
