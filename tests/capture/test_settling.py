@@ -38,6 +38,20 @@ def test_threads_that_miss_together_share_one_variant():
     assert (sotd.stats().translations, sotd.stats().fallbacks) == (1, 0)
 
 
+def test_threads_that_miss_together_with_other_sizes_share_a_general_variant():
+    captured = sotd.to_static(lambda x: x + 1)
+    barrier = threading.Barrier(40)
+
+    def call(x):
+        barrier.wait()
+        assert_close(captured(x), x + 1)
+
+    with ThreadPoolExecutor(40) as threads:
+        list(threads.map(call, [paddle.randn([size, 3]) for size in range(2, 42)]))
+    assert [len(known) for known in captured.variants.values()] == [2]
+    assert (sotd.stats().translations, sotd.stats().fallbacks) == (2, 0)
+
+
 @pytest.mark.filterwarnings("ignore:.*fork")
 def test_a_child_can_install_while_a_thread_of_its_parent_does():
     with ThreadPoolExecutor(1) as other:
