@@ -20,7 +20,7 @@ from sotd import _native
 from sotd._answers import strings
 from sotd._answers.pages import Pages
 from sotd._capture import varying
-from sotd._values import constants, digests, metas, naming
+from sotd._values import constants, digests, metas, naming, partials
 from sotd.v1 import facts_pb2 as facts
 
 _MISSING = object()
@@ -346,7 +346,7 @@ class Describer:
             self._describe_function(value, depth)
         elif kind is types.CodeType:
             self._describe_code(value)
-        elif kind is not functools.partial:  # Once it has a dict, Python no longer flattens it.
+        elif not partials.is_partial(value):
             self._describe_attributes(value, depth)
             self._describe_slots(value, depth)
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import hashlib
 import sys
 from collections.abc import Iterator
@@ -10,7 +9,7 @@ from types import FunctionType, MethodType
 from typing import Any
 
 from sotd import _native
-from sotd._values import digests, metas, naming
+from sotd._values import digests, metas, naming, partials
 
 _MOST_LAYERS = 100_000
 
@@ -42,8 +41,8 @@ def _structure(roots: tuple[Any, ...]) -> Iterator[Any]:
 
 
 def _layer_members(value: Any) -> dict[str, Any] | None:
-    if "paddle" not in sys.modules or type(value) is functools.partial:
-        return None  # Reading would give a partial a dict, and Python would no longer flatten it.
+    if "paddle" not in sys.modules or partials.is_partial(value):
+        return None
     members = _native.instance_dict(value)
     if type(members) is not dict:
         return None
