@@ -61,6 +61,11 @@ LOOPS = {
         lambda members: sum(i in members for i in range(COUNT)),
     ),
     "strings": (texts, lambda items: sum(len(item) for item in items)),
+    "strings backwards": (texts, lambda items: sum(len(item) for item in reversed(items))),
+    "strings of a dict": (
+        lambda: dict(enumerate(texts())),
+        lambda table: sum(len(text) for text in table.values()),
+    ),
     "strings in rows": (
         lambda: [{"row": (1, text)} for text in texts()],
         lambda items: sum(len(item["row"][1]) for item in items),
@@ -83,6 +88,14 @@ def test_items_come_in_pages(make, loop):
     assert sotd.to_static(loop, allow_breaks=False)(container) == loop(container)
     assert sotd.stats().translations == 1
     assert sotd.stats().round_trips < FEW
+
+
+def test_strings_that_come_singly_use_up_no_budget():
+    def total(groups):
+        return sum(len(text) for group in groups for text in group)
+
+    groups = [texts()[start : start + 100] for start in range(0, COUNT, 100)]
+    assert sotd.to_static(total, allow_breaks=False)(groups) == total(groups)
 
 
 def test_a_model_of_five_thousand_parameters():

@@ -119,3 +119,20 @@ report_sent(calls)
     report = home.run(RECORDING + body)
     assert report["round_trips"] < 20
     assert b"hush-" not in base64.b64decode(report["sent"])
+
+
+@pytest.mark.parametrize(
+    ("size", "wanted"),
+    [(200, "range(100)"), (1000, "range(0, 1000, 2)"), (1000, "range(700, 1000)")],
+    ids=["of a small dict", "scattered over a large one", "in a run to its end"],
+)
+def test_reading_many_strings_sends_no_other(home, size, wanted):
+    body = f"""
+def function(table):
+    return sum(len(table["k" + str(i)]) for i in {wanted})
+
+table = {{f"k{{i}}": f"value {{i}}" for i in range({size})}} | {{"k101": secret("neighbour")}}
+captured = sotd.to_static(function, allow_breaks=False)
+report_sent(lambda: assert_same(captured(table), function(table)))
+"""
+    assert b"hush-" not in base64.b64decode(home.run(RECORDING + body)["sent"])

@@ -2,7 +2,7 @@
 
 The guess follows names: a function comes with the globals, and the members of any module, class or
 instance, that its code mentions. A wrong guess costs time and nothing else, since only what the
-daemon reads is guarded. The texts of strings are never guessed (strings.py).
+daemon reads is guarded. Strings have stricter rules (strings.py).
 """
 
 from __future__ import annotations
@@ -207,7 +207,7 @@ class Describer:
             for index in range(key + 1, key + _PAGE):
                 if (item := _read(facts.READ_ITEM, container, key=index)) is not _MISSING:
                     self._edge(container, facts.READ_ITEM, item, index)
-                    self._strings.note_series(id(container), item)
+                    self._strings.note_item(id(container), item)
                     self._pending.append((item, 0))
 
     def _disclose_within(self, value: Any, depth: int) -> None:
@@ -297,18 +297,19 @@ class Describer:
         if values:
             self._send_items_of_tuples(container, keys, _SCALARS)
             if container is not _ENVIRONMENT:
-                self._note_columns(container, values)
+                self._note_columns(container, keys, values)
             self._pending.extend((item, depth) for item in (*values[:_PAGE], *keys[:_PAGE]))
             for item in *values[_PAGE:], *keys[_PAGE:]:
                 self._later.add(id(container), item)
 
-    def _note_columns(self, container: Any, values: tuple[Any, ...]) -> None:
-        is_large = len(values) > strings.PATIENCE
+    def _note_columns(self, container: Any, keys: tuple[Any, ...], values: tuple[Any, ...]) -> None:
+        is_large = len(values) > _PAGE
         if not is_large and id(container) not in self._columns:
             return
         for position, value in enumerate(values):
-            column = id(container) if is_large else (self._columns[id(container)], position)
-            self._strings.note_series(column, value)
+            field = keys[position] if keys and type(keys[position]) is str else position
+            column = id(container) if is_large else (self._columns[id(container)], field)
+            self._strings.note_item(column, value)
             if issubclass(type(value), _CONTAINERS):
                 self._columns[id(value)] = column
 
@@ -357,7 +358,7 @@ class Describer:
             if type(slot) is types.MemberDescriptorType:
                 value = _read(facts.READ_FIELD, owner, slot)
                 self._edge(owner, facts.READ_FIELD, value, slot)
-                self._strings.note_series(name, value)
+                self._strings.note_attribute(name, value)
                 if name in self._mentioned:
                     self._pending.append((value, depth))
 
@@ -412,7 +413,7 @@ class Describer:
         key, value = known(id(name)) or self._handle(name), known(id(item)) or self._handle(item)
         self._edges += self._handles[id(namespace)], facts.READ_ITEM, key, value
         if type(item) is str:
-            self._strings.note_series(name, item)
+            self._strings.note_attribute(name, item)
         return item
 
     def _mention(self, names: list[str], depth: int) -> None:

@@ -7,10 +7,10 @@ import hashlib
 from collections.abc import Callable, Hashable, Iterable
 from typing import Any
 
-from sotd._answers.pages import Pages
+from sotd._answers.pages import Pages, Runs
 
 LONGEST_GUESS = 200
-PATIENCE = 32  # So many strings of a series are asked for singly, before any goes unasked.
+_PATIENCE = 32  # So many strings of a series are asked for singly, before any goes unasked.
 
 
 def is_string(value: Any) -> bool:
@@ -29,7 +29,8 @@ class Strings:
         self._public: set[str] = set()
         self._withheld: set[int] = set()
         self._withheld_by_text: dict[str, list[str]] = collections.defaultdict(list)
-        self._pages = Pages(patience=PATIENCE)
+        self._attributes = Pages(patience=_PATIENCE)
+        self._items = Runs(patience=_PATIENCE)
 
     def meet(self, string: str | bytes) -> None:
         """For each one that gets a handle."""
@@ -40,10 +41,15 @@ class Strings:
             self._withheld_by_text[string].append(string)
         self._withheld.add(id(string))
 
-    def note_series(self, series: Hashable, value: Any) -> None:
-        """A series is what a loop may read: a column of rows, or one attribute of all objects."""
+    def note_attribute(self, name: str, value: Any) -> None:
+        """Code that reads this attribute of many objects gets it of others too."""
         if id(value) in self._withheld:
-            self._pages.add(series, value)
+            self._attributes.add(name, value)
+
+    def note_item(self, column: Hashable, value: Any) -> None:
+        """In order. A column is the values of a large container, or one field of its rows."""
+        if id(value) in self._withheld:
+            self._items.add(column, value)
 
     def publish(self, texts: Iterable[str]) -> None:
         fresh = [text for text in texts if text not in self._public]
@@ -57,13 +63,14 @@ class Strings:
         if id(value) not in self._withheld:
             return
         self._withheld.remove(id(value))
-        self._pages.discard(value)
+        self._attributes.discard(value)
+        self._items.discard(value)
         self._send(value)
         if type(value) is str:
             self.publish([value])
 
     def answer(self, string: str | bytes) -> None:
-        for each in string, *self._pages.after(string):
+        for each in string, *self._attributes.after(string), *self._items.after(string):
             self.disclose(each)
 
     def digests_of(self, keys: tuple[Any, ...]) -> list[int]:

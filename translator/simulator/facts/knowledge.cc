@@ -142,7 +142,10 @@ void Knowledge::CheckPresent() {
 }
 
 v1::Answers Knowledge::Exchange(const v1::Questions& questions) {
-  if (++round_trips_ > kMaxRoundTrips) {
+  // A string may be a secret, so the worker cannot spare these trips by guessing.
+  const bool asks_for_text = questions.reads_size() == 1 &&
+                             static_cast<Read>(questions.reads(0).read()) == Read::kConstant;
+  if (!asks_for_text && ++round_trips_ > kMaxRoundTrips) {
     Refuse(Reason::kBudget, "more than " + std::to_string(kMaxRoundTrips) + " round trips");
   }
   absl::StatusOr<v1::Answers> answers = worker_->Ask(questions);
