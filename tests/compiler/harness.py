@@ -19,6 +19,7 @@ from tests.support import graphs
 TOOL = Path(__file__).parents[2] / "build" / "tools" / "native_planner"
 ALL_VECTORS = Target.Vectors.keys()
 SEED = 7
+NOISE = 3e-6  # What is left of terms near 1 that should cancel.
 EDGES = [np.nan, np.inf, -np.inf, 0.0, -0.0, 1, -1, 3, -3, 6, 0.5, -2.5, 1e-9]
 
 
@@ -89,15 +90,19 @@ def normal(*shape, needs_gradient=True):
 
 
 class Case:
-    """A call. `state` lists the tensors that it writes; `leaves` those it reads, but arguments."""
+    """A call. `state` lists the tensors that it writes; `leaves` those it reads, but arguments.
 
-    def __init__(self, name, function, *arguments, leaves=(), state=(), tolerance=2e-5):
+    Each element may be off by `tolerance` times its own size, plus an absolute `floor`.
+    """
+
+    def __init__(self, name, function, *arguments, leaves=(), state=(), tolerance=2e-5, floor=None):
         self.name = name
         self.function = function
         self.arguments = arguments
         self.leaves = leaves
         self.state = state
         self.tolerance = tolerance
+        self.floor = floor
 
     def observe(self, outputs):
         inputs = *graphs.tensors_in(self.arguments), *self.leaves
@@ -117,18 +122,25 @@ class Case:
                     seen[f"gradient of output {i} by input {j}"] = gradient.numpy()
         return seen | {f"state {i}": x.numpy() for i, x in enumerate(self.state)}
 
+    def floor_for(self, expected):
+        """By default, a sum that nearly cancels may have the error of a typical one."""
+        if self.floor is not None:
+            return self.floor
+        sizes = np.sort(abs(expected[np.isfinite(expected) & (expected != 0)]))
+        typical = float(sizes[(sizes.size - 1) // 2]) if sizes.size else 0
+        return max(typical * self.tolerance / 2, NOISE)
+
     def differences(self, want, got):
         if odd := want.keys() ^ got.keys():
             return [f"{self.name}: only one side has {sorted(odd)}"]
         found = []
         for key, expected in want.items():
-            scale = np.abs(expected[np.isfinite(expected)], dtype="float64").max(initial=1)
             try:
                 if expected.dtype.kind != "f":
                     np.testing.assert_array_equal(got[key], expected, strict=True)
                     continue
                 np.testing.assert_allclose(
-                    got[key], expected, 0, self.tolerance * scale, strict=True
+                    got[key], expected, self.tolerance, self.floor_for(expected), strict=True
                 )
             except AssertionError as error:
                 found.append(f"{self.name}: {key}: {error}")
@@ -140,8 +152,11 @@ def run_compiled(function, *arguments):
     return plans.load_graph(compile_graph(traced.graph, target_for()).plan).run(*traced.inputs)
 
 
-def check(*cases, vectors=None, even_if_small=True, **target_changes):
-    """Asserts that the compiled cases match eager in all that they return, write and draw."""
+def check(*cases, vectors=None, even_if_small=True, compiles=True, **target_changes):
+    """Asserts that the compiled cases match eager in all that they return, write and draw.
+
+    Without `compiles`, they must be left wholly to replay, which is compared instead.
+    """
     target = target_for(vectors, **target_changes)
     saved = [(x, x.numpy()) for case in cases for x in case.state]
     results = []
@@ -155,13 +170,12 @@ def check(*cases, vectors=None, even_if_small=True, **target_changes):
     next_draw = paddle.rand([1]).item()
     wanted = [case.observe(outputs) for case, outputs in zip(cases, results, strict=True)]
     compiled = compile_graph(traced.graph, target, even_if_small)
-    if compiled.plan is None:
-        return compiled
+    assert (compiled.plan is not None) == compiles, f"compiles is not {compiles}:\n{compiled.dump}"
 
     for x, values in saved:
         x.set_value(values)
     paddle.seed(SEED)
-    outputs = iter(plans.load_graph(compiled.plan).run(*traced.inputs))
+    outputs = iter(plans.load_graph(compiled.plan or compiled.replay).run(*traced.inputs))
     assert paddle.rand([1]).item() == next_draw
     differences = []
     for case, want, result in zip(cases, wanted, results, strict=True):

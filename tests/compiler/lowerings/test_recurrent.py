@@ -98,7 +98,7 @@ def test_dropout_between_layers_draws_as_in_eager():
 
 @pytest.mark.parametrize("options", [{"dropout": 1.0}, {"dropout": 0.5, "seed": 3}])
 def test_other_dropout_is_left_to_paddle(options):
-    assert check(case("GRU", **options)).plan is None
+    check(case("GRU", **options), compiles=False)
 
 
 @pytest.mark.parametrize("mode", ["LSTM", "GRU"])

@@ -69,7 +69,7 @@ def test_pooling():
 
 
 def test_a_max_pool_that_would_hold_many_copies_is_left_to_paddle():
-    assert check(Case("wide", lambda x: F.max_pool3d(x, 5, 1), normal(1, 2, 8, 8, 8))).plan is None
+    check(Case("wide", lambda x: F.max_pool3d(x, 5, 1), normal(1, 2, 8, 8, 8)), compiles=False)
 
 
 def test_one_plan_serves_all_batches_and_sides():
