@@ -19,6 +19,16 @@ int64_t RowsPerBlock(int64_t row_length) {
   return std::clamp<int64_t>(kElementsPerBlock / row_length, 2, 32);
 }
 
+// A sum of more terms than this takes them in runs; see library/sums.inc.
+constexpr int64_t kRun = 64;
+
+Size TurnsOf(const Size& extent, int64_t step) { return (extent + step - 1) / step; }
+
+bool IsLongSum(const Node& reduction, const Size& terms) {
+  return reduction.primitive == Primitive::kSum && reduction.type == Type::kFloat &&
+         (!terms.is_constant() || terms.hint() > kRun);
+}
+
 const char* FormulaOf(Primitive primitive) {
   switch (primitive) {
     case Primitive::kAdd:
@@ -60,6 +70,10 @@ const char* FormulaOf(Primitive primitive) {
       return "Exp($0)";
     case Primitive::kLog:
       return "Log($0)";
+    case Primitive::kLog2:
+      return "ScaledLog($0, 1.4426950408889634)";
+    case Primitive::kLog10:
+      return "ScaledLog($0, 0.4342944819032518)";
     case Primitive::kTanh:
       return "Tanh($0)";
     case Primitive::kErf:
@@ -259,6 +273,30 @@ class LoopEmitter {
     variables_ = outer_variables;
   }
 
+  // One stage, in the loops from `first` on.
+  void EmitRow(size_t first, int stage, const std::map<NodeId, std::string>& totals) {
+    Size terms = TurnsOf(loops_.back().extent, context_.lanes());
+    for (size_t k = first; k + 1 < loops_.size(); ++k) terms = terms * loops_[k].extent;
+    std::map<std::string, std::string> earlier;  // By the recent total.
+    for (const auto& [id, total] : totals) {
+      if (IsLongSum(node(id), terms)) earlier[total] = Declare(IdentityOf(node(id)));
+    }
+    const std::string turn = earlier.empty() ? "" : Declare("0L");
+    OpenInnerLoops(first);
+    EmitBody(stage, totals);
+    if (!earlier.empty()) {
+      text_.Open(absl::Substitute("if (__builtin_expect(++$0 % $1 == 0, false))", turn, kRun));
+      for (const auto& [recent, before] : earlier) {
+        text_.Line(absl::Substitute("Carry($0, $1);", recent, before));
+      }
+      text_.Close();
+    }
+    text_.Close(loops_.size() - first);
+    for (const auto& [recent, before] : earlier) {
+      text_.Line(absl::Substitute("$0 += $1;", recent, before));
+    }
+  }
+
   void EmitRows() {
     const size_t outer = std::min<size_t>(
         std::ranges::count_if(loops_, [&](const Loop& loop) { return !IsReduced(loop); }),
@@ -270,9 +308,7 @@ class LoopEmitter {
       }
       const std::map<NodeId, std::string> totals = DeclareTotals(stage);
       if (totals.empty() && ResultsOf(stage).empty()) continue;
-      OpenInnerLoops(outer);
-      EmitBody(stage, totals);
-      text_.Close(loops_.size() - outer);
+      EmitRow(outer, stage, totals);
       for (const auto& [id, total] : totals) {
         const char* fold = node(id).primitive == Primitive::kSum ? "SumOfLanes(" : "MaxOfLanes(";
         variables_[id] = Declare(absl::StrCat(fold, total, ")"));
@@ -300,13 +336,54 @@ class LoopEmitter {
     text_.Close(opened);
   }
 
+  // The number of the current turn among those of some loops, and how many there are.
+  struct Turns {
+    std::string current = "0";
+    Size count = 1;
+  };
+
+  // Of the loops over blocks of rows, or of those over vectors of columns.
+  Turns TurnsOver(bool rows, size_t blocked, int64_t block_rows) {
+    Turns turns;
+    for (size_t k = 0; k < loops_.size(); ++k) {
+      if (IsReduced(loops_[k]) != rows) continue;
+      const int64_t step = k == blocked ? block_rows : k + 1 < loops_.size() ? 1 : context_.lanes();
+      const Size count = TurnsOf(loops_[k].extent, step);
+      turns = {absl::Substitute("($0) * $1 + $2 / $3ul", turns.current, text_.Number(count),
+                                k == blocked ? "block" : absl::StrCat("i", k), step),
+               turns.count * count};
+    }
+    return turns;
+  }
+
+  // Follows each block of rows, and does its work at the end of a run of them.
+  void CarryColumns(std::map<NodeId, std::string> totals, size_t blocked, int64_t block_rows) {
+    const Turns blocks = TurnsOver(/*rows=*/true, blocked, block_rows);
+    const Turns columns = TurnsOver(/*rows=*/false, blocked, block_rows);
+    std::erase_if(totals,
+                  [&](const auto& sum) { return !IsLongSum(node(sum.first), blocks.count); });
+    if (totals.empty()) return;
+    const std::string done = Declare(blocks.current + " + 1");
+    const std::string is_last = Declare(absl::StrCat(done, " == ", text_.Number(blocks.count)));
+    text_.Open(absl::Substitute("if ($0 % $1 == 0 || $2)", done, kRun, is_last));
+    OpenInnerLoops(blocked + 1);
+    for (const auto& [id, total] : totals) {
+      const std::string earlier =
+          text_.Workspace(columns.count * context_.lanes() * int64_t{sizeof(float)}, "float");
+      Store(id, Declare(absl::Substitute("Carried($0, $1 + ($2) * kLanes, $3 <= $4, $5)", Load(id),
+                                         earlier, columns.current, done, kRun, is_last)));
+    }
+    text_.Close(loops_.size() - blocked);
+  }
+
   void EmitColumns() {
     ClearColumns();
     size_t blocked = loops_.size() - 1;
     while (!IsReduced(loops_[blocked])) --blocked;
     OpenLoops(loops_, 0, blocked, text_);
     const std::string rows = text_.Number(loops_[blocked].extent);
-    const std::string block_rows = text_.Number(RowsPerBlock(Typical(loops_.back().extent)));
+    const int64_t block_size = RowsPerBlock(Typical(loops_.back().extent));
+    const std::string block_rows = text_.Number(block_size);
     text_.Open(absl::Substitute("for (long block = 0; block < $0; block += $1)", rows, block_rows));
     OpenInnerLoops(blocked + 1);
     const std::map<NodeId, std::string> totals = DeclareTotals(0);
@@ -317,7 +394,9 @@ class LoopEmitter {
     for (const auto& [id, total] : totals) {
       Store(id, Declare(Formula(node(id).primitive, {Load(id), total})));
     }
-    text_.Close(loops_.size());
+    text_.Close(loops_.size() - blocked - 1);
+    CarryColumns(totals, blocked, block_size);
+    text_.Close(blocked + 1);
   }
 
   const EmitContext& context_;

@@ -11,7 +11,11 @@ INLINE Longs SplatLong(long x) { return Longs{} + (unsigned long)x; }
 INLINE Integers Narrowed(Longs x) { return __builtin_convertvector(x, Integers); }
 INLINE Longs Widened(Integers x) { return (Longs) __builtin_convertvector(x, SignedLongs); }
 INLINE Vector ToFloats(Longs x) { return __builtin_convertvector((SignedLongs)x, Vector); }
-INLINE Longs ToLongs(Vector x) { return (Longs) __builtin_convertvector(x, SignedLongs); }
+// What does not fit becomes the least number, as on the processor, also if the compiler knows it.
+INLINE Longs ToLongs(Vector x) {
+  x = x > -0x1p63f && x < 0x1p63f ? x : Splat(-0x1p63f);
+  return (Longs) __builtin_convertvector(x, SignedLongs);
+}
 
 INLINE Integers IsLess(Vector a, Vector b) { return a < b; }
 INLINE Integers IsLessEqual(Vector a, Vector b) { return a <= b; }

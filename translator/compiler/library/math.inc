@@ -65,6 +65,13 @@ INLINE Factored Factor(Vector x) {
           (Vector)(bits - exponent * (1 << 23))};
 }
 
+// `y` where x is positive and finite.
+INLINE Vector WithEdgesOfLog(Vector x, Vector y) {
+  y = x > 0.0f ? y : Splat(kNan);
+  y = x == 0.0f ? Splat(-kInfinity) : y;
+  return x == kInfinity ? x : y;
+}
+
 INLINE Vector Log(Vector x) {
   const auto [n, fraction] = Factor(x);
   // log(1 + f) = 2 atanh(s) = f - s f + 2 s^3 / 3 + ...
@@ -72,10 +79,7 @@ INLINE Vector Log(Vector x) {
   const Vector s = f / (f + 2.0f);
   const Vector series = s * s * Polynomial(s * s, 2.0f / 3, 2.0f / 5, 2.0f / 7, 2.0f / 9);
   const Vector small = MultiplyAdd(n, Splat(kLog2Low), MultiplyAdd(s, series - f, f));
-  Vector y = MultiplyAdd(n, Splat(kLog2High), small);
-  y = x > 0.0f ? y : Splat(__builtin_nanf(""));
-  y = x == 0.0f ? Splat(-kInfinity) : y;
-  return x == kInfinity ? x : y;
+  return WithEdgesOfLog(x, MultiplyAdd(n, Splat(kLog2High), small));
 }
 
 INLINE Vector Sigmoid(Vector x) { return 1.0f / (1.0f + Exp(-x)); }
@@ -110,23 +114,42 @@ using Doubles [[gnu::vector_size(kLanes * 8)]] = double;
 INLINE Doubles ToDoubles(Vector x) { return __builtin_convertvector(x, Doubles); }
 INLINE Vector ToFloats(Doubles x) { return __builtin_convertvector(x, Vector); }
 
-[[gnu::noinline, gnu::unused]] static Vector Power(Vector x, Vector y) {
-  // The exponential magnifies the logarithm's error, so that is worked out in doubles.
-  const Vector size = Abs(x);
-  const auto [n, fraction] = Factor(size);
+constexpr double kLog2 = 0.6931471805599453;
+
+// The next three work in doubles, so they give any result that a float can hold exactly.
+// This is for a positive, finite x.
+INLINE Doubles PreciseLog(Vector x) {
+  const auto [n, fraction] = Factor(x);
   const Doubles s = (ToDoubles(fraction) - 1.0) / (ToDoubles(fraction) + 1.0);
   Doubles series = {};
 #pragma GCC unroll 8
   for (int k = 13; k > 0; k -= 2) series = series * (s * s) + 2.0 / k;
-  const Doubles product = (ToDoubles(n) * 0.6931471805599453 + s * series) * ToDoubles(y);
-  const Vector high = size > 0.0f && size < kInfinity ? ToFloats(product) : y * Log(size);
-  const Vector low = ToFloats(product - ToDoubles(high));
-  Vector power = Exp(high);
-  power = power > 0.0f && power < kInfinity ? MultiplyAdd(power, low, power) : power;
+  return ToDoubles(n) * kLog2 + s * series;
+}
+
+[[gnu::noinline, gnu::unused]] static Vector ScaledLog(Vector x, double scale) {
+  return WithEdgesOfLog(x, ToFloats(PreciseLog(x) * scale));
+}
+
+[[gnu::noinline, gnu::unused]] static Vector Power(Vector x, Vector y) {
+  const Vector size = Abs(x);
+  const Doubles product = PreciseLog(size) * ToDoubles(y);
+  const Vector rough =
+      size > 0.0f && size < kInfinity ? ToFloats(product) : y * WithEdgesOfLog(size, size);
+  const Integers is_in_range = Abs(rough) < 128.0f;
+  const Vector n = is_in_range ? Round(rough * 1.44269504f) : Vector{};
+  const Doubles r = product - ToDoubles(n) * kLog2;
+  constexpr double kFactorials[] = {40320, 5040, 720, 120, 24, 6, 2, 1, 1};
+  Doubles series = {};
+#pragma GCC unroll 9
+  for (const double factorial : kFactorials) series = series * r + 1 / factorial;
+  const auto scale = (Doubles)(Widened(__builtin_convertvector(n, Integers) + 1023) << 52);
+  const Vector beyond = rough < 0.0f ? Vector{} : rough * kInfinity;
+  Vector power = is_in_range ? ToFloats(series * scale) : beyond;
 
   power = size == 1.0f && y == y ? Splat(1) : power;
   power = Round(y) == y && Round(y * 0.5f) != y * 0.5f ? WithSignOf(x, power) : power;
-  power = x < 0.0f && x > -kInfinity && Round(y) != y ? Splat(__builtin_nanf("")) : power;
+  power = x < 0.0f && x > -kInfinity && Round(y) != y ? Splat(kNan) : power;
   return y == 0.0f || x == 1.0f ? Splat(1) : power;
 }
 

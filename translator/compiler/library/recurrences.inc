@@ -50,7 +50,8 @@ struct Gru {
     slopes[3] = gradients[0] * (1.0f - keep) * (1.0f - news * news);
     slopes[2] = slopes[3] * reset;
     slopes[1] = gradients[0] * (old[0] - news) * keep * (1.0f - keep);
-    slopes[0] = slopes[2] * recalled * (1.0f - reset);
+    // Paddle gets `recalled` back by a division, which fails if the gate is shut.
+    slopes[0] = slopes[2] * (reset == 0.0f ? Splat(kNan) : recalled) * (1.0f - reset);
     gradients[0] *= keep;
   }
 };

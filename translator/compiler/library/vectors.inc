@@ -12,6 +12,7 @@ using Integers [[gnu::vector_size(kLanes * 4)]] = int;
 using UnalignedVector [[gnu::vector_size(kLanes * 4), gnu::aligned(4), gnu::may_alias]] = float;
 
 constexpr float kInfinity = __builtin_inff();
+constexpr float kNan = __builtin_nanf("");
 #if LANES == 16
 constexpr Integers kLane = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
 #elif LANES == 8

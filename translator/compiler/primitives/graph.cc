@@ -15,7 +15,7 @@ std::string_view NameOf(Primitive primitive) {
       "broadcast", "transpose", "reshape", "slice",
       "copy", "add", "subtract", "multiply", "divide", "if_less", "if_less_equal", "if_equal",
       "to_float", "to_integer", "to_int32", "abs", "floor_divide", "round", "power", "sin", "cos",
-      "sqrt", "exp", "log", "tanh", "erf", "sigmoid",
+      "sqrt", "exp", "log", "log2", "log10", "tanh", "erf", "sigmoid",
       "sum", "max", "concat", "iota", "check_index", "gather", "scatter_add", "scatter",
       "cumulative_sum", "cumulative_product", "order", "matmul",
       "recurrence", "recurrence_gradient",

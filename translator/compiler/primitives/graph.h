@@ -52,6 +52,8 @@ enum class Primitive : uint8_t {
   kSqrt,
   kExp,
   kLog,
+  kLog2,  // These two have no gradient rule.
+  kLog10,
   kTanh,
   kErf,
   kSigmoid,

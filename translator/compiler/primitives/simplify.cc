@@ -74,7 +74,8 @@ std::optional<Term> ConvertConstant(const Node& node, Term x) {
   if (node.primitive != Primitive::kToInteger || !value || !(std::abs(*value) < kLargest)) {
     return std::nullopt;
   }
-  return x.builder->Constant(Scalar::Integer(static_cast<int64_t>(*value)), node.type, node.shape);
+  const auto held = static_cast<float>(*value);  // A constant keeps its number unrounded.
+  return x.builder->Constant(Scalar::Integer(static_cast<int64_t>(held)), node.type, node.shape);
 }
 
 std::optional<Term> SimplifyPointwise(const Node& node, const std::vector<Term>& x) {
