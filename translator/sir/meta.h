@@ -63,6 +63,9 @@ struct TensorMeta {
   std::string ToString() const;
 };
 
+// Many of Paddle's kernels raise if a tensor has more axes.
+inline constexpr int kRankOfAllKernels = 6;
+
 // Whether a tensor could have this shape: no negative size, and not too many axes or elements.
 bool IsPossible(const Shape& shape);
 

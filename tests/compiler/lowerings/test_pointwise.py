@@ -46,15 +46,6 @@ UNARY = {
     "through bool": lambda x: x.detach().astype("bool").astype("float32"),
     "clone": lambda x: x.clone(),
 }
-# Here Paddle's result or gradient has the wrong sign, or is NaN for no reason.
-NOT_IEEE_IN_PADDLE = {
-    "silu": ["inf"],
-    "log_sigmoid": ["-inf"],
-    "sqrt": ["inf", "-0.0"],
-    "power 3": ["-inf"],
-    "power -1": ["-0.0"],
-    "power -2": ["-0.0"],
-}
 BINARY = {
     **{
         n: getattr(operator, n)
@@ -79,8 +70,7 @@ BINARY = {
 
 def test_unary(vectors):
     def case(name, function):
-        values = [x for x in EDGES if str(x) not in NOT_IEEE_IN_PADDLE.get(name, ())]
-        return Case(name, function, tensor([*values, *np.random.standard_normal(24) * 2]))
+        return Case(name, function, tensor([*EDGES, *np.random.standard_normal(24) * 2]))
 
     check_native(*itertools.starmap(case, UNARY.items()), vectors=vectors)
 

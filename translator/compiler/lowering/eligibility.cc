@@ -1,6 +1,7 @@
 #include "translator/compiler/lowering/eligibility.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "translator/compiler/lowering/site.h"
 #include "translator/compiler/lowering/traits.h"
@@ -26,6 +27,11 @@ bool IsNative(const sir::TensorMeta& meta) {
          (!meta.strides || AreModerate(-kMaxElements, *meta.strides));
 }
 
+bool HasUsualRank(const sir::Op& op, const sir::TensorMeta& meta) {
+  return meta.rank() <= sir::kRankOfAllKernels || op.form.name == "reshape" ||
+         op.form.name == "transpose";
+}
+
 bool GivesPositions(const sir::Op& op, size_t index) {
   return index == 1 && (op.form.name == "sort" || op.form.name == "topk");
 }
@@ -38,11 +44,13 @@ bool HasNativeOperands(const sir::Graph& graph, const sir::Op& op) {
   for (const sir::Operand& operand : op.form.operands) {
     if (operand.meta) {
       if (!IsNative(*operand.meta) && !IsEmptyPart(op, *operand.meta)) return false;
-      if (IsTrackedDiscrete(*operand.meta)) return false;
+      if (IsTrackedDiscrete(*operand.meta) || !HasUsualRank(op, *operand.meta)) return false;
       has_gradient = has_gradient || !operand.meta->stop_gradient;
     } else if (const std::optional<Scalar> scalar = ScalarOf(graph, operand)) {
-      // Kernels have it only as a float32, which holds too few integers.
-      if (scalar->kind == Scalar::Kind::kRealInput && sir::IsInteger(result.dtype)) return false;
+      // Kernels have it only as a float32, so it must be converted to that.
+      const bool is_compared = op.form.Find<std::string>("dtype") != nullptr;
+      const bool is_rounded = is_compared || result.dtype == sir::DType::kFloat32;
+      if (scalar->kind == Scalar::Kind::kRealInput && !is_rounded) return false;
     } else if (!operand.is_absent()) {
       return false;
     }
@@ -54,6 +62,7 @@ bool IsNativeResult(const sir::Op& op, size_t index) {
   const sir::Result& result = op.results[index];
   const sir::TensorMeta& meta = result.meta;
   if (!IsNative(meta) || (IsTrackedDiscrete(meta) && !GivesPositions(op, index))) return false;
+  if (!HasUsualRank(op, meta)) return false;
   if (!result.is_new) return true;
   if (IsViewOp(op)) return result.aliases.size() == 1;
   return result.aliases.empty() &&
@@ -68,13 +77,20 @@ bool RequireNumbersToFit(const sir::Graph& graph, const sir::Op& op, Builder& bu
   const auto is_int32 = [](const sir::Operand& operand) {
     return operand.meta && operand.meta->dtype == sir::DType::kInt32;
   };
-  if (op.results[0].meta.dtype != sir::DType::kInt32 &&
-      std::ranges::none_of(op.form.operands, is_int32)) {
-    return true;
-  }
+  const sir::DType dtype = op.results[0].meta.dtype;
+  const bool meets_int32 =
+      dtype == sir::DType::kInt32 || std::ranges::any_of(op.form.operands, is_int32);
+  if (!meets_int32 && !sir::IsInteger(dtype) && dtype != sir::DType::kBool) return true;
+  const int64_t limit = int64_t{1} << (meets_int32 ? 31 : 53);
   return std::ranges::all_of(op.form.operands, [&](const sir::Operand& operand) {
-    const Size number = ScalarOf(graph, operand).value_or(Scalar{}).integer;
-    return builder.RequireAtLeast(number, INT32_MIN) && builder.RequireAtLeast(INT32_MAX, number);
+    const std::optional<Scalar> number = ScalarOf(graph, operand);
+    if (!number) return true;
+    if (number->kind == Scalar::Kind::kInteger) {
+      return builder.RequireAtLeast(number->integer, -limit) &&
+             builder.RequireAtLeast(limit - 1, number->integer);
+    }
+    return !sir::IsInteger(dtype) ||
+           std::abs(number->value().value_or(0)) < static_cast<double>(limit);
   });
 }
 

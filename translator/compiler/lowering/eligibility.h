@@ -15,6 +15,7 @@ bool IsNativeResult(const sir::Op& op, size_t index);
 bool IsEmptyPart(const sir::Op& op, const sir::TensorMeta& meta);
 
 // Paddle wraps or refuses a number that meets int32 and does not fit it, each op in its own way.
+// Some ops take a number that meets int64 through a double.
 bool RequireNumbersToFit(const sir::Graph& graph, const sir::Op& op, Builder& builder);
 
 }  // namespace sotd::compiler

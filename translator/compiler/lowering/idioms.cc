@@ -1,15 +1,20 @@
 #include "translator/compiler/lowering/idioms.h"
 
 #include <cfloat>
-#include <cmath>
 
 namespace sotd::compiler {
 
-// The quotient makes up for the rounding of 1 + x.
-Term Log1p(Term x) {
-  const Term sum = x + 1.0;
-  const Term y = IfEqual(sum, 1.0, x, IfEqual(x, HUGE_VAL, x, Log(sum) * (x / (sum - 1.0))));
-  return WithSlope(y, x, 1.0 / sum);
+Term ByPaddleLanes(Term in_vectors, Term in_rest) {
+  Builder& builder = *in_vectors.builder;
+  const Shape shape = BroadcastShapes(in_vectors.shape(), in_rest.shape());
+  const Size count = CountOf(shape);
+  if (Divides(kPaddleLanes, count)) return Broadcast(in_vectors, shape);
+  const Size whole = count / kPaddleLanes * kPaddleLanes;
+  if (whole == 0) return Broadcast(in_rest, shape);
+  // Unlike a test of positions, a mask lets a kernel merge its loops.
+  const Term is_rest =
+      Concat({builder.Constant(0, {whole}), builder.Constant(1, {count - whole})}, 0);
+  return IfEqual(Reshape(is_rest, shape), 0.0, in_vectors, in_rest);
 }
 
 Term OneHot(Term indices, const Shape& shape, int64_t axis) {

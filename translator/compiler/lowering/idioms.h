@@ -20,10 +20,21 @@ inline Term WithSlope(Term y, Term x, Term slope) {
   return x.builder->WithGradient(y, x, [slope](Term dy) { return dy * slope; });
 }
 
+// `y`, with the gradient of another formula for it.
+inline Term WithGradientOf(Term y, Term other) {
+  return y.builder->WithGradient(y, other, [](Term dy) { return dy; });
+}
+
 // A gradient rule. An operand that gets zeros differs from one that gets nothing.
 inline Term Zeros(Term gradient) { return gradient.builder->Constant(0); }
 
-Term Log1p(Term x);
+// Paddle's kernels take whole vectors of this many floats, and then the rest one by one. The two
+// ways differ at the edges of their range.
+inline constexpr int64_t kPaddleLanes = 8;
+// For each element of a tensor, whichever of the two its position gets.
+Term ByPaddleLanes(Term in_vectors, Term in_rest);
+// In its vectors the exponential falls no further, so a program can divide by it.
+inline constexpr double kLeastExponent = -88.723;
 
 // 1 where the position on the axis of `shape` is the index, else 0.
 Term OneHot(Term indices, const Shape& shape, int64_t axis);

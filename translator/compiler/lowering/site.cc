@@ -24,10 +24,20 @@ Term Site::As(size_t index, sir::DType dtype) const {
   const Term x = (*this)[index];
   const std::optional<sir::TensorMeta>& meta = op.form.operands[index].meta;
   if (meta && meta->dtype == dtype) return x;
+  // A number goes straight to the dtype. Only a tensor's elements were rounded to float32 before.
+  if (const std::optional<double> number = Number(index); number && x.type() == Type::kFloat) {
+    if (dtype == sir::DType::kBool) return builder.Constant(*number != 0 ? 1 : 0);
+    if (sir::IsInteger(dtype)) return builder.Integer(static_cast<int64_t>(*number));
+  }
   if (dtype == sir::DType::kBool) return Truth(x);
   const Term y = Converted(x, TypeOf(dtype));
   if (dtype != sir::DType::kInt32 || x.type() == Type::kInteger || !meta) return y;
   return IfLess(Abs(x), kInt32End, y, -kInt32End);  // As the processor converts.
+}
+
+bool Site::NeedsGradient(size_t index) const {
+  const std::optional<sir::TensorMeta>& meta = op.form.operands[index].meta;
+  return op.grad_enabled && meta && !meta->stop_gradient;
 }
 
 std::optional<double> Site::Number(size_t index) const {

@@ -29,6 +29,8 @@ struct Site {
   Term AsResult(size_t index) const { return As(index, result_dtype()); }
   sir::DType result_dtype() const { return op.results[0].meta.dtype; }
   bool gives_floats() const { return result_dtype() == sir::DType::kFloat32; }
+  bool gives_gradient() const { return !op.results[0].meta.stop_gradient; }
+  bool NeedsGradient(size_t index) const;
   // The value of an operand that is the same number in every call.
   std::optional<double> Number(size_t index) const;
   const Shape& ResultShape(size_t index = 0) const { return op.results[index].meta.shape; }

@@ -33,7 +33,6 @@ absl::Status Context::Run(const Leaf& leaf) {
 }
 
 absl::Status Context::CheckKernel() {
-  constexpr int kRankOfAllKernels = 6;
   bool has_empty = false;
   bool has_floats = false;
   const auto inspect = [&](const TensorMeta& meta) {

@@ -25,7 +25,8 @@ absl::Status NotSupported(std::string_view why);
 // Of a dtype, a VarType, or a string such as "float32".
 std::optional<DType> DTypeOf(const Argument& argument);
 
-// Stands for a result that only the op's backward reads, and that Paddle's Python drops.
+// Stands for a result that only the op's backward reads, and that Paddle's Python drops. The
+// simulator breaks the graph at the op if a program uses one.
 inline Argument Workspace() { return {}; }
 
 struct Tensor : TensorMeta {

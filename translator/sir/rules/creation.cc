@@ -163,11 +163,14 @@ Outcome Dropout(Context& call) {
     return NotSupported("such a dropout");
   }
   const bool training = !call.flag("is_test");
+  Tensor x = call.tensor("x");
+  if (!training && mode == "downgrade_in_infer" && x.rank() < 2) {
+    return NotSupported("a tensor that the CPU's kernel cannot take as a matrix");
+  }
   call.op().is_random = training;
   if (!call.flag("fix_seed")) {
     call.Describe({"x"}, {{"p", p}, {"training", training}, {"upscale", mode.starts_with("up")}});
   }
-  Tensor x = call.tensor("x");
   return call.New(x.dtype, std::move(x.shape));
 }
 

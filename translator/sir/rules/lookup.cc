@@ -36,7 +36,10 @@ Outcome Gather(Context& call) {
   } else {
     return NotSupported("indices of this shape");
   }
-  if (indices.rank() < 2) call.Describe({"x", "indices"}, {{"axis", axis}});
+  const bool gradient_wraps = call.rule().callee == "gather";
+  if (indices.rank() < 2) {
+    call.Describe({"x", "indices"}, {{"axis", axis}, {"gradient_wraps", gradient_wraps}});
+  }
   return call.New(x.dtype, std::move(x.shape));
 }
 

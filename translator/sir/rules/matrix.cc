@@ -35,7 +35,12 @@ Outcome Matmul(Context& call) {
   const bool transpose_y = call.flag("transpose_y") && y.rank() > 1;
   ASSIGN_OR_RETURN(Shape shape, ProductShape(call, x, y, transpose_x, transpose_y));
   call.Describe({"x", "y"}, {{"transpose_x", transpose_x}, {"transpose_y", transpose_y}});
-  return call.New(x.dtype, std::move(shape));
+  Argument product = call.New(x.dtype, std::move(shape));
+  // Forward ignores a request to transpose a vector, but backward may then raise.
+  const bool ignores_a_flag =
+      transpose_x != call.flag("transpose_x") || transpose_y != call.flag("transpose_y");
+  if (ignores_a_flag && !call.op().results[0].meta.stop_gradient) call.op().form = {};
+  return product;
 }
 
 Outcome BatchedMatmul(Context& call) {
@@ -86,6 +91,7 @@ Outcome Einsum(Context& call) {
   if (sides.size() != 2 || words.size() != operands.size() || words.size() > 2) {
     return NotSupported("such an equation");
   }
+  if (sides[0] == sides[1]) return NotSupported("an equation that gives a view");
   std::map<char, Shape> sizes;
   for (size_t i = 0; i < words.size(); ++i) {
     RETURN_IF_ERROR(SameDType(call, operands[i], operands[0]));
@@ -105,7 +111,8 @@ Outcome Einsum(Context& call) {
     shape.push_back(size.mapped()[0]);
   }
   call.Describe({"x"}, {{"equation", equation}});
-  return Argument::Tuple({call.New(operands[0].dtype, std::move(shape)), Workspace(), Workspace()});
+  const Argument caches = Argument::List(std::vector(operands.size(), Workspace()));
+  return Argument::Tuple({call.New(operands[0].dtype, std::move(shape)), caches, caches});
 }
 
 }  // namespace

@@ -78,7 +78,12 @@ Outcome BatchNorm(Context& call) {
                                                                {"epsilon", call.real("epsilon")},
                                                                {"channels_last", channels_last}});
   }
-  return Argument::Tuple({call.New(x.dtype, x.shape), call.MayView(mean, mean.shape),
+  Argument y = call.New(x.dtype, x.shape);
+  // In test mode backward takes the running statistics, even if forward took the batch's.
+  if (training && call.flag("is_test") && !call.op().results[0].meta.stop_gradient) {
+    call.op().form = {};
+  }
+  return Argument::Tuple({std::move(y), call.MayView(mean, mean.shape),
                           call.MayView(variance, mean.shape), call.New(mean.dtype, mean.shape),
                           call.New(mean.dtype, mean.shape),
                           call.New(training ? DType::kUint8 : DType::kFloat32, {0})});

@@ -1,5 +1,7 @@
 // Ops that reorder or repeat the elements along an axis.
 
+#include <set>
+
 #include "translator/sir/rules/shapes.h"
 
 namespace sotd::sir {
@@ -17,6 +19,11 @@ absl::StatusOr<Ints> AxesOf(const Context& call, const Tensor& x) {
 Outcome Flip(Context& call) {
   Tensor x = call.tensor("x");
   ASSIGN_OR_RETURN(Ints axes, AxesOf(call, x));
+  // An axis that is spelled in both ways is flipped once.
+  const Ints given = call.integers("axis");
+  if (std::set(given.begin(), given.end()).size() != given.size()) {
+    return WouldRaise("an axis is repeated");
+  }
   call.Describe({"x"}, {{"axes", std::move(axes)}});
   return call.New(x.dtype, std::move(x.shape));
 }

@@ -82,6 +82,7 @@ Outcome CumulativeSum(Context& call) {
     if (is_plain) call.Describe({"x"}, {{"axis", int64_t{0}}});
     return call.New(x.dtype, {ElementCount(x.shape)});
   }
+  if (x.rank() == 0) return NotSupported("a tensor without axes");
   ASSIGN_OR_RETURN(const int64_t axis, Axis(call.integer("axis"), x.rank()));
   if (is_plain) call.Describe({"x"}, {{"axis", axis}});
   return call.New(x.dtype, x.shape);

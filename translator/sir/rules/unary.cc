@@ -1,5 +1,7 @@
 // Ops that map each element of one tensor.
 
+#include <cmath>
+
 #include "translator/sir/rules/shapes.h"
 
 namespace sotd::sir {
@@ -70,6 +72,9 @@ Outcome Prelu(Context& call) {
   RETURN_IF_ERROR(SameDType(call, x, slopes));
   const bool channels_last = call.text("format") == "NHWC";
   const bool is_per_channel = call.text("mode") == "channel" && x.rank() > 1;
+  if (is_per_channel && !channels_last && call.text("format") != "NCHW") {
+    return WouldRaise("an unknown data format");
+  }
   const Size count = !is_per_channel ? 1 : channels_last ? x.shape.back() : x.shape[1];
   if ((!is_per_channel && call.text("mode") != "all") ||
       !call.Equal(ElementCount(slopes.shape), count)) {
@@ -108,7 +113,8 @@ Outcome Clip(Context& call) {
   Tensor x = call.tensor("x");
   if (!call.argument("min").is_constant() || !call.argument("max").is_constant()) {
     call.op().can_raise = true;
-  } else if (call.real("max") < call.real("min")) {
+  } else if (call.real("max") < call.real("min") ||
+             (IsFloat(x.dtype) && std::isunordered(call.real("min"), call.real("max")))) {
     return WouldRaise("the bounds are in the wrong order");
   }
   const bool has_fraction = call.NumberType(call.argument("min")) == ScalarType::kFloat ||
@@ -143,7 +149,8 @@ Outcome MaskedFill(Context& call) {
   if (mask.dtype != DType::kBool || value.rank() > 0 || x.rank() == 0)
     return NotSupported("such a mask or value");
   ASSIGN_OR_RETURN(Shape shape, Broadcast(call, x.shape, mask.shape));
-  call.Describe({"mask", "value", "x"});
+  // The value's gradient is not always that of `where`.
+  if (value.stop_gradient) call.Describe({"mask", "value", "x"});
   return call.New(x.dtype, std::move(shape));
 }
 
@@ -166,7 +173,7 @@ std::vector<Rule> UnaryRules() {
       {"abs", kOne, Map, kNumbers, kInPlaceToo},
       {"square", kOne, Map, kNumbers},
       {"sign", kOne, Map, kNumbers},
-      {"swish", kOne, Map, kFloats, 0, "silu"},
+      {"swish", kOne, Map, kFloats},
       {"bitwise_not", kOneData, Map, kBools | kIndices},
       {"logical_not", kOneData, Predicate, kPlain},
       {"isnan", kOneData, Predicate, kNumbers},
@@ -218,7 +225,7 @@ std::vector<Rule> UnaryRules() {
                                       "legacy_ops.tanh", "legacy_ops.silu", "legacy_ops.gelu"}) {
     rules.push_back({name, "Tensor x", Map, kFloats, 0, name.substr(name.find('.') + 1)});
   }
-  rules.push_back({"legacy_ops.swish", "Tensor x", Map, kFloats, 0, "silu"});
+  rules.push_back({"legacy_ops.swish", "Tensor x", Map, kFloats, 0, "swish"});
   rules.push_back({"legacy_ops.hard_swish", "Tensor x", Map, kFloats, 0, "hardswish"});
   for (const std::string_view name :
        {"legacy_ops.hard_sigmoid", "legacy_ops.mish", "legacy_ops.elu"}) {

@@ -23,13 +23,28 @@ Term Relu6(Term x) {
   return WithSlope(y, x, IsBetween(y, 0.0, 6.0));
 }
 
+// Paddle has three kernels for this function. Their slopes fail in different ways far from zero.
 Term Silu(Term x) {
+  const Term power = Exp(-x);
+  const Term gate = 1.0 / (1.0 + power);
+  const double least = std::exp(kLeastExponent);
+  const Term floored = ByPaddleLanes(IfLess(power, least, least, power), power);
+  return WithSlope(x * gate, x, gate * (1.0 + x * floored * gate));
+}
+
+Term Swish(Term x) {
   const Term gate = Sigmoid(x);
-  return WithSlope(x * gate, x, gate * (1.0 + x * (1.0 - gate)));
+  const Term y = x * gate;
+  return WithSlope(y, x, y + gate * (1.0 - y));
+}
+
+Term GateOfSwiglu(Term x) {
+  const Term gate = Sigmoid(x);
+  return WithSlope(x * gate, x, gate * (1.0 + x - x * gate));
 }
 
 Term HardSwish(Term x) {
-  const Term ramp = IfLess(-3.0, x, 1.0, 0.0) * (x * (1.0 / 3) + 0.5);
+  const Term ramp = IfLess(-3.0, x, 1.0, 0.0) * ((x + x) * (1.0 / 6) + 0.5);
   const Term is_low = IfLess(x, 3.0, 1.0, 0.0);
   return WithSlope(Clamp(x + 3.0, 0.0, 6.0) * x * (1.0 / 6), x, ramp * is_low + (1.0 - is_low));
 }
@@ -65,16 +80,16 @@ Results Gelu(Site& site) {
     const Term share = (t + 1.0) * 0.5;
     return {WithSlope(x * share, x, share + x * (1.0 - t * t) * inner_slope * 0.5)};
   }
-  const Term share = (Erf(x * (1 / std::numbers::sqrt2)) + 1.0) * 0.5;
+  const Term twice_share = Erf(x * (1 / std::numbers::sqrt2)) + 1.0;
   const Term density = Exp(x * x * -0.5) * (std::numbers::inv_sqrtpi / std::numbers::sqrt2);
-  return {WithSlope(x * share, x, share + x * density)};
+  return {WithSlope(x * twice_share * 0.5, x, twice_share * 0.5 + x * density)};
 }
 
 Results Swiglu(Site& site) {
   const Term x = site[0];
-  if (site.operands[1]) return {Silu(x) * site[1]};
+  if (site.operands[1]) return {GateOfSwiglu(x) * site[1]};
   const Size& half = site.ResultShape().back();
-  return {Silu(Slice(x, x.rank() - 1, 0, half)) * Slice(x, x.rank() - 1, half, half)};
+  return {GateOfSwiglu(Slice(x, x.rank() - 1, 0, half)) * Slice(x, x.rank() - 1, half, half)};
 }
 
 Results Prelu(Site& site) {
@@ -88,25 +103,32 @@ Results Prelu(Site& site) {
 Results Elu(Site& site) {
   const Term x = site[0];
   const double alpha = site.Real("alpha");
-  const Term y = IfLess(0.0, x, x, (Exp(x) - 1.0) * alpha);
+  const Term y = IfLess(x, 0.0, (Exp(x) - 1.0) * alpha, x);
   if (!(alpha > 0)) return {};
   return {WithSlope(y, x, IfLess(0.0, y, 1.0, y + alpha))};
 }
 
-Term Softplus(Term x, double beta, double threshold) {
+// Paddle adds 1 before it takes a logarithm, so these three reach zero early.
+Results Softplus(Site& site) {
+  const Term x = site[0];
+  const double beta = site.Real("beta");
+  const double threshold = site.Real("threshold");
   const Term scaled = x * beta;
-  const Term y = IfLess(threshold, scaled, x, Log1p(Exp(scaled)) / beta);
-  return WithSlope(y, x, IfLess(threshold, scaled, 1.0, Sigmoid(scaled)));
+  const Term y = IfLess(threshold, scaled, x, Log(1.0 + Exp(scaled)) / beta);
+  return {WithSlope(y, x, IfLess(threshold, scaled, 1.0, Sigmoid(scaled)))};
 }
 
-Results SoftplusOp(Site& site) {
-  return {Softplus(site[0], site.Real("beta"), site.Real("threshold"))};
+Results Mish(Site& site) {
+  const Term x = site[0];
+  const Term soft = IfLess(site.Real("threshold"), x, x, Log(1.0 + Exp(x)));
+  const Term gate = Tanh(soft);
+  return {WithSlope(x * gate, x, gate + x * (1.0 - gate * gate) * (1.0 - Exp(-soft)))};
 }
-
-Results Mish(Site& site) { return {site[0] * Tanh(Softplus(site[0], 1, site.Real("threshold")))}; }
 
 Term LogSigmoid(Term x) {
-  return WithSlope(IfLess(x, 0.0, x, 0.0) - Log1p(Exp(-Abs(x))), x, Sigmoid(-x));
+  const Term y = IfLess(x, 0.0, x, 0.0) - Log(1.0 + Exp(-Abs(x)));
+  const auto unless_lowest = [=](Term value) { return IfEqual(x, -HUGE_VAL, NAN, value); };
+  return WithSlope(unless_lowest(y), x, unless_lowest(Sigmoid(-x)));
 }
 
 Results Celu(Site& site) {
@@ -155,10 +177,11 @@ Lowerings ActivationLowerings() {
       {"sigmoid", Unary<Sigmoid>},
       {"logsigmoid", Unary<LogSigmoid>},
       {"silu", Unary<Silu>},
+      {"swish", Unary<Swish>},
       {"swiglu", Swiglu},
       {"gelu", Gelu},
       {"mish", Mish},
-      {"softplus", SoftplusOp},
+      {"softplus", Softplus},
       {"hardswish", Unary<HardSwish>},
       {"hardsigmoid", HardSigmoid},
       {"hardtanh", HardTanh},

@@ -1,5 +1,6 @@
 // Elementary functions.
 
+#include <cfloat>
 #include <cmath>
 #include <numbers>
 
@@ -29,17 +30,44 @@ Results RoundOp(Site& site) {
   return {Round(site[0])};
 }
 
-Term Log2(Term x) { return Log(x) * std::numbers::log2e; }
-Term Log10(Term x) { return Log(x) * std::numbers::log10e; }
+Term Log2(Term x) {
+  return WithSlope(Pointwise(Primitive::kLog2, {x}), x, 1.0 / (x * std::numbers::ln2));
+}
+
+Term Log10(Term x) {
+  return WithSlope(Pointwise(Primitive::kLog10, {x}), x, 1.0 / (x * std::numbers::ln10));
+}
+
+// The quotient makes up for the rounding of 1 + x.
+Term Log1p(Term x) {
+  const Term sum = x + 1.0;
+  const Term y = IfEqual(sum, 1.0, x, IfEqual(x, HUGE_VAL, x, Log(sum) * (x / (sum - 1.0))));
+  return WithSlope(y, x, 1.0 / sum);
+}
+
+Term ExpOf(Term x) {
+  const Term y = Exp(ByPaddleLanes(IfLess(x, kLeastExponent, kLeastExponent, x), x));
+  return WithSlope(y, x, y);
+}
 
 Term Expm1(Term x) {
-  const Term power = Exp(x);
   const Term half = Tanh(x * 0.5);
-  return WithSlope(IfLess(Abs(x), 1.0, half * 2.0 / (1.0 - half), power - 1.0), x, power);
+  const Term y = IfLess(Abs(x), 1.0, half * 2.0 / (1.0 - half), Exp(x) - 1.0);
+  return x.builder->WithGradient(y, x, [=](Term dy) { return dy * y + dy; });
+}
+
+// Paddle's vectors multiply x by an estimate of its inverse root, which takes a subnormal number
+// for zero.
+Term SqrtOf(Term x) {
+  const Term tiny = IfLess(x, 0.0, HUGE_VAL, 0.0);
+  const Term root = Sqrt(x);
+  const Term y =
+      ByPaddleLanes(IfLess(Abs(x), FLT_MIN, tiny, IfEqual(x, HUGE_VAL, NAN, root)), root);
+  return x.builder->WithGradient(y, x, [=](Term dy) { return dy * 0.5 / y; });
 }
 
 Term Rsqrt(Term x) {
-  const Term y = 1.0 / Sqrt(x);
+  const Term y = 1.0 / Sqrt(ByPaddleLanes(IfLess(Abs(x), FLT_MIN, x * 0.0, x), x));
   return WithSlope(y, x, y * y * y * -0.5);
 }
 
@@ -48,7 +76,9 @@ Term Reciprocal(Term x) {
   return WithSlope(y, x, -(y * y));
 }
 
-Term Square(Term x) { return WithSlope(x * x, x, x * 2.0); }
+Term Square(Term x) {
+  return x.builder->WithGradient(x * x, x, [=](Term dy) { return dy * 2.0 * x; });
+}
 
 }  // namespace
 
@@ -56,11 +86,11 @@ Lowerings FunctionLowerings() {
   return {
       {"abs", Unary<Abs>},
       {"sign", Unary<SignOf>},
-      {"sqrt", Unary<Sqrt>},
+      {"sqrt", Unary<SqrtOf>},
       {"rsqrt", Unary<Rsqrt>},
       {"reciprocal", Unary<Reciprocal>},
       {"square", Unary<Square>},
-      {"exp", Unary<Exp>},
+      {"exp", Unary<ExpOf>},
       {"expm1", Unary<Expm1>},
       {"log", Unary<Log>},
       {"log2", Unary<Log2>},

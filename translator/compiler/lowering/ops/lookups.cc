@@ -19,7 +19,11 @@ Results Embedding(Site& site) {
 Results GatherOp(Site& site) {
   const int64_t axis = site.Int("axis");
   if (site[1].type() != Type::kInteger) return {};
-  return {Reshape(Gather(site[0], CheckedAlong(site[0], axis, site[1], true), axis),
+  // Paddle's backward mixes up the other axes if an inner one is dropped.
+  if (site.NeedsGradient(0) && site[1].rank() == 0 && axis != 0) return {};
+  // Where its backward does not wrap a negative index, that fails the call, and so goes to Paddle.
+  const bool wraps = site.Flag("gradient_wraps") || !site.NeedsGradient(0);
+  return {Reshape(Gather(site[0], CheckedAlong(site[0], axis, site[1], wraps), axis),
                   site.ResultShape())};
 }
 

@@ -1,5 +1,7 @@
 // Ops that standardize along some axes.
 
+#include <algorithm>
+
 #include "translator/compiler/lowering/ops/families.h"
 
 namespace sotd::compiler {
@@ -32,25 +34,52 @@ Term Normalized(Term x, const Dims& axes, double epsilon) {
   });
 }
 
-// Instance norm has a group for each channel.
-Results GroupNorm(Site& site) {
-  const Term x = site[0];
-  // Without a scale, Paddle's gradient lacks a term. It is left to Paddle to be the same.
-  if (site.op.form.name == "group_norm" && !site.operands[1] &&
-      !site.op.results[0].meta.stop_gradient)
+// The operands, with the axis of channels split in two: the groups, and the channels of each.
+struct Grouped {
+  Term x;
+  Term scale;
+  Term bias;
+  Dims axes;  // Those within one group of one sample.
+};
+
+Grouped GroupedOperands(const Site& site) {
+  Shape shape = site[0].shape();
+  const int64_t axis = site.Flag("channels_last") ? site[0].rank() - 1 : 1;
+  shape[axis] = shape[axis] / site.Int("groups");
+  shape.insert(shape.begin() + axis, site.Int("groups"));
+  Shape channels(shape.size(), 1);
+  std::copy_n(shape.begin() + axis, 2, channels.begin() + axis);
+  const auto per_channel = [&](size_t index, double absent) {
+    return site.operands[index] ? Reshape(site[index], channels) : site.builder.Constant(absent);
+  };
+  Dims axes = AxesBetween(1, std::ssize(shape));
+  std::erase(axes, axis);
+  return {Reshape(site[0], shape), per_channel(1, 1), per_channel(2, -0.0), axes};
+}
+
+Results InstanceNorm(Site& site) {
+  // Paddle's backward raises unless x needs a gradient, and gives the other two only together.
+  if (site.gives_gradient() != site.NeedsGradient(0) ||
+      site.NeedsGradient(1) != site.NeedsGradient(2)) {
     return {};
-  const int64_t channel_axis = site.Flag("channels_last") ? x.rank() - 1 : 1;
-  Shape grouped = x.shape();
-  grouped[channel_axis] = grouped[channel_axis] / site.Int("groups");
-  grouped.insert(grouped.begin() + channel_axis, site.Int("groups"));
-  Dims axes = AxesBetween(1, x.rank() + 1);
-  std::erase(axes, channel_axis);
-  Term y = Reshape(Normalized(Reshape(x, grouped), axes, site.Real("epsilon")), x.shape());
-  Shape channels(x.rank(), 1);
-  channels[channel_axis] = x.shape()[channel_axis];
-  if (site.operands[1]) y = y * Reshape(site[1], channels);
-  if (site.operands[2]) y = y + Reshape(site[2], channels);
-  return {y};
+  }
+  const auto [x, scale, bias, axes] = GroupedOperands(site);
+  return {Reshape(Normalized(x, axes, site.Real("epsilon")) * scale + bias, site.ResultShape())};
+}
+
+// Paddle's backward recovers the standardized value from the result, so a scale of zero gets no
+// gradient. Without any scale, the gradient lacks a term, and is left to Paddle to be the same.
+Results GroupNorm(Site& site) {
+  if (!site.operands[1] && site.gives_gradient()) return {};
+  const Grouped in = GroupedOperands(site);
+  const Standardized normal = Standardize(in.x, in.axes, site.Real("epsilon"));
+  const Term y = Reshape(normal.value * in.scale + in.bias, site.ResultShape());
+  const Term recovered =
+      (Reshape(y, in.x.shape()) - in.bias) * IfEqual(in.scale, 0.0, 1.0, 1.0 / in.scale);
+  const Term standardized = site.builder.WithGradient(recovered, in.x, [=](Term dy) {
+    return ProjectOutMoments(dy, recovered, in.axes) * normal.inverse_deviation;
+  });
+  return {WithGradientOf(y, Reshape(standardized * in.scale + in.bias, y.shape()))};
 }
 
 Results LayerNorm(Site& site) {
@@ -58,7 +87,11 @@ Results LayerNorm(Site& site) {
   const Dims axes = AxesBetween(site.Int("begin_axis"), x.rank());
   Term y = Normalized(x, axes, site.Real("epsilon"));
   const Shape row = Permuted(x.shape(), axes);
-  if (site.operands[1]) y = y * Reshape(site[1], row);
+  if (site.operands[1]) {
+    // Paddle leaves a frozen scale out of x's gradient.
+    const Term scaled = y * Reshape(site[1], row);
+    y = site.NeedsGradient(1) ? scaled : WithGradientOf(scaled, y);
+  }
   if (site.operands[2]) y = y + Reshape(site[2], row);
   return {y};
 }
@@ -71,6 +104,8 @@ Results BatchNorm(Site& site) {
   const auto per_channel = [&](size_t index, double absent) {
     return site.operands[index] ? Reshape(site[index], channels) : site.builder.Constant(absent);
   };
+  // Paddle computes the gradients of the scale and the bias only together.
+  if (site.NeedsGradient(3) != site.NeedsGradient(4)) return {};
   const Term scale = per_channel(3, 1);
   const Term bias = per_channel(4, 0);
   if (!site.Flag("training")) {
@@ -104,7 +139,7 @@ Results BatchNorm(Site& site) {
 Lowerings NormLowerings() {
   return {
       {"group_norm", GroupNorm},
-      {"instance_norm", GroupNorm},
+      {"instance_norm", InstanceNorm},
       {"layer_norm", LayerNorm},
       {"batch_norm", BatchNorm},
   };

@@ -15,6 +15,14 @@ Results Arithmetic(Site& site) {
   return {site.result_dtype() == sir::DType::kBool ? Truth(y) : y};
 }
 
+// Paddle multiplies by a number with `scale`, whose bias of zero takes the sign off a zero.
+Results Multiply(Site& site) {
+  const Term y = Arithmetic<Primitive::kMultiply>(site)[0];
+  const bool scales =
+      !site.op.form.operands[0].is_tensor() || !site.op.form.operands[1].is_tensor();
+  return {scales && site.gives_floats() ? y + 0.0 : y};
+}
+
 Results SumOfAll(Site& site) {
   Term sum = site[0];
   for (size_t i = 1; i < site.operands.size(); ++i) sum = sum + site[i];
@@ -58,19 +66,29 @@ Term IntegerPower(Term x, int exponent) {
   return exponent < 0 ? 1.0 / power : power;
 }
 
+// In a power by a number, Paddle's vectors overlook the sign of a zero or an infinity.
+Term BaseOfPower(Term x) {
+  const Term size = Abs(x);
+  return ByPaddleLanes(IfEqual(size, HUGE_VAL, size, x + 0.0), x);
+}
+
 Results PowerOp(Site& site) {
   const std::optional<double> exponent = site.Number(1);
   const Term x = site.AsResult(0);
+  const bool is_by_number = !site.op.form.operands[1].is_tensor() && site.gives_floats();
+  const Term base = is_by_number ? WithSlope(BaseOfPower(x), x, site.builder.Constant(1)) : x;
   if (exponent == 0.5) {
     const Term y = IfEqual(x, -HUGE_VAL, HUGE_VAL, Abs(Sqrt(x)));
     return {WithSlope(y, x, 0.5 / y)};
   }
   if (!exponent || *exponent == 0 || *exponent != std::trunc(*exponent) ||
       std::abs(*exponent) > kMaxUnrolledPower) {
-    return {Power(x, site[1])};
+    return {Power(base, site[1])};
   }
   const int n = static_cast<int>(*exponent);
-  return {WithSlope(IntegerPower(x, n), x, IntegerPower(x, n - 1) * *exponent)};
+  const auto power = [&](int k) { return IntegerPower(k % 2 == 0 || k == 1 ? x : base, k); };
+  const Term lower = power(n - 1);
+  return {site.builder.WithGradient(power(n), x, [=](Term dy) { return dy * *exponent * lower; })};
 }
 
 // NaN wins and passes no gradient. A tie shares the gradient.
@@ -98,7 +116,7 @@ Results Cast(Site& site) { return {site.AsResult(0)}; }
 
 // Paddle takes floats as equal if they are this close.
 Term IsEqual(Term a, Term b) {
-  constexpr double kTolerance = 1e-8;
+  constexpr double kTolerance = 1e-15;
   if (a.type() == Type::kInteger) return IfEqual(a, b, 1.0, 0.0);
   return IfEqual(a, b, 1.0, IfLess(Abs(a - b), kTolerance, 1.0, 0.0));
 }
@@ -155,7 +173,7 @@ Lowerings PointwiseLowerings() {
   return {
       {"add", Arithmetic<Primitive::kAdd>},
       {"subtract", Arithmetic<Primitive::kSubtract>},
-      {"multiply", Arithmetic<Primitive::kMultiply>},
+      {"multiply", Multiply},
       {"divide", Arithmetic<Primitive::kDivide>},
       {"add_n", SumOfAll},
       {"floor_divide", FloorDivideOp},

@@ -43,12 +43,14 @@ Results MatMulOp(Site& site) {
 
 Results Linear(Site& site) {
   if (site[1].rank() != 2) return {};
-  const Term y = Reshape(BatchedProduct(site[0], site[1]), site.ResultShape());
+  Shape shape = site[0].shape();  // The bias may broadcast the result to a larger one.
+  shape.back() = site[1].shape().back();
+  const Term y = Reshape(BatchedProduct(site[0], site[1]), shape);
   return {site.operands.size() > 2 && site.operands[2] ? y + site[2] : y};
 }
 
 Results AddProduct(Site& site) {
-  if (site.Real("beta") == 0) return {};  // BLAS then ignores even NaN.
+  if (site.Real("alpha") == 0 || site.Real("beta") == 0) return {};  // BLAS then ignores even NaN.
   const Term product = Reshape(BatchedProduct(site[1], site[2]), site.ResultShape());
   return {product * site.Real("alpha") + site[0] * site.Real("beta")};
 }

@@ -85,13 +85,17 @@ Term LiveSteps(Term x, std::optional<Term> lengths) {
 // sequence, and two biases for each.
 Results Recurrence(Site& site) {
   constexpr size_t kFirstState = 2;
-  if (!site.Flag("training") && !site.op.results[0].meta.stop_gradient) return {};
+  if (!site.Flag("training") && site.gives_gradient()) return {};
   const auto dropped = static_cast<float>(site.Real("p"));
   if (site.draw && (site.Int("seed") != 0 || !(dropped > 0 && dropped < 1))) return {};
   const Cell cell = CellNamed(site.Name("mode"));
   const int64_t directions = site.Flag("bidirectional") ? 2 : 1;
   const int64_t passes = site.Int("layers") * directions;
   const size_t state_count = cell == Cell::kLstm ? 2 : 1;
+  // Paddle's backward raises if a weight is frozen.
+  for (size_t i = kFirstState + state_count; i < site.operands.size(); ++i) {
+    if (site.gives_gradient() && !site.NeedsGradient(i)) return {};
+  }
   Term x = site[0];
   const Size steps = x.shape()[0];
   const Size sequences = x.shape()[1];

@@ -19,7 +19,15 @@ Results SumOp(Site& site) {
 // Reverses the order of numbers. The least integer has no negative.
 Term Mirrored(Term x) { return x.type() == Type::kInteger ? -1.0 - x : -x; }
 
-Term Min(Term x, const Dims& axes) { return Mirrored(Max(Mirrored(x), axes)); }
+// Like Paddle's, the gradient looks for the result among the elements.
+Term Min(Term x, const Dims& axes) {
+  const Term y = Mirrored(Max(Mirrored(x), axes));
+  if (x.type() == Type::kInteger) return y;
+  return x.builder->WithGradient(y, x, [=](Term dy) {
+    const Term is_min = IfEqual(x, y, 1.0, 0.0);
+    return dy / Sum(is_min, axes) * is_min;
+  });
+}
 
 Term LogSumExp(Term x, const Dims& axes) {
   const Term most = Max(x, axes);

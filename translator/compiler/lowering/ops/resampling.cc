@@ -13,14 +13,12 @@ namespace {
 Term SamplingRatio(const Site& site, const Size& from, const Size& to, double scale) {
   const Term in = site.builder.Integer(from);
   const Term out = site.builder.Integer(to);
-  Term ratio = scale > 0 ? site.builder.Constant(1 / scale) : in / out;
-  if (site.Flag("align_corners")) ratio = (in - 1.0) / (out - 1.0);
-  return IfLess(1.0, out, ratio, 0.0);
+  if (site.Flag("align_corners")) return IfLess(1.0, out, (in - 1.0) / (out - 1.0), 0.0);
+  return scale > 0 ? site.builder.Constant(1 / scale) : in / out;
 }
 
-Term Resampled(const Site& site, Term x, int64_t axis, double scale) {
+Term Sampled(const Site& site, Term x, int64_t axis, Term ratio) {
   const Size& size = x.shape()[axis];
-  const Term ratio = SamplingRatio(site, size, site.ResultShape()[axis], scale);
   const Term position = Positions(site.builder, site.ResultShape(), axis);
   const Term last = site.builder.Integer(size - 1);
   const auto pixels_at = [&](Term index) { return Gather(x, Clamp(index, 0.0, last), axis); };
@@ -34,6 +32,22 @@ Term Resampled(const Site& site, Term x, int64_t axis, double scale) {
   const Term before = Converted(source, Type::kInteger);
   const Term share = source - before;
   return pixels_at(before) * (1.0 - share) + pixels_at(before + 1.0) * share;
+}
+
+// For a side of one pixel, some of Paddle's kernels take the first sample instead of the middle:
+// both bilinear ones, and the gradient of the linear one.
+Term Resampled(const Site& site, Term x, int64_t axis, double scale) {
+  const Size& size = site.ResultShape()[axis];
+  const Term ratio = SamplingRatio(site, x.shape()[axis], size, scale);
+  const std::string mode = site.Name("mode");
+  const bool may_be_single = !size.is_constant() || size == 1;
+  if (!may_be_single || (mode != "linear" && mode != "bilinear")) {
+    return Sampled(site, x, axis, ratio);
+  }
+  const Term from_first =
+      Sampled(site, x, axis, IfLess(1.0, site.builder.Integer(size), ratio, 0.0));
+  if (mode == "bilinear") return from_first;
+  return WithGradientOf(Sampled(site, x, axis, ratio), from_first);
 }
 
 Results Interpolate(Site& site) {

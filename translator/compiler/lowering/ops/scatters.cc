@@ -33,10 +33,7 @@ Results ScatterRows(Site& site) {
   const Term indices = CheckedAlong(x, 0, site[1], true);
   const Term writers = LastWriters(indices, 0, x.shape()[0]);
   Term rows = ScatterAdd(site[2], indices, 0, x.shape()[0]);
-  if (site.Flag("overwrite")) {
-    rows =
-        site.builder.WithGradient(WrittenBy(writers, site[2], 0), rows, [](Term dy) { return dy; });
-  }
+  if (site.Flag("overwrite")) rows = WithGradientOf(WrittenBy(writers, site[2], 0), rows);
   return {IfLess(writers, 0.0, x, rows)};
 }
 

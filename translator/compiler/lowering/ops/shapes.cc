@@ -64,7 +64,7 @@ Results Roll(Site& site) {
 // Paddle gives each operand a gradient, so this is for those that need none.
 Results MeshGrid(Site& site) {
   const Shape& shape = site.ResultShape();
-  if (!site.op.results[0].meta.stop_gradient) return {};
+  if (site.gives_gradient()) return {};
   Results grids;
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     Shape line(shape.size(), 1);

@@ -24,7 +24,6 @@ Logits PlainLogits(Term x, int64_t axis) {
 // masked throughout with minus infinity comes out uniform, if it is made of whole vectors. The
 // kernel's maximum skips any NaN but a first one, and its clipping drops NaN but in the tail.
 Logits SoftmaxLogits(Term x, int64_t axis) {
-  constexpr int64_t kPaddleLanes = 8;
   const Size in_vectors = x.shape()[axis] / kPaddleLanes * kPaddleLanes;
   if (in_vectors == 0 || CountOf({x.shape().begin() + axis + 1, x.shape().end()}) != 1) {
     return PlainLogits(x, axis);

@@ -1,0 +1,46 @@
+"""Cases that are written as one Python expression each, for tables of many."""
+
+import warnings
+
+import numpy as np
+
+from tests.compiler.harness import Case, tensor
+from tests.sir import oracle
+from tests.support import graphs
+
+FAR = [np.nan, np.inf, -np.inf, 0.0, -0.0, 1, -1, 3, -3, 0.5, 30, -30, 86, -86, 200, -200]
+
+
+class Call(Case):
+    """The expression makes its inputs with these, which give the same tensors in each evaluation:
+
+    t(*shape) has normal numbers, p(*shape) probabilities, and e(*shape) the values of FAR in turn.
+    v(values, dtype) has the given ones. Floats need a gradient unless `grad=False`.
+    """
+
+    def __init__(self, source, **options):
+        super().__init__(source, self._evaluate, leaves=[], **options)
+        self._random = np.random.default_rng(0)
+
+    def _evaluate(self):
+        known = iter(list(self.leaves))
+
+        def maker(values_of):
+            def make(*arguments, grad=True):
+                if (x := next(known, None)) is None:
+                    self.leaves.append(x := tensor(values_of(*arguments), grad))
+                return x
+
+            return graphs.unrecorded(make)
+
+        names = oracle.NAMES | {
+            "inf": np.inf,
+            "nan": np.nan,
+            "t": maker(lambda *shape: self._random.standard_normal(shape)),
+            "p": maker(lambda *shape: self._random.uniform(0.1, 0.9, shape)),
+            "e": maker(lambda *shape: np.resize(FAR, shape)),
+            "v": maker(np.array),
+        }
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            return eval(self.name, names)

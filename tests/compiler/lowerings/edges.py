@@ -1,0 +1,269 @@
+"""Calls at the edges of each op's attributes and values, valid and not. calls.py has the names."""
+
+from tests.sir.oracle import spell
+
+BOOLS = "True;False"
+FORMATS = "'NCHW';'NHWC'"
+# Paddle takes whole vectors of eight in one way, and the rest in another.
+FAR = "e(16);e(16)[:7];e(16)[7:14];e(16)[14:]"
+KINKS = "v([-7, -3, -1, -0.5, 0, 0.5, 1, 2, 3, 6, 7, -2.5, 25, -25, 0.25, -0.25, -3, 0, 3])"
+INTS = "v([[3, -4, 0], [7, 7, -1]])"
+STATISTICS = "t(2, grad=False) * 1, p(2, grad=False) * 1"
+RECURRENCE = (
+    "C.rnn({x}, [t(1, 2, 2)] * {states}, [t({gates}, 2), t({gates}, 2), t({gates}), t({gates})], "
+    "{lengths}, C.empty([0], paddle.uint8, cpu), 0., False, 2, 2, 1, '{mode}', 0, False)[0]"
+)
+
+
+def frozen(*sources):
+    """Each call, with every choice of which tensors that are marked with @ need a gradient."""
+    return [
+        call
+        for source in sources
+        for call in spell(source.replace("@", "{}"), *[";, grad=False"] * source.count("@"))
+    ]
+
+
+FAMILIES = {
+    "far values": [
+        *spell(
+            "paddle.{}({})",
+            "abs;sign;sqrt;rsqrt;reciprocal;square;exp;expm1;log;log2;log10;log1p;tanh;erf;round",
+            FAR,
+        ),
+        *spell(
+            "F.{}({})",
+            "relu6;leaky_relu;elu;celu;selu;sigmoid;log_sigmoid;silu;swish;gelu;mish;softplus;"
+            "hardswish;hardsigmoid;softsign;hardshrink;softshrink;tanhshrink",
+            FAR,
+        ),
+        *spell("C.swiglu({0}, paddle.full_like({0}, 2))", FAR),
+        *spell("{} ** {}", FAR, "0;1;2;3;-1;-2;-3;0.5;-0.5;1.5;9;inf;-inf;nan;v(3.)"),
+        *spell("{} ** {}", "0;1;-2;inf", FAR),
+        *spell("{}.astype('{}') ** {}", INTS, "int32;int64", "0;1;8;9;40;0.5"),
+        *spell("{}(v([3e38, -3e38, 1e-40, 1] * 2))", "paddle.square;F.silu;F.gelu;F.hardswish"),
+        # The logarithm shows how small the exponential got.
+        "(e(16) - 100).exp().log().detach()",
+    ],
+    "attributes": [
+        *spell("C.leaky_relu({}, {})", KINKS, "0.;1.;-1.;2.;1e-60;1 - 1e-12"),
+        *spell("C.{}({}, {})", "elu;celu;mish;hardshrink;softshrink", KINKS, "0.;-1.;3.;inf;nan"),
+        *spell("C.{}({}, {}, {})", "selu;softplus;hardsigmoid", KINKS, "0.;-1.;2.", "0.;-1.;2."),
+        *spell("C.hardtanh({}, {})", KINKS, "0, 0;1, -1;-inf, inf;nan, 1"),
+        *spell("C.clip({}, {})", f"{KINKS};e(16);{INTS}", "0, 0;-inf, inf;0.3, 0.5;nan, 1;True, 3"),
+        *spell("C.scale({}, {}, {}, {})", f"{KINKS};{INTS}", "0;-1.0;inf;2**33", "0;2", BOOLS),
+        *spell("C.{}(t(2, 3, 4), {})", "tril;triu", "0;-1;4;-3;2**31 - 1;-2**31"),
+        *spell(
+            "C.dropout({}, None, {}, {}, {}, 0, False)",
+            "e(19);e(2, 8)",
+            "0.;1.;1e-9",
+            BOOLS,
+            "'upscale_in_train';'downgrade_in_infer'",
+        ),
+        *spell("C.prelu(t(2, 3, 3), t(3), {}, 'channel')", f"{FORMATS};'NLC'"),
+    ],
+    "numbers": [
+        *spell(
+            "{} {} {}",
+            f"e(16);{INTS};{INTS}.astype('int32')",
+            "+;*;/;==;<",
+            "-0.0;inf;1e300;1e-60;True;2**31 - 1;2**24 + 1;S(0.1)",
+        ),
+        "1 / (e(16) * 0)",
+        *spell("{} {} {}", INTS, "//;%", "1;-3;2**31 - 1;True;2.5"),
+        *spell(
+            "v({}, grad=False).astype('{}')",
+            "[3e9, -3e9, 1e19, -1e19, 2.9, -2.9, 1e-40, nan, inf];[2**31, 2**53 + 1, -2**63]",
+            "int32;int64;bool;float32",
+        ),
+        *spell(
+            "{}.astype('{}') * 1",
+            spell(
+                "paddle.full([3], {}, '{}')",
+                "-2.9;0.57 * 100;1e-60;2**24 + 1;2**53 + 1;3e9;nan",
+                "float32;int64",
+            ),
+            "int32;int64;bool",
+        ),
+        *spell(
+            "L.tensor_of([{}, 1], paddle.{}, cpu, True) * 1",
+            "0.57 * 100;1e-60;2**24 + 1;2**53 + 1;2**31",
+            "float32;int32;int64;bool",
+        ),
+        *spell("paddle.arange({}) * 1", "0, 1, 0.1;5, 0, -2;0, 3000, 0.7;0.5, 4.5, 1"),
+        *spell("{}.masked_fill(t(2, 3) > 0, {})", f"{INTS};t(2, 3)", "2.9;2**24 + 1"),
+        *spell("v([1e-16, 1e-15, 2e-15, 1e-9, inf, nan]) {} v([0, 0, 0, 0, inf, nan])", "==;!=;<="),
+    ],
+    "reductions": [
+        *spell(
+            "paddle.{}({}, {})",
+            "sum;mean;max;min;amin;prod;logsumexp",
+            "t(2, 1, 3);t();v([[1., 1, 0], [0, -0., 1]]);e(4, 4)",
+            "None;-1;[];[0, -1]",
+        ),
+        *spell("paddle.{}({}, {})", "any;all;argmax;argmin", f"{INTS};e(4, 4)", "None;0"),
+        *spell("paddle.sum({}, 1, '{}')", f"t(2, 3) * 9;{INTS};({INTS} > 0)", "float32;int32;bool"),
+        *spell("paddle.cumsum({}, {})", "t(2, 1, 3);e(4, 4);t()", "None;0;-1"),
+        *spell(
+            "C.p_norm({}, {}, -1, {}, False, False)",
+            "v([[0., 0], [1, 0]]);e(4, 4)",
+            "1.;2.",
+            "1e-12;0.;0.5",
+        ),
+        *spell("F.{}({}, {})", "softmax;log_softmax", "t(2, 1);e(4, 4);e(2, 8);e(3, 9)", "0;-1"),
+    ],
+    "shapes": [
+        *spell("paddle.flip(t(2, 1, 3), {}) * 2", "[];[0, 0];[0, -3];1;[-1, 0];3"),
+        *spell(
+            "paddle.roll(t(2, 1, 3), {}) * 2", "0;6;-7;[1, 1], [2, 2];[1, -1], [0, -1];2**40, 2"
+        ),
+        *spell("C.tile({}, {}) * 2", "t(2, 3);t()", "[];[1];[2, 1, 1];[1] * 8"),
+        *spell("C.expand({}, {}) * 2", "t(2, 1);t()", "[];[2, -1];[-1, 3];[1] * 7 + [2, 3]"),
+        *spell("paddle.{}([t(2, 1)] * {}, {}) * 2", "concat;stack", "1;2", "0;-1;-3"),
+        *spell("C.{}(t(1, 2, 1), {}) * 2", "squeeze;unsqueeze", "[];[0, 0];[-1, 2];[3];[-4]"),
+        *spell("t(5, 3)[{}:{}:{}] * 2", "None;-9;4", "None;-9;9", "-1;7;-7;2**40"),
+        *spell(
+            "F.pad(t(1, 2, 2, 3), {}, {}, 0.57)",
+            "[0, 0, 0, 0];[2, 2, 1, 1];[7, 8, 5, 0]",
+            "'constant';'reflect';'replicate';'circular'",
+        ),
+        *spell("C.pad({}, [1, 0, 0, 2], {})", f"t(2, 3);{INTS}", "2.9;2**24 + 1"),
+        *spell("C.{}(t(1, 4, 4, 4), {}, {})", "pixel_shuffle;channel_shuffle", "1;2", FORMATS),
+        *spell("paddle.{}({}, -1, {})", "sort;argsort", f"e(4, 4);{INTS};t(1, 1)", BOOLS),
+    ],
+    "lookups": [
+        *spell("C.{}(t(3, 3, 2), v({}), {}) * 2", "gather;index_select", "[1, 1, 0];1", "0;1;-1"),
+        *spell("C.gather(t(3, 3, 3), v({}), {}) * 2", "[-1, -3, 1];-1", "0;1;-1"),
+        "C.index_select(t(3, 3, grad=False), v([-1, -3]), 1) * 2",
+        *spell("C.embedding(v([0, 2, 2, 1]), e(3, 5), {}, False)", "-1;0;2;3;-2"),
+        *spell("C.take_along_axis(t(3, 3), v({}), {})", "[[0, 0, 2]];[[-1], [-3]]", "0;1"),
+        *spell("C.gather_nd(t(3, 2), v({}))", "[[-1, -2]];[[-3], [0]];[2, 1];[1]"),
+        *spell("t(3, 4, 2)[{}] * 2", "v([-1, 0]);v([-1]), :, v([-2]);v(-1);..., v([[0], [-1]])"),
+        *spell("C.scatter(e(3, 2), v({}), t(3, 2), {})", "[0, 0, 0];[-3, -3, 1]", BOOLS),
+        *spell(
+            "C.put_along_axis(t(2, 3), v([[0, 0], [2, 1]]), t(2, 2), 1, {}, {})",
+            "'assign';'add'",
+            BOOLS,
+        ),
+    ],
+    "losses": [
+        *spell("C.huber_loss({0}, {0} * 0, {1})", KINKS, "0.;-1.;3.;inf"),
+        *spell("C.label_smooth({}, None, {})", "t(2, 3);t(1)", "0.;1.;-1."),
+        *spell(
+            "C.sigmoid_cross_entropy_with_logits(e(16), v([0, 1, -1, 0.5] * 4), None, False, {})",
+            "-100;0;1;-1",
+        ),
+        "C.bce_loss(v([0, 1, 0, 1, 0.5, 1e-30, 1e-44]), v([0, 1, 1, 0, 0.5, 1, 1]))",
+        *spell(
+            "C.nll_loss(t(3, 3), v({}), {}, {}, {})[0]",
+            "[0, 2, 2];[2, 2, 2]",
+            "None;v([0., 1, 0])",
+            "2;-100",
+            "'none';'mean'",
+        ),
+        *spell(
+            "C.cross_entropy_with_softmax({}, {}, True, True, {}, 1)[1]",
+            "t(2, 2);v([[0, -100.], [-inf, 1]])",
+            "v([[1], [0]]), False;p(2, 2), True",
+            "0;-100",
+        ),
+    ],
+    "norms": [
+        *spell(
+            "C.layer_norm({}, {}, {}, 1)",
+            "t(2, 3);v([[1., 1, 1], [0, 0, 0]])",
+            "None, None;None, t(3);v([0., 1, 0]), t(3)",
+            "1e-5;0.",
+        ),
+        *spell(
+            "C.group_norm(t(2, 4, 3, 4), {}, 1e-3, {}, {})",
+            "p(4), None;None, t(4);v([0., 1, 0, 2]), t(4)",
+            "1;4",
+            FORMATS,
+        ),
+        *spell("C.instance_norm(t(2, 2, {}), {}, 1e-3)", "5;1", "None, None;t(2), None;None, t(2)"),
+        *spell(
+            "C.batch_norm(t(3, 2, 2), {}, {}, {}, 0.9, 1e-3, 'NCHW', {})[0]",
+            STATISTICS,
+            "None, None;None, t(2);v([0., 1]), t(2)",
+            BOOLS,
+            "False, False;True, False;False, True",
+        ),
+    ],
+    "frozen operands": frozen(
+        *spell("paddle.{}(p(2, 3@), p(3@))", "divide;pow;maximum;fmin"),
+        "C.layer_norm(t(2, 3@), t(3@), t(3@), 1e-5, 1)",
+        "C.group_norm(t(2, 4, 3@), p(4@), t(4@), 1e-5, 2, 'NCHW')",
+        "C.instance_norm(t(2, 4, 3), t(4@), t(4@), 1e-5)",
+        *spell(
+            "C.batch_norm(t(3, 2, 2@), {}, t(2@), t(2@), {}, 0.9, 1e-3, 'NCHW', False, False)[0]",
+            STATISTICS,
+            BOOLS,
+        ),
+        "t(2, 3@).masked_fill(t(2, 3) > 0, t(1@)[0])",
+        "paddle.addmm(t(2, 2@), t(2, 3@), t(3, 2@), 0.5, 2.)",
+        "C.huber_loss(t(5@), t(5@), 1.)",
+        "C.kldiv_loss(t(5@), p(5@), 'none', False)",
+        "C.scatter(t(3, 2@), v([0, 0]), t(2, 2@), True)",
+        "C.put_along_axis(t(2, 3@), v([[0, 0], [2, 1]]), t(2, 2@), 1, 'assign', True)",
+    ),
+    "products": [
+        *spell("paddle.addmm({}, e(2, 3), t(3, 2), {}, {})", "t(2, 2);t(1, 1)", "0.;-2.", "0.;3."),
+        *spell("paddle.matmul(t({}), t({}), False, {})", "1;2, 1, 1;3, 3", "1, 1;2, 3, 3", BOOLS),
+        *spell("F.linear(t({}), t(3, 2), t({}))", "3;2, 1, 3", "2;1;;4, 1, 1, 2"),
+        *spell(
+            "paddle.einsum({})",
+            "'ij,ij->ij', t(2, 1), t(1, 3);'i,j->', t(2), t(3);'ij,k->k', t(2, 3), t(2);"
+            "'bij,bjk->bik', t(1, 2, 3), t(2, 3, 2);'i->i', t(2)",
+        ),
+        *(
+            RECURRENCE.format(x=x, states=states, gates=gates, lengths=lengths, mode=mode)
+            for mode, states, gates in (("LSTM", 2, 8), ("GRU", 1, 6))
+            for x in ("v([[[inf, 1], [1, 2]], [[1, -inf], [0, 1]]])", "t(2, 2, 2) * 300")
+            for lengths in ("None", "v([1, 0]).astype('int32')")
+        ),
+    ],
+    "images": [
+        *spell(
+            "F.interpolate(t(1, 2, {}), {}, mode='linear', data_format='NCW', {})",
+            "1;5",
+            "[1];[2];None, 0.3;None, 1.1",
+            ";align_corners=True;align_mode=1",
+        ),
+        *spell(
+            "F.interpolate(t(1, 1, 4, 3), {}, mode={})",
+            "[1, 1];[1, 4];[4, 1];None, 0.5;None, [1.1, 1.7]",
+            "'nearest';'bilinear';'bilinear', align_corners=True",
+        ),
+        *spell(
+            "F.interpolate(t(1, 1, 3, 1, 4), {}, mode={})",
+            "[1, 1, 1];[2, 3, 1]",
+            "'nearest';'trilinear';'trilinear', align_corners=True",
+        ),
+        *spell(
+            "F.{}_pool2d(t(1, 2, 5, 4), {}, ceil_mode={})",
+            "max;avg",
+            "1, 3, 0;[5, 4], 1, 0;2, 3, 1;3, 2, 2;2, 9, 0;6, 1, 1",
+            BOOLS,
+        ),
+        *spell(
+            "F.conv2d(t(1, 2, 4, 3), t(2, 2, {}), None, {})",
+            "1, 1;4, 3",
+            "9, 0;2, 1;1, 'same', 2;1, [0, 1, 1, 0];1, 3",
+        ),
+        *spell(
+            "F.conv2d_transpose(t(1, 2, {}), t(2, 2, 3, 2), None, {})",
+            "1, 1;3, 2",
+            "3, 0, 2;2, 'same';1, 0, 0, 2",
+        ),
+    ],
+}
+
+# Forward works, but Paddle's backward raises.
+WITHOUT_GRADIENT = [
+    "C.instance_norm(t(2, 2, 5, grad=False), t(2), t(2), 1e-3)",
+    "paddle.matmul(t(3), t(2, 3, 3), True, False)",
+    "paddle.einsum('ij,jk', t(2, 1), t(3, 2))",
+    "C.rnn(t(2, 2, 2), [t(1, 2, 2)], [t(6, 2, grad=False), t(6, 2), t(6), t(6)], None, "
+    "C.empty([0], paddle.uint8, cpu), 0., False, 2, 2, 1, 'GRU', 0, False)[0]",
+]
