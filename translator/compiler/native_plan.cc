@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
 #include "translator/compiler/lowering/lower.h"
+#include "translator/compiler/passes/exactness.h"
 #include "translator/compiler/passes/indices.h"
 #include "translator/compiler/region.h"
 #include "translator/compiler/replay_plan.h"
@@ -179,7 +180,7 @@ class StepWriter {
 absl::StatusOr<std::optional<NativePlan>> BuildNativePlan(const sir::Graph& captured,
                                                           const v1::Target& target,
                                                           bool even_if_small, std::string* dump) {
-  const sir::Graph graph = WithPlainIndices(captured);
+  const sir::Graph graph = WithExactDecisions(WithPlainIndices(captured));
   const std::vector<Segment> segments = Partition(graph, {.has_shim = target.has_autograd_shim(),
                                                           .allow_convolutions = target.has_onednn(),
                                                           .even_if_small = even_if_small});
