@@ -1,5 +1,8 @@
 #include "client_py/native/plan/graph.h"
 
+#include <structmember.h>
+
+#include <cstddef>
 #include <memory>
 #include <new>
 
@@ -19,6 +22,7 @@ struct GraphPlans {
 
 struct GraphObject {
   PyObject base;
+  PyObject* weak_references;
   GraphPlans plans;
 };
 
@@ -45,6 +49,7 @@ PyObject* NewGraph(PyTypeObject* type, PyObject* arguments, PyObject* /*keywords
 
 void DeleteGraph(PyObject* graph) {
   PyTypeObject* type = Py_TYPE(graph);
+  PyObject_ClearWeakRefs(graph);
   std::destroy_at(&PlansOf(graph));
   type->tp_free(graph);
   Py_DECREF(type);
@@ -87,10 +92,13 @@ PyTypeObject* MakeGraphType() {
   static PyGetSetDef properties[] = {{"op_count", CountOfBestPlan<&Plan::op_count>},
                                      {"native_op_count", CountOfBestPlan<&Plan::native_op_count>},
                                      {}};
+  static PyMemberDef members[] = {
+      {"__weaklistoffset__", T_PYSSIZET, offsetof(GraphObject, weak_references), READONLY}, {}};
   static PyType_Slot slots[] = {{Py_tp_new, reinterpret_cast<void*>(NewGraph)},
                                 {Py_tp_dealloc, reinterpret_cast<void*>(DeleteGraph)},
                                 {Py_tp_methods, methods},
                                 {Py_tp_getset, properties},
+                                {Py_tp_members, members},
                                 {}};
   static PyType_Spec spec = {"sotd._native.Graph", sizeof(GraphObject), 0, Py_TPFLAGS_DEFAULT,
                              slots};

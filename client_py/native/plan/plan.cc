@@ -99,6 +99,7 @@ Plan::Outcome Plan::Run(std::span<PyObject* const> inputs, const Numbers& number
   try {
     checkpoint = TakeCheckpoint(inputs);
     for (const Step& step : steps_) {
+      if (PyErr_CheckSignals() < 0) throw PythonError();
       const Timer::Lap lap(step.timer);
       if (const auto* call = std::get_if<LeafCall>(&step.action)) {
         call->Run(slots);
@@ -114,8 +115,9 @@ Plan::Outcome Plan::Run(std::span<PyObject* const> inputs, const Numbers& number
     }
   } catch (const PythonError&) {
     const bool undoes = !committed && IsPlainFailure();
-    // Either way, eager would leave its `no_grad` blocks.
-    Restore(checkpoint, undoes ? "restore" : "restore_modes");
+    // An interrupt drops the script's effects too. Even after a commit, eager would leave its
+    // `no_grad` blocks.
+    Restore(checkpoint, committed ? "restore_modes" : "restore");
     if (!undoes) throw;
     PyErr_Clear();
     return Outcome::kRaised;

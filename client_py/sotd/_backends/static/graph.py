@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Hashable
 from typing import Any
 
@@ -18,7 +19,7 @@ from sotd.v1.inspection_pb2 import Inspection
 _MOST_COMPILATIONS = 8  # Of one graph: one for each set of sizes and numbers that it is given.
 _MOST_SIGHTINGS = 1024
 
-_graphs: dict[Hashable, StaticGraph] = {}
+_graphs: weakref.WeakValueDictionary[Hashable, StaticGraph] = weakref.WeakValueDictionary()
 
 
 def graph_for(digest: bytes, replay: _native.Graph, options: Options) -> StaticGraph:
