@@ -1,5 +1,5 @@
 # Paddle's libraries are in the process before this one is, and are found by name: it has no rpath.
-add_library(sotd_shim MODULE dropout.cc region_op.cc shim.cc)
+add_library(sotd_shim MODULE dropout.cc nodes.cc shim.cc subgraph.cc)
 target_include_directories(sotd_shim SYSTEM PRIVATE "${paddle_folder}/include")
 target_compile_options(sotd_shim PRIVATE -O3)
 target_link_libraries(

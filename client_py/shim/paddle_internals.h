@@ -43,21 +43,6 @@ class Tracer {
 
 namespace egr {
 
-class AutogradMeta;
-
-class EagerUtils {
- public:
-  static AutogradMeta* autograd_meta(paddle::Tensor* tensor);  // Makes it, if there is none.
-};
-
-// The one exported way to set the flag of a tensor that has no Python object.
-struct PassStopGradientIter {
-  void visit(AutogradMeta* meta);
-
-  void* virtual_table = nullptr;
-  bool stop_gradient = true;
-};
-
 class SavedTensorsHooks {
  public:
   static SavedTensorsHooks& GetInstance();
@@ -72,11 +57,11 @@ class SavedTensorsHooks {
 namespace sotd::shim {
 
 // The C++ tensor comes right after the Python object's reference count and type.
-inline const paddle::Tensor& TensorIn(void* object) {
-  return *reinterpret_cast<const paddle::Tensor*>(static_cast<void**>(object) + 2);
+inline paddle::Tensor& TensorIn(void* object) {
+  return *reinterpret_cast<paddle::Tensor*>(static_cast<void**>(object) + 2);
 }
 
-// The field that PassStopGradientIter sets.
+// The field that holds `stop_gradient`.
 inline const void* StopGradientIn(const paddle::AbstractAutogradMeta& meta) {
   constexpr size_t kOffset = 56;
   return reinterpret_cast<const std::byte*>(&meta) + kOffset;

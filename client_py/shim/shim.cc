@@ -5,10 +5,11 @@
 #include <string>
 #include <utility>
 
+#include "client_py/shim/autograd_internals.h"
 #include "client_py/shim/dense.h"
 #include "client_py/shim/dropout.h"
+#include "client_py/shim/nodes.h"
 #include "client_py/shim/paddle_internals.h"
-#include "client_py/shim/region_op.h"
 
 namespace sotd::shim {
 namespace {
@@ -38,8 +39,6 @@ void LocateExtents(const phi::DDim& extents, std::vector<const void*>& fields) {
 
 class PaddleShim final : public Shim {
  public:
-  PaddleShim() { DefineRegionOp(); }
-
   bool IsTensor(void* object) const override {
     return paddle::pybind::PyCheckTensor(static_cast<_object*>(object));
   }
@@ -110,10 +109,13 @@ class PaddleShim final : public Shim {
     return paddle::pybind::ToPyObject(tensor, false);
   }
 
-  void Stage(TensorObject output, std::span<const TensorObject> read_by_backward,
-             std::unique_ptr<Backward> backward) const override {
-    StageRegionOp(output, read_by_backward, std::move(backward));
+  void Record(std::span<const TensorObject> inputs, std::span<const TensorObject> outputs,
+              std::span<const TensorObject> kept,
+              std::unique_ptr<Backward> backward) const override {
+    RecordBackward(inputs, outputs, kept, std::move(backward));
   }
+
+  void Tie(std::span<const TensorObject> results) const override { TieResults(results); }
 
   void DrawDropout(float probability, std::span<uint8_t> mask) const override {
     DrawDropoutMask(probability, mask);

@@ -28,22 +28,48 @@ struct Layout {
   std::array<int64_t, kMaxRank> strides{};
 };
 
+// One run of an autograd node.
+class BackwardCall {
+ public:
+  // What has become of a kept tensor since forward. Optimizers' writes leave no sign.
+  enum class Change : uint8_t { kNone, kWritten, kMoved };
+
+  // Whether the gradients must be differentiable in turn.
+  virtual bool CreatesGraph() const = 0;
+  virtual Change ChangeOf(size_t kept) const = 0;
+  // False if `paddle.grad` has no use for the gradient of that input.
+  virtual bool IsWanted(size_t input) const = 0;
+
+  // For compiled code: contiguous gradients on the CPU. The first is null unless that of the node's
+  // one output is dense, and of its size.
+  virtual void* OutputGradient() = 0;
+  virtual size_t GradientBytes(size_t input) const = 0;
+  virtual void SetGradient(size_t input, std::shared_ptr<std::byte> data) = 0;
+
+  // For Paddle's kernels. The first two need the GIL, and give new references: an unset tensor with
+  // the history of an input, and a kept tensor with none.
+  virtual TensorObject NewSource(size_t input) const = 0;
+  virtual TensorObject NewKept(size_t kept) const = 0;
+  // Sets the gradients by running the nodes between tensors that stand for the outputs and inputs.
+  virtual void Differentiate(std::span<const TensorObject> outputs,
+                             std::span<const TensorObject> inputs) = 0;
+
+ protected:
+  ~BackwardCall() = default;
+};
+
 // The backward of one call of a region. It is run, and destroyed, without the GIL.
 class Backward {
  public:
   virtual ~Backward() = default;
 
-  virtual std::shared_ptr<std::byte> Allocate(size_t bytes) const = 0;
-  // All gradients are contiguous.
-  virtual void Run(void* output_gradient, std::span<void* const> input_gradients) const = 0;
+  // It may run again, after `retain_graph`.
+  virtual void Run(BackwardCall& call) const = 0;
 };
 
 // Failures are std::exception.
 class Shim {
  public:
-  // The custom op that takes a list of the inputs that need gradients, and gives the staged output.
-  static constexpr const char* kOpName = "sotd_region";
-
   virtual bool IsTensor(void* object) const = 0;
   // Both are false for a tensor that is not dense, or has no storage.
   virtual bool ReadLayout(TensorObject tensor, Layout& layout) const = 0;
@@ -60,10 +86,13 @@ class Shim {
   virtual TensorObject NewTensor(int dtype, std::span<const int64_t> shape,
                                  std::shared_ptr<std::byte> data, size_t bytes) const = 0;
 
-  // Sets what this thread's next call of the op returns and records. The storage of the tensors in
-  // `read_by_backward` is kept, and backward raises if one of them has been written in place.
-  virtual void Stage(TensorObject output, std::span<const TensorObject> read_by_backward,
-                     std::unique_ptr<Backward> backward) const = 0;
+  // Makes `outputs` the results of an autograd node over `inputs`. The node holds `kept`, and frees
+  // them and `backward` as Paddle frees saved tensors.
+  virtual void Record(std::span<const TensorObject> inputs, std::span<const TensorObject> outputs,
+                      std::span<const TensorObject> kept,
+                      std::unique_ptr<Backward> backward) const = 0;
+  // Passes the gradients of all through one node. If it has hooks, those that are absent are zeros.
+  virtual void Tie(std::span<const TensorObject> results) const = 0;
 
   // Draws from Paddle's CPU generator as its dropout does: a zero with `probability`, else one.
   virtual void DrawDropout(float probability, std::span<uint8_t> mask) const = 0;

@@ -33,6 +33,64 @@ def expect(callee: str, tensor: Any, dtype: Any, shape: list[int]) -> None:
         raise ValueError(message)
 
 
+def with_history(data: Any, tracked: Any, copies: bool) -> Any:
+    """The data, or a copy of it. If `tracked` is given, it gets that and is returned."""
+    tensor = sys.modules["paddle"]._C_ops.assign(data) if copies else data.detach()
+    if tracked is None:
+        return tensor
+    tensor._share_underline_tensor_to(tracked)
+    return tracked
+
+
+def overwrite(tensor: Any, data: Any, counts_as_write: bool) -> None:
+    """Changes a tensor under the autograd nodes that hold it. They raise if that counts."""
+    if data is not None:
+        tensor.detach().copy_(data, True)
+    if counts_as_write:
+        tensor._bump_inplace_version()
+
+
+def drop(x: Any, mask: Any, probability: float, upscales: bool) -> Any:
+    """Dropout by a mask that was drawn before."""
+    ops = sys.modules["paddle"]._C_ops
+    scale = 1 / (1 - probability) if upscales and probability < 1 else 1.0
+    kept = ops.scale(ops.where(mask, x, ops.full(x.shape, 0, x.dtype, x.place)), scale, 0.0, True)
+    # This drops nothing, but has just the derivatives that eager's op has.
+    return ops.dropout(kept, None, 0.0, False, "upscale_in_train", 0, False)
+
+
+def recur(
+    mask: Any,
+    x: Any,
+    states: list[Any],
+    weights: list[Any],
+    lengths: Any,
+    workspace: Any,
+    probability: float,
+    is_bidirectional: bool,
+    _features: int,
+    width: int,
+    layers: int,
+    *options: Any,
+) -> tuple[Any, Any, list[Any]]:
+    """The op `rnn`, a layer at a time, with a dropout mask that was drawn before."""
+    ops = sys.modules["paddle"]._C_ops
+    passes = 2 if is_bidirectional else 1
+    matrices, biases = weights[: len(weights) // 2], weights[len(weights) // 2 :]
+    last_states = []
+    for layer in range(layers):
+        start, end = layer * passes, (layer + 1) * passes
+        x = drop(x, mask, probability, True) if layer else x
+        first = [state[start:end] for state in states]
+        own = matrices[2 * start : 2 * end] + biases[2 * start : 2 * end]
+        sizes = x.shape[2], width, 1
+        x, _, last = ops.rnn(
+            x, first, own, lengths, workspace, 0.0, is_bidirectional, *sizes, *options
+        )
+        last_states.append(last)
+    return x, workspace, [ops.concat(list(each), 0) for each in zip(*last_states, strict=True)]
+
+
 def amp_state() -> Amp:
     tracer = _tracer()
     allowed, blocked = (tuple(sorted(names)) for names in tracer._get_amp_op_list())

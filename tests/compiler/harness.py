@@ -223,7 +223,8 @@ def check_sizes(cases, argument_lists, axes, vectors=None, against_replay=False)
         oracle = partial(replay.run, *inputs) if against_replay else partial(run_all, *arguments)
         wanted = list(observe(arguments, oracle))
         got = observe(arguments, partial(native.run, *inputs))
-        differences = [line for each in map(Case.differences, cases, wanted, got) for line in each]
+        pairs = zip(cases, wanted, got, strict=True)
+        differences = [line for case, *pair in pairs for line in case.differences(*pair)]
         sizes = [getattr(argument, "shape", argument) for argument in arguments]
         assert not differences, "\n".join([f"at {sizes}", *differences])
     return compiled, served

@@ -1,15 +1,20 @@
-"""Seeded random graphs against eager. SOTD_TEST_GRAPHS sets how many."""
+"""Seeded random graphs against eager, with writes before backward, and second derivatives.
+
+SOTD_TEST_GRAPHS sets how many.
+"""
 
 import math
 import os
 import random
+from functools import partial
 
 import numpy as np
 import paddle
 import paddle.nn.functional as F
 import pytest
 
-from tests.compiler.harness import ALL_VECTORS, Case, check, check_sizes, normal
+from tests.compiler import writes
+from tests.compiler.harness import ALL_VECTORS, check, check_sizes, normal
 from tests.support.sizes import Symbolic, size_of
 
 GRAPHS_PER_BATCH = 25
@@ -21,12 +26,20 @@ ODD_SIZES = [7, 17, 33, 50, 65, 97, 131, 257]
 LARGE_SHARE = 0.12
 # Smooth and bounded, or exact, so that rounding is never amplified.
 UNARY = [
-    paddle.tanh, F.sigmoid, F.gelu, F.silu, paddle.erf, paddle.clone, paddle.Tensor.detach,
+    paddle.tanh, F.sigmoid, F.gelu, F.silu, paddle.erf, paddle.clone, lambda x: x.detach(),
     lambda x: x * 0.5 - 1, lambda x: paddle.rsqrt(x * x + 1), lambda x: paddle.log(x.pow(2) + 1),
     paddle.sin, lambda x: (x * 1).scale_(0.5), lambda x: (x * 1).contiguous(),
     F.softsign, F.celu, lambda x: F.binary_cross_entropy_with_logits(x, x.tanh(), None, "none"),
     paddle.atan,  # It ends a region.
 ]  # fmt: skip
+# Those of which eager has a second derivative.
+SMOOTH = [
+    paddle.tanh, F.sigmoid, F.silu, F.softplus, paddle.clone, paddle.sin, paddle.cos,
+    lambda x: x * 0.5 - 1, lambda x: paddle.rsqrt(x * x + 1), lambda x: paddle.log(x.pow(2) + 1),
+    lambda x: (x * 1).scale_(0.5), lambda x: (x * 1).tanh_(), lambda x: x * paddle.ones_like(x),
+    lambda x: x * x.detach().tanh(), paddle.atan,
+]  # fmt: skip
+SMOOTH_SHARE = 0.5
 BINARY = [paddle.add, paddle.subtract, lambda a, b: a * b.tanh(), lambda a, b: a / (b * b + 1)]
 
 
@@ -40,6 +53,7 @@ class RandomGraph:
 
     def __init__(self, seed):
         self.rng = random.Random(seed)
+        self.is_smooth = self.rng.random() < SMOOTH_SHARE
         self.leaves = []
         self.values = []
 
@@ -75,7 +89,7 @@ class RandomGraph:
         return self.fresh([self.rng.choice([1, size, size]) for size in tail])
 
     def unary(self, x):
-        return self.rng.choice(UNARY)(x)
+        return self.rng.choice(SMOOTH if self.is_smooth else UNARY)(x)
 
     def binary(self, x):
         return self.rng.choice(BINARY)(*self.rng.sample([x, self.partner(x.shape)], 2))
@@ -243,6 +257,12 @@ class RandomGraph:
             self.gather, self.running_sum, self.triangle, self.gather_pairs, self.scatter,
             self.route, self.multiply_out, self.normalize,
         ]  # fmt: skip
+        if self.is_smooth:
+            for_arrays = [
+                *for_any, *for_any, self.unary, self.without_gradient, self.reduce, self.center,
+                self.transpose, self.reshape, self.index, self.join, self.expand, self.product,
+                self.product, self.window, self.write, self.gather, self.gather_pairs,
+            ]  # fmt: skip
         shape = [self.size() for _ in range(self.rng.randint(0, 4))]
         while math.prod(map(int, shape)) > MAX_ELEMENTS:
             shape.pop(0)
@@ -307,12 +327,32 @@ class SymbolicGraph(RandomGraph):
         return x if x.ndim != 4 or isinstance(x.shape[1], Symbolic) else super().window(x)
 
 
+def random_writes(seed, tensors):
+    rng = random.Random(seed)
+    chosen = rng.sample(tensors, rng.randint(1, len(tensors)))
+    yield [(rng.choice(writes.SILENT_WRITES), x) for x in chosen]
+    yield [(writes.write_in_place, rng.choice(tensors))]
+
+
+class RandomCase(writes.WrittenCase):
+    def __init__(self, kind, seed):
+        graph = kind(seed)
+        choose = partial(random_writes, seed)
+        super().__init__(f"seed {seed}", graph, choose=choose, leaves=graph.leaves, tolerance=1e-4)
+
+    def floor_for(self, expected):
+        """Long chains leave the rounding of their largest terms in all elements."""
+        return 2e-5 * np.abs(expected[np.isfinite(expected)], dtype="float64").max(initial=1)
+
+
+def batch_of(kind, batch):
+    first = batch * GRAPHS_PER_BATCH
+    return [RandomCase(kind, seed) for seed in range(first, first + GRAPHS_PER_BATCH)]
+
+
 @pytest.mark.parametrize("batch", range(BATCHES // 4))
 def test_one_plan_of_random_graphs_serves_all_sizes(batch):
-    cases = []
-    for seed in range(batch * GRAPHS_PER_BATCH, (batch + 1) * GRAPHS_PER_BATCH):
-        graph = SymbolicGraph(seed)
-        cases.append(Case(f"seed {seed}", graph, leaves=graph.leaves, tolerance=1e-4))
+    cases = batch_of(SymbolicGraph, batch)
     sizes = [(7, 11), (1, 1), (2, 3), (3, 35), (6, 17), (9, 6), (21, 10), (13, 33)]
     vectors = ALL_VECTORS[batch % len(ALL_VECTORS)]
     compiled, served = check_sizes(cases, sizes, ["s", "t"], vectors, against_replay=True)
@@ -322,9 +362,7 @@ def test_one_plan_of_random_graphs_serves_all_sizes(batch):
 
 @pytest.mark.parametrize("batch", range(BATCHES))
 def test_random_graphs_match_eager(batch):
-    cases = []
-    for seed in range(batch * GRAPHS_PER_BATCH, (batch + 1) * GRAPHS_PER_BATCH):
-        graph = RandomGraph(seed)
-        cases.append(Case(f"seed {seed}", graph, leaves=graph.leaves, tolerance=1e-4))
+    cases = batch_of(RandomGraph, batch)
     compiled = check(*cases, vectors=ALL_VECTORS[batch % len(ALL_VECTORS)])
     assert compiled.plan.native_op_count > compiled.plan.op_count / 2
+    assert any(case.second_derivative_count for case in cases)

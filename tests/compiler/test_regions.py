@@ -341,7 +341,7 @@ def test_strides_that_no_rule_tells():
 
 
 def test_small_graphs_stay_on_replay():
-    assert check(Case("add", paddle.add, normal(3), normal(3)), even_if_small=False).plan is None
+    check(Case("add", paddle.add, normal(3), normal(3)), even_if_small=False, compiles=False)
     assert check(Case("add", paddle.add, normal(9999), normal(9999)), even_if_small=False).regions
 
 

@@ -271,35 +271,3 @@ def test_auto_chooses_it_where_paddle_has_cinn(monkeypatch):
         for b in ("auto", "CINN", None, "replay")
     ]
     assert chosen == ["paddle", "paddle", "auto", "replay"]
-
-
-def cubed(x):
-    return x * x * x
-
-
-@pytest.mark.parametrize("shape", [[], [2, 3]])
-@pytest.mark.parametrize("finish", [lambda y: y, paddle.sum], ids=["direct", "summed"])
-def test_a_second_derivative_is_refused_with_the_setting_that_works(monkeypatch, shape, finish):
-    x = paddle.full(shape, 2.0)
-    x.stop_gradient = False
-
-    def slope(**options):
-        return paddle.grad(finish(sotd.to_static(cubed)(x)), x, **options)[0]
-
-    assert slope().mean().item() == slope(retain_graph=True).mean().item() == 12
-    with pytest.raises(Exception, match="SOTD_BACKEND=replay"):
-        slope(create_graph=True)
-    assert sotd.stats().paddle_ops == 6
-    monkeypatch.setenv("SOTD_BACKEND", "replay")
-    assert paddle.grad(slope(create_graph=True), x)[0].mean().item() == 12
-
-
-def test_a_second_derivative_that_passes_no_program_is_right():
-    x = paddle.full([3], 1.0)
-    x.stop_gradient = False
-    y = sotd.to_static(cubed)(x)
-    y.scale_(2.0)
-    (slope,) = paddle.grad(cubed(y), y, create_graph=True)
-    (curvature,) = paddle.grad(slope, y)
-    assert sotd.stats().paddle_ops == 2
-    assert curvature.tolist() == [12] * 3

@@ -4,7 +4,7 @@ import numpy as np
 import paddle
 
 from sotd._backends import plans
-from sotd.v1.plan_pb2 import Backward, Region, Step
+from sotd.v1.plan_pb2 import Backward, Recomputation, Region, Step
 from sotd.v1.program_pb2 import Program
 from tests.runtime.plans import Slot, call, compile_kernels, kernel, plan
 
@@ -26,6 +26,22 @@ def replay_plan():
     return plan(2, [call(total, "ops.add", x, w), call(y, "ops.multiply", total, w)], [3])
 
 
+def recomputation(saved):
+    """The product is given the sum that forward saved, and the live `w`."""
+    x, w, live, has_changed, old, total, y = map(Slot, range(7))
+    steps = [
+        call(total, "ops.add", x, w),
+        call(total, "sotd._leaves.with_history", old, total, False),
+        call(w, "sotd._leaves.with_history", live, w, has_changed),
+        call(y, "ops.multiply", total, w),
+        call(None, "sotd._leaves.overwrite", w, None, has_changed),
+    ]
+    array = {"address": {"argument": saved}, "shape": [2, SIZE // 2], "strides": [SIZE // 2, 1]}
+    kinds = {"source": 0}, {"source": 1}, {"kept": 0}, {"has_changed": 0}, {"floats": array}
+    inputs = [{"slot": slot} | kind for slot, kind in enumerate(kinds)]
+    return Recomputation(plan=plan(len(inputs), steps, [y.index]), inputs=inputs)
+
+
 def native_plan(*, gradients=True, symbol="add"):
     x, w, y, saved, dy, dx, dw = range(7)
     region = Region(
@@ -43,6 +59,7 @@ def native_plan(*, gradients=True, symbol="add"):
         ]
         program = Program(tasks=tasks, scratch_bytes=4 * SIZE)
         backward = Backward(output=2, inputs=[0, 1], read=[1], saved=[0], program=program)
+        backward.recomputation = recomputation(saved).SerializeToString()
         steps.append(Step(backward=backward))
     return plan(2, steps, [2], shared_object=compile_kernels(KERNELS))
 

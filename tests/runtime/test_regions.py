@@ -95,6 +95,31 @@ def first_order_with_a_graph(f, x, w):
     return paddle.grad(f(x, w).sum(), [w], create_graph=True)[0].numpy()
 
 
+def second_derivative(f, x, w):
+    (slope,) = paddle.grad(f(x, w).sum(), [w], create_graph=True)
+    slope.square().sum().backward()
+
+
+def third_derivative(f, x, w):
+    y = f(f(x, w), w)
+    for _ in range(3):
+        (y,) = paddle.grad(y, [w], create_graph=True)
+    return y.numpy()
+
+
+def second_derivative_after_a_write(f, x, w):
+    y = f(x, w)
+    x.set_value(x.numpy() + 1)
+    w.set_value(w.numpy() * 2)
+    paddle.grad(y, [w], create_graph=True)[0].square().sum().backward()
+
+
+def storage_replaced(f, x, w):
+    y = f(x, w)
+    (w.detach() * 3)._share_buffer_to(w)
+    y.sum().backward()
+
+
 @pytest.mark.parametrize(
     "use",
     [
@@ -111,6 +136,10 @@ def first_order_with_a_graph(f, x, w):
         gradient_of_no_use,
         nested_gradient,
         first_order_with_a_graph,
+        second_derivative,
+        third_derivative,
+        second_derivative_after_a_write,
+        storage_replaced,
     ],
 )
 def test_autograd_sees_what_it_would_in_eager(use):
@@ -137,27 +166,36 @@ def test_no_gradient_in_gives_none_out():
     assert x.grad is None
 
 
-def test_backward_after_free_raises():
-    loss = compiled()(*operands())
+def freed(f, x, w):
+    loss = f(x, w)
     loss.backward()
-    with pytest.raises(RuntimeError, match="retain_graph=True"):
-        loss.backward()
+    loss.backward()
 
 
-def test_backward_refuses_an_overwritten_input():
-    x, w = operands()
-    loss = compiled()(x, w).sum()
+def overwritten(f, x, w):
+    loss = f(x, w).sum()
     w.detach()[0].scale_(3)
-    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
-        loss.backward()
+    loss.backward()
 
 
-@pytest.mark.parametrize("differentiate", [paddle.grad, lambda y, _: y.backward()])
-def test_a_second_derivative_names_the_setting_that_works(differentiate):
-    x, w = operands()
-    (slope,) = paddle.grad(compiled()(x, w).sum(), [x], create_graph=True)
-    with pytest.raises(RuntimeError, match="SOTD_BACKEND=replay"):
-        differentiate(slope.sum(), [w])
+@pytest.mark.parametrize(
+    ("misuse", "message"), [(freed, "retain_graph"), (overwritten, "by an inplace operation")]
+)
+def test_errors_are_those_of_eager(misuse, message):
+    def error_of(f):
+        with pytest.raises(Exception, match=message) as caught:
+            misuse(f, *operands())
+        return caught.type
+
+    assert error_of(compiled()) is error_of(eager)
+
+
+def test_a_graph_that_was_differentiated_twice_goes_on_with_replay():
+    f = compiled()
+    second_derivative(f, *operands())
+    native_ops = _native.op_counts()[1]
+    f(*operands())
+    assert _native.op_counts()[1] == native_ops > 0
 
 
 def test_a_pending_backward_outlives_its_graph():

@@ -99,11 +99,19 @@ class StepWriter {
   void AddBackwardsAndViews(const Segment& segment, std::vector<v1::Backward> backwards) {
     auto view = segment.after.begin();
     auto backward = backwards.begin();
+    std::vector<uint32_t> of_op;
     for (const Joint& joint : segment.joints) {
       for (; view != segment.after.end() && *view < joint.op; ++view) AddCall(*view);
       if (joint.kind == Joint::Kind::kView) continue;
       SetGradMode(true);
       *plan_.AddStep(0)->mutable_backward() = std::move(*backward++);
+      if (!IsRecurrentLayer(graph_.ops[joint.op])) continue;
+      of_op.push_back(joint.value);
+      if (&joint != &segment.joints.back() && (&joint + 1)->op == joint.op) continue;
+      if (of_op.size() > 1) {
+        plan_.AddStep(0)->mutable_tie()->mutable_slots()->Add(of_op.begin(), of_op.end());
+      }
+      of_op.clear();
     }
     for (; view != segment.after.end(); ++view) AddCall(*view);
   }

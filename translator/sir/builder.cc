@@ -150,6 +150,7 @@ absl::Status Builder::Normalize(Argument& argument, int depth) const {
 
 void Builder::Commit(Context& call) {
   std::vector<Shape> contents = ContentsOfResults(call);
+  NoteKnownArguments(call.op_);
   const Op& op = ops_.emplace_back(std::move(call.op_));
   for (const Result& result : op.results) {
     const bool gains_node = !result.meta.stop_gradient && call.needs_gradient_;
@@ -185,6 +186,19 @@ void Builder::Commit(Context& call) {
   TrackContents(op, std::move(contents), call.fill_);
   if (op.form.name == "set_grad_enabled") grad_enabled_ = op.form.Get<bool>("value");
   if (call.new_amp_) amp_ = applied_amp_ = *std::move(call.new_amp_);
+}
+
+void Builder::NoteKnownArguments(Op& op) const {
+  const auto note = [&](ValueId value) {
+    const State& state = states_[value];
+    if (state.contents) {
+      Argument& list = op.known[value] = Argument::List({});
+      for (const Size& size : *state.contents) list.items.push_back(Argument::Of(size));
+    } else if (values_[value].meta && state.hint.Is<double>()) {
+      op.known[value] = Argument::Of(state.hint);
+    }
+  };
+  for (const Argument& argument : op.arguments) argument.ForEachValue(note);
 }
 
 void Builder::TrackContents(const Op& op, std::vector<Shape> contents, const Constant& fill) {

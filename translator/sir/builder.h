@@ -112,6 +112,7 @@ class Builder {
   absl::Status ApplyAmp();
   ValueId Add(Value value, State state);
   void Commit(Context& call);
+  void NoteKnownArguments(Op& op) const;
   void TrackContents(const Op& op, std::vector<Shape> contents, const Constant& fill);
   std::vector<const Op*> NeededOps(const std::vector<ValueId>& outputs) const;
 

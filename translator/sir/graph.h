@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -47,6 +48,9 @@ struct Op {
   Argument result;  // It names an older value where eager returns that very object.
 
   Form form;
+  // The tensors among the arguments whose elements are known, so that the form may have taken them
+  // as attributes: a list of sizes, or the float that fills one.
+  std::map<ValueId, Argument> known;
   std::vector<Result> results;
   std::vector<ValueId> writes;   // The arguments whose data it may change, and so their aliases'.
   bool grad_enabled = true;      // The grad mode that it runs under.

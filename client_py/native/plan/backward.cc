@@ -1,35 +1,95 @@
 #include "client_py/native/plan/backward.h"
 
+#include <algorithm>
 #include <stdexcept>
 #include <utility>
 
+#include "client_py/native/plan/callbacks.h"
+#include "client_py/native/plan/flags.h"
 #include "client_py/native/plan/leaf_call.h"
+#include "client_py/native/plan/python_backward.h"
 #include "client_py/native/program/blocks.h"
 
 namespace sotd::native {
+namespace {
+
+using Change = shim::BackwardCall::Change;
+
+std::vector<shim::TensorObject> TensorsAt(std::span<const Ref> slots,
+                                          const std::vector<size_t>& indices) {
+  std::vector<shim::TensorObject> tensors;
+  tensors.reserve(indices.size());
+  for (const size_t index : indices) tensors.push_back(SlotAt(slots, index));
+  return tensors;
+}
+
+}  // namespace
 
 class Backward::Pending final : public shim::Backward {
  public:
   Pending(std::shared_ptr<const Code> code, RegionCall call)
       : code_(std::move(code)), call_(std::move(call)) {}
 
-  std::shared_ptr<std::byte> Allocate(size_t bytes) const override { return AllocateBlock(bytes); }
-
-  void Run(void* output_gradient, std::span<void* const> input_gradients) const override {
-    std::vector<void*> arguments;
-    arguments.reserve(call_.arguments.size() + 1 + input_gradients.size());
-    arguments.insert(arguments.end(), call_.arguments.begin(), call_.arguments.end());
-    arguments.push_back(output_gradient);
-    arguments.insert(arguments.end(), input_gradients.begin(), input_gradients.end());
-    code_->program.Run(arguments, call_.numbers);
+  void Run(shim::BackwardCall& call) const override {
+    bool is_written = false;
+    bool is_moved = false;
+    for (size_t i = 0; i < code_->kept_count; ++i) {
+      const Change change = call.ChangeOf(i);
+      is_written |= change == Change::kWritten;
+      is_moved |= change == Change::kMoved;
+    }
+    const bool serves =
+        !call.CreatesGraph() && !is_moved &&
+        std::ranges::all_of(code_->decisive, [&](size_t i) { return call.IsWanted(i); });
+    void* gradient = serves ? call.OutputGradient() : nullptr;
+    if (gradient == nullptr || is_written) *code_->needs_paddle = true;
+    // Only eager's nodes can tell whether a write matters to this backward, or show its ops to a
+    // checker.
+    if (gradient == nullptr || is_written || AreKernelsWatched()) {
+      Recompute(call);
+    } else {
+      RunProgram(call, gradient);
+    }
   }
 
  private:
+  void RunProgram(shim::BackwardCall& call, void* output_gradient) const {
+    std::vector<void*> arguments;
+    arguments.reserve(call_.arguments.size() + 1 + code_->input_count);
+    arguments.insert(arguments.end(), call_.arguments.begin(), call_.arguments.end());
+    arguments.push_back(output_gradient);
+    for (size_t input = 0; input < code_->input_count; ++input) {
+      std::shared_ptr<std::byte> block = AllocateBlock(call.GradientBytes(input));
+      arguments.push_back(block.get());
+      call.SetGradient(input, std::move(block));
+    }
+    code_->program.Run(arguments, call_.numbers);
+  }
+
+  void Recompute(shim::BackwardCall& call) const {
+    DifferentiateInPaddle(call, code_->input_count, [&](PyObject* sources) {
+      const std::string& bytes = code_->recomputation;
+      const Ref kept = ListOf(code_->kept_count, [&](size_t i) {
+        return Py_BuildValue("NO", call.NewKept(i),
+                             call.ChangeOf(i) == Change::kWritten ? Py_True : Py_False);
+      });
+      const Ref addresses = ListOf(
+          call_.arguments.size(), [&](size_t i) { return PyLong_FromVoidPtr(call_.arguments[i]); });
+      const Ref numbers = ListOf(call_.numbers.size(), [&](size_t i) {
+        return PyLong_FromLongLong(call_.numbers[kFirstFormula + static_cast<Number>(i)]);
+      });
+      const Ref message = Ref::Checked(PyBytes_FromStringAndSize(bytes.data(), std::ssize(bytes)));
+      return CallBack("recompute", message.get(), sources, kept.get(), addresses.get(),
+                      numbers.get());
+    });
+  }
+
   std::shared_ptr<const Code> code_;
   RegionCall call_;
 };
 
-Backward::Backward(const Message& backward, size_t slot_count, const Region& region)
+Backward::Backward(const Message& backward, size_t slot_count, const Region& region,
+                   std::shared_ptr<std::atomic<bool>> needs_paddle)
     : output_(backward.Index("output", slot_count)),
       inputs_(backward.Indexes("inputs", slot_count)),
       read_(backward.Indexes("read", slot_count)),
@@ -37,25 +97,25 @@ Backward::Backward(const Message& backward, size_t slot_count, const Region& reg
   if (!HasShim()) throw std::runtime_error("a region needs gradients, but there is no shim");
   if (const Number size = backward.Int("stand_in_size"))
     stand_in_.emplace("float32", Extents{size});
+  const Ref bytes = backward.Field("recomputation");
   code_ = std::make_shared<const Code>(
       Code{region.kernels(),
            Program(backward.Child("program"), region.argument_count() + 1 + inputs_.size(),
-                   region.kernels().get(), region.name() + " backward")});
+                   region.kernels().get(), region.name() + " backward"),
+           std::string(PyBytes_AS_STRING(bytes.get()), PyBytes_GET_SIZE(bytes.get())),
+           backward.Indexes("decisive", inputs_.size()), inputs_.size(), read_.size(),
+           std::move(needs_paddle)});
 }
 
 void Backward::Record(std::span<Ref> slots, const RegionCall& call) const {
-  if (stand_in_) slots[output_] = stand_in_->Make(call.numbers);
-  const Ref inputs = Ref::Checked(PyList_New(std::ssize(inputs_)));
-  for (size_t i = 0; i < inputs_.size(); ++i) {
-    PyList_SET_ITEM(inputs.get(), i, Py_NewRef(SlotAt(slots, inputs_[i])));
-  }
-  std::vector<shim::TensorObject> read;
-  read.reserve(read_.size());
-  for (const size_t slot : read_) read.push_back(SlotAt(slots, slot));
+  if (stand_in_) slots[output_] = stand_in_->MakeWithoutData(call.numbers);
   RegionCall needed = {.arguments = call.arguments, .numbers = call.numbers};
   for (const size_t block : saved_) needed.saved.push_back(call.saved[block]);
-  slots[output_] = RecordBackward(inputs.get(), SlotAt(slots, output_), read,
-                                  std::make_unique<Pending>(code_, std::move(needed)));
+  const shim::TensorObject output = SlotAt(slots, output_);
+  TheShim().Record(TensorsAt(slots, inputs_), {&output, 1}, TensorsAt(slots, read_),
+                   std::make_unique<Pending>(code_, std::move(needed)));
 }
+
+void Tie::Record(std::span<const Ref> slots) const { TheShim().Tie(TensorsAt(slots, slots_)); }
 
 }  // namespace sotd::native

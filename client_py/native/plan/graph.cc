@@ -6,7 +6,9 @@
 #include <memory>
 #include <new>
 
+#include "client_py/native/plan/flags.h"
 #include "client_py/native/plan/plan.h"
+#include "client_py/native/plan/python_backward.h"
 #include "client_py/native/plan/tensors.h"
 #include "client_py/native/program/blocks.h"
 #include "client_py/native/program/onednn/primitive.h"
@@ -120,14 +122,18 @@ PyObject* ResetOpCounts(PyObject* /*module*/, PyObject* /*unused*/) {
   Py_RETURN_NONE;
 }
 
-PyObject* LoadShimFromPython(PyObject* /*module*/, PyObject* arguments) {
+template <void (*function)(const char*)>
+PyObject* CallWithPath(PyObject* /*module*/, PyObject* path) {
   return Guarded([&] {
-    PyObject* path = nullptr;
-    PyObject* run_custom_op = nullptr;
-    if (PyArg_ParseTuple(arguments, "SO", &path, &run_custom_op) == 0) throw PythonError();
-    LoadShim(PyBytes_AS_STRING(path), run_custom_op);
+    const char* text = PyBytes_AsString(path);
+    if (text == nullptr) throw PythonError();
+    function(text);
     return Ref::Borrow(Py_None);
   });
+}
+
+PyObject* AskWhetherWatched(PyObject* /*module*/, PyObject* /*unused*/) {
+  return PyBool_FromLong(static_cast<int>(AreKernelsWatched()));
 }
 
 PyObject* HasOneDnn(PyObject* /*module*/, PyObject* /*unused*/) {
@@ -156,7 +162,8 @@ bool RunGraph(PyObject* graph, std::span<PyObject* const> inputs, std::vector<Re
   const Ref keep_alive = Ref::Borrow(graph);
   GraphPlans& plans = PlansOf(graph);
   // Hooks must see the tensors that eager saves, and a recomputation those that its forward saved.
-  std::shared_ptr<const Plan> plan = HasSavedTensorHooks() ? plans.first : plans.best;
+  const bool replays = HasSavedTensorHooks() || AreKernelsWatched() || plans.best->needs_paddle();
+  std::shared_ptr<const Plan> plan = replays ? plans.first : plans.best;
   std::optional<Numbers> numbers = plan->Admit(inputs);
   if (!numbers) {
     plan = plans.first;
@@ -181,7 +188,10 @@ void AddPlans(PyObject* module) {
   static PyMethodDef functions[] = {{"op_counts", OpCounts, METH_NOARGS},
                                     {"reset_op_counts", ResetOpCounts, METH_NOARGS},
                                     {"release_memory", ReleaseMemory, METH_NOARGS},
-                                    {"load_shim", LoadShimFromPython, METH_VARARGS},
+                                    {"load_shim", CallWithPath<LoadShim>, METH_O},
+                                    {"find_flags", CallWithPath<FindFlags>, METH_O},
+                                    {"are_kernels_watched", AskWhetherWatched, METH_NOARGS},
+                                    {"record_backward", RecordPythonBackward, METH_VARARGS},
                                     {"has_onednn", HasOneDnn, METH_NOARGS},
                                     {"vector_bits", VectorBits, METH_NOARGS},
                                     {}};

@@ -55,7 +55,10 @@ Plan::Plan(const Message& plan)
     } else if (step.Has("backward")) {
       if (!latest_region) throw std::runtime_error("a backward comes before any region");
       const auto& region = std::get<Region>(steps_[*latest_region].action);
-      steps_.push_back({Backward(step.Child("backward"), slot_count_, region), std::move(released),
+      steps_.push_back({Backward(step.Child("backward"), slot_count_, region, needs_paddle_),
+                        std::move(released), step.Bool("commits"), Timer()});
+    } else if (step.Has("tie")) {
+      steps_.push_back({Tie(step.Child("tie"), slot_count_), std::move(released),
                         step.Bool("commits"), Timer()});
     } else if (step.Has("dropout_mask")) {
       steps_.push_back({DropoutMask(step.Child("dropout_mask"), slot_count_), std::move(released),
@@ -107,6 +110,8 @@ Plan::Outcome Plan::Run(std::span<PyObject* const> inputs, const Numbers& number
         mask->Run(slots, numbers);
       } else if (const auto* region = std::get_if<Region>(&step.action)) {
         latest_call = region->Run(slots, numbers);
+      } else if (const auto* tie = std::get_if<Tie>(&step.action)) {
+        tie->Record(slots);
       } else {
         std::get<Backward>(step.action).Record(slots, latest_call);
       }

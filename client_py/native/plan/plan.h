@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -42,12 +43,15 @@ class Plan {
   bool HasSameSignature(const Plan& other) const {
     return input_count_ == other.input_count_ && outputs_.size() == other.outputs_.size();
   }
+  // Whether one of its backwards has had to go back to Paddle's kernels, as for a second
+  // derivative. The next probably would too, and replay does that at less cost.
+  bool needs_paddle() const { return *needs_paddle_; }
   int64_t op_count() const { return op_count_; }
   int64_t native_op_count() const { return native_op_count_; }
 
  private:
   struct Step {
-    std::variant<LeafCall, DropoutMask, Region, Backward> action;
+    std::variant<LeafCall, DropoutMask, Region, Backward, Tie> action;
     std::vector<size_t> released;
     bool commits;
     Timer timer;
@@ -69,6 +73,7 @@ class Plan {
   bool saves_amp_;
   Formulas formulas_;
   InputSpans input_spans_;
+  std::shared_ptr<std::atomic<bool>> needs_paddle_ = std::make_shared<std::atomic<bool>>();
 };
 
 }  // namespace sotd::native

@@ -14,8 +14,6 @@ namespace {
 
 // Set together, once, and never released.
 const shim::Shim* loaded_shim = nullptr;
-PyObject* custom_op_runner = nullptr;
-PyObject* custom_op_name = nullptr;
 PyGetSetDef* stop_gradient_property = nullptr;
 
 }  // namespace
@@ -26,7 +24,7 @@ bool StopsGradient(PyObject* tensor) {
   return flag.get() == Py_True;
 }
 
-void LoadShim(const char* path, PyObject* run_custom_op) {
+void LoadShim(const char* path) {
   const Ref tensor_type = CallBack("resolve", Ref::Checked(PyUnicode_FromString("Tensor")).get());
   Ref property = Attribute(tensor_type.get(), "stop_gradient");
   if (!Py_IS_TYPE(property.get(), &PyGetSetDescr_Type)) {
@@ -36,8 +34,6 @@ void LoadShim(const char* path, PyObject* run_custom_op) {
   void* entry = library == nullptr ? nullptr : dlsym(library, shim::kEntryName);
   if (entry == nullptr) throw std::runtime_error(dlerror());
   stop_gradient_property = reinterpret_cast<PyGetSetDescrObject*>(property.release())->d_getset;
-  custom_op_runner = Py_NewRef(run_custom_op);
-  custom_op_name = Ref::Checked(PyUnicode_FromString(shim::Shim::kOpName)).release();
   loaded_shim = reinterpret_cast<shim::Entry*>(entry)();
 }
 
@@ -73,28 +69,33 @@ size_t TensorMaker::ElementCount(const Numbers& numbers) const {
   return count;
 }
 
-Ref TensorMaker::Make(const Numbers& numbers) const {
-  std::array<int64_t, shim::Layout::kMaxRank> sizes{};
+TensorMaker::Sizes TensorMaker::SizesFor(const Numbers& numbers) const {
+  Sizes sizes{};
   for (size_t axis = 0; axis < shape_.size(); ++axis) sizes[axis] = numbers[shape_[axis]];
+  return sizes;
+}
+
+Ref TensorMaker::Over(std::shared_ptr<std::byte> data, size_t bytes, const Numbers& numbers) const {
+  const Sizes sizes = SizesFor(numbers);
+  return Ref::Checked(static_cast<PyObject*>(loaded_shim->NewTensor(
+      shim_dtype_.value_or(0), std::span(sizes).first(shape_.size()), std::move(data), bytes)));
+}
+
+Ref TensorMaker::MakeWithoutData(const Numbers& numbers) const {
+  return Over(AllocateBlock(1), ElementCount(numbers) * element_bytes_, numbers);
+}
+
+Ref TensorMaker::Make(const Numbers& numbers) const {
   if (shim_dtype_.has_value()) {
     const size_t bytes = ElementCount(numbers) * element_bytes_;
-    return Ref::Checked(static_cast<PyObject*>(loaded_shim->NewTensor(
-        *shim_dtype_, std::span(sizes).first(shape_.size()), AllocateBlock(bytes), bytes)));
+    return Over(AllocateBlock(bytes), bytes, numbers);
   }
+  const Sizes sizes = SizesFor(numbers);
   const Ref shape = Ref::Checked(PyList_New(std::ssize(shape_)));
   for (size_t axis = 0; axis < shape_.size(); ++axis) {
     PyList_SET_ITEM(shape.get(), axis, Ref::Checked(PyLong_FromLongLong(sizes[axis])).release());
   }
   return CallBack("empty", shape.get(), Ref::Checked(PyUnicode_FromString(dtype_.c_str())).get());
-}
-
-Ref RecordBackward(PyObject* inputs, PyObject* output,
-                   std::span<const shim::TensorObject> read_by_backward,
-                   std::unique_ptr<shim::Backward> backward) {
-  loaded_shim->Stage(output, read_by_backward, std::move(backward));
-  const Ref results =
-      Ref::Checked(PyObject_CallFunctionObjArgs(custom_op_runner, custom_op_name, inputs, nullptr));
-  return Ref::Checked(PySequence_GetItem(results.get(), 0));
 }
 
 }  // namespace sotd::native

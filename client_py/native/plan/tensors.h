@@ -3,6 +3,7 @@
 // Access to Paddle's tensors: through the shim if it is loaded, or else through Python. All of it
 // needs the GIL.
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -18,7 +19,7 @@
 namespace sotd::native {
 
 // Throws std::runtime_error if the library does not load.
-void LoadShim(const char* path, PyObject* run_custom_op);
+void LoadShim(const char* path);
 bool HasShim();
 const shim::Shim& TheShim();  // Only if there is one.
 bool HasSavedTensorHooks();
@@ -35,18 +36,20 @@ class TensorMaker {
 
   // Its elements are uninitialised.
   Ref Make(const Numbers& numbers) const;
+  // Only its shape counts, and nothing may read it. Needs the shim.
+  Ref MakeWithoutData(const Numbers& numbers) const;
   size_t ElementCount(const Numbers& numbers) const;
 
  private:
+  using Sizes = std::array<int64_t, shim::Layout::kMaxRank>;
+
+  Sizes SizesFor(const Numbers& numbers) const;
+  Ref Over(std::shared_ptr<std::byte> data, size_t bytes, const Numbers& numbers) const;
+
   std::string dtype_;
   std::vector<Number> shape_;
   std::optional<int> shim_dtype_;
   size_t element_bytes_ = 0;
 };
-
-// Returns `output` as the result of an autograd node over `inputs`, a list. Needs the shim.
-Ref RecordBackward(PyObject* inputs, PyObject* output,
-                   std::span<const shim::TensorObject> read_by_backward,
-                   std::unique_ptr<shim::Backward> backward);
 
 }  // namespace sotd::native

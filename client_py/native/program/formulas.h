@@ -33,6 +33,8 @@ class Numbers {
     return numbers;
   }
 
+  size_t size() const { return count_; }  // Of the formulas.
+
  private:
   friend class Formulas;
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from sotd import _leaves
 from sotd._backends.plans import report_fault as report_fault
+from sotd._backends.recomputation import recompute as recompute
 from sotd._values.constants import decode as decode
 from sotd._values.naming import resolve as resolve
 

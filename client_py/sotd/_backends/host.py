@@ -32,7 +32,10 @@ def target(*, may_warn: bool = True) -> Target:
         if _target is not None:
             return _target
         has_paddle = "paddle" in sys.modules
-        trouble = _load_shim() if has_paddle else None
+        trouble = None
+        if has_paddle:
+            _native.find_flags(os.fsencode(sys.modules["paddle"].base.libpaddle.__file__))
+            trouble = _load_shim()
         found = Target(
             machine=platform.machine(),
             vectors=_VECTORS.get(_native.vector_bits(), Target.PORTABLE),
@@ -50,7 +53,6 @@ def target(*, may_warn: bool = True) -> Target:
 def _load_shim() -> str | None:
     """Says why, if it cannot."""
     paddle = sys.modules["paddle"]
-    core = paddle.base.core
     try:
         built_for = json.loads(_SHIM_RECORD.read_text())
     except FileNotFoundError:
@@ -63,8 +65,7 @@ def _load_shim() -> str | None:
         )
         return f"sotd was built for Paddle {ours}, and this is {theirs}."
     try:
-        _native.load_shim(os.fsencode(_SHIM), core.eager._run_custom_op)
-        core.load_op_meta_info_and_register_op(str(_SHIM))
+        _native.load_shim(os.fsencode(_SHIM))
     except RuntimeError as error:
         return str(error)
     return None

@@ -58,7 +58,7 @@ def test_each_cell(vectors):
 
 
 def test_a_plan_does_not_grow_with_the_sequence():
-    assert len(check_native(case("LSTM", 700)).regions[0].forward.tasks) < 10 * LAYERS
+    assert len(check_native(case("LSTM", 700)).tasks) <= len(check_native(case("LSTM", 70)).tasks)
 
 
 @pytest.mark.parametrize("dtype", ["int32", "int64"])

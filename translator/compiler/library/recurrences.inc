@@ -139,9 +139,11 @@ template <typename Cell>
 }
 
 // `gradients` are those of each step's states. Those of the first states follow the last slopes.
+// `hidden` has the first hidden state and the outputs, as they are by now. They replace the records'.
 // As in Paddle, a dead step's cell runs on zeros, so a NaN in the padding reaches the weights.
 template <typename Cell>
 [[gnu::noipa]] static void RecurBackward(const float* gradients, const float* records,
+                                         const float* first_states, const float* hidden,
                                          const float* weights, const float* is_live, float* slopes,
                                          RecurrenceSizes sizes, Tiling tiling, float* workspace,
                                          Share share) {
@@ -166,8 +168,10 @@ template <typename Cell>
         };
         add_gradients();
         parts.AddTo(record, records + (at + sequences) * record_length);
-        parts.AddTo(old, records + at * record_length);
-        if (step > 0) old[0] *= is_live[at - sequences];  // See WasLive, in the lowering.
+        parts.AddTo(old, step == 0 ? first_states + i * Cell::kStates * width
+                                   : records + at * record_length);
+        record[0] = Load(hidden + (at + sequences) * width + parts.lane, width - parts.lane);
+        old[0] = Load(hidden + at * width + parts.lane, width - parts.lane);
 #pragma GCC unroll 2
         for (long s = 0; s < Cell::kStates; ++s) of_states[s] *= is_live[at];
         Cell::Backward(record, old, of_states, own);

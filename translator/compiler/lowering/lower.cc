@@ -45,15 +45,6 @@ bool Fits(Term term, const sir::TensorMeta& meta) {
   return true;
 }
 
-// Where eager copies an input, backward must not see later changes to that input.
-Term Detached(Term term) {
-  Term viewed = term;
-  while (IsView(viewed.node().primitive) || viewed.Is(Primitive::kWithGradient)) {
-    viewed = viewed.operand(0);
-  }
-  return viewed.Is(Primitive::kInput) ? Copy(term) : term;
-}
-
 }  // namespace
 
 bool Lower(const sir::Graph& graph, const sir::Op& op, std::optional<Term> draw, Builder& builder,
@@ -84,9 +75,8 @@ bool Lower(const sir::Graph& graph, const sir::Op& op, std::optional<Term> draw,
     const sir::Result& result = op.results[i];
     if (!result.is_new && !op.form.in_place) continue;
     Term term = Conformed(results[i], result.meta.shape);
-    if (!IsViewOp(op)) {
-      if (result.meta.dtype == sir::DType::kInt32) term = Pointwise(Primitive::kToInt32, {term});
-      term = Detached(term);
+    if (!IsViewOp(op) && result.meta.dtype == sir::DType::kInt32) {
+      term = Pointwise(Primitive::kToInt32, {term});
     }
     const bool stops = result.meta.stop_gradient && result.meta.dtype == sir::DType::kFloat32;
     bindings[result.value] = stops ? StopGradient(term) : term;

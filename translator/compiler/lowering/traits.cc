@@ -19,15 +19,6 @@ bool IsFunction(const sir::Op& op) {
          std::ranges::all_of(op.results, &sir::Result::is_new);
 }
 
-bool SavesResult(const sir::Op& op) {
-  static constexpr auto kForms = std::to_array<std::string_view>(
-      {"amax",      "amin",       "divide",     "exp",        "hardsigmoid", "log_softmax",
-       "logsumexp", "max",        "max_pool2d", "max_pool3d", "min",         "p_norm",
-       "prod",      "reciprocal", "relu",       "relu6",      "rsqrt",       "selu",
-       "sigmoid",   "softmax",    "sqrt",       "tanh"});
-  return std::ranges::find(kForms, op.form.name) != kForms.end();
-}
-
 bool ActsAsPlainForm(const sir::Op& op) {
   static constexpr auto kForms =
       std::to_array<std::string_view>({"add", "exp", "relu", "scale", "set_index", "set_where",

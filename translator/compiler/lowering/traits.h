@@ -32,9 +32,6 @@ inline bool IsTrackedDiscrete(const sir::TensorMeta& meta) {
 // Whether the op does nothing but make new tensors, and perhaps draw or raise.
 bool IsFunction(const sir::Op& op);
 
-// Whether eager's backward reads the op's result.
-bool SavesResult(const sir::Op& op);
-
 // Whether the op, in place, has the gradient of its plain form, and Paddle's backward accepts it.
 bool ActsAsPlainForm(const sir::Op& op);
 

@@ -1,6 +1,7 @@
 #include "translator/compiler/passes/partition.h"
 
 #include <algorithm>
+#include <iterator>
 #include <map>
 #include <numeric>
 #include <set>
@@ -9,6 +10,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "translator/compiler/lowering/lower.h"
+#include "translator/compiler/lowering/saves.h"
 #include "translator/compiler/passes/stages.h"
 
 namespace sotd::compiler {
@@ -61,7 +63,9 @@ bool HandsOutPieces(const sir::Op& op, const std::set<ValueId>& outputs) {
 class Usage {
  public:
   Usage(const sir::Graph& graph, const PartitionOptions& options)
-      : end_of_use_(graph.values.size()), storage_(graph.values.size()) {
+      : end_of_use_(graph.values.size()),
+        storage_(graph.values.size()),
+        end_of_writes_(graph.values.size()) {
     std::iota(storage_.begin(), storage_.end(), 0);
     for (size_t index = 0; index < graph.ops.size(); ++index) {
       for (const ValueId value : TensorsUsedBy(graph, graph.ops[index]))
@@ -72,16 +76,29 @@ class Usage {
       }
     }
     for (const ValueId output : graph.outputs) end_of_use_[output] = graph.ops.size() + 1;
+    for (size_t index = 0; index < graph.ops.size(); ++index) {
+      for (const ValueId value : graph.ops[index].writes) {
+        end_of_writes_[StorageOf(value)] = index + 1;
+      }
+    }
+    for (ValueId value = 0; value < graph.values.size(); ++value) {
+      if (value < graph.input_count || end_of_use_[value] > graph.ops.size()) {
+        end_of_writes_[StorageOf(value)] = graph.ops.size() + 1;
+      }
+    }
     const std::set<ValueId> outputs(graph.outputs.begin(), graph.outputs.end());
     for (const sir::Op& op : graph.ops) {
       is_lowerable_.push_back(CanLower(graph, op, options) && CanWrite(graph, op) &&
-                              !HandsOutPieces(op, outputs));
+                              !HandsOutPieces(op, outputs) &&
+                              !WouldMissAWrite(op, is_lowerable_.size()));
     }
   }
 
   bool is_lowerable(size_t index) const { return is_lowerable_[index]; }
   // One past the index of its last user. The caller comes after all ops.
   size_t end_of_use(ValueId value) const { return end_of_use_[value]; }
+  // The same for the last that may write to its memory.
+  size_t end_of_writes(ValueId value) const { return end_of_writes_[StorageOf(value)]; }
   // Equal for values that the graph may have made views of one another.
   ValueId StorageOf(ValueId value) const {
     while (storage_[value] != value) value = storage_[value];
@@ -89,6 +106,15 @@ class Usage {
   }
 
  private:
+  // A region takes a copy of a tensor whose strides are unknown, but eager's backward may read it.
+  bool WouldMissAWrite(const sir::Op& op, size_t index) const {
+    return std::ranges::any_of(SavesOf(op).operands, [&](size_t position) {
+      const sir::Operand& operand = op.form.operands[position];
+      return operand.meta && !operand.meta->strides &&
+             end_of_writes(operand.value.value_or(0)) > index + 1;
+    });
+  }
+
   bool CanLower(const sir::Graph& graph, const sir::Op& op, const PartitionOptions& options) const {
     const std::optional<Trial> trial = TryLowering(graph, op);
     if (!trial || (trial->has_convolution && !options.allow_convolutions)) return false;
@@ -104,6 +130,7 @@ class Usage {
 
   std::vector<size_t> end_of_use_;
   std::vector<ValueId> storage_;
+  std::vector<size_t> end_of_writes_;  // By storage.
   std::vector<bool> is_lowerable_;
 };
 
@@ -171,6 +198,13 @@ class Run {
     segment_.unneeded_count =
         std::erase_if(segment_.before, [&](size_t index) { return IsUnneeded(graph_.ops[index]); });
     FindJoints(leave_with_gradient);
+    std::vector<ValueId> arguments = segment_.outputs;
+    for (const size_t index : segment_.region) {
+      std::ranges::copy(TensorsUsedBy(graph_, graph_.ops[index]), std::back_inserter(arguments));
+    }
+    for (const ValueId value : arguments) {
+      if (usage_.end_of_writes(value) <= end_) segment_.unreachable.insert(value);
+    }
     return std::move(segment_);
   }
 
@@ -270,7 +304,7 @@ class Run {
                              .base = base,
                              .is_computed = is_computed,
                              .has_gradient = !result.meta.stop_gradient,
-                             .is_pinned = is_recorded && SavesResult(op)};
+                             .is_pinned = !SavesOf(op).results.empty()};
     }
   }
 
@@ -282,8 +316,14 @@ class Run {
     std::set<ValueId> waiting;
     Stages stages(graph_, segment_.region);
     for (auto index = segment_.region.rbegin(); index != segment_.region.rend(); ++index) {
+      const sir::Op& op = graph_.ops[*index];
+      // A hook on one result of a recurrent layer fires when any of them gets a gradient.
+      const bool is_tied =
+          IsRecurrentLayer(op) && std::ranges::any_of(op.results, [&](const sir::Result& result) {
+            return leaving.contains(result.value);
+          });
       std::set<ValueId> joints;
-      for (const sir::Result& result : graph_.ops[*index].results) {
+      for (const sir::Result& result : op.results) {
         const ValueId value = result.value;
         std::set<ValueId>& from = reached_from[value];
         const auto origin = made_.find(value);
@@ -291,7 +331,8 @@ class Run {
         const bool ends_stage = is_last && !from.empty() && stages.IsFull(waiting);
         if (is_last) waiting.erase(value);
         if (ends_stage) stages.Begin();
-        if (is_last && (leaving.contains(value) || from.size() > 1 || ends_stage)) {
+        const bool is_shared = from.size() > 1 || (is_tied && !from.empty());
+        if (is_last && (leaving.contains(value) || is_shared || ends_stage)) {
           const bool is_output = std::ranges::count(segment_.outputs, value) != 0;
           const Joint::Kind kind = origin->second.base != value ? Joint::Kind::kView
                                    : is_output                  ? Joint::Kind::kOutput

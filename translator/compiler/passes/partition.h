@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -34,6 +35,9 @@ struct Segment {
 
   std::vector<sir::ValueId> outputs;
   std::vector<Joint> joints;  // In the order of their ops.
+  // The inputs and outputs that keep their contents: the caller never sees their memory, and no
+  // later op writes to it.
+  std::set<sir::ValueId> unreachable;
 };
 
 struct PartitionOptions {

@@ -90,7 +90,11 @@ Graph Simplified(const Graph& graph, Rewriter rewrite) {
   for (Node node : graph.nodes) {
     for (NodeId& operand : node.operands) operand = new_ids[operand];
     std::optional<Term> replacement = rewrite != nullptr ? rewrite(builder, node) : std::nullopt;
-    if (node.primitive == Primitive::kWithGradient) replacement = {&builder, node.operands[0]};
+    // Until gradients are made, a reduction of one element must stay apart from that element.
+    if (node.primitive == Primitive::kWithGradient ||
+        (IsReduction(node.primitive) && node.axes.empty())) {
+      replacement = {&builder, node.operands[0]};
+    }
     new_ids.push_back(replacement ? replacement->id : builder.Add(std::move(node)).id);
   }
   std::vector<NodeId> outputs = graph.outputs;

@@ -81,7 +81,7 @@ enum class Primitive : uint8_t {
 
   // A Cell, `index`, that steps through time. library/recurrences.inc describes the arrays.
   kRecurrence,          // (inputs, first states, bias, weights, is live)
-  kRecurrenceGradient,  // (gradient, result, weights, is live)
+  kRecurrenceGradient,  // (gradient, result, first states, hidden ones, weights, is live)
 
   // Windows slide over the last two axes of NCHW images.
   kConvolution,                // (image, weights)

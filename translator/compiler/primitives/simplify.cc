@@ -106,7 +106,6 @@ std::optional<Term> Simplify(Builder& builder, const Node& node) {
   for (const NodeId operand : node.operands) x.push_back({&builder, operand});
   if (IsView(node.primitive)) return SimplifyView(node, x[0]);
   if (IsPointwise(node.primitive)) return SimplifyPointwise(node, x);
-  if (IsReduction(node.primitive) && node.axes.empty()) return x[0];
   if (node.primitive == Primitive::kConcat && x.size() == 1) return x[0];
   return std::nullopt;
 }

@@ -52,6 +52,7 @@ Term PointwiseWithNumbers(Primitive primitive, const std::vector<TermOrNumber>& 
 }
 
 Term Reduce(Primitive primitive, Term x, const Dims& axes) {
+  if (axes.empty()) return x;
   const Shape shape = Collapsed(x.shape(), axes);
   return Apply({.primitive = primitive, .shape = shape, .axes = DifferingAxes(shape, x.shape())},
                {x});

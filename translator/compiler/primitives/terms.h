@@ -26,6 +26,10 @@ Term Flip(Term x, int64_t axis);
 Term Concat(const std::vector<Term>& parts, int64_t axis);
 
 Term Converted(Term x, Type type);
+// The term, as a node that is equal to no other, so that nothing made of it is shared.
+inline Term Distinct(Term x) {
+  return x.builder->WithGradient(x, x, [](Term dy) { return dy; });
+}
 
 // The operands broadcast. At least one of them is a term. Integers become floats where they meet
 // a float or a fraction, and in division and the elementary functions.

@@ -7,7 +7,7 @@ from collections.abc import Hashable
 from typing import Any
 
 from sotd import _daemon, _native, _settings, _signals
-from sotd._backends import plans
+from sotd._backends import host, plans
 from sotd._backends.static.programs import Programs
 from sotd._capture.options import Options
 from sotd._daemon.inspection import inspect_graph
@@ -51,8 +51,8 @@ class StaticGraph:
 
     def run(self, *inputs: Any) -> tuple[Any, ...] | None:
         # Hooks must see the tensors that eager saves.
-        can_be_static = not self.obstacle and not _native.has_saved_tensor_hooks()
-        program = self._program_for(inputs) if can_be_static else None
+        replays = self.obstacle or _native.has_saved_tensor_hooks() or _native.are_kernels_watched()
+        program = None if replays else self._program_for(inputs)
         self.last_backend = "replay"
         if program is None:
             return self._replay.run(*inputs)
@@ -101,6 +101,9 @@ class StaticGraph:
             return None
         if inspection.static_obstacle:
             self._decline(inspection.static_obstacle)
+            return None
+        if any(op.has_backward for op in inspection.ops) and not host.target().has_autograd_shim:
+            self._decline("it needs gradients, and the autograd shim is not loaded")
             return None
         self._scalars = [each.value for each in inspection.inputs if not each.HasField("meta")]
         self._inspection = inspection

@@ -14,8 +14,10 @@ import paddle
 from sotd import _leaves
 from sotd._answers import inference
 from sotd._backends import spelling
-from sotd._backends.static import first_order, stand_ins
+from sotd._backends.static import backward, stand_ins
 from sotd._capture.options import Options
+from sotd._values import naming
+from sotd.v1.call_pb2 import LeafCall
 from sotd.v1.inspection_pb2 import Inspection
 
 _SET_AMP = "sotd._leaves.set_amp"
@@ -29,6 +31,7 @@ class _Program(NamedTuple):
     detached: set[str]  # Feeds that would get a gradient of zeros, where eager mode gives none.
     results: list[str]
     layer: Any
+    eager: backward.Run  # Computes the same.
 
 
 class Programs:
@@ -58,12 +61,14 @@ class Programs:
 
     def run(self, inputs: Sequence[Any]) -> tuple[Any, ...]:
         values = dict(zip(self._inputs, inputs, strict=True)) | self._constants
+        for index in self._written:  # So that backward sees no change in what it was fed.
+            values[self._inputs[index]] = paddle._C_ops.assign(inputs[index].detach())
         random_state = paddle.get_rng_state() if self._is_random else None
         try:
             with paddle.set_grad_enabled(self._is_train):
-                for feeds, detached, results, layer in self._programs:
+                for feeds, detached, results, layer, eager in self._programs:
                     fed = [values[x].detach() if x in detached else values[x] for x in feeds]
-                    made = map(first_order.guarded, layer.sot_call(fed))
+                    made = backward.run_recorded(layer.sot_call, eager, fed, self._is_random)
                     values.update(zip(results, made, strict=True))
         except Exception:
             if random_state is not None:
@@ -125,7 +130,20 @@ class Programs:
             specs.update({name: _spec_of(name, values[name]) for name in results})
             return [values[name] for name in results]
 
-        return _Program(feeds, detached, results, _compile(trace, feed_specs, ops, options))
+        def run_eagerly(fed: list[Any]) -> list[Any]:
+            values = self._numbers | dict(zip(feeds, fed, strict=True))
+            for op in ops:
+                call = LeafCall(
+                    callee="leaf", arguments=op.call.arguments, keywords=op.call.keywords
+                )
+                call.result.CopyFrom(op.call.result)
+                names = {**stand_ins.CONSTANTS, "leaf": naming.resolve(op.call.callee)}
+                with paddle.set_grad_enabled(op.has_backward):
+                    exec(spelling.statement(call), names, values)
+            return [values[name] for name in results]
+
+        layer = _compile(trace, feed_specs, ops, options)
+        return _Program(feeds, detached, results, layer, run_eagerly)
 
 
 def _compile(

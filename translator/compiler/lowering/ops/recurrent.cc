@@ -1,5 +1,6 @@
 // Recurrent layers. Only the product with the state has to wait for the step before.
 
+#include <memory>
 #include <string>
 #include <utility>
 
@@ -16,6 +17,9 @@ struct Pass {
   Term bias;
   Term weights;
   Term is_live;
+  // Set once the layer is lowered. Paddle's backward takes the hidden states from the output, where
+  // a dead step leaves zeros. So it overlooks the first state of a short sequence in reverse.
+  std::shared_ptr<const Term> output;
 };
 
 Cell CellNamed(const std::string& mode) {
@@ -26,17 +30,9 @@ Cell CellNamed(const std::string& mode) {
 // A row for each step of each sequence.
 Term Rows(Term x) { return Reshape(x, {x.shape()[0] * x.shape()[1], x.shape()[2]}); }
 
-// Paddle's backward takes each old hidden state from the output, where a dead step leaves zeros. So
-// it overlooks the first state of a short sequence in reverse.
-Term WasLive(Term is_live) {
-  if (is_live.Is(Primitive::kConstant)) return is_live;
-  const Term start = is_live.builder->Constant(1, Collapsed(is_live.shape(), {0}));
-  return Slice(Concat({start, is_live}, 0), 0, 0, is_live.shape()[0]);
-}
-
 // The states after each step. library/recurrences.inc has the form of records and slopes.
 Term StatesOf(const Pass& pass) {
-  const auto [cell, from_inputs, first_states, bias, weights, is_live] = pass;
+  const auto [cell, from_inputs, first_states, bias, weights, is_live, output] = pass;
   const Size steps = from_inputs.shape()[0];
   const Size sequences = from_inputs.shape()[1];
   const Size gates = weights.shape()[0];
@@ -47,9 +43,13 @@ Term StatesOf(const Pass& pass) {
       Recurrent(Primitive::kRecurrence, cell, {from_inputs, first_states, bias, weights, is_live},
                 {steps + 1, sequences, gates + width * (has_gates ? 2 : 1)});
 
+  const auto hidden = [=] {
+    const Term first = Reshape(Slice(pass.first_states, 1, 0, width), {1, sequences, width});
+    return Concat({first, *pass.output}, 0);
+  };
   const auto slopes = [=](Term dy) {
     return Recurrent(Primitive::kRecurrenceGradient, pass.cell,
-                     {dy, records, pass.weights, pass.is_live},
+                     {dy, records, pass.first_states, hidden(), pass.weights, pass.is_live},
                      {steps + 1, sequences, width * (has_gates ? 4 : 1)});
   };
   const auto of_steps = [=](Term all, const Size& start, const Size& size) {
@@ -68,8 +68,7 @@ Term StatesOf(const Pass& pass) {
   y = WithExtraGradient(y, bias,
                         [=](Term dy) { return Reshape(Sum(of_product(dy), {0}), {gates}); });
   return WithExtraGradient(y, weights, [=](Term dy) {
-    const Term old = of_steps(records, 0, width) * WasLive(pass.is_live);
-    return MatMul(SwapLastAxes(of_product(dy)), Rows(old));
+    return MatMul(SwapLastAxes(of_product(dy)), Rows(Slice(hidden(), 0, 0, steps)));
   });
 }
 
@@ -103,7 +102,8 @@ Results Recurrence(Site& site) {
   const Term is_live = LiveSteps(x, site.operands[1]);
 
   std::vector<std::vector<Term>> last_states(state_count);
-  std::vector<Term> outputs;  // Of the current layer, in each direction.
+  std::vector<Term> outputs;                        // Of the current layer, in each direction.
+  std::vector<std::shared_ptr<Term>> read_outputs;  // The same, as backward reads them.
   for (int64_t pass = 0; pass < passes; ++pass) {
     const auto directed = [&](Term each) { return pass % directions == 0 ? each : Flip(each, 0); };
     const size_t matrix = kFirstState + state_count + 2 * pass;
@@ -115,7 +115,8 @@ Results Recurrence(Site& site) {
     }
     const Term states =
         StatesOf({cell, Reshape(from_inputs, {steps, sequences, from_inputs.shape()[1]}),
-                  Concat(first, 1), site[bias + 1], site[matrix + 1], directed(is_live)});
+                  Concat(first, 1), site[bias + 1], site[matrix + 1], directed(is_live),
+                  read_outputs.emplace_back(std::make_shared<Term>())});
     for (size_t i = 0; i < state_count; ++i) {
       const Term last = Slice(states, 0, steps - 1, 1);
       last_states[i].push_back(Slice(last, 2, width * static_cast<int64_t>(i), width));
@@ -125,7 +126,11 @@ Results Recurrence(Site& site) {
     const Term if_dead = StopGradient(IfEqual(hidden, hidden, 0.0, hidden));
     outputs.push_back(IfEqual(is_live, 0.0, if_dead, hidden));
     if (std::ssize(outputs) < directions) continue;
-    x = Concat(std::exchange(outputs, {}), 2);
+    x = Distinct(Concat(std::exchange(outputs, {}), 2));
+    for (int64_t side = 0; const auto& output : std::exchange(read_outputs, {})) {
+      const Term own = Slice(x, 2, width * side, width);
+      *output = side++ == 0 ? own : Flip(own, 0);
+    }
     // All the layers but the last share one mask.
     if (site.draw && pass + 1 < passes) x = x * *site.draw / double{1 - dropped};
   }

@@ -19,13 +19,17 @@ Results SumOp(Site& site) {
 // Reverses the order of numbers. The least integer has no negative.
 Term Mirrored(Term x) { return x.type() == Type::kInteger ? -1.0 - x : -x; }
 
-// Like Paddle's, the gradient looks for the result among the elements.
-Term Min(Term x, const Dims& axes) {
-  const Term y = Mirrored(Max(Mirrored(x), axes));
+// Like Paddle's, the gradient looks for the result among the elements, and is shared among those
+// that equal it. That of a lone element is not divided.
+template <bool kIsMaximum>
+Term Extremum(Term x, const Dims& axes) {
+  const Term y = Distinct(kIsMaximum ? Max(x, axes) : Mirrored(Max(Mirrored(x), axes)));
   if (x.type() == Type::kInteger) return y;
+  const Size count = CountOf(Permuted(x.shape(), axes));
   return x.builder->WithGradient(y, x, [=](Term dy) {
-    const Term is_min = IfEqual(x, y, 1.0, 0.0);
-    return dy / Sum(is_min, axes) * is_min;
+    const Term is_equal = IfEqual(x, y, 1.0, 0.0);
+    const Term ties = Sum(is_equal, axes);
+    return dy / IfEqual(x.builder->Integer(count), 1.0, 1.0, ties) * is_equal;
   });
 }
 
@@ -62,7 +66,10 @@ Results ProductOp(Site& site) {
   const Dims axes = site.Ints("axes");
   Term y = x;
   for (const int64_t axis : axes | std::views::reverse) y = ProductAlong(y, axis);
-  if (site.gives_floats()) y = WithSlope(y, x, y * (1.0 / x));
+  if (site.gives_floats()) {
+    y = Distinct(y);  // A lone factor may be overwritten, and its product not.
+    y = WithSlope(y, x, y * (1.0 / x));
+  }
   return {Reshape(y, site.ResultShape())};
 }
 
@@ -84,16 +91,16 @@ Lowerings ReductionLowerings() {
   return {
       {"sum", SumOp},
       {"mean", Reduction<Mean>},
-      {"max", Reduction<Max>},
-      {"min", Reduction<Min>},
-      {"any", Reduction<Max>},
-      {"all", Reduction<Min>},
+      {"max", Reduction<Extremum<true>>},
+      {"min", Reduction<Extremum<false>>},
+      {"any", Reduction<Extremum<true>>},
+      {"all", Reduction<Extremum<false>>},
       {"logsumexp", Reduction<LogSumExp>},
       {"argmax", PositionOfExtremum<true>},
       {"argmin", PositionOfExtremum<false>},
       {"cumsum", CumulativeSumOp},
-      {"amax", Reduction<Max>},
-      {"amin", Reduction<Min>},
+      {"amax", Reduction<Extremum<true>>},
+      {"amin", Reduction<Extremum<false>>},
       {"prod", ProductOp},
       {"p_norm", VectorNorm},
   };

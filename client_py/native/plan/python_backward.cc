@@ -1,0 +1,105 @@
+#include "client_py/native/plan/python_backward.h"
+
+#include <array>
+#include <memory>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "client_py/native/gil.h"
+#include "client_py/native/plan/callbacks.h"
+#include "client_py/native/plan/tensors.h"
+
+namespace sotd::native {
+namespace {
+
+// Paddle's engine runs, and frees its nodes, without the GIL.
+class GilHold {
+ public:
+  GilHold() : state_(PyGILState_Ensure()) {}
+  GilHold(const GilHold&) = delete;
+  GilHold& operator=(const GilHold&) = delete;
+  ~GilHold() { PyGILState_Release(state_); }
+
+ private:
+  PyGILState_STATE state_;
+};
+
+std::vector<shim::TensorObject> CheckedTensors(const std::vector<Ref>& objects) {
+  std::vector<shim::TensorObject> tensors;
+  for (const Ref& object : objects) {
+    if (!TheShim().IsTensor(object.get())) Raise(PyExc_TypeError, "a backward takes only tensors");
+    tensors.push_back(object.get());
+  }
+  return tensors;
+}
+
+// No Python exception can pass through Paddle's engine.
+[[noreturn]] void RethrowForPaddle() {
+  if (PyErr_ExceptionMatches(PyExc_KeyboardInterrupt) != 0) PyErr_SetInterrupt();
+  std::array<PyObject*, 3> error{};
+  PyErr_Fetch(error.data(), &error[1], &error[2]);
+  PyErr_NormalizeException(error.data(), &error[1], &error[2]);
+  const Ref text = Ref::Steal(PyObject_ASCII(error[1]));
+  for (PyObject* part : error) Py_XDECREF(part);
+  PyErr_Clear();
+  throw std::runtime_error(text ? PyUnicode_AsUTF8(text.get()) : "a recomputation failed");
+}
+
+class PythonBackward final : public shim::Backward {
+ public:
+  PythonBackward(PyObject* prepare, size_t input_count)
+      : prepare_(Py_NewRef(prepare)), input_count_(input_count) {}
+  PythonBackward(const PythonBackward&) = delete;
+  PythonBackward& operator=(const PythonBackward&) = delete;
+  ~PythonBackward() override {
+    if (Py_IsInitialized() == 0) return;
+    const GilHold hold;
+    Py_DECREF(prepare_);
+  }
+
+  void Run(shim::BackwardCall& call) const override {
+    DifferentiateInPaddle(call, input_count_, [&](PyObject* sources) {
+      return Call(prepare_, std::array{sources, call.CreatesGraph() ? Py_True : Py_False});
+    });
+  }
+
+ private:
+  PyObject* prepare_;
+  size_t input_count_;
+};
+
+}  // namespace
+
+void DifferentiateInPaddle(shim::BackwardCall& call, size_t input_count,
+                           const std::function<Ref(PyObject* sources)>& prepare) {
+  const GilHold hold;
+  try {
+    const Ref sources = ListOf(input_count, [&](size_t i) { return call.NewSource(i); });
+    const std::vector<Ref> pair = Items(prepare(sources.get()).get());
+    const std::vector<Ref> outputs = Items(pair.at(0).get());
+    const std::vector<Ref> inputs = Items(pair.at(1).get());
+    const std::array tensors = {CheckedTensors(outputs), CheckedTensors(inputs)};
+    const GilRelease release;
+    call.Differentiate(tensors[0], tensors[1]);
+  } catch (const PythonError&) {
+    RethrowForPaddle();
+  }
+}
+
+PyObject* RecordPythonBackward(PyObject* /*module*/, PyObject* arguments) {
+  return Guarded([&] {
+    std::array<PyObject*, 3> given{};
+    if (PyArg_ParseTuple(arguments, "OOO", given.data(), &given[1], &given[2]) == 0) {
+      throw PythonError();
+    }
+    if (!HasShim()) Raise(PyExc_RuntimeError, "there is no shim to record a backward");
+    const std::vector<Ref> inputs = Items(given[0]);
+    const std::vector<Ref> outputs = Items(given[1]);
+    TheShim().Record(CheckedTensors(inputs), CheckedTensors(outputs), {},
+                     std::make_unique<PythonBackward>(given[2], inputs.size()));
+    return Ref::Borrow(Py_None);
+  });
+}
+
+}  // namespace sotd::native

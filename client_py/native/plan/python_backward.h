@@ -1,0 +1,32 @@
+#pragma once
+
+// Backwards that leave the work to autograd nodes of Paddle's own, which Python records.
+
+#include <cstddef>
+#include <functional>
+
+#include "client_py/native/python.h"
+#include "client_py/shim/shim.h"
+
+namespace sotd::native {
+
+// `item` gives a new reference, or null with an error set.
+template <typename Maker>
+Ref ListOf(size_t count, const Maker& item) {
+  Ref list = Ref::Checked(PyList_New(static_cast<Py_ssize_t>(count)));
+  for (size_t i = 0; i < count; ++i) {
+    PyList_SET_ITEM(list.get(), i, Ref::Checked(static_cast<PyObject*>(item(i))).release());
+  }
+  return list;
+}
+
+// Takes the GIL. `prepare` gets a list of tensors with the histories of the call's inputs, and
+// returns two sequences: tensors that stand for its outputs, and for its inputs.
+void DifferentiateInPaddle(shim::BackwardCall& call, size_t input_count,
+                           const std::function<Ref(PyObject* sources)>& prepare);
+
+// record_backward(inputs, outputs, prepare). Each backward of the outputs calls
+// `prepare(sources, creates_graph)`, as above.
+PyObject* RecordPythonBackward(PyObject* module, PyObject* arguments);
+
+}  // namespace sotd::native

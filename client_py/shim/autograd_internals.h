@@ -1,0 +1,116 @@
+#pragma once
+
+// Paddle's autograd graph, as libpaddle.so lays it out. Like paddle_internals.h, this holds for one
+// build of Paddle. Only the fields that the shim reads have names.
+
+#include <array>
+#include <cstddef>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "paddle/phi/api/include/tensor.h"
+#include "paddle/phi/core/tensor_meta.h"
+#include "paddle/utils/small_vector.h"
+
+#pragma GCC visibility push(default)
+// NOLINTBEGIN(readability-identifier-naming): the names are Paddle's.
+namespace egr {
+
+class AutogradMeta;
+class GradNodeBase;
+
+template <typename Item>
+using Slots = paddle::small_vector<std::vector<Item>, 15>;
+
+// Where a gradient goes.
+struct Edge {
+  size_t slot = 0;
+  size_t rank = 0;
+  std::shared_ptr<GradNodeBase> node;
+};
+
+// One gradient that a node takes or gives. Only Paddle makes and destroys these.
+class GradSlotMeta {
+ public:
+  GradSlotMeta() = delete;
+
+  bool stop_gradient;
+  phi::Place place;
+  std::shared_ptr<phi::DenseTensorMeta> meta;
+  Edge edge;
+
+ private:
+  [[maybe_unused]] std::array<std::byte, 0x1c8> rest_;
+};
+static_assert(sizeof(GradSlotMeta) == 0x210);
+
+class GradNodeBase {
+ public:
+  GradNodeBase(size_t incoming_count, size_t outgoing_count);
+  GradNodeBase(const GradNodeBase& other);
+  GradNodeBase& operator=(const GradNodeBase&) = delete;
+  virtual ~GradNodeBase();
+
+  virtual Slots<paddle::Tensor> operator()(Slots<paddle::Tensor>& gradients, bool create_graph,
+                                           bool is_new_grad) = 0;
+  virtual void ClearTensorWrappers() = 0;
+  // `paddle.grad` runs copies, from which it has cut the edges that lead to nothing it wants.
+  virtual std::shared_ptr<GradNodeBase> Copy() const = 0;
+  virtual std::string name();
+
+  const Slots<GradSlotMeta>& InputMeta() const;
+  const Slots<GradSlotMeta>& OutputMeta() const;
+  Slots<GradSlotMeta>& MutableOutputMeta();
+  void SetGradInMeta(const paddle::Tensor& output, size_t slot);
+  void SetGradOutMeta(const paddle::Tensor& input, size_t slot);
+  Slots<paddle::Tensor> ApplyGradientHooks(const Slots<paddle::Tensor>& gradients);
+
+ private:
+  [[maybe_unused]] std::array<std::byte, 0x318> before_hooks_;
+
+ protected:
+  size_t hook_count_;
+
+ private:
+  [[maybe_unused]] std::array<std::byte, 0x41> before_is_freed_;
+
+ protected:
+  bool is_freed_;  // The engine refuses to run such a node.
+
+ private:
+  [[maybe_unused]] std::array<std::byte, 0x2e> rest_;
+};
+static_assert(sizeof(GradNodeBase) == 0x398);
+
+// Adds up the gradients that wait for a node.
+class GradTensorHolder {
+ public:
+  GradTensorHolder(const Slots<GradSlotMeta>& metas, bool records_dtypes);
+
+  void add(size_t slot, size_t rank, const paddle::Tensor& gradient, bool create_graph);
+
+  Slots<paddle::Tensor> gradients;
+  Slots<phi::DataType> dtypes;
+};
+
+class EagerUtils {
+ public:
+  static AutogradMeta* autograd_meta(paddle::Tensor* tensor);  // Makes it, if there is none.
+  static std::shared_ptr<GradNodeBase> grad_node(const paddle::Tensor& tensor);
+  static std::pair<size_t, size_t> OutRankInfo(const paddle::Tensor& tensor);
+  static void SetOutRankWithSlot(AutogradMeta* meta, size_t slot);
+  static void SetHistory(AutogradMeta* meta, const std::shared_ptr<GradNodeBase>& node);
+};
+
+// The one exported way to set the flag of a tensor that has no Python object.
+struct PassStopGradientIter {
+  void visit(AutogradMeta* meta);
+
+  void* virtual_table = nullptr;
+  bool stop_gradient = true;
+};
+
+}  // namespace egr
+// NOLINTEND(readability-identifier-naming)
+#pragma GCC visibility pop

@@ -1,0 +1,17 @@
+#pragma once
+
+// Our nodes in Paddle's autograd graph. shim.h has the contracts.
+
+#include <memory>
+#include <span>
+
+#include "client_py/shim/shim.h"
+
+namespace sotd::shim {
+
+void RecordBackward(std::span<const TensorObject> inputs, std::span<const TensorObject> outputs,
+                    std::span<const TensorObject> kept, std::unique_ptr<Backward> backward);
+
+void TieResults(std::span<const TensorObject> results);
+
+}  // namespace sotd::shim

@@ -1,0 +1,133 @@
+#include "client_py/shim/subgraph.h"
+
+#include <ranges>
+#include <unordered_map>
+#include <unordered_set>
+#include <utility>
+
+namespace sotd::shim {
+namespace {
+
+using Node = egr::GradNodeBase;
+using Nodes = std::unordered_set<Node*>;
+
+egr::Edge EdgeTo(const paddle::Tensor& tensor) {
+  std::shared_ptr<Node> node = egr::EagerUtils::grad_node(tensor);
+  if (node == nullptr) return {};
+  const auto [slot, rank] = egr::EagerUtils::OutRankInfo(tensor);
+  return {slot, rank, std::move(node)};
+}
+
+auto OutgoingOf(Node& node) { return node.MutableOutputMeta() | std::views::join; }
+
+// The nodes that the roots lead to, each after all that it leads to. Those in `seen` end the walk,
+// and the others join them.
+std::vector<Node*> Walk(const std::vector<Node*>& roots, Nodes& seen) {
+  std::vector<Node*> order;
+  std::vector<std::pair<Node*, bool>> pending;
+  pending.reserve(roots.size());
+  for (Node* root : roots) pending.emplace_back(root, false);
+  while (!pending.empty()) {
+    const auto [node, is_done] = pending.back();
+    pending.pop_back();
+    if (is_done) {
+      order.push_back(node);
+    } else if (node != nullptr && seen.insert(node).second) {
+      pending.emplace_back(node, true);
+      for (const auto& out : OutgoingOf(*node)) pending.emplace_back(out.edge.node.get(), false);
+    }
+  }
+  return order;
+}
+
+// Runs nodes, and holds the gradients that wait for each.
+class Flow {
+ public:
+  Flow(Nodes needed, bool create_graph) : needed_(std::move(needed)), create_graph_(create_graph) {}
+
+  void Send(const egr::Edge& edge, const paddle::Tensor& gradient) {
+    if (!needed_.contains(edge.node.get()) || !gradient.defined()) return;
+    waiting_.try_emplace(edge.node.get(), edge.node->InputMeta(), false)
+        .first->second.add(edge.slot, edge.rank, gradient, create_graph_);
+  }
+
+  void Run(Node& node) {
+    auto entry = waiting_.extract(&node);
+    if (entry.empty()) return;
+    const std::shared_ptr<Node> pruned = node.Copy();
+    for (auto& out : OutgoingOf(*pruned)) {
+      if (!needed_.contains(out.edge.node.get())) out.stop_gradient = true;
+    }
+    const auto gradients = (*pruned)(entry.mapped().gradients, create_graph_, true);
+    for (size_t slot = 0; slot < gradients.size(); ++slot) {
+      const std::vector<egr::GradSlotMeta>& outgoing = node.OutputMeta()[slot];
+      for (size_t rank = 0; rank < std::min(gradients[slot].size(), outgoing.size()); ++rank) {
+        Send(outgoing[rank].edge, gradients[slot][rank]);
+      }
+    }
+  }
+
+  paddle::Tensor GradientAt(const egr::Edge& edge) const {
+    const auto entry = waiting_.find(edge.node.get());
+    return entry == waiting_.end() ? paddle::Tensor()
+                                   : entry->second.gradients[edge.slot][edge.rank];
+  }
+
+ private:
+  Nodes needed_;
+  bool create_graph_;
+  std::unordered_map<Node*, egr::GradTensorHolder> waiting_;
+};
+
+// So that the hooks of a result fire in the next backward, and `paddle.grad` can stop at it.
+void LeadBackToOriginals(std::span<const Seed> seeds, std::span<const paddle::Tensor> gradients,
+                         Nodes older) {
+  for (const Seed& seed : seeds) older.insert(EdgeTo(seed.gradient).node.get());
+  std::vector<Node*> roots;
+  for (const paddle::Tensor& gradient : gradients) roots.push_back(EdgeTo(gradient).node.get());
+  const std::vector<Node*> created = Walk(roots, older);
+  for (const Seed& seed : seeds) {
+    const egr::Edge result = EdgeTo(seed.result);
+    if (result.node == nullptr) continue;
+    for (Node* node : created) {
+      for (auto& out : OutgoingOf(*node)) {
+        if (out.edge.node == result.node && out.edge.slot == result.slot &&
+            out.edge.rank == result.rank) {
+          out.edge = seed.original;
+        }
+      }
+    }
+  }
+}
+
+}  // namespace
+
+std::vector<paddle::Tensor> DifferentiateSubgraph(std::span<const Seed> seeds,
+                                                  std::span<const Source> sources,
+                                                  bool create_graph) {
+  Nodes seen;
+  Nodes needed;
+  for (const Source& source : sources) {
+    Node* node = EdgeTo(source.tensor).node.get();
+    seen.insert(node);
+    if (source.is_wanted && node != nullptr) needed.insert(node);
+  }
+  std::vector<Node*> roots;
+  for (const Seed& seed : seeds) roots.push_back(EdgeTo(seed.result).node.get());
+  const std::vector<Node*> order = Walk(roots, seen);
+  for (Node* node : order) {
+    for (const auto& out : OutgoingOf(*node)) {
+      if (needed.contains(out.edge.node.get())) needed.insert(node);
+    }
+  }
+
+  Flow flow(std::move(needed), create_graph);
+  for (const Seed& seed : seeds) flow.Send(EdgeTo(seed.result), seed.gradient);
+  for (Node* node : order | std::views::reverse) flow.Run(*node);
+  std::vector<paddle::Tensor> gradients;
+  for (const Source& source : sources) gradients.push_back(flow.GradientAt(EdgeTo(source.tensor)));
+  if (create_graph) LeadBackToOriginals(seeds, gradients, std::move(seen));
+  return gradients;
+}
+
+}  // namespace sotd::shim

@@ -1,0 +1,33 @@
+#pragma once
+
+// A backward inside a backward. Paddle's engine cannot do that: `paddle.grad` keeps its state in a
+// global, and every run fires the hooks that wait for the end of the outer one.
+
+#include <span>
+#include <vector>
+
+#include "client_py/shim/autograd_internals.h"
+
+namespace sotd::shim {
+
+// Where the subgraph starts.
+struct Seed {
+  paddle::Tensor result;
+  paddle::Tensor gradient;  // It may be undefined.
+  // With `create_graph`, what the gradients' own history sends to `result` goes here instead.
+  egr::Edge original;
+};
+
+// Where it ends. Each has a node of its own.
+struct Source {
+  paddle::Tensor tensor;
+  bool is_wanted = true;
+};
+
+// The gradients of the sources, as `paddle.grad` would give them: undefined for one that is not
+// wanted or not reached. Runs no node of a source or past it, and frees none.
+std::vector<paddle::Tensor> DifferentiateSubgraph(std::span<const Seed> seeds,
+                                                  std::span<const Source> sources,
+                                                  bool create_graph);
+
+}  // namespace sotd::shim

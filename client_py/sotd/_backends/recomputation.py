@@ -1,0 +1,79 @@
+"""Runs a v1.Recomputation, for a backward that only Paddle's own nodes can do."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import math
+import struct
+import sys
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from sotd import _leaves, _native
+from sotd.v1.plan_pb2 import Recomputation
+from sotd.v1.program_pb2 import Array
+
+_FIRST_FORMULA = 1 << 62  # See v1.Formula.
+
+
+@contextlib.contextmanager
+def unnoticed() -> Iterator[None]:
+    """Records ops whatever the caller's modes are, and leaves those and the generator alone."""
+    paddle = sys.modules["paddle"]
+    amp, random_state = _leaves.amp_state(), paddle.get_rng_state()
+    try:
+        _leaves.set_amp(_leaves.NO_AMP)
+        with paddle.enable_grad():
+            yield
+    finally:
+        _leaves.set_amp(amp)
+        paddle.set_rng_state(random_state)
+
+
+def recompute(
+    serialized: bytes,
+    sources: list[Any],
+    kept: list[tuple[Any, bool]],
+    addresses: list[int],
+    formulas: list[int],
+) -> tuple[Sequence[Any], Sequence[Any]]:
+    """Returns the output and the inputs. `kept` has each tensor, and whether it was written."""
+    numpy, paddle = sys.modules["numpy"], sys.modules["paddle"]
+
+    def number(name: int) -> int:
+        return name if name < _FIRST_FORMULA else formulas[name - _FIRST_FORMULA]
+
+    def copy_of(array: Array, dtype: str) -> Any:
+        shape, width = list(map(number, array.shape)), numpy.dtype(dtype).itemsize
+        address = addresses[array.address.argument] + number(array.address.offset)
+        memory = (ctypes.c_char * (math.prod(shape) * width)).from_address(address)
+        strides = [number(stride) * width for stride in array.strides]
+        values = numpy.ndarray(shape, dtype, memory, 0, strides).copy()
+        return paddle.to_tensor(values, place=paddle.CPUPlace())
+
+    def value_of(given: Recomputation.Input) -> Any:
+        match given.WhichOneof("kind"):
+            case "source":
+                return sources[given.source]
+            case "kept":
+                return kept[given.kept][0]
+            case "has_changed":
+                return kept[given.has_changed][1]
+            case "floats":
+                return copy_of(given.floats, "float32")
+            case "integers":
+                return copy_of(given.integers, "int64")
+            case "integer":
+                return number(given.integer)
+        return struct.unpack("d", struct.pack("q", number(given.real)))[0]
+
+    message = Recomputation.FromString(serialized)
+    slots = [None] * message.plan.input_count
+    with unnoticed():
+        for given in message.inputs:
+            slots[given.slot] = value_of(given)
+        outputs = _native.Graph(message.plan).run(*slots)
+    if outputs is None:
+        raise RuntimeError("Paddle's kernels failed to compute a compiled region again")
+    return outputs, sources

@@ -1,0 +1,108 @@
+"""The backward of one call of a program.
+
+Paddle's own node for a program runs just once, has no derivative, and does not notice a write to
+what it reads. So it serves only a first plain backward. For any other, the program's ops run again
+eagerly, on copies that forward took, and their nodes do the work.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import paddle
+
+from sotd import _leaves, _native
+from sotd._backends import recomputation
+
+Run = Callable[[list[Any]], list[Any]]
+
+
+def run_recorded(program: Run, eager: Run, feeds: list[Any], is_random: bool) -> list[Any]:
+    """Runs `program`, and gives its results an autograd node. `eager` computes the same."""
+    tracked = [feed for feed in feeds if not feed.stop_gradient]
+    if not tracked:
+        return program(feeds)
+    backward = _Backward(eager, feeds, is_random)
+    results = backward.run_forward(program)
+    if differentiable := [result for result in results if not result.stop_gradient]:
+        _native.record_backward(tracked, differentiable, backward.prepare)
+    return results
+
+
+class _Watched:
+    """A tensor that the caller can reach, and what it was in forward."""
+
+    def __init__(self, tensor: Any) -> None:
+        self.is_tracked = not tensor.stop_gradient
+        self.live = tensor.detach()
+        self.old = _copy(tensor)
+        self._version = tensor.inplace_version
+
+    def is_written(self) -> bool:
+        return bool(self.live.inplace_version != self._version)
+
+    def is_equal(self) -> Any:
+        return (self.live == self.old).all()
+
+    def alias(self, tensor: Any) -> Any:
+        alias = tensor.detach()
+        alias.stop_gradient = not self.is_tracked
+        return alias
+
+
+class _Backward:
+    def __init__(self, eager: Run, feeds: list[Any], is_random: bool) -> None:
+        self._eager = eager
+        self._feeds = list(map(_Watched, feeds))
+        self._results: list[_Watched] = []
+        self._amp = _leaves.amp_state()
+        self._random_state = paddle.get_rng_state() if is_random else None
+        self._unused: tuple[list[Any], list[Any]] | None = None  # The ends of the program's node.
+
+    def run_forward(self, program: Run) -> list[Any]:
+        leaves = [feed.alias(feed.live) for feed in self._feeds]
+        results = program(leaves)
+        self._unused = _tracked(results), _tracked(leaves)
+        self._results = list(map(_Watched, results))
+        return [result.alias(result.live) for result in self._results]
+
+    def prepare(
+        self, sources: list[Any], creates_graph: bool
+    ) -> tuple[Sequence[Any], Sequence[Any]]:
+        unused, self._unused = self._unused, None
+        if unused is None or creates_graph or _native.are_kernels_watched() or self._has_changed():
+            return self._recompute(sources), sources
+        return unused
+
+    def _has_changed(self) -> bool:
+        watched = self._feeds + self._results
+        if any(each.is_written() for each in watched):
+            return True
+        # So a device is waited for just once.
+        return not paddle.stack([each.is_equal() for each in watched]).all()
+
+    def _recompute(self, sources: list[Any]) -> list[Any]:
+        histories = iter(sources)
+        with recomputation.unnoticed():
+            feeds = [
+                _leaves.with_history(feed.old, next(histories) if feed.is_tracked else None, True)
+                for feed in self._feeds
+            ]
+            _leaves.set_amp(self._amp)
+            if self._random_state is not None:
+                paddle.set_rng_state(self._random_state)
+            results = self._eager(feeds)
+            # Eager's nodes would see by now what the caller has written.
+            for tensor, watched in zip(feeds + results, self._feeds + self._results, strict=True):
+                live = None if watched.is_equal() else watched.live
+                _leaves.overwrite(tensor, live, watched.is_written())
+        return [y for y, watched in zip(results, self._results, strict=True) if watched.is_tracked]
+
+
+def _copy(tensor: Any) -> Any:
+    return paddle._C_ops.assign(tensor.detach())
+
+
+def _tracked(tensors: list[Any]) -> list[Any]:
+    return [tensor for tensor in tensors if not tensor.stop_gradient]

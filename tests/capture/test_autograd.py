@@ -1,0 +1,164 @@
+"""What users do with the autograd graph of a captured call, on each back end that compiles."""
+
+import copy
+
+import numpy as np
+import paddle
+import paddle.nn.functional as F
+import pytest
+from paddle import nn
+
+import sotd
+
+
+@pytest.fixture(autouse=True, params=["native", "paddle"])
+def compiled_ops(request, clean_slate, monkeypatch):
+    monkeypatch.setenv("SOTD_BACKEND", request.param)
+    monkeypatch.setenv("SOTD_MIN_GRAPH_SIZE", "0")
+    monkeypatch.setenv("SOTD_WAIT", "1")
+    yield
+    assert getattr(sotd.stats(), f"{request.param}_ops") > 0
+
+
+class Network(nn.Layer):
+    def __init__(self):
+        super().__init__()
+        self.layers = nn.LayerList([nn.Linear(3, 8), nn.Linear(8, 8), nn.Linear(8, 1)])
+
+    def forward(self, x):
+        hidden = self.layers[1](self.layers[0](x).tanh()).sin()
+        return self.layers[2](hidden * hidden)
+
+
+def numbers(value):
+    return [x if isinstance(x, str | None) else x.numpy() for x in paddle.utils.flatten(value)]
+
+
+def assert_matches(use, make=Network):
+    paddle.seed(0)
+    eager, points = make(), np.random.RandomState(0).randn(5, 3).astype("float32")
+    seen = []
+    for network in sotd.to_static(copy.deepcopy(eager)), eager:
+        paddle.seed(1)
+        found = use(network, paddle.to_tensor(points, stop_gradient=False))
+        seen.append(numbers([found, [p.grad for p in network.parameters()], paddle.rand([1])]))
+    for got, want in zip(*seen, strict=True):
+        if isinstance(want, np.ndarray):
+            np.testing.assert_allclose(got, want, rtol=1e-4, atol=1e-5)
+        else:
+            assert got == want
+
+
+def outcome(function, *arguments, **keywords):
+    try:
+        return function(*arguments, **keywords)
+    except Exception as error:
+        return type(error).__name__
+
+
+def slope(y, x):
+    return paddle.grad(y, x, create_graph=True)[0]
+
+
+def penalty_in_mid_run(network, x):
+    optimizer = paddle.optimizer.SGD(0.1, parameters=network.parameters())
+    for step in range(4):
+        optimizer.clear_grad()
+        y = network(x)
+        loss = y.square().mean() + (slope(y, x).square().mean() if step == 2 else 0)
+        loss.backward()
+        optimizer.step()
+        yield loss
+
+
+def third_order(network, x):
+    yield paddle.grad(slope(slope(network(x), x), x), x)
+
+
+def hessian(network, x):
+    point = x[0].detach().requires_grad_()
+    yield paddle.autograd.hessian(network(point).sum(), point)[:]
+
+
+def jvp(network, x):
+    yield paddle.incubate.autograd.jvp(network, x, paddle.ones_like(x))
+
+
+def retained(network, x):
+    loss = network(x).square().sum()
+    yield paddle.grad(loss, x, retain_graph=True)
+    loss.backward(retain_graph=True)
+    loss.backward()
+    yield outcome(loss.backward)
+
+
+def stopped_at_the_result(network, x):
+    y = network(x)
+    loss = y.square().sum()
+    yield paddle.grad(loss, y, retain_graph=True)
+    loss.backward()
+
+
+def input_written_in_place(network, x):
+    inner = x * 2
+    y = network(inner)
+    inner.scale_(3.0)
+    yield outcome(y.sum().backward)
+    network.clear_gradients(set_to_zero=False)  # How far a failed backward got may differ.
+
+
+def stepped_before_backward(network, x):
+    y = network(x)
+    for parameter in network.parameters():
+        parameter.set_value(parameter * 0.5 + 0.25)
+    y.sum().backward()
+    yield x.grad
+
+
+def hooks_at_second_order(network, x):
+    seen, y = [], network(x)
+    for tensor in x, y, network.layers[0].weight:
+        tensor.register_hook(lambda gradient: seen.append(gradient.detach()) or gradient * 2)
+    slope(y.square(), x).square().sum().backward()
+    yield sorted(seen, key=lambda gradient: gradient.shape)
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        penalty_in_mid_run,
+        third_order,
+        hessian,
+        jvp,
+        retained,
+        stopped_at_the_result,
+        input_written_in_place,
+        stepped_before_backward,
+        hooks_at_second_order,
+    ],
+)
+def test_it_matches_eager(use):
+    assert_matches(lambda network, x: list(use(network, x)))
+
+
+class Noisy(Network):
+    def forward(self, x):
+        return super().forward(x * F.dropout(paddle.ones_like(x), 0.5))
+
+
+def test_a_second_derivative_meets_the_draws_of_forward():
+    assert_matches(lambda network, x: slope(slope(network(x), x), x), Noisy)
+
+
+class FirstOrderOnly(Network):
+    def forward(self, x):
+        return F.gelu(super().forward(x)) * 2
+
+
+def test_where_eager_has_no_second_derivative_the_error_is_its_own():
+    def use(network, x):
+        error = outcome(lambda: slope(slope(network(x), x), x))
+        assert isinstance(error, str)
+        return error
+
+    assert_matches(use, FirstOrderOnly)
