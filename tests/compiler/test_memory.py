@@ -6,7 +6,15 @@ from pathlib import Path
 import paddle
 
 from sotd import _native
-from tests.compiler.harness import Case, check_native, normal, run_compiled
+from tests.compiler.harness import (
+    Case,
+    check_native,
+    compile_graph,
+    normal,
+    run_compiled,
+    target_for,
+)
+from tests.support import graphs
 
 MIB = 1 << 18  # In elements.
 
@@ -23,7 +31,8 @@ def resident_mib():
 
 def test_only_a_long_backward_runs_in_stages():
     def stages(rows):
-        return len(check_native(Case("chain", chain, normal(rows, 256), tolerance=1e-4)).backwards)
+        case = Case("chain", chain, normal(rows, 256), tolerance=1e-4, floor=2e-4)
+        return len(check_native(case).backwards)
 
     assert stages(4) == 1
     assert stages(512) > 2
@@ -37,3 +46,52 @@ def test_idle_memory_goes_back_and_live_memory_stays():
     _native.release_memory()
     assert before - resident_mib() > 60
     assert (kept == 3).all()
+
+
+def test_each_gradient_of_a_wide_network_takes_the_place_of_an_activation():
+    def network(x, *weights):
+        for w in weights:
+            x = paddle.nn.functional.relu(x @ w)
+        return x.mean(0)
+
+    weights = [normal(512, 512) for _ in range(4)]
+    compiled = compile_graph(graphs.trace(network, normal(4096, 512), *weights).graph, target_for())
+    assert list(compiled.regions[0].saved_bytes) == [4096 * 512 * 4] * 4
+    assert max(backward.program.scratch_bytes for backward in compiled.backwards) < 4096 * 512
+
+
+PEAK = """
+import re, sys
+from pathlib import Path
+import paddle, sotd
+from paddle import nn
+
+def peak():
+    return int(re.search(r"VmHWM:\\s*(\\d+)", Path("/proc/self/status").read_text())[1])
+
+def train(rows):
+    x = paddle.ones([rows, 512])
+    for _ in range(2):
+        network(x).mean().backward()
+
+layers = [layer for _ in range(4) for layer in (nn.Linear(512, 512), nn.ReLU())]
+network = nn.Sequential(*layers, nn.Linear(512, 10))
+if sys.argv[1] != "eager":
+    network = sotd.to_static(network)
+for rows in map(int, sys.argv[2:-1]):
+    train(rows)
+before = peak()
+train(int(sys.argv[-1]))
+stats = sotd.stats()
+assert stats.native_ops == stats.captured_ops and bool(stats.native_ops) == (sys.argv[1] != "eager")
+print(peak() - before)
+"""
+
+
+def test_a_huge_batch_peaks_no_higher_than_in_eager(session_home):
+    def peak(*arguments):
+        return int(session_home.run_worker(PEAK, *arguments, 32768, SOTD_WAIT=1).stdout)
+
+    most = peak("eager", 100) * 1.02  # The allocators differ by a few pages.
+    assert peak("fixed") <= most + 16 * 1024  # That process had yet to load the kernels.
+    assert peak("symbolic", 100, 200) <= most

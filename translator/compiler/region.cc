@@ -12,6 +12,7 @@
 #include "translator/compiler/emit/program.h"
 #include "translator/compiler/passes/bands.h"
 #include "translator/compiler/passes/gradient.h"
+#include "translator/compiler/passes/in_place.h"
 #include "translator/compiler/passes/live_reads.h"
 #include "translator/compiler/passes/products.h"
 #include "translator/compiler/passes/split.h"
@@ -344,6 +345,7 @@ class Compilation {
     for (Step& step : steps) {
       if (!step.bands) KeepCostlyValues(step, layout);
     }
+    ComputeInPlace(layout, steps);
     const MemoryPlan memory = PlanMemory(layout, steps, formulas_);
     Show(title, layout);
     Show("steps", steps);

@@ -9,6 +9,16 @@
 namespace sotd::compiler {
 
 std::string KernelText::Pointer(const v1::Address& address, std::string_view element_type) {
+  // Pointers are `restrict`, so memory that is both read and written must have just one.
+  for (size_t i = 0; i < addresses_.size(); ++i) {
+    const v1::Address& other = addresses_[i];
+    if (other.has_argument() != address.has_argument() || other.argument() != address.argument() ||
+        other.offset() != address.offset()) {
+      continue;
+    }
+    if (!element_type.starts_with("const ")) element_types_[i] = element_type;
+    return absl::StrCat("p", i);
+  }
   addresses_.push_back(address);
   element_types_.emplace_back(element_type);
   return absl::StrCat("p", addresses_.size() - 1);

@@ -19,7 +19,6 @@ namespace sotd::compiler {
 namespace {
 
 // In elements. A band and a product's block fit in the second-level cache together.
-constexpr int64_t kLargeValue = 1 << 17;
 constexpr int64_t kBestBand = 1 << 15;
 constexpr int64_t kSmallestBand = 1 << 12;  // Below this, the calls cost more than the work.
 constexpr size_t kMostStepsMoved = 16;
@@ -58,11 +57,6 @@ class Division {
   std::optional<Size::Term> common_;
   int64_t most_ = 4096;
 };
-
-// Symbolic sizes may be large, and bands cost little where they are not.
-bool MayBeLarge(const Size& elements) {
-  return Typical(elements) >= (elements.is_constant() ? kLargeValue : kSmallestBand);
-}
 
 // The axis along which the node spans the whole of its buffer in equal, separate slabs.
 std::optional<int64_t> OutermostAxis(const Layout& layout, NodeId id) {

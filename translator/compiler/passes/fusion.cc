@@ -119,6 +119,8 @@ class Fuser {
     for (size_t index = steps_.size(); index-- > first_candidate;) {
       const Step& step = steps_[index];
       if (IsOpen(step) && step.axes == graph_[id].axes && WalksAlike(id, step)) return index;
+      // To wait for a product would keep the operand in memory, and lose it from the cache.
+      if (!IsLoop(graph_[step.members[0]].primitive) && MayBeLarge(CountOf(DomainOf(id)))) break;
     }
     return std::nullopt;
   }

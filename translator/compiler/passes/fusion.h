@@ -30,6 +30,11 @@ struct Step {
   }
 };
 
+// Whether a value would crowd the second-level cache. Symbolic sizes may be far above the typical.
+inline bool MayBeLarge(const Size& elements) {
+  return Typical(elements) >= (elements.is_constant() ? 1 << 17 : 1 << 12);
+}
+
 // Returns the steps in the order in which they run.
 std::vector<Step> Fuse(const Layout& layout);
 

@@ -328,7 +328,7 @@ class Run {
         std::set<ValueId>& from = reached_from[value];
         const auto origin = made_.find(value);
         const bool is_last = origin != made_.end() && origin->second.op == *index;
-        const bool ends_stage = is_last && !from.empty() && stages.IsFull(waiting);
+        const bool ends_stage = is_last && !from.empty() && stages.IsFull(*index, waiting);
         if (is_last) waiting.erase(value);
         if (ends_stage) stages.Begin();
         const bool is_shared = from.size() > 1 || (is_tied && !from.empty());

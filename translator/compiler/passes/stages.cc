@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "translator/compiler/lowering/saves.h"
 #include "translator/compiler/primitives/dims.h"
 
 namespace sotd::compiler {
@@ -11,6 +12,25 @@ namespace {
 int64_t ElementsOf(const sir::TensorMeta& meta) {
   constexpr int64_t kLargest = int64_t{1} << 40;  // Keeps the sums from overflowing.
   return std::min(Typical(CountOf(meta.shape)), kLargest);
+}
+
+// A stage pays for its autograd node if it frees this many elements. Symbolic sizes may be far
+// above the typical.
+bool IsWorthFreeing(const sir::TensorMeta& meta) {
+  return ElementsOf(meta) >= (CountOf(meta.shape).is_constant() ? 1 << 20 : 1 << 14);
+}
+
+bool IsProduct(const sir::Op& op) {
+  const std::string& name = op.form.name;
+  return name == "linear" || name == "matmul" || name == "addmm" || name.starts_with("conv");
+}
+
+std::vector<sir::ValueId> SavedValues(const sir::Op& op) {
+  const Saves saves = SavesOf(op);
+  std::vector<sir::ValueId> values;
+  for (const size_t i : saves.operands) values.push_back(op.form.operands[i].value.value_or(0));
+  for (const size_t i : saves.results) values.push_back(op.results[i].value);
+  return values;
 }
 
 }  // namespace
@@ -34,16 +54,42 @@ Stages::Stages(const sir::Graph& graph, const std::vector<size_t>& ops) : graph_
     total += weight;
   }
   enough_ = std::max(kSmallestStage, total / kMostStages);
+
+  std::set<sir::ValueId> saved;
+  for (const size_t index : ops) {
+    int64_t& release = releases_[index];
+    for (const sir::ValueId value : SavedValues(graph.ops[index])) {
+      const sir::TensorMeta meta = graph.values[value].meta.value_or(sir::TensorMeta{});
+      if (value >= graph.input_count && IsWorthFreeing(meta) && saved.insert(value).second) {
+        release += ElementsOf(meta);
+      }
+    }
+  }
 }
 
-bool Stages::IsFull(const std::set<sir::ValueId>& waiting) const {
+void Stages::Add(size_t op) {
+  elements_ += weights_.at(op);
+  released_ += releases_.at(op);
+}
+
+void Stages::Begin() {
+  elements_ = 0;
+  released_ = 0;
+}
+
+bool Stages::IsFull(size_t next, const std::set<sir::ValueId>& waiting) const {
   constexpr int64_t kStagePerCrossing = 8;
-  if (elements_ / enough_ < std::ssize(waiting)) return false;
+  const bool is_long = elements_ / enough_ >= std::ssize(waiting);
+  // A product's gradient is stored anyway, so a cut there adds no trip. It lets the next gradient
+  // take the place of what this stage read.
+  const bool is_free = waiting.size() == 1 && IsProduct(graph_.ops[next]);
+  if (!is_long && !is_free) return false;
   int64_t crossing = 0;
   for (const sir::ValueId value : waiting) {
     crossing += ElementsOf(graph_.values[value].meta.value_or(sir::TensorMeta{}));
   }
-  return elements_ / kStagePerCrossing >= crossing;
+  return (is_long && elements_ / kStagePerCrossing >= crossing) ||
+         (is_free && released_ > 0 && released_ >= crossing);
 }
 
 }  // namespace sotd::compiler
