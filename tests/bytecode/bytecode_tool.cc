@@ -9,6 +9,7 @@
 #include "base/digest.h"
 #include "base/status_macros.h"
 #include "sotd/v1/code.pb.h"
+#include "translator/bytecode/fingerprint.h"
 #include "translator/bytecode/function.h"
 #include "translator/codegen/resume_code.h"
 #include "translator/codegen/resume_points.h"
@@ -76,6 +77,10 @@ absl::StatusOr<Fields> Serve(const Fields& request) {
   }
   ASSIGN_OR_RETURN(const bytecode::Function function, DecodeBytes(*dialect, request.at(2)));
   if (command == "dump") return Fields{"ok", Dump(function)};
+  if (command == "fingerprint") {
+    ASSIGN_OR_RETURN(std::string fingerprint, FingerprintOf(function));
+    return Fields{"ok", std::move(fingerprint)};
+  }
 
   v1::ResumePoint point;
   if (command != "resume" || !point.ParseFromString(request.at(3))) {

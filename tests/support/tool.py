@@ -21,7 +21,15 @@ from sotd._values import constants, naming
 from sotd.v1.code_pb2 import Code
 from sotd.v1.resume_pb2 import ResumeCode, ResumePoint
 
-__all__ = ["RefusedError", "ResumePoint", "dump", "reassemble", "resume_code", "stand_in"]
+__all__ = [
+    "RefusedError",
+    "ResumePoint",
+    "dump",
+    "fingerprint",
+    "reassemble",
+    "resume_code",
+    "stand_in",
+]
 
 _MAGIC = b"%d" % int.from_bytes(importlib.util.MAGIC_NUMBER[:2], "little")
 _NUMBER = struct.Struct("I")
@@ -63,6 +71,10 @@ def reassemble(code):
 def dump(code):
     """The decoded instructions, each as a list of words without its index."""
     return [line.split()[1:] for line in _ask(b"dump", code)[0].decode().splitlines()]
+
+
+def fingerprint(code):
+    return _ask(b"fingerprint", code)[0].decode()
 
 
 def resume_code(code, point):

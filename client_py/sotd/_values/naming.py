@@ -49,7 +49,6 @@ _KNOWN_FUNCTIONS = {
     "sotd._runtime.scripts": None,
     "sotd.psdb": _DEBUGGING,
     "paddle.jit.sot.psdb": _DEBUGGING,
-    "paddle.profiler.utils": ("in_profiler_mode",),
 }
 
 _MODULES_WITH_NAMES = ("numpy", *_KNOWN_FUNCTIONS)
@@ -190,9 +189,15 @@ def _propose(value: Any) -> str | None:
         return _propose_for_function(value)
     elif kind is types.FunctionType:
         known = _KNOWN_FUNCTIONS.get(value.__module__, ())
-        if known is None or value.__name__ in known:
+        if (known is None or value.__name__ in known) and _is_from_its_module(value):
             return _propose_for_function(value)
     return None
+
+
+def _is_from_its_module(function: types.FunctionType) -> bool:
+    """Not so of a replacement that `functools.wraps` has given the original's names."""
+    file = getattr(sys.modules.get(function.__module__), "__dict__", {}).get("__file__")
+    return bool(function.__globals__.get("__file__", "") == file)
 
 
 def _is_pybind_type(value: Any) -> bool:

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "translator/bytecode/fingerprint.h"
 #include "translator/simulator/natives/registry.h"
 #include "translator/simulator/objects/classes.h"
 #include "translator/simulator/objects/formula.h"
@@ -23,10 +24,8 @@ struct Invocation {
 
   Value operator[](std::string_view parameter) const {
     const std::vector<bytecode::Slot>& slots = frame.program->slots;
-    const auto slot = std::ranges::find(slots, parameter, &bytecode::Slot::name) - slots.begin();
-    if (slot >= frame.program->ParameterCount())
-      Refuse(Reason::kNativeCall, "another version of " + frame.program->name);
-    return frame.slots[slot];
+    return frame.slots.at(std::ranges::find(slots, parameter, &bytecode::Slot::name) -
+                          slots.begin());
   }
   Value Global(const std::string& name) const {
     return Present(Find(m, m.GetField(frame.function, "function.__globals__"), m.Text(name)));
@@ -168,34 +167,42 @@ Value Log(const Invocation& call) {
   return m.None();
 }
 
+// Or else every Layer would open a range, which is a break, and the profile would show another
+// program than the one that is being tuned.
+Value InProfilerMode(const Invocation& call) { return call.m.Bool(false); }
+
 struct Summary {
   std::string_view function;
-  std::string_view file;
   Value (*model)(const Invocation&);
 };
 
+// tests/capture/summarized.py says where each function is.
 constexpr Summary kSummaries[] = {
-    {"_int_", "paddle/base/dygraph/math_op_patch.py", TensorAsInt},
-    {"_index_", "paddle/base/dygraph/math_op_patch.py", TensorAsInt},
-    {"__nonzero__", "paddle/base/dygraph/tensor_patch_methods.py", TensorAsBool},
-    {"item", "paddle/base/dygraph/tensor_patch_methods.py", TensorItem},
-    {"_to", "paddle/base/dygraph/tensor_patch_methods.py", MoveTensor},
-    {"tolist", "paddle/tensor/manipulation.py", TensorAsList},
-    {"_to_tensor_non_static", "paddle/tensor/creation.py", ToTensor},
-    {"recompute", "paddle/distributed/fleet/utils/__init__.py", Recompute},
-    {"recompute", "paddle/distributed/fleet/recompute/recompute.py", Recompute},
-    {"isEnabledFor", "logging/__init__.py", IsLogged},
-    {"_log", "logging/__init__.py", Log},
+    {"_int_", TensorAsInt},
+    {"_index_", TensorAsInt},
+    {"__nonzero__", TensorAsBool},
+    {"item", TensorItem},
+    {"_to", MoveTensor},
+    {"tolist", TensorAsList},
+    {"_to_tensor_non_static", ToTensor},
+    {"recompute", Recompute},
+    {"in_profiler_mode", InProfilerMode},
+    {"isEnabledFor", IsLogged},
+    {"_log", Log},
+};
+
+constexpr std::string_view kFingerprints[] = {
+#include "translator/simulator/natives/fingerprints.inc"
 };
 
 }  // namespace
 
 Value Summarize(Machine& m, const Frame& frame) {
-  for (const Summary& summary : kSummaries) {
-    if (summary.function == frame.program->name && summary.file == LibraryFileOf(m, frame.code))
-      return summary.model({m, frame});
-  }
-  return nullptr;
+  const auto* summary = std::ranges::find(kSummaries, frame.program->name, &Summary::function);
+  if (summary == std::end(kSummaries)) return nullptr;
+  std::string& fingerprint = m.As<Code>(frame.code)->fingerprint;
+  if (fingerprint.empty()) fingerprint = FingerprintOf(*frame.program).value_or("");
+  return IsOneOf(fingerprint, kFingerprints) ? summary->model({m, frame}) : nullptr;
 }
 
 }  // namespace sotd::simulator

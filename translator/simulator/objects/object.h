@@ -112,6 +112,7 @@ struct Code {
   Digest digest;
   Value parent = nullptr;  // The code that has this one as its constant number `index`.
   int index = 0;
+  std::string fingerprint;  // Empty until a summary asks for it.
 };
 
 // A call of a named function that is left to the worker: a side effect, or a way to make an object.

@@ -77,10 +77,6 @@ void AddEffectNatives(Natives& n) {
   n.Add("_warnings.warn", {1, 3, {"category", "stacklevel"}}, Warn);
   n.Add("breakpoint sotd.psdb.breakpoint paddle.jit.sot.psdb.breakpoint", {0, kMany, {"*"}},
         [](Machine&, const Arguments&) -> Value { Refuse(Reason::kDebugger); });
-  // Or else every Layer would open a range, which is a break, and the profile would show another
-  // program than the one that is being tuned.
-  n.Add("paddle.profiler.utils.in_profiler_mode", {0, 0},
-        [](Machine& m, const Arguments&) { return m.Bool(false); });
   AddDebugging(n, "sotd.psdb");
   AddDebugging(n, "paddle.jit.sot.psdb");
 }

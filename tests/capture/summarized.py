@@ -1,0 +1,69 @@
+"""The fingerprints of the Python functions that the simulator summarizes.
+
+As a program, it adds those that translator/simulator/natives/fingerprints.inc lacks, for each
+Python that it finds. Before you keep one, compare that function's code with its summary.
+"""
+
+import importlib.util
+import re
+import sys
+import sysconfig
+from pathlib import Path
+from types import CodeType
+
+from tests.support import pythons
+
+TABLE = pythons.ROOT / "translator/simulator/natives/fingerprints.inc"
+OF_PADDLE = {
+    "base/dygraph/math_op_patch.py": ("_int_", "_index_"),
+    "base/dygraph/tensor_patch_methods.py": ("__nonzero__", "item", "_to"),
+    "distributed/fleet/recompute/recompute.py": ("recompute",),
+    "distributed/fleet/utils/__init__.py": ("recompute",),
+    "profiler/utils.py": ("in_profiler_mode",),
+    "tensor/creation.py": ("_to_tensor_non_static",),
+    "tensor/manipulation.py": ("tolist",),
+}
+OF_PYTHON = {"logging/__init__.py": ("isEnabledFor", "_log")}
+
+
+def _functions(code):
+    for constant in code.co_consts:
+        if type(constant) is CodeType:
+            yield constant
+            yield from _functions(constant)
+
+
+def _print_rows(paddle):
+    from tests.support import tool
+
+    sources = {Path(sysconfig.get_path("stdlib"), file): names for file, names in OF_PYTHON.items()}
+    if sys.version_info < (3, 14):
+        sources |= {Path(paddle, file): names for file, names in OF_PADDLE.items()}
+    for path, names in sources.items():
+        functions = list(_functions(compile(path.read_bytes(), path, "exec")))
+        for name in names:
+            # The first is the one that is meant: `logging` has adapters with the same methods.
+            code = next(code for code in functions if code.co_name == name)
+            print(f'"{tool.fingerprint(code)}",  // {name}, from Python {sys.version.split()[0]}')
+
+
+def _fingerprint_in(row):
+    return re.match(r'"(\w+)"', row)[1]
+
+
+def missing_rows(version):
+    """What the table lacks for that Python and the Paddle that is installed here."""
+    paddle = Path(importlib.util.find_spec("paddle").origin).parent
+    rows = pythons.run_module(version, "tests.capture.summarized", str(paddle)).splitlines()
+    assert len(rows) >= sum(map(len, OF_PYTHON.values()))
+    return [row for row in rows if _fingerprint_in(row) not in TABLE.read_text()]
+
+
+if __name__ == "__main__":
+    if sys.argv[1:]:
+        _print_rows(sys.argv[1])
+    else:
+        for version in filter(pythons.find, pythons.VERSIONS):
+            added = "".join(f"{row}\n" for row in missing_rows(version))
+            TABLE.write_text(TABLE.read_text() + added)
+            print(added, end="")
