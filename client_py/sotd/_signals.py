@@ -9,6 +9,8 @@ import itertools
 import traceback
 from types import FrameType, TracebackType
 
+from sotd._builtins import __builtins__  # noqa: F401
+
 
 def includes_handler(frames: TracebackType | None) -> bool:
     return any(_is_handler(frame) for frame, _ in traceback.walk_tb(frames))

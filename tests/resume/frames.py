@@ -20,13 +20,21 @@ class Suspension:
         self.point = point
         self.values = values
 
+    def __class_getitem__(cls, parts):
+        return cls(*parts)
+
 
 class Callee(functools.partial):
     """Stands for the Suspension of an inlined frame."""
 
 
+class Resume:
+    def __class_getitem__(cls, top):
+        return top() if type(top) is Callee else top
+
+
 tool.stand_in("sotd._native.Suspension", Suspension)
-tool.stand_in("sotd._native.resume", lambda top: top() if type(top) is Callee else top)
+tool.stand_in("sotd._native.Resume", Resume)
 
 
 @functools.cache

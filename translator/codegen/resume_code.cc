@@ -37,6 +37,7 @@ class ResumeWriter {
     code_.SetPosition(instruction_.position);
     RestoreStack();
     RestoreSlots();
+    if (!AwaitsCallee(point_)) AdmitDeferredError();
     if (point_.kind() == v1::ResumePoint::STEP) {
       Step();
     } else if (point_.kind() == v1::ResumePoint::STEP_INTO) {
@@ -128,6 +129,29 @@ class ResumeWriter {
     for (int i = 0; i < on_stack; ++i) code_.Emit(kPop);
   }
 
+  // `Resume` raises here what arose while the frame was suspended, such as a KeyboardInterrupt.
+  // Python itself raises those at the end of a call. Nothing is raised on the way into a `finally`
+  // or an `__exit__`, since that would skip it.
+  void AdmitDeferredError() {
+    const bool follows_call = point_.kind() == v1::ResumePoint::AFTER_CALL && index_ > 0 &&
+                              function_.instructions[index_ - 1].opcode == kCall;
+    if (!follows_call && IsCleanup(instruction_)) return;
+    code_.SetHandler(function_.instructions[follows_call ? index_ - 1 : index_].handler);
+    code_.LoadConst(Constant());
+    SubscriptByTop("sotd._native.Resume");
+    code_.Emit(kPop);
+    code_.SetHandler(std::nullopt);
+  }
+
+  // Python compiles such a line twice: for the ordinary way out, and in a handler.
+  bool IsCleanup(const Instruction& instruction) const {
+    return !instruction.position ||
+           std::ranges::any_of(function_.instructions, [&](const Instruction& other) {
+             return other.in_handler && other.position &&
+                    other.position->line == instruction.position->line;
+           });
+  }
+
   void Step() {
     Instruction step = instruction_;
     const Label jumped = code_.NewLabel();
@@ -172,8 +196,11 @@ class ResumeWriter {
 
   void ResumeCallee() {
     code_.SetHandler(instruction_.handler);
-    CallOnTop(
-        instruction_.opcode == kYield ? "sotd._runtime.scripts.receive" : "sotd._native.resume", 1);
+    if (instruction_.opcode == kYield) {
+      CallOnTop("sotd._runtime.scripts.receive", 1);
+    } else {
+      SubscriptByTop("sotd._native.Resume");
+    }
     code_.SetHandler(std::nullopt);
   }
 
@@ -201,7 +228,8 @@ class ResumeWriter {
     CollectStack(next);
     code_.LoadConst(Constant(Constant::Bytes{CanonicalBytes(next)}));
     code_.Emit(kSwap, 2);
-    CallOnTop("sotd._native.Suspension", 2);
+    code_.Emit(kBuildTuple, 2);
+    SubscriptByTop("sotd._native.Suspension");
     code_.Emit(kReturn);
   }
 
@@ -228,6 +256,13 @@ class ResumeWriter {
     code_.LoadConst(Constant::Name(callable));
     code_.Emit(kRotate, count + 1);
     code_.Emit({.opcode = kCall, .arg = count - 1, .two_call_slots = true});
+  }
+
+  // (key -- result) A call after which no signal handler runs; see native/dispatch/subscripts.h.
+  void SubscriptByTop(const char* type) {
+    code_.LoadConst(Constant::Name(type));
+    code_.Emit(kSwap, 2);
+    code_.Emit(kLoadItem);
   }
 
   void CopyInstruction(Instruction instruction) {

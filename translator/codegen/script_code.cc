@@ -30,6 +30,12 @@ std::vector<bool> UsedStatements(const Script& script) {
   return is_used;
 }
 
+Constant TupleOfNames(const std::vector<std::string>& names) {
+  std::vector<Constant> items;
+  for (const std::string& name : names) items.push_back(Constant::Text(name));
+  return Constant::TupleOf(std::move(items));
+}
+
 }  // namespace
 
 absl::StatusOr<v1::Code> GenerateScriptCode(const bytecode::Dialect& dialect,
@@ -53,13 +59,14 @@ absl::StatusOr<v1::Code> GenerateScriptCode(const bytecode::Dialect& dialect,
   for (size_t i = 0; i < script.statements.size(); ++i) {
     const Statement& statement = script.statements[i];
     const bool is_call = statement.kind == Statement::Kind::kCall;
-    for (const Operand& operand : statement.operands) {
-      load(operand);
-      if (is_call && &operand == statement.operands.data()) code.BeginCall();
-    }
+    // See client_py/native/dispatch/deferred_error.h.
+    if (is_call) code.LoadConst(Constant::Name("sotd._native.Shield"));
+    for (const Operand& operand : statement.operands) load(operand);
     const auto count = static_cast<int>(statement.operands.size());
     if (is_call) {
-      code.Call(count - 1, statement.keywords);
+      code.LoadConst(TupleOfNames(statement.keywords));
+      code.Emit(Opcode::kBuildTuple, count + 1);
+      code.Emit(Opcode::kLoadItem);
     } else {
       code.Emit(statement.kind == Statement::Kind::kList ? Opcode::kBuildList : Opcode::kBuildTuple,
                 count);

@@ -12,6 +12,8 @@
 #include <memory>
 
 #include "client_py/native/boxed.h"
+#include "client_py/native/dispatch/deferred_error.h"
+#include "client_py/native/dispatch/headroom.h"
 #include "client_py/native/dispatch/sketch.h"
 #include "client_py/native/dispatch/suspension.h"
 #include "client_py/native/dispatch/switches.h"
@@ -58,6 +60,7 @@ Ref CallHook(PyObject* self, const char* name, PyObject* entry, PyObject* argume
 
 // Empty if the interpreter has to run the entry.
 Ref RunEntry(PyObject* self, PyObject* entry, Objects roots, PyObject* observer) {
+  const Headroom headroom(Headroom::kForOwnCode);
   const Ref known = Ref::Borrow(PyDict_GetItem(Boxed<Dispatcher>::Of(self).variants.get(), entry));
   Ref variant;
   Ref result;
@@ -79,15 +82,25 @@ Ref RunEntry(PyObject* self, PyObject* entry, Objects roots, PyObject* observer)
   return result;
 }
 
+// Empty if the interpreter has to run the frames to their end, or to raise an error in them.
+Ref RunContinuation(PyObject* self, PyObject* suspension, PyObject* observer) {
+  if (DeferredError::IsWaiting()) return {};
+  try {
+    std::vector<PyObject*> roots;
+    const Ref points = Flatten(suspension, roots);
+    return RunEntry(self, points.get(), roots, observer);
+  } catch (const PythonError&) {
+    DeferredError::Defer();
+    return {};
+  }
+}
+
 // The continuation comes back here instead of being called, so a loop of breaks grows no stack.
 Ref RunBreaks(PyObject* self, Ref result, PyObject* observer) {
-  std::vector<PyObject*> roots;
   while (IsSuspension(result.get())) {
     result = Resume(result.get());  // The instruction that could not be simulated.
     if (!IsSuspension(result.get())) break;
-    roots.clear();
-    const Ref points = Flatten(result.get(), roots);
-    const Ref next = RunEntry(self, points.get(), roots, observer);
+    const Ref next = RunContinuation(self, result.get(), observer);
     result = next ? next : Resume(result.get());
   }
   return result;
@@ -111,13 +124,23 @@ Ref Dispatch(PyObject* self, PyObject* positional, PyObject* keywords, PyObject*
     }
     entry = TupleOf(parts);
   }
-  Ref result = RunEntry(self, entry.get(), roots, observer);
-  if (!result) return Ref::Checked(PyObject_Call(function.get(), positional, keywords));
-  return RunBreaks(self, std::move(result), observer);
+  const DeferredError deferred;
+  Ref result;
+  try {
+    result = RunEntry(self, entry.get(), roots, observer);
+    result = result ? RunBreaks(self, std::move(result), observer)
+                    : Ref::Checked(PyObject_Call(function.get(), positional, keywords));
+  } catch (const PythonError&) {
+    if (!DeferredError::IsWaiting()) throw;
+    PyErr_Clear();
+  }
+  DeferredError::RaiseIfWaiting();
+  return result;
 }
 
 PyObject* CallDispatcher(PyObject* self, PyObject* positional, PyObject* keywords) {
   return Guarded([&] {
+    const Headroom headroom(Headroom::kForNativeCall);
     const Dispatcher& dispatcher = Boxed<Dispatcher>::Of(self);
     if (!IsCaptureEnabled()) {
       return Ref::Checked(PyObject_Call(dispatcher.function.get(), positional, keywords));
@@ -180,12 +203,14 @@ PyObject* GetMember(PyObject* self, void* /*closure*/) {
 
 }  // namespace
 
+
 void AddDispatch(PyObject* module) {
   static PyGetSetDef members[] = {{"function", GetMember<&Dispatcher::function>},
                                   {"variants", GetMember<&Dispatcher::variants>, SetVariants},
                                   {}};
   static PyMethodDef methods[] = {
       {"_dispatch", DispatchObserved, METH_VARARGS}, {"_last_call", DescribeLastCall, METH_O}, {}};
+  AddShield(module);
   AddSuspensions(module);
   AddSwitches(module);
   AddVariants(module);

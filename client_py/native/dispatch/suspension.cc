@@ -3,12 +3,58 @@
 #include <array>
 
 #include "client_py/native/boxed.h"
+#include "client_py/native/dispatch/deferred_error.h"
+#include "client_py/native/dispatch/headroom.h"
+#include "client_py/native/dispatch/subscripts.h"
+#include "client_py/native/errors.h"
 
 namespace sotd::native {
 namespace {
 
-PyObject* ResumeIfSuspended(PyObject* /*module*/, PyObject* value) {
-  return Guarded([&] { return IsSuspension(value) ? Resume(value) : Ref::Borrow(value); });
+// `Resume[value]`, in each rebuilt frame. In the innermost, it raises the error that has waited.
+PyObject* ResumeIfSuspended(PyObject* /*self*/, PyObject* value) {
+  return Guarded([&] {
+    const Headroom headroom(Headroom::kForNativeCall);
+    if (IsSuspension(value)) return Resume(value);
+    DeferredError::RaiseIfWaiting();
+    return Ref::Borrow(value);
+  });
+}
+
+// `Suspension[point, values]`
+PyObject* Suspend(PyObject* type, PyObject* parts) {
+  return Guarded([&] {
+    const Objects arguments = PyTuple_Check(parts) ? ItemsOfTuple(parts) : Objects();
+    return Boxed<Suspension>::Make(AsType(type), Suspension(arguments));
+  });
+}
+
+Ref FunctionFor(const Suspension& frame) {
+  static Imported function_for("sotd._runtime.resume", "function_for");
+  const Headroom headroom(Headroom::kForOwnCode);
+  while (true) {
+    try {
+      return Call(function_for.get(), std::array{frame.point.get(), frame.function.get(),
+                                                 frame.code.get(), frame.values.get()});
+    } catch (const PythonError&) {
+      if (IsPlainFailure()) throw;
+      DeferredError::Defer();
+    }
+  }
+}
+
+// A signal handler may run as the code is entered. Until the frame is rebuilt, its values are
+// there.
+Ref RunFrame(const Suspension& frame) {
+  const Ref function = FunctionFor(frame);
+  while (true) {
+    try {
+      return Call(function.get(), std::array{frame.values.get()});
+    } catch (const PythonError&) {
+      if (PyList_GET_SIZE(frame.values.get()) == 0 || IsPlainFailure()) throw;
+      DeferredError::Defer();
+    }
+  }
 }
 
 }  // namespace
@@ -26,11 +72,8 @@ Suspension::Suspension(Objects arguments) {
 bool IsSuspension(PyObject* object) { return Boxed<Suspension>::Holds(object); }
 
 Ref Resume(PyObject* suspension) {
-  static Imported function_for("sotd._runtime.resume", "function_for");
   const Suspension& frame = Boxed<Suspension>::Of(suspension);
-  const Ref function = Call(function_for.get(), std::array{frame.point.get(), frame.function.get(),
-                                                           frame.code.get(), frame.values.get()});
-  Ref result = Call(function.get(), std::array{frame.values.get()});
+  Ref result = RunFrame(frame);
   if (IsSuspension(result.get())) {
     Boxed<Suspension>::Of(result.get()).function = frame.function;
     Boxed<Suspension>::Of(result.get()).code = frame.code;
@@ -53,9 +96,9 @@ Ref Flatten(PyObject* suspension, std::vector<PyObject*>& roots) {
 }
 
 void AddSuspensions(PyObject* module) {
-  static PyMethodDef functions[] = {{"resume", ResumeIfSuspended, METH_O, nullptr}, {}};
-  Boxed<Suspension>::AddType(module, "sotd._native.Suspension");
-  if (PyModule_AddFunctions(module, functions) < 0) throw PythonError();
+  Boxed<Suspension>::AddType(module, "sotd._native.Suspension",
+                             {SubscriptSlot<Suspend, METH_CLASS>()});
+  AddSubscript<ResumeIfSuspended>(module, "sotd._native.Resume");
 }
 
 }  // namespace sotd::native

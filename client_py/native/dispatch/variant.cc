@@ -3,6 +3,7 @@
 #include <array>
 
 #include "client_py/native/boxed.h"
+#include "client_py/native/dispatch/deferred_error.h"
 #include "client_py/native/plan/graph.h"
 
 namespace sotd::native {
@@ -51,7 +52,7 @@ Variant::Outcome Variant::Try(PyObject* variant, Objects roots, PyObject* observ
   const Objects inputs = Objects(arguments).first(self.graph_input_count_);
   if (!self.Compute(variant, roots, inputs, observer, outputs)) return Outcome::kGraphRaised;
   for (const Ref& output : outputs) arguments.push_back(output.get());
-  result = Call(self.script_.get(), Objects(arguments).subspan(self.graph_input_count_));
+  result = CallScript(self.script_.get(), Objects(arguments).subspan(self.graph_input_count_));
   return Outcome::kDone;
 }
 

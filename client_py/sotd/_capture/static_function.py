@@ -10,10 +10,11 @@ import sys
 import warnings
 import weakref
 from collections.abc import Callable, Hashable
-from types import FunctionType, MethodType, ModuleType
+from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
 from typing import Any, cast
 
-from sotd import _daemon, _native, _settings
+from sotd import _builtins, _daemon, _native, _settings, _signals
+from sotd._builtins import __builtins__  # noqa: F401
 from sotd._capture import interruptions, lookup
 from sotd._capture.interruptions import (
     FallbackError,
@@ -27,6 +28,16 @@ from sotd._diagnostics import activity, observation
 from sotd._diagnostics.counting import counters
 
 MAX_VARIANTS = 32  # Of one call form, or one resume point, of one captured function.
+# A mock is soon gone again, and a warning would call it. So one comes only after this many misses.
+_QUIET_MISSES = 100
+# What a program can ask for: by SOTD_STRICT=1, an option of `to_static`, or a filter of warnings.
+_REQUESTED_ERRORS = GraphBreakError, FallbackError, _daemon.DaemonError, Warning
+# The wrapper keeps these. Any other attribute that is set on it goes to the function.
+_OWN_ATTRIBUTES = frozenset(
+    {"__class__", "variants", "_options", "_has_warned", "_skipped_misses"}
+    | {*functools.WRAPPER_ASSIGNMENTS}
+    | {"_training", "_decorator_name"}  # Paddle's.
+)
 
 _live: weakref.WeakValueDictionary[int, StaticFunction] = weakref.WeakValueDictionary()
 
@@ -36,6 +47,9 @@ class StaticFunction(_native.Dispatcher):
 
     __qualname__: str
     variants: dict[Hashable, list[Variant]]
+    _options: Options
+    _has_warned = False
+    _skipped_misses = 0
 
     def __init__(self, function: Callable[..., Any], options: Options) -> None:
         functools.update_wrapper(self, function, updated=())
@@ -87,6 +101,27 @@ class StaticFunction(_native.Dispatcher):
         return list(dict.fromkeys(filter(None, found)))
 
     def _miss(self, key: Hashable, roots: tuple[Any, ...]) -> Variant | None:
+        if replaced := _builtins.replaced():
+            self._skipped_misses += 1
+            if self._skipped_misses == _QUIET_MISSES:
+                self._warn(f"cannot be translated while the built-in {replaced[0]} is replaced")
+            return None
+        try:
+            return self._translate(key, roots)
+        except _REQUESTED_ERRORS:
+            raise
+        except Exception as error:
+            _signals.pass_on(error)
+            cause = (
+                str(error)
+                if type(error) is lookup.ClientError
+                else f"{type(error).__name__}: {error}"
+            )
+        self._warn(f"cannot be translated ({cause})")
+        self.variants.setdefault(key, []).append(catch_all())
+        return None
+
+    def _translate(self, key: Hashable, roots: tuple[Any, ...]) -> Variant | None:
         if type(self) is StaticFunction and (jit := jit_if_loaded()):
             self.__class__ = jit.CapturedStaticFunction  # It was decorated before Paddle came.
         observation.stop_watching()
@@ -95,16 +130,11 @@ class StaticFunction(_native.Dispatcher):
             if not self._has_warned:
                 self._warn(f"has {MAX_VARIANTS} variants, {_why_so_many(known)}")
             return None
-        try:
-            with (
-                activity.profiled(f"translate {self._name}"),
-                activity.waiting_for(f"the translation of {self._name}"),
-            ):
-                variant = lookup.find(key, roots, self._options, self.variants, self._name)
-        except lookup.ClientError as error:
-            self._warn(f"cannot be translated ({error})")
-            known.append(catch_all())
-            return None
+        with (
+            activity.profiled(f"translate {self._name}"),
+            activity.waiting_for(f"the translation of {self._name}"),
+        ):
+            variant = lookup.find(key, roots, self._options, self.variants, self._name)
         if variant is not None:
             self._admit(variant)
             variant = add_once(variant, known)
@@ -127,7 +157,7 @@ class StaticFunction(_native.Dispatcher):
     def _fall_back(self, key: Hashable, variant: Variant | None) -> None:
         reason = variant and variant.interruption
         # A call that does not fit its parameters raises the same error under any setting.
-        if reason and reason.code != "raises" and _settings.strict():
+        if reason and reason.code != "raises" and not _builtins.replaced() and _settings.strict():
             raise FallbackError(str(reason))
         counters.fallbacks += 1
         observation.note_fallback(self, variant)

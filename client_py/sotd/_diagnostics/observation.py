@@ -12,6 +12,7 @@ from types import CodeType, FrameType
 from typing import TYPE_CHECKING, Any
 
 from sotd import _native
+from sotd._builtins import __builtins__  # noqa: F401
 from sotd._diagnostics import activity, history
 from sotd._diagnostics.counting import counters
 from sotd._diagnostics.text import graph_id

@@ -11,6 +11,7 @@ from collections.abc import Callable
 from types import CodeType
 from typing import Any
 
+from sotd._builtins import __builtins__  # noqa: F401
 from sotd._capture.options import Options
 from sotd._values import digests
 

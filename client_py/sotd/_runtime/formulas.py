@@ -11,6 +11,8 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
+from sotd._builtins import __builtins__  # noqa: F401
+
 Steps = tuple[tuple[Any, ...], ...]
 
 _LARGEST_PACKED = 1 << 16  # Bytes.

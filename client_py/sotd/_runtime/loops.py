@@ -8,6 +8,8 @@ import itertools
 from collections.abc import Iterator
 from typing import Any
 
+from sotd._builtins import __builtins__  # noqa: F401
+
 _LONGEST_TABLE = 1000  # Copying an iterator over a dict takes all that it has left.
 
 

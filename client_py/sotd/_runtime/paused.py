@@ -9,6 +9,7 @@ from __future__ import annotations
 from types import CodeType, FunctionType
 from typing import Any, NoReturn
 
+from sotd._builtins import __builtins__  # noqa: F401
 from sotd._runtime import resume
 
 Frame = tuple[bytes, list[Any], FunctionType, CodeType]

@@ -14,6 +14,7 @@ from types import BuiltinMethodType, CodeType, GenericAlias, MethodDescriptorTyp
 from typing import Any
 
 from sotd import _native
+from sotd._builtins import __builtins__  # noqa: F401
 
 _ORDINARY_MODULE_DICT = vars(ModuleType)["__dict__"].__get__
 _LIBRARY_PACKAGES = ("paddle", "numpy", "sotd")

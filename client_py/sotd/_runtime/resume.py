@@ -7,12 +7,13 @@ from collections.abc import Iterable
 from types import CodeType, FunctionType
 from typing import Any
 
+from sotd._builtins import __builtins__  # noqa: F401
 from sotd._values import constants
 from sotd.v1.resume_pb2 import ResumeCode
 
 _received: dict[bytes, bytes] = {}
 # By the id of the original code, and then by point: the code, and the values of its closure.
-_built: dict[int, dict[bytes, tuple[CodeType, tuple[int, ...]]]] = {}
+_built: dict[int, tuple[weakref.ref[CodeType], dict[bytes, tuple[CodeType, tuple[int, ...]]]]] = {}
 
 
 def receive(resume_code: Iterable[ResumeCode]) -> None:
@@ -24,10 +25,11 @@ def function_for(
     point: bytes, original: FunctionType, code: CodeType, values: list[Any]
 ) -> FunctionType:
     """The function that, given `values`, rebuilds a frame of `original` at `point`."""
-    built = _built.get(id(code))
-    if built is None:
-        built = _built[id(code)] = {}
-        weakref.finalize(code, _built.pop, id(code), None).atexit = False
+    key = id(code)
+    if key not in _built:
+        forget = _built.pop
+        _built[key] = weakref.ref(code, lambda _: forget(key, None)), {}
+    built = _built[key][1]
     if point not in built:
         message = ResumeCode.FromString(_received[point])
         built[point] = constants.build_code(message.code, code), tuple(message.closure)

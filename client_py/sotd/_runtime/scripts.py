@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from types import CodeType
 from typing import Any
 
+from sotd._builtins import __builtins__  # noqa: F401
 from sotd._values import naming
 
 

@@ -6,6 +6,7 @@ import sys
 from types import CodeType
 from typing import Any
 
+from sotd._builtins import __builtins__  # noqa: F401
 from sotd._values import naming
 from sotd.v1.code_pb2 import Code
 from sotd.v1.constant_pb2 import Constant

@@ -8,6 +8,7 @@ import weakref
 from types import CodeType, FunctionType, MethodType
 from typing import Any
 
+from sotd._builtins import __builtins__  # noqa: F401
 from sotd._values import constants
 
 # By id, since code objects that compare equal may still differ in their lines.
