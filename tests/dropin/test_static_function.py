@@ -68,7 +68,7 @@ def test_forward_is_a_static_function_that_looks_like_the_method(model):
     assert isinstance(forward, StaticFunction)
     assert type(forward).__name__.endswith("StaticFunction")
     assert str(inspect.signature(forward)) == "(x, scale=1.0)"
-    assert inspect.getfullargspec(forward).args == ["x", "scale"]
+    assert inspect.getfullargspec(forward).args == ["self", "x", "scale"]
     assert "paddle.tanh" in inspect.getsource(forward)
     assert forward.__self__ is forward.class_instance is model
     assert len({forward, model.forward, copy.deepcopy(model).forward}) == 2

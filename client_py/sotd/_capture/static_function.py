@@ -43,7 +43,7 @@ _live: weakref.WeakValueDictionary[int, StaticFunction] = weakref.WeakValueDicti
 
 
 class StaticFunction(_native.Dispatcher):
-    """Calls `function` through graphs that the daemon has made of it."""
+    """Calls `function` through graphs that the daemon has made of it, and has its attributes."""
 
     __qualname__: str
     variants: dict[Hashable, list[Variant]]
@@ -54,8 +54,43 @@ class StaticFunction(_native.Dispatcher):
     def __init__(self, function: Callable[..., Any], options: Options) -> None:
         functools.update_wrapper(self, function, updated=())
         self._options = options
-        self._has_warned = False
         _live[id(self)] = self
+
+    def __getattr__(self, name: str) -> Any:
+        """With the attributes of a function or method, `inspect` takes it for one."""
+        function = self.function
+        if name == "__wrapped__":
+            return function
+        if name == "__signature__" and type(function) is MethodType:
+            raise AttributeError(name)  # That of its function would count `self`.
+        if name == "__signature__" and type(function) is not FunctionType:
+            return inspect.signature(function)
+        return getattr(function, name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name == "__wrapped__" and value is self.function:
+            return  # It says so already, and a Layer's method must name its own.
+        if self._keeps(name):
+            object.__setattr__(self, name, value)
+        else:
+            setattr(self.function, name, value)
+
+    def __delattr__(self, name: str) -> None:
+        if self._keeps(name):
+            object.__delattr__(self, name)
+        else:
+            delattr(self.function, name)
+
+    def __dir__(self) -> list[str]:
+        return list({*dir(type(self)), *dir(self.function)})
+
+    @property
+    def __dict__(self) -> dict[str, Any]:  # type: ignore[override]
+        return self.function.__dict__
+
+    def _keeps(self, name: str) -> bool:
+        """A method takes no attributes, but Paddle sets some on whatever it has captured."""
+        return name in _OWN_ATTRIBUTES or type(self.function) in (MethodType, BuiltinFunctionType)
 
     def __repr__(self) -> str:
         return f"<captured {self._name}>"
@@ -79,20 +114,8 @@ class StaticFunction(_native.Dispatcher):
         return capture(copy.deepcopy(self.function, memo), self._options)
 
     @property
-    def __self__(self) -> Any:
-        return cast(MethodType, self.function).__self__
-
-    @property
-    def __func__(self) -> Any:
-        return cast(MethodType, self.function).__func__
-
-    @property
     def _name(self) -> str:
         return str(getattr(self, "__qualname__", type(self.function).__qualname__))
-
-    @property
-    def __signature__(self) -> inspect.Signature:
-        return inspect.signature(self.function)
 
     @property
     def interruptions(self) -> list[Interruption]:

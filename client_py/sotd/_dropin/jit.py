@@ -25,6 +25,20 @@ def _needs_one_program(self: Any, *_: Any, **__: Any) -> NoReturn:
     raise RuntimeError(f"{self!r} is not one static program: use to_static(full_graph=True)")
 
 
+class _PartOfProgram:
+    """An attribute of Paddle's that only its AST mode has. The function may have its own."""
+
+    def __set_name__(self, _: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, captured: Any, _: type | None = None) -> Any:
+        if captured is None:
+            return self
+        if not hasattr(captured.function, self._name):
+            _needs_one_program(captured)
+        return getattr(captured.function, self._name)
+
+
 # The class of a captured function changes to this one, so it has no state of its own.
 class CapturedStaticFunction(static_function.StaticFunction, program_translator.StaticFunction):  # type: ignore[misc]
     """Lets `paddle.jit.save` and Paddle's AST mode reach the plain function."""
@@ -100,8 +114,8 @@ class CapturedStaticFunction(static_function.StaticFunction, program_translator.
                 return None
         return list(bound.args)
 
-    code = concrete_program = function_spec = property(_needs_one_program)
-    inputs = main_program = outputs = program_cache = property(_needs_one_program)
+    code, concrete_program, function_spec = (_PartOfProgram() for _ in range(3))
+    inputs, main_program, outputs, program_cache = (_PartOfProgram() for _ in range(4))
     get_concrete_program = get_traced_count = _needs_one_program
 
 

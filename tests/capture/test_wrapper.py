@@ -1,0 +1,51 @@
+"""A captured function shows the attributes and parameters of the plain one."""
+
+import functools
+import inspect
+
+import paddle
+import pytest
+
+import sotd
+
+
+def test_attributes_are_those_of_the_function():
+    def double(x, factor=2):
+        return x * factor
+
+    double.unit, double.inputs = "metres", ["x"]
+    captured = sotd.to_static(double)
+    captured.scale, captured.__defaults__ = 3, (5,)
+    assert (captured.unit, captured.inputs, double.scale, captured(1)) == ("metres", ["x"], 3, 5)
+    assert vars(captured) is vars(double) and "unit" in dir(captured)
+    assert functools.wraps(captured)(lambda: None).unit == "metres"
+    del captured.unit
+    assert not hasattr(captured, "unit") and not hasattr(double, "unit")
+
+
+def test_a_function_that_counts_its_calls_in_an_attribute_is_one_graph():
+    @sotd.to_static
+    def step(x):
+        step.calls += 1
+        return x * step.calls
+
+    step.calls = 0
+    assert [step(paddle.ones([1])).item() for _ in range(3)] == [1, 2, 3]
+    assert (step.calls, step.interruptions, sotd.stats().captured_ops) == (3, [], 3)
+
+
+class Net(paddle.nn.Layer):
+    def forward(self, x, *, scale: float = 1.0):
+        return x * scale
+
+
+class Decorated(Net):
+    forward = sotd.to_static(Net.forward)
+
+
+@pytest.mark.parametrize("look", [inspect.signature, inspect.getfullargspec])
+def test_parameters_are_those_of_the_function(look):
+    partial = functools.partial(Net.forward, None, scale=2.0)
+    assert look(sotd.to_static(Net()).forward) == look(Decorated().forward) == look(Net().forward)
+    assert look(Decorated.forward) == look(Net.forward)
+    assert look(sotd.to_static(partial)) == look(partial)
