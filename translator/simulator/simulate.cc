@@ -5,6 +5,7 @@
 #include <stdexcept>
 
 #include "absl/strings/escaping.h"
+#include "absl/strings/str_cat.h"
 #include "base/digest.h"
 #include "translator/simulator/machine/entry.h"
 #include "translator/simulator/machine/machine.h"
@@ -130,7 +131,11 @@ Simulation SimulateOrThrow(const v1::Entry& entry, const std::vector<v1::Variant
         return FallBack(m, out_of_budget);
       }
       const bool gains_ground = !retreat || point < retreat->stop_at;
-      if (point < 0 || !gains_ground || attempt == kMaxAttempts) return FallBack(m, interrupt);
+      if (point < 0 || !gains_ground) return FallBack(m, interrupt);
+      if (attempt == kMaxAttempts) {
+        return FallBack(m, {Reason::kBudget, absl::StrCat("more than ", kMaxAttempts,
+                                                          " attempts to stop short of a break")});
+      }
       if (FactsAreTheCause(m, interrupt, point, earlier.empty())) kept = facts;
       retreat = {interrupt, point};
     }
