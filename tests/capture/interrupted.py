@@ -81,7 +81,7 @@ def a_failed_inlining_leaves_nothing_behind(trail):
     return BreaksWhenMade(trail), trail
 
 
-@sample(breaks=["live-object", "opaque-iterator", "identity"])
+@sample(breaks=["live-object", "opaque-iterator"])
 def a_generator_that_is_live():
     numbers = counter(3)
     first = next(numbers)

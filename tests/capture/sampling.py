@@ -13,7 +13,7 @@ import warnings
 
 import sotd
 
-MODULES = ("language", "library", "interrupted", "classes", "continued")
+MODULES = ("language", "library", "interrupted", "classes", "continued", "callbacks")
 
 
 def sample(*calls, breaks=()):
@@ -48,7 +48,9 @@ def outline(value, seen):
     if isinstance(value, dict):
         parts = list(value.items())
     elif isinstance(value, set | frozenset):
-        parts = sorted(value, key=repr)
+        # Other objects hash by their addresses.
+        is_plain = all(type(item) in (int, float, str, tuple, frozenset) for item in value)
+        parts = list(value) if is_plain else sorted(value, key=repr)
     elif isinstance(value, BaseException):
         parts = list(value.args)
     elif isinstance(value, types.FunctionType):

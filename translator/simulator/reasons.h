@@ -40,7 +40,7 @@ namespace sotd::simulator {
     "made.",                                                                                      \
     "Make a list instead.")                                                                       \
   X(kIdentity, "identity", false,                                                                 \
-    "The result depends on an address, or on when an object with `__del__` is freed.",            \
+    "The result depends on an address, or on when a finalizer runs.",                             \
     "Compare objects with `is`, and not by `id()`.")                                              \
   X(kHashing, "hashing", false,                                                                   \
     "The result depends on the order of a set, or on a key's own `__eq__`.",                      \

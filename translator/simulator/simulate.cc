@@ -10,6 +10,7 @@
 #include "translator/simulator/machine/entry.h"
 #include "translator/simulator/machine/machine.h"
 #include "translator/simulator/objects/classes.h"
+#include "translator/simulator/objects/finalizers.h"
 #include "translator/simulator/objects/libraries.h"
 #include "translator/simulator/script/suspension.h"
 #include "translator/simulator/script/writer.h"
@@ -64,6 +65,7 @@ Simulation Conclude(Machine& m, Value result, const std::optional<Retreat>& retr
   } else {
     simulation.script = writer.Finish(writer.Rebuild(result));
   }
+  CheckReleases(m);
   simulation.steps = std::move(writer.points());
   simulation.graph = m.tensors().Finish(writer.graph_outputs(), simulation.graph_inputs);
   m.GuardAliasing();

@@ -13,7 +13,9 @@
 
 #include "client_py/native/boxed.h"
 #include "client_py/native/dispatch/deferred_error.h"
+#include "client_py/native/dispatch/finalizers.h"
 #include "client_py/native/dispatch/headroom.h"
+#include "client_py/native/dispatch/layouts.h"
 #include "client_py/native/dispatch/sketch.h"
 #include "client_py/native/dispatch/suspension.h"
 #include "client_py/native/dispatch/switches.h"
@@ -203,6 +205,7 @@ PyObject* GetMember(PyObject* self, void* /*closure*/) {
 
 }  // namespace
 
+bool IsDispatcher(PyObject* object) { return Boxed<Dispatcher>::Holds(object); }
 
 void AddDispatch(PyObject* module) {
   static PyGetSetDef members[] = {{"function", GetMember<&Dispatcher::function>},
@@ -210,6 +213,8 @@ void AddDispatch(PyObject* module) {
                                   {}};
   static PyMethodDef methods[] = {
       {"_dispatch", DispatchObserved, METH_VARARGS}, {"_last_call", DescribeLastCall, METH_O}, {}};
+  AddFinalizers(module);
+  AddLayouts(module);
   AddShield(module);
   AddSuspensions(module);
   AddSwitches(module);

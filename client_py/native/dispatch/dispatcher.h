@@ -4,6 +4,8 @@
 
 namespace sotd::native {
 
+bool IsDispatcher(PyObject* object);
+
 // Adds the types and functions of this folder to `sotd._native`.
 void AddDispatch(PyObject* module);
 

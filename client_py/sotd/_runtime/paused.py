@@ -6,6 +6,7 @@ The next simulation goes on in its frame; if the interpreter gets there first, r
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from types import CodeType, FunctionType
 from typing import Any, NoReturn
 
@@ -15,21 +16,44 @@ from sotd._runtime import resume
 Frame = tuple[bytes, list[Any], FunctionType, CodeType]
 
 
+def _yield_once() -> Iterator[None]:
+    yield
+
+
+_SUSPENDED, _CLOSED = _yield_once(), _yield_once()
+next(_SUSPENDED)
+list(_CLOSED)
+
+
 class Paused:
     __slots__ = ("frame",)
     frame: Frame | None
+
+    def __getattr__(self, name: str) -> Any:
+        """For `inspect`: the attributes of some generator that is in the same state."""
+        return getattr(_CLOSED if self.frame is None else _SUSPENDED, name)
+
+    def __iter__(self) -> Paused:
+        return self
 
     def __next__(self) -> NoReturn:
         frame, self.frame = self.frame, None
         raise StopIteration(frame and finish(frame, None))
 
+    def send(self, _: Any) -> NoReturn:
+        """Only a generator that ignores the value is paused."""
+        self.__next__()
+
     def throw(self, *exception: Any) -> NoReturn:
         """Before Python 3.11, contextlib gives the type, the exception and the traceback."""
         error = exception[len(exception) > 1]
         frame, self.frame = self.frame, None
-        if frame is None:
-            raise error
-        raise StopIteration(finish(frame, error))
+        try:
+            if frame is None:
+                raise error
+            raise StopIteration(finish(frame, error))
+        finally:
+            del error, exception  # The traceback holds this frame.
 
     def close(self) -> None:
         frame, self.frame = self.frame, None

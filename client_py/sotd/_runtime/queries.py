@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import gc
 import importlib.util
+import io
 import itertools
 import os
 import sys
@@ -19,9 +20,8 @@ from sotd._builtins import __builtins__  # noqa: F401
 _ORDINARY_MODULE_DICT = vars(ModuleType)["__dict__"].__get__
 _LIBRARY_PACKAGES = ("paddle", "numpy", "sotd")
 
-# Of each `lru_cache`: its table, and the object that comes before the keywords in its keys.
-_lru_tables: weakref.WeakKeyDictionary[Any, tuple[dict[Any, Any], object]]
-_lru_tables = weakref.WeakKeyDictionary()
+# By the id of each `lru_cache`: its table, and what comes before the keywords in its keys.
+_lru_tables: dict[int, tuple[weakref.ref[Any], dict[Any, Any], object]] = {}
 
 
 # Guards call these.
@@ -72,6 +72,21 @@ def warning_log() -> list[Any] | None:
     return log if type(log) is list else None
 
 
+def writable_encoding(stream: Any) -> str | None:
+    """None unless it is an open stream of text."""
+    if not issubclass(type(stream), io.TextIOWrapper | io.StringIO) or stream.closed:
+        return None
+    return (stream.encoding or "utf-8") if stream.writable() else None
+
+
+def can_encode(text: str, encoding: str) -> bool:
+    try:
+        text.encode(encoding)
+    except UnicodeError:
+        return False
+    return True
+
+
 def is_handling_exception() -> bool:
     return sys.exc_info()[0] is not None
 
@@ -112,6 +127,10 @@ def getter_keys(getter: Any) -> tuple[Any, ...]:
     return keys
 
 
+def merges_into_partial(partial: Any) -> bool:
+    return functools.partial(partial).func is not partial
+
+
 def add_up(start: float, *numbers: float) -> float:
     return sum(numbers, start)
 
@@ -136,20 +155,25 @@ def stored_value(table: dict[Any, Any], key: Any) -> Any:
 
 def cached_result(keywords: tuple[str, ...], function: Any, *arguments: Any) -> tuple[Any] | None:
     """What an `lru_cache` holds for a call, or None. The keywords name the last arguments."""
-    if function not in _lru_tables:
+    if (address := id(function)) not in _lru_tables:
         # Only the collector can see them. They come after the results that the cache holds.
         parts = [part for part in gc.get_referents(function) if part is not vars(function)]
         by_type = {type(part): part for part in parts}
-        _lru_tables[function] = by_type[dict], by_type[object]
-    table, mark = _lru_tables[function]
+        forget = _lru_tables.pop
+        watch = weakref.ref(function, lambda _: forget(address, None))
+        _lru_tables[address] = watch, by_type[dict], by_type[object]
+    _, table, mark = _lru_tables[address]
+    parameters = function.cache_parameters()
     count = len(arguments) - len(keywords)
     positional, named = arguments[:count], dict(zip(keywords, arguments[count:], strict=True))
     key: Any = (*positional, mark, *itertools.chain(*named.items())) if named else positional
-    if function.cache_parameters()["typed"]:
+    if parameters["typed"]:
         key += tuple(map(type, arguments))
     elif len(key) == 1 and type(key[0]) in (int, str):
         key = key[0]
-    return (function(*positional, **named),) if key in table else None
+    if key not in table:
+        return None
+    return (table[key] if parameters["maxsize"] is None else _native.result_in_link(table[key]),)
 
 
 def is_logged(logger: Any, level: int) -> bool:

@@ -12,6 +12,9 @@ from typing import Any
 from sotd._builtins import __builtins__  # noqa: F401
 from sotd._values import naming
 
+_FINISHED = (item for item in range(0))
+_FINISHED.close()
+
 
 def warn(
     message: str, category: type[Warning], code: CodeType, line: int, namespace: dict[str, Any]
@@ -37,9 +40,13 @@ def receive(error: BaseException | None) -> None:
     """What the last yield of a generator gives; see `sotd._runtime.paused`."""
     try:
         if error is not None:
-            raise error
+            _FINISHED.throw(error)  # Unlike `raise`, it leaves the error's context alone.
     finally:
         del error  # Its traceback holds this frame.
+
+
+def constant_of(code: CodeType, index: int) -> Any:
+    return code.co_consts[index]
 
 
 def set_field(descriptor: Any, owner: Any, *value: Any) -> None:

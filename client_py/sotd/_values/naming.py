@@ -9,8 +9,10 @@ from __future__ import annotations
 
 import collections
 import contextlib
+import functools
 import gc
 import importlib
+import itertools
 import sys
 import types
 from collections.abc import Iterator
@@ -79,7 +81,9 @@ def _register_python() -> None:
     tables: tuple[dict[None, None], ...] = ({}, collections.OrderedDict())
     views = [view for table in tables for view in (table.keys(), table.values(), table.items())]
     iterators = map(iter, (*views, [], (), range(0), set()))
-    for kind in *vars(types).values(), *map(type, (*views, *iterators)):
+    # Scripts make these two, so a second copy of their module must not take their names.
+    made = functools.partial, itertools.chain
+    for kind in *vars(types).values(), *map(type, (*views, *iterators)), *made:
         if isinstance(kind, type):
             name_of(kind)
 

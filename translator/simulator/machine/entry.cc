@@ -2,7 +2,7 @@
 
 #include "sotd/v1/translation.pb.h"
 #include "translator/simulator/machine/restore.h"
-#include "translator/simulator/objects/classes.h"
+#include "translator/simulator/objects/finalizers.h"
 #include "translator/simulator/protocols/calls.h"
 
 namespace sotd::simulator {
@@ -24,15 +24,13 @@ class Roots {
   }
 
   // A value of a suspended frame, which may be all that keeps it alive.
-  Value NextOfFrame() {
-    const Value root = Next();
-    if (HasFinalizer(*m_, root)) m_->BreakOnRelease(root);
-    return root;
-  }
+  Value NextOfFrame() { return of_frames_.emplace_back(Next()); }
+  const Values& of_frames() const { return of_frames_; }
 
  private:
   Machine* m_;
   int64_t next_ = 0;
+  Values of_frames_;
 };
 
 Value RunCall(Machine& m, const v1::Entry::Call& call) {
@@ -54,7 +52,8 @@ Value Resume(Machine& m, const v1::Entry::Continuation& continuation, int level,
                               [&] { return roots.NextOfFrame(); });
   if (frame.program->Suspends()) BadEntry("resumes a generator");
   return m.Run(frame, Tail::kYes, [&] {
-    if (awaits_callee) frame.stack.push_back(Resume(m, continuation, level + 1, roots));
+    if (awaits_callee) return frame.stack.push_back(Resume(m, continuation, level + 1, roots));
+    for (const Value root : WithFinalizers(m, roots.of_frames())) m.BreakOnRelease(root);
   });
 }
 

@@ -4,7 +4,9 @@
 #include <string>
 
 #include "absl/strings/str_cat.h"
+#include "translator/simulator/objects/finalizers.h"
 #include "translator/simulator/objects/scalars.h"
+#include "translator/simulator/objects/table.h"
 #include "translator/simulator/opcodes/handlers.h"
 
 namespace sotd::simulator {
@@ -41,7 +43,14 @@ Value Machine::ConstantOfCode(Value code, int index) {
   if (value != nullptr) return value;
   const Constant& constant = CodeOf(code).function->constants[index];
   const auto* nested = constant.As<Constant::NestedCode>();
-  if (nested == nullptr) return value = Make(constant);
+  if (nested == nullptr) {
+    value = Make(constant);
+    if (constant.Is<Constant::FrozenSet>()) {
+      TableOf(*this, value).history = {
+          Recipe{"sotd._runtime.scripts.constant_of", {code, Int(index)}}};
+    }
+    return value;
+  }
   const Digest digest = facts().unguarded().AddCode(*nested->bytes);
   return value = New(Named("code"),
                      Code{&facts().unguarded().CodeWithDigest(digest), digest, code, index});
@@ -90,9 +99,9 @@ void Machine::Step(Frame& frame) {
   if (frame.is_resumable && !instruction.in_handler && !IsPrologue(instruction.opcode)) {
     break_point_ = ticks_;
     if (ticks_ == stop_at_) throw Stopped{};
-    for (const Value value : finalizable_) {
-      if (!IsHeldByFrame(value)) Refuse(Reason::kIdentity, "an object with `__del__` may be freed");
-    }
+  }
+  for (const Value value : finalizable_) {
+    if (!IsHeldByFrame(value)) Refuse(Reason::kIdentity, kFinalizerMayRun);
   }
   if (std::ssize(frame.stack) != instruction.stack_depth) {
     throw Abort{absl::InternalError(
@@ -102,8 +111,11 @@ void Machine::Step(Frame& frame) {
 }
 
 bool Machine::IsHeldByFrame(Value value) const {
-  return std::ranges::any_of(frames_, [value](const Frame* frame) {
-    return std::ranges::count(frame->slots, value) + std::ranges::count(frame->stack, value) > 0;
+  const auto is_it = [value](Value held) {
+    return held == value || (held != nullptr && held->same == value);
+  };
+  return std::ranges::any_of(frames_, [&](const Frame* frame) {
+    return std::ranges::any_of(frame->slots, is_it) || std::ranges::any_of(frame->stack, is_it);
   });
 }
 

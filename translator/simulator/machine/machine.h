@@ -40,13 +40,17 @@ class Machine : public Heap {
   Tensors& tensors() { return tensors_; }
   // Calls that the worker makes, in order, once the graph has run.
   std::vector<Recipe>& effects() { return effects_; }
+  // Grows with each change to the heap, each op and each effect.
+  size_t Progress() const { return changes() + tensors_.op_count() + effects_.size(); }
   // The worker's objects that an effect will read, and so must be unwritten, with that effect's
   // moment.
   std::vector<std::pair<Value, Tick>>& read_by_effects() { return read_by_effects_; }
   // The generators and iterators that it may be wrong to abandon half way.
   Values& watched() { return watched_; }
   // Breaks as soon as no frame holds this value, so that the worker frees it on time.
-  void BreakOnRelease(Value value) { finalizable_.push_back(value); }
+  void BreakOnRelease(Value value) { finalizable_.push_back(Open(value)); }
+  // New classes that the worker must make even if they are dropped, since their bases list them.
+  Values& subclasses() { return subclasses_; }
   // The digests of functions that the user keeps out of graphs.
   absl::flat_hash_set<Digest>& interpreted_code() { return interpreted_code_; }
   // For Nesting: native calls can recurse without making a frame.
@@ -65,6 +69,7 @@ class Machine : public Heap {
   std::vector<std::pair<Value, Tick>> read_by_effects_;
   Values watched_;
   Values finalizable_;
+  Values subclasses_;
   absl::flat_hash_set<Digest> interpreted_code_;
   absl::flat_hash_map<std::pair<Value, int>, Value> code_constants_;
   int native_depth_ = 0;

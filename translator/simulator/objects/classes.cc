@@ -71,7 +71,11 @@ bool IsImmutableType(Heap& heap, Value type) {
 Value Lookup(Heap& heap, Value type, std::string_view name) {
   if (const Class* made = heap.As<Class>(type)) {
     const Value own = Find(heap, heap.DictOf(type), heap.Text(std::string(name)));
-    return own != nullptr ? own : Lookup(heap, made->base, name);
+    const Value found = own != nullptr ? own : Lookup(heap, made->base, name);
+    // `type` would have given the class a descriptor of its own for these.
+    if (found == nullptr && (name == "__dict__" || name == "__weakref__"))
+      Refuse(Reason::kUnsupportedCode, std::string(name) + " of a new class");
+    return found;
   }
   if (IsPendingClassAttribute(heap, name)) return LookupAfter(heap, type, nullptr, name);
   auto& lookups = MemoOf(heap, type).lookups;
@@ -142,16 +146,6 @@ const std::string& AllocatorOf(Heap& heap, Value type) {
     }
   }
   Refuse(Reason::kRaises, "a class that has no instances");
-}
-
-bool HasFinalizer(Heap& heap, Value value) {
-  if (value == nullptr || !value->source) return false;  // The simulation makes none that has.
-  const std::optional<Fact> type = heap.facts().Follow(Read::kType, {*value->source});
-  return type && heap.facts().Follow(Read::kLookup, {*type}, Constant::Text("__del__"));
-}
-
-void RefuseIfFinalized(Heap& heap, Value value) {
-  if (HasFinalizer(heap, value)) Refuse(Reason::kIdentity, "an object with `__del__` may be freed");
 }
 
 bool IsNumpyScalar(std::string_view type) {

@@ -32,11 +32,6 @@ const std::string& AllocatorOf(Heap& heap, Value type);
 // Whether nobody can set an attribute of this class, so that no guard need watch it.
 bool IsImmutableType(Heap& heap, Value type);
 
-// Whether freeing it runs code: a `__del__`, or the cleanup of a generator. Leaves it unopened.
-bool HasFinalizer(Heap& heap, Value value);
-// For a value that the worker's container lets go of. The script would free it too late.
-void RefuseIfFinalized(Heap& heap, Value value);
-
 // Whether a type of that name is one of NumPy's bools, ints or floats that Python's can stand for.
 bool IsNumpyScalar(std::string_view type);
 

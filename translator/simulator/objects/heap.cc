@@ -61,6 +61,7 @@ Value Heap::Make(const Constant& constant) {
     const Value result = Set();
     for (const Value item : make_all(set->items)) Insert(*this, result, item, Bool(true));
     result->type = Named("frozenset");
+    TableOf(*this, result).history = {.is_known = false};
     return result;
   }
   // The budget bounds memory too.
@@ -143,6 +144,8 @@ Value Heap::Open(Value value) {
   if (value == nullptr) Refuse(Reason::kUnsupportedCode, "a NULL is used as a value");
   if (const auto* unknown = std::get_if<Unknowable>(&value->storage)) {
     if (unknown->address_of != nullptr) throw Interrupt{Reason::kIdentity, "id()", value->born};
+    if (value->type == Named("Tensor"))
+      throw Interrupt{Reason::kUnsupportedOp, "the workspace of an op", value->born};
     throw Interrupt{Reason::kHashing, "the order of a set", value->born};
   }
   if (value->same == nullptr && std::holds_alternative<Unopened>(value->storage)) {
@@ -308,7 +311,9 @@ Value Heap::GetField(Value object, Value descriptor) {
 
 void Heap::SetField(Value object, Value descriptor, Value value) {
   object = Open(object);
-  RefuseIfFinalized(*this, std::exchange(FieldOf(object, Open(descriptor)).value, value));
+  Field& field = FieldOf(object, Open(descriptor));
+  if (std::exchange(field.value, value) == field.original && value != field.original)
+    NoteRelease(field.original);
   NoteWrite(object);
 }
 
@@ -334,7 +339,12 @@ Value Heap::DictOf(Value object) {
 void Heap::NoteWrite(Value object) {
   NoteChange();
   object = Open(object);
+  ++object->writes;
   if (object->source && !std::exchange(object->is_written, true)) written_.push_back(object);
+}
+
+void Heap::NoteRelease(Value value) {
+  if (value != nullptr && value->source) releases_.emplace_back(value, break_point_);
 }
 
 void Heap::NoteIdentity(Value object) {

@@ -80,6 +80,10 @@ class Heap {
   // The worker's objects that were written, in order.
   const Values& written() const { return written_; }
   Values& written_class_dicts() { return written_class_dicts_; }
+  // Notes that one of the worker's objects lets go of this value, which may be null. See
+  // finalizers.h.
+  void NoteRelease(Value value);
+  const std::vector<std::pair<Value, Tick>>& releases() const { return releases_; }
   // Notes that a result depends on this object being none of the others so noted.
   void NoteIdentity(Value object);
   // Guards that objects which were taken for two are not one, wherever that would show.
@@ -111,6 +115,7 @@ class Heap {
   Values opened_;
   Values written_;
   Values written_class_dicts_;
+  std::vector<std::pair<Value, Tick>> releases_;
   Values compared_;
   absl::flat_hash_set<Value> compared_set_;
   int64_t changes_ = 0;

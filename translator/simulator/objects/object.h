@@ -32,7 +32,8 @@ using Values = std::vector<Value>;
 // An object of the worker's that has only been passed along. Nothing about it is guarded.
 struct Unopened {};
 
-// An item in a set's order, or an address. Any use is refused, but that of an address as a key.
+// An item in a set's order, an op's workspace, or an address. Any use is refused, but that of an
+// address as a key.
 struct Unknowable {
   Value address_of = nullptr;
 };
@@ -71,6 +72,7 @@ struct Computed {
 // A class that the simulation made. Its members are in its dict.
 struct Class {
   Value base;
+  std::vector<std::pair<Value, Value>> properties;  // Each with the name that it was given.
 };
 
 // A list or tuple. Until one of the worker's is loaded, `items` holds only what was appended.
@@ -79,10 +81,24 @@ struct Sequence {
   bool is_mutable = false;
   bool is_deque = false;
   bool is_loaded = true;
-  bool is_rewritten = false;  // It has changed by more than appends since it was loaded.
-  int64_t edits = 0;
+  bool is_rewritten = false;          // It has changed by more than appends since it was loaded.
   size_t original_size = 0;           // How many of `items` the worker's list has.
   std::optional<Tick> unknown_since;  // From then on, a pending effect adds to it.
+};
+
+// A call of a named function that is left to the worker: a side effect, or a way to make an object.
+struct Recipe {
+  std::string callee;
+  Values arguments;
+  std::vector<std::string> keywords;  // They name the last arguments.
+};
+
+// The order of a set depends on all that was done to it, so the script does the same again.
+struct SetHistory {
+  std::optional<Recipe> origin;  // Unset if it began empty, or is the worker's.
+  std::vector<Recipe> steps;     // Calls of its methods, less `self`.
+  Value snapshot_of = nullptr;   // It began as this set of the worker's, as the call found it.
+  bool is_known = true;
 };
 
 // A dict or set. Of one of the worker's, it holds only the keys that were asked for.
@@ -92,6 +108,8 @@ struct Table {
     Value value;     // Null if absent or removed.
     Value original;  // What the worker has; null if the key was added here.
     std::string id;
+    bool has_moved_here = false;  // By `move_to_end`, from an earlier entry.
+    bool has_moved_on = false;
   };
 
   std::vector<Entry> entries;                      // A key that comes back gets a new one.
@@ -101,6 +119,7 @@ struct Table {
   bool is_set = false;
   bool is_loaded = true;
   Value owner = nullptr;  // The instance or class whose attributes these are.
+  SetHistory history;
 };
 
 struct Tensor {
@@ -113,13 +132,6 @@ struct Code {
   Value parent = nullptr;  // The code that has this one as its constant number `index`.
   int index = 0;
   std::string fingerprint;  // Empty until a summary asks for it.
-};
-
-// A call of a named function that is left to the worker: a side effect, or a way to make an object.
-struct Recipe {
-  std::string callee;
-  Values arguments;
-  std::vector<std::string> keywords;  // They name the last arguments.
 };
 
 // An iterator of a native type.
@@ -167,7 +179,9 @@ struct Object {
   std::vector<Field> fields;
   std::unique_ptr<ClassMemo> class_memo;
   Tick born = 0;  // The latest moment before its creation at which a break is possible.
-  bool is_written = false;
+  bool is_concatenation = false;  // A string that is therefore no other string's object.
+  int64_t writes = 0;
+  bool is_written = false;  // It is the worker's, and has had a write.
 };
 
 }  // namespace sotd::simulator

@@ -135,7 +135,12 @@ Value Fold(Heap& heap, const std::string& callee, const Values& arguments,
   const Handle key_handle = keywords.empty() ? kNothing : knowledge.Intern(key);
   const Handle result = knowledge.Find(Read::kCall, operands, key_handle);
   if (result == kNothing) RaiseErrorOf(heap, callee, arguments, keywords);
-  return Adopt(heap, result, callee, depth);
+  const Value value = Adopt(heap, result, callee, depth);
+  if (callee == "_operator.add" && heap.TypeNameOf(value) == "str") {
+    value->is_concatenation =
+        !TextOf(heap, arguments[0]).empty() && !TextOf(heap, arguments[1]).empty();
+  }
+  return value;
 }
 
 Value Query(Heap& heap, const std::string& callee, const Values& arguments) {

@@ -19,7 +19,6 @@ Sequence& WrittenList(Heap& heap, Value value) {
   Sequence& list = SequenceOf(heap, value);
   if (!list.is_mutable) Refuse(Reason::kRaises, "a tuple cannot be changed");
   heap.NoteWrite(value);
-  ++list.edits;
   return list;
 }
 
@@ -51,7 +50,7 @@ Values& EditItems(Heap& heap, Value list) {
   Sequence& sequence = WrittenList(heap, list);
   heap.Spend(std::ssize(sequence.items) / 64);
   if (!std::exchange(sequence.is_rewritten, true)) {
-    for (const Value item : sequence.items) RefuseIfFinalized(heap, item);
+    for (size_t i = 0; i < sequence.original_size; ++i) heap.NoteRelease(sequence.items[i]);
   }
   return sequence.items;
 }

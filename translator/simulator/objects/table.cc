@@ -145,24 +145,38 @@ void Insert(Heap& heap, Value value, Value key, Value item) {
     AddEntry(table, {key, item, nullptr, entry.id});
     ++table.growth;
     ++table.key_changes;
+    if (table.is_set) table.history.steps.push_back({"set.add", {key}});
   } else if (table.is_set || entry.value == item) {
     return;
   } else {
-    RefuseIfFinalized(heap, std::exchange(entry.value, item));
+    if (entry.value == entry.original) heap.NoteRelease(entry.original);
+    entry.value = item;
   }
   heap.NoteWrite(value);
 }
 
 Value Remove(Heap& heap, Value value, Value key) {
-  const Value removed = std::exchange(EntryFor(heap, value, key).value, nullptr);
-  RefuseIfFinalized(heap, removed);
-  if (removed != nullptr) {
-    Table& table = TableOf(heap, value);
-    --table.growth;
-    ++table.key_changes;
-    heap.NoteWrite(value);
-  }
-  return removed;
+  Table::Entry& entry = EntryFor(heap, value, key);
+  if (entry.value == nullptr) return nullptr;
+  Table& table = TableOf(heap, value);
+  if (entry.original != nullptr) heap.NoteRelease(entry.key);
+  if (entry.value == entry.original && !table.is_set) heap.NoteRelease(entry.original);
+  if (table.is_set) table.history.steps.push_back({"set.discard", {key}});
+  --table.growth;
+  ++table.key_changes;
+  heap.NoteWrite(value);
+  return std::exchange(entry.value, nullptr);
+}
+
+void MoveToBack(Heap& heap, Value value, Value key) {
+  Table& table = LoadTable(heap, value);
+  Table::Entry& entry = EntryFor(heap, value, key);
+  Table::Entry moved = entry;
+  entry.value = nullptr;
+  entry.has_moved_on = moved.has_moved_here = true;
+  AddEntry(table, std::move(moved));
+  ++table.key_changes;
+  heap.NoteWrite(value);
 }
 
 Value SizeOfTable(Heap& heap, Value value) {

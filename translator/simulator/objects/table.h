@@ -16,6 +16,8 @@ Table& TableOf(Heap& heap, Value value);
 Value Find(Heap& heap, Value table, Value key);  // Null if it is absent.
 void Insert(Heap& heap, Value value, Value key, Value item);
 Value Remove(Heap& heap, Value value, Value key);  // The value that it had, or null.
+// For an OrderedDict that has the key.
+void MoveToBack(Heap& heap, Value value, Value key);
 Value SizeOfTable(Heap& heap, Value value);
 
 // Guards all keys, and their order.

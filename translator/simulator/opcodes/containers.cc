@@ -1,6 +1,7 @@
 // Displays, comprehensions and unpacking.
 
 #include "translator/simulator/natives/builtins/mappings.h"
+#include "translator/simulator/natives/registry.h"
 #include "translator/simulator/objects/sequence.h"
 #include "translator/simulator/objects/table.h"
 #include "translator/simulator/opcodes/handlers.h"
@@ -87,9 +88,8 @@ void AddContainerOpcodes(Handlers& on) {
     Insert(x.m, x.Peek(x.arg()), item, x.m.Bool(true));
   };
   on[Opcode::kSetUpdate] = [](const Execution& x) {
-    for (const Value item : CollectInAnyOrder(x.m, x.Pop())) {
-      Insert(x.m, x.Peek(x.arg()), item, x.m.Bool(true));
-    }
+    const Value iterable = x.Pop();
+    CallNative(x.m, "set.update", {{x.Peek(x.arg()), iterable}});
   };
   on[Opcode::kDictAdd] = [](const Execution& x) {
     const Values pair = x.Pop(2);

@@ -88,7 +88,7 @@ bool OverridesInstance(Machine& m, Value descriptor) {
 
 Value GenericGetAttribute(Machine& m, Value object, const std::string& name) {
   const Value type = m.TypeOf(object);
-  const Value descriptor = Lookup(m, type, name);
+  const Value descriptor = Lookup(m, name == "__dict__" ? ExistingBaseOf(m, type) : type, name);
   if (name == "__dict__" && (descriptor == nullptr || IsNativeField(m, descriptor))) {
     return m.DictOf(object);
   }

@@ -4,6 +4,7 @@
 
 #include "translator/simulator/objects/classes.h"
 #include "translator/simulator/objects/scalars.h"
+#include "translator/simulator/protocols/callbacks.h"
 #include "translator/simulator/protocols/calls.h"
 #include "translator/simulator/protocols/exceptions.h"
 #include "translator/simulator/protocols/generators.h"
@@ -23,6 +24,24 @@ Value IterateByIndex(Machine& m, Value sequence) {
   return NewIterator(m, "iterator", next, [&m, sequence, index]() -> Recipe {
     return {"sotd._runtime.scripts.iterate_from", {m.Named("iter"), sequence, m.Int(*index)}};
   });
+}
+
+// Null unless the object's class has that method in Python.
+Value CallWithoutEffects(Machine& m, Value object, const std::string& name) {
+  const Value type = m.TypeOf(object);
+  if (!m.NameOf(type).empty() || m.As<Tensor>(object) != nullptr) return nullptr;
+  const Value method = Lookup(m, type, name);
+  if (method == nullptr || !m.NameOf(method).empty()) return nullptr;
+  return WithoutEffects(m, name, [&] { return CallBound(m, method, object, {}); });
+}
+
+void AskForSize(Machine& m, Value object) {
+  for (const char* name : {"__len__", "__length_hint__"}) {
+    const Value size = CallWithoutEffects(m, object, name);
+    if (size != nullptr &&
+        (m.TypeNameOf(size) != "int" || Truth(m, Compare(m, Comparison::kLess, size, m.Int(0)))))
+      Refuse(Reason::kRaises, std::string(name) + " gives no length");
+  }
 }
 
 }  // namespace
@@ -79,8 +98,21 @@ Value CallForItem(Machine& m, Value function, Values arguments) {
   return Unless(m, "StopIteration", [&] { return Call(m, function, {std::move(arguments)}); });
 }
 
-Values Collect(Machine& m, Value iterable) {
+// Which object Python asks, and when, varies with the built-in and the version. So each is asked
+// here, and the asking must not show.
+Value GetSizedIterator(Machine& m, Value iterable) {
+  AskForSize(m, iterable);
   const Value iterator = GetIterator(m, iterable);
+  if (m.Open(iterator) == m.Open(iterable)) return iterator;
+  AskForSize(m, iterator);
+  const Value again = CallWithoutEffects(m, iterator, "__iter__");
+  if (again != nullptr && m.Open(again) != m.Open(iterator))
+    Refuse(Reason::kNativeCall, "an iterator whose __iter__ gives another");
+  return iterator;
+}
+
+Values Collect(Machine& m, Value iterable) {
+  const Value iterator = GetSizedIterator(m, iterable);
   Values items;
   while (const Value item = Next(m, iterator)) items.push_back(item);
   return items;

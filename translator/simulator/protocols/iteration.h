@@ -12,6 +12,8 @@ Value GetIterator(Machine& m, Value iterable);
 Value Next(Machine& m, Value iterator);
 // What iteration by `__getitem__` gives next. Null at the end.
 Value ItemOrEnd(Machine& m, Value sequence, Value index);
+// As GetIterator, for what fills a list or a tuple, and first asks how many items will come.
+Value GetSizedIterator(Machine& m, Value iterable);
 Values Collect(Machine& m, Value iterable);
 Values IteratorsOf(Machine& m, const Values& iterables);
 

@@ -78,6 +78,12 @@ std::string_view StemOf(Comparison op) {
   return kStems.at(static_cast<size_t>(op));
 }
 
+bool ConcatenatesOrRepeats(std::string_view method) {
+  return method.starts_with("list.") || method.starts_with("tuple.") ||
+         ((method.starts_with("str.") || method.starts_with("bytes.")) &&
+          (method.ends_with("add__") || method.ends_with("mul__")));
+}
+
 Value Unary(Machine& m, UnaryOperator op, Value operand) {
   if (op == UnaryOperator::kNot || op == UnaryOperator::kBool) {
     return m.Bool(Truth(m, operand) == (op == UnaryOperator::kBool));
@@ -106,8 +112,7 @@ Value Binary(Machine& m, BinaryOperator op, Value left, Value right, bool in_pla
 
   // Concatenating and repeating come only after the other operand's arithmetic.
   const auto is_sequence_slot = [&](Value method) {
-    const std::string& name = method == nullptr ? stem : m.NameOf(method);
-    return name.starts_with("list.") || name.starts_with("tuple.");
+    return method != nullptr && ConcatenatesOrRepeats(m.NameOf(method));
   };
   const auto overrides_left = [&] {
     const Value inherited = Lookup(m, left_type, reflected_name);
@@ -129,13 +134,8 @@ Value Binary(Machine& m, BinaryOperator op, Value left, Value right, bool in_pla
   }
   if (result == nullptr) result = Attempt(m, forward, left, right);
   if (result == nullptr && !right_first) result = Attempt(m, reflected(), right, left);
-  if (result != nullptr) return result;
-  // The models of strings leave it to the other operand, where Python would repeat or concatenate.
-  for (const Value operand : {left, right}) {
-    if (IsA(m, operand, "str") || IsA(m, operand, "bytes"))
-      Refuse(Reason::kNativeCall, "an operator of a string");
-  }
-  Raise(m, "TypeError");
+  if (result == nullptr) Raise(m, "TypeError");
+  return result;
 }
 
 Value Compare(Machine& m, Comparison op, Value left, Value right) {
@@ -204,6 +204,8 @@ int64_t IndexOf(Machine& m, Value value) {
   if (m.tensors().HidesData(value)) Refuse(Reason::kTensorData, "a tensor as an index");
   const Value index = m.ConstantOf(value) != nullptr ? value : CallSpecial(m, value, "__index__");
   if (index == nullptr) Raise(m, "TypeError");
+  if (index != value && m.TypeNameOf(index) != "int")
+    Refuse(Reason::kRaises, "__index__ gives no int");
   return IntOf(m, index);
 }
 

@@ -17,6 +17,9 @@ using bytecode::UnaryOperator;
 std::string_view StemOf(BinaryOperator op);
 std::string_view StemOf(Comparison op);
 
+// Whether the operator of that name, such as "str.__mul__", is a sequence's, and so no arithmetic.
+bool ConcatenatesOrRepeats(std::string_view method);
+
 Value Unary(Machine& m, UnaryOperator op, Value operand);
 Value Binary(Machine& m, BinaryOperator op, Value left, Value right, bool in_place = false);
 Value Compare(Machine& m, Comparison op, Value left, Value right);

@@ -6,7 +6,6 @@
 #include "translator/simulator/objects/classes.h"
 #include "translator/simulator/objects/formula.h"
 #include "translator/simulator/objects/sequence.h"
-#include "translator/simulator/objects/table.h"
 #include "translator/simulator/protocols/attributes.h"
 #include "translator/simulator/protocols/exceptions.h"
 #include "translator/simulator/script/suspension.h"
@@ -45,6 +44,9 @@ Operand ScriptWriter::Create(Value value) {
     return Run(IsNumpyScalar(type) ? Recipe{type, {wrapped->number}}
                                    : Recipe{"int.__new__", {value->type, wrapped->number}});
   }
+  if (const Table* table = m_->AsTable(value); table != nullptr && table->is_set) {
+    if (const std::optional<Operand> set = CreateSet(value, table->history)) return *set;
+  }
   const std::string& type = m_->NameOf(value->type);
   if (type == "tuple") return Tuple(ItemsOf(*m_, value));
   if (type == "list") return List({});
@@ -61,6 +63,20 @@ Operand ScriptWriter::CreateComputed(Value value, const Computed& made) {
   std::vector<Operand> arguments = {Literal(std::move(steps.steps))};
   for (const Fact input : steps.inputs) arguments.push_back(FromFact(input));
   return Call("sotd._runtime.formulas.build", std::move(arguments));
+}
+
+// Gives nothing for a set that began empty.
+std::optional<Operand> ScriptWriter::CreateSet(Value value, const SetHistory& history) {
+  if (!history.is_known) throw Interrupt{Reason::kHashing, "the order of a set", value->born};
+  if (const Value original = history.snapshot_of) {
+    if (!original->is_written) return Rebuild(original);
+    // The guards clone it before the script changes it.
+    const std::string clone = "sotd._native.clone_set";
+    Facts& facts = m_->facts();
+    return Call(clone, {FromFact(facts.Point(Read::kCall, {facts.Literal(Constant::Name(clone)),
+                                                           *original->source}))});
+  }
+  return history.origin ? std::optional(Run(*history.origin)) : std::nullopt;
 }
 
 std::optional<Recipe> ScriptWriter::RecipeOfRecord(Value value) {
@@ -99,10 +115,6 @@ Operand ScriptWriter::CreateInstance(Value value) {
     arguments.push_back(Literal(*constant));
   } else if (allocator == "tuple.__new__") {
     arguments.push_back(Tuple(ItemsOf(*m_, value)));
-  } else if (allocator == "frozenset.__new__") {
-    Values members;
-    for (const auto& entry : EntriesOf(*m_, value)) members.push_back(entry.first);
-    arguments.push_back(Tuple(members));
   }
   return Call(allocator, std::move(arguments));
 }

@@ -31,6 +31,13 @@ int DepthOfCallee(const Frame& frame) {
   return frame.stack[base] == nullptr ? base + 1 : base;
 }
 
+// Whether the generator ignores what its current yield gives.
+bool DropsSentValue(const Frame& frame) {
+  int index = frame.current + 1;
+  if (frame.program->instructions[index].opcode == bytecode::Opcode::kResume) ++index;
+  return frame.program->instructions[index].opcode == bytecode::Opcode::kPop;
+}
+
 // The point, the values, the function and the code. `top` goes on top of the stack.
 std::vector<Operand> WriteFrame(Machine& m, const Frame& frame, v1::ResumePoint::Kind kind,
                                 const std::optional<Operand>& top, ScriptWriter& writer,
@@ -83,7 +90,7 @@ bool CanPause(Machine& m, const Generator& generator) {
   const Frame& frame = *generator.frame;
   return generator.state == Generator::State::kSuspended && generator.creator != nullptr &&
          !frame.instruction().in_handler && frame.program->IsLastYield(frame.current) &&
-         LibraryFileOf(m, generator.creator->code) == "contextlib.py";
+         DropsSentValue(frame) && LibraryFileOf(m, generator.creator->code) == "contextlib.py";
 }
 
 Operand Pause(Machine& m, const Generator& generator, ScriptWriter& writer) {

@@ -81,11 +81,16 @@ Operand ScriptWriter::Rebuild(Value value) {
 }
 
 // Equal literals are one object in the script, and so are equal calls in the guards. Two numbers
-// that were computed apart must stay two, for `is` to tell.
-Operand ScriptWriter::OwnCopy(Value value, const Constant& number, Operand shared) {
-  const bool is_real = number.Is<double>();
-  if (!is_real && !number.Is<int64_t>() && !number.Is<Constant::BigInt>()) return shared;
-  const std::string key = value->source ? std::to_string(value->source->node) : number.Key();
+// or strings that were computed apart must stay two, for `is` to tell.
+Operand ScriptWriter::OwnCopy(Value value, const Constant& constant, Operand shared) {
+  if (value->is_concatenation) {
+    const Operand empty = Literal(Constant::Text(""));
+    return rebuilt_[value] = Call(
+               "str.join", {empty, Add({Statement::Kind::kTuple, {std::move(shared), empty}})});
+  }
+  const bool is_real = constant.Is<double>();
+  if (!is_real && !constant.Is<int64_t>() && !constant.Is<Constant::BigInt>()) return shared;
+  const std::string key = value->source ? std::to_string(value->source->node) : constant.Key();
   if (shared_numbers_.insert(key).second) return rebuilt_[value] = shared;
   const Operand one = Literal(is_real ? Constant::Float(1) : Constant::Int(1));
   return rebuilt_[value] = Call("_operator.mul", {std::move(shared), one});

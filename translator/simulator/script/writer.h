@@ -50,19 +50,21 @@ class ScriptWriter {
   std::vector<Operand> RebuildAll(const Values& values);
   Operand Tuple(const Values& items);
 
-  Operand OwnCopy(Value value, const Constant& number, Operand shared);
+  Operand OwnCopy(Value value, const Constant& constant, Operand shared);
   [[noreturn]] void RefuseLive(Value value);
 
   // In creation.cc.
   Operand Create(Value value);
   std::optional<Recipe> RecipeOfRecord(Value value);
   Operand CreateInstance(Value value);
+  std::optional<Operand> CreateSet(Value value, const SetHistory& history);
   Operand CreateComputed(Value value, const Computed& made);
 
   // In writes.cc.
   void WriteContents(Value value);
   void WriteItems(Value value, const Sequence& list);
   void WriteEntries(Value value, const Table& table);
+  void WriteSteps(Value set, const SetHistory& history);
   void WriteFields(Value value);
   bool IsUnchanged(Value now, Value original);
 

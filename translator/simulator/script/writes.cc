@@ -14,6 +14,7 @@ void ScriptWriter::WriteEffects() {
     if (object->is_written)
       throw Interrupt{Reason::kNativeCall, "logging whose settings change", moment};
   }
+  for (const Value type : m_->subclasses()) Rebuild(type);
   ++unfinished_containers_;
   for (const Value object : m_->written()) WriteContents(object);
   --unfinished_containers_;
@@ -27,11 +28,15 @@ void ScriptWriter::WriteContents(Value value) {
       list != nullptr && list->is_mutable) {
     WriteItems(value, *list);
   }
-  if (const Table* table = m_->AsTable(value); table != nullptr && !IsA(*m_, value, "frozenset")) {
-    WriteEntries(value, *table);
+  if (const Table* table = m_->AsTable(value); table != nullptr) {
+    table->is_set ? WriteSteps(value, table->history) : WriteEntries(value, *table);
   }
   WriteFields(value);
   if (!value->source && value->dict != nullptr) WriteContents(value->dict);
+  if (const auto* made = std::get_if<Class>(&value->storage)) {
+    for (const auto& [name, property] : made->properties)
+      Run({"property.__set_name__", {property, value, name}});
+  }
 }
 
 void ScriptWriter::WriteItems(Value value, const Sequence& list) {
@@ -46,17 +51,33 @@ void ScriptWriter::WriteItems(Value value, const Sequence& list) {
 void ScriptWriter::WriteEntries(Value value, const Table& table) {
   const bool is_class = table.owner != nullptr && IsA(*m_, table.owner, "type");
   const std::string type = NativeTypeOfTable(*m_, value);
-  const std::string insert = is_class       ? "type.__setattr__"
-                             : table.is_set ? "set.add"
-                                            : type + ".__setitem__";
-  const std::string remove = is_class       ? "type.__delattr__"
-                             : table.is_set ? "set.discard"
-                                            : type + ".__delitem__";
+  const std::string insert = is_class ? "type.__setattr__" : type + ".__setitem__";
+  const std::string remove = is_class ? "type.__delattr__" : type + ".__delitem__";
   for (const Table::Entry& entry : std::vector(table.entries)) {
-    if (IsUnchanged(entry.value, entry.original)) continue;
+    // A key that moves keeps its place in the dict underneath, which native code can see.
+    if (entry.has_moved_on) {
+      if (!entry.has_moved_here && entry.original == nullptr)
+        Run({insert, {value, entry.key, m_->None()}});
+      continue;
+    }
+    if (entry.has_moved_here) Run({type + ".move_to_end", {value, entry.key}});
+    const bool drops_moved = entry.has_moved_here && entry.value == nullptr;
+    if (!drops_moved && IsUnchanged(entry.value, entry.original)) continue;
     std::vector<Operand> arguments = {Rebuild(is_class ? table.owner : value), Rebuild(entry.key)};
-    if (entry.value != nullptr && !table.is_set) arguments.push_back(Rebuild(entry.value));
+    if (entry.value != nullptr) arguments.push_back(Rebuild(entry.value));
     Call(entry.value == nullptr ? remove : insert, std::move(arguments));
+  }
+}
+
+void ScriptWriter::WriteSteps(Value set, const SetHistory& history) {
+  for (auto step = history.steps.begin(); step != history.steps.end();) {
+    Values added;
+    for (; step != history.steps.end() && step->callee == "set.add"; ++step)
+      added.push_back(step->arguments.at(0));
+    // From a tuple, `update` adds one item after another.
+    Recipe call = added.empty() ? *step++ : Recipe{"set.update", {m_->Tuple(std::move(added))}};
+    call.arguments.insert(call.arguments.begin(), set);
+    Run(call);
   }
 }
 

@@ -25,6 +25,8 @@ void RequirePlainClass(Machine& m, Value base, Value names) {
     if (Find(m, names, m.Text(special)) != nullptr)
       Refuse(Reason::kUnsupportedCode, std::string("a class with ") + special);
   }
+  if (const Value doc = Find(m, names, m.Text("__doc__")); doc != nullptr && !m.IsScalar(doc))
+    Refuse(Reason::kUnsupportedCode, "a class whose __doc__ is no string");
   for (const auto& [name, member] : EntriesOf(m, names)) {
     if (m.TypeNameOf(member) != "property" &&
         Lookup(m, m.TypeOf(member), "__set_name__") != nullptr) {
@@ -58,6 +60,10 @@ Value NewClass(Machine& m, Value name, Value base, Value names) {
   }
   m.SetField(type, m.Named("type.__qualname__"),
              m.Text(TextOf(m, Present(Remove(m, names, m.Text("__qualname__"))))));
+  for (const auto& [key, value] : EntriesOf(m, names)) {
+    if (m.TypeNameOf(value) == "property") m.As<Class>(type)->properties.emplace_back(key, value);
+  }
+  if (m.NameOf(base).empty()) m.subclasses().push_back(type);
   type->dict = names;
   TableOf(m, names).owner = type;
   return type;

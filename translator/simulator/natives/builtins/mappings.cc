@@ -7,6 +7,7 @@
 #include "translator/simulator/objects/scalars.h"
 #include "translator/simulator/objects/table.h"
 #include "translator/simulator/protocols/attributes.h"
+#include "translator/simulator/protocols/callbacks.h"
 #include "translator/simulator/protocols/exceptions.h"
 #include "translator/simulator/protocols/iteration.h"
 #include "translator/simulator/protocols/operators.h"
@@ -24,7 +25,11 @@ Store StoreOf(const std::string& type) { return type == "dict" ? kDirectly : Set
 
 Value Update(Machine& m, const Arguments& a, Store store) {
   if (a.size() == 2 && FindAttribute(m, a[1], "keys") != nullptr) {
-    for (const auto& [key, value] : PairsOfMapping(m, a[1])) store(m, a[0], key, value);
+    const auto pairs = PairsOfMapping(m, a[1]);
+    WhileUnchanged(m, {a[1]}, [&] {
+      for (const auto& [key, value] : pairs) store(m, a[0], key, value);
+      return nullptr;
+    });
   } else if (a.size() == 2) {
     const Value iterator = GetIterator(m, a[1]);
     while (const Value item = Next(m, iterator)) {
@@ -48,6 +53,15 @@ void RequireExact(Machine& m, const std::string& type, Value table) {
   if (type != "dict" && m.TypeNameOf(table) != type) {
     Refuse(Reason::kNativeCall, "a method of OrderedDict on a subclass");
   }
+}
+
+// A method of dict would leave the order of an OrderedDict behind, or not follow it.
+Model OfOwnType(const std::string& type, const Model& model) {
+  return [=](Machine& m, const Arguments& a) {
+    if (NativeTypeOfTable(m, a[0]) != type)
+      Refuse(Reason::kNativeCall, "a method of dict on an OrderedDict");
+    return model(m, a);
+  };
 }
 
 // `view` is "keys", "values" or "items".
@@ -134,27 +148,21 @@ Value MoveToEnd(Machine& m, const Arguments& a) {
   const Value last = a.Optional(2, "last");
   const bool to_back = last == nullptr || Truth(m, last);
   if (Find(m, a[0], a[1]) == nullptr) Raise(m, "KeyError", {a[1]});
-  const auto before = EntriesOf(m, a[0]);
-  const auto was_removed = [&](Value key) { return Find(m, a[0], key) == nullptr; };
-  const Value moved = Remove(m, a[0], a[1]);
-  Value moved_key = nullptr;
-  for (const auto& entry : before) moved_key = was_removed(entry.first) ? entry.first : moved_key;
-  Insert(m, a[0], moved_key, moved);
-  for (size_t i = 0; !to_back && i < before.size(); ++i) {
-    if (before[i].first != moved_key)
-      Insert(m, a[0], before[i].first, Remove(m, a[0], before[i].first));
-  }
+  MoveToBack(m, a[0], a[1]);
+  if (to_back) return m.None();
+  const auto entries = EntriesOf(m, a[0]);
+  for (size_t i = 0; i + 1 < entries.size(); ++i) MoveToBack(m, a[0], entries[i].first);
   return m.None();
 }
 
 void AddViews(Natives& n, const std::string& type, const std::string& view) {
   const std::string maker = type + "." + view;
   const std::string view_type = (type == "dict" ? "dict_" : "odict_") + view;
-  n.Add(maker, {1, 1}, [=](Machine& m, const Arguments& a) {
-    const Value result = m.New(m.Named(view_type));
-    m.SetField(result, m.Named(maker), a[0]);
-    return result;
-  });
+  n.Add(maker, {1, 1}, OfOwnType(type, [=](Machine& m, const Arguments& a) {
+          const Value result = m.New(m.Named(view_type));
+          m.SetField(result, m.Named(maker), a[0]);
+          return result;
+        }));
   const auto table_of = [](Machine& m, Value self) {
     if (m.Open(self)->source) Refuse(Reason::kOpaqueIterator, "a view of a dict");
     return m.Open(self)->fields.at(0).value;
@@ -169,16 +177,6 @@ void AddViews(Natives& n, const std::string& type, const std::string& view) {
   n.Add(view_type + ".__len__", {1, 1},
         [=](Machine& m, const Arguments& a) { return SizeOfTable(m, table_of(m, a[0])); });
   if (view != "keys") return;
-  for (const std::string method :
-       {"__and__", "__or__", "__sub__", "__xor__", "__eq__", "__le__", "__ge__"}) {
-    n.Add("dict_keys." + method, {2, 2}, [method](Machine& m, const Arguments& a) {
-      const std::string& other = m.TypeNameOf(a[1]);
-      if (other != "set" && other != "dict_keys")
-        Refuse(Reason::kNativeCall, "dict_keys." + method);
-      const Value left = Call(m, m.Named("set"), {{a[0]}});
-      return CallNative(m, "set." + method, {{left, Call(m, m.Named("set"), {{a[1]}})}});
-    });
-  }
   n.Add("dict_keys.__contains__", {2, 2}, [=](Machine& m, const Arguments& a) {
     return m.Bool(Find(m, table_of(m, a[0]), a[1]) != nullptr);
   });
@@ -186,7 +184,7 @@ void AddViews(Natives& n, const std::string& type, const std::string& view) {
 
 void AddSharedMappingMethods(Natives& n, const std::string& type) {
   const auto add = [&](const std::string& method, const Signature& signature, const Model& model) {
-    n.Add(type + "." + method, signature, model);
+    n.Add(type + "." + method, signature, OfOwnType(type, model));
   };
   for (const char* method : {"__init__", "update"}) {
     add(method, {1, 2, {"*"}},
@@ -239,7 +237,9 @@ void AddSharedMappingMethods(Natives& n, const std::string& type) {
     add(equal ? "__eq__" : "__ne__", {2, 2}, [type, equal](Machine& m, const Arguments& a) {
       if (!IsA(m, a[1], "dict")) return m.NotImplemented();
       const bool in_order = type != "dict" && IsA(m, a[1], type);
-      return m.Bool(Truth(m, TablesEqual(m, a[0], a[1], in_order)) == equal);
+      const Value same =
+          WhileUnchanged(m, a.values, [&] { return TablesEqual(m, a[0], a[1], in_order); });
+      return m.Bool(Truth(m, same) == equal);
     });
   }
   for (const char* view : {"keys", "values", "items"}) AddViews(n, type, view);
@@ -308,7 +308,6 @@ std::vector<std::pair<Value, Value>> PairsOfMapping(Machine& m, Value mapping) {
 }
 
 std::string NativeTypeOfTable(Machine& m, Value table) {
-  if (TableOf(m, table).is_set) return "set";
   return m.TypeNameOf(table) != "dict" && IsA(m, table, kOrderedDict) ? kOrderedDict : "dict";
 }
 
@@ -336,7 +335,7 @@ void AddMappingNatives(Natives& n) {
     return a.size() == 3 ? a[2] : m.None();
   });
   n.Add("dict.popitem", {1, 1},
-        [](Machine& m, const Arguments& a) { return PopItem(m, a[0], true); });
+        OfOwnType("dict", [](Machine& m, const Arguments& a) { return PopItem(m, a[0], true); }));
   n.Add("dict.fromkeys collections.OrderedDict.fromkeys", {2, 3},
         [](Machine& m, const Arguments& a) {
           const Value result = Call(m, a[0], {});
@@ -345,10 +344,13 @@ void AddMappingNatives(Natives& n) {
           return result;
         });
   n.Add("dict.__repr__", {1, 1}, [](Machine& m, const Arguments& a) {
+    const auto text_of = [&](Value part) {
+      return WhileUnchanged(m, {a[0]}, [&] { return Repr(m, part); });
+    };
     Values parts = {m.Text("{")};
     for (const auto& [key, value] : EntriesOf(m, a[0])) {
       if (parts.size() > 1) parts.push_back(m.Text(", "));
-      parts.insert(parts.end(), {Repr(m, key), m.Text(": "), Repr(m, value)});
+      parts.insert(parts.end(), {text_of(key), m.Text(": "), text_of(value)});
     }
     parts.push_back(m.Text("}"));
     return Concatenate(m, parts);

@@ -89,6 +89,8 @@ Value AbstractSubclassCheck(Machine& m, Value base, Value type) {
       Insert(m, seen, name, m.Bool(true));
     }
   }
+  // The query makes a subclass, which must not show among those of the user's class.
+  if (m.NameOf(type).empty()) Refuse(Reason::kUnsupportedCode, "a new class and an abstract one");
   return Query(m, "sotd._runtime.queries.would_be_subclass",
                {base, type, m.Tuple(members), m.Tuple(nones)});
 }
@@ -106,6 +108,8 @@ Value ReduceInstance(Machine& m, const Arguments& a) {
       Refuse(Reason::kNativeCall, "object.__reduce_ex__");
     }
   }
+  const Value slot_names = Lookup(m, type, "__slotnames__");  // Where `copyreg` notes the slots.
+  if (slot_names != nullptr && Truth(m, slot_names)) Refuse(Reason::kNativeCall, "__slotnames__");
   const Value copyreg = Query(m, "sotd._runtime.queries.loaded_module", {m.Text("copyreg")});
   const Value dict = Present(m.DictOf(a[0]));
   return m.Tuple({GetAttribute(m, copyreg, "__newobj__"), m.Tuple({type}),

@@ -72,6 +72,7 @@ Value CallPure(Machine& m, const std::string& name, const Arguments& a) {
   if (is_operator && !m.IsScalar(a[1]) && !IsOfSubclass(m, a[1])) {
     const bool is_enum =
         owner == "dtype" || owner == "VarType" || owner == "AmpLevel" || owner.ends_with("Place");
+    if (ConcatenatesOrRepeats(name)) return nullptr;  // It takes an `__index__`, or raises.
     if (!is_enum) return m.NotImplemented();
   }
   for (size_t i = is_method ? 1 : 0; i < a.values.size() && !is_operator; ++i) {

@@ -8,6 +8,7 @@
 #include "translator/simulator/objects/classes.h"
 #include "translator/simulator/objects/scalars.h"
 #include "translator/simulator/objects/sequence.h"
+#include "translator/simulator/protocols/callbacks.h"
 #include "translator/simulator/protocols/exceptions.h"
 #include "translator/simulator/protocols/iteration.h"
 #include "translator/simulator/protocols/operators.h"
@@ -27,6 +28,16 @@ ptrdiff_t Checked(Machine& m, const Values& items, int64_t index) {
   return index < 0 ? index + std::ssize(items) : index;
 }
 
+// The bounds may have an `__index__` in Python.
+Positions PositionsIn(Machine& m, Value slice, Value sequence) {
+  Positions positions = {};
+  WhileUnchanged(m, {sequence}, [&] {
+    positions = PositionsOf(m, slice, std::ssize(ItemsOf(m, sequence)));
+    return nullptr;
+  });
+  return positions;
+}
+
 Value Subscript(Machine& m, const std::string& type, Value sequence, Value key) {
   if (!IsSlice(m, key)) {
     const Value varying =
@@ -35,7 +46,7 @@ Value Subscript(Machine& m, const std::string& type, Value sequence, Value key) 
     if (item == nullptr) Raise(m, "IndexError");
     return item;
   }
-  const Positions positions = PositionsOf(m, key, std::ssize(ItemsOf(m, sequence)));
+  const Positions positions = PositionsIn(m, key, sequence);
   if (m.TypeNameOf(sequence) == "tuple" && positions.step == 1 &&
       positions.count == std::ssize(ItemsOf(m, sequence))) {
     return sequence;
@@ -60,8 +71,9 @@ Value AssignOrDelete(Machine& m, const Arguments& a) {
     }
     return m.None();
   }
-  const Values incoming = deletes ? Values() : Collect(m, a[2]);
-  const Positions positions = PositionsOf(m, a[1], std::ssize(ItemsOf(m, a[0])));
+  const Positions positions = PositionsIn(m, a[1], a[0]);
+  const Values incoming = ItemsOf(
+      m, WhileUnchanged(m, {a[0]}, [&] { return m.Tuple(deletes ? Values() : Collect(m, a[2])); }));
   Values& items = EditItems(m, a[0]);
   m.Spend(positions.count);
   if (positions.step == 1) {
@@ -84,11 +96,13 @@ Value CompareItems(Machine& m, Comparison op, Value left, Value right) {
   const bool is_list = m.As<Sequence>(left)->is_mutable;
   if (asks_equality && is_list && a.size() != b.size()) return m.Bool(op == Comparison::kNotEqual);
   m.Spend(std::ssize(a));
-  for (size_t i = 0; i < std::min(a.size(), b.size()); ++i) {
-    if (Equal(m, a[i], b[i])) continue;
-    return asks_equality ? m.Bool(op == Comparison::kNotEqual) : Compare(m, op, a[i], b[i]);
-  }
-  return Compare(m, op, m.Int(std::ssize(a)), m.Int(std::ssize(b)));
+  return WhileUnchanged(m, {left, right}, [&] {
+    for (size_t i = 0; i < std::min(a.size(), b.size()); ++i) {
+      if (Equal(m, a[i], b[i])) continue;
+      return asks_equality ? m.Bool(op == Comparison::kNotEqual) : Compare(m, op, a[i], b[i]);
+    }
+    return Compare(m, op, m.Int(std::ssize(a)), m.Int(std::ssize(b)));
+  });
 }
 
 Values Joined(Machine& m, Value first, Value second) {
@@ -119,14 +133,13 @@ int64_t Search(Machine& m, Value sequence, Value wanted, int64_t from = 0) {
 }
 
 Value IndexOrRaise(Machine& m, const Arguments& a) {
-  const int64_t position =
-      Search(m, a[0], a[1],
-             a.size() == 3 ? PositionsOf(m, Call(m, m.Named("slice"), {{a[2], m.None()}}),
-                                         std::ssize(ItemsOf(m, a[0])))
-                                 .start
-                           : 0);
-  if (position < 0) Raise(m, "ValueError");
-  return m.Int(position);
+  const int64_t from =
+      a.size() == 3 ? PositionsIn(m, m.Slice(a[2], m.None(), m.None()), a[0]).start : 0;
+  return WhileUnchanged(m, {a[0]}, [&] {
+    const int64_t position = Search(m, a[0], a[1], from);
+    if (position < 0) Raise(m, "ValueError");
+    return m.Int(position);
+  });
 }
 
 Value Represent(Machine& m, Value sequence, bool is_list) {
@@ -134,7 +147,7 @@ Value Represent(Machine& m, Value sequence, bool is_list) {
   Values parts = {m.Text(is_list ? "[" : "(")};
   for (const Value item : items) {
     if (parts.size() > 1) parts.push_back(m.Text(", "));
-    parts.push_back(Repr(m, item));
+    parts.push_back(WhileUnchanged(m, {sequence}, [&] { return Repr(m, item); }));
   }
   parts.push_back(m.Text(is_list ? "]" : items.size() == 1 ? ",)" : ")"));
   return Concatenate(m, parts);
@@ -158,14 +171,13 @@ Value Iterate(Machine& m, Value sequence, const std::string& type) {
 // The list looks empty to the key function. An error leaves it in an order that only Python knows.
 void SortInPlace(Machine& m, const Arguments& a) {
   Values items = std::exchange(EditItems(m, a[0]), {});
-  const int64_t edits = m.As<Sequence>(a[0])->edits;
   try {
-    items = Sorted(m, items, a.Keyword("key"), a.Keyword("reverse"));
+    items = ItemsOf(m, WhileUnchanged(m, {a[0]}, [&] {
+                      return m.Tuple(Sorted(m, items, a.Keyword("key"), a.Keyword("reverse")));
+                    }));
   } catch (const Raised&) {
     Refuse(Reason::kRaises, "list.sort");
   }
-  if (m.As<Sequence>(a[0])->edits != edits)
-    Refuse(Reason::kRaises, "a list changes while it is sorted");
   EditItems(m, a[0]) = std::move(items);
 }
 
@@ -213,11 +225,17 @@ void AddSharedMethods(Natives& n, const std::string& type) {
   add("__repr__", {1, 1},
       [type](Machine& m, const Arguments& a) { return Represent(m, a[0], type == "list"); });
   add("__add__", {2, 2}, [type](Machine& m, const Arguments& a) {
-    return IsA(m, a[1], type) ? NewSequence(m, type, Joined(m, a[0], a[1])) : m.NotImplemented();
+    if (!IsA(m, a[1], type)) return m.NotImplemented();
+    if (m.TypeNameOf(a[0]) == "tuple" && ItemsOf(m, a[1]).empty()) return a[0];
+    if (m.TypeNameOf(a[1]) == "tuple" && ItemsOf(m, a[0]).empty()) return a[1];
+    return NewSequence(m, type, Joined(m, a[0], a[1]));
   });
   for (const char* method : {"__mul__", "__rmul__"}) {
     add(method, {2, 2}, [type](Machine& m, const Arguments& a) {
-      return NewSequence(m, type, Repeated(m, a[0], a[1]));
+      Values items = Repeated(m, a[0], a[1]);
+      const bool is_itself =
+          m.TypeNameOf(a[0]) == "tuple" && items.size() == ItemsOf(m, a[0]).size();
+      return is_itself ? a[0] : NewSequence(m, type, std::move(items));
     });
   }
   add("index", {2, 3}, IndexOrRaise);
@@ -296,7 +314,7 @@ Value Extend(Machine& m, Value list, Value iterable) {
   if (m.As<Sequence>(iterable) != nullptr) {
     for (const Value item : Collect(m, iterable)) Append(m, list, item);
   } else {
-    const Value iterator = GetIterator(m, iterable);
+    const Value iterator = GetSizedIterator(m, iterable);
     while (const Value item = Next(m, iterator)) Append(m, list, item);
   }
   return list;

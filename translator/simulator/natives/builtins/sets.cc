@@ -1,4 +1,5 @@
-// set and frozenset. Their order depends on hashes, so whatever would show it is refused.
+// set and frozenset. Their order depends on hashes, so whatever would show it is refused. For those
+// that outlive the simulation, the script does again what their SetHistory holds.
 
 #include <algorithm>
 
@@ -6,6 +7,7 @@
 #include "translator/simulator/natives/registry.h"
 #include "translator/simulator/objects/classes.h"
 #include "translator/simulator/objects/table.h"
+#include "translator/simulator/protocols/callbacks.h"
 #include "translator/simulator/protocols/exceptions.h"
 #include "translator/simulator/protocols/iteration.h"
 
@@ -27,6 +29,32 @@ Value SetOf(Machine& m, Value iterable) {
   const Value set = m.Set();
   for (const Value item : CollectInAnyOrder(m, iterable)) Insert(m, set, item, m.Bool(true));
   return set;
+}
+
+// An operand as it is now, of a kind that Python takes in the same way: a set, a dict or a tuple.
+Value SnapshotOf(Machine& m, Value operand) {
+  operand = m.Open(operand);
+  const std::string& type = m.TypeNameOf(operand);
+  if (type == "frozenset") return operand;
+  const Values items = CollectInAnyOrder(m, operand);
+  if (type != "set" && type != "dict") return m.Tuple(items);
+  const Value snapshot = type == "set" ? m.Set() : m.Dict();
+  for (const Value item : items) Insert(m, snapshot, item, m.Bool(true));
+  if (type == "set") {
+    SetHistory& history = TableOf(m, snapshot).history = TableOf(m, operand).history;
+    m.Spend(std::ssize(history.steps));
+    if (operand->source) history.snapshot_of = operand;
+  }
+  return snapshot;
+}
+
+// Some versions of Python stop as soon as they know the answer, which an iterator would show.
+void RefuseIterator(Machine& m, Value operand) {
+  if (m.As<Sequence>(operand) == nullptr && m.AsTable(operand) == nullptr &&
+      (m.TypeNameOf(operand).empty() || m.As<Iterator>(operand) != nullptr ||
+       m.As<Generator>(operand) != nullptr)) {
+    Refuse(Reason::kNativeCall, "a set and an iterator that it may not finish");
+  }
 }
 
 bool IsSubset(Machine& m, Value a, Value b) {
@@ -59,7 +87,7 @@ Value IterateUnordered(Machine& m, Values members) {
     if (store.opcode != bytecode::Opcode::kStoreLocal) refuse();
     frame.slots[store.arg] = last_item;
     // Each trip counts as one change itself.
-    Snapshot now = {frame.slots, m.changes() + m.tensors().op_count() + m.effects().size() - taken};
+    Snapshot now = {frame.slots, m.Progress() - taken};
     if (taken > 0 && now != before) refuse();
     before = std::move(now);
     state.must_finish = taken < members.size();
@@ -80,6 +108,19 @@ void RefuseUnlikeEquals(Machine& m, Value left, Value right) {
   }
 }
 
+void AddStep(Machine& m, Value set, Recipe step) {
+  TableOf(m, set).history.steps.push_back(std::move(step));
+  m.NoteWrite(set);
+}
+
+void Clear(Machine& m, Value set) {
+  std::vector<Recipe>& steps = TableOf(m, set).history.steps;
+  const size_t earlier = steps.size();
+  for (const Value item : Members(m, set)) Remove(m, set, item);
+  steps.resize(earlier);
+  if (m.Open(set)->source || m.Open(set)->writes > 0) AddStep(m, set, {"set.clear"});
+}
+
 // An operation on two sets, by which members it keeps.
 struct SetOperation {
   const char* stem;
@@ -89,20 +130,48 @@ struct SetOperation {
   bool keeps_shared;
   bool keeps_right_only;
 
-  void Apply(Machine& m, Value left, Value iterable) const {
+  void Update(Machine& m, Value set, Value iterable) const {
+    std::vector<Recipe>& steps = TableOf(m, set).history.steps;
+    const std::string callee = std::string("set.") + in_place;
     // A union or a difference takes each item as it comes, and the iterable may see that.
-    if (keeps_left_only && keeps_shared == keeps_right_only && !IsSet(m, iterable)) {
+    if (keeps_left_only && keeps_shared == keeps_right_only && !IsSet(m, iterable) &&
+        m.TypeNameOf(iterable) != "dict") {
       const Value iterator = GetIterator(m, iterable);
       while (const Value item = Next(m, iterator)) {
         if (keeps_shared) {
-          Insert(m, left, item, m.Bool(true));
+          Insert(m, set, item, m.Bool(true));
         } else {
-          Remove(m, left, item);
+          Remove(m, set, item);
         }
       }
+      if (!keeps_shared) AddStep(m, set, {callee, {m.Tuple({})}});  // It ends by tidying the table.
       return;
     }
-    const Value right = SetOf(m, iterable);
+    const Value operand = OperandFor(m, set, iterable);
+    const size_t earlier = steps.size();
+    Apply(m, set, operand);
+    steps.resize(earlier);
+    AddStep(m, set, {callee, {operand}});
+  }
+
+  Value Combine(Machine& m, const std::string& type, const Arguments& a) const {
+    Recipe origin = {type + "." + method, {SnapshotOf(m, a[0])}};
+    const Value result = SetOf(m, origin.arguments[0]);
+    for (const Value other : a.From(1))
+      Apply(m, result, origin.arguments.emplace_back(OperandFor(m, a[0], other)));
+    result->type = m.Named(type);
+    TableOf(m, result).history = {std::move(origin)};
+    return result;
+  }
+
+  Value OperandFor(Machine& m, Value set, Value iterable) const {
+    if (m.Open(set) == m.Open(iterable)) Refuse(Reason::kHashing, "a set and itself");
+    if (!keeps_left_only) RefuseIterator(m, iterable);
+    return WhileUnchanged(m, {set}, [&] { return SnapshotOf(m, iterable); });
+  }
+
+  void Apply(Machine& m, Value left, Value operand) const {
+    const Value right = SetOf(m, operand);
     if (!keeps_left_only) RefuseUnlikeEquals(m, left, right);
     for (const Value item : keeps_left_only ? Values() : Members(m, left)) {
       if (Find(m, right, item) == nullptr) Remove(m, left, item);
@@ -126,10 +195,7 @@ constexpr SetOperation kSetOperations[] = {
 
 void AddAlgebra(Natives& n, const std::string& type, const SetOperation& operation) {
   const auto combine = [type, operation](Machine& m, const Arguments& a) {
-    const Value result = SetOf(m, a[0]);
-    for (const Value other : a.From(1)) operation.Apply(m, result, other);
-    result->type = m.Named(type);
-    return result;
+    return operation.Combine(m, type, a);
   };
   const size_t most = std::string_view(operation.stem) == "xor" ? 2 : kMany;
   n.Add(type + "." + operation.method, {2, most}, combine);
@@ -138,12 +204,12 @@ void AddAlgebra(Natives& n, const std::string& type, const SetOperation& operati
   });
   if (type != "set") return;
   n.Add(type + "." + operation.in_place, {2, 2}, [operation](Machine& m, const Arguments& a) {
-    operation.Apply(m, a[0], a[1]);
+    operation.Update(m, a[0], a[1]);
     return m.None();
   });
   n.Add(type + ".__i" + operation.stem + "__", {2, 2}, [operation](Machine& m, const Arguments& a) {
     if (!IsSet(m, a[1])) return m.NotImplemented();
-    operation.Apply(m, a[0], a[1]);
+    operation.Update(m, a[0], a[1]);
     return a[0];
   });
 }
@@ -167,6 +233,7 @@ void AddSharedSetMethods(Natives& n, const std::string& type) {
   const auto relation = [&](const char* method, bool of_sets_only, auto holds) {
     n.Add(type + "." + method, {2, 2}, [=](Machine& m, const Arguments& a) {
       if (of_sets_only && !IsSet(m, a[1])) return m.NotImplemented();
+      if (std::string_view(method) == "issuperset") RefuseIterator(m, a[1]);
       const Value other = SetOf(m, a[1]);
       return m.Bool(holds(IsSubset(m, a[0], other), IsSubset(m, other, a[0])));
     });
@@ -182,6 +249,33 @@ void AddSharedSetMethods(Natives& n, const std::string& type) {
   for (const SetOperation& operation : kSetOperations) AddAlgebra(n, type, operation);
 }
 
+// Null unless it is a set, or the keys of a plain dict.
+Value SnapshotOfKeys(Machine& m, Value keys) {
+  if (m.TypeNameOf(keys) == "set") return SnapshotOf(m, keys);
+  const Value dict = m.Open(keys)->fields.at(0).value;
+  return m.TypeNameOf(dict) == "dict" ? CallNative(m, "dict.keys", {{SnapshotOf(m, dict)}})
+                                      : nullptr;
+}
+
+void AddOperatorsOfKeys(Natives& n) {
+  for (const std::string method :
+       {"__and__", "__or__", "__sub__", "__xor__", "__eq__", "__le__", "__ge__"}) {
+    const std::string name = "dict_keys." + method;
+    n.Add(name, {2, 2}, [=](Machine& m, const Arguments& a) {
+      const std::string& other = m.TypeNameOf(a[1]);
+      if (other != "set" && other != "dict_keys") Refuse(Reason::kNativeCall, name);
+      const Value left = SetOf(m, a[0]);
+      const Value result = CallNative(m, "set." + method, {{left, SetOf(m, a[1])}});
+      if (Table* set = m.AsTable(result)) {
+        const Values operands = {SnapshotOfKeys(m, a[0]), SnapshotOfKeys(m, a[1])};
+        set->history = {.origin = Recipe{name, operands},
+                        .is_known = std::ranges::count(operands, nullptr) == 0};
+      }
+      return result;
+    });
+  }
+}
+
 }  // namespace
 
 Values CollectInAnyOrder(Machine& m, Value iterable) {
@@ -193,23 +287,31 @@ Values CollectInAnyOrder(Machine& m, Value iterable) {
 void AddSetNatives(Natives& n) {
   AddSharedSetMethods(n, "set");
   AddSharedSetMethods(n, "frozenset");
+  AddOperatorsOfKeys(n);
   n.Add("set.__new__", {1, kMany, {"*"}}, [](Machine& m, const Arguments& a) {
     return Allocate(m, "set.__new__", a[0], std::make_unique<Table>(Table{.is_set = true}));
   });
   n.Add("frozenset.__new__", {1, 2}, [](Machine& m, const Arguments& a) {
     if (a.size() == 2 && m.NameOf(a[0]) == "frozenset" && m.TypeNameOf(a[1]) == "frozenset")
       return a[1];
-    const Value members = a.size() == 2 ? SetOf(m, a[1]) : m.Set();
+    const Value source = a.size() == 2 ? SnapshotOf(m, a[1]) : m.Tuple({});
+    const Value members = SetOf(m, source);
+    TableOf(m, members).history = {Recipe{"frozenset.__new__", {a[0], source}}};
     return Allocate(m, "frozenset.__new__", a[0], std::move(members->storage));
   });
   const Model refill = [](Machine& m, const Arguments& a) {
-    for (const Value item : Members(m, a[0])) Remove(m, a[0], item);
-    if (a.size() == 2) kSetOperations[0].Apply(m, a[0], a[1]);
+    Clear(m, a[0]);
+    if (a.size() == 2) kSetOperations[0].Update(m, a[0], a[1]);
     return m.None();
   };
   n.Add("set.__init__", {1, 2}, refill);
   n.Add("set.clear", {1, 1}, refill);
-  n.Add("set.copy", {1, 1}, [](Machine& m, const Arguments& a) { return SetOf(m, a[0]); });
+  n.Add("set.copy", {1, 1}, [](Machine& m, const Arguments& a) {
+    const Value source = SnapshotOf(m, a[0]);
+    const Value copy = SetOf(m, source);
+    TableOf(m, copy).history = {Recipe{"set.copy", {source}}};
+    return copy;
+  });
   n.Add("set.add", {2, 2}, [](Machine& m, const Arguments& a) {
     Insert(m, a[0], a[1], m.Bool(true));
     return m.None();

@@ -6,6 +6,7 @@
 #include "translator/simulator/natives/registry.h"
 #include "translator/simulator/objects/scalars.h"
 #include "translator/simulator/objects/sequence.h"
+#include "translator/simulator/protocols/callbacks.h"
 #include "translator/simulator/protocols/exceptions.h"
 #include "translator/simulator/protocols/iteration.h"
 #include "translator/simulator/protocols/operators.h"
@@ -28,6 +29,9 @@ const Values& ItemsOfDeque(Machine& m, Value deque) {
 }
 
 Value ExtendDeque(Machine& m, Value deque, Value iterable) {
+  // A full one lets go of its first items.
+  if (m.Open(deque)->source && m.Open(deque)->writes == 0 && !m.IsNone(CapacityOf(m, deque)))
+    m.NoteRelease(deque);
   Extend(m, deque, iterable);
   return m.None();
 }
@@ -88,15 +92,16 @@ void AddDequeNatives(Natives& n) {
     return Present(ItemAt(m, a[0], index));
   });
   add("__contains__", 2, [](Machine& m, const Arguments& a) {
-    return m.Bool(Contains(m, m.Tuple(ItemsOfDeque(m, a[0])), a[1]));
+    const Value items = m.Tuple(ItemsOfDeque(m, a[0]));
+    return WhileUnchanged(m, {a[0]}, [&] { return m.Bool(Contains(m, items, a[1])); });
   });
   add("__iter__", 1, [](Machine& m, const Arguments& a) {
     const Values items = ItemsOfDeque(m, a[0]);
     m.Spend(std::ssize(items));
-    const Sequence& storage = *m.As<Sequence>(a[0]);
+    const Value deque = m.Open(a[0]);
     return NewIterator(m, "iterator",
-                       [&m, &storage, items, edits = storage.edits, taken = size_t{0}]() mutable {
-                         if (storage.edits != edits)
+                       [deque, items, writes = deque->writes, taken = size_t{0}]() mutable {
+                         if (deque->writes != writes)
                            Refuse(Reason::kRaises, "a deque changes while it is iterated");
                          return taken < items.size() ? items[taken++] : nullptr;
                        });

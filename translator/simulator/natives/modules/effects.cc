@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "absl/strings/ascii.h"
 #include "translator/simulator/natives/registry.h"
 #include "translator/simulator/objects/classes.h"
 #include "translator/simulator/objects/scalars.h"
@@ -10,6 +11,19 @@
 
 namespace sotd::simulator {
 namespace {
+
+// The script would raise these errors too late: after the ops and writes that follow the call.
+void RequirePrintable(Machine& m, Value file, const Values& parts) {
+  const Value encoding = Query(m, "sotd._runtime.queries.writable_encoding", {file});
+  if (m.IsNone(encoding)) Refuse(Reason::kRaises, "print to a stream that takes no text");
+  for (const Value part : parts) {
+    if (m.TypeNameOf(part) != "str") continue;
+    if (m.As<Symbol>(part) == nullptr && std::ranges::all_of(TextOf(m, part), absl::ascii_isascii))
+      continue;
+    if (!Truth(m, Fold(m, "sotd._runtime.queries.can_encode", {part, encoding})))
+      Refuse(Reason::kRaises, "print of text that the stream cannot encode");
+  }
+}
 
 Value Print(Machine& m, const Arguments& a) {
   Value file = a.Keyword("file");
@@ -34,6 +48,7 @@ Value Print(Machine& m, const Arguments& a) {
     effect.arguments.push_back(keyword == "flush" ? m.Bool(Truth(m, option)) : option);
     effect.keywords.push_back(keyword);
   }
+  RequirePrintable(m, file, effect.arguments);
   effect.arguments.push_back(file);
   effect.keywords.emplace_back("file");
   m.effects().push_back(std::move(effect));

@@ -85,9 +85,36 @@ Value CallCached(Machine& m, const Arguments& a) {
   }
   const Value found = Query(m, "sotd._runtime.queries.cached_result", arguments);
   if (m.IsNone(found)) Refuse(Reason::kColdCache);
-  m.effects().push_back(
-      {"sotd._runtime.queries.cached_result", arguments});  // Keeps its order of use.
+  // The cache counts the hit, and keeps its order of use.
+  m.effects().push_back({"functools._lru_cache_wrapper.__call__", a.values, a.keywords});
   return Present(ItemAt(m, found, 0));
+}
+
+// Python merges a partial into another that is made of it, unless it has had attributes.
+bool MergesIntoPartial(Machine& m, Value function) {
+  function = m.Open(function);
+  if (m.NameOf(Present(Lookup(m, m.TypeOf(function), "__call__"))) != "functools.partial.__call__")
+    return false;
+  if (function->dict != nullptr) Refuse(Reason::kNativeCall, "a partial of one with attributes");
+  return !function->source ||
+         Truth(m, Query(m, "sotd._runtime.queries.merges_into_partial", {function}));
+}
+
+Value NewPartial(Machine& m, const Arguments& a) {
+  Value function = a[0];
+  Values arguments;
+  const Value keywords = m.Dict();
+  if (MergesIntoPartial(m, a[0])) {
+    function = m.GetField(a[0], "functools.partial.func");
+    arguments = ItemsOf(m, m.GetField(a[0], "functools.partial.args"));
+    for (const auto& [name, value] : EntriesOf(m, m.GetField(a[0], "functools.partial.keywords")))
+      Insert(m, keywords, name, value);
+  }
+  for (const Value argument : a.From(1)) arguments.push_back(argument);
+  for (const std::string& name : a.keywords) Insert(m, keywords, m.Text(name), a.Keyword(name));
+  return m.Record(
+      "functools.partial",
+      {{"func", function}, {"args", m.Tuple(std::move(arguments))}, {"keywords", keywords}});
 }
 
 }  // namespace
@@ -112,13 +139,7 @@ void AddFunctionalNatives(Natives& n) {
     return Call(m, GetAttribute(m, a[1], TextOf(m, call[0])), call.DroppingFirst());
   });
   n.Add("functools._lru_cache_wrapper.__call__", {1, kMany, {"*"}}, CallCached);
-  n.Add("functools.partial", {1, kMany, {"*"}}, [](Machine& m, const Arguments& a) {
-    Present(Lookup(m, m.TypeOf(a[0]), "__call__"));
-    const Value keywords = m.Dict();
-    for (const std::string& name : a.keywords) Insert(m, keywords, m.Text(name), a.Keyword(name));
-    return m.Record("functools.partial",
-                    {{"func", a[0]}, {"args", m.Tuple(a.From(1))}, {"keywords", keywords}});
-  });
+  n.Add("functools.partial", {1, kMany, {"*"}}, NewPartial);
 }
 
 }  // namespace sotd::simulator

@@ -1,0 +1,109 @@
+#include "client_py/native/dispatch/finalizers.h"
+
+#include <frameobject.h>
+
+#include <string_view>
+#include <unordered_set>
+#include <vector>
+
+#include "client_py/native/dispatch/dispatcher.h"
+#include "client_py/native/dispatch/switches.h"
+
+namespace sotd::native {
+namespace {
+
+constexpr size_t kMostParts = 1000;  // Of one value. The search is made in every call.
+
+// What outlives the calls that use it, and sotd's own objects.
+bool IsLeftOut(PyObject* object) {
+  static Imported paused("sotd._runtime.paused", "Paused");
+  return PyModule_Check(object) || PyCode_Check(object) || PyFrame_Check(object) ||
+         IsDispatcher(object) || Py_IS_TYPE(object, AsType(paused.get()));
+}
+
+bool IsUsersCallback(PyObject* callback) {
+  if (callback == nullptr || !PyFunction_Check(callback)) return callback != nullptr;
+  PyObject* module = PyFunction_GET_MODULE(callback);
+  const char* name = module != nullptr && PyUnicode_Check(module) ? PyUnicode_AsUTF8(module) : "";
+  if (name == nullptr) throw PythonError();
+  return !std::string_view(name).starts_with("sotd.");
+}
+
+bool HasWeakCallback(PyObject* object) {
+  const Py_ssize_t offset = Py_TYPE(object)->tp_weaklistoffset;
+  if (offset == 0) return false;
+  auto* reference = *reinterpret_cast<PyWeakReference**>(reinterpret_cast<char*>(object) + offset);
+  while (reference != nullptr && !IsUsersCallback(reference->wr_callback))
+    reference = reference->wr_next;
+  return reference != nullptr;
+}
+
+bool RunsCodeWhenFreed(PyObject* object) {
+  static PyObject* const name = PyUnicode_InternFromString("__del__");
+  if (HasWeakCallback(object)) return true;
+  if (Py_TYPE(object)->tp_finalize == nullptr) return false;
+  if (PyGen_CheckExact(object)) return Attribute(object, "gi_frame").get() != Py_None;
+  // What a native finalizer does, such as closing a file, no simulated code can see.
+  PyObject* finalizer = _PyType_Lookup(Py_TYPE(object), name);
+  return finalizer != nullptr && !Py_IS_TYPE(finalizer, &PyWrapperDescr_Type);
+}
+
+// Looks through a value and what it holds, the nearest parts first.
+class PartSearch {
+ public:
+  bool FindsFinalizerIn(PyObject* value) {
+    parts_.clear();
+    met_ = 0;
+    Visit(value, this);
+    for (size_t next = 0; next < parts_.size();) {
+      PyObject* part = parts_[next++].get();
+      if (IsLeftOut(part)) continue;
+      if (RunsCodeWhenFreed(part)) return true;
+      if (PyFunction_Check(part)) {
+        Visit(PyFunction_GET_CLOSURE(part), this);  // Its globals are a module's.
+        Visit(PyFunction_GET_DEFAULTS(part), this);
+      } else if (PyObject_IS_GC(part) != 0 && !IsLayer(part)) {
+        Py_TYPE(part)->tp_traverse(part, Visit, this);
+      }
+    }
+    return false;
+  }
+
+ private:
+  static int Visit(PyObject* part, void* state) {
+    auto& search = *static_cast<PartSearch*>(state);
+    if (++search.met_ > kMostParts) return 1;
+    if (part == nullptr || PyType_Check(part)) return 0;
+    const PyTypeObject* type = Py_TYPE(part);
+    const bool is_inert =
+        PyObject_IS_GC(part) == 0 && type->tp_weaklistoffset == 0 && type->tp_finalize == nullptr;
+    if (!is_inert && (Py_REFCNT(part) == 1 || search.shared_.insert(part).second)) {
+      search.parts_.push_back(Ref::Borrow(part));
+    }
+    return 0;
+  }
+
+  std::vector<Ref> parts_;
+  std::unordered_set<PyObject*> shared_;
+  size_t met_ = 0;
+};
+
+PyObject* FirstWithFinalizer(PyObject* /*module*/, PyObject* values) {
+  return Guarded([&] {
+    PartSearch search;
+    for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(values); ++i) {
+      if (search.FindsFinalizerIn(PyTuple_GET_ITEM(values, i)))
+        return Ref::Checked(PyLong_FromSsize_t(i));
+    }
+    return Ref::Checked(PyLong_FromLong(-1));
+  });
+}
+
+}  // namespace
+
+void AddFinalizers(PyObject* module) {
+  static PyMethodDef functions[] = {{"first_with_finalizer", FirstWithFinalizer, METH_VARARGS}, {}};
+  if (PyModule_AddFunctions(module, functions) < 0) throw PythonError();
+}
+
+}  // namespace sotd::native
