@@ -11,9 +11,9 @@ constexpr size_t Aligned(size_t bytes) {
   return (bytes + kAlignment - 1) / kAlignment * kAlignment;
 }
 
-// Uninitialised, aligned memory. Large blocks come from a pool, because `malloc` hands them back to
-// the system, and a training step would then fault in every page of them again. The pool stays
-// about as large as the most that was in use at once. Safe in any thread, and across a fork.
+// Uninitialised, aligned memory. Large blocks come from the Pool, because `malloc` hands them back
+// to the system, and a training step would then fault in every page of them again. Safe in any
+// thread, and across a fork.
 std::shared_ptr<std::byte> AllocateBlock(size_t bytes);
 
 // Gives the system what the pool holds and nothing uses.

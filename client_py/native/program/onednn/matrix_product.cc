@@ -82,41 +82,44 @@ class BlasProduct final : public Routine {
 class BatchLoop final : public Routine {
  public:
   BatchLoop(const MatrixProduct& product, std::unique_ptr<Routine> single)
-      : single_(std::move(single)), has_bias_(product.bias.has_value()), offsets_(1) {
-    const std::array<const Strided*, 3> arrays = {&product.left, &product.right, &product.result};
+      : single_(std::move(single)), has_bias_(product.bias.has_value()) {
     for (size_t axis = 0; axis + 2 < product.result.shape.size(); ++axis) {
-      std::vector<Offsets> longer;
-      for (Offsets offsets : offsets_) {
-        for (int64_t index = 0; index < product.result.shape[axis]; ++index) {
-          longer.push_back(offsets);
-          for (size_t i = 0; i < arrays.size(); ++i) {
-            if (arrays[i]->shape[axis] > 1) offsets[i] += arrays[i]->strides[axis];
-          }
-        }
-      }
-      offsets_ = std::move(longer);
+      const auto step = [&](const Strided& array) {
+        return array.shape[axis] > 1 ? array.strides[axis] : 0;
+      };
+      axes_.push_back({product.result.shape[axis],
+                       {step(product.left), step(product.right), step(product.result)}});
     }
   }
 
   void Run(void* const* operands, std::byte* workspace) const override {
-    std::array<void*, 4> matrices = {nullptr, nullptr, nullptr, has_bias_ ? operands[3] : nullptr};
-    for (const Offsets& offsets : offsets_) {
-      for (size_t i = 0; i < offsets.size(); ++i) {
-        matrices[i] = static_cast<float*>(operands[i]) + offsets[i];
-      }
-      single_->Run(matrices.data(), workspace);
-    }
+    RunFrom(0, {operands[0], operands[1], operands[2], has_bias_ ? operands[3] : nullptr},
+            workspace);
   }
 
   size_t WorkspaceBytes() const override { return single_->WorkspaceBytes(); }
   std::string Method() const override { return "loop of " + single_->Method(); }
 
  private:
-  using Offsets = std::array<int64_t, 3>;
+  struct Axis {
+    int64_t size;
+    std::array<int64_t, 3> steps;  // Of the two factors and the result.
+  };
+
+  void RunFrom(size_t axis, std::array<void*, 4> matrices, std::byte* workspace) const {
+    if (axis == axes_.size()) return single_->RunOn(matrices, workspace);
+    const auto& [size, steps] = axes_[axis];
+    for (int64_t index = 0; index < size; ++index) {
+      RunFrom(axis + 1, matrices, workspace);
+      for (size_t i = 0; i < steps.size(); ++i) {
+        matrices[i] = static_cast<float*>(matrices[i]) + steps[i];
+      }
+    }
+  }
 
   std::unique_ptr<Routine> single_;
   bool has_bias_;
-  std::vector<Offsets> offsets_;
+  std::vector<Axis> axes_;
 };
 
 void CheckShapes(const MatrixProduct& product) {

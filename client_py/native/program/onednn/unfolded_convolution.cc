@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <optional>
-#include <vector>
 
 #include "client_py/native/program/blocks.h"
 #include "client_py/native/program/onednn/matrix_product.h"
@@ -23,22 +22,8 @@ class Windows {
         input_size_(c.input[0] * c.input[1] * c.input[2] * c.input[3]),
         row_stride_(column_major ? 1 : channels_ * taps_),
         column_stride_(column_major ? pixels_ : 1),
-        channel_block_(column_major ? 16 : channels_) {
-    const int64_t width = c.weights.shape[3];
-    sources_.reserve(pixels_ * taps_);
-    for (int64_t pixel = 0; pixel < pixels_; ++pixel) {
-      const int64_t image = pixel / (c.output[2] * c.output[3]);
-      const int64_t top = pixel / c.output[3] % c.output[2] * c.strides[0] - c.padding_before[0];
-      const int64_t left = pixel % c.output[3] * c.strides[1] - c.padding_before[1];
-      for (int64_t tap = 0; tap < taps_; ++tap) {
-        const int64_t y = top + tap / width * c.dilations[0];
-        const int64_t x = left + tap % width * c.dilations[1];
-        const bool inside = y >= 0 && y < c.input[2] && x >= 0 && x < c.input[3];
-        sources_.push_back(inside ? ((image * c.input[2] + y) * c.input[3] + x) * channels_
-                                  : kPadding);
-      }
-    }
-  }
+        channel_block_(column_major ? 16 : channels_),
+        convolution_(c) {}
 
   size_t Bytes() const { return Aligned(pixels_ * channels_ * taps_ * sizeof(float)); }
 
@@ -79,20 +64,38 @@ class Windows {
   void VisitBlock(int64_t image, int64_t first, Visit visit, VisitPadding visit_padding) const {
     const int64_t step = taps_ * column_stride_;
     const int64_t end = std::min(first + channel_block_, channels_);
-    const int64_t pixels = pixels_ / images_;
-    for (int64_t pixel = image * pixels; pixel < (image + 1) * pixels; ++pixel) {
-      for (int64_t tap = 0; tap < taps_; ++tap) {
-        const int64_t source = sources_[pixel * taps_ + tap];
-        const int64_t start = pixel * row_stride_ + tap * column_stride_;
-        if (source == kPadding) {
-#pragma GCC unroll 8
-          for (int64_t channel = first; channel < end; ++channel)
-            visit_padding(start + channel * step);
-          continue;
-        }
+    ForEachTap(image, [&](int64_t source, int64_t start) {
+      if (source == kPadding) {
 #pragma GCC unroll 8
         for (int64_t channel = first; channel < end; ++channel) {
-          visit(source + channel, start + channel * step);
+          visit_padding(start + channel * step);
+        }
+        return;
+      }
+#pragma GCC unroll 8
+      for (int64_t channel = first; channel < end; ++channel) {
+        visit(source + channel, start + channel * step);
+      }
+    });
+  }
+
+  // For each pixel and tap of an image, where its channels start in the input and in the matrix.
+  template <typename Visit>
+  void ForEachTap(int64_t image, Visit visit) const {
+    const Convolution& c = convolution_;
+    const Pair size = {c.input[2], c.input[3]};
+    const Pair window = {c.weights.shape[2], c.weights.shape[3]};
+    int64_t pixel = image * c.output[2] * c.output[3];
+    for (int64_t row = 0; row < c.output[2]; ++row) {
+      for (int64_t column = 0; column < c.output[3]; ++column) {
+        int64_t start = pixel++ * row_stride_;
+        for (int64_t down = 0; down < window[0]; ++down) {
+          const int64_t y = row * c.strides[0] - c.padding_before[0] + down * c.dilations[0];
+          for (int64_t across = 0; across < window[1]; ++across, start += column_stride_) {
+            const int64_t x = column * c.strides[1] - c.padding_before[1] + across * c.dilations[1];
+            const bool inside = y >= 0 && y < size[0] && x >= 0 && x < size[1];
+            visit(inside ? ((image * size[0] + y) * size[1] + x) * channels_ : kPadding, start);
+          }
         }
       }
     }
@@ -106,7 +109,7 @@ class Windows {
   int64_t row_stride_;
   int64_t column_stride_;
   int64_t channel_block_;
-  std::vector<int64_t> sources_;  // For each pixel and tap, where its channels are in the input.
+  Convolution convolution_;
 };
 
 Strided Transposed(const Strided& batch) {
