@@ -12,7 +12,19 @@ class GilRelease {
   GilRelease() : state_(PyEval_SaveThread()) {}
   GilRelease(const GilRelease&) = delete;
   GilRelease& operator=(const GilRelease&) = delete;
-  ~GilRelease() {
+  ~GilRelease() { Acquire(); }
+
+  // Takes the GIL for a moment, to run the handlers of the signals that have come. Throws
+  // PythonError if one of them raises.
+  void HandleSignals() {
+    Acquire();
+    const bool has_raised = PyErr_CheckSignals() < 0;
+    state_ = PyEval_SaveThread();
+    if (has_raised) throw PythonError();
+  }
+
+ private:
+  void Acquire() noexcept {
     try {
       PyEval_RestoreThread(state_);
     } catch (...) {
@@ -22,7 +34,6 @@ class GilRelease {
     }
   }
 
- private:
   PyThreadState* state_;
 };
 

@@ -36,8 +36,9 @@ RegionCall Region::Run(std::span<Ref> slots, const Numbers& numbers) const {
     arguments.push_back(call.saved.emplace_back(AllocateBlock(numbers[bytes])).get());
   }
   try {
-    const GilRelease release;
-    forward_.Run(arguments, numbers);
+    GilRelease release;
+    const auto pause = [](void* gil) { static_cast<GilRelease*>(gil)->HandleSignals(); };
+    forward_.Run(arguments, numbers, Pauses(pause, &release));
   } catch (const BadIndex& error) {
     Raise(PyExc_IndexError, error.what());
   }

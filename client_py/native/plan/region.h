@@ -26,6 +26,7 @@ class Region {
  public:
   Region(const Message& region, size_t slot_count, std::shared_ptr<const SharedObject> kernels);
 
+  // Handles signals as it goes. It writes to no input, so a handler's error leaves no trace of it.
   RegionCall Run(std::span<Ref> slots, const Numbers& numbers) const;
 
   size_t saved_count() const { return saved_bytes_.size(); }

@@ -8,6 +8,7 @@
 #include "client_py/native/message.h"
 #include "client_py/native/program/blocks.h"
 #include "client_py/native/program/formulas.h"
+#include "client_py/native/program/pauses.h"
 #include "client_py/native/program/shared_object.h"
 
 namespace sotd::native {
@@ -25,7 +26,8 @@ class Kernel {
   Kernel(const Message& kernel, const SharedObject& library);
 
   // Appends its numbers to the addresses, and runs on as many OpenMP threads as it is worth.
-  void Run(std::vector<void*>& operands, const Numbers& numbers, GrowingBlock& workspace) const;
+  void Run(std::vector<void*>& operands, const Numbers& numbers, GrowingBlock& workspace,
+           Pauses& pauses) const;
 
  private:
   using Function = bool(void* const* operands, std::byte* workspace, int64_t part, int64_t parts);

@@ -1,6 +1,7 @@
 #include "client_py/native/program/program.h"
 
 #include <map>
+#include <numeric>
 #include <stdexcept>
 #include <utility>
 
@@ -116,33 +117,50 @@ Program::Program(const Message& program, size_t argument_count, const SharedObje
   }
 }
 
-void Program::Repeat::Run(std::span<void* const> arguments, const Numbers& numbers) const {
+void Program::Repeat::Run(std::span<void* const> arguments, const Numbers& numbers,
+                          Pauses& pauses) const {
+  const auto run_band = [&](int64_t band, Memory& memory, Pauses& pauses_of_band) {
+    memory.band_arguments.resize(arguments.size());
+    for (size_t i = 0; i < arguments.size(); ++i) {
+      memory.band_arguments[i] = static_cast<std::byte*>(arguments[i]) + band * numbers[strides[i]];
+    }
+    body->Run(memory.band_arguments, numbers, memory, pauses_of_band);
+  };
   // Where bands do not divide evenly, threads share each of their kernels instead.
   constexpr int64_t kManyBandsEach = 8;
   const int64_t bands = numbers[count];
-  const int64_t threads = ThreadCount();
-  const int64_t parts = bands % threads == 0 || bands >= kManyBandsEach * threads ? threads : 1;
-  ForEachPart(parts, [&](int64_t part) {
+  const int64_t parts = ThreadCount();
+  if (parts == 1 || (bands % parts != 0 && bands < kManyBandsEach * parts)) {
     Memory memory;
-    std::vector<void*> moved(arguments.size());
-    for (int64_t band = bands * part / parts; band < bands * (part + 1) / parts; ++band) {
-      for (size_t i = 0; i < moved.size(); ++i) {
-        moved[i] = static_cast<std::byte*>(arguments[i]) + band * numbers[strides[i]];
-      }
-      body->Run(moved, numbers, memory);
-    }
-  });
+    for (int64_t band = 0; band < bands; ++band) run_band(band, memory, pauses);
+    return;
+  }
+  // The threads meet for each pause, and then go on where they were.
+  std::vector<int64_t> done(parts);
+  while (std::reduce(done.begin(), done.end()) < bands) {
+    pauses.TakeIfDue();
+    ForEachPart(parts, [&](int64_t part) {
+      Memory memory;
+      Pauses none;
+      const int64_t first = bands * part / parts;
+      int64_t band = first + done[part];
+      while (band < bands * (part + 1) / parts && !pauses.IsDue()) run_band(band++, memory, none);
+      done[part] = band - first;
+    });
+  }
 }
 
-void Program::Run(std::span<void* const> arguments, const Numbers& numbers) const {
+void Program::Run(std::span<void* const> arguments, const Numbers& numbers, Pauses pauses) const {
   Memory memory;
-  Run(arguments, numbers, memory);
+  Run(arguments, numbers, memory, pauses);
 }
 
-void Program::Run(std::span<void* const> arguments, const Numbers& numbers, Memory& memory) const {
-  auto& [scratch_block, workspace, operands] = memory;
+void Program::Run(std::span<void* const> arguments, const Numbers& numbers, Memory& memory,
+                  Pauses& pauses) const {
+  auto& [scratch_block, workspace, operands, band_arguments] = memory;
   std::byte* const scratch = scratch_block.Reserve(numbers[scratch_bytes_]);
   for (const Task& task : tasks_) {
+    pauses.TakeIfDue();
     const Timer::Lap lap(task.timer);
     operands.clear();
     for (const auto [argument, offset] : task.operands) {
@@ -150,9 +168,9 @@ void Program::Run(std::span<void* const> arguments, const Numbers& numbers, Memo
       operands.push_back(static_cast<std::byte*>(base) + numbers[offset]);
     }
     if (const auto* kernel = std::get_if<Kernel>(&task.action)) {
-      kernel->Run(operands, numbers, workspace);
+      kernel->Run(operands, numbers, workspace, pauses);
     } else if (const auto* repeat = std::get_if<Repeat>(&task.action)) {
-      repeat->Run(operands, numbers);
+      repeat->Run(operands, numbers, pauses);
     } else {
       const Routine& routine = std::get<RoutineSource>(task.action).For(numbers);
       routine.Run(operands.data(), workspace.Reserve(routine.WorkspaceBytes()));

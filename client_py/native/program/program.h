@@ -9,6 +9,7 @@
 
 #include "client_py/native/message.h"
 #include "client_py/native/program/kernel.h"
+#include "client_py/native/program/pauses.h"
 #include "client_py/native/program/profile.h"
 #include "client_py/native/program/routine_source.h"
 #include "client_py/native/program/shared_object.h"
@@ -24,8 +25,8 @@ class Program {
   Program(const Message& program, size_t argument_count, const SharedObject* kernels,
           const std::string& name);
 
-  // Needs no GIL.  Throws BadIndex.
-  void Run(std::span<void* const> arguments, const Numbers& numbers) const;
+  // Needs no GIL. Throws BadIndex, and what a pause throws.
+  void Run(std::span<void* const> arguments, const Numbers& numbers, Pauses pauses = {}) const;
 
  private:
   struct Address {
@@ -40,13 +41,14 @@ class Program {
     std::vector<Number> strides;
     std::shared_ptr<const Program> body;
 
-    void Run(std::span<void* const> arguments, const Numbers& numbers) const;
+    void Run(std::span<void* const> arguments, const Numbers& numbers, Pauses& pauses) const;
   };
   // What a thread can use again from one run to the next.
   struct Memory {
     GrowingBlock scratch;
     GrowingBlock workspace;
     std::vector<void*> operands;
+    std::vector<void*> band_arguments;
   };
   using Action = std::variant<Kernel, RoutineSource, Repeat>;
   struct Task {
@@ -57,7 +59,8 @@ class Program {
 
   class TaskReader;
 
-  void Run(std::span<void* const> arguments, const Numbers& numbers, Memory& memory) const;
+  void Run(std::span<void* const> arguments, const Numbers& numbers, Memory& memory,
+           Pauses& pauses) const;
 
   std::vector<Task> tasks_;
   Number scratch_bytes_ = 0;
