@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import io
 import json
 import os
 import sys
@@ -36,6 +37,13 @@ def pause(**more):
     """Reports, and waits for a line from the test."""
     report(**more)
     sys.stdin.readline()
+
+
+def import_paddle_quietly():
+    """It complains of any OMP_NUM_THREADS but 1."""
+    with contextlib.redirect_stderr(io.StringIO()):
+        import paddle
+    return paddle
 
 
 def define(expression):

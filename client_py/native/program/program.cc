@@ -151,6 +151,7 @@ void Program::Repeat::Run(std::span<void* const> arguments, const Numbers& numbe
 }
 
 void Program::Run(std::span<void* const> arguments, const Numbers& numbers, Pauses pauses) const {
+  const TeamScope team;
   Memory memory;
   Run(arguments, numbers, memory, pauses);
 }

@@ -1,11 +1,14 @@
 #include "client_py/native/program/routine_source.h"
 
 #include <algorithm>
+#include <atomic>
 #include <map>
 #include <stdexcept>
+#include <utility>
 #include <vector>
 
 #include "client_py/native/program/onednn/primitive.h"
+#include "client_py/native/program/threads.h"
 
 namespace sotd::native {
 namespace {
@@ -41,12 +44,45 @@ std::unique_ptr<Routine> RoutineOf(const Problem& problem) {
 
 }  // namespace
 
+// The routines of one problem, as a list that only grows and so needs no lock.
+class RoutineSource::ByTeamSize {
+ public:
+  explicit ByTeamSize(const Problem& problem) : problem_(problem), routine_(RoutineOf(problem)) {}
+  ~ByTeamSize() { delete next_.load(); }
+
+  const Routine& first() const { return *routine_; }
+
+  // `team_size` is that of the calling thread.
+  const Routine& For(int64_t team_size) const {
+    if (team_size == team_size_) return *routine_;
+    if (next_ == nullptr) {
+      const auto* made = new ByTeamSize(problem_);
+      if (const ByTeamSize* none = nullptr; !next_.compare_exchange_strong(none, made)) delete made;
+    }
+    return next_.load()->For(team_size);
+  }
+
+ private:
+  Problem problem_;
+  int64_t team_size_ = TeamSize();
+  std::unique_ptr<Routine> routine_;
+  mutable std::atomic<const ByTeamSize*> next_ = nullptr;
+};
+
 RoutineSource::RoutineSource(const Problem& problem) {
   if (Varies(problem)) {
     varying_ = std::make_shared<const Problem>(problem);
   } else {
-    fixed_ = RoutineOf(problem);
+    fixed_ = std::make_shared<const ByTeamSize>(problem);
   }
+}
+
+const Routine& RoutineSource::For(const Numbers& numbers) const {
+  return fixed_ ? fixed_->For(TeamSize()) : Recall(numbers);
+}
+
+std::string RoutineSource::Method() const {
+  return fixed_ ? fixed_->first().Method() : "oneDNN, by size";
 }
 
 const Routine& RoutineSource::Recall(const Numbers& numbers) const {
@@ -54,18 +90,19 @@ const Routine& RoutineSource::Recall(const Numbers& numbers) const {
     std::unique_ptr<Routine> routine;
     uint64_t last_use = 0;
   };
-  thread_local std::map<Problem, Entry> recent;
+  thread_local std::map<std::pair<Problem, int64_t>, Entry> recent;
   thread_local uint64_t clock = 0;
 
-  Problem problem = *varying_;
+  std::pair key(*varying_, TeamSize());
+  Problem& problem = key.first;
   for (Extents* list : NumbersIn(problem)) *list = numbers[std::move(*list)];
-  auto entry = recent.find(problem);
+  auto entry = recent.find(key);
   if (entry == recent.end()) {
     if (recent.size() == kRoutinesPerThread) {
       recent.erase(
           std::ranges::min_element(recent, {}, [](const auto& e) { return e.second.last_use; }));
     }
-    entry = recent.emplace(problem, Entry{RoutineOf(problem)}).first;
+    entry = recent.emplace(key, Entry{RoutineOf(problem)}).first;
   }
   entry->second.last_use = ++clock;
   return *entry->second.routine;

@@ -11,8 +11,9 @@
 
 namespace sotd::native {
 
-// Gives a task its routine. oneDNN generates code for fixed shapes, so where those vary from call
-// to call, each thread keeps the routines that it used last. Needs no GIL.
+// Gives a task its routine. oneDNN generates code for fixed shapes and a fixed number of threads.
+// Where the shapes vary from call to call, each thread keeps the routines that it used last. Needs
+// no GIL.
 class RoutineSource {
  public:
   // Its shapes and strides are numbers.
@@ -21,14 +22,16 @@ class RoutineSource {
   // Makes the routine at once, if it can.
   explicit RoutineSource(const Problem& problem);
 
-  // The reference lasts until this thread next asks any source.
-  const Routine& For(const Numbers& numbers) const { return fixed_ ? *fixed_ : Recall(numbers); }
-  std::string Method() const { return fixed_ ? fixed_->Method() : "oneDNN, by size"; }
+  // For this thread's team. The reference lasts until this thread next asks any source.
+  const Routine& For(const Numbers& numbers) const;
+  std::string Method() const;
 
  private:
+  class ByTeamSize;
+
   const Routine& Recall(const Numbers& numbers) const;
 
-  std::shared_ptr<const Routine> fixed_;
+  std::shared_ptr<const ByTeamSize> fixed_;
   std::shared_ptr<const Problem> varying_;
 };
 

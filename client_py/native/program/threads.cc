@@ -3,57 +3,102 @@
 #include <dlfcn.h>
 #include <pthread.h>
 
+#include <atomic>
 #include <exception>
-#include <initializer_list>
+#include <fstream>
 #include <mutex>
+#include <sstream>
+#include <string>
+
+#include "client_py/native/program/imports.h"
 
 namespace sotd::native {
 namespace {
 
 struct OpenMp {
   void (*parallel)(void (*function)(void*), void* data, unsigned threads, unsigned flags) = nullptr;
-  int (*most_threads)() = nullptr;
+  int (*most_threads)() = [] { return 1; };
+  void (*set_most_threads)(int count) = nullptr;
   int (*team_size)() = nullptr;
   int (*thread_number)() = nullptr;
+  int (*paddles_most_threads)() = nullptr;  // If its kernels use another runtime.
+  bool survives_forks = true;
 };
 
-// GNU's pool does not survive a fork.
-bool is_forked_child = false;
+// The fork may have come before this module was loaded.
+bool WasForkedWithoutExec() {
+  constexpr int kFieldsBeforeFlags = 6;
+  constexpr unsigned kForkedWithoutExec = 0x40;  // PF_FORKNOEXEC
+  std::string text;
+  std::getline(std::ifstream("/proc/self/stat"), text, '\0');
+  std::istringstream fields(text.substr(text.rfind(')') + 1));
+  for (int i = 0; i < kFieldsBeforeFlags; ++i) fields >> text;
+  unsigned flags = 0;
+  fields >> flags;
+  return (flags & kForkedWithoutExec) != 0;
+}
+
+bool is_forked_child = WasForkedWithoutExec();
 [[maybe_unused]] const int kWatchesForks =
     pthread_atfork(nullptr, nullptr, [] { is_forked_child = true; });
 
 thread_local bool is_in_part = false;
 
-OpenMp BindOpenMp() {
-  // Paddle loads both. Intel's comes first in its search order, and has GNU's entry points too.
-  for (const char* name : {"libiomp5.so", "libgomp.so.1"}) {
-    void* library = dlopen(name, RTLD_NOW | RTLD_NOLOAD);
-    if (library == nullptr) continue;
-    const auto bind = [&]<typename Function>(Function& function, const char* symbol) {
-      function = reinterpret_cast<Function>(dlsym(library, symbol));
-      return function != nullptr;
-    };
-    OpenMp api;
-    if (bind(api.parallel, "GOMP_parallel") && bind(api.most_threads, "omp_get_max_threads") &&
-        bind(api.team_size, "omp_get_num_threads") &&
-        bind(api.thread_number, "omp_get_thread_num")) {
-      return api;
-    }
-  }
-  return {};
+// The runtime that a loaded library was bound to, or null.
+void* OpenMpOf(const char* user) {
+  void* const* slot = FindImport(user, "omp_get_max_threads");
+  if (slot == nullptr) return nullptr;
+  reinterpret_cast<int (*)()> (*slot)();  // In case it is bound lazily.
+  Dl_info found{};
+  return dladdr(*slot, &found) != 0 ? dlopen(found.dli_fname, RTLD_LAZY | RTLD_NOLOAD) : nullptr;
 }
 
+// Paddle's kernels get Intel's runtime. So does oneDNN, unless a library that came before, such as
+// PyTorch, has made GNU's global. Ours must be oneDNN's, since a part may call it.
+OpenMp BindOpenMp() {
+  void* paddles = OpenMpOf("libphi_core.so");
+  void* library = OpenMpOf("libdnnl.so.3");
+  if (library == nullptr) library = paddles;
+  if (library == nullptr) return {};
+  const auto bind = [&]<typename Function>(Function& function, const char* symbol) {
+    function = reinterpret_cast<Function>(dlsym(library, symbol));
+    return function != nullptr;
+  };
+  // Intel's and LLVM's have GNU's entry points beside their own.
+  OpenMp api = {.survives_forks = dlsym(library, "__kmpc_fork_call") != nullptr};
+  const bool is_complete =
+      bind(api.parallel, "GOMP_parallel") && bind(api.most_threads, "omp_get_max_threads") &&
+      bind(api.set_most_threads, "omp_set_num_threads") &&
+      bind(api.team_size, "omp_get_num_threads") && bind(api.thread_number, "omp_get_thread_num");
+  if (paddles != nullptr && paddles != library) {
+    api.paddles_most_threads = reinterpret_cast<int (*)()>(dlsym(paddles, "omp_get_max_threads"));
+  }
+  return is_complete ? api : OpenMp();
+}
+
+// Not a guarded static, whose lock a fork could catch held. Threads that race bind the same.
 const OpenMp& TheOpenMp() {
-  static const OpenMp kApi = BindOpenMp();
-  return kApi;
+  static std::atomic<const OpenMp*> api = nullptr;
+  if (api == nullptr) api = new OpenMp(BindOpenMp());
+  return *api;
 }
 
 }  // namespace
 
-int64_t ThreadCount() {
-  return is_forked_child || is_in_part || TheOpenMp().parallel == nullptr
-             ? 1
-             : TheOpenMp().most_threads();
+int64_t TeamSize() { return TheOpenMp().most_threads(); }
+
+int64_t ThreadCount() { return is_in_part ? 1 : TeamSize(); }
+
+TeamScope::TeamScope() {
+  const OpenMp& api = TheOpenMp();
+  const bool is_alone = is_forked_child && !api.survives_forks;
+  if (!is_alone && api.paddles_most_threads == nullptr) return;
+  size_before_ = api.most_threads();
+  api.set_most_threads(is_alone ? 1 : api.paddles_most_threads());
+}
+
+TeamScope::~TeamScope() {
+  if (size_before_ > 0) TheOpenMp().set_most_threads(size_before_);
 }
 
 void RunInParallel(int64_t parts, void (*function)(const void*, int64_t), const void* context) {

@@ -6,9 +6,26 @@
 
 namespace sotd::native {
 
-// As OMP_NUM_THREADS says. 1 if Paddle has loaded no OpenMP, in the child of a fork, and within a
-// part.
+// What OpenMP would give the calling thread. oneDNN makes its code for so many. 1 if Paddle has
+// loaded no OpenMP.
+int64_t TeamSize();
+
+// The same, but 1 within a part.
 int64_t ThreadCount();
+
+// While this lives, the team is as large as Paddle's, even if oneDNN has another runtime. But GNU's
+// threads do not survive a fork, and a child that calls on them waits for good. In such a child the
+// team is the calling thread alone.
+class TeamScope {
+ public:
+  TeamScope();
+  TeamScope(const TeamScope&) = delete;
+  TeamScope& operator=(const TeamScope&) = delete;
+  ~TeamScope();
+
+ private:
+  int size_before_ = 0;  // If it was changed.
+};
 
 void RunInParallel(int64_t parts, void (*function)(const void* context, int64_t part),
                    const void* context);

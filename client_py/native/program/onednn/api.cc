@@ -15,6 +15,10 @@ namespace {
 
 std::atomic<const Api*> bound_api = nullptr;
 
+std::mutex fork_mutex;
+[[maybe_unused]] const int kHoldsForks = pthread_atfork(
+    [] { fork_mutex.lock(); }, [] { fork_mutex.unlock(); }, [] { fork_mutex.unlock(); });
+
 const Api* BindApi() {
   void* library = dlopen("libdnnl.so.3", RTLD_NOW | RTLD_NOLOAD);
   if (library == nullptr) return nullptr;
@@ -51,11 +55,6 @@ void Check(dnnl_status_t status, const char* action) {
                            Library().status2str(status));
 }
 
-std::unique_lock<std::mutex> LockAgainstFork() {
-  static std::mutex mutex;
-  [[maybe_unused]] static const int registered =
-      pthread_atfork([] { mutex.lock(); }, [] { mutex.unlock(); }, [] { mutex.unlock(); });
-  return std::unique_lock(mutex);
-}
+std::unique_lock<std::mutex> LockAgainstFork() { return std::unique_lock(fork_mutex); }
 
 }  // namespace sotd::native::onednn
