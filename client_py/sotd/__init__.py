@@ -1,8 +1,9 @@
 """Captures and compiles PaddlePaddle programs in a daemon that all workers share."""
 
+import os
 from typing import TYPE_CHECKING
 
-from sotd import psdb
+from sotd import _forks, psdb
 from sotd._api import reset, stats, symbolic_translate, to_static, wait
 from sotd._capture.interruptions import (
     FallbackError,
@@ -35,6 +36,8 @@ __all__ = [
     "to_static",
     "wait",
 ]
+
+os.register_at_fork(after_in_child=_forks.abandon_imports)
 
 if not TYPE_CHECKING:  # A type checker would take any name for one of these.
 

@@ -7,6 +7,7 @@
 #include <atomic>
 #include <cerrno>
 #include <cstdint>
+#include <filesystem>
 #include <stdexcept>
 #include <system_error>
 
@@ -33,11 +34,15 @@ class MemoryFile {
     }
   }
 
+  // A debugger opens the path too, in its own process. Through /proc/self/fd it would get one of
+  // its own pipes, and wait for good; through the folder of this thread it gets nothing.
+  //
   // The loader takes two libraries of one path for the same, and descriptors are reused. So each
   // path is spelled differently: a serial number in binary, as "./" and "/".
   std::string UniquePath() const {
     static std::atomic<uint64_t> serial = 0;
-    std::string path = "/proc/self/fd/";
+    const std::string thread = std::filesystem::read_symlink("/proc/thread-self").filename();
+    std::string path = "/proc/self/task/" + thread + "/fd/";
     for (uint64_t bits = ++serial; bits != 0; bits >>= 1) path += (bits & 1) != 0 ? "./" : "/";
     return path + std::to_string(descriptor_);
   }
