@@ -48,6 +48,7 @@ def to_static(
     """
     if unknown := sorted(options.keys() - _OPTIONS):
         raise TypeError(f"to_static() has no option {unknown[0]!r}")
+    _settings.check()
     parsed = parse_options(input_spec, build_strategy, backend, options.get("allow_breaks", True))
 
     def decorate(target: Any) -> Any:

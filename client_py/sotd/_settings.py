@@ -1,25 +1,35 @@
-"""The environment variables. Each is read when it is needed, and a bad value raises ValueError."""
+"""The environment variables.
+
+Each is read when it is needed. `check` refuses bad values before a job begins; one that the job
+sets later counts as unset, with a warning.
+"""
 
 import math
 import os
 import re
 import sys
+import warnings
+from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, Generic, NamedTuple, TypeVar
 
 BACKENDS = ("auto", "native", "replay", "paddle")
 LOG_LEVELS = ("debug", "info", "warning", "error", "off")
 
 _SWITCHES = {
-    **dict.fromkeys(("", "0", "false", "no", "off"), False),
-    **dict.fromkeys(("1", "true", "yes", "on"), True),
+    **dict.fromkeys(("0", "false", "f", "no", "n", "off"), False),
+    **dict.fromkeys(("1", "true", "t", "yes", "y", "on"), True),
 }
 _DETERMINISTIC_FLAGS = (
     "FLAGS_cpu_deterministic",
     "FLAGS_cudnn_deterministic",
     "FLAGS_embedding_deterministic",
 )
+_FILES = ("CA_FILE", "CERT_FILE", "KEY_FILE", "TOKEN_FILE", "EXPORT", "EXPLAIN_FOLDER")
 _HOST = r"(?:\w[\w.-]*|\[[\w:.%]+\])"
+_LONGEST_TIMEOUT = 1e6  # Sockets cannot wait much longer.
+
+_Value = TypeVar("_Value")
 
 
 class Host(NamedTuple):
@@ -33,50 +43,174 @@ class Host(NamedTuple):
 Address = Path | Host
 
 
-def _switch(name: str) -> bool:
-    text = os.environ.get(name, "")
+class _Unfit(ValueError):
+    """A parser's complaint: what the value must be."""
+
+
+def text_of(name: str) -> str:
+    """Without the spaces, line ends and quotes that env files leave around a value."""
+    text = os.environ.get(name, "").strip()
+    is_quoted = len(text) > 1 and text[0] == text[-1] and text[0] in "'\""
+    return text[1:-1].strip() if is_quoted else text
+
+
+def _parse(source: str, text: str, parser: Callable[[str], _Value]) -> _Value:
+    try:
+        return parser(text)
+    except _Unfit as wanted:
+        raise ValueError(f"{source} must be {wanted}, not {text!r}") from None
+
+
+_variables: list["_Variable[Any]"] = []
+
+
+class _Variable(Generic[_Value]):
+    """Call it for its value."""
+
+    def __init__(self, name: str, parser: Callable[[str], _Value], default: _Value) -> None:
+        self._name, self._parser, self._default = name, parser, default
+        _variables.append(self)
+
+    def read(self) -> _Value:
+        text = text_of(self._name)
+        return _parse(self._name, text, self._parser) if text else self._default
+
+    def __call__(self) -> _Value:
+        try:
+            return self.read()
+        except ValueError as error:
+            warnings.warn(f"sotd: {error}; it is ignored", RuntimeWarning, stacklevel=1)
+            return self._default
+
+
+def faults() -> list[str]:
+    """A message for each variable that has a bad value."""
+    found = []
+    for variable in _variables:
+        try:
+            variable.read()
+        except ValueError as error:
+            found.append(str(error))
+    return found
+
+
+def check() -> None:
+    if found := faults():
+        raise ValueError("; ".join(found))
+
+
+def _switch(text: str) -> bool:
     if text.lower() not in _SWITCHES:
-        raise ValueError(f"{name} must be 0 or 1, not {text!r}")
+        raise _Unfit("0 or 1")
     return _SWITCHES[text.lower()]
 
 
-def _seconds(name: str, default: float, *, can_be_off: bool) -> float:
-    text = os.environ.get(name)
-    if not text:
-        return default
+def _choice(words: tuple[str, ...]) -> Callable[[str], str]:
+    def parse(text: str) -> str:
+        if text.lower() not in words:
+            raise _Unfit(f"one of {', '.join(words)}")
+        return text.lower()
+
+    return parse
+
+
+def _log_level(text: str) -> str:
+    return "warning" if text.lower() == "warn" else _choice(LOG_LEVELS)(text)
+
+
+def _count(text: str, things: str) -> int:
+    if not re.fullmatch(r"[0-9]{1,18}", text):
+        raise _Unfit(f"a number of {things}")
+    return int(text)
+
+
+def _calls(text: str) -> int:
+    return int(_switch(text)) if text.lower() in _SWITCHES else _count(text, "calls")
+
+
+def _number(text: str) -> float:
     try:
-        seconds = float(text)
+        return float(text)
     except ValueError:
-        seconds = math.nan
-    if can_be_off and seconds == 0:
-        return math.inf
-    if not 0 < seconds < math.inf:
-        zero = ", or 0 for no limit" if can_be_off else ""
-        raise ValueError(f"{name} must be a positive number of seconds{zero}, not {text!r}")
-    return seconds
+        return math.nan
 
 
-def disabled() -> bool:
-    return _switch("SOTD_DISABLE")
+def _timeout(text: str) -> float:
+    if not 0 < _number(text) < math.inf:
+        raise _Unfit("a positive number of seconds")
+    return min(_number(text), _LONGEST_TIMEOUT)
 
 
-def strict() -> bool:
-    return _switch("SOTD_STRICT")
+def _limit(text: str) -> float:
+    seconds = 0 if _SWITCHES.get(text.lower()) is False else _number(text)
+    if not 0 <= seconds < math.inf:
+        raise _Unfit("a positive number of seconds, or 0 for no limit")
+    return seconds or math.inf
+
+
+def _addresses(text: str) -> list[Address]:
+    # A comma in a path is not followed by an address.
+    before_address = rf"(?=unix:|{_HOST}:\d+\s*(?:,|$))" if "unix:" in text.lower() else ""
+    parts = re.split(rf"\s*,\s*{before_address}", text, flags=re.IGNORECASE)
+    return [_address(part) for part in parts if part]
+
+
+def _address(text: str) -> Address:
+    scheme, _, rest = text.partition(":")
+    if scheme.lower() == "unix" and (path := rest.removeprefix("//")):
+        return Path(os.path.abspath(_file(path)))
+    match = re.fullmatch(rf"({_HOST}):(\d{{1,5}})", text, re.ASCII)
+    if match is None or not 0 < int(match[2]) < 1 << 16:
+        raise _Unfit("unix:PATH or HOST:PORT")
+    return Host(match[1].strip("[]"), int(match[2]))
+
+
+def _tenant(text: str) -> str:
+    if not re.fullmatch(r"[\w.-]{1,64}", text, re.ASCII):
+        raise _Unfit("up to 64 letters, digits, _, . or -")
+    return text
+
+
+def _expanded(text: str) -> Path | None:
+    """None if it starts with a ~ that stands for no folder."""
+    path = os.path.expanduser(text)
+    return Path(path) if os.path.isabs(path) or not text.startswith("~") else None
+
+
+def _file(text: str) -> Path:
+    if (path := _expanded(text)) is None:
+        raise _Unfit("a path without ~, since that home folder is unknown")
+    return path
+
+
+disabled = _Variable("SOTD_DISABLE", _switch, False)
+strict = _Variable("SOTD_STRICT", _switch, False)
+profile = _Variable("SOTD_PROFILE", _switch, False)
+log_level = _Variable("SOTD_LOG_LEVEL", _log_level, "warning")
+# How many calls of each compiled graph are compared with Paddle's kernels.
+checked_calls = _Variable("SOTD_CHECK", _calls, 0)
+# In ops. Smaller graphs gain nothing from the `paddle` back end.
+min_graph_size = _Variable("SOTD_MIN_GRAPH_SIZE", lambda text: _count(text, "ops"), 10)
+# How long a call may wait for a silent daemon.
+timeout = _Variable("SOTD_TIMEOUT", _timeout, 5.0)
+# How long the calls of one function, and of this process, may wait for translations in all.
+function_limit = _Variable("SOTD_FUNCTION_LIMIT", _limit, 300.0)
+process_limit = _Variable("SOTD_PROCESS_LIMIT", _limit, 3600.0)
+# Those of daemons that someone else runs.
+addresses = _Variable[list[Address]]("SOTD_ADDRESS", _addresses, [])
+# Whether TCP goes without TLS.
+plaintext = _Variable("SOTD_PLAINTEXT", _switch, False)
+# Whose entries to use, if not those of the credential's own tenant.
+tenant = _Variable[str | None]("SOTD_TENANT", _tenant, None)
+
+_wait = _Variable("SOTD_WAIT", _switch, False)
+_backend = _Variable[str | None]("SOTD_BACKEND", _choice(BACKENDS), None)
+_files = {f"SOTD_{name}": _Variable[Path | None](f"SOTD_{name}", _file, None) for name in _FILES}
 
 
 def wait() -> bool:
     """Whether a graph waits for its native plan, so that a seeded run repeats bit for bit."""
-    if _switch("SOTD_WAIT"):
-        return True
-    return any(map(_is_flag_set, _DETERMINISTIC_FLAGS))
-
-
-def checked_calls() -> int:
-    """How many calls of each compiled graph are compared with Paddle's kernels."""
-    text = os.environ.get("SOTD_CHECK") or "0"
-    if not re.fullmatch(r"[0-9]{1,18}", text):
-        raise ValueError(f"SOTD_CHECK must be a number of calls, not {text!r}")
-    return int(text)
+    return _wait() or any(map(_is_flag_set, _DETERMINISTIC_FLAGS))
 
 
 def _is_flag_set(name: str) -> bool:
@@ -84,90 +218,23 @@ def _is_flag_set(name: str) -> bool:
     if paddle is not None and (flags := paddle.base.core.globals()).is_public(name):
         return bool(flags[name])
     # The CPU wheel lacks these flags, but a job that exports one still wants to be repeatable.
-    return _SWITCHES.get(os.environ.get(name, "").lower(), False)
-
-
-def timeout() -> float:
-    """How long a call may wait for a silent daemon."""
-    return _seconds("SOTD_TIMEOUT", 5, can_be_off=False)
-
-
-def function_limit() -> float:
-    """How long the calls of one function may wait for translations, in all."""
-    return _seconds("SOTD_FUNCTION_LIMIT", 300, can_be_off=True)
-
-
-def process_limit() -> float:
-    """How long the calls of this process may wait for translations, in all."""
-    return _seconds("SOTD_PROCESS_LIMIT", 3600, can_be_off=True)
+    return _SWITCHES.get(text_of(name).lower(), False)
 
 
 def backend(requested: str) -> str:
     """One of BACKENDS."""
-    override = os.environ.get("SOTD_BACKEND")
-    chosen = override or requested
-    if chosen not in BACKENDS:
-        source = "SOTD_BACKEND" if override else "backend"
-        raise ValueError(f"{source} must be one of {', '.join(BACKENDS)}, not {chosen!r}")
-    return chosen
+    return _backend() or _parse("backend", str(requested), _choice(BACKENDS))
 
 
-def min_graph_size() -> int:
-    """In ops. Smaller graphs gain nothing from the `paddle` back end."""
-    text = os.environ.get("SOTD_MIN_GRAPH_SIZE", "").strip() or "10"
-    if not re.fullmatch(r"[0-9]{1,9}", text):
-        raise ValueError(f"SOTD_MIN_GRAPH_SIZE must be a number of ops, not {text!r}")
-    return int(text)
-
-
-def log_level() -> str:
-    text = os.environ.get("SOTD_LOG_LEVEL") or "warning"
-    if text not in LOG_LEVELS:
-        raise ValueError(f"SOTD_LOG_LEVEL must be one of {', '.join(LOG_LEVELS)}, not {text!r}")
-    return text
-
-
-def home() -> Path:
-    if path := os.environ.get("SOTD_HOME"):
-        return Path(os.path.abspath(os.path.expanduser(path)))
-    cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    return Path(os.path.abspath(cache), "sotd")
-
-
-def addresses() -> list[Address]:
-    """Those of daemons that someone else runs."""
-    text = os.environ.get("SOTD_ADDRESS", "").strip()
-    # A comma in a path is not followed by an address.
-    separator = rf"\s*,\s*(?=unix:|{_HOST}:\d+\s*(?:,|$))" if "unix:" in text else r"\s*,\s*"
-    return [_address(part) for part in re.split(separator, text) if part]
-
-
-def _address(text: str) -> Address:
-    if path := text.startswith("unix:") and text.removeprefix("unix:").removeprefix("//"):
-        return Path(os.path.abspath(path))
-    match = re.fullmatch(rf"({_HOST}):(\d+)", text, re.ASCII)
-    if match is None or not 0 < int(match[2]) < 1 << 16:
-        raise ValueError(f"SOTD_ADDRESS must be unix:PATH or HOST:PORT, not {text!r}")
-    return Host(match[1].strip("[]"), int(match[2]))
-
-
-def plaintext() -> bool:
-    """Whether TCP goes without TLS."""
-    return _switch("SOTD_PLAINTEXT")
+def home(requested: str | None = None) -> Path:
+    cache = text_of("XDG_CACHE_HOME") or "~/.cache"
+    path = _expanded(requested or text_of("SOTD_HOME") or f"{cache}/sotd")
+    return Path(os.path.abspath(path or f"/tmp/sotd-{os.geteuid()}"))
 
 
 def file(name: str) -> Path | None:
-    text = os.environ.get(name)
-    return Path(os.path.expanduser(text)) if text else None
+    return _files[name]()
 
 
 def check_tenant(text: str, source: str) -> str:
-    if not re.fullmatch(r"[\w.-]{1,64}", text, re.ASCII):
-        raise ValueError(f"{source} must be up to 64 letters, digits, _, . or -, not {text!r}")
-    return text
-
-
-def tenant() -> str | None:
-    """Whose entries to use, if not those of the credential's own tenant."""
-    text = os.environ.get("SOTD_TENANT")
-    return check_tenant(text, "SOTD_TENANT") if text else None
+    return _parse(source, text, _tenant)

@@ -1,5 +1,6 @@
 #include "server/host/home.h"
 
+#include <pwd.h>
 #include <sys/stat.h>
 #include <sys/statfs.h>
 #include <unistd.h>
@@ -7,6 +8,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <cstdlib>
 
 #include "server/host/system_error.h"
 
@@ -27,6 +29,20 @@ constexpr std::array<uint32_t, 9> kNetworkDisks = {
 };
 
 }  // namespace
+
+std::optional<std::filesystem::path> ExpandTilde(const std::string& path) {
+  if (!path.starts_with('~')) return path;
+  const size_t end = std::min(path.find('/'), path.size());
+  const std::string user = path.substr(1, end - 1);
+  const char* folder = user.empty() ? std::getenv("HOME") : nullptr;
+  if (folder == nullptr) {
+    const passwd* entry = user.empty() ? getpwuid(getuid()) : getpwnam(user.c_str());
+    if (entry == nullptr) return std::nullopt;
+    folder = entry->pw_dir;
+  }
+  const std::filesystem::path expanded = folder + path.substr(end);
+  return expanded.is_absolute() ? std::optional(expanded) : std::nullopt;
+}
 
 absl::Status PrepareHome(const std::filesystem::path& home) {
   std::error_code ignored;

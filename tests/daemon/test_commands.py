@@ -102,26 +102,6 @@ def test_a_bad_setting_stops_the_daemon_by_name(home, flags, variables, name):
     assert name in home.sotd("serve", *flags, status=1, **variables).stderr
 
 
-@pytest.mark.parametrize(
-    ("name", "value", "read"),
-    [
-        ("SOTD_STRICT", "maybe", _settings.strict),
-        ("SOTD_TIMEOUT", "0", _settings.timeout),
-        ("SOTD_TIMEOUT", "nan", _settings.timeout),
-        ("SOTD_FUNCTION_LIMIT", "-1", _settings.function_limit),
-        ("SOTD_BACKEND", "cuda", lambda: _settings.backend("auto")),
-        ("SOTD_ADDRESS", "localhost", _settings.addresses),
-        ("SOTD_ADDRESS", "localhost:70000", _settings.addresses),
-        ("SOTD_ADDRESS", "https://localhost:1", _settings.addresses),
-        ("SOTD_TENANT", "a/b", _settings.tenant),
-    ],
-)
-def test_a_bad_variable_is_named(monkeypatch, name, value, read):
-    monkeypatch.setenv(name, value)
-    with pytest.raises(ValueError, match=f"{name} must be .* not '{value}'"):
-        read()
-
-
 def test_several_addresses(monkeypatch):
     monkeypatch.setenv("SOTD_ADDRESS", "one.test:1, unix:/a,b/sock,[::1]:2,unix:///c")
     expected = [("one.test", 1), Path("/a,b/sock"), ("::1", 2), Path("/c")]

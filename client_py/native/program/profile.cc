@@ -9,9 +9,11 @@
 #include <deque>
 #include <limits>
 #include <map>
-#include <string_view>
+#include <optional>
 #include <utility>
 #include <vector>
+
+#include "client_py/native/python.h"
 
 namespace sotd::native {
 
@@ -55,11 +57,14 @@ void PrintProfile() {
 }
 
 bool IsProfiling() {
-  static const bool profiling = [] {
-    const char* setting = std::getenv("SOTD_PROFILE");
-    return setting != nullptr && std::string_view(setting) == "1" && std::atexit(PrintProfile) == 0;
-  }();
-  return profiling;
+  static Imported setting("sotd._settings", "profile");
+  static std::optional<bool> is_profiling;
+  if (!is_profiling) {
+    const bool is_wanted = Call(setting.get(), {}).get() == Py_True;
+    // Another thread may have come this way during the call.
+    if (!is_profiling) is_profiling = is_wanted && std::atexit(PrintProfile) == 0;
+  }
+  return *is_profiling;
 }
 
 }  // namespace

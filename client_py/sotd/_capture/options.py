@@ -43,8 +43,6 @@ def parse_options(
 ) -> Options:
     if input_spec is not None and not isinstance(input_spec, list | tuple):
         raise TypeError(f"input_spec must be a list or a tuple, not {type(input_spec).__name__}")
-    # A bad value is best reported now.
-    _settings.log_level(), _settings.min_graph_size(), _settings.checked_calls()
     paddles_name = str(getattr(backend, "name", backend)).upper()
     if paddles_name in _COMPILERS:
         backend = "paddle" if paddles_name == "PCC" else "auto"

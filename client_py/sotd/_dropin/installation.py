@@ -19,6 +19,7 @@ def install() -> None:
 
     It may come before or after `import paddle`. Under SOTD_DISABLE=1 it does nothing.
     """
+    _settings.check()
     if not _settings.disabled():
         _install_once()
 

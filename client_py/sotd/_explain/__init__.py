@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, cast
 
-from sotd import _daemon
+from sotd import _daemon, _settings
 from sotd._capture import static_function
 from sotd._capture.options import parse_options
 from sotd._diagnostics import observation
@@ -50,6 +50,7 @@ def _captured(function: Any) -> Any:
     parts = function, getattr(function, "__func__", None)
     if any(isinstance(part, static_function.StaticFunction) for part in parts):
         return function
+    _settings.check()
     return static_function.capture(function, parse_options())
 
 

@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Sequence
 
+from sotd import _settings
 from sotd._daemon.errors import DaemonError
 from sotd.cli import cache, credentials, daemon, doctor, explain, run, stats
 
@@ -28,6 +29,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         parser.error(f"unrecognized arguments: {' '.join(flags)}")
     options.flags = flags
     try:
+        if options.command != "doctor":  # It lists the faults, with their remedies.
+            _settings.check()
         return int(options.run(options))
     except KeyboardInterrupt:
         return 130

@@ -2,11 +2,12 @@
 
 import argparse
 import os
-from pathlib import Path
 
 from sotd import _settings
 from sotd._daemon import control, dial, local
 from sotd.cli.common import Commands, add_command
+
+_PLACING_VARIABLES = ("SOTD_LISTEN", "SOTD_CONFIG")
 
 
 def register(commands: Commands) -> None:
@@ -20,11 +21,11 @@ def register(commands: Commands) -> None:
 
 
 def _serve(options: argparse.Namespace) -> int:
-    if any(getattr(options, n) or os.getenv(f"SOTD_{n.upper()}") for n in ("listen", "config")):
+    if options.listen or options.config or any(map(_settings.text_of, _PLACING_VARIABLES)):
         given = {name: getattr(options, name) for name in ("listen", "home", "config")}
         command = [str(local.SERVER), *(f"--{n}={value}" for n, value in given.items() if value)]
     else:
-        home = Path(os.path.abspath(options.home)) if options.home else _settings.home()
+        home = _settings.home(options.home)
         command = local.command(home, local.choose_socket(home))
     os.execv(local.SERVER, [*command, *options.flags])
 

@@ -7,7 +7,7 @@ import platform
 import stat
 import subprocess
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,13 +19,6 @@ from sotd._daemon.errors import DaemonError, Denied
 from sotd._diagnostics.text import printable
 from sotd.cli.common import Commands, add_command
 from sotd.v1.service_pb2 import StatsReply
-
-_SETTINGS: tuple[Callable[[], object], ...] = (
-    *(_settings.addresses, _settings.disabled, _settings.function_limit, _settings.log_level),
-    *(_settings.min_graph_size, _settings.plaintext, _settings.process_limit, _settings.strict),
-    _settings.checked_calls,
-    *(_settings.tenant, _settings.timeout, _settings.wait, lambda: _settings.backend("auto")),
-)
 
 
 class _Finding(NamedTuple):
@@ -58,12 +51,11 @@ def _show(findings: Iterator[_Finding]) -> bool:
 def _check_settings() -> Iterator[_Finding]:
     versions = ", ".join(f"{name} {_version_of(name)}" for name in ("sotd", "protobuf", "hpack"))
     yield _Finding("versions", f"Python {platform.python_version()}, {versions}")
-    for read in _SETTINGS:
-        try:
-            if read() is True and read is _settings.disabled:
-                raise ValueError("SOTD_DISABLE is set, so nothing is captured")
-        except ValueError as error:
-            yield _Finding("settings", str(error), "Correct the variable, or unset it.")
+    faults = _settings.faults()
+    if not faults and _settings.disabled():
+        faults = ["SOTD_DISABLE is set, so nothing is captured"]
+    for fault in faults:
+        yield _Finding("settings", fault, "Correct the variable, or unset it.")
 
 
 def _version_of(package: str) -> str:
