@@ -28,8 +28,11 @@ absl::Status ReloadAccess(Access& access, Tenants& tenants) {
 
 const char* AwaitEnd(const Settings& settings, Service& service, Access& access, Tenants& tenants,
                      const SocketClaim& claim) {
-  while (!AwaitStopSignal(std::chrono::seconds(1))) {
+  constexpr std::chrono::seconds kRound(1);
+  while (!AwaitStopSignal(kRound)) {
     tenants.store().Flush();
+    // An idle daemon frees nothing more.
+    if (service.IdleTime() < 3 * kRound) ReleaseFreeMemory();
     const std::string known_problem = access.problem();
     if (!ReloadAccess(access, tenants).ok() && access.problem() != known_problem) {
       spdlog::error("the last good access file stays in force: {}", access.problem());
@@ -56,6 +59,7 @@ absl::Status RunDaemon(const Settings& settings) {
     return absl::OkStatus();
   }
   RETURN_IF_ERROR(claim.status());
+  claim->Describe(settings.starter);
   const std::filesystem::path log = StartLogging(settings);
 
   Tenants tenants({.file = UsableStorePath(settings.home),

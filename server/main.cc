@@ -1,5 +1,7 @@
 // sotd-server: its flags, and what they must satisfy.
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <cstdlib>
 #include <iostream>
@@ -17,16 +19,20 @@
 #include "absl/strings/str_cat.h"
 #include "absl/time/time.h"
 #include "base/errors.h"
+#include "base/printable.h"
 #include "base/status_macros.h"
 #include "server/config/flag_sources.h"
 #include "server/config/text_file.h"
 #include "server/daemon.h"
 #include "server/host/build_id.h"
+#include "server/host/home.h"
+#include "server/host/process.h"
 
 ABSL_FLAG(std::string, config, "", "A file of `name = value` lines, for the other flags");
 ABSL_FLAG(std::string, home, "",
           "Private folder for the store and the log; ~/.cache/sotd if empty");
 ABSL_FLAG(bool, detach, false, "Run in the background");
+ABSL_FLAG(std::string, starter, "", "Set by a worker that starts the daemon, to describe itself");
 ABSL_FLAG(absl::Duration, idle_exit, absl::ZeroDuration(), "Exit when idle for so long; 0: never");
 ABSL_FLAG(absl::Duration, drain_limit, absl::Seconds(10), "How long work may go on after a stop");
 
@@ -72,21 +78,26 @@ absl::Status Require(bool holds, absl::string_view complaint) {
   return holds ? absl::OkStatus() : absl::InvalidArgumentError(complaint);
 }
 
+// Names the flag, its variable and its value, which must be no secret.
+template <typename T>
+absl::Status Require(bool holds, const absl::Flag<T>& flag, absl::string_view must) {
+  const absl::CommandLineFlag& named = absl::GetFlagReflectionHandle(flag);
+  return Require(holds, absl::StrCat("--", named.Name(), " must ", must, ", but it (or SOTD_",
+                                     absl::AsciiStrToUpper(named.Name()), ") is '",
+                                     Printable(named.CurrentValue(), 80), "'"));
+}
+
 absl::Status CheckNumbers() {
   for (const auto* flag :
        {&FLAGS_idle_exit, &FLAGS_drain_limit, &FLAGS_handover_after, &FLAGS_answer_limit,
         &FLAGS_compile_limit, &FLAGS_retry_after, &FLAGS_remote_timeout}) {
-    RETURN_IF_ERROR(Require(
-        GetFlag(*flag) >= absl::ZeroDuration(),
-        absl::StrCat("--", absl::GetFlagReflectionHandle(*flag).Name(), " must not be negative")));
+    RETURN_IF_ERROR(Require(GetFlag(*flag) >= absl::ZeroDuration(), *flag, "not be negative"));
   }
   for (const auto* flag : {&FLAGS_memory_mb, &FLAGS_disk_mb, &FLAGS_log_mb, &FLAGS_max_streams}) {
-    RETURN_IF_ERROR(Require(
-        GetFlag(*flag) > 0,
-        absl::StrCat("--", absl::GetFlagReflectionHandle(*flag).Name(), " must be positive")));
+    RETURN_IF_ERROR(Require(GetFlag(*flag) > 0, *flag, "be positive"));
   }
-  return Require(GetFlag(FLAGS_remote_timeout) >= absl::Milliseconds(1),
-                 "--remote_timeout must be at least 1ms");
+  return Require(GetFlag(FLAGS_remote_timeout) >= absl::Milliseconds(1), FLAGS_remote_timeout,
+                 "be at least 1ms");
 }
 
 // Zero turns a limit off.
@@ -97,9 +108,12 @@ Settings::Duration LimitOf(const absl::Flag<absl::Duration>& flag) {
 }
 
 // A detached daemon leaves its working directory.
+std::filesystem::path Absolute(const std::string& path) {
+  return path.empty() ? "" : std::filesystem::absolute(ExpandTilde(path).value_or(path));
+}
+
 std::filesystem::path PathOf(const absl::Flag<std::string>& flag) {
-  const std::string path = GetFlag(flag);
-  return path.empty() ? std::filesystem::path() : std::filesystem::absolute(path);
+  return Absolute(GetFlag(flag));
 }
 
 bool IsHostAndPort(const std::string& text) {
@@ -112,31 +126,31 @@ bool IsHostAndPort(const std::string& text) {
          absl::SimpleAtoi(text.substr(colon + 1), &port) && port < 1 << 16;
 }
 
-absl::StatusOr<std::filesystem::path> FindHome() {
-  if (std::filesystem::path home = PathOf(FLAGS_home); !home.empty()) return home;
-  if (const char* cache = std::getenv("XDG_CACHE_HOME"); cache != nullptr && *cache != '\0') {
-    return std::filesystem::absolute(cache) / "sotd";
-  }
-  if (const char* user = std::getenv("HOME")) return std::filesystem::path(user) / ".cache/sotd";
-  return absl::InvalidArgumentError("--home is needed, since HOME is not set");
+// As a worker finds it.
+std::filesystem::path FindHome() {
+  const std::string cache = ReadVariable("XDG_CACHE_HOME");
+  const std::string usual = (cache.empty() ? "~/.cache" : cache) + "/sotd";
+  const std::string home = GetFlag(FLAGS_home);
+  return std::filesystem::absolute(
+      ExpandTilde(home.empty() ? usual : home).value_or(absl::StrCat("/tmp/sotd-", geteuid())));
 }
 
 absl::Status ReadAddresses(Settings& settings) {
   settings.metrics_address = GetFlag(FLAGS_metrics);
   RETURN_IF_ERROR(
       Require(settings.metrics_address.empty() || IsHostAndPort(settings.metrics_address),
-              "--metrics must be HOST:PORT"));
+              FLAGS_metrics, "be HOST:PORT"));
   const std::string listen = GetFlag(FLAGS_listen);
   for (const std::string scheme : {"unix://", "unix:"}) {
-    if (listen.starts_with(scheme) && listen != scheme) {
-      settings.socket = std::filesystem::absolute(listen.substr(scheme.size()));
+    if (absl::StartsWithIgnoreCase(listen, scheme) && listen.size() > scheme.size()) {
+      settings.socket = Absolute(listen.substr(scheme.size()));
       return absl::OkStatus();
     }
   }
   settings.socket = settings.home / absl::StrCat("daemon-", BuildId().substr(0, 16), ".sock");
   settings.tcp_address = listen;
-  return Require(listen.empty() || IsHostAndPort(listen),
-                 "--listen must be unix:PATH or HOST:PORT");
+  return Require(listen.empty() || IsHostAndPort(listen), FLAGS_listen,
+                 "be unix:PATH or HOST:PORT");
 }
 
 absl::Status ReadAccess(Settings& settings) {
@@ -155,7 +169,7 @@ absl::Status ReadAccess(Settings& settings) {
 
 absl::Status ReadSecret(const absl::Flag<std::string>& flag, std::string& secret) {
   if (GetFlag(flag).empty()) return absl::OkStatus();
-  const absl::StatusOr<std::string> text = ReadTextFile(GetFlag(flag));
+  const absl::StatusOr<std::string> text = ReadTextFile(PathOf(flag));
   if (text.ok()) secret = *text;
   return WithSource(absl::StrCat("--", absl::GetFlagReflectionHandle(flag).Name()), text.status());
 }
@@ -177,15 +191,15 @@ absl::Status ReadRemote(Settings& settings) {
 
 absl::Status ReadLogging(Settings& settings) {
   settings.log_level = absl::AsciiStrToLower(GetFlag(FLAGS_log_level));
+  if (settings.log_level == "warn") settings.log_level = "warning";
   const auto levels = {"debug", "info", "warning", "error", "off"};
-  RETURN_IF_ERROR(
-      Require(std::ranges::count(levels, settings.log_level) > 0,
-              "--log_level (SOTD_LOG_LEVEL) must be debug, info, warning, error or off"));
+  RETURN_IF_ERROR(Require(std::ranges::count(levels, settings.log_level) > 0, FLAGS_log_level,
+                          "be debug, info, warning, error or off"));
   settings.log_bytes = uint64_t{GetFlag(FLAGS_log_mb)} << 20;
   settings.old_logs = GetFlag(FLAGS_old_logs);
-  settings.logs_json = GetFlag(FLAGS_log_format) == "json";
-  return Require(settings.logs_json || GetFlag(FLAGS_log_format) == "text",
-                 "--log_format must be text or json");
+  const std::string format = absl::AsciiStrToLower(GetFlag(FLAGS_log_format));
+  settings.logs_json = format == "json";
+  return Require(settings.logs_json || format == "text", FLAGS_log_format, "be text or json");
 }
 
 absl::StatusOr<Settings> ReadSettings(int argc, char** argv) {
@@ -193,10 +207,13 @@ absl::StatusOr<Settings> ReadSettings(int argc, char** argv) {
   absl::SetFlagsUsageConfig({.contains_help_flags = IsOurs});
   RETURN_IF_ERROR(ReadFlags({argv, argv + argc}, IsOurs));
   RETURN_IF_ERROR(CheckNumbers());
+  if (!GetFlag(FLAGS_starter).empty()) LeaveStartersConstraints();  // Before the cores are counted.
   const int jobs = GetFlag(FLAGS_compile_jobs);
   const int cores = static_cast<int>(std::thread::hardware_concurrency());
   Settings settings{
+      .home = FindHome(),
       .detach = GetFlag(FLAGS_detach),
+      .starter = GetFlag(FLAGS_starter),
       .idle_exit = LimitOf(FLAGS_idle_exit),
       .drain_limit = LimitOf(FLAGS_drain_limit),
       .memory_bytes = uint64_t{GetFlag(FLAGS_memory_mb)} << 20,
@@ -211,7 +228,6 @@ absl::StatusOr<Settings> ReadSettings(int argc, char** argv) {
           absl::ToChronoMilliseconds(std::min(GetFlag(FLAGS_retry_after), absl::Hours(24))),
   };
   if (absl::StrContains(settings.compiler, '/')) settings.compiler = PathOf(FLAGS_compiler);
-  ASSIGN_OR_RETURN(settings.home, FindHome());
   for (const auto read : {ReadLogging, ReadAddresses, ReadAccess, ReadRemote}) {
     RETURN_IF_ERROR(read(settings));
   }

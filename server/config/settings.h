@@ -23,6 +23,7 @@ struct Settings {
   std::filesystem::path home;
   std::filesystem::path socket;
   bool detach = false;
+  std::string starter;
   Duration idle_exit;
   Duration drain_limit;
 

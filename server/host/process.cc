@@ -2,13 +2,18 @@
 
 #include <fcntl.h>
 #include <malloc.h>
+#include <sched.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <array>
 #include <csignal>
+#include <cstdlib>
 #include <cstring>
+#include <filesystem>
 #include <tuple>
+#include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "absl/synchronization/mutex.h"
@@ -23,24 +28,69 @@ sigset_t StopSignals() {
   return signals;
 }
 
+void RaiseSoftLimit(int resource) {
+  if (rlimit limit{}; getrlimit(resource, &limit) == 0) {
+    limit.rlim_cur = limit.rlim_max;
+    setrlimit(resource, &limit);
+  }
+}
+
+// Whoever reads a pipe of the starter's would otherwise wait for the daemon's end.
+void CloseInheritedDescriptors() {
+  std::vector<int> numbers;
+  std::error_code ignored;
+  for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd", ignored)) {
+    numbers.push_back(std::stoi(entry.path().filename()));
+  }
+  for (const int number : numbers) {
+    if (number != STDERR_FILENO) close(number);
+  }
+  // No file of the daemon's may take the number of a standard stream.
+  for (int number = 0; number >= 0 && number <= STDERR_FILENO;) {
+    number = open("/dev/null", O_RDWR);
+    if (number > STDERR_FILENO) close(number);
+  }
+}
+
 }  // namespace
 
 void PrepareProcess() {
   umask(S_IRWXG | S_IRWXO);
   const sigset_t signals = StopSignals();
   sigprocmask(SIG_SETMASK, &signals, nullptr);
-  std::signal(SIGCHLD, SIG_DFL);
+  for (const int signal : {SIGCHLD, SIGALRM, SIGTERM}) std::signal(signal, SIG_DFL);
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
-  if (rlimit files{}; getrlimit(RLIMIT_NOFILE, &files) == 0) {
-    files.rlim_cur = files.rlim_max;
-    setrlimit(RLIMIT_NOFILE, &files);
-  }
+  RaiseSoftLimit(RLIMIT_NOFILE);
   // With an arena for each of its many threads, the daemon would keep far more than it uses.
   mallopt(M_ARENA_MAX, 2);
   // Debian's Abseil tracks the order of every lock that gRPC takes, which is slow.
   absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
 }
+
+void LeaveStartersConstraints() {
+  for (const int resource : {RLIMIT_AS, RLIMIT_CPU, RLIMIT_DATA, RLIMIT_FSIZE, RLIMIT_NPROC}) {
+    RaiseSoftLimit(resource);
+  }
+  // Only so far, since it is also the size of each new thread's stack.
+  constexpr rlim_t kUsualStackBytes = 8 << 20;
+  if (rlimit stack{}; getrlimit(RLIMIT_STACK, &stack) == 0) {
+    stack.rlim_cur = std::min(kUsualStackBytes, stack.rlim_max);
+    setrlimit(RLIMIT_STACK, &stack);
+  }
+  cpu_set_t cores;
+  std::memset(&cores, 0xFF, sizeof cores);
+  sched_setaffinity(0, sizeof cores, &cores);
+  const sched_param usual{};
+  sched_setscheduler(0, SCHED_OTHER, &usual);
+  setpriority(PRIO_PROCESS, 0, 0);
+  // A compiler finds its assembler and its linker there too.
+  const char* path = std::getenv("PATH");
+  const std::string own = path == nullptr || *path == '\0' ? "" : absl::StrCat(path, ":");
+  setenv("PATH", (own + "/usr/local/bin:/usr/bin:/bin").c_str(), /*replace=*/1);
+}
+
+void ReleaseFreeMemory() { malloc_trim(0); }
 
 bool AwaitStopSignal(std::chrono::seconds time) {
   const sigset_t signals = StopSignals();
@@ -49,6 +99,7 @@ bool AwaitStopSignal(std::chrono::seconds time) {
 }
 
 absl::StatusOr<Descriptor> Detach() {
+  CloseInheritedDescriptors();
   std::array<int, 2> ends{};
   const pid_t child = pipe2(ends.data(), O_CLOEXEC) == 0 ? fork() : -1;
   if (child > 0) {

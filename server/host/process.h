@@ -11,11 +11,18 @@ namespace sotd::server {
 // it to stop. Must be called before any thread is started.
 void PrepareProcess();
 
-// Takes such a signal, if one comes in time.
+// For a daemon that a job has started for all jobs: drops that job's soft limits, cores and
+// priority, as far as the system allows, and adds the system's folders to its PATH.
+void LeaveStartersConstraints();
+
+// Gives the system the memory that the daemon has freed, which `malloc` would keep.
+void ReleaseFreeMemory();
+
+// Takes a signal that asks it to stop, if one comes in time.
 bool AwaitStopSignal(std::chrono::seconds time);
 
-// Forks, and returns in the child. The parent stays until ReportSuccess is given the result, and
-// fails if it never is.
+// Forks, and returns in the child, which keeps no descriptor but standard error. The parent stays
+// until ReportSuccess is given the result, and fails if it never is.
 absl::StatusOr<Descriptor> Detach();
 void ReportSuccess(const Descriptor& parent);
 

@@ -8,6 +8,7 @@
 
 #include <chrono>
 #include <thread>
+#include <tuple>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -55,6 +56,11 @@ absl::StatusOr<SocketClaim> SocketClaim::Acquire(const std::filesystem::path& pa
 
 SocketClaim::SocketClaim(std::filesystem::path path, Descriptor folder, Descriptor lock)
     : path_(std::move(path)), folder_(std::move(folder)), lock_(std::move(lock)) {}
+
+void SocketClaim::Describe(const std::string& text) const {
+  std::ignore = pwrite(lock_.get(), text.data(), text.size(), 0);
+  std::ignore = ftruncate(lock_.get(), std::ssize(text));
+}
 
 std::string SocketClaim::BoundPath() const {
   return absl::StrCat(folder_.Path(), "/.sotd-", getpid());

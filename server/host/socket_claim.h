@@ -17,6 +17,8 @@ class SocketClaim {
   // Fails with kAlreadyExists once another daemon listens there.
   static absl::StatusOr<SocketClaim> Acquire(const std::filesystem::path& path);
 
+  // Replaces the text of the lock file, where workers can read it.
+  void Describe(const std::string& text) const;
   // The server binds to a name of its own, so that it never removes a successor's socket.
   std::string BindAddress() const;
   // Moves the bound socket to where workers look for it.

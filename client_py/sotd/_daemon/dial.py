@@ -13,10 +13,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from sotd import _settings, _signals
-from sotd._daemon import local, tcp, wire
+from sotd._daemon import local, starter, tcp, wire
 from sotd._daemon.errors import Busy, DaemonError, Gone, Incompatible, Refused, Unavailable
 from sotd._daemon.patience import Patience
-from sotd.v1.service_pb2 import StatsReply
+from sotd.v1.service_pb2 import StatsReply, StopReply
 
 if TYPE_CHECKING:
     from sotd._daemon.call import Call
@@ -41,6 +41,7 @@ class _Kept(NamedTuple):
 _sockets: dict[Path, Path] = {}  # Where the daemon of each home was last found.
 _failed_at: dict[Place, float] = {}
 _kept: dict[Place, _Kept] = {}  # Saves the next call two handshakes.
+_replaced: set[Path] = set()  # Once each, lest two jobs take turns at it.
 _probe = threading.Thread()
 _worker = os.urandom(8).hex()  # Lets a daemon count its workers, and says nothing about them.
 
@@ -67,7 +68,7 @@ def places(patience: Patience | None = None) -> list[Place]:
 
 def _local_place(patience: Patience) -> Path:
     home = _settings.home()
-    path = _sockets.get(home) or local.find_socket(home)
+    path = _sockets.get(home) or _find_roomy_daemon(home, patience)
     if path is None:
         path = local.choose_socket(home)
         launcher = local.launch(home, path)
@@ -76,6 +77,43 @@ def _local_place(patience: Patience) -> Path:
             local.await_launch(launcher, seconds)
     _sockets[home] = path
     return path
+
+
+def _find_roomy_daemon(home: Path, patience: Patience) -> Path | None:
+    """One that has the hard limits of a more limited job is stopped."""
+    path = local.find_socket(home)
+    theirs = starter.of_daemon(path) if path else None
+    if path and theirs and theirs.is_more_limited_than(starter.this_process()):
+        _stop_local(path, theirs, patience)
+        return local.find_socket(home)
+    return path
+
+
+def replace_local_daemon() -> bool:
+    """Stops a daemon that another job has started with other tools, so that this job starts one.
+
+    Returns whether a request that has failed may now do better: another worker may have done this.
+    """
+    path = None if _settings.addresses() else _sockets.get(_settings.home())
+    theirs = starter.of_daemon(path) if path else None
+    if path and theirs and theirs.toolchain != starter.this_process().toolchain:
+        _stop_local(path, theirs, Patience(_settings.timeout()))
+    return theirs is not None
+
+
+def _stop_local(path: Path, theirs: starter.Starter, patience: Patience) -> None:
+    """It drains in its own time, but gives up its socket at once."""
+    if path in _replaced:
+        return
+    with contextlib.suppress(DaemonError):
+        with _call(path, "Stop", StopReply, patience) as stop:
+            list(stop.finish(b""))
+        while local.is_listening(path) and starter.of_daemon(path) == theirs:
+            with patience.wait(_RETRY_DELAYS[0]) as seconds:
+                if seconds == 0:
+                    break
+                time.sleep(seconds)
+    _replaced.add(path)
 
 
 def _connect(place: Place, patience: Patience) -> wire.Wire:

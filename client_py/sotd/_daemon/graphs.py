@@ -8,6 +8,7 @@ import contextlib
 import os
 import threading
 import time
+import weakref
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -37,7 +38,8 @@ class _Compilation:
     failures: int = 0  # Attempts that found no daemon. It is tried again, but nobody waits for it.
 
 
-_graphs: dict[tuple[bytes, int], _native.Graph] = {}
+# A graph, and its kernels, last as long as a variant has it.
+_graphs = weakref.WeakValueDictionary[tuple[bytes, int], _native.Graph]()
 _pending: dict[tuple[bytes, int], _Compilation] = {}
 _unclaimed: collections.deque[_Compilation] = collections.deque()
 _threads: set[threading.Thread] = set()
@@ -54,7 +56,7 @@ def load(digest: bytes, bundle: service_pb2.Bundle, client: service_pb2.Client) 
     request = service_pb2.CompileRequest(client=client, graph_digest=digest)
     key = _key_of(request)
     with _changed:
-        if key not in _graphs:
+        if (graph := _graphs.get(key)) is None:
             try:
                 graph = plans.load_graph(plan_pb2.Plan.FromString(bundle.replay_plan))
             except (LookupError, RuntimeError, ValueError) as error:
@@ -64,7 +66,6 @@ def load(digest: bytes, bundle: service_pb2.Bundle, client: service_pb2.Client) 
             if bundle.compilable:
                 _pending[key] = _Compilation(graph, request, bundle.graph)
                 _unclaimed.append(_pending[key])
-        graph = _graphs[key]
         _attempt_all_now()  # The daemon has just answered.
         if key in _pending and _settings.wait():
             counters.round_trips += 1
@@ -108,7 +109,11 @@ def _raise_error() -> None:
 def _report(topic: str, error: DaemonError) -> None:
     if _settings.strict():
         _errors.append(error)
-        return
+    else:
+        _warn(topic, error)
+
+
+def _warn(topic: str, error: DaemonError) -> None:
     repeatable = " This run is no longer repeatable." if _settings.wait() else ""
     try:
         warn_once(topic, f"{error}. Graphs run on Paddle's kernels meanwhile.{repeatable}")
@@ -147,6 +152,10 @@ def _is_wanted(job: _Compilation) -> bool:
     return _pending.get(_key_of(job.request)) is job
 
 
+def _asks_for_native(job: _Compilation) -> bool:
+    return job.request.client.backend == service_pb2.BACKEND_NATIVE
+
+
 def _work() -> None:
     while True:
         with _changed:
@@ -167,9 +176,6 @@ def _attempt(job: _Compilation) -> None:
         with activity.compiling(job.request.graph_digest) as outcome:
             plan = _compile(job)
             outcome.is_compiled = bool(plan)
-    except Incompatible as error:
-        # The daemon has no compiler. That is a failure only if native code was asked for by name.
-        failure = error if job.request.client.backend == service_pb2.BACKEND_NATIVE else None
     except Exception as error:
         _signals.pass_on(error)
         failure = error if isinstance(error, DaemonError) else Refused(str(error))
@@ -184,6 +190,8 @@ def _attempt(job: _Compilation) -> None:
             # Or whoever waits for those in the queue would sit out one timeout after another.
             for lost in _pending.values() if Patience.is_used_up(_settings.timeout()) else [job]:
                 lost.failures += 1
+        elif isinstance(failure, Incompatible) and not _asks_for_native(job):
+            _warn("compile", failure)  # The daemon has no compiler, which `auto` allows.
         elif failure is not None:
             _report("compile", Refused(f"a graph was not compiled: {failure}"))
         if isinstance(failure, Unavailable) and not _settings.strict():
@@ -195,6 +203,15 @@ def _attempt(job: _Compilation) -> None:
 
 
 def _compile(job: _Compilation) -> bytes:
+    try:
+        return _request_plan(job)
+    except (Incompatible, Refused):
+        if not _is_wanted(job) or not dial.replace_local_daemon():
+            raise
+    return _request_plan(job)
+
+
+def _request_plan(job: _Compilation) -> bytes:
     def fetch() -> bytes:
         return dial.converse(
             "Compile", service_pb2.CompileReply, lambda call: _fetch(call, job), in_background=True

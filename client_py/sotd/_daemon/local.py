@@ -8,15 +8,23 @@ import re
 import socket
 import stat
 import subprocess
+import threading
 from pathlib import Path
 
-from sotd._daemon import fingerprints
+from sotd import _settings
+from sotd._daemon import fingerprints, starter
 from sotd._daemon.errors import Busy, Unavailable
 
 SERVER = fingerprints.PACKAGE / "bin" / "sotd-server"
 
 _NETWORK_DISKS = re.compile(r"nfs4?|cifs|smb3|ceph|lustre|gpfs|beegfs|afs|fuse(\..*)?")
 _IDLE_EXIT = "10m"
+
+# A fork waits for it. A child that held a launch's pipes would keep their reader waiting.
+_launching = threading.RLock()
+os.register_at_fork(
+    before=_launching.acquire, after_in_parent=_launching.release, after_in_child=_launching.release
+)
 
 
 @functools.cache
@@ -44,7 +52,7 @@ def _check_private(path: Path, status: os.stat_result) -> None:
 
 def _spare_folder(home: Path) -> Path:
     """Where the socket goes if the home cannot hold it."""
-    runtime = os.environ.get("XDG_RUNTIME_DIR", "")
+    runtime = _settings.text_of("XDG_RUNTIME_DIR")
     name = hashlib.sha256(os.fsencode(os.path.realpath(home))).hexdigest()[:16]
     return Path(runtime if os.access(runtime, os.W_OK) else "/tmp", f"sotd-{os.geteuid()}-{name}")
 
@@ -122,14 +130,16 @@ def command(home: Path, path: Path) -> list[str]:
 
 def launch(home: Path, path: Path, *flags: str) -> subprocess.Popen[bytes]:
     """Starts a detached daemon. Of many that race for one socket, all but one exit."""
-    idle_exit = os.environ.get("SOTD_IDLE_EXIT") or _IDLE_EXIT
-    return subprocess.Popen(
-        [*command(home, path), "--detach", f"--idle_exit={idle_exit}", *flags],
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.PIPE,
-        start_new_session=True,
-    )
+    if not _settings.text_of("SOTD_IDLE_EXIT"):
+        flags = (f"--idle_exit={_IDLE_EXIT}", *flags)
+    with _launching:
+        return subprocess.Popen(
+            [*command(home, path), "--detach", f"--starter={starter.this_process()}", *flags],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.PIPE,
+            start_new_session=True,
+        )
 
 
 def await_launch(launcher: subprocess.Popen[bytes], timeout: float) -> None:
