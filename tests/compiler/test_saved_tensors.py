@@ -207,7 +207,7 @@ def test_writes_reach_the_gradients_through_strided_views_as_in_eager(table):
 @pytest.mark.parametrize("table", [POINTWISE, OTHERS], ids=["pointwise", "others"])
 def test_writes_reach_the_gradients_that_they_reach_in_eager(table, wrap):
     cases = list(cases_of(table, wrap))
-    check_native(*cases)
+    assert set(check(*cases).callees) <= {"Tensor.detach"}  # A view that leaves is a replay step.
     assert sum(case.second_derivative_count > 0 for case in cases) > len(cases) / 4
 
 
