@@ -45,6 +45,7 @@ class StaticCheck {
       if (std::ranges::any_of(op.results, IsDouble)) {
         return "it computes in float64, and static mode rounds numbers to float32";
       }
+      if (HasSparseGradient(op)) return "it has a sparse gradient, which a program makes dense";
       for (const sir::ValueId written : op.writes) {
         if (const std::string_view why = OfWrite(index, written); !why.empty()) return why;
       }
@@ -63,6 +64,12 @@ class StaticCheck {
   static bool IsDouble(const sir::Result& result) {
     return result.meta.dtype == sir::DType::kFloat64 ||
            result.meta.dtype == sir::DType::kComplex128;
+  }
+
+  // The rule gives only a dense embedding a form.
+  static bool HasSparseGradient(const sir::Op& op) {
+    return op.callee == "ops.embedding" && op.form.name.empty() &&
+           !op.results[0].meta.stop_gradient;
   }
 
   static bool SetsMode(const sir::Op& op) {
