@@ -44,6 +44,18 @@ paddle::IntArray ShapeOf(const egr::GradSlotMeta& slot) {
   return common::vectorize(slot.meta->dims);
 }
 
+bool IsGiven(const std::vector<paddle::Tensor>& slot) {
+  return slot[0].has_allocation() && slot[0].numel() > 0;  // `paddle.Tensor()` means None.
+}
+
+void FillWithZeros(const egr::GradNodeBase& node, Gradients& gradients) {
+  for (size_t i = 0; i < gradients.size(); ++i) {
+    if (IsGiven(gradients[i])) continue;
+    const egr::GradSlotMeta& slot = node.InputMeta()[i][0];
+    gradients[i][0] = paddle::experimental::full(ShapeOf(slot), 0, slot.meta->dtype, slot.place);
+  }
+}
+
 // Hands each gradient on.
 class Relay final : public egr::GradNodeBase {
  public:
@@ -51,11 +63,7 @@ class Relay final : public egr::GradNodeBase {
 
   Gradients operator()(Gradients& gradients, bool /*create_graph*/, bool /*is_new_grad*/) override {
     if (hook_count_ == 0) return gradients;
-    for (size_t i = 0; i < gradients.size(); ++i) {
-      const egr::GradSlotMeta& slot = InputMeta()[i][0];
-      if (gradients[i][0].has_allocation()) continue;
-      gradients[i][0] = paddle::experimental::full(ShapeOf(slot), 0, slot.meta->dtype, slot.place);
-    }
+    FillWithZeros(*this, gradients);
     return ApplyGradientHooks(gradients);
   }
   void ClearTensorWrappers() override {}
@@ -179,15 +187,14 @@ class BackwardNode final : public egr::GradNodeBase,
       : GradNodeBase(output_count, input_count), pending_(std::move(pending)) {}
 
   Gradients operator()(Gradients& gradients, bool create_graph, bool /*is_new_grad*/) override {
+    // As from a PyLayer that returns None. Those of eager's nodes that survive it take zeros.
+    if (!is_tied_ && std::ranges::none_of(gradients, IsGiven)) FillWithZeros(*this, gradients);
     Gradients incoming = hook_count_ == 0 ? gradients : ApplyGradientHooks(gradients);
     Call call(*this, original_ ? original_ : shared_from_this(), *pending_, incoming,
               create_graph && paddle::imperative::Tracer().HasGrad());
-    const auto is_given = [](const std::vector<paddle::Tensor>& slot) {
-      return slot[0].has_allocation() && slot[0].numel() > 0;  // `paddle.Tensor()` means None.
-    };
     // Paddle turns its own exceptions into Python's, and aborts on any other.
     try {
-      if (std::ranges::any_of(incoming, is_given)) pending_->backward->Run(call);
+      if (!is_tied_ || IsGiven(incoming[0])) pending_->backward->Run(call);
     } catch (const std::bad_alloc&) {
       PADDLE_THROW(common::errors::ResourceExhausted("sotd: no memory for a compiled backward."));
     } catch (const std::out_of_range& error) {
@@ -211,9 +218,13 @@ class BackwardNode final : public egr::GradNodeBase,
 
   std::string name() override { return "SotdGradNode"; }
 
+  // Its one output is now reached whenever another result of its op is, so it may have no work.
+  void Tie() { is_tied_ = true; }
+
  private:
   std::shared_ptr<const Pending> pending_;
   std::shared_ptr<BackwardNode> original_;  // Of a copy.
+  bool is_tied_ = false;
 };
 
 }  // namespace
@@ -233,6 +244,9 @@ void RecordBackward(std::span<const TensorObject> inputs, std::span<const Tensor
 }
 
 void TieResults(std::span<const TensorObject> results) {
+  for (TensorObject result : results) {
+    dynamic_cast<BackwardNode&>(*egr::EagerUtils::grad_node(TensorIn(result))).Tie();
+  }
   Connect(std::make_shared<Relay>(results.size()), results, results);
 }
 

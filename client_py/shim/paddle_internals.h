@@ -49,6 +49,7 @@ class SavedTensorsHooks {
 
   std::shared_ptr<void> pack;
   std::shared_ptr<void> unpack;
+  bool is_enabled;
 };
 
 }  // namespace egr

@@ -125,6 +125,10 @@ class PaddleShim final : public Shim {
     return egr::SavedTensorsHooks::GetInstance().pack != nullptr;
   }
 
+  void EnableSavedTensorHooks(bool enables) const override {
+    egr::SavedTensorsHooks::GetInstance().is_enabled = enables && HasSavedTensorHooks();
+  }
+
   bool UsesStrideKernels() const override { return paddle_flags::FLAGS_use_stride_kernel; }
 
   bool RecordsGradients() const override { return paddle::imperative::Tracer().HasGrad(); }

@@ -98,6 +98,8 @@ class Shim {
   virtual void DrawDropout(float probability, std::span<uint8_t> mask) const = 0;
 
   virtual bool HasSavedTensorHooks() const = 0;
+  // Turns those that are set off, or on again.
+  virtual void EnableSavedTensorHooks(bool enables) const = 0;
   virtual bool UsesStrideKernels() const = 0;
   // On this thread.
   virtual bool RecordsGradients() const = 0;

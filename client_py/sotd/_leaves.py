@@ -43,9 +43,13 @@ def with_history(data: Any, tracked: Any, copies: bool) -> Any:
 
 
 def overwrite(tensor: Any, data: Any, counts_as_write: bool) -> None:
-    """Changes a tensor under the autograd nodes that hold it. They raise if that counts."""
+    """Changes a tensor under the autograd nodes that hold it. They raise if that counts.
+
+    From then on it lies in the memory of `data`, so a higher derivative sees later writes to that.
+    """
     if data is not None:
-        tensor.detach().copy_(data, True)
+        tensor.detach().copy_(data, True)  # For nodes that hold a view of it.
+        tensor.get_tensor()._share_data_with(data.get_tensor())
     if counts_as_write:
         tensor._bump_inplace_version()
 
@@ -55,8 +59,9 @@ def drop(x: Any, mask: Any, probability: float, upscales: bool) -> Any:
     ops = sys.modules["paddle"]._C_ops
     scale = 1 / (1 - probability) if upscales and probability < 1 else 1.0
     kept = ops.scale(ops.where(mask, x, ops.full(x.shape, 0, x.dtype, x.place)), scale, 0.0, True)
-    # This drops nothing, but has just the derivatives that eager's op has.
-    return ops.dropout(kept, None, 0.0, False, "upscale_in_train", 0, False)
+    # This drops nothing, but has just the derivatives that eager's op has. With a seed of its
+    # own, it leaves Paddle's generator alone.
+    return ops.dropout(kept, None, 0.0, False, "upscale_in_train", 1, True)
 
 
 def recur(

@@ -1,6 +1,8 @@
 """What users do with the autograd graph of a captured call, on each back end that compiles."""
 
 import copy
+import sys
+import threading
 
 import numpy as np
 import paddle
@@ -123,6 +125,54 @@ def hooks_at_second_order(network, x):
     yield sorted(seen, key=lambda gradient: gradient.shape)
 
 
+class Cut(paddle.autograd.PyLayer):
+    @staticmethod
+    def forward(ctx, a, b):
+        return a + b
+
+    @staticmethod
+    def backward(ctx, gradient):
+        return None, gradient
+
+
+def given_no_gradient(network, x):
+    Cut.apply(network(x), x[:, :1]).sum().backward()
+    yield x.grad
+
+
+def differentiated_under_saved_tensor_hooks(network, x):
+    y = network(x).sum()
+    with paddle.autograd.saved_tensors_hooks(paddle.Tensor.numpy, paddle.to_tensor):
+        yield slope(y, x)
+    y, packed = network(x).sum(), []
+    with paddle.autograd.saved_tensors_hooks(lambda t: packed.append(t) or t, lambda t: t):
+        x.set_value(x * 2)
+        y.backward()
+        assert not packed
+        x.tanh()
+        assert packed
+
+
+def counted_from_backward_on(network, x):
+    y = network(x)
+    before = paddle.base.core.get_low_precision_op_list()
+    paddle.set_flags({"FLAGS_low_precision_op_list": 1})
+    try:
+        y.backward()
+        yield str(paddle.get_flags("FLAGS_low_precision_op_list"))
+    finally:
+        paddle.set_flags({"FLAGS_low_precision_op_list": 0})
+    yield str(paddle.base.core.get_low_precision_op_list().get("tanh") == before.get("tanh"))
+
+
+def result_cleared(network, x):
+    y = network(x)
+    loss = y.sum()
+    y._clear_data()
+    loss.backward()
+    yield x.grad
+
+
 @pytest.mark.parametrize(
     "use",
     [
@@ -135,6 +185,10 @@ def hooks_at_second_order(network, x):
         input_written_in_place,
         stepped_before_backward,
         hooks_at_second_order,
+        given_no_gradient,
+        differentiated_under_saved_tensor_hooks,
+        counted_from_backward_on,
+        result_cleared,
     ],
 )
 def test_it_matches_eager(use):
@@ -148,6 +202,67 @@ class Noisy(Network):
 
 def test_a_second_derivative_meets_the_draws_of_forward():
     assert_matches(lambda network, x: slope(slope(network(x), x), x), Noisy)
+
+
+def test_a_second_derivative_does_not_repeat_the_draws_of_another_thread():
+    network, x = sotd.to_static(Network()), paddle.ones([5, 3]).requires_grad_()
+    results, drawn, done = [network(x) for _ in range(40)], [], threading.Event()
+
+    def draw():
+        while not done.is_set():
+            drawn.append(tuple(paddle.rand([4]).tolist()))
+
+    thread, interval = threading.Thread(target=draw), sys.getswitchinterval()
+    sys.setswitchinterval(1e-5)
+    thread.start()
+    try:
+        for y in results:
+            slope(y, x)
+    finally:
+        done.set()
+        thread.join()
+        sys.setswitchinterval(interval)
+    assert len(set(drawn)) == len(drawn) > 0
+
+
+class Normalized(nn.Layer):
+    def __init__(self):
+        super().__init__()
+        self.norm, self.weight = nn.BatchNorm1D(3), self.create_parameter([4, 3])
+
+    def forward(self, x):
+        return (self.norm(x) @ self.weight.T).tanh()
+
+
+@pytest.mark.filterwarnings("ignore:When training")
+def test_a_write_between_two_orders_reaches_the_second():
+    def use(network, x):
+        y = network(x)
+        penalty = slope(y, x).square().sum()
+        for tensor in x, y, network.weight:
+            tensor.set_value(tensor.cos())
+        penalty.backward()
+        return x.grad
+
+    assert_matches(use, Normalized)
+
+
+class Masked(Network):
+    def forward(self, x):
+        return (super().forward(x) + float("-inf")).exp() + x
+
+
+def test_a_check_that_starts_after_forward_does_not_see_its_infinities():
+    def use(network, x):
+        y = network(x)
+        paddle.set_flags({"FLAGS_check_nan_inf": True})
+        try:
+            y.backward()
+        finally:
+            paddle.set_flags({"FLAGS_check_nan_inf": False})
+        return x.grad
+
+    assert_matches(use, Masked)
 
 
 class FirstOrderOnly(Network):

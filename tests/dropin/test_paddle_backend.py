@@ -195,6 +195,20 @@ def test_small_graphs_stay_on_replay(monkeypatch):
     )
 
 
+def test_a_sparse_gradient_stays_sparse():
+    table = nn.Embedding(5, 3, sparse=True)
+    sotd.to_static(lambda ids: table(ids).tanh())(paddle.arange(2)).sum().backward()
+    assert table.weight.grad.is_selected_rows()
+    assert sotd.stats().captured_ops > sotd.stats().paddle_ops == 0
+
+
+def test_an_empty_batch_gives_gradients_of_zero():
+    layer = nn.Linear(3, 2)
+    sotd.to_static(lambda x: layer(x).tanh())(paddle.ones([0, 3]).requires_grad_()).sum().backward()
+    assert layer.weight.grad.tolist() == [[0, 0]] * 3
+    assert sotd.stats().paddle_ops > 0
+
+
 class Classifier(nn.Layer):
     def __init__(self):
         super().__init__()

@@ -151,21 +151,6 @@ def test_autograd_sees_what_it_would_in_eager(use):
     assert _native.op_counts()[1] > 0
 
 
-def test_no_gradient_in_gives_none_out():
-    class Cut(paddle.autograd.PyLayer):
-        @staticmethod
-        def forward(ctx, value):
-            return value * 1
-
-        @staticmethod
-        def backward(ctx, gradient):
-            return paddle.Tensor()
-
-    x, w = operands()
-    Cut.apply(compiled()(x, w)).sum().backward()
-    assert x.grad is None
-
-
 def freed(f, x, w):
     loss = f(x, w)
     loss.backward()

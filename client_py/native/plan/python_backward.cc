@@ -25,6 +25,15 @@ class GilHold {
   PyGILState_STATE state_;
 };
 
+// A compiled forward ran under no hooks, so the ops that stand for it must meet none.
+class HooksPause {
+ public:
+  HooksPause() { TheShim().EnableSavedTensorHooks(false); }
+  HooksPause(const HooksPause&) = delete;
+  HooksPause& operator=(const HooksPause&) = delete;
+  ~HooksPause() { TheShim().EnableSavedTensorHooks(true); }
+};
+
 std::vector<shim::TensorObject> CheckedTensors(const std::vector<Ref>& objects) {
   std::vector<shim::TensorObject> tensors;
   for (const Ref& object : objects) {
@@ -76,7 +85,10 @@ void DifferentiateInPaddle(shim::BackwardCall& call, size_t input_count,
   const GilHold hold;
   try {
     const Ref sources = ListOf(input_count, [&](size_t i) { return call.NewSource(i); });
-    const std::vector<Ref> pair = Items(prepare(sources.get()).get());
+    const std::vector<Ref> pair = [&] {
+      const HooksPause pause;
+      return Items(prepare(sources.get()).get());
+    }();
     const std::vector<Ref> outputs = Items(pair.at(0).get());
     const std::vector<Ref> inputs = Items(pair.at(1).get());
     const std::array tensors = {CheckedTensors(outputs), CheckedTensors(inputs)};

@@ -15,20 +15,25 @@ from sotd.v1.plan_pb2 import Recomputation
 from sotd.v1.program_pb2 import Array
 
 _FIRST_FORMULA = 1 << 62  # See v1.Formula.
+_NO_CHECKS = {"FLAGS_check_nan_inf": False, "FLAGS_low_precision_op_list": 0}
 
 
 @contextlib.contextmanager
 def unnoticed() -> Iterator[None]:
-    """Records ops whatever the caller's modes are, and leaves those and the generator alone."""
+    """Records ops whatever the caller's modes are, and hides them from its checks and counts."""
     paddle = sys.modules["paddle"]
-    amp, random_state = _leaves.amp_state(), paddle.get_rng_state()
+    amp = _leaves.amp_state()
+    checks = paddle.get_flags(list(_NO_CHECKS)) if _native.are_kernels_watched() else {}
     try:
+        if checks:
+            paddle.set_flags(_NO_CHECKS)
         _leaves.set_amp(_leaves.NO_AMP)
         with paddle.enable_grad():
             yield
     finally:
         _leaves.set_amp(amp)
-        paddle.set_rng_state(random_state)
+        if checks:
+            paddle.set_flags(checks)
 
 
 def recompute(

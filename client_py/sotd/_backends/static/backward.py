@@ -2,12 +2,13 @@
 
 Paddle's own node for a program runs just once, has no derivative, and does not notice a write to
 what it reads. So it serves only a first plain backward. For any other, the program's ops run again
-eagerly, on copies that forward took, and their nodes do the work.
+eagerly, on the values that forward saw, and their nodes do the work.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import paddle
@@ -42,8 +43,19 @@ class _Watched:
     def is_written(self) -> bool:
         return bool(self.live.inplace_version != self._version)
 
+    def is_comparable(self) -> bool:
+        """False once it has lost its data or its shape, as one that backward does not read may."""
+        return bool(self.live._is_initialized() and self.live.shape == self.old.shape)
+
     def is_equal(self) -> Any:
         return (self.live == self.old).all()
+
+    def is_intact(self) -> bool:
+        return not self.is_written() and self.is_comparable() and bool(self.is_equal())
+
+    def update(self, stand_in: Any) -> None:
+        """Lets the nodes that hold `stand_in` see what the caller has written, as eager's would."""
+        _leaves.overwrite(stand_in, self.live if self.is_comparable() else None, self.is_written())
 
     def alias(self, tensor: Any) -> Any:
         alias = tensor.detach()
@@ -71,33 +83,52 @@ class _Backward:
         self, sources: list[Any], creates_graph: bool
     ) -> tuple[Sequence[Any], Sequence[Any]]:
         unused, self._unused = self._unused, None
-        if unused is None or creates_graph or _native.are_kernels_watched() or self._has_changed():
-            return self._recompute(sources), sources
+        recomputes = creates_graph or _native.are_kernels_watched()
+        with recomputation.unnoticed():
+            if unused is None or recomputes or self._has_changed():
+                return self._recompute(sources), sources
         return unused
 
     def _has_changed(self) -> bool:
         watched = self._feeds + self._results
-        if any(each.is_written() for each in watched):
+        if any(each.is_written() or not each.is_comparable() for each in watched):
             return True
         # So a device is waited for just once.
         return not paddle.stack([each.is_equal() for each in watched]).all()
 
     def _recompute(self, sources: list[Any]) -> list[Any]:
         histories = iter(sources)
-        with recomputation.unnoticed():
-            feeds = [
-                _leaves.with_history(feed.old, next(histories) if feed.is_tracked else None, True)
-                for feed in self._feeds
-            ]
-            _leaves.set_amp(self._amp)
-            if self._random_state is not None:
-                paddle.set_rng_state(self._random_state)
+        feeds, changed = [], []
+        for feed in self._feeds:
+            history = next(histories) if feed.is_tracked else None
+            if feed.is_intact():
+                feeds.append(_leaves.with_history(feed.live, history, copies=False))
+            else:
+                feeds.append(_leaves.with_history(feed.old, history, copies=True))
+                changed.append((feed, feeds[-1]))
+        _leaves.set_amp(self._amp)
+        with _drawing_from(self._random_state):
             results = self._eager(feeds)
-            # Eager's nodes would see by now what the caller has written.
-            for tensor, watched in zip(feeds + results, self._feeds + self._results, strict=True):
-                live = None if watched.is_equal() else watched.live
-                _leaves.overwrite(tensor, live, watched.is_written())
+        for watched, result in zip(self._results, results, strict=True):
+            if not any(map(result._is_shared_buffer_with, feeds)):  # A view follows its feed.
+                watched.update(result)
+        for watched, stand_in in changed:
+            watched.update(stand_in)
         return [y for y, watched in zip(results, self._results, strict=True) if watched.is_tracked]
+
+
+@contextlib.contextmanager
+def _drawing_from(random_state: Any) -> Iterator[None]:
+    """Given None, it leaves the generator alone: other threads may be drawing from it."""
+    if random_state is None:
+        yield
+        return
+    current = paddle.get_rng_state()
+    paddle.set_rng_state(random_state)
+    try:
+        yield
+    finally:
+        paddle.set_rng_state(current)
 
 
 def _copy(tensor: Any) -> Any:

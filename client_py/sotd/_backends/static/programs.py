@@ -115,12 +115,16 @@ class Programs:
         feed_specs = [_spec_of(name, specs[name], name in tracked) for name in feeds]
         tracer = paddle.base.framework._dygraph_tracer()
 
-        def trace(fed: list[Any]) -> list[Any]:
+        def bind(fed: list[Any]) -> dict[str, Any]:
             values = self._numbers | dict(zip(feeds, fed, strict=True))
             # Batch norm and item assignment work in place, even in static mode.
             for name in _names(value for op in ops for value in op.writes):
                 if name in feeds:
                     values[name] = paddle.assign(values[name])
+            return values
+
+        def trace(fed: list[Any]) -> list[Any]:
+            values = bind(fed)
             for op in ops:
                 if op.call.callee != _SET_AMP:
                     stand_ins.apply(op, values)
@@ -131,7 +135,7 @@ class Programs:
             return [values[name] for name in results]
 
         def run_eagerly(fed: list[Any]) -> list[Any]:
-            values = self._numbers | dict(zip(feeds, fed, strict=True))
+            values = bind(fed)
             for op in ops:
                 call = LeafCall(
                     callee="leaf", arguments=op.call.arguments, keywords=op.call.keywords
