@@ -20,7 +20,8 @@ bool IsPlainFailure() {
     return true;
   }
   static Imported includes_handler("sotd._signals", "includes_handler");
-  const Ref answer = Ref::Steal(PyObject_CallOneArg(includes_handler.get(), error.traceback()));
+  const Ref answer =
+      Ref::Steal(Yielding(PyObject_CallOneArg, includes_handler.get(), error.traceback()));
   if (!answer) return false;  // A handler has raised just now, which takes the failure's place.
   error.PutBack();
   return answer.get() == Py_False;

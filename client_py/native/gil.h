@@ -1,7 +1,5 @@
 #pragma once
 
-#include <unistd.h>
-
 #include "client_py/native/python.h"
 
 namespace sotd::native {
@@ -24,15 +22,7 @@ class GilRelease {
   }
 
  private:
-  void Acquire() noexcept {
-    try {
-      PyEval_RestoreThread(state_);
-    } catch (...) {
-      // An interpreter that is exiting ends its daemon threads here, by unwinding them. That would
-      // abort the process, so the thread waits for the end instead, as it does from Python 3.14 on.
-      while (true) pause();
-    }
-  }
+  void Acquire() { Yielding(PyEval_RestoreThread, state_); }
 
   PyThreadState* state_;
 };

@@ -4,6 +4,8 @@
 
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
+#include <cxxabi.h>
+#include <unistd.h>
 
 #include <cstdint>
 #include <exception>
@@ -67,6 +69,18 @@ PyObject* Guarded(Body&& body) noexcept {
   }
 }
 
+// Makes a call of Python's that may let go of the GIL. An interpreter that is exiting ends a daemon
+// thread there, by unwinding it, which would run our destructors without the GIL and then abort the
+// process. So the thread waits for the end instead, as it does from Python 3.14 on.
+template <typename Function, typename... Arguments>
+auto Yielding(Function function, Arguments... arguments) {
+  try {
+    return function(arguments...);
+  } catch (const abi::__forced_unwind&) {
+    while (true) pause();
+  }
+}
+
 inline Ref Attribute(PyObject* object, const char* name) {
   return Ref::Checked(PyObject_GetAttrString(object, name));
 }
@@ -94,7 +108,8 @@ inline Ref TupleOf(Objects items) {
 }
 
 inline Ref Call(PyObject* callee, Objects arguments) {
-  return Ref::Checked(PyObject_Vectorcall(callee, arguments.data(), arguments.size(), nullptr));
+  return Ref::Checked(
+      Yielding(PyObject_Vectorcall, callee, arguments.data(), arguments.size(), nullptr));
 }
 
 // An attribute of a module, imported on first use and kept for good. As a static it needs no lock,
@@ -105,7 +120,8 @@ class Imported {
 
   PyObject* get() {
     if (object_ == nullptr) {
-      object_ = Attribute(Ref::Checked(PyImport_ImportModule(module_)).get(), name_).release();
+      object_ =
+          Attribute(Ref::Checked(Yielding(PyImport_ImportModule, module_)).get(), name_).release();
     }
     return object_;
   }

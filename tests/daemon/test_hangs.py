@@ -1,4 +1,4 @@
-"""Forks, interrupts, debuggers and pipes."""
+"""Forks, interrupts, debuggers, pipes and exits."""
 
 import os
 import shutil
@@ -8,7 +8,7 @@ import pytest
 
 from sotd._daemon import local
 from tests.conftest import PATIENCE
-from tests.daemon.harness import ONE_GRAPH
+from tests.daemon.harness import LENIENT, ONE_GRAPH
 
 
 @pytest.mark.parametrize("module", ["sotd._answers.describer", "sotd._dropin.jit"])
@@ -143,3 +143,28 @@ def test_a_daemon_may_be_started_without_standard_streams(home):
     home.finish(home.start("sh", "-c", '"$0" --detach <&- >&- 2>&-', local.SERVER))
     assert home.run(ONE_GRAPH)["native_ops"] > 0
     assert home.log().count("listens at") == 1
+
+
+@pytest.mark.parametrize("interruption", ["fallback", "breakgraph"])
+def test_a_job_ends_while_a_daemon_thread_is_in_a_captured_call(home, interruption):
+    script = f"""
+        from sotd import psdb
+
+        @sotd.to_static
+        def serve():
+            psdb.{interruption}()
+            while True:
+                has_begun.set()
+                time.sleep(0.001)
+
+        class SlowToFree:
+            def __del__(self, sleep=time.sleep):
+                sleep(0.1)  # The thread wakes while the interpreter exits.
+
+        has_begun, sys.slow_to_free = threading.Event(), SlowToFree()
+        threading.Thread(target=serve, daemon=True).start()
+        has_begun.wait()
+        time.sleep(0.2)
+        report()
+    """
+    assert home.run(script, **LENIENT)["translations"] > 0

@@ -15,8 +15,9 @@ PyObject* CallShielded(PyObject* /*self*/, PyObject* call) {
     }
     const size_t keyword_count = ItemsOfTuple(parts.back()).size();
     const auto attempt = [&] {
-      return PyObject_Vectorcall(parts[0], parts.data() + 1, parts.size() - 2 - keyword_count,
-                                 keyword_count == 0 ? nullptr : parts.back());
+      return Yielding(PyObject_Vectorcall, parts[0], parts.data() + 1,
+                      parts.size() - 2 - keyword_count,
+                      keyword_count == 0 ? nullptr : parts.back());
     };
     if (PyObject* result = attempt()) return Ref::Steal(result);
     if (IsPlainFailure()) throw PythonError();

@@ -40,10 +40,10 @@ bool ReadLayout(PyObject* object, shim::Layout& layout) {
 PyObject* MetaOf(PyObject* tensor) {
   static Imported meta_of("sotd._values.metas", "meta_of");
   shim::Layout layout;
-  if (!ReadLayout(tensor, layout)) return PyObject_CallOneArg(meta_of.get(), tensor);
+  if (!ReadLayout(tensor, layout)) return Yielding(PyObject_CallOneArg, meta_of.get(), tensor);
   PyObject*& known = ExampleFor(layout);
   if (known == nullptr) {
-    PyObject* meta = PyObject_CallOneArg(meta_of.get(), tensor);
+    PyObject* meta = Yielding(PyObject_CallOneArg, meta_of.get(), tensor);
     if (meta != nullptr && TheShim().HasLayout(tensor, layout)) known = Py_NewRef(meta);
     return meta;
   }

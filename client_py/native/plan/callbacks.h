@@ -12,7 +12,7 @@ Ref CallBack(const char* name, Objects*... arguments) {
   if (module == nullptr)
     module = Ref::Checked(PyImport_ImportModule("sotd._backends.callbacks")).release();
   return Ref::Checked(
-      PyObject_CallFunctionObjArgs(Attribute(module, name).get(), arguments..., nullptr));
+      Yielding(PyObject_CallFunctionObjArgs, Attribute(module, name).get(), arguments..., nullptr));
 }
 
 }  // namespace sotd::native

@@ -101,7 +101,7 @@ void LeafCall::Run(std::span<Ref> slots) const {
     }
   }
   const Ref result = Ref::Checked(
-      PyObject_Vectorcall(callee_.get(), arguments, positional_count_, keywords_.get()));
+      Yielding(PyObject_Vectorcall, callee_.get(), arguments, positional_count_, keywords_.get()));
   result_.Unpack(result.get(), slots);
 }
 
