@@ -23,6 +23,17 @@ def test_attributes_are_those_of_the_function():
     assert not hasattr(captured, "unit") and not hasattr(double, "unit")
 
 
+@pytest.mark.parametrize("name", ["function", "variants", "interruptions", "train", "rollback"])
+def test_the_functions_attribute_comes_before_the_wrappers(name):
+    def read(x):
+        return x * getattr(captured, name)
+
+    captured = sotd.to_static(read)
+    assert hasattr(captured, name)
+    setattr(captured, name, 3)
+    assert (getattr(read, name), getattr(captured, name), captured(2)) == (3, 3, 6)
+
+
 def test_a_function_that_counts_its_calls_in_an_attribute_is_one_graph():
     @sotd.to_static
     def step(x):

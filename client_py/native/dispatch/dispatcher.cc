@@ -1,6 +1,6 @@
 // `sotd._native.Dispatcher`: calls a function through its variants.
 //
-// `variants` maps an entry to a list of them. The entry of a call is its number of positional
+// `_variants` maps an entry to a list of them. The entry of a call is its number of positional
 // arguments, or a tuple of that and its keywords; the entry of a continuation is a tuple of points.
 // A subclass gives `_miss(entry, roots)`, which returns a new variant or None, and
 // `_fall_back(entry, variant)`, which hears of each entry that the interpreter has to run. While
@@ -17,6 +17,7 @@
 #include "client_py/native/dispatch/headroom.h"
 #include "client_py/native/dispatch/layouts.h"
 #include "client_py/native/dispatch/sketch.h"
+#include "client_py/native/dispatch/stack.h"
 #include "client_py/native/dispatch/suspension.h"
 #include "client_py/native/dispatch/switches.h"
 #include "client_py/native/dispatch/variant.h"
@@ -131,7 +132,7 @@ Ref Dispatch(PyObject* self, PyObject* positional, PyObject* keywords, PyObject*
   try {
     result = RunEntry(self, entry.get(), roots, observer);
     result = result ? RunBreaks(self, std::move(result), observer)
-                    : Ref::Checked(PyObject_Call(function.get(), positional, keywords));
+                    : Ref::Checked(Yielding(PyObject_Call, function.get(), positional, keywords));
   } catch (const PythonError&) {
     if (!DeferredError::IsWaiting()) throw;
     PyErr_Clear();
@@ -140,18 +141,22 @@ Ref Dispatch(PyObject* self, PyObject* positional, PyObject* keywords, PyObject*
   return result;
 }
 
+Ref RunCall(PyObject* self, PyObject* positional, PyObject* keywords) {
+  const Headroom headroom(Headroom::kForNativeCall);
+  const Dispatcher& dispatcher = Boxed<Dispatcher>::Of(self);
+  if (!IsCaptureEnabled()) {
+    return Ref::Checked(Yielding(PyObject_Call, dispatcher.function.get(), positional, keywords));
+  }
+  dispatcher.LastCall().Draw(positional, keywords);
+  if (!IsObserved()) return Dispatch(self, positional, keywords, nullptr);
+  const Ref named = Ref::Checked(keywords == nullptr ? PyDict_New() : Py_NewRef(keywords));
+  const Headroom for_observing(Headroom::kForObserving);
+  return CallHook(self, "_observe", positional, named.get());
+}
+
 PyObject* CallDispatcher(PyObject* self, PyObject* positional, PyObject* keywords) {
-  return Guarded([&] {
-    const Headroom headroom(Headroom::kForNativeCall);
-    const Dispatcher& dispatcher = Boxed<Dispatcher>::Of(self);
-    if (!IsCaptureEnabled()) {
-      return Ref::Checked(PyObject_Call(dispatcher.function.get(), positional, keywords));
-    }
-    dispatcher.LastCall().Draw(positional, keywords);
-    if (!IsObserved()) return Dispatch(self, positional, keywords, nullptr);
-    const Ref named = Ref::Checked(keywords == nullptr ? PyDict_New() : Py_NewRef(keywords));
-    return CallHook(self, "_observe", positional, named.get());
-  });
+  return Guarded(
+      [&] { return WithEnoughStack([&] { return RunCall(self, positional, keywords); }); });
 }
 
 // _dispatch(positional, keywords, observer)
@@ -208,8 +213,8 @@ PyObject* GetMember(PyObject* self, void* /*closure*/) {
 bool IsDispatcher(PyObject* object) { return Boxed<Dispatcher>::Holds(object); }
 
 void AddDispatch(PyObject* module) {
-  static PyGetSetDef members[] = {{"function", GetMember<&Dispatcher::function>},
-                                  {"variants", GetMember<&Dispatcher::variants>, SetVariants},
+  static PyGetSetDef members[] = {{"_function", GetMember<&Dispatcher::function>},
+                                  {"_variants", GetMember<&Dispatcher::variants>, SetVariants},
                                   {}};
   static PyMethodDef methods[] = {
       {"_dispatch", DispatchObserved, METH_VARARGS}, {"_last_call", DescribeLastCall, METH_O}, {}};

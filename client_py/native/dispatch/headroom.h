@@ -16,6 +16,8 @@ class Headroom {
   static constexpr Levels kForOwnCode = {300, 0};
   // What Python counts for a call into this module and back, which the plain call does not make.
   static constexpr Levels kForNativeCall = PY_MINOR_VERSION < 12 ? Levels{1, 0} : Levels{0, 3};
+  // The same, for the way through the Python method that observes a call.
+  static constexpr Levels kForObserving = PY_MINOR_VERSION < 12 ? Levels{2, 0} : Levels{1, 3};
 
   explicit Headroom(Levels levels) : thread_(PyThreadState_Get()), levels_(levels) { Grant(1); }
   Headroom(const Headroom&) = delete;

@@ -5,6 +5,7 @@
 #include "client_py/native/boxed.h"
 #include "client_py/native/dispatch/deferred_error.h"
 #include "client_py/native/dispatch/headroom.h"
+#include "client_py/native/dispatch/stack.h"
 #include "client_py/native/dispatch/subscripts.h"
 #include "client_py/native/errors.h"
 
@@ -15,7 +16,7 @@ namespace {
 PyObject* ResumeIfSuspended(PyObject* /*self*/, PyObject* value) {
   return Guarded([&] {
     const Headroom headroom(Headroom::kForNativeCall);
-    if (IsSuspension(value)) return Resume(value);
+    if (IsSuspension(value)) return WithEnoughStack([&] { return Resume(value); });
     DeferredError::RaiseIfWaiting();
     return Ref::Borrow(value);
   });

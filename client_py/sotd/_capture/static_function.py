@@ -34,10 +34,12 @@ _QUIET_MISSES = 100
 _REQUESTED_ERRORS = GraphBreakError, FallbackError, _daemon.DaemonError, Warning
 # The wrapper keeps these. Any other attribute that is set on it goes to the function.
 _OWN_ATTRIBUTES = frozenset(
-    {"__class__", "variants", "_options", "_has_warned", "_skipped_misses"}
+    {"__class__", "_variants", "_options", "_has_warned", "_skipped_misses"}
     | {*functools.WRAPPER_ASSIGNMENTS}
     | {"_training", "_decorator_name"}  # Paddle's.
 )
+# The wrapper answers for these, unless the function has an attribute of that name.
+_SHOWN_ATTRIBUTES = frozenset({"function", "variants", "interruptions"})
 
 _live: weakref.WeakValueDictionary[int, StaticFunction] = weakref.WeakValueDictionary()
 
@@ -46,7 +48,7 @@ class StaticFunction(_native.Dispatcher):
     """Calls `function` through graphs that the daemon has made of it, and has its attributes."""
 
     __qualname__: str
-    variants: dict[Hashable, list[Variant]]
+    _variants: dict[Hashable, list[Variant]]
     _options: Options
     _has_warned = False
     _skipped_misses = 0
@@ -58,39 +60,41 @@ class StaticFunction(_native.Dispatcher):
 
     def __getattr__(self, name: str) -> Any:
         """With the attributes of a function or method, `inspect` takes it for one."""
-        function = self.function
+        function = self._function
         if name == "__wrapped__":
             return function
         if name == "__signature__" and type(function) is MethodType:
             raise AttributeError(name)  # That of its function would count `self`.
         if name == "__signature__" and type(function) is not FunctionType:
             return inspect.signature(function)
+        if name in _SHOWN_ATTRIBUTES and not hasattr(function, name):
+            return getattr(self, f"_{name}")
         return getattr(function, name)
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if name == "__wrapped__" and value is self.function:
+        if name == "__wrapped__" and value is self._function:
             return  # It says so already, and a Layer's method must name its own.
         if self._keeps(name):
             object.__setattr__(self, name, value)
         else:
-            setattr(self.function, name, value)
+            setattr(self._function, name, value)
 
     def __delattr__(self, name: str) -> None:
         if self._keeps(name):
             object.__delattr__(self, name)
         else:
-            delattr(self.function, name)
+            delattr(self._function, name)
 
     def __dir__(self) -> list[str]:
-        return list({*dir(type(self)), *dir(self.function)})
+        return list({*dir(type(self)), *_SHOWN_ATTRIBUTES, *dir(self._function)})
 
     @property
     def __dict__(self) -> dict[str, Any]:  # type: ignore[override]
-        return self.function.__dict__
+        return self._function.__dict__
 
     def _keeps(self, name: str) -> bool:
         """A method takes no attributes, but Paddle sets some on whatever it has captured."""
-        return name in _OWN_ATTRIBUTES or type(self.function) in (MethodType, BuiltinFunctionType)
+        return name in _OWN_ATTRIBUTES or type(self._function) in (MethodType, BuiltinFunctionType)
 
     def __repr__(self) -> str:
         return f"<captured {self._name}>"
@@ -99,28 +103,28 @@ class StaticFunction(_native.Dispatcher):
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, StaticFunction):
             return NotImplemented
-        return self.variants is other.variants and self.function == other.function
+        return self._variants is other._variants and self._function == other._function
 
     def __hash__(self) -> int:
         return id(self._options)
 
     def __reduce__(self) -> Any:
         # pickle finds a decorated function by its name, and a method through its Layer.
-        if type(self.function) is FunctionType and _is_published(self):
-            return self.function.__qualname__
-        return capture, (self.function, self._options)
+        if type(self._function) is FunctionType and _is_published(self):
+            return self._function.__qualname__
+        return capture, (self._function, self._options)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> StaticFunction:
-        return capture(copy.deepcopy(self.function, memo), self._options)
+        return capture(copy.deepcopy(self._function, memo), self._options)
 
     @property
     def _name(self) -> str:
-        return str(getattr(self, "__qualname__", type(self.function).__qualname__))
+        return str(getattr(self, "__qualname__", type(self._function).__qualname__))
 
     @property
-    def interruptions(self) -> list[Interruption]:
+    def _interruptions(self) -> list[Interruption]:
         """The breaks and fallbacks that this process has met in the function so far."""
-        found = (v.interruption for known in self.variants.values() for v in known)
+        found = (v.interruption for known in self._variants.values() for v in known)
         return list(dict.fromkeys(filter(None, found)))
 
     def _miss(self, key: Hashable, roots: tuple[Any, ...]) -> Variant | None:
@@ -141,14 +145,14 @@ class StaticFunction(_native.Dispatcher):
                 else f"{type(error).__name__}: {error}"
             )
         self._warn(f"cannot be translated ({cause})")
-        self.variants.setdefault(key, []).append(catch_all())
+        self._variants.setdefault(key, []).append(catch_all())
         return None
 
     def _translate(self, key: Hashable, roots: tuple[Any, ...]) -> Variant | None:
         if type(self) is StaticFunction and (jit := jit_if_loaded()):
             self.__class__ = jit.CapturedStaticFunction  # It was decorated before Paddle came.
         observation.stop_watching()
-        known = self.variants.setdefault(key, [])
+        known = self._variants.setdefault(key, [])
         if len(known) >= MAX_VARIANTS:
             if not self._has_warned:
                 self._warn(f"has {MAX_VARIANTS} variants, {_why_so_many(known)}")
@@ -157,7 +161,7 @@ class StaticFunction(_native.Dispatcher):
             activity.profiled(f"translate {self._name}"),
             activity.waiting_for(f"the translation of {self._name}"),
         ):
-            variant = lookup.find(key, roots, self._options, self.variants, self._name)
+            variant = lookup.find(key, roots, self._options, self._variants, self._name)
         if variant is not None:
             self._admit(variant)
             variant = add_once(variant, known)
@@ -203,7 +207,7 @@ class StaticFunction(_native.Dispatcher):
 def capture(function: Callable[..., Any], options: Options) -> StaticFunction:
     """It replaces any capture that `function` is."""
     if isinstance(function, StaticFunction):
-        function = function.function
+        function = function._function
     if jit := jit_if_loaded():
         return cast(
             StaticFunction, jit.CapturedStaticFunction(jit.plain_function(function), options)
@@ -225,12 +229,12 @@ def _why_so_many(variants: list[Variant]) -> str:
 
 
 def _is_published(captured: StaticFunction) -> bool:
-    holder: Any = sys.modules.get(captured.function.__module__)
-    for name in captured.function.__qualname__.split("."):
+    holder: Any = sys.modules.get(captured._function.__module__)
+    for name in captured._function.__qualname__.split("."):
         holder = getattr(holder, name, None)
     return holder is captured
 
 
 def reset() -> None:
     for function in list(_live.values()):
-        function.variants.clear()
+        function._variants.clear()

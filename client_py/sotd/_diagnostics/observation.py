@@ -70,9 +70,9 @@ class Recording:
         _native.set_explaining(bool(recordings))
 
     def of(self, function: StaticFunction) -> FunctionRuns:
-        code = digests.code_of(function.function)
-        runs = FunctionRuns(function._name, code, function.variants)
-        return self.functions.setdefault(id(function.variants), runs)
+        code = digests.code_of(function._function)
+        runs = FunctionRuns(function._name, code, function._variants)
+        return self.functions.setdefault(id(function._variants), runs)
 
     def note_run(
         self,

@@ -61,8 +61,8 @@ def _symbolic_translate(fn: Any, **options: Any) -> Any:
     parsed = parse_options(None, options.get("build_strategy"), options.get("backend", "auto"))
     captured = static_function.capture(fn, parsed)
     # Paddle keeps its translations by code, so its callers may translate anew for every call.
-    if code := digests.code_of(captured.function):
-        captured.variants = _keeper(code, id(code), parsed).variants
+    if code := digests.code_of(captured._function):
+        captured._variants = _keeper(code, id(code), parsed)._variants
     return captured
 
 

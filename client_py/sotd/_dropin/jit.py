@@ -25,18 +25,24 @@ def _needs_one_program(self: Any, *_: Any, **__: Any) -> NoReturn:
     raise RuntimeError(f"{self!r} is not one static program: use to_static(full_graph=True)")
 
 
-class _PartOfProgram:
-    """An attribute of Paddle's that only its AST mode has. The function may have its own."""
+class _Overridable:
+    """A member of Paddle's, which gives way to the function's own attribute of that name."""
+
+    def __init__(self, member: Any) -> None:
+        self._member = member
 
     def __set_name__(self, _: type, name: str) -> None:
         self._name = name
 
-    def __get__(self, captured: Any, _: type | None = None) -> Any:
-        if captured is None:
-            return self
-        if not hasattr(captured.function, self._name):
-            _needs_one_program(captured)
-        return getattr(captured.function, self._name)
+    def __get__(self, captured: Any, owner: type | None = None) -> Any:
+        if captured is not None and hasattr(captured._function, self._name):
+            return getattr(captured._function, self._name)
+        return self._member.__get__(captured, owner)
+
+
+def _parts_of_program(count: int) -> list[_Overridable]:
+    """Attributes that only Paddle's AST mode has."""
+    return [_Overridable(property(_needs_one_program)) for _ in range(count)]
 
 
 # The class of a captured function changes to this one, so it has no state of its own.
@@ -48,25 +54,26 @@ class CapturedStaticFunction(static_function.StaticFunction, program_translator.
 
     @property
     def class_instance(self) -> Any:
-        instance = self.function.__self__ if type(self.function) is MethodType else None
+        instance = self._function.__self__ if type(self._function) is MethodType else None
         return instance if isinstance(instance, paddle.nn.Layer) else None
 
     @property
     def dygraph_function(self) -> Callable[..., Any]:
-        return self.function
+        return self._function
 
     @property
     def _dygraph_function(self) -> Any:
-        return self.function if self.class_instance is None else self.__func__
+        return self._function if self.class_instance is None else self.__func__
 
+    @_Overridable
     def rollback(self) -> Callable[..., Any]:
         """Returns the plain function. If it is a method of a Layer, puts it back there."""
         layer = self.class_instance
         if layer is not None:
             names = [name for name, value in vars(layer).items() if value is self]
-            for name in names or [self.function.__name__]:
-                setattr(layer, name, self.function)
-        return self.function
+            for name in names or [self._function.__name__]:
+                setattr(layer, name, self._function)
+        return self._function
 
     def concrete_program_specify_input_spec(
         self, input_spec: Sequence[Any] | None = None, **options: Any
@@ -78,7 +85,7 @@ class CapturedStaticFunction(static_function.StaticFunction, program_translator.
         layer = self.class_instance
         noted = {} if layer is None else dict(layer._original_funcs)
         converted = paddle.jit.to_static(
-            self.function, spec, self._options.build_strategy(), backend=None, full_graph=True
+            self._function, spec, self._options.build_strategy(), backend=None, full_graph=True
         )
         converted._training = self._training
         if layer is not None:
@@ -106,7 +113,7 @@ class CapturedStaticFunction(static_function.StaticFunction, program_translator.
 
         if (call := self._last_call(spec)) is None:
             return None
-        bound = inspect.signature(self.function).bind(*call[0], **call[1] or {})
+        bound = inspect.signature(self._function).bind(*call[0], **call[1] or {})
         if bound.kwargs:
             given = dict(bound.arguments)
             bound.apply_defaults()
@@ -114,8 +121,10 @@ class CapturedStaticFunction(static_function.StaticFunction, program_translator.
                 return None
         return list(bound.args)
 
-    code, concrete_program, function_spec = (_PartOfProgram() for _ in range(3))
-    inputs, main_program, outputs, program_cache = (_PartOfProgram() for _ in range(4))
+    train = _Overridable(program_translator.StaticFunction.train)
+    eval = _Overridable(program_translator.StaticFunction.eval)
+    code, concrete_program, function_spec = _parts_of_program(3)
+    inputs, main_program, outputs, program_cache = _parts_of_program(4)
     get_concrete_program = get_traced_count = _needs_one_program
 
 

@@ -102,7 +102,7 @@ Value Call(Machine& m, Value callee, const Arguments& arguments, Tail tail) {
   // These pass the callee's result on as it is.
   if (slot_name == "functools.partial.__call__") return CallPartial(m, callee, arguments, tail);
   if (slot_name == "sotd._native.Dispatcher.__call__") {
-    return Call(m, m.GetField(callee, "sotd._native.Dispatcher.function"), arguments, tail);
+    return Call(m, m.GetField(callee, "sotd._native.Dispatcher._function"), arguments, tail);
   }
   if (slot_name == "builtin_function_or_method.__call__") {
     const Value method = Query(m, "sotd._runtime.queries.unbound", {callee});
