@@ -58,9 +58,11 @@ class Variant:
     @property
     def unpinned_guards(self) -> int: ...
 
+class Undecided: ...
+
 class Dispatcher:
-    function: Callable[..., Any]
-    variants: dict[Hashable, list[Any]]  # Of Variants.
+    _function: Callable[..., Any]
+    _variants: dict[Hashable, list[Any]]  # Of Variants.
     def __init__(self, function: Callable[..., Any], /) -> None: ...
     def __call__(self, *args: Any, **kwargs: Any) -> Any: ...
     def _dispatch(

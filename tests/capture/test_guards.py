@@ -127,6 +127,35 @@ def test_checking_guards_runs_none_of_the_users_code():
     assert calls == ["factor"] * 3
 
 
+@pytest.mark.parametrize("size", [0, 200, 50_000])  # A dict's indices have 1, 2 or 4 bytes.
+@pytest.mark.parametrize("kind", [dict.fromkeys, set])
+@pytest.mark.parametrize("key", ["name", -7, (1, "pair")])
+def test_a_guard_does_not_compare_a_key_with_another_of_its_hash(kind, size, key):
+    comparisons = []
+
+    class Colliding:
+        def __hash__(self):
+            return hash(key)
+
+        def __eq__(self, other):
+            comparisons.append(other)
+            return False
+
+    def count_comparisons(function):
+        comparisons.clear()
+        assert [function(colliding, key) for _ in range(5)] == [True] * 5
+        return len(comparisons)
+
+    def has(table, key):
+        return key in table
+
+    usual, colliding = kind([*range(size), key]), kind([*range(size), Colliding(), key])
+    captured = sotd.to_static(has)
+    assert captured(usual, key) and not captured.interruptions
+    assert count_comparisons(captured) == count_comparisons(has) > 0
+    assert [each.code for each in captured.interruptions] == ["hashing"]
+
+
 def test_a_warning_that_is_an_error_raises_at_its_line():
     log = []
 

@@ -51,6 +51,10 @@ LOOPS = {
         lambda: {(text, 1): 2 for text in texts()},
         lambda table: sum(len(key[0]) * value for key, value in table.items()),
     ),
+    "dict by pair": (
+        lambda: {(i, "bias"): i for i in range(COUNT)},
+        lambda table: sum(table[i, "bias"] for i in range(COUNT)),
+    ),
     "attributes": (
         lambda: types.SimpleNamespace(**{f"k{i}": i for i in range(COUNT)}),
         lambda owner: sum(getattr(owner, "k" + str(i)) for i in range(COUNT)),

@@ -88,21 +88,30 @@ def test_only_what_is_read_leaves_the_worker(home):
 
 
 @pytest.mark.parametrize(
-    ("expression", "sent"),
+    ("expression", "breaks"),
     [
-        ("sum(len(os.getenv(f'MADE_UP_{i}')) for i in range(50))", []),
-        ("sum(len(os.environ[k]) for k in os.environ if k[8:].isdigit())", [b"MADE_UP_TOKEN"]),
+        ("sum(len(os.getenv(f'MADE_UP_{i}')) for i in range(50))", False),
+        ("sum(len(os.environ[k]) for k in os.environ if k[8:].isdigit())", True),
+        ("len(os.environ.copy()['MADE_UP_7'])", True),
+        ("sum(len(v) for k, v in os.environ.items() if k.endswith('7'))", True),
     ],
-    ids=["by name", "in a loop"],
+    ids=["by name", "in a loop", "of a copy", "by items"],
 )
-def test_reading_many_variables_sends_no_other(home, expression, sent):
+def test_reading_many_variables_sends_no_other(home, expression, breaks):
     body = f"""
 def function(): return {expression}
-report_sent(lambda: assert_same(sotd.to_static(function, allow_breaks=False)(), function()))
+
+def calls():
+    captured = sotd.to_static(function, allow_breaks={breaks})
+    for _ in range(40):
+        assert_same(captured(), function())
+
+report_sent(calls)
 """
     variables = {f"MADE_UP_{i}": f"value {i}" for i in range(50)} | ENVIRONMENT
-    data = base64.b64decode(home.run(RECORDING + body, **variables)["sent"])
-    assert [text for text in (b"MADE_UP_TOKEN", b"hush-") if text in data] == sent
+    report = home.run(RECORDING + body, **variables)
+    assert b"hush-" not in base64.b64decode(report["sent"])
+    assert report["translations"] < 10
 
 
 def test_keys_that_are_withheld_are_found_without_asking(home):

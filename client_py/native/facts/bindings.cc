@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "client_py/native/boxed.h"
+#include "client_py/native/facts/collisions.h"
 #include "client_py/native/facts/guards.h"
 
 namespace sotd::native {
@@ -68,6 +69,7 @@ void AddFacts(PyObject* module) {
        nullptr},
       {"instance_dict", InstanceDict, METH_O, nullptr},
       {}};
+  AddUndecided(module);
   Boxed<Guards>::AddType(module, "sotd._native.Guards", {{Py_tp_methods, methods}});
   if (PyModule_AddFunctions(module, functions) < 0) throw PythonError();
 }

@@ -4,6 +4,7 @@
 #include <array>
 #include <bit>
 
+#include "client_py/native/facts/collisions.h"
 #include "client_py/native/facts/columns.h"
 
 namespace sotd::native {
@@ -178,6 +179,8 @@ bool Guards::CheckEach(std::span<Node> nodes, Objects roots, std::vector<Ref>& v
       found = Ref::Borrow(roots[index]);
     }
     if (static_cast<bool>(found) == (node.test == Test::kAbsent)) return false;
+    if (found.get() == undecided_item && node.read == Read::kItem && node.test != Test::kEquals)
+      return false;
     if (node.test == Test::kSame && found.get() != values[node.same_as].get()) return false;
     if (node.test == Test::kEquals && !IsExpected(node, operands[0], found.get())) return false;
   }

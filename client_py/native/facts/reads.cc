@@ -4,6 +4,7 @@
 #include <array>
 
 #include "client_py/native/errors.h"
+#include "client_py/native/facts/collisions.h"
 #include "client_py/native/facts/metas.h"
 
 namespace sotd::native {
@@ -46,6 +47,8 @@ PyTypeObject* DequeTypeOf(PyObject* object) {
 }
 
 Ref ItemOf(PyObject* container, PyObject* key) {
+  if ((PyDict_Check(container) || PyAnySet_Check(container)) && CollidesWithPython(container, key))
+    return Ref::Borrow(undecided_item);
   if (PyDict_Check(container))
     return OrNothing(Py_XNewRef(PyDict_GetItemWithError(container, key)));
   if (PyAnySet_Check(container)) {
@@ -124,9 +127,9 @@ Ref FieldOf(PyObject* object, PyObject* descriptor) {
 Ref CallOf(Objects operands, PyObject* keywords) {
   const size_t keyword_count = PyTuple_Check(keywords) ? PyTuple_GET_SIZE(keywords) : 0;
   if (keyword_count >= operands.size()) return {};
-  return OrNothing(PyObject_Vectorcall(operands[0], operands.data() + 1,
-                                       operands.size() - 1 - keyword_count,
-                                       keyword_count == 0 ? nullptr : keywords));
+  return OrNothing(Yielding(PyObject_Vectorcall, operands[0], operands.data() + 1,
+                            operands.size() - 1 - keyword_count,
+                            keyword_count == 0 ? nullptr : keywords));
 }
 
 bool AreDistinct(Objects objects) {
@@ -188,7 +191,7 @@ Ref Follow(Read read, Objects operands, PyObject* key) {
       return FieldOf(operands[0], operands[1]);
     case Read::kDigest: {
       static Imported digest_of("sotd._values.digests", "digest_of");
-      return OrNothing(PyObject_CallOneArg(digest_of.get(), operands[0]));
+      return OrNothing(Yielding(PyObject_CallOneArg, digest_of.get(), operands[0]));
     }
     case Read::kMeta:
       return OrNothing(MetaOf(operands[0]));

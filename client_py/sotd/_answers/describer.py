@@ -24,7 +24,7 @@ from sotd._values import constants, digests, metas, naming, partials
 from sotd.v1 import facts_pb2 as facts
 
 _MISSING = object()
-_ENVIRONMENT = posix.environ  # The dict behind `os.environ`. Nothing of it is guessed.
+_ENVIRONMENT = posix.environ  # The dict behind `os.environ`. It is never listed.
 _PAGE = 256  # Items. A larger container is listed only once the daemon shows an interest in it.
 _ITEMS_ASKED_SINGLY = 16  # Of such a container.
 _LARGEST_INDEXED = 200  # A larger namespace is quicker to search for each name than to index.
@@ -50,7 +50,7 @@ _FIELDS: dict[type, tuple[str, ...]] = {
     functools.partial: ("func", "args", "keywords"),
     slice: ("start", "stop", "step"),
     range: ("start", "stop", "step"),
-    _native.Dispatcher: ("function",),
+    _native.Dispatcher: ("_function",),
 }
 _HOLDERS_OF_FIELDS = tuple(_FIELDS)
 # Python calls these without naming them.
@@ -200,7 +200,7 @@ class Describer:
         """Lists it once the single items have cost as much as that will."""
         self._items_asked[id(container)] += 1
         asked = self._items_asked[id(container)]
-        if asked < _ITEMS_ASKED_SINGLY or container is _ENVIRONMENT:
+        if asked < _ITEMS_ASKED_SINGLY:
             return
         self._list(container, min(asked * _PAGE, _LARGEST_LISTING), 0)
         if type(key) is int and id(container) not in self._listed:
@@ -226,9 +226,13 @@ class Describer:
     def _send_items_of_tuples(
         self, table: Any, keys: tuple[Any, ...], kinds: tuple[type, ...]
     ) -> None:
-        """Those whose keys are tuples of such parts. The daemon looks them up by value."""
+        """Those whose keys are tuples of such parts or public texts. They are found by value."""
+
+        def may_go(part: Any) -> bool:
+            return _is_exactly(part, kinds) or self._strings.is_public(part)
+
         for key in keys:
-            if type(key) is tuple and key and all(_is_exactly(part, kinds) for part in key):
+            if type(key) is tuple and key and all(map(may_go, key)):
                 copy = (*key,)  # The key itself stays an object with items.
                 self._send_constant(copy)
                 self._edge(table, facts.READ_ITEM, _read(facts.READ_ITEM, table, key=key), copy)
@@ -279,6 +283,8 @@ class Describer:
 
     def _list(self, container: Any, limit: int, depth: int) -> None:
         """Unless it has more items than `limit`."""
+        if container is _ENVIRONMENT:
+            return
         length = _read(facts.READ_LENGTH, container)
         if id(container) in self._listed or length is _MISSING or length > limit:
             return
@@ -287,6 +293,8 @@ class Describer:
         if values is _MISSING:
             return
         keys = () if keys is _MISSING else keys
+        if _has_collision(container, keys):
+            return  # The daemon would take an item from the listing that no guard can find.
         self._listed.add(id(container))
         self._answers.listings.add(
             handle=self._handle(container),
@@ -296,8 +304,7 @@ class Describer:
         )
         if values:
             self._send_items_of_tuples(container, keys, _SCALARS)
-            if container is not _ENVIRONMENT:
-                self._note_columns(container, keys, values)
+            self._note_columns(container, keys, values)
             self._pending.extend((item, depth) for item in (*values[:_PAGE], *keys[:_PAGE]))
             for item in *values[_PAGE:], *keys[_PAGE:]:
                 self._later.add(id(container), item)
@@ -333,8 +340,7 @@ class Describer:
         self._later.discard(value)
         self._later_functions.discard(value)
         if issubclass(kind, _CONTAINERS):
-            if value is not _ENVIRONMENT:
-                self._list(value, _PAGE, depth)
+            self._list(value, _PAGE, depth)
         elif issubclass(kind, _HOLDERS_OF_FIELDS):
             base = next(base for base in _FIELDS if issubclass(kind, base))
             self._pending.extend((self._field(value, base, name), depth) for name in _FIELDS[base])
@@ -444,6 +450,18 @@ class Describer:
 
 def _is_exactly(value: Any, kinds: tuple[type, ...]) -> bool:
     return type(type(value)) is type and type(value) in kinds  # A metaclass may define `==`.
+
+
+def _has_collision(table: Any, keys: tuple[Any, ...]) -> bool:
+    """Whether the lookup of a plain key would call the `__eq__` of another."""
+    plain = list(filter(_is_plain, keys))
+    return len(plain) < len(keys) and any(
+        _read(facts.READ_ITEM, table, key=key) is _native.Undecided for key in plain
+    )
+
+
+def _is_plain(key: Any) -> bool:
+    return all(map(_is_plain, key)) if type(key) is tuple else _is_exactly(key, _ATOMS)
 
 
 def _texts_in(literals: Iterable[Any]) -> Iterator[str]:

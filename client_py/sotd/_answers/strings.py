@@ -41,6 +41,9 @@ class Strings:
             self._withheld_by_text[string].append(string)
         self._withheld.add(id(string))
 
+    def is_public(self, value: Any) -> bool:
+        return type(value) is str and value in self._public
+
     def note_attribute(self, name: str, value: Any) -> None:
         """Code that reads this attribute of many objects gets it of others too."""
         if id(value) in self._withheld:

@@ -8,6 +8,15 @@
 #include "translator/simulator/exits.h"
 
 namespace sotd::simulator {
+namespace {
+
+// The worker's answer where only Python code could tell whether a dict or set has the key.
+bool IsUndecided(const Constant* item) {
+  const auto* named = item == nullptr ? nullptr : item->As<Constant::Named>();
+  return named != nullptr && named->name == "sotd._native.Undecided";
+}
+
+}  // namespace
 
 static_assert(static_cast<int>(Read::kDistinct) == v1::Read_MAX, "proto/read.h is out of date");
 
@@ -35,7 +44,12 @@ std::optional<Fact> Facts::Follow(Read read, const Operands& operands, const Con
     for (const Fact operand : operands) handles.push_back(operand.handle);
     node.found = knowledge_->Find(read, handles, node.key);
   }
-  return *node.found == kNothing ? std::nullopt : std::optional(Fact{number, *node.found});
+  if (*node.found == kNothing) return std::nullopt;
+  if (read == Read::kItem && IsUndecided(knowledge_->KnownConstantOf(*node.found))) {
+    node.pinned = true;
+    Refuse(Reason::kHashing, "a key that has the hash of one with its own `__eq__`");
+  }
+  return Fact{number, *node.found};
 }
 
 Fact Facts::Point(Read read, const Operands& operands, const Constant& key) {
