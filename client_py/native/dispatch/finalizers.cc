@@ -2,6 +2,9 @@
 
 #include <frameobject.h>
 
+#include <array>
+#include <cstddef>
+#include <memory_resource>
 #include <string_view>
 #include <unordered_set>
 #include <vector>
@@ -13,6 +16,7 @@ namespace sotd::native {
 namespace {
 
 constexpr size_t kMostParts = 1000;  // Of one value. The search is made in every call.
+constexpr size_t kUsualParts = 128;
 
 // What outlives the calls that use it, and sotd's own objects.
 bool IsLeftOut(PyObject* object) {
@@ -51,12 +55,18 @@ bool RunsCodeWhenFreed(PyObject* object) {
 // Looks through a value and what it holds, the nearest parts first.
 class PartSearch {
  public:
+  PartSearch() { parts_.reserve(kUsualParts); }
+
   bool FindsFinalizerIn(PyObject* value) {
     parts_.clear();
     met_ = 0;
     Visit(value, this);
     for (size_t next = 0; next < parts_.size();) {
       PyObject* part = parts_[next++].get();
+      if (PyList_CheckExact(part) || PyTuple_CheckExact(part) || PyDict_CheckExact(part)) {
+        Py_TYPE(part)->tp_traverse(part, Visit, this);  // Most parts, and they need no other test.
+        continue;
+      }
       if (IsLeftOut(part)) continue;
       if (RunsCodeWhenFreed(part)) return true;
       if (PyFunction_Check(part)) {
@@ -74,26 +84,27 @@ class PartSearch {
     auto& search = *static_cast<PartSearch*>(state);
     if (++search.met_ > kMostParts) return 1;
     if (part == nullptr || PyType_Check(part)) return 0;
-    const PyTypeObject* type = Py_TYPE(part);
+    PyTypeObject* type = Py_TYPE(part);
     const bool is_inert =
-        PyObject_IS_GC(part) == 0 && type->tp_weaklistoffset == 0 && type->tp_finalize == nullptr;
+        !PyType_IS_GC(type) && type->tp_weaklistoffset == 0 && type->tp_finalize == nullptr;
     if (!is_inert && (Py_REFCNT(part) == 1 || search.shared_.insert(part).second)) {
       search.parts_.push_back(Ref::Borrow(part));
     }
     return 0;
   }
 
-  std::vector<Ref> parts_;
-  std::unordered_set<PyObject*> shared_;
+  std::array<std::byte, 4096> buffer_;  // The usual search allocates nothing.
+  std::pmr::monotonic_buffer_resource memory_{buffer_.data(), buffer_.size()};
+  std::pmr::vector<Ref> parts_{&memory_};
+  std::pmr::unordered_set<PyObject*> shared_{&memory_};
   size_t met_ = 0;
 };
 
-PyObject* FirstWithFinalizer(PyObject* /*module*/, PyObject* values) {
+PyObject* FirstWithFinalizer(PyObject* /*module*/, PyObject* const* values, Py_ssize_t count) {
   return Guarded([&] {
     PartSearch search;
-    for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(values); ++i) {
-      if (search.FindsFinalizerIn(PyTuple_GET_ITEM(values, i)))
-        return Ref::Checked(PyLong_FromSsize_t(i));
+    for (Py_ssize_t i = 0; i < count; ++i) {
+      if (search.FindsFinalizerIn(values[i])) return Ref::Checked(PyLong_FromSsize_t(i));
     }
     return Ref::Checked(PyLong_FromLong(-1));
   });
@@ -102,7 +113,11 @@ PyObject* FirstWithFinalizer(PyObject* /*module*/, PyObject* values) {
 }  // namespace
 
 void AddFinalizers(PyObject* module) {
-  static PyMethodDef functions[] = {{"first_with_finalizer", FirstWithFinalizer, METH_VARARGS}, {}};
+  static PyMethodDef functions[] = {
+      {"first_with_finalizer",
+       reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(FirstWithFinalizer)),
+       METH_FASTCALL},
+      {}};
   if (PyModule_AddFunctions(module, functions) < 0) throw PythonError();
 }
 

@@ -11,9 +11,11 @@ from sotd._builtins import __builtins__  # noqa: F401
 from sotd._values import constants
 from sotd.v1.resume_pb2 import ResumeCode
 
+_Resumption = tuple[CodeType, tuple[int, ...]]  # Resume code, and which values are its closure.
+_Built = tuple[weakref.ref[CodeType], dict[bytes, _Resumption]]  # The original code's, by point.
+
 _received: dict[bytes, bytes] = {}
-# By the id of the original code, and then by point: the code, and the values of its closure.
-_built: dict[int, tuple[weakref.ref[CodeType], dict[bytes, tuple[CodeType, tuple[int, ...]]]]] = {}
+_built: dict[int, _Built] = {}  # By the id of the original code.
 
 
 def receive(resume_code: Iterable[ResumeCode]) -> None:
@@ -25,14 +27,17 @@ def function_for(
     point: bytes, original: FunctionType, code: CodeType, values: list[Any]
 ) -> FunctionType:
     """The function that, given `values`, rebuilds a frame of `original` at `point`."""
-    key = id(code)
-    if key not in _built:
-        forget = _built.pop
-        _built[key] = weakref.ref(code, lambda _: forget(key, None)), {}
-    built = _built[key][1]
-    if point not in built:
-        message = ResumeCode.FromString(_received[point])
-        built[point] = constants.build_code(message.code, code), tuple(message.closure)
-    resume_code, closure = built[point]
-    cells = tuple([values[index] for index in closure])
+    _, built = _built.get(id(code)) or _watch(code)
+    resume_code, closure = built.get(point) or built.setdefault(point, _build(point, code))
+    cells = tuple([values[index] for index in closure]) if closure else None
     return FunctionType(resume_code, original.__globals__, None, None, cells)
+
+
+def _watch(code: CodeType) -> _Built:
+    key, forget = id(code), _built.pop
+    return _built.setdefault(key, (weakref.ref(code, lambda _: forget(key, None)), {}))
+
+
+def _build(point: bytes, code: CodeType) -> _Resumption:
+    message = ResumeCode.FromString(_received[point])
+    return constants.build_code(message.code, code), tuple(message.closure)
