@@ -7,6 +7,7 @@ import functools
 import inspect
 import io
 import operator
+import warnings
 import weakref
 
 from sotd import psdb
@@ -238,6 +239,24 @@ def the_generator_of_a_paused_block(trail):
     with contextlib.suppress(StopIteration):
         manager.gen.send(1)
     return inspect.getgeneratorstate(manager.gen)
+
+
+@contextlib.contextmanager
+def catching(trail):
+    try:
+        yield
+    except KeyError as error:
+        trail.append(error.args)
+
+
+@sample(([],), breaks=["requested-break", "native-call"])
+def a_class_and_its_argument_are_thrown_into_an_open_block(trail):
+    manager = catching(trail)
+    manager.__enter__()
+    psdb.breakgraph()
+    with contextlib.suppress(StopIteration), warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # Python 3.12 deprecates this form.
+        manager.gen.throw(KeyError, "name")
 
 
 ASCII, CLOSED = io.TextIOWrapper(io.BytesIO(), "ascii"), io.StringIO()

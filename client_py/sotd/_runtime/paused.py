@@ -47,6 +47,8 @@ class Paused:
     def throw(self, *exception: Any) -> NoReturn:
         """Before Python 3.11, contextlib gives the type, the exception and the traceback."""
         error = exception[len(exception) > 1]
+        if not isinstance(error, BaseException):
+            error = _made_of(*exception)
         frame, self.frame = self.frame, None
         try:
             if frame is None:
@@ -64,6 +66,10 @@ class Paused:
             return
 
     __del__ = close
+
+
+def _made_of(kind: type[BaseException], value: Any = None, _: Any = None) -> BaseException:
+    return kind(*(value if isinstance(value, tuple) else () if value is None else (value,)))
 
 
 def pause(*frame: Any) -> Paused:
