@@ -1,4 +1,5 @@
 import json
+import shutil
 import signal
 import sys
 from pathlib import Path
@@ -7,6 +8,7 @@ import pytest
 
 from sotd import _settings
 from tests.daemon.harness import ONE_CALL, ONE_GRAPH, eventually
+from tests.support.pythons import ROOT
 
 
 def test_serve_status_stats_and_stop(home):
@@ -66,6 +68,16 @@ def test_a_cache_is_shipped_to_a_machine_without_a_compiler(home):
     report = home.run(ONE_GRAPH, SOTD_COMPILER="no-such-compiler")
     assert report["translations"] == 0
     assert report["native_ops"] == report["captured_ops"] > 0
+
+
+def test_the_store_and_the_export_of_an_earlier_build_open_and_miss(home):
+    fixtures = ROOT / "tests/cache/fixtures"
+    home.path.mkdir(mode=0o700)
+    shutil.copy(fixtures / "format-1.db", home.path / "cache.db")
+    imported = home.sotd("cache", "import", fixtures / "export-1.sotd").stdout  # Of ONE_CALL.
+    assert imported == "imported 3 entries\n"
+    assert home.sotd("cache", "verify").stdout == "6 entries are sound\n"
+    assert home.run(ONE_CALL)["translations"] == 1
 
 
 def test_a_damaged_export_is_refused(home):
