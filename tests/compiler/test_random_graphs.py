@@ -341,8 +341,13 @@ class RandomCase(writes.WrittenCase):
         super().__init__(f"seed {seed}", graph, choose=choose, leaves=graph.leaves, tolerance=1e-4)
 
     def floor_for(self, expected):
-        """Long chains leave the rounding of their largest terms in all elements."""
-        return 2e-5 * np.abs(expected[np.isfinite(expected)], dtype="float64").max(initial=1)
+        """Long chains leave the rounding of their largest terms in all elements.
+
+        A gradient that sums a whole large product has the rounding of all its terms, in eager too.
+        """
+        largest = np.abs(expected[np.isfinite(expected)], dtype="float64").max(initial=1)
+        terms = max(value._numel() for value in self.function.values) / max(expected.size, 1)
+        return 2e-5 * max(largest, math.sqrt(terms) / 2 if terms > MAX_ELEMENTS else 0)
 
 
 def batch_of(kind, batch):
