@@ -140,6 +140,11 @@ void Pool::Grow(size_t least) {
     const auto [bytes, begin] = *by_size_.rbegin();
     Unmap({begin, begin + bytes});
   }
+  // The others were split by smaller blocks that live on. Their pages make up for the new ones.
+  for (auto hole = by_size_.lower_bound({std::max(least / 2, kHugePage), nullptr});
+       hole != by_size_.end(); ++hole) {
+    Advise(Span{hole->second, hole->second + hole->first}.Pages(PageBytes()), MADV_DONTNEED);
+  }
   // Later chunks are small, or the next step would touch their spare ends instead of older pages.
   const size_t chunk = used_bytes_ + hole_bytes_ < kLaterChunk ? kUsualChunk : kLaterChunk;
   if (Map(std::max(least, std::min(chunk, HoleAllowance())))) return;
