@@ -20,9 +20,11 @@ bool IsWorthFreeing(const sir::TensorMeta& meta) {
   return ElementsOf(meta) >= (CountOf(meta.shape).is_constant() ? 1 << 20 : 1 << 14);
 }
 
-bool IsProduct(const sir::Op& op) {
+// Unlike attention's products, it needs its whole gradient at once, for that of its weights.
+bool HasWeights(const sir::Op& op) {
   const std::string& name = op.form.name;
-  return name == "linear" || name == "matmul" || name == "addmm" || name.starts_with("conv");
+  if (name == "matmul") return op.form.operands[1].meta.value_or(sir::TensorMeta{}).rank() == 2;
+  return name == "linear" || name == "addmm" || name.starts_with("conv");
 }
 
 std::vector<sir::ValueId> SavedValues(const sir::Op& op) {
@@ -80,9 +82,9 @@ void Stages::Begin() {
 bool Stages::IsFull(size_t next, const std::set<sir::ValueId>& waiting) const {
   constexpr int64_t kStagePerCrossing = 8;
   const bool is_long = elements_ / enough_ >= std::ssize(waiting);
-  // A product's gradient is stored anyway, so a cut there adds no trip. It lets the next gradient
+  // A layer's gradient is stored anyway, so a cut there adds no trip. It lets the next gradient
   // take the place of what this stage read.
-  const bool is_free = waiting.size() == 1 && IsProduct(graph_.ops[next]);
+  const bool is_free = waiting.size() == 1 && HasWeights(graph_.ops[next]);
   if (!is_long && !is_free) return false;
   int64_t crossing = 0;
   for (const sir::ValueId value : waiting) {
