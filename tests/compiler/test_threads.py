@@ -20,7 +20,7 @@ SCRIPT = """
         "products": lambda x: x.reshape([5, 60, 517]) @ x[:40].T.expand([5, 517, 40]),
         "embedding": lambda x: F.embedding(ids, x),
         "depthwise": lambda x: F.conv2d(
-            x.reshape([5, 47, 20, 33]), x[:47, :9].reshape([47, 1, 3, 3]), groups=47
+            x.reshape([5, 47, 20, 33]), (x[:47, :9] * 1).reshape([47, 1, 3, 3]), groups=47
         ),
         "pools": lambda x: F.avg_pool2d(F.max_pool2d(x.reshape([5, 47, 20, 33]), 3, 1), 3, 1),
     }

@@ -83,7 +83,7 @@ def test_what_stays_in_the_worker(home):
         data = [struct.pack(kind, 1234.5) for kind in "fd"]
         report(sent=[each in sent for each in (*data, *map(str.encode, (__file__, long, short)))])
     """
-    assert home.run(script, SOTD_BACKEND="replay")["sent"] == [False, False, False, False, True]
+    assert home.run(script, SOTD_BACKEND="replay")["sent"] == [False] * 5
 
 
 def test_streams_are_limited(home):

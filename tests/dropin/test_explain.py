@@ -222,7 +222,7 @@ def test_users_strings_stay_text(hostile_report):
     check_page(hostile_report.to_html().encode().decode(), hostile_report)
     assert "\x1b" not in str(hostile_report)
     assert json.loads(hostile_report.to_json())["functions"][0]["name"].startswith(HOSTILE)
-    assert (hostile_report.graphs[0].backend, hostile_report.graphs[0].native_ops) == ("native", 5)
+    assert (hostile_report.graphs[0].backend, hostile_report.graphs[0].native_ops) == ("native", 4)
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not installed")

@@ -73,7 +73,7 @@ def test_lookups(vectors):
         "index apart": lambda x: x[:, 1:].reshape([5, 2, 9])[ids[0], :, ids[1]] * 1,
         "index by a position": lambda x: (
             x[ids[0, 0]] * 2,
-            x[signed[0], ids] * x[1:, signed[3]][0],
+            x[signed[0], ids] + x[1:, signed[3]][0],
         ),
         "index by topk": lambda x: x.exp().take_along_axis(x[:1].topk(4)[1], 1),
         "one_hot": lambda x: F.one_hot(ids, 19) * x[0],
