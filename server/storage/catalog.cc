@@ -9,8 +9,8 @@
 #include "base/status_macros.h"
 #include "server/storage/shelves.h"
 #include "sotd/v1/sir.pb.h"
+#include "translator/backends/replay_plan.h"
 #include "translator/bytecode/dialect.h"
-#include "translator/compiler/replay_plan.h"
 
 namespace sotd::server {
 namespace {

@@ -7,7 +7,7 @@
 
 #include "base/status_macros.h"
 #include "server/telemetry/request_scope.h"
-#include "translator/compiler/native_plan.h"
+#include "translator/backends/native_plan.h"
 
 namespace sotd::server {
 namespace {

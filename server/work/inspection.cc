@@ -5,8 +5,8 @@
 
 #include "base/status_macros.h"
 #include "server/storage/catalog.h"
-#include "translator/compiler/native_plan.h"
-#include "translator/compiler/paddle_backend.h"
+#include "translator/backends/native_plan.h"
+#include "translator/backends/paddle_backend.h"
 
 namespace sotd::server {
 namespace {

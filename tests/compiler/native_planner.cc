@@ -12,8 +12,8 @@
 #include "base/digest.h"
 #include "base/status_macros.h"
 #include "sotd/v1/sir.pb.h"
-#include "translator/compiler/native_plan.h"
-#include "translator/compiler/replay_plan.h"
+#include "translator/backends/native_plan.h"
+#include "translator/backends/replay_plan.h"
 
 namespace sotd::compiler {
 namespace {

@@ -1,11 +1,11 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include "translator/compiler/passes/gradient.h"
-#include "translator/compiler/passes/memory.h"
-#include "translator/compiler/passes/products.h"
-#include "translator/compiler/passes/split.h"
-#include "translator/compiler/primitives/terms.h"
+#include "translator/compiler/autodiff/gradient.h"
+#include "translator/compiler/autodiff/split.h"
+#include "translator/compiler/cpu/memory.h"
+#include "translator/compiler/cpu/products.h"
+#include "translator/compiler/ir/terms.h"
 
 namespace sotd::compiler {
 namespace {

@@ -1,1 +1,1 @@
-sotd_test(replay_plan_test USES sotd_compiler)
+sotd_test(replay_plan_test USES sotd_backends)

@@ -1,4 +1,4 @@
-#include "translator/compiler/replay_plan.h"
+#include "translator/backends/replay_plan.h"
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>

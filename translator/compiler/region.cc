@@ -9,14 +9,14 @@
 #include "absl/strings/str_cat.h"
 #include "base/digest.h"
 #include "base/status_macros.h"
-#include "translator/compiler/emit/program.h"
-#include "translator/compiler/passes/bands.h"
-#include "translator/compiler/passes/gradient.h"
-#include "translator/compiler/passes/in_place.h"
-#include "translator/compiler/passes/live_reads.h"
-#include "translator/compiler/passes/products.h"
-#include "translator/compiler/passes/split.h"
-#include "translator/compiler/recomputation.h"
+#include "translator/compiler/autodiff/gradient.h"
+#include "translator/compiler/autodiff/live_reads.h"
+#include "translator/compiler/autodiff/recomputation.h"
+#include "translator/compiler/autodiff/split.h"
+#include "translator/compiler/cpu/bands.h"
+#include "translator/compiler/cpu/emit/program.h"
+#include "translator/compiler/cpu/in_place.h"
+#include "translator/compiler/cpu/products.h"
 
 namespace sotd::compiler {
 namespace {

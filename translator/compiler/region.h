@@ -7,8 +7,8 @@
 
 #include "absl/status/statusor.h"
 #include "sotd/v1/plan.pb.h"
-#include "translator/compiler/emit/module.h"
-#include "translator/compiler/passes/partition.h"
+#include "translator/compiler/cpu/emit/module.h"
+#include "translator/compiler/partition/partition.h"
 
 namespace sotd::compiler {
 

@@ -2,7 +2,7 @@
 
 // Which tensors and numbers kernels can take and make.
 
-#include "translator/compiler/primitives/builder.h"
+#include "translator/compiler/ir/builder.h"
 #include "translator/sir/graph.h"
 
 namespace sotd::compiler {

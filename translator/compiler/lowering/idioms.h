@@ -2,7 +2,7 @@
 
 // Formulas that several families of ops share.
 
-#include "translator/compiler/primitives/terms.h"
+#include "translator/compiler/ir/terms.h"
 
 namespace sotd::compiler {
 

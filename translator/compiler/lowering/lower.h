@@ -4,8 +4,8 @@
 #include <optional>
 #include <vector>
 
+#include "translator/compiler/ir/builder.h"
 #include "translator/compiler/lowering/traits.h"
-#include "translator/compiler/primitives/builder.h"
 #include "translator/sir/graph.h"
 
 namespace sotd::compiler {

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "translator/compiler/primitives/terms.h"
+#include "translator/compiler/ir/terms.h"
 #include "translator/sir/graph.h"
 
 namespace sotd::compiler {

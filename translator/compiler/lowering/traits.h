@@ -2,7 +2,7 @@
 
 // What the passes must know of an op beyond its formula.
 
-#include "translator/compiler/primitives/graph.h"
+#include "translator/compiler/ir/graph.h"
 #include "translator/sir/graph.h"
 
 namespace sotd::compiler {

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "translator/compiler/primitives/terms.h"
+#include "translator/compiler/ir/terms.h"
 
 namespace sotd::compiler {
 

@@ -1,0 +1,209 @@
+#include "translator/backends/native_plan.h"
+
+#include <algorithm>
+#include <array>
+#include <set>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "base/status_macros.h"
+#include "translator/backends/replay_plan.h"
+#include "translator/compiler/lowering/lower.h"
+#include "translator/compiler/partition/exactness.h"
+#include "translator/compiler/partition/indices.h"
+#include "translator/compiler/region.h"
+
+namespace sotd::compiler {
+namespace {
+
+using sir::Argument;
+
+int64_t ElementBytes(sir::DType dtype) {
+  static constexpr auto kBytes = std::to_array({1, 1, 1, 2, 4, 8, 2, 2, 4, 8, 8, 16});
+  static_assert(kBytes.size() == static_cast<size_t>(sir::DType::kComplex128) + 1);
+  return kBytes[static_cast<size_t>(dtype)];
+}
+
+void AddInputSpans(const sir::Graph& graph, const std::set<sir::ValueId>& written,
+                   Formulas& formulas, v1::Plan& plan) {
+  for (sir::ValueId input = 0; input < graph.input_count; ++input) {
+    const std::optional<sir::TensorMeta>& meta = graph.values[input].meta;
+    if (!meta || !meta->strides || meta->place != "cpu" || CountOf(meta->shape) == 0) continue;
+    const int64_t bytes = ElementBytes(meta->dtype);
+    Number back = 0;
+    Number ahead = bytes;
+    for (int axis = 0; axis < meta->rank(); ++axis) {
+      const Size reach = (meta->shape[axis] - 1) * (*meta->strides)[axis] * bytes;
+      back = formulas.Add(back, formulas.Maximum(formulas.Of(0 - reach), 0));
+      ahead = formulas.Add(ahead, formulas.Maximum(formulas.Of(reach), 0));
+    }
+    v1::InputSpan& span = *plan.add_input_spans();
+    span.set_input(input);
+    span.set_begin(formulas.Multiply(back, -1));
+    span.set_end(ahead);
+    span.set_is_written(written.contains(input));
+  }
+}
+
+// Turns segments into steps. It sets the grad mode only where a step needs that.
+class StepWriter {
+ public:
+  StepWriter(const sir::Graph& graph, const v1::Target& target, Formulas& formulas)
+      : graph_(graph),
+        target_(target),
+        formulas_(formulas),
+        plan_(graph),
+        grad_enabled_(graph.grad_enabled) {}
+
+  absl::Status Add(const Segment& segment, RegionCompiler& compiler) {
+    PreparedSlots slots;
+    for (const size_t index : segment.before) {
+      if (std::ranges::binary_search(segment.region, index)) {
+        slots.draws[index] = AddDraw(graph_.ops[index]);
+      } else {
+        AddCall(index);
+      }
+    }
+    if (segment.region.empty()) return absl::OkStatus();
+    slots.copies = CopyInputsOfUnknownStrides(segment);
+
+    v1::Step& step = *plan_.AddStep(segment.region.size() + segment.unneeded_count -
+                                    segment.after.size() - slots.draws.size());
+    ASSIGN_OR_RETURN(CompiledRegion compiled, compiler.Compile(segment, slots));
+    *step.mutable_region() = std::move(compiled.region);
+    for (const size_t index : segment.region) {
+      if (graph_.ops[index].form.in_place) continue;
+      if (plan_.Commits(index)) step.set_commits(true);
+      written_.insert(graph_.ops[index].writes.begin(), graph_.ops[index].writes.end());
+    }
+    AddBackwardsAndViews(segment, std::move(compiled.backwards));
+    return absl::OkStatus();
+  }
+
+  v1::Plan Finish() && {
+    const auto last = std::find_if(graph_.ops.rbegin(), graph_.ops.rend(), SetsGradMode);
+    if (last != graph_.ops.rend()) SetGradMode(last->form.Get<bool>("value"));
+    v1::Plan plan = std::move(plan_).Finish();
+    if (!written_.empty()) AddInputSpans(graph_, written_, formulas_, plan);
+    return plan;
+  }
+
+ private:
+  void AddCall(size_t index) {
+    if (SetsGradMode(graph_.ops[index])) return;
+    SetGradMode(graph_.ops[index].grad_enabled);
+    plan_.AddCall(index);
+  }
+
+  // Each may take the ones before it as inputs.
+  void AddBackwardsAndViews(const Segment& segment, std::vector<v1::Backward> backwards) {
+    auto view = segment.after.begin();
+    auto backward = backwards.begin();
+    std::vector<uint32_t> of_op;
+    for (const Joint& joint : segment.joints) {
+      for (; view != segment.after.end() && *view < joint.op; ++view) AddCall(*view);
+      if (joint.kind == Joint::Kind::kView) continue;
+      SetGradMode(true);
+      *plan_.AddStep(0)->mutable_backward() = std::move(*backward++);
+      if (!IsRecurrentLayer(graph_.ops[joint.op])) continue;
+      of_op.push_back(joint.value);
+      if (&joint != &segment.joints.back() && (&joint + 1)->op == joint.op) continue;
+      if (of_op.size() > 1) {
+        plan_.AddStep(0)->mutable_tie()->mutable_slots()->Add(of_op.begin(), of_op.end());
+      }
+      of_op.clear();
+    }
+    for (; view != segment.after.end(); ++view) AddCall(*view);
+  }
+
+  // Appends a call that is no op of the graph, and returns the slot of its result.
+  uint32_t AddHelperCall(const std::string& callee, const std::vector<Argument>& arguments,
+                         const std::vector<std::string>& keywords = {}) {
+    v1::LeafCall& call = *plan_.AddStep(0)->mutable_call();
+    call.set_callee(callee);
+    for (const Argument& argument : arguments) argument.ToProto(call.add_arguments());
+    call.mutable_keywords()->Add(keywords.begin(), keywords.end());
+    call.mutable_result()->set_value(plan_.AddSlot());
+    return call.result().value();
+  }
+
+  void SetGradMode(bool enabled) {
+    if (std::exchange(grad_enabled_, enabled) == enabled) return;
+    AddHelperCall("core._set_has_grad", {Argument::Of(Constant::Bool(enabled))});
+  }
+
+  uint32_t AddDraw(const sir::Op& op) {
+    const Shape& shape = op.results[0].meta.shape;
+    const auto probability = static_cast<float>(op.form.Get<double>("p"));
+    if (!target_.has_autograd_shim() || probability >= 1) return AddDrawByPaddle(op, shape);
+    v1::DropoutMask& mask = *plan_.AddStep(1)->mutable_dropout_mask();
+    mask.set_slot(plan_.AddSlot());
+    for (const Number size : formulas_.Of(shape)) mask.add_shape(size);
+    mask.set_probability(probability);
+
+    return mask.slot();
+  }
+
+  // Calls the op on ones, which takes from the generator just what the op itself would.
+  uint32_t AddDrawByPaddle(const sir::Op& op, const Shape& shape) {
+    Argument sizes = Argument::List({});
+    for (const Size& size : shape) sizes.items.push_back(Argument::Of(size));
+    const uint32_t ones = AddHelperCall("ops.full", {sizes, Argument::Of(Constant::Float(1)),
+                                                     Argument::Of(Constant::Name("dtype.float32")),
+                                                     Argument::Of(Constant::Name("Place.cpu"))});
+    std::vector<Argument> arguments = op.arguments;
+    for (Argument& argument : arguments) {
+      if (argument.is_value() && graph_.values[argument.value].meta) argument.value = ones;
+    }
+    const uint32_t factors = AddHelperCall(op.callee, arguments, op.keywords);
+    return AddHelperCall("ops.cast",
+                         {Argument::Value(factors), Argument::Of(Constant::Name("dtype.bool"))});
+  }
+
+  std::map<sir::ValueId, uint32_t> CopyInputsOfUnknownStrides(const Segment& segment) {
+    std::map<sir::ValueId, uint32_t> copies;
+    std::set<sir::ValueId> seen;
+    for (const size_t index : segment.region) {
+      for (const sir::Operand& operand : graph_.ops[index].form.operands) {
+        if (!operand.value || !operand.meta || !seen.insert(*operand.value).second) continue;
+        if (!operand.meta->strides && CountOf(operand.meta->shape) != 0) {
+          copies[*operand.value] = AddHelperCall("ops.assign", {Argument::Value(*operand.value)});
+        }
+      }
+      for (const sir::Result& result : graph_.ops[index].results) seen.insert(result.value);
+    }
+    return copies;
+  }
+
+  const sir::Graph& graph_;
+  const v1::Target& target_;
+  Formulas& formulas_;
+  PlanBuilder plan_;
+  bool grad_enabled_;
+  std::set<sir::ValueId> written_;  // By regions.
+};
+
+}  // namespace
+
+absl::StatusOr<std::optional<NativePlan>> BuildNativePlan(const sir::Graph& captured,
+                                                          const v1::Target& target,
+                                                          bool even_if_small, std::string* dump) {
+  const sir::Graph graph = WithExactDecisions(WithPlainIndices(captured));
+  const std::vector<Segment> segments = Partition(graph, {.has_shim = target.has_autograd_shim(),
+                                                          .allow_convolutions = target.has_onednn(),
+                                                          .even_if_small = even_if_small});
+  if (dump != nullptr) absl::StrAppend(dump, "--- partition\n", Dump(segments));
+  if (std::ranges::all_of(segments, [](const Segment& s) { return s.region.empty(); })) {
+    return std::nullopt;
+  }
+  Formulas formulas;
+  StepWriter steps(graph, target, formulas);
+  RegionCompiler compiler(graph, target, formulas, dump);
+  for (const Segment& segment : segments) RETURN_IF_ERROR(steps.Add(segment, compiler));
+  v1::Plan plan = std::move(steps).Finish();
+  if (!formulas.is_exact()) return std::nullopt;
+  std::move(formulas).MoveTo(plan);
+  return NativePlan{std::move(plan), compiler.module().Source(target), CompilerFlags(target)};
+}
+
+}  // namespace sotd::compiler

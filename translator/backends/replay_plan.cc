@@ -1,0 +1,148 @@
+#include "translator/backends/replay_plan.h"
+
+#include <algorithm>
+#include <set>
+#include <utility>
+
+namespace sotd::compiler {
+namespace {
+
+void CollectSlots(const v1::Argument& argument, std::vector<uint32_t>& slots) {
+  if (argument.has_value()) slots.push_back(argument.value());
+  for (const v1::Argument::Items* group :
+       {&argument.list(), &argument.tuple(), &argument.slice()}) {
+    for (const v1::Argument& item : group->items()) CollectSlots(item, slots);
+  }
+}
+
+// The slots that a step reads or fills.
+std::vector<uint32_t> SlotsOfStep(const v1::Step& step) {
+  std::vector<uint32_t> slots;
+  for (const v1::Argument& argument : step.call().arguments()) CollectSlots(argument, slots);
+  CollectSlots(step.call().result(), slots);
+  for (const v1::Region::Input& input : step.region().inputs()) slots.push_back(input.slot());
+  for (const v1::Region::Output& output : step.region().outputs()) slots.push_back(output.slot());
+  if (step.has_backward()) {
+    const v1::Backward& backward = step.backward();
+    slots.push_back(backward.output());
+    slots.insert(slots.end(), backward.inputs().begin(), backward.inputs().end());
+    slots.insert(slots.end(), backward.read().begin(), backward.read().end());
+  }
+  slots.insert(slots.end(), step.tie().slots().begin(), step.tie().slots().end());
+  if (step.has_dropout_mask()) slots.push_back(step.dropout_mask().slot());
+  return slots;
+}
+
+// For each value, the inputs whose storage it may share.
+std::vector<std::set<sir::ValueId>> InputsBehindValues(const sir::Graph& graph) {
+  std::vector<std::set<sir::ValueId>> behind(graph.values.size());
+  for (sir::ValueId input = 0; input < graph.input_count; ++input) behind[input] = {input};
+  for (const sir::Op& op : graph.ops) {
+    for (const sir::Result& result : op.results) {
+      for (const sir::ValueId alias : result.aliases) {
+        if (alias == result.value) continue;
+        behind[result.value].insert(behind[alias].begin(), behind[alias].end());
+      }
+    }
+  }
+  return behind;
+}
+
+void AppendCall(const sir::Op& op, v1::Plan& plan) {
+  v1::LeafCall& call = *plan.add_steps()->mutable_call();
+  call.set_callee(op.callee);
+  for (const sir::Argument& argument : op.arguments) argument.ToProto(call.add_arguments());
+  for (const std::string& keyword : op.keywords) call.add_keywords(keyword);
+  op.result.ToProto(call.mutable_result());
+}
+
+// The call that checks what inference said of a result, since later steps rely on it.
+sir::Op Expectation(const sir::Op& op, const sir::Result& result) {
+  using sir::Argument;
+  Argument shape = Argument::List({});
+  for (const sir::Size& size : result.meta.shape) shape.items.push_back(Argument::Of(size));
+  const Constant dtype = Constant::Name("dtype." + std::string(sir::NameOf(result.meta.dtype)));
+  return {"sotd._leaves.expect",
+          {Argument::Of(Constant::Text(op.callee)), Argument::Value(result.value),
+           Argument::Of(dtype), std::move(shape)}};
+}
+
+}  // namespace
+
+PlanBuilder::PlanBuilder(const sir::Graph& graph) : graph_(graph), commits_(graph.ops.size()) {
+  plan_.set_input_count(graph.input_count);
+  plan_.set_slot_count(graph.values.size());
+  plan_.set_op_count(graph.ops.size());
+  plan_.mutable_outputs()->Add(graph.outputs.begin(), graph.outputs.end());
+  PlanUndo();
+}
+
+void PlanBuilder::PlanUndo() {
+  const std::vector<std::set<sir::ValueId>> behind = InputsBehindValues(graph_);
+  v1::Undo& undo = *plan_.mutable_undo();
+  std::set<sir::ValueId> saved;
+  bool failure_ahead = false;
+  for (size_t index = graph_.ops.size(); index-- > 0;) {
+    const sir::Op& op = graph_.ops[index];
+    failure_ahead = failure_ahead || op.can_raise;
+    if (op.is_random) undo.set_random_state(true);
+    if (op.form.name == "set_grad_enabled") undo.set_grad_mode(true);
+    if (op.callee == sir::kSetAmp) undo.set_amp(true);
+
+    std::set<sir::ValueId> changed;
+    for (const sir::ValueId value : op.writes) {
+      changed.insert(behind[value].begin(), behind[value].end());
+    }
+    if (op.form.name == "set_stop_gradient") {
+      op.arguments.front().ForEachValue([&](sir::ValueId value) {
+        if (value < graph_.input_count) changed.insert(value);
+      });
+    }
+    // Copies are worth their cost only where a failure is expected.
+    commits_[index] = op.is_irreversible || (!changed.empty() && !failure_ahead);
+    if (failure_ahead) saved.merge(changed);
+  }
+  undo.mutable_inputs()->Add(saved.begin(), saved.end());
+}
+
+void PlanBuilder::AddCall(size_t index) {
+  const sir::Op& op = graph_.ops[index];
+  AppendCall(op, plan_);
+  for (const sir::Result& result : op.results) {
+    if (op.is_inferred && result.is_new) AppendCall(Expectation(op, result), plan_);
+  }
+  plan_.mutable_steps()->rbegin()->set_commits(commits_[index]);
+}
+
+v1::Step* PlanBuilder::AddStep(uint32_t op_count) {
+  plan_.set_native_op_count(plan_.native_op_count() + op_count);
+  return plan_.add_steps();
+}
+
+uint32_t PlanBuilder::AddSlot() {
+  plan_.set_slot_count(plan_.slot_count() + 1);
+  return plan_.slot_count() - 1;
+}
+
+v1::Plan PlanBuilder::Finish() && {
+  // The caller holds the inputs, so releasing them would free nothing.
+  std::vector<bool> live(plan_.slot_count());
+  std::fill_n(live.begin(), plan_.input_count(), true);
+  for (const uint32_t slot : plan_.outputs()) live[slot] = true;
+  for (int index = plan_.steps_size(); index-- > 0;) {
+    v1::Step& step = *plan_.mutable_steps(index);
+    for (const uint32_t slot : SlotsOfStep(step)) {
+      if (!live[slot]) step.add_released(slot);
+      live[slot] = true;
+    }
+  }
+  return std::move(plan_);
+}
+
+v1::Plan BuildReplayPlan(const sir::Graph& graph) {
+  PlanBuilder builder(graph);
+  for (size_t index = 0; index < graph.ops.size(); ++index) builder.AddCall(index);
+  return std::move(builder).Finish();
+}
+
+}  // namespace sotd::compiler

@@ -1,0 +1,43 @@
+#include "translator/compiler/autodiff/versions.h"
+
+#include "translator/compiler/lowering/traits.h"
+
+namespace sotd::compiler {
+
+Versions::Versions(const sir::Graph& graph, const Segment& segment) {
+  ByValue latest;
+  for (const size_t index : segment.region) {
+    const sir::Op& op = graph.ops[index];
+    ByValue& operands = operands_[index];
+    for (const sir::Operand& operand : op.form.operands) {
+      if (!operand.value || !operand.meta || CountOf(operand.meta->shape) == 0) continue;
+      const auto [entry, is_input] = latest.try_emplace(*operand.value, size());
+      if (is_input) versions_.push_back({.value = *operand.value, .meta = *operand.meta});
+      operands.insert(*entry);
+    }
+    ByValue& results = results_[index];
+    for (const sir::Result& result : op.results) {
+      if (!result.is_new && !op.form.in_place) continue;
+      Version version = {.value = result.value, .meta = result.meta, .op = index};
+      if (result.is_new && IsViewOp(op)) version.viewed = operands.at(op.results[0].aliases[0]);
+      results[result.value] = latest[result.value] = size();
+      versions_.push_back(std::move(version));
+    }
+  }
+  for (const sir::ValueId output : segment.outputs) versions_[latest.at(output)].is_output = true;
+  for (const Joint& joint : segment.joints) versions_[latest.at(joint.value)].is_joint = true;
+  for (Version& version : versions_) {
+    // An input whose strides are unknown comes as a copy.
+    const bool is_copied = !version.op && !version.meta.strides;
+    version.is_exposed = version.viewed ? versions_[*version.viewed].is_exposed
+                                        : version.is_argument() && !is_copied &&
+                                              !segment.unreachable.contains(version.value);
+  }
+}
+
+VersionId Versions::BaseOf(VersionId id) const {
+  while (const std::optional<VersionId> viewed = versions_[id].viewed) id = *viewed;
+  return id;
+}
+
+}  // namespace sotd::compiler

@@ -1,0 +1,109 @@
+#include "translator/compiler/cpu/emit/context.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/substitute.h"
+
+namespace sotd::compiler {
+
+namespace {
+
+// Gives the loop as many threads as it can keep equally busy, and leaves the rest in `share`.
+void ShareEvenly(Loop& loop, KernelText& text) {
+  const std::string extent = text.Number(loop.extent);
+  loop.share = "share_of_" + extent;
+  text.Line(absl::Substitute("const Share $0 = share.Split($1);", loop.share, extent));
+}
+
+}  // namespace
+
+std::string EmitContext::ElementType(NodeId id) const {
+  switch (layout.DTypeOf(id)) {
+    case sir::DType::kBool:
+      return "Bool";
+    case sir::DType::kInt32:
+      return "int";
+    case sir::DType::kInt64:
+      return "long";
+    default:
+      return "float";
+  }
+}
+
+v1::Address EmitContext::AddressOf(NodeId id) const {
+  const Placement& placement = layout.placements[id];
+  const Number offset = formulas.Of(placement.offset * sir::ByteCount(layout.DTypeOf(id)));
+  v1::Address address;
+  if (const auto port = layout.ports.find(placement.owner); port != layout.ports.end()) {
+    address.set_argument(port->second.argument);
+    address.set_offset(formulas.Add(port->second.byte_offset, offset));
+  } else {
+    address.set_offset(formulas.Add(memory.offsets.at(placement.owner), offset));
+  }
+  return address;
+}
+
+std::string EmitContext::Reader(NodeId id, KernelText& text) const {
+  return text.Pointer(AddressOf(id), "const " + ElementType(id));
+}
+
+std::string EmitContext::Writer(NodeId id, KernelText& text) const {
+  return text.Pointer(AddressOf(id), ElementType(id));
+}
+
+std::vector<Loop> MergeLoops(const Shape& shape, const Dims& axes,
+                             const std::vector<Shape>& strides) {
+  std::vector<Loop> loops;
+  for (const int64_t axis : axes) {
+    if (shape[axis] == 1) continue;
+    const bool continues = !loops.empty() && std::ranges::all_of(strides, [&](const Shape& steps) {
+      return steps[loops.back().axis] == steps[axis] * shape[axis];
+    });
+    if (!continues) loops.emplace_back();
+    loops.back() = {loops.back().extent * shape[axis], axis};
+  }
+  return loops;
+}
+
+void ShareLoops(const std::vector<Loop*>& candidates, const Size& work, KernelText& text) {
+  constexpr int64_t kLongEnough = 32;
+  if (candidates.empty() || !text.Share(work)) return;
+  // A symbolic extent is often a small batch.
+  const auto merit = [](const Loop* loop) {
+    return std::min(Typical(loop->extent),
+                    loop->extent.is_constant() ? kLongEnough : kLongEnough / 4);
+  };
+  const auto longest = std::ranges::max_element(candidates, {}, merit);
+  for (auto loop = candidates.begin(); loop != longest; ++loop) ShareEvenly(**loop, text);
+  (*longest)->share = "share";
+}
+
+std::string ShareLoopsAndRoutine(std::vector<Loop>& loops, const Size& work, KernelText& text) {
+  if (!text.Share(work)) return "kWhole";
+  for (Loop& loop : loops) ShareEvenly(loop, text);
+  return "share";
+}
+
+void OpenLoop(const Loop& loop, size_t k, std::string_view step, KernelText& text) {
+  const char* head = loop.share.empty()
+                         ? "for (long i$0 = 0; i$0 < $1; i$0 += $2)"
+                         : "for (auto [i$0, end] = $3.Of($1, $2); i$0 < end; i$0 += $2)";
+  text.Open(absl::Substitute(head, k, text.Number(loop.extent), std::string(step), loop.share));
+}
+
+void OpenLoops(const std::vector<Loop>& loops, size_t first, size_t last, KernelText& text) {
+  for (size_t k = first; k < last; ++k) OpenLoop(loops[k], k, "1", text);
+}
+
+std::string OffsetText(const std::vector<Loop>& loops, const Shape& strides, KernelText& text) {
+  std::string offset;
+  for (size_t k = 0; k < loops.size(); ++k) {
+    const Size stride = loops[k].axis < 0 ? 0 : strides[loops[k].axis];
+    if (stride != 0) absl::StrAppend(&offset, " + i", k);
+    if (stride != 0 && stride != 1) absl::StrAppend(&offset, " * ", text.Number(stride));
+  }
+  return offset;
+}
+
+}  // namespace sotd::compiler

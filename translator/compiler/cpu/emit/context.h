@@ -1,0 +1,54 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "translator/compiler/cpu/emit/module.h"
+#include "translator/compiler/cpu/memory.h"
+
+namespace sotd::compiler {
+
+// What the passes decided about one program.
+struct EmitContext {
+  const Layout& layout;
+  const MemoryPlan& memory;
+  const v1::Target& target;
+  Formulas& formulas;
+
+  const Node& node(NodeId id) const { return layout.graph[id]; }
+  const Shape& strides(NodeId id) const { return layout.placements[id].strides; }
+  int64_t lanes() const { return LanesOf(target); }
+  bool HoldsFloats(NodeId id) const { return layout.DTypeOf(id) == sir::DType::kFloat32; }
+  std::string ElementType(NodeId id) const;
+  v1::Address AddressOf(NodeId id) const;
+  // Each adds a parameter that points to the node's first element.
+  std::string Reader(NodeId id, KernelText& text) const;
+  std::string Writer(NodeId id, KernelText& text) const;
+};
+
+// One loop over neighbouring axes that all arrays lay out evenly.
+struct Loop {
+  Size extent = 1;
+  int64_t axis = -1;  // The innermost of them, whose strides are the loop's.
+  std::string share;  // The Share of its turns that this thread takes. Empty for all.
+};
+
+// Loops over `axes` of a shape, outermost first, for arrays of these strides.
+std::vector<Loop> MergeLoops(const Shape& shape, const Dims& axes,
+                             const std::vector<Shape>& strides);
+
+// Lets threads share the loops, if the work is worth it. Their turns must be independent. Outer
+// loops divide first, so that from kernel to kernel a thread keeps the same part of a batch.
+void ShareLoops(const std::vector<Loop*>& candidates, const Size& work, KernelText& text);
+// The same for loops around a routine that can divide its work. Returns the Share to pass to it.
+std::string ShareLoopsAndRoutine(std::vector<Loop>& loops, const Size& work, KernelText& text);
+
+// Loop k counts in the variable ik.
+void OpenLoop(const Loop& loop, size_t k, std::string_view step, KernelText& text);
+// Opens `loops[first]` to `loops[last - 1]`, by steps of one.
+void OpenLoops(const std::vector<Loop>& loops, size_t first, size_t last, KernelText& text);
+
+// The offset of the current element, as text to add to a pointer.
+std::string OffsetText(const std::vector<Loop>& loops, const Shape& strides, KernelText& text);
+
+}  // namespace sotd::compiler

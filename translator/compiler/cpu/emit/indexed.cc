@@ -1,0 +1,151 @@
+#include "translator/compiler/cpu/emit/indexed.h"
+
+#include <utility>
+
+#include "absl/strings/substitute.h"
+
+namespace sotd::compiler {
+namespace {
+
+void EmitIota(const EmitContext& context, NodeId id, KernelText& text) {
+  const std::string result = context.Writer(id, text);
+  text.Line(absl::Substitute("for (long i = 0; i < $0; ++i) $1[i] = i;",
+                             text.Number(context.node(id).shape[0]), result));
+}
+
+void EmitCheck(const EmitContext& context, NodeId id, KernelText& text) {
+  const Node& node = context.node(id);
+  const std::string from = context.Reader(node.operands[0], text);
+  const std::string to = context.Writer(id, text);
+  const std::string count = text.Number(CountOf(node.shape));
+  text.Line(absl::Substitute("if (!CheckIndices($0, $1, $2, $3, $4)) return false;", from, to,
+                             count, text.Number(node.start), node.step == 1));
+}
+
+// Walks the side that has the indices' shape: a gather's result, or a scatter's values.
+void EmitGatherOrScatter(const EmitContext& context, NodeId id, KernelText& text) {
+  const Node& node = context.node(id);
+  const bool gathers = node.primitive == Primitive::kGather;
+  const bool adds = node.primitive == Primitive::kScatterAdd;
+  const NodeId walked = gathers ? id : node.operands[0];
+  const NodeId table = gathers ? node.operands[0] : id;
+  const NodeId indices = node.operands[1];
+  Shape table_strides = context.strides(table);
+  const Size jump = std::exchange(table_strides[node.axes[0]], 0);
+  const Shape& shape = context.node(indices).shape;
+  std::vector<Loop> loops =
+      MergeLoops(shape, OrderOf(context.strides(walked)),
+                 {context.strides(walked), context.strides(indices), table_strides});
+
+  // Where whole rows move, the innermost loop is a routine's.
+  Size row = 1;
+  if (!loops.empty() && context.strides(indices)[loops.back().axis] == 0 &&
+      context.strides(walked)[loops.back().axis] == 1 && table_strides[loops.back().axis] == 1) {
+    row = loops.back().extent;
+    loops.pop_back();
+  }
+  std::vector<Loop*> independent;
+  for (Loop& loop : loops) independent.push_back(&loop);
+  if (gathers) ShareLoops(independent, CountOf(shape) * 2, text);
+
+  const std::string source = context.Reader(node.operands[0], text);
+  const std::string result = context.Writer(id, text);
+  if (!gathers) {
+    text.Line(absl::Substitute("Clear($0, $1);", result, text.Number(CountOf(node.shape))));
+  }
+  OpenLoops(loops, 0, loops.size(), text);
+  std::string index = context.Reader(indices, text);
+  index += OffsetText(loops, context.strides(indices), text);
+  std::string in_table = OffsetText(loops, table_strides, text);
+  in_table += absl::Substitute(" + *($0) * $1", index, text.Number(jump));
+  const std::string in_walked = OffsetText(loops, context.strides(walked), text);
+  const std::string from = source + (gathers ? in_table : in_walked);
+  const std::string to = result + (gathers ? in_walked : in_table);
+  if (row == 1) {
+    text.Line(absl::Substitute("*($0) $1 *($2);", to, adds ? "+=" : "=", from));
+  } else {
+    text.Line(absl::Substitute("MoveRow<$0>($1, $2, $3);", adds, from, to, text.Number(row)));
+  }
+  text.Close(loops.size());
+}
+
+void EmitCumulative(const EmitContext& context, NodeId id, KernelText& text) {
+  const Node& node = context.node(id);
+  const int64_t axis = node.axes[0];
+  const Shape& from = context.strides(node.operands[0]);
+  const Shape& to = context.strides(id);
+  std::vector<Loop> loops = MergeLoops(Collapsed(node.shape, {axis}), OrderOf(to), {from, to});
+  OpenLoops(loops, 0, loops.size(), text);
+  const bool adds = node.primitive == Primitive::kCumulativeSum;
+  text.Line(context.ElementType(id) + (adds ? " total = 0;" : " total = 1;"));
+  loops.push_back({node.shape[axis], axis});
+  OpenLoops(loops, loops.size() - 1, loops.size(), text);
+  std::string reader = context.Reader(node.operands[0], text);
+  reader += OffsetText(loops, from, text);
+  std::string writer = context.Writer(id, text);
+  writer += OffsetText(loops, to, text);
+  text.Line(absl::Substitute("*($0) = total $1 *($2);", writer, adds ? "+=" : "*=", reader));
+  text.Close(loops.size());
+}
+
+void EmitOrder(const EmitContext& context, NodeId id, KernelText& text) {
+  constexpr int64_t kEntryBytes = 16;
+  constexpr int64_t kWorkPerElement = 16;
+  const Node& node = context.node(id);
+  const NodeId x = node.operands[0];
+  const int64_t axis = node.axes[0];
+  const Shape& from = context.strides(x);
+  const Shape& to = context.strides(id);
+  const Size& size = context.node(x).shape[axis];
+  std::vector<Loop> loops = MergeLoops(Collapsed(node.shape, {axis}), OrderOf(to), {from, to});
+  std::vector<Loop*> independent;
+  for (Loop& loop : loops) independent.push_back(&loop);
+  ShareLoops(independent, CountOf(context.node(x).shape) * kWorkPerElement, text);
+
+  const auto ordering = static_cast<Ordering>(node.index);
+  const std::string entry = absl::Substitute("Ranked<$0, $1, $2>", context.ElementType(x),
+                                             node.step < 0, ordering == Ordering::kStableSort);
+  text.Line("auto* line = " + text.Workspace(size * kEntryBytes, entry) + ";");
+  OpenLoops(loops, 0, loops.size(), text);
+  std::string reader = context.Reader(x, text);
+  reader += OffsetText(loops, from, text);
+  std::string writer = context.Writer(id, text);
+  writer += OffsetText(loops, to, text);
+  const std::string length = text.Number(size);
+  const std::string count = text.Number(node.shape[axis]);
+  text.Line(absl::Substitute("for (long i = 0; i < $0; ++i) line[i] = {($1)[i * $2], i};", length,
+                             reader, text.Number(from[axis])));
+  text.Line(ordering < Ordering::kSelection
+                ? absl::Substitute("SortEntries(line, $0);", length)
+                : absl::Substitute("SelectEntries(line, $0, $1, $2);", length, count,
+                                   ordering == Ordering::kSortedSelection));
+  text.Line(absl::Substitute("for (long i = 0; i < $0; ++i) ($1)[i * $2] = line[i].position;",
+                             count, writer, text.Number(to[axis])));
+  text.Close(loops.size());
+}
+
+}  // namespace
+
+KernelText EmitIndexed(const EmitContext& context, NodeId id) {
+  KernelText text(context.formulas);
+  switch (context.node(id).primitive) {
+    case Primitive::kIota:
+      EmitIota(context, id, text);
+      break;
+    case Primitive::kCheckIndex:
+      EmitCheck(context, id, text);
+      break;
+    case Primitive::kCumulativeSum:
+    case Primitive::kCumulativeProduct:
+      EmitCumulative(context, id, text);
+      break;
+    case Primitive::kOrder:
+      EmitOrder(context, id, text);
+      break;
+    default:
+      EmitGatherOrScatter(context, id, text);
+  }
+  return text;
+}
+
+}  // namespace sotd::compiler

@@ -1,0 +1,419 @@
+#include "translator/compiler/cpu/emit/loops.h"
+
+#include <algorithm>
+#include <bit>
+#include <map>
+#include <set>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/substitute.h"
+
+namespace sotd::compiler {
+namespace {
+
+// Columns are summed in registers over a block of rows, which also limits rounding error. Long rows
+// come few to a block, since each is a stream for the prefetcher.
+int64_t RowsPerBlock(int64_t row_length) {
+  constexpr int64_t kElementsPerBlock = 1024;
+  return std::clamp<int64_t>(kElementsPerBlock / row_length, 2, 32);
+}
+
+// A sum of more terms than this takes them in runs; see library/sums.inc.
+constexpr int64_t kRun = 64;
+
+Size TurnsOf(const Size& extent, int64_t step) { return (extent + step - 1) / step; }
+
+bool IsLongSum(const Node& reduction, const Size& terms) {
+  return reduction.primitive == Primitive::kSum && reduction.type == Type::kFloat &&
+         (!terms.is_constant() || terms.hint() > kRun);
+}
+
+const char* FormulaOf(Primitive primitive) {
+  switch (primitive) {
+    case Primitive::kAdd:
+    case Primitive::kSum:
+      return "$0 + $1";
+    case Primitive::kSubtract:
+      return "$0 - $1";
+    case Primitive::kMultiply:
+      return "$0 * $1";
+    case Primitive::kDivide:
+      return "$0 / $1";
+    case Primitive::kIfLess:
+      return "IfLess($0, $1, $2, $3)";
+    case Primitive::kIfLessEqual:
+      return "IfLessEqual($0, $1, $2, $3)";
+    case Primitive::kIfEqual:
+      return "IfEqual($0, $1, $2, $3)";
+    case Primitive::kToFloat:
+      return "ToFloats($0)";
+    case Primitive::kToInteger:
+      return "ToLongs($0)";
+    case Primitive::kToInt32:
+      return "Widened(Narrowed($0))";
+    case Primitive::kFloorDivide:
+      return "FloorDivide($0, $1)";
+    case Primitive::kRound:
+      return "Round($0)";
+    case Primitive::kPower:
+      return "Power($0, $1)";
+    case Primitive::kSin:
+      return "SinOfTurned($0, 0)";
+    case Primitive::kCos:
+      return "SinOfTurned($0, 1)";
+    case Primitive::kAbs:
+      return "Abs($0)";
+    case Primitive::kSqrt:
+      return "Sqrt($0)";
+    case Primitive::kExp:
+      return "Exp($0)";
+    case Primitive::kLog:
+      return "Log($0)";
+    case Primitive::kLog2:
+      return "ScaledLog($0, 1.4426950408889634)";
+    case Primitive::kLog10:
+      return "ScaledLog($0, 0.4342944819032518)";
+    case Primitive::kTanh:
+      return "Tanh($0)";
+    case Primitive::kErf:
+      return "Erf($0)";
+    case Primitive::kSigmoid:
+      return "Sigmoid($0)";
+    case Primitive::kMax:
+      return "Max($0, $1)";
+    default:
+      return "$0";
+  }
+}
+
+std::string Formula(Primitive primitive, std::vector<std::string> operands) {
+  operands.resize(4);
+  return absl::Substitute(FormulaOf(primitive), operands[0], operands[1], operands[2], operands[3]);
+}
+
+std::string IdentityOf(const Node& reduction) {
+  const bool sums = reduction.primitive == Primitive::kSum;
+  if (reduction.type == Type::kInteger) return sums ? "SplatLong(0)" : "SplatLong(kLeastLong)";
+  return sums ? "Splat(0)" : "Splat(-kInfinity)";
+}
+
+class LoopEmitter {
+ public:
+  LoopEmitter(const EmitContext& context, const Step& step)
+      : context_(context),
+        step_(step),
+        stages_(StagesOf(context.layout.graph, step)),
+        text_(context.formulas) {
+    ChooseLoops();
+  }
+
+  KernelText Emit() && {
+    if (step_.reduces_columns()) {
+      EmitColumns();
+    } else {
+      EmitRows();
+    }
+    return std::move(text_);
+  }
+
+ private:
+  const Node& node(NodeId id) const { return context_.node(id); }
+  bool IsStored(NodeId id) const { return std::ranges::binary_search(step_.stored, id); }
+  bool IsRowValue(NodeId id) const { return node(id).shape != step_.domain; }
+
+  // Rows have their kept axes outside. Columns keep the order of memory.
+  void ChooseLoops() {
+    std::vector<Shape> strides;
+    for (const NodeId id : step_.members) {
+      if (IsStored(id)) strides.push_back(context_.strides(id));
+      for (const NodeId operand : node(id).operands) {
+        if (MemberBehind(context_.layout.graph, step_, operand) < 0) {
+          strides.push_back(context_.strides(operand));
+        }
+      }
+    }
+    // No loop may span both kinds of axes.
+    strides.push_back(DenseStrides(Collapsed(step_.domain, step_.axes), step_.order));
+    Dims order = step_.order;
+    if (!step_.reduces_columns()) {
+      std::ranges::stable_partition(order,
+                                    [&](int64_t axis) { return !Contains(step_.axes, axis); });
+    }
+    loops_ = MergeLoops(step_.domain, order, strides);
+    if (loops_.empty()) loops_.emplace_back();
+    std::vector<Loop*> independent;
+    for (Loop& loop : loops_) {
+      if (!IsReduced(loop)) independent.push_back(&loop);
+    }
+    ShareLoops(independent, CountOf(step_.domain) * std::ssize(step_.members), text_);
+  }
+
+  bool IsReduced(const Loop& loop) const { return Contains(step_.axes, loop.axis); }
+
+  // Opens the loops from `first` on, the last of them by vectors.
+  void OpenInnerLoops(size_t first) {
+    const size_t last = loops_.size() - 1;
+    OpenLoops(loops_, first, last, text_);
+    OpenLoop(loops_[last], last, "kLanes", text_);
+    const bool has_tail = !Divides(context_.lanes(), loops_[last].extent);
+    text_.Line(has_tail ? absl::Substitute("const long count = $1 - i$0;", last,
+                                           text_.Number(loops_[last].extent))
+                        : "constexpr long count = kLanes;");
+  }
+
+  // The address of the node's current element.
+  const std::string& Place(NodeId id) {
+    std::string& place = places_[id];
+    if (place.empty()) {
+      if (std::ranges::count(step_.kept, id) != 0) {
+        place = text_.Workspace(BytesOfOwner(context_.layout, id), context_.ElementType(id));
+      } else {
+        place = IsStored(id) ? context_.Writer(id, text_) : context_.Reader(id, text_);
+      }
+      place += OffsetText(loops_, context_.strides(id), text_);
+    }
+    return place;
+  }
+
+  Size LaneStride(NodeId id) const {
+    return loops_.back().axis < 0 ? 0 : context_.strides(id)[loops_.back().axis];
+  }
+
+  std::string Splat(const Node& constant) {
+    const Scalar& scalar = constant.scalar;
+    if (constant.type == Type::kInteger) {
+      return absl::StrCat("SplatLong(", text_.Number(scalar.integer), ")");
+    }
+    if (const std::optional<double> value = scalar.value()) {
+      const auto bits = std::bit_cast<uint32_t>(static_cast<float>(*value));
+      return absl::StrCat("SplatBits(", text_.Number(bits), ")");
+    }
+    if (scalar.kind == Scalar::Kind::kInteger) {
+      return absl::StrCat("Splat(", text_.Number(scalar.integer), ")");
+    }
+    return absl::StrCat("Splat(RealOf(", text_.BitsOfRealInput(scalar.bits), "))");
+  }
+
+  std::string Load(NodeId id) {
+    const Node& owner = node(context_.layout.placements[id].owner);
+    if (owner.primitive == Primitive::kConstant) return Splat(owner);
+    const std::string& place = Place(id);
+    if (LaneStride(id) == 0) return absl::StrCat("LoadOne(", place, ")");
+    if (LaneStride(id) == 1) return absl::StrCat("Load(", place, ", count)");
+    return absl::StrCat("Gather(", place, ", ", text_.Number(LaneStride(id)), ", count)");
+  }
+
+  void Store(NodeId id, const std::string& value) {
+    const std::string& place = Place(id);
+    if (LaneStride(id) == 0) {
+      text_.Line(absl::Substitute("*($0) = $1[0];", place, value));
+    } else if (LaneStride(id) == 1) {
+      text_.Line(absl::Substitute("Store($0, $1, count);", place, value));
+    } else {
+      text_.Line(absl::Substitute("Scatter($0, $1, $2, count);", place,
+                                  text_.Number(LaneStride(id)), value));
+    }
+  }
+
+  std::string Declare(const std::string& formula) {
+    std::string name = absl::StrCat("v", variable_count_++);
+    text_.Line(absl::StrCat("auto ", name, " = ", formula, ";"));
+    return name;
+  }
+
+  // The variable that holds the node, which is computed or loaded here if there is none in scope.
+  std::string Value(NodeId operand) {
+    const NodeId member = MemberBehind(context_.layout.graph, step_, operand);
+    const NodeId id = member < 0 ? operand : member;
+    if (const auto known = variables_.find(id); known != variables_.end()) return known->second;
+    if (member < 0 || in_memory_.contains(id)) return variables_[id] = Declare(Load(id));
+    std::vector<std::string> operands;
+    for (const NodeId next : node(id).operands) operands.push_back(Value(next));
+    std::string name = variables_[id] = Declare(Formula(node(id).primitive, operands));
+    if (IsStored(id)) {
+      Store(id, name);
+      in_memory_.insert(id);
+    }
+    return name;
+  }
+
+  // By node, a variable for each reduction that ends after this stage.
+  std::map<NodeId, std::string> DeclareTotals(int stage) {
+    std::map<NodeId, std::string> totals;
+    for (size_t i = 0; i < stages_.size(); ++i) {
+      const NodeId id = step_.members[i];
+      if (IsReduction(node(id).primitive) && stages_[i] == stage + 1) {
+        totals[id] = Declare(IdentityOf(node(id)));
+      }
+    }
+    return totals;
+  }
+
+  // The values of the whole domain that this stage must store.
+  std::vector<NodeId> ResultsOf(int stage) const {
+    std::vector<NodeId> results;
+    for (size_t i = 0; i < stages_.size(); ++i) {
+      const NodeId id = step_.members[i];
+      if (stages_[i] == stage && IsStored(id) && !IsRowValue(id)) results.push_back(id);
+    }
+    return results;
+  }
+
+  void EmitBody(int stage, const std::map<NodeId, std::string>& totals) {
+    const std::map<NodeId, std::string> outer_variables = variables_;
+    for (const NodeId id : ResultsOf(stage)) Value(id);
+    for (const auto& [id, total] : totals) {
+      std::string term = Value(node(id).operands[0]);
+      if (!step_.reduces_columns()) {
+        term = absl::Substitute("FirstLanes($0, count, $1)", term, IdentityOf(node(id)));
+      }
+      text_.Line(absl::StrCat(total, " = ", Formula(node(id).primitive, {total, term}), ";"));
+    }
+    variables_ = outer_variables;
+  }
+
+  // One stage, in the loops from `first` on.
+  void EmitRow(size_t first, int stage, const std::map<NodeId, std::string>& totals) {
+    Size terms = TurnsOf(loops_.back().extent, context_.lanes());
+    for (size_t k = first; k + 1 < loops_.size(); ++k) terms = terms * loops_[k].extent;
+    std::map<std::string, std::string> earlier;  // By the recent total.
+    for (const auto& [id, total] : totals) {
+      if (IsLongSum(node(id), terms)) earlier[total] = Declare(IdentityOf(node(id)));
+    }
+    const std::string turn = earlier.empty() ? "" : Declare("0L");
+    OpenInnerLoops(first);
+    EmitBody(stage, totals);
+    if (!earlier.empty()) {
+      text_.Open(absl::Substitute("if (__builtin_expect(++$0 % $1 == 0, false))", turn, kRun));
+      for (const auto& [recent, before] : earlier) {
+        text_.Line(absl::Substitute("Carry($0, $1);", recent, before));
+      }
+      text_.Close();
+    }
+    text_.Close(loops_.size() - first);
+    for (const auto& [recent, before] : earlier) {
+      text_.Line(absl::Substitute("$0 += $1;", recent, before));
+    }
+  }
+
+  void EmitRows() {
+    const size_t outer = std::min<size_t>(
+        std::ranges::count_if(loops_, [&](const Loop& loop) { return !IsReduced(loop); }),
+        loops_.size() - 1);
+    OpenLoops(loops_, 0, outer, text_);
+    for (int stage = 0; stage <= std::ranges::max(stages_); ++stage) {
+      for (size_t i = 0; i < stages_.size(); ++i) {
+        if (stages_[i] == stage && IsRowValue(step_.members[i])) Value(step_.members[i]);
+      }
+      const std::map<NodeId, std::string> totals = DeclareTotals(stage);
+      if (totals.empty() && ResultsOf(stage).empty()) continue;
+      EmitRow(outer, stage, totals);
+      for (const auto& [id, total] : totals) {
+        const char* fold = node(id).primitive == Primitive::kSum ? "SumOfLanes(" : "MaxOfLanes(";
+        variables_[id] = Declare(absl::StrCat(fold, total, ")"));
+        if (IsStored(id)) Store(id, variables_[id]);
+      }
+    }
+    text_.Close(outer);
+  }
+
+  // Sets the columns of this part, which no other part touches.
+  void ClearColumns() {
+    size_t opened = 0;
+    for (size_t k = 0; k < loops_.size(); ++k) {
+      if (IsReduced(loops_[k])) continue;
+      if (k + 1 < loops_.size()) {
+        OpenLoops(loops_, k, k + 1, text_);
+      } else {
+        OpenInnerLoops(k);
+      }
+      ++opened;
+    }
+    for (const NodeId id : step_.stored) {
+      if (IsRowValue(id)) Store(id, IdentityOf(node(id)));
+    }
+    text_.Close(opened);
+  }
+
+  // The number of the current turn among those of some loops, and how many there are.
+  struct Turns {
+    std::string current = "0";
+    Size count = 1;
+  };
+
+  // Of the loops over blocks of rows, or of those over vectors of columns.
+  Turns TurnsOver(bool rows, size_t blocked, int64_t block_rows) {
+    Turns turns;
+    for (size_t k = 0; k < loops_.size(); ++k) {
+      if (IsReduced(loops_[k]) != rows) continue;
+      const int64_t step = k == blocked ? block_rows : k + 1 < loops_.size() ? 1 : context_.lanes();
+      const Size count = TurnsOf(loops_[k].extent, step);
+      turns = {absl::Substitute("($0) * $1 + $2 / $3ul", turns.current, text_.Number(count),
+                                k == blocked ? "block" : absl::StrCat("i", k), step),
+               turns.count * count};
+    }
+    return turns;
+  }
+
+  // Follows each block of rows, and does its work at the end of a run of them.
+  void CarryColumns(std::map<NodeId, std::string> totals, size_t blocked, int64_t block_rows) {
+    const Turns blocks = TurnsOver(/*rows=*/true, blocked, block_rows);
+    const Turns columns = TurnsOver(/*rows=*/false, blocked, block_rows);
+    std::erase_if(totals,
+                  [&](const auto& sum) { return !IsLongSum(node(sum.first), blocks.count); });
+    if (totals.empty()) return;
+    const std::string done = Declare(blocks.current + " + 1");
+    const std::string is_last = Declare(absl::StrCat(done, " == ", text_.Number(blocks.count)));
+    text_.Open(absl::Substitute("if ($0 % $1 == 0 || $2)", done, kRun, is_last));
+    OpenInnerLoops(blocked + 1);
+    for (const auto& [id, total] : totals) {
+      const std::string earlier =
+          text_.Workspace(columns.count * context_.lanes() * int64_t{sizeof(float)}, "float");
+      Store(id, Declare(absl::Substitute("Carried($0, $1 + ($2) * kLanes, $3 <= $4, $5)", Load(id),
+                                         earlier, columns.current, done, kRun, is_last)));
+    }
+    text_.Close(loops_.size() - blocked);
+  }
+
+  void EmitColumns() {
+    ClearColumns();
+    size_t blocked = loops_.size() - 1;
+    while (!IsReduced(loops_[blocked])) --blocked;
+    OpenLoops(loops_, 0, blocked, text_);
+    const std::string rows = text_.Number(loops_[blocked].extent);
+    const int64_t block_size = RowsPerBlock(Typical(loops_.back().extent));
+    const std::string block_rows = text_.Number(block_size);
+    text_.Open(absl::Substitute("for (long block = 0; block < $0; block += $1)", rows, block_rows));
+    OpenInnerLoops(blocked + 1);
+    const std::map<NodeId, std::string> totals = DeclareTotals(0);
+    text_.Open(absl::Substitute("for (long i$0 = block; i$0 < Least(block + $1, $2); ++i$0)",
+                                blocked, block_rows, rows));
+    EmitBody(0, totals);
+    text_.Close();
+    for (const auto& [id, total] : totals) {
+      Store(id, Declare(Formula(node(id).primitive, {Load(id), total})));
+    }
+    text_.Close(loops_.size() - blocked - 1);
+    CarryColumns(totals, blocked, block_size);
+    text_.Close(blocked + 1);
+  }
+
+  const EmitContext& context_;
+  const Step& step_;
+  const std::vector<int> stages_;
+  std::vector<Loop> loops_;
+  KernelText text_;
+  std::map<NodeId, std::string> places_;
+  std::map<NodeId, std::string> variables_;  // Those in scope.
+  std::set<NodeId> in_memory_;               // The members that were stored so far.
+  int variable_count_ = 0;
+};
+
+}  // namespace
+
+KernelText EmitLoops(const EmitContext& context, const Step& step) {
+  return LoopEmitter(context, step).Emit();
+}
+
+}  // namespace sotd::compiler

@@ -1,0 +1,163 @@
+#include "translator/compiler/cpu/emit/module.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+
+namespace sotd::compiler {
+
+std::string KernelText::Pointer(const v1::Address& address, std::string_view element_type) {
+  // Pointers are `restrict`, so memory that is both read and written must have just one.
+  for (size_t i = 0; i < addresses_.size(); ++i) {
+    const v1::Address& other = addresses_[i];
+    if (other.has_argument() != address.has_argument() || other.argument() != address.argument() ||
+        other.offset() != address.offset()) {
+      continue;
+    }
+    if (!element_type.starts_with("const ")) element_types_[i] = element_type;
+    return absl::StrCat("p", i);
+  }
+  addresses_.push_back(address);
+  element_types_.emplace_back(element_type);
+  return absl::StrCat("p", addresses_.size() - 1);
+}
+
+std::string KernelText::Number(const Size& value) {
+  if (!value.is_constant()) return Passed(formulas_->Of(value));
+  numbers_.emplace_back(value.hint());
+  return absl::StrCat("n", numbers_.size() - 1);
+}
+
+std::string KernelText::BitsOfRealInput(uint32_t slot) {
+  return Passed(formulas_->RealInput(slot));
+}
+
+std::string KernelText::Workspace(const Size& bytes, std::string_view element_type) {
+  const Size offset = std::exchange(workspace_bytes_, workspace_bytes_ + bytes);
+  return absl::StrCat("(", std::string(element_type), "*)(workspace + ", Number(offset), ")");
+}
+
+bool KernelText::Share(const Size& work) {
+  // About as long as it takes to wake a thread that spins, or to fetch the data from its cache.
+  constexpr int64_t kWorkPerPart = int64_t{1} << 14;
+  const Size parts = work / kWorkPerPart;
+  if (parts.is_constant() && parts.hint() < 2) return false;
+  most_parts_ = parts;
+  return true;
+}
+
+std::string KernelText::Passed(compiler::Number number) {
+  formula_numbers_.push_back(number);
+  numbers_.emplace_back();
+  return absl::StrCat("n", numbers_.size() - 1);
+}
+
+void KernelText::Line(std::string_view text) { body_.append(2 * depth_, ' ').append(text) += '\n'; }
+
+void KernelText::Open(std::string_view head) {
+  Line(std::string(head) + " {");
+  ++depth_;
+}
+
+void KernelText::Close(size_t levels) {
+  for (; levels > 0; --levels) {
+    --depth_;
+    Line("}");
+  }
+}
+
+void Module::Add(const KernelText& text, v1::Kernel* call) {
+  const std::string key =
+      absl::StrCat(absl::StrJoin(text.element_types_, ","), text.numbers_.size(), text.body_);
+  const auto [index, is_new_body] = body_indices_.try_emplace(key, bodies_.size());
+  if (is_new_body) bodies_.push_back({text.element_types_, text.body_});
+  const auto [entry_point, is_new] =
+      bodies_[index->second].entry_points.try_emplace(text.numbers_, entry_point_count_);
+  if (is_new) ++entry_point_count_;
+  call->set_symbol(absl::StrCat("kernel", entry_point->second));
+  call->mutable_operands()->Add(text.addresses_.begin(), text.addresses_.end());
+  call->mutable_numbers()->Add(text.formula_numbers_.begin(), text.formula_numbers_.end());
+  call->set_workspace_bytes(text.formulas_->Of(text.workspace_bytes_));
+  call->set_most_parts(text.formulas_->Of(text.most_parts_));
+}
+
+std::string Module::Define(const Body& body, size_t index) {
+  std::vector<std::string> parameters = {"char* __restrict workspace", "Share share"};
+  std::vector<std::string> pointers;
+  for (size_t i = 0; i < body.element_types.size(); ++i) {
+    parameters.push_back(absl::StrCat(body.element_types[i], "* __restrict p", i));
+    pointers.push_back(absl::StrCat("(", body.element_types[i], "*)p[", i, "]"));
+  }
+  const KernelText::Literals& first = body.entry_points.begin()->first;
+  std::vector<size_t> varying;
+  std::vector<std::string> constants;
+  for (size_t i = 0; i < first.size(); ++i) {
+    const std::optional<int64_t> literal = first[i];
+    if (literal && std::ranges::all_of(body.entry_points,
+                                       [&](const auto& e) { return e.first[i] == literal; })) {
+      constants.push_back(absl::StrCat("n", i, " = ", *literal));
+    } else {
+      varying.push_back(i);
+      parameters.push_back(absl::StrCat("long n", i));
+    }
+  }
+  std::string source = absl::StrCat("\n[[gnu::noipa]] static bool Body", index, "(",
+                                    absl::StrJoin(parameters, ", "), ") {\n");
+  if (!constants.empty()) {
+    absl::StrAppend(&source, "  constexpr long ", absl::StrJoin(constants, ", "), ";\n");
+  }
+  absl::StrAppend(&source, body.text, "  return true;\n}\n");
+  for (const auto& [numbers, entry_point] : body.entry_points) {
+    std::vector<std::string> arguments = pointers;
+    size_t passed = pointers.size();
+    for (const size_t i : varying) {
+      const std::optional<int64_t> literal = numbers[i];
+      arguments.push_back(literal ? absl::StrCat(*literal)
+                                  : absl::StrCat("(long)p[", passed++, "]"));
+    }
+    absl::StrAppend(&source, "ENTRY_POINT(kernel", entry_point, ") { return Body", index,
+                    "(workspace, {part, parts}, ", absl::StrJoin(arguments, ", "), "); }\n");
+  }
+  return source;
+}
+
+std::string Module::Source(const v1::Target& target) const {
+  std::string source =
+      absl::StrCat("#define LANES ", LanesOf(target), "\n").append(LibrarySource());
+  for (size_t index = 0; index < bodies_.size(); ++index) source += Define(bodies_[index], index);
+  return source;
+}
+
+int64_t LanesOf(const v1::Target& target) {
+  if (target.vectors() == v1::Target::AVX512) return 16;
+  return target.vectors() == v1::Target::AVX2 ? 8 : 4;
+}
+
+std::vector<std::string> CompilerFlags(const v1::Target& target) {
+  // Without contraction, a value that backward recomputes has the bits that it had in forward.
+  std::vector<std::string> flags = {"-std=c++17",
+                                    "-O2",
+                                    "-shared",
+                                    "-fPIC",
+                                    "-nodefaultlibs",
+                                    "-ffp-contract=off",
+                                    "-fno-math-errno",
+                                    "-fno-trapping-math",
+                                    "-fno-exceptions",
+                                    "-fno-tree-vectorize",
+                                    "-fno-stack-protector",
+                                    "-w",
+                                    "-Wno-psabi"};
+  if (target.vectors() == v1::Target::AVX512) {
+    flags.emplace_back("-march=x86-64-v4");
+  } else if (target.vectors() == v1::Target::AVX2) {
+    flags.emplace_back("-march=x86-64-v3");
+  } else if (target.machine() == "x86_64") {
+    flags.emplace_back("-march=x86-64");  // Some compilers assume more.
+  }
+  return flags;
+}
+
+}  // namespace sotd::compiler

@@ -1,0 +1,83 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "sotd/v1/plan.pb.h"
+#include "translator/compiler/ir/formulas.h"
+
+namespace sotd::compiler {
+
+// The text of a kernel, apart from the addresses and numbers of one call.
+class KernelText {
+ public:
+  explicit KernelText(Formulas& formulas) : formulas_(&formulas) {}
+
+  // Each returns the name of a new parameter.
+  std::string Pointer(const v1::Address& address, std::string_view element_type);
+  std::string Number(const Size& value);
+  // A pointer to memory that this part of the work has to itself.
+  std::string Workspace(const Size& bytes, std::string_view element_type);
+  std::string BitsOfRealInput(uint32_t slot);
+
+  // Lets threads share the kernel, if `work` may be worth it. The text must then do only its
+  // `share`. The unit of work is a simple op on one element.
+  bool Share(const Size& work);
+
+  void Line(std::string_view text);
+  // `head {`, and the matching brace.
+  void Open(std::string_view head);
+  void Close(size_t levels = 1);
+
+ private:
+  friend class Module;
+
+  // Nothing for each of `formula_numbers_`.
+  using Literals = std::vector<std::optional<int64_t>>;
+
+  std::string Passed(compiler::Number number);
+
+  Formulas* formulas_;
+  std::vector<v1::Address> addresses_;
+  std::vector<std::string> element_types_;
+  Literals numbers_;
+  Dims formula_numbers_;
+  Size workspace_bytes_;
+  Size most_parts_;
+  std::string body_;
+  size_t depth_ = 1;
+};
+
+// The source of a plan's shared object. Kernels that differ only in their numbers are compiled
+// once, and a number that all their calls agree on is a constant.
+class Module {
+ public:
+  void Add(const KernelText& text, v1::Kernel* call);
+  std::string Source(const v1::Target& target) const;
+
+ private:
+  struct Body {
+    std::vector<std::string> element_types;
+    std::string text;
+    std::map<KernelText::Literals, size_t> entry_points;  // By their numbers.
+  };
+
+  static std::string Define(const Body& body, size_t index);
+
+  std::vector<Body> bodies_;
+  std::map<std::string, size_t> body_indices_;
+  size_t entry_point_count_ = 0;
+};
+
+// The floats in a vector.
+int64_t LanesOf(const v1::Target& target);
+std::vector<std::string> CompilerFlags(const v1::Target& target);
+
+// The files of library/, which every module starts with.
+std::string_view LibrarySource();
+
+}  // namespace sotd::compiler

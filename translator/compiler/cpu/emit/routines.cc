@@ -1,0 +1,234 @@
+#include "translator/compiler/cpu/emit/routines.h"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/substitute.h"
+#include "translator/compiler/cpu/products.h"
+
+namespace sotd::compiler {
+namespace {
+
+int64_t DivideRoundingUp(int64_t a, int64_t b) { return (a + b - 1) / b; }
+
+std::string Numbers(const Shape& values, KernelText& text) {
+  std::vector<std::string> names;
+  for (const Size& value : values) names.push_back(text.Number(value));
+  return absl::StrJoin(names, ", ");
+}
+
+// The part of a product's result that is held in registers.
+struct Tile {
+  int64_t rows = 1;
+  int64_t vectors = 1;
+};
+
+// The tile that needs the fewest cycles on a core that starts two multiply-adds or two loads in
+// each, and takes four to finish a multiply-add.
+Tile ChooseTile(int64_t rows, int64_t columns, int64_t lanes) {
+  const int64_t registers = lanes == 16 ? 32 : 16;
+  const int64_t vectors = DivideRoundingUp(columns, lanes);
+  Tile best;
+  int64_t least = INT64_MAX;
+  for (const int64_t r : {1, 2, 4, 6, 8}) {
+    for (const int64_t v : {1, 2, 3, 4, 8}) {
+      if (r > rows || v > vectors || r * v + (r > 1 ? v : 0) >= registers) continue;
+      // A small charge for each load breaks ties.
+      const int64_t cycles = 4 * std::max({r * v, r + v, int64_t{8}}) + r + v;
+      const int64_t cost = cycles * DivideRoundingUp(rows, r) * DivideRoundingUp(vectors, v);
+      if (cost < least) best = {r, v};
+      least = std::min(least, cost);
+    }
+  }
+  return best;
+}
+
+// Room for a block and for the strips that are packed at once; see library/products.inc.
+int64_t WorkspaceBytesOf(const Tile& tile) {
+  constexpr int64_t kBlockElements = 1 << 16;
+  constexpr int64_t kDeepestBlock = 384;
+  constexpr int64_t kStripsAtOnce = 8;
+  return (kBlockElements + kStripsAtOnce * tile.rows * kDeepestBlock) * int64_t{sizeof(float)};
+}
+
+// A pointer to each operand, and one to the result.
+std::string ArraysOf(const EmitContext& context, NodeId id, KernelText& text) {
+  std::string arrays;
+  for (const NodeId operand : context.node(id).operands) {
+    absl::StrAppend(&arrays, context.Reader(operand, text), ", ");
+  }
+  return arrays + context.Writer(id, text);
+}
+
+struct WindowRoutine {
+  const char* name;
+  // Which has the image's shape, and which the windows' results': an operand, or -1 for the node.
+  int image;
+  int result;
+};
+
+WindowRoutine RoutineOf(Primitive primitive) {
+  switch (primitive) {
+    case Primitive::kConvolution:
+      return {"Depthwise", 0, -1};
+    case Primitive::kConvolutionImageGradient:
+      return {"DepthwiseImageGradient", -1, 0};
+    case Primitive::kConvolutionWeightGradient:
+      return {"DepthwiseWeightGradient<$0>", 0, 1};
+    case Primitive::kMaxPool:
+      return {"MaxPool", 0, -1};
+    case Primitive::kMaxPoolGradient:
+      return {"MaxPoolGradient", 0, 1};
+    case Primitive::kSumPool:
+      return {"SumPool", 0, -1};
+    default:
+      return {"SumPoolGradient", -1, 0};
+  }
+}
+
+}  // namespace
+
+std::optional<KernelText> EmitTranspose(const EmitContext& context, const Step& step) {
+  const NodeId id = step.members[0];
+  if (step.members.size() != 1 || context.node(id).primitive != Primitive::kCopy)
+    return std::nullopt;
+  const NodeId source = context.node(id).operands[0];
+  const Shape& from = context.strides(source);
+  const Shape& to = context.strides(id);
+  std::vector<Loop> loops = MergeLoops(step.domain, step.order, {from, to});
+  const auto along_source =
+      std::ranges::find_if(loops, [&](const Loop& loop) { return from[loop.axis] == 1; });
+  if (!context.HoldsFloats(id) || !context.HoldsFloats(source) || loops.end() - along_source < 2 ||
+      to[loops.back().axis] != 1) {
+    return std::nullopt;
+  }
+  const Loop rows = std::move(loops.back());
+  const Loop columns = std::move(*along_source);
+  loops.erase(along_source);
+  loops.pop_back();
+
+  KernelText text(context.formulas);
+  const std::string share = ShareLoopsAndRoutine(loops, CountOf(step.domain) * 2, text);
+  OpenLoops(loops, 0, loops.size(), text);
+  std::string reader = context.Reader(source, text);
+  reader += OffsetText(loops, from, text);
+  std::string writer = context.Writer(id, text);
+  writer += OffsetText(loops, to, text);
+  text.Line(absl::Substitute(
+      "Transpose($0, $1, $2, $3);", reader, writer,
+      Numbers({rows.extent, columns.extent, from[rows.axis], to[columns.axis]}, text), share));
+  text.Close(loops.size());
+  return text;
+}
+
+KernelText EmitProduct(const EmitContext& context, NodeId id) {
+  const Node& node = context.node(id);
+  NodeId left = node.operands[0];
+  NodeId right = node.operands[1];
+  const Size& depth = context.node(left).shape.back();
+  int64_t column = std::ssize(node.shape) - 1;
+  int64_t row = column - 1;
+  std::vector<Loop> batch =
+      MergeLoops(node.shape, AxesBetween(0, row),
+                 {context.strides(left), context.strides(right), context.strides(id)});
+  if (context.strides(id)[column] != 1) {  // It computes the transposed product.
+    std::swap(left, right);
+    std::swap(row, column);
+  }
+
+  KernelText text(context.formulas);
+  // Loading the right operand costs about as much as a few more rows.
+  Shape effort = node.shape;
+  effort[row] = effort[row] + 8;
+  const std::string share = ShareLoopsAndRoutine(batch, CountOf(effort) * depth / 16, text);
+  OpenLoops(batch, 0, batch.size(), text);
+  std::vector<std::string> arguments;
+  for (const NodeId array : {left, right, id}) {
+    arguments.push_back(array == id ? context.Writer(id, text) : context.Reader(array, text));
+    arguments.back() += OffsetText(batch, context.strides(array), text);
+  }
+  const Shape& left_strides = context.strides(left);
+  const Shape& right_strides = context.strides(right);
+  const Size& rows = node.shape[row];
+  const Size& columns = node.shape[column];
+  const Shape sizes = {rows,
+                       columns,
+                       depth,
+                       left_strides[row],
+                       left_strides[column],
+                       right_strides[row],
+                       columns == 1 ? 1 : right_strides[column],
+                       context.strides(id)[row]};
+  arguments.push_back(absl::StrCat("{", Numbers(sizes, text), "}"));
+  std::string routine = "MultiplyByDots";
+  if (row > column || !SuitsDotProducts(context.layout, node)) {
+    const Tile tile = ChooseTile(Typical(rows), Typical(columns), context.lanes());
+    routine = absl::Substitute("Multiply$0<$1, $2>", rows.is_constant() ? "" : "AnyRows", tile.rows,
+                               tile.vectors);
+    arguments.push_back(text.Workspace(WorkspaceBytesOf(tile), "float"));
+  }
+  text.Line(absl::Substitute("$0($1, $2);", routine, absl::StrJoin(arguments, ", "), share));
+  text.Close(batch.size());
+  return text;
+}
+
+KernelText EmitRecurrent(const EmitContext& context, NodeId id) {
+  constexpr std::array kCells = {"Lstm", "Gru", "PlainCell<true>", "PlainCell<false>"};
+  constexpr int64_t kSmallBatch = 4;
+  constexpr int64_t kMostPadding = 8 * 16 + 8;  // A panel's columns and a strip's rows.
+  const Node& node = context.node(id);
+  const bool is_forward = node.primitive == Primitive::kRecurrence;
+  const Shape& weights = context.node(node.operands.end()[-2]).shape;
+  const Size steps = node.shape[0] - 1;
+  const Size& sequences = node.shape[1];
+  const Size& columns = weights[is_forward ? 0 : 1];
+  const Size& depth = weights[is_forward ? 1 : 0];
+
+  KernelText text(context.formulas);
+  const std::string arrays = ArraysOf(context, id, text);
+  const std::string sizes = Numbers({steps, sequences, weights[1]}, text);
+  const int64_t rows = sequences.is_constant() ? sequences.hint() : kSmallBatch;
+  const Tile tile = ChooseTile(rows, Typical(columns), context.lanes());
+  std::string tiling = absl::Substitute("kTiling<$0, $1>", tile.rows, tile.vectors);
+  if (!sequences.is_constant()) {
+    tiling = absl::Substitute("$0 <= 2 ? kTiling<1, 4> : $1", text.Number(sequences), tiling);
+  }
+  Size packed = (columns + kMostPadding) * depth;
+  if (is_forward && Typical(steps) == 1 && Typical(depth) >= kLongDot && rows <= kFewDotRows) {
+    tiling = "kDotTiling";
+    packed = 0;
+  }
+  const std::string workspace = text.Workspace(packed * int64_t{sizeof(float)}, "float");
+  const bool is_shared = text.Share(steps * sequences * columns * depth / 16);
+  text.Line(absl::Substitute("$0<$1>($2, {$3}, $4, $5, $6);",
+                             is_forward ? "Recur" : "RecurBackward", kCells[node.index], arrays,
+                             sizes, tiling, workspace, is_shared ? "share" : "kWhole"));
+  return text;
+}
+
+KernelText EmitWindowed(const EmitContext& context, NodeId id) {
+  const Node& node = context.node(id);
+  const WindowRoutine routine = RoutineOf(node.primitive);
+  const Shape& image = context.node(routine.image < 0 ? id : node.operands[routine.image]).shape;
+  const Shape& result = context.node(routine.result < 0 ? id : node.operands[routine.result]).shape;
+  const Window& window = node.window;
+
+  KernelText text(context.formulas);
+  const std::string arrays = ArraysOf(context, id, text);
+  const std::string sizes =
+      Numbers({image[0], image[1], image[2], result[2], window.size[0], window.strides[0],
+               window.padding_before[0], image[3], result[3], window.size[1], window.strides[1],
+               window.padding_before[1]},
+              text);
+  // The routine may take the window's width as a template argument.
+  const std::string name = absl::Substitute(routine.name, window.size[1]);
+  const bool is_shared = text.Share(CountOf(result) * (window.size[0] * window.size[1]));
+  text.Line(
+      absl::Substitute("$0($1, {$2, $3});", name, arrays, sizes, is_shared ? "share" : "kWhole"));
+  return text;
+}
+
+}  // namespace sotd::compiler

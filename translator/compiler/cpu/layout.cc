@@ -1,0 +1,337 @@
+#include "translator/compiler/cpu/layout.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "translator/compiler/cpu/products.h"
+
+namespace sotd::compiler {
+namespace {
+
+constexpr int64_t kTypicalLanes = 16;
+constexpr double kTransposeCost = 2;  // Of an element, in multiply-adds of vectors.
+constexpr int64_t kRowsWorthPacking = 32;
+
+Dims NaturalOrder(const Shape& shape) { return AxesBetween(0, std::ssize(shape)); }
+
+Dims WithLastAxesSwapped(Dims order) {
+  const int64_t last = std::ssize(order) - 1;
+  for (int64_t& axis : order) axis = axis == last ? last - 1 : axis == last - 1 ? last : axis;
+  return order;
+}
+
+// The order that a windowed node needs of an operand, or of its result if `index` is past those.
+// Nothing if any dense order will do.
+std::optional<Dims> WindowedOrder(const Graph& graph, const Node& node, size_t index) {
+  const size_t weights = node.primitive == Primitive::kConvolutionWeightGradient ? 2 : 1;
+  if (!IsConvolution(node.primitive) || index != weights) return Dims{0, 2, 3, 1};
+  return IsDepthwise(graph, node) ? std::optional(Dims{1, 2, 3, 0}) : std::nullopt;
+}
+
+// The order of an operand that spares `node` a copy, given the order wished of `node`.
+std::optional<Dims> WishOfOperand(const Graph& graph, const Node& node, size_t index,
+                                  const std::optional<Dims>& wish) {
+  const Shape& shape = graph[node.operands[index]].shape;
+  if (IsWindowed(node.primitive)) return WindowedOrder(graph, node, index);
+  if (IsRecurrent(node.primitive)) return NaturalOrder(shape);
+  if (node.primitive == Primitive::kTranspose && wish) return Permuted(node.axes, *wish);
+  if (node.primitive == Primitive::kReshape) {
+    const Shape strides = DenseStrides(node.shape, wish.value_or(NaturalOrder(node.shape)));
+    const std::optional<Shape> needed = ReshapedStrides(node.shape, strides, shape);
+    return needed ? OrderOf(*needed) : NaturalOrder(shape);
+  }
+  const bool passes = IsPointwise(node.primitive) || node.primitive == Primitive::kConcat;
+  return passes ? wish : std::nullopt;
+}
+
+// For each node, the order that its last user would like.
+std::vector<std::optional<Dims>> Wishes(const Graph& graph, const std::vector<Port>& outputs) {
+  std::vector<std::optional<Dims>> wishes(graph.size());
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if (const auto& strides = outputs[i].strides) wishes[graph.outputs[i]] = OrderOf(*strides);
+  }
+  for (NodeId id = graph.size() - 1; id >= 0; --id) {
+    for (size_t i = 0; i < graph[id].operands.size(); ++i) {
+      std::optional<Dims>& wish = wishes[graph[id].operands[i]];
+      if (!wish) wish = WishOfOperand(graph, graph[id], i, wishes[id]);
+    }
+  }
+  return wishes;
+}
+
+class Placer {
+ public:
+  Placer(const std::map<int64_t, Port>& inputs, bool prefers_onednn)
+      : inputs_(inputs), prefers_onednn_(prefers_onednn) {}
+
+  // The node's operands are already those of the new graph.
+  NodeId Place(Node node, const std::optional<Dims>& wish) {
+    if (IsView(node.primitive)) return PlaceView(std::move(node));
+    if (IsWindowed(node.primitive)) return PlaceWindowed(std::move(node));
+    if (IsReduction(node.primitive)) {
+      const Dims order = OrderOf(strides(node.operands[0]));
+      return Append(std::move(node), order);
+    }
+    switch (node.primitive) {
+      case Primitive::kInput: {
+        const Port& port = layout_.ports[next_id()] = inputs_.at(node.index);
+        return Append(std::move(node), {next_id(), 0, port.strides.value_or(Shape{})});
+      }
+      case Primitive::kConstant: {
+        const Placement nowhere = {next_id(), 0, Shape(node.shape.size())};
+        return Append(std::move(node), nowhere);
+      }
+      case Primitive::kConcat:
+        return PlaceConcat(std::move(node), wish);
+      case Primitive::kIota:
+        return Append(std::move(node), Dims{0});
+      case Primitive::kCheckIndex:
+      case Primitive::kRecurrence:
+      case Primitive::kRecurrenceGradient:
+        return PlaceDense(std::move(node));
+      case Primitive::kGather:
+      case Primitive::kScatterAdd:
+      case Primitive::kScatter:
+      case Primitive::kCumulativeSum:
+      case Primitive::kCumulativeProduct:
+      case Primitive::kOrder:
+        return PlaceAlongAxis(std::move(node));
+      case Primitive::kMatMul:
+        return PlaceProduct(std::move(node), wish);
+      default: {
+        const Dims order = FollowOperands(node, wish);
+        return Append(std::move(node), order);
+      }
+    }
+  }
+
+  // Has the node computed right where the port is, or else copies it there.
+  void PlaceOutput(NodeId id, const Port& port) {
+    const NodeId owner = layout_.placements[id].owner;
+    const Shape wanted = port.strides.value_or(DenseStrides(shape(id), OrderOf(strides(id))));
+    const bool fits = IsPlain(id) && !layout_.ports.contains(owner) && strides(id) == wanted &&
+                      CountOf(shape(id)) == CountOf(shape(owner));
+    if (!fits || port.dtype != layout_.DTypeOf(id) || port.overwrites_input) {
+      id = Append(CopyOf(id), {next_id(), 0, wanted});
+    }
+    layout_.ports[layout_.placements[id].owner] = port;
+    layout_.graph.outputs.push_back(id);
+  }
+
+  Layout Finish() && { return std::move(layout_); }
+
+ private:
+  NodeId next_id() const { return layout_.graph.size(); }
+  Shape shape(NodeId id) const { return layout_.graph[id].shape; }
+  Shape strides(NodeId id) const { return layout_.placements[id].strides; }
+
+  NodeId Append(Node node, Placement placement) {
+    layout_.graph.nodes.push_back(std::move(node));
+    layout_.placements.push_back(std::move(placement));
+    return next_id() - 1;
+  }
+
+  NodeId Append(Node node, const Dims& order) {
+    Placement placement = {next_id(), 0, DenseStrides(node.shape, order)};
+    return Append(std::move(node), std::move(placement));
+  }
+
+  Node CopyOf(NodeId id) const {
+    return {.primitive = Primitive::kCopy,
+            .operands = {id},
+            .shape = shape(id),
+            .type = layout_.graph[id].type};
+  }
+
+  // Whether code that takes a pointer to the node's type can read it.
+  bool IsPlain(NodeId id) const {
+    return layout_.graph[layout_.placements[id].owner].primitive != Primitive::kConstant &&
+           layout_.DTypeOf(id) == StorageOf(layout_.graph[id].type);
+  }
+
+  // The node, or a copy of it, dense in that order.
+  NodeId InOrder(NodeId id, const Dims& order) {
+    const Shape wanted = DenseStrides(shape(id), order);
+    if (IsPlain(id) && strides(id) == wanted) return id;
+    const auto [copy, is_new] = copies_.try_emplace({id, OrderOf(wanted)}, next_id());
+    if (!is_new && strides(copy->second) == wanted) return copy->second;
+    return copy->second = Append(CopyOf(id), order);
+  }
+
+  // The wish, if it keeps the innermost axis of an operand; else the first operand's order.
+  Dims FollowOperands(const Node& node, const std::optional<Dims>& wish) const {
+    std::optional<Dims> first;
+    for (const NodeId operand : node.operands) {
+      const Shape& sizes = layout_.graph[operand].shape;
+      if (std::ranges::count(strides(operand), 0) != std::ranges::count(sizes, 1)) continue;
+      const Dims order = OrderOf(strides(operand));
+      if (wish && InnermostAxis(sizes, *wish) == InnermostAxis(sizes, order)) return *wish;
+      if (!first) first = order;
+    }
+    return first.value_or(wish.value_or(NaturalOrder(node.shape)));
+  }
+
+  NodeId PlaceView(Node node) {
+    NodeId& source = node.operands[0];
+    if (node.primitive == Primitive::kReshape &&
+        !ReshapedStrides(shape(source), strides(source), node.shape)) {
+      source = InOrder(source, NaturalOrder(shape(source)));
+    }
+    Placement placement = layout_.placements[source];
+    Shape& result = placement.strides;
+    if (node.primitive == Primitive::kReshape) {
+      result = ReshapedStrides(shape(source), result, node.shape).value_or(Shape{});
+    } else if (node.primitive == Primitive::kTranspose) {
+      result = Permuted(result, node.axes);
+    } else if (node.primitive == Primitive::kSlice) {
+      const int64_t axis = node.axes[0];
+      placement.offset = placement.offset + node.start * result[axis];
+      result[axis] = result[axis] * (node.shape[axis] == 1 ? 0 : node.step);
+    }
+    return Append(std::move(node), std::move(placement));
+  }
+
+  // Each part is copied to its place. Fusion then lets the part's own loop do that.
+  NodeId PlaceConcat(Node node, const std::optional<Dims>& wish) {
+    const int64_t axis = node.axes[0];
+    Dims order = FollowOperands(node, wish);
+    // Parts of size 1 say nothing about where the axis belongs.
+    if (shape(node.operands[0])[axis] == 1) order = wish.value_or(NaturalOrder(node.shape));
+    const Shape whole = DenseStrides(node.shape, order);
+    const auto owner = static_cast<NodeId>(next_id() + node.operands.size());
+    Size start = 0;
+    for (NodeId& part : node.operands) {
+      Placement placement = {owner, start * whole[axis], whole};
+      if (shape(part)[axis] == 1) placement.strides[axis] = 0;
+      start = start + shape(part)[axis];
+      part = Append(CopyOf(part), std::move(placement));
+    }
+    return Append(std::move(node), order);
+  }
+
+  NodeId PlaceDense(Node node) {
+    for (NodeId& operand : node.operands) operand = InOrder(operand, NaturalOrder(shape(operand)));
+    const Dims order = NaturalOrder(node.shape);
+    return Append(std::move(node), order);
+  }
+
+  // These kernels take any strides. The result follows the first operand.
+  NodeId PlaceAlongAxis(Node node) {
+    for (NodeId& operand : node.operands) {
+      if (!IsPlain(operand)) operand = InOrder(operand, NaturalOrder(shape(operand)));
+    }
+    const Dims order = OrderOf(strides(node.operands[0]));
+    return Append(std::move(node), order);
+  }
+
+  // A product's kernel runs along the rows of its result and right operand, or along the columns
+  // of its result and left operand. Takes the cheaper way, transposing included.
+  NodeId PlaceProduct(Node node, const std::optional<Dims>& wish) {
+    const Dims natural = NaturalOrder(node.shape);
+    if (SuitsDotProducts(layout_, node) && IsPlain(node.operands[0]) && IsPlain(node.operands[1])) {
+      return Append(std::move(node), natural);
+    }
+    const int64_t column = std::ssize(node.shape) - 1;
+    const int64_t row = column - 1;
+    Dims order = wish.value_or(NaturalOrder(node.shape));
+    const int64_t wished_axis = InnermostAxis(node.shape, order);
+    const auto depth = static_cast<double>(Typical(shape(node.operands[0])[column]));
+    const auto count = [](const Shape& sizes) {
+      return static_cast<double>(Typical(CountOf(sizes)));
+    };
+    const auto cost = [&](NodeId operand, int64_t axis) {
+      const double transposed = (strides(operand)[axis] == 1 ? 0 : count(shape(operand))) +
+                                (wished_axis == axis ? 0 : count(node.shape));
+      const int64_t vectors = (Typical(node.shape[axis]) + kTypicalLanes - 1) / kTypicalLanes;
+      return transposed * kTransposeCost +
+             count(Collapsed(node.shape, {axis})) * static_cast<double>(vectors) * depth;
+    };
+    const bool is_large = prefers_onednn_ && IsLargeProduct(layout_.graph, node);
+    const bool by_columns = !is_large && node.shape[row] != 1 &&
+                            cost(node.operands[0], row) < cost(node.operands[1], column);
+    const int64_t axis = by_columns ? row : column;
+    const Dims plain = by_columns ? WithLastAxesSwapped(natural) : natural;
+    for (size_t side = 0; side < 2; ++side) {
+      NodeId& operand = node.operands[side];
+      const Shape steps = strides(operand);
+      // oneDNN takes either order. The kernel takes any strides of the operand that it broadcasts,
+      // and transposes the other as it packs it, if it has the rows to pay for that.
+      const int64_t other_axis = row + column - axis;
+      const bool suits =
+          is_large ? steps == DenseStrides(shape(operand), natural) ||
+                         steps == DenseStrides(shape(operand), WithLastAxesSwapped(natural))
+                   : (side == 0) != by_columns || steps[axis] == 1 ||
+                         (steps[other_axis] == 1 &&
+                          Typical(node.shape[other_axis]) >= kRowsWorthPacking);
+      if (!suits || !IsPlain(operand)) operand = InOrder(operand, plain);
+    }
+    const bool is_as_wished = wished_axis == axis && !is_large;
+    const NodeId result = Append(std::move(node), is_as_wished ? order : plain);
+    return by_columns ? InOrder(result, order) : result;
+  }
+
+  NodeId PlaceWindowed(Node node) {
+    const size_t count = node.operands.size();
+    for (size_t i = 0; i < count; ++i) {
+      const std::optional<Dims> order = WindowedOrder(layout_.graph, node, i);
+      node.operands[i] =
+          InOrder(node.operands[i], order.value_or(OrderOf(strides(node.operands[i]))));
+    }
+    const Dims order = WindowedOrder(layout_.graph, node, count).value_or(NaturalOrder(node.shape));
+    return Append(std::move(node), order);
+  }
+
+  const std::map<int64_t, Port>& inputs_;
+  bool prefers_onednn_;
+  Layout layout_;
+  std::map<std::pair<NodeId, Dims>, NodeId> copies_;
+};
+
+}  // namespace
+
+sir::DType Layout::DTypeOf(NodeId id) const {
+  const auto port = ports.find(placements[id].owner);
+  return port == ports.end() ? StorageOf(graph[id].type) : port->second.dtype;
+}
+
+Dims Layout::LoopOrder(NodeId id) const {
+  return OrderOf(placements[IsReduction(graph[id].primitive) ? graph[id].operands[0] : id].strides);
+}
+
+bool SuitsDotProducts(const Layout& layout, const Node& product) {
+  const Shape& left = layout.placements[product.operands[0]].strides;
+  const Shape& right = layout.placements[product.operands[1]].strides;
+  const size_t column = product.shape.size() - 1;
+  const Size& rows = product.shape[column - 1];
+  // A symbolic number of rows is often a small batch.
+  return Typical(rows) <= (rows.is_constant() ? kFewDotRows : kTypicalSymbol) &&
+         Typical(layout.graph[product.operands[0]].shape[column]) >= kLongDot &&
+         right[column - 1] == 1 && right[column] != 1 && left[column] == 1;
+}
+
+Layout ChooseLayout(const Graph& graph, const std::map<int64_t, Port>& inputs,
+                    const std::vector<Port>& outputs, bool prefers_onednn) {
+  const std::vector<std::optional<Dims>> wishes = Wishes(graph, outputs);
+  Placer placer(inputs, prefers_onednn);
+  std::vector<NodeId> new_ids;
+  for (Node node : graph.nodes) {
+    for (NodeId& operand : node.operands) operand = new_ids[operand];
+    new_ids.push_back(placer.Place(std::move(node), wishes[new_ids.size()]));
+  }
+  for (size_t i = 0; i < outputs.size(); ++i)
+    placer.PlaceOutput(new_ids[graph.outputs[i]], outputs[i]);
+  return std::move(placer).Finish();
+}
+
+std::string Dump(const Layout& layout) {
+  std::string text;
+  for (NodeId id = 0; id < layout.graph.size(); ++id) {
+    const Placement& placement = layout.placements[id];
+    absl::StrAppend(&text, "%", id, " = ", Dump(layout.graph[id]), " at %", placement.owner, "+",
+                    placement.offset.ToString(), Text(placement.strides), "\n");
+  }
+  return text;
+}
+
+}  // namespace sotd::compiler

@@ -1,0 +1,111 @@
+// Buffers are packed first-fit at their typical sizes. That puts an order on those that live at one
+// time, and each then starts where the ones below it end, whatever the sizes are.
+
+#include "translator/compiler/cpu/memory.h"
+
+#include <algorithm>
+#include <iterator>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+
+namespace sotd::compiler {
+namespace {
+
+struct Buffer {
+  Size bytes;
+  int64_t typical_offset = 0;
+  std::vector<NodeId> below;  // The owners of buffers that were next below it.
+};
+
+std::map<NodeId, Buffer> PackBuffers(const Layout& layout, const std::vector<Step>& steps) {
+  struct Tenant {
+    NodeId owner = 0;
+    int64_t end = 0;
+  };
+  const std::vector<size_t> last_touches = LastTouches(layout, steps);
+  std::map<int64_t, Tenant> tenants;  // By offset.
+  std::map<NodeId, Buffer> buffers;
+  for (size_t index = 0; index < steps.size(); ++index) {
+    std::erase_if(tenants,
+                  [&](const auto& entry) { return last_touches[entry.second.owner] < index; });
+    for (const NodeId stored : steps[index].stored) {
+      const NodeId owner = layout.placements[stored].owner;
+      if (layout.ports.contains(owner) || buffers.contains(owner) ||
+          std::ranges::count(steps[index].kept, owner) != 0) {
+        continue;
+      }
+      Buffer& buffer = buffers[owner] = {.bytes = BytesOfOwner(layout, owner)};
+      const int64_t bytes = Typical(buffer.bytes);
+      auto above = tenants.begin();
+      for (; above != tenants.end() && above->first - buffer.typical_offset < bytes; ++above) {
+        buffer.typical_offset = above->second.end;
+      }
+      if (above != tenants.begin()) buffer.below.push_back(std::prev(above)->second.owner);
+      if (above != tenants.end()) buffers[above->second.owner].below.push_back(owner);
+      tenants[buffer.typical_offset] = {owner, buffer.typical_offset + bytes};
+    }
+  }
+  return buffers;
+}
+
+}  // namespace
+
+Size BufferBytes(const Size& elements, Type type) {
+  constexpr int64_t kLine = 64;
+  return (elements * sir::ByteCount(StorageOf(type)) + kLine - 1) / kLine * kLine;
+}
+
+Size BytesOfOwner(const Layout& layout, NodeId owner) {
+  Size elements = 1;
+  const Shape& shape = layout.graph[owner].shape;
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (layout.placements[owner].strides[axis] != 0) elements = elements * shape[axis];
+  }
+  return BufferBytes(elements, layout.graph[owner].type);
+}
+
+std::vector<size_t> LastTouches(const Layout& layout, const std::vector<Step>& steps) {
+  std::vector<size_t> last(layout.graph.size());
+  for (size_t index = 0; index < steps.size(); ++index) {
+    for (const NodeId member : steps[index].members) {
+      last[layout.placements[member].owner] = index;
+      for (const NodeId operand : layout.graph[member].operands) {
+        last[layout.placements[operand].owner] = index;
+      }
+    }
+  }
+  return last;
+}
+
+MemoryPlan PlanMemory(const Layout& layout, const std::vector<Step>& steps, Formulas& formulas) {
+  const std::map<NodeId, Buffer> buffers = PackBuffers(layout, steps);
+  std::vector<std::pair<int64_t, NodeId>> upwards;
+  for (const auto& [owner, buffer] : buffers) upwards.emplace_back(buffer.typical_offset, owner);
+  std::ranges::sort(upwards);
+
+  MemoryPlan plan;
+  std::map<NodeId, Number> ends;
+  for (const auto& [typical_offset, owner] : upwards) {
+    const Buffer& buffer = buffers.at(owner);
+    Number offset = buffer.below.empty() ? 0 : ends.at(buffer.below[0]);
+    for (const NodeId lower : buffer.below) offset = formulas.Maximum(offset, ends.at(lower));
+    plan.offsets[owner] = offset;
+    ends[owner] = formulas.Add(offset, formulas.Of(buffer.bytes));
+  }
+  for (const auto& [owner, buffer] : buffers) {
+    for (const NodeId lower : buffer.below) ends.erase(lower);
+  }
+  for (const auto& [owner, end] : ends)
+    plan.scratch_bytes = formulas.Maximum(plan.scratch_bytes, end);
+  return plan;
+}
+
+std::string Dump(const MemoryPlan& plan) {
+  std::string text;
+  for (const auto& [owner, offset] : plan.offsets)
+    absl::StrAppend(&text, "%", owner, " at ", offset, "\n");
+  return absl::StrCat(text, plan.scratch_bytes, " bytes\n");
+}
+
+}  // namespace sotd::compiler

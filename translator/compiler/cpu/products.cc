@@ -1,0 +1,107 @@
+#include "translator/compiler/cpu/products.h"
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+
+#include "translator/compiler/ir/terms.h"
+
+namespace sotd::compiler {
+namespace {
+
+// With this few rows, short dot products cost less than transposing the right operand.
+constexpr int64_t kFewRows = 2;
+
+// Its weight gradient holds a row of the window in registers.
+constexpr int64_t kWidestDepthwise = 31;
+
+Term WithAxisAt(Term x, int64_t axis) {
+  Shape shape = x.shape();
+  shape.insert(shape.begin() + axis, 1);
+  return Reshape(x, shape);
+}
+
+std::optional<Term> ProductAsLoop(Term left, Term right, const Shape& shape) {
+  const int64_t last = left.rank() - 1;
+  if (left.shape()[last] == 1) return left * right;
+  const bool is_transposed = right.Is(Primitive::kTranspose) && right.node().axes[last - 1] == last;
+  const Size& rows = shape[last - 1];
+  const bool has_no_reuse =
+      rows == 1 || (rows == kFewRows && Typical(left.shape()[last]) < kLongDot);
+  if (shape[last] != 1 && !(is_transposed && has_no_reuse)) return std::nullopt;
+  const Term terms = WithAxisAt(left, last) * WithAxisAt(SwapLastAxes(right), last - 1);
+  return Reshape(Sum(terms, {last + 1}), shape);
+}
+
+Term Product(Term left, Term right) {
+  Shape shape = left.shape();
+  shape.back() = right.shape().back();
+  const std::optional<Term> loop = ProductAsLoop(left, right, shape);
+  return loop ? *loop : MatMul(left, right);
+}
+
+// An image as a row of channels for each pixel, and back.
+Term PixelRows(Term image) {
+  const Size& channels = image.shape()[1];
+  return Reshape(Transpose(image, {0, 2, 3, 1}), {CountOf(image.shape()) / channels, channels});
+}
+
+Term ImageOf(Term rows, const Shape& shape) {
+  return Transpose(Reshape(rows, Permuted(shape, {0, 2, 3, 1})), {0, 3, 1, 2});
+}
+
+Term FilterRows(Term weights) {
+  return Reshape(weights, {weights.shape()[0], CountOf(weights.shape()) / weights.shape()[0]});
+}
+
+std::optional<Term> ConvolutionAsProduct(const Node& node, Term a, Term b) {
+  const Window& window = node.window;
+  if (window.groups != 1 || window.size != Dims{1, 1} || window.strides != Dims{1, 1}) {
+    return std::nullopt;
+  }
+  switch (node.primitive) {
+    case Primitive::kConvolution:
+      return ImageOf(Product(PixelRows(a), SwapLastAxes(FilterRows(b))), node.shape);
+    case Primitive::kConvolutionImageGradient:
+      return ImageOf(Product(PixelRows(a), FilterRows(b)), node.shape);
+    default:
+      return Reshape(Product(SwapLastAxes(PixelRows(b)), PixelRows(a)), node.shape);
+  }
+}
+
+std::optional<Term> Rewrite(Builder& builder, const Node& node) {
+  if (node.primitive != Primitive::kMatMul && !IsConvolution(node.primitive)) return std::nullopt;
+  const Term a = {&builder, node.operands[0]};
+  const Term b = {&builder, node.operands[1]};
+  if (node.primitive == Primitive::kMatMul) return Product(a, b);
+  return ConvolutionAsProduct(node, a, b);
+}
+
+}  // namespace
+
+Graph RewriteProducts(const Graph& graph) { return Simplified(graph, Rewrite); }
+
+bool IsDepthwise(const Graph& graph, const Node& convolution) {
+  const Shape& weights = convolution.primitive == Primitive::kConvolutionWeightGradient
+                             ? convolution.shape
+                             : graph[convolution.operands[1]].shape;
+  return weights[0] == convolution.window.groups && weights[1] == 1 &&
+         convolution.window.dilations == Dims{1, 1} &&
+         convolution.window.size[1] <= kWidestDepthwise;
+}
+
+bool PrefersOneDnn(const v1::Target& target) {
+  return target.has_onednn() && target.vectors() != v1::Target::AVX2;
+}
+
+bool IsLargeProduct(const Graph& graph, const Node& product) {
+  constexpr int64_t kLargeOperand = 1 << 18;
+  constexpr int64_t kManyRows = 64;
+  const Shape& right = graph[product.operands[1]].shape;
+  const size_t last = right.size() - 1;
+  return Typical(right[last] * right[last - 1]) >= kLargeOperand &&
+         std::min(Typical(right[last]), Typical(right[last - 1])) > kLongDot &&
+         Typical(product.shape[last - 1]) > kManyRows;
+}
+
+}  // namespace sotd::compiler

@@ -1,0 +1,428 @@
+#include "translator/compiler/partition/partition.h"
+
+#include <algorithm>
+#include <iterator>
+#include <map>
+#include <numeric>
+#include <set>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "translator/compiler/lowering/lower.h"
+#include "translator/compiler/lowering/saves.h"
+#include "translator/compiler/partition/stages.h"
+
+namespace sotd::compiler {
+namespace {
+
+using sir::ValueId;
+
+// Calling a region costs about as much as this many of Paddle's smallest ops.
+constexpr int64_t kRegionCost = 2;
+constexpr int64_t kBackwardCost = 2;
+// An op on this many elements costs Paddle as much again as the call.
+constexpr int64_t kElementsPerCall = 2048;
+
+std::vector<ValueId> TensorsUsedBy(const sir::Graph& graph, const sir::Op& op) {
+  std::vector<ValueId> values;
+  for (const sir::Argument& argument : op.arguments) {
+    argument.ForEachValue([&](ValueId value) {
+      if (graph.values[value].meta) values.push_back(value);
+    });
+  }
+  return values;
+}
+
+// Beside its own values, a region writes only to inputs of the graph, which the worker tests for
+// overlap.
+bool CanWrite(const sir::Graph& graph, const sir::Op& op) {
+  const auto is_input = [&](ValueId value) { return value < graph.input_count; };
+  const auto has_known_span = [](const sir::Value& input) {
+    return !input.meta || input.meta->strides;
+  };
+  return op.writes.empty() || op.form.in_place ||
+         (std::ranges::all_of(op.writes, is_input) &&
+          std::all_of(graph.values.begin(), graph.values.begin() + graph.input_count,
+                      has_known_span));
+}
+
+bool WritesInput(const sir::Op& op, ValueId value) {
+  return !op.form.in_place && std::ranges::count(op.writes, value) != 0;
+}
+
+// Once one piece has a gradient, Paddle calls the hooks of all, which takes a single node.
+bool HandsOutPieces(const sir::Op& op, const std::set<ValueId>& outputs) {
+  return (op.form.name == "split" || op.form.name == "unbind") && op.results.size() > 1 &&
+         std::ranges::any_of(op.results, [&](const sir::Result& piece) {
+           return !piece.meta.stop_gradient && outputs.contains(piece.value);
+         });
+}
+
+// What is true of the whole graph.
+class Usage {
+ public:
+  Usage(const sir::Graph& graph, const PartitionOptions& options)
+      : end_of_use_(graph.values.size()),
+        storage_(graph.values.size()),
+        end_of_writes_(graph.values.size()) {
+    std::iota(storage_.begin(), storage_.end(), 0);
+    for (size_t index = 0; index < graph.ops.size(); ++index) {
+      for (const ValueId value : TensorsUsedBy(graph, graph.ops[index]))
+        end_of_use_[value] = index + 1;
+      for (const sir::Result& result : graph.ops[index].results) {
+        for (const ValueId alias : result.aliases)
+          storage_[StorageOf(result.value)] = StorageOf(alias);
+      }
+    }
+    for (const ValueId output : graph.outputs) end_of_use_[output] = graph.ops.size() + 1;
+    for (size_t index = 0; index < graph.ops.size(); ++index) {
+      for (const ValueId value : graph.ops[index].writes) {
+        end_of_writes_[StorageOf(value)] = index + 1;
+      }
+    }
+    for (ValueId value = 0; value < graph.values.size(); ++value) {
+      if (value < graph.input_count || end_of_use_[value] > graph.ops.size()) {
+        end_of_writes_[StorageOf(value)] = graph.ops.size() + 1;
+      }
+    }
+    const std::set<ValueId> outputs(graph.outputs.begin(), graph.outputs.end());
+    for (const sir::Op& op : graph.ops) {
+      is_lowerable_.push_back(CanLower(graph, op, options) && CanWrite(graph, op) &&
+                              !HandsOutPieces(op, outputs) &&
+                              !WouldMissAWrite(op, is_lowerable_.size()));
+    }
+  }
+
+  bool is_lowerable(size_t index) const { return is_lowerable_[index]; }
+  // One past the index of its last user. The caller comes after all ops.
+  size_t end_of_use(ValueId value) const { return end_of_use_[value]; }
+  // The same for the last that may write to its memory.
+  size_t end_of_writes(ValueId value) const { return end_of_writes_[StorageOf(value)]; }
+  // Equal for values that the graph may have made views of one another.
+  ValueId StorageOf(ValueId value) const {
+    while (storage_[value] != value) value = storage_[value];
+    return value;
+  }
+
+ private:
+  // A region takes a copy of a tensor whose strides are unknown, but eager's backward may read it.
+  bool WouldMissAWrite(const sir::Op& op, size_t index) const {
+    return std::ranges::any_of(SavesOf(op).operands, [&](size_t position) {
+      const sir::Operand& operand = op.form.operands[position];
+      return operand.meta && !operand.meta->strides &&
+             end_of_writes(operand.value.value_or(0)) > index + 1;
+    });
+  }
+
+  bool CanLower(const sir::Graph& graph, const sir::Op& op, const PartitionOptions& options) const {
+    const std::optional<Trial> trial = TryLowering(graph, op);
+    if (!trial || (trial->has_convolution && !options.allow_convolutions)) return false;
+    if (!op.results[0].meta.stop_gradient && !options.has_shim) return false;
+    // A draw is made before the region: by the shim, or by a dropout of ones.
+    const bool can_draw =
+        IsRecurrentLayer(op) ? options.has_shim : TensorsUsedBy(graph, op).size() == 1;
+    if (NeedsDraw(op) && !can_draw) return false;
+    return std::ranges::all_of(op.results, [&](const sir::Result& result) {
+      return end_of_use(result.value) == 0 || std::ranges::count(trial->bound, result.value) != 0;
+    });
+  }
+
+  std::vector<size_t> end_of_use_;
+  std::vector<ValueId> storage_;
+  std::vector<size_t> end_of_writes_;  // By storage.
+  std::vector<bool> is_lowerable_;
+};
+
+// A segment that grows op by op.
+class Run {
+ public:
+  Run(const sir::Graph& graph, const Usage& usage, size_t start)
+      : graph_(graph), usage_(usage), end_(start) {}
+
+  size_t end() const { return end_; }
+
+  // Takes in the next op, unless it must wait for the region's results.
+  bool Extend() {
+    if (end_ == graph_.ops.size()) return false;
+    const sir::Op& op = graph_.ops[end_];
+    if (!KeepsOrderOfWrites(op)) return false;
+    const std::vector<ValueId> used = TensorsUsedBy(graph_, op);
+    if (usage_.is_lowerable(end_) && (!op.form.in_place || CanOverwrite(op))) {
+      AddToRegion(op);
+    } else if (IsFunction(op) &&
+               std::ranges::none_of(used, [&](ValueId v) { return IsComputed(v); })) {
+      segment_.before.push_back(end_);
+      needed_outside_.insert(used.begin(), used.end());
+      for (const ValueId value : used) Pin(value);
+    } else if (!SetsGradMode(op)) {
+      return false;
+    }
+    for (const ValueId value : used) {
+      if (!WritesInput(op, value)) read_.insert(usage_.StorageOf(value));
+    }
+    for (const ValueId value : op.writes) {
+      if (!op.form.in_place) written_[usage_.StorageOf(value)] = value;
+    }
+    ++end_;
+    return true;
+  }
+
+  Segment Finish() && {
+    std::set<ValueId> leave_with_gradient;
+    for (auto entry = made_.rbegin(); entry != made_.rend(); ++entry) {
+      const auto& [value, origin] = *entry;
+      if (usage_.end_of_use(value) <= end_ && !needed_outside_.contains(value)) continue;
+      const sir::Op& op = graph_.ops[origin.op];
+      const bool is_seen = origin.base != value || usage_.end_of_use(value) > end_;
+      if (is_seen && origin.has_gradient && IsComputed(value)) {
+        leave_with_gradient.insert({value, origin.base});
+      }
+      if (origin.base == value) {
+        segment_.outputs.insert(segment_.outputs.begin(), value);
+        continue;
+      }
+      for (const ValueId used : TensorsUsedBy(graph_, op)) needed_outside_.insert(used);
+      if (IsComputed(value)) {
+        segment_.after.push_back(origin.op);
+      } else {
+        // The region takes an escaping view of its input as an input, so that hooks on it fire.
+        segment_.before.push_back(origin.op);
+        std::erase(segment_.region, origin.op);
+      }
+    }
+    for (std::vector<size_t>* ops : {&segment_.before, &segment_.after}) {
+      std::ranges::sort(*ops);
+      ops->erase(std::unique(ops->begin(), ops->end()), ops->end());
+    }
+    segment_.unneeded_count =
+        std::erase_if(segment_.before, [&](size_t index) { return IsUnneeded(graph_.ops[index]); });
+    FindJoints(leave_with_gradient);
+    std::vector<ValueId> arguments = segment_.outputs;
+    for (const size_t index : segment_.region) {
+      std::ranges::copy(TensorsUsedBy(graph_, graph_.ops[index]), std::back_inserter(arguments));
+    }
+    for (const ValueId value : arguments) {
+      if (usage_.end_of_writes(value) <= end_) segment_.unreachable.insert(value);
+    }
+    return std::move(segment_);
+  }
+
+ private:
+  struct Origin {
+    size_t op = 0;             // The last that made or wrote it.
+    ValueId base = 0;          // What the value is a view of, in the end; else itself.
+    bool is_computed = false;  // Paddle cannot make it before the region has run.
+    bool has_gradient = false;
+    size_t end_of_views = 0;  // One past the last use of a view of it.
+    // Its contents must stay: autograd, or a step before the region, has seen it or a view of it.
+    bool is_pinned = false;
+  };
+
+  // Visits the value and each that it is a view of, as far as the region made them.
+  template <typename Visitor>
+  void ForEachViewed(ValueId value, Visitor visit) {
+    for (auto entry = made_.find(value); entry != made_.end();) {
+      visit(entry->second);
+      if (entry->second.base == entry->first) break;
+      entry = made_.find(graph_.ops[entry->second.op].results[0].aliases[0]);
+    }
+  }
+
+  void Pin(ValueId value) {
+    ForEachViewed(value, [](Origin& origin) { origin.is_pinned = true; });
+  }
+
+  bool IsComputed(ValueId value) const {
+    const auto origin = made_.find(value);
+    return origin != made_.end() && origin->second.is_computed;
+  }
+
+  // Whether the op only makes an empty tensor for the region, which never looks at one.
+  bool IsUnneeded(const sir::Op& op) const {
+    return !op.is_random && !op.can_raise &&
+           std::ranges::all_of(op.results, [&](const sir::Result& result) {
+             return CountOf(result.meta.shape) == 0 && usage_.end_of_use(result.value) <= end_ &&
+                    !needed_outside_.contains(result.value);
+           });
+  }
+
+  // A region writes last, so nothing else in the segment may touch what it writes.
+  bool KeepsOrderOfWrites(const sir::Op& op) const {
+    std::set<ValueId> storages;
+    for (const ValueId value : TensorsUsedBy(graph_, op)) {
+      const ValueId storage = usage_.StorageOf(value);
+      const auto earlier = written_.find(storage);
+      if (!WritesInput(op, value)) {
+        if (earlier != written_.end()) return false;
+      } else if (read_.contains(storage) || !storages.insert(storage).second ||
+                 (earlier != written_.end() && earlier->second != value)) {
+        return false;
+      }
+    }
+    return true;
+  }
+
+  // Whether nothing can tell the write from the making of a new value.
+  bool CanOverwrite(const sir::Op& op) const {
+    const ValueId target = op.results[0].value;
+    const auto origin = made_.find(target);
+    return origin != made_.end() && !origin->second.is_pinned &&
+           origin->second.end_of_views <= end_ &&
+           (origin->second.base == target || MovesToNewStorage(op));
+  }
+
+  void AddToRegion(const sir::Op& op) {
+    segment_.region.push_back(end_);
+    if (NeedsDraw(op)) segment_.before.push_back(end_);
+    const bool is_recorded = !op.results[0].meta.stop_gradient;
+    for (const sir::Operand& operand : op.form.operands) {
+      if (!is_recorded || !operand.value || !operand.meta) continue;
+      if (!op.results[0].is_new && !op.form.in_place) continue;
+      Pin(*operand.value);
+      if (!operand.meta->stop_gradient && !IsViewOp(op) && IsComputed(*operand.value)) {
+        differentiated_[end_].push_back(made_.at(*operand.value).base);
+      }
+    }
+    bool is_computed = !IsViewOp(op);
+    for (const ValueId used : TensorsUsedBy(graph_, op)) {
+      is_computed |= IsComputed(used);
+      // If the view escapes, Paddle reads its index again after the region.
+      if (IsViewOp(op) && used != op.results[0].aliases[0]) Pin(used);
+    }
+    for (const sir::Result& result : op.results) {
+      if (!result.is_new && !op.form.in_place) continue;
+      ValueId base = result.value;
+      if (IsViewOp(op)) {
+        base = op.results[0].aliases[0];
+        ForEachViewed(base, [&](Origin& viewed) {
+          viewed.end_of_views = std::max(viewed.end_of_views, usage_.end_of_use(result.value));
+        });
+        if (made_.contains(base)) base = made_[base].base;
+      }
+      made_[result.value] = {.op = end_,
+                             .base = base,
+                             .is_computed = is_computed,
+                             .has_gradient = !result.meta.stop_gradient,
+                             .is_pinned = !SavesOf(op).results.empty()};
+    }
+  }
+
+  // Each op belongs to the backward of one joint, so Paddle runs just the backwards, and the hooks,
+  // that it would run of eager's ops. A value that several backwards reach is a joint itself, as
+  // is one that ends a stage.
+  void FindJoints(const std::set<ValueId>& leaving) {
+    std::map<ValueId, std::set<ValueId>> reached_from;
+    std::set<ValueId> waiting;
+    Stages stages(graph_, segment_.region);
+    for (auto index = segment_.region.rbegin(); index != segment_.region.rend(); ++index) {
+      const sir::Op& op = graph_.ops[*index];
+      // A hook on one result of a recurrent layer fires when any of them gets a gradient.
+      const bool is_tied =
+          IsRecurrentLayer(op) && std::ranges::any_of(op.results, [&](const sir::Result& result) {
+            return leaving.contains(result.value);
+          });
+      std::set<ValueId> joints;
+      for (const sir::Result& result : op.results) {
+        const ValueId value = result.value;
+        std::set<ValueId>& from = reached_from[value];
+        const auto origin = made_.find(value);
+        const bool is_last = origin != made_.end() && origin->second.op == *index;
+        const bool ends_stage = is_last && !from.empty() && stages.IsFull(*index, waiting);
+        if (is_last) waiting.erase(value);
+        if (ends_stage) stages.Begin();
+        const bool is_shared = from.size() > 1 || (is_tied && !from.empty());
+        if (is_last && (leaving.contains(value) || is_shared || ends_stage)) {
+          const bool is_output = std::ranges::count(segment_.outputs, value) != 0;
+          const Joint::Kind kind = origin->second.base != value ? Joint::Kind::kView
+                                   : is_output                  ? Joint::Kind::kOutput
+                                                                : Joint::Kind::kHidden;
+          segment_.joints.push_back({kind, value, *index});
+          from = {value};
+        }
+        joints.insert(from.begin(), from.end());
+      }
+      for (const ValueId operand : differentiated_[*index]) {
+        reached_from[operand].insert(joints.begin(), joints.end());
+        waiting.insert(operand);
+      }
+      stages.Add(*index);
+    }
+    std::ranges::reverse(segment_.joints);
+  }
+
+  const sir::Graph& graph_;
+  const Usage& usage_;
+  size_t end_;
+  Segment segment_;
+  std::map<ValueId, Origin> made_;
+  std::set<ValueId> needed_outside_;  // By the replay steps of this segment.
+  // By op, the computed values that it passes gradients to. Views are seen through.
+  std::map<size_t, std::vector<ValueId>> differentiated_;
+  std::set<ValueId> read_;              // Storages.
+  std::map<ValueId, ValueId> written_;  // By storage, the value through which it is written.
+};
+
+// Trailing views are left to the next region, which can take them in for free.
+size_t FarthestEnd(const sir::Graph& graph, Run run) {
+  size_t best = run.end();
+  while (run.Extend()) {
+    if (!IsViewOp(graph.ops[run.end() - 1])) best = run.end();
+  }
+  return best;
+}
+
+bool IsWorthCompiling(const sir::Graph& graph, const Segment& segment, bool even_if_small) {
+  int64_t cost_in_paddle = 0;
+  bool has_effect = !segment.outputs.empty();
+  for (const size_t index : segment.region) {
+    const sir::Op& op = graph.ops[index];
+    has_effect |= !op.writes.empty() && !op.form.in_place;
+    if (std::ranges::binary_search(segment.after, index) ||
+        (!op.results[0].is_new && !op.form.in_place))
+      continue;
+    const int64_t elements = Typical(CountOf(op.results[0].meta.shape));
+    cost_in_paddle += 1 + (IsViewOp(op) ? 0 : elements / kElementsPerCall);
+    even_if_small |= IsRecurrentLayer(op);  // One op, but several calls for each step.
+  }
+  const int64_t cost = kRegionCost + kBackwardCost * std::ssize(segment.joints);
+  return has_effect && (even_if_small || cost_in_paddle > cost);
+}
+
+}  // namespace
+
+std::vector<Segment> Partition(const sir::Graph& graph, const PartitionOptions& options) {
+  const Usage usage(graph, options);
+  std::vector<Segment> segments;
+  for (size_t start = 0; start < graph.ops.size();) {
+    Run run(graph, usage, start);
+    const size_t end = FarthestEnd(graph, run);
+    while (run.end() < end) run.Extend();
+    Segment segment = std::move(run).Finish();
+    if (!IsWorthCompiling(graph, segment, options.even_if_small)) {
+      segment = {.before = std::vector<size_t>(std::max<size_t>(end - start, 1))};
+      std::iota(segment.before.begin(), segment.before.end(), start);
+    }
+    segments.push_back(std::move(segment));
+    start = std::max(end, start + 1);
+  }
+  return segments;
+}
+
+std::string Dump(const std::vector<Segment>& segments) {
+  std::string text;
+  const auto line = [&](const char* title, const std::vector<size_t>& ops) {
+    if (!ops.empty()) absl::StrAppend(&text, title, absl::StrJoin(ops, " "), "\n");
+  };
+  for (const Segment& segment : segments) {
+    line("replay ", segment.before);
+    line("region ", segment.region);
+    line("replay ", segment.after);
+    std::vector<size_t> joints;
+    for (const Joint& joint : segment.joints) joints.push_back(joint.op);
+    line("joints ", joints);
+  }
+  return text;
+}
+
+}  // namespace sotd::compiler
