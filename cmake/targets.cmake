@@ -10,7 +10,8 @@ endif()
 
 add_library(sotd_settings INTERFACE)
 target_include_directories(sotd_settings INTERFACE "${PROJECT_SOURCE_DIR}")
-target_compile_options(sotd_settings INTERFACE -Wall -Wextra -Wno-missing-field-initializers)
+target_compile_options(sotd_settings INTERFACE -Wall -Wextra -Werror=switch
+                       -Wno-missing-field-initializers)
 
 # sotd_library(NAME USES target...): every source below this folder, except a main.cc.
 function(sotd_library name)

@@ -101,7 +101,8 @@ absl::StatusOr<std::string> Compilations::Build(const sir::Graph& graph, const v
                                                 const std::stop_token& stop) const {
   ASSIGN_OR_RETURN(
       std::optional<compiler::NativePlan> native,
-      compiler::BuildNativePlan(graph, client.target(), client.backend() == v1::BACKEND_NATIVE));
+      compiler::BuildNativePlan(graph, client.target(),
+                                {.even_if_small = client.backend() == v1::BACKEND_NATIVE}));
   if (!native.has_value()) return "";
   ASSIGN_OR_RETURN(*native->plan.mutable_shared_object(),
                    toolchain_.Build(native->source, native->compiler_flags, stop));

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
 #include "server/storage/catalog.h"
 #include "translator/backends/native_plan.h"
@@ -51,7 +52,22 @@ void DescribeUses(const sir::Graph& graph, v1::Inspection& inspection) {
 
 }  // namespace
 
-absl::StatusOr<v1::Inspection> InspectGraph(const sir::Graph& graph, const v1::Client& client) {
+// A fault of the compiler's is part of the description.
+void DescribeCompilation(const sir::Graph& graph, const v1::CompileRequest& request,
+                         v1::Inspection& inspection) {
+  const absl::StatusOr<std::optional<compiler::NativePlan>> native = compiler::BuildNativePlan(
+      graph, request.client().target(),
+      {.even_if_small = request.client().backend() == v1::BACKEND_NATIVE,
+       .verifies_each_pass = request.wants_passes(),
+       .dump = request.wants_passes() ? inspection.mutable_passes() : nullptr});
+  if (!native.ok()) {
+    absl::StrAppend(inspection.mutable_passes(), "--- failure\n", native.status().message(), "\n");
+  } else if (const std::optional<compiler::NativePlan>& plan = *native) {
+    inspection.set_kernels(plan->source);
+  }
+}
+
+v1::Inspection InspectGraph(const sir::Graph& graph, const v1::CompileRequest& request) {
   v1::Inspection inspection;
   inspection.set_grad_enabled(graph.grad_enabled);
   inspection.set_has_amp(graph.amp.has_value());
@@ -72,12 +88,8 @@ absl::StatusOr<v1::Inspection> InspectGraph(const sir::Graph& graph, const v1::C
   DescribeUses(graph, inspection);
   inspection.set_text(sir::Dump(graph));
   inspection.set_static_obstacle(std::string(compiler::ObstacleToStaticPrograms(graph)));
-  if (client.backend() != v1::BACKEND_REPLAY) {
-    ASSIGN_OR_RETURN(
-        const std::optional<compiler::NativePlan> native,
-        compiler::BuildNativePlan(graph, client.target(), client.backend() == v1::BACKEND_NATIVE));
-    if (native.has_value()) inspection.set_kernels(native->source);
-  }
+  if (request.client().backend() != v1::BACKEND_REPLAY)
+    DescribeCompilation(graph, request, inspection);
   return inspection;
 }
 
@@ -85,8 +97,7 @@ absl::Status ServeInspection(Tenant& tenant, InspectPeer& peer) {
   ASSIGN_OR_RETURN(const v1::CompileRequest request, peer.Receive());
   ASSIGN_OR_RETURN(Catalog catalog, Catalog::For(request.client(), tenant));
   ASSIGN_OR_RETURN(const sir::Graph graph, catalog.FindGraph(request.graph_digest()));
-  ASSIGN_OR_RETURN(const v1::Inspection inspection, InspectGraph(graph, request.client()));
-  return peer.Send(inspection);
+  return peer.Send(InspectGraph(graph, request));
 }
 
 }  // namespace sotd::server

@@ -32,7 +32,8 @@ absl::Status WritePlan(const std::filesystem::path& folder, bool even_if_small) 
   std::string dump = sir::Dump(graph);
   ASSIGN_OR_RETURN(
       const std::optional<NativePlan> native,
-      BuildNativePlan(graph, ReadMessage<v1::Target>(folder / "target"), even_if_small, &dump));
+      BuildNativePlan(graph, ReadMessage<v1::Target>(folder / "target"),
+                      {.even_if_small = even_if_small, .verifies_each_pass = true, .dump = &dump}));
   std::ofstream(folder / "dump") << dump;
   std::ofstream(folder / "replay") << CanonicalBytes(BuildReplayPlan(graph));
   if (native) {

@@ -31,11 +31,11 @@ class Passes : public ::testing::Test {
 
   Layout LayoutOf(Term result) const {
     const Port port = {.argument = 99, .strides = DenseStrides(result.shape())};
-    return ChooseLayout(GraphOf(result), inputs_, {port}, /*prefers_onednn=*/true);
+    return ChooseLayout(GraphOf(result), inputs_, {port}, {.has_fast_products = true});
   }
 
   Term GradientOf(Term y, Term x) {
-    return Differentiator(builder_, {x.id}).GradientsOf(y, Input(y.shape())).at(x.id);
+    return Differentiator(builder_, {x.id}).GradientsOf(y, Input(y.shape()))->at(x.id);
   }
 
   Formulas formulas_;
@@ -75,7 +75,8 @@ TEST_F(Passes, AStoppedInputGetsNoGradient) {
   const Term x = Input({3});
   const Term w = Input({3});
   const Term y = StopGradient(x) * w;
-  const auto gradients = Differentiator(*x.builder, {x.id, w.id}).GradientsOf(y, Input({3}));
+  const auto gradients =
+      Differentiator(*x.builder, {x.id, w.id}).GradientsOf(y, Input({3})).value();
   EXPECT_FALSE(gradients.contains(x.id));
   EXPECT_TRUE(gradients.contains(w.id));
 }
@@ -150,7 +151,7 @@ TEST_F(Passes, AChainOfProductsAlternatesBetweenTwoBuffers) {
   for (int i = 0; i < 10; ++i) x = MatMul(x, w);
   Layout layout = LayoutOf(x);
   EXPECT_EQ(PlanMemory(layout, Fuse(layout), formulas_).scratch_bytes,
-            2 * BufferBytes(256, Type::kFloat).hint());
+            2 * BufferBytes(256, DType::kFloat32).hint());
 }
 
 }  // namespace

@@ -1,35 +1,25 @@
 #include "translator/backends/native_plan.h"
 
 #include <algorithm>
-#include <array>
 #include <set>
 #include <utility>
 
-#include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
 #include "translator/backends/replay_plan.h"
+#include "translator/compiler/cpu/machine.h"
 #include "translator/compiler/lowering/lower.h"
-#include "translator/compiler/partition/exactness.h"
-#include "translator/compiler/partition/indices.h"
-#include "translator/compiler/region.h"
 
 namespace sotd::compiler {
 namespace {
 
 using sir::Argument;
 
-int64_t ElementBytes(sir::DType dtype) {
-  static constexpr auto kBytes = std::to_array({1, 1, 1, 2, 4, 8, 2, 2, 4, 8, 8, 16});
-  static_assert(kBytes.size() == static_cast<size_t>(sir::DType::kComplex128) + 1);
-  return kBytes[static_cast<size_t>(dtype)];
-}
-
 void AddInputSpans(const sir::Graph& graph, const std::set<sir::ValueId>& written,
                    Formulas& formulas, v1::Plan& plan) {
   for (sir::ValueId input = 0; input < graph.input_count; ++input) {
     const std::optional<sir::TensorMeta>& meta = graph.values[input].meta;
     if (!meta || !meta->strides || meta->place != "cpu" || CountOf(meta->shape) == 0) continue;
-    const int64_t bytes = ElementBytes(meta->dtype);
+    const int64_t bytes = sir::ByteCount(meta->dtype);
     Number back = 0;
     Number ahead = bytes;
     for (int axis = 0; axis < meta->rank(); ++axis) {
@@ -48,14 +38,14 @@ void AddInputSpans(const sir::Graph& graph, const std::set<sir::ValueId>& writte
 // Turns segments into steps. It sets the grad mode only where a step needs that.
 class StepWriter {
  public:
-  StepWriter(const sir::Graph& graph, const v1::Target& target, Formulas& formulas)
+  StepWriter(const sir::Graph& graph, const Target& target, Formulas& formulas)
       : graph_(graph),
         target_(target),
         formulas_(formulas),
         plan_(graph),
         grad_enabled_(graph.grad_enabled) {}
 
-  absl::Status Add(const Segment& segment, RegionCompiler& compiler) {
+  absl::Status Add(const Segment& segment, Pipeline& pipeline) {
     PreparedSlots slots;
     for (const size_t index : segment.before) {
       if (std::ranges::binary_search(segment.region, index)) {
@@ -69,7 +59,7 @@ class StepWriter {
 
     v1::Step& step = *plan_.AddStep(segment.region.size() + segment.unneeded_count -
                                     segment.after.size() - slots.draws.size());
-    ASSIGN_OR_RETURN(CompiledRegion compiled, compiler.Compile(segment, slots));
+    ASSIGN_OR_RETURN(CompiledRegion compiled, pipeline.CompileRegion(graph_, segment, slots));
     *step.mutable_region() = std::move(compiled.region);
     for (const size_t index : segment.region) {
       if (graph_.ops[index].form.in_place) continue;
@@ -135,7 +125,7 @@ class StepWriter {
   uint32_t AddDraw(const sir::Op& op) {
     const Shape& shape = op.results[0].meta.shape;
     const auto probability = static_cast<float>(op.form.Get<double>("p"));
-    if (!target_.has_autograd_shim() || probability >= 1) return AddDrawByPaddle(op, shape);
+    if (!target_.can_record_gradients || probability >= 1) return AddDrawByPaddle(op, shape);
     v1::DropoutMask& mask = *plan_.AddStep(1)->mutable_dropout_mask();
     mask.set_slot(plan_.AddSlot());
     for (const Number size : formulas_.Of(shape)) mask.add_shape(size);
@@ -176,7 +166,7 @@ class StepWriter {
   }
 
   const sir::Graph& graph_;
-  const v1::Target& target_;
+  const Target& target_;
   Formulas& formulas_;
   PlanBuilder plan_;
   bool grad_enabled_;
@@ -186,24 +176,21 @@ class StepWriter {
 }  // namespace
 
 absl::StatusOr<std::optional<NativePlan>> BuildNativePlan(const sir::Graph& captured,
-                                                          const v1::Target& target,
-                                                          bool even_if_small, std::string* dump) {
-  const sir::Graph graph = WithExactDecisions(WithPlainIndices(captured));
-  const std::vector<Segment> segments = Partition(graph, {.has_shim = target.has_autograd_shim(),
-                                                          .allow_convolutions = target.has_onednn(),
-                                                          .even_if_small = even_if_small});
-  if (dump != nullptr) absl::StrAppend(dump, "--- partition\n", Dump(segments));
-  if (std::ranges::all_of(segments, [](const Segment& s) { return s.region.empty(); })) {
+                                                          const v1::Target& worker,
+                                                          const PipelineOptions& options) {
+  const Target target = TargetOf(worker);
+  Formulas formulas;
+  Pipeline pipeline(target, formulas, options);
+  const PartitionedGraph parts = pipeline.Partition(captured);
+  if (std::ranges::all_of(parts.segments, [](const Segment& s) { return s.region.empty(); })) {
     return std::nullopt;
   }
-  Formulas formulas;
-  StepWriter steps(graph, target, formulas);
-  RegionCompiler compiler(graph, target, formulas, dump);
-  for (const Segment& segment : segments) RETURN_IF_ERROR(steps.Add(segment, compiler));
+  StepWriter steps(parts.graph, target, formulas);
+  for (const Segment& segment : parts.segments) RETURN_IF_ERROR(steps.Add(segment, pipeline));
   v1::Plan plan = std::move(steps).Finish();
   if (!formulas.is_exact()) return std::nullopt;
   std::move(formulas).MoveTo(plan);
-  return NativePlan{std::move(plan), compiler.module().Source(target), CompilerFlags(target)};
+  return NativePlan{std::move(plan), pipeline.Source(), target.compiler_flags};
 }
 
 }  // namespace sotd::compiler

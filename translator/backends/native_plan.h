@@ -6,6 +6,7 @@
 
 #include "absl/status/statusor.h"
 #include "sotd/v1/plan.pb.h"
+#include "translator/compiler/pipeline.h"
 #include "translator/sir/graph.h"
 
 namespace sotd::compiler {
@@ -18,10 +19,8 @@ struct NativePlan {
 };
 
 // Returns nullopt if there is nothing to gain over replay. Equal arguments give equal bytes.
-// If `dump` is given, the result of each pass is appended to it.
 absl::StatusOr<std::optional<NativePlan>> BuildNativePlan(const sir::Graph& captured,
-                                                          const v1::Target& target,
-                                                          bool even_if_small,
-                                                          std::string* dump = nullptr);
+                                                          const v1::Target& worker,
+                                                          const PipelineOptions& options);
 
 }  // namespace sotd::compiler

@@ -2,12 +2,15 @@
 
 #include <cstdint>
 #include <map>
-#include <string>
+#include <set>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "sotd/v1/plan.pb.h"
-#include "translator/compiler/cpu/emit/module.h"
+#include "translator/compiler/autodiff/live_reads.h"
+#include "translator/compiler/autodiff/recomputation.h"
+#include "translator/compiler/autodiff/split.h"
+#include "translator/compiler/cpu/layout.h"
 #include "translator/compiler/partition/partition.h"
 
 namespace sotd::compiler {
@@ -18,29 +21,97 @@ struct PreparedSlots {
   std::map<sir::ValueId, uint32_t> copies;  // Contiguous ones, of values whose strides are unknown.
 };
 
+// Where the inputs of a program lie, by their index, and its outputs.
+struct Signature {
+  const std::map<int64_t, Port>* inputs = nullptr;
+  std::vector<Port> outputs;
+};
+
+struct CompiledProgram {
+  v1::Program program;
+  std::vector<Shape> output_strides;
+};
+
 struct CompiledRegion {
   v1::Region region;
   std::vector<v1::Backward> backwards;  // For each joint that is no view.
 };
 
-// Takes regions through the passes, and gathers their kernels.
-class RegionCompiler {
+// Keeps the books of one region while it goes through the passes: which slot, node and argument
+// each of its tensors has. plan.proto has the order of its programs' arguments. The methods are
+// called in the order in which they stand.
+//
+// The indices of the primitive graph's inputs run through the region's inputs, the live value of
+// each version, the gradients of the roots, and forward's results.
+class Region {
  public:
-  // All must outlive the compiler. `dump` may be null.
-  RegionCompiler(const sir::Graph& graph, const v1::Target& target, Formulas& formulas,
-                 std::string* dump)
-      : graph_(graph), target_(target), formulas_(formulas), dump_(dump) {}
+  // All must outlive it.
+  Region(const sir::Graph& graph, const Segment& segment, const PreparedSlots& slots,
+         Formulas& formulas);
 
-  absl::StatusOr<CompiledRegion> Compile(const Segment& segment, const PreparedSlots& slots);
+  // The forward graph.
+  absl::StatusOr<Graph> Lower();
+  // The same, with the gradients as further outputs, and then each version.
+  absl::StatusOr<Graph> Differentiate();
+  // Takes that graph, or a rewritten one. Forward saves what the backwards need, and the
+  // checkpoints of their recomputations.
+  SplitGraph Split(const Graph& whole);
 
-  const Module& module() const { return module_; }
+  Signature ForwardSignature() const { return {&input_ports_, result_ports_}; }
+  void SetForward(CompiledProgram forward);
+  // Fails if the backward reads what it must not.
+  absl::StatusOr<Signature> PrepareBackward(size_t index, const SplitGraph& split);
+  void SetBackward(size_t index, v1::Program program);
+  CompiledRegion Finish() &&;
 
  private:
+  // What backwards give gradients to: an input or a joint.
+  struct Source {
+    uint32_t slot = 0;
+    GradientPort port;
+  };
+
+  // A joint that has a backward.
+  struct Root {
+    Term value;
+    Stretch stretch;
+    v1::Backward backward;
+    Recomputation recomputation;
+    int64_t incoming = 0;  // The input that is its gradient.
+  };
+
+  uint32_t FirstSavedArgument() const { return region_.inputs_size() + region_.outputs_size(); }
+  Shape GradientStrides(const GradientPort& port) const;
+  Term AddInput(uint32_t slot, const sir::TensorMeta& meta);
+  void AddOperand(VersionId id);
+  void AddJoint(const Joint& joint);
+  absl::Status LowerOps();
+  void AddOutputs();
+  void AddChecks();
+  void AddSavedBlocks(const SplitGraph& split);
+  void AddRecomputation(Root& root, const SplitGraph& split);
+
   const sir::Graph& graph_;
-  const v1::Target& target_;
+  const Segment& segment_;
+  const PreparedSlots& prepared_;
   Formulas& formulas_;
-  std::string* dump_;
-  Module module_;
+
+  v1::Region region_;
+  Builder builder_;
+  Versions versions_;
+  int64_t first_live_;
+  LiveReads live_reads_;
+  Bindings bindings_;
+  std::map<VersionId, uint32_t> slots_;  // Of the inputs and outputs.
+  std::map<sir::ValueId, VersionId> outputs_;
+  std::map<sir::ValueId, int64_t> arguments_;
+  std::set<sir::ValueId> written_;
+  std::map<NodeId, Source> sources_;
+  std::vector<Root> roots_;
+  SplitOptions split_;
+  std::vector<NodeId> results_;  // Outputs, new contents of inputs, checks, and gradients.
+  std::map<int64_t, Port> input_ports_;
+  std::vector<Port> result_ports_;
 };
 
 }  // namespace sotd::compiler

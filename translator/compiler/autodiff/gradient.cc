@@ -2,9 +2,10 @@
 
 #include <algorithm>
 #include <functional>
-#include <numbers>
 #include <utility>
 
+#include "absl/strings/str_cat.h"
+#include "translator/compiler/autodiff/rules.h"
 #include "translator/compiler/ir/terms.h"
 
 namespace sotd::compiler {
@@ -13,36 +14,11 @@ namespace {
 // Products shallower than this spend more time on their result than on arithmetic.
 constexpr int64_t kShallowProduct = 64;
 
-// The gradient of a part of a tensor.
-struct Piece {
-  Size start;
-  Term gradient;
-};
-
 // What the users of one node hand back to it.
 struct Contributions {
   std::vector<Term> whole;
   std::map<int64_t, std::vector<Piece>> pieces_by_axis;
 };
-
-Term ZerosAlong(Term like, int64_t axis, const Size& size) {
-  Shape shape = like.shape();
-  shape[axis] = size;
-  return like.builder->Constant(0, shape);
-}
-
-// Puts `step - 1` zeros between neighbours.
-Term Spread(Term x, int64_t axis, int64_t step) {
-  if (step == 1) return x;
-  Shape shape = x.shape();
-  shape.insert(shape.begin() + axis + 1, 1);
-  const Term column = Reshape(x, shape);
-  shape = x.shape();
-  shape[axis] = shape[axis] * step;
-  const Term spread =
-      Reshape(Concat({column, ZerosAlong(column, axis + 1, step - 1)}, axis + 1), shape);
-  return Slice(spread, axis, 0, shape[axis] - step + 1);
-}
 
 // Lays pieces side by side, in as many tensors as their overlaps call for. A symbolic gap may be
 // empty.
@@ -101,127 +77,6 @@ Term Total(Contributions contributions, const Shape& shape) {
   return total;
 }
 
-// Whether a gradient passes from the node to its operand number `index`.
-bool PassesGradient(const Node& node, size_t index) {
-  if (node.primitive == Primitive::kWithGradient) return index == 1;
-  if (node.type == Type::kInteger || node.primitive == Primitive::kToFloat) return false;
-  if (node.primitive == Primitive::kGather || node.primitive == Primitive::kScatterAdd) {
-    return index == 0;
-  }
-  return !IsChoice(node.primitive) || index >= 2;
-}
-
-Term PointwiseGradient(Term y, size_t index, Term dy) {
-  const Term x = y.operand(index);
-  switch (y.node().primitive) {
-    case Primitive::kSubtract:
-      return index == 0 ? dy : -dy;
-    case Primitive::kMultiply:
-      return dy * y.operand(1 - index);
-    case Primitive::kDivide:
-      return index == 0 ? dy / y.operand(1) : -dy * (y / x);
-    case Primitive::kIfLess:
-    case Primitive::kIfLessEqual:
-    case Primitive::kIfEqual: {
-      const Term zero = y.builder->Constant(0);
-      return Pointwise(y.node().primitive, {y.operand(0), y.operand(1), index == 2 ? dy : zero,
-                                            index == 2 ? zero : dy});
-    }
-    case Primitive::kAbs:
-      return IfEqual(x, 0.0, 0.0, dy * (x / y));
-    case Primitive::kRound:
-      return y.builder->Constant(0, y.shape());
-    case Primitive::kPower: {
-      const Term base = y.operand(0);
-      const Term exponent = y.operand(1);
-      if (index == 0)
-        return IfEqual(exponent, 0.0, 0.0, dy * exponent * Power(base, exponent - 1.0));
-      const Term slope = dy * Log(base) * y;
-      return IfEqual(base, 0.0, IfLessEqual(0.0, exponent, 0.0, slope), slope);
-    }
-    case Primitive::kSin:
-      return dy * Cos(x);
-    case Primitive::kCos:
-      return -dy * Sin(x);
-    case Primitive::kSqrt:
-      return dy * 0.5 / y;
-    case Primitive::kExp:
-      return dy * y;
-    case Primitive::kLog:
-      return dy / x;
-    case Primitive::kTanh:
-      return dy * (1.0 - y * y);
-    case Primitive::kErf:
-      return dy * (Exp(-(x * x)) * (2 * std::numbers::inv_sqrtpi));
-    case Primitive::kSigmoid:
-      return dy * y * (1.0 - y);
-    default:  // Copies and sums.
-      return dy;
-  }
-}
-
-Term ConcatGradient(Term y, size_t index, Term dy) {
-  const int64_t axis = y.node().axes[0];
-  Size start = 0;
-  for (size_t i = 0; i < index; ++i) start = start + y.operand(i).shape()[axis];
-  return Slice(dy, axis, start, y.operand(index).shape()[axis]);
-}
-
-// The gradient of operand number `index` of `y`, which is no slice.
-Term OperandGradient(Term y, size_t index, Term dy) {
-  const Node& node = y.node();
-  const Term x = y.operand(index);
-  const auto windowed = [&](Primitive primitive, const std::vector<Term>& operands) {
-    return Windowed(primitive, operands, node.window, x.shape());
-  };
-  switch (node.primitive) {
-    case Primitive::kWithGradient:
-      return Broadcast(y.builder->RuleOf(node)(dy), x.shape());
-    case Primitive::kBroadcast:
-      return Sum(dy, DifferingAxes(x.shape(), y.shape()));
-    case Primitive::kTranspose:
-      return Transpose(dy, Inverse(node.axes));
-    case Primitive::kReshape:
-      return Reshape(dy, x.shape());
-    case Primitive::kSum:
-      return Broadcast(dy, x.shape());
-    case Primitive::kMax: {
-      const Term is_max = IfEqual(x, y, 1.0, 0.0);
-      return dy / Sum(is_max, node.axes) * is_max;
-    }
-    case Primitive::kConcat:
-      return ConcatGradient(y, index, dy);
-    case Primitive::kGather:
-      return ScatterAdd(dy, y.operand(1), node.axes[0], x.shape()[node.axes[0]]);
-    case Primitive::kScatterAdd:
-      return Gather(dy, y.operand(1), node.axes[0]);
-    case Primitive::kCumulativeSum:
-      return Flip(CumulativeSum(Flip(dy, node.axes[0]), node.axes[0]), node.axes[0]);
-    case Primitive::kMatMul:
-      return index == 0 ? MatMul(dy, SwapLastAxes(y.operand(1)))
-                        : MatMul(SwapLastAxes(y.operand(0)), dy);
-    case Primitive::kConvolution:
-      return index == 0 ? windowed(Primitive::kConvolutionImageGradient, {dy, y.operand(1)})
-                        : windowed(Primitive::kConvolutionWeightGradient, {y.operand(0), dy});
-    case Primitive::kConvolutionImageGradient:
-      return index == 0 ? windowed(Primitive::kConvolution, {dy, y.operand(1)})
-                        : windowed(Primitive::kConvolutionWeightGradient, {dy, y.operand(0)});
-    case Primitive::kMaxPool:
-      return windowed(Primitive::kMaxPoolGradient, {x, y, dy});
-    case Primitive::kSumPool:
-      return windowed(Primitive::kSumPoolGradient, {dy});
-    default:
-      return PointwiseGradient(y, index, dy);
-  }
-}
-
-Piece SliceGradient(const Node& slice, Term dy) {
-  const int64_t axis = slice.axes[0];
-  if (slice.step > 0) return {slice.start, Spread(dy, axis, slice.step)};
-  return {slice.start + (slice.shape[axis] - 1) * slice.step,
-          Spread(Flip(dy, axis), axis, -slice.step)};
-}
-
 }  // namespace
 
 Differentiator::Differentiator(const Builder& builder, const std::vector<NodeId>& sources)
@@ -237,7 +92,8 @@ Differentiator::Differentiator(const Builder& builder, const std::vector<NodeId>
   }
 }
 
-std::map<NodeId, Term> Differentiator::GradientsOf(Term output, Term output_gradient) const {
+absl::StatusOr<std::map<NodeId, Term>> Differentiator::GradientsOf(Term output,
+                                                                   Term output_gradient) const {
   std::map<NodeId, Term> gradients;
   std::map<NodeId, Contributions, std::greater<>> pending;
   pending[output.id].whole.push_back(output_gradient);
@@ -249,11 +105,17 @@ std::map<NodeId, Term> Differentiator::GradientsOf(Term output, Term output_grad
     if (is_source_[y.id]) gradients[y.id] = dy;
     for (size_t i = 0; i < node.operands.size(); ++i) {
       if (!PassesGradient(node, i) || !leads_to_source_[node.operands[i]]) continue;
+      const PrimitiveRule rule = RuleOf(node.primitive);
+      if (rule == nullptr) {
+        return absl::InternalError(
+            absl::StrCat(std::string(NameOf(node.primitive)), " has no gradient rule"));
+      }
       Contributions& target = pending[node.operands[i]];
-      if (node.primitive == Primitive::kSlice) {
-        target.pieces_by_axis[node.axes[0]].push_back(SliceGradient(node, dy));
+      const Contribution contribution = rule(y, i, dy);
+      if (const auto* piece = std::get_if<Piece>(&contribution)) {
+        target.pieces_by_axis[piece->axis].push_back(*piece);
       } else {
-        target.whole.push_back(OperandGradient(y, i, dy));
+        target.whole.push_back(std::get<Term>(contribution));
       }
     }
   }

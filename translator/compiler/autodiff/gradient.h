@@ -1,8 +1,15 @@
 #pragma once
 
+// Reverse-mode differentiation, after lowering. It walks back from an output, applies each
+// primitive's rule (rules.h), and adds up what the users of a node hand back to it. Forward and
+// backward stay one graph until split.h, so they share subexpressions:
+//
+//   %1 = exp %0    gains    %3 = multiply %2 %1, where %2 is the gradient of %1
+
 #include <map>
 #include <vector>
 
+#include "absl/status/statusor.h"
 #include "translator/compiler/ir/builder.h"
 
 namespace sotd::compiler {
@@ -13,8 +20,8 @@ class Differentiator {
   // `sources` are the inputs and cuts whose gradients are wanted.
   Differentiator(const Builder& builder, const std::vector<NodeId>& sources);
 
-  // The gradient of each source that one reaches.
-  std::map<NodeId, Term> GradientsOf(Term output, Term output_gradient) const;
+  // The gradient of each source that one reaches. Fails at a primitive without a rule.
+  absl::StatusOr<std::map<NodeId, Term>> GradientsOf(Term output, Term output_gradient) const;
 
  private:
   std::vector<bool> is_source_;

@@ -14,7 +14,7 @@ namespace {
 // that were written over a sort's may repeat, and eager's gradient assigns to them.
 Term LastForEachPlace(Builder& builder, const Node& scatter) {
   const Term places = {&builder, scatter.operands[1]};
-  const int64_t axis = scatter.axes[0];
+  const int64_t axis = scatter.as<Axis>().axis;
   const Term turns = Broadcast(Positions(builder, places.shape(), axis) + 1.0, places.shape());
   const Term last = Gather(Scatter(turns, places, axis, scatter.shape[axis]), places, axis);
   return IfEqual(last, turns, Term{&builder, scatter.operands[0]}, 0.0);
@@ -69,7 +69,7 @@ Term LiveReads::LiveTerm(VersionId id) {
   const Version& version = versions_[id];
   if (!version.viewed || !version.op) {
     return builder_.Input(first_index_ + static_cast<int64_t>(id), version.meta.shape,
-                          TypeOf(version.meta.dtype));
+                          ComputedAs(version.meta.dtype));
   }
   Bindings bindings;
   for (const auto& [value, operand] : versions_.OperandsOf(*version.op)) {
@@ -88,8 +88,8 @@ void LiveReads::KeepResult(Term result, VersionId id, const std::set<NodeId>& op
     if (result.Is(Primitive::kReshape)) {
       live = Reshape(live, result.operand(0).shape());
     } else if (result.Is(Primitive::kTranspose)) {
-      live = Transpose(live, Inverse(result.node().axes));
-    } else if (!result.Is(Primitive::kWithGradient)) {
+      live = Transpose(live, Inverse(result.node().as<Permutation>().axes));
+    } else if (!IsMarker(result.node().primitive)) {
       break;
     }
   }
@@ -101,7 +101,7 @@ void LiveReads::Redirect(NodeId first_of_backward, std::span<NodeId> gradients) 
   for (auto& [id, live] : replaced_) {
     const Term old = {&builder_, id};
     if (!old.Is(Primitive::kOrder)) continue;
-    const Size& size = old.operand(0).shape()[old.node().axes[0]];
+    const Size& size = old.operand(0).shape()[old.node().as<SortOrder>().axis];
     live = CheckedIndices({&builder_, live}, size, /*may_be_negative=*/false).id;
   }
   for (NodeId id = 0; id < end; ++id) {

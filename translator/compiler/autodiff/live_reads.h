@@ -1,9 +1,9 @@
 #pragma once
 
-// The caller may write an input or output between forward and backward. So each has two nodes: its
-// old value, which forward reads and a backward can have only as a saved copy, and its live value,
-// which only a backward reads. Gradients take the live one just where eager's do
-// (lowering/saves.h), and the old one everywhere else:
+// Works during lowering and after the gradients. The caller may write an input or output between
+// forward and backward. So each has two nodes: its old value, which forward reads and a backward
+// can have only as a saved copy, and its live value, which only a backward reads. Gradients take
+// the live one just where eager's do (lowering/saves.h), and the old one everywhere else:
 //
 //   y = x * w; z = y + w; sin(z)    dx = dy * live(w), but z is recomputed from a copy of w
 

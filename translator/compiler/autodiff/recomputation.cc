@@ -29,7 +29,7 @@ Argument ListOf(const Shape& sizes) {
 
 Argument ListOf(const Dims& axes) { return ListOf(Shape(axes.begin(), axes.end())); }
 
-Argument NameOfDType(sir::DType dtype) {
+Argument NameOfDType(DType dtype) {
   return Argument::Of(Constant::Name("dtype." + std::string(sir::NameOf(dtype))));
 }
 
@@ -222,8 +222,9 @@ class Recomputer::Writer {
       views.push_back(&recomputer_.primitives_[view]);
     }
     for (const Node* view : views | std::views::reverse) {
-      slot = view->primitive == Primitive::kReshape ? Reshaped(slot, view->shape)
-                                                    : Transposed(slot, view->axes);
+      slot = view->primitive == Primitive::kReshape
+                 ? Reshaped(slot, view->shape)
+                 : Transposed(slot, view->as<Permutation>().axes);
     }
     return Call("ops.cast", {Argument::Value(slot), NameOfDType(version.meta.dtype)});
   }

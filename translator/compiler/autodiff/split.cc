@@ -60,15 +60,17 @@ class Splitter {
     SplitGraph split;
     for (NodeId id = 0; id < graph_.size(); ++id) {
       if (sources_[id] == Source::kRecomputed) continue;
-      int64_t index = graph_[id].index;
+      int64_t index = options_.first_result;
       if (sources_[id] == Source::kSaved) {
-        index = options_.first_result + std::ssize(outputs_);
+        index += std::ssize(outputs_);
         split.saved[id] = outputs_.size();
         outputs_.push_back(id);
-      } else if (graph_[id].primitive != Primitive::kInput) {
-        index = options_.first_result + static_cast<int64_t>(readable_.at(id));
+      } else if (graph_[id].primitive == Primitive::kInput) {
+        index = graph_[id].as<InputIndex>().index;
+      } else {
+        index += static_cast<int64_t>(readable_.at(id));
       }
-      backward_ids_[id] = backward_.Input(index, graph_[id].shape, graph_[id].type).id;
+      backward_ids_[id] = backward_.Input(index, graph_[id].shape, graph_[id].dtype).id;
     }
     for (NodeId id = 0; id < graph_.size(); ++id) {
       if (is_backward_[id]) AddToBackward(id);
@@ -86,7 +88,7 @@ class Splitter {
  private:
   bool IsExposed(NodeId id) const {
     return graph_[id].primitive == Primitive::kInput &&
-           options_.exposed_inputs.contains(graph_[id].index);
+           options_.exposed_inputs.contains(graph_[id].as<InputIndex>().index);
   }
 
   int64_t SizeOf(NodeId id) const { return Typical(CountOf(graph_[id].shape)); }

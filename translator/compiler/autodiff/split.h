@@ -1,5 +1,11 @@
 #pragma once
 
+// Comes after the gradients and products, and separates forward from backward. What a backward
+// needs of forward is either saved or computed again. Cheap pointwise values are computed again
+// where that saves memory:
+//
+//   p = x @ w; y = (p + 1) * (p - 2)    saves p alone, and backward makes both factors from it
+
 #include <cstdint>
 #include <map>
 #include <set>
@@ -28,8 +34,6 @@ struct SplitOptions {
   std::set<NodeId> checkpoints;  // To be saved, whether a backward reads them or not.
 };
 
-// Separates forward from backward. Backward recomputes cheap pointwise values where that saves
-// memory.
 SplitGraph SplitAtBackward(const Graph& graph, const SplitOptions& options);
 
 // The nodes that SplitAtBackward would save.

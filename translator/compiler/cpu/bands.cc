@@ -14,13 +14,11 @@
 
 #include "translator/compiler/cpu/cuts.h"
 #include "translator/compiler/cpu/memory.h"
+#include "translator/compiler/cpu/tuning.h"
 
 namespace sotd::compiler {
 namespace {
 
-// In elements. A band and a product's block fit in the second-level cache together.
-constexpr int64_t kBestBand = 1 << 15;
-constexpr int64_t kSmallestBand = 1 << 12;  // Below this, the calls cost more than the work.
 constexpr size_t kMostStepsMoved = 16;
 
 // The numbers of bands into which several extents all divide.
@@ -70,8 +68,8 @@ std::optional<int64_t> OutermostAxis(const Layout& layout, NodeId id) {
 
 class Chain {
  public:
-  Chain(const Layout& layout, bool prefers_onednn)
-      : layout_(layout), graph_(layout.graph), prefers_onednn_(prefers_onednn) {}
+  Chain(const Layout& layout, const Target& target)
+      : layout_(layout), graph_(layout.graph), target_(target) {}
 
   const std::vector<Cut>& cuts() const { return cuts_; }
 
@@ -85,7 +83,7 @@ class Chain {
   bool Extend(const Step& step) {
     const std::optional<int64_t> axis =
         cuts_.empty() ? OutermostAxis(layout_, step.stored[0]) : AxisOfUses(step);
-    if (!axis || !CanCut(layout_, {&step, *axis}, prefers_onednn_)) return false;
+    if (!axis || !CanCut(layout_, {&step, *axis}, target_)) return false;
     const Cut cut = {&step, *axis};
     Division division = division_;
     division.Add(step.domain[*axis], FewestRows(cut));
@@ -144,23 +142,19 @@ class Chain {
            std::ranges::all_of(graph_[id].operands, [&](NodeId x) { return size(x) < size(id); });
   }
 
-  // Each band of a product packs the operand that all share, so it needs rows to pay for that.
   int64_t FewestRows(const Cut& cut) const {
-    constexpr int64_t kCachedOperand = 1 << 17;
-    constexpr int64_t kRowsIfCached = 192;
-    constexpr int64_t kRowsOtherwise = 512;
     const Node& node = graph_[cut.step->members[0]];
     for (size_t i = 0; i < 2 && node.primitive == Primitive::kMatMul; ++i) {
       if (IsCutWith(node, i, cut.axis)) continue;
-      const bool is_cached = Typical(CountOf(graph_[node.operands[i]].shape)) <= kCachedOperand;
-      return is_cached ? kRowsIfCached : kRowsOtherwise;
+      const bool is_cached = Typical(CountOf(graph_[node.operands[i]].shape)) <= kLargeValue;
+      return is_cached ? kRowsOfCachedBand : kRowsOfBand;
     }
     return 1;
   }
 
   const Layout& layout_;
   const Graph& graph_;
-  bool prefers_onednn_;
+  const Target& target_;
   std::vector<Cut> cuts_;
   Division division_;
   std::set<NodeId> written_;   // Owners.
@@ -169,11 +163,11 @@ class Chain {
 
 class Former {
  public:
-  Former(const Layout& layout, const std::vector<Step>& steps, bool prefers_onednn)
+  Former(const Layout& layout, const std::vector<Step>& steps, const Target& target)
       : layout_(layout),
         steps_(steps),
         last_touches_(LastTouches(layout, steps)),
-        prefers_onednn_(prefers_onednn) {}
+        target_(target) {}
 
   std::vector<Step> Run() && {
     for (size_t next = 0; next < steps_.size();) {
@@ -191,7 +185,7 @@ class Former {
   // Returns where the steps go on, or nothing if no chain from here is worth its bands.
   std::optional<size_t> TakeChainFrom(size_t first) {
     const Step& head = steps_[first];
-    Chain chain(layout_, prefers_onednn_);
+    Chain chain(layout_, target_);
     if (head.stored.empty() || !MayBeLarge(ElementsOf(head.stored[0])) || !chain.Extend(head)) {
       return std::nullopt;
     }
@@ -238,15 +232,15 @@ class Former {
   const Layout& layout_;
   const std::vector<Step>& steps_;
   const std::vector<size_t> last_touches_;
-  bool prefers_onednn_;
+  const Target& target_;
   std::vector<Step> result_;
 };
 
 }  // namespace
 
 std::vector<Step> FormBands(const Layout& layout, const std::vector<Step>& steps,
-                            bool prefers_onednn) {
-  return Former(layout, steps, prefers_onednn).Run();
+                            const Target& target) {
+  return Former(layout, steps, target).Run();
 }
 
 }  // namespace sotd::compiler

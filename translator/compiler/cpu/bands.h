@@ -1,5 +1,11 @@
 #pragma once
 
+// Loop tiling across steps, after fusion. Where steps hand large values to one another, it joins
+// them into one that takes a *band* of rows, heads or images at a time through them all. Those
+// values then stay in the cache, and never exist whole:
+//
+//   s = q @ k; p = softmax s; y = p @ v    becomes    for each head: all three, on that head alone
+
 #include <vector>
 
 #include "translator/compiler/cpu/fusion.h"
@@ -19,10 +25,7 @@ struct Bands {
   std::vector<Argument> arguments;
 };
 
-// Where steps hand large values to one another, joins them into one that takes a band at a time
-// through them all. Those values then stay in the cache, and never exist whole: a product's result
-// on its way to an activation, or the scores of attention.
 std::vector<Step> FormBands(const Layout& layout, const std::vector<Step>& steps,
-                            bool prefers_onednn);
+                            const Target& target);
 
 }  // namespace sotd::compiler

@@ -86,15 +86,16 @@ class Extractor {
       band = bands_.body.placements[node.operands[0]];
     } else if (const auto viewed = stored_.find(placement.owner); viewed != stored_.end()) {
       // Only its placement matters, and that it is no plain broadcast.
-      node = {Primitive::kReshape, {viewed->second}, node.shape, node.type};
+      node = {Primitive::kReshape, {viewed->second}, node.shape, node.dtype};
       band = {viewed->second, placement.offset, band.strides};
     } else if (graph_[placement.owner].primitive == Primitive::kConstant) {
       node = {.primitive = Primitive::kConstant,
               .shape = node.shape,
-              .type = node.type,
-              .scalar = graph_[placement.owner].scalar};
+              .dtype = node.dtype,
+              .attribute = graph_[placement.owner].attribute};
     } else {
-      node = {Primitive::kInput, {}, node.shape, node.type};
+      node = {
+          Primitive::kInput, {}, node.shape, node.dtype, InputIndex{std::ssize(bands_.arguments)}};
       AddArgument(id, axis);
     }
     return Append(std::move(node), std::move(band));
@@ -114,21 +115,16 @@ class Extractor {
 
 }  // namespace
 
-bool CanCut(const Layout& layout, const Cut& cut, bool prefers_onednn) {
+bool CanCut(const Layout& layout, const Cut& cut, const Target& target) {
   const NodeId id = cut.step->members[0];
   const Node& node = layout.graph[id];
-  switch (node.primitive) {
-    case Primitive::kMatMul:
-      return !prefers_onednn || !IsLargeProduct(layout.graph, node);
-    case Primitive::kConvolution:
-      return cut.axis == 0 && IsDepthwise(layout.graph, node);
-    case Primitive::kMaxPool:
-    case Primitive::kSumPool:
-      return cut.axis == 0;
-    default:
-      return IsLoop(node.primitive) && !Contains(cut.step->axes, cut.axis) &&
-             !OverwritesInput(layout, *cut.step);
-  }
+  if (node.primitive == Primitive::kMatMul) return !GoesToOneDnn(layout.graph, node, target);
+  if (node.primitive == Primitive::kConvolution)
+    return cut.axis == 0 && IsDepthwise(layout.graph, node);
+  if (node.primitive == Primitive::kMaxPool || node.primitive == Primitive::kSumPool)
+    return cut.axis == 0;
+  return IsLoop(node.primitive) && !Contains(cut.step->axes, cut.axis) &&
+         !OverwritesInput(layout, *cut.step);
 }
 
 bool IsCutWith(const Node& member, size_t operand, int64_t axis) {

@@ -17,7 +17,7 @@ struct Cut {
   int64_t axis = 0;
 };
 
-bool CanCut(const Layout& layout, const Cut& cut, bool prefers_onednn);
+bool CanCut(const Layout& layout, const Cut& cut, const Target& target);
 
 // Whether the member takes only a band of this operand, rather than all of it.
 bool IsCutWith(const Node& member, size_t operand, int64_t axis);

@@ -12,12 +12,11 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "translator/compiler/cpu/tuning.h"
 
 namespace sotd::compiler {
 namespace {
 
-// Bounds the pressure on registers and the time to compile. It also bounds the stages.
-constexpr size_t kMaxMembers = 60;
 // How many steps back a reduction looks for one that walks the same elements.
 constexpr size_t kSiblingReach = 6;
 
@@ -34,7 +33,7 @@ class Fuser {
   std::vector<Step> Run() && {
     for (NodeId id = graph_.size() - 1; id >= 0; --id) {
       const Primitive primitive = graph_[id].primitive;
-      if (IsLoop(primitive) || primitive >= Primitive::kConcat) Schedule(id);
+      if (!IsLeaf(primitive) && !IsView(primitive)) Schedule(id);
     }
     std::ranges::reverse(steps_);
     for (Step& step : steps_) {
@@ -78,7 +77,7 @@ class Fuser {
   // A copy that transposes has a kernel of its own.
   bool Transposes(NodeId id) const {
     const Node& node = graph_[id];
-    if (node.primitive != Primitive::kCopy || node.type != Type::kFloat) return false;
+    if (node.primitive != Primitive::kCopy || node.dtype != DType::kFloat32) return false;
     const int64_t axis = InnermostAxis(node.shape, layout_.LoopOrder(id));
     const Shape& source = layout_.placements[node.operands[0]].strides;
     return axis >= 0 && Typical(source[axis]) > 1 && std::ranges::count(source, 1) != 0;
@@ -87,7 +86,7 @@ class Fuser {
   bool IsOpen(const Step& step) const {
     const NodeId first = step.members[0];
     return IsLoop(graph_[first].primitive) && !OverwritesInput(layout_, step) &&
-           !Transposes(first) && step.members.size() < kMaxMembers;
+           !Transposes(first) && step.members.size() < kMostFusedNodes;
   }
 
   bool WalksAlike(NodeId id, const Step& step) const {
@@ -118,7 +117,8 @@ class Fuser {
         std::max(first_candidate, steps_.size() - std::min(steps_.size(), kSiblingReach));
     for (size_t index = steps_.size(); index-- > first_candidate;) {
       const Step& step = steps_[index];
-      if (IsOpen(step) && step.axes == graph_[id].axes && WalksAlike(id, step)) return index;
+      if (IsOpen(step) && step.axes == graph_[id].as<ReducedAxes>().axes && WalksAlike(id, step))
+        return index;
       // To wait for a product would keep the operand in memory, and lose it from the cache.
       if (!IsLoop(graph_[step.members[0]].primitive) && MayBeLarge(CountOf(DomainOf(id)))) break;
     }

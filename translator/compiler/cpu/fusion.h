@@ -1,5 +1,10 @@
 #pragma once
 
+// Comes after layout. It groups pointwise nodes and reductions into nests of loops, whose inner
+// values stay in registers, and gives each other node a step of its own:
+//
+//   m = max x; e = exp (x - m); y = e / sum e    is one step that takes a row at a time
+
 #include <memory>
 #include <string>
 #include <vector>
@@ -29,11 +34,6 @@ struct Step {
     return !axes.empty() && !Contains(axes, InnermostAxis(domain, order));
   }
 };
-
-// Whether a value would crowd the second-level cache. Symbolic sizes may be far above the typical.
-inline bool MayBeLarge(const Size& elements) {
-  return Typical(elements) >= (elements.is_constant() ? 1 << 17 : 1 << 12);
-}
 
 // Returns the steps in the order in which they run.
 std::vector<Step> Fuse(const Layout& layout);

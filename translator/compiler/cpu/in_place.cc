@@ -24,7 +24,8 @@ bool IsOnePass(const Graph& graph, const Step& step) {
 // the same element of `result`.
 bool CanOverwrite(const Layout& layout, const Step& step, NodeId owner, NodeId result) {
   const Graph& graph = layout.graph;
-  if (graph[owner].type != graph[result].type || layout.DTypeOf(owner) != layout.DTypeOf(result) ||
+  if (graph[owner].dtype != graph[result].dtype ||
+      layout.DTypeOf(owner) != layout.DTypeOf(result) ||
       BytesOfOwner(layout, owner) != BytesOfOwner(layout, result)) {
     return false;
   }

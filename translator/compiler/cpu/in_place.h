@@ -1,15 +1,17 @@
 #pragma once
 
+// Comes after bands. Where a loop is the last to read a temporary, and turns it into a result
+// element by element, this puts both in the result's buffer. A product and its activation then take
+// the memory of one:
+//
+//   %1 = matmul at %1; %2 = relu %1 at %2    becomes    %1 = matmul at %2; %2 = relu %1 at %2
+
 #include <vector>
 
 #include "translator/compiler/cpu/fusion.h"
 
 namespace sotd::compiler {
 
-// Where a loop is the last to read a temporary, and turns it into a result element by element, puts
-// both in the result's buffer. A product and its activation then take the memory of one:
-//
-//   %1 = matmul at %1; %2 = relu %1 at %2    becomes    %1 = matmul at %2; %2 = relu %1 at %2
 void ComputeInPlace(Layout& layout, const std::vector<Step>& steps);
 
 }  // namespace sotd::compiler

@@ -5,13 +5,10 @@
 
 #include "absl/strings/str_cat.h"
 #include "translator/compiler/cpu/products.h"
+#include "translator/compiler/cpu/tuning.h"
 
 namespace sotd::compiler {
 namespace {
-
-constexpr int64_t kTypicalLanes = 16;
-constexpr double kTransposeCost = 2;  // Of an element, in multiply-adds of vectors.
-constexpr int64_t kRowsWorthPacking = 32;
 
 Dims NaturalOrder(const Shape& shape) { return AxesBetween(0, std::ssize(shape)); }
 
@@ -35,7 +32,8 @@ std::optional<Dims> WishOfOperand(const Graph& graph, const Node& node, size_t i
   const Shape& shape = graph[node.operands[index]].shape;
   if (IsWindowed(node.primitive)) return WindowedOrder(graph, node, index);
   if (IsRecurrent(node.primitive)) return NaturalOrder(shape);
-  if (node.primitive == Primitive::kTranspose && wish) return Permuted(node.axes, *wish);
+  if (node.primitive == Primitive::kTranspose && wish)
+    return Permuted(node.as<Permutation>().axes, *wish);
   if (node.primitive == Primitive::kReshape) {
     const Shape strides = DenseStrides(node.shape, wish.value_or(NaturalOrder(node.shape)));
     const std::optional<Shape> needed = ReshapedStrides(node.shape, strides, shape);
@@ -62,48 +60,40 @@ std::vector<std::optional<Dims>> Wishes(const Graph& graph, const std::vector<Po
 
 class Placer {
  public:
-  Placer(const std::map<int64_t, Port>& inputs, bool prefers_onednn)
-      : inputs_(inputs), prefers_onednn_(prefers_onednn) {}
+  Placer(const std::map<int64_t, Port>& inputs, const Target& target)
+      : inputs_(inputs), target_(target) {}
 
   // The node's operands are already those of the new graph.
   NodeId Place(Node node, const std::optional<Dims>& wish) {
-    if (IsView(node.primitive)) return PlaceView(std::move(node));
-    if (IsWindowed(node.primitive)) return PlaceWindowed(std::move(node));
-    if (IsReduction(node.primitive)) {
-      const Dims order = OrderOf(strides(node.operands[0]));
-      return Append(std::move(node), order);
-    }
-    switch (node.primitive) {
-      case Primitive::kInput: {
-        const Port& port = layout_.ports[next_id()] = inputs_.at(node.index);
-        return Append(std::move(node), {next_id(), 0, port.strides.value_or(Shape{})});
-      }
-      case Primitive::kConstant: {
-        const Placement nowhere = {next_id(), 0, Shape(node.shape.size())};
-        return Append(std::move(node), nowhere);
-      }
-      case Primitive::kConcat:
-        return PlaceConcat(std::move(node), wish);
-      case Primitive::kIota:
-        return Append(std::move(node), Dims{0});
-      case Primitive::kCheckIndex:
-      case Primitive::kRecurrence:
-      case Primitive::kRecurrenceGradient:
-        return PlaceDense(std::move(node));
-      case Primitive::kGather:
-      case Primitive::kScatterAdd:
-      case Primitive::kScatter:
-      case Primitive::kCumulativeSum:
-      case Primitive::kCumulativeProduct:
-      case Primitive::kOrder:
-        return PlaceAlongAxis(std::move(node));
-      case Primitive::kMatMul:
-        return PlaceProduct(std::move(node), wish);
-      default: {
+    switch (ClassOf(node.primitive)) {
+      case PrimitiveClass::kLeaf:
+        return PlaceLeaf(std::move(node));
+      case PrimitiveClass::kMarker:  // The verifier refuses any that is left.
+      case PrimitiveClass::kView:
+        return PlaceView(std::move(node));
+      case PrimitiveClass::kPointwise:
+      case PrimitiveClass::kChoice: {
         const Dims order = FollowOperands(node, wish);
         return Append(std::move(node), order);
       }
+      case PrimitiveClass::kReduction: {
+        const Dims order = OrderOf(strides(node.operands[0]));
+        return Append(std::move(node), order);
+      }
+      case PrimitiveClass::kConcat:
+        return PlaceConcat(std::move(node), wish);
+      case PrimitiveClass::kDense:
+      case PrimitiveClass::kRecurrent:
+        return PlaceDense(std::move(node));
+      case PrimitiveClass::kAlongAxis:
+        return PlaceAlongAxis(std::move(node));
+      case PrimitiveClass::kProduct:
+        return PlaceProduct(std::move(node), wish);
+      case PrimitiveClass::kConvolution:
+      case PrimitiveClass::kPool:
+        return PlaceWindowed(std::move(node));
     }
+    __builtin_unreachable();
   }
 
   // Has the node computed right where the port is, or else copies it there.
@@ -141,13 +131,13 @@ class Placer {
     return {.primitive = Primitive::kCopy,
             .operands = {id},
             .shape = shape(id),
-            .type = layout_.graph[id].type};
+            .dtype = layout_.graph[id].dtype};
   }
 
   // Whether code that takes a pointer to the node's type can read it.
   bool IsPlain(NodeId id) const {
     return layout_.graph[layout_.placements[id].owner].primitive != Primitive::kConstant &&
-           layout_.DTypeOf(id) == StorageOf(layout_.graph[id].type);
+           layout_.DTypeOf(id) == layout_.graph[id].dtype;
   }
 
   // The node, or a copy of it, dense in that order.
@@ -172,6 +162,15 @@ class Placer {
     return first.value_or(wish.value_or(NaturalOrder(node.shape)));
   }
 
+  NodeId PlaceLeaf(Node node) {
+    Placement placement = {next_id(), 0, Shape(node.shape.size())};
+    if (node.primitive == Primitive::kInput) {
+      const Port& port = layout_.ports[next_id()] = inputs_.at(node.as<InputIndex>().index);
+      placement.strides = port.strides.value_or(Shape{});
+    }
+    return Append(std::move(node), std::move(placement));
+  }
+
   NodeId PlaceView(Node node) {
     NodeId& source = node.operands[0];
     if (node.primitive == Primitive::kReshape &&
@@ -183,18 +182,18 @@ class Placer {
     if (node.primitive == Primitive::kReshape) {
       result = ReshapedStrides(shape(source), result, node.shape).value_or(Shape{});
     } else if (node.primitive == Primitive::kTranspose) {
-      result = Permuted(result, node.axes);
+      result = Permuted(result, node.as<Permutation>().axes);
     } else if (node.primitive == Primitive::kSlice) {
-      const int64_t axis = node.axes[0];
-      placement.offset = placement.offset + node.start * result[axis];
-      result[axis] = result[axis] * (node.shape[axis] == 1 ? 0 : node.step);
+      const auto& [axis, start, step] = node.as<SliceRange>();
+      placement.offset = placement.offset + start * result[axis];
+      result[axis] = result[axis] * (node.shape[axis] == 1 ? 0 : step);
     }
     return Append(std::move(node), std::move(placement));
   }
 
   // Each part is copied to its place. Fusion then lets the part's own loop do that.
   NodeId PlaceConcat(Node node, const std::optional<Dims>& wish) {
-    const int64_t axis = node.axes[0];
+    const int64_t axis = node.as<Axis>().axis;
     Dims order = FollowOperands(node, wish);
     // Parts of size 1 say nothing about where the axis belongs.
     if (shape(node.operands[0])[axis] == 1) order = wish.value_or(NaturalOrder(node.shape));
@@ -243,11 +242,11 @@ class Placer {
     const auto cost = [&](NodeId operand, int64_t axis) {
       const double transposed = (strides(operand)[axis] == 1 ? 0 : count(shape(operand))) +
                                 (wished_axis == axis ? 0 : count(node.shape));
-      const int64_t vectors = (Typical(node.shape[axis]) + kTypicalLanes - 1) / kTypicalLanes;
+      const int64_t vectors = (Typical(node.shape[axis]) + kMostLanes - 1) / kMostLanes;
       return transposed * kTransposeCost +
              count(Collapsed(node.shape, {axis})) * static_cast<double>(vectors) * depth;
     };
-    const bool is_large = prefers_onednn_ && IsLargeProduct(layout_.graph, node);
+    const bool is_large = GoesToOneDnn(layout_.graph, node, target_);
     const bool by_columns = !is_large && node.shape[row] != 1 &&
                             cost(node.operands[0], row) < cost(node.operands[1], column);
     const int64_t axis = by_columns ? row : column;
@@ -283,16 +282,16 @@ class Placer {
   }
 
   const std::map<int64_t, Port>& inputs_;
-  bool prefers_onednn_;
+  const Target& target_;
   Layout layout_;
   std::map<std::pair<NodeId, Dims>, NodeId> copies_;
 };
 
 }  // namespace
 
-sir::DType Layout::DTypeOf(NodeId id) const {
+DType Layout::DTypeOf(NodeId id) const {
   const auto port = ports.find(placements[id].owner);
-  return port == ports.end() ? StorageOf(graph[id].type) : port->second.dtype;
+  return port == ports.end() ? graph[id].dtype : port->second.dtype;
 }
 
 Dims Layout::LoopOrder(NodeId id) const {
@@ -311,9 +310,9 @@ bool SuitsDotProducts(const Layout& layout, const Node& product) {
 }
 
 Layout ChooseLayout(const Graph& graph, const std::map<int64_t, Port>& inputs,
-                    const std::vector<Port>& outputs, bool prefers_onednn) {
+                    const std::vector<Port>& outputs, const Target& target) {
   const std::vector<std::optional<Dims>> wishes = Wishes(graph, outputs);
-  Placer placer(inputs, prefers_onednn);
+  Placer placer(inputs, target);
   std::vector<NodeId> new_ids;
   for (Node node : graph.nodes) {
     for (NodeId& operand : node.operands) operand = new_ids[operand];

@@ -1,5 +1,11 @@
 #pragma once
 
+// The first pass over each program. It gives every node strides, so that a view is only index
+// arithmetic, and adds a copy where no order of axes suits all users. Results follow their
+// operands, so channels stay last from one convolution to the next:
+//
+//   %1 = exp[2,3] %0; %2 = transpose[3,2] %1    become    %1 at %1+0[3,1]; %2 at %1+0[1,3]
+
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -8,21 +14,17 @@
 
 #include "translator/compiler/ir/formulas.h"
 #include "translator/compiler/ir/graph.h"
+#include "translator/compiler/target.h"
 #include "translator/sir/meta.h"
 
 namespace sotd::compiler {
-
-// How the compiler's own buffers hold a type.
-inline sir::DType StorageOf(Type type) {
-  return type == Type::kFloat ? sir::DType::kFloat32 : sir::DType::kInt64;
-}
 
 // Where an input or output of a program lies.
 struct Port {
   uint32_t argument = 0;
   Number byte_offset = 0;
   std::optional<Shape> strides;  // An output may leave them open. It then gets dense ones.
-  sir::DType dtype = sir::DType::kFloat32;
+  DType dtype = DType::kFloat32;
   bool overwrites_input = false;
 };
 
@@ -39,7 +41,7 @@ struct Layout {
   std::vector<Placement> placements;
   std::map<NodeId, Port> ports;  // The owners whose buffers are the caller's.
 
-  sir::DType DTypeOf(NodeId id) const;
+  DType DTypeOf(NodeId id) const;
   // The order in which a pointwise node or a reduction best walks its elements.
   Dims LoopOrder(NodeId id) const;
 };
@@ -48,10 +50,9 @@ struct Layout {
 // the product.
 bool SuitsDotProducts(const Layout& layout, const Node& product);
 
-// Gives each node an order of axes, and adds copies where no order suits all. Results follow their
-// operands, so channels stay last from one convolution to the next. `inputs` go by their index.
+// `inputs` go by their index.
 Layout ChooseLayout(const Graph& graph, const std::map<int64_t, Port>& inputs,
-                    const std::vector<Port>& outputs, bool prefers_onednn);
+                    const std::vector<Port>& outputs, const Target& target);
 
 std::string Dump(const Layout& layout);
 

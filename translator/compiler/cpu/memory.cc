@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "translator/compiler/cpu/tuning.h"
 
 namespace sotd::compiler {
 namespace {
@@ -51,9 +52,9 @@ std::map<NodeId, Buffer> PackBuffers(const Layout& layout, const std::vector<Ste
 
 }  // namespace
 
-Size BufferBytes(const Size& elements, Type type) {
-  constexpr int64_t kLine = 64;
-  return (elements * sir::ByteCount(StorageOf(type)) + kLine - 1) / kLine * kLine;
+Size BufferBytes(const Size& elements, DType dtype) {
+  return (elements * sir::ByteCount(dtype) + kCacheLineBytes - 1) / kCacheLineBytes *
+         kCacheLineBytes;
 }
 
 Size BytesOfOwner(const Layout& layout, NodeId owner) {
@@ -62,7 +63,7 @@ Size BytesOfOwner(const Layout& layout, NodeId owner) {
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     if (layout.placements[owner].strides[axis] != 0) elements = elements * shape[axis];
   }
-  return BufferBytes(elements, layout.graph[owner].type);
+  return BufferBytes(elements, layout.graph[owner].dtype);
 }
 
 std::vector<size_t> LastTouches(const Layout& layout, const std::vector<Step>& steps) {

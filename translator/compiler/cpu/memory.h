@@ -1,5 +1,10 @@
 #pragma once
 
+// The last pass before emission. It gives each temporary a place in the program's scratch memory.
+// Buffers whose lives do not overlap share a place, which keeps it in the cache:
+//
+//   a = x @ w; b = a @ w; c = b @ w; y = c @ w    puts a and c at 0, and b after them
+
 #include <cstdint>
 #include <map>
 #include <string>
@@ -10,7 +15,7 @@
 namespace sotd::compiler {
 
 // The size of a buffer of that many elements. Buffers start on cache lines.
-Size BufferBytes(const Size& elements, Type type);
+Size BufferBytes(const Size& elements, DType dtype);
 // Of the node's own buffer.
 Size BytesOfOwner(const Layout& layout, NodeId owner);
 
@@ -22,8 +27,7 @@ struct MemoryPlan {
   Number scratch_bytes = 0;
 };
 
-// Buffers whose lives do not overlap share memory, which keeps it in the cache. Rows that a
-// step keeps are not among them: each thread has its own.
+// Rows that a step keeps get no place: each thread has its own.
 MemoryPlan PlanMemory(const Layout& layout, const std::vector<Step>& steps, Formulas& formulas);
 
 std::string Dump(const MemoryPlan& plan);

@@ -4,16 +4,11 @@
 #include <optional>
 #include <utility>
 
+#include "translator/compiler/cpu/tuning.h"
 #include "translator/compiler/ir/terms.h"
 
 namespace sotd::compiler {
 namespace {
-
-// With this few rows, short dot products cost less than transposing the right operand.
-constexpr int64_t kFewRows = 2;
-
-// Its weight gradient holds a row of the window in registers.
-constexpr int64_t kWidestDepthwise = 31;
 
 Term WithAxisAt(Term x, int64_t axis) {
   Shape shape = x.shape();
@@ -24,10 +19,11 @@ Term WithAxisAt(Term x, int64_t axis) {
 std::optional<Term> ProductAsLoop(Term left, Term right, const Shape& shape) {
   const int64_t last = left.rank() - 1;
   if (left.shape()[last] == 1) return left * right;
-  const bool is_transposed = right.Is(Primitive::kTranspose) && right.node().axes[last - 1] == last;
+  const bool is_transposed =
+      right.Is(Primitive::kTranspose) && right.node().as<Permutation>().axes[last - 1] == last;
   const Size& rows = shape[last - 1];
   const bool has_no_reuse =
-      rows == 1 || (rows == kFewRows && Typical(left.shape()[last]) < kLongDot);
+      rows == 1 || (rows == kFewShortDotRows && Typical(left.shape()[last]) < kLongDot);
   if (shape[last] != 1 && !(is_transposed && has_no_reuse)) return std::nullopt;
   const Term terms = WithAxisAt(left, last) * WithAxisAt(SwapLastAxes(right), last - 1);
   return Reshape(Sum(terms, {last + 1}), shape);
@@ -55,7 +51,7 @@ Term FilterRows(Term weights) {
 }
 
 std::optional<Term> ConvolutionAsProduct(const Node& node, Term a, Term b) {
-  const Window& window = node.window;
+  const Window& window = node.as<Window>();
   if (window.groups != 1 || window.size != Dims{1, 1} || window.strides != Dims{1, 1}) {
     return std::nullopt;
   }
@@ -85,21 +81,15 @@ bool IsDepthwise(const Graph& graph, const Node& convolution) {
   const Shape& weights = convolution.primitive == Primitive::kConvolutionWeightGradient
                              ? convolution.shape
                              : graph[convolution.operands[1]].shape;
-  return weights[0] == convolution.window.groups && weights[1] == 1 &&
-         convolution.window.dilations == Dims{1, 1} &&
-         convolution.window.size[1] <= kWidestDepthwise;
+  const auto& window = convolution.as<Window>();
+  return weights[0] == window.groups && weights[1] == 1 && window.dilations == Dims{1, 1} &&
+         window.size[1] <= kWidestDepthwise;
 }
 
-bool PrefersOneDnn(const v1::Target& target) {
-  return target.has_onednn() && target.vectors() != v1::Target::AVX2;
-}
-
-bool IsLargeProduct(const Graph& graph, const Node& product) {
-  constexpr int64_t kLargeOperand = 1 << 18;
-  constexpr int64_t kManyRows = 64;
+bool GoesToOneDnn(const Graph& graph, const Node& product, const Target& target) {
   const Shape& right = graph[product.operands[1]].shape;
   const size_t last = right.size() - 1;
-  return Typical(right[last] * right[last - 1]) >= kLargeOperand &&
+  return target.has_fast_products && Typical(right[last] * right[last - 1]) >= kLargeOperand &&
          std::min(Typical(right[last]), Typical(right[last - 1])) > kLongDot &&
          Typical(product.shape[last - 1]) > kManyRows;
 }

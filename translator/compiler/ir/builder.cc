@@ -16,20 +16,22 @@ Term Builder::Add(Node node) {
   return {this, entry->second};
 }
 
-Term Builder::Input(int64_t index, Shape shape, Type type) {
-  return Add(
-      {.primitive = Primitive::kInput, .shape = std::move(shape), .type = type, .index = index});
+Term Builder::Input(int64_t index, Shape shape, DType dtype) {
+  return Add({.primitive = Primitive::kInput,
+              .shape = std::move(shape),
+              .dtype = dtype,
+              .attribute = InputIndex{index}});
 }
 
 Term Builder::Constant(double value, Shape shape) {
-  return Constant(Scalar::Real(value), Type::kFloat, std::move(shape));
+  return Constant(Scalar::Real(value), DType::kFloat32, std::move(shape));
 }
 
-Term Builder::Constant(Scalar scalar, Type type, Shape shape) {
+Term Builder::Constant(Scalar scalar, DType dtype, Shape shape) {
   return Add({.primitive = Primitive::kConstant,
               .shape = std::move(shape),
-              .type = type,
-              .scalar = std::move(scalar)});
+              .dtype = dtype,
+              .attribute = std::move(scalar)});
 }
 
 bool Builder::RequireAtLeast(const Size& size, const Size& least) {
@@ -48,20 +50,20 @@ Term Builder::WithGradient(Term value, Term source, GradientRule rule) {
   return Add({.primitive = Primitive::kWithGradient,
               .operands = {value.id, source.id},
               .shape = value.shape(),
-              .type = value.type(),
-              .index = std::ssize(rules_) - 1});
+              .dtype = value.dtype(),
+              .attribute = Mark{std::ssize(rules_) - 1}});
 }
 
 Term Builder::Cut(Term value) {
-  return Add({.primitive = Primitive::kWithGradient,
+  return Add({.primitive = Primitive::kStopGradient,
               .operands = {value.id},
               .shape = value.shape(),
-              .type = value.type(),
-              .index = size()});
+              .dtype = value.dtype(),
+              .attribute = Mark{size()}});
 }
 
 const GradientRule& Builder::RuleOf(const Node& with_gradient) const {
-  return rules_[with_gradient.index];
+  return rules_[with_gradient.as<Mark>().number];
 }
 
 Graph Builder::Finish(const std::vector<NodeId>& outputs) const {
@@ -91,8 +93,8 @@ Graph Simplified(const Graph& graph, Rewriter rewrite) {
     for (NodeId& operand : node.operands) operand = new_ids[operand];
     std::optional<Term> replacement = rewrite != nullptr ? rewrite(builder, node) : std::nullopt;
     // Until gradients are made, a reduction of one element must stay apart from that element.
-    if (node.primitive == Primitive::kWithGradient ||
-        (IsReduction(node.primitive) && node.axes.empty())) {
+    if (IsMarker(node.primitive) ||
+        (IsReduction(node.primitive) && node.as<ReducedAxes>().axes.empty())) {
       replacement = {&builder, node.operands[0]};
     }
     new_ids.push_back(replacement ? replacement->id : builder.Add(std::move(node)).id);

@@ -20,7 +20,7 @@ struct Term {
 
   const Node& node() const;
   const Shape& shape() const { return node().shape; }
-  Type type() const { return node().type; }
+  DType dtype() const { return node().dtype; }
   int64_t rank() const { return std::ssize(shape()); }
   Term operand(size_t index) const { return {builder, node().operands[index]}; }
   bool Is(Primitive primitive) const { return node().primitive == primitive; }
@@ -38,10 +38,10 @@ class Builder {
   Builder& operator=(const Builder&) = delete;
 
   Term Add(Node node);
-  Term Input(int64_t index, Shape shape, Type type = Type::kFloat);
+  Term Input(int64_t index, Shape shape, DType dtype = DType::kFloat32);
   Term Constant(double value, Shape shape = {});
-  Term Constant(Scalar scalar, Type type, Shape shape = {});
-  Term Integer(const Size& value) { return Constant(Scalar::Integer(value), Type::kInteger); }
+  Term Constant(Scalar scalar, DType dtype, Shape shape = {});
+  Term Integer(const Size& value) { return Constant(Scalar::Integer(value), DType::kInt64); }
   // `value`, whose gradient goes to `source` alone, by `rule`.
   Term WithGradient(Term value, Term source, GradientRule rule);
   // `value`, as a node that is equal to no other and passes no gradient on.
@@ -68,7 +68,7 @@ class Builder {
   std::set<Size, Size::Order> conditions_;
 };
 
-// The graph without dead code and kWithGradient nodes, simplified where those stood in the way.
+// The graph without dead code and markers, simplified where those stood in the way.
 // `rewrite` sees each node with its new operands, and may give a replacement.
 using Rewriter = std::optional<Term> (*)(Builder& builder, const Node& node);
 Graph Simplified(const Graph& graph, Rewriter rewrite = nullptr);

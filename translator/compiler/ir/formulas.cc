@@ -5,9 +5,7 @@
 namespace sotd::compiler {
 namespace {
 
-constexpr Number kFirstFormula = int64_t{1} << 62;
-
-bool AreConstantNumbers(Number a, Number b) { return std::max(a, b) < kFirstFormula; }
+bool AreConstantNumbers(Number a, Number b) { return IsConstant(a) && IsConstant(b); }
 
 }  // namespace
 

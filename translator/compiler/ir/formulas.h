@@ -12,6 +12,9 @@ namespace sotd::compiler {
 // A constant, or the name of a formula. See v1.Formula.
 using Number = int64_t;
 
+inline constexpr Number kFirstFormula = int64_t{1} << 62;
+inline bool IsConstant(Number number) { return number < kFirstFormula; }
+
 // What a plan computes from its scalar inputs in each call. Constants fold, and equal formulas are
 // one.
 class Formulas {

@@ -9,7 +9,7 @@ namespace sotd::compiler {
 namespace {
 
 bool IsNumber(Term term, double value) {
-  return term.Is(Primitive::kConstant) && term.node().scalar.value() == value;
+  return term.Is(Primitive::kConstant) && term.node().as<Scalar>().value() == value;
 }
 
 // The sizes that are not 1.
@@ -32,13 +32,16 @@ Term ReshapeBeforeBroadcast(Term broadcast, const Shape& shape) {
 }
 
 std::optional<Term> SimplifyView(const Node& node, Term x) {
-  if (x.Is(Primitive::kConstant)) return x.builder->Constant(x.node().scalar, x.type(), node.shape);
+  if (x.Is(Primitive::kConstant))
+    return x.builder->Constant(x.node().as<Scalar>(), x.dtype(), node.shape);
   if (node.primitive == Primitive::kTranspose) {
-    if (std::is_sorted(node.axes.begin(), node.axes.end())) return x;
+    const Dims& axes = node.as<Permutation>().axes;
+    if (std::ranges::is_sorted(axes)) return x;
     if (!x.Is(Primitive::kTranspose)) return std::nullopt;
-    return Transpose(x.operand(0), Permuted(x.node().axes, node.axes));
+    return Transpose(x.operand(0), Permuted(x.node().as<Permutation>().axes, axes));
   }
-  if (node.shape == x.shape() && node.step >= 0) return x;
+  const bool flips = node.primitive == Primitive::kSlice && node.as<SliceRange>().step < 0;
+  if (node.shape == x.shape() && !flips) return x;
   if (node.primitive == Primitive::kBroadcast && x.Is(Primitive::kBroadcast)) {
     return Broadcast(x.operand(0), node.shape);
   }
@@ -55,7 +58,7 @@ std::optional<Term> ComputeBeforeBroadcast(const Node& node, std::vector<Term> o
   Shape shape(node.shape.size(), 1);
   for (Term& operand : operands) {
     if (operand.Is(Primitive::kConstant)) {
-      operand = operand.builder->Constant(operand.node().scalar, operand.type());
+      operand = operand.builder->Constant(operand.node().as<Scalar>(), operand.dtype());
     } else if (operand.Is(Primitive::kBroadcast)) {
       operand = operand.operand(0);
     }
@@ -67,15 +70,15 @@ std::optional<Term> ComputeBeforeBroadcast(const Node& node, std::vector<Term> o
 
 std::optional<Term> ConvertConstant(const Node& node, Term x) {
   constexpr double kLargest = 0x1p62;
-  const Scalar& scalar = x.node().scalar;
+  const Scalar& scalar = x.node().as<Scalar>();
   if (node.primitive == Primitive::kToFloat)
-    return x.builder->Constant(scalar, node.type, node.shape);
+    return x.builder->Constant(scalar, node.dtype, node.shape);
   const std::optional<double> value = scalar.value();
   if (node.primitive != Primitive::kToInteger || !value || !(std::abs(*value) < kLargest)) {
     return std::nullopt;
   }
   const auto held = static_cast<float>(*value);  // A constant keeps its number unrounded.
-  return x.builder->Constant(Scalar::Integer(static_cast<int64_t>(held)), node.type, node.shape);
+  return x.builder->Constant(Scalar::Integer(static_cast<int64_t>(held)), node.dtype, node.shape);
 }
 
 std::optional<Term> SimplifyPointwise(const Node& node, const std::vector<Term>& x) {
@@ -87,7 +90,7 @@ std::optional<Term> SimplifyPointwise(const Node& node, const std::vector<Term>&
   if ((multiplies || node.primitive == Primitive::kDivide) && IsNumber(x[1], 1)) return x[0];
   // Only the negative zero leaves the sign of every zero alone.
   if (node.primitive == Primitive::kAdd && IsNumber(x[1], 0) &&
-      (node.type == Type::kInteger || std::signbit(x[1].node().scalar.value().value_or(0)))) {
+      (sir::IsInteger(node.dtype) || std::signbit(x[1].node().as<Scalar>().value().value_or(0)))) {
     return x[0];
   }
   // A choice by the outcome of a comparison makes that comparison itself.

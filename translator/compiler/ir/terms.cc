@@ -9,8 +9,9 @@ namespace sotd::compiler {
 namespace {
 
 // The node has the type of its first operand, unless one is given.
-Term Apply(Node node, const std::vector<Term>& operands, std::optional<Type> type = std::nullopt) {
-  node.type = type.value_or(operands[0].type());
+Term Apply(Node node, const std::vector<Term>& operands,
+           std::optional<DType> dtype = std::nullopt) {
+  node.dtype = dtype.value_or(operands[0].dtype());
   for (const Term operand : operands) node.operands.push_back(operand.id);
   return operands[0].builder->Add(std::move(node));
 }
@@ -23,11 +24,7 @@ std::span<const Operand> PeersOf(const std::vector<Operand>& operands, size_t in
 
 bool IsInteger(const TermOrNumber& operand) {
   const Term* term = std::get_if<Term>(&operand);
-  return term != nullptr && term->type() == Type::kInteger;
-}
-
-bool NeedsFloats(Primitive primitive) {
-  return primitive == Primitive::kDivide || primitive >= Primitive::kRound;
+  return term != nullptr && term->dtype() == DType::kInt64;
 }
 
 Term PointwiseWithNumbers(Primitive primitive, const std::vector<TermOrNumber>& operands) {
@@ -54,21 +51,24 @@ Term PointwiseWithNumbers(Primitive primitive, const std::vector<TermOrNumber>& 
 Term Reduce(Primitive primitive, Term x, const Dims& axes) {
   if (axes.empty()) return x;
   const Shape shape = Collapsed(x.shape(), axes);
-  return Apply({.primitive = primitive, .shape = shape, .axes = DifferingAxes(shape, x.shape())},
+  return Apply({.primitive = primitive,
+                .shape = shape,
+                .attribute = ReducedAxes{DifferingAxes(shape, x.shape())}},
                {x});
 }
 
 Term Scattered(Primitive primitive, Term values, Term indices, int64_t axis, const Size& size) {
   Shape shape = values.shape();
   shape[axis] = size;
-  return Apply({.primitive = primitive, .shape = shape, .axes = {axis}},
+  return Apply({.primitive = primitive, .shape = shape, .attribute = Axis{axis}},
                {values, Broadcast(indices, values.shape())});
 }
 
 }  // namespace
 
 Term StopGradient(Term x) {
-  return Apply({.primitive = Primitive::kWithGradient, .shape = x.shape()}, {x});
+  return Apply({.primitive = Primitive::kStopGradient, .shape = x.shape(), .attribute = Mark{}},
+               {x});
 }
 
 Term WithExtraGradient(Term y, Term source, GradientRule rule) {
@@ -95,7 +95,9 @@ Term Broadcast(Term x, const Shape& shape) {
 
 Term Transpose(Term x, const Dims& permutation) {
   const Shape shape = Permuted(x.shape(), permutation);
-  return Apply({.primitive = Primitive::kTranspose, .shape = shape, .axes = permutation}, {x});
+  return Apply(
+      {.primitive = Primitive::kTranspose, .shape = shape, .attribute = Permutation{permutation}},
+      {x});
 }
 
 Term SwapLastAxes(Term x) {
@@ -109,10 +111,10 @@ Term Reshape(Term x, const Shape& shape) {
 }
 
 Term Slice(Term x, int64_t axis, const Size& start, const Size& size, int64_t step) {
-  Node node = {.primitive = Primitive::kSlice, .shape = x.shape(), .axes = {axis}, .start = start};
-  node.shape[axis] = size;
-  node.step = size == 1 ? 1 : step;
-  return Apply(std::move(node), {x});
+  Shape shape = x.shape();
+  shape[axis] = size;
+  const SliceRange range = {axis, start, size == 1 ? 1 : step};
+  return Apply({.primitive = Primitive::kSlice, .shape = shape, .attribute = range}, {x});
 }
 
 Term Flip(Term x, int64_t axis) { return Slice(x, axis, x.shape()[axis] - 1, x.shape()[axis], -1); }
@@ -127,12 +129,12 @@ Term Concat(const std::vector<Term>& parts, int64_t axis) {
       if (other != axis) part = Resized(part, other, shape[other]);
     }
   }
-  return Apply({.primitive = Primitive::kConcat, .shape = shape, .axes = {axis}}, alike);
+  return Apply({.primitive = Primitive::kConcat, .shape = shape, .attribute = Axis{axis}}, alike);
 }
 
-Term Converted(Term x, Type type) {
-  if (x.type() == type) return x;
-  return Pointwise(type == Type::kFloat ? Primitive::kToFloat : Primitive::kToInteger, {x});
+Term Converted(Term x, DType dtype) {
+  if (x.dtype() == dtype) return x;
+  return Pointwise(dtype == DType::kFloat32 ? Primitive::kToFloat : Primitive::kToInteger, {x});
 }
 
 Term Pointwise(Primitive primitive, const std::vector<Term>& operands) {
@@ -142,12 +144,12 @@ Term Pointwise(Primitive primitive, const std::vector<Term>& operands) {
   for (const Term operand : operands) {
     const bool keeps_type =
         !NeedsFloats(primitive) && std::ranges::all_of(PeersOf(operands, alike.size()), IsInteger);
-    alike.push_back(Broadcast(keeps_type ? operand : Converted(operand, Type::kFloat), shape));
+    alike.push_back(Broadcast(keeps_type ? operand : Converted(operand, DType::kFloat32), shape));
   }
-  Type type = alike.back().type();
-  if (primitive == Primitive::kToFloat) type = Type::kFloat;
-  if (primitive == Primitive::kToInteger) type = Type::kInteger;
-  return Apply({.primitive = primitive, .shape = shape}, alike, type);
+  DType dtype = alike.back().dtype();
+  if (primitive == Primitive::kToFloat) dtype = DType::kFloat32;
+  if (primitive == Primitive::kToInteger) dtype = DType::kInt64;
+  return Apply({.primitive = primitive, .shape = shape}, alike, dtype);
 }
 
 Term Floor(Term x) {
@@ -193,21 +195,23 @@ Term Max(Term x, const Dims& axes) { return Reduce(Primitive::kMax, x, axes); }
 
 Term CumulativeSum(Term x, int64_t axis) {
   if (x.shape()[axis] == 1) return x;
-  return Apply({.primitive = Primitive::kCumulativeSum, .shape = x.shape(), .axes = {axis}}, {x});
+  return Apply(
+      {.primitive = Primitive::kCumulativeSum, .shape = x.shape(), .attribute = Axis{axis}}, {x});
 }
 
 Term CumulativeProduct(Term x, int64_t axis) {
   if (x.shape()[axis] == 1) return x;
-  return Apply({.primitive = Primitive::kCumulativeProduct, .shape = x.shape(), .axes = {axis}},
-               {x});
+  return Apply(
+      {.primitive = Primitive::kCumulativeProduct, .shape = x.shape(), .attribute = Axis{axis}},
+      {x});
 }
 
 Term Order(Term x, int64_t axis, const Size& count, bool descending, Ordering ordering) {
-  Node node = {.primitive = Primitive::kOrder, .shape = x.shape(), .axes = {axis}};
-  node.shape[axis] = count;
-  node.index = static_cast<int64_t>(ordering);
-  node.step = descending ? -1 : 1;
-  return Apply(std::move(node), {x}, Type::kInteger);
+  Shape shape = x.shape();
+  shape[axis] = count;
+  const SortOrder order = {axis, descending, ordering};
+  return Apply({.primitive = Primitive::kOrder, .shape = shape, .attribute = order}, {x},
+               DType::kInt64);
 }
 
 Term Positions(Builder& builder, const Shape& shape, int64_t axis) {
@@ -215,15 +219,14 @@ Term Positions(Builder& builder, const Shape& shape, int64_t axis) {
   line[axis] = shape[axis];
   if (shape[axis] == 1) return Broadcast(builder.Integer(0), line);
   return Reshape(
-      builder.Add({.primitive = Primitive::kIota, .shape = {shape[axis]}, .type = Type::kInteger}),
+      builder.Add({.primitive = Primitive::kIota, .shape = {shape[axis]}, .dtype = DType::kInt64}),
       line);
 }
 
 Term CheckedIndices(Term indices, const Size& size, bool may_be_negative) {
   return Apply({.primitive = Primitive::kCheckIndex,
                 .shape = indices.shape(),
-                .start = size,
-                .step = may_be_negative ? 1 : 0},
+                .attribute = IndexBound{size, may_be_negative}},
                {indices});
 }
 
@@ -231,7 +234,7 @@ Term Gather(Term table, Term indices, int64_t axis) {
   const Shape shape = BroadcastShapes(Collapsed(table.shape(), {axis}), indices.shape());
   Shape whole = shape;
   whole[axis] = table.shape()[axis];
-  return Apply({.primitive = Primitive::kGather, .shape = shape, .axes = {axis}},
+  return Apply({.primitive = Primitive::kGather, .shape = shape, .attribute = Axis{axis}},
                {Broadcast(table, whole), Broadcast(indices, shape)});
 }
 
@@ -247,20 +250,17 @@ Term MatMul(Term left, Term right) {
   Shape shape = left.shape();
   right = Resized(right, right.rank() - 2, shape.back());
   shape.back() = right.shape().back();
-  return Apply({.primitive = Primitive::kMatMul, .shape = shape}, {left, right}, Type::kFloat);
+  return Apply({.primitive = Primitive::kMatMul, .shape = shape}, {left, right}, DType::kFloat32);
 }
 
 Term Recurrent(Primitive primitive, Cell cell, const std::vector<Term>& operands,
                const Shape& shape) {
-  return StopGradient(Apply(
-      {.primitive = primitive, .shape = shape, .index = static_cast<int64_t>(cell)}, operands));
+  return StopGradient(Apply({.primitive = primitive, .shape = shape, .attribute = cell}, operands));
 }
 
 Term Windowed(Primitive primitive, const std::vector<Term>& operands, const Window& window,
               const Shape& shape) {
-  Node node = {.primitive = primitive, .shape = shape};
-  node.window = window;
-  return Apply(std::move(node), operands);
+  return Apply({.primitive = primitive, .shape = shape, .attribute = window}, operands);
 }
 
 }  // namespace sotd::compiler

@@ -25,7 +25,7 @@ Term Slice(Term x, int64_t axis, const Size& start, const Size& size, int64_t st
 Term Flip(Term x, int64_t axis);
 Term Concat(const std::vector<Term>& parts, int64_t axis);
 
-Term Converted(Term x, Type type);
+Term Converted(Term x, DType dtype);
 // The term, as a node that is equal to no other, so that nothing made of it is shared.
 inline Term Distinct(Term x) {
   return x.builder->WithGradient(x, x, [](Term dy) { return dy; });

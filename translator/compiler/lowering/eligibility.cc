@@ -20,8 +20,8 @@ bool AreModerate(int64_t least, const Shape& sizes) {
 }
 
 bool IsNative(const sir::TensorMeta& meta) {
-  return (meta.dtype == sir::DType::kFloat32 || meta.dtype == sir::DType::kBool ||
-          meta.dtype == sir::DType::kInt32 || meta.dtype == sir::DType::kInt64) &&
+  return (meta.dtype == DType::kFloat32 || meta.dtype == DType::kBool ||
+          meta.dtype == DType::kInt32 || meta.dtype == DType::kInt64) &&
          meta.place == "cpu" && AreModerate(1, meta.shape) &&
          AreModerate(1, {CountOf(meta.shape)}) &&
          (!meta.strides || AreModerate(-kMaxElements, *meta.strides));
@@ -49,7 +49,7 @@ bool HasNativeOperands(const sir::Graph& graph, const sir::Op& op) {
     } else if (const std::optional<Scalar> scalar = ScalarOf(graph, operand)) {
       // Kernels have it only as a float32, so it must be converted to that.
       const bool is_compared = op.form.Find<std::string>("dtype") != nullptr;
-      const bool is_rounded = is_compared || result.dtype == sir::DType::kFloat32;
+      const bool is_rounded = is_compared || result.dtype == DType::kFloat32;
       if (scalar->kind == Scalar::Kind::kRealInput && !is_rounded) return false;
     } else if (!operand.is_absent()) {
       return false;
@@ -75,12 +75,12 @@ bool IsEmptyPart(const sir::Op& op, const sir::TensorMeta& meta) {
 
 bool RequireNumbersToFit(const sir::Graph& graph, const sir::Op& op, Builder& builder) {
   const auto is_int32 = [](const sir::Operand& operand) {
-    return operand.meta && operand.meta->dtype == sir::DType::kInt32;
+    return operand.meta && operand.meta->dtype == DType::kInt32;
   };
-  const sir::DType dtype = op.results[0].meta.dtype;
+  const DType dtype = op.results[0].meta.dtype;
   const bool meets_int32 =
-      dtype == sir::DType::kInt32 || std::ranges::any_of(op.form.operands, is_int32);
-  if (!meets_int32 && !sir::IsInteger(dtype) && dtype != sir::DType::kBool) return true;
+      dtype == DType::kInt32 || std::ranges::any_of(op.form.operands, is_int32);
+  if (!meets_int32 && !sir::IsInteger(dtype) && dtype != DType::kBool) return true;
   const int64_t limit = int64_t{1} << (meets_int32 ? 31 : 53);
   return std::ranges::all_of(op.form.operands, [&](const sir::Operand& operand) {
     const std::optional<Scalar> number = ScalarOf(graph, operand);

@@ -21,13 +21,13 @@ Term OneHot(Term indices, const Shape& shape, int64_t axis) {
   // Floats are cheaper to compare.
   constexpr int64_t kMostExactInFloats = 1 << 24;
   const bool fits = shape[axis].is_constant() && shape[axis].hint() <= kMostExactInFloats;
-  const Type type = fits ? Type::kFloat : Type::kInteger;
-  return IfEqual(Converted(Positions(*indices.builder, shape, axis), type),
-                 Converted(indices, type), 1.0, 0.0);
+  const DType dtype = fits ? DType::kFloat32 : DType::kInt64;
+  return IfEqual(Converted(Positions(*indices.builder, shape, axis), dtype),
+                 Converted(indices, dtype), 1.0, 0.0);
 }
 
 Term PositionOfMax(Term x, int64_t axis) {
-  if (x.type() == Type::kFloat) x = IfLess(-FLT_MAX, x, x, -FLT_MAX);
+  if (sir::IsFloat(x.dtype())) x = IfLess(-FLT_MAX, x, x, -FLT_MAX);
   const Term size = x.builder->Integer(x.shape()[axis]);
   const Term from_end = size - Positions(*x.builder, x.shape(), axis);
   return size - Max(IfEqual(x, Max(x, {axis}), from_end, 0.0), {axis});

@@ -38,7 +38,7 @@ Term Conformed(Term term, const Shape& shape) {
 }
 
 bool Fits(Term term, const sir::TensorMeta& meta) {
-  if (term.rank() != meta.rank() || term.type() != TypeOf(meta.dtype)) return false;
+  if (term.rank() != meta.rank() || term.dtype() != ComputedAs(meta.dtype)) return false;
   for (int axis = 0; axis < meta.rank(); ++axis) {
     if (!term.builder->RequireEqual(term.shape()[axis], meta.shape[axis])) return false;
   }
@@ -60,7 +60,7 @@ bool Lower(const sir::Graph& graph, const sir::Op& op, std::optional<Term> draw,
     std::optional<Term>& term = site.operands.emplace_back();
     if (const std::optional<Scalar> scalar = ScalarOf(graph, operand)) {
       term = builder.Constant(
-          *scalar, scalar->kind == Scalar::Kind::kInteger ? Type::kInteger : Type::kFloat);
+          *scalar, scalar->kind == Scalar::Kind::kInteger ? DType::kInt64 : DType::kFloat32);
     } else if (operand.value && operand.meta && !IsEmptyPart(op, *operand.meta)) {
       term = Conformed(bindings.at(*operand.value), operand.meta->shape);
     }
@@ -75,10 +75,10 @@ bool Lower(const sir::Graph& graph, const sir::Op& op, std::optional<Term> draw,
     const sir::Result& result = op.results[i];
     if (!result.is_new && !op.form.in_place) continue;
     Term term = Conformed(results[i], result.meta.shape);
-    if (!IsViewOp(op) && result.meta.dtype == sir::DType::kInt32) {
+    if (!IsViewOp(op) && result.meta.dtype == DType::kInt32) {
       term = Pointwise(Primitive::kToInt32, {term});
     }
-    const bool stops = result.meta.stop_gradient && result.meta.dtype == sir::DType::kFloat32;
+    const bool stops = result.meta.stop_gradient && result.meta.dtype == DType::kFloat32;
     bindings[result.value] = stops ? StopGradient(term) : term;
   }
   for (const auto& [position, term] : site.writes) {
@@ -96,7 +96,7 @@ std::optional<Trial> TryLowering(const sir::Graph& graph, const sir::Op& op) {
   for (const sir::Operand& operand : op.form.operands) {
     if (operand.value && operand.meta) {
       bindings[*operand.value] =
-          builder.Input(*operand.value, operand.meta->shape, TypeOf(operand.meta->dtype));
+          builder.Input(*operand.value, operand.meta->shape, ComputedAs(operand.meta->dtype));
     }
   }
   std::optional<Term> draw;

@@ -19,19 +19,19 @@ std::optional<Scalar> ScalarOf(const sir::Graph& graph, const sir::Operand& oper
   return std::nullopt;
 }
 
-Term Site::As(size_t index, sir::DType dtype) const {
+Term Site::As(size_t index, DType dtype) const {
   constexpr double kInt32End = 0x1p31;
   const Term x = (*this)[index];
   const std::optional<sir::TensorMeta>& meta = op.form.operands[index].meta;
   if (meta && meta->dtype == dtype) return x;
   // A number goes straight to the dtype. Only a tensor's elements were rounded to float32 before.
-  if (const std::optional<double> number = Number(index); number && x.type() == Type::kFloat) {
-    if (dtype == sir::DType::kBool) return builder.Constant(*number != 0 ? 1 : 0);
+  if (const std::optional<double> number = Number(index); number && sir::IsFloat(x.dtype())) {
+    if (dtype == DType::kBool) return builder.Constant(*number != 0 ? 1 : 0);
     if (sir::IsInteger(dtype)) return builder.Integer(static_cast<int64_t>(*number));
   }
-  if (dtype == sir::DType::kBool) return Truth(x);
-  const Term y = Converted(x, TypeOf(dtype));
-  if (dtype != sir::DType::kInt32 || x.type() == Type::kInteger || !meta) return y;
+  if (dtype == DType::kBool) return Truth(x);
+  const Term y = Converted(x, ComputedAs(dtype));
+  if (dtype != DType::kInt32 || sir::IsInteger(x.dtype()) || !meta) return y;
   return IfLess(Abs(x), kInt32End, y, -kInt32End);  // As the processor converts.
 }
 
@@ -42,7 +42,7 @@ bool Site::NeedsGradient(size_t index) const {
 
 std::optional<double> Site::Number(size_t index) const {
   if (op.form.operands[index].is_tensor() || !operands[index]) return std::nullopt;
-  return (*this)[index].node().scalar.value();
+  return (*this)[index].node().as<Scalar>().value();
 }
 
 }  // namespace sotd::compiler

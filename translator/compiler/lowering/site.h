@@ -25,10 +25,10 @@ struct Site {
 
   Term operator[](size_t index) const { return operands[index].value_or(Term{}); }
   // An operand, converted to a dtype, or to that of the result.
-  Term As(size_t index, sir::DType dtype) const;
+  Term As(size_t index, DType dtype) const;
   Term AsResult(size_t index) const { return As(index, result_dtype()); }
-  sir::DType result_dtype() const { return op.results[0].meta.dtype; }
-  bool gives_floats() const { return result_dtype() == sir::DType::kFloat32; }
+  DType result_dtype() const { return op.results[0].meta.dtype; }
+  bool gives_floats() const { return result_dtype() == DType::kFloat32; }
   bool gives_gradient() const { return !op.results[0].meta.stop_gradient; }
   bool NeedsGradient(size_t index) const;
   // The value of an operand that is the same number in every call.

@@ -20,13 +20,9 @@ inline bool SetsGradMode(const sir::Op& op) { return op.form.name == "set_grad_e
 
 inline bool MovesToNewStorage(const sir::Op& op) { return op.form.name == "contiguous"; }
 
-inline Type TypeOf(sir::DType dtype) {
-  return sir::IsInteger(dtype) ? Type::kInteger : Type::kFloat;
-}
-
 // Paddle passes gradients through integers and bools, in their own dtype. Kernels do not.
 inline bool IsTrackedDiscrete(const sir::TensorMeta& meta) {
-  return !meta.stop_gradient && meta.dtype <= sir::DType::kInt64;
+  return !meta.stop_gradient && meta.dtype <= DType::kInt64;
 }
 
 // Whether the op does nothing but make new tensors, and perhaps draw or raise.

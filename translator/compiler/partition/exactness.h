@@ -1,12 +1,16 @@
 #pragma once
 
+// Comes before partition. A floor, a cast to integers or a comparison can turn the last bit of a
+// float into a whole unit. This leaves to Paddle the approximate functions that lead to such a
+// decision, by taking their forms away. It does not bother after a product, whose last bits differ
+// anyway.
+//
+//   %1 = sqrt %0; %2 = floor %1    becomes    %1 = ops.sqrt(%0); %2 = floor %1
+
 #include "translator/sir/graph.h"
 
 namespace sotd::compiler {
 
-// A floor, a cast to integers or a comparison can turn the last bit of a float into a whole unit,
-// as in `floor(sqrt(x))`. This leaves to Paddle the functions that lead to such a decision, by
-// taking their forms away. It does not bother after a product, whose last bits differ anyway.
 sir::Graph WithExactDecisions(sir::Graph graph);
 
 }  // namespace sotd::compiler

@@ -1,11 +1,16 @@
 #pragma once
 
+// The first pass. Paddle tracks integers that come from a tensor that needs a gradient, and no
+// kernel passes a gradient through integers. This marks as untracked the ones that only serve as
+// indices, so that regions take them:
+//
+//   (%1, %2) = topk %0; int64 grad    %3 = gather %4, %2    no gradient can reach %2, so it has
+//   none
+
 #include "translator/sir/graph.h"
 
 namespace sotd::compiler {
 
-// Paddle tracks integers that come from a tensor that needs a gradient, such as the positions of
-// `topk`. This marks as untracked the ones that only serve as indices, so that regions take them.
 sir::Graph WithPlainIndices(sir::Graph graph);
 
 }  // namespace sotd::compiler

@@ -62,7 +62,7 @@ bool HandsOutPieces(const sir::Op& op, const std::set<ValueId>& outputs) {
 // What is true of the whole graph.
 class Usage {
  public:
-  Usage(const sir::Graph& graph, const PartitionOptions& options)
+  Usage(const sir::Graph& graph, const Target& target)
       : end_of_use_(graph.values.size()),
         storage_(graph.values.size()),
         end_of_writes_(graph.values.size()) {
@@ -88,7 +88,7 @@ class Usage {
     }
     const std::set<ValueId> outputs(graph.outputs.begin(), graph.outputs.end());
     for (const sir::Op& op : graph.ops) {
-      is_lowerable_.push_back(CanLower(graph, op, options) && CanWrite(graph, op) &&
+      is_lowerable_.push_back(CanLower(graph, op, target) && CanWrite(graph, op) &&
                               !HandsOutPieces(op, outputs) &&
                               !WouldMissAWrite(op, is_lowerable_.size()));
     }
@@ -115,13 +115,13 @@ class Usage {
     });
   }
 
-  bool CanLower(const sir::Graph& graph, const sir::Op& op, const PartitionOptions& options) const {
+  bool CanLower(const sir::Graph& graph, const sir::Op& op, const Target& target) const {
     const std::optional<Trial> trial = TryLowering(graph, op);
-    if (!trial || (trial->has_convolution && !options.allow_convolutions)) return false;
-    if (!op.results[0].meta.stop_gradient && !options.has_shim) return false;
+    if (!trial || (trial->has_convolution && !target.has_convolutions)) return false;
+    if (!op.results[0].meta.stop_gradient && !target.can_record_gradients) return false;
     // A draw is made before the region: by the shim, or by a dropout of ones.
     const bool can_draw =
-        IsRecurrentLayer(op) ? options.has_shim : TensorsUsedBy(graph, op).size() == 1;
+        IsRecurrentLayer(op) ? target.can_record_gradients : TensorsUsedBy(graph, op).size() == 1;
     if (NeedsDraw(op) && !can_draw) return false;
     return std::ranges::all_of(op.results, [&](const sir::Result& result) {
       return end_of_use(result.value) == 0 || std::ranges::count(trial->bound, result.value) != 0;
@@ -391,15 +391,15 @@ bool IsWorthCompiling(const sir::Graph& graph, const Segment& segment, bool even
 
 }  // namespace
 
-std::vector<Segment> Partition(const sir::Graph& graph, const PartitionOptions& options) {
-  const Usage usage(graph, options);
+std::vector<Segment> Partition(const sir::Graph& graph, const Target& target, bool even_if_small) {
+  const Usage usage(graph, target);
   std::vector<Segment> segments;
   for (size_t start = 0; start < graph.ops.size();) {
     Run run(graph, usage, start);
     const size_t end = FarthestEnd(graph, run);
     while (run.end() < end) run.Extend();
     Segment segment = std::move(run).Finish();
-    if (!IsWorthCompiling(graph, segment, options.even_if_small)) {
+    if (!IsWorthCompiling(graph, segment, even_if_small)) {
       segment = {.before = std::vector<size_t>(std::max<size_t>(end - start, 1))};
       std::iota(segment.before.begin(), segment.before.end(), start);
     }

@@ -1,11 +1,20 @@
 #pragma once
 
+// The last pass over SIR. It cuts the graph into *regions*, each of which becomes one compiled
+// program, and replay steps for the ops between them. An op that needs nothing from a region moves
+// before it, so as not to end it:
+//
+//   a = exp x; b = qr y; c = a * b    becomes    replay {b}; region {a, c}
+//
+// It also finds a region's *joints*: the tensors at which its backward is cut into autograd nodes.
+
 #include <cstddef>
 #include <cstdint>
 #include <set>
 #include <string>
 #include <vector>
 
+#include "translator/compiler/target.h"
 #include "translator/sir/graph.h"
 
 namespace sotd::compiler {
@@ -40,14 +49,9 @@ struct Segment {
   std::set<sir::ValueId> unreachable;
 };
 
-struct PartitionOptions {
-  bool has_shim = true;  // Without it, no region has a backward.
-  bool allow_convolutions = true;
-  bool even_if_small = false;
-};
-
-// Cuts the graph into the longest regions.
-std::vector<Segment> Partition(const sir::Graph& graph, const PartitionOptions& options);
+// Cuts the graph into the longest regions. Without `even_if_small`, one that would cost more than
+// its ops do in Paddle is left to replay.
+std::vector<Segment> Partition(const sir::Graph& graph, const Target& target, bool even_if_small);
 
 std::string Dump(const std::vector<Segment>& segments);
 

@@ -19,16 +19,11 @@ void ShareEvenly(Loop& loop, KernelText& text) {
 }  // namespace
 
 std::string EmitContext::ElementType(NodeId id) const {
-  switch (layout.DTypeOf(id)) {
-    case sir::DType::kBool:
-      return "Bool";
-    case sir::DType::kInt32:
-      return "int";
-    case sir::DType::kInt64:
-      return "long";
-    default:
-      return "float";
-  }
+  static const auto* const kNames = new std::map<DType, std::string>{{DType::kBool, "Bool"},
+                                                                     {DType::kInt32, "int"},
+                                                                     {DType::kInt64, "long"},
+                                                                     {DType::kFloat32, "float"}};
+  return kNames->at(layout.DTypeOf(id));
 }
 
 v1::Address EmitContext::AddressOf(NodeId id) const {

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "translator/compiler/cpu/emit/module.h"
+#include "translator/compiler/cpu/machine.h"
 #include "translator/compiler/cpu/memory.h"
 
 namespace sotd::compiler {
@@ -12,13 +13,13 @@ namespace sotd::compiler {
 struct EmitContext {
   const Layout& layout;
   const MemoryPlan& memory;
-  const v1::Target& target;
+  const Target& target;
   Formulas& formulas;
 
   const Node& node(NodeId id) const { return layout.graph[id]; }
   const Shape& strides(NodeId id) const { return layout.placements[id].strides; }
   int64_t lanes() const { return LanesOf(target); }
-  bool HoldsFloats(NodeId id) const { return layout.DTypeOf(id) == sir::DType::kFloat32; }
+  bool HoldsFloats(NodeId id) const { return layout.DTypeOf(id) == DType::kFloat32; }
   std::string ElementType(NodeId id) const;
   v1::Address AddressOf(NodeId id) const;
   // Each adds a parameter that points to the node's first element.

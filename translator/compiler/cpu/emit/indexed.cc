@@ -3,27 +3,33 @@
 #include <utility>
 
 #include "absl/strings/substitute.h"
+#include "translator/compiler/cpu/tuning.h"
 
 namespace sotd::compiler {
-namespace {
 
-void EmitIota(const EmitContext& context, NodeId id, KernelText& text) {
+KernelText EmitIota(const EmitContext& context, NodeId id) {
+  KernelText text(context.formulas);
   const std::string result = context.Writer(id, text);
   text.Line(absl::Substitute("for (long i = 0; i < $0; ++i) $1[i] = i;",
                              text.Number(context.node(id).shape[0]), result));
+  return text;
 }
 
-void EmitCheck(const EmitContext& context, NodeId id, KernelText& text) {
+KernelText EmitCheck(const EmitContext& context, NodeId id) {
+  KernelText text(context.formulas);
   const Node& node = context.node(id);
+  const auto& [size, wraps] = node.as<IndexBound>();
   const std::string from = context.Reader(node.operands[0], text);
   const std::string to = context.Writer(id, text);
   const std::string count = text.Number(CountOf(node.shape));
   text.Line(absl::Substitute("if (!CheckIndices($0, $1, $2, $3, $4)) return false;", from, to,
-                             count, text.Number(node.start), node.step == 1));
+                             count, text.Number(size), wraps));
+  return text;
 }
 
 // Walks the side that has the indices' shape: a gather's result, or a scatter's values.
-void EmitGatherOrScatter(const EmitContext& context, NodeId id, KernelText& text) {
+KernelText EmitGatherOrScatter(const EmitContext& context, NodeId id) {
+  KernelText text(context.formulas);
   const Node& node = context.node(id);
   const bool gathers = node.primitive == Primitive::kGather;
   const bool adds = node.primitive == Primitive::kScatterAdd;
@@ -31,7 +37,7 @@ void EmitGatherOrScatter(const EmitContext& context, NodeId id, KernelText& text
   const NodeId table = gathers ? node.operands[0] : id;
   const NodeId indices = node.operands[1];
   Shape table_strides = context.strides(table);
-  const Size jump = std::exchange(table_strides[node.axes[0]], 0);
+  const Size jump = std::exchange(table_strides[node.as<Axis>().axis], 0);
   const Shape& shape = context.node(indices).shape;
   std::vector<Loop> loops =
       MergeLoops(shape, OrderOf(context.strides(walked)),
@@ -67,11 +73,13 @@ void EmitGatherOrScatter(const EmitContext& context, NodeId id, KernelText& text
     text.Line(absl::Substitute("MoveRow<$0>($1, $2, $3);", adds, from, to, text.Number(row)));
   }
   text.Close(loops.size());
+  return text;
 }
 
-void EmitCumulative(const EmitContext& context, NodeId id, KernelText& text) {
+KernelText EmitCumulative(const EmitContext& context, NodeId id) {
+  KernelText text(context.formulas);
   const Node& node = context.node(id);
-  const int64_t axis = node.axes[0];
+  const int64_t axis = node.as<Axis>().axis;
   const Shape& from = context.strides(node.operands[0]);
   const Shape& to = context.strides(id);
   std::vector<Loop> loops = MergeLoops(Collapsed(node.shape, {axis}), OrderOf(to), {from, to});
@@ -86,14 +94,15 @@ void EmitCumulative(const EmitContext& context, NodeId id, KernelText& text) {
   writer += OffsetText(loops, to, text);
   text.Line(absl::Substitute("*($0) = total $1 *($2);", writer, adds ? "+=" : "*=", reader));
   text.Close(loops.size());
+  return text;
 }
 
-void EmitOrder(const EmitContext& context, NodeId id, KernelText& text) {
-  constexpr int64_t kEntryBytes = 16;
+KernelText EmitOrder(const EmitContext& context, NodeId id) {
+  KernelText text(context.formulas);
   constexpr int64_t kWorkPerElement = 16;
   const Node& node = context.node(id);
   const NodeId x = node.operands[0];
-  const int64_t axis = node.axes[0];
+  const auto [axis, descending, ordering] = node.as<SortOrder>();
   const Shape& from = context.strides(x);
   const Shape& to = context.strides(id);
   const Size& size = context.node(x).shape[axis];
@@ -102,10 +111,9 @@ void EmitOrder(const EmitContext& context, NodeId id, KernelText& text) {
   for (Loop& loop : loops) independent.push_back(&loop);
   ShareLoops(independent, CountOf(context.node(x).shape) * kWorkPerElement, text);
 
-  const auto ordering = static_cast<Ordering>(node.index);
   const std::string entry = absl::Substitute("Ranked<$0, $1, $2>", context.ElementType(x),
-                                             node.step < 0, ordering == Ordering::kStableSort);
-  text.Line("auto* line = " + text.Workspace(size * kEntryBytes, entry) + ";");
+                                             descending, ordering == Ordering::kStableSort);
+  text.Line("auto* line = " + text.Workspace(size * kSortEntryBytes, entry) + ";");
   OpenLoops(loops, 0, loops.size(), text);
   std::string reader = context.Reader(x, text);
   reader += OffsetText(loops, from, text);
@@ -115,36 +123,13 @@ void EmitOrder(const EmitContext& context, NodeId id, KernelText& text) {
   const std::string count = text.Number(node.shape[axis]);
   text.Line(absl::Substitute("for (long i = 0; i < $0; ++i) line[i] = {($1)[i * $2], i};", length,
                              reader, text.Number(from[axis])));
-  text.Line(ordering < Ordering::kSelection
+  text.Line(ordering == Ordering::kSort || ordering == Ordering::kStableSort
                 ? absl::Substitute("SortEntries(line, $0);", length)
                 : absl::Substitute("SelectEntries(line, $0, $1, $2);", length, count,
                                    ordering == Ordering::kSortedSelection));
   text.Line(absl::Substitute("for (long i = 0; i < $0; ++i) ($1)[i * $2] = line[i].position;",
                              count, writer, text.Number(to[axis])));
   text.Close(loops.size());
-}
-
-}  // namespace
-
-KernelText EmitIndexed(const EmitContext& context, NodeId id) {
-  KernelText text(context.formulas);
-  switch (context.node(id).primitive) {
-    case Primitive::kIota:
-      EmitIota(context, id, text);
-      break;
-    case Primitive::kCheckIndex:
-      EmitCheck(context, id, text);
-      break;
-    case Primitive::kCumulativeSum:
-    case Primitive::kCumulativeProduct:
-      EmitCumulative(context, id, text);
-      break;
-    case Primitive::kOrder:
-      EmitOrder(context, id, text);
-      break;
-    default:
-      EmitGatherOrScatter(context, id, text);
-  }
   return text;
 }
 

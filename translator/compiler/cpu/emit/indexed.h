@@ -4,7 +4,11 @@
 
 namespace sotd::compiler {
 
-// The kernel of a node from kIota to kOrder.
-KernelText EmitIndexed(const EmitContext& context, NodeId id);
+// The kernels that take one element at a time, by its position.
+KernelText EmitIota(const EmitContext& context, NodeId id);
+KernelText EmitCheck(const EmitContext& context, NodeId id);
+KernelText EmitGatherOrScatter(const EmitContext& context, NodeId id);
+KernelText EmitCumulative(const EmitContext& context, NodeId id);
+KernelText EmitOrder(const EmitContext& context, NodeId id);
 
 }  // namespace sotd::compiler

@@ -1,6 +1,7 @@
 #include "translator/compiler/cpu/emit/loops.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <map>
 #include <set>
@@ -8,6 +9,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/substitute.h"
+#include "translator/compiler/cpu/emit/expressions.h"
+#include "translator/compiler/cpu/tuning.h"
 
 namespace sotd::compiler {
 namespace {
@@ -15,8 +18,7 @@ namespace {
 // Columns are summed in registers over a block of rows, which also limits rounding error. Long rows
 // come few to a block, since each is a stream for the prefetcher.
 int64_t RowsPerBlock(int64_t row_length) {
-  constexpr int64_t kElementsPerBlock = 1024;
-  return std::clamp<int64_t>(kElementsPerBlock / row_length, 2, 32);
+  return std::clamp<int64_t>(kColumnBlock / row_length, 2, 32);
 }
 
 // A sum of more terms than this takes them in runs; see library/sums.inc.
@@ -25,76 +27,19 @@ constexpr int64_t kRun = 64;
 Size TurnsOf(const Size& extent, int64_t step) { return (extent + step - 1) / step; }
 
 bool IsLongSum(const Node& reduction, const Size& terms) {
-  return reduction.primitive == Primitive::kSum && reduction.type == Type::kFloat &&
+  return reduction.primitive == Primitive::kSum && sir::IsFloat(reduction.dtype) &&
          (!terms.is_constant() || terms.hint() > kRun);
 }
 
-const char* FormulaOf(Primitive primitive) {
-  switch (primitive) {
-    case Primitive::kAdd:
-    case Primitive::kSum:
-      return "$0 + $1";
-    case Primitive::kSubtract:
-      return "$0 - $1";
-    case Primitive::kMultiply:
-      return "$0 * $1";
-    case Primitive::kDivide:
-      return "$0 / $1";
-    case Primitive::kIfLess:
-      return "IfLess($0, $1, $2, $3)";
-    case Primitive::kIfLessEqual:
-      return "IfLessEqual($0, $1, $2, $3)";
-    case Primitive::kIfEqual:
-      return "IfEqual($0, $1, $2, $3)";
-    case Primitive::kToFloat:
-      return "ToFloats($0)";
-    case Primitive::kToInteger:
-      return "ToLongs($0)";
-    case Primitive::kToInt32:
-      return "Widened(Narrowed($0))";
-    case Primitive::kFloorDivide:
-      return "FloorDivide($0, $1)";
-    case Primitive::kRound:
-      return "Round($0)";
-    case Primitive::kPower:
-      return "Power($0, $1)";
-    case Primitive::kSin:
-      return "SinOfTurned($0, 0)";
-    case Primitive::kCos:
-      return "SinOfTurned($0, 1)";
-    case Primitive::kAbs:
-      return "Abs($0)";
-    case Primitive::kSqrt:
-      return "Sqrt($0)";
-    case Primitive::kExp:
-      return "Exp($0)";
-    case Primitive::kLog:
-      return "Log($0)";
-    case Primitive::kLog2:
-      return "ScaledLog($0, 1.4426950408889634)";
-    case Primitive::kLog10:
-      return "ScaledLog($0, 0.4342944819032518)";
-    case Primitive::kTanh:
-      return "Tanh($0)";
-    case Primitive::kErf:
-      return "Erf($0)";
-    case Primitive::kSigmoid:
-      return "Sigmoid($0)";
-    case Primitive::kMax:
-      return "Max($0, $1)";
-    default:
-      return "$0";
-  }
-}
-
-std::string Formula(Primitive primitive, std::vector<std::string> operands) {
-  operands.resize(4);
-  return absl::Substitute(FormulaOf(primitive), operands[0], operands[1], operands[2], operands[3]);
+// Two partial results of a reduction as one.
+std::string Combined(Primitive reduction, const std::array<std::string, 2>& parts) {
+  return absl::Substitute(reduction == Primitive::kSum ? "$0 + $1" : "Max($0, $1)", parts[0],
+                          parts[1]);
 }
 
 std::string IdentityOf(const Node& reduction) {
   const bool sums = reduction.primitive == Primitive::kSum;
-  if (reduction.type == Type::kInteger) return sums ? "SplatLong(0)" : "SplatLong(kLeastLong)";
+  if (sir::IsInteger(reduction.dtype)) return sums ? "SplatLong(0)" : "SplatLong(kLeastLong)";
   return sums ? "Splat(0)" : "Splat(-kInfinity)";
 }
 
@@ -181,8 +126,8 @@ class LoopEmitter {
   }
 
   std::string Splat(const Node& constant) {
-    const Scalar& scalar = constant.scalar;
-    if (constant.type == Type::kInteger) {
+    const Scalar& scalar = constant.as<Scalar>();
+    if (sir::IsInteger(constant.dtype)) {
       return absl::StrCat("SplatLong(", text_.Number(scalar.integer), ")");
     }
     if (const std::optional<double> value = scalar.value()) {
@@ -230,7 +175,7 @@ class LoopEmitter {
     if (member < 0 || in_memory_.contains(id)) return variables_[id] = Declare(Load(id));
     std::vector<std::string> operands;
     for (const NodeId next : node(id).operands) operands.push_back(Value(next));
-    std::string name = variables_[id] = Declare(Formula(node(id).primitive, operands));
+    std::string name = variables_[id] = Declare(ExpressionOf(node(id).primitive, operands));
     if (IsStored(id)) {
       Store(id, name);
       in_memory_.insert(id);
@@ -268,7 +213,7 @@ class LoopEmitter {
       if (!step_.reduces_columns()) {
         term = absl::Substitute("FirstLanes($0, count, $1)", term, IdentityOf(node(id)));
       }
-      text_.Line(absl::StrCat(total, " = ", Formula(node(id).primitive, {total, term}), ";"));
+      text_.Line(absl::StrCat(total, " = ", Combined(node(id).primitive, {total, term}), ";"));
     }
     variables_ = outer_variables;
   }
@@ -392,7 +337,7 @@ class LoopEmitter {
     EmitBody(0, totals);
     text_.Close();
     for (const auto& [id, total] : totals) {
-      Store(id, Declare(Formula(node(id).primitive, {Load(id), total})));
+      Store(id, Declare(Combined(node(id).primitive, {Load(id), total})));
     }
     text_.Close(loops_.size() - blocked - 1);
     CarryColumns(totals, blocked, block_size);

@@ -5,6 +5,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "translator/compiler/cpu/machine.h"
+#include "translator/compiler/cpu/tuning.h"
 
 namespace sotd::compiler {
 
@@ -40,9 +42,7 @@ std::string KernelText::Workspace(const Size& bytes, std::string_view element_ty
 }
 
 bool KernelText::Share(const Size& work) {
-  // About as long as it takes to wake a thread that spins, or to fetch the data from its cache.
-  constexpr int64_t kWorkPerPart = int64_t{1} << 14;
-  const Size parts = work / kWorkPerPart;
+  const Size parts = work / kWorkPerThread;
   if (parts.is_constant() && parts.hint() < 2) return false;
   most_parts_ = parts;
   return true;
@@ -123,41 +123,15 @@ std::string Module::Define(const Body& body, size_t index) {
   return source;
 }
 
-std::string Module::Source(const v1::Target& target) const {
-  std::string source =
-      absl::StrCat("#define LANES ", LanesOf(target), "\n").append(LibrarySource());
+std::string Module::Source(const Target& target) const {
+  std::string source = absl::StrCat("#define LANES ", LanesOf(target), "\n");
+#define SOTD_STATE(name, value) \
+  absl::StrAppend(&source, "constexpr long " #name " = ", name, ";\n");
+  SOTD_LIBRARY_CONSTANTS(SOTD_STATE)
+#undef SOTD_STATE
+  source.append(LibrarySource());
   for (size_t index = 0; index < bodies_.size(); ++index) source += Define(bodies_[index], index);
   return source;
-}
-
-int64_t LanesOf(const v1::Target& target) {
-  if (target.vectors() == v1::Target::AVX512) return 16;
-  return target.vectors() == v1::Target::AVX2 ? 8 : 4;
-}
-
-std::vector<std::string> CompilerFlags(const v1::Target& target) {
-  // Without contraction, a value that backward recomputes has the bits that it had in forward.
-  std::vector<std::string> flags = {"-std=c++17",
-                                    "-O2",
-                                    "-shared",
-                                    "-fPIC",
-                                    "-nodefaultlibs",
-                                    "-ffp-contract=off",
-                                    "-fno-math-errno",
-                                    "-fno-trapping-math",
-                                    "-fno-exceptions",
-                                    "-fno-tree-vectorize",
-                                    "-fno-stack-protector",
-                                    "-w",
-                                    "-Wno-psabi"};
-  if (target.vectors() == v1::Target::AVX512) {
-    flags.emplace_back("-march=x86-64-v4");
-  } else if (target.vectors() == v1::Target::AVX2) {
-    flags.emplace_back("-march=x86-64-v3");
-  } else if (target.machine() == "x86_64") {
-    flags.emplace_back("-march=x86-64");  // Some compilers assume more.
-  }
-  return flags;
 }
 
 }  // namespace sotd::compiler

@@ -9,6 +9,7 @@
 
 #include "sotd/v1/plan.pb.h"
 #include "translator/compiler/ir/formulas.h"
+#include "translator/compiler/target.h"
 
 namespace sotd::compiler {
 
@@ -57,7 +58,7 @@ class KernelText {
 class Module {
  public:
   void Add(const KernelText& text, v1::Kernel* call);
-  std::string Source(const v1::Target& target) const;
+  std::string Source(const Target& target) const;
 
  private:
   struct Body {
@@ -72,10 +73,6 @@ class Module {
   std::map<std::string, size_t> body_indices_;
   size_t entry_point_count_ = 0;
 };
-
-// The floats in a vector.
-int64_t LanesOf(const v1::Target& target);
-std::vector<std::string> CompilerFlags(const v1::Target& target);
 
 // The files of library/, which every module starts with.
 std::string_view LibrarySource();

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "base/status_macros.h"
 #include "translator/compiler/cpu/bands.h"
 #include "translator/compiler/cpu/emit/indexed.h"
 #include "translator/compiler/cpu/emit/loops.h"
@@ -45,6 +46,7 @@ void DescribeProduct(const EmitContext& context, NodeId id, v1::MatrixProduct* p
 
 void DescribeConvolution(const EmitContext& context, NodeId id, v1::Convolution* convolution) {
   const Node& node = context.node(id);
+  const auto& window = node.as<Window>();
   NodeId image = node.operands[0];
   NodeId weights = node.operands[1];
   NodeId result = id;
@@ -58,11 +60,11 @@ void DescribeConvolution(const EmitContext& context, NodeId id, v1::Convolution*
   DescribeArray(context, image, {0, 2, 3, 1}, convolution->mutable_input());
   DescribeArray(context, weights, {0, 1, 2, 3}, convolution->mutable_weights());
   DescribeArray(context, result, {0, 2, 3, 1}, convolution->mutable_output());
-  Assign(node.window.strides, convolution->mutable_strides());
-  Assign(node.window.dilations, convolution->mutable_dilations());
-  Assign(node.window.padding_before, convolution->mutable_padding_before());
-  Assign(node.window.padding_after, convolution->mutable_padding_after());
-  convolution->set_groups(node.window.groups);
+  Assign(window.strides, convolution->mutable_strides());
+  Assign(window.dilations, convolution->mutable_dilations());
+  Assign(window.padding_before, convolution->mutable_padding_before());
+  Assign(window.padding_after, convolution->mutable_padding_after());
+  convolution->set_groups(window.groups);
 }
 
 void DescribeBands(const EmitContext& context, const Bands& bands, v1::Repeat* repeat) {
@@ -76,6 +78,7 @@ void DescribeBands(const EmitContext& context, const Bands& bands, v1::Repeat* r
 
 // The shape, what it is computed from if that is no loop, and each primitive once.
 std::string LabelOf(const EmitContext& context, const Step& step) {
+  if (step.bands) return absl::StrCat(step.bands->count.ToString(), " bands");
   std::string label = Text(step.domain);
   std::set<Primitive> seen;
   for (const NodeId id : step.members) {
@@ -87,43 +90,89 @@ std::string LabelOf(const EmitContext& context, const Step& step) {
   return label;
 }
 
-KernelText KernelOf(const EmitContext& context, const Step& step) {
+std::optional<KernelText> KernelOf(const EmitContext& context, const Step& step) {
   const NodeId id = step.members[0];
-  if (context.node(id).primitive == Primitive::kMatMul) return EmitProduct(context, id);
-  if (IsRecurrent(context.node(id).primitive)) return EmitRecurrent(context, id);
-  if (IsWindowed(context.node(id).primitive)) return EmitWindowed(context, id);
-  if (!IsLoop(context.node(id).primitive)) return EmitIndexed(context, id);
-  std::optional<KernelText> transpose = EmitTranspose(context, step);
-  return transpose ? *std::move(transpose) : EmitLoops(context, step);
+  switch (context.node(id).primitive) {
+#define SOTD_CASE(identifier, ...) case Primitive::k##identifier:
+    SOTD_POINTWISE_PRIMITIVES(SOTD_CASE)
+#undef SOTD_CASE
+    case Primitive::kSum:
+    case Primitive::kMax: {
+      std::optional<KernelText> transpose = EmitTranspose(context, step);
+      return transpose ? *std::move(transpose) : EmitLoops(context, step);
+    }
+    case Primitive::kIota:
+      return EmitIota(context, id);
+    case Primitive::kCheckIndex:
+      return EmitCheck(context, id);
+    case Primitive::kGather:
+    case Primitive::kScatterAdd:
+    case Primitive::kScatter:
+      return EmitGatherOrScatter(context, id);
+    case Primitive::kOrder:
+      return EmitOrder(context, id);
+    case Primitive::kCumulativeSum:
+    case Primitive::kCumulativeProduct:
+      return EmitCumulative(context, id);
+    case Primitive::kMatMul:
+      return EmitProduct(context, id);
+    case Primitive::kRecurrence:
+    case Primitive::kRecurrenceGradient:
+      return EmitRecurrent(context, id);
+    case Primitive::kConvolution:
+      return EmitWindowed(context, id, {"Depthwise", 0, -1});
+    case Primitive::kConvolutionImageGradient:
+      return EmitWindowed(context, id, {"DepthwiseImageGradient", -1, 0});
+    case Primitive::kConvolutionWeightGradient:
+      return EmitWindowed(context, id, {"DepthwiseWeightGradient<$0>", 0, 1});
+    case Primitive::kMaxPool:
+      return EmitWindowed(context, id, {"MaxPool", 0, -1});
+    case Primitive::kMaxPoolGradient:
+      return EmitWindowed(context, id, {"MaxPoolGradient", 0, 1});
+    case Primitive::kSumPool:
+      return EmitWindowed(context, id, {"SumPool", 0, -1});
+    case Primitive::kSumPoolGradient:
+      return EmitWindowed(context, id, {"SumPoolGradient", -1, 0});
+    // These move no element. The parts of a concat are computed in their places.
+    case Primitive::kInput:
+    case Primitive::kConstant:
+    case Primitive::kStopGradient:
+    case Primitive::kWithGradient:
+    case Primitive::kBroadcast:
+    case Primitive::kTranspose:
+    case Primitive::kReshape:
+    case Primitive::kSlice:
+    case Primitive::kConcat:
+      break;
+  }
+  return std::nullopt;
 }
 
 }  // namespace
 
-v1::Program EmitProgram(const EmitContext& context, const std::vector<Step>& steps, Module& module,
-                        absl::FunctionRef<v1::Program(const Layout&)> compile_body) {
+absl::StatusOr<v1::Program> EmitProgram(const EmitContext& context, const std::vector<Step>& steps,
+                                        Module& module, BodyCompiler compile_body) {
   const Graph& graph = context.layout.graph;
   v1::Program program;
   program.set_scratch_bytes(context.memory.scratch_bytes);
   for (const Step& step : steps) {
     const NodeId id = step.members[0];
     const Node& node = graph[id];
-    if (node.primitive == Primitive::kConcat) continue;  // Its parts are in place.
-    v1::Task& task = *program.add_tasks();
-    if (step.bands) {
-      task.set_label(absl::StrCat(step.bands->count.ToString(), " bands"));
-      DescribeBands(context, *step.bands, task.mutable_repeat());
-      *task.mutable_repeat()->mutable_body() = compile_body(step.bands->body);
-      continue;
-    }
+    v1::Task task;
     task.set_label(LabelOf(context, step));
-    if (node.primitive == Primitive::kMatMul && PrefersOneDnn(context.target) &&
-        IsLargeProduct(graph, node)) {
+    if (step.bands) {
+      DescribeBands(context, *step.bands, task.mutable_repeat());
+      ASSIGN_OR_RETURN(*task.mutable_repeat()->mutable_body(), compile_body(step.bands->body));
+    } else if (node.primitive == Primitive::kMatMul && GoesToOneDnn(graph, node, context.target)) {
       DescribeProduct(context, id, task.mutable_matrix_product());
     } else if (IsConvolution(node.primitive) && !IsDepthwise(graph, node)) {
       DescribeConvolution(context, id, task.mutable_convolution());
+    } else if (const std::optional<KernelText> kernel = KernelOf(context, step)) {
+      module.Add(*kernel, task.mutable_kernel());
     } else {
-      module.Add(KernelOf(context, step), task.mutable_kernel());
+      continue;
     }
+    *program.add_tasks() = std::move(task);
   }
   return program;
 }

@@ -1,12 +1,16 @@
 #pragma once
 
 #include "absl/functional/function_ref.h"
+#include "absl/status/statusor.h"
 #include "translator/compiler/cpu/emit/context.h"
 
 namespace sotd::compiler {
 
-// Makes a task of each step, and adds the kernels that they call to the module.
-v1::Program EmitProgram(const EmitContext& context, const std::vector<Step>& steps, Module& module,
-                        absl::FunctionRef<v1::Program(const Layout&)> compile_body);
+// Compiles what is done for each band.
+using BodyCompiler = absl::FunctionRef<absl::StatusOr<v1::Program>(const Layout& body)>;
+
+// The last pass: a task for each step. Generated kernels go into `module`.
+absl::StatusOr<v1::Program> EmitProgram(const EmitContext& context, const std::vector<Step>& steps,
+                                        Module& module, BodyCompiler compile_body);
 
 }  // namespace sotd::compiler

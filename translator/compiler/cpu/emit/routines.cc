@@ -7,7 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/substitute.h"
-#include "translator/compiler/cpu/products.h"
+#include "translator/compiler/cpu/tuning.h"
 
 namespace sotd::compiler {
 namespace {
@@ -28,13 +28,13 @@ struct Tile {
 
 // The tile that needs the fewest cycles on a core that starts two multiply-adds or two loads in
 // each, and takes four to finish a multiply-add.
-Tile ChooseTile(int64_t rows, int64_t columns, int64_t lanes) {
-  const int64_t registers = lanes == 16 ? 32 : 16;
-  const int64_t vectors = DivideRoundingUp(columns, lanes);
+Tile ChooseTile(int64_t rows, int64_t columns, const Target& target) {
+  const int64_t registers = target.vector_registers;
+  const int64_t vectors = DivideRoundingUp(columns, LanesOf(target));
   Tile best;
   int64_t least = INT64_MAX;
-  for (const int64_t r : {1, 2, 4, 6, 8}) {
-    for (const int64_t v : {1, 2, 3, 4, 8}) {
+  for (const int64_t r : kTileRows) {
+    for (const int64_t v : kTileVectors) {
       if (r > rows || v > vectors || r * v + (r > 1 ? v : 0) >= registers) continue;
       // A small charge for each load breaks ties.
       const int64_t cycles = 4 * std::max({r * v, r + v, int64_t{8}}) + r + v;
@@ -47,11 +47,8 @@ Tile ChooseTile(int64_t rows, int64_t columns, int64_t lanes) {
 }
 
 // Room for a block and for the strips that are packed at once; see library/products.inc.
-int64_t WorkspaceBytesOf(const Tile& tile) {
-  constexpr int64_t kBlockElements = 1 << 16;
-  constexpr int64_t kDeepestBlock = 384;
-  constexpr int64_t kStripsAtOnce = 8;
-  return (kBlockElements + kStripsAtOnce * tile.rows * kDeepestBlock) * int64_t{sizeof(float)};
+int64_t WorkspaceOf(const Tile& tile) {
+  return kBlockElements + kStripsAtOnce * tile.rows * kDeepestBlock;
 }
 
 // A pointer to each operand, and one to the result.
@@ -61,32 +58,6 @@ std::string ArraysOf(const EmitContext& context, NodeId id, KernelText& text) {
     absl::StrAppend(&arrays, context.Reader(operand, text), ", ");
   }
   return arrays + context.Writer(id, text);
-}
-
-struct WindowRoutine {
-  const char* name;
-  // Which has the image's shape, and which the windows' results': an operand, or -1 for the node.
-  int image;
-  int result;
-};
-
-WindowRoutine RoutineOf(Primitive primitive) {
-  switch (primitive) {
-    case Primitive::kConvolution:
-      return {"Depthwise", 0, -1};
-    case Primitive::kConvolutionImageGradient:
-      return {"DepthwiseImageGradient", -1, 0};
-    case Primitive::kConvolutionWeightGradient:
-      return {"DepthwiseWeightGradient<$0>", 0, 1};
-    case Primitive::kMaxPool:
-      return {"MaxPool", 0, -1};
-    case Primitive::kMaxPoolGradient:
-      return {"MaxPoolGradient", 0, 1};
-    case Primitive::kSumPool:
-      return {"SumPool", 0, -1};
-    default:
-      return {"SumPoolGradient", -1, 0};
-  }
 }
 
 }  // namespace
@@ -165,10 +136,11 @@ KernelText EmitProduct(const EmitContext& context, NodeId id) {
   arguments.push_back(absl::StrCat("{", Numbers(sizes, text), "}"));
   std::string routine = "MultiplyByDots";
   if (row > column || !SuitsDotProducts(context.layout, node)) {
-    const Tile tile = ChooseTile(Typical(rows), Typical(columns), context.lanes());
+    const Tile tile = ChooseTile(Typical(rows), Typical(columns), context.target);
     routine = absl::Substitute("Multiply$0<$1, $2>", rows.is_constant() ? "" : "AnyRows", tile.rows,
                                tile.vectors);
-    arguments.push_back(text.Workspace(WorkspaceBytesOf(tile), "float"));
+    arguments.push_back(
+        text.Workspace(WorkspaceOf(tile) * sir::ByteCount(node.dtype), context.ElementType(id)));
   }
   text.Line(absl::Substitute("$0($1, $2);", routine, absl::StrJoin(arguments, ", "), share));
   text.Close(batch.size());
@@ -178,7 +150,6 @@ KernelText EmitProduct(const EmitContext& context, NodeId id) {
 KernelText EmitRecurrent(const EmitContext& context, NodeId id) {
   constexpr std::array kCells = {"Lstm", "Gru", "PlainCell<true>", "PlainCell<false>"};
   constexpr int64_t kSmallBatch = 4;
-  constexpr int64_t kMostPadding = 8 * 16 + 8;  // A panel's columns and a strip's rows.
   const Node& node = context.node(id);
   const bool is_forward = node.primitive == Primitive::kRecurrence;
   const Shape& weights = context.node(node.operands.end()[-2]).shape;
@@ -191,7 +162,7 @@ KernelText EmitRecurrent(const EmitContext& context, NodeId id) {
   const std::string arrays = ArraysOf(context, id, text);
   const std::string sizes = Numbers({steps, sequences, weights[1]}, text);
   const int64_t rows = sequences.is_constant() ? sequences.hint() : kSmallBatch;
-  const Tile tile = ChooseTile(rows, Typical(columns), context.lanes());
+  const Tile tile = ChooseTile(rows, Typical(columns), context.target);
   std::string tiling = absl::Substitute("kTiling<$0, $1>", tile.rows, tile.vectors);
   if (!sequences.is_constant()) {
     tiling = absl::Substitute("$0 <= 2 ? kTiling<1, 4> : $1", text.Number(sequences), tiling);
@@ -201,20 +172,21 @@ KernelText EmitRecurrent(const EmitContext& context, NodeId id) {
     tiling = "kDotTiling";
     packed = 0;
   }
-  const std::string workspace = text.Workspace(packed * int64_t{sizeof(float)}, "float");
+  const std::string workspace =
+      text.Workspace(packed * sir::ByteCount(node.dtype), context.ElementType(id));
   const bool is_shared = text.Share(steps * sequences * columns * depth / 16);
   text.Line(absl::Substitute("$0<$1>($2, {$3}, $4, $5, $6);",
-                             is_forward ? "Recur" : "RecurBackward", kCells[node.index], arrays,
-                             sizes, tiling, workspace, is_shared ? "share" : "kWhole"));
+                             is_forward ? "Recur" : "RecurBackward",
+                             kCells[static_cast<size_t>(node.as<Cell>())], arrays, sizes, tiling,
+                             workspace, is_shared ? "share" : "kWhole"));
   return text;
 }
 
-KernelText EmitWindowed(const EmitContext& context, NodeId id) {
+KernelText EmitWindowed(const EmitContext& context, NodeId id, const WindowRoutine& routine) {
   const Node& node = context.node(id);
-  const WindowRoutine routine = RoutineOf(node.primitive);
   const Shape& image = context.node(routine.image < 0 ? id : node.operands[routine.image]).shape;
   const Shape& result = context.node(routine.result < 0 ? id : node.operands[routine.result]).shape;
-  const Window& window = node.window;
+  const Window& window = node.as<Window>();
 
   KernelText text(context.formulas);
   const std::string arrays = ArraysOf(context, id, text);

@@ -15,7 +15,14 @@ KernelText EmitProduct(const EmitContext& context, NodeId id);
 
 KernelText EmitRecurrent(const EmitContext& context, NodeId id);
 
+struct WindowRoutine {
+  const char* name;
+  // Which has the image's shape, and which the windows' results': an operand, or -1 for the node.
+  int image;
+  int result;
+};
+
 // Pooling, and depthwise convolution.
-KernelText EmitWindowed(const EmitContext& context, NodeId id);
+KernelText EmitWindowed(const EmitContext& context, NodeId id, const WindowRoutine& routine);
 
 }  // namespace sotd::compiler

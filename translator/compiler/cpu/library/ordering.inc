@@ -7,6 +7,8 @@ struct Ranked {
   Element value;
   long position;
 
+  static_assert(sizeof(Element) <= sizeof(long) && 2 * sizeof(long) <= kSortEntryBytes);
+
   static bool IsBelow(Element a, Element b) { return a < b || (a == a && b != b); }
   bool Precedes(Element other) const {
     return kDescends ? IsBelow(other, value) : IsBelow(value, other);

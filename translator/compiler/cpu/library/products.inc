@@ -130,11 +130,7 @@ struct Blocking {
   bool packs_right, packs_left;
 };
 
-// A product's workspace has room for a block, and for the strips that are packed at once.
-constexpr long kBlockElements = 1 << 16;
-constexpr long kDeepestBlock = 384;
-constexpr long kStripsAtOnce = 8;
-
+// The workspace has room for a block, and for the strips that are packed at once. See tuning.h.
 INLINE Blocking ChooseBlocking(const ProductSizes& sizes, long width) {
   constexpr long kFewRows = 16, kNear = 1 << 14, kPage = 1 << 10;
   const bool is_transposed = sizes.right_column_stride != 1;

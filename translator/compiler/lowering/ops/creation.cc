@@ -26,12 +26,12 @@ Results Elements(Site& site) {
 
 Results Arange(Site& site) {
   const Term positions = Positions(site.builder, site.ResultShape(), 0);
-  if (site.gives_floats() && site[1].type() == Type::kFloat) {
+  if (site.gives_floats() && site[1].dtype() == DType::kFloat32) {
     // Paddle adds the step again and again, so its rounding errors pile up.
     return {CumulativeSum(IfEqual(positions, 0.0, site[0], site[1]), 0)};
   }
-  return {Converted(positions * site.As(1, sir::DType::kInt64) + site.As(0, sir::DType::kInt64),
-                    TypeOf(site.result_dtype()))};
+  return {Converted(positions * site.As(1, DType::kInt64) + site.As(0, DType::kInt64),
+                    ComputedAs(site.result_dtype()))};
 }
 
 }  // namespace

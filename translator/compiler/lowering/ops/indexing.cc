@@ -95,7 +95,7 @@ Results SetIndex(Site& site) {
   const Term y = Replaced(x, Reshape(Broadcast(value, selected), box), entries, 0);
   if (box != x.shape()) return {y};
   // What is overwritten still gets a gradient, of zeros.
-  return {y.type() == Type::kInteger ? y : WithExtraGradient(y, x, Zeros)};
+  return {sir::IsInteger(y.dtype()) ? y : WithExtraGradient(y, x, Zeros)};
 }
 
 Results SetWhere(Site& site) {

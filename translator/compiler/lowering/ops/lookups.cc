@@ -18,7 +18,7 @@ Results Embedding(Site& site) {
 
 Results GatherOp(Site& site) {
   const int64_t axis = site.Int("axis");
-  if (site[1].type() != Type::kInteger) return {};
+  if (site[1].dtype() != DType::kInt64) return {};
   // Paddle's backward mixes up the other axes if an inner one is dropped.
   if (site.NeedsGradient(0) && site[1].rank() == 0 && axis != 0) return {};
   // Where its backward does not wrap a negative index, that fails the call, and so goes to Paddle.

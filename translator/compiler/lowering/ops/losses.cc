@@ -8,7 +8,7 @@ namespace {
 // Fails the call, as a bad index does, unless all are from 0 to 1.
 void CheckProbabilities(Term x) {
   const Term is_bad = IfLessEqual(0.0, x, IfLessEqual(x, 1.0, 0.0, 1.0), 1.0);
-  CheckedIndices(Converted(Max(is_bad, AxesBetween(0, x.rank())), Type::kInteger), 1, false);
+  CheckedIndices(Converted(Max(is_bad, AxesBetween(0, x.rank())), DType::kInt64), 1, false);
 }
 
 Term AtLeast(Term x, double least) { return IfLess(x, least, least, x); }

@@ -12,7 +12,7 @@ constexpr double kMaxUnrolledPower = 8;
 template <Primitive kPrimitive>
 Results Arithmetic(Site& site) {
   const Term y = Pointwise(kPrimitive, {site.AsResult(0), site.AsResult(1)});
-  return {site.result_dtype() == sir::DType::kBool ? Truth(y) : y};
+  return {site.result_dtype() == DType::kBool ? Truth(y) : y};
 }
 
 // Paddle multiplies by a number with `scale`, whose bias of zero takes the sign off a zero.
@@ -33,7 +33,7 @@ Results SumOfAll(Site& site) {
 std::optional<Term> IntegerQuotient(Site& site) {
   const Term divisor = site[1];
   if (!sir::IsInteger(site.result_dtype()) || site.op.form.operands[1].is_tensor() ||
-      !site.builder.RequireAtLeast(divisor.node().scalar.integer, 1)) {
+      !site.builder.RequireAtLeast(divisor.node().as<Scalar>().integer, 1)) {
     return std::nullopt;
   }
   return FloorDivide(site.AsResult(0), divisor);
@@ -61,7 +61,7 @@ Results Clip(Site& site) {
 }
 
 Term IntegerPower(Term x, int exponent) {
-  Term power = Broadcast(Converted(x.builder->Integer(1), x.type()), x.shape());
+  Term power = Broadcast(Converted(x.builder->Integer(1), x.dtype()), x.shape());
   for (int i = 0; i < std::abs(exponent); ++i) power = power * x;
   return exponent < 0 ? 1.0 / power : power;
 }
@@ -117,14 +117,14 @@ Results Cast(Site& site) { return {site.AsResult(0)}; }
 // Paddle takes floats as equal if they are this close.
 Term IsEqual(Term a, Term b) {
   constexpr double kTolerance = 1e-15;
-  if (a.type() == Type::kInteger) return IfEqual(a, b, 1.0, 0.0);
+  if (sir::IsInteger(a.dtype())) return IfEqual(a, b, 1.0, 0.0);
   return IfEqual(a, b, 1.0, IfLess(Abs(a - b), kTolerance, 1.0, 0.0));
 }
 
 template <Term (*kTest)(Term, Term)>
 Results Comparison(Site& site) {
-  const std::optional<sir::DType> dtype = sir::DTypeNamed(site.op.form.Get<std::string>("dtype"));
-  if (!dtype || (*dtype != sir::DType::kFloat32 && *dtype > sir::DType::kInt64)) return {};
+  const std::optional<DType> dtype = sir::DTypeNamed(site.op.form.Get<std::string>("dtype"));
+  if (!dtype || (*dtype != DType::kFloat32 && *dtype > DType::kInt64)) return {};
   return {kTest(site.As(0, *dtype), site.As(1, *dtype))};
 }
 

@@ -13,18 +13,18 @@ Results Reduction(Site& site) {
 }
 
 Results SumOp(Site& site) {
-  return site.result_dtype() == sir::DType::kBool ? Results{} : Reduction<Sum>(site);
+  return site.result_dtype() == DType::kBool ? Results{} : Reduction<Sum>(site);
 }
 
 // Reverses the order of numbers. The least integer has no negative.
-Term Mirrored(Term x) { return x.type() == Type::kInteger ? -1.0 - x : -x; }
+Term Mirrored(Term x) { return sir::IsInteger(x.dtype()) ? -1.0 - x : -x; }
 
 // Like Paddle's, the gradient looks for the result among the elements, and is shared among those
 // that equal it. That of a lone element is not divided.
 template <bool kIsMaximum>
 Term Extremum(Term x, const Dims& axes) {
   const Term y = Distinct(kIsMaximum ? Max(x, axes) : Mirrored(Max(Mirrored(x), axes)));
-  if (x.type() == Type::kInteger) return y;
+  if (sir::IsInteger(x.dtype())) return y;
   const Size count = CountOf(Permuted(x.shape(), axes));
   return x.builder->WithGradient(y, x, [=](Term dy) {
     const Term is_equal = IfEqual(x, y, 1.0, 0.0);
@@ -51,7 +51,7 @@ Results PositionOfExtremum(Site& site) {
 }
 
 Results CumulativeSumOp(Site& site) {
-  if (site.result_dtype() == sir::DType::kBool || site.ResultShape().empty()) return {};
+  if (site.result_dtype() == DType::kBool || site.ResultShape().empty()) return {};
   return {CumulativeSum(Reshape(site.AsResult(0), site.ResultShape()), site.Int("axis"))};
 }
 

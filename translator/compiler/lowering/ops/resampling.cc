@@ -24,12 +24,12 @@ Term Sampled(const Site& site, Term x, int64_t axis, Term ratio) {
   const auto pixels_at = [&](Term index) { return Gather(x, Clamp(index, 0.0, last), axis); };
   const bool aligns_corners = site.Flag("align_corners");
   if (site.Name("mode") == "nearest") {
-    return pixels_at(Converted(ratio * position + (aligns_corners ? 0.5 : 0), Type::kInteger));
+    return pixels_at(Converted(ratio * position + (aligns_corners ? 0.5 : 0), DType::kInt64));
   }
   const bool aligns_centers = !aligns_corners && site.Int("align_mode") == 0;
   const Term exact = aligns_centers ? ratio * (position + 0.5) - 0.5 : ratio * position;
   const Term source = IfLess(exact, 0.0, 0.0, exact);
-  const Term before = Converted(source, Type::kInteger);
+  const Term before = Converted(source, DType::kInt64);
   const Term share = source - before;
   return pixels_at(before) * (1.0 - share) + pixels_at(before + 1.0) * share;
 }

@@ -1,0 +1,42 @@
+"""What each pass makes of small graphs. SOTD_TEST_REFRESH=1 writes the files; read the diff."""
+
+import os
+from pathlib import Path
+
+import paddle
+import paddle.nn.functional as F
+import pytest
+
+from sotd.v1.plan_pb2 import Target
+from tests.compiler.harness import compile_graph, normal
+from tests.support import graphs
+
+GOLDEN = Path(__file__).with_name("golden")
+TARGET = Target(machine="x86_64", vectors=Target.AVX512, has_onednn=True, has_autograd_shim=True)
+
+
+def fixed(*shape):
+    return normal(*shape, needs_gradient=False)
+
+
+def layer():
+    return lambda x, w, b: F.linear(x, w, b).tanh() * 2, fixed(32, 16), normal(16, 16), normal(16)
+
+
+def attention():
+    heads = (fixed(8, 128, 16) for _ in range(3))
+    return lambda q, k, v: F.softmax(paddle.matmul(q, k, transpose_y=True)) @ v, *heads
+
+
+def decision():
+    return lambda x: (x.sqrt().floor() + 1) * x, fixed(8)
+
+
+@pytest.mark.parametrize("example", [layer, attention, decision])
+def test_the_passes_make_what_they_did(example):
+    graph = graphs.trace(*example()).graph
+    dump = compile_graph(graph, TARGET).dump
+    path = GOLDEN / f"{example.__name__}.txt"
+    if os.environ.get("SOTD_TEST_REFRESH"):
+        path.write_text(dump)
+    assert dump == path.read_text()

@@ -1,0 +1,78 @@
+#include "translator/compiler/cpu/verifier.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "base/status_macros.h"
+#include "translator/compiler/ir/verifier.h"
+
+namespace sotd::compiler {
+
+absl::Status Verify(const Layout& layout) {
+  const Graph& graph = layout.graph;
+  RETURN_IF_ERROR(Verify(graph));
+  if (layout.placements.size() != graph.nodes.size())
+    return absl::InternalError("a node has no place");
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    const auto& [owner, offset, strides] = layout.placements[id];
+    if (IsMarker(graph[id].primitive)) return Flaw(graph, id, "has outlived the gradients");
+    if (owner < 0 || owner >= graph.size() || strides.size() != graph[id].shape.size()) {
+      return Flaw(graph, id, "has no proper place");
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Verify(const Layout& layout, const std::vector<Step>& steps) {
+  const Graph& graph = layout.graph;
+  RETURN_IF_ERROR(Verify(layout));
+  std::vector<bool> is_stored(graph.size());
+  const auto is_in_memory = [&](NodeId id) {
+    return IsLeaf(graph[graph.Viewed(id)].primitive) || is_stored[graph.Viewed(id)];
+  };
+  for (const Step& step : steps) {
+    const std::set<NodeId> members(step.members.begin(), step.members.end());
+    for (const NodeId id : step.members) {
+      for (const NodeId operand : graph[id].operands) {
+        // A nest has only the current element of a member. A band has all of its part.
+        const bool is_at_hand = step.bands ? members.contains(graph.Viewed(operand))
+                                           : MemberBehind(graph, step, operand) >= 0;
+        if (!is_at_hand && !is_in_memory(operand)) return Flaw(graph, id, "runs before an operand");
+      }
+    }
+    for (const NodeId id : step.stored) is_stored[id] = true;
+  }
+  for (const NodeId id : graph.outputs) {
+    if (!is_in_memory(id)) return Flaw(graph, id, "is never stored");
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Verify(const Layout& layout, const std::vector<Step>& steps,
+                    const MemoryPlan& memory) {
+  RETURN_IF_ERROR(Verify(layout, steps));
+  if (!IsConstant(memory.scratch_bytes)) return absl::OkStatus();
+  const std::vector<size_t> last_touches = LastTouches(layout, steps);
+  std::map<NodeId, std::pair<int64_t, int64_t>> live;  // Where each buffer begins and ends.
+  for (size_t index = 0; index < steps.size(); ++index) {
+    std::erase_if(live, [&](const auto& entry) { return last_touches[entry.first] < index; });
+    for (const NodeId id : steps[index].stored) {
+      const NodeId owner = layout.placements[id].owner;
+      const auto offset = memory.offsets.find(owner);
+      if (offset == memory.offsets.end() || live.contains(owner)) continue;
+      const int64_t begin = offset->second;
+      const int64_t end = begin + BytesOfOwner(layout, owner).hint();
+      const auto overlaps = [&](const auto& other) {
+        return begin < other.second.second && other.second.first < end;
+      };
+      if (end > memory.scratch_bytes || std::ranges::any_of(live, overlaps)) {
+        return Flaw(layout.graph, id, "has no memory of its own");
+      }
+      live[owner] = {begin, end};
+    }
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace sotd::compiler

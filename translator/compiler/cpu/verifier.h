@@ -1,0 +1,20 @@
+#pragma once
+
+#include <vector>
+
+#include "absl/status/status.h"
+#include "translator/compiler/cpu/fusion.h"
+#include "translator/compiler/cpu/memory.h"
+
+namespace sotd::compiler {
+
+// Checks the graph, and that each node has a place.
+absl::Status Verify(const Layout& layout);
+
+// Checks those, and that each value is stored before another step or the caller reads it.
+absl::Status Verify(const Layout& layout, const std::vector<Step>& steps);
+
+// Checks those, and that no two live buffers of constant sizes overlap or leave the scratch memory.
+absl::Status Verify(const Layout& layout, const std::vector<Step>& steps, const MemoryPlan& memory);
+
+}  // namespace sotd::compiler

@@ -1,0 +1,118 @@
+// Every pass, in its order. The header of each says what it does.
+
+#include "translator/compiler/pipeline.h"
+
+#include <tuple>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "base/status_macros.h"
+#include "translator/compiler/cpu/bands.h"
+#include "translator/compiler/cpu/emit/program.h"
+#include "translator/compiler/cpu/in_place.h"
+#include "translator/compiler/cpu/products.h"
+#include "translator/compiler/cpu/verifier.h"
+#include "translator/compiler/ir/verifier.h"
+#include "translator/compiler/partition/exactness.h"
+#include "translator/compiler/partition/indices.h"
+
+namespace sotd::compiler {
+namespace {
+
+absl::Status Blaming(std::string_view culprit, const absl::Status& flaw) {
+  if (flaw.ok()) return flaw;
+  return absl::InternalError(absl::StrCat("after ", std::string(culprit), ", ", flaw.message()));
+}
+
+std::string Within(std::string_view program, std::string_view pass) {
+  return std::string(program).append(": ").append(pass);
+}
+
+}  // namespace
+
+PartitionedGraph Pipeline::Partition(const sir::Graph& captured) const {
+  sir::Graph graph = WithPlainIndices(captured);
+  Show("indices", graph);
+  graph = WithExactDecisions(std::move(graph));
+  Show("exactness", graph);
+  std::vector<Segment> segments = compiler::Partition(graph, target_, options_.even_if_small);
+  Show("partition", segments);
+  return {std::move(graph), std::move(segments)};
+}
+
+absl::StatusOr<CompiledRegion> Pipeline::CompileRegion(const sir::Graph& graph,
+                                                       const Segment& segment,
+                                                       const PreparedSlots& slots) {
+  Region region(graph, segment, slots, formulas_);
+  ASSIGN_OR_RETURN(Graph primitives, region.Lower());
+  RETURN_IF_ERROR(After("lowering", primitives));
+
+  ASSIGN_OR_RETURN(primitives, region.Differentiate());
+  RETURN_IF_ERROR(After("gradient", primitives));
+
+  primitives = RewriteProducts(primitives);
+  RETURN_IF_ERROR(After("products", primitives));
+
+  const SplitGraph split = region.Split(primitives);
+  ASSIGN_OR_RETURN(CompiledProgram forward,
+                   CompileProgram("forward", split.forward, region.ForwardSignature()));
+  region.SetForward(std::move(forward));
+  for (size_t i = 0; i < split.backwards.size(); ++i) {
+    ASSIGN_OR_RETURN(const Signature signature, region.PrepareBackward(i, split));
+    ASSIGN_OR_RETURN(CompiledProgram backward,
+                     CompileProgram(absl::StrCat("backward ", i), split.backwards[i], signature));
+    region.SetBackward(i, std::move(backward.program));
+  }
+  return std::move(region).Finish();
+}
+
+absl::StatusOr<CompiledProgram> Pipeline::CompileProgram(std::string_view name, const Graph& graph,
+                                                         const Signature& signature) {
+  RETURN_IF_ERROR(After(Within(name, "split"), graph));
+
+  Layout layout = ChooseLayout(graph, *signature.inputs, signature.outputs, target_);
+  CompiledProgram compiled;
+  for (const NodeId output : layout.graph.outputs) {
+    compiled.output_strides.push_back(layout.placements[output].strides);
+  }
+  ASSIGN_OR_RETURN(compiled.program, Schedule(name, std::move(layout)));
+  return compiled;
+}
+
+// What is done for each band is a program too, whose layout is given.
+absl::StatusOr<v1::Program> Pipeline::Schedule(std::string_view name, Layout layout) {
+  RETURN_IF_ERROR(After(Within(name, "layout"), layout));
+
+  std::vector<Step> steps = Fuse(layout);
+  RETURN_IF_ERROR(After(Within(name, "fusion"), layout, steps));
+
+  steps = FormBands(layout, steps, target_);
+  for (Step& step : steps) {
+    if (!step.bands) KeepCostlyValues(step, layout);
+  }
+  RETURN_IF_ERROR(After(Within(name, "bands"), layout, steps));
+
+  ComputeInPlace(layout, steps);
+  RETURN_IF_ERROR(After(Within(name, "in place"), layout));
+
+  const MemoryPlan memory = PlanMemory(layout, steps, formulas_);
+  Show(Within(name, "memory"), memory);
+  RETURN_IF_ERROR(Blaming(Within(name, "memory"), Verify(layout, steps, memory)));
+
+  return EmitProgram({layout, memory, target_, formulas_}, steps, module_,
+                     [&](const Layout& body) { return Schedule(Within(name, "band"), body); });
+}
+
+template <typename... Parts>
+absl::Status Pipeline::After(std::string_view pass, const Parts&... parts) const {
+  Show(pass, std::get<sizeof...(Parts) - 1>(std::tie(parts...)));
+  return options_.verifies_each_pass ? Blaming(pass, Verify(parts...)) : absl::OkStatus();
+}
+
+template <typename Result>
+void Pipeline::Show(std::string_view title, const Result& result) const {
+  if (options_.dump != nullptr)
+    options_.dump->append("--- ").append(title).append("\n").append(Dump(result));
+}
+
+}  // namespace sotd::compiler

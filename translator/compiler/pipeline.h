@@ -1,0 +1,57 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "translator/compiler/cpu/emit/module.h"
+#include "translator/compiler/region.h"
+#include "translator/compiler/target.h"
+
+namespace sotd::compiler {
+
+struct PipelineOptions {
+  bool even_if_small = false;  // Compile regions that would gain nothing, too.
+  // Otherwise only each finished program is verified.
+  bool verifies_each_pass = false;
+  std::string* dump = nullptr;  // If set, the result of each pass is appended to it.
+};
+
+struct PartitionedGraph {
+  sir::Graph graph;
+  std::vector<Segment> segments;
+};
+
+// Takes one graph through all the passes, and gathers its kernels.
+class Pipeline {
+ public:
+  // All must outlive it.
+  Pipeline(const Target& target, Formulas& formulas, const PipelineOptions& options)
+      : target_(target), formulas_(formulas), options_(options) {}
+
+  PartitionedGraph Partition(const sir::Graph& captured) const;
+  // Fails only if a pass is at fault.
+  absl::StatusOr<CompiledRegion> CompileRegion(const sir::Graph& graph, const Segment& segment,
+                                               const PreparedSlots& slots);
+  // Of the kernels of all regions.
+  std::string Source() const { return module_.Source(target_); }
+
+ private:
+  absl::StatusOr<CompiledProgram> CompileProgram(std::string_view name, const Graph& graph,
+                                                 const Signature& signature);
+  absl::StatusOr<v1::Program> Schedule(std::string_view name, Layout layout);
+
+  // `parts` are all that there is of the program by now. The last is what the pass made.
+  template <typename... Parts>
+  absl::Status After(std::string_view pass, const Parts&... parts) const;
+  template <typename Result>
+  void Show(std::string_view title, const Result& result) const;
+
+  const Target& target_;
+  Formulas& formulas_;
+  const PipelineOptions& options_;
+  Module module_;
+};
+
+}  // namespace sotd::compiler

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace sotd::compiler {
+
+// All that passes know of the worker. cpu/machine.h makes one from what the worker reports.
+struct Target {
+  bool can_record_gradients = false;  // It can give a region's results an autograd node.
+  bool has_convolutions = false;      // It has a library for those that no kernel of ours does.
+  bool has_fast_products = false;     // That library beats our kernels at large matrix products.
+
+  int64_t vector_bytes = 0;
+  int64_t vector_registers = 0;
+  std::vector<std::string> compiler_flags;  // All that g++ needs, but for the two file names.
+};
+
+}  // namespace sotd::compiler
