@@ -38,22 +38,13 @@ def test_matrix_products(seed):
             scattered([*left_batch, rows, depth], rng, can_transpose=True),
             scattered([*right_batch, depth, columns], rng, can_transpose=True),
             scattered([*batch, rows, columns], rng, can_transpose=False),
-            scattered([1] * len(batch) + [1, columns], rng, can_transpose=False),
         ]
         views = [view(index, *operand) for index, operand in enumerate(operands)]
-        memories, (left, right, result, bias) = zip(*operands, strict=True)
-        has_bias, accumulate = rng.random() < 0.4, rng.random() < 0.4
-        product = MatrixProduct(
-            left=views[0],
-            right=views[1],
-            result=views[2],
-            bias=views[3] if has_bias else None,
-            accumulate=accumulate,
-        )
-        before = result.copy()
-        result[...] = left @ right + bias * has_bias + before * accumulate
+        memories, (left, right, result) = zip(*operands, strict=True)
+        product = MatrixProduct(left=views[0], right=views[1], result=views[2])
+        result[...] = left @ right
         want = memories[2].copy()
-        result[...] = before if accumulate else np.nan
+        result[...] = np.nan
         run_task(Task(matrix_product=product), memories)
         np.testing.assert_allclose(memories[2], want, atol=2e-4, err_msg=str(product))
 

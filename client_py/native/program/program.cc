@@ -59,11 +59,9 @@ class Program::TaskReader {
 
   Result ReadProduct(const Message& message) {
     std::vector<Message> operands;
-    MatrixProduct product = {.left = ReadArray(message.Child("left"), operands),
-                             .right = ReadArray(message.Child("right"), operands),
-                             .result = ReadArray(message.Child("result"), operands),
-                             .accumulate = message.Bool("accumulate")};
-    if (message.Has("bias")) product.bias = ReadArray(message.Child("bias"), operands);
+    const MatrixProduct product = {.left = ReadArray(message.Child("left"), operands),
+                                   .right = ReadArray(message.Child("right"), operands),
+                                   .result = ReadArray(message.Child("result"), operands)};
     return {SourceFor(product), std::move(operands)};
   }
 

@@ -27,7 +27,7 @@ class Routine {
   virtual ~Routine() = default;
 
   virtual void Run(void* const* operands, std::byte* workspace) const = 0;
-  void RunOn(const std::array<void*, 4>& operands, std::byte* workspace) const {
+  void RunOn(const std::array<void*, 3>& operands, std::byte* workspace) const {
     Run(operands.data(), workspace);
   }
   // A multiple of kAlignment.

@@ -23,10 +23,8 @@ std::vector<Extents*> NumbersIn(Problem& problem) {
     return {&c->input, &c->weights.shape, &c->weights.strides, &c->output};
   }
   auto& p = std::get<MatrixProduct>(problem);
-  std::vector<Extents*> lists = {&p.left.shape,    &p.left.strides, &p.right.shape,
-                                 &p.right.strides, &p.result.shape, &p.result.strides};
-  if (p.bias) lists.insert(lists.end(), {&p.bias->shape, &p.bias->strides});
-  return lists;
+  return {&p.left.shape,    &p.left.strides, &p.right.shape,
+          &p.right.strides, &p.result.shape, &p.result.strides};
 }
 
 bool Varies(Problem problem) {

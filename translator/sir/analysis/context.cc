@@ -76,10 +76,6 @@ absl::StatusOr<v1::InferenceResult> Context::Ask(v1::InferenceRequest request) {
   return absl::InvalidArgumentError("a malformed inference");
 }
 
-bool Context::SurelyEqual(const Size& a, const Size& b) const {
-  return assumptions_.Settled(a, Assumptions::Relation::kEqual, b).value_or(false);
-}
-
 bool Context::SurelyLess(const Size& a, const Size& b) const {
   return assumptions_.Settled(a, Assumptions::Relation::kLess, b).value_or(false);
 }

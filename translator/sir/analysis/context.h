@@ -80,8 +80,7 @@ class Context {
   bool Equal(const Shape& a, const Shape& b) { return assumptions_.Equal(a, b); }
   bool Less(const Size& a, const Size& b) { return assumptions_.Less(a, b); }
   int64_t Fix(const Size& size) { return assumptions_.Fix(size); }
-  // Unlike the above, these are false where the answer could change, and assume nothing.
-  bool SurelyEqual(const Size& a, const Size& b) const;
+  // Unlike the above, this is false where the answer could change, and assumes nothing.
   bool SurelyLess(const Size& a, const Size& b) const;
   bool IsEmpty(const Shape& shape);
   bool IsContiguous(const TensorMeta& meta);  // False if its strides are unknown.

@@ -20,6 +20,4 @@ bool AreAtLeast(Context& call, const Shape& sizes, int64_t least);
 // Checks that a tensor has the dtype of another, or that mixed precision may see to that.
 absl::Status SameDType(const Context& call, const Tensor& a, const Tensor& b);
 
-inline Shape ShapeOf(const Ints& sizes) { return {sizes.begin(), sizes.end()}; }
-
 }  // namespace sotd::sir

@@ -42,28 +42,19 @@ struct Matrix {
 class BlasProduct final : public Routine {
  public:
   explicit BlasProduct(const MatrixProduct& product)
-      : left_(product.left),
-        right_(product.right),
-        result_(product.result),
-        has_bias_(product.bias.has_value()),
-        accumulate_(product.accumulate) {}
+      : left_(product.left), right_(product.right), result_(product.result) {}
 
   void Run(void* const* operands, std::byte* /*workspace*/) const override {
     auto* result = static_cast<float*>(operands[2]);
-    const bool prefill = has_bias_ || left_.columns == 0;
-    for (int64_t row = 0; prefill && row < result_.rows; ++row) {
-      float* out = result + row * result_.leading;
-      for (int64_t column = 0; column < result_.columns; ++column) {
-        out[column] = (accumulate_ ? out[column] : 0) +
-                      (has_bias_ ? static_cast<const float*>(operands[3])[column] : 0);
-      }
+    for (int64_t row = 0; left_.columns == 0 && row < result_.rows; ++row) {
+      std::fill_n(result + row * result_.leading, result_.columns, 0);
     }
     if (result_.rows == 0 || result_.columns == 0 || left_.columns == 0) return;
     onednn::Check(onednn::Library().sgemm(
                       left_.transposed ? 'T' : 'N', right_.transposed ? 'T' : 'N', result_.rows,
                       result_.columns, left_.columns, 1, static_cast<const float*>(operands[0]),
-                      left_.leading, static_cast<const float*>(operands[1]), right_.leading,
-                      prefill || accumulate_ ? 1 : 0, result, result_.leading),
+                      left_.leading, static_cast<const float*>(operands[1]), right_.leading, 0,
+                      result, result_.leading),
                   "multiply matrices");
   }
 
@@ -74,15 +65,13 @@ class BlasProduct final : public Routine {
   Matrix left_;
   Matrix right_;
   Matrix result_;
-  bool has_bias_;
-  bool accumulate_;
 };
 
 // Runs a product of matrices once for each index of the batch axes.
 class BatchLoop final : public Routine {
  public:
   BatchLoop(const MatrixProduct& product, std::unique_ptr<Routine> single)
-      : single_(std::move(single)), has_bias_(product.bias.has_value()) {
+      : single_(std::move(single)) {
     for (size_t axis = 0; axis + 2 < product.result.shape.size(); ++axis) {
       const auto step = [&](const Strided& array) {
         return array.shape[axis] > 1 ? array.strides[axis] : 0;
@@ -93,8 +82,7 @@ class BatchLoop final : public Routine {
   }
 
   void Run(void* const* operands, std::byte* workspace) const override {
-    RunFrom(0, {operands[0], operands[1], operands[2], has_bias_ ? operands[3] : nullptr},
-            workspace);
+    RunFrom(0, {operands[0], operands[1], operands[2]}, workspace);
   }
 
   size_t WorkspaceBytes() const override { return single_->WorkspaceBytes(); }
@@ -106,7 +94,7 @@ class BatchLoop final : public Routine {
     std::array<int64_t, 3> steps;  // Of the two factors and the result.
   };
 
-  void RunFrom(size_t axis, std::array<void*, 4> matrices, std::byte* workspace) const {
+  void RunFrom(size_t axis, std::array<void*, 3> matrices, std::byte* workspace) const {
     if (axis == axes_.size()) return single_->RunOn(matrices, workspace);
     const auto& [size, steps] = axes_[axis];
     for (int64_t index = 0; index < size; ++index) {
@@ -118,7 +106,6 @@ class BatchLoop final : public Routine {
   }
 
   std::unique_ptr<Routine> single_;
-  bool has_bias_;
   std::vector<Axis> axes_;
 };
 
@@ -139,11 +126,8 @@ void CheckShapes(const MatrixProduct& product) {
 
 // The same product, on the first matrices alone.
 MatrixProduct WithoutBatch(const MatrixProduct& product) {
-  MatrixProduct single = {Matrix(product.left).AsArray(), Matrix(product.right).AsArray(),
-                          Matrix(product.result).AsArray(), std::nullopt, product.accumulate};
-  const int64_t columns = product.result.shape.back();
-  if (product.bias) single.bias = {{1, columns}, {columns, 1}};
-  return single;
+  return {Matrix(product.left).AsArray(), Matrix(product.right).AsArray(),
+          Matrix(product.result).AsArray()};
 }
 
 std::unique_ptr<Routine> MakeSingleProduct(const MatrixProduct& product) {

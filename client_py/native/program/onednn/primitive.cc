@@ -16,20 +16,13 @@ template <typename T>
 using Handle = std::unique_ptr<T, dnnl_status_t (*)(T*)>;
 
 // The scratchpad is ours, because oneDNN's own ties a primitive to the thread that made it.
-Handle<dnnl_primitive_attr> MakeAttributes(bool accumulate = false) {
+Handle<dnnl_primitive_attr> MakeAttributes() {
   const Api& api = Library();
   dnnl_primitive_attr_t attributes = nullptr;
   Check(api.primitive_attr_create(&attributes), "make attributes");
   Handle<dnnl_primitive_attr> owner(attributes, api.primitive_attr_destroy);
   Check(api.primitive_attr_set_scratchpad_mode(attributes, dnnl_scratchpad_mode_user),
         "take a scratchpad");
-  if (accumulate) {
-    dnnl_post_ops_t sum = nullptr;
-    Check(api.post_ops_create(&sum), "make a sum");
-    const Handle<dnnl_post_ops> sum_owner(sum, api.post_ops_destroy);
-    Check(api.post_ops_append_sum(sum, 1, 0, dnnl_data_type_undef), "make a sum");
-    Check(api.primitive_attr_set_post_ops(attributes, sum), "make a sum");
-  }
   return owner;
 }
 
@@ -158,13 +151,11 @@ Choice::Choice(dnnl_primitive_desc* description, std::vector<int> roles)
 Choice Choice::For(const MatrixProduct& product) {
   const Api& api = Library();
   std::vector<int> roles = {DNNL_ARG_SRC, DNNL_ARG_WEIGHTS, DNNL_ARG_DST};
-  if (product.bias) roles.push_back(DNNL_ARG_BIAS);
   dnnl_primitive_desc_t description = nullptr;
   const auto lock = LockAgainstFork();
-  api.matmul_primitive_desc_create(
-      &description, api.engine, Layout::Of(product.left).get(), Layout::Of(product.right).get(),
-      product.bias ? Layout::Of(*product.bias).get() : nullptr, Layout::Of(product.result).get(),
-      MakeAttributes(product.accumulate).get());
+  api.matmul_primitive_desc_create(&description, api.engine, Layout::Of(product.left).get(),
+                                   Layout::Of(product.right).get(), nullptr,
+                                   Layout::Of(product.result).get(), MakeAttributes().get());
   return {description, std::move(roles)};
 }
 
