@@ -112,7 +112,10 @@ class RandomGraph:
         return self.rng.choice([F.softmax, F.log_softmax])(x, self.axis(x))
 
     def layer_norm(self, x):
-        return F.layer_norm(x.unsqueeze(0), x.shape[self.axis(x) :], epsilon=0.0009)
+        """The ramp keeps it from a constant row, whose rounding it would amplify."""
+        row = x.shape[self.axis(x) :]
+        ramp = (paddle.arange(math.prod(row)) % 4).astype("float32").reshape(row)
+        return F.layer_norm((x + ramp).unsqueeze(0), row, epsilon=0.0009)
 
     def dropout(self, x):
         return F.dropout(x, 0.3)
