@@ -221,6 +221,15 @@ def test_writes_reach_the_gradients_of_recurrent_layers_as_in_eager():
     check_native(case("LSTM", 2, 0.5), case("GRU", 2, 0.0), case("RNN_TANH", 1, 0.5))
 
 
+def test_a_copy_of_an_input_that_only_paddle_sees_is_read_in_its_place():
+    def function(x):
+        copy = x * paddle.ones_like(x)
+        return copy.sin(), paddle.atan(copy)
+
+    compiled = check(writes.WrittenCase("copy", function, unit()(), choose=one_at_a_time))
+    assert compiled.backwards
+
+
 class PartlyWantedCase(Case):
     """Leaves each source out of `paddle.grad` in turn, and asks for it alone."""
 

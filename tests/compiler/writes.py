@@ -15,7 +15,7 @@ def other_values(values):
         return (values + 1) % 3
     if ((values > 0) & (values < 1)).all():
         return (0.9 - values * 0.8).astype(values.dtype)
-    return (0.25 - np.roll(values, 1) * 0.75).astype(values.dtype)
+    return (np.roll(values, 1) * 0.75 - 0.25).astype(values.dtype)
 
 
 def set_value(x, values):

@@ -65,7 +65,7 @@ class Splitter {
         index += std::ssize(outputs_);
         split.saved[id] = outputs_.size();
         outputs_.push_back(id);
-      } else if (graph_[id].primitive == Primitive::kInput) {
+      } else if (graph_[id].primitive == Primitive::kInput && !IsExposed(id)) {
         index = graph_[id].as<InputIndex>().index;
       } else {
         index += static_cast<int64_t>(readable_.at(id));
