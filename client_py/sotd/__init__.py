@@ -12,8 +12,8 @@ from sotd._capture.interruptions import (
     Interruption,
 )
 from sotd._daemon import DaemonError, DaemonWarning
-from sotd._diagnostics.counting import Stats
 from sotd._dropin.installation import install
+from sotd._telemetry.counting import Stats
 
 if TYPE_CHECKING:
     from sotd._explain import Report, explain

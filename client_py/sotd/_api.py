@@ -7,9 +7,10 @@ from collections.abc import Callable
 from typing import Any, TypeVar, overload
 
 from sotd import _daemon, _native, _settings
-from sotd._capture import static_function
+from sotd._backends import graphs
+from sotd._capture import static_function, translation
 from sotd._capture.options import Options, parse_options
-from sotd._diagnostics import counting
+from sotd._telemetry import counting
 
 _Target = TypeVar("_Target")
 
@@ -67,8 +68,11 @@ def to_static(
 
 
 def _is_ast_mode(full_graph: bool | None) -> bool:
-    jit = static_function.jit_if_loaded()
-    return bool(jit.is_ast_mode(full_graph) if jit else full_graph)
+    if "paddle" not in sys.modules:
+        return bool(full_graph)
+    from sotd._capture import jit
+
+    return bool(jit.is_ast_mode(full_graph))
 
 
 def _capture_any(target: Any, options: Options) -> Any:
@@ -88,7 +92,7 @@ def symbolic_translate(fn: _Target, **options: Any) -> _Target:
 
 def wait(timeout: float | None = None) -> bool:
     """Blocks until the compilations that this process asked for are installed. Tells if all are."""
-    return _daemon.wait(timeout)
+    return graphs.wait(timeout)
 
 
 def reset() -> None:
@@ -96,6 +100,8 @@ def reset() -> None:
     static_function.reset()
     if static := sys.modules.get("sotd._backends.static"):
         static.reset()
+    graphs.reset()
+    translation.reset()
     _daemon.reset()
     counting.reset()
     _native.release_memory()

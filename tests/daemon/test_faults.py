@@ -32,7 +32,7 @@ def work():
         if select.select([sys.stdin], [], [], 0.005)[0]:
             return report(waited=meter.longest_silence, calls=2 * count)
         Path(sys.argv[1], str(os.getpid())).write_text("")
-        sotd._daemon.translation.reset()  # Backing off would take the load away.
+        sotd._capture.translation.reset()  # Backing off would take the load away.
         plain = define(expression(random.SystemRandom().randrange(2 + count)))
         calls = [*calls[-20:], (sotd.to_static(plain), plain)]
         for captured, plain in (calls[-1], random.choice(calls)):
@@ -127,7 +127,7 @@ def test_the_misses_of_one_long_call_share_one_timeout(home, fault):
         from tests.daemon.waits import Meter
 
         def outlast_the_back_off():
-            sotd._daemon.translation.reset()
+            sotd._capture.translation.reset()
 
         def outer():
             for n in range(4):
@@ -154,7 +154,7 @@ def test_a_queue_of_compilations_shares_one_timeout(home):
     daemon = home.serve(f"--compiler={home.gated_compiler()}", "--drain_limit=1ms")
     script = """
         import paddle
-        from sotd._daemon import graphs
+        from sotd._backends import graphs
 
         graphs._MOST_THREADS = 0
         for n in range(3):
@@ -163,7 +163,7 @@ def test_a_queue_of_compilations_shares_one_timeout(home):
         os.environ["SOTD_TIMEOUT"] = "0.2"
         graphs._MOST_THREADS, attempts = 1, [graphs._attempt]
         graphs._attempt = lambda job: attempts.pop()(job) if attempts else time.sleep(3600)
-        assert not sotd._daemon.wait()  # It would never end if it waited for a second attempt.
+        assert not sotd.wait()  # It would never end if it waited for a second attempt.
         report()
     """
     worker = home.worker(script, **LENIENT)

@@ -11,7 +11,7 @@ from tests.conftest import PATIENCE
 from tests.daemon.harness import LENIENT, ONE_GRAPH
 
 
-@pytest.mark.parametrize("module", ["sotd._answers.describer", "sotd._dropin.jit"])
+@pytest.mark.parametrize("module", ["sotd._answers.describer", "sotd._capture.jit"])
 def test_a_child_forked_during_an_import_of_a_first_miss(home, module):
     script = """
         import signal

@@ -77,7 +77,7 @@ def test_data_loader_workers_forked_during_a_compilation(home):
         for epoch in range(2):
             for index, batch in enumerate(paddle.io.DataLoader(Data(), num_workers=2)):
                 assert_same(f(batch), (x * 2 * index).exp() * 2)
-        assert not sotd._daemon.wait(0.01)
+        assert not sotd.wait(0.01)
         pause()
 
         def finish():

@@ -164,7 +164,7 @@ def test_callbacks_that_ran_eagerly_and_fallbacks_are_listed(monkeypatch):
 def test_an_exception_passes_and_ends_the_recording():
     with pytest.raises(ZeroDivisionError):
         sotd.explain(lambda n: 1 / n)(0)
-    assert not sotd._diagnostics.observation.recordings
+    assert not sotd._capture.records.observation.recordings
 
 
 def test_a_report_outlives_the_daemon(monkeypatch, tmp_path):

@@ -19,11 +19,11 @@ from typing import Any
 from sotd import _native
 from sotd._answers import strings
 from sotd._answers.pages import Pages
-from sotd._capture import varying
 from sotd._values import constants, digests, metas, naming, partials
 from sotd.v1 import facts_pb2 as facts
 
 _MISSING = object()
+_MARKER = "__sot_dynamic_dims"  # Where `paddle.jit.marker.dynamic_dims` leaves its axes.
 _ENVIRONMENT = posix.environ  # The dict behind `os.environ`. It is never listed.
 _PAGE = 256  # Items. A larger container is listed only once the daemon shows an interest in it.
 _ITEMS_ASKED_SINGLY = 16  # Of such a container.
@@ -88,7 +88,7 @@ def _read(how: int, *operands: Any, key: Any = None) -> Any:
 class Describer:
     """Keeps every object that it has described alive, until `close`."""
 
-    def __init__(self, roots: tuple[Any, ...], axes: varying.Axes) -> None:
+    def __init__(self, roots: tuple[Any, ...], axes: metas.Axes) -> None:
         self._roots = roots
         self._varying = axes
         self._answer_count = 0
@@ -372,7 +372,7 @@ class Describer:
         meta = self._meta(tensor)
         self._edges += self._handle(tensor), facts.READ_META, 0, meta
         rank = len(self._objects[meta - 1][1]) if meta else 0
-        if axes := [*self._varying.get(id(tensor), ()), *varying.marked(tensor, rank)]:
+        if axes := [*self._varying.get(id(tensor), ()), *_marked_axes(tensor, rank)]:
             self._answers.varying.add(handle=self._handle(tensor), axes=axes)
 
     def _describe_class(self, kind: type, depth: int) -> None:
@@ -462,6 +462,13 @@ def _has_collision(table: Any, keys: tuple[Any, ...]) -> bool:
 
 def _is_plain(key: Any) -> bool:
     return all(map(_is_plain, key)) if type(key) is tuple else _is_exactly(key, _ATOMS)
+
+
+def _marked_axes(tensor: Any, rank: int) -> list[int]:
+    axes = (_native.instance_dict(tensor) or {}).get(_MARKER)
+    if type(axes) is not tuple:
+        return []
+    return [axis % rank for axis in axes if type(axis) is int and -rank <= axis < rank]
 
 
 def _texts_in(literals: Iterable[Any]) -> Iterator[str]:

@@ -13,37 +13,26 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import functools
-import os
 import re
 import sys
-import threading
 from collections.abc import Iterator
 from typing import Any
 
 from sotd import _leaves, _signals
 from sotd._answers import trial
 from sotd._answers.trial import NotSupportedError
+from sotd._backends import static_mode
 from sotd._values import constants, naming
 from sotd.v1.sir_pb2 import InferenceRequest, InferenceResult
 
-# Paddle has one insertion point for the whole process.
-static_mode_lock = threading.Lock()
 # Kernels trust the ints in operands with such names to fit the rest, so none are made up.
 _EXTENT = re.compile(r"len|num|count|offset|ptr|pivots")
-
-
-def _renew_lock() -> None:
-    global static_mode_lock
-    static_mode_lock = threading.Lock()
-
-
-os.register_at_fork(after_in_child=_renew_lock)  # The thread that held it is not there.
 
 
 def infer(request: bytes) -> bytes:
     """From an InferenceRequest to an InferenceResult. Never raises."""
     try:
-        with static_mode_lock:
+        with static_mode.lock:
             result = _infer(sys.modules["paddle"], InferenceRequest.FromString(request))
     except NotSupportedError as error:
         result = InferenceResult(detail=str(error))

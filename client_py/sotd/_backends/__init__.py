@@ -1,1 +1,1 @@
-"""Runs graphs: as plans in the native module (`replay`, `native`), or in `static` (`paddle`)."""
+"""Gets plans from the daemon and runs them: in the native module, or in `static` (`paddle`)."""

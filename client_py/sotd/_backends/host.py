@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import os
-import platform
 import sys
 import threading
 import warnings
@@ -37,7 +36,7 @@ def target(*, may_warn: bool = True) -> Target:
             _native.find_flags(os.fsencode(sys.modules["paddle"].base.libpaddle.__file__))
             trouble = _load_shim()
         found = Target(
-            machine=platform.machine(),
+            machine=os.uname().machine,
             vectors=_VECTORS.get(_native.vector_bits(), Target.PORTABLE),
             has_autograd_shim=has_paddle and trouble is None,
             has_onednn=_native.has_onednn(),

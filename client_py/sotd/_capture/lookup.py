@@ -9,14 +9,14 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 from types import FunctionType
 from typing import TYPE_CHECKING, Any
 
-from sotd import _daemon, _native, _settings, _signals
+from sotd import _native, _settings, _signals
 from sotd._backends import host
-from sotd._capture import collector, entries, interruptions, varying
+from sotd._capture import collector, entries, interruptions, translation, varying
 from sotd._capture.options import Options
+from sotd._capture.records import history
 from sotd._capture.variant import Variant
-from sotd._diagnostics import history
 from sotd._runtime import blocks, resume
-from sotd._values import constants, digests, structure
+from sotd._values import constants, digests, metas, structure
 from sotd.v1 import facts_pb2, translation_pb2
 
 if TYPE_CHECKING:
@@ -37,12 +37,13 @@ def find(
     options: Options,
     variants: Mapping[Hashable, Sequence[Variant]],
     function: str,
+    capture_block: blocks.CaptureBlock,
 ) -> Variant | None:
     """None if the daemon cannot help now. `variants` are all that the function has, by key."""
     with _contained():
         entry = entries.parse(key)
         message = entries.message_of(entry, roots)
-    if _daemon.is_backing_off(message):
+    if translation.is_backing_off(message):
         return None
     held = list(variants.get(key, ()))
     with _contained():
@@ -57,7 +58,7 @@ def find(
         # This loads the shim, which makes guards on tensors quick. Paddle compiles without it.
         host.target(may_warn=backend != "paddle")
     with collector.paused(), contextlib.closing(_Call(roots, axes)) as call:
-        served = _daemon.translate(
+        served = translation.translate(
             message,
             backend="replay" if backend == "paddle" else backend,
             held=[variant.digest for variant in held],
@@ -66,7 +67,7 @@ def find(
         )
         if served is None:
             return None
-        variant = call.install(served, _runner_for(served, backend, options), options)
+        variant = call.install(served, _runner_for(served, backend, options), capture_block)
         if call.values is not None:
             history.note(variant, served, entry, roots, call.values, held, function)
         return variant
@@ -82,7 +83,9 @@ def _contained() -> Iterator[None]:
 
 
 @_contained()
-def _runner_for(served: _daemon.Served, backend: str, options: Options) -> _native.Runner | None:
+def _runner_for(
+    served: translation.Served, backend: str, options: Options
+) -> _native.Runner | None:
     digest = served.variant.graph_digest
     if served.graph is not None and backend == "paddle":
         from sotd._backends import static
@@ -98,7 +101,7 @@ def _runner_for(served: _daemon.Served, backend: str, options: Options) -> _nati
 class _Call:
     """Until `close` it holds the user's objects, which must not outlive their call."""
 
-    def __init__(self, roots: tuple[Any, ...], axes: varying.Axes) -> None:
+    def __init__(self, roots: tuple[Any, ...], axes: metas.Axes) -> None:
         self._roots = roots
         self._axes = axes
         self._describer: Describer | None = None
@@ -134,7 +137,10 @@ class _Call:
 
     @_contained()
     def install(
-        self, served: _daemon.Served, graph: _native.Runner | None, options: Options
+        self,
+        served: translation.Served,
+        graph: _native.Runner | None,
+        capture_block: blocks.CaptureBlock,
     ) -> Variant:
         """Another thread may have changed what the guards read. It then waits for a later call."""
         message = served.variant
@@ -142,7 +148,7 @@ class _Call:
         script = None
         if message.HasField("code"):
             code = constants.build_code(message.code, _SCRIPT_ORIGIN)
-            script = FunctionType(blocks.bind_options(code, options), _SCRIPT_GLOBALS)
+            script = FunctionType(blocks.bind_capture(code, capture_block), _SCRIPT_GLOBALS)
         resume.receive(message.resume_code)
         variant = Variant(self._guards, graph, message.graph_inputs, script, message.code_inputs)
         variant.digest, variant.guards = served.digest, self._guards

@@ -7,19 +7,17 @@ from dataclasses import dataclass
 from typing import Any
 
 from sotd import _settings
+from sotd._backends.options import CompilerOptions
 
-# Paddle's values of `backend`, and what each means as its `compiler` below.
+# Paddle's values of `backend`, and what each means as a `compiler`.
 _COMPILERS = {"CINN": "CINN", "PCC": "PCC", "PHI": None, "NONE": None}
 
 
 @dataclass(frozen=True)
-class Options:
+class Options(CompilerOptions):
     backend: str  # One of _settings.BACKENDS.
     allow_breaks: bool
     input_spec: tuple[Any, ...] | None
-    # The rest is for Paddle's compiler: its `backend`, and how its `build_strategy` was changed.
-    compiler: str | None
-    strategy: tuple[tuple[str, Any], ...]
 
     def backend_now(self) -> str:
         """`auto` is `paddle` where that brings CINN, which depends on the current device."""
@@ -27,12 +25,6 @@ class Options:
         utils = sys.modules.get("paddle.jit.dy2static.utils")
         has_cinn = self.compiler == "CINN" and utils is not None and utils.cinn_is_available()
         return "paddle" if backend == "auto" and has_cinn else backend
-
-    def build_strategy(self) -> Any:
-        strategy = sys.modules["paddle"].static.BuildStrategy()
-        for name, value in self.strategy:
-            setattr(strategy, name, value)
-        return strategy
 
 
 def parse_options(

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import copy
+import dataclasses
 import functools
-import importlib
 import inspect
 import sys
 import warnings
 import weakref
 from collections.abc import Callable, Hashable
-from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
-from typing import Any, cast
+from types import BuiltinFunctionType, FunctionType, MethodType
+from typing import Any
 
 from sotd import _builtins, _daemon, _native, _settings, _signals
+from sotd._backends import graphs
 from sotd._builtins import __builtins__  # noqa: F401
 from sotd._capture import interruptions, lookup
 from sotd._capture.interruptions import (
@@ -23,9 +24,11 @@ from sotd._capture.interruptions import (
     Interruption,
 )
 from sotd._capture.options import Options
+from sotd._capture.records import observation
 from sotd._capture.variant import Variant, add_once, catch_all
-from sotd._diagnostics import activity, observation
-from sotd._diagnostics.counting import counters
+from sotd._telemetry import activity
+from sotd._telemetry.counting import counters
+from sotd._values import digests
 
 MAX_VARIANTS = 32  # Of one call form, or one resume point, of one captured function.
 # A mock is soon gone again, and a warning would call it. So one comes only after this many misses.
@@ -42,6 +45,8 @@ _OWN_ATTRIBUTES = frozenset(
 _SHOWN_ATTRIBUTES = frozenset({"function", "variants", "interruptions"})
 
 _live: weakref.WeakValueDictionary[int, StaticFunction] = weakref.WeakValueDictionary()
+# Blocks are often closures that are made anew in each call, so they go by their code or class.
+_blocks: weakref.WeakKeyDictionary[Any, dict[Options, StaticFunction]] = weakref.WeakKeyDictionary()
 
 
 class StaticFunction(_native.Dispatcher):
@@ -149,24 +154,26 @@ class StaticFunction(_native.Dispatcher):
         return None
 
     def _translate(self, key: Hashable, roots: tuple[Any, ...]) -> Variant | None:
-        if type(self) is StaticFunction and (jit := jit_if_loaded()):
-            self.__class__ = jit.CapturedStaticFunction  # It was decorated before Paddle came.
+        if type(self) is StaticFunction and "paddle" in sys.modules:
+            self.__class__ = _class_under_paddle()  # It was decorated before Paddle came.
         observation.stop_watching()
         known = self._variants.setdefault(key, [])
         if len(known) >= MAX_VARIANTS:
             if not self._has_warned:
                 self._warn(f"has {MAX_VARIANTS} variants, {_why_so_many(known)}")
             return None
+        without_spec = dataclasses.replace(self._options, input_spec=None)
+        blocks = functools.partial(_capture_block, without_spec)
         with (
             activity.profiled(f"translate {self._name}"),
             activity.waiting_for(f"the translation of {self._name}"),
         ):
-            variant = lookup.find(key, roots, self._options, self._variants, self._name)
+            variant = lookup.find(key, roots, self._options, self._variants, self._name, blocks)
         if variant is not None:
             self._admit(variant)
             variant = add_once(variant, known)
             if observation.recordings:
-                _daemon.wait()  # So that the report times the plan that a long job would run.
+                graphs.wait()  # So that the report times the plan that a long job would run.
         return variant
 
     def _admit(self, variant: Variant) -> None:
@@ -208,16 +215,38 @@ def capture(function: Callable[..., Any], options: Options) -> StaticFunction:
     """It replaces any capture that `function` is."""
     if isinstance(function, StaticFunction):
         function = function._function
-    if jit := jit_if_loaded():
-        return cast(
-            StaticFunction, jit.CapturedStaticFunction(jit.plain_function(function), options)
-        )
+    if "paddle" in sys.modules:  # sotd also works on plain Python.
+        from sotd._capture import jit
+
+        return _class_under_paddle()(jit.plain_function(function), options)
     return StaticFunction(function, options)
 
 
-def jit_if_loaded() -> ModuleType | None:
-    """`sotd._dropin.jit`, if the program has imported Paddle. sotd also works on plain Python."""
-    return importlib.import_module("sotd._dropin.jit") if "paddle" in sys.modules else None
+@functools.cache
+def _class_under_paddle() -> type[StaticFunction]:
+    """Both imports need Paddle, which `import sotd` must not load."""
+    from paddle.jit.dy2static.program_translator import StaticFunction as PaddlesStaticFunction
+
+    from sotd._capture import jit
+
+    class CapturedStaticFunction(jit.Exportable, StaticFunction, PaddlesStaticFunction):  # type: ignore[misc]
+        """The class of a captured function changes to this one, so it has no state of its own."""
+
+    return CapturedStaticFunction
+
+
+def _capture_block(options: Options, block: Any) -> StaticFunction:
+    """For a block that is given to `recompute`."""
+    code = digests.code_of(block)
+    known = _blocks.setdefault(code or type(block), {})
+    if options not in known:
+        known[options] = captured = StaticFunction(_call, options)
+        captured.__qualname__ = f"recomputed {code.co_name if code else type(block).__name__}"
+    return known[options]
+
+
+def _call(block: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    return block(*args, **kwargs)
 
 
 def _why_so_many(variants: list[Variant]) -> str:

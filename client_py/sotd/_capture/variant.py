@@ -2,17 +2,44 @@
 
 from __future__ import annotations
 
+import itertools
 import os
 import threading
 from collections.abc import Sequence
+from dataclasses import dataclass
 from types import CodeType
 
 from sotd import _native
+from sotd._capture.entries import Entry
 from sotd._capture.interruptions import Interruption
-from sotd._diagnostics.history import History
 from sotd.v1 import facts_pb2, translation_pb2
 
 _adding = threading.RLock()  # A signal handler may call a captured function.
+_numbers = itertools.count()
+
+
+@dataclass(frozen=True)
+class Mismatch:
+    guard: str
+    old: str
+    new: str
+
+    def __str__(self) -> str:
+        return f"{self.guard} was {self.old}, and is {self.new}"
+
+
+class History:
+    """How a variant came to this process."""
+
+    def __init__(
+        self, entry: Entry | None = None, seconds: float = 0, was_cached: bool = False
+    ) -> None:
+        self.number = next(_numbers)  # Later ones have higher.
+        self.entry = entry
+        self.seconds = seconds  # That the call waited for it.
+        self.was_cached = was_cached
+        self.input_names: Sequence[str] = ()  # Once somebody has looked on.
+        self.mismatch: Mismatch | None = None  # Why no earlier variant would do.
 
 
 class Variant(_native.Variant):

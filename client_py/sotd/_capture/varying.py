@@ -4,27 +4,14 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from sotd import _native
 from sotd._capture import entries
+from sotd._capture.variant import Variant
 from sotd._values import metas
 from sotd._values.guard_nodes import GuardNodes
+from sotd._values.metas import Axes
 from sotd.v1 import facts_pb2, translation_pb2
-
-if TYPE_CHECKING:
-    from sotd._capture.variant import Variant
-
-Axes = dict[int, list[int]]  # By the id of a tensor.
-
-_MARKER = "__sot_dynamic_dims"  # Where `paddle.jit.marker.dynamic_dims` leaves them.
-
-
-def marked(tensor: Any, rank: int) -> Sequence[int]:
-    axes = (_native.instance_dict(tensor) or {}).get(_MARKER)
-    if type(axes) is not tuple:
-        return ()
-    return [axis % rank for axis in axes if type(axis) is int and -rank <= axis < rank]
 
 
 def expected(

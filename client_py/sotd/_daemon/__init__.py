@@ -1,26 +1,13 @@
-"""The worker's side of the daemon: it finds or starts one, and gets variants and plans from it."""
+"""The transport: finds or starts a daemon, and makes calls to it."""
 
-from sotd._daemon import errors, graphs, translation
+from sotd._daemon import errors
 from sotd._daemon.errors import DaemonError, DaemonWarning
-from sotd._daemon.graphs import wait
 from sotd._daemon.patience import Patience
-from sotd._daemon.translation import Served, is_backing_off, translate
 
-__all__ = [
-    "DaemonError",
-    "DaemonWarning",
-    "Served",
-    "errors",
-    "is_backing_off",
-    "reset",
-    "translate",
-    "wait",
-]
+__all__ = ["DaemonError", "DaemonWarning", "errors", "reset"]
 
 
 def reset() -> None:
-    """Forgets every graph, failure and warning of this process."""
-    graphs.reset()
-    translation.reset()
+    """Forgets the warnings that were given, and the time spent on a silent daemon."""
     errors.reset()
     Patience.debt = 0

@@ -10,10 +10,11 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, cast
 
-from sotd import _daemon, _settings
+from sotd import _settings
+from sotd._backends import graphs
 from sotd._capture import static_function
 from sotd._capture.options import parse_options
-from sotd._diagnostics import observation
+from sotd._capture.records import observation
 from sotd._explain import collect
 from sotd._explain.report import Report
 
@@ -32,7 +33,7 @@ def explain(fn: Callable[..., Any]) -> Callable[..., Report]:
     recording = observation.Recording()
 
     def explained(*args: Any, **kwargs: Any) -> Report:
-        _daemon.wait()
+        graphs.wait()
         with _as_forward(fn, captured) if is_layer else contextlib.nullcontext():
             recording.start()
             try:

@@ -10,15 +10,15 @@ from types import CodeType
 from typing import Any
 
 from sotd import _daemon
+from sotd._backends.inspection import inspect_graph
 from sotd._capture import entries
+from sotd._capture.records import observation
+from sotd._capture.records.history import bytecode_of
 from sotd._capture.variant import Variant
-from sotd._daemon.inspection import inspect_graph
-from sotd._diagnostics import observation
-from sotd._diagnostics.counting import counters
-from sotd._diagnostics.history import bytecode_of
-from sotd._diagnostics.text import graph_id
-from sotd._explain import report
+from sotd._explain import findings, report
 from sotd._runtime import queries
+from sotd._telemetry.counting import counters
+from sotd._telemetry.text import graph_id
 from sotd.v1.inspection_pb2 import Inspection
 
 _Known = Sequence[tuple[entries.Entry, Variant]]  # With their entries, oldest first.
@@ -26,13 +26,13 @@ _Known = Sequence[tuple[entries.Entry, Variant]]  # With their entries, oldest f
 
 def report_of(recording: observation.Recording) -> report.Report:
     whole = report.Report()
-    functions: dict[tuple[str, str, int], report.Function] = {}
-    owners: dict[bytes, report.Function] = {}  # Of each graph, the first function to have it.
+    functions: dict[tuple[str, str, int], findings.Function] = {}
+    owners: dict[bytes, findings.Function] = {}  # Of each graph, the first function to have it.
     codes: list[CodeType] = []
     for runs in list(recording.functions.values()):
         code = runs.code
         key = (runs.name, code.co_filename, code.co_firstlineno) if code else (runs.name, "", 0)
-        function = functions.setdefault(key, report.Function(*key))
+        function = functions.setdefault(key, findings.Function(*key))
         function.calls += runs.calls
         function.fallbacks += runs.fallbacks
         codes += filter(None, [code])
@@ -42,7 +42,7 @@ def report_of(recording: observation.Recording) -> report.Report:
             if variant.graph is not None:
                 owners.setdefault(variant.graph_digest, function)
             if mismatch := variant.history.mismatch:
-                again = report.Retranslation(
+                again = findings.Retranslation(
                     runs.name,
                     function.variants[-1].starts,
                     mismatch.guard,
@@ -71,13 +71,13 @@ def _known(variants: dict[Any, list[Any]]) -> _Known:
 
 
 def _add_variant(
-    function: report.Function, entry: entries.Entry, variant: Variant, known: _Known, runs: int
+    function: findings.Function, entry: entries.Entry, variant: Variant, known: _Known, runs: int
 ) -> None:
     history, message = variant.history, variant.message
     function.cache_hits += history.was_cached
     function.translations += bool(variant.digest) and not history.was_cached
     function.translation_seconds += history.seconds
-    described = report.Variant(
+    described = findings.Variant(
         starts=_start_of(entry, known),
         graph=graph_id(message.graph_digest),
         ends=_place_of(variant) or ("return" if variant.script else "the interpreter"),
@@ -104,11 +104,11 @@ def _place_of(variant: Variant) -> str:
     return f"{stop.code} at {stop.file.rpartition('/')[2]}:{stop.line}" if stop else ""
 
 
-def _break(variant: Variant, recording: observation.Recording) -> report.Break:
+def _break(variant: Variant, recording: observation.Recording) -> findings.Break:
     stop = variant.interruption
     assert stop is not None
     interpreted = recording.interpreted.get(variant, {})
-    return report.Break(
+    return findings.Break(
         code=stop.code,
         detail=stop.detail,
         hint=stop.hint,
@@ -126,7 +126,7 @@ def _frame(code: CodeType, line: int) -> str:
     return f"{code.co_name} ({code.co_filename}:{line})"
 
 
-def _graph(runs: observation.GraphRuns, function: str) -> report.Graph:
+def _graph(runs: observation.GraphRuns, function: str) -> findings.Graph:
     variant: Any = runs.variant
     digest = variant.graph_digest
     note = getattr(variant.graph, "obstacle", "")
@@ -137,7 +137,7 @@ def _graph(runs: observation.GraphRuns, function: str) -> report.Graph:
         inspection, note = Inspection(), f"its ops cannot be shown: {error}"
     names = variant.history.input_names or [""] * len(runs.input_types)
     sources = {index: graph_id(source) for index, (source, _) in runs.sources.items()}
-    return report.Graph(
+    return findings.Graph(
         id=graph_id(digest),
         function=function,
         size=variant.graph.op_count,
@@ -148,7 +148,7 @@ def _graph(runs: observation.GraphRuns, function: str) -> report.Graph:
         seconds=runs.seconds,
         best_seconds=runs.best_seconds,
         inputs=[
-            report.Input(name, kind, sources.get(index, ""))
+            findings.Input(name, kind, sources.get(index, ""))
             for index, (name, kind) in enumerate(zip(names, runs.input_types, strict=True))
         ],
         new_inputs=runs.new_inputs,
@@ -159,12 +159,12 @@ def _graph(runs: observation.GraphRuns, function: str) -> report.Graph:
     )
 
 
-def _op(op: Inspection.Op) -> report.Op:
+def _op(op: Inspection.Op) -> findings.Op:
     results = [result.value for result in op.results]
-    return report.Op(op.name, list(op.reads), results, op.results[0].type if results else "")
+    return findings.Op(op.name, list(op.reads), results, op.results[0].type if results else "")
 
 
-def _sources(codes: Iterable[CodeType]) -> list[report.Source]:
+def _sources(codes: Iterable[CodeType]) -> list[findings.Source]:
     """Of the user's functions. One that lies inside another is shown there."""
     found: dict[tuple[str, int], list[str]] = {}
     for code in codes:
@@ -172,9 +172,9 @@ def _sources(codes: Iterable[CodeType]) -> list[report.Source]:
             if not queries.library_file(code):
                 lines, first = inspect.getsourcelines(code)
                 found[code.co_filename, max(first, 1)] = [line.rstrip("\n") for line in lines]
-    sources: list[report.Source] = []
+    sources: list[findings.Source] = []
     for (file, first), lines in sorted(found.items()):
         last = sources[-1] if sources else None
         if last is None or last.file != file or first >= last.first_line + len(last.lines):
-            sources.append(report.Source(file, first, lines))
+            sources.append(findings.Source(file, first, lines))
     return sources

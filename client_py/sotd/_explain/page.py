@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
-from sotd._diagnostics.text import counted, duration
 from sotd._explain import drawing, markup, wording
+from sotd._explain.findings import Break, Findings, Function, Graph, Source
 from sotd._explain.markup import tag
-from sotd._explain.report import Break, Function, Graph, Report, Source
+from sotd._telemetry.text import counted, duration
 
 _STYLE = Path(__file__).with_name("page.css")
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
@@ -18,7 +18,7 @@ _OPEN_DRAWING = 40  # A graph of more ops starts folded.
 _Cell = Element | str
 
 
-def render(report: Report) -> str:
+def render(report: Findings) -> str:
     head = tag(
         "head",
         tag("meta", charset="utf-8"),
@@ -60,7 +60,7 @@ def _link(graph: str, report_graphs: Sequence[Graph]) -> _Cell:
     return tag("a", graph, href=f"#graph-{graph}") if is_shown else graph
 
 
-def _annotated_sources(report: Report) -> Iterator[Element]:
+def _annotated_sources(report: Findings) -> Iterator[Element]:
     unplaced = list(report.breaks)
     for source in report.sources:
         yield tag("div.card", tag("h3", source.file), *_annotated(source, unplaced, report))
@@ -68,7 +68,7 @@ def _annotated_sources(report: Report) -> Iterator[Element]:
         yield tag("div.card", tag("h3", f"{found.file}:{found.line}"), _break(found))
 
 
-def _annotated(source: Source, unplaced: list[Break], report: Report) -> Iterator[Element]:
+def _annotated(source: Source, unplaced: list[Break], report: Findings) -> Iterator[Element]:
     """Takes the breaks that it shows out of `unplaced`."""
     for number, text in enumerate(source.lines, source.first_line):
         place = source.file, number
@@ -145,7 +145,7 @@ def _op_rows(graph: Graph) -> Iterator[drawing.Row]:
         makers.update(dict.fromkeys(op.results, index))
 
 
-def _variants(function: Function, report: Report) -> Element:
+def _variants(function: Function, report: Findings) -> Element:
     rows = [
         (
             variant.starts,

@@ -1,4 +1,4 @@
-"""The report as plain data. Its JSON has the same names."""
+"""The report that users hold: findings that can be printed, saved and merged."""
 
 from __future__ import annotations
 
@@ -6,115 +6,19 @@ import dataclasses
 import json
 import typing
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
-
-@dataclass
-class Variant:
-    starts: str  # "call", or after which break.
-    graph: str  # Its id, or "".
-    ends: str  # "return", or at which break.
-    runs: int
-    guards: int
-    was_cached: bool
-    seconds: float  # That a call waited for it.
-    bytecode: str
+from sotd._explain import page, text
+from sotd._explain.findings import Findings, Graph
 
 
 @dataclass
-class Function:
-    name: str
-    file: str
-    line: int
-    calls: int = 0
-    fallbacks: int = 0
-    translations: int = 0
-    cache_hits: int = 0  # Variants that the daemon had.
-    translation_seconds: float = 0  # For both.
-    compilations: int = 0
-    compilation_seconds: float = 0
-    variants: list[Variant] = field(default_factory=list)
-
-
-@dataclass
-class Input:
-    name: str
-    type: str
-    from_graph: str  # The id of the graph that made it, or "".
-
-
-@dataclass
-class Op:
-    name: str
-    operands: list[int]  # Values. The graph's inputs are the first.
-    results: list[int]
-    type: str
-
-
-@dataclass
-class Graph:
-    id: str
-    function: str
-    size: int  # In ops.
-    native_ops: int
-    backend: str
-    note: str  # Why it is on replay, or why `ops`, `sir` and `kernels` are empty.
-    runs: int
-    seconds: float  # Of all runs, forward only.
-    best_seconds: float
-    inputs: list[Input]
-    new_inputs: int  # Tensors that no graph made, and no earlier graph of the call took.
-    ops: list[Op]
-    outputs: list[int]
-    sir: str
-    kernels: str
-
-
-@dataclass
-class Break:
-    code: str
-    detail: str
-    hint: str
-    file: str
-    line: int
-    source: str
-    falls_back: bool
-    runs: int
-    stack: list[str]  # Outermost first.
-    interpreted: list[str]  # The user's functions that ran eagerly there.
-
-
-@dataclass
-class Retranslation:
-    function: str
-    starts: str  # As in Variant.
-    guard: str
-    old: str
-    new: str
-
-
-@dataclass
-class Source:
-    file: str
-    first_line: int
-    lines: list[str]
-
-
-@dataclass
-class Report:
-    functions: list[Function] = field(default_factory=list)
-    graphs: list[Graph] = field(default_factory=list)  # In the order of their first runs.
-    breaks: list[Break] = field(default_factory=list)
-    retranslations: list[Retranslation] = field(default_factory=list)
-    sources: list[Source] = field(default_factory=list)
-
+class Report(Findings):
     def __post_init__(self) -> None:
         self.result: Any = None  # Of the latest call. It is not in the JSON.
 
     def __repr__(self) -> str:
-        from sotd._explain import text
-
         return text.render(self)
 
     def to_json(self) -> str:
@@ -122,26 +26,11 @@ class Report:
 
     def to_html(self) -> str:
         """One page, which loads nothing and runs no script."""
-        from sotd._explain import page
-
         return page.render(self)
 
-    def add_break(self, new: Break) -> None:
-        for old in self.breaks:
-            if (old.file, old.line, old.code, old.detail) == (
-                new.file,
-                new.line,
-                new.code,
-                new.detail,
-            ):
-                old.runs += new.runs
-                old.interpreted = list(dict.fromkeys(old.interpreted + new.interpreted))
-                return
-        self.breaks.append(new)
 
-
-def from_json(text: str) -> Report:
-    report: Report = _rebuild(Report, json.loads(text))
+def from_json(serialized: str) -> Report:
+    report: Report = _rebuild(Report, json.loads(serialized))
     return report
 
 

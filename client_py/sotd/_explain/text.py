@@ -4,18 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from sotd._diagnostics.text import printable
 from sotd._explain import wording
-from sotd._explain.report import Break, Graph, Report
+from sotd._explain.findings import Break, Findings, Graph
+from sotd._telemetry.text import printable
 
 _MOST_INPUTS = 6  # Of a graph, beside those that another made.
 
 
-def render(report: Report) -> str:
+def render(report: Findings) -> str:
     return "\n".join(map(printable, _lines(report)))
 
 
-def _lines(report: Report) -> Iterator[str]:
+def _lines(report: Findings) -> Iterator[str]:
     yield wording.summary(report)
     if report.functions:
         yield ""

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from sotd._diagnostics.text import counted, duration
-from sotd._explain.report import Break, Function, Graph, Report, Retranslation
+from sotd._explain.findings import Break, Findings, Function, Graph, Retranslation
+from sotd._telemetry.text import counted, duration
 
 FUNCTION_COLUMNS = (
     "Function",
@@ -16,7 +16,7 @@ FUNCTION_COLUMNS = (
 )
 
 
-def summary(report: Report) -> str:
+def summary(report: Findings) -> str:
     if not report.functions:
         return "No captured function was called."
     counts = (

@@ -7,6 +7,8 @@ from typing import Any
 
 from sotd._values import naming
 
+Axes = dict[int, list[int]]  # Some axes of each tensor, by its id.
+
 FIELDS = ("dtype", "shape", "strides", "stop_gradient", "place")
 
 

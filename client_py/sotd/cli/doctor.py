@@ -16,7 +16,7 @@ from sotd import _settings
 from sotd._backends import host, plans
 from sotd._daemon import dial, local, tcp
 from sotd._daemon.errors import DaemonError, Denied
-from sotd._diagnostics.text import printable
+from sotd._telemetry.text import printable
 from sotd.cli.common import Commands, add_command
 from sotd.v1.service_pb2 import StatsReply
 

@@ -8,12 +8,12 @@ from typing import Any
 
 from sotd import _daemon, _native, _settings, _signals
 from sotd._backends import host, plans
+from sotd._backends.inspection import inspect_graph
+from sotd._backends.options import CompilerOptions
 from sotd._backends.static.programs import Programs
-from sotd._capture.options import Options
-from sotd._daemon.inspection import inspect_graph
-from sotd._diagnostics import activity, log
-from sotd._diagnostics.counting import counters
-from sotd._diagnostics.text import counted, graph_id
+from sotd._telemetry import activity, log
+from sotd._telemetry.counting import counters
+from sotd._telemetry.text import counted, graph_id
 from sotd.v1.inspection_pb2 import Inspection
 
 _MOST_COMPILATIONS = 8  # Of one graph: one for each set of sizes and numbers that it is given.
@@ -22,7 +22,7 @@ _MOST_SIGHTINGS = 1024
 _graphs: weakref.WeakValueDictionary[Hashable, StaticGraph] = weakref.WeakValueDictionary()
 
 
-def graph_for(digest: bytes, replay: _native.Graph, options: Options) -> StaticGraph:
+def graph_for(digest: bytes, replay: _native.Graph, options: CompilerOptions) -> StaticGraph:
     """The digest covers the input specs, and whether a gradient is needed."""
     key = digest, options.compiler, options.strategy
     return _graphs.setdefault(key, StaticGraph(digest, replay, options))
@@ -37,7 +37,7 @@ class StaticGraph:
 
     native_op_count = 0
 
-    def __init__(self, digest: bytes, replay: _native.Graph, options: Options) -> None:
+    def __init__(self, digest: bytes, replay: _native.Graph, options: CompilerOptions) -> None:
         self.op_count = replay.op_count
         self.obstacle = ""  # Why it stays on replay.
         self.last_backend = "replay"

@@ -12,10 +12,9 @@ from typing import Any, NamedTuple, cast
 import paddle
 
 from sotd import _leaves
-from sotd._answers import inference
-from sotd._backends import spelling
+from sotd._backends import spelling, static_mode
+from sotd._backends.options import CompilerOptions
 from sotd._backends.static import backward, stand_ins
-from sotd._capture.options import Options
 from sotd._values import naming
 from sotd.v1.call_pb2 import LeafCall
 from sotd.v1.inspection_pb2 import Inspection
@@ -37,7 +36,7 @@ class _Program(NamedTuple):
 class Programs:
     """Raises if static mode lacks an op, or types a result otherwise than eager mode does."""
 
-    def __init__(self, graph: Inspection, inputs: Sequence[Any], options: Options) -> None:
+    def __init__(self, graph: Inspection, inputs: Sequence[Any], options: CompilerOptions) -> None:
         self._inputs = _names(each.value for each in graph.inputs)
         self._outputs = [f"v{each.value}" for each in graph.outputs]
         self._is_random = any(op.is_random for op in graph.ops)
@@ -104,7 +103,7 @@ class Programs:
         return parts[::-1]
 
     def _build(
-        self, ops: _Ops, results: list[str], specs: dict[str, Any], options: Options
+        self, ops: _Ops, results: list[str], specs: dict[str, Any], options: CompilerOptions
     ) -> _Program:
         """Adds its results to `specs`, which has every tensor that is there before it."""
         constants = [f"constant{op.results[0].value}" for op in ops if op.results]
@@ -151,7 +150,7 @@ class Programs:
 
 
 def _compile(
-    trace: Callable[[list[Any]], list[Any]], specs: list[Any], ops: _Ops, options: Options
+    trace: Callable[[list[Any]], list[Any]], specs: list[Any], ops: _Ops, options: CompilerOptions
 ) -> Any:
     failures: list[Exception] = []  # As they were raised: Paddle rewrites their messages.
 
@@ -166,7 +165,7 @@ def _compile(
     strategy = options.build_strategy()
     converted = paddle.jit.to_static(graph, None, strategy, options.compiler, full_graph=True)
     is_train = any(op.has_backward for op in ops)
-    with inference.static_mode_lock, warnings.catch_warnings():
+    with static_mode.lock, warnings.catch_warnings():
         warnings.simplefilter("ignore")  # Paddle warns of its own calls.
         _, layer = converted.get_concrete_program(specs, is_train=is_train)
         if failures:

@@ -11,9 +11,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from sotd._diagnostics import log
-from sotd._diagnostics.counting import counters
-from sotd._diagnostics.text import duration, graph_id, printable
+from sotd._telemetry import log
+from sotd._telemetry.counting import counters
+from sotd._telemetry.text import duration, graph_id, printable
 
 _PATIENCE = 1.0  # Seconds before a wait is shown.
 

@@ -4,7 +4,7 @@ import os
 import sys
 
 from sotd import _settings
-from sotd._diagnostics.text import printable
+from sotd._telemetry.text import printable
 
 
 def info(headline: str, *details: str) -> None:

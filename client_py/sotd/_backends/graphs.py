@@ -18,9 +18,9 @@ from sotd._daemon import dial
 from sotd._daemon.backoff import Backoff
 from sotd._daemon.errors import DaemonError, Incompatible, Missing, Refused, Unavailable, warn_once
 from sotd._daemon.patience import Patience
-from sotd._diagnostics import activity
-from sotd._diagnostics.counting import counters
-from sotd._diagnostics.text import counted
+from sotd._telemetry import activity
+from sotd._telemetry.counting import counters
+from sotd._telemetry.text import counted
 from sotd.v1 import plan_pb2, service_pb2
 
 if TYPE_CHECKING:

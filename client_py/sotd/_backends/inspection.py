@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from sotd._daemon import dial, translation
+from sotd._backends import identity
+from sotd._daemon import dial
 from sotd._daemon.errors import Refused
 from sotd.v1.inspection_pb2 import Inspection
 from sotd.v1.service_pb2 import CompileRequest
@@ -10,7 +11,7 @@ from sotd.v1.service_pb2 import CompileRequest
 
 def inspect_graph(digest: bytes, backend: str = "replay") -> Inspection:
     """With the source of the kernels, if `backend` compiles any. Raises DaemonError."""
-    request = CompileRequest(client=translation.describe_client(backend), graph_digest=digest)
+    request = CompileRequest(client=identity.describe_client(backend), graph_digest=digest)
     replies = dial.converse(
         "Inspect", Inspection, lambda call: list(call.finish(request.SerializeToString()))
     )

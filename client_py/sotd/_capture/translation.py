@@ -3,32 +3,21 @@
 from __future__ import annotations
 
 import collections
-import importlib.util
-import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from sotd import _native, _settings
-from sotd._backends import host
-from sotd._daemon import dial, fingerprints, graphs
+from sotd._backends import graphs, identity
+from sotd._daemon import dial
 from sotd._daemon.backoff import Backoff
 from sotd._daemon.errors import DaemonError, Refused, Unavailable, warn_once
-from sotd._diagnostics.counting import counters
+from sotd._telemetry.counting import counters
 from sotd.v1 import facts_pb2, service_pb2, translation_pb2
 
 if TYPE_CHECKING:
     from sotd._daemon.call import Call
-
-_BACKENDS = {
-    "auto": service_pb2.BACKEND_AUTO,
-    "native": service_pb2.BACKEND_NATIVE,
-    "replay": service_pb2.BACKEND_REPLAY,
-}
-# Now, since an upgrade may replace the files under a running job.
-_BUILD = fingerprints.digest_of_client(Path(_native.__file__))
 
 
 @dataclass(frozen=True)
@@ -51,18 +40,6 @@ class _Account:
 
 _process = _Account()
 _functions: collections.defaultdict[bytes, _Account] = collections.defaultdict(_Account)
-
-
-def describe_client(backend: str) -> service_pb2.Client:
-    client = service_pb2.Client(protocol=service_pb2.PROTOCOL_CURRENT, backend=_BACKENDS[backend])
-    client.build = _BUILD
-    client.environment.python_magic = int.from_bytes(importlib.util.MAGIC_NUMBER[:2], "little")
-    client.environment.python_version = f"{sys.version_info.major}.{sys.version_info.minor}"
-    if (paddle := sys.modules.get("paddle")) is not None:
-        client.environment.paddle_version = f"{paddle.__version__} {paddle.version.commit}"
-        if backend != "replay":
-            client.target.CopyFrom(host.target())
-    return client
 
 
 @dataclass
@@ -150,7 +127,7 @@ def translate(
     and returns None; under SOTD_STRICT=1 it raises DaemonError.
     """
     function = _functions[_function_of(entry)]
-    client = describe_client(backend)
+    client = identity.describe_client(backend)
     start = service_pb2.TranslateRequest.Start(client=client, entry=entry, held=held)
     allowance = min(
         _settings.function_limit() - function.seconds, _settings.process_limit() - _process.seconds

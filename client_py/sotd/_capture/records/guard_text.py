@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from types import CodeType, FunctionType, MethodType
 from typing import Any, NamedTuple
 
 from sotd import _native
 from sotd._capture import entries
-from sotd._capture.variant import Variant
+from sotd._capture.variant import Mismatch, Variant
 from sotd._values import digests, metas, naming
 from sotd._values.guard_nodes import GuardNodes
 from sotd.v1 import facts_pb2 as facts
@@ -34,16 +33,6 @@ _OPERATORS = {
     **{"add": "+", "sub": "-", "mul": "*", "truediv": "/", "floordiv": "//", "mod": "%"},
     **{"pow": "**", "eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="},
 }
-
-
-@dataclass(frozen=True)
-class Mismatch:
-    guard: str
-    old: str
-    new: str
-
-    def __str__(self) -> str:
-        return f"{self.guard} was {self.old}, and is {self.new}"
 
 
 class _Name(NamedTuple):

@@ -7,26 +7,35 @@ import sys
 import time
 import weakref
 from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from types import CodeType, FrameType
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 from sotd import _native
 from sotd._builtins import __builtins__  # noqa: F401
-from sotd._diagnostics import activity, history
-from sotd._diagnostics.counting import counters
-from sotd._diagnostics.text import graph_id
+from sotd._capture.records import history
+from sotd._capture.variant import Variant
 from sotd._runtime import queries
+from sotd._telemetry import activity
+from sotd._telemetry.counting import counters
+from sotd._telemetry.text import graph_id
 from sotd._values import digests, metas
-
-if TYPE_CHECKING:
-    from sotd._capture.static_function import StaticFunction
-    from sotd._capture.variant import Variant
 
 _GENERATED = ("<sotd", "<string>")
 _WATCHED_RUNS = 3  # Of each break. Watching slows the interpreter down.
 
 Output = tuple[bytes, int]  # A graph's digest, and an index among its outputs.
+
+
+class Captured(Protocol):
+    """What is read of a captured function."""
+
+    _function: Callable[..., Any]
+    _variants: dict[Hashable, list[Variant]]
+
+    @property
+    def _name(self) -> str: ...
 
 
 @dataclass
@@ -69,7 +78,7 @@ class Recording:
         recordings.remove(self)
         _native.set_explaining(bool(recordings))
 
-    def of(self, function: StaticFunction) -> FunctionRuns:
+    def of(self, function: Captured) -> FunctionRuns:
         code = digests.code_of(function._function)
         runs = FunctionRuns(function._name, code, function._variants)
         return self.functions.setdefault(id(function._variants), runs)
@@ -118,7 +127,7 @@ def _type_of(value: Any) -> str:
 
 
 class ObservedCall:
-    def __init__(self, function: StaticFunction) -> None:
+    def __init__(self, function: Captured) -> None:
         self._taken: set[int] = set()
         for recording in recordings:
             recording.of(function).calls += 1
@@ -177,7 +186,7 @@ def _is_installed(code: CodeType) -> bool:
     return bool(queries.library_file(code)) or "-packages" in code.co_filename
 
 
-def note_fallback(function: StaticFunction, variant: Variant | None) -> None:
+def note_fallback(function: Captured, variant: Variant | None) -> None:
     stop_watching()
     for recording in recordings:
         recording.of(function).fallbacks += 1

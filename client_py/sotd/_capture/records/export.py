@@ -12,8 +12,8 @@ from typing import Any
 
 from sotd import _leaves
 from sotd._backends import spelling
-from sotd._daemon.inspection import inspect_graph
-from sotd._diagnostics.text import graph_id, printable
+from sotd._backends.inspection import inspect_graph
+from sotd._telemetry.text import graph_id, printable
 from sotd._values import metas, naming
 from sotd.v1.inspection_pb2 import Inspection
 

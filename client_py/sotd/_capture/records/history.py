@@ -5,38 +5,23 @@ from __future__ import annotations
 import contextlib
 import dis
 import io
-import itertools
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from sotd import _daemon, _settings, _signals
-from sotd._diagnostics import log
-from sotd._diagnostics.text import counted, duration, graph_id
+from sotd._capture.entries import Entry
+from sotd._capture.translation import Served
+from sotd._capture.variant import History, Variant
+from sotd._telemetry import log
+from sotd._telemetry.text import counted, duration, graph_id
 
 if TYPE_CHECKING:
-    from sotd._capture.entries import Entry
-    from sotd._capture.variant import Variant
-    from sotd._diagnostics.guard_text import GuardText, Mismatch
-
-
-_numbers = itertools.count()
-
-
-class History:
-    def __init__(
-        self, entry: Entry | None = None, seconds: float = 0, was_cached: bool = False
-    ) -> None:
-        self.number = next(_numbers)  # Later ones have higher.
-        self.entry = entry
-        self.seconds = seconds  # That the call waited for it.
-        self.was_cached = was_cached
-        self.input_names: Sequence[str] = ()  # Once somebody has looked on.
-        self.mismatch: Mismatch | None = None  # Why no earlier variant would do.
+    from sotd._capture.records.guard_text import GuardText
 
 
 def note(
     variant: Variant,
-    served: _daemon.Served,
+    served: Served,
     entry: Entry,
     roots: tuple[Any, ...],
     values: Sequence[Any],
@@ -47,7 +32,7 @@ def note(
     variant.history = History(entry, served.seconds, served.was_cached)
     with _optional("a translation could not be described"):
         if tried := [each for each in earlier if each.digest]:
-            from sotd._diagnostics import guard_text
+            from sotd._capture.records import guard_text
 
             variant.history.mismatch = guard_text.nearest_mismatch(tried, entry, roots)
         log.info(f"{function}: {_summary(variant)}")
@@ -56,7 +41,7 @@ def note(
 
     if variant.graph is not None and (folder := _settings.file("SOTD_EXPORT")):
         with _optional(f"a graph could not be written to SOTD_EXPORT ({folder})"):
-            from sotd._diagnostics import export
+            from sotd._capture.records import export
 
             message, text = variant.message, _text_of(variant, roots, values)
             names = list(map(text.name, message.graph_inputs))
@@ -75,7 +60,7 @@ def name_inputs(variant: Variant, roots: tuple[Any, ...]) -> None:
 
 
 def _text_of(variant: Variant, roots: tuple[Any, ...], values: Sequence[Any]) -> GuardText:
-    from sotd._diagnostics import guard_text
+    from sotd._capture.records import guard_text
 
     assert variant.history.entry is not None
     names = guard_text.root_names(variant.history.entry, roots)
@@ -85,7 +70,7 @@ def _text_of(variant: Variant, roots: tuple[Any, ...], values: Sequence[Any]) ->
 def _log_details(
     variant: Variant, roots: tuple[Any, ...], values: Sequence[Any], function: str
 ) -> None:
-    from sotd._daemon.inspection import inspect_graph
+    from sotd._backends.inspection import inspect_graph
 
     log.info(f"{function}: guards", *_text_of(variant, roots, values).listing())
     if variant.graph is not None:

@@ -11,7 +11,7 @@ import paddle
 from paddle.jit.dy2static import program_translator
 
 from sotd import _native
-from sotd._capture import static_function
+from sotd._capture.options import Options
 
 _native.attach_paddle(
     paddle.nn.Layer,
@@ -45,9 +45,14 @@ def _parts_of_program(count: int) -> list[_Overridable]:
     return [_Overridable(property(_needs_one_program)) for _ in range(count)]
 
 
-# The class of a captured function changes to this one, so it has no state of its own.
-class CapturedStaticFunction(static_function.StaticFunction, program_translator.StaticFunction):  # type: ignore[misc]
-    """Lets `paddle.jit.save` and Paddle's AST mode reach the plain function."""
+class Exportable:
+    """A mixin that lets `paddle.jit.save` and Paddle's AST mode reach the plain function."""
+
+    __slots__ = ()
+    _function: Callable[..., Any]
+    _options: Options
+    _last_call: Callable[..., Any]
+    __func__: Any
 
     _property = False
     _training = True

@@ -1,1 +1,0 @@
-"""Notes what happens, for the log, the profiler, `sotd.stats`, `sotd.explain` and export."""

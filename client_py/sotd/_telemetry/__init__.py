@@ -1,0 +1,1 @@
+"""Counters, the log and profiler ranges, which every layer reports to."""
