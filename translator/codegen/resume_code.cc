@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/digest.h"
+#include "base/helpers.h"
 #include "base/status_macros.h"
 #include "translator/bytecode/builder.h"
 #include "translator/codegen/resume_points.h"
@@ -138,7 +139,7 @@ class ResumeWriter {
     if (!follows_call && IsCleanup(instruction_)) return;
     code_.SetHandler(function_.instructions[follows_call ? index_ - 1 : index_].handler);
     code_.LoadConst(Constant());
-    SubscriptByTop("sotd._native.Resume");
+    SubscriptByTop(helpers::native::kResume);
     code_.Emit(kPop);
     code_.SetHandler(std::nullopt);
   }
@@ -197,9 +198,9 @@ class ResumeWriter {
   void ResumeCallee() {
     code_.SetHandler(instruction_.handler);
     if (instruction_.opcode == kYield) {
-      CallOnTop("sotd._runtime.scripts.receive", 1);
+      CallOnTop(helpers::scripts::kReceive, 1);
     } else {
-      SubscriptByTop("sotd._native.Resume");
+      SubscriptByTop(helpers::native::kResume);
     }
     code_.SetHandler(std::nullopt);
   }
@@ -229,7 +230,7 @@ class ResumeWriter {
     code_.LoadConst(Constant(Constant::Bytes{CanonicalBytes(next)}));
     code_.Emit(kSwap, 2);
     code_.Emit(kBuildTuple, 2);
-    SubscriptByTop("sotd._native.Suspension");
+    SubscriptByTop(helpers::native::kSuspension);
     code_.Emit(kReturn);
   }
 

@@ -1,6 +1,7 @@
 #include "translator/codegen/script_code.h"
 
 #include "absl/strings/str_cat.h"
+#include "base/helpers.h"
 #include "translator/bytecode/builder.h"
 
 namespace sotd::codegen {
@@ -60,7 +61,7 @@ absl::StatusOr<v1::Code> GenerateScriptCode(const bytecode::Dialect& dialect,
     const Statement& statement = script.statements[i];
     const bool is_call = statement.kind == Statement::Kind::kCall;
     // See client_py/native/dispatch/deferred_error.h.
-    if (is_call) code.LoadConst(Constant::Name("sotd._native.Shield"));
+    if (is_call) code.LoadConst(Constant::Name(helpers::native::kShield));
     for (const Operand& operand : statement.operands) load(operand);
     const auto count = static_cast<int>(statement.operands.size());
     if (is_call) {

@@ -7,11 +7,12 @@
 
 #include "absl/status/statusor.h"
 #include "base/constant.h"
+#include "base/helpers.h"
 
 namespace sotd::sir {
 
 // The leaf that gives the worker's thread a state of mixed precision.
-inline constexpr std::string_view kSetAmp = "sotd._leaves.set_amp";
+inline constexpr std::string_view kSetAmp = helpers::leaves::kSetAmp;
 
 // What Paddle's tracer holds about mixed precision.
 struct Amp {

@@ -1,1 +1,1 @@
-"""What the daemon's guards and generated code call. The daemon spells out these modules' names."""
+"""What the daemon's guards and generated code call. Each helper has a row in base/helpers.h."""

@@ -4,6 +4,7 @@
 
 #include "absl/hash/hash.h"
 #include "absl/strings/str_cat.h"
+#include "base/helpers.h"
 #include "sotd/v1/facts.pb.h"
 #include "translator/simulator/exits.h"
 
@@ -13,7 +14,7 @@ namespace {
 // The worker's answer where only Python code could tell whether a dict or set has the key.
 bool IsUndecided(const Constant* item) {
   const auto* named = item == nullptr ? nullptr : item->As<Constant::Named>();
-  return named != nullptr && named->name == "sotd._native.Undecided";
+  return named != nullptr && named->name == helpers::native::kUndecided;
 }
 
 }  // namespace

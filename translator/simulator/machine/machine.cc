@@ -4,6 +4,7 @@
 #include <string>
 
 #include "absl/strings/str_cat.h"
+#include "base/helpers.h"
 #include "translator/simulator/objects/finalizers.h"
 #include "translator/simulator/objects/scalars.h"
 #include "translator/simulator/objects/table.h"
@@ -46,8 +47,7 @@ Value Machine::ConstantOfCode(Value code, int index) {
   if (nested == nullptr) {
     value = Make(constant);
     if (constant.Is<Constant::FrozenSet>()) {
-      TableOf(*this, value).history = {
-          Recipe{"sotd._runtime.scripts.constant_of", {code, Int(index)}}};
+      TableOf(*this, value).history = {Recipe{helpers::scripts::kConstantOf, {code, Int(index)}}};
     }
     return value;
   }

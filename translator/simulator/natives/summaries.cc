@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/helpers.h"
 #include "translator/bytecode/fingerprint.h"
 #include "translator/simulator/natives/registry.h"
 #include "translator/simulator/objects/classes.h"
@@ -94,7 +95,7 @@ Value ToTensor(const Invocation& call) {
     if (!is_sequence && FormulaOf(m, data) == nullptr) return nullptr;
     array =
         m.TypeNameOf(data) == "numpy.ndarray" ? data : CallComputable(m, "numpy.array", {{data}});
-    dtype = TextOf(m, CallComputable(m, "sotd._runtime.formulas.dtype_name", {{array}}));
+    dtype = TextOf(m, CallComputable(m, helpers::formulas::kDtypeName, {{array}}));
     if (!sir::DTypeNamed(dtype) || dtype.starts_with("complex") || m.IsNone(data)) return nullptr;
   }
   if (Truth(m, call["dtype"])) {
@@ -109,7 +110,7 @@ Value ToTensor(const Invocation& call) {
   const Values rest = {m.Named("dtype." + dtype), call["place"],
                        m.Bool(Truth(m, call["stop_gradient"]))};
   if (array != nullptr) return m.tensors().FromArray(array, rest[0], rest[1], rest[2]);
-  return m.tensors().CallLeaf("sotd._leaves.tensor_of", Arguments{rest}.Prepending(data).values);
+  return m.tensors().CallLeaf(helpers::leaves::kTensorOf, Arguments{rest}.Prepending(data).values);
 }
 
 // Where the tensor stays on its device, this is a cast. The function would edit the warning
@@ -140,7 +141,7 @@ Value IsLogged(const Invocation& call) {
   Machine& m = call.m;
   const Value members = Present(m.DictOf(call["self"]));
   if (members->is_written || Find(m, members, m.Text("_cache")) == nullptr) return nullptr;
-  return Query(m, "sotd._runtime.queries.is_logged", {call["self"], call["level"]});
+  return Query(m, helpers::queries::kIsLogged, {call["self"], call["level"]});
 }
 
 Value Log(const Invocation& call) {
@@ -155,14 +156,14 @@ Value Log(const Invocation& call) {
       !std::ranges::all_of(arguments, [&](Value argument) { return m.IsScalar(argument); })) {
     Refuse(Reason::kNativeCall, "logging of more than numbers and strings");
   }
-  const Value settings = Query(m, "sotd._runtime.queries.log_settings", {call["self"]});
+  const Value settings = Query(m, helpers::queries::kLogSettings, {call["self"]});
   if (m.IsNone(settings))
     Refuse(Reason::kNativeCall, "logging through a filter or a handler of the user's");
   for (const Value setting : ItemsOf(m, settings))
     m.read_by_effects().emplace_back(m.Open(setting), m.break_point());
   const int line = (*caller)->instruction().position.value_or(bytecode::Position{}).line;
   m.effects().push_back(
-      {"sotd._runtime.scripts.log",
+      {helpers::scripts::kLog,
        {call["self"], call["level"], call["msg"], call["args"], (*caller)->code, m.Int(line)}});
   return m.None();
 }

@@ -1,5 +1,7 @@
 #include "translator/simulator/objects/finalizers.h"
 
+#include "base/helpers.h"
+
 namespace sotd::simulator {
 namespace {
 
@@ -13,7 +15,7 @@ bool IsGuardedScalar(Value value) {
 Values::const_iterator FirstWithFinalizer(Heap& heap, const Values& values) {
   if (values.empty()) return values.end();
   Facts& facts = heap.facts();
-  Operands operands = {facts.Literal(Constant::Name("sotd._native.first_with_finalizer"))};
+  Operands operands = {facts.Literal(Constant::Name(helpers::native::kFirstWithFinalizer))};
   for (const Value value : values) operands.push_back(*value->source);
   const std::optional<Fact> answer = facts.Follow(Read::kCall, operands);
   const int64_t* index = answer ? facts.Pin(*answer).As<int64_t>() : nullptr;

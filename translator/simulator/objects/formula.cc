@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/helpers.h"
 #include "translator/simulator/objects/classes.h"
 #include "translator/simulator/objects/scalars.h"
 #include "translator/simulator/objects/sequence.h"
@@ -98,13 +99,13 @@ Fact CallInGuards(Heap& heap, const std::string& callee, const FormulaPtr& formu
 
 // The pair of the result, and whether it shares memory with an argument.
 Outcome AskWorker(Heap& heap, const FormulaPtr& formula) {
-  const std::string callee = "sotd._runtime.formulas.evaluate";
+  const std::string callee = helpers::formulas::kEvaluate;
   Fact answer;
   if (formula->has_inputs) {
     answer = CallInGuards(heap, callee, formula);
   } else {
     // Another release may compute something else.
-    heap.Open(Query(heap, "sotd._runtime.formulas.numpy_version", {}));
+    heap.Open(Query(heap, helpers::formulas::kNumpyVersion, {}));
     Knowledge& knowledge = heap.facts().unguarded();
     answer.handle = knowledge.Find(Read::kCall, {knowledge.Intern(Constant::Name(callee)),
                                                  knowledge.Intern(StepsOf(heap, formula).steps)});
@@ -197,10 +198,8 @@ FormulaPtr FormulaWithin(Heap& heap, Value value, int& depth) {
   }
   if (value->source && IsComputable(type)) return Formula::Input(*value->source, false);
   if (type == "list" || type == "core.Size" || type == "tuple") {
-    return CallOn(
-        heap,
-        type == "tuple" ? "sotd._runtime.formulas.tuple_of" : "sotd._runtime.formulas.list_of",
-        Values(ItemsOf(heap, value)), {}, depth);
+    return CallOn(heap, type == "tuple" ? helpers::formulas::kTupleOf : helpers::formulas::kListOf,
+                  Values(ItemsOf(heap, value)), {}, depth);
   }
   if (type != "slice" && type != "range") return nullptr;
   Values bounds;
@@ -262,7 +261,7 @@ Value Compute(Heap& heap, const FormulaPtr& formula, const Values& operands) {
 }
 
 Value Build(Heap& heap, const FormulaPtr& formula) {
-  const Fact built = CallInGuards(heap, "sotd._runtime.formulas.build", formula);
+  const Fact built = CallInGuards(heap, helpers::formulas::kBuild, formula);
   if (built.handle == kNothing) Refuse(Reason::kRaises, formula->constant.ToString());
   return heap.Import(built);
 }
@@ -280,7 +279,7 @@ void ComputeWrite(Heap& heap, const std::string& method, const Values& arguments
   all.insert(all.begin(), heap.Named(method));
   const Value written = array == nullptr || array->is_view
                             ? nullptr
-                            : ComputeCall(heap, "sotd._runtime.formulas.written", all);
+                            : ComputeCall(heap, helpers::formulas::kWritten, all);
   if (written == nullptr || heap.As<Computed>(written) == nullptr)
     Refuse(Reason::kNativeCall, method);
   array->formula = heap.As<Computed>(written)->formula;

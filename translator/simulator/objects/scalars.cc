@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/helpers.h"
 #include "translator/simulator/objects/classes.h"
 #include "translator/simulator/objects/errors.h"
 #include "translator/simulator/objects/sequence.h"
@@ -69,7 +70,7 @@ Constant ConstantArgument(Heap& heap, Value argument, const std::string& callee)
 // Raises what a pure function does when it is given these arguments.
 [[noreturn]] void RaiseErrorOf(Heap& heap, const std::string& callee, const Values& arguments,
                                const std::vector<std::string>& keywords) {
-  const std::string ask = "sotd._runtime.queries.error_of";
+  const std::string ask = helpers::queries::kErrorOf;
   if (callee == ask) Refuse(Reason::kRaises);
   Values all = arguments;
   all.insert(all.begin(), heap.Named(callee));

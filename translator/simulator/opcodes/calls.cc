@@ -2,6 +2,7 @@
 
 #include "translator/simulator/protocols/calls.h"
 
+#include "base/helpers.h"
 #include "translator/simulator/objects/scalars.h"
 #include "translator/simulator/objects/sequence.h"
 #include "translator/simulator/objects/table.h"
@@ -84,12 +85,12 @@ void MakeFunction(const Execution& x) {
 
 // Only the interpreter can load a module, but the guards can tell that there is none to load.
 [[noreturn]] void FailImport(Machine& m, Value name, std::string_view error) {
-  if (Truth(m, Query(m, "sotd._runtime.queries.is_missing_module", {name}))) Raise(m, error);
+  if (Truth(m, Query(m, helpers::queries::kIsMissingModule, {name}))) Raise(m, error);
   Refuse(Reason::kImport, TextOf(m, name));
 }
 
 Value LoadedModule(Machine& m, Value name) {
-  const Value module = Query(m, "sotd._runtime.queries.loaded_module", {name});
+  const Value module = Query(m, helpers::queries::kLoadedModule, {name});
   if (m.IsNone(module)) FailImport(m, name, "ModuleNotFoundError");
   return module;
 }

@@ -1,6 +1,7 @@
 // The `match` statement.
 
 #include "absl/container/flat_hash_set.h"
+#include "base/helpers.h"
 #include "translator/simulator/natives/builtins/mappings.h"
 #include "translator/simulator/objects/classes.h"
 #include "translator/simulator/objects/scalars.h"
@@ -20,7 +21,7 @@ constexpr int64_t kMatchesAsMapping = 1 << 6;
 constexpr int64_t kMatchesSelf = 1 << 22;
 
 bool HasFlag(Machine& m, Value type, int64_t flag) {
-  return Truth(m, Query(m, "sotd._runtime.queries.has_flag", {type, m.Int(flag)}));
+  return Truth(m, Query(m, helpers::queries::kHasFlag, {type, m.Int(flag)}));
 }
 
 // Null stands for a failed match.

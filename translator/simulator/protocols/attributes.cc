@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/helpers.h"
 #include "translator/simulator/natives/registry.h"
 #include "translator/simulator/objects/classes.h"
 #include "translator/simulator/objects/formula.h"
@@ -40,7 +41,7 @@ bool IsPlainField(Machine& m, Value descriptor) {
        "method_descriptor", "dtype", "VarType", "types.UnionType", "int", "float", "complex"});
   constexpr auto kFields = std::to_array<std::string_view>(
       {"BaseException.args", "collections.deque.maxlen", "Tensor.persistable",
-       "core.pir.Program.random_seed", "sotd._native.Dispatcher._function",
+       "core.pir.Program.random_seed", helpers::native::kDispatcherFunction,
        "core.Tracer._expected_place", "AmpLevel.value"});
   const std::string& name = m.NameOf(descriptor);
   if (name == "type.__dict__" || name == "type.__flags__" || name == "type.__annotations__") {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/helpers.h"
 #include "translator/simulator/natives/builtins/mappings.h"
 #include "translator/simulator/natives/registry.h"
 #include "translator/simulator/natives/summaries.h"
@@ -101,11 +102,11 @@ Value Call(Machine& m, Value callee, const Arguments& arguments, Tail tail) {
   const std::string& slot_name = m.NameOf(slot);
   // These pass the callee's result on as it is.
   if (slot_name == "functools.partial.__call__") return CallPartial(m, callee, arguments, tail);
-  if (slot_name == "sotd._native.Dispatcher.__call__") {
-    return Call(m, m.GetField(callee, "sotd._native.Dispatcher._function"), arguments, tail);
+  if (slot_name == helpers::native::kDispatcherCall) {
+    return Call(m, m.GetField(callee, helpers::native::kDispatcherFunction), arguments, tail);
   }
   if (slot_name == "builtin_function_or_method.__call__") {
-    const Value method = Query(m, "sotd._runtime.queries.unbound", {callee});
+    const Value method = Query(m, helpers::queries::kUnbound, {callee});
     if (m.IsNone(method)) Refuse(Reason::kNativeCall, "a method of a native object");
     return Call(m, method,
                 arguments.Prepending(m.GetField(callee, "builtin_function_or_method.__self__")));

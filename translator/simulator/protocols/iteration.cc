@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "base/helpers.h"
 #include "translator/simulator/objects/classes.h"
 #include "translator/simulator/objects/scalars.h"
 #include "translator/simulator/protocols/callbacks.h"
@@ -22,7 +23,7 @@ Value IterateByIndex(Machine& m, Value sequence) {
     return item;
   };
   return NewIterator(m, "iterator", next, [&m, sequence, index]() -> Recipe {
-    return {"sotd._runtime.scripts.iterate_from", {m.Named("iter"), sequence, m.Int(*index)}};
+    return {helpers::scripts::kIterateFrom, {m.Named("iter"), sequence, m.Int(*index)}};
   });
 }
 

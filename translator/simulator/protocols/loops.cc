@@ -1,5 +1,6 @@
 #include "translator/simulator/protocols/loops.h"
 
+#include "base/helpers.h"
 #include "translator/simulator/objects/classes.h"
 #include "translator/simulator/objects/scalars.h"
 #include "translator/simulator/objects/sequence.h"
@@ -22,13 +23,11 @@ Iterator ByLookingAhead(Machine& m, Value loop, const Values& parts) {
     int64_t count = 1;
     while (count <= *calls) count *= kLookAheadFactor;
     const Value item =
-        ItemAt(m, Query(m, "sotd._runtime.loops.upcoming", {loop, m.Int(count)}), (*calls)++);
+        ItemAt(m, Query(m, helpers::loops::kUpcoming, {loop, m.Int(count)}), (*calls)++);
     m.NoteWrite(loop);
     return item;
   };
-  return {next, [=, &m]() -> Recipe {
-            return {"sotd._runtime.loops.advance", {loop, m.Int(*calls)}};
-          }};
+  return {next, [=, &m]() -> Recipe { return {helpers::loops::kAdvance, {loop, m.Int(*calls)}}; }};
 }
 
 Iterator ByIndex(Machine& m, Value loop, Value sequence, Value start) {
@@ -40,7 +39,7 @@ Iterator ByIndex(Machine& m, Value loop, Value sequence, Value start) {
     m.NoteWrite(loop);
     return item;
   };
-  return {next, [=]() -> Recipe { return {"sotd._runtime.loops.seek", {loop, *index}}; }};
+  return {next, [=]() -> Recipe { return {helpers::loops::kSeek, {loop, *index}}; }};
 }
 
 }  // namespace
@@ -51,7 +50,7 @@ void TakeOverLoop(Machine& m, Value iterator) {
       !IsA(m, loop, "itertools.chain")) {
     return;
   }
-  const Value state = Query(m, "sotd._runtime.loops.state_of", {loop});
+  const Value state = Query(m, helpers::loops::kStateOf, {loop});
   if (m.IsNone(state)) return;
   // Two loops may draw on one iterator. Looking ahead is right only for the first to claim it.
   for (const Value inner : ItemsOf(m, Present(ItemAt(m, state, 0)))) {

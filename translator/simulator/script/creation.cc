@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "base/helpers.h"
 #include "translator/simulator/natives/registry.h"
 #include "translator/simulator/objects/classes.h"
 #include "translator/simulator/objects/formula.h"
@@ -62,7 +63,7 @@ Operand ScriptWriter::CreateComputed(Value value, const Computed& made) {
   Steps steps = StepsOf(*m_, made.formula);
   std::vector<Operand> arguments = {Literal(std::move(steps.steps))};
   for (const Fact input : steps.inputs) arguments.push_back(FromFact(input));
-  return Call("sotd._runtime.formulas.build", std::move(arguments));
+  return Call(helpers::formulas::kBuild, std::move(arguments));
 }
 
 // Gives nothing for a set that began empty.
@@ -71,7 +72,7 @@ std::optional<Operand> ScriptWriter::CreateSet(Value value, const SetHistory& hi
   if (const Value original = history.snapshot_of) {
     if (!original->is_written) return Rebuild(original);
     // The guards clone it before the script changes it.
-    const std::string clone = "sotd._native.clone_set";
+    const std::string clone = helpers::native::kCloneSet;
     Facts& facts = m_->facts();
     return Call(clone, {FromFact(facts.Point(Read::kCall, {facts.Literal(Constant::Name(clone)),
                                                            *original->source}))});
@@ -89,9 +90,9 @@ std::optional<Recipe> ScriptWriter::RecipeOfRecord(Value value) {
   if (IsOneOf(type, kMadeOfFields)) return Recipe{type, fields};
   if (type == "collections.deque") return Recipe{type, fields, {"maxlen"}};
   if (type == "super") return Recipe{type, {fields.at(0), fields.at(1)}};
-  if (type == "functools.partial") return Recipe{"sotd._runtime.scripts.partial", fields};
+  if (type == "functools.partial") return Recipe{helpers::scripts::kPartial, fields};
   if (type.starts_with("operator.")) return Recipe{type, ItemsOf(*m_, fields.at(0))};
-  if (IsBoundMethod(*m_, value)) return Recipe{"sotd._runtime.scripts.bind", fields};
+  if (IsBoundMethod(*m_, value)) return Recipe{helpers::scripts::kBind, fields};
   if (type.starts_with("dict_") || type.starts_with("odict_")) {
     return Recipe{m_->NameOf(value->fields.at(0).descriptor), fields};
   }

@@ -1,6 +1,7 @@
 #include "translator/simulator/script/suspension.h"
 
 #include "base/digest.h"
+#include "base/helpers.h"
 #include "translator/simulator/objects/libraries.h"
 #include "translator/simulator/script/writer.h"
 
@@ -55,8 +56,8 @@ std::vector<Operand> WriteFrame(Machine& m, const Frame& frame, v1::ResumePoint:
     point.add_stack_nulls(frame.stack[depth] == nullptr);
     if (frame.stack[depth] == nullptr) continue;
     Operand value = writer.RebuildPending(frame.stack[depth]);
-    if (DrivesLoop(frame, depth)) value = writer.Call("sotd._runtime.loops.loop_over", {value});
-    if (depth == recomputer) value = writer.Call("sotd._runtime.blocks.capturing", {value});
+    if (DrivesLoop(frame, depth)) value = writer.Call(helpers::loops::kLoopOver, {value});
+    if (depth == recomputer) value = writer.Call(helpers::blocks::kCapturing, {value});
     values.push_back(std::move(value));
   }
   if (top) {
@@ -80,7 +81,7 @@ Operand SuspendFrames(Machine& m, Reason reason, ScriptWriter& writer) {
   for (auto it = m.frames().rbegin(); it != m.frames().rend(); ++it) {
     const int recomputer = !inner && reason == Reason::kRecompute ? DepthOfCallee(**it) : -1;
     inner = writer.Call(
-        "sotd._native.Suspension",
+        helpers::native::kSuspension,
         WriteFrame(m, **it, inner ? v1::ResumePoint::STEP_INTO : kind, inner, writer, recomputer));
   }
   return inner.value_or(Operand{});
@@ -95,7 +96,7 @@ bool CanPause(Machine& m, const Generator& generator) {
 
 Operand Pause(Machine& m, const Generator& generator, ScriptWriter& writer) {
   return writer.Call(
-      "sotd._runtime.paused.pause",
+      helpers::paused::kPause,
       WriteFrame(m, *generator.frame, v1::ResumePoint::INLINED_CALL, Operand{}, writer));
 }
 

@@ -1,5 +1,6 @@
 #include "translator/simulator/script/writer.h"
 
+#include "base/helpers.h"
 #include "translator/simulator/objects/classes.h"
 #include "translator/simulator/protocols/attributes.h"
 #include "translator/simulator/protocols/generators.h"
@@ -64,7 +65,7 @@ Operand ScriptWriter::Rebuild(Value value) {
   if (const Table* table = m_->AsTable(value); table != nullptr && table->owner != nullptr) {
     const Operand owner = Rebuild(table->owner);
     if (rebuilt_.contains(value)) return rebuilt_[value];
-    return rebuilt_[value] = Call("sotd._native.instance_dict", {owner});
+    return rebuilt_[value] = Call(helpers::native::kInstanceDict, {owner});
   }
   // An immutable object cannot be made if it is among its own parts.
   if (!being_created_.insert(value).second) RefuseLive(value);

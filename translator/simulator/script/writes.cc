@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/helpers.h"
 #include "translator/simulator/natives/builtins/mappings.h"
 #include "translator/simulator/objects/classes.h"
 #include "translator/simulator/objects/table.h"
@@ -95,7 +96,7 @@ void ScriptWriter::WriteFields(Value value) {
     if (is_made_with || IsUnchanged(field.value, field.original)) continue;
     std::vector<Operand> arguments = {Rebuild(field.descriptor), Rebuild(value)};
     if (field.value != nullptr) arguments.push_back(Rebuild(field.value));
-    Call("sotd._runtime.scripts.set_field", std::move(arguments));
+    Call(helpers::scripts::kSetField, std::move(arguments));
   }
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "base/helpers.h"
 #include "translator/simulator/tensors/tensors.h"
 
 namespace sotd::simulator {
@@ -61,7 +62,7 @@ class Slicer {
           heap_->Text(std::string(sir::NameOf(meta.dtype))), PlaceOf(*heap_, meta)};
       std::vector<FormulaPtr> arguments;
       for (const Value part : parts) arguments.push_back(FormulaOf(*heap_, part));
-      return Formula::Call("sotd._runtime.formulas.tensor_holding", std::move(arguments));
+      return Formula::Call(helpers::formulas::kTensorHolding, std::move(arguments));
     }
     const sir::Op* op = makers_[tensor];
     if (op == nullptr || op->is_random || !op->writes.empty() ||
@@ -100,9 +101,9 @@ class Slicer {
       case sir::Argument::Kind::kSize:
         return FormulaOf(*heap_, sizes_->ValueOf(argument.size));
       case sir::Argument::Kind::kList:
-        return OfCall("sotd._runtime.formulas.list_of", argument.items);
+        return OfCall(helpers::formulas::kListOf, argument.items);
       case sir::Argument::Kind::kTuple:
-        return OfCall("sotd._runtime.formulas.tuple_of", argument.items);
+        return OfCall(helpers::formulas::kTupleOf, argument.items);
       case sir::Argument::Kind::kSlice:
         return OfCall("slice", argument.items);
     }

@@ -1,5 +1,6 @@
 #include "translator/simulator/tensors/tensors.h"
 
+#include "base/helpers.h"
 #include "translator/simulator/objects/classes.h"
 #include "translator/simulator/objects/formula.h"
 #include "translator/simulator/objects/scalars.h"
@@ -74,7 +75,7 @@ Tensors::~Tensors() = default;
 
 Tensors::Recording& Tensors::Begin() {
   if (recording_) return *recording_;
-  const Value modes = Query(*heap_, "sotd._runtime.queries.paddle_modes", {});
+  const Value modes = Query(*heap_, helpers::queries::kPaddleModes, {});
   const bool grad_enabled = IntOf(*heap_, Present(ItemAt(*heap_, modes, 0))) != 0;
   if (IntOf(*heap_, Present(ItemAt(*heap_, modes, 1))) == 0) {
     Refuse(Reason::kUnsupportedOp, "static mode, or views without strides");
@@ -88,7 +89,7 @@ const sir::Amp& Tensors::amp() {
   Recording& recording = Begin();
   if (!std::exchange(recording.knows_amp, true)) {
     const std::optional<Constant> state =
-        ToConstant(*heap_, Query(*heap_, "sotd._leaves.amp_state", {}));
+        ToConstant(*heap_, Query(*heap_, helpers::leaves::kAmpState, {}));
     const absl::StatusOr<sir::Amp> amp = sir::Amp::FromConstant(state.value_or(Constant()));
     if (!amp.ok()) RefuseLeaf("mixed precision", amp.status());
     recording.builder.AssumeAmp(*amp);
@@ -119,7 +120,7 @@ Value Tensors::AsOperand(const std::string& callee, const Values& arguments, Val
   const bool is_method = callee.starts_with("Tensor.");
   if (type == "numpy.ndarray") {
     if (!is_method) return Present(ComputeCall(*heap_, "numpy.ndarray.tolist", {value}));
-    const Value dtype = Present(ComputeCall(*heap_, "sotd._runtime.formulas.dtype_name", {value}));
+    const Value dtype = Present(ComputeCall(*heap_, helpers::formulas::kDtypeName, {value}));
     return FromArray(value, heap_->Named("dtype." + TextOf(*heap_, dtype)),
                      PlaceOf(*heap_, MetaOf(arguments.at(0))), heap_->Bool(true));
   }
@@ -186,8 +187,9 @@ Value Tensors::Reveal(Value value) {
       ContentsOf(value) || HidesData(value))
     return value;
   const Value data = Present(ComputeCall(*heap_, "numpy.ndarray.tolist", {ArrayOf(value)}));
-  const Value copy = CallLeaf("sotd._leaves.tensor_of", {data, DTypeOf(*heap_, meta),
-                                                         PlaceOf(*heap_, meta), heap_->Bool(true)});
+  const Value copy =
+      CallLeaf(helpers::leaves::kTensorOf,
+               {data, DTypeOf(*heap_, meta), PlaceOf(*heap_, meta), heap_->Bool(true)});
   return ContentsOf(copy) ? copy : value;
 }
 
@@ -297,11 +299,11 @@ Value Tensors::FromArray(Value array, Value dtype, Value place, Value stop_gradi
   const FormulaPtr data = FormulaOf(*heap_, array);
   const Value packed = data->has_inputs
                            ? heap_->None()
-                           : Compute(*heap_, Formula::Call("sotd._runtime.formulas.pack", {data}));
+                           : Compute(*heap_, Formula::Call(helpers::formulas::kPack, {data}));
   if (!heap_->IsNone(packed))
-    return CallLeaf("sotd._leaves.tensor_of", {packed, dtype, place, stop_gradient});
+    return CallLeaf(helpers::leaves::kTensorOf, {packed, dtype, place, stop_gradient});
   const Value input =
-      Build(*heap_, Formula::Call("sotd._leaves.tensor_of",
+      Build(*heap_, Formula::Call(helpers::leaves::kTensorOf,
                                   {data, FormulaOf(*heap_, dtype), FormulaOf(*heap_, place),
                                    Formula::Of(Constant::Bool(true))}));
   const Value tensor = CallLeaf("Tensor.clone", {input});

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "base/helpers.h"
 #include "translator/sir/analysis/contents.h"
 #include "translator/sir/rules/shapes.h"
 
@@ -280,7 +281,7 @@ std::vector<Rule> CreationRules() {
       {"bernoulli", "Data x", Bernoulli, kFloats},
       {"dropout", "Tensor x, Data? seeds, float p, bool is_test, str mode, int seed, bool fix_seed",
        Dropout, kFloats},
-      {"sotd._leaves.tensor_of", "any data, dtype dtype, place place, bool stop_gradient",
+      {helpers::leaves::kTensorOf, "any data, dtype dtype, place place, bool stop_gradient",
        TensorOfData, kEvery, kEmptyToo, "constant"},
       {"numel", "Data x", Measure, kPlain, kEmptyToo, "constant"},
       {"shape", "Data x", Measure, kPlain, kEmptyToo, "constant"},

@@ -2,6 +2,7 @@
 
 #include "translator/simulator/objects/classes.h"
 
+#include "base/helpers.h"
 #include "translator/simulator/natives/registry.h"
 #include "translator/simulator/objects/scalars.h"
 #include "translator/simulator/objects/sequence.h"
@@ -15,7 +16,7 @@ void RequirePlainClass(Machine& m, Value base, Value names) {
   constexpr int64_t kBaseTypeFlag = 1 << 10;
   if (m.TypeNameOf(base) != "type" || IsSubtype(m, base, m.Named("type")) ||
       m.NameOf(Present(Lookup(m, base, "__init_subclass__"))) != "object.__init_subclass__" ||
-      IntOf(m, Query(m, "sotd._runtime.queries.has_flag",
+      IntOf(m, Query(m, helpers::queries::kHasFlag,
                      {ExistingBaseOf(m, base), m.Int(kBaseTypeFlag)})) == 0) {
     Refuse(Reason::kUnsupportedCode, "a class with a metaclass or a hook");
   }

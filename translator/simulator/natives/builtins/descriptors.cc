@@ -1,5 +1,6 @@
 // Properties, methods, and the fields of functions and named tuples.
 
+#include "base/helpers.h"
 #include "translator/simulator/natives/registry.h"
 #include "translator/simulator/objects/scalars.h"
 #include "translator/simulator/objects/sequence.h"
@@ -35,7 +36,8 @@ void AddDescriptorNatives(Natives& n) {
     if (m.TypeNameOf(function) != "function") Refuse(Reason::kNativeCall, "classmethod.__get__");
     return NewMethod(m, function, a[2]);
   });
-  n.Add("function.__get__ functools._lru_cache_wrapper.__get__ sotd._native.Dispatcher.__get__",
+  n.Add(absl::StrCat("function.__get__ functools._lru_cache_wrapper.__get__ ",
+                     helpers::native::kDispatcherGet),
         {2, 3}, [](Machine& m, const Arguments& a) {
           return m.IsNone(a[1]) ? a[0] : NewMethod(m, a[0], a[1]);
         });
@@ -45,7 +47,7 @@ void AddDescriptorNatives(Natives& n) {
   n.Add("_collections._tuplegetter.__get__ collections._tuplegetter.__get__", {2, 3},
         [](Machine& m, const Arguments& a) {
           if (m.IsNone(a[1])) return a[0];
-          const Value index = Query(m, "sotd._runtime.queries.tuple_field_index", {a[0]});
+          const Value index = Query(m, helpers::queries::kTupleFieldIndex, {a[0]});
           return Present(ItemAt(m, a[1], IntOf(m, index)));
         });
   // `functools.wraps` sets these.

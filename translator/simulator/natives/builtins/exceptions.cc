@@ -3,6 +3,7 @@
 #include "translator/simulator/protocols/exceptions.h"
 
 #include "absl/strings/str_split.h"
+#include "base/helpers.h"
 #include "translator/simulator/natives/registry.h"
 #include "translator/simulator/objects/scalars.h"
 #include "translator/simulator/objects/sequence.h"
@@ -29,7 +30,7 @@ Value Message(Machine& m, Value exception, bool quotes_one) {
 
 Value CurrentException(Machine& m) {
   if (const Value exception = m.HandledException()) return exception;
-  if (Truth(m, Query(m, "sotd._runtime.queries.is_handling_exception", {}))) {
+  if (Truth(m, Query(m, helpers::queries::kIsHandlingException, {}))) {
     Refuse(Reason::kNativeCall, "the exception that a caller is handling");
   }
   return m.None();

@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "base/helpers.h"
 #include "translator/simulator/machine/restore.h"
 #include "translator/simulator/natives/registry.h"
 #include "translator/simulator/objects/classes.h"
@@ -92,7 +93,7 @@ Value Backwards(Machine& m, Value sequence, std::string_view type) {
   };
   return NewIterator(m, type, next, [=, &m]() -> Recipe {
     if (*index >= IntOf(m, Length(m, sequence))) Refuse(Reason::kLiveObject);
-    return {"sotd._runtime.scripts.iterate_from", {m.Named("reversed"), sequence, m.Int(*index)}};
+    return {helpers::scripts::kIterateFrom, {m.Named("reversed"), sequence, m.Int(*index)}};
   });
 }
 
@@ -120,7 +121,7 @@ Value FinishPaused(Machine& m, const Arguments& a) {
 }
 
 void AddGenerators(Natives& n) {
-  n.Add("sotd._runtime.paused.finish", {2, 2}, FinishPaused);
+  n.Add(helpers::paused::kFinish, {2, 2}, FinishPaused);
   n.Add("generator.__next__", {1, 1},
         [](Machine& m, const Arguments& a) { return Yielded(m, Send(m, a[0], m.None())); });
   n.Add("generator.send", {2, 2},

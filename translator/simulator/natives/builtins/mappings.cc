@@ -2,6 +2,7 @@
 
 #include "translator/simulator/natives/builtins/mappings.h"
 
+#include "base/helpers.h"
 #include "translator/simulator/natives/registry.h"
 #include "translator/simulator/objects/classes.h"
 #include "translator/simulator/objects/scalars.h"
@@ -97,7 +98,7 @@ Value IterateTable(Machine& m, const std::string& type, const std::string& view,
       type == "dict" ? "dict_" + view.substr(0, view.size() - 1) + "iterator" : "odict_iterator";
   return NewIterator(m, iterator_type, next, [=, &m]() -> Recipe {
     check_unchanged();
-    return {"sotd._runtime.scripts.iterate_after",
+    return {helpers::scripts::kIterateAfter,
             {m.Named(type + "." + view), value, m.Int(cursor->is_done ? -1 : cursor->taken)}};
   });
 }
@@ -284,9 +285,8 @@ void AddMappingProxy(Natives& n) {
   for (const std::string method : {"__getitem__", "__len__", "__iter__", "__contains__", "get",
                                    "keys", "values", "items", "copy"}) {
     n.Add("mappingproxy." + method, {1, 3}, [method](Machine& m, const Arguments& a) {
-      const Value mapping = m.Open(a[0])->source
-                                ? Query(m, "sotd._runtime.queries.behind_proxy", {a[0]})
-                                : m.GetField(a[0], "mappingproxy.mapping");
+      const Value mapping = m.Open(a[0])->source ? Query(m, helpers::queries::kBehindProxy, {a[0]})
+                                                 : m.GetField(a[0], "mappingproxy.mapping");
       return Call(m, GetAttribute(m, mapping, method), a.DroppingFirst());
     });
   }
@@ -324,7 +324,7 @@ void AddMappingNatives(Natives& n) {
   n.Add("dict.__contains__", {2, 2},
         [](Machine& m, const Arguments& a) { return m.Bool(Find(m, a[0], a[1]) != nullptr); });
   n.Add("dict.__getitem__", {2, 2}, [](Machine& m, const Arguments& a) {
-    Value value = ItemAtSymbol(m, "sotd._runtime.queries.stored_value", a[0], a[1]);
+    Value value = ItemAtSymbol(m, helpers::queries::kStoredValue, a[0], a[1]);
     if (value == nullptr) value = Find(m, a[0], a[1]);
     if (value == nullptr) value = CallSpecial(m, a[0], "__missing__", {a[1]});
     if (value == nullptr) Raise(m, "KeyError", {a[1]});

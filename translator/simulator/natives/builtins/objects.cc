@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/helpers.h"
 #include "translator/simulator/natives/registry.h"
 #include "translator/simulator/objects/classes.h"
 #include "translator/simulator/objects/scalars.h"
@@ -91,7 +92,7 @@ Value AbstractSubclassCheck(Machine& m, Value base, Value type) {
   }
   // The query makes a subclass, which must not show among those of the user's class.
   if (m.NameOf(type).empty()) Refuse(Reason::kUnsupportedCode, "a new class and an abstract one");
-  return Query(m, "sotd._runtime.queries.would_be_subclass",
+  return Query(m, helpers::queries::kWouldBeSubclass,
                {base, type, m.Tuple(members), m.Tuple(nones)});
 }
 
@@ -110,7 +111,7 @@ Value ReduceInstance(Machine& m, const Arguments& a) {
   }
   const Value slot_names = Lookup(m, type, "__slotnames__");  // Where `copyreg` notes the slots.
   if (slot_names != nullptr && Truth(m, slot_names)) Refuse(Reason::kNativeCall, "__slotnames__");
-  const Value copyreg = Query(m, "sotd._runtime.queries.loaded_module", {m.Text("copyreg")});
+  const Value copyreg = Query(m, helpers::queries::kLoadedModule, {m.Text("copyreg")});
   const Value dict = Present(m.DictOf(a[0]));
   return m.Tuple({GetAttribute(m, copyreg, "__newobj__"), m.Tuple({type}),
                   Truth(m, dict) ? dict : m.None(), m.None(), m.None()});
@@ -183,17 +184,17 @@ void AddSlots(Natives& n) {
   });
   n.Add("type.__or__ types.UnionType.__or__ typing.Union.__or__", {2, 2},
         [](Machine& m, const Arguments& a) {
-          return Query(m, "sotd._runtime.queries.union", {a[0], a[1]});
+          return Query(m, helpers::queries::kUnion, {a[0], a[1]});
         });
   n.Add("type.__ror__", {2, 2}, [](Machine& m, const Arguments& a) {
-    return Query(m, "sotd._runtime.queries.union", {a[1], a[0]});
+    return Query(m, helpers::queries::kUnion, {a[1], a[0]});
   });
   n.Add(
       "list.__class_getitem__ tuple.__class_getitem__ dict.__class_getitem__ set.__class_getitem__",
       {2, 2}, [](Machine& m, const Arguments& a) {
         const Arguments parameters = {m.TypeNameOf(a[1]) == "tuple" ? ItemsOf(m, a[1])
                                                                     : Values{a[1]}};
-        return Query(m, "sotd._runtime.queries.alias", parameters.Prepending(a[0]).values);
+        return Query(m, helpers::queries::kAlias, parameters.Prepending(a[0]).values);
       });
   n.Add("_abc._abc_subclasscheck", {2, 2},
         [](Machine& m, const Arguments& a) { return AbstractSubclassCheck(m, a[0], a[1]); });

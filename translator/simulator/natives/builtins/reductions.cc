@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/helpers.h"
 #include "translator/simulator/natives/builtins/mappings.h"
 #include "translator/simulator/natives/builtins/sequences.h"
 #include "translator/simulator/natives/registry.h"
@@ -41,7 +42,7 @@ Value Sum(Machine& m, const Arguments& a) {
   const auto total = [&] {
     const bool has_float =
         std::ranges::any_of(run, [&](Value v) { return m.TypeNameOf(v) == "float"; });
-    if (has_float && run.size() > 2) return Fold(m, "sotd._runtime.queries.add_up", run);
+    if (has_float && run.size() > 2) return Fold(m, helpers::queries::kAddUp, run);
     Value sum = run[0];
     for (size_t i = 1; i < run.size(); ++i) sum = Binary(m, BinaryOperator::kAdd, sum, run[i]);
     return sum;

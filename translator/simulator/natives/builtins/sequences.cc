@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/helpers.h"
 #include "translator/simulator/natives/registry.h"
 #include "translator/simulator/objects/classes.h"
 #include "translator/simulator/objects/scalars.h"
@@ -163,8 +164,7 @@ Value Iterate(Machine& m, Value sequence, const std::string& type) {
   };
   return NewIterator(m, type + "_iterator", next, [&m, sequence, index, type]() -> Recipe {
     if (*index > std::ssize(ItemsOf(m, sequence))) Refuse(Reason::kLiveObject);
-    return {"sotd._runtime.scripts.iterate_from",
-            {m.Named(type + ".__iter__"), sequence, m.Int(*index)}};
+    return {helpers::scripts::kIterateFrom, {m.Named(type + ".__iter__"), sequence, m.Int(*index)}};
   });
 }
 

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/helpers.h"
 #include "translator/simulator/natives/registry.h"
 #include "translator/simulator/objects/classes.h"
 #include "translator/simulator/objects/formula.h"
@@ -40,7 +41,7 @@ bool IsSmallInt(Machine& m, Value value) {
 }
 
 Value NumpyBool(Machine& m, Value truth) {
-  return m.New(Query(m, "sotd._runtime.formulas.numpy_bool", {}), Wrapped{truth});
+  return m.New(Query(m, helpers::formulas::kNumpyBool, {}), Wrapped{truth});
 }
 
 // A tensor gives NumPy its data, which must then be known.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/ascii.h"
+#include "base/helpers.h"
 #include "translator/simulator/natives/registry.h"
 #include "translator/simulator/objects/classes.h"
 #include "translator/simulator/objects/scalars.h"
@@ -14,13 +15,13 @@ namespace {
 
 // The script would raise these errors too late: after the ops and writes that follow the call.
 void RequirePrintable(Machine& m, Value file, const Values& parts) {
-  const Value encoding = Query(m, "sotd._runtime.queries.writable_encoding", {file});
+  const Value encoding = Query(m, helpers::queries::kWritableEncoding, {file});
   if (m.IsNone(encoding)) Refuse(Reason::kRaises, "print to a stream that takes no text");
   for (const Value part : parts) {
     if (m.TypeNameOf(part) != "str") continue;
     if (m.As<Symbol>(part) == nullptr && std::ranges::all_of(TextOf(m, part), absl::ascii_isascii))
       continue;
-    if (!Truth(m, Fold(m, "sotd._runtime.queries.can_encode", {part, encoding})))
+    if (!Truth(m, Fold(m, helpers::queries::kCanEncode, {part, encoding})))
       Refuse(Reason::kRaises, "print of text that the stream cannot encode");
   }
 }
@@ -28,8 +29,7 @@ void RequirePrintable(Machine& m, Value file, const Values& parts) {
 Value Print(Machine& m, const Arguments& a) {
   Value file = a.Keyword("file");
   if (file == nullptr || m.IsNone(file)) {
-    file =
-        GetAttribute(m, Query(m, "sotd._runtime.queries.loaded_module", {m.Text("sys")}), "stdout");
+    file = GetAttribute(m, Query(m, helpers::queries::kLoadedModule, {m.Text("sys")}), "stdout");
   }
   // What a `write` in Python does could matter to the code that follows.
   const Value write = Lookup(m, m.TypeOf(file), "write");
@@ -61,28 +61,25 @@ Value Warn(Machine& m, const Arguments& a) {
   Value category = a.Optional(1, "category");
   if (category == nullptr || m.IsNone(category)) category = m.Named("UserWarning");
   if (depth > std::ssize(m.frames()) || m.TypeNameOf(a[0]) != "str" ||
-      Truth(m, Query(m, "sotd._runtime.queries.warning_may_raise", {category}))) {
+      Truth(m, Query(m, helpers::queries::kWarningMayRaise, {category}))) {
     Refuse(Reason::kNativeCall, "warnings.warn");
   }
-  if (const Value log = Query(m, "sotd._runtime.queries.warning_log", {}); !m.IsNone(log)) {
+  if (const Value log = Query(m, helpers::queries::kWarningLog, {}); !m.IsNone(log)) {
     Sequence* recorded = m.As<Sequence>(log);
     if (recorded != nullptr && !recorded->unknown_since) recorded->unknown_since = m.break_point();
     m.NoteWrite(log);
   }
   const Frame& frame = **(m.frames().end() - depth);
   const int line = frame.instruction().position.value_or(bytecode::Position{}).line;
-  m.effects().push_back({"sotd._runtime.scripts.warn",
+  m.effects().push_back({helpers::scripts::kWarn,
                          {a[0], category, frame.code, m.Int(line),
                           m.GetField(frame.function, "function.__globals__")}});
   return m.None();
 }
 
-void AddDebugging(Natives& n, const std::string& module) {
-  n.Add(module + ".breakgraph", {0, 0},
-        [](Machine&, const Arguments&) -> Value { Refuse(Reason::kRequestedBreak); });
-  n.Add(module + ".fallback", {0, 1, {"recursive"}},
-        [](Machine&, const Arguments&) -> Value { Refuse(Reason::kRequestedFallback); });
-  n.Add(module + ".in_sot", {0, 0}, [](Machine& m, const Arguments&) { return m.Bool(true); });
+// A function of sotd's `psdb`, and the one of that name in Paddle's.
+std::string InEitherPsdb(const std::string& ours) {
+  return absl::StrCat(ours, " paddle.jit.sot.psdb", ours.substr(ours.rfind('.')));
 }
 
 }  // namespace
@@ -90,10 +87,14 @@ void AddDebugging(Natives& n, const std::string& module) {
 void AddEffectNatives(Natives& n) {
   n.Add("print", {0, kMany, {"sep", "end", "file", "flush"}}, Print);
   n.Add("_warnings.warn", {1, 3, {"category", "stacklevel"}}, Warn);
-  n.Add("breakpoint sotd.psdb.breakpoint paddle.jit.sot.psdb.breakpoint", {0, kMany, {"*"}},
+  n.Add("breakpoint " + InEitherPsdb(helpers::psdb::kBreakpoint), {0, kMany, {"*"}},
         [](Machine&, const Arguments&) -> Value { Refuse(Reason::kDebugger); });
-  AddDebugging(n, "sotd.psdb");
-  AddDebugging(n, "paddle.jit.sot.psdb");
+  n.Add(InEitherPsdb(helpers::psdb::kBreakgraph), {0, 0},
+        [](Machine&, const Arguments&) -> Value { Refuse(Reason::kRequestedBreak); });
+  n.Add(InEitherPsdb(helpers::psdb::kFallback), {0, 1, {"recursive"}},
+        [](Machine&, const Arguments&) -> Value { Refuse(Reason::kRequestedFallback); });
+  n.Add(InEitherPsdb(helpers::psdb::kInSot), {0, 0},
+        [](Machine& m, const Arguments&) { return m.Bool(true); });
 }
 
 }  // namespace sotd::simulator

@@ -1,6 +1,7 @@
 // The modules `operator` and `functools`.
 
 #include "absl/strings/str_split.h"
+#include "base/helpers.h"
 #include "translator/simulator/natives/registry.h"
 #include "translator/simulator/objects/classes.h"
 #include "translator/simulator/objects/scalars.h"
@@ -64,7 +65,7 @@ void AddGetter(Natives& n, const std::string& type, Get get) {
     return m.Record(type, {{"keys", m.Tuple(a.values)}});
   });
   n.Add(type + ".__call__", {2, 2}, [type, get](Machine& m, const Arguments& a) {
-    const Value keys = m.Open(a[0])->source ? Query(m, "sotd._runtime.queries.getter_keys", {a[0]})
+    const Value keys = m.Open(a[0])->source ? Query(m, helpers::queries::kGetterKeys, {a[0]})
                                             : m.GetField(a[0], type + ".keys");
     Values results;
     for (const Value key : Values(ItemsOf(m, keys))) results.push_back(get(m, a[1], key));
@@ -83,7 +84,7 @@ Value CallCached(Machine& m, const Arguments& a) {
     if (m.NameOf(Present(Lookup(m, m.TypeOf(argument), "__hash__"))).empty())
       Refuse(Reason::kHashing, "a key of an lru_cache");
   }
-  const Value found = Query(m, "sotd._runtime.queries.cached_result", arguments);
+  const Value found = Query(m, helpers::queries::kCachedResult, arguments);
   if (m.IsNone(found)) Refuse(Reason::kColdCache);
   // The cache counts the hit, and keeps its order of use.
   m.effects().push_back({"functools._lru_cache_wrapper.__call__", a.values, a.keywords});
@@ -96,8 +97,7 @@ bool MergesIntoPartial(Machine& m, Value function) {
   if (m.NameOf(Present(Lookup(m, m.TypeOf(function), "__call__"))) != "functools.partial.__call__")
     return false;
   if (function->dict != nullptr) Refuse(Reason::kNativeCall, "a partial of one with attributes");
-  return !function->source ||
-         Truth(m, Query(m, "sotd._runtime.queries.merges_into_partial", {function}));
+  return !function->source || Truth(m, Query(m, helpers::queries::kMergesIntoPartial, {function}));
 }
 
 Value NewPartial(Machine& m, const Arguments& a) {

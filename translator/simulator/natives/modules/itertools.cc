@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <memory>
 
+#include "base/helpers.h"
 #include "translator/simulator/natives/registry.h"
 #include "translator/simulator/objects/scalars.h"
 #include "translator/simulator/objects/sequence.h"
@@ -27,7 +28,7 @@ Value Chain(Machine& m, Value iterables) {
     }
   };
   return NewIterator(m, "itertools.chain", next, [=]() -> Recipe {
-    return {"sotd._runtime.scripts.chain_after", {*current, iterables}};
+    return {helpers::scripts::kChainAfter, {*current, iterables}};
   });
 }
 
@@ -62,7 +63,7 @@ Value Picks(Machine& m, const std::string& type, const std::vector<Values>& pool
   Values arguments = {m.Named(type), size};
   for (const Values& pool : pools) arguments.push_back(m.Int(std::ssize(pool)));
   Values rows;
-  for (const Value picks : ItemsOf(m, Fold(m, "sotd._runtime.queries.picks", arguments))) {
+  for (const Value picks : ItemsOf(m, Fold(m, helpers::queries::kPicks, arguments))) {
     Values row;
     for (const Value pick : ItemsOf(m, picks)) {
       row.push_back(pools.at(row.size() % pools.size()).at(IntOf(m, pick)));

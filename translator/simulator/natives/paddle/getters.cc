@@ -1,5 +1,6 @@
 // What Paddle's native code tells about tensors and the machine. Its ops are in translator/sir.
 
+#include "base/helpers.h"
 #include "translator/simulator/natives/registry.h"
 #include "translator/simulator/objects/classes.h"
 #include "translator/simulator/objects/scalars.h"
@@ -94,8 +95,7 @@ void AddPaddleNatives(Natives& n) {
         [](Machine& m, const Arguments& a) { return m.tensors().ArrayOf(a[0]); });
   n.Add("Tensor._getitem_from_offset", {1, kMany}, [](Machine& m, const Arguments& a) {
     const Value array = m.tensors().ArrayOf(a[0]);
-    return CallComputable(m, "sotd._runtime.formulas.element_of",
-                          a.DroppingFirst().Prepending(array));
+    return CallComputable(m, helpers::formulas::kElementOf, a.DroppingFirst().Prepending(array));
   });
   n.Add("core.eager.PyLayer.apply", {1, kMany, {"*"}},
         [](Machine&, const Arguments&) -> Value { Refuse(Reason::kPyLayer); });

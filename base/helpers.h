@@ -1,0 +1,124 @@
+#pragma once
+
+// The client's helpers: every function and class of package `sotd` that the daemon names, in
+// guards, generated code, graphs and models. A namespace stands for a module, which documents its
+// members.
+//
+// To add one, write it in that module and give it a row here. tests/daemon/test_helpers.py checks
+// that the two sides agree.
+
+namespace sotd::helpers {
+
+// The native module: what must be quick, or cannot be said in Python.
+namespace native {
+inline constexpr char kCloneSet[] = "sotd._native.clone_set";
+inline constexpr char kDispatcherCall[] = "sotd._native.Dispatcher.__call__";
+inline constexpr char kDispatcherFunction[] = "sotd._native.Dispatcher._function";
+inline constexpr char kDispatcherGet[] = "sotd._native.Dispatcher.__get__";
+inline constexpr char kFirstWithFinalizer[] = "sotd._native.first_with_finalizer";
+inline constexpr char kInstanceDict[] = "sotd._native.instance_dict";
+inline constexpr char kResume[] = "sotd._native.Resume";
+inline constexpr char kShield[] = "sotd._native.Shield";
+inline constexpr char kSuspension[] = "sotd._native.Suspension";
+inline constexpr char kUndecided[] = "sotd._native.Undecided";
+}  // namespace native
+
+// What guards and simulations ask of the process. None runs the user's code.
+namespace queries {
+inline constexpr char kAddUp[] = "sotd._runtime.queries.add_up";
+inline constexpr char kAlias[] = "sotd._runtime.queries.alias";
+inline constexpr char kBehindProxy[] = "sotd._runtime.queries.behind_proxy";
+inline constexpr char kCachedResult[] = "sotd._runtime.queries.cached_result";
+inline constexpr char kCanEncode[] = "sotd._runtime.queries.can_encode";
+inline constexpr char kErrorOf[] = "sotd._runtime.queries.error_of";
+inline constexpr char kGetterKeys[] = "sotd._runtime.queries.getter_keys";
+inline constexpr char kHasFlag[] = "sotd._runtime.queries.has_flag";
+inline constexpr char kIsHandlingException[] = "sotd._runtime.queries.is_handling_exception";
+inline constexpr char kIsLogged[] = "sotd._runtime.queries.is_logged";
+inline constexpr char kIsMissingModule[] = "sotd._runtime.queries.is_missing_module";
+inline constexpr char kLibraryFile[] = "sotd._runtime.queries.library_file";
+inline constexpr char kLoadedModule[] = "sotd._runtime.queries.loaded_module";
+inline constexpr char kLogSettings[] = "sotd._runtime.queries.log_settings";
+inline constexpr char kMergesIntoPartial[] = "sotd._runtime.queries.merges_into_partial";
+inline constexpr char kPaddleModes[] = "sotd._runtime.queries.paddle_modes";
+inline constexpr char kPicks[] = "sotd._runtime.queries.picks";
+inline constexpr char kStoredValue[] = "sotd._runtime.queries.stored_value";
+inline constexpr char kTupleFieldIndex[] = "sotd._runtime.queries.tuple_field_index";
+inline constexpr char kUnbound[] = "sotd._runtime.queries.unbound";
+inline constexpr char kUnion[] = "sotd._runtime.queries.union";
+inline constexpr char kWarningLog[] = "sotd._runtime.queries.warning_log";
+inline constexpr char kWarningMayRaise[] = "sotd._runtime.queries.warning_may_raise";
+inline constexpr char kWouldBeSubclass[] = "sotd._runtime.queries.would_be_subclass";
+inline constexpr char kWritableEncoding[] = "sotd._runtime.queries.writable_encoding";
+}  // namespace queries
+
+// Work out pure native functions, NumPy's above all.
+namespace formulas {
+inline constexpr char kBuild[] = "sotd._runtime.formulas.build";
+inline constexpr char kDtypeName[] = "sotd._runtime.formulas.dtype_name";
+inline constexpr char kElementOf[] = "sotd._runtime.formulas.element_of";
+inline constexpr char kEvaluate[] = "sotd._runtime.formulas.evaluate";
+inline constexpr char kListOf[] = "sotd._runtime.formulas.list_of";
+inline constexpr char kNumpyBool[] = "sotd._runtime.formulas.numpy_bool";
+inline constexpr char kNumpyVersion[] = "sotd._runtime.formulas.numpy_version";
+inline constexpr char kPack[] = "sotd._runtime.formulas.pack";
+inline constexpr char kTensorHolding[] = "sotd._runtime.formulas.tensor_holding";
+inline constexpr char kTupleOf[] = "sotd._runtime.formulas.tuple_of";
+inline constexpr char kWritten[] = "sotd._runtime.formulas.written";
+}  // namespace formulas
+
+// What generated code calls, to apply side effects and rebuild objects.
+namespace scripts {
+inline constexpr char kBind[] = "sotd._runtime.scripts.bind";
+inline constexpr char kChainAfter[] = "sotd._runtime.scripts.chain_after";
+inline constexpr char kConstantOf[] = "sotd._runtime.scripts.constant_of";
+inline constexpr char kIterateAfter[] = "sotd._runtime.scripts.iterate_after";
+inline constexpr char kIterateFrom[] = "sotd._runtime.scripts.iterate_from";
+inline constexpr char kLog[] = "sotd._runtime.scripts.log";
+inline constexpr char kPartial[] = "sotd._runtime.scripts.partial";
+inline constexpr char kReceive[] = "sotd._runtime.scripts.receive";
+inline constexpr char kSetField[] = "sotd._runtime.scripts.set_field";
+inline constexpr char kWarn[] = "sotd._runtime.scripts.warn";
+}  // namespace scripts
+
+// The iterator of a `for` loop that holds a break.
+namespace loops {
+inline constexpr char kAdvance[] = "sotd._runtime.loops.advance";
+inline constexpr char kLoopOver[] = "sotd._runtime.loops.loop_over";
+inline constexpr char kSeek[] = "sotd._runtime.loops.seek";
+inline constexpr char kStateOf[] = "sotd._runtime.loops.state_of";
+inline constexpr char kUpcoming[] = "sotd._runtime.loops.upcoming";
+}  // namespace loops
+
+// The generator of a `@contextmanager` block that holds a break.
+namespace paused {
+inline constexpr char kFinish[] = "sotd._runtime.paused.finish";
+inline constexpr char kPause[] = "sotd._runtime.paused.pause";
+}  // namespace paused
+
+// Keeps a block that is given to `recompute` captured.
+namespace blocks {
+inline constexpr char kCapturing[] = "sotd._runtime.blocks.capturing";
+}  // namespace blocks
+
+// What graphs call, where Paddle has no one native function.
+namespace leaves {
+inline constexpr char kAmpState[] = "sotd._leaves.amp_state";
+inline constexpr char kDrop[] = "sotd._leaves.drop";
+inline constexpr char kExpect[] = "sotd._leaves.expect";
+inline constexpr char kOverwrite[] = "sotd._leaves.overwrite";
+inline constexpr char kRecur[] = "sotd._leaves.recur";
+inline constexpr char kSetAmp[] = "sotd._leaves.set_amp";
+inline constexpr char kTensorOf[] = "sotd._leaves.tensor_of";
+inline constexpr char kWithHistory[] = "sotd._leaves.with_history";
+}  // namespace leaves
+
+// Marks that users put in their code, and the simulator has models of.
+namespace psdb {
+inline constexpr char kBreakgraph[] = "sotd.psdb.breakgraph";
+inline constexpr char kBreakpoint[] = "sotd.psdb.breakpoint";
+inline constexpr char kFallback[] = "sotd.psdb.fallback";
+inline constexpr char kInSot[] = "sotd.psdb.in_sot";
+}  // namespace psdb
+
+}  // namespace sotd::helpers
