@@ -1,8 +1,13 @@
 """The client's side of HTTP/2 (RFC 9113), for one call at a time, driven by the calling thread.
 
 grpcio's threads and poller do not survive a fork: children of a process with a call under way abort
-now and then. Here there is nothing to inherit or to shut down. Importing h2 would take longer than
-all the rest of a small model's first call.
+now and then. Here there is nothing to inherit or to shut down.
+
+The `h2` package would do, but it nearly doubles a warm first call. With this class rewritten on h2
+4.4.1, its header checks off, the first call of a three-layer perceptron took 19.6 ms of the
+worker's CPU time in place of 10.4 ms. Importing h2 (hpack included) took 10.6 ms, and each later
+miss 2.8 ms in place of 1.9 ms. Those are medians of 20 new processes for each, run in turn on
+Python 3.11 with compiled bytecode, against a local daemon that had the model's plan.
 """
 
 import struct
