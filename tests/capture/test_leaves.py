@@ -26,7 +26,8 @@ def test_an_op_without_a_rule_serves_many_sizes():
 def test_a_wrong_inference_costs_only_speed(monkeypatch):
     def mistaken(*arguments, honest=inference._infer):
         result = honest(*arguments)
-        result.tensors[0].shape[0] += 1
+        for tensor in result.tensors:
+            tensor.shape[0] += 1
         return result
 
     def f(x):

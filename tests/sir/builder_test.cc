@@ -40,6 +40,8 @@ class BuilderTest : public testing::Test {
   Graph Finish(const Argument& output) { return builder.Finish({output.value}).value().graph; }
 
   void AnswerWithOneTensor() {
+    inference.answer.mutable_declaration()->set_is_declared(true);
+    inference.answer.mutable_declaration()->set_has_static_form(true);
     inference.answer.set_outcome(v1::InferenceResult::INFERRED);
     inference.answer.mutable_result()->set_value(0);
     TensorMeta{.shape = {2, 3}}.ToProto(inference.answer.add_tensors());

@@ -11,6 +11,7 @@
 //      send an I frame with an inference request, which has to be answered.
 //   M  a v1.Argument: gives the v1.TensorMeta of that value
 //   L  nothing: gives the names of the leaves that have rules
+//   D  a v1.Declaration: gives E and the status, if no call of that op can be inferred
 //   F  a v1.Graph, for its outputs: gives the graph, inputs, dump and guards as JSON
 
 #include <cstdint>
@@ -25,6 +26,7 @@
 #include "sotd/v1/sir.pb.h"
 #include "translator/sir/analysis/rule.h"
 #include "translator/sir/builder.h"
+#include "translator/sir/inference/safety.h"
 
 namespace sotd::sir {
 namespace {
@@ -110,6 +112,9 @@ class Session {
       case 'L':
         return absl::StrJoin(Leaves(), " ",
                              [](std::string* out, const auto& leaf) { *out += leaf.first; });
+      case 'D':
+        RETURN_IF_ERROR(CheckInferable(Parsed<v1::Declaration>(frame)));
+        return "";
       case 'C':
         return Call(Parsed<v1::LeafCall>(frame));
       default:

@@ -16,7 +16,7 @@ import warnings
 import paddle
 from paddle.base import core
 
-from sotd._answers import inference, trial
+from sotd._answers import inference
 from tests.sir import oracle
 from tests.support import graphs
 
@@ -99,9 +99,9 @@ def judge(name, verdicts, ruled, kernels):
     if re.search(r"_grad_?$", name):
         return "not for programs: the backward of another op"
     try:
-        inference._definition(core, f"ops.{name}")
-    except trial.NotSupportedError as reason:
-        return f"refused: {reason}"
+        graphs.check_inferable(inference.declaration_of(core, name))
+    except graphs.RefusedError as reason:
+        return f"refused: {str(reason).partition(': ')[2]}"
     if not any("cpu" in kernel.lower() for kernel in kernels.get(name.removesuffix("_"), ())):
         return "left to inference: no CPU kernel to test it with"
     return "left to inference: no example calls it"

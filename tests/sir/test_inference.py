@@ -11,7 +11,7 @@ from sotd.v1.sir_pb2 import InferenceRequest, InferenceResult
 
 
 def ask(callee, *arguments, dtype="float32", stop_gradient=False):
-    request = InferenceRequest(grad_enabled=True)
+    request = InferenceRequest(grad_enabled=True, method=InferenceRequest.TRIAL_AND_STATIC)
     request.tensors.add(dtype=dtype, shape=[4, 6], stop_gradient=stop_gradient, place="cpu")
     request.call.callee = callee
     request.call.arguments.add(value=0)

@@ -112,6 +112,10 @@ def leaves_with_rules():
     return set(_ask(b"L", b"").decode().split())
 
 
+def check_inferable(declaration):
+    _ask(b"D", declaration.SerializeToString())
+
+
 def meta_of(tensor):
     return sir_pb2.TensorMeta(
         dtype=tensor.dtype.name.lower(),

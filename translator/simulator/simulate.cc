@@ -68,6 +68,12 @@ Simulation Conclude(Machine& m, Value result, const std::optional<Retreat>& retr
   CheckReleases(m);
   simulation.steps = std::move(writer.points());
   simulation.graph = m.tensors().Finish(writer.graph_outputs(), simulation.graph_inputs);
+  for (const uint32_t node : simulation.graph_inputs) {
+    // The worker reports their values when it goes on after the break; see after_break.h.
+    if (simulation.interruption && m.tensors().IsSizeNode(node)) {
+      simulation.interruption->add_size_nodes(node);
+    }
+  }
   m.GuardAliasing();
   m.facts().ToProto(&simulation.guards);
   return simulation;

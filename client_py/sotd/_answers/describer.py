@@ -88,7 +88,9 @@ def _read(how: int, *operands: Any, key: Any = None) -> Any:
 class Describer:
     """Keeps every object that it has described alive, until `close`."""
 
-    def __init__(self, roots: tuple[Any, ...], axes: metas.Axes) -> None:
+    def __init__(
+        self, roots: tuple[Any, ...], axes: metas.Axes, breaks: Iterable[facts.Answers.Break]
+    ) -> None:
         self._roots = roots
         self._varying = axes
         self._answer_count = 0
@@ -112,6 +114,7 @@ class Describer:
         self._strings = strings.Strings(self._send_constant)
         self._strings.publish((*_IMPLIED_NAMES, *_SLOTS))
         self._begin()
+        self._answers.breaks.extend(breaks)
 
     def close(self) -> None:
         vars(self).clear()

@@ -3,6 +3,7 @@
 Paddle's static inference shows whether the result's shape depends on data, whether a gradient
 flows, and what the shape is at other sizes. It is wrong about some dtypes and knows nothing of
 kernels or writes, so the leaf also has a trial (trial.py), and the two must agree on the shapes.
+The daemon says which of them are safe (translator/sir/inference/safety.h).
 
 A leaf builds a static op if the calling thread has no tracer, so this thread puts its own aside for
 one call. Paddle's default program and its Python-side mode are left alone.
@@ -11,9 +12,7 @@ one call. Paddle's default program and its Python-side mode are left alone.
 from __future__ import annotations
 
 import contextlib
-import dataclasses
 import functools
-import re
 import sys
 from collections.abc import Iterator
 from typing import Any
@@ -23,10 +22,7 @@ from sotd._answers import trial
 from sotd._answers.trial import NotSupportedError
 from sotd._backends import static_mode
 from sotd._values import constants, naming
-from sotd.v1.sir_pb2 import InferenceRequest, InferenceResult
-
-# Kernels trust the ints in operands with such names to fit the rest, so none are made up.
-_EXTENT = re.compile(r"len|num|count|offset|ptr|pivots")
+from sotd.v1.sir_pb2 import Declaration, InferenceRequest, InferenceResult
 
 
 def infer(request: bytes) -> bytes:
@@ -44,65 +40,42 @@ def infer(request: bytes) -> bytes:
     return serialized
 
 
-@dataclasses.dataclass(frozen=True)
-class _Definition:
-    """What Paddle declares of an op."""
-
-    name: str
-    parameters: list[str]
-    results: list[str]
-
-    def operands(self, request: InferenceRequest) -> Iterator[tuple[str, int]]:
-        """Each tensor's parameter and index."""
-        call = request.call
-        names = [*self.parameters[: len(call.arguments) - len(call.keywords)], *call.keywords]
-        for name, argument in zip(names, call.arguments, strict=False):
-            for item in argument, *argument.list.items, *argument.tuple.items:
-                if item.HasField("value"):
-                    yield name, item.value
-
-
 @functools.cache
 def _declarations(core: Any) -> tuple[dict[str, list[str]], dict[str, list[str]]]:
     return core.eager.ops.get_core_ops_args_info(), core.eager.ops.get_core_ops_returns_info()
 
 
-def _definition(core: Any, callee: str) -> _Definition:
-    name = callee.partition(".")[2]
+def declaration_of(core: Any, name: str) -> Declaration:
     parameters, results = (
         table.get(name) or table.get(name.removesuffix("_")) for table in _declarations(core)
     )
-    if parameters is None or name.startswith("sparse_"):
-        raise NotSupportedError("an op that is not for dense tensors in eager mode")
-    if "ring_id" in parameters:
-        raise NotSupportedError("a collective, which must not run twice")
-    if "check_model" in name or name == "check_numerics":
-        raise NotSupportedError("an op that reports on the process")
-    if name not in vars(core.pir.ops):
-        raise NotSupportedError("an op that only eager mode has")
-    return _Definition(name, parameters, results or [])
+    return Declaration(
+        name=name,
+        is_declared=parameters is not None,
+        parameters=parameters,
+        results=results,
+        has_static_form=name in vars(core.pir.ops),
+    )
 
 
 def _infer(paddle: Any, request: InferenceRequest) -> InferenceResult:
-    if request.only_tries:
-        with _amp_as_in(request):
-            return trial.run(paddle, request)
+    name = request.call.callee.partition(".")[2]
+    if request.method == InferenceRequest.DECLARATION:
+        return InferenceResult(declaration=declaration_of(paddle.base.core, name))
 
-    definition = _definition(paddle.base.core, request.call.callee)
-    operands = list(definition.operands(request))
     # The trial comes first, since static mode is less careful about bad arguments.
     tried = None
-    if not any(_EXTENT.search(name) and "int" in request.tensors[i].dtype for name, i in operands):
+    if request.method != InferenceRequest.STATIC:
         with _amp_as_in(request):
             tried = trial.run(paddle, request)
-    elif definition.name.endswith("_") or request.HasField("amp"):
-        raise NotSupportedError("an op that cannot be tried on made-up data")
+        if request.method == InferenceRequest.TRIAL:
+            return tried
 
     with _amp(_leaves.NO_AMP):
-        static, has_backward = _infer_statically(paddle, definition, request)
+        static, has_backward = _infer_statically(paddle, name, request)
         if static.outcome != InferenceResult.INFERRED:
             return static
-        variations = [_variation(paddle, definition, each) for each in request.variations]
+        variations = [_variation(paddle, name, each) for each in request.variations]
     needs_gradient = any(not meta.stop_gradient for meta in static.tensors)
     result = static if tried is None else tried
     kept = _align(result, static)
@@ -116,9 +89,6 @@ def _infer(paddle: Any, request: InferenceRequest) -> InferenceResult:
         raise NotSupportedError("an op with an unknown gradient")
     for meta in result.tensors:
         meta.stop_gradient = not needs_gradient
-    # Paddle names a result that updates an operand after that operand.
-    updated = {i for name, i in operands if f"{name}_out" in definition.results}
-    result.writes[:] = sorted(updated.union(result.writes))
     return result
 
 
@@ -142,16 +112,16 @@ def _align(result: InferenceResult, static: InferenceResult) -> list[int]:
     return kept
 
 
-def _variation(paddle: Any, definition: _Definition, request: InferenceRequest) -> InferenceResult:
+def _variation(paddle: Any, name: str, request: InferenceRequest) -> InferenceResult:
     try:
-        return _infer_statically(paddle, definition, request)[0]
+        return _infer_statically(paddle, name, request)[0]
     except Exception as error:
         _signals.pass_on(error)
         return InferenceResult()
 
 
 def _infer_statically(
-    paddle: Any, definition: _Definition, request: InferenceRequest
+    paddle: Any, name: str, request: InferenceRequest
 ) -> tuple[InferenceResult, bool]:
     """Also tells whether the op has a backward."""
     core = paddle.base.core
@@ -164,7 +134,7 @@ def _infer_statically(
         arguments, keywords = trial.arguments_of(request.call, values)
         # Static ops that write in place crash where they would have to convert a dtype.
         ops = vars(core.pir.ops)
-        function = ops.get(definition.name.removesuffix("_")) or ops[definition.name]
+        function = ops.get(name.removesuffix("_")) or ops[name]
         returned = _call_padded(function, arguments, keywords)
         op = next(op for op in reversed(block.ops) if not op.name().startswith("builtin."))
         tracked = [

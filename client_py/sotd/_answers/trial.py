@@ -50,7 +50,7 @@ def _outcome(
         result.returned.append(next((i for i, x in enumerate(tensors) if x is tensor), -1))
     for i, (tensor, (layout, data)) in enumerate(zip(tensors, before, strict=True)):
         new_layout, new_data = _state(tensor)
-        if new_layout != layout and not request.only_tries:
+        if new_layout != layout and request.method != InferenceRequest.TRIAL:
             raise NotSupportedError("an op that gives a tensor another shape, dtype or storage")
         if new_data != data:
             result.writes.append(i)

@@ -52,12 +52,13 @@ def find(
             return fitting
         message.interpreted_code.extend(entries.interpreted_code())
         message.structure_digest = structure.digest_of(roots)
-        axes = varying.expected(entry, roots, options.input_spec, variants)
+        axes = varying.declared(entry, roots, options.input_spec)
+        breaks = varying.breaks_before(entry, variants)
     backend = options.backend_now()
     if "paddle" in sys.modules:
         # This loads the shim, which makes guards on tensors quick. Paddle compiles without it.
         host.target(may_warn=backend != "paddle")
-    with collector.paused(), contextlib.closing(_Call(roots, axes)) as call:
+    with collector.paused(), contextlib.closing(_Call(roots, axes, breaks)) as call:
         served = translation.translate(
             message,
             backend="replay" if backend == "paddle" else backend,
@@ -101,9 +102,12 @@ def _runner_for(
 class _Call:
     """Until `close` it holds the user's objects, which must not outlive their call."""
 
-    def __init__(self, roots: tuple[Any, ...], axes: metas.Axes) -> None:
+    def __init__(
+        self, roots: tuple[Any, ...], axes: metas.Axes, breaks: Sequence[facts_pb2.Answers.Break]
+    ) -> None:
         self._roots = roots
         self._axes = axes
+        self._breaks = breaks
         self._describer: Describer | None = None
         self._tested: translation_pb2.Variant | None = None
 
@@ -117,7 +121,7 @@ class _Call:
         if self._describer is None:  # A call that hits in the daemon's cache needs none.
             from sotd._answers.describer import Describer
 
-            self._describer = Describer(self._roots, self._axes)
+            self._describer = Describer(self._roots, self._axes, self._breaks)
         return self._describer.answer(questions)
 
     def fits(self, variant: translation_pb2.Variant) -> bool:
@@ -156,7 +160,7 @@ class _Call:
         variant.resume_points = [code.point for code in message.resume_code]
         variant.graph, variant.script = graph, script.__code__ if script else None
         if message.HasField("interruption") and self.values is not None:
-            variant.sizes = varying.sizes_of(message, self.values)
+            variant.sizes = [self.values[node] for node in message.interruption.size_nodes]
             variant.frames = interruptions.frames_of(message, self.values)
             if not variant.frames and (callee := digests.code_of(self._roots[0])):
                 variant.frames = [(callee, callee.co_firstlineno)]

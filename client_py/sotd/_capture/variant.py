@@ -53,7 +53,7 @@ class Variant(_native.Variant):
     interruption: Interruption | None = None
     frames: Sequence[tuple[CodeType, int]] = ()  # Outermost first.
     resume_points: Sequence[bytes] = ()
-    sizes: frozenset[int] = frozenset()  # Of its symbolic axes, in the call that it came for.
+    sizes: Sequence[int] = ()  # Of its symbolic axes, in the call that it came for.
 
     serialized = b""  # Parsed, its message takes six times the memory, and few readers need it.
 

@@ -168,6 +168,11 @@ void Knowledge::Absorb(const v1::Answers& answers) {
   }
   for (int i = 0; i < answers.roots_size(); ++i) {
     results_[KeyOf(Read::kRoot, {}, Intern(Constant::Int(i)))] = Checked(answers.roots(i));
+    roots_.push_back(answers.roots(i));
+  }
+  for (const v1::Answers::Break& each : answers.breaks()) {
+    breaks_.reasons.insert(each.code());
+    breaks_.sizes.insert(each.sizes().begin(), each.sizes().end());
   }
   for (int i = 0; i < answers.edges_size(); i += 4) {
     const auto read = static_cast<Read>(answers.edges(i + 1));

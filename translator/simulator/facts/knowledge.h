@@ -3,6 +3,7 @@
 #include <deque>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -33,6 +34,12 @@ class Knowledge {
     std::vector<Handle> values;
   };
 
+  // Of the worker's variants that break at this entry, taken together; see Answers.Break.
+  struct Breaks {
+    std::set<std::string, std::less<>> reasons;
+    std::set<int64_t> sizes;
+  };
+
   Knowledge(const bytecode::Dialect& dialect, Worker& worker, Memory& memory);
 
   // kNothing if the read finds nothing. `key` is the handle of a constant.
@@ -53,6 +60,11 @@ class Knowledge {
   // A class and its bases.
   const std::vector<Handle>& MroOf(Handle type);
 
+  // Whether its type is exactly one of those named.
+  bool HasType(Handle handle, std::initializer_list<std::string_view> names);
+
+  const std::vector<Handle>& roots() const { return roots_; }
+  const Breaks& breaks() const { return breaks_; }
   const std::vector<uint32_t>& VaryingAxesOf(Handle tensor) { return InfoOf(tensor).varying_axes; }
   // What a named function of the client's says of an object that never changes. Null if it is no
   // constant.
@@ -89,7 +101,6 @@ class Knowledge {
   void Absorb(const v1::Answers& answers);
   void AbsorbListing(const v1::Answers_Listing& listing);
   Handle Checked(Handle handle) const;
-  bool HasType(Handle handle, std::initializer_list<std::string_view> names);
 
   // In derivation.cc.
   std::optional<Handle> Derive(Read read, const Handles& operands, Handle key);
@@ -105,6 +116,8 @@ class Knowledge {
   Worker* worker_;
   Memory* memory_;
   int round_trips_ = 0;
+  std::vector<Handle> roots_;
+  Breaks breaks_;
   std::deque<Info> remote_;
   std::deque<Info> local_;
   absl::flat_hash_map<std::string, Handle> interned_;

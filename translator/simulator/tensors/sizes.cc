@@ -5,6 +5,7 @@
 #include <span>
 
 #include "translator/simulator/objects/scalars.h"
+#include "translator/simulator/tensors/after_break.h"
 
 namespace sotd::simulator {
 namespace {
@@ -134,7 +135,9 @@ Fact Sizes::Item(Fact tuple, int index) {
 // A parameter, which is of a subclass, keeps its sizes: kernels gain the most from knowing those.
 bool Sizes::Varies(Value tensor, Fact meta, int axis, int64_t size) const {
   Facts& facts = heap_->facts();
-  return std::ranges::count(facts.unguarded().VaryingAxesOf(tensor->source->handle), axis) > 0 ||
+  const Handle handle = tensor->source->handle;
+  return std::ranges::count(facts.unguarded().VaryingAxesOf(handle), axis) > 0 ||
+         VariesAfterBreak(facts.unguarded(), handle, axis, size) ||
          (heap_->TypeNameOf(tensor) == "Tensor" &&
           facts.history().HasVaried(facts.PathOf(meta, {kShape, axis}), Constant::Int(size)));
 }

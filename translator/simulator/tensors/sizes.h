@@ -25,6 +25,7 @@ class Sizes {
   Values ValuesOf(const sir::Shape& sizes);
   // Unset unless the value is a constant int, or made of tensors' sizes alone.
   std::optional<sir::Size> AsTensorSize(Value value);
+  bool IsSizeNode(uint32_t node) const { return of_tensors_.contains(node); }
 
   // Guards the meta of one of the worker's tensors, with a symbol for each size that varies.
   sir::TensorMeta ReadMeta(Value tensor);

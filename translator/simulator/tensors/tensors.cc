@@ -342,4 +342,8 @@ std::optional<sir::Graph> Tensors::Finish(const Values& outputs,
   return std::move(finished->graph);
 }
 
+bool Tensors::IsSizeNode(uint32_t node) const {
+  return recording_ && recording_->sizes.IsSizeNode(node);
+}
+
 }  // namespace sotd::simulator

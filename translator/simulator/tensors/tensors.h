@@ -56,6 +56,8 @@ class Tensors {
 
   // The graph that gives `outputs`, unless there are no ops. Appends the guard nodes that feed it.
   std::optional<sir::Graph> Finish(const Values& outputs, std::vector<uint32_t>& input_nodes);
+  // Whether the guard node gives a symbolic size or stride of one of the worker's tensors.
+  bool IsSizeNode(uint32_t node) const;
 
  private:
   struct Recording;

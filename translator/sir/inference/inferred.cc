@@ -7,6 +7,7 @@
 #include "sotd/v1/sir.pb.h"
 #include "translator/sir/analysis/context.h"
 #include "translator/sir/inference/probing.h"
+#include "translator/sir/inference/safety.h"
 
 namespace sotd::sir {
 namespace {
@@ -101,14 +102,28 @@ bool HasSameRanks(const v1::InferenceResult& a, const v1::InferenceResult& b) {
                             &v1::TensorMeta::shape_size);
 }
 
+absl::StatusOr<v1::Declaration> AskForDeclaration(Context& call) {
+  v1::InferenceRequest request;
+  request.set_method(v1::InferenceRequest::DECLARATION);
+  request.mutable_call()->set_callee(call.op().callee);
+  ASSIGN_OR_RETURN(const v1::InferenceResult reply, call.Ask(std::move(request)));
+  return reply.declaration();
+}
+
 // The answer for all values of the call's symbolic sizes that it leaves unfixed.
 absl::StatusOr<Answer> GeneralAnswer(Context& call, const std::vector<Tensor>& tensors) {
+  ASSIGN_OR_RETURN(const v1::Declaration declaration, AskForDeclaration(call));
+  RETURN_IF_ERROR(CheckInferable(declaration));
+  const v1::InferenceRequest today = RequestAt(call, tensors, {});
+  ASSIGN_OR_RETURN(const auto method, SafeMethod(declaration, today, call.under_amp()));
+
   Probes probes(SymbolicSizesOf(call, tensors), call.assumptions());
   v1::InferenceResult reply;
   std::vector<bool> is_valid;
   do {
     const std::vector<Probes::Point> points = probes.Points();
     v1::InferenceRequest request = RequestAt(call, tensors, points[0]);
+    request.set_method(method);
     for (size_t i = 1; i < points.size(); ++i) {
       *request.add_variations() = RequestAt(call, tensors, points[i]);
     }
@@ -128,6 +143,9 @@ absl::StatusOr<Answer> GeneralAnswer(Context& call, const std::vector<Tensor>& t
   } while (probes.Narrow(is_valid));
 
   ASSIGN_OR_RETURN(Answer answer, ConstantAnswer(reply));
+  std::set<uint32_t> writes(answer.writes.begin(), answer.writes.end());
+  for (const uint32_t tensor : UpdatedTensors(declaration, today)) writes.insert(tensor);
+  answer.writes.assign(writes.begin(), writes.end());
   for (int tensor = 0; tensor < reply.tensors_size(); ++tensor) {
     for (int axis = 0; axis < answer.tensors[tensor].rank(); ++axis) {
       std::vector<std::optional<int64_t>> seen = {reply.tensors(tensor).shape(axis)};
@@ -180,7 +198,7 @@ void MatchResults(const Argument& ours, const Argument& theirs, const Answer& tr
 absl::StatusOr<Answer> TriedAnswer(Context& call) {
   const std::vector<Tensor> tensors = TensorsOf(call);
   v1::InferenceRequest request = RequestAt(call, tensors, {});
-  request.set_only_tries(true);
+  request.set_method(v1::InferenceRequest::TRIAL);
   ASSIGN_OR_RETURN(const v1::InferenceResult reply, call.Ask(std::move(request)));
   ASSIGN_OR_RETURN(const Answer trial, ConstantAnswer(reply));
   if (call.op().result.items.size() != trial.result.items.size()) {

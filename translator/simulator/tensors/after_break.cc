@@ -1,0 +1,32 @@
+#include "translator/simulator/tensors/after_break.h"
+
+#include <algorithm>
+
+#include "translator/simulator/reasons.h"
+
+namespace sotd::simulator {
+namespace {
+
+// The results of the instruction that broke are on top of the stack, which is the last root.
+bool IsResultOfBreak(Knowledge& knowledge, Handle tensor) {
+  if (knowledge.roots().empty()) return false;
+  const Handle top = knowledge.roots().back();
+  if (!knowledge.HasType(top, {"list", "tuple"})) return tensor == top;
+  const Knowledge::Listing* results = knowledge.ListingOf(top);
+  return results != nullptr && std::ranges::count(results->values, tensor) > 0;
+}
+
+}  // namespace
+
+bool VariesAfterBreak(Knowledge& knowledge, Handle tensor, int axis, int64_t size) {
+  // Too many axes are 1 by design for that size to tell anything.
+  if (size != 1 && knowledge.breaks().sizes.contains(size) &&
+      std::ranges::count(knowledge.roots(), tensor) > 0) {
+    return true;
+  }
+  // Such an op gives a row for each item that it found.
+  return axis == 0 && knowledge.breaks().reasons.contains(InfoOf(Reason::kShapeFromData).code) &&
+         IsResultOfBreak(knowledge, tensor);
+}
+
+}  // namespace sotd::simulator
