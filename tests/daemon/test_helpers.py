@@ -48,11 +48,11 @@ def test_the_client_has_no_helper_that_the_table_lacks():
 
 
 def test_the_daemon_uses_each_helper(sources):
-    used = set(re.findall(r'helpers::\w+::\w+|(?<=")sotd\.[\w.]+', "".join(sources.values())))
-    assert [constant for constant, name in helpers().items() if not {constant, name} & used] == []
+    used = set(re.findall(r"helpers::\w+::\w+", "".join(sources.values())))
+    assert helpers().keys() - used == set()
 
 
 def test_the_daemon_spells_no_helper_elsewhere(sources):
     spelling = re.compile(r'"(?:[\w.]+ )*sotd\.(?:_|psdb)')
     spellers = {path.name for path, source in sources.items() if spelling.search(source)}
-    assert spellers <= {"recomputation.cc", "replay_plan.cc"}  # These spell some leaves.
+    assert spellers == set()

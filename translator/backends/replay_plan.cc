@@ -4,6 +4,8 @@
 #include <set>
 #include <utility>
 
+#include "base/helpers.h"
+
 namespace sotd::compiler {
 namespace {
 
@@ -62,7 +64,7 @@ sir::Op Expectation(const sir::Op& op, const sir::Result& result) {
   Argument shape = Argument::List({});
   for (const sir::Size& size : result.meta.shape) shape.items.push_back(Argument::Of(size));
   const Constant dtype = Constant::Name("dtype." + std::string(sir::NameOf(result.meta.dtype)));
-  return {"sotd._leaves.expect",
+  return {helpers::leaves::kExpect,
           {Argument::Of(Constant::Text(op.callee)), Argument::Value(result.value),
            Argument::Of(dtype), std::move(shape)}};
 }

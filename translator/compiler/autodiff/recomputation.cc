@@ -5,6 +5,7 @@
 #include <string>
 #include <utility>
 
+#include "base/helpers.h"
 #include "translator/compiler/lowering/saves.h"
 #include "translator/compiler/lowering/traits.h"
 
@@ -160,7 +161,7 @@ class Recomputer::Writer {
       return Call("ops.full", {ListOf(meta.shape), elements, dtype, place});
     }
     const Argument stops_gradient = Argument::Of(Constant::Bool(true));
-    return Reshaped(Call("sotd._leaves.tensor_of", {elements, dtype, place, stops_gradient}),
+    return Reshaped(Call(helpers::leaves::kTensorOf, {elements, dtype, place, stops_gradient}),
                     meta.shape);
   }
 
@@ -193,10 +194,10 @@ class Recomputer::Writer {
     };
     if (NeedsDraw(op) && !IsRecurrentLayer(op)) {
       slots[op.results[0].value] = Call(
-          "sotd._leaves.drop", {Argument::Value(operand(op.form.operands[0].value.value_or(0))),
-                                Argument::Value(Kept(recomputer_.draws_.at(index))),
-                                Argument::Of(Constant::Float(op.form.Get<double>("p"))),
-                                Argument::Of(Constant::Bool(op.form.Get<bool>("upscale")))});
+          helpers::leaves::kDrop, {Argument::Value(operand(op.form.operands[0].value.value_or(0))),
+                                   Argument::Value(Kept(recomputer_.draws_.at(index))),
+                                   Argument::Of(Constant::Float(op.form.Get<double>("p"))),
+                                   Argument::Of(Constant::Bool(op.form.Get<bool>("upscale")))});
       return;
     }
     std::vector<Argument> arguments = op.arguments;
@@ -206,7 +207,7 @@ class Recomputer::Writer {
     if (NeedsDraw(op)) {
       arguments.insert(arguments.begin(), Argument::Value(Kept(recomputer_.draws_.at(index))));
     }
-    v1::LeafCall& call = AddCall(NeedsDraw(op) ? "sotd._leaves.recur" : op.callee, arguments);
+    v1::LeafCall& call = AddCall(NeedsDraw(op) ? helpers::leaves::kRecur : op.callee, arguments);
     call.mutable_keywords()->Add(op.keywords.begin(), op.keywords.end());
     result.ToProto(call.mutable_result());
   }
@@ -285,7 +286,7 @@ class Recomputer::Writer {
                                       : Placeholder(versions_[id].meta);
       const Argument copies = !is_live ? no : is_old ? yes : HasChanged(id);
       const Argument history = tracked_.contains(id) ? Argument::Value(tracked_[id]) : none;
-      slots[value] = Call("sotd._leaves.with_history", {Argument::Value(data), history, copies});
+      slots[value] = Call(helpers::leaves::kWithHistory, {Argument::Value(data), history, copies});
       if (is_live) {
         overwrites.push_back({Argument::Value(slots[value]),
                               is_old ? Argument::Value(Live(id)) : none, HasChanged(id)});
@@ -303,7 +304,7 @@ class Recomputer::Writer {
                             Argument::Value(is_live ? Live(id) : old_.at(id)),
                             is_live ? HasChanged(id) : no});
     }
-    for (const std::vector<Argument>& each : overwrites) AddCall("sotd._leaves.overwrite", each);
+    for (const std::vector<Argument>& each : overwrites) AddCall(helpers::leaves::kOverwrite, each);
   }
 
   const Recomputer& recomputer_;
