@@ -25,7 +25,7 @@ _DETERMINISTIC_FLAGS = (
     "FLAGS_cudnn_deterministic",
     "FLAGS_embedding_deterministic",
 )
-_FILES = ("CA_FILE", "CERT_FILE", "KEY_FILE", "TOKEN_FILE", "EXPORT", "EXPLAIN_FOLDER")
+_FILES = ("CA_FILE", "CERT_FILE", "KEY_FILE", "TOKEN_FILE", "EXPORT", "DUMP", "EXPLAIN_FOLDER")
 _HOST = r"(?:\w[\w.-]*|\[[\w:.%]+\])"
 _LONGEST_TIMEOUT = 1e6  # Sockets cannot wait much longer.
 

@@ -88,3 +88,13 @@ def test_a_folder_that_cannot_be_made_costs_one_warning(folder, monkeypatch):
         assert sotd.to_static(lambda x: x + 1)(paddle.ones([1])).item() == 2
         assert sotd.to_static(lambda x: x * 3)(paddle.ones([1])).item() == 3
     assert (len(warned), sotd.stats().captured_ops) == (1, 2)
+
+
+def test_a_dump_has_each_pass_and_the_kernels(tmp_path, monkeypatch):
+    monkeypatch.setenv("SOTD_DUMP", str(tmp_path / "dump"))
+    sotd.to_static(nn.Sequential(nn.Linear(4, 4), nn.Tanh()))(paddle.ones([3, 4]))
+    kernels, passes = (path.read_text() for path in sorted((tmp_path / "dump").iterdir()))
+    assert "ENTRY_POINT(kernel0)" in kernels
+    for title in "partition", "gradient", "forward: fusion", "backward 0: memory":
+        assert f"--- {title}\n" in passes
+    assert "--- failure" not in passes

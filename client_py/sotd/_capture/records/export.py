@@ -1,4 +1,4 @@
-"""SOTD_EXPORT: each graph as a script that needs only Paddle. No tensor's data goes into it."""
+"""Writes graphs to files, for SOTD_EXPORT and SOTD_DUMP. No tensor's data goes into them."""
 
 from __future__ import annotations
 
@@ -76,10 +76,23 @@ def write(
     path = folder / f"graph_{graph_id(digest)}.py"
     if path.exists():
         return
-    script = _script(inspect_graph(digest), function, names, inputs)
-    folder.mkdir(parents=True, exist_ok=True)
+    _publish(path, _script(inspect_graph(digest), function, names, inputs))
+
+
+def dump(folder: Path, digest: bytes) -> None:
+    """What the `native` back end makes of the graph: each pass's result, and the kernels."""
+    path = folder / f"graph_{graph_id(digest)}.txt"
+    if path.exists():
+        return
+    graph = inspect_graph(digest, "native", passes=True)
+    _publish(path.with_suffix(".cc"), graph.kernels)
+    _publish(path, graph.text + graph.passes)
+
+
+def _publish(path: Path, text: str) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_suffix(f".{os.urandom(4).hex()}.tmp")
-    draft.write_text(script, encoding="utf-8")
+    draft.write_text(text, encoding="utf-8")
     draft.replace(path)
 
 

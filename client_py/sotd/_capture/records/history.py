@@ -48,6 +48,12 @@ def note(
             inputs = [values[node] for node in message.graph_inputs]
             export.write(folder, message.graph_digest, function, names, inputs)
 
+    if variant.graph is not None and (folder := _settings.file("SOTD_DUMP")):
+        with _optional(f"a graph could not be written to SOTD_DUMP ({folder})"):
+            from sotd._capture.records import export
+
+            export.dump(folder, variant.message.graph_digest)
+
 
 def name_inputs(variant: Variant, roots: tuple[Any, ...]) -> None:
     """By a call that fits the variant. It is too slow to do for every variant."""
