@@ -60,6 +60,13 @@ def test_each_gradient_of_a_wide_network_takes_the_place_of_an_activation():
     assert max(backward.program.scratch_bytes for backward in compiled.backwards) < 4096 * 512
 
 
+def test_a_result_is_not_computed_in_the_place_of_a_larger_value():
+    compiled = check_native(
+        Case("first", lambda x: x.tanh()[0] * 2, normal(16, needs_gradient=False))
+    )
+    assert compiled.regions[0].forward.scratch_bytes >= 16 * 4
+
+
 PEAK = """
 import re, sys
 from pathlib import Path

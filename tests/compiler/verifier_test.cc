@@ -66,6 +66,11 @@ TEST_F(Verifier, ChecksShapes) {
   EXPECT_THAT(Verdict(), Says("wrong shapes"));
 }
 
+TEST_F(Verifier, FindsAValueTooLargeForItsBuffer) {
+  layout_.placements[kFirstProduct].owner = kSum;
+  EXPECT_THAT(Verdict(), Says("leaves its buffer"));
+}
+
 TEST_F(Verifier, ChecksTheOrderOfSteps) {
   std::swap(steps_[0], steps_[1]);
   EXPECT_THAT(Verdict(), Says("runs before an operand"));

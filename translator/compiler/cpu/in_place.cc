@@ -26,7 +26,7 @@ bool CanOverwrite(const Layout& layout, const Step& step, NodeId owner, NodeId r
   const Graph& graph = layout.graph;
   if (graph[owner].dtype != graph[result].dtype ||
       layout.DTypeOf(owner) != layout.DTypeOf(result) ||
-      BytesOfOwner(layout, owner) != BytesOfOwner(layout, result)) {
+      CountOf(graph[owner].shape) != CountOf(graph[result].shape)) {
     return false;
   }
   std::optional<NodeId> view;

@@ -2,12 +2,37 @@
 
 #include <algorithm>
 #include <map>
+#include <optional>
 #include <set>
+#include <utility>
 
 #include "base/status_macros.h"
 #include "translator/compiler/ir/verifier.h"
 
 namespace sotd::compiler {
+namespace {
+
+// The offsets of the node's first and last element in memory, if those are constants.
+std::optional<std::pair<int64_t, int64_t>> ReachOf(const Layout& layout, NodeId id) {
+  const auto& [owner, offset, strides] = layout.placements[id];
+  if (!offset.is_constant()) return std::nullopt;
+  std::pair reach = {offset.hint(), offset.hint()};
+  for (size_t axis = 0; axis < strides.size(); ++axis) {
+    const Size span = (layout.graph[id].shape[axis] - 1) * strides[axis];
+    if (!span.is_constant()) return std::nullopt;
+    (span.hint() < 0 ? reach.first : reach.second) += span.hint();
+  }
+  return reach;
+}
+
+bool LeavesItsBuffer(const Layout& layout, NodeId id) {
+  const auto own = ReachOf(layout, id);
+  const auto room = ReachOf(layout, layout.placements[id].owner);
+  return own && room && CountOf(layout.graph[id].shape) != 0 &&
+         (own->first < room->first || own->second > room->second);
+}
+
+}  // namespace
 
 absl::Status Verify(const Layout& layout) {
   const Graph& graph = layout.graph;
@@ -20,6 +45,9 @@ absl::Status Verify(const Layout& layout) {
     if (owner < 0 || owner >= graph.size() || strides.size() != graph[id].shape.size()) {
       return Flaw(graph, id, "has no proper place");
     }
+  }
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    if (LeavesItsBuffer(layout, id)) return Flaw(graph, id, "leaves its buffer");
   }
   return absl::OkStatus();
 }

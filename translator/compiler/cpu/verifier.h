@@ -8,7 +8,7 @@
 
 namespace sotd::compiler {
 
-// Checks the graph, and that each node has a place.
+// Checks the graph, and that each node has a place within its buffer.
 absl::Status Verify(const Layout& layout);
 
 // Checks those, and that each value is stored before another step or the caller reads it.
