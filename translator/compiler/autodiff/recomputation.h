@@ -69,7 +69,7 @@ class Recomputer {
   // Among others, the inputs that reach a decisive operand of those (lowering/saves.h).
   std::set<VersionId> DecisiveInputsOf(const Stretch& stretch) const;
   // The versions of which the op's node holds the value that forward gave them.
-  std::set<VersionId> OldValuesFor(size_t op) const;
+  std::set<VersionId> OldValuesFor(size_t index) const;
   // What it takes to make a version again.
   std::vector<VersionId> SourcesOf(VersionId id) const;
   // The node that holds a version's elements, in some order.
