@@ -1,5 +1,6 @@
 #include "client_py/shim/subgraph.h"
 
+#include <algorithm>
 #include <ranges>
 #include <unordered_map>
 #include <unordered_set>
@@ -55,8 +56,13 @@ class Flow {
     auto entry = waiting_.extract(&node);
     if (entry.empty()) return;
     const std::shared_ptr<Node> pruned = node.Copy();
-    for (auto& out : OutgoingOf(*pruned)) {
-      if (!needed_.contains(out.edge.node.get())) out.stop_gradient = true;
+    // A list's gradients are pruned only together if they get a node, which needs each of them.
+    const auto is_needed = [&](const auto& out) { return needed_.contains(out.edge.node.get()); };
+    for (std::vector<egr::GradSlotMeta>& slot : pruned->MutableOutputMeta()) {
+      if (create_graph_ && std::ranges::any_of(slot, is_needed)) continue;
+      for (egr::GradSlotMeta& out : slot) {
+        if (!is_needed(out)) out.stop_gradient = true;
+      }
     }
     const auto gradients = (*pruned)(entry.mapped().gradients, create_graph_, true);
     for (size_t slot = 0; slot < gradients.size(); ++slot) {

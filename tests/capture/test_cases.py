@@ -40,7 +40,8 @@ def test_every_case_matches_eager(version, backend, session_home):
 
 
 def test_jobs_with_higher_derivatives_match_eager(session_home):
-    process = session_home.start(sys.executable, JOBS / "run.py", JOBS / "science.py")
+    command = sys.executable, JOBS / "run.py", JOBS / "science.py"
+    process = session_home.start(*command, SOTD_BACKEND="auto")
     report, _ = process.communicate(timeout=900)
     count = count_of("job_", JOBS / "science.py")
     assert f"\n{count} of {count} jobs match eager" in report
