@@ -1,4 +1,4 @@
-sotd_library(sotd_server USES sotd_cache sotd_grpc sotd_bytecode sotd_codegen sotd_backends
+sotd_library(sotd_server USES sotd_cache sotd_grpc sotd_bytecode sotd_pycode sotd_backends
              ${GRPC_REFLECTION} PkgConfig::prometheus absl::flags_parse absl::synchronization
              absl::time)
 target_compile_definitions(sotd_server PRIVATE SOTD_VERSION="${PROJECT_VERSION}")

@@ -10,7 +10,7 @@
 #include "base/digest.h"
 #include "server/storage/tenant.h"
 #include "sotd/v1/service.pb.h"
-#include "translator/codegen/translate.h"
+#include "translator/pycode/translate.h"
 
 namespace sotd::server {
 

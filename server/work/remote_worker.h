@@ -6,7 +6,7 @@
 #include "cache/flights.h"
 #include "server/work/peer.h"
 #include "sotd/v1/service.pb.h"
-#include "translator/codegen/translate.h"
+#include "translator/pycode/translate.h"
 
 namespace sotd::server {
 

@@ -10,7 +10,7 @@
 #include "server/storage/tenants.h"
 #include "server/work/remote_worker.h"
 #include "sotd/v1/service.pb.h"
-#include "translator/codegen/translate.h"
+#include "translator/pycode/translate.h"
 
 namespace sotd::server {
 

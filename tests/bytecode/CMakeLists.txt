@@ -1,2 +1,2 @@
 sotd_test(bytecode_test USES sotd_bytecode)
-sotd_tool(bytecode_tool USES sotd_codegen)
+sotd_tool(bytecode_tool USES sotd_pycode)

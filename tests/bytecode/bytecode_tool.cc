@@ -11,8 +11,8 @@
 #include "sotd/v1/code.pb.h"
 #include "translator/bytecode/fingerprint.h"
 #include "translator/bytecode/function.h"
-#include "translator/codegen/resume_code.h"
-#include "translator/codegen/resume_points.h"
+#include "translator/pycode/resume_code.h"
+#include "translator/pycode/resume_points.h"
 
 namespace sotd {
 namespace {
@@ -86,8 +86,8 @@ absl::StatusOr<Fields> Serve(const Fields& request) {
   if (command != "resume" || !point.ParseFromString(request.at(3))) {
     return absl::InvalidArgumentError("not a request");
   }
-  ASSIGN_OR_RETURN(const v1::ResumeCode resume, codegen::GenerateResumeCode(function, point));
-  ASSIGN_OR_RETURN(const auto successors, codegen::SuccessorsOf(function, point));
+  ASSIGN_OR_RETURN(const v1::ResumeCode resume, pycode::GenerateResumeCode(function, point));
+  ASSIGN_OR_RETURN(const auto successors, pycode::SuccessorsOf(function, point));
   Fields reply = {"ok", resume.SerializeAsString()};
   for (const v1::ResumePoint& successor : successors) reply.push_back(CanonicalBytes(successor));
   return reply;

@@ -7,7 +7,7 @@
 #include "sotd/v1/resume.pb.h"
 #include "translator/bytecode/function.h"
 
-namespace sotd::codegen {
+namespace sotd::pycode {
 
 // Whether the point's instruction has run, but for a callee whose frame or result is on top.
 bool AwaitsCallee(const v1::ResumePoint& point);
@@ -29,4 +29,4 @@ v1::ResumePoint PointAfterStepInto(const bytecode::Function& function, const v1:
 absl::StatusOr<std::vector<v1::ResumePoint>> SuccessorsOf(const bytecode::Function& function,
                                                           const v1::ResumePoint& point);
 
-}  // namespace sotd::codegen
+}  // namespace sotd::pycode

@@ -1,9 +1,9 @@
-#include "translator/codegen/translate.h"
+#include "translator/pycode/translate.h"
 
 #include "base/status_macros.h"
-#include "translator/codegen/resume_code.h"
-#include "translator/codegen/resume_points.h"
-#include "translator/codegen/script_code.h"
+#include "translator/pycode/resume_code.h"
+#include "translator/pycode/resume_points.h"
+#include "translator/pycode/script_code.h"
 #include "translator/simulator/simulate.h"
 
 namespace sotd {
@@ -15,7 +15,7 @@ absl::StatusOr<v1::ResumeCode> CachedResumeCode(const bytecode::Function& functi
   v1::ResumeCode code;
   const std::optional<std::string> stored = memory.Find(Memory::Shelf::kResume, key);
   if (stored && code.ParseFromString(*stored)) return code;
-  ASSIGN_OR_RETURN(code, codegen::GenerateResumeCode(function, point));
+  ASSIGN_OR_RETURN(code, pycode::GenerateResumeCode(function, point));
   memory.Put(Memory::Shelf::kResume, key, CanonicalBytes(code));
   return code;
 }
@@ -23,7 +23,7 @@ absl::StatusOr<v1::ResumeCode> CachedResumeCode(const bytecode::Function& functi
 // The worker gets all that it needs to finish the call, in case the daemon is gone by then.
 absl::Status AddResumeCode(const bytecode::Function& function, const v1::ResumePoint& step,
                            Memory& memory, v1::Variant& variant) {
-  ASSIGN_OR_RETURN(std::vector<v1::ResumePoint> points, codegen::SuccessorsOf(function, step));
+  ASSIGN_OR_RETURN(std::vector<v1::ResumePoint> points, pycode::SuccessorsOf(function, step));
   points.insert(points.begin(), step);
   for (const v1::ResumePoint& point : points) {
     ASSIGN_OR_RETURN(*variant.add_resume_code(), CachedResumeCode(function, point, memory));
@@ -53,7 +53,7 @@ absl::StatusOr<Translation> Translate(const v1::Environment& environment, const 
   }
   if (simulation.script) {
     ASSIGN_OR_RETURN(*variant.mutable_code(),
-                     codegen::GenerateScriptCode(*dialect, *simulation.script));
+                     pycode::GenerateScriptCode(*dialect, *simulation.script));
     variant.mutable_code_inputs()->Add(simulation.script->facts.begin(),
                                        simulation.script->facts.end());
   }

@@ -5,7 +5,7 @@
 #include "sotd/v1/resume.pb.h"
 #include "translator/bytecode/function.h"
 
-namespace sotd::codegen {
+namespace sotd::pycode {
 
 // The verified code of `point`, a pure function of its arguments.
 //
@@ -23,4 +23,4 @@ namespace sotd::codegen {
 absl::StatusOr<v1::ResumeCode> GenerateResumeCode(const bytecode::Function& function,
                                                   const v1::ResumePoint& point);
 
-}  // namespace sotd::codegen
+}  // namespace sotd::pycode

@@ -5,10 +5,10 @@
 #include "translator/bytecode/dialect.h"
 #include "translator/simulator/script/script.h"
 
-namespace sotd::codegen {
+namespace sotd::pycode {
 
 // A verified function whose parameters are the script's facts, then the graph's outputs.
 absl::StatusOr<v1::Code> GenerateScriptCode(const bytecode::Dialect& dialect,
                                             const simulator::Script& script);
 
-}  // namespace sotd::codegen
+}  // namespace sotd::pycode

@@ -1,6 +1,6 @@
 // Resume code is a prologue that rebuilds the frame, then what the point's kind asks for, then the
 // whole original body, of which the assembler keeps what can be reached.
-#include "translator/codegen/resume_code.h"
+#include "translator/pycode/resume_code.h"
 
 #include <algorithm>
 
@@ -8,9 +8,9 @@
 #include "base/helpers.h"
 #include "base/status_macros.h"
 #include "translator/bytecode/builder.h"
-#include "translator/codegen/resume_points.h"
+#include "translator/pycode/resume_points.h"
 
-namespace sotd::codegen {
+namespace sotd::pycode {
 namespace {
 
 class ResumeWriter {
@@ -323,4 +323,4 @@ absl::StatusOr<v1::ResumeCode> GenerateResumeCode(const bytecode::Function& func
   return resume;
 }
 
-}  // namespace sotd::codegen
+}  // namespace sotd::pycode

@@ -1,10 +1,10 @@
-#include "translator/codegen/script_code.h"
+#include "translator/pycode/script_code.h"
 
 #include "absl/strings/str_cat.h"
 #include "base/helpers.h"
 #include "translator/bytecode/builder.h"
 
-namespace sotd::codegen {
+namespace sotd::pycode {
 namespace {
 
 using bytecode::Opcode;
@@ -84,4 +84,4 @@ absl::StatusOr<v1::Code> GenerateScriptCode(const bytecode::Dialect& dialect,
   return std::move(code).Finish();
 }
 
-}  // namespace sotd::codegen
+}  // namespace sotd::pycode

@@ -1,11 +1,11 @@
-#include "translator/codegen/resume_points.h"
+#include "translator/pycode/resume_points.h"
 
 #include <algorithm>
 
 #include "absl/strings/str_format.h"
 #include "base/status_macros.h"
 
-namespace sotd::codegen {
+namespace sotd::pycode {
 namespace {
 
 using bytecode::Function;
@@ -142,4 +142,4 @@ absl::StatusOr<std::vector<ResumePoint>> SuccessorsOf(const Function& function,
   return points;
 }
 
-}  // namespace sotd::codegen
+}  // namespace sotd::pycode

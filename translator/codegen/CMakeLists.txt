@@ -1,1 +1,0 @@
-sotd_library(sotd_codegen USES sotd_bytecode sotd_sir sotd_simulator)

@@ -1,0 +1,1 @@
+sotd_library(sotd_pycode USES sotd_bytecode sotd_sir sotd_simulator)
