@@ -1,11 +1,11 @@
-"""Writes the table of reasons in docs/breaks.md, from translator/simulator/reasons.h."""
+"""Writes the table of reasons in docs/users/breaks.md, from translator/simulator/reasons.h."""
 
 import ast
 import re
 
 from tests.support.workers import ROOT
 
-PAGE = ROOT / "docs" / "breaks.md"
+PAGE = ROOT / "docs" / "users" / "breaks.md"
 _HEADER = "| Code | Kind | Meaning | What helps |\n| --- | --- | --- | --- |\n"
 _STRINGS = r'((?:\s*"(?:[^"\\]|\\.)*")+)'
 

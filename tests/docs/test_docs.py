@@ -9,7 +9,7 @@ import sotd
 from tests.docs import reasons
 from tests.support.workers import ROOT
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def read(name):
@@ -20,7 +20,7 @@ def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", read(page), re.MULTILINE | re.DOTALL)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/guide.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/users/guide.md"])
 def test_the_python_examples_run(page, session_home, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     script = "\n".join(blocks(page, "python"))
@@ -31,7 +31,7 @@ def test_the_guides_commands_run(session_home, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "examples").symlink_to(ROOT / "examples")
     script = f'sotd() {{ "{sys.executable}" -m sotd "$@"; }}\n' + "".join(
-        blocks("docs/guide.md", "sh")
+        blocks("docs/users/guide.md", "sh")
     )
     output = session_home.finish(session_home.start("sh", "-ec", script)).stdout
     assert re.search(r"^ok +capture +a sample of 4 compiled ops", output, re.MULTILINE)
@@ -54,7 +54,7 @@ def test_links_lead_somewhere(page):
 
 
 def test_every_public_name_is_documented():
-    api = read("docs/api.md")
+    api = read("docs/users/api.md")
     assert [name for name in sotd.__all__ if not re.search(rf"`(sotd\.)?{name}\b", api)] == []
 
 
@@ -63,4 +63,4 @@ def test_every_variable_of_paddle_sot_is_mapped():
 
     names = [value.name for name, value in vars(envs).items() if name.startswith("ENV_")]
     assert names
-    assert [name for name in names if f"`{name}`" not in read("docs/migration.md")] == []
+    assert [name for name in names if f"`{name}`" not in read("docs/users/migration.md")] == []

@@ -1,7 +1,7 @@
 #pragma once
 
 // Every reason why a simulation stops early. The codes are stable. After a change here, run
-// `python -m tests.docs.reasons`, which writes the table of docs/breaks.md.
+// `python -m tests.docs.reasons`, which writes the table of docs/users/breaks.md.
 
 #include <cstdint>
 #include <string_view>

@@ -42,8 +42,8 @@ struct AxisIndex {
 using Ints = std::vector<int64_t>;
 using Attribute = std::variant<bool, int64_t, double, std::string, Ints, Shape>;
 
-// What a call computes, however it was spelled. docs/sir.md lists the forms. Sizes and dtypes that
-// the result's meta tells are not repeated here.
+// What a call computes, however it was spelled. docs/contributors/sir.md lists the forms. Sizes and
+// dtypes that the result's meta tells are not repeated here.
 struct Form {
   std::string name;  // "add". Empty if only replay can run the op.
   std::vector<Operand> operands;
@@ -59,7 +59,7 @@ struct Form {
     }
     return nullptr;
   }
-  // For the attributes that docs/sir.md promises.
+  // For the attributes that docs/contributors/sir.md promises.
   template <typename T>
   T Get(std::string_view key) const {
     const T* found = Find<T>(key);

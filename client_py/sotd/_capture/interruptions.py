@@ -30,7 +30,7 @@ class FallbackWarning(RuntimeWarning):
 class Interruption:
     """A place where the interpreter takes over."""
 
-    code: str  # Of the reason; docs/breaks.md lists them.
+    code: str  # Of the reason; docs/users/breaks.md lists them.
     detail: str
     file: str
     line: int
