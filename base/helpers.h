@@ -4,8 +4,8 @@
 // guards, generated code, graphs and models. A namespace stands for a module, which documents its
 // members.
 //
-// To add one, write it in that module and give it a row here. tests/daemon/test_helpers.py checks
-// that the two sides agree.
+// To add one, write it in that module and give it a row here. tests/local_daemon/test_helpers.py
+// checks that the two sides agree.
 
 namespace sotd::helpers {
 

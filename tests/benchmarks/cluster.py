@@ -14,10 +14,10 @@ import sotd
 from sotd._daemon import dial
 from sotd.v1 import service_pb2
 from tests.benchmarks.daemon import cpu_seconds, in_new_process
-from tests.cluster.proxy import Proxy
-from tests.cluster.servers import Cluster
 from tests.conftest import Home
-from tests.daemon import worker
+from tests.local_daemon import worker
+from tests.remote_daemon.proxy import Proxy
+from tests.remote_daemon.servers import Cluster
 
 DELAY = 0.002
 FIRST_CALLS = 15

@@ -19,7 +19,7 @@ from unittest import mock
 import sotd
 from sotd._daemon import control, dial, local, wire
 from sotd.v1 import service_pb2, translation_pb2
-from tests.daemon import worker
+from tests.local_daemon import worker
 
 SECONDS = 5
 MEMORY_MB = 256

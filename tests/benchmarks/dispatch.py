@@ -7,7 +7,7 @@ import time
 import timeit
 from pathlib import Path
 
-from tests.libraries.homes import empty_daemon
+from tests.zoo_extras.homes import empty_daemon
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "zoo"))
 

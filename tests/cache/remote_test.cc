@@ -1,4 +1,4 @@
-// tests/cluster has the rest, against a real server.
+// tests/remote_daemon has the rest, against a real server.
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>

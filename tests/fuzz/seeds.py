@@ -56,7 +56,7 @@ def handlers():
     from sotd._answers import describer
     from sotd._daemon import archive
     from sotd.v1.service_pb2 import CacheEntry, CompileRequest, TranslateRequest
-    from tests.daemon import worker
+    from tests.local_daemon import worker
 
     def containers(items, scale=2, **named):
         table = {key: value * scale for key, value in named.items()}

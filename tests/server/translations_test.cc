@@ -1,5 +1,5 @@
 // The conversation and the caches, with a translator small enough to be stalled at will.
-// tests/daemon has the real one, in real processes.
+// tests/local_daemon has the real one, in real processes.
 
 #include "server/work/translations.h"
 
