@@ -56,12 +56,10 @@ class Flow {
     auto entry = waiting_.extract(&node);
     if (entry.empty()) return;
     const std::shared_ptr<Node> pruned = node.Copy();
-    // A list's gradients are pruned only together if they get a node, which needs each of them.
-    const auto is_needed = [&](const auto& out) { return needed_.contains(out.edge.node.get()); };
-    for (std::vector<egr::GradSlotMeta>& slot : pruned->MutableOutputMeta()) {
-      if (create_graph_ && std::ranges::any_of(slot, is_needed)) continue;
-      for (egr::GradSlotMeta& out : slot) {
-        if (!is_needed(out)) out.stop_gradient = true;
+    // As `paddle.grad` does, this leaves a node with one slot whole. That of a concat needs it.
+    if (node.OutputMeta().size() != 1) {
+      for (auto& out : OutgoingOf(*pruned)) {
+        if (!needed_.contains(out.edge.node.get())) out.stop_gradient = true;
       }
     }
     const auto gradients = (*pruned)(entry.mapped().gradients, create_graph_, true);

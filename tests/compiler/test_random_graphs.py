@@ -1,6 +1,6 @@
 """Seeded random graphs against eager, with writes before backward, and second derivatives.
 
-SOTD_TEST_GRAPHS sets how many.
+Some derivatives are by only a part of the inputs. SOTD_TEST_GRAPHS sets how many.
 """
 
 import math
@@ -40,7 +40,6 @@ SMOOTH = [
     lambda x: x * x.detach().tanh(), paddle.atan,
 ]  # fmt: skip
 SMOOTH_SHARE = 0.5
-BINARY = [paddle.add, paddle.subtract, lambda a, b: a * b.tanh(), lambda a, b: a / (b * b + 1)]
 
 
 def same(a, b):
@@ -56,6 +55,7 @@ class RandomGraph:
         self.is_smooth = self.rng.random() < SMOOTH_SHARE
         self.leaves = []
         self.values = []
+        self.divides = False
 
     def size(self):
         return self.rng.choice(SIZES)
@@ -92,7 +92,12 @@ class RandomGraph:
         return self.rng.choice(SMOOTH if self.is_smooth else UNARY)(x)
 
     def binary(self, x):
-        return self.rng.choice(BINARY)(*self.rng.sample([x, self.partner(x.shape)], 2))
+        steps = [paddle.add, paddle.subtract, lambda a, b: a * b.tanh(), self.quotient]
+        return self.rng.choice(steps)(*self.rng.sample([x, self.partner(x.shape)], 2))
+
+    def quotient(self, a, b):
+        self.divides = True
+        return a / (b * b + 1)
 
     def mask(self, x):
         return paddle.where(self.fresh(x.shape) > 0, x, self.partner(x.shape))
@@ -155,6 +160,7 @@ class RandomGraph:
         return (x.tanh() / (x.shape[axis] + 1) + 1).prod(axis, keepdim=True)
 
     def normalize(self, x):
+        self.divides = True
         return x / paddle.norm(x * x + 1, 2, self.axis(x), keepdim=True)
 
     def running_sum(self, x):
@@ -337,11 +343,39 @@ def random_writes(seed, tensors):
     yield [(writes.write_in_place, rng.choice(tensors))]
 
 
+def split(rng, tensors):
+    """Some of them, at least one, and the rest."""
+    shuffled, count = rng.sample(tensors, len(tensors)), rng.randint(1, max(len(tensors) - 1, 1))
+    return shuffled[:count], shuffled[count:]
+
+
 class RandomCase(writes.WrittenCase):
     def __init__(self, kind, seed):
         graph = kind(seed)
         choose = partial(random_writes, seed)
         super().__init__(f"seed {seed}", graph, choose=choose, leaves=graph.leaves, tolerance=1e-4)
+        self.seed = seed
+
+    def observe(self, outputs):
+        return self.derivatives_by_some(outputs[0]) | super().observe(outputs)
+
+    def derivatives_by_some(self, y):
+        sources = [x for x in self.leaves if not x.stop_gradient]
+        if y.stop_gradient or not sources:
+            return {}
+        rng = random.Random(self.seed)
+        chosen, others = split(rng, sources)
+
+        def pick(ends):
+            # Paddle crashes if only the first of two derivatives is by a divisor.
+            kept = chosen if self.function.divides else []
+            return kept + split(rng, ends[len(kept) :] + others)[0]
+
+        found = {
+            "first": writes.attempt(writes.first_order, y, chosen),
+            "second": writes.attempt(writes.second_order, y, chosen, pick),
+        }
+        return {("by some", order, j): x for order in found for j, x in found[order].items()}
 
     def floor_for(self, expected):
         """Long chains leave the rounding of their largest terms in all elements.

@@ -257,3 +257,17 @@ def test_gradients_depend_on_which_are_asked_for_as_in_eager():
         "lstm", function, *recurrent.arguments(3, 2), leaves=weights, floor=1e-4
     )
     check_native(*cases, lstm)
+
+
+class TwiceByOneCase(Case):
+    def observe(self, outputs):
+        found = writes.attempt(writes.second_order, outputs[0], self.arguments[:1])
+        assert "error" not in found
+        return found
+
+
+def test_a_second_derivative_may_be_by_one_item_of_a_list():
+    def case(name, join):
+        return TwiceByOneCase(name, lambda x, y: join([x.sin(), y]).tanh(), wide()(), wide()())
+
+    check_native(case("concat", paddle.concat), case("stack", paddle.stack))

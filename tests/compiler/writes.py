@@ -59,14 +59,15 @@ def first_order(y, sources):
     return paddle.grad(y, sources, weights_for(y), retain_graph=True, allow_unused=True)
 
 
-def second_order(y, sources):
+def second_order(y, sources, pick=list):
+    """`pick` chooses what the second derivative is by, given the sources, the weights and `y`."""
     weights = weights_for(y)
     slopes = paddle.grad(y, sources, weights, create_graph=True, allow_unused=True)
     terms = [(slope * weights_for(slope).detach()).sum() for slope in slopes if slope is not None]
     if not terms:
         return slopes
     ends = [*sources, weights, *[y] * all(y is not source for source in sources)]
-    return [*slopes, *paddle.grad(sum(terms), ends, retain_graph=True, allow_unused=True)]
+    return [*slopes, *paddle.grad(sum(terms), pick(ends), retain_graph=True, allow_unused=True)]
 
 
 class WrittenCase(Case):
