@@ -38,7 +38,7 @@ class Passes : public ::testing::Test {
     return Differentiator(builder_, {x.id}).GradientsOf(y, Input(y.shape()))->at(x.id);
   }
 
-  Formulas formulas_;
+  SizeExpressions expressions_;
 
  private:
   Builder builder_;
@@ -150,7 +150,7 @@ TEST_F(Passes, AChainOfProductsAlternatesBetweenTwoBuffers) {
   const Term w = Input({16, 16});
   for (int i = 0; i < 10; ++i) x = MatMul(x, w);
   Layout layout = LayoutOf(x);
-  EXPECT_EQ(PlanMemory(layout, Fuse(layout), formulas_).scratch_bytes,
+  EXPECT_EQ(PlanMemory(layout, Fuse(layout), expressions_).scratch_bytes,
             2 * BufferBytes(256, DType::kFloat32).hint());
 }
 

@@ -28,7 +28,7 @@ SCRIPT = """
     cases.append(test_recurrent.case("LSTM", steps=10, sequences=30, width=64))
     threads = len(os.listdir("/proc/self/task"))
     compiled = check_native(*cases)
-    assert sum(task.kernel.most_parts >= 2 for task in compiled.tasks) > len(cases)
+    assert sum(task.kernel.most_chunks >= 2 for task in compiled.tasks) > len(cases)
     assert len(os.listdir("/proc/self/task")) >= threads + 2
 """
 

@@ -28,8 +28,8 @@ class Verifier : public ::testing::Test {
     layout_ =
         ChooseLayout(graph, {{0, {.strides = DenseStrides({16, 16})}}}, {{.argument = 1}}, {});
     steps_ = Fuse(layout_);
-    Formulas formulas;
-    memory_ = PlanMemory(layout_, steps_, formulas);
+    SizeExpressions expressions;
+    memory_ = PlanMemory(layout_, steps_, expressions);
     ASSERT_TRUE(Verdict().ok()) << Verdict();
   }
 

@@ -15,7 +15,7 @@ namespace {
 using sir::Argument;
 
 void AddInputSpans(const sir::Graph& graph, const std::set<sir::ValueId>& written,
-                   Formulas& formulas, v1::Plan& plan) {
+                   SizeExpressions& expressions, v1::Plan& plan) {
   for (sir::ValueId input = 0; input < graph.input_count; ++input) {
     const std::optional<sir::TensorMeta>& meta = graph.values[input].meta;
     if (!meta || !meta->strides || meta->place != "cpu" || CountOf(meta->shape) == 0) continue;
@@ -24,12 +24,12 @@ void AddInputSpans(const sir::Graph& graph, const std::set<sir::ValueId>& writte
     Number ahead = bytes;
     for (int axis = 0; axis < meta->rank(); ++axis) {
       const Size reach = (meta->shape[axis] - 1) * (*meta->strides)[axis] * bytes;
-      back = formulas.Add(back, formulas.Maximum(formulas.Of(0 - reach), 0));
-      ahead = formulas.Add(ahead, formulas.Maximum(formulas.Of(reach), 0));
+      back = expressions.Add(back, expressions.Maximum(expressions.Of(0 - reach), 0));
+      ahead = expressions.Add(ahead, expressions.Maximum(expressions.Of(reach), 0));
     }
     v1::InputSpan& span = *plan.add_input_spans();
     span.set_input(input);
-    span.set_begin(formulas.Multiply(back, -1));
+    span.set_begin(expressions.Multiply(back, -1));
     span.set_end(ahead);
     span.set_is_written(written.contains(input));
   }
@@ -38,10 +38,10 @@ void AddInputSpans(const sir::Graph& graph, const std::set<sir::ValueId>& writte
 // Turns segments into steps. It sets the grad mode only where a step needs that.
 class StepWriter {
  public:
-  StepWriter(const sir::Graph& graph, const Target& target, Formulas& formulas)
+  StepWriter(const sir::Graph& graph, const Target& target, SizeExpressions& expressions)
       : graph_(graph),
         target_(target),
-        formulas_(formulas),
+        expressions_(expressions),
         plan_(graph),
         grad_enabled_(graph.grad_enabled) {}
 
@@ -74,7 +74,7 @@ class StepWriter {
     const auto last = std::find_if(graph_.ops.rbegin(), graph_.ops.rend(), SetsGradMode);
     if (last != graph_.ops.rend()) SetGradMode(last->form.Get<bool>("value"));
     v1::Plan plan = std::move(plan_).Finish();
-    if (!written_.empty()) AddInputSpans(graph_, written_, formulas_, plan);
+    if (!written_.empty()) AddInputSpans(graph_, written_, expressions_, plan);
     return plan;
   }
 
@@ -90,14 +90,14 @@ class StepWriter {
     auto view = segment.after.begin();
     auto backward = backwards.begin();
     std::vector<uint32_t> of_op;
-    for (const Joint& joint : segment.joints) {
-      for (; view != segment.after.end() && *view < joint.op; ++view) AddCall(*view);
-      if (joint.kind == Joint::Kind::kView) continue;
+    for (const Boundary& boundary : segment.boundaries) {
+      for (; view != segment.after.end() && *view < boundary.op; ++view) AddCall(*view);
+      if (boundary.kind == Boundary::Kind::kView) continue;
       SetGradMode(true);
       *plan_.AddStep(0)->mutable_backward() = std::move(*backward++);
-      if (!IsRecurrentLayer(graph_.ops[joint.op])) continue;
-      of_op.push_back(joint.value);
-      if (&joint != &segment.joints.back() && (&joint + 1)->op == joint.op) continue;
+      if (!IsRecurrentLayer(graph_.ops[boundary.op])) continue;
+      of_op.push_back(boundary.value);
+      if (&boundary != &segment.boundaries.back() && (&boundary + 1)->op == boundary.op) continue;
       if (of_op.size() > 1) {
         plan_.AddStep(0)->mutable_tie()->mutable_slots()->Add(of_op.begin(), of_op.end());
       }
@@ -128,7 +128,7 @@ class StepWriter {
     if (!target_.can_record_gradients || probability >= 1) return AddDrawByPaddle(op, shape);
     v1::DropoutMask& mask = *plan_.AddStep(1)->mutable_dropout_mask();
     mask.set_slot(plan_.AddSlot());
-    for (const Number size : formulas_.Of(shape)) mask.add_shape(size);
+    for (const Number size : expressions_.Of(shape)) mask.add_shape(size);
     mask.set_probability(probability);
 
     return mask.slot();
@@ -167,7 +167,7 @@ class StepWriter {
 
   const sir::Graph& graph_;
   const Target& target_;
-  Formulas& formulas_;
+  SizeExpressions& expressions_;
   PlanBuilder plan_;
   bool grad_enabled_;
   std::set<sir::ValueId> written_;  // By regions.
@@ -179,17 +179,17 @@ absl::StatusOr<std::optional<NativePlan>> BuildNativePlan(const sir::Graph& capt
                                                           const v1::Target& worker,
                                                           const PipelineOptions& options) {
   const Target target = TargetOf(worker);
-  Formulas formulas;
-  Pipeline pipeline(target, formulas, options);
+  SizeExpressions expressions;
+  Pipeline pipeline(target, expressions, options);
   const PartitionedGraph parts = pipeline.Partition(captured);
   if (std::ranges::all_of(parts.segments, [](const Segment& s) { return s.region.empty(); })) {
     return std::nullopt;
   }
-  StepWriter steps(parts.graph, target, formulas);
+  StepWriter steps(parts.graph, target, expressions);
   for (const Segment& segment : parts.segments) RETURN_IF_ERROR(steps.Add(segment, pipeline));
   v1::Plan plan = std::move(steps).Finish();
-  if (!formulas.is_exact()) return std::nullopt;
-  std::move(formulas).MoveTo(plan);
+  if (!expressions.is_exact()) return std::nullopt;
+  std::move(expressions).MoveTo(plan);
   return NativePlan{std::move(plan), pipeline.Source(), target.compiler_flags};
 }
 

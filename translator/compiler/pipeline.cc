@@ -7,10 +7,10 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
-#include "translator/compiler/cpu/bands.h"
 #include "translator/compiler/cpu/emit/program.h"
 #include "translator/compiler/cpu/in_place.h"
 #include "translator/compiler/cpu/products.h"
+#include "translator/compiler/cpu/tiling.h"
 #include "translator/compiler/cpu/verifier.h"
 #include "translator/compiler/ir/verifier.h"
 #include "translator/compiler/partition/exactness.h"
@@ -43,7 +43,7 @@ PartitionedGraph Pipeline::Partition(const sir::Graph& captured) const {
 absl::StatusOr<CompiledRegion> Pipeline::CompileRegion(const sir::Graph& graph,
                                                        const Segment& segment,
                                                        const PreparedSlots& slots) {
-  Region region(graph, segment, slots, formulas_);
+  Region region(graph, segment, slots, expressions_);
   ASSIGN_OR_RETURN(Graph primitives, region.Lower());
   RETURN_IF_ERROR(After("lowering", primitives));
 
@@ -79,28 +79,28 @@ absl::StatusOr<CompiledProgram> Pipeline::CompileProgram(std::string_view name, 
   return compiled;
 }
 
-// What is done for each band is a program too, whose layout is given.
+// What is done for each tile is a program too, whose layout is given.
 absl::StatusOr<v1::Program> Pipeline::Schedule(std::string_view name, Layout layout) {
   RETURN_IF_ERROR(After(Within(name, "layout"), layout));
 
   std::vector<Step> steps = Fuse(layout);
   RETURN_IF_ERROR(After(Within(name, "fusion"), layout, steps));
 
-  steps = FormBands(layout, steps, target_);
+  steps = FormTileLoops(layout, steps, target_);
   for (Step& step : steps) {
-    if (!step.bands) KeepCostlyValues(step, layout);
+    if (!step.tile_loop) KeepCostlyValues(step, layout);
   }
-  RETURN_IF_ERROR(After(Within(name, "bands"), layout, steps));
+  RETURN_IF_ERROR(After(Within(name, "tiling"), layout, steps));
 
   ComputeInPlace(layout, steps);
   RETURN_IF_ERROR(After(Within(name, "in place"), layout));
 
-  const MemoryPlan memory = PlanMemory(layout, steps, formulas_);
+  const MemoryPlan memory = PlanMemory(layout, steps, expressions_);
   Show(Within(name, "memory"), memory);
   RETURN_IF_ERROR(Blaming(Within(name, "memory"), Verify(layout, steps, memory)));
 
-  return EmitProgram({layout, memory, target_, formulas_}, steps, module_,
-                     [&](const Layout& body) { return Schedule(Within(name, "band"), body); });
+  return EmitProgram({layout, memory, target_, expressions_}, steps, module_,
+                     [&](const Layout& body) { return Schedule(Within(name, "tile"), body); });
 }
 
 template <typename... Parts>

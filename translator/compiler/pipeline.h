@@ -27,8 +27,8 @@ struct PartitionedGraph {
 class Pipeline {
  public:
   // All must outlive it.
-  Pipeline(const Target& target, Formulas& formulas, const PipelineOptions& options)
-      : target_(target), formulas_(formulas), options_(options) {}
+  Pipeline(const Target& target, SizeExpressions& expressions, const PipelineOptions& options)
+      : target_(target), expressions_(expressions), options_(options) {}
 
   PartitionedGraph Partition(const sir::Graph& captured) const;
   // Fails only if a pass is at fault.
@@ -49,7 +49,7 @@ class Pipeline {
   void Show(std::string_view title, const Result& result) const;
 
   const Target& target_;
-  Formulas& formulas_;
+  SizeExpressions& expressions_;
   const PipelineOptions& options_;
   Module module_;
 };

@@ -42,11 +42,11 @@ bool ComesFromWindows(Term term) {
 }  // namespace
 
 Region::Region(const sir::Graph& graph, const Segment& segment, const PreparedSlots& slots,
-               Formulas& formulas)
+               SizeExpressions& expressions)
     : graph_(graph),
       segment_(segment),
       prepared_(slots),
-      formulas_(formulas),
+      expressions_(expressions),
       versions_(graph, segment),
       first_live_(static_cast<int64_t>(versions_.size() + segment.region.size())),
       live_reads_(graph, versions_, builder_, first_live_) {}
@@ -75,25 +75,25 @@ void Region::AddOperand(VersionId id) {
   input_ports_[first_live_ + static_cast<int64_t>(id)] = input_ports_[argument];
 }
 
-void Region::AddJoint(const Joint& joint) {
-  Term& term = bindings_.at(joint.value);
-  GradientPort port = {versions_.ResultsOf(joint.op).at(joint.value)};
-  const bool is_hidden = joint.kind == Joint::Kind::kHidden;
-  // Paddle only adds up the gradients of a hidden joint, so they may lie in any order.
+void Region::AddBoundary(const Boundary& boundary) {
+  Term& term = bindings_.at(boundary.value);
+  GradientPort port = {versions_.ResultsOf(boundary.op).at(boundary.value)};
+  const bool is_hidden = boundary.kind == Boundary::Kind::kHidden;
+  // Paddle only adds up the gradients of a hidden boundary, so they may lie in any order.
   if (is_hidden) {
     port.flat_order = ComesFromWindows(term) ? Dims{0, 2, 3, 1} : AxesBetween(0, term.rank());
   }
-  if (joint.kind != Joint::Kind::kView) {
+  if (boundary.kind != Boundary::Kind::kView) {
     roots_.push_back({term, {port}});
-    roots_.back().backward.set_output(joint.value);
-    if (is_hidden) roots_.back().backward.set_stand_in_size(formulas_.Of(CountOf(term.shape())));
+    roots_.back().backward.set_output(boundary.value);
+    if (is_hidden) roots_.back().backward.set_stand_in_size(expressions_.Of(CountOf(term.shape())));
   }
   term = builder_.Cut(term);
-  sources_[term.id] = {joint.value, port};
+  sources_[term.id] = {boundary.value, port};
 }
 
 absl::Status Region::LowerOps() {
-  auto joint = segment_.joints.begin();
+  auto boundary = segment_.boundaries.begin();
   for (const size_t index : segment_.region) {
     const sir::Op& op = graph_.ops[index];
     for (const auto& [value, id] : versions_.OperandsOf(index)) {
@@ -112,7 +112,8 @@ absl::Status Region::LowerOps() {
       if (versions_[id].is_output) outputs_[value] = id;
     }
     if (!op.form.in_place) written_.insert(op.writes.begin(), op.writes.end());
-    for (; joint != segment_.joints.end() && joint->op == index; ++joint) AddJoint(*joint);
+    for (; boundary != segment_.boundaries.end() && boundary->op == index; ++boundary)
+      AddBoundary(*boundary);
   }
   return absl::OkStatus();
 }
@@ -135,7 +136,7 @@ void Region::AddOutputs() {
     v1::Region::Output& output = *region_.add_outputs();
     output.set_slot(value);
     output.set_dtype(std::string(sir::NameOf(dtype)));
-    for (const Number size : formulas_.Of(term.shape())) output.add_shape(size);
+    for (const Number size : expressions_.Of(term.shape())) output.add_shape(size);
   }
   for (const sir::ValueId value : written_) {
     results_.push_back(bindings_.at(value).id);
@@ -181,7 +182,7 @@ absl::StatusOr<Graph> Region::Differentiate() {
   }
   split_.first_result = index;
   live_reads_.Redirect(first_of_backward, std::span(results_).subspan(split_.forward_outputs));
-  for (const Size& condition : builder_.conditions()) formulas_.Require(condition);
+  for (const Size& condition : builder_.conditions()) expressions_.Require(condition);
 
   // As outputs, the versions can be found again after a rewrite.
   std::vector<NodeId> outputs = results_;
@@ -199,7 +200,7 @@ SplitGraph Region::Split(const Graph& whole) {
     std::vector<Stretch> stretches;
     for (const Root& root : roots_) stretches.push_back(root.stretch);
     split_.checkpoints = recomputer.ChooseCheckpoints(stretches, SavedNodes(whole, split_));
-    for (Root& root : roots_) root.recomputation = recomputer.Write(root.stretch, formulas_);
+    for (Root& root : roots_) root.recomputation = recomputer.Write(root.stretch, expressions_);
   }
   SplitGraph split = SplitAtBackward(whole, split_);
   AddSavedBlocks(split);
@@ -231,7 +232,8 @@ void Region::AddSavedBlocks(const SplitGraph& split) {
     result_ports_.push_back(
         {.argument = FirstSavedArgument() + block, .byte_offset = offset, .dtype = node.dtype});
     region_.set_saved_bytes(
-        block, formulas_.Add(offset, formulas_.Of(BufferBytes(CountOf(node.shape), node.dtype))));
+        block,
+        expressions_.Add(offset, expressions_.Of(BufferBytes(CountOf(node.shape), node.dtype))));
   }
 }
 
@@ -255,8 +257,9 @@ void Region::AddRecomputation(Root& root, const SplitGraph& split) {
         sir::IsFloat(node.dtype) ? *input.mutable_floats() : *input.mutable_integers();
     array.mutable_address()->set_argument(port.argument);
     array.mutable_address()->set_offset(port.byte_offset);
-    for (const Number size : formulas_.Of(node.shape)) array.add_shape(size);
-    for (const Number step : formulas_.Of(port.strides.value_or(Shape{}))) array.add_strides(step);
+    for (const Number size : expressions_.Of(node.shape)) array.add_shape(size);
+    for (const Number step : expressions_.Of(port.strides.value_or(Shape{})))
+      array.add_strides(step);
   }
   root.backward.mutable_read()->Add(kept.begin(), kept.end());
   root.backward.mutable_decisive()->Add(decisive.begin(), decisive.end());

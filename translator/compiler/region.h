@@ -34,7 +34,7 @@ struct CompiledProgram {
 
 struct CompiledRegion {
   v1::Region region;
-  std::vector<v1::Backward> backwards;  // For each joint that is no view.
+  std::vector<v1::Backward> backwards;  // For each boundary that is no view.
 };
 
 // Keeps the books of one region while it goes through the passes: which slot, node and argument
@@ -47,7 +47,7 @@ class Region {
  public:
   // All must outlive it.
   Region(const sir::Graph& graph, const Segment& segment, const PreparedSlots& slots,
-         Formulas& formulas);
+         SizeExpressions& expressions);
 
   // The forward graph.
   absl::StatusOr<Graph> Lower();
@@ -65,13 +65,13 @@ class Region {
   CompiledRegion Finish() &&;
 
  private:
-  // What backwards give gradients to: an input or a joint.
+  // What backwards give gradients to: an input or a boundary.
   struct Source {
     uint32_t slot = 0;
     GradientPort port;
   };
 
-  // A joint that has a backward.
+  // A boundary that has a backward.
   struct Root {
     Term value;
     Stretch stretch;
@@ -84,7 +84,7 @@ class Region {
   Shape GradientStrides(const GradientPort& port) const;
   Term AddInput(uint32_t slot, const sir::TensorMeta& meta);
   void AddOperand(VersionId id);
-  void AddJoint(const Joint& joint);
+  void AddBoundary(const Boundary& boundary);
   absl::Status LowerOps();
   void AddOutputs();
   void AddChecks();
@@ -94,7 +94,7 @@ class Region {
   const sir::Graph& graph_;
   const Segment& segment_;
   const PreparedSlots& prepared_;
-  Formulas& formulas_;
+  SizeExpressions& expressions_;
 
   v1::Region region_;
   Builder builder_;

@@ -76,7 +76,7 @@ class Backward::Pending final : public shim::Backward {
       const Ref addresses = ListOf(
           call_.arguments.size(), [&](size_t i) { return PyLong_FromVoidPtr(call_.arguments[i]); });
       const Ref numbers = ListOf(call_.numbers.size(), [&](size_t i) {
-        return PyLong_FromLongLong(call_.numbers[kFirstFormula + static_cast<Number>(i)]);
+        return PyLong_FromLongLong(call_.numbers[kFirstExpression + static_cast<Number>(i)]);
       });
       const Ref message = Ref::Checked(PyBytes_FromStringAndSize(bytes.data(), std::ssize(bytes)));
       return CallBack("recompute", message.get(), sources, kept.get(), addresses.get(),

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "client_py/native/message.h"
-#include "client_py/native/program/formulas.h"
+#include "client_py/native/program/size_expressions.h"
 #include "client_py/native/python.h"
 
 namespace sotd::native {

@@ -41,7 +41,7 @@ Plan::Plan(const Message& plan)
       saves_random_state_(plan.Child("undo").Bool("random_state")),
       saves_grad_mode_(plan.Child("undo").Bool("grad_mode")),
       saves_amp_(plan.Child("undo").Bool("amp")),
-      formulas_(plan, input_count_),
+      expressions_(plan, input_count_),
       input_spans_(plan.Children("input_spans"), input_count_) {
   const std::shared_ptr<const SharedObject> kernels = LoadKernels(plan);
   const std::string backend = native_op_count_ > 0 ? "native plan" : "replay plan";
@@ -86,7 +86,7 @@ std::optional<Numbers> Plan::Admit(std::span<PyObject* const> inputs) const {
     Raise(PyExc_TypeError, "the graph takes " + std::to_string(input_count_) + " inputs, not " +
                                std::to_string(inputs.size()));
   }
-  std::optional<Numbers> numbers = formulas_.Evaluate(inputs);
+  std::optional<Numbers> numbers = expressions_.Evaluate(inputs);
   if (numbers && !input_spans_.AreApart(inputs, *numbers)) return std::nullopt;
   return numbers;
 }

@@ -15,8 +15,8 @@
 #include "client_py/native/plan/input_spans.h"
 #include "client_py/native/plan/leaf_call.h"
 #include "client_py/native/plan/region.h"
-#include "client_py/native/program/formulas.h"
 #include "client_py/native/program/profile.h"
+#include "client_py/native/program/size_expressions.h"
 #include "client_py/native/python.h"
 
 namespace sotd::native {
@@ -71,7 +71,7 @@ class Plan {
   bool saves_random_state_;
   bool saves_grad_mode_;
   bool saves_amp_;
-  Formulas formulas_;
+  SizeExpressions expressions_;
   InputSpans input_spans_;
   std::shared_ptr<std::atomic<bool>> needs_paddle_ = std::make_shared<std::atomic<bool>>();
 };

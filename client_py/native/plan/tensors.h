@@ -12,7 +12,7 @@
 #include <string>
 #include <vector>
 
-#include "client_py/native/program/formulas.h"
+#include "client_py/native/program/size_expressions.h"
 #include "client_py/native/python.h"
 #include "client_py/shim/shim.h"
 

@@ -11,7 +11,8 @@ namespace {
 // One kernel may do the work of hundreds of eager's ops. A long one runs in slices, with room for a
 // pause after each. Like threads, they leave the result as it is.
 int64_t SliceCount(int64_t work_per_thread) {
-  constexpr int64_t kWorkPerSlice = int64_t{1} << 13;  // In least parts: some tens of milliseconds.
+  // Some tens of milliseconds, counted in the least work that is worth a thread.
+  constexpr int64_t kWorkPerSlice = int64_t{1} << 13;
   constexpr uint64_t kMostSlices = 64;
   const uint64_t slices = std::clamp<uint64_t>(work_per_thread / kWorkPerSlice, 1, kMostSlices);
   return static_cast<int64_t>(std::bit_floor(slices));  // It divides more extents evenly.
@@ -23,21 +24,21 @@ Kernel::Kernel(const Message& kernel, const SharedObject& library)
     : function_(reinterpret_cast<Function*>(library.Find(kernel.Text("symbol")))),
       numbers_(kernel.Ints("numbers")),
       workspace_bytes_(kernel.Int("workspace_bytes")),
-      most_parts_(kernel.Int("most_parts")) {}
+      most_chunks_(kernel.Int("most_chunks")) {}
 
 void Kernel::Run(std::vector<void*>& operands, const Numbers& numbers, GrowingBlock& workspace,
                  Pauses& pauses) const {
   for (const Number number : numbers_) operands.push_back(std::bit_cast<void*>(numbers[number]));
-  const int64_t most_parts = numbers[most_parts_];
-  const int64_t threads = most_parts > 1 ? std::min(most_parts, ThreadCount()) : 1;
-  const int64_t slices = pauses.AreWanted() ? SliceCount(most_parts / threads) : 1;
+  const int64_t most_chunks = numbers[most_chunks_];
+  const int64_t threads = most_chunks > 1 ? std::min(most_chunks, ThreadCount()) : 1;
+  const int64_t slices = pauses.AreWanted() ? SliceCount(most_chunks / threads) : 1;
   const int64_t bytes = numbers[workspace_bytes_];
   std::byte* const memory = workspace.Reserve(bytes * threads);
   for (int64_t slice = 0; slice < slices; ++slice) {
     if (slice > 0) pauses.TakeIfDue();
-    ForEachPart(threads, [&](int64_t thread) {
-      const int64_t part = thread * slices + slice;
-      if (!function_(operands.data(), memory + thread * bytes, part, threads * slices)) {
+    ForEachChunk(threads, [&](int64_t thread) {
+      const int64_t chunk = thread * slices + slice;
+      if (!function_(operands.data(), memory + thread * bytes, chunk, threads * slices)) {
         throw BadIndex();
       }
     });

@@ -7,9 +7,9 @@
 
 #include "client_py/native/message.h"
 #include "client_py/native/program/blocks.h"
-#include "client_py/native/program/formulas.h"
 #include "client_py/native/program/pauses.h"
 #include "client_py/native/program/shared_object.h"
+#include "client_py/native/program/size_expressions.h"
 
 namespace sotd::native {
 
@@ -30,12 +30,12 @@ class Kernel {
            Pauses& pauses) const;
 
  private:
-  using Function = bool(void* const* operands, std::byte* workspace, int64_t part, int64_t parts);
+  using Function = bool(void* const* operands, std::byte* workspace, int64_t chunk, int64_t chunks);
 
   Function* function_;
   std::vector<Number> numbers_;
   Number workspace_bytes_;
-  Number most_parts_;
+  Number most_chunks_;
 };
 
 }  // namespace sotd::native

@@ -12,7 +12,7 @@ void Pauses::Take() {
     pause_ = nullptr;
     return;
   }
-  // A pause may wait long for the GIL. Fewer of them then keep that to a small share of the run.
+  // A pause may wait long for the GIL. Fewer of them then keep that to a small fraction of the run.
   constexpr int64_t kWorkPerPause = 16;
   const int64_t start = Now();
   pause_(context_);

@@ -18,8 +18,8 @@ namespace sotd::native {
 namespace {
 
 constexpr size_t kHugePage = size_t{2} << 20;
-constexpr size_t kUsualChunk = size_t{256} << 20;  // Only addresses, until they are touched.
-constexpr size_t kLaterChunk = size_t{32} << 20;
+constexpr size_t kUsualArena = size_t{256} << 20;  // Only addresses, until they are touched.
+constexpr size_t kLaterArena = size_t{32} << 20;
 constexpr int kCollapse = 25;  // MADV_COLLAPSE, which older headers lack and older kernels refuse.
 constexpr std::chrono::seconds kSweepPeriod(4);
 
@@ -27,12 +27,12 @@ size_t PageBytes() { return getpagesize(); }
 
 // How much the holes may take of the limits that `ulimit -v` and `ulimit -d` set.
 size_t HoleAllowance() {
-  constexpr size_t kShares = 32;
+  constexpr size_t kDivisor = 32;
   rlimit addresses{};
   rlimit data{};
   getrlimit(RLIMIT_AS, &addresses);
   getrlimit(RLIMIT_DATA, &data);
-  return std::min(addresses.rlim_cur, data.rlim_cur) / kShares;
+  return std::min(addresses.rlim_cur, data.rlim_cur) / kDivisor;
 }
 
 void Advise(Span pages, int advice) {
@@ -82,7 +82,7 @@ void Pool::Give(Span block) {
   used_bytes_ -= block.size();
   MergeHole(block);
   // Such pages stay in place unless memory runs short, as it does at the limit of a container.
-  if (hole_bytes_ > kUsualChunk) Advise(block.Pages(kHugePage), MADV_FREE);
+  if (hole_bytes_ > kUsualArena) Advise(block.Pages(kHugePage), MADV_FREE);
   // Small blocks are too many to ask for the limits at each.
   unchecked_bytes_ += block.size();
   if (unchecked_bytes_ >= kHugePage) {
@@ -126,17 +126,17 @@ bool Pool::Map(size_t bytes) {
   bytes += -bytes % PageBytes();
   void* mapped = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (mapped == MAP_FAILED) return false;
-  const Span chunk = {static_cast<std::byte*>(mapped), static_cast<std::byte*>(mapped) + bytes};
-  if (const Span huge = chunk.Pages(kHugePage); !huge.empty()) {
+  const Span arena = {static_cast<std::byte*>(mapped), static_cast<std::byte*>(mapped) + bytes};
+  if (const Span huge = arena.Pages(kHugePage); !huge.empty()) {
     small_paged_.emplace(huge.begin, huge.end);
   }
-  MergeHole(chunk);
+  MergeHole(arena);
   return true;
 }
 
 void Pool::Grow(size_t least) {
-  // Holes of whole chunks are left from smaller steps.
-  while (!by_size_.empty() && by_size_.rbegin()->first >= kUsualChunk) {
+  // Holes of whole arenas are left from smaller steps.
+  while (!by_size_.empty() && by_size_.rbegin()->first >= kUsualArena) {
     const auto [bytes, begin] = *by_size_.rbegin();
     Unmap({begin, begin + bytes});
   }
@@ -145,9 +145,9 @@ void Pool::Grow(size_t least) {
        hole != by_size_.end(); ++hole) {
     Advise(Span{hole->second, hole->second + hole->first}.Pages(PageBytes()), MADV_DONTNEED);
   }
-  // Later chunks are small, or the next step would touch their spare ends instead of older pages.
-  const size_t chunk = used_bytes_ + hole_bytes_ < kLaterChunk ? kUsualChunk : kLaterChunk;
-  if (Map(std::max(least, std::min(chunk, HoleAllowance())))) return;
+  // Later arenas are small, or the next step would touch their spare ends instead of older pages.
+  const size_t arena = used_bytes_ + hole_bytes_ < kLaterArena ? kUsualArena : kLaterArena;
+  if (Map(std::max(least, std::min(arena, HoleAllowance())))) return;
   UnmapHolesBeyond(0);
   if (!Map(least)) throw std::bad_alloc();
 }
@@ -212,7 +212,7 @@ void Pool::StartSweeper() {
 bool Pool::Sweep() {
   const std::scoped_lock lock(mutex_);
   // A pool at work keeps some addresses, so that the blocks of a steady step keep their places.
-  size_t spare_bytes = was_used_ ? kUsualChunk : 0;
+  size_t spare_bytes = was_used_ ? kUsualArena : 0;
   for (const auto& [begin, end] : std::exchange(stale_, {})) {
     if (const Span span = {begin, end}; span.size() <= spare_bytes) {
       spare_bytes -= span.size();

@@ -14,8 +14,8 @@ namespace sotd::native {
 //
 // Holes go back to the system
 // - when no block has had them for one whole period of a sweeping thread;
-// - at once, beyond a small share of a limit on the process's memory, since Paddle and NumPy cannot
-//   ask for them before they fail;
+// - at once, beyond a small fraction of a limit on the process's memory, since Paddle and NumPy
+//   cannot ask for them before they fail;
 // - whenever the kernel runs short, beyond a fixed amount;
 // - in the child of a fork, which would have to copy them.
 //

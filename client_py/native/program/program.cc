@@ -87,7 +87,7 @@ class Program::TaskReader {
       throw std::runtime_error("a repeat does not have one stride for each argument");
     }
     repeat.body = std::make_shared<Program>(message.Child("body"), arguments.size(), kernels_,
-                                            name_ + ", a band");
+                                            name_ + ", a tile");
     return {std::move(repeat), std::move(arguments)};
   }
 
@@ -117,33 +117,33 @@ Program::Program(const Message& program, size_t argument_count, const SharedObje
 
 void Program::Repeat::Run(std::span<void* const> arguments, const Numbers& numbers,
                           Pauses& pauses) const {
-  const auto run_band = [&](int64_t band, Memory& memory, Pauses& pauses_of_band) {
-    memory.band_arguments.resize(arguments.size());
+  const auto run_tile = [&](int64_t tile, Memory& memory, Pauses& pauses_of_tile) {
+    memory.tile_arguments.resize(arguments.size());
     for (size_t i = 0; i < arguments.size(); ++i) {
-      memory.band_arguments[i] = static_cast<std::byte*>(arguments[i]) + band * numbers[strides[i]];
+      memory.tile_arguments[i] = static_cast<std::byte*>(arguments[i]) + tile * numbers[strides[i]];
     }
-    body->Run(memory.band_arguments, numbers, memory, pauses_of_band);
+    body->Run(memory.tile_arguments, numbers, memory, pauses_of_tile);
   };
-  // Where bands do not divide evenly, threads share each of their kernels instead.
-  constexpr int64_t kManyBandsEach = 8;
-  const int64_t bands = numbers[count];
-  const int64_t parts = ThreadCount();
-  if (parts == 1 || (bands % parts != 0 && bands < kManyBandsEach * parts)) {
+  // Where tiles do not divide evenly, threads divide each of their kernels instead.
+  constexpr int64_t kManyTilesEach = 8;
+  const int64_t tiles = numbers[count];
+  const int64_t chunks = ThreadCount();
+  if (chunks == 1 || (tiles % chunks != 0 && tiles < kManyTilesEach * chunks)) {
     Memory memory;
-    for (int64_t band = 0; band < bands; ++band) run_band(band, memory, pauses);
+    for (int64_t tile = 0; tile < tiles; ++tile) run_tile(tile, memory, pauses);
     return;
   }
   // The threads meet for each pause, and then go on where they were.
-  std::vector<int64_t> done(parts);
-  while (std::reduce(done.begin(), done.end()) < bands) {
+  std::vector<int64_t> done(chunks);
+  while (std::reduce(done.begin(), done.end()) < tiles) {
     pauses.TakeIfDue();
-    ForEachPart(parts, [&](int64_t part) {
+    ForEachChunk(chunks, [&](int64_t chunk) {
       Memory memory;
       Pauses none;
-      const int64_t first = bands * part / parts;
-      int64_t band = first + done[part];
-      while (band < bands * (part + 1) / parts && !pauses.IsDue()) run_band(band++, memory, none);
-      done[part] = band - first;
+      const int64_t first = tiles * chunk / chunks;
+      int64_t tile = first + done[chunk];
+      while (tile < tiles * (chunk + 1) / chunks && !pauses.IsDue()) run_tile(tile++, memory, none);
+      done[chunk] = tile - first;
     });
   }
 }
@@ -156,7 +156,7 @@ void Program::Run(std::span<void* const> arguments, const Numbers& numbers, Paus
 
 void Program::Run(std::span<void* const> arguments, const Numbers& numbers, Memory& memory,
                   Pauses& pauses) const {
-  auto& [scratch_block, workspace, operands, band_arguments] = memory;
+  auto& [scratch_block, workspace, operands, tile_arguments] = memory;
   std::byte* const scratch = scratch_block.Reserve(numbers[scratch_bytes_]);
   for (const Task& task : tasks_) {
     pauses.TakeIfDue();

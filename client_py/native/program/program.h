@@ -48,7 +48,7 @@ class Program {
     GrowingBlock scratch;
     GrowingBlock workspace;
     std::vector<void*> operands;
-    std::vector<void*> band_arguments;
+    std::vector<void*> tile_arguments;
   };
   using Action = std::variant<Kernel, RoutineSource, Repeat>;
   struct Task {

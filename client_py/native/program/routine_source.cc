@@ -29,7 +29,7 @@ std::vector<Extents*> NumbersIn(Problem& problem) {
 
 bool Varies(Problem problem) {
   return std::ranges::any_of(NumbersIn(problem), [](const Extents* list) {
-    return std::ranges::any_of(*list, [](Number number) { return number >= kFirstFormula; });
+    return std::ranges::any_of(*list, [](Number number) { return number >= kFirstExpression; });
   });
 }
 

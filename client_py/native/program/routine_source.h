@@ -4,10 +4,10 @@
 #include <string>
 #include <variant>
 
-#include "client_py/native/program/formulas.h"
 #include "client_py/native/program/onednn/convolution.h"
 #include "client_py/native/program/onednn/matrix_product.h"
 #include "client_py/native/program/routine.h"
+#include "client_py/native/program/size_expressions.h"
 
 namespace sotd::native {
 

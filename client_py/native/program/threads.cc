@@ -42,7 +42,7 @@ bool is_forked_child = WasForkedWithoutExec();
 [[maybe_unused]] const int kWatchesForks =
     pthread_atfork(nullptr, nullptr, [] { is_forked_child = true; });
 
-thread_local bool is_in_part = false;
+thread_local bool is_in_chunk = false;
 
 // The runtime that a loaded library was bound to, or null.
 void* OpenMpOf(const char* user) {
@@ -54,7 +54,7 @@ void* OpenMpOf(const char* user) {
 }
 
 // Paddle's kernels get Intel's runtime. So does oneDNN, unless a library that came before, such as
-// PyTorch, has made GNU's global. Ours must be oneDNN's, since a part may call it.
+// PyTorch, has made GNU's global. Ours must be oneDNN's, since a chunk may call it.
 OpenMp BindOpenMp() {
   void* paddles = OpenMpOf("libphi_core.so");
   void* library = OpenMpOf("libdnnl.so.3");
@@ -87,7 +87,7 @@ const OpenMp& TheOpenMp() {
 
 int64_t TeamSize() { return TheOpenMp().most_threads(); }
 
-int64_t ThreadCount() { return is_in_part ? 1 : TeamSize(); }
+int64_t ThreadCount() { return is_in_chunk ? 1 : TeamSize(); }
 
 TeamScope::TeamScope() {
   const OpenMp& api = TheOpenMp();
@@ -101,22 +101,22 @@ TeamScope::~TeamScope() {
   if (size_before_ > 0) TheOpenMp().set_most_threads(size_before_);
 }
 
-void RunInParallel(int64_t parts, void (*function)(const void*, int64_t), const void* context) {
+void RunInParallel(int64_t chunks, void (*function)(const void*, int64_t), const void* context) {
   std::exception_ptr error;
   std::mutex error_mutex;
   // OpenMP may give fewer threads than it has.
   auto work = [&] {
-    is_in_part = true;
+    is_in_chunk = true;
     try {
       const int team_size = TheOpenMp().team_size();
-      for (int64_t part = TheOpenMp().thread_number(); part < parts; part += team_size) {
-        function(context, part);
+      for (int64_t chunk = TheOpenMp().thread_number(); chunk < chunks; chunk += team_size) {
+        function(context, chunk);
       }
     } catch (...) {
       const std::scoped_lock lock(error_mutex);
       error = std::current_exception();
     }
-    is_in_part = false;
+    is_in_chunk = false;
   };
   // The whole team wakes, since a change of its size is slow.
   TheOpenMp().parallel([](void* data) { (*static_cast<decltype(work)*>(data))(); }, &work, 0, 0);

@@ -10,7 +10,7 @@ namespace sotd::native {
 // loaded no OpenMP.
 int64_t TeamSize();
 
-// The same, but 1 within a part.
+// The same, but 1 within a chunk.
 int64_t ThreadCount();
 
 // While this lives, the team is as large as Paddle's, even if oneDNN has another runtime. But GNU's
@@ -27,15 +27,16 @@ class TeamScope {
   int size_before_ = 0;  // If it was changed.
 };
 
-void RunInParallel(int64_t parts, void (*function)(const void* context, int64_t part),
+void RunInParallel(int64_t chunks, void (*function)(const void* context, int64_t chunk),
                    const void* context);
 
-// Calls `work(part)` for each of at most ThreadCount() parts. Throws what one of them threw.
+// Calls `work(chunk)` for each of at most ThreadCount() chunks. Throws what one of them threw.
 template <typename Work>
-void ForEachPart(int64_t parts, const Work& work) {
-  if (parts <= 1) return work(0);
+void ForEachChunk(int64_t chunks, const Work& work) {
+  if (chunks <= 1) return work(0);
   RunInParallel(
-      parts, [](const void* context, int64_t part) { (*static_cast<const Work*>(context))(part); },
+      chunks,
+      [](const void* context, int64_t chunk) { (*static_cast<const Work*>(context))(chunk); },
       &work);
 }
 

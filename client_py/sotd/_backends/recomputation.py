@@ -14,7 +14,7 @@ from sotd import _leaves, _native
 from sotd.v1.plan_pb2 import Recomputation
 from sotd.v1.program_pb2 import Array
 
-_FIRST_FORMULA = 1 << 62  # See v1.Formula.
+_FIRST_EXPRESSION = 1 << 62  # See v1.SizeExpression.
 _NO_CHECKS = {"FLAGS_check_nan_inf": False, "FLAGS_low_precision_op_list": 0}
 
 
@@ -41,13 +41,13 @@ def recompute(
     sources: list[Any],
     kept: list[tuple[Any, bool]],
     addresses: list[int],
-    formulas: list[int],
+    expressions: list[int],
 ) -> tuple[Sequence[Any], Sequence[Any]]:
     """Returns the output and the inputs. `kept` has each tensor, and whether it was written."""
     numpy, paddle = sys.modules["numpy"], sys.modules["paddle"]
 
     def number(name: int) -> int:
-        return name if name < _FIRST_FORMULA else formulas[name - _FIRST_FORMULA]
+        return name if name < _FIRST_EXPRESSION else expressions[name - _FIRST_EXPRESSION]
 
     def copy_of(array: Array, dtype: str) -> Any:
         shape, width = list(map(number, array.shape)), numpy.dtype(dtype).itemsize

@@ -47,11 +47,11 @@ std::set<sir::ValueId> ValuesAt(const sir::Op& op, const std::set<size_t>& posit
 // Writes the calls of one stretch. The graph's numbers keep their slots, so sizes keep their terms.
 class Recomputer::Writer {
  public:
-  Writer(const Recomputer& recomputer, Formulas& formulas)
+  Writer(const Recomputer& recomputer, SizeExpressions& expressions)
       : recomputer_(recomputer),
         graph_(recomputer.graph_),
         versions_(recomputer.versions_),
-        formulas_(formulas),
+        expressions_(expressions),
         plan_(*result_.message.mutable_plan()) {
     plan_.set_slot_count(graph_.input_count);
   }
@@ -89,9 +89,9 @@ class Recomputer::Writer {
     v1::Recomputation::Input& input = *result_.message.add_inputs();
     input.set_slot(value);
     if (graph_.values[value].scalar_type == sir::ScalarType::kFloat) {
-      input.set_real(formulas_.RealInput(value));
+      input.set_real(expressions_.RealInput(value));
     } else {
-      input.set_integer(formulas_.Of(Size::Symbol(value, 0)));
+      input.set_integer(expressions_.Of(Size::Symbol(value, 0)));
     }
   }
 
@@ -310,7 +310,7 @@ class Recomputer::Writer {
   const Recomputer& recomputer_;
   const sir::Graph& graph_;
   const Versions& versions_;
-  Formulas& formulas_;
+  SizeExpressions& expressions_;
   Recomputation result_;
   v1::Plan& plan_;
   std::set<sir::ValueId> numbers_;
@@ -327,7 +327,7 @@ std::set<size_t> Recomputer::OpsOf(const Stretch& stretch) const {
     pending.pop_back();
     if (!op || !ops.insert(*op).second) continue;
     for (const auto& [value, id] : versions_.OperandsOf(*op)) {
-      if (!versions_[id].meta.stop_gradient && !versions_[id].is_joint) pending.push_back(id);
+      if (!versions_[id].meta.stop_gradient && !versions_[id].is_boundary) pending.push_back(id);
     }
   }
   return ops;
@@ -435,8 +435,8 @@ std::set<NodeId> Recomputer::ChooseCheckpoints(const std::vector<Stretch>& stret
   return nodes;
 }
 
-Recomputation Recomputer::Write(const Stretch& stretch, Formulas& formulas) const {
-  return Writer(*this, formulas).Run(stretch);
+Recomputation Recomputer::Write(const Stretch& stretch, SizeExpressions& expressions) const {
+  return Writer(*this, expressions).Run(stretch);
 }
 
 }  // namespace sotd::compiler

@@ -16,7 +16,7 @@
 
 #include "sotd/v1/plan.pb.h"
 #include "translator/compiler/autodiff/versions.h"
-#include "translator/compiler/ir/formulas.h"
+#include "translator/compiler/ir/size_expressions.h"
 
 namespace sotd::compiler {
 
@@ -59,7 +59,7 @@ class Recomputer {
                                      const std::set<NodeId>& saved);
 
   // Only for one of those stretches.
-  Recomputation Write(const Stretch& stretch, Formulas& formulas) const;
+  Recomputation Write(const Stretch& stretch, SizeExpressions& expressions) const;
 
  private:
   class Writer;

@@ -25,7 +25,8 @@ Versions::Versions(const sir::Graph& graph, const Segment& segment) {
     }
   }
   for (const sir::ValueId output : segment.outputs) versions_[latest.at(output)].is_output = true;
-  for (const Joint& joint : segment.joints) versions_[latest.at(joint.value)].is_joint = true;
+  for (const Boundary& boundary : segment.boundaries)
+    versions_[latest.at(boundary.value)].is_boundary = true;
   for (Version& version : versions_) {
     // An input whose strides are unknown comes as a copy.
     const bool is_copied = !version.op && !version.meta.strides;

@@ -19,7 +19,7 @@ struct Version {
   std::optional<size_t> op;         // Nothing for an input of the region.
   std::optional<VersionId> viewed;  // What it is a view of.
   bool is_output = false;
-  bool is_joint = false;
+  bool is_boundary = false;
   // It lies in the memory of an input or output that something may write before backward runs.
   bool is_exposed = false;
   Term term;  // Once its op is lowered.

@@ -200,7 +200,7 @@ std::vector<int> StagesOf(const Graph& graph, const Step& step) {
 std::string Dump(const std::vector<Step>& steps) {
   std::string text;
   for (const Step& step : steps) {
-    absl::StrAppend(&text, step.bands ? "bands" : Text(step.domain));
+    absl::StrAppend(&text, step.tile_loop ? "tiles" : Text(step.domain));
     if (!step.axes.empty()) {
       absl::StrAppend(&text, step.reduces_columns() ? " columns " : " rows ", Text(step.axes));
     }

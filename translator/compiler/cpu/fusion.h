@@ -13,7 +13,7 @@
 
 namespace sotd::compiler {
 
-struct Bands;
+struct TileLoop;
 
 // One task: a nest of loops that computes many nodes, or a single node of any other kind.
 //
@@ -28,7 +28,7 @@ struct Step {
   Dims order;
   Dims axes;
   // If set, the step stands for several, and has only their `members` and `stored`.
-  std::shared_ptr<const Bands> bands;
+  std::shared_ptr<const TileLoop> tile_loop;
 
   bool reduces_columns() const {
     return !axes.empty() && !Contains(axes, InnermostAxis(domain, order));

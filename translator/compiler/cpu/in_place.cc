@@ -12,7 +12,7 @@ namespace {
 
 // Whether the step visits each element of its domain once.
 bool IsOnePass(const Graph& graph, const Step& step) {
-  if (step.bands || !IsLoop(graph[step.members[0]].primitive)) return false;
+  if (step.tile_loop || !IsLoop(graph[step.members[0]].primitive)) return false;
   const std::vector<int> stages = StagesOf(graph, step);
   for (size_t i = 0; i < stages.size(); ++i) {
     if (stages[i] > (IsReduction(graph[step.members[i]].primitive) ? 1 : 0)) return false;

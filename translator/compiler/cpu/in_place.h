@@ -1,6 +1,6 @@
 #pragma once
 
-// Comes after bands. Where a loop is the last to read a temporary, and turns it into a result
+// Comes after tiling. Where a loop is the last to read a temporary, and turns it into a result
 // element by element, this puts both in the result's buffer. A product and its activation then take
 // the memory of one:
 //

@@ -26,36 +26,39 @@ std::optional<Dims> WindowedOrder(const Graph& graph, const Node& node, size_t i
   return IsDepthwise(graph, node) ? std::optional(Dims{1, 2, 3, 0}) : std::nullopt;
 }
 
-// The order of an operand that spares `node` a copy, given the order wished of `node`.
-std::optional<Dims> WishOfOperand(const Graph& graph, const Node& node, size_t index,
-                                  const std::optional<Dims>& wish) {
+// The order of an operand that spares `node` a copy, given the preferred order of `node`.
+std::optional<Dims> PreferredOrderOfOperand(const Graph& graph, const Node& node, size_t index,
+                                            const std::optional<Dims>& preferred) {
   const Shape& shape = graph[node.operands[index]].shape;
   if (IsWindowed(node.primitive)) return WindowedOrder(graph, node, index);
   if (IsRecurrent(node.primitive)) return NaturalOrder(shape);
-  if (node.primitive == Primitive::kTranspose && wish)
-    return Permuted(node.as<Permutation>().axes, *wish);
+  if (node.primitive == Primitive::kTranspose && preferred)
+    return Permuted(node.as<Permutation>().axes, *preferred);
   if (node.primitive == Primitive::kReshape) {
-    const Shape strides = DenseStrides(node.shape, wish.value_or(NaturalOrder(node.shape)));
+    const Shape strides = DenseStrides(node.shape, preferred.value_or(NaturalOrder(node.shape)));
     const std::optional<Shape> needed = ReshapedStrides(node.shape, strides, shape);
     return needed ? OrderOf(*needed) : NaturalOrder(shape);
   }
   const bool passes = IsPointwise(node.primitive) || node.primitive == Primitive::kConcat;
-  return passes ? wish : std::nullopt;
+  return passes ? preferred : std::nullopt;
 }
 
 // For each node, the order that its last user would like.
-std::vector<std::optional<Dims>> Wishes(const Graph& graph, const std::vector<Port>& outputs) {
-  std::vector<std::optional<Dims>> wishes(graph.size());
+std::vector<std::optional<Dims>> PreferredOrders(const Graph& graph,
+                                                 const std::vector<Port>& outputs) {
+  std::vector<std::optional<Dims>> preferred_orders(graph.size());
   for (size_t i = 0; i < outputs.size(); ++i) {
-    if (const auto& strides = outputs[i].strides) wishes[graph.outputs[i]] = OrderOf(*strides);
+    if (const auto& strides = outputs[i].strides)
+      preferred_orders[graph.outputs[i]] = OrderOf(*strides);
   }
   for (NodeId id = graph.size() - 1; id >= 0; --id) {
     for (size_t i = 0; i < graph[id].operands.size(); ++i) {
-      std::optional<Dims>& wish = wishes[graph[id].operands[i]];
-      if (!wish) wish = WishOfOperand(graph, graph[id], i, wishes[id]);
+      std::optional<Dims>& preferred = preferred_orders[graph[id].operands[i]];
+      if (!preferred)
+        preferred = PreferredOrderOfOperand(graph, graph[id], i, preferred_orders[id]);
     }
   }
-  return wishes;
+  return preferred_orders;
 }
 
 class Placer {
@@ -64,7 +67,7 @@ class Placer {
       : inputs_(inputs), target_(target) {}
 
   // The node's operands are already those of the new graph.
-  NodeId Place(Node node, const std::optional<Dims>& wish) {
+  NodeId Place(Node node, const std::optional<Dims>& preferred) {
     switch (ClassOf(node.primitive)) {
       case PrimitiveClass::kLeaf:
         return PlaceLeaf(std::move(node));
@@ -73,7 +76,7 @@ class Placer {
         return PlaceView(std::move(node));
       case PrimitiveClass::kPointwise:
       case PrimitiveClass::kChoice: {
-        const Dims order = FollowOperands(node, wish);
+        const Dims order = FollowOperands(node, preferred);
         return Append(std::move(node), order);
       }
       case PrimitiveClass::kReduction: {
@@ -81,14 +84,14 @@ class Placer {
         return Append(std::move(node), order);
       }
       case PrimitiveClass::kConcat:
-        return PlaceConcat(std::move(node), wish);
+        return PlaceConcat(std::move(node), preferred);
       case PrimitiveClass::kDense:
       case PrimitiveClass::kRecurrent:
         return PlaceDense(std::move(node));
       case PrimitiveClass::kAlongAxis:
         return PlaceAlongAxis(std::move(node));
       case PrimitiveClass::kProduct:
-        return PlaceProduct(std::move(node), wish);
+        return PlaceProduct(std::move(node), preferred);
       case PrimitiveClass::kConvolution:
       case PrimitiveClass::kPool:
         return PlaceWindowed(std::move(node));
@@ -149,17 +152,19 @@ class Placer {
     return copy->second = Append(CopyOf(id), order);
   }
 
-  // The wish, if it keeps the innermost axis of an operand; else the first operand's order.
-  Dims FollowOperands(const Node& node, const std::optional<Dims>& wish) const {
+  // The preferred order, if it keeps the innermost axis of an operand; else the first operand's
+  // order.
+  Dims FollowOperands(const Node& node, const std::optional<Dims>& preferred) const {
     std::optional<Dims> first;
     for (const NodeId operand : node.operands) {
       const Shape& sizes = layout_.graph[operand].shape;
       if (std::ranges::count(strides(operand), 0) != std::ranges::count(sizes, 1)) continue;
       const Dims order = OrderOf(strides(operand));
-      if (wish && InnermostAxis(sizes, *wish) == InnermostAxis(sizes, order)) return *wish;
+      if (preferred && InnermostAxis(sizes, *preferred) == InnermostAxis(sizes, order))
+        return *preferred;
       if (!first) first = order;
     }
-    return first.value_or(wish.value_or(NaturalOrder(node.shape)));
+    return first.value_or(preferred.value_or(NaturalOrder(node.shape)));
   }
 
   NodeId PlaceLeaf(Node node) {
@@ -192,11 +197,11 @@ class Placer {
   }
 
   // Each part is copied to its place. Fusion then lets the part's own loop do that.
-  NodeId PlaceConcat(Node node, const std::optional<Dims>& wish) {
+  NodeId PlaceConcat(Node node, const std::optional<Dims>& preferred) {
     const int64_t axis = node.as<Axis>().axis;
-    Dims order = FollowOperands(node, wish);
+    Dims order = FollowOperands(node, preferred);
     // Parts of size 1 say nothing about where the axis belongs.
-    if (shape(node.operands[0])[axis] == 1) order = wish.value_or(NaturalOrder(node.shape));
+    if (shape(node.operands[0])[axis] == 1) order = preferred.value_or(NaturalOrder(node.shape));
     const Shape whole = DenseStrides(node.shape, order);
     const auto owner = static_cast<NodeId>(next_id() + node.operands.size());
     Size start = 0;
@@ -226,22 +231,22 @@ class Placer {
 
   // A product's kernel runs along the rows of its result and right operand, or along the columns
   // of its result and left operand. Takes the cheaper way, transposing included.
-  NodeId PlaceProduct(Node node, const std::optional<Dims>& wish) {
+  NodeId PlaceProduct(Node node, const std::optional<Dims>& preferred) {
     const Dims natural = NaturalOrder(node.shape);
     if (SuitsDotProducts(layout_, node) && IsPlain(node.operands[0]) && IsPlain(node.operands[1])) {
       return Append(std::move(node), natural);
     }
     const int64_t column = std::ssize(node.shape) - 1;
     const int64_t row = column - 1;
-    Dims order = wish.value_or(NaturalOrder(node.shape));
-    const int64_t wished_axis = InnermostAxis(node.shape, order);
+    Dims order = preferred.value_or(NaturalOrder(node.shape));
+    const int64_t preferred_axis = InnermostAxis(node.shape, order);
     const auto depth = static_cast<double>(Typical(shape(node.operands[0])[column]));
     const auto count = [](const Shape& sizes) {
       return static_cast<double>(Typical(CountOf(sizes)));
     };
     const auto cost = [&](NodeId operand, int64_t axis) {
       const double transposed = (strides(operand)[axis] == 1 ? 0 : count(shape(operand))) +
-                                (wished_axis == axis ? 0 : count(node.shape));
+                                (preferred_axis == axis ? 0 : count(node.shape));
       const int64_t vectors = (Typical(node.shape[axis]) + kMostLanes - 1) / kMostLanes;
       return transposed * kTransposeCost +
              count(Collapsed(node.shape, {axis})) * static_cast<double>(vectors) * depth;
@@ -265,8 +270,8 @@ class Placer {
                           Typical(node.shape[other_axis]) >= kRowsWorthPacking);
       if (!suits || !IsPlain(operand)) operand = InOrder(operand, plain);
     }
-    const bool is_as_wished = wished_axis == axis && !is_large;
-    const NodeId result = Append(std::move(node), is_as_wished ? order : plain);
+    const bool is_as_preferred = preferred_axis == axis && !is_large;
+    const NodeId result = Append(std::move(node), is_as_preferred ? order : plain);
     return by_columns ? InOrder(result, order) : result;
   }
 
@@ -311,12 +316,12 @@ bool SuitsDotProducts(const Layout& layout, const Node& product) {
 
 Layout ChooseLayout(const Graph& graph, const std::map<int64_t, Port>& inputs,
                     const std::vector<Port>& outputs, const Target& target) {
-  const std::vector<std::optional<Dims>> wishes = Wishes(graph, outputs);
+  const std::vector<std::optional<Dims>> preferred_orders = PreferredOrders(graph, outputs);
   Placer placer(inputs, target);
   std::vector<NodeId> new_ids;
   for (Node node : graph.nodes) {
     for (NodeId& operand : node.operands) operand = new_ids[operand];
-    new_ids.push_back(placer.Place(std::move(node), wishes[new_ids.size()]));
+    new_ids.push_back(placer.Place(std::move(node), preferred_orders[new_ids.size()]));
   }
   for (size_t i = 0; i < outputs.size(); ++i)
     placer.PlaceOutput(new_ids[graph.outputs[i]], outputs[i]);

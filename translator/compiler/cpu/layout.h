@@ -12,8 +12,8 @@
 #include <string>
 #include <vector>
 
-#include "translator/compiler/ir/formulas.h"
 #include "translator/compiler/ir/graph.h"
+#include "translator/compiler/ir/size_expressions.h"
 #include "translator/compiler/target.h"
 #include "translator/sir/meta.h"
 

@@ -79,7 +79,8 @@ std::vector<size_t> LastTouches(const Layout& layout, const std::vector<Step>& s
   return last;
 }
 
-MemoryPlan PlanMemory(const Layout& layout, const std::vector<Step>& steps, Formulas& formulas) {
+MemoryPlan PlanMemory(const Layout& layout, const std::vector<Step>& steps,
+                      SizeExpressions& expressions) {
   const std::map<NodeId, Buffer> buffers = PackBuffers(layout, steps);
   std::vector<std::pair<int64_t, NodeId>> upwards;
   for (const auto& [owner, buffer] : buffers) upwards.emplace_back(buffer.typical_offset, owner);
@@ -90,15 +91,15 @@ MemoryPlan PlanMemory(const Layout& layout, const std::vector<Step>& steps, Form
   for (const auto& [typical_offset, owner] : upwards) {
     const Buffer& buffer = buffers.at(owner);
     Number offset = buffer.below.empty() ? 0 : ends.at(buffer.below[0]);
-    for (const NodeId lower : buffer.below) offset = formulas.Maximum(offset, ends.at(lower));
+    for (const NodeId lower : buffer.below) offset = expressions.Maximum(offset, ends.at(lower));
     plan.offsets[owner] = offset;
-    ends[owner] = formulas.Add(offset, formulas.Of(buffer.bytes));
+    ends[owner] = expressions.Add(offset, expressions.Of(buffer.bytes));
   }
   for (const auto& [owner, buffer] : buffers) {
     for (const NodeId lower : buffer.below) ends.erase(lower);
   }
   for (const auto& [owner, end] : ends)
-    plan.scratch_bytes = formulas.Maximum(plan.scratch_bytes, end);
+    plan.scratch_bytes = expressions.Maximum(plan.scratch_bytes, end);
   return plan;
 }
 

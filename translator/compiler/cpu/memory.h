@@ -28,7 +28,8 @@ struct MemoryPlan {
 };
 
 // Rows that a step keeps get no place: each thread has its own.
-MemoryPlan PlanMemory(const Layout& layout, const std::vector<Step>& steps, Formulas& formulas);
+MemoryPlan PlanMemory(const Layout& layout, const std::vector<Step>& steps,
+                      SizeExpressions& expressions);
 
 std::string Dump(const MemoryPlan& plan);
 

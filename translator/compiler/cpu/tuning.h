@@ -30,22 +30,22 @@ inline constexpr int64_t kMostLanes = 16;
 
 // A value of this size crowds the second-level cache.
 inline constexpr int64_t kLargeValue = 1 << 17;
-// A band of this size and a product's block fit in that cache together.
-inline constexpr int64_t kBestBand = 1 << 15;
-// Below this, the calls of a band cost more than its work.
-inline constexpr int64_t kSmallestBand = 1 << 12;
+// A tile of this size and a product's block fit in that cache together.
+inline constexpr int64_t kBestTile = 1 << 15;
+// Below this, the calls of a tile cost more than its work.
+inline constexpr int64_t kSmallestTile = 1 << 12;
 
 // Symbolic sizes may be far above the typical.
 inline bool MayBeLarge(const Size& elements) {
-  return Typical(elements) >= (elements.is_constant() ? kLargeValue : kSmallestBand);
+  return Typical(elements) >= (elements.is_constant() ? kLargeValue : kSmallestTile);
 }
 
 // The shapes of the part of a product's result that is held in registers.
-inline constexpr auto kTileRows = std::to_array<int64_t>({1, 2, 4, 6, 8});
-inline constexpr auto kTileVectors = std::to_array<int64_t>({1, 2, 3, 4, 8});
+inline constexpr auto kMicroTileRows = std::to_array<int64_t>({1, 2, 4, 6, 8});
+inline constexpr auto kMicroTileVectors = std::to_array<int64_t>({1, 2, 3, 4, 8});
 // What packing adds to the columns of an operand: a panel's columns, and a strip's rows.
 inline constexpr int64_t kMostPadding =
-    std::ranges::max(kTileVectors) * kMostLanes + std::ranges::max(kTileRows);
+    std::ranges::max(kMicroTileVectors) * kMostLanes + std::ranges::max(kMicroTileRows);
 
 // From this depth on, summing a vector's lanes is a small part of a dot product.
 inline constexpr int64_t kLongDot = 128;
@@ -56,10 +56,10 @@ inline constexpr int64_t kFewShortDotRows = 2;
 inline constexpr int64_t kRowsWorthPacking = 32;
 // Of an element, in multiply-adds of vectors.
 inline constexpr double kTransposeCost = 2;
-// Each band of a product packs the operand that all share. These many rows pay for that, if the
+// Each tile of a product packs the operand that all share. These many rows pay for that, if the
 // operand is no large value, and otherwise.
-inline constexpr int64_t kRowsOfCachedBand = 192;
-inline constexpr int64_t kRowsOfBand = 512;
+inline constexpr int64_t kRowsOfCachedTile = 192;
+inline constexpr int64_t kRowsOfTile = 512;
 // A product with such a right operand, and more than this many rows, gains from oneDNN.
 inline constexpr int64_t kLargeOperand = 1 << 18;
 inline constexpr int64_t kManyRows = 64;

@@ -63,9 +63,9 @@ absl::Status Verify(const Layout& layout, const std::vector<Step>& steps) {
     const std::set<NodeId> members(step.members.begin(), step.members.end());
     for (const NodeId id : step.members) {
       for (const NodeId operand : graph[id].operands) {
-        // A nest has only the current element of a member. A band has all of its part.
-        const bool is_at_hand = step.bands ? members.contains(graph.Viewed(operand))
-                                           : MemberBehind(graph, step, operand) >= 0;
+        // A nest has only the current element of a member. A tile has all of its part.
+        const bool is_at_hand = step.tile_loop ? members.contains(graph.Viewed(operand))
+                                               : MemberBehind(graph, step, operand) >= 0;
         if (!is_at_hand && !is_in_memory(operand)) return Flaw(graph, id, "runs before an operand");
       }
     }

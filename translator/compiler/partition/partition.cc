@@ -197,7 +197,7 @@ class Run {
     }
     segment_.unneeded_count =
         std::erase_if(segment_.before, [&](size_t index) { return IsUnneeded(graph_.ops[index]); });
-    FindJoints(leave_with_gradient);
+    FindBoundaries(leave_with_gradient);
     std::vector<ValueId> arguments = segment_.outputs;
     for (const size_t index : segment_.region) {
       std::ranges::copy(TensorsUsedBy(graph_, graph_.ops[index]), std::back_inserter(arguments));
@@ -308,10 +308,10 @@ class Run {
     }
   }
 
-  // Each op belongs to the backward of one joint, so Paddle runs just the backwards, and the hooks,
-  // that it would run of eager's ops. A value that several backwards reach is a joint itself, as
-  // is one that ends a stage.
-  void FindJoints(const std::set<ValueId>& leaving) {
+  // Each op belongs to the backward of one boundary, so Paddle runs just the backwards, and the
+  // hooks, that it would run of eager's ops. A value that several backwards reach is a boundary
+  // itself, as is one that ends a stage.
+  void FindBoundaries(const std::set<ValueId>& leaving) {
     std::map<ValueId, std::set<ValueId>> reached_from;
     std::set<ValueId> waiting;
     Stages stages(graph_, segment_.region);
@@ -322,7 +322,7 @@ class Run {
           IsRecurrentLayer(op) && std::ranges::any_of(op.results, [&](const sir::Result& result) {
             return leaving.contains(result.value);
           });
-      std::set<ValueId> joints;
+      std::set<ValueId> boundaries;
       for (const sir::Result& result : op.results) {
         const ValueId value = result.value;
         std::set<ValueId>& from = reached_from[value];
@@ -334,21 +334,21 @@ class Run {
         const bool is_shared = from.size() > 1 || (is_tied && !from.empty());
         if (is_last && (leaving.contains(value) || is_shared || ends_stage)) {
           const bool is_output = std::ranges::count(segment_.outputs, value) != 0;
-          const Joint::Kind kind = origin->second.base != value ? Joint::Kind::kView
-                                   : is_output                  ? Joint::Kind::kOutput
-                                                                : Joint::Kind::kHidden;
-          segment_.joints.push_back({kind, value, *index});
+          const Boundary::Kind kind = origin->second.base != value ? Boundary::Kind::kView
+                                      : is_output                  ? Boundary::Kind::kOutput
+                                                                   : Boundary::Kind::kHidden;
+          segment_.boundaries.push_back({kind, value, *index});
           from = {value};
         }
-        joints.insert(from.begin(), from.end());
+        boundaries.insert(from.begin(), from.end());
       }
       for (const ValueId operand : differentiated_[*index]) {
-        reached_from[operand].insert(joints.begin(), joints.end());
+        reached_from[operand].insert(boundaries.begin(), boundaries.end());
         waiting.insert(operand);
       }
       stages.Add(*index);
     }
-    std::ranges::reverse(segment_.joints);
+    std::ranges::reverse(segment_.boundaries);
   }
 
   const sir::Graph& graph_;
@@ -385,7 +385,7 @@ bool IsWorthCompiling(const sir::Graph& graph, const Segment& segment, bool even
     cost_in_paddle += 1 + (IsViewOp(op) ? 0 : elements / kElementsPerCall);
     even_if_small |= IsRecurrentLayer(op);  // One op, but several calls for each step.
   }
-  const int64_t cost = kRegionCost + kBackwardCost * std::ssize(segment.joints);
+  const int64_t cost = kRegionCost + kBackwardCost * std::ssize(segment.boundaries);
   return has_effect && (even_if_small || cost_in_paddle > cost);
 }
 
@@ -418,9 +418,9 @@ std::string Dump(const std::vector<Segment>& segments) {
     line("replay ", segment.before);
     line("region ", segment.region);
     line("replay ", segment.after);
-    std::vector<size_t> joints;
-    for (const Joint& joint : segment.joints) joints.push_back(joint.op);
-    line("joints ", joints);
+    std::vector<size_t> boundaries;
+    for (const Boundary& boundary : segment.boundaries) boundaries.push_back(boundary.op);
+    line("boundaries ", boundaries);
   }
   return text;
 }

@@ -6,7 +6,8 @@
 //
 //   a = exp x; b = qr y; c = a * b    becomes    replay {b}; region {a, c}
 //
-// It also finds a region's *joints*: the tensors at which its backward is cut into autograd nodes.
+// It also finds a region's *boundaries*: the tensors at which its backward is cut into autograd
+// nodes.
 
 #include <cstddef>
 #include <cstdint>
@@ -20,9 +21,10 @@
 namespace sotd::compiler {
 
 // A tensor of a region at which autograd must be able to stop.
-struct Joint {
+struct Boundary {
   enum class Kind : uint8_t {
-    kOutput,  // It has a backward of its own, which ends at other joints and the region's inputs.
+    kOutput,  // It has a backward of its own, which ends at other boundaries and the region's
+              // inputs.
     kHidden,  // Likewise, but only its gradient leaves the region: several backwards add to it.
     kView,    // Of an output. Paddle makes it, and takes its gradient back.
   };
@@ -43,7 +45,7 @@ struct Segment {
   size_t unneeded_count = 0;  // Of ops that the region spares Paddle, though they are not in it.
 
   std::vector<sir::ValueId> outputs;
-  std::vector<Joint> joints;  // In the order of their ops.
+  std::vector<Boundary> boundaries;  // In the order of their ops.
   // The inputs and outputs that keep their contents: the caller never sees their memory, and no
   // later op writes to it.
   std::set<sir::ValueId> unreachable;

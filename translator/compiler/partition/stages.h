@@ -19,7 +19,7 @@ class Stages {
   // Adds an op to the current stage. They come from the last to the first.
   void Add(size_t op);
   // Whether the stage is to end before `next`. `waiting` are the values whose gradients would cross
-  // the cut. Each may cost a joint, and a trip through memory.
+  // the cut. Each may cost a boundary, and a trip through memory.
   bool IsFull(size_t next, const std::set<sir::ValueId>& waiting) const;
   void Begin();
 

@@ -53,7 +53,7 @@ class Windows {
     const int64_t turns = blocks * images_;
     const int64_t parts = std::clamp<int64_t>(pixels_ * taps_ * channels_ / kElementsPerPart, 1,
                                               std::min(turns, ThreadCount()));
-    ForEachPart(parts, [&](int64_t part) {
+    ForEachChunk(parts, [&](int64_t part) {
       for (int64_t turn = turns * part / parts; turn < turns * (part + 1) / parts; ++turn) {
         VisitBlock(turn % images_, turn / images_ * channel_block_, visit, visit_padding);
       }

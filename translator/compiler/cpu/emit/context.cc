@@ -9,11 +9,11 @@ namespace sotd::compiler {
 
 namespace {
 
-// Gives the loop as many threads as it can keep equally busy, and leaves the rest in `share`.
-void ShareEvenly(Loop& loop, KernelText& text) {
+// Gives the loop as many threads as it can keep equally busy, and leaves the rest in `chunk`.
+void DivideEvenly(Loop& loop, KernelText& text) {
   const std::string extent = text.Number(loop.extent);
-  loop.share = "share_of_" + extent;
-  text.Line(absl::Substitute("const Share $0 = share.Split($1);", loop.share, extent));
+  loop.chunk = "chunk_of_" + extent;
+  text.Line(absl::Substitute("const Chunk $0 = chunk.Split($1);", loop.chunk, extent));
 }
 
 }  // namespace
@@ -28,13 +28,13 @@ std::string EmitContext::ElementType(NodeId id) const {
 
 v1::Address EmitContext::AddressOf(NodeId id) const {
   const Placement& placement = layout.placements[id];
-  const Number offset = formulas.Of(placement.offset * sir::ByteCount(layout.DTypeOf(id)));
+  const Number offset = expressions.Of(placement.offset * sir::ByteCount(layout.DTypeOf(id)));
   v1::Address address;
   if (const auto port = layout.ports.find(placement.owner); port != layout.ports.end()) {
     address.set_argument(port->second.argument);
-    address.set_offset(formulas.Add(port->second.byte_offset, offset));
+    address.set_offset(expressions.Add(port->second.byte_offset, offset));
   } else {
-    address.set_offset(formulas.Add(memory.offsets.at(placement.owner), offset));
+    address.set_offset(expressions.Add(memory.offsets.at(placement.owner), offset));
   }
   return address;
 }
@@ -61,30 +61,31 @@ std::vector<Loop> MergeLoops(const Shape& shape, const Dims& axes,
   return loops;
 }
 
-void ShareLoops(const std::vector<Loop*>& candidates, const Size& work, KernelText& text) {
+void ParallelizeLoops(const std::vector<Loop*>& candidates, const Size& work, KernelText& text) {
   constexpr int64_t kLongEnough = 32;
-  if (candidates.empty() || !text.Share(work)) return;
+  if (candidates.empty() || !text.Parallelize(work)) return;
   // A symbolic extent is often a small batch.
   const auto merit = [](const Loop* loop) {
     return std::min(Typical(loop->extent),
                     loop->extent.is_constant() ? kLongEnough : kLongEnough / 4);
   };
   const auto longest = std::ranges::max_element(candidates, {}, merit);
-  for (auto loop = candidates.begin(); loop != longest; ++loop) ShareEvenly(**loop, text);
-  (*longest)->share = "share";
+  for (auto loop = candidates.begin(); loop != longest; ++loop) DivideEvenly(**loop, text);
+  (*longest)->chunk = "chunk";
 }
 
-std::string ShareLoopsAndRoutine(std::vector<Loop>& loops, const Size& work, KernelText& text) {
-  if (!text.Share(work)) return "kWhole";
-  for (Loop& loop : loops) ShareEvenly(loop, text);
-  return "share";
+std::string ParallelizeLoopsAndRoutine(std::vector<Loop>& loops, const Size& work,
+                                       KernelText& text) {
+  if (!text.Parallelize(work)) return "kWhole";
+  for (Loop& loop : loops) DivideEvenly(loop, text);
+  return "chunk";
 }
 
 void OpenLoop(const Loop& loop, size_t k, std::string_view step, KernelText& text) {
-  const char* head = loop.share.empty()
+  const char* head = loop.chunk.empty()
                          ? "for (long i$0 = 0; i$0 < $1; i$0 += $2)"
                          : "for (auto [i$0, end] = $3.Of($1, $2); i$0 < end; i$0 += $2)";
-  text.Open(absl::Substitute(head, k, text.Number(loop.extent), std::string(step), loop.share));
+  text.Open(absl::Substitute(head, k, text.Number(loop.extent), std::string(step), loop.chunk));
 }
 
 void OpenLoops(const std::vector<Loop>& loops, size_t first, size_t last, KernelText& text) {

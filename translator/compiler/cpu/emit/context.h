@@ -14,7 +14,7 @@ struct EmitContext {
   const Layout& layout;
   const MemoryPlan& memory;
   const Target& target;
-  Formulas& formulas;
+  SizeExpressions& expressions;
 
   const Node& node(NodeId id) const { return layout.graph[id]; }
   const Shape& strides(NodeId id) const { return layout.placements[id].strides; }
@@ -31,18 +31,19 @@ struct EmitContext {
 struct Loop {
   Size extent = 1;
   int64_t axis = -1;  // The innermost of them, whose strides are the loop's.
-  std::string share;  // The Share of its turns that this thread takes. Empty for all.
+  std::string chunk;  // The Chunk of its turns that this thread takes. Empty for all.
 };
 
 // Loops over `axes` of a shape, outermost first, for arrays of these strides.
 std::vector<Loop> MergeLoops(const Shape& shape, const Dims& axes,
                              const std::vector<Shape>& strides);
 
-// Lets threads share the loops, if the work is worth it. Their turns must be independent. Outer
+// Lets threads divide the loops, if the work is worth it. Their turns must be independent. Outer
 // loops divide first, so that from kernel to kernel a thread keeps the same part of a batch.
-void ShareLoops(const std::vector<Loop*>& candidates, const Size& work, KernelText& text);
-// The same for loops around a routine that can divide its work. Returns the Share to pass to it.
-std::string ShareLoopsAndRoutine(std::vector<Loop>& loops, const Size& work, KernelText& text);
+void ParallelizeLoops(const std::vector<Loop*>& candidates, const Size& work, KernelText& text);
+// The same for loops around a routine that can divide its work. Returns the Chunk to pass to it.
+std::string ParallelizeLoopsAndRoutine(std::vector<Loop>& loops, const Size& work,
+                                       KernelText& text);
 
 // Loop k counts in the variable ik.
 void OpenLoop(const Loop& loop, size_t k, std::string_view step, KernelText& text);

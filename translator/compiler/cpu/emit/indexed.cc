@@ -8,7 +8,7 @@
 namespace sotd::compiler {
 
 KernelText EmitIota(const EmitContext& context, NodeId id) {
-  KernelText text(context.formulas);
+  KernelText text(context.expressions);
   const std::string result = context.Writer(id, text);
   text.Line(absl::Substitute("for (long i = 0; i < $0; ++i) $1[i] = i;",
                              text.Number(context.node(id).shape[0]), result));
@@ -16,7 +16,7 @@ KernelText EmitIota(const EmitContext& context, NodeId id) {
 }
 
 KernelText EmitCheck(const EmitContext& context, NodeId id) {
-  KernelText text(context.formulas);
+  KernelText text(context.expressions);
   const Node& node = context.node(id);
   const auto& [size, wraps] = node.as<IndexBound>();
   const std::string from = context.Reader(node.operands[0], text);
@@ -29,7 +29,7 @@ KernelText EmitCheck(const EmitContext& context, NodeId id) {
 
 // Walks the side that has the indices' shape: a gather's result, or a scatter's values.
 KernelText EmitGatherOrScatter(const EmitContext& context, NodeId id) {
-  KernelText text(context.formulas);
+  KernelText text(context.expressions);
   const Node& node = context.node(id);
   const bool gathers = node.primitive == Primitive::kGather;
   const bool adds = node.primitive == Primitive::kScatterAdd;
@@ -52,7 +52,7 @@ KernelText EmitGatherOrScatter(const EmitContext& context, NodeId id) {
   }
   std::vector<Loop*> independent;
   for (Loop& loop : loops) independent.push_back(&loop);
-  if (gathers) ShareLoops(independent, CountOf(shape) * 2, text);
+  if (gathers) ParallelizeLoops(independent, CountOf(shape) * 2, text);
 
   const std::string source = context.Reader(node.operands[0], text);
   const std::string result = context.Writer(id, text);
@@ -77,7 +77,7 @@ KernelText EmitGatherOrScatter(const EmitContext& context, NodeId id) {
 }
 
 KernelText EmitCumulative(const EmitContext& context, NodeId id) {
-  KernelText text(context.formulas);
+  KernelText text(context.expressions);
   const Node& node = context.node(id);
   const int64_t axis = node.as<Axis>().axis;
   const Shape& from = context.strides(node.operands[0]);
@@ -98,7 +98,7 @@ KernelText EmitCumulative(const EmitContext& context, NodeId id) {
 }
 
 KernelText EmitOrder(const EmitContext& context, NodeId id) {
-  KernelText text(context.formulas);
+  KernelText text(context.expressions);
   constexpr int64_t kWorkPerElement = 16;
   const Node& node = context.node(id);
   const NodeId x = node.operands[0];
@@ -109,7 +109,7 @@ KernelText EmitOrder(const EmitContext& context, NodeId id) {
   std::vector<Loop> loops = MergeLoops(Collapsed(node.shape, {axis}), OrderOf(to), {from, to});
   std::vector<Loop*> independent;
   for (Loop& loop : loops) independent.push_back(&loop);
-  ShareLoops(independent, CountOf(context.node(x).shape) * kWorkPerElement, text);
+  ParallelizeLoops(independent, CountOf(context.node(x).shape) * kWorkPerElement, text);
 
   const std::string entry = absl::Substitute("Ranked<$0, $1, $2>", context.ElementType(x),
                                              descending, ordering == Ordering::kStableSort);

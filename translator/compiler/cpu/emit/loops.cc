@@ -9,7 +9,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/substitute.h"
-#include "translator/compiler/cpu/emit/expressions.h"
+#include "translator/compiler/cpu/emit/pointwise.h"
 #include "translator/compiler/cpu/tuning.h"
 
 namespace sotd::compiler {
@@ -49,7 +49,7 @@ class LoopEmitter {
       : context_(context),
         step_(step),
         stages_(StagesOf(context.layout.graph, step)),
-        text_(context.formulas) {
+        text_(context.expressions) {
     ChooseLoops();
   }
 
@@ -91,7 +91,7 @@ class LoopEmitter {
     for (Loop& loop : loops_) {
       if (!IsReduced(loop)) independent.push_back(&loop);
     }
-    ShareLoops(independent, CountOf(step_.domain) * std::ssize(step_.members), text_);
+    ParallelizeLoops(independent, CountOf(step_.domain) * std::ssize(step_.members), text_);
   }
 
   bool IsReduced(const Loop& loop) const { return Contains(step_.axes, loop.axis); }
@@ -161,9 +161,9 @@ class LoopEmitter {
     }
   }
 
-  std::string Declare(const std::string& formula) {
+  std::string Declare(const std::string& value) {
     std::string name = absl::StrCat("v", variable_count_++);
-    text_.Line(absl::StrCat("auto ", name, " = ", formula, ";"));
+    text_.Line(absl::StrCat("auto ", name, " = ", value, ";"));
     return name;
   }
 

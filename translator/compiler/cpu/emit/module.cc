@@ -27,13 +27,13 @@ std::string KernelText::Pointer(const v1::Address& address, std::string_view ele
 }
 
 std::string KernelText::Number(const Size& value) {
-  if (!value.is_constant()) return Passed(formulas_->Of(value));
+  if (!value.is_constant()) return Passed(expressions_->Of(value));
   numbers_.emplace_back(value.hint());
   return absl::StrCat("n", numbers_.size() - 1);
 }
 
 std::string KernelText::BitsOfRealInput(uint32_t slot) {
-  return Passed(formulas_->RealInput(slot));
+  return Passed(expressions_->RealInput(slot));
 }
 
 std::string KernelText::Workspace(const Size& bytes, std::string_view element_type) {
@@ -41,15 +41,15 @@ std::string KernelText::Workspace(const Size& bytes, std::string_view element_ty
   return absl::StrCat("(", std::string(element_type), "*)(workspace + ", Number(offset), ")");
 }
 
-bool KernelText::Share(const Size& work) {
-  const Size parts = work / kWorkPerThread;
-  if (parts.is_constant() && parts.hint() < 2) return false;
-  most_parts_ = parts;
+bool KernelText::Parallelize(const Size& work) {
+  const Size chunks = work / kWorkPerThread;
+  if (chunks.is_constant() && chunks.hint() < 2) return false;
+  most_chunks_ = chunks;
   return true;
 }
 
 std::string KernelText::Passed(compiler::Number number) {
-  formula_numbers_.push_back(number);
+  expression_numbers_.push_back(number);
   numbers_.emplace_back();
   return absl::StrCat("n", numbers_.size() - 1);
 }
@@ -78,13 +78,13 @@ void Module::Add(const KernelText& text, v1::Kernel* call) {
   if (is_new) ++entry_point_count_;
   call->set_symbol(absl::StrCat("kernel", entry_point->second));
   call->mutable_operands()->Add(text.addresses_.begin(), text.addresses_.end());
-  call->mutable_numbers()->Add(text.formula_numbers_.begin(), text.formula_numbers_.end());
-  call->set_workspace_bytes(text.formulas_->Of(text.workspace_bytes_));
-  call->set_most_parts(text.formulas_->Of(text.most_parts_));
+  call->mutable_numbers()->Add(text.expression_numbers_.begin(), text.expression_numbers_.end());
+  call->set_workspace_bytes(text.expressions_->Of(text.workspace_bytes_));
+  call->set_most_chunks(text.expressions_->Of(text.most_chunks_));
 }
 
 std::string Module::Define(const Body& body, size_t index) {
-  std::vector<std::string> parameters = {"char* __restrict workspace", "Share share"};
+  std::vector<std::string> parameters = {"char* __restrict workspace", "Chunk chunk"};
   std::vector<std::string> pointers;
   for (size_t i = 0; i < body.element_types.size(); ++i) {
     parameters.push_back(absl::StrCat(body.element_types[i], "* __restrict p", i));
@@ -118,7 +118,7 @@ std::string Module::Define(const Body& body, size_t index) {
                                   : absl::StrCat("(long)p[", passed++, "]"));
     }
     absl::StrAppend(&source, "ENTRY_POINT(kernel", entry_point, ") { return Body", index,
-                    "(workspace, {part, parts}, ", absl::StrJoin(arguments, ", "), "); }\n");
+                    "(workspace, {chunk, chunks}, ", absl::StrJoin(arguments, ", "), "); }\n");
   }
   return source;
 }

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "sotd/v1/plan.pb.h"
-#include "translator/compiler/ir/formulas.h"
+#include "translator/compiler/ir/size_expressions.h"
 #include "translator/compiler/target.h"
 
 namespace sotd::compiler {
@@ -16,18 +16,18 @@ namespace sotd::compiler {
 // The text of a kernel, apart from the addresses and numbers of one call.
 class KernelText {
  public:
-  explicit KernelText(Formulas& formulas) : formulas_(&formulas) {}
+  explicit KernelText(SizeExpressions& expressions) : expressions_(&expressions) {}
 
   // Each returns the name of a new parameter.
   std::string Pointer(const v1::Address& address, std::string_view element_type);
   std::string Number(const Size& value);
-  // A pointer to memory that this part of the work has to itself.
+  // A pointer to memory that this chunk of the work has to itself.
   std::string Workspace(const Size& bytes, std::string_view element_type);
   std::string BitsOfRealInput(uint32_t slot);
 
-  // Lets threads share the kernel, if `work` may be worth it. The text must then do only its
-  // `share`. The unit of work is a simple op on one element.
-  bool Share(const Size& work);
+  // Lets threads divide the kernel, if `work` may be worth it. The text must then do only its
+  // `chunk`. The unit of work is a simple op on one element.
+  bool Parallelize(const Size& work);
 
   void Line(std::string_view text);
   // `head {`, and the matching brace.
@@ -37,18 +37,18 @@ class KernelText {
  private:
   friend class Module;
 
-  // Nothing for each of `formula_numbers_`.
+  // Nothing for each of `expression_numbers_`.
   using Literals = std::vector<std::optional<int64_t>>;
 
   std::string Passed(compiler::Number number);
 
-  Formulas* formulas_;
+  SizeExpressions* expressions_;
   std::vector<v1::Address> addresses_;
   std::vector<std::string> element_types_;
   Literals numbers_;
-  Dims formula_numbers_;
+  Dims expression_numbers_;
   Size workspace_bytes_;
-  Size most_parts_;
+  Size most_chunks_;
   std::string body_;
   size_t depth_ = 1;
 };

@@ -5,11 +5,11 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
-#include "translator/compiler/cpu/bands.h"
 #include "translator/compiler/cpu/emit/indexed.h"
 #include "translator/compiler/cpu/emit/loops.h"
 #include "translator/compiler/cpu/emit/routines.h"
 #include "translator/compiler/cpu/products.h"
+#include "translator/compiler/cpu/tiling.h"
 
 namespace sotd::compiler {
 namespace {
@@ -32,8 +32,8 @@ void DescribeArray(const EmitContext& context, NodeId id, const Dims& usual_orde
     stride = stride * shape[*axis];
   }
   *array->mutable_address() = context.AddressOf(id);
-  Assign(context.formulas.Of(shape), array->mutable_shape());
-  Assign(context.formulas.Of(strides), array->mutable_strides());
+  Assign(context.expressions.Of(shape), array->mutable_shape());
+  Assign(context.expressions.Of(strides), array->mutable_strides());
 }
 
 void DescribeProduct(const EmitContext& context, NodeId id, v1::MatrixProduct* product) {
@@ -67,18 +67,18 @@ void DescribeConvolution(const EmitContext& context, NodeId id, v1::Convolution*
   convolution->set_groups(window.groups);
 }
 
-void DescribeBands(const EmitContext& context, const Bands& bands, v1::Repeat* repeat) {
-  repeat->set_count(context.formulas.Of(bands.count));
-  for (const auto& [array, stride] : bands.arguments) {
+void DescribeTileLoop(const EmitContext& context, const TileLoop& tile_loop, v1::Repeat* repeat) {
+  repeat->set_count(context.expressions.Of(tile_loop.count));
+  for (const auto& [array, stride] : tile_loop.arguments) {
     *repeat->add_arguments() = context.AddressOf(array);
     repeat->add_strides(
-        context.formulas.Of(stride * sir::ByteCount(context.layout.DTypeOf(array))));
+        context.expressions.Of(stride * sir::ByteCount(context.layout.DTypeOf(array))));
   }
 }
 
 // The shape, what it is computed from if that is no loop, and each primitive once.
 std::string LabelOf(const EmitContext& context, const Step& step) {
-  if (step.bands) return absl::StrCat(step.bands->count.ToString(), " bands");
+  if (step.tile_loop) return absl::StrCat(step.tile_loop->count.ToString(), " tiles");
   std::string label = Text(step.domain);
   std::set<Primitive> seen;
   for (const NodeId id : step.members) {
@@ -160,9 +160,9 @@ absl::StatusOr<v1::Program> EmitProgram(const EmitContext& context, const std::v
     const Node& node = graph[id];
     v1::Task task;
     task.set_label(LabelOf(context, step));
-    if (step.bands) {
-      DescribeBands(context, *step.bands, task.mutable_repeat());
-      ASSIGN_OR_RETURN(*task.mutable_repeat()->mutable_body(), compile_body(step.bands->body));
+    if (step.tile_loop) {
+      DescribeTileLoop(context, *step.tile_loop, task.mutable_repeat());
+      ASSIGN_OR_RETURN(*task.mutable_repeat()->mutable_body(), compile_body(step.tile_loop->body));
     } else if (node.primitive == Primitive::kMatMul && GoesToOneDnn(graph, node, context.target)) {
       DescribeProduct(context, id, task.mutable_matrix_product());
     } else if (IsConvolution(node.primitive) && !IsDepthwise(graph, node)) {

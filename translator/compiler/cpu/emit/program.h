@@ -6,7 +6,7 @@
 
 namespace sotd::compiler {
 
-// Compiles what is done for each band.
+// Compiles what is done for each tile.
 using BodyCompiler = absl::FunctionRef<absl::StatusOr<v1::Program>(const Layout& body)>;
 
 // The last pass: a task for each step. Generated kernels go into `module`.

@@ -21,20 +21,20 @@ std::string Numbers(const Shape& values, KernelText& text) {
 }
 
 // The part of a product's result that is held in registers.
-struct Tile {
+struct MicroTile {
   int64_t rows = 1;
   int64_t vectors = 1;
 };
 
-// The tile that needs the fewest cycles on a core that starts two multiply-adds or two loads in
-// each, and takes four to finish a multiply-add.
-Tile ChooseTile(int64_t rows, int64_t columns, const Target& target) {
+// The micro-tile that needs the fewest cycles on a core that starts two multiply-adds or two loads
+// in each, and takes four to finish a multiply-add.
+MicroTile ChooseMicroTile(int64_t rows, int64_t columns, const Target& target) {
   const int64_t registers = target.vector_registers;
   const int64_t vectors = DivideRoundingUp(columns, LanesOf(target));
-  Tile best;
+  MicroTile best;
   int64_t least = INT64_MAX;
-  for (const int64_t r : kTileRows) {
-    for (const int64_t v : kTileVectors) {
+  for (const int64_t r : kMicroTileRows) {
+    for (const int64_t v : kMicroTileVectors) {
       if (r > rows || v > vectors || r * v + (r > 1 ? v : 0) >= registers) continue;
       // A small charge for each load breaks ties.
       const int64_t cycles = 4 * std::max({r * v, r + v, int64_t{8}}) + r + v;
@@ -47,8 +47,8 @@ Tile ChooseTile(int64_t rows, int64_t columns, const Target& target) {
 }
 
 // Room for a block and for the strips that are packed at once; see library/products.inc.
-int64_t WorkspaceOf(const Tile& tile) {
-  return kBlockElements + kStripsAtOnce * tile.rows * kDeepestBlock;
+int64_t WorkspaceOf(const MicroTile& micro_tile) {
+  return kBlockElements + kStripsAtOnce * micro_tile.rows * kDeepestBlock;
 }
 
 // A pointer to each operand, and one to the result.
@@ -81,8 +81,8 @@ std::optional<KernelText> EmitTranspose(const EmitContext& context, const Step& 
   loops.erase(along_source);
   loops.pop_back();
 
-  KernelText text(context.formulas);
-  const std::string share = ShareLoopsAndRoutine(loops, CountOf(step.domain) * 2, text);
+  KernelText text(context.expressions);
+  const std::string chunk = ParallelizeLoopsAndRoutine(loops, CountOf(step.domain) * 2, text);
   OpenLoops(loops, 0, loops.size(), text);
   std::string reader = context.Reader(source, text);
   reader += OffsetText(loops, from, text);
@@ -90,7 +90,7 @@ std::optional<KernelText> EmitTranspose(const EmitContext& context, const Step& 
   writer += OffsetText(loops, to, text);
   text.Line(absl::Substitute(
       "Transpose($0, $1, $2, $3);", reader, writer,
-      Numbers({rows.extent, columns.extent, from[rows.axis], to[columns.axis]}, text), share));
+      Numbers({rows.extent, columns.extent, from[rows.axis], to[columns.axis]}, text), chunk));
   text.Close(loops.size());
   return text;
 }
@@ -110,11 +110,11 @@ KernelText EmitProduct(const EmitContext& context, NodeId id) {
     std::swap(row, column);
   }
 
-  KernelText text(context.formulas);
+  KernelText text(context.expressions);
   // Loading the right operand costs about as much as a few more rows.
   Shape effort = node.shape;
   effort[row] = effort[row] + 8;
-  const std::string share = ShareLoopsAndRoutine(batch, CountOf(effort) * depth / 16, text);
+  const std::string chunk = ParallelizeLoopsAndRoutine(batch, CountOf(effort) * depth / 16, text);
   OpenLoops(batch, 0, batch.size(), text);
   std::vector<std::string> arguments;
   for (const NodeId array : {left, right, id}) {
@@ -136,13 +136,13 @@ KernelText EmitProduct(const EmitContext& context, NodeId id) {
   arguments.push_back(absl::StrCat("{", Numbers(sizes, text), "}"));
   std::string routine = "MultiplyByDots";
   if (row > column || !SuitsDotProducts(context.layout, node)) {
-    const Tile tile = ChooseTile(Typical(rows), Typical(columns), context.target);
-    routine = absl::Substitute("Multiply$0<$1, $2>", rows.is_constant() ? "" : "AnyRows", tile.rows,
-                               tile.vectors);
-    arguments.push_back(
-        text.Workspace(WorkspaceOf(tile) * sir::ByteCount(node.dtype), context.ElementType(id)));
+    const MicroTile micro_tile = ChooseMicroTile(Typical(rows), Typical(columns), context.target);
+    routine = absl::Substitute("Multiply$0<$1, $2>", rows.is_constant() ? "" : "AnyRows",
+                               micro_tile.rows, micro_tile.vectors);
+    arguments.push_back(text.Workspace(WorkspaceOf(micro_tile) * sir::ByteCount(node.dtype),
+                                       context.ElementType(id)));
   }
-  text.Line(absl::Substitute("$0($1, $2);", routine, absl::StrJoin(arguments, ", "), share));
+  text.Line(absl::Substitute("$0($1, $2);", routine, absl::StrJoin(arguments, ", "), chunk));
   text.Close(batch.size());
   return text;
 }
@@ -158,27 +158,29 @@ KernelText EmitRecurrent(const EmitContext& context, NodeId id) {
   const Size& columns = weights[is_forward ? 0 : 1];
   const Size& depth = weights[is_forward ? 1 : 0];
 
-  KernelText text(context.formulas);
+  KernelText text(context.expressions);
   const std::string arrays = ArraysOf(context, id, text);
   const std::string sizes = Numbers({steps, sequences, weights[1]}, text);
   const int64_t rows = sequences.is_constant() ? sequences.hint() : kSmallBatch;
-  const Tile tile = ChooseTile(rows, Typical(columns), context.target);
-  std::string tiling = absl::Substitute("kTiling<$0, $1>", tile.rows, tile.vectors);
+  const MicroTile micro_tile = ChooseMicroTile(rows, Typical(columns), context.target);
+  std::string microkernel =
+      absl::Substitute("kMicrokernel<$0, $1>", micro_tile.rows, micro_tile.vectors);
   if (!sequences.is_constant()) {
-    tiling = absl::Substitute("$0 <= 2 ? kTiling<1, 4> : $1", text.Number(sequences), tiling);
+    microkernel =
+        absl::Substitute("$0 <= 2 ? kMicrokernel<1, 4> : $1", text.Number(sequences), microkernel);
   }
   Size packed = (columns + kMostPadding) * depth;
   if (is_forward && Typical(steps) == 1 && Typical(depth) >= kLongDot && rows <= kFewDotRows) {
-    tiling = "kDotTiling";
+    microkernel = "kDotMicrokernel";
     packed = 0;
   }
   const std::string workspace =
       text.Workspace(packed * sir::ByteCount(node.dtype), context.ElementType(id));
-  const bool is_shared = text.Share(steps * sequences * columns * depth / 16);
+  const bool is_parallel = text.Parallelize(steps * sequences * columns * depth / 16);
   text.Line(absl::Substitute("$0<$1>($2, {$3}, $4, $5, $6);",
                              is_forward ? "Recur" : "RecurBackward",
-                             kCells[static_cast<size_t>(node.as<Cell>())], arrays, sizes, tiling,
-                             workspace, is_shared ? "share" : "kWhole"));
+                             kCells[static_cast<size_t>(node.as<Cell>())], arrays, sizes,
+                             microkernel, workspace, is_parallel ? "chunk" : "kWhole"));
   return text;
 }
 
@@ -188,7 +190,7 @@ KernelText EmitWindowed(const EmitContext& context, NodeId id, const WindowRouti
   const Shape& result = context.node(routine.result < 0 ? id : node.operands[routine.result]).shape;
   const Window& window = node.as<Window>();
 
-  KernelText text(context.formulas);
+  KernelText text(context.expressions);
   const std::string arrays = ArraysOf(context, id, text);
   const std::string sizes =
       Numbers({image[0], image[1], image[2], result[2], window.size[0], window.strides[0],
@@ -197,9 +199,9 @@ KernelText EmitWindowed(const EmitContext& context, NodeId id, const WindowRouti
               text);
   // The routine may take the window's width as a template argument.
   const std::string name = absl::Substitute(routine.name, window.size[1]);
-  const bool is_shared = text.Share(CountOf(result) * (window.size[0] * window.size[1]));
+  const bool is_parallel = text.Parallelize(CountOf(result) * (window.size[0] * window.size[1]));
   text.Line(
-      absl::Substitute("$0($1, {$2, $3});", name, arrays, sizes, is_shared ? "share" : "kWhole"));
+      absl::Substitute("$0($1, {$2, $3});", name, arrays, sizes, is_parallel ? "chunk" : "kWhole"));
   return text;
 }
 

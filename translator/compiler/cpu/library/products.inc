@@ -1,8 +1,8 @@
 // Matrix products. Strides count elements.
 //
-// A *tile* of the result is summed in registers, from a *strip* of the left operand's rows and a
-// *panel* of the right one's columns. A strip stays in the first-level cache while it meets each
-// panel of a *block*, which stays in the second.
+// A *micro-tile* of the result is summed in registers, from a *strip* of the left operand's rows
+// and a *panel* of the right one's columns. A strip stays in the first-level cache while it meets
+// each panel of a *block*, which stays in the second.
 
 struct ProductSizes {
   long rows, columns, depth;
@@ -10,7 +10,7 @@ struct ProductSizes {
   long result_row_stride;
 };
 
-// An operand of a tile. `step` leads along the depth.
+// An operand of a micro-tile. `step` leads along the depth.
 struct Strip {
   const float* first;
   long step, row_stride;
@@ -21,15 +21,15 @@ struct Panel {
   long step;
 };
 
-// Only these rows and columns of a tile are wanted.
-struct TileTarget {
+// Only these rows and columns of a micro-tile are wanted.
+struct MicroTileTarget {
   float* first;
   long row_stride, first_row, rows, columns;
   bool adds;
 };
 
-[[gnu::noipa, gnu::unused]] static void StorePartOfTile(const Vector* sums, long vectors,
-                                                        const TileTarget& target) {
+[[gnu::noipa, gnu::unused]] static void StorePartOfMicroTile(const Vector* sums, long vectors,
+                                                             const MicroTileTarget& target) {
   for (long r = target.first_row; r < target.rows; ++r) {
     for (long v = 0; v < vectors && v * kLanes < target.columns; ++v) {
       float* const c = target.first + r * target.row_stride + v * kLanes;
@@ -40,7 +40,7 @@ struct TileTarget {
 }
 
 template <long kRows, long kVectors>
-INLINE void MultiplyTile(Strip a, Panel b, long depth, const TileTarget& target) {
+INLINE void MultiplyMicroTile(Strip a, Panel b, long depth, const MicroTileTarget& target) {
   Vector sums[kRows][kVectors] = {};
 #pragma GCC unroll 2
   for (long k = depth; k > 0; --k, a.first += a.step, b.first += b.step) {
@@ -64,7 +64,7 @@ INLINE void MultiplyTile(Strip a, Panel b, long depth, const TileTarget& target)
   if (target.first_row > 0 || target.rows < kRows || target.columns < kVectors * kLanes) {
     Vector spilled[kRows * kVectors];
     for_each_sum([&](long i, float*, Vector sum) { spilled[i] = sum; });
-    StorePartOfTile(spilled, kVectors, TileTarget{target});
+    StorePartOfMicroTile(spilled, kVectors, MicroTileTarget{target});
   } else if (target.adds) {
     for_each_sum([](long, float* c, Vector sum) { Store(c, Load(c, kLanes) + sum, kLanes); });
   } else {
@@ -171,30 +171,31 @@ INLINE void MultiplyBlock(const float* left, const float* right, float* result,
     for (long column = 0; column < columns; column += kWidth) {
       const Panel panel = column < in_place ? Panel{right + column, sizes.right_row_stride}
                                             : Panel{panels + (column - in_place) * depth, kWidth};
-      float* const tile = result + row * result_stride + column;
+      float* const micro_tile = result + row * result_stride + column;
       for (long r = 0; r < kRows && blocking.packs_right; ++r) {
-        __builtin_prefetch(tile + r * result_stride + kWidth - 1);
+        __builtin_prefetch(micro_tile + r * result_stride + kWidth - 1);
       }
-      MultiplyTile<kRows, kVectors>(
+      MultiplyMicroTile<kRows, kVectors>(
           strip, panel, depth,
-          {tile, result_stride, next_row - row, Least(kRows, rows), columns - column, adds});
+          {micro_tile, result_stride, next_row - row, Least(kRows, rows), columns - column, adds});
     }
   }
 }
 
-// Narrows a product to a share of its rows or of its columns. False if that is empty.
+// Narrows a product to a chunk of its rows or of its columns. False if that is empty.
 template <long kRows, long kVectors>
-INLINE bool TakeShare(const float*& left, const float*& right, float*& result, ProductSizes& sizes,
-                      Share share) {
+INLINE bool TakeChunk(const float*& left, const float*& right, float*& result, ProductSizes& sizes,
+                      Chunk chunk) {
   // Rows stay with the thread that made them, unless packing all of `right` costs more.
-  const bool shares_rows = sizes.rows >= 8 * kRows * share.parts && 2 * sizes.rows >= sizes.columns;
-  if (shares_rows || sizes.columns < kVectors * kLanes * share.parts) {
-    const auto [begin, end] = share.Of(sizes.rows);
+  const bool divides_rows =
+      sizes.rows >= 8 * kRows * chunk.count && 2 * sizes.rows >= sizes.columns;
+  if (divides_rows || sizes.columns < kVectors * kLanes * chunk.count) {
+    const auto [begin, end] = chunk.Of(sizes.rows);
     left += begin * sizes.left_row_stride;
     result += begin * sizes.result_row_stride;
     sizes.rows = end - begin;
   } else {
-    const auto [begin, end] = share.Of(sizes.columns, kVectors * kLanes);
+    const auto [begin, end] = chunk.Of(sizes.columns, kVectors * kLanes);
     right += begin * sizes.right_column_stride;
     result += begin;
     sizes.columns = end - begin;
@@ -204,9 +205,9 @@ INLINE bool TakeShare(const float*& left, const float*& right, float*& result, P
 
 template <long kRows, long kVectors>
 [[gnu::noipa]] static void MultiplyByBlocks(const float* left, const float* right, float* result,
-                                            ProductSizes sizes, float* workspace, Share share) {
+                                            ProductSizes sizes, float* workspace, Chunk chunk) {
   const Blocking blocking = ChooseBlocking(sizes, kVectors * kLanes);
-  if (!TakeShare<kRows, kVectors>(left, right, result, sizes, share)) return;
+  if (!TakeChunk<kRows, kVectors>(left, right, result, sizes, chunk)) return;
   for (long column = 0; column < sizes.columns; column += blocking.columns) {
     for (long k = 0; k < sizes.depth; k += blocking.depth) {
       MultiplyBlock<kRows, kVectors>(
@@ -218,12 +219,12 @@ template <long kRows, long kVectors>
   }
 }
 
-// Reads a few whole rows of the right operand at a time, as memory delivers them fastest. The tiles
-// wait in the workspace, where their rows cannot evict each other.
+// Reads a few whole rows of the right operand at a time, as memory delivers them fastest. The
+// micro-tiles wait in the workspace, where their rows cannot evict each other.
 template <long kRows, long kVectors>
 [[gnu::noipa]] static void MultiplyByStreams(const float* left, const float* right, float* result,
-                                             ProductSizes sizes, float* workspace, Share share) {
-  if (!TakeShare<kRows, kVectors>(left, right, result, sizes, share)) return;
+                                             ProductSizes sizes, float* workspace, Chunk chunk) {
+  if (!TakeChunk<kRows, kVectors>(left, right, result, sizes, chunk)) return;
   constexpr long kWidth = kVectors * kLanes, kStreams = 8;
   const long rows = (sizes.rows + kRows - 1) / kRows * kRows;
   const long span = kBlockElements / rows / kWidth * kWidth;
@@ -241,42 +242,43 @@ template <long kRows, long kVectors>
                          sizes.left_column_stride, sizes.left_row_stride},
                         sizes.rows - row, depth, strips + row * kStreams);
       }
-      float* tile = workspace;
+      float* micro_tile = workspace;
       for (long column = 0; column < columns; column += kWidth) {
         const Panel panel = {right + k * sizes.right_row_stride + place_of(column),
                              sizes.right_row_stride};
-        for (long row = 0; row < rows; row += kRows, tile += kRows * kWidth) {
-          MultiplyTile<kRows, kVectors>({strips + row * kStreams, kRows, 1}, panel, depth,
-                                        {tile, kWidth, 0, kRows, kWidth, k > 0});
+        for (long row = 0; row < rows; row += kRows, micro_tile += kRows * kWidth) {
+          MultiplyMicroTile<kRows, kVectors>({strips + row * kStreams, kRows, 1}, panel, depth,
+                                             {micro_tile, kWidth, 0, kRows, kWidth, k > 0});
         }
       }
     }
     for (long column = 0; column < columns; column += kWidth) {
-      StorePartOfTile((const Vector*)(workspace + column * rows), kVectors,
-                      {result + place_of(column), sizes.result_row_stride, 0, sizes.rows, kWidth});
+      StorePartOfMicroTile(
+          (const Vector*)(workspace + column * rows), kVectors,
+          {result + place_of(column), sizes.result_row_stride, 0, sizes.rows, kWidth});
     }
   }
 }
 
-// Does a share of the rows or of the columns. The order of a sum does not depend on the share.
+// Does a chunk of the rows or of the columns. The order of a sum does not depend on the chunk.
 template <long kRows, long kVectors>
 INLINE void Multiply(const float* left, const float* right, float* result,
-                     const ProductSizes& sizes, float* workspace, Share share) {
+                     const ProductSizes& sizes, float* workspace, Chunk chunk) {
   constexpr long kFewRows = 32, kWidestPanel = 128;
   const bool waits_for_memory =
       sizes.rows <= kFewRows && sizes.depth * sizes.columns >= kBlockElements;
   if (waits_for_memory && sizes.right_column_stride == 1 && sizes.columns >= kWidestPanel) {
-    return MultiplyByStreams<kRows, kVectors>(left, right, result, sizes, workspace, share);
+    return MultiplyByStreams<kRows, kVectors>(left, right, result, sizes, workspace, chunk);
   }
-  MultiplyByBlocks<kRows, kVectors>(left, right, result, sizes, workspace, share);
+  MultiplyByBlocks<kRows, kVectors>(left, right, result, sizes, workspace, chunk);
 }
 
 // For a number of rows that varies from call to call.
 template <long kRows, long kVectors>
 INLINE void MultiplyAnyRows(const float* left, const float* right, float* result,
-                            const ProductSizes& sizes, float* workspace, Share share) {
-  if (sizes.rows <= 2) return Multiply<1, 4>(left, right, result, sizes, workspace, share);
-  Multiply<kRows, kVectors>(left, right, result, sizes, workspace, share);
+                            const ProductSizes& sizes, float* workspace, Chunk chunk) {
+  if (sizes.rows <= 2) return Multiply<1, 4>(left, right, result, sizes, workspace, chunk);
+  Multiply<kRows, kVectors>(left, right, result, sizes, workspace, chunk);
 }
 
 template <long kRows, long kVectors>
@@ -288,7 +290,7 @@ template <long kRows, long kVectors>
   for (long column = 0; column < sizes.columns; column += kVectors * kLanes) {
     for (long next_row = 0; next_row < rows; next_row += kRows) {
       const long row = Most(0, Least(next_row, rows - kRows));
-      MultiplyTile<kRows, kVectors>(
+      MultiplyMicroTile<kRows, kVectors>(
           {first.first + row * first.row_stride, first.step, first.row_stride},
           {panels + column * depth, kVectors * kLanes}, depth,
           {result + row * sizes.result_row_stride + column, sizes.result_row_stride, next_row - row,
@@ -297,43 +299,43 @@ template <long kRows, long kVectors>
   }
 }
 
-struct Tiling {
+struct Microkernel {
   long rows, columns;
   decltype(&MultiplyPanels<1, 1>) multiply;
 };
 
 template <long kRows, long kVectors>
-constexpr Tiling kTiling = {kRows, kVectors* kLanes, MultiplyPanels<kRows, kVectors>};
+constexpr Microkernel kMicrokernel = {kRows, kVectors* kLanes, MultiplyPanels<kRows, kVectors>};
 
 // A right operand that is packed once for many left ones. The workspace holds it, and a strip.
-// A tiling without columns reads it where it lies.
+// A microkernel without columns reads it where it lies.
 struct PackedProduct {
-  INLINE PackedProduct(const float* right, const ProductSizes& sizes, Tiling tiling,
+  INLINE PackedProduct(const float* right, const ProductSizes& sizes, Microkernel microkernel,
                        float* workspace)
       : sizes(sizes),
-        tiling(tiling),
-        panels(tiling.columns == 0 ? right : workspace),
-        strip(workspace + (sizes.columns + tiling.columns) * sizes.depth) {
-    if (tiling.columns == 0) return;
-    PackPanels(right, workspace, sizes.columns, sizes.depth, tiling.columns, sizes);
+        microkernel(microkernel),
+        panels(microkernel.columns == 0 ? right : workspace),
+        strip(workspace + (sizes.columns + microkernel.columns) * sizes.depth) {
+    if (microkernel.columns == 0) return;
+    PackPanels(right, workspace, sizes.columns, sizes.depth, microkernel.columns, sizes);
   }
 
   INLINE void Multiply(const float* left, float* result, bool adds) const {
-    tiling.multiply(left, panels, result, sizes, adds, strip);
+    microkernel.multiply(left, panels, result, sizes, adds, strip);
   }
 
   ProductSizes sizes;
-  Tiling tiling;
+  Microkernel microkernel;
   const float* panels;
   float* strip;
 };
 
-// A tile that passes the edge repeats the last row or column.
+// A micro-tile that passes the edge repeats the last row or column.
 template <long kRows>
-INLINE void DotTiles(const float* left, const float* right, float* result, const ProductSizes sizes,
-                     Share share) {
+INLINE void DotMicroTiles(const float* left, const float* right, float* result,
+                          const ProductSizes sizes, Chunk chunk) {
   constexpr long kColumns = 4;
-  for (auto [column, end] = share.Of(sizes.columns, kColumns); column < end; column += kColumns) {
+  for (auto [column, end] = chunk.Of(sizes.columns, kColumns); column < end; column += kColumns) {
     for (long row = 0; row < sizes.rows; row += kRows) {
       const auto row_at = [&](long r) { return Least(row + r, sizes.rows - 1); };
       const auto column_at = [&](long c) { return Least(column + c, end - 1); };
@@ -366,13 +368,13 @@ INLINE void DotTiles(const float* left, const float* right, float* result, const
 // For operands that are both dense along the depth.
 [[gnu::noipa, gnu::unused]] static void MultiplyByDots(const float* left, const float* right,
                                                        float* result, const ProductSizes& sizes,
-                                                       Share share) {
-  if (kLanes == 16 && sizes.rows > 2) return DotTiles<4>(left, right, result, sizes, share);
-  DotTiles<2>(left, right, result, sizes, share);
+                                                       Chunk chunk) {
+  if (kLanes == 16 && sizes.rows > 2) return DotMicroTiles<4>(left, right, result, sizes, chunk);
+  DotMicroTiles<2>(left, right, result, sizes, chunk);
 }
 
 // For a product that never adds to its result, and is too rare to pay for packing.
-constexpr Tiling kDotTiling = {
+constexpr Microkernel kDotMicrokernel = {
     4, 0,
     [](const float* left, const float* right, float* result, const ProductSizes& sizes, bool,
        float*) { MultiplyByDots(left, right, result, sizes, kWhole); }};

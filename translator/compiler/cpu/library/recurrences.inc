@@ -100,14 +100,14 @@ struct Parts {
 template <typename Cell>
 [[gnu::noipa]] static void Recur(const float* inputs, const float* first_states, const float* bias,
                                  const float* weights, const float* is_live, float* records,
-                                 RecurrenceSizes sizes, Tiling tiling, float* workspace,
-                                 Share share) {
+                                 RecurrenceSizes sizes, Microkernel microkernel, float* workspace,
+                                 Chunk chunk) {
   const auto [steps, sequences, width] = sizes;
-  const auto [begin, end] = share.Of(sequences, tiling.rows);
+  const auto [begin, end] = chunk.Of(sequences, microkernel.rows);
   if (begin == end) return;
   const long kept = Cell::kKept * width, gates = Cell::kGates * width, length = kept + gates;
   const PackedProduct product(weights, {end - begin, gates, width, length, 1, 1, width, length},
-                              tiling, workspace);
+                              microkernel, workspace);
   for (long i = begin; i < end; ++i) {
     for (Parts parts = {width, 0}; parts.lane < width; parts.lane += kLanes) {
       Vector states[Cell::kStates] = {};
@@ -139,21 +139,22 @@ template <typename Cell>
 }
 
 // `gradients` are those of each step's states. Those of the first states follow the last slopes.
-// `hidden` has the first hidden state and the outputs, as they are by now. They replace the records'.
-// As in Paddle, a dead step's cell runs on zeros, so a NaN in the padding reaches the weights.
+// `hidden` has the first hidden state and the outputs, as they are by now. They replace the
+// records'. As in Paddle, a dead step's cell runs on zeros, so a NaN in the padding reaches the
+// weights.
 template <typename Cell>
 [[gnu::noipa]] static void RecurBackward(const float* gradients, const float* records,
                                          const float* first_states, const float* hidden,
                                          const float* weights, const float* is_live, float* slopes,
-                                         RecurrenceSizes sizes, Tiling tiling, float* workspace,
-                                         Share share) {
+                                         RecurrenceSizes sizes, Microkernel microkernel,
+                                         float* workspace, Chunk chunk) {
   const auto [steps, sequences, width] = sizes;
-  const auto [begin, end] = share.Of(sequences, tiling.rows);
+  const auto [begin, end] = chunk.Of(sequences, microkernel.rows);
   if (begin == end) return;
   const long gates = Cell::kGates * width, record_length = Cell::kKept * width + gates;
   const long length = Cell::kSlopes * width;
   const PackedProduct product(weights, {end - begin, width, gates, length, 1, width, 1, length},
-                              tiling, workspace);
+                              microkernel, workspace);
   float* const carried = slopes + steps * sequences * length;
   Fill(carried + begin * length, (end - begin) * length, Vector{});
   for (long step = steps; step-- > 0;) {

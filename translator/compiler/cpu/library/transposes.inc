@@ -54,15 +54,15 @@ INLINE void TransposeBlock(const float* from, float* to, long rows, long columns
 // `from` has the rows and columns.
 [[gnu::noipa, gnu::unused]] static void Transpose(const float* from, float* to, long rows,
                                                   long columns, long from_stride, long to_stride,
-                                                  Share share) {
+                                                  Chunk chunk) {
   if (2 * rows <= kLanes) {  // Most lanes would idle, and masked stores can be slow.
-    for (auto [column, end] = share.Of(columns, kLanes); column < end; ++column) {
+    for (auto [column, end] = chunk.Of(columns, kLanes); column < end; ++column) {
       for (long row = 0; row < rows; ++row)
         to[column * to_stride + row] = from[row * from_stride + column];
     }
     return;
   }
-  for (auto [row, end] = share.Of(rows, kLanes); row < end; row += kLanes) {
+  for (auto [row, end] = chunk.Of(rows, kLanes); row < end; row += kLanes) {
     for (long column = 0; column < columns; column += kLanes) {
       const float* const source = from + row * from_stride + column;
       float* const target = to + column * to_stride + row;

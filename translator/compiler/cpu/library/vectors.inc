@@ -2,7 +2,7 @@
 
 #define INLINE [[gnu::always_inline]] inline
 #define ENTRY_POINT(name) \
-  extern "C" bool name(void* const* p, char* workspace, long part, long parts)
+  extern "C" bool name(void* const* p, char* workspace, long chunk, long chunks)
 
 constexpr long kLanes = LANES;  // 16 stands for AVX-512, and 8 for AVX2.
 

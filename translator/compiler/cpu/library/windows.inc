@@ -7,7 +7,7 @@ struct WindowAxis {
 struct WindowSizes {
   long batch, channels;
   WindowAxis y, x;
-  Share share;
+  Chunk chunk;
 };
 
 // Calls `visit(result, count, for_each_tap)` for each vector of channels of each window.
@@ -15,8 +15,8 @@ struct WindowSizes {
 // All three are offsets.
 template <typename Visitor>
 INLINE void ForEachWindow(const WindowSizes sizes, Visitor visit) {
-  const auto [batch, channels, y, x, share] = sizes;
-  const auto [first_line, last_line] = share.Of(batch * y.result);
+  const auto [batch, channels, y, x, chunk] = sizes;
+  const auto [first_line, last_line] = chunk.Of(batch * y.result);
   long result = first_line * x.result * channels;
   for (long line = first_line; line < last_line; ++line) {
     const long n = line / y.result, row = line % y.result;
@@ -58,8 +58,8 @@ INLINE Covering CoveringOf(long position, WindowAxis axis) {
 // windows that cover it.
 template <typename Term>
 INLINE void SumOverWindows(float* image, const WindowSizes sizes, Term term) {
-  const auto [batch, channels, y, x, share] = sizes;
-  const auto [first_line, last_line] = share.Of(batch * y.image);
+  const auto [batch, channels, y, x, chunk] = sizes;
+  const auto [first_line, last_line] = chunk.Of(batch * y.image);
   image += first_line * x.image * channels;
   for (long line = first_line; line < last_line; ++line) {
     const long n = line / y.image, row = line % y.image;
@@ -99,7 +99,7 @@ INLINE void MaxPool(const float* image, float* result, WindowSizes sizes) {
 INLINE void MaxPoolGradient(const float* image, const float* result, const float* gradient,
                             float* image_gradient, WindowSizes sizes) {
   // Windows overlap, so each thread takes whole images.
-  const auto [begin, end] = sizes.share.Of(sizes.batch);
+  const auto [begin, end] = sizes.chunk.Of(sizes.batch);
   const long image_size = sizes.y.image * sizes.x.image * sizes.channels;
   const long result_size = sizes.y.result * sizes.x.result * sizes.channels;
   image += begin * image_size;
@@ -154,8 +154,8 @@ INLINE void DepthwiseImageGradient(const float* gradient, const float* weights,
 template <long kWidth>
 INLINE void DepthwiseWeightGradient(const float* image, const float* gradient,
                                     float* weight_gradient, WindowSizes sizes) {
-  const auto [batch, channels, y, x, share] = sizes;
-  const auto [begin, end] = share.Of(channels, kLanes);
+  const auto [batch, channels, y, x, chunk] = sizes;
+  const auto [begin, end] = chunk.Of(channels, kLanes);
   for (long tap = 0; tap < y.window * kWidth; ++tap) {
     Fill(weight_gradient + tap * channels + begin, end - begin, Splat(0));
   }

@@ -1,13 +1,13 @@
 #pragma once
 
-// How one step divides into bands, and the program of a band.
+// How one step divides into tiles, and the program of a tile.
 
 #include <cstdint>
 #include <optional>
 #include <set>
 #include <vector>
 
-#include "translator/compiler/cpu/bands.h"
+#include "translator/compiler/cpu/tiling.h"
 
 namespace sotd::compiler {
 
@@ -19,11 +19,11 @@ struct Cut {
 
 bool CanCut(const Layout& layout, const Cut& cut, const Target& target);
 
-// Whether the member takes only a band of this operand, rather than all of it.
+// Whether the member takes only a tile of this operand, rather than all of it.
 bool IsCutWith(const Node& member, size_t operand, int64_t axis);
 
 // `locals` are the stored members that no other step uses.
-Bands ExtractBands(const Layout& layout, const std::vector<Cut>& cuts,
-                   const std::set<NodeId>& locals, const Size& count);
+TileLoop ExtractTileLoop(const Layout& layout, const std::vector<Cut>& cuts,
+                         const std::set<NodeId>& locals, const Size& count);
 
 }  // namespace sotd::compiler

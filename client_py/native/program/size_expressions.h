@@ -1,6 +1,6 @@
 #pragma once
 
-// The sizes and scalars that differ from one call of a plan to the next. See v1.Formula.
+// The sizes and scalars that differ from one call of a plan to the next. See v1.SizeExpression.
 
 #include <cstddef>
 #include <cstdint>
@@ -14,17 +14,18 @@
 
 namespace sotd::native {
 
-// A constant, or the name of a formula.
+// A constant, or the name of a size expression.
 using Number = int64_t;
-inline constexpr Number kFirstFormula = int64_t{1} << 62;
+inline constexpr Number kFirstExpression = int64_t{1} << 62;
 
 // What a plan's numbers stand for in one call. Cheap to copy, and needs no GIL.
 class Numbers {
  public:
   int64_t operator[](Number number) const {
-    if (number < kFirstFormula) return number;
-    const size_t index = number - kFirstFormula;
-    if (index >= count_) throw std::runtime_error("a number names a formula that has no value");
+    if (number < kFirstExpression) return number;
+    const size_t index = number - kFirstExpression;
+    if (index >= count_)
+      throw std::runtime_error("a number names a size expression that has no value");
     return values_[static_cast<ptrdiff_t>(index)];
   }
 
@@ -33,19 +34,19 @@ class Numbers {
     return numbers;
   }
 
-  size_t size() const { return count_; }  // Of the formulas.
+  size_t size() const { return count_; }  // Of the expressions.
 
  private:
-  friend class Formulas;
+  friend class SizeExpressions;
 
   std::shared_ptr<int64_t[]> values_;
   size_t count_ = 0;
 };
 
-// The formulas and conditions of a v1.Plan. Needs the GIL.
-class Formulas {
+// The size expressions and conditions of a v1.Plan. Needs the GIL.
+class SizeExpressions {
  public:
-  Formulas(const Message& plan, size_t input_count);
+  SizeExpressions(const Message& plan, size_t input_count);
 
   // Nothing if the plan does not serve these inputs.
   std::optional<Numbers> Evaluate(std::span<PyObject* const> inputs) const;
@@ -59,7 +60,7 @@ class Formulas {
     kFloorDivide,
     kMaximum,
   };
-  struct Formula {
+  struct SizeExpression {
     Operation operation;
     Number left;
     Number right;
@@ -69,7 +70,7 @@ class Formulas {
   static bool Apply(Operation operation, int64_t left, int64_t right,
                     std::span<PyObject* const> inputs, int64_t& result);
 
-  std::vector<Formula> formulas_;
+  std::vector<SizeExpression> expressions_;
   std::vector<Number> conditions_;
 };
 

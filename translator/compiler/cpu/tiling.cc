@@ -1,8 +1,8 @@
 // A chain starts at a step with a large result, and grows while the next user of its values can be
-// cut so that each band needs only the same band of them. Steps in between, which need nothing of
-// the chain, move before it. The body is a program like any other, so it may have bands of its own.
+// cut so that each tile needs only the same tile of them. Steps in between, which need nothing of
+// the chain, move before it. The body is a program like any other, so it may have tiles of its own.
 
-#include "translator/compiler/cpu/bands.h"
+#include "translator/compiler/cpu/tiling.h"
 
 #include <algorithm>
 #include <iterator>
@@ -12,8 +12,8 @@
 #include <set>
 #include <utility>
 
-#include "translator/compiler/cpu/cuts.h"
 #include "translator/compiler/cpu/memory.h"
+#include "translator/compiler/cpu/tile_body.h"
 #include "translator/compiler/cpu/tuning.h"
 
 namespace sotd::compiler {
@@ -21,10 +21,10 @@ namespace {
 
 constexpr size_t kMostStepsMoved = 16;
 
-// The numbers of bands into which several extents all divide.
+// The numbers of tiles into which several extents all divide.
 class Division {
  public:
-  // A band must have at least `fewest` of it, whatever the symbols are.
+  // A tile must have at least `fewest` of it, whatever the symbols are.
   void Add(const Size& extent, int64_t fewest) {
     std::vector<Size::Term> terms;
     if (extent.is_exact()) terms = extent.terms();
@@ -39,12 +39,12 @@ class Division {
   }
 
   // In rising order. Each has all the symbols that the extents share. A short axis is cut all the
-  // way, so that the bands can go on with the next.
+  // way, so that the tiles can go on with the next.
   std::vector<Size> Counts() const {
-    constexpr int64_t kFewestBands = 4;
+    constexpr int64_t kFewestTiles = 4;
     std::vector<Size> counts;
     const int64_t most = std::min(most_, common_->coefficient);
-    const int64_t fewest = std::clamp<int64_t>(common_->coefficient, 2, kFewestBands);
+    const int64_t fewest = std::clamp<int64_t>(common_->coefficient, 2, kFewestTiles);
     for (int64_t n = common_->factors.empty() ? fewest : 1; n <= most; ++n) {
       if (common_->coefficient % n == 0) counts.push_back(Size::Sum({{n, common_->factors}}));
     }
@@ -99,14 +99,14 @@ class Chain {
     return true;
   }
 
-  // The fewest bands that bring a value of this size down to the best, or else the most.
+  // The fewest tiles that bring a value of this size down to the best, or else the most.
   std::optional<Size> CountFor(const Size& elements) const {
     std::optional<Size> best;
     for (const Size& count : division_.Counts()) {
-      const Size band = elements / count;
-      if (Typical(band) < kSmallestBand) break;
+      const Size tile = elements / count;
+      if (Typical(tile) < kSmallestTile) break;
       best = count;
-      if (band.is_constant() && band.hint() <= kBestBand) break;
+      if (tile.is_constant() && tile.hint() <= kBestTile) break;
     }
     return best;
   }
@@ -133,7 +133,7 @@ class Chain {
     return axis;
   }
 
-  // Whether a band would be spread over a result that is larger than the operands. A chain that
+  // Whether a tile would be spread over a result that is larger than the operands. A chain that
   // starts with that result does better.
   bool Scatters(const Cut& cut) const {
     const NodeId id = cut.step->members[0];
@@ -147,7 +147,7 @@ class Chain {
     for (size_t i = 0; i < 2 && node.primitive == Primitive::kMatMul; ++i) {
       if (IsCutWith(node, i, cut.axis)) continue;
       const bool is_cached = Typical(CountOf(graph_[node.operands[i]].shape)) <= kLargeValue;
-      return is_cached ? kRowsOfCachedBand : kRowsOfBand;
+      return is_cached ? kRowsOfCachedTile : kRowsOfTile;
     }
     return 1;
   }
@@ -158,7 +158,7 @@ class Chain {
   std::vector<Cut> cuts_;
   Division division_;
   std::set<NodeId> written_;   // Owners.
-  std::set<NodeId> in_slabs_;  // Those of them in which each band is one stretch.
+  std::set<NodeId> in_slabs_;  // Those of them in which each tile is one stretch.
 };
 
 class Former {
@@ -182,7 +182,7 @@ class Former {
   size_t IndexOf(const Cut& cut) const { return cut.step - steps_.data(); }
   Size ElementsOf(NodeId id) const { return CountOf(layout_.graph[id].shape); }
 
-  // Returns where the steps go on, or nothing if no chain from here is worth its bands.
+  // Returns where the steps go on, or nothing if no chain from here is worth its tiles.
   std::optional<size_t> TakeChainFrom(size_t first) {
     const Step& head = steps_[first];
     Chain chain(layout_, target_);
@@ -224,7 +224,8 @@ class Former {
         result_.push_back(steps_[i]);
       }
     }
-    joined.bands = std::make_shared<Bands>(ExtractBands(layout_, chain.cuts(), locals, *count));
+    joined.tile_loop =
+        std::make_shared<TileLoop>(ExtractTileLoop(layout_, chain.cuts(), locals, *count));
     result_.push_back(std::move(joined));
     return last + 1;
   }
@@ -238,8 +239,8 @@ class Former {
 
 }  // namespace
 
-std::vector<Step> FormBands(const Layout& layout, const std::vector<Step>& steps,
-                            const Target& target) {
+std::vector<Step> FormTileLoops(const Layout& layout, const std::vector<Step>& steps,
+                                const Target& target) {
   return Former(layout, steps, target).Run();
 }
 

@@ -1,4 +1,4 @@
-"""Chains of steps that run a band at a time."""
+"""Chains of steps that run a tile at a time."""
 
 import numpy as np
 import paddle
@@ -67,7 +67,7 @@ def test_chains_that_end_in_every_way():
     assert any(task.HasField("repeat") for task in check_native(*cases).tasks)
 
 
-def test_attention_is_trained_in_bands_at_any_size():
+def test_attention_is_trained_in_tiles_at_any_size():
     np.random.seed(0)
     sizes = [(3, 20), (1, 70), (8, 2), (2, 33)]
     calls = [[normal(*size, 4, 8) for _ in range(3)] for size in sizes]

@@ -1,4 +1,4 @@
-#include "translator/compiler/cpu/emit/expressions.h"
+#include "translator/compiler/cpu/emit/pointwise.h"
 
 #include <map>
 

@@ -1,4 +1,4 @@
-#include "translator/compiler/cpu/cuts.h"
+#include "translator/compiler/cpu/tile_body.h"
 
 #include <algorithm>
 #include <map>
@@ -12,12 +12,12 @@ namespace {
 class Extractor {
  public:
   Extractor(const Layout& layout, const std::set<NodeId>& locals, const Size& count)
-      : layout_(layout), graph_(layout.graph), locals_(locals), bands_{.count = count} {}
+      : layout_(layout), graph_(layout.graph), locals_(locals), loop_{.count = count} {}
 
   void Add(const Cut& cut) {
     for (const NodeId id : cut.step->members) {
       if (members_.contains({id, cut.axis})) continue;
-      Node node = BandOf(id, cut.axis);
+      Node node = TileOf(id, cut.axis);
       for (size_t i = 0; i < node.operands.size(); ++i) {
         node.operands[i] = AddOperand(node.operands[i], cut, IsCutWith(node, i, cut.axis));
       }
@@ -32,41 +32,41 @@ class Extractor {
     }
   }
 
-  Bands Finish() && { return std::move(bands_); }
+  TileLoop Finish() && { return std::move(loop_); }
 
  private:
   static constexpr int64_t kNoAxis = -1;
 
-  NodeId next_id() const { return bands_.body.graph.size(); }
+  NodeId next_id() const { return loop_.body.graph.size(); }
 
   NodeId Append(Node node, Placement placement) {
-    bands_.body.graph.nodes.push_back(std::move(node));
-    bands_.body.placements.push_back(std::move(placement));
+    loop_.body.graph.nodes.push_back(std::move(node));
+    loop_.body.placements.push_back(std::move(placement));
     return next_id() - 1;
   }
 
-  Node BandOf(NodeId id, int64_t axis) const {
+  Node TileOf(NodeId id, int64_t axis) const {
     Node node = graph_[id];
-    if (axis != kNoAxis) node.shape[axis] = node.shape[axis] / bands_.count;
+    if (axis != kNoAxis) node.shape[axis] = node.shape[axis] / loop_.count;
     return node;
   }
 
-  Shape StridesOf(NodeId id, const Shape& band) const {
+  Shape StridesOf(NodeId id, const Shape& tile) const {
     Shape strides = layout_.placements[id].strides;
-    for (size_t axis = 0; axis < band.size(); ++axis) {
-      if (band[axis] == 1) strides[axis] = 0;
+    for (size_t axis = 0; axis < tile.size(); ++axis) {
+      if (tile[axis] == 1) strides[axis] = 0;
     }
     return strides;
   }
 
   // For the node that is appended next.
   void AddArgument(NodeId id, int64_t axis) {
-    bands_.body.ports[next_id()] = {.argument = static_cast<uint32_t>(bands_.arguments.size()),
-                                    .dtype = layout_.DTypeOf(id)};
+    loop_.body.ports[next_id()] = {.argument = static_cast<uint32_t>(loop_.arguments.size()),
+                                   .dtype = layout_.DTypeOf(id)};
     const Size stride = axis == kNoAxis ? 0
-                                        : graph_[id].shape[axis] / bands_.count *
+                                        : graph_[id].shape[axis] / loop_.count *
                                               layout_.placements[id].strides[axis];
-    bands_.arguments.push_back({id, stride});
+    loop_.arguments.push_back({id, stride});
   }
 
   NodeId AddOperand(NodeId id, const Cut& cut, bool is_cut) {
@@ -78,16 +78,16 @@ class Extractor {
     const auto [known, is_new] = operands_.try_emplace({id, axis}, next_id());
     if (!is_new) return known->second;
 
-    Node node = BandOf(id, axis);
+    Node node = TileOf(id, axis);
     const Placement& placement = layout_.placements[id];
-    Placement band = {next_id(), 0, StridesOf(id, node.shape)};
+    Placement tile = {next_id(), 0, StridesOf(id, node.shape)};
     if (const NodeId stretched = MemberBehind(graph_, *cut.step, id); stretched >= 0) {
       node.operands = {members_.at({stretched, axis})};
-      band = bands_.body.placements[node.operands[0]];
+      tile = loop_.body.placements[node.operands[0]];
     } else if (const auto viewed = stored_.find(placement.owner); viewed != stored_.end()) {
       // Only its placement matters, and that it is no plain broadcast.
       node = {Primitive::kReshape, {viewed->second}, node.shape, node.dtype};
-      band = {viewed->second, placement.offset, band.strides};
+      tile = {viewed->second, placement.offset, tile.strides};
     } else if (graph_[placement.owner].primitive == Primitive::kConstant) {
       node = {.primitive = Primitive::kConstant,
               .shape = node.shape,
@@ -95,10 +95,10 @@ class Extractor {
               .attribute = graph_[placement.owner].attribute};
     } else {
       node = {
-          Primitive::kInput, {}, node.shape, node.dtype, InputIndex{std::ssize(bands_.arguments)}};
+          Primitive::kInput, {}, node.shape, node.dtype, InputIndex{std::ssize(loop_.arguments)}};
       AddArgument(id, axis);
     }
-    return Append(std::move(node), std::move(band));
+    return Append(std::move(node), std::move(tile));
   }
 
   using NodeAndAxis = std::pair<NodeId, int64_t>;
@@ -106,7 +106,7 @@ class Extractor {
   const Layout& layout_;
   const Graph& graph_;
   const std::set<NodeId>& locals_;
-  Bands bands_;
+  TileLoop loop_;
   // From the outer graph to the body. Several steps may compute a cheap value, each cut its way.
   std::map<NodeAndAxis, NodeId> members_;
   std::map<NodeAndAxis, NodeId> operands_;
@@ -133,8 +133,8 @@ bool IsCutWith(const Node& member, size_t operand, int64_t axis) {
   return member.primitive != Primitive::kMatMul || axis != (operand == 0 ? column : column - 1);
 }
 
-Bands ExtractBands(const Layout& layout, const std::vector<Cut>& cuts,
-                   const std::set<NodeId>& locals, const Size& count) {
+TileLoop ExtractTileLoop(const Layout& layout, const std::vector<Cut>& cuts,
+                         const std::set<NodeId>& locals, const Size& count) {
   Extractor extractor(layout, locals, count);
   for (const Cut& cut : cuts) extractor.Add(cut);
   return std::move(extractor).Finish();

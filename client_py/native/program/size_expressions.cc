@@ -1,23 +1,24 @@
-#include "client_py/native/program/formulas.h"
+#include "client_py/native/program/size_expressions.h"
 
 #include <algorithm>
 #include <bit>
 
 namespace sotd::native {
 
-Formulas::Formulas(const Message& plan, size_t input_count) : conditions_(plan.Ints("conditions")) {
-  for (const Message& formula : plan.Children("formulas")) {
+SizeExpressions::SizeExpressions(const Message& plan, size_t input_count)
+    : conditions_(plan.Ints("conditions")) {
+  for (const Message& expression : plan.Children("size_expressions")) {
     const auto operation = static_cast<Operation>(
-        formula.Index("operation", static_cast<size_t>(Operation::kMaximum) + 1));
+        expression.Index("operation", static_cast<size_t>(Operation::kMaximum) + 1));
     const Number left = operation <= Operation::kRealInput
-                            ? static_cast<Number>(formula.Index("left", input_count))
-                            : formula.Int("left");
-    formulas_.push_back({operation, left, formula.Int("right")});
+                            ? static_cast<Number>(expression.Index("left", input_count))
+                            : expression.Int("left");
+    expressions_.push_back({operation, left, expression.Int("right")});
   }
 }
 
-bool Formulas::Apply(Operation operation, int64_t left, int64_t right,
-                     std::span<PyObject* const> inputs, int64_t& result) {
+bool SizeExpressions::Apply(Operation operation, int64_t left, int64_t right,
+                            std::span<PyObject* const> inputs, int64_t& result) {
   switch (operation) {
     case Operation::kIntegerInput: {
       if (!PyLong_Check(inputs[left])) return false;
@@ -44,12 +45,12 @@ bool Formulas::Apply(Operation operation, int64_t left, int64_t right,
   return false;
 }
 
-std::optional<Numbers> Formulas::Evaluate(std::span<PyObject* const> inputs) const {
+std::optional<Numbers> SizeExpressions::Evaluate(std::span<PyObject* const> inputs) const {
   Numbers numbers;
-  if (formulas_.empty()) return numbers;
-  numbers.values_ = std::make_shared_for_overwrite<int64_t[]>(formulas_.size());
+  if (expressions_.empty()) return numbers;
+  numbers.values_ = std::make_shared_for_overwrite<int64_t[]>(expressions_.size());
   int64_t* result = numbers.values_.get();
-  for (const auto& [operation, left, right] : formulas_) {
+  for (const auto& [operation, left, right] : expressions_) {
     if (!Apply(operation, numbers[left], numbers[right], inputs, *result++)) return std::nullopt;
     ++numbers.count_;
   }

@@ -1,7 +1,7 @@
 #pragma once
 
 // Loop tiling across steps, after fusion. Where steps hand large values to one another, it joins
-// them into one that takes a *band* of rows, heads or images at a time through them all. Those
+// them into one that takes a *tile* of rows, heads or images at a time through them all. Those
 // values then stay in the cache, and never exist whole:
 //
 //   s = q @ k; p = softmax s; y = p @ v    becomes    for each head: all three, on that head alone
@@ -12,9 +12,9 @@
 
 namespace sotd::compiler {
 
-// Work that is done `count` times, each for one band of the tensors: some rows, heads or images.
-struct Bands {
-  // An array that the body reads or writes. It moves on by `stride` elements with each band.
+// Work that is done `count` times, each for one tile of the tensors: some rows, heads or images.
+struct TileLoop {
+  // An array that the body reads or writes. It moves on by `stride` elements with each tile.
   struct Argument {
     NodeId array = 0;
     Size stride;
@@ -25,7 +25,7 @@ struct Bands {
   std::vector<Argument> arguments;
 };
 
-std::vector<Step> FormBands(const Layout& layout, const std::vector<Step>& steps,
-                            const Target& target);
+std::vector<Step> FormTileLoops(const Layout& layout, const std::vector<Step>& steps,
+                                const Target& target);
 
 }  // namespace sotd::compiler

@@ -9,19 +9,19 @@
 
 namespace sotd::compiler {
 
-// A constant, or the name of a formula. See v1.Formula.
+// A constant, or the name of a size expression. See v1.SizeExpression.
 using Number = int64_t;
 
-inline constexpr Number kFirstFormula = int64_t{1} << 62;
-inline bool IsConstant(Number number) { return number < kFirstFormula; }
+inline constexpr Number kFirstExpression = int64_t{1} << 62;
+inline bool IsConstant(Number number) { return number < kFirstExpression; }
 
-// What a plan computes from its scalar inputs in each call. Constants fold, and equal formulas are
-// one.
-class Formulas {
+// What a plan computes from its scalar inputs in each call. Constants fold, and equal expressions
+// are one.
+class SizeExpressions {
  public:
   Number Of(const Size& size);
   Dims Of(const Shape& shape);
-  Number RealInput(uint32_t slot) { return Emit(v1::Formula::REAL_INPUT, slot, 0); }
+  Number RealInput(uint32_t slot) { return Emit(v1::SizeExpression::REAL_INPUT, slot, 0); }
   Number Add(Number a, Number b);
   Number Multiply(Number a, Number b);
   Number Maximum(Number a, Number b);
@@ -34,11 +34,11 @@ class Formulas {
   void MoveTo(v1::Plan& plan) &&;
 
  private:
-  Number Emit(v1::Formula::Operation operation, Number left, Number right);
+  Number Emit(v1::SizeExpression::Operation operation, Number left, Number right);
   Number Expand(const Size& size);
 
   v1::Plan plan_;
-  std::map<std::tuple<v1::Formula::Operation, Number, Number>, Number> emitted_;
+  std::map<std::tuple<v1::SizeExpression::Operation, Number, Number>, Number> emitted_;
   std::map<Size, Number, Size::Order> known_;
   bool is_exact_ = true;
 };

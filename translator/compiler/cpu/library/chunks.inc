@@ -1,0 +1,33 @@
+// How threads divide a kernel's work.
+
+struct Range {
+  long begin, end;
+};
+
+// One of `count` equal chunks.
+struct Chunk {
+  long index, count;
+
+  // In whole steps. The last chunk also has what is left over.
+  INLINE Range Of(long extent, long step = 1) const {
+    if (count == 1) return {0, extent};
+    const long steps = extent / step;
+    return {steps * index / count * step,
+            index + 1 == count ? extent : steps * (index + 1) / count * step};
+  }
+
+  // Returns a chunk of that many turns, and leaves this one as the chunk of each turn.
+  Chunk Split(long turns);
+};
+
+constexpr Chunk kWhole = {0, 1};
+
+[[gnu::noinline]] inline Chunk Chunk::Split(long turns) {
+  constexpr long kManyTurnsEach = 8;
+  long groups = count;
+  while (count % groups != 0 || (turns % groups != 0 && turns < kManyTurnsEach * groups)) --groups;
+  count /= groups;
+  const Chunk outer = {index / count, groups};
+  index %= count;
+  return outer;
+}
