@@ -1,3 +1,10 @@
+// The partition is greedy. `Usage` first finds out which ops can be compiled, and how long each
+// value is used and written. A `Run` then takes in ops in their order until it meets one that
+// cannot be compiled and needs a result of the region. That op starts the next segment.
+//
+// An op that is not compiled is *replayed*: Paddle's own kernel runs it. A value *escapes* from a
+// region if a replayed op, a later segment or the caller uses it.
+
 #include "translator/compiler/partition/partition.h"
 
 #include <algorithm>
@@ -34,8 +41,9 @@ std::vector<ValueId> TensorsUsedBy(const sir::Graph& graph, const sir::Op& op) {
   return values;
 }
 
-// Beside its own values, a region writes only to inputs of the graph, which the worker tests for
-// overlap.
+// Whether a region can make the op's side writes, such as those of a batch norm to its running
+// statistics. They must go to inputs of the graph, and the strides of all inputs must be known, so
+// that the worker can check before each call that no other input overlaps a written one.
 bool CanWrite(const sir::Graph& graph, const sir::Op& op) {
   const auto is_input = [&](ValueId value) { return value < graph.input_count; };
   const auto has_known_span = [](const sir::Value& input) {
@@ -51,7 +59,9 @@ bool WritesInput(const sir::Op& op, ValueId value) {
   return !op.form.in_place && std::ranges::count(op.writes, value) != 0;
 }
 
-// Once one piece has a gradient, Paddle calls the hooks of all, which takes a single node.
+// Whether the op splits a tensor and returns a piece that needs a gradient to the caller. Paddle
+// runs the hooks of all pieces once any piece has a gradient. That takes one autograd node for all
+// of them, whereas a region would give each a node of its own.
 bool HandsOutPieces(const sir::Op& op, const std::set<ValueId>& outputs) {
   return (op.form.name == "split" || op.form.name == "unbind") && op.results.size() > 1 &&
          std::ranges::any_of(op.results, [&](const sir::Result& piece) {
@@ -59,7 +69,8 @@ bool HandsOutPieces(const sir::Op& op, const std::set<ValueId>& outputs) {
          });
 }
 
-// What is true of the whole graph.
+// What is known before the graph is cut: which ops can be compiled, which values may alias, and how
+// long each is used and written.
 class Usage {
  public:
   Usage(const sir::Graph& graph, const Target& target)
@@ -97,7 +108,8 @@ class Usage {
   bool is_lowerable(size_t index) const { return is_lowerable_[index]; }
   // One past the index of its last user. The caller comes after all ops.
   size_t end_of_use(ValueId value) const { return end_of_use_[value]; }
-  // The same for the last that may write to its memory.
+  // One past the index of the last op that may write to its memory. So may the caller, if the
+  // value is an input or an output of the graph.
   size_t end_of_writes(ValueId value) const { return end_of_writes_[StorageOf(value)]; }
   // Equal for values that the graph may have made views of one another.
   ValueId StorageOf(ValueId value) const {
@@ -106,7 +118,8 @@ class Usage {
   }
 
  private:
-  // A region takes a copy of a tensor whose strides are unknown, but eager's backward may read it.
+  // A region works on a copy of any tensor whose strides are unknown. If eager's backward reads the
+  // tensor itself and something writes to it first, a backward that read the copy would differ.
   bool WouldMissAWrite(const sir::Op& op, size_t index) const {
     return std::ranges::any_of(SavesOf(op).operands, [&](size_t position) {
       const sir::Operand& operand = op.form.operands[position];
@@ -119,7 +132,9 @@ class Usage {
     const std::optional<Trial> trial = TryLowering(graph, op);
     if (!trial || (trial->has_convolution && !target.has_convolutions)) return false;
     if (!op.results[0].meta.stop_gradient && !target.can_record_gradients) return false;
-    // A draw is made before the region: by the shim, or by a dropout of ones.
+    // Paddle draws random masks before the region runs, which keeps the random stream as it is in
+    // eager mode. A recurrent layer's mask takes the autograd shim. Any other comes from running
+    // the op on a tensor of ones, so the op must have no second tensor.
     const bool can_draw =
         IsRecurrentLayer(op) ? target.can_record_gradients : TensorsUsedBy(graph, op).size() == 1;
     if (NeedsDraw(op) && !can_draw) return false;
@@ -169,6 +184,9 @@ class Run {
   }
 
   Segment Finish() && {
+    // An escaping value with memory of its own becomes an output. An escaping view is made by
+    // Paddle, so that it aliases its base as in eager mode; the base then escapes too. Going from
+    // the last value to the first visits each view before its base.
     std::set<ValueId> leave_with_gradient;
     for (auto entry = made_.rbegin(); entry != made_.rend(); ++entry) {
       const auto& [value, origin] = *entry;
@@ -209,17 +227,18 @@ class Run {
   }
 
  private:
+  // What is known of a value that an op of the region makes.
   struct Origin {
     size_t op = 0;             // The last that made or wrote it.
-    ValueId base = 0;          // What the value is a view of, in the end; else itself.
-    bool is_computed = false;  // Paddle cannot make it before the region has run.
+    ValueId base = 0;          // The start of its chain of views, or itself if it is no view.
+    bool is_computed = false;  // False for a mere view of the region's inputs.
     bool has_gradient = false;
     size_t end_of_views = 0;  // One past the last use of a view of it.
-    // Its contents must stay: autograd, or a step before the region, has seen it or a view of it.
+    // Autograd or a replayed op holds it or a view of it, so a write in place would be noticed.
     bool is_pinned = false;
   };
 
-  // Visits the value and each that it is a view of, as far as the region made them.
+  // Visits the value, then what it is a view of, and so on, as long as the region made them.
   template <typename Visitor>
   void ForEachViewed(ValueId value, Visitor visit) {
     for (auto entry = made_.find(value); entry != made_.end();) {
@@ -238,7 +257,8 @@ class Run {
     return origin != made_.end() && origin->second.is_computed;
   }
 
-  // Whether the op only makes an empty tensor for the region, which never looks at one.
+  // Whether the op can be dropped: it makes only empty tensors, and only for the region, which
+  // never reads an empty tensor.
   bool IsUnneeded(const sir::Op& op) const {
     return !op.is_random && !op.can_raise &&
            std::ranges::all_of(op.results, [&](const sir::Result& result) {
@@ -247,7 +267,9 @@ class Run {
            });
   }
 
-  // A region writes last, so nothing else in the segment may touch what it writes.
+  // A region makes its side writes after all its reads, and replayed ops move before it. So within
+  // a segment, memory that gets a side write must not be read by any op, or written through an
+  // alias.
   bool KeepsOrderOfWrites(const sir::Op& op) const {
     std::set<ValueId> storages;
     for (const ValueId value : TensorsUsedBy(graph_, op)) {
@@ -263,7 +285,8 @@ class Run {
     return true;
   }
 
-  // Whether nothing can tell the write from the making of a new value.
+  // Whether an in-place op can be compiled as if it made a new value. The region must have made the
+  // target, and nothing may hold it or a view of it that would show the write.
   bool CanOverwrite(const sir::Op& op) const {
     const ValueId target = op.results[0].value;
     const auto origin = made_.find(target);
@@ -308,12 +331,16 @@ class Run {
     }
   }
 
-  // Each op belongs to the backward of one boundary, so Paddle runs just the backwards, and the
-  // hooks, that it would run of eager's ops. A value that several backwards reach is a boundary
-  // itself, as is one that ends a stage.
+  // Cuts the region's backward into autograd nodes, one for each boundary. Every op must belong to
+  // exactly one node, so that Paddle's engine runs the same gradient rules and hooks as in eager
+  // mode, whichever outputs the caller differentiates. Going from the last op to the first, a value
+  // becomes a boundary if it escapes with a gradient (`leaving`), if gradients reach it from two
+  // boundaries, or if it ends a stage (see stages.h):
+  //
+  //   h = exp x; a = h * 2; b = h * 3; return a, b    has the boundaries a, b and h
   void FindBoundaries(const std::set<ValueId>& leaving) {
-    std::map<ValueId, std::set<ValueId>> reached_from;
-    std::set<ValueId> waiting;
+    std::map<ValueId, std::set<ValueId>> reached_from;  // The boundaries that send it a gradient.
+    std::set<ValueId> waiting;  // Values that get a gradient, and whose ops are still to visit.
     Stages stages(graph_, segment_.region);
     for (auto index = segment_.region.rbegin(); index != segment_.region.rend(); ++index) {
       const sir::Op& op = graph_.ops[*index];
@@ -357,13 +384,14 @@ class Run {
   Segment segment_;
   std::map<ValueId, Origin> made_;
   std::set<ValueId> needed_outside_;  // By the replay steps of this segment.
-  // By op, the computed values that it passes gradients to. Views are seen through.
+  // For each op, the computed values that it passes gradients to. A view stands for its base.
   std::map<size_t, std::vector<ValueId>> differentiated_;
-  std::set<ValueId> read_;              // Storages.
-  std::map<ValueId, ValueId> written_;  // By storage, the value through which it is written.
+  std::set<ValueId> read_;              // The storages that the segment has read so far.
+  std::map<ValueId, ValueId> written_;  // For each storage with a side write, the value written.
 };
 
-// Trailing views are left to the next region, which can take them in for free.
+// Where the run should end. Views at its end are left to the next region, in which they are only
+// index arithmetic; here they would escape, and each would cost a call of Paddle.
 size_t FarthestEnd(const sir::Graph& graph, Run run) {
   size_t best = run.end();
   while (run.Extend()) {
@@ -372,6 +400,8 @@ size_t FarthestEnd(const sir::Graph& graph, Run run) {
   return best;
 }
 
+// Weighs the cost of calling the region against that of its ops in Paddle. The unit is one call of
+// a small op.
 bool IsWorthCompiling(const sir::Graph& graph, const Segment& segment, bool even_if_small) {
   int64_t cost_in_paddle = 0;
   bool has_effect = !segment.outputs.empty();
