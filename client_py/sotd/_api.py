@@ -8,7 +8,7 @@ from typing import Any, TypeVar, overload
 
 from sotd import _daemon, _native, _settings
 from sotd._backends import graphs
-from sotd._capture import static_function, translation
+from sotd._capture import static_function, translation, variant_table
 from sotd._capture.options import Options, parse_options
 from sotd._telemetry import counting
 
@@ -97,7 +97,7 @@ def wait(timeout: float | None = None) -> bool:
 
 def reset() -> None:
     """Drops this process's variants and zeroes its counters. The daemon keeps its entries."""
-    static_function.reset()
+    variant_table.reset()
     if static := sys.modules.get("sotd._backends.static"):
         static.reset()
     graphs.reset()

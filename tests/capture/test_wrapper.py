@@ -34,6 +34,24 @@ def test_the_functions_attribute_comes_before_the_wrappers(name):
     assert (getattr(read, name), getattr(captured, name), captured(2)) == (3, 3, 6)
 
 
+def test_no_name_of_the_wrappers_hides_an_attribute():
+    def double(x):
+        sotd.psdb.breakgraph()
+        return x * 2
+
+    captured = sotd.to_static(double)
+    own = {*dir(captured), "_table"} - {*dir(double)}
+    names = [name for name in own if not name.startswith("__")]
+    assert {"_function", "_variants", "_miss", "_training", "class_instance"} <= {*names}
+    vars(double).update(dict.fromkeys(names, "old"))
+    assert {getattr(captured, name) for name in names} == {"old"}
+    for name in names:
+        setattr(captured, name, name)
+    assert vars(double) == {name: name for name in names}
+    assert captured(paddle.ones([1])).item() == 2 and sotd.stats().captured_ops == 1
+    assert sotd.explain(captured)(paddle.ones([1])).result.item() == 2
+
+
 def test_a_function_that_counts_its_calls_in_an_attribute_is_one_graph():
     @sotd.to_static
     def step(x):
@@ -60,3 +78,20 @@ def test_parameters_are_those_of_the_function(look):
     assert look(sotd.to_static(Net()).forward) == look(Decorated().forward) == look(Net().forward)
     assert look(Decorated.forward) == look(Net.forward)
     assert look(sotd.to_static(partial)) == look(partial)
+
+
+def count():
+    yield 1
+
+
+@pytest.mark.parametrize(
+    "plain", [count, Net.forward, Net().forward, functools.partial(count), len]
+)
+def test_it_is_of_the_kind_of_the_plain_one(plain):
+    def kinds(each):
+        tests = inspect.isfunction, inspect.ismethod, inspect.isbuiltin, inspect.isgeneratorfunction
+        return [test(each) for test in tests], isinstance(each, functools.partial)
+
+    captured = sotd.to_static(plain)
+    assert kinds(captured) == kinds(plain) == sotd.to_static(kinds)(captured)
+    assert isinstance(captured, paddle.jit.dy2static.program_translator.StaticFunction)

@@ -15,6 +15,7 @@ from paddle.jit.dy2static.program_translator import ASTStaticFunction, StaticFun
 from paddle.static import InputSpec
 
 import sotd
+from sotd._capture.own_state import table_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -162,7 +163,7 @@ def test_options_survive_pickle():
     strategy = paddle.static.BuildStrategy()
     strategy.fuse_elewise_add_act_ops = True
     model = sotd.to_static(Plain(), [InputSpec([None, 3])], strategy, allow_breaks=False)
-    options = pickle.loads(pickle.dumps(model)).forward._options
+    options = table_of(pickle.loads(pickle.dumps(model)).forward).options
     assert options.build_strategy().fuse_elewise_add_act_ops
     assert (options.input_spec[0].shape, options.allow_breaks) == ((-1, 3), False)
 
@@ -216,7 +217,13 @@ def test_a_hit_runs_no_python_of_sotd(model):
     model(x)
     sys.setprofile(None)
     assert sotd.stats().captured_ops == 6
-    assert not files & {"static_function.py", "jit.py", "activity.py", "lookup.py"}
+    assert not files & {
+        "static_function.py",
+        "variant_table.py",
+        "jit.py",
+        "activity.py",
+        "lookup.py",
+    }
 
 
 def test_ast_mode_is_left_to_paddle():

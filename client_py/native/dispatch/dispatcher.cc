@@ -57,8 +57,10 @@ struct Dispatcher {
   std::shared_ptr<Sketches> last_calls;
 };
 
+// It is looked up in the class, since an instance shows the attributes of its function first.
 Ref CallHook(PyObject* self, const char* name, PyObject* entry, PyObject* argument) {
-  return Call(Attribute(self, name).get(), std::array{entry, argument});
+  const Ref hook = Attribute(reinterpret_cast<PyObject*>(Py_TYPE(self)), name);
+  return Call(hook.get(), std::array{self, entry, argument});
 }
 
 // Empty if the interpreter has to run the entry.

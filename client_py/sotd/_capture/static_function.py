@@ -1,225 +1,152 @@
-"""A captured function: what happens when none of its variants fits a call."""
+"""A captured function, as the program sees it."""
 
 from __future__ import annotations
 
 import copy
-import dataclasses
 import functools
 import inspect
 import sys
-import warnings
 import weakref
 from collections.abc import Callable, Hashable
-from types import BuiltinFunctionType, FunctionType, MethodType
+from types import BuiltinFunctionType, CodeType, FunctionType, MethodType
 from typing import Any
 
-from sotd import _builtins, _daemon, _native, _settings, _signals
-from sotd._backends import graphs
+from sotd import _native
 from sotd._builtins import __builtins__  # noqa: F401
-from sotd._capture import interruptions, lookup
-from sotd._capture.interruptions import (
-    FallbackError,
-    FallbackWarning,
-    GraphBreakError,
-    Interruption,
-)
+from sotd._capture.interruptions import Interruption
 from sotd._capture.options import Options
+from sotd._capture.own_state import plain_of, table_of
 from sotd._capture.records import observation
-from sotd._capture.variant import Variant, add_once, catch_all
-from sotd._telemetry import activity
-from sotd._telemetry.counting import counters
+from sotd._capture.variant import Variant
+from sotd._capture.variant_table import VariantTable
 from sotd._values import digests
 
-MAX_VARIANTS = 32  # Of one call form, or one resume point, of one captured function.
-# A mock is soon gone again, and a warning would call it. So one comes only after this many misses.
-_QUIET_MISSES = 100
-# What a program can ask for: by SOTD_STRICT=1, an option of `to_static`, or a filter of warnings.
-_REQUESTED_ERRORS = GraphBreakError, FallbackError, _daemon.DaemonError, Warning
-# The wrapper keeps these. Any other attribute that is set on it goes to the function.
-_OWN_ATTRIBUTES = frozenset(
-    {"__class__", "_variants", "_options", "_has_warned", "_skipped_misses"}
-    | {*functools.WRAPPER_ASSIGNMENTS}
-    | {"_training", "_decorator_name"}  # Paddle's.
-)
-# The wrapper answers for these, unless the function has an attribute of that name.
-_SHOWN_ATTRIBUTES = frozenset({"function", "variants", "interruptions"})
+_SET_BY_PADDLE = frozenset({"_training", "_decorator_name"})
 
-_live: weakref.WeakValueDictionary[int, StaticFunction] = weakref.WeakValueDictionary()
 # Blocks are often closures that are made anew in each call, so they go by their code or class.
 _blocks: weakref.WeakKeyDictionary[Any, dict[Options, StaticFunction]] = weakref.WeakKeyDictionary()
 
 
 class StaticFunction(_native.Dispatcher):
-    """Calls `function` through graphs that the daemon has made of it, and has its attributes."""
+    """Calls `function` through graphs that the daemon has made of it, and passes for it."""
 
-    __qualname__: str
-    _variants: dict[Hashable, list[Variant]]
-    _options: Options
-    _has_warned = False
-    _skipped_misses = 0
-
-    def __init__(self, function: Callable[..., Any], options: Options) -> None:
+    def __init__(self, function: Callable[..., Any], table: VariantTable) -> None:
         functools.update_wrapper(self, function, updated=())
-        self._options = options
-        _live[id(self)] = self
+        object.__setattr__(self, "_table", table)
+        object.__setattr__(self, "_variants", table.variants)
 
-    def __getattr__(self, name: str) -> Any:
-        """With the attributes of a function or method, `inspect` takes it for one."""
-        function = self._function
+    def __getattribute__(self, name: str) -> Any:
+        function = plain_of(self)
+        if name == "__class__":  # For `isinstance`, which also knows the real one.
+            return function.__class__
         if name == "__wrapped__":
             return function
-        if name == "__signature__" and type(function) is MethodType:
-            raise AttributeError(name)  # That of its function would count `self`.
-        if name == "__signature__" and type(function) is not FunctionType:
+        if name == "__func__" and type(function) is MethodType:
+            # Given the plain one, Paddle's export would put the plain method back in a Layer.
+            return type(self)(function.__func__, table_of(self))
+        if name == "__signature__" and type(function) not in (FunctionType, MethodType):
             return inspect.signature(function)
-        if name in _SHOWN_ATTRIBUTES and not hasattr(function, name):
-            return getattr(self, f"_{name}")
-        return getattr(function, name)
+        if name.startswith("__") and name.endswith("__"):
+            try:
+                return object.__getattribute__(self, name)
+            except AttributeError:
+                return getattr(function, name)
+        try:
+            return getattr(function, name)
+        except AttributeError:
+            return object.__getattribute__(self, name)
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if name == "__wrapped__" and value is self._function:
+        if name == "__wrapped__" and value is plain_of(self):
             return  # It says so already, and a Layer's method must name its own.
-        if self._keeps(name):
+        if _keeps(self, name):
             object.__setattr__(self, name, value)
         else:
-            setattr(self._function, name, value)
+            setattr(plain_of(self), name, value)
 
     def __delattr__(self, name: str) -> None:
-        if self._keeps(name):
+        if _keeps(self, name):
             object.__delattr__(self, name)
         else:
-            delattr(self._function, name)
+            delattr(plain_of(self), name)
 
     def __dir__(self) -> list[str]:
-        return list({*dir(type(self)), *_SHOWN_ATTRIBUTES, *dir(self._function)})
+        return list({*dir(type(self)), *dir(plain_of(self))})
 
     @property
     def __dict__(self) -> dict[str, Any]:  # type: ignore[override]
-        return self._function.__dict__
-
-    def _keeps(self, name: str) -> bool:
-        """A method takes no attributes, but Paddle sets some on whatever it has captured."""
-        return name in _OWN_ATTRIBUTES or type(self._function) in (MethodType, BuiltinFunctionType)
+        return plain_of(self).__dict__
 
     def __repr__(self) -> str:
-        return f"<captured {self._name}>"
+        return f"<captured {table_of(self).name}>"
 
     # Like a bound method, that of a Layer is a new object at each lookup.
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, StaticFunction):
             return NotImplemented
-        return self._variants is other._variants and self._function == other._function
+        return table_of(self) is table_of(other) and plain_of(self) == plain_of(other)
 
     def __hash__(self) -> int:
-        return id(self._options)
+        return id(table_of(self))
 
     def __reduce__(self) -> Any:
         # pickle finds a decorated function by its name, and a method through its Layer.
-        if type(self._function) is FunctionType and _is_published(self):
-            return self._function.__qualname__
-        return capture, (self._function, self._options)
+        function = plain_of(self)
+        if type(function) is FunctionType and _published_as(function) is self:
+            return function.__qualname__
+        return capture, (function, table_of(self).options)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> StaticFunction:
-        return capture(copy.deepcopy(self._function, memo), self._options)
+        return capture(copy.deepcopy(plain_of(self), memo), table_of(self).options)
 
     @property
-    def _name(self) -> str:
-        return str(getattr(self, "__qualname__", type(self._function).__qualname__))
+    def function(self) -> Callable[..., Any]:
+        return plain_of(self)
 
     @property
-    def _interruptions(self) -> list[Interruption]:
+    def variants(self) -> dict[Hashable, list[Variant]]:
+        return table_of(self).variants
+
+    @property
+    def interruptions(self) -> list[Interruption]:
         """The breaks and fallbacks that this process has met in the function so far."""
-        found = (v.interruption for known in self._variants.values() for v in known)
-        return list(dict.fromkeys(filter(None, found)))
+        return table_of(self).interruptions()
 
     def _miss(self, key: Hashable, roots: tuple[Any, ...]) -> Variant | None:
-        if replaced := _builtins.replaced():
-            self._skipped_misses += 1
-            if self._skipped_misses == _QUIET_MISSES:
-                self._warn(f"cannot be translated while the built-in {replaced[0]} is replaced")
-            return None
-        try:
-            return self._translate(key, roots)
-        except _REQUESTED_ERRORS:
-            raise
-        except Exception as error:
-            _signals.pass_on(error)
-            cause = (
-                str(error)
-                if type(error) is lookup.ClientError
-                else f"{type(error).__name__}: {error}"
-            )
-        self._warn(f"cannot be translated ({cause})")
-        self._variants.setdefault(key, []).append(catch_all())
-        return None
+        if type(self) is StaticFunction and "paddle" in sys.modules:  # It came after the decorator.
+            object.__setattr__(self, "__class__", _class_under_paddle())
+        return table_of(self).miss(key, roots)
 
-    def _translate(self, key: Hashable, roots: tuple[Any, ...]) -> Variant | None:
-        if type(self) is StaticFunction and "paddle" in sys.modules:
-            self.__class__ = _class_under_paddle()  # It was decorated before Paddle came.
-        observation.stop_watching()
-        known = self._variants.setdefault(key, [])
-        if len(known) >= MAX_VARIANTS:
-            if not self._has_warned:
-                self._warn(f"has {MAX_VARIANTS} variants, {_why_so_many(known)}")
-            return None
-        without_spec = dataclasses.replace(self._options, input_spec=None)
-        blocks = functools.partial(_capture_block, without_spec)
-        with (
-            activity.profiled(f"translate {self._name}"),
-            activity.waiting_for(f"the translation of {self._name}"),
-        ):
-            variant = lookup.find(key, roots, self._options, self._variants, self._name, blocks)
-        if variant is not None:
-            self._admit(variant)
-            variant = add_once(variant, known)
-            if observation.recordings:
-                graphs.wait()  # So that the report times the plan that a long job would run.
-        return variant
-
-    def _admit(self, variant: Variant) -> None:
-        found = variant.interruption
-        if found is None:
-            return
-        if not self._options.allow_breaks or interruptions.is_forbidden(found, variant.frames):
-            is_break = not (found.falls_back and self._options.allow_breaks)
-            raise (GraphBreakError if is_break else FallbackError)(str(found))
-        if not found.falls_back:
-            counters.breaks.add((found.code, found.file, found.line, *variant.frames[-1]))
-        elif found.code == "budget" and not _settings.strict():
-            self._warn(f"is too large to translate ({found})")
-
-    def _fall_back(self, key: Hashable, variant: Variant | None) -> None:
-        reason = variant and variant.interruption
-        # A call that does not fit its parameters raises the same error under any setting.
-        if reason and reason.code != "raises" and not _builtins.replaced() and _settings.strict():
-            raise FallbackError(str(reason))
-        counters.fallbacks += 1
-        observation.note_fallback(self, variant)
+    def _fall_back(self, _: Hashable, variant: Variant | None) -> None:
+        table_of(self).fall_back(variant)
 
     def _observe(self, positional: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+        observer = observation.ObservedCall(table_of(self)).run
         try:
-            return self._dispatch(positional, keywords, observation.ObservedCall(self).run)
+            return _native.Dispatcher._dispatch(self, positional, keywords, observer)
         finally:
             observation.stop_watching()
 
-    def _warn(self, trouble: str) -> None:
-        message = f"sotd: {self._name} {trouble}; calls that fit no variant run eagerly"
-        if _settings.strict():
-            raise FallbackError(message)
-        if not self._has_warned:
-            self._has_warned = True
-            warnings.warn(message, FallbackWarning, stacklevel=3)
+
+def new_table(name: str, code: CodeType | None, options: Options) -> VariantTable:
+    return VariantTable(name, code, options, _capture_block)
 
 
-def capture(function: Callable[..., Any], options: Options) -> StaticFunction:
-    """It replaces any capture that `function` is."""
+def capture(
+    function: Callable[..., Any], options: Options, table: VariantTable | None = None
+) -> StaticFunction:
+    """It replaces any capture that `function` is. Captures of the same code may share a table."""
+    if type(function) is MethodType and isinstance(function.__func__, StaticFunction):
+        function = MethodType(plain_of(function.__func__), function.__self__)
     if isinstance(function, StaticFunction):
-        function = function._function
+        function = plain_of(function)
+    kind = StaticFunction
     if "paddle" in sys.modules:  # sotd also works on plain Python.
         from sotd._capture import jit
 
-        return _class_under_paddle()(jit.plain_function(function), options)
-    return StaticFunction(function, options)
+        kind, function = _class_under_paddle(), jit.plain_function(function)
+    name = str(getattr(function, "__qualname__", type(function).__qualname__))
+    return kind(function, table or new_table(name, digests.code_of(function), options))
 
 
 @functools.cache
@@ -236,12 +163,11 @@ def _class_under_paddle() -> type[StaticFunction]:
 
 
 def _capture_block(options: Options, block: Any) -> StaticFunction:
-    """For a block that is given to `recompute`."""
     code = digests.code_of(block)
     known = _blocks.setdefault(code or type(block), {})
     if options not in known:
-        known[options] = captured = StaticFunction(_call, options)
-        captured.__qualname__ = f"recomputed {code.co_name if code else type(block).__name__}"
+        name = f"recomputed {code.co_name if code else type(block).__name__}"
+        known[options] = StaticFunction(_call, new_table(name, _call.__code__, options))
     return known[options]
 
 
@@ -249,21 +175,18 @@ def _call(block: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     return block(*args, **kwargs)
 
 
-def _why_so_many(variants: list[Variant]) -> str:
-    """Names the guard that failed most often, with the latest values that it saw."""
-    mismatches = [found for variant in variants if (found := variant.history.mismatch)]
-    guards = [mismatch.guard for mismatch in mismatches]
-    worst = max(mismatches, key=lambda mismatch: guards.count(mismatch.guard), default=None)
-    return f"since a guard keeps failing: {worst}" if worst else "which is the limit"
+def _keeps(captured: StaticFunction, name: str) -> bool:
+    """Whether the attribute is set on the wrapper. A method takes none, but Paddle sets some."""
+    function = plain_of(captured)
+    return (
+        name in functools.WRAPPER_ASSIGNMENTS
+        or (name in _SET_BY_PADDLE and not hasattr(function, name))
+        or type(function) in (MethodType, BuiltinFunctionType)
+    )
 
 
-def _is_published(captured: StaticFunction) -> bool:
-    holder: Any = sys.modules.get(captured._function.__module__)
-    for name in captured._function.__qualname__.split("."):
+def _published_as(function: FunctionType) -> Any:
+    holder: Any = sys.modules.get(function.__module__)
+    for name in function.__qualname__.split("."):
         holder = getattr(holder, name, None)
-    return holder is captured
-
-
-def reset() -> None:
-    for function in list(_live.values()):
-        function._variants.clear()
+    return holder

@@ -10,8 +10,9 @@ from typing import Any
 from sotd import _settings
 from sotd._capture import static_function
 from sotd._capture.options import Options, parse_options
+from sotd._capture.own_state import table_of
+from sotd._capture.variant_table import VariantTable
 from sotd._dropin import imports
-from sotd._values import digests
 
 
 def install() -> None:
@@ -60,13 +61,14 @@ def _replace_symbolic_translate() -> None:
 def _symbolic_translate(fn: Any, **options: Any) -> Any:
     parsed = parse_options(None, options.get("build_strategy"), options.get("backend", "auto"))
     captured = static_function.capture(fn, parsed)
+    table = table_of(captured)
+    if table.code is None:
+        return captured
     # Paddle keeps its translations by code, so its callers may translate anew for every call.
-    if code := digests.code_of(captured._function):
-        captured._variants = _keeper(code, id(code), parsed)._variants
-    return captured
+    shared = _table_for(table.name, table.code, id(table.code), parsed)
+    return static_function.capture(fn, parsed, shared)
 
 
 @functools.lru_cache(maxsize=1024)
-def _keeper(code: CodeType, _id: int, options: Options) -> static_function.StaticFunction:
-    """It holds the variants of `code`, where `sotd.reset` finds them, and is never called."""
-    return static_function.capture(lambda: None, options)
+def _table_for(name: str, code: CodeType, _id: int, options: Options) -> VariantTable:
+    return static_function.new_table(name, code, options)

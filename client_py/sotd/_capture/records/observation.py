@@ -7,7 +7,7 @@ import sys
 import time
 import weakref
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from types import CodeType, FrameType
 from typing import Any, Protocol
@@ -20,7 +20,7 @@ from sotd._runtime import queries
 from sotd._telemetry import activity
 from sotd._telemetry.counting import counters
 from sotd._telemetry.text import graph_id
-from sotd._values import digests, metas
+from sotd._values import metas
 
 _GENERATED = ("<sotd", "<string>")
 _WATCHED_RUNS = 3  # Of each break. Watching slows the interpreter down.
@@ -31,11 +31,9 @@ Output = tuple[bytes, int]  # A graph's digest, and an index among its outputs.
 class Captured(Protocol):
     """What is read of a captured function."""
 
-    _function: Callable[..., Any]
-    _variants: dict[Hashable, list[Variant]]
-
-    @property
-    def _name(self) -> str: ...
+    name: str
+    code: CodeType | None
+    variants: dict[Hashable, list[Variant]]
 
 
 @dataclass
@@ -79,9 +77,8 @@ class Recording:
         _native.set_explaining(bool(recordings))
 
     def of(self, function: Captured) -> FunctionRuns:
-        code = digests.code_of(function._function)
-        runs = FunctionRuns(function._name, code, function._variants)
-        return self.functions.setdefault(id(function._variants), runs)
+        runs = FunctionRuns(function.name, function.code, function.variants)
+        return self.functions.setdefault(id(function.variants), runs)
 
     def note_run(
         self,
