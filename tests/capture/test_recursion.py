@@ -39,3 +39,24 @@ def test_a_raised_recursion_limit_can_be_used_up(version, session_home):
     command = workers.require(version), session_home.script(DESCEND)
     done = session_home.finish(session_home.start(*command, SOTD_STRICT=0))
     assert done.stdout.split() == ["raised", "raised"]
+
+
+def test_greenlets_switch_at_the_bottom_of_a_deep_recursion(session_home):
+    script = """
+        import sys
+        import sotd
+        from greenlet import getcurrent, greenlet
+        from sotd import psdb
+
+        @sotd.to_static
+        def descend(n):
+            psdb.fallback()
+            return descend(n - 1) + 1 if n else getcurrent().parent.switch()
+
+        sys.setrecursionlimit(100_000)
+        sleepers = {depth: greenlet(descend) for depth in (50_000, 20_000)}
+        for depth, sleeper in sleepers.items():
+            sleeper.switch(depth)
+        print(*(sleeper.switch(1) for sleeper in sleepers.values()))
+    """
+    assert session_home.run_worker(script, SOTD_STRICT=0).stdout == "50001 20001\n"

@@ -6,8 +6,10 @@
 #include <ucontext.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cfenv>
 #include <csignal>
+#include <cstddef>
 #include <new>
 #include <optional>
 
@@ -16,6 +18,7 @@ namespace {
 
 // The half that is left to the deepest call is a whole stack of the usual size.
 constexpr size_t kFreshStackBytes = size_t{16} << 20;
+constexpr int kStackMapping = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK;
 
 struct StackBounds {
   void* bottom = nullptr;
@@ -47,15 +50,30 @@ void SetPresentStack(StackBounds stack) {
   if (PY_MINOR_VERSION >= 14) StackProtector()(PyThreadState_Get(), stack.bottom, stack.size);
 }
 
+// Unlike a fresh stack, this lets `greenlet` switch: it copies all that lies between two frames.
+// The memory is never unmapped, since a greenlet that sleeps will come back to the same addresses.
+bool Lengthen(StackBounds stack) {
+  void* wanted = static_cast<std::byte*>(stack.bottom) - kFreshStackBytes;
+  // Linux keeps a stack away from the memory below it, unless that is a stack too.
+  void* found = mmap(wanted, kFreshStackBytes, PROT_READ | PROT_WRITE,
+                     kStackMapping | MAP_GROWSDOWN | MAP_FIXED_NOREPLACE, -1, 0);
+  if (found == wanted) {
+    SetPresentStack({wanted, stack.size + kFreshStackBytes});
+  } else if (found != MAP_FAILED) {  // Before 4.17, Linux takes the address for a hint.
+    munmap(found, kFreshStackBytes);
+  }
+  return found == wanted;
+}
+
 class FreshStack {
  public:
   FreshStack()
-      : bottom_(mmap(nullptr, kFreshStackBytes, PROT_READ | PROT_WRITE,
-                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0)),
+      : bottom_(mmap(nullptr, kFreshStackBytes, PROT_READ | PROT_WRITE, kStackMapping, -1, 0)),
         outer_(present_stack.value_or(StackBounds())) {
     if (bottom_ == MAP_FAILED) throw std::bad_alloc();
-    mprotect(bottom_, getpagesize(), PROT_NONE);
-    SetPresentStack({bottom_, kFreshStackBytes});
+    const size_t guard = getpagesize();
+    mprotect(bottom_, guard, PROT_NONE);
+    SetPresentStack({static_cast<std::byte*>(bottom_) + guard, kFreshStackBytes - guard});
   }
   FreshStack(const FreshStack&) = delete;
   FreshStack& operator=(const FreshStack&) = delete;
@@ -99,11 +117,12 @@ class FreshStack {
 
 }  // namespace
 
-bool IsStackHalfUsed() {
+bool EnsureStack() {
   std::optional<StackBounds>& stack = present_stack;
   if (!stack) stack = StackOfThread();
   const auto here = reinterpret_cast<uintptr_t>(__builtin_frame_address(0));
-  return here - reinterpret_cast<uintptr_t>(stack->bottom) < stack->size / 2;
+  const uintptr_t left = here - reinterpret_cast<uintptr_t>(stack->bottom);
+  return left >= std::min(stack->size, kFreshStackBytes) / 2 || Lengthen(*stack);
 }
 
 // Not inlined, since its two contexts would swell the frame of every captured call.

@@ -1,7 +1,8 @@
 #pragma once
 
 // A Python function calls another without the C stack, but a captured one cannot. So that it
-// recurses as deep all the same, it moves to a fresh stack once half of the present one is used.
+// recurses as deep all the same, the stack is made longer once half of it is used. Where other
+// memory is in the way, as in any thread but the main one, the call moves to a fresh stack.
 
 #include <functional>
 
@@ -9,14 +10,14 @@
 
 namespace sotd::native {
 
-// False on a stack that some other library has made.
-bool IsStackHalfUsed();
+// Makes the stack longer if need be. True also on a stack that some other library has made.
+bool EnsureStack();
 // Raises MemoryError if none can be had.
 Ref RunOnFreshStack(const std::function<Ref()>& body);
 
 template <typename Body>
 Ref WithEnoughStack(const Body& body) {
-  return IsStackHalfUsed() ? RunOnFreshStack(body) : body();
+  return EnsureStack() ? body() : RunOnFreshStack(body);
 }
 
 }  // namespace sotd::native
