@@ -241,6 +241,16 @@ def the_generator_of_a_paused_block(trail):
     return inspect.getgeneratorstate(manager.gen)
 
 
+@sample(([],), breaks=["requested-break", "native-call"])
+def what_the_generator_of_a_paused_block_is(trail):
+    manager = noting(trail)
+    with manager:
+        psdb.breakgraph()
+        generator = weakref.ref(manager.gen)()
+    names = generator.__name__, generator.__qualname__, generator.gi_code.co_name
+    return inspect.isgenerator(generator), names
+
+
 @contextlib.contextmanager
 def catching(trail):
     try:

@@ -7,7 +7,7 @@ The next simulation goes on in its frame; if the interpreter gets there first, r
 from __future__ import annotations
 
 from collections.abc import Iterator
-from types import CodeType, FunctionType
+from types import CodeType, FunctionType, GeneratorType
 from typing import Any, NoReturn
 
 from sotd._builtins import __builtins__  # noqa: F401
@@ -26,8 +26,16 @@ list(_CLOSED)
 
 
 class Paused:
-    __slots__ = ("frame",)
+    __slots__ = ("__name__", "__qualname__", "__weakref__", "frame", "gi_code")
     frame: Frame | None
+
+    def __init__(self, frame: Frame) -> None:
+        _, _, function, self.gi_code = self.frame = frame
+        self.__name__, self.__qualname__ = function.__name__, function.__qualname__
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        return GeneratorType
 
     def __getattr__(self, name: str) -> Any:
         """For `inspect`: the attributes of some generator that is in the same state."""
@@ -73,9 +81,7 @@ def _made_of(kind: type[BaseException], value: Any = None, _: Any = None) -> Bas
 
 
 def pause(*frame: Any) -> Paused:
-    paused = Paused()
-    paused.frame = frame
-    return paused
+    return Paused(frame)
 
 
 def finish(frame: Frame, error: BaseException | None) -> Any:
