@@ -204,8 +204,9 @@ def test_a_second_derivative_meets_the_draws_of_forward():
     assert_matches(lambda network, x: slope(slope(network(x), x), x), Noisy)
 
 
-def test_a_second_derivative_does_not_repeat_the_draws_of_another_thread():
-    network, x = sotd.to_static(Network()), paddle.ones([5, 3]).requires_grad_()
+@pytest.mark.parametrize("kind", [Network, Noisy])
+def test_a_second_derivative_does_not_repeat_the_draws_of_another_thread(kind):
+    network, x = sotd.to_static(kind()), paddle.ones([5, 3]).requires_grad_()
     results, drawn, done = [network(x) for _ in range(40)], [], threading.Event()
 
     def draw():

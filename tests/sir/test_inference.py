@@ -1,6 +1,7 @@
 """Inference leaves the worker as it found it. test_rules.py checks its answers."""
 
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import paddle
 import pytest
@@ -25,7 +26,19 @@ def test_random_streams_do_not_move():
     expected = paddle.rand([3]).tolist()
     paddle.seed(1)
     assert ask("ops.poisson").outcome == InferenceResult.INFERRED
+    with ThreadPoolExecutor() as pool:
+        assert pool.submit(ask, "ops.poisson").result().outcome == InferenceResult.INFERRED
     assert paddle.rand([3]).tolist() == expected
+
+
+def test_the_draws_of_another_thread_are_not_taken_back():
+    drawn = []
+    with ThreadPoolExecutor() as pool:
+        asking = pool.submit(lambda: [ask("ops.flip", (0,)) for _ in range(50)])
+        while not asking.done():
+            drawn.append(tuple(paddle.rand([4]).tolist()))
+    assert {answer.outcome for answer in asking.result()} == {InferenceResult.INFERRED}
+    assert len(set(drawn)) == len(drawn)
 
 
 @pytest.mark.parametrize("axis", [0, 7])

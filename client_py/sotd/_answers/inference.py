@@ -67,7 +67,7 @@ def _infer(paddle: Any, request: InferenceRequest) -> InferenceResult:
     tried = None
     if request.method != InferenceRequest.STATIC:
         with _amp_as_in(request):
-            tried = trial.run(paddle, request)
+            tried = trial.run(paddle, request, declaration_of(paddle.base.core, name))
         if request.method == InferenceRequest.TRIAL:
             return tried
 

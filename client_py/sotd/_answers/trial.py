@@ -4,25 +4,33 @@ from __future__ import annotations
 
 import contextlib
 import pickle
+import re
+import threading
 from collections.abc import Callable, Iterator
 from typing import Any
 
 from sotd import _signals
 from sotd._values import constants, naming
 from sotd.v1.call_pb2 import Argument, LeafCall
-from sotd.v1.sir_pb2 import InferenceRequest, InferenceResult, TensorMeta
+from sotd.v1.sir_pb2 import Declaration, InferenceRequest, InferenceResult, TensorMeta
+
+# Found in the name, or in that of a parameter, of each op of Paddle's that draws random numbers.
+_SIGN_OF_DRAWING = re.compile(
+    r"(\b|_)rand|seed|dropout|gauss|uniform|bernoulli|nomial|poisson|standard_gamma|dirichlet"
+    r"|exponential|gumbel|rrelu|sampler|sample_neighbors"
+)
 
 
 class NotSupportedError(Exception):
     pass
 
 
-def run(paddle: Any, request: InferenceRequest) -> InferenceResult:
+def run(paddle: Any, request: InferenceRequest, op: Declaration) -> InferenceResult:
     function = naming.resolve(request.call.callee)
     places = {meta.place for meta in request.tensors} or {paddle.get_device()}
     if len(places) != 1:
         raise NotSupportedError("tensors on several devices")
-    with _unobserved(paddle, *places):
+    with _unobserved(paddle, op, *places):
         for is_regular in False, True:
             tensors = [_made_up(paddle, meta, is_regular) for meta in request.tensors]
             arguments, keywords = arguments_of(request.call, tensors)
@@ -74,16 +82,23 @@ def _state(tensor: Any) -> tuple[Any, bytes]:
 
 
 @contextlib.contextmanager
-def _unobserved(paddle: Any, place: str) -> Iterator[None]:
+def _unobserved(paddle: Any, op: Declaration, place: str) -> Iterator[None]:
     """Leaves no gradient node, so fires no hook, and takes back any random numbers drawn."""
     state = paddle.get_rng_state(place)
     try:
         with paddle.no_grad():
             yield
     finally:
-        # Not always, which could take back those of another thread. States have no `==`.
-        if pickle.dumps(paddle.get_rng_state(place)) != pickle.dumps(state):
+        has_moved = pickle.dumps(paddle.get_rng_state(place)) != pickle.dumps(state)  # No `==`.
+        if has_moved and _is_to_blame_for_draws(op):
             paddle.set_rng_state(state, place)
+
+
+def _is_to_blame_for_draws(op: Declaration) -> bool:
+    """To take back the numbers that another thread has drawn would make it repeat them."""
+    others = set(threading.enumerate()) - {threading.current_thread()}
+    is_alone = all(thread.name.startswith("sotd-") for thread in others)
+    return is_alone or _SIGN_OF_DRAWING.search(" ".join([op.name, *op.parameters])) is not None
 
 
 def is_inexact(meta: TensorMeta) -> bool:

@@ -7,8 +7,7 @@ eagerly, on the values that forward saw, and their nodes do the work.
 
 from __future__ import annotations
 
-import contextlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import paddle
@@ -19,12 +18,12 @@ from sotd._backends import recomputation
 Run = Callable[[list[Any]], list[Any]]
 
 
-def run_recorded(program: Run, eager: Run, feeds: list[Any], is_random: bool) -> list[Any]:
+def run_recorded(program: Run, eager: Run, feeds: list[Any]) -> list[Any]:
     """Runs `program`, and gives its results an autograd node. `eager` computes the same."""
     tracked = [feed for feed in feeds if not feed.stop_gradient]
     if not tracked:
         return program(feeds)
-    backward = _Backward(eager, feeds, is_random)
+    backward = _Backward(eager, feeds)
     results = backward.run_forward(program)
     if differentiable := [result for result in results if not result.stop_gradient]:
         _native.record_backward(tracked, differentiable, backward.prepare)
@@ -44,8 +43,9 @@ class _Watched:
         return bool(self.live.inplace_version != self._version)
 
     def is_comparable(self) -> bool:
-        """False once it has lost its data or its shape, as one that backward does not read may."""
-        return bool(self.live._is_initialized() and self.live.shape == self.old.shape)
+        """One that backward does not read may lose its data, its shape or its dtype."""
+        live, old = self.live, self.old
+        return bool(live._is_initialized() and (live.shape, live.dtype) == (old.shape, old.dtype))
 
     def is_equal(self) -> Any:
         return (self.live == self.old).all()
@@ -64,12 +64,11 @@ class _Watched:
 
 
 class _Backward:
-    def __init__(self, eager: Run, feeds: list[Any], is_random: bool) -> None:
+    def __init__(self, eager: Run, feeds: list[Any]) -> None:
         self._eager = eager
         self._feeds = list(map(_Watched, feeds))
         self._results: list[_Watched] = []
         self._amp = _leaves.amp_state()
-        self._random_state = paddle.get_rng_state() if is_random else None
         self._unused: tuple[list[Any], list[Any]] | None = None  # The ends of the program's node.
 
     def run_forward(self, program: Run) -> list[Any]:
@@ -107,28 +106,13 @@ class _Backward:
                 feeds.append(_leaves.with_history(feed.old, history, copies=True))
                 changed.append((feed, feeds[-1]))
         _leaves.set_amp(self._amp)
-        with _drawing_from(self._random_state):
-            results = self._eager(feeds)
+        results = self._eager(feeds)
         for watched, result in zip(self._results, results, strict=True):
             if not any(map(result._is_shared_buffer_with, feeds)):  # A view follows its feed.
                 watched.update(result)
         for watched, stand_in in changed:
             watched.update(stand_in)
         return [y for y, watched in zip(results, self._results, strict=True) if watched.is_tracked]
-
-
-@contextlib.contextmanager
-def _drawing_from(random_state: Any) -> Iterator[None]:
-    """Given None, it leaves the generator alone: other threads may be drawing from it."""
-    if random_state is None:
-        yield
-        return
-    current = paddle.get_rng_state()
-    paddle.set_rng_state(random_state)
-    try:
-        yield
-    finally:
-        paddle.set_rng_state(current)
 
 
 def _copy(tensor: Any) -> Any:

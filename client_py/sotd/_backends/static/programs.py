@@ -5,8 +5,9 @@ Tensors go by the names that `spelling` gives them.
 
 from __future__ import annotations
 
+import contextlib
 import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, cast
 
 import paddle
@@ -29,8 +30,18 @@ class _Program(NamedTuple):
     feeds: list[str]
     detached: set[str]  # Feeds that would get a gradient of zeros, where eager mode gives none.
     results: list[str]
-    layer: Any
+    amp: _leaves.Amp  # Where it starts.
+    layer: Any  # None for an op that runs eagerly.
     eager: backward.Run  # Computes the same.
+
+    def run(self, values: dict[str, Any]) -> dict[str, Any]:
+        fed = [values[x].detach() if x in self.detached else values[x] for x in self.feeds]
+        _leaves.set_amp(self.amp)
+        if self.layer is None:
+            made = self.eager(fed)
+        else:
+            made = backward.run_recorded(self.layer.sot_call, self.eager, fed)
+        return dict(zip(self.results, made, strict=True))
 
 
 class Programs:
@@ -63,16 +74,17 @@ class Programs:
         for index in self._written:  # So that backward sees no change in what it was fed.
             values[self._inputs[index]] = paddle._C_ops.assign(inputs[index].detach())
         random_state = paddle.get_rng_state() if self._is_random else None
+        amp = _leaves.amp_state()
         try:
             with paddle.set_grad_enabled(self._is_train):
-                for feeds, detached, results, layer, eager in self._programs:
-                    fed = [values[x].detach() if x in detached else values[x] for x in feeds]
-                    made = backward.run_recorded(layer.sot_call, eager, fed, self._is_random)
-                    values.update(zip(results, made, strict=True))
+                for program in self._programs:
+                    values.update(program.run(values))
         except Exception:
             if random_state is not None:
                 paddle.set_rng_state(random_state)
             raise
+        finally:
+            _leaves.set_amp(amp)
         for index in self._written:
             inputs[index].detach().copy_(values[self._inputs[index]], False)
         for set_mode in self._last_setters:
@@ -84,19 +96,25 @@ class Programs:
         names = {**vars(_leaves), **stand_ins.CONSTANTS, **self._numbers}
         return cast(Callable[[], Any], eval(f"lambda: {spelling.expression(op.call)}", names))
 
+    def _stands_alone(self, op: Inspection.Op) -> bool:
+        """A backward may run a program again, and must not draw. So draws are left to eager ops."""
+        return self._is_train and bool(op.is_random)
+
     def _parts(self, graph: Inspection) -> list[tuple[_Ops, list[str]]]:
         """The ops of each program, and those of its tensors that are needed after it."""
         runs: list[_Ops] = []
         for op in graph.ops:
-            if op.starts_program:
+            if op.starts_program or self._stands_alone(op):
                 runs.append([])
             # The others set the grad mode or return an argument, which results' metas show.
             makes = op.writes or any(result.value not in op.reads for result in op.results)
             if makes or op.call.callee == _SET_AMP:
                 runs[-1].append(op)
+            if self._stands_alone(op):
+                runs.append([])
         parts = []
         needed = {*self._outputs, *_names(self._written)}
-        for ops in reversed(runs):
+        for ops in filter(None, reversed(runs)):
             made = _names(v for op in ops for v in (*op.writes, *(r.value for r in op.results)))
             parts.append((ops, [name for name in made if name in needed]))
             needed.update(_names(value for op in ops for value in op.reads))
@@ -145,11 +163,23 @@ class Programs:
                     exec(spelling.statement(call), names, values)
             return [values[name] for name in results]
 
-        layer = _compile(trace, feed_specs, ops, options)
-        return _Program(feeds, detached, results, layer, run_eagerly)
+        amp = _leaves.amp_state()
+        layer = _trace(trace, feed_specs, ops, options)  # It tells the specs of the results.
+        if not results or self._stands_alone(ops[0]):
+            return _Program(feeds, detached, results, amp, None, run_eagerly)
+        with _building():
+            layer.program  # noqa: B018 (It compiles on first use.)
+        return _Program(feeds, detached, results, amp, layer, run_eagerly)
 
 
-def _compile(
+@contextlib.contextmanager
+def _building() -> Iterator[None]:
+    with static_mode.lock, warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # Paddle warns of its own calls.
+        yield
+
+
+def _trace(
     trace: Callable[[list[Any]], list[Any]], specs: list[Any], ops: _Ops, options: CompilerOptions
 ) -> Any:
     failures: list[Exception] = []  # As they were raised: Paddle rewrites their messages.
@@ -165,13 +195,11 @@ def _compile(
     strategy = options.build_strategy()
     converted = paddle.jit.to_static(graph, None, strategy, options.compiler, full_graph=True)
     is_train = any(op.has_backward for op in ops)
-    with static_mode.lock, warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # Paddle warns of its own calls.
+    with _building():
         _, layer = converted.get_concrete_program(specs, is_train=is_train)
-        if failures:
-            raise failures.pop()
-        layer.training = is_train
-        layer.program  # noqa: B018 (It compiles on first use.)
+    if failures:
+        raise failures.pop()
+    layer.training = is_train
     return layer
 
 
