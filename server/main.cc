@@ -204,7 +204,7 @@ absl::Status ReadLogging(Settings& settings) {
 
 absl::StatusOr<Settings> ReadSettings(int argc, char** argv) {
   absl::SetProgramUsageMessage("translates and compiles PaddlePaddle programs for its workers");
-  absl::SetFlagsUsageConfig({.contains_help_flags = IsOurs});
+  absl::SetFlagsUsageConfig({.contains_helpshort_flags = IsOurs, .contains_help_flags = IsOurs});
   RETURN_IF_ERROR(ReadFlags({argv, argv + argc}, IsOurs));
   RETURN_IF_ERROR(CheckNumbers());
   if (!GetFlag(FLAGS_starter).empty()) LeaveStartersConstraints();  // Before the cores are counted.
