@@ -1,6 +1,6 @@
 #pragma once
 
-// What the store holds for each tenant. docs/operators/daemon.md has the keys and values.
+// What the store holds for each tenant. docs/contributors/server.md has the keys and values.
 
 namespace sotd::server::shelves {
 

@@ -13,6 +13,7 @@ from paddle.vision.models import resnet18
 import sotd
 from sotd._daemon import dial
 from sotd.v1 import service_pb2
+from tests.benchmarks import figures
 from tests.benchmarks.daemon import cpu_seconds, in_new_process
 from tests.conftest import Home
 from tests.local_daemon import worker
@@ -46,13 +47,13 @@ def measure_delay(daemon):
                 seconds, translations, _ = in_new_process(first_call, proxy.address)
                 assert translations == 0
                 times[proxy].append(seconds * 1000)
-    print(f"round trips of a warm first call: at most {far.round_trips / FIRST_CALLS:.1f}")
-    for name, choose in (("median", statistics.median), ("least", min)):
-        without, slowed = choose(times[near]), choose(times[far])
-        print(
-            f"resnet18's warm first call, {name} of {FIRST_CALLS}: {without:.1f} ms, and "
-            f"{slowed - without:+.1f} ms with {DELAY * 1000:g} ms added to each round trip"
-        )
+    without, slowed = statistics.median(times[near]), statistics.median(times[far])
+    yield "A warm first call", f"{without:.1f} ms"
+    yield "Its round trips, at most", f"{far.round_trips / FIRST_CALLS:.1f}"
+    yield (
+        f"What it loses if each round trip takes {DELAY * 1000:g} ms more",
+        f"{slowed - without:.1f} ms",
+    )
 
 
 def measure_hits(daemon, start):
@@ -67,10 +68,12 @@ def measure_hits(daemon, start):
             prepare()
             size = dial.converse("Translate", service_pb2.TranslateReply, take_offer)
         cpu = (cpu_seconds(daemon.process.pid) - before) / HITS
-        print(f"a hit of {size // 1000} kB on {name} connection: {cpu * 1000:.2f} ms of daemon CPU")
+        what = f"The daemon's CPU time for a hit of {size // 1000} kB, on {name} connection"
+        yield what, f"{cpu * 1000:.1f} ms"
 
 
 def main():
+    options = figures.argument_parser(__doc__).parse_args()
     warnings.simplefilter("ignore", UserWarning)  # Batch norm has one for every process.
     with tempfile.TemporaryDirectory() as folder:
         cluster = Cluster(Home(Path(folder, "home"), folder))
@@ -78,10 +81,11 @@ def main():
             daemon = cluster.daemon()
             os.environ.update(cluster.environment(SOTD_STRICT=1, SOTD_TIMEOUT=60))
             _, _, start = in_new_process(first_call, daemon.address)
-            measure_delay(daemon)
-            measure_hits(daemon, start)
+            rows = [*measure_delay(daemon), *measure_hits(daemon, start)]
         finally:
             cluster.close()
+    blocks = [figures.table(["What", "Measured"], rows)]
+    figures.publish(figures.Section("cluster", "./dev bench cluster", blocks), options.write)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""One engine on one workload, for side_by_side.py: contestant.py ENGINE MODEL MODE
+"""One engine on one workload, for processes.py: contestant.py ENGINE MODEL MODE
 
 It prints a line of JSON about its first call, then answers each line of input: `step` with the
 milliseconds of one step, `work` (PyTorch only) with FLOP counts, and `memory`, which comes last.
@@ -140,7 +140,11 @@ class OnTorch(Contestant):
         blocked = x.to_mkldnn()  # On some CPUs oneDNN is much faster than MKL.
         products = [lambda: x @ x, lambda: torch.nn.functional.linear(blocked, blocked)] * 5
         best = min(map(milliseconds, products))
-        return {"flops": counter.get_total_flops(), "peak_gflops": 2 * side**3 / best / 1e6}
+        return {
+            "flops": counter.get_total_flops(),
+            "peak_gflops": 2 * side**3 / best / 1e6,
+            "torch_version": torch.__version__,
+        }
 
 
 def main(engine, name, mode):

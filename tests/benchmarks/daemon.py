@@ -19,6 +19,7 @@ from unittest import mock
 import sotd
 from sotd._daemon import control, dial, local, wire
 from sotd.v1 import service_pb2, translation_pb2
+from tests.benchmarks import figures
 from tests.local_daemon import worker
 
 SECONDS = 5
@@ -159,17 +160,17 @@ def stored_bytes(socket):
 
 
 def measure_growth(socket):
-    print("blocks   ops  round trips  cold call  compilation  warm call  stored")
     in_new_process(first_call, 1)  # So that both sizes find Paddle's own code uploaded.
+    rows = []
     for blocks in (8, 80):
         before = stored_bytes(socket)
         cold, warm = (in_new_process(first_call, blocks) for _ in range(2))
         assert warm["stats"].translations == 0
-        print(
-            f"{blocks:6}{cold['stats'].captured_ops:6}{cold['stats'].round_trips:13}"
-            f"{cold['call']:9.2f} s{cold['compile']:11.2f} s{warm['call']:9.2f} s"
-            f"{(stored_bytes(socket) - before) / 1e6:5.1f} MB"
-        )
+        counts = cold["stats"].captured_ops, cold["stats"].round_trips
+        times = (f"{seconds:.2f} s" for seconds in (cold["call"], cold["compile"], warm["call"]))
+        rows.append([blocks, *counts, *times, f"{(stored_bytes(socket) - before) / 1e6:.1f} MB"])
+    header = "Blocks", "Ops", "Round trips", "Cold call", "Compilation", "Warm call", "Stored"
+    return figures.table(header, rows)
 
 
 def measure_hits(socket, start):
@@ -178,10 +179,11 @@ def measure_hits(socket, start):
     cpu_before = cpu_seconds(before.pid)
     hits = len(load(socket, request, reply, 256))
     cpu = (cpu_seconds(before.pid) - cpu_before) / hits
-    print(
-        f"256 clients: {hits / SECONDS:.0f} hits a second of resnet18's {reply.ByteSize() // 1000}"
-        f" kB, at {cpu * 1000:.2f} ms of the daemon's CPU each"
+    yield (
+        f"Hits a second on an entry of {reply.ByteSize() // 1000} kB, with 256 clients",
+        f"{hits / SECONDS:,.0f}",
     )
+    yield "The daemon's CPU time for each of them", f"{cpu * 1000:.2f} ms"
 
     done = threading.Event()
     compiling = threading.Thread(target=keep_compiling, args=(socket, start, reply, done))
@@ -192,12 +194,13 @@ def measure_hits(socket, start):
     after = control.stats(socket)
     assert after.compilations > before.compilations
     assert after.translations == before.translations
-    print(
-        f"16 clients during compilations: median {percentiles[49] * 1000:.1f} ms,"
-        f" p99 {percentiles[98] * 1000:.1f} ms"
+    yield (
+        "Median latency of a hit, with 16 clients, during compilations",
+        f"{percentiles[49] * 1000:.1f} ms",
     )
+    yield "The 99th percentile of that latency", f"{percentiles[98] * 1000:.1f} ms"
     peak = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{after.pid}/status").read_text())[1]
-    print(f"peak resident memory: {int(peak) >> 10} MiB, with a cap of {MEMORY_MB} MiB filled")
+    yield f"Peak resident memory, with `--memory_mb {MEMORY_MB}` filled", f"{int(peak) >> 10} MiB"
 
 
 def measure_start(home, socket, start):
@@ -206,10 +209,14 @@ def measure_start(home, socket, start):
     local.await_launch(local.launch(home, socket), 60)
     record_request(socket, start)
     seconds = time.perf_counter() - started
-    print(f"from launch to the first hit, with {STORED_ENTRIES} entries: {seconds * 1000:.0f} ms")
+    yield (
+        f"From launch to the first hit, with {STORED_ENTRIES:,} entries",
+        f"{seconds * 1000:.0f} ms",
+    )
 
 
 def main():
+    options = figures.argument_parser(__doc__).parse_args()
     with tempfile.TemporaryDirectory() as folder:
         home = Path(folder)
         os.environ.pop("SOTD_ADDRESS", None)
@@ -219,14 +226,15 @@ def main():
         socket = local.choose_socket(home)
         local.await_launch(local.launch(home, socket), 60)
         try:
-            measure_growth(socket)
+            growth = measure_growth(socket)
             control.stop(socket)
             start = in_new_process(first_call, None)["start"]
             fill(socket)
-            measure_hits(socket, start)
-            measure_start(home, socket, start)
+            rows = [*measure_hits(socket, start), *measure_start(home, socket, start)]
         finally:
             subprocess.run([sys.executable, "-m", "sotd", "stop"], stdout=subprocess.DEVNULL)
+    blocks = [figures.table(["What", "Measured"], rows), growth]
+    figures.publish(figures.Section("daemon", "./dev bench daemon", blocks), options.write)
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ import time
 import timeit
 from pathlib import Path
 
+from tests.benchmarks import figures
 from tests.zoo_extras.homes import empty_daemon
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "zoo"))
@@ -34,12 +35,17 @@ def one_op():
     def add(x):
         return x + x
 
-    for kind, lengths in ("constant", [4]), ("symbolic", [5, 6]):
+    added = []
+    for lengths in [4], [5, 6]:
         captured = sotd.to_static(add, backend="replay")
         for length in lengths:
             captured(x := paddle.ones([length]))
         plain, hit = microseconds([add, captured], x, calls=200)
-        print(f"One op, {kind} size: {hit - plain:.2f} us more than the plain call's {plain:.2f}")
+        added.append(hit - plain)
+    return figures.paragraph(
+        f"Capturing a function of one op adds {added[0]:.1f} µs to each call, or"
+        f" {added[1]:.1f} µs if the tensor's size is symbolic."
+    )
 
 
 @paddle.no_grad()
@@ -57,16 +63,17 @@ def model(name):
         steps.append(once(captured, *case.args))
         hits.append(once(without_graph))  # As in a job, the step has emptied the caches.
     step, cold = statistics.median(steps), statistics.median(hits)
-    [warm] = microseconds([without_graph], calls=10)
-    print(
-        f"{name}: {len(variant.message.guards.reads)} guards, {variant.unpinned_guards} unpinned,"
-        f" and dispatch take {cold:.1f} us after a step, {cold / step:.1%} of its {step:.0f} us"
-        f" (medians); {warm:.1f} us in a loop of their own"
-    )
+    guards = f"{len(variant.message.guards.reads):,}", variant.unpinned_guards
+    return f"`{name}`", *guards, f"{cold:.1f}", f"{cold / step:.1%}"
+
+
+def main():
+    options = figures.argument_parser(__doc__).parse_args()
+    header = "Model", "Guards", "Read in every call", "Time, µs", "Share of a step"
+    with empty_daemon():
+        blocks = [one_op(), figures.table(header, map(model, ["mobilenet_v3", "decoder_token"]))]
+    figures.publish(figures.Section("dispatch", "./dev bench dispatch", blocks), options.write)
 
 
 if __name__ == "__main__":
-    with empty_daemon():
-        one_op()
-        for name in "mobilenet_v3", "decoder_token":
-            model(name)
+    main()

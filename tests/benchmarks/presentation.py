@@ -1,8 +1,10 @@
-"""The results of side_by_side.py, as text and as a chart."""
+"""The results of side_by_side.py, as sections of the manual and as a chart."""
 
+import contextlib
 import html
-import itertools
 from statistics import geometric_mean
+
+from tests.benchmarks.figures import Section, number, paragraph, table
 
 COLOURS = {
     "eager": "#bbbbbb",
@@ -12,61 +14,92 @@ COLOURS = {
     "torch": "#eecc66",
     "compile": "#ee7733",
 }
+_MODES = {"train": "Training", "infer": "Inference"}
+_SIZES = {"small": "small models", "full": "full-size models"}
 
 
 def _figures(row, key):
     return {engine: figures[key] for engine, figures in row["engines"].items()}
 
 
-def steps(row):
-    """With how many times faster `native` is than Paddle, and than the faster PyTorch."""
+def _gain(row, *peers):
+    """How many times as fast `native` is as the fastest of `peers`."""
     times = _figures(row, "step_ms")
-    peers = {"x Paddle": ["eager"], "x PyTorch": ["torch", "compile"]}
-    ratios = {
-        title: min(known) / times["native"]
-        for title, engines in peers.items()
-        if "native" in times and (known := [times[name] for name in engines if name in times])
+    return min(times[peer] for peer in peers) / times["native"]
+
+
+def _table(title, rows, columns):
+    """A run may leave out engines, and with them the columns that need their figures."""
+    cells = {}
+    for name, cell_of in columns.items():
+        with contextlib.suppress(KeyError):
+            cells[name] = [cell_of(row) for row in rows]
+    models = (f"`{row['model']}`" for row in rows)
+    return table([title, *cells], zip(models, *cells.values(), strict=True))
+
+
+def _column(engine, key, spell):
+    return lambda row: spell(row["engines"][engine][key])
+
+
+def _steps(rows):
+    def share_of_peak(row):
+        gflops = row["flops"] / row["engines"]["native"]["step_ms"] / 1e6
+        return f"{gflops / max(each['peak_gflops'] for each in rows):.0%}"
+
+    columns = {engine: _column(engine, "step_ms", number) for engine in COLOURS} | {
+        "x Paddle": lambda row: f"{_gain(row, 'eager'):.1f}",
+        "x PyTorch": lambda row: f"{_gain(row, 'torch', 'compile'):.1f}",
+        "Share of peak": share_of_peak,
     }
-    return times | ratios
+    return _table("Step, ms", rows, columns)
 
 
-def _first_calls(row):
-    cold = {"cold": "cold_first_ms", "cold ready": "cold_ready_ms"}
-    return _figures(row, "first_ms") | {
-        title: row[key] for title, key in cold.items() if key in row
+def _first_calls(rows):
+    whole = "{:,.0f}".format
+    columns = {
+        "SOT": _column("SOT", "first_ms", whole),
+        "native, warm": _column("native", "first_ms", whole),
+        "native, cold": lambda row: whole(row["cold_ready_ms"]),
+        "compile": _column("compile", "first_ms", whole),
     }
+    return _table("First call, ms", rows, columns)
 
 
-def _table(title, rows, cells_of, digits):
-    lines = ["", title, f"{'':20}" + "".join(f"{name:>11}" for name in cells_of(rows[0]))]
-    for (mode, _), group in itertools.groupby(rows, lambda row: (row["mode"], row["is_full_size"])):
-        cells = {row["model"]: list(cells_of(row).values()) for row in group}
-        columns = list(zip(*cells.values(), strict=True))
-        if len(cells) > 1 and min(map(min, columns)) > 0:
-            cells["geomean"] = list(map(geometric_mean, columns))
-        for name, values in cells.items():
-            lines.append(f"{mode:6}{name:14}" + "".join(f"{x:11.{digits}f}" for x in values))
-    return lines
+def _memory(rows):
+    def more_at_rest(row):
+        held = _figures(row, "engine_mb")
+        return f"{held['native'] - held['eager']:.1f}"
+
+    engines = "eager", "native", "torch"
+    columns = {engine: _column(engine, "step_mb", "{:.1f}".format) for engine in engines}
+    columns["native at rest, above eager"] = more_at_rest
+    return _table("Peak memory, MB", rows, columns)
 
 
-def tables(results):
-    rows = results["rows"]
-    lines = [f"{results['cpu']}, threads: {results['threads']}"]
-    lines += _table(f"Step in ms, the median of {results['steps']}", rows, steps, 2)
-    title = "First call in ms; replay and native on a warm daemon, then native on a cold one"
-    lines += _table(title, rows, _first_calls, 0)
-    title = "Peak memory of a step in MB, above the process at rest"
-    lines += _table(title, rows, lambda row: _figures(row, "step_mb"), 1)
-    title = "Memory at rest in MB, above that with the model just built"
-    lines += _table(title, rows, lambda row: _figures(row, "engine_mb"), 1)
-    if peak := max(row.get("peak_gflops", 0) for row in rows):
+def _summary(title, rows):
+    try:
+        paddle = geometric_mean(_gain(row, "eager") for row in rows)
+        torch = geometric_mean(_gain(row, "torch", "compile") for row in rows)
+    except KeyError:
+        return f"{title}."
+    return paragraph(
+        f"{title}: a step is {paddle:.1f} times as fast as in eager Paddle, and {torch:.1f} times"
+        " as fast as in the faster of PyTorch eager and `torch.compile` (geometric means)."
+    )
 
-        def shares(row):
-            times = _figures(row, "step_ms")
-            return {name: row["flops"] / ms / peak / 1e4 for name, ms in times.items()}
 
-        lines += _table(f"Percent of the measured peak, {peak:.0f} GFLOP/s", rows, shares, 1)
-    return "\n".join(lines)
+def section(rows):
+    """Of workloads of one size and mode."""
+    size, mode = rows[0]["size"], rows[0]["mode"]
+    summary = _summary(f"{_MODES[mode]} on {len(rows)} {_SIZES[size]}", rows)
+    blocks = [summary, _steps(rows), _first_calls(rows)]
+    if mode == "train":
+        blocks.append(_memory(rows))
+    if "peak_gflops" in rows[0]:
+        peak = max(row["peak_gflops"] for row in rows)
+        blocks.append(f"PyTorch is {rows[0]['torch_version']}, and the peak is {peak:.0f} GFLOP/s.")
+    return Section(f"{size}-{mode}", f"./dev bench --size {size} --mode {mode}", blocks)
 
 
 def chart(results):

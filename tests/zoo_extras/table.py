@@ -12,6 +12,7 @@ import sys
 from pathlib import Path
 from statistics import fmean, geometric_mean
 
+from tests.benchmarks import figures
 from tests.zoo_extras.homes import ZOO, empty_daemon
 
 sys.path.insert(0, str(ZOO))
@@ -20,8 +21,8 @@ import run
 
 FILES = {"zoo": ZOO / "models.py", "more": Path(__file__).with_name("models.py")}
 HEADER = (
-    "| Model | Graphs | Breaks | Native | First call, ms | Step, x eager "
-    "| SOT: graphs | breaks | first call, ms | step, x eager |\n" + "| --- " * 10 + "|"
+    *("Model", "Graphs", "Breaks", "Native", "First call, ms", "Step, x eager"),
+    *("SOT: graphs", "breaks", "first call, ms", "step, x eager"),
 )
 
 
@@ -60,19 +61,34 @@ def cells(result, *, shows_native=False):
     return [result.counts.graphs, result.counts.breaks, *native, *times]
 
 
-def report(mode, rows):
+def totals(results):
+    good = [result for result in results if result.status == "match"]
+    return len(good), sum(result.counts.whole_graph for result in good)
+
+
+def summary(mode, pairs):
+    ours, theirs = zip(*pairs, strict=True)
+    text = "{} on {} models from Paddle's libraries: {} match eager and {} are one graph.".format(
+        {"train": "Training", "infer": "Inference"}[mode], len(ours), *totals(ours)
+    )
+    if gains := [r.eager_ms / r.steady_ms for r in ours if r.status == "match"]:
+        text += f" A step is {geometric_mean(gains):.1f} times as fast as eager's."
+    if all(theirs):
+        text += " Under Paddle SOT, {} match and {} are one graph.".format(*totals(theirs))
+    if ratios := [b.first_ms / a.first_ms for a, b in pairs if a.steady_ms and b and b.steady_ms]:
+        text += f" Its first call takes {geometric_mean(ratios):.1f} times as long as sotd's."
+    return figures.paragraph(text)
+
+
+def report(mode, rows, options):
     pairs = [(row[mode, "sotd"], row.get((mode, "paddle"))) for row in rows]
-    print(f"\n{mode}\n\n{HEADER}")
-    for ours, theirs in pairs:
-        print("", ours.name, *cells(ours, shows_native=True), *cells(theirs), "", sep=" | ")
-    print("\nsotd:", run.summary([ours for ours, _ in pairs]))
+    lines = ([f"`{a.name}`", *cells(a, shows_native=True), *cells(b)] for a, b in pairs)
+    blocks = [summary(mode, pairs), figures.table(HEADER, lines)]
     if timed := [ours for ours, _ in pairs if ours.steady_ms and ours.counts.captured_ops]:
         share = fmean([r.native_share for r in timed], [r.counts.captured_ops for r in timed])
-        print(f"Native: {share:.1%} of all ops")
-    ratios = [b.first_ms / a.first_ms for a, b in pairs if a.steady_ms and b and b.steady_ms]
-    if ratios:
-        print("Paddle SOT:", run.summary([theirs for _, theirs in pairs]))
-        print(f"First call: {geometric_mean(ratios):.1f} x shorter, over {len(ratios)} models")
+        blocks.append(f"Of all ops, {share:.1%} run in compiled code.")
+    section = figures.Section(f"zoo-{mode}", f"./dev zoo --mode {mode}", blocks)
+    figures.publish(section, options.write)
     failed = [ours for ours, _ in pairs if ours.status != "match" or ours.counts.fallbacks]
     for result in failed:
         print(run.row(result))
@@ -80,12 +96,14 @@ def report(mode, rows):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = figures.argument_parser(__doc__)
     parser.add_argument("models", nargs="?", choices=FILES, default="zoo")
     parser.add_argument("-k", default="", metavar="SUBSTRING", help="select models by name")
     parser.add_argument("--mode", choices=["train", "infer"], help="by default, both")
     parser.add_argument("--alone", action="store_true", help="leave Paddle SOT out")
     options = parser.parse_args()
+    if options.write and (options.models != "zoo" or options.k or options.alone):
+        parser.error("the manual takes only whole sections: --write goes with --mode")
     modes = [options.mode] if options.mode else ["train", "infer"]
     engines = ["sotd"] if options.alone else ["sotd", "paddle"]
     rows = []
@@ -95,7 +113,7 @@ def main():
             print(*map(run.row, rows[-1].values()), sep="\n", file=sys.stderr)
     if not rows:
         parser.error(f"no model has {options.k!r} in its name")
-    verdicts = [report(mode, rows) for mode in modes]
+    verdicts = [report(mode, rows, options) for mode in modes]
     return 0 if all(verdicts) else 1
 
 

@@ -1,0 +1,53 @@
+"""Starts contestant.py, and gives it caches that have seen no model."""
+
+import contextlib
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+
+class Process:
+    """A contestant.py that has made its first call."""
+
+    def __init__(self, python, *arguments, threads):
+        command = [python, Path(__file__).with_name("contestant.py"), *arguments]
+        self.name = " ".join(arguments)
+        pipe = subprocess.PIPE
+        env = os.environ | dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS"), str(threads))
+        self.process = subprocess.Popen(
+            command, stdin=pipe, stdout=pipe, text=True, bufsize=1, env=env
+        )
+        self.report = self._reply()
+
+    def ask(self, question):
+        print(question, file=self.process.stdin)
+        return self._reply()
+
+    def close(self):
+        self.process.stdin.close()
+        self.process.wait()
+
+    def _reply(self):
+        line = self.process.stdout.readline()
+        if not line:
+            sys.exit(f"{self.name} failed with status {self.process.wait()}")
+        return json.loads(line)
+
+
+@contextlib.contextmanager
+def cold_caches():
+    """A running daemon and a cache for torch.compile, which have seen no model."""
+    for name in "SOTD_ADDRESS", "SOTD_BACKEND", "SOTD_WAIT", "SOTD_CHECK":
+        os.environ.pop(name, None)
+    os.environ.update(SOTD_STRICT="1", GLOG_minloglevel="1", PYTHONWARNINGS="ignore")
+    with tempfile.TemporaryDirectory(prefix="sotd-bench-") as folder:
+        os.environ.update(SOTD_HOME=f"{folder}/sotd", TORCHINDUCTOR_CACHE_DIR=f"{folder}/torch")
+        start = "import paddle, sotd; sotd.to_static(paddle.nn.Tanh())(paddle.ones([1]))"
+        try:
+            subprocess.run([sys.executable, "-c", start], check=True)
+            yield
+        finally:
+            subprocess.run([sys.executable, "-m", "sotd", "stop"], capture_output=True)
