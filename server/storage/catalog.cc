@@ -19,13 +19,13 @@ namespace {
 constexpr int kOfferedVariants = 4;
 constexpr size_t kOfferedBytes = 4 << 20;
 
-const char* NameOf(Memory::Shelf shelf) {
+const char* NameOf(Memo::Shelf shelf) {
   switch (shelf) {
-    case Memory::Shelf::kCode:
+    case Memo::Shelf::kCode:
       return shelves::kCode;
-    case Memory::Shelf::kResume:
+    case Memo::Shelf::kResume:
       return shelves::kResumeCode;
-    case Memory::Shelf::kInference:
+    case Memo::Shelf::kInference:
       return shelves::kInferences;
   }
   return "";

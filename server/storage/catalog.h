@@ -16,7 +16,7 @@ namespace sotd::server {
 
 // The three caches as one client sees them: every key includes its environment, its build and the
 // daemon's.
-class Catalog final : public Memory {
+class Catalog final : public Memo {
  public:
   struct Choice {
     v1::TranslateReply::Offer offer;

@@ -28,7 +28,7 @@ std::string NameForRanking(v1::Entry entry, Catalog& catalog) {
   }
   const Digest& digest = entry.has_call() ? entry.call().code_digest() : outermost.code_digest();
   v1::Code code;
-  code.ParseFromString(catalog.Find(Memory::Shelf::kCode, digest).value_or(""));
+  code.ParseFromString(catalog.Find(Memo::Shelf::kCode, digest).value_or(""));
   entry.clear_structure_digest();
   return absl::StrFormat(
       "%s%s [%.6s]",

@@ -112,8 +112,8 @@ void Replay(const uint8_t* data, size_t size) {
     CompileAndInspect(tenant, request);
   }
 
-  const auto translate = [&](auto& environment, auto& entry, auto&, auto& worker, auto& memory) {
-    return Translate(environment, entry, imported, worker, memory);
+  const auto translate = [&](auto& environment, auto& entry, auto&, auto& worker, auto& memo) {
+    return Translate(environment, entry, imported, worker, memo);
   };
   Translations translations(tenants, translate, std::chrono::seconds(1));
   RecordedWorker worker;

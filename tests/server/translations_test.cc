@@ -31,8 +31,7 @@ class NoInference final : public sir::Inference {
 
 // Asks for a size, and makes a variant that doubles a tensor of that size.
 absl::StatusOr<Translation> TranslateSize(const v1::Environment&, const v1::Entry&,
-                                          const std::vector<v1::Variant>&, Worker& worker,
-                                          Memory&) {
+                                          const std::vector<v1::Variant>&, Worker& worker, Memo&) {
   ASSIGN_OR_RETURN(const v1::Answers answers, worker.Ask({}));
   NoInference inference;
   sir::Builder builder(/*grad_enabled=*/true, inference);

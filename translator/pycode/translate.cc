@@ -10,23 +10,23 @@ namespace sotd {
 namespace {
 
 absl::StatusOr<v1::ResumeCode> CachedResumeCode(const bytecode::Function& function,
-                                                const v1::ResumePoint& point, Memory& memory) {
+                                                const v1::ResumePoint& point, Memo& memo) {
   const std::string key = CanonicalBytes(point);
   v1::ResumeCode code;
-  const std::optional<std::string> stored = memory.Find(Memory::Shelf::kResume, key);
+  const std::optional<std::string> stored = memo.Find(Memo::Shelf::kResume, key);
   if (stored && code.ParseFromString(*stored)) return code;
   ASSIGN_OR_RETURN(code, pycode::GenerateResumeCode(function, point));
-  memory.Put(Memory::Shelf::kResume, key, CanonicalBytes(code));
+  memo.Put(Memo::Shelf::kResume, key, CanonicalBytes(code));
   return code;
 }
 
 // The worker gets all that it needs to finish the call, in case the daemon is gone by then.
 absl::Status AddResumeCode(const bytecode::Function& function, const v1::ResumePoint& step,
-                           Memory& memory, v1::Variant& variant) {
+                           Memo& memo, v1::Variant& variant) {
   ASSIGN_OR_RETURN(std::vector<v1::ResumePoint> points, pycode::SuccessorsOf(function, step));
   points.insert(points.begin(), step);
   for (const v1::ResumePoint& point : points) {
-    ASSIGN_OR_RETURN(*variant.add_resume_code(), CachedResumeCode(function, point, memory));
+    ASSIGN_OR_RETURN(*variant.add_resume_code(), CachedResumeCode(function, point, memo));
   }
   return absl::OkStatus();
 }
@@ -35,10 +35,10 @@ absl::Status AddResumeCode(const bytecode::Function& function, const v1::ResumeP
 
 absl::StatusOr<Translation> Translate(const v1::Environment& environment, const v1::Entry& entry,
                                       const std::vector<v1::Variant>& earlier, Worker& worker,
-                                      Memory& memory) {
+                                      Memo& memo) {
   ASSIGN_OR_RETURN(const bytecode::Dialect* dialect,
                    bytecode::FindDialect(environment.python_magic()));
-  simulator::Knowledge knowledge(*dialect, worker, memory);
+  simulator::Knowledge knowledge(*dialect, worker, memo);
   ASSIGN_OR_RETURN(simulator::Simulation simulation,
                    simulator::Simulate(entry, earlier, knowledge));
 
@@ -57,9 +57,9 @@ absl::StatusOr<Translation> Translate(const v1::Environment& environment, const 
     variant.mutable_code_inputs()->Add(simulation.script->facts.begin(),
                                        simulation.script->facts.end());
   }
-  for (const v1::ResumePoint& step : simulation.steps) {
+  for (const v1::ResumePoint& step : simulation.resume_points) {
     RETURN_IF_ERROR(
-        AddResumeCode(knowledge.CodeWithDigest(step.code_digest()), step, memory, variant));
+        AddResumeCode(knowledge.CodeWithDigest(step.code_digest()), step, memo, variant));
   }
   return translation;
 }

@@ -22,6 +22,6 @@ struct Translation {
 // unknown Python, or the worker's own error. Keeps no state, so any number may run at once.
 absl::StatusOr<Translation> Translate(const v1::Environment& environment, const v1::Entry& entry,
                                       const std::vector<v1::Variant>& earlier, Worker& worker,
-                                      Memory& memory);
+                                      Memo& memo);
 
 }  // namespace sotd

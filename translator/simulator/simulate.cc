@@ -21,7 +21,7 @@ namespace {
 constexpr int kMaxAttempts = 16;
 
 // Why an earlier attempt failed, and where the next must stop.
-struct Retreat {
+struct Restart {
   Interrupt cause;
   Tick stop_at;
 };
@@ -55,18 +55,18 @@ v1::Interruption Report(Machine& m, const Interrupt& cause) {
 }
 
 // `result` is null at a break.
-Simulation Conclude(Machine& m, Value result, const std::optional<Retreat>& retreat) {
+Simulation Conclude(Machine& m, Value result, const std::optional<Restart>& restart) {
   Simulation simulation;
   ScriptWriter writer(m);
   writer.WriteEffects();
-  if (result == nullptr && retreat) {
-    simulation.interruption = Report(m, retreat->cause);
-    simulation.script = writer.Finish(SuspendFrames(m, retreat->cause.reason, writer));
+  if (result == nullptr && restart) {
+    simulation.interruption = Report(m, restart->cause);
+    simulation.script = writer.Finish(SuspendFrames(m, restart->cause.reason, writer));
   } else {
     simulation.script = writer.Finish(writer.Rebuild(result));
   }
   CheckReleases(m);
-  simulation.steps = std::move(writer.points());
+  simulation.resume_points = std::move(writer.points());
   simulation.graph = m.tensors().Finish(writer.graph_outputs(), simulation.graph_inputs);
   for (const uint32_t node : simulation.graph_inputs) {
     // The worker reports their values when it goes on after the break; see after_break.h.
@@ -88,13 +88,13 @@ Simulation FallBack(Machine& m, const Interrupt& cause) {
 }
 
 // Throws Interrupt if it cannot get to the end, or to where it was told to stop.
-Simulation Attempt(Machine& m, const v1::Entry& entry, const std::optional<Retreat>& retreat) {
+Simulation Attempt(Machine& m, const v1::Entry& entry, const std::optional<Restart>& restart) {
   try {
-    return Conclude(m, RunEntry(m, entry), retreat);
+    return Conclude(m, RunEntry(m, entry), restart);
   } catch (const Stopped&) {
-    const Tick outside = OutsideLibraries(m, m.break_point());
-    if (outside == m.break_point() || !retreat) return Conclude(m, nullptr, retreat);
-    throw Interrupt{retreat->cause.reason, retreat->cause.detail, outside};
+    const Tick outside = OutsideLibraries(m, m.safepoint());
+    if (outside == m.safepoint() || !restart) return Conclude(m, nullptr, restart);
+    throw Interrupt{restart->cause.reason, restart->cause.detail, outside};
   } catch (const Raised& raised) {
     Refuse(Reason::kRaises, DescribeType(m, raised.exception));
   }
@@ -102,7 +102,7 @@ Simulation Attempt(Machine& m, const v1::Entry& entry, const std::optional<Retre
 
 // Such a function often fills a cache, once.
 bool AssignsGlobal(const Frame* frame) {
-  return std::ranges::any_of(frame->program->instructions, [](const bytecode::Instruction& each) {
+  return std::ranges::any_of(frame->decoded->instructions, [](const bytecode::Instruction& each) {
     return each.opcode == bytecode::Opcode::kStoreGlobal;
   });
 }
@@ -115,7 +115,7 @@ bool FactsAreTheCause(const Machine& m, const Interrupt& interrupt, Tick point, 
                                    Reason::kColdCache};
   if (std::ranges::count(kPassing, interrupt.reason) > 0) return true;
   if (is_first && std::ranges::any_of(m.frames(), AssignsGlobal)) return true;
-  return point == m.break_point() && !m.frames().empty() && m.frames().back()->is_resumable &&
+  return point == m.safepoint() && !m.frames().empty() && m.frames().back()->is_resumable &&
          !m.frames().back()->instruction().in_handler;
 }
 
@@ -123,29 +123,29 @@ Simulation SimulateOrThrow(const v1::Entry& entry, const std::vector<v1::Variant
                            Knowledge& knowledge) {
   History history(knowledge);
   for (const v1::Variant& variant : earlier) history.Add(variant.guards());
-  std::optional<Retreat> retreat;
+  std::optional<Restart> restart;
   Facts kept(knowledge, history);
   for (int attempt = 1;; ++attempt) {
     Facts facts = kept;
-    Machine m(facts, retreat ? std::optional(retreat->stop_at) : std::nullopt);
+    Machine m(facts, restart ? std::optional(restart->stop_at) : std::nullopt);
     try {
-      return Attempt(m, entry, retreat);
+      return Attempt(m, entry, restart);
     } catch (const Interrupt& interrupt) {
       if (InfoOf(interrupt.reason).falls_back) return FallBack(m, interrupt);
       Tick point = -1;
       try {
-        point = interrupt.at ? *interrupt.at : OutsideLibraries(m, m.break_point());
+        point = interrupt.at ? *interrupt.at : OutsideLibraries(m, m.safepoint());
       } catch (const Interrupt& out_of_budget) {
         return FallBack(m, out_of_budget);
       }
-      const bool gains_ground = !retreat || point < retreat->stop_at;
+      const bool gains_ground = !restart || point < restart->stop_at;
       if (point < 0 || !gains_ground) return FallBack(m, interrupt);
       if (attempt == kMaxAttempts) {
         return FallBack(m, {Reason::kBudget, absl::StrCat("more than ", kMaxAttempts,
                                                           " attempts to stop short of a break")});
       }
       if (FactsAreTheCause(m, interrupt, point, earlier.empty())) kept = facts;
-      retreat = {interrupt, point};
+      restart = {interrupt, point};
     }
   }
 }

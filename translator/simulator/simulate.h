@@ -18,7 +18,7 @@ struct Simulation {
   std::vector<uint32_t> graph_inputs;  // Guard nodes.
   std::optional<Script> script;        // Unset if the call falls back.
   std::optional<v1::Interruption> interruption;
-  std::vector<v1::ResumePoint> steps;  // Where each frame that outlives it stands.
+  std::vector<v1::ResumePoint> resume_points;  // Where each frame that outlives it stands.
 };
 
 // Runs the entry as far as it can. When that ends at an instruction which it cannot simulate, it

@@ -23,11 +23,11 @@ class Worker {
 };
 
 // What earlier translations in the same environment left behind. It may forget anything.
-class Memory {
+class Memo {
  public:
   enum class Shelf { kCode, kResume, kInference };
 
-  virtual ~Memory() = default;
+  virtual ~Memo() = default;
   virtual std::optional<std::string> Find(Shelf shelf, const std::string& key) = 0;
   virtual void Put(Shelf shelf, const std::string& key, std::string bytes) = 0;
 };

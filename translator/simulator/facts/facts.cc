@@ -47,13 +47,13 @@ std::optional<Fact> Facts::Follow(Read read, const Operands& operands, const Con
   }
   if (*node.found == kNothing) return std::nullopt;
   if (read == Read::kItem && IsUndecided(knowledge_->KnownConstantOf(*node.found))) {
-    node.pinned = true;
+    node.is_specialized = true;
     Refuse(Reason::kHashing, "a key that has the hash of one with its own `__eq__`");
   }
   return Fact{number, *node.found};
 }
 
-Fact Facts::Point(Read read, const Operands& operands, const Constant& key) {
+Fact Facts::FollowUnasked(Read read, const Operands& operands, const Constant& key) {
   return {NodeFor(read, operands, key), kNothing};
 }
 
@@ -62,19 +62,19 @@ Fact Facts::Literal(const Constant& constant) {
   return {number, nodes_[number].key};
 }
 
-const Constant& Facts::Pin(Fact fact) {
+const Constant& Facts::Specialize(Fact fact) {
   const Constant* constant = knowledge_->ConstantOf(fact.handle);
   if (constant == nullptr) {
     throw Abort{absl::InvalidArgumentError("the worker's answers lack a constant")};
   }
   Node& node = nodes_[fact.node];
-  node.pinned = node.read != Read::kConstant;
+  node.is_specialized = node.read != Read::kConstant;
   return *constant;
 }
 
 bool Facts::Holds(Read read, const Operands& operands) {
   const std::optional<Fact> outcome = Follow(read, operands);
-  return outcome && Pin(*outcome) == Constant::Bool(true);
+  return outcome && Specialize(*outcome) == Constant::Bool(true);
 }
 
 void Facts::RequireSame(Fact fact, Fact earlier) {
@@ -110,7 +110,7 @@ void Facts::ToProto(v1::Guards* guards) const {
     if (node.found == kNothing) {
       guards->add_tests(v1::Guards::ABSENT);
       guards->add_expected(0);
-    } else if (node.found && node.pinned) {
+    } else if (node.found && node.is_specialized) {
       guards->add_tests(v1::Guards::EQUALS);
       guards->add_expected(index_of(*node.found));
     } else {

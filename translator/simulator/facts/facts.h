@@ -25,12 +25,12 @@ class Facts {
   // Guards that the read finds something, or that it finds nothing.
   std::optional<Fact> Follow(Read read, const Operands& operands, const Constant& key = {});
   // For a read that cannot fail, and whose result is only passed on.
-  Fact Point(Read read, const Operands& operands, const Constant& key = {});
+  Fact FollowUnasked(Read read, const Operands& operands, const Constant& key = {});
   Fact Literal(const Constant& constant);
 
-  // Guards the value of a constant, and returns it.
-  const Constant& Pin(Fact fact);
-  // Follows a read that always gives a bool, and pins it.
+  // Returns the value of a constant, and guards that every call has that same value.
+  const Constant& Specialize(Fact fact);
+  // Follows a read that always gives a bool, and specializes on the answer.
   bool Holds(Read read, const Operands& operands);
   void RequireSame(Fact fact, Fact earlier);
 
@@ -56,7 +56,7 @@ class Facts {
     Handle key;
     Path path;
     std::optional<Handle> found;
-    bool pinned = false;
+    bool is_specialized = false;
     bool is_symbol = false;
     std::optional<uint32_t> same_as;
   };

@@ -8,8 +8,8 @@
 namespace sotd::simulator {
 namespace {
 
-constexpr int kDepthOfSizes = 2;  // In a meta.
-constexpr size_t kLargeFamily = 16;
+constexpr int kDepthOfSizes = 2;  // A meta is a tuple that holds the tuple of sizes.
+constexpr size_t kManySiblings = 16;
 
 size_t Mixed(size_t a, size_t b) { return absl::Hash<std::pair<size_t, size_t>>()({a, b}); }
 
@@ -26,9 +26,9 @@ Path StartPath(Knowledge& knowledge, Read read, Handle key) {
 }
 
 Path ExtendPath(Path path, Path operand) {
-  // The axes of a tensor are no family.
-  const size_t step = operand.is_in_meta ? path.place : path.family;
-  return {Mixed(path.place, operand.place), Mixed(step, operand.family),
+  // The index of an axis stays in the pattern: one axis varying says nothing of another.
+  const size_t step = operand.is_in_meta ? path.exact : path.pattern;
+  return {Mixed(path.exact, operand.exact), Mixed(step, operand.pattern),
           path.is_in_meta || operand.is_in_meta};
 }
 
@@ -78,7 +78,7 @@ void History::Add(const v1::Guards& guards) {
 }
 
 void History::Note(Path path, const Constant& value, int depth) {
-  if (IsNumber(value)) places_[path.place].numbers.push_back(value);
+  if (IsNumber(value)) pasts_[path.exact].numbers.push_back(value);
   const auto* tuple = value.As<Constant::Tuple>();
   for (int i = 0; depth > 0 && tuple != nullptr && i < std::ssize(tuple->items); ++i) {
     Note(PathOfItem(*knowledge_, path, i), tuple->items[i], depth - 1);
@@ -87,32 +87,32 @@ void History::Note(Path path, const Constant& value, int depth) {
 
 void History::NoteSymbols(const std::vector<Path>& paths,
                           const std::map<uint32_t, uint32_t>& leaders) {
-  absl::flat_hash_map<size_t, std::vector<uint32_t>> families;
+  absl::flat_hash_map<size_t, std::vector<uint32_t>> patterns;
   for (const auto& [node, leader] : leaders) {
-    places_[paths.at(node).place].symbols.push_back(paths.at(leader).place);
-    families[paths[node].family].push_back(leader);
+    pasts_[paths.at(node).exact].symbols.push_back(paths.at(leader).exact);
+    patterns[paths[node].pattern].push_back(leader);
   }
-  for (const auto& [family, members] : families) {
-    if (members.size() < kLargeFamily) continue;
-    varying_families_.insert(family);
-    if (std::ranges::min(members) != std::ranges::max(members)) ragged_families_.insert(family);
+  for (const auto& [pattern, members] : patterns) {
+    if (members.size() < kManySiblings) continue;
+    varying_patterns_.insert(pattern);
+    if (std::ranges::min(members) != std::ranges::max(members)) ragged_patterns_.insert(pattern);
   }
 }
 
 bool History::HasVaried(Path path, const Constant& number) const {
   if (!IsNumber(number)) return false;
-  if (varying_families_.contains(path.family)) return true;
-  const auto past = places_.find(path.place);
+  if (varying_patterns_.contains(path.pattern)) return true;
+  const auto past = pasts_.find(path.exact);
   const auto differs = [&](const Constant& old) { return old != number; };
-  return past != places_.end() &&
+  return past != pasts_.end() &&
          (!past->second.symbols.empty() || std::ranges::any_of(past->second.numbers, differs));
 }
 
 bool History::MovedTogether(Path a, Path b) const {
-  if (ragged_families_.contains(a.family) || ragged_families_.contains(b.family)) return false;
-  const auto first = places_.find(a.place);
-  const auto second = places_.find(b.place);
-  return first != places_.end() && second != places_.end() && !first->second.numbers.empty() &&
+  if (ragged_patterns_.contains(a.pattern) || ragged_patterns_.contains(b.pattern)) return false;
+  const auto first = pasts_.find(a.exact);
+  const auto second = pasts_.find(b.exact);
+  return first != pasts_.end() && second != pasts_.end() && !first->second.numbers.empty() &&
          first->second.numbers == second->second.numbers &&
          first->second.symbols == second->second.symbols;
 }

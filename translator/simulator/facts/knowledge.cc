@@ -20,8 +20,8 @@ constexpr Handle kFirstLocal = 1U << 31;
 
 }  // namespace
 
-Knowledge::Knowledge(const bytecode::Dialect& dialect, Worker& worker, Memory& memory)
-    : dialect_(&dialect), worker_(&worker), memory_(&memory) {}
+Knowledge::Knowledge(const bytecode::Dialect& dialect, Worker& worker, Memo& memo)
+    : dialect_(&dialect), worker_(&worker), memo_(&memo) {}
 
 Knowledge::Info& Knowledge::InfoOf(Handle handle) {
   std::deque<Info>& infos = handle >= kFirstLocal ? local_ : remote_;
@@ -193,7 +193,7 @@ void Knowledge::Absorb(const v1::Answers& answers) {
   }
   for (const std::string& bytes : answers.code()) {
     const Digest digest = AddCode(bytes);
-    memory_->Put(Memory::Shelf::kCode, digest, bytes);
+    memo_->Put(Memo::Shelf::kCode, digest, bytes);
   }
 }
 
@@ -236,7 +236,7 @@ Digest Knowledge::AddCode(const std::string& bytes) {
 const bytecode::Function& Knowledge::CodeWithDigest(const Digest& digest) {
   if (const auto known = code_.find(digest); known != code_.end()) return *known->second;
   if (!code_bytes_.contains(digest)) {
-    if (const auto stored = memory_->Find(Memory::Shelf::kCode, digest)) AddCode(*stored);
+    if (const auto stored = memo_->Find(Memo::Shelf::kCode, digest)) AddCode(*stored);
   }
   if (!code_bytes_.contains(digest)) {
     v1::Questions questions;
@@ -258,14 +258,14 @@ std::string Knowledge::Infer(const std::string& request) {
     return known->second;
   }
   const Digest key = DigestOf(request);
-  std::optional<std::string> result = memory_->Find(Memory::Shelf::kInference, key);
+  std::optional<std::string> result = memo_->Find(Memo::Shelf::kInference, key);
   if (!result) {
     v1::Questions questions;
     questions.add_inferences(request);
     const v1::Answers answers = Exchange(questions);
     if (answers.inferences_size() != 1) Malformed("lack an inference");
     result = answers.inferences(0);
-    memory_->Put(Memory::Shelf::kInference, key, *result);
+    memo_->Put(Memo::Shelf::kInference, key, *result);
   }
   return inferences_[request] = *result;
 }

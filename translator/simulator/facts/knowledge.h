@@ -40,7 +40,7 @@ class Knowledge {
     std::set<int64_t> sizes;
   };
 
-  Knowledge(const bytecode::Dialect& dialect, Worker& worker, Memory& memory);
+  Knowledge(const bytecode::Dialect& dialect, Worker& worker, Memo& memo);
 
   // kNothing if the read finds nothing. `key` is the handle of a constant.
   Handle Find(Read read, const Handles& operands, Handle key = kNothing);
@@ -114,7 +114,7 @@ class Knowledge {
 
   const bytecode::Dialect* dialect_;
   Worker* worker_;
-  Memory* memory_;
+  Memo* memo_;
   int round_trips_ = 0;
   std::vector<Handle> roots_;
   Breaks breaks_;

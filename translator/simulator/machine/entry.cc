@@ -18,7 +18,7 @@ class Roots {
   explicit Roots(Machine& machine) : m_(&machine) {}
 
   Value Next() {
-    const Value root = m_->Import(m_->facts().Follow(Read::kRoot, {}, Constant::Int(next_++)));
+    const Value root = m_->FromFact(m_->facts().Follow(Read::kRoot, {}, Constant::Int(next_++)));
     if (root == nullptr) BadEntry("has too few roots");
     return root;
   }
@@ -50,7 +50,7 @@ Value Resume(Machine& m, const v1::Entry::Continuation& continuation, int level,
   const Value function = roots.Next();
   Frame& frame = RestoreFrame(m, point, function, roots.Next(), awaits_callee ? 1 : 0,
                               [&] { return roots.NextOfFrame(); });
-  if (frame.program->Suspends()) BadEntry("resumes a generator");
+  if (frame.decoded->Suspends()) BadEntry("resumes a generator");
   return m.Run(frame, Tail::kYes, [&] {
     if (awaits_callee) return frame.stack.push_back(Resume(m, continuation, level + 1, roots));
     for (const Value root : WithFinalizers(m, roots.of_frames())) m.BreakOnRelease(root);

@@ -18,7 +18,7 @@ struct Frame {
 
   Value function = nullptr;
   Value code = nullptr;
-  const bytecode::Function* program = nullptr;
+  const bytecode::Function* decoded = nullptr;
   Values slots;
   Values stack;
   Value names = nullptr;  // The namespace of a class body.
@@ -34,13 +34,13 @@ struct Frame {
   Tick called_at = -1;  // The break point of the call that made it.
   size_t ops_before = 0;
 
-  const bytecode::Instruction& instruction() const { return program->instructions[current]; }
+  const bytecode::Instruction& instruction() const { return decoded->instructions[current]; }
 
   // That of the current instruction, or null. Some versions wrap a generator's whole body in one
   // that only converts StopIteration; the generator protocol does that here.
   const bytecode::Handler* handler() const {
     const std::optional<bytecode::Handler>& own = instruction().handler;
-    const bool is_implicit = own && program->Suspends() && own->depth == 0 &&
+    const bool is_implicit = own && decoded->Suspends() && own->depth == 0 &&
                              own->entry == bytecode::Handler::kOffsetAndException;
     return own && !is_implicit ? &*own : nullptr;
   }

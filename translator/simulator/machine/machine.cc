@@ -30,7 +30,7 @@ const Code& Machine::CodeOf(Value code) {
   code = Open(code);
   if (std::holds_alternative<Plain>(code->storage) && code->source) {
     const std::optional<Fact> digest = facts().Follow(Read::kDigest, {*code->source});
-    const auto* bytes = digest ? facts().Pin(*digest).As<Constant::Bytes>() : nullptr;
+    const auto* bytes = digest ? facts().Specialize(*digest).As<Constant::Bytes>() : nullptr;
     if (bytes == nullptr) Refuse(Reason::kUnsupportedCode, "code that has no portable form");
     code->storage = Code{&facts().unguarded().CodeWithDigest(bytes->data), bytes->data};
   }
@@ -47,7 +47,8 @@ Value Machine::ConstantOfCode(Value code, int index) {
   if (nested == nullptr) {
     value = Make(constant);
     if (constant.Is<Constant::FrozenSet>()) {
-      TableOf(*this, value).history = {Recipe{helpers::scripts::kConstantOf, {code, Int(index)}}};
+      TableOf(*this, value).history = {
+          DeferredCall{helpers::scripts::kConstantOf, {code, Int(index)}}};
     }
     return value;
   }
@@ -57,13 +58,13 @@ Value Machine::ConstantOfCode(Value code, int index) {
 }
 
 Frame& Machine::NewFrame(Value function, Value code) {
-  const bytecode::Function* program = CodeOf(code).function;
-  Spend(std::ssize(program->slots) / 16);
+  const bytecode::Function* decoded = CodeOf(code).function;
+  Spend(std::ssize(decoded->slots) / 16);
   return all_frames_.emplace_back(Frame{.function = Open(function),
                                         .code = Open(code),
-                                        .program = program,
-                                        .slots = Values(program->slots.size()),
-                                        .called_at = break_point_,
+                                        .decoded = decoded,
+                                        .slots = Values(decoded->slots.size()),
+                                        .called_at = safepoint_,
                                         .ops_before = tensors_.op_count()});
 }
 
@@ -97,7 +98,7 @@ void Machine::Step(Frame& frame) {
   const bytecode::Instruction& instruction = frame.instruction();
   Spend(1);
   if (frame.is_resumable && !instruction.in_handler && !IsPrologue(instruction.opcode)) {
-    break_point_ = ticks_;
+    safepoint_ = ticks_;
     if (ticks_ == stop_at_) throw Stopped{};
   }
   for (const Value value : finalizable_) {
@@ -105,7 +106,7 @@ void Machine::Step(Frame& frame) {
   }
   if (std::ssize(frame.stack) != instruction.stack_depth) {
     throw Abort{absl::InternalError(
-        absl::StrCat("the stack of ", frame.program->name, " is out of step at ", frame.current))};
+        absl::StrCat("the stack of ", frame.decoded->name, " is out of step at ", frame.current))};
   }
   Execute({*this, frame, instruction});
 }

@@ -39,7 +39,7 @@ class Machine : public Heap {
 
   Tensors& tensors() { return tensors_; }
   // Calls that the worker makes, in order, once the graph has run.
-  std::vector<Recipe>& effects() { return effects_; }
+  std::vector<DeferredCall>& effects() { return effects_; }
   // Grows with each change to the heap, each op and each effect.
   size_t Progress() const { return changes() + tensors_.op_count() + effects_.size(); }
   // The worker's objects that an effect will read, and so must be unwritten, with that effect's
@@ -65,7 +65,7 @@ class Machine : public Heap {
   std::deque<Frame> all_frames_;
   std::vector<Frame*> frames_;
   Tensors tensors_;
-  std::vector<Recipe> effects_;
+  std::vector<DeferredCall> effects_;
   std::vector<std::pair<Value, Tick>> read_by_effects_;
   Values watched_;
   Values finalizable_;

@@ -9,9 +9,9 @@ Frame& RestoreFrame(Machine& m, const v1::ResumePoint& point, Value function, Va
   Frame& frame = m.NewFrame(function, code);
   const size_t next = size_t{point.instruction()} + (is_past_call ? 1 : 0);
   if (m.CodeOf(frame.code).digest != point.code_digest() ||
-      next >= frame.program->instructions.size() || (missing > 0 && !is_past_call) ||
+      next >= frame.decoded->instructions.size() || (missing > 0 && !is_past_call) ||
       point.bound_slots_size() != std::ssize(frame.slots) ||
-      point.stack_nulls_size() != frame.program->instructions[next].stack_depth) {
+      point.stack_nulls_size() != frame.decoded->instructions[next].stack_depth) {
     throw Abort{absl::InvalidArgumentError("a resume point does not fit its code")};
   }
   frame.current = static_cast<int>(point.instruction());

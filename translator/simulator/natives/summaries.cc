@@ -24,7 +24,7 @@ struct Invocation {
   const Frame& frame;
 
   Value operator[](std::string_view parameter) const {
-    const std::vector<bytecode::Slot>& slots = frame.program->slots;
+    const std::vector<bytecode::Slot>& slots = frame.decoded->slots;
     return frame.slots.at(std::ranges::find(slots, parameter, &bytecode::Slot::name) -
                           slots.begin());
   }
@@ -160,7 +160,7 @@ Value Log(const Invocation& call) {
   if (m.IsNone(settings))
     Refuse(Reason::kNativeCall, "logging through a filter or a handler of the user's");
   for (const Value setting : ItemsOf(m, settings))
-    m.read_by_effects().emplace_back(m.Open(setting), m.break_point());
+    m.read_by_effects().emplace_back(m.Open(setting), m.safepoint());
   const int line = (*caller)->instruction().position.value_or(bytecode::Position{}).line;
   m.effects().push_back(
       {helpers::scripts::kLog,
@@ -199,10 +199,10 @@ constexpr std::string_view kFingerprints[] = {
 }  // namespace
 
 Value Summarize(Machine& m, const Frame& frame) {
-  const auto* summary = std::ranges::find(kSummaries, frame.program->name, &Summary::function);
+  const auto* summary = std::ranges::find(kSummaries, frame.decoded->name, &Summary::function);
   if (summary == std::end(kSummaries)) return nullptr;
   std::string& fingerprint = m.As<Code>(frame.code)->fingerprint;
-  if (fingerprint.empty()) fingerprint = FingerprintOf(*frame.program).value_or("");
+  if (fingerprint.empty()) fingerprint = FingerprintOf(*frame.decoded).value_or("");
   return IsOneOf(fingerprint, kFingerprints) ? summary->model({m, frame}) : nullptr;
 }
 

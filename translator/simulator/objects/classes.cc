@@ -49,7 +49,7 @@ Value ReadLookup(Heap& heap, Value type, std::string_view name) {
     if (found == kNothing) return nullptr;
     if (const Constant* constant = knowledge.ConstantOf(found)) return heap.Make(*constant);
   }
-  return heap.Import(heap.facts().Follow(Read::kLookup, {*heap.Locate(heap.Open(type))}, key));
+  return heap.FromFact(heap.facts().Follow(Read::kLookup, {*heap.Locate(heap.Open(type))}, key));
 }
 
 bool ReadSubtype(Heap& heap, Value type, Value base) {

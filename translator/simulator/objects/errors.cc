@@ -7,12 +7,12 @@ namespace {
 
 constexpr std::string_view kTraceback = "BaseException.__traceback__";
 // A throw costs as much as many instructions.
-constexpr int64_t kStepsPerThrow = 20;
+constexpr int64_t kTicksPerThrow = 20;
 
 }  // namespace
 
 void Throw(Heap& heap, Value exception) {
-  heap.Spend(kStepsPerThrow);
+  heap.Spend(kTicksPerThrow);
   heap.SetField(exception, heap.Named(kTraceback), heap.New(heap.Named("traceback")));
   throw Raised{exception};
 }

@@ -18,7 +18,7 @@ Values::const_iterator FirstWithFinalizer(Heap& heap, const Values& values) {
   Operands operands = {facts.Literal(Constant::Name(helpers::native::kFirstWithFinalizer))};
   for (const Value value : values) operands.push_back(*value->source);
   const std::optional<Fact> answer = facts.Follow(Read::kCall, operands);
-  const int64_t* index = answer ? facts.Pin(*answer).As<int64_t>() : nullptr;
+  const int64_t* index = answer ? facts.Specialize(*answer).As<int64_t>() : nullptr;
   if (index == nullptr || *index < -1 || *index >= std::ssize(values))
     throw Abort{absl::InvalidArgumentError("the worker cannot tell which objects have finalizers")};
   return *index < 0 ? values.end() : values.begin() + *index;

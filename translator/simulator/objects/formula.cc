@@ -14,9 +14,9 @@ namespace {
 constexpr int kDeepestFormula = 100;
 
 // Numbers the parts of a formula so that each comes after its arguments.
-class StepWriter {
+class Flattener {
  public:
-  explicit StepWriter(Heap& heap) : heap_(&heap) {}
+  explicit Flattener(Heap& heap) : heap_(&heap) {}
 
   int64_t Add(const Formula& formula) {
     if (const auto known = numbers_.find(&formula); known != numbers_.end()) return known->second;
@@ -40,7 +40,7 @@ class StepWriter {
     return numbers_[&formula] = std::ssize(steps_) - 1;
   }
 
-  Steps Finish() && { return {Constant::TupleOf(std::move(steps_)), std::move(inputs_)}; }
+  FlatFormula Finish() && { return {Constant::TupleOf(std::move(steps_)), std::move(inputs_)}; }
 
  private:
   Heap* heap_;
@@ -58,8 +58,8 @@ class Outcome {
   const Fact& fact() const { return fact_; }
   bool is_guarded() const { return is_guarded_; }
   const Constant* Peek() const { return heap_->facts().unguarded().ConstantOf(fact_.handle); }
-  const Constant* Pin() const {
-    return is_guarded_ && Peek() != nullptr ? &heap_->facts().Pin(fact_) : Peek();
+  const Constant* Specialize() const {
+    return is_guarded_ && Peek() != nullptr ? &heap_->facts().Specialize(fact_) : Peek();
   }
 
   Outcome Follow(Read read, const Constant& key = {}) const { return Find(read, {fact_}, key); }
@@ -91,9 +91,9 @@ class Outcome {
 
 Fact CallInGuards(Heap& heap, const std::string& callee, const FormulaPtr& formula) {
   Facts& facts = heap.facts();
-  const Steps steps = StepsOf(heap, formula);
-  Operands operands = {facts.Literal(Constant::Name(callee)), facts.Literal(steps.steps)};
-  operands.insert(operands.end(), steps.inputs.begin(), steps.inputs.end());
+  const FlatFormula flat = Flatten(heap, formula);
+  Operands operands = {facts.Literal(Constant::Name(callee)), facts.Literal(flat.steps)};
+  operands.insert(operands.end(), flat.inputs.begin(), flat.inputs.end());
   return facts.Follow(Read::kCall, operands).value_or(Fact{});
 }
 
@@ -108,7 +108,7 @@ Outcome AskWorker(Heap& heap, const FormulaPtr& formula) {
     heap.Open(Query(heap, helpers::formulas::kNumpyVersion, {}));
     Knowledge& knowledge = heap.facts().unguarded();
     answer.handle = knowledge.Find(Read::kCall, {knowledge.Intern(Constant::Name(callee)),
-                                                 knowledge.Intern(StepsOf(heap, formula).steps)});
+                                                 knowledge.Intern(Flatten(heap, formula).steps)});
   }
   if (answer.handle == kNothing) Refuse(Reason::kRaises, formula->constant.ToString());
   return {heap, answer, formula->has_inputs};
@@ -119,7 +119,7 @@ Value AdoptScalar(Heap& heap, const Outcome& outcome, bool varies) {
   if (constant == nullptr) Refuse(Reason::kNativeCall, "a result that is no constant");
   if (!outcome.is_guarded()) return heap.Make(*constant);
   const bool is_number = constant->Is<int64_t>() || constant->Is<double>();
-  return varies && is_number ? heap.NewSymbol(outcome.fact()) : heap.Import(outcome.fact());
+  return varies && is_number ? heap.NewSymbol(outcome.fact()) : heap.FromFact(outcome.fact());
 }
 
 // `shared` is the memory that arrays in the result are views of, or null.
@@ -127,7 +127,7 @@ Value AdoptResult(Heap& heap, const Outcome& outcome, const FormulaPtr& formula,
                   const std::shared_ptr<Computed::Memory>& shared) {
   heap.Spend(1);
   if (outcome.Peek() != nullptr) return AdoptScalar(heap, outcome, formula->varies);
-  const Constant* type_name = outcome.Follow(Read::kType).Pin();
+  const Constant* type_name = outcome.Follow(Read::kType).Specialize();
   const Value type = type_name == nullptr ? heap.None() : heap.Make(*type_name);
   const std::string& name = heap.NameOf(type);
 
@@ -137,7 +137,7 @@ Value AdoptResult(Heap& heap, const Outcome& outcome, const FormulaPtr& formula,
   }
   if (name == "list" || name == "tuple") {
     heap.facts().unguarded().ListingOf(outcome.fact().handle);
-    const Constant* length = outcome.Follow(Read::kLength).Pin();
+    const Constant* length = outcome.Follow(Read::kLength).Specialize();
     const int64_t count = IntOf(heap, length == nullptr ? heap.None() : heap.Make(*length));
     Values items;
     for (int64_t i = 0; i < count; ++i) {
@@ -234,8 +234,8 @@ FormulaPtr Formula::Call(const std::string& callee, std::vector<FormulaPtr> argu
   return std::make_shared<Formula>(std::move(call));
 }
 
-Steps StepsOf(Heap& heap, const FormulaPtr& formula) {
-  StepWriter writer(heap);
+FlatFormula Flatten(Heap& heap, const FormulaPtr& formula) {
+  Flattener writer(heap);
   writer.Add(*formula);
   return std::move(writer).Finish();
 }
@@ -254,7 +254,7 @@ FormulaPtr FormulaOf(Heap& heap, Value value) {
 
 Value Compute(Heap& heap, const FormulaPtr& formula, const Values& operands) {
   const Outcome answer = AskWorker(heap, formula);
-  const Constant* is_view = answer.Item(1).Pin();
+  const Constant* is_view = answer.Item(1).Specialize();
   const bool shares = is_view == nullptr || *is_view != Constant::Bool(false);
   return AdoptResult(heap, answer.Item(0), formula,
                      shares ? MemoryOfOnlyArray(heap, operands) : nullptr);
@@ -263,7 +263,7 @@ Value Compute(Heap& heap, const FormulaPtr& formula, const Values& operands) {
 Value Build(Heap& heap, const FormulaPtr& formula) {
   const Fact built = CallInGuards(heap, helpers::formulas::kBuild, formula);
   if (built.handle == kNothing) Refuse(Reason::kRaises, formula->constant.ToString());
-  return heap.Import(built);
+  return heap.FromFact(built);
 }
 
 Value ComputeCall(Heap& heap, const std::string& callee, const Values& arguments,

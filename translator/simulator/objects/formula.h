@@ -34,11 +34,11 @@ struct Formula {
 };
 
 // A formula as `sotd._runtime.formulas` takes it.
-struct Steps {
+struct FlatFormula {
   Constant steps;
   std::vector<Fact> inputs;
 };
-Steps StepsOf(Heap& heap, const FormulaPtr& formula);
+FlatFormula Flatten(Heap& heap, const FormulaPtr& formula);
 
 // Whether a native type of that name has only methods that formulas may call.
 bool IsComputable(std::string_view type);

@@ -14,20 +14,21 @@ Nesting::Nesting(int& depth, int limit) : depth_(&depth) {
   ++depth;
 }
 
-void Heap::Spend(int64_t steps) {
-  if (steps > kMaxTicks - ticks_) {
+void Heap::Spend(int64_t ticks) {
+  if (ticks > kMaxTicks - ticks_) {
     Refuse(Reason::kBudget, absl::StrCat("more than ", kMaxTicks, " steps"));
   }
-  constexpr int64_t kStepsPerLook = 1 << 14;
-  if (ticks_ % kStepsPerLook + steps >= kStepsPerLook) facts().unguarded().CheckPresent();
-  ticks_ += steps;
+  constexpr int64_t kTicksPerPresenceCheck = 1 << 14;
+  if (ticks_ % kTicksPerPresenceCheck + ticks >= kTicksPerPresenceCheck)
+    facts().unguarded().CheckPresent();
+  ticks_ += ticks;
 }
 
 Value Heap::Allocate(Storage storage, Value type) {
   Object& object = objects_.emplace_back();
   object.storage = std::move(storage);
   object.type = type;
-  object.born = break_point_;
+  object.created_at = safepoint_;
   return &object;
 }
 
@@ -94,7 +95,7 @@ Value Heap::Dict() { return New(Named("dict"), std::make_unique<Table>()); }
 
 Value Heap::Set() { return New(Named("set"), std::make_unique<Table>(Table{.is_set = true})); }
 
-Value Heap::Import(Fact fact) {
+Value Heap::FromFact(Fact fact) {
   Value& value = by_node_[fact.node];
   if (value == nullptr) {
     value = Allocate(Unopened{}, nullptr);
@@ -121,7 +122,7 @@ Symbol Heap::SymbolFor(Fact fact) {
   const Constant* hint = facts_->unguarded().ConstantOf(fact.handle);
   const std::optional<Fact> type = facts_->Follow(Read::kType, {fact});
   if (hint == nullptr || !type) Refuse(Reason::kNativeCall, "a result that is no constant");
-  facts_->Pin(*type);
+  facts_->Specialize(*type);
   return {*hint};
 }
 
@@ -134,8 +135,9 @@ std::optional<Fact> Heap::Locate(Value value) {
   if (const auto* code = std::get_if<Code>(&value->storage)) {
     const std::optional<Fact> parent = Locate(code->parent);
     const Fact descriptor = facts_->Literal(Constant::Name("code.co_consts"));
-    const Fact constants = facts_->Point(Read::kField, {parent.value_or(Fact{}), descriptor});
-    return facts_->Point(Read::kItem, {constants}, Constant::Int(code->index));
+    const Fact constants =
+        facts_->FollowUnasked(Read::kField, {parent.value_or(Fact{}), descriptor});
+    return facts_->FollowUnasked(Read::kItem, {constants}, Constant::Int(code->index));
   }
   return std::nullopt;
 }
@@ -143,10 +145,11 @@ std::optional<Fact> Heap::Locate(Value value) {
 Value Heap::Open(Value value) {
   if (value == nullptr) Refuse(Reason::kUnsupportedCode, "a NULL is used as a value");
   if (const auto* unknown = std::get_if<Unknowable>(&value->storage)) {
-    if (unknown->address_of != nullptr) throw Interrupt{Reason::kIdentity, "id()", value->born};
+    if (unknown->address_of != nullptr)
+      throw Interrupt{Reason::kIdentity, "id()", value->created_at};
     if (value->type == Named("Tensor"))
-      throw Interrupt{Reason::kUnsupportedOp, "the workspace of an op", value->born};
-    throw Interrupt{Reason::kHashing, "the order of a set", value->born};
+      throw Interrupt{Reason::kUnsupportedOp, "the workspace of an op", value->created_at};
+    throw Interrupt{Reason::kHashing, "the order of a set", value->created_at};
   }
   if (value->same == nullptr && std::holds_alternative<Unopened>(value->storage)) {
     if (const Constant* constant = facts_->unguarded().ConstantOf(value->source->handle)) {
@@ -165,7 +168,7 @@ void Heap::OpenConstant(Value value, const Constant& constant) {
     value->storage = SymbolFor(fact);
     return;
   }
-  facts_->Pin(fact);
+  facts_->Specialize(fact);
   const Value made = Make(constant);
   if (IsSingleton(constant) || made->type != nullptr) {
     value->same = made;
@@ -182,7 +185,7 @@ void Heap::OpenInstance(Value value) {
     value->same = known->second;
     return;
   }
-  value->type = Open(Import(facts_->Follow(Read::kType, {fact})));
+  value->type = Open(FromFact(facts_->Follow(Read::kType, {fact})));
   value->storage = StorageFor(value);
   // Whether two equal tuples are one object is an accident that no guard should depend on.
   if (value->type == Named("tuple")) return;
@@ -193,7 +196,7 @@ void Heap::OpenInstance(Value value) {
 Storage Heap::StorageFor(Value value) {
   if (IsNumpyScalar(NameOf(value->type))) {
     const Fact callee = facts_->Literal(Constant::Name("numpy.generic.item"));
-    if (const Value number = Import(facts_->Follow(Read::kCall, {callee, *value->source})))
+    if (const Value number = FromFact(facts_->Follow(Read::kCall, {callee, *value->source})))
       return Wrapped{number};
   }
   const std::string& base = NativeBaseOf(*this, value->type);
@@ -212,7 +215,7 @@ Storage Heap::StorageFor(Value value) {
                                         : "float.conjugate";
     const Fact callee = facts_->Literal(Constant::Name(exact));
     if (const auto copy = facts_->Follow(Read::kCall, {callee, *value->source})) {
-      return facts_->Pin(*copy);
+      return facts_->Specialize(*copy);
     }
   }
   return Plain{};
@@ -234,7 +237,7 @@ Value Heap::TypeOf(Value value) {
   const Handle type = knowledge.Find(Read::kType, {knowledge.Intern(constant)});
   if (type == kNothing) Refuse(Reason::kNativeCall, constant.ToString());
   if (const Constant* name = knowledge.ConstantOf(type)) return Make(*name);
-  return Open(Import(facts_->Follow(Read::kType, {facts_->Literal(constant)})));
+  return Open(FromFact(facts_->Follow(Read::kType, {facts_->Literal(constant)})));
 }
 
 const std::string& Heap::NameOf(Value value) {
@@ -248,7 +251,7 @@ bool Heap::IsScalar(Value value) { return Open(value)->type == nullptr && NameOf
 
 const Constant* Heap::ConstantOf(Value value) {
   value = Open(value);
-  if (std::holds_alternative<Symbol>(value->storage)) return &facts_->Pin(*value->source);
+  if (std::holds_alternative<Symbol>(value->storage)) return &facts_->Specialize(*value->source);
   if (const auto* wrapped = std::get_if<Wrapped>(&value->storage)) {
     return IsNumpyScalar(NameOf(value->type)) ? nullptr : ConstantOf(wrapped->number);
   }
@@ -294,7 +297,7 @@ Field& Heap::FieldOf(Value object, Value descriptor) {
   if (known != object->fields.end()) return *known;
   Value value = nullptr;
   if (object->source || object->type == nullptr) {
-    value = Import(facts_->Follow(Read::kField, {*Locate(object), *Locate(descriptor)}));
+    value = FromFact(facts_->Follow(Read::kField, {*Locate(object), *Locate(descriptor)}));
   }
   return object->fields.emplace_back(Field{descriptor, value, value});
 }
@@ -326,7 +329,7 @@ Value Heap::DictOf(Value object) {
     return nullptr;
   }
   if (object->source || object->type == nullptr) {
-    const Value dict = Import(facts_->Follow(Read::kDict, {*Locate(object)}));
+    const Value dict = FromFact(facts_->Follow(Read::kDict, {*Locate(object)}));
     object->dict = dict == nullptr ? nullptr : Open(dict);
   } else if (As<Class>(type) != nullptr || Lookup(*this, type, "__dict__") != nullptr) {
     object->dict = Dict();
@@ -344,7 +347,7 @@ void Heap::NoteWrite(Value object) {
 }
 
 void Heap::NoteRelease(Value value) {
-  if (value != nullptr && value->source) releases_.emplace_back(value, break_point_);
+  if (value != nullptr && value->source) releases_.emplace_back(value, safepoint_);
 }
 
 void Heap::NoteIdentity(Value object) {

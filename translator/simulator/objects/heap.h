@@ -38,8 +38,8 @@ class Heap {
   Value Set();
 
   // The worker's object, unopened.
-  Value Import(Fact fact);
-  Value Import(const std::optional<Fact>& fact) { return fact ? Import(*fact) : nullptr; }
+  Value FromFact(Fact fact);
+  Value FromFact(const std::optional<Fact>& fact) { return fact ? FromFact(*fact) : nullptr; }
   // A value that the guards compute.
   Value NewSymbol(Fact fact);
   // Makes a symbol of one of the worker's numbers, unless it has been used already.
@@ -58,9 +58,9 @@ class Heap {
   // Empty unless it is a named constant.
   const std::string& NameOf(Value value);
   const std::string& TypeNameOf(Value value) { return NameOf(TypeOf(value)); }
-  // Whether it is a number, string, bytes or None, of that very type. Pins no symbol.
+  // Whether it is a number, string, bytes or None, and of no subclass. Leaves a symbol symbolic.
   bool IsScalar(Value value);
-  // Pins a symbol. For a subclass of int, float or str, gives the value of that type.
+  // Specializes a symbol. For a subclass of int, float or str, gives the value of that base type.
   const Constant* ConstantOf(Value value);
 
   bool Is(Value a, Value b);
@@ -90,13 +90,13 @@ class Heap {
   void GuardAliasing();
 
   // The latest moment at which the interpreter could take over; negative if there is none.
-  Tick break_point() const { return break_point_; }
+  Tick safepoint() const { return safepoint_; }
   // Takes steps from the budget, for work that runs no instruction.
-  void Spend(int64_t steps);
+  void Spend(int64_t ticks);
 
  protected:
   Tick ticks_ = 0;
-  Tick break_point_ = -1;
+  Tick safepoint_ = -1;
 
  private:
   Value Allocate(Storage storage, Value type);

@@ -87,7 +87,7 @@ struct Sequence {
 };
 
 // A call of a named function that is left to the worker: a side effect, or a way to make an object.
-struct Recipe {
+struct DeferredCall {
   std::string callee;
   Values arguments;
   std::vector<std::string> keywords;  // They name the last arguments.
@@ -95,9 +95,9 @@ struct Recipe {
 
 // The order of a set depends on all that was done to it, so the script does the same again.
 struct SetHistory {
-  std::optional<Recipe> origin;  // Unset if it began empty, or is the worker's.
-  std::vector<Recipe> steps;     // Calls of its methods, less `self`.
-  Value snapshot_of = nullptr;   // It began as this set of the worker's, as the call found it.
+  std::optional<DeferredCall> origin;  // Unset if it began empty, or is the worker's.
+  std::vector<DeferredCall> calls;     // Calls of its methods, less `self`.
+  Value snapshot_of = nullptr;  // It began as this set of the worker's, as the call found it.
   bool is_known = true;
 };
 
@@ -138,7 +138,7 @@ struct Code {
 struct Iterator {
   std::function<Value()> next;  // Null when it is exhausted.
   // Makes it, or brings one of the worker's up to date. Empty if it cannot be rebuilt.
-  std::function<Recipe()> recipe;
+  std::function<DeferredCall()> rebuild;
   bool must_finish = false;  // Stopping before its end would show an order that is not known.
   bool is_looping = false;   // A `for` statement has taken an item from it.
 };
@@ -178,7 +178,7 @@ struct Object {
   Value dict = nullptr;
   std::vector<Field> fields;
   std::unique_ptr<ClassMemo> class_memo;
-  Tick born = 0;  // The latest moment before its creation at which a break is possible.
+  Tick created_at = 0;  // The latest moment before its creation at which a break is possible.
   bool is_concatenation = false;  // A string that is therefore no other string's object.
   int64_t writes = 0;
   bool is_written = false;  // It is the worker's, and has had a write.

@@ -125,7 +125,7 @@ Value Fold(Heap& heap, const std::string& callee, const Values& arguments,
       return value;
     }
     // Equal calls share one guard node, but must not share one list.
-    const Value value = heap.Import(*result);
+    const Value value = heap.FromFact(*result);
     return heap.TypeNameOf(value) == "list" ? heap.List(ItemsOf(heap, value)) : value;
   }
   Handles operands = {knowledge.Intern(Constant::Name(callee))};
@@ -154,7 +154,7 @@ Value Query(Heap& heap, const std::string& callee, const Values& arguments) {
   }
   const std::optional<Fact> result = heap.facts().Follow(Read::kCall, operands);
   if (!result) Refuse(Reason::kRaises, callee);
-  return heap.Import(*result);
+  return heap.FromFact(*result);
 }
 
 Value Unwrapped(Heap& heap, Value value) {
@@ -171,12 +171,13 @@ Value ItemAtSymbol(Heap& heap, const std::string& getter, Value container, Value
   if (!container->source || container->is_written || heap.As<Symbol>(key) == nullptr)
     return nullptr;
   Facts& facts = heap.facts();
-  return heap.Import(facts.Follow(
+  return heap.FromFact(facts.Follow(
       Read::kCall, {facts.Literal(Constant::Name(getter)), *container->source, *heap.Locate(key)}));
 }
 
 Value OriginalSize(Heap& heap, Value container) {
-  return Present(heap.Import(heap.facts().Follow(Read::kLength, {*heap.Open(container)->source})));
+  return Present(
+      heap.FromFact(heap.facts().Follow(Read::kLength, {*heap.Open(container)->source})));
 }
 
 Value Present(Value value) {

@@ -10,10 +10,10 @@
 
 namespace sotd::simulator {
 
-// The value of a constant, or of a tuple or slice of constants. Pins symbols.
+// The value of a constant, or of a tuple or slice of constants. Specializes symbols.
 std::optional<Constant> ToConstant(Heap& heap, Value value);
 
-// These pin a symbol, and refuse a value of another type.
+// These specialize a symbol, and refuse a value of another type.
 int64_t IntOf(Heap& heap, Value value);
 const std::string& TextOf(Heap& heap, Value value);
 

@@ -23,7 +23,7 @@ Sequence& WrittenList(Heap& heap, Value value) {
 }
 
 Value OriginalItem(Heap& heap, Value sequence, int64_t index) {
-  return heap.Import(
+  return heap.FromFact(
       heap.facts().Follow(Read::kItem, {*heap.Open(sequence)->source}, Constant::Int(index)));
 }
 

@@ -104,7 +104,7 @@ Table::Entry& EntryFor(Heap& heap, Value value, Value key) {
   }
   Value original = nullptr;
   if (!table.is_loaded) {
-    original = heap.Import(
+    original = heap.FromFact(
         heap.facts().Follow(Read::kItem, {*heap.Open(value)->source}, *identity.constant));
   }
   return AddEntry(table, {key, original, original, std::move(identity.id)});
@@ -145,7 +145,7 @@ void Insert(Heap& heap, Value value, Value key, Value item) {
     AddEntry(table, {key, item, nullptr, entry.id});
     ++table.growth;
     ++table.key_changes;
-    if (table.is_set) table.history.steps.push_back({"set.add", {key}});
+    if (table.is_set) table.history.calls.push_back({"set.add", {key}});
   } else if (table.is_set || entry.value == item) {
     return;
   } else {
@@ -161,7 +161,7 @@ Value Remove(Heap& heap, Value value, Value key) {
   Table& table = TableOf(heap, value);
   if (entry.original != nullptr) heap.NoteRelease(entry.key);
   if (entry.value == entry.original && !table.is_set) heap.NoteRelease(entry.original);
-  if (table.is_set) table.history.steps.push_back({"set.discard", {key}});
+  if (table.is_set) table.history.calls.push_back({"set.discard", {key}});
   --table.growth;
   ++table.key_changes;
   heap.NoteWrite(value);
@@ -191,7 +191,7 @@ Table& LoadTable(Heap& heap, Value value) {
   if (table.is_loaded) return table;
   const Fact source = *heap.Open(value)->source;
   Facts& facts = heap.facts();
-  const Value key_tuple = heap.Import(facts.Follow(Read::kKeys, {source}));
+  const Value key_tuple = heap.FromFact(facts.Follow(Read::kKeys, {source}));
   if (key_tuple == nullptr) Refuse(Reason::kNativeCall, "a table that cannot be listed");
   const Values keys = ItemsOf(heap, key_tuple);
   heap.Spend(std::ssize(keys));
@@ -211,8 +211,8 @@ Table& LoadTable(Heap& heap, Value value) {
     }
     const Value item =
         identity.constant
-            ? heap.Import(facts.Follow(Read::kItem, {source}, *identity.constant))
-            : ItemAt(heap, Present(heap.Import(facts.Follow(Read::kValues, {source}))), i);
+            ? heap.FromFact(facts.Follow(Read::kItem, {source}, *identity.constant))
+            : ItemAt(heap, Present(heap.FromFact(facts.Follow(Read::kValues, {source}))), i);
     AddEntry(table, {keys[i], Present(item), item, std::move(identity.id)});
   }
   for (const Table::Entry& entry : earlier) {

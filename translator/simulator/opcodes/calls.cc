@@ -56,7 +56,7 @@ void MakeFunction(const Execution& x) {
   const Value keyword_defaults = part(bytecode::kKeywordDefaults);
   const Value defaults = part(bytecode::kDefaults);
 
-  const bytecode::Function& program = *m.CodeOf(code).function;
+  const bytecode::Function& decoded = *m.CodeOf(code).function;
   const Value globals = m.GetField(x.frame.function, "function.__globals__");
   const Value module = Find(m, globals, m.Text("__name__"));
   const Value function = m.Record(
@@ -66,9 +66,9 @@ void MakeFunction(const Execution& x) {
                    {"__closure__", closure},
                    {"__defaults__", defaults},
                    {"__kwdefaults__", keyword_defaults},
-                   {"__name__", m.Text(program.name)},
+                   {"__name__", m.Text(decoded.name)},
                    {"__qualname__", x.instruction.second < 0
-                                        ? m.Text(program.qualified_name)
+                                        ? m.Text(decoded.qualified_name)
                                         : m.ConstantOfCode(x.frame.code, x.instruction.second)},
                    {"__module__", module == nullptr ? m.None() : module},
                    {m.IsNone(annotate) ? "__annotations__" : "__annotate__",
@@ -77,7 +77,7 @@ void MakeFunction(const Execution& x) {
   const auto imply = [&](const char* field, Value value) {
     function->fields.push_back({m.Named(field), value, value});
   };
-  imply("function.__doc__", program.HasDocstring() ? m.ConstantOfCode(code, 0) : m.None());
+  imply("function.__doc__", decoded.HasDocstring() ? m.ConstantOfCode(code, 0) : m.None());
   imply("function.__type_params__", m.Tuple({}));
   if (m.IsNone(annotate)) imply("function.__annotate__", annotate);
   x.Push(function);

@@ -22,7 +22,7 @@ Value SuperAttribute(const Execution& x) {
 bool UpdatesCounter(const Execution& x, Value amount) {
   const bool is_constant = !amount->source && amount->type == nullptr;
   return x.instruction.second != 0 && is_constant &&
-         x.frame.program->instructions[x.frame.next].opcode != Opcode::kStoreLocal;
+         x.frame.decoded->instructions[x.frame.next].opcode != Opcode::kStoreLocal;
 }
 
 Value Converted(const Execution& x, Value value) {

@@ -17,7 +17,7 @@ Values Execution::Pop(int count) const {
 
 void Execution::PushCallable(Value callable) const {
   const bool is_null_below =
-      frame.program->dialect->null_slot == bytecode::NullSlot::kBelowCallable;
+      frame.decoded->dialect->null_slot == bytecode::NullSlot::kBelowCallable;
   Push(is_null_below ? nullptr : callable);
   Push(is_null_below ? callable : nullptr);
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-// One handler for each opcode, a file for each family. instruction.h gives their stack effects.
+// One handler for each opcode, in files by topic. instruction.h gives their stack effects.
 //
 // A handler may change the frame and then refuse: a simulation that is interrupted starts over.
 
@@ -21,7 +21,7 @@ struct Execution {
   const bytecode::Instruction& instruction;
 
   int arg() const { return instruction.arg; }
-  const std::string& name() const { return frame.program->names[instruction.arg]; }
+  const std::string& name() const { return frame.decoded->names[instruction.arg]; }
   Value& slot() const { return frame.slots[instruction.arg]; }
 
   // Depth 1 is the top.

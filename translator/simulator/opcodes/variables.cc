@@ -15,7 +15,7 @@ constexpr std::string_view kContents = "cell.cell_contents";
 
 Value Bound(const Execution& x, Value value) {
   if (value != nullptr) return value;
-  const bool is_free = x.frame.program->slots[x.arg()].kind == bytecode::Slot::kFree;
+  const bool is_free = x.frame.decoded->slots[x.arg()].kind == bytecode::Slot::kFree;
   Raise(x.m, is_free ? "NameError" : "UnboundLocalError");
 }
 
@@ -23,7 +23,7 @@ void CopyFreeVars(const Execution& x) {
   const Value closure = x.m.GetField(x.frame.function, "function.__closure__");
   int64_t index = 0;
   for (size_t slot = 0; slot < x.frame.slots.size(); ++slot) {
-    if (x.frame.program->slots[slot].kind == bytecode::Slot::kFree) {
+    if (x.frame.decoded->slots[slot].kind == bytecode::Slot::kFree) {
       x.frame.slots[slot] = Present(ItemAt(x.m, closure, index++));
     }
   }
@@ -56,7 +56,7 @@ void LoadKeyOrGlobal(const Execution& x, Value names) {
 }
 
 void LoadKeyOrCell(const Execution& x, Value names) {
-  const Value value = Find(x.m, names, x.m.Text(x.frame.program->slots[x.arg()].name));
+  const Value value = Find(x.m, names, x.m.Text(x.frame.decoded->slots[x.arg()].name));
   x.Push(value == nullptr ? Bound(x, x.m.GetField(x.slot(), kContents)) : value);
 }
 

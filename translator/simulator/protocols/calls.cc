@@ -21,13 +21,13 @@ Value Inline(Machine& m, Value function, const Arguments& arguments, Tail tail) 
   Frame& frame = m.NewFrame(function, m.GetField(function, "function.__code__"));
   BindParameters(m, frame, arguments);
   if (m.interpreted_code().contains(m.CodeOf(frame.code).digest) && !m.frames().empty()) {
-    Refuse(Reason::kRequestedBreak, frame.program->name + " is marked force_dynamic");
+    Refuse(Reason::kRequestedBreak, frame.decoded->name + " is marked force_dynamic");
   }
   if (const Value result = Summarize(m, frame)) return result;
-  if (!frame.program->Suspends()) return m.Run(frame, tail);
+  if (!frame.decoded->Suspends()) return m.Run(frame, tail);
   constexpr uint32_t kAwaitable =
       bytecode::kCoroutine | bytecode::kIterableCoroutine | bytecode::kAsyncGenerator;
-  if ((frame.program->flags & kAwaitable) != 0) Refuse(Reason::kUnsupportedCode, "a coroutine");
+  if ((frame.decoded->flags & kAwaitable) != 0) Refuse(Reason::kUnsupportedCode, "a coroutine");
   return NewGenerator(m, frame);
 }
 

@@ -32,7 +32,7 @@ Resumption Advance(Machine& m, Generator& generator, const std::function<void()>
 bool IsDelegating(const Frame& frame) {
   return frame.instruction().opcode == bytecode::Opcode::kYieldFrom ||
          (frame.current > 0 &&
-          frame.program->instructions[frame.current - 1].opcode == bytecode::Opcode::kSend);
+          frame.decoded->instructions[frame.current - 1].opcode == bytecode::Opcode::kSend);
 }
 
 }  // namespace

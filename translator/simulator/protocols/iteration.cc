@@ -22,7 +22,7 @@ Value IterateByIndex(Machine& m, Value sequence) {
     *index = item == nullptr ? -1 : *index + 1;
     return item;
   };
-  return NewIterator(m, "iterator", next, [&m, sequence, index]() -> Recipe {
+  return NewIterator(m, "iterator", next, [&m, sequence, index]() -> DeferredCall {
     return {helpers::scripts::kIterateFrom, {m.Named("iter"), sequence, m.Int(*index)}};
   });
 }
@@ -56,8 +56,8 @@ Value ItemOrEnd(Machine& m, Value sequence, Value index) {
 }
 
 Value NewIterator(Machine& m, std::string_view type, std::function<Value()> next,
-                  std::function<Recipe()> recipe) {
-  return m.New(m.Named(type), Iterator{std::move(next), std::move(recipe)});
+                  std::function<DeferredCall()> rebuild) {
+  return m.New(m.Named(type), Iterator{std::move(next), std::move(rebuild)});
 }
 
 Value GetIterator(Machine& m, Value iterable) {

@@ -20,8 +20,8 @@ Values IteratorsOf(Machine& m, const Values& iterables);
 // Calls a function as a native iterator does, which takes a StopIteration for its own end: null.
 Value CallForItem(Machine& m, Value function, Values arguments);
 
-// An iterator of a native type. Without a recipe, none can be live at a break.
+// An iterator of a native type. Without `rebuild`, it cannot be live at a break.
 Value NewIterator(Machine& m, std::string_view type, std::function<Value()> next,
-                  std::function<Recipe()> recipe = nullptr);
+                  std::function<DeferredCall()> rebuild = nullptr);
 
 }  // namespace sotd::simulator

@@ -27,7 +27,9 @@ Iterator ByLookingAhead(Machine& m, Value loop, const Values& parts) {
     m.NoteWrite(loop);
     return item;
   };
-  return {next, [=, &m]() -> Recipe { return {helpers::loops::kAdvance, {loop, m.Int(*calls)}}; }};
+  return {next, [=, &m]() -> DeferredCall {
+            return {helpers::loops::kAdvance, {loop, m.Int(*calls)}};
+          }};
 }
 
 Iterator ByIndex(Machine& m, Value loop, Value sequence, Value start) {
@@ -39,7 +41,7 @@ Iterator ByIndex(Machine& m, Value loop, Value sequence, Value start) {
     m.NoteWrite(loop);
     return item;
   };
-  return {next, [=]() -> Recipe { return {helpers::loops::kSeek, {loop, *index}}; }};
+  return {next, [=]() -> DeferredCall { return {helpers::loops::kSeek, {loop, *index}}; }};
 }
 
 }  // namespace

@@ -30,7 +30,7 @@ bool Equal(Machine& m, Value a, Value b);
 bool Contains(Machine& m, Value container, Value item);
 
 Value Length(Machine& m, Value value);
-// What `operator.index` gives, pinned.
+// What `operator.index` gives. Specializes a symbol.
 int64_t IndexOf(Machine& m, Value value);
 
 Value GetItem(Machine& m, Value container, Value key, Tail tail = Tail::kNo);

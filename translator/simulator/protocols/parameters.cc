@@ -11,40 +11,40 @@ namespace sotd::simulator {
 namespace {
 
 Value DefaultOf(Machine& m, const Frame& frame, int parameter) {
-  const bytecode::Function& program = *frame.program;
-  const bool is_positional = parameter < program.argument_count;
+  const bytecode::Function& decoded = *frame.decoded;
+  const bool is_positional = parameter < decoded.argument_count;
   const Value defaults = m.GetField(
       frame.function, is_positional ? "function.__defaults__" : "function.__kwdefaults__");
   if (m.IsNone(defaults)) return nullptr;
-  return is_positional ? ItemAt(m, defaults, parameter - program.argument_count)
-                       : Find(m, defaults, m.Text(program.slots[parameter].name));
+  return is_positional ? ItemAt(m, defaults, parameter - decoded.argument_count)
+                       : Find(m, defaults, m.Text(decoded.slots[parameter].name));
 }
 
 }  // namespace
 
 void BindParameters(Machine& m, Frame& frame, const Arguments& arguments) {
-  const bytecode::Function& program = *frame.program;
-  const auto positional = static_cast<size_t>(program.argument_count);
-  const int named = program.argument_count + program.keyword_only_count;
+  const bytecode::Function& decoded = *frame.decoded;
+  const auto positional = static_cast<size_t>(decoded.argument_count);
+  const int named = decoded.argument_count + decoded.keyword_only_count;
   std::copy_n(arguments.values.begin(), std::min(arguments.size(), positional),
               frame.slots.begin());
 
   int next_slot = named;
-  if ((program.flags & bytecode::kVarArgs) != 0) {
+  if ((decoded.flags & bytecode::kVarArgs) != 0) {
     frame.slots[next_slot++] = m.Tuple(arguments.From(positional));
   } else if (arguments.size() > positional) {
     Raise(m, "TypeError");
   }
   Value other_keywords = nullptr;
-  if ((program.flags & bytecode::kVarKeywords) != 0) {
+  if ((decoded.flags & bytecode::kVarKeywords) != 0) {
     other_keywords = frame.slots[next_slot] = m.Dict();
   }
 
   for (size_t i = 0; i < arguments.keywords.size(); ++i) {
     const std::string& keyword = arguments.keywords[i];
     const Value value = arguments.values[arguments.size() + i];
-    int slot = program.positional_only_count;
-    while (slot < named && program.slots[slot].name != keyword) ++slot;
+    int slot = decoded.positional_only_count;
+    while (slot < named && decoded.slots[slot].name != keyword) ++slot;
     if (slot < named && frame.slots[slot] == nullptr) {
       frame.slots[slot] = value;
     } else if (slot >= named && other_keywords != nullptr) {

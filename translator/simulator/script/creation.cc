@@ -21,14 +21,14 @@ Operand ScriptWriter::Create(Value value) {
   }
   if (const auto* iterator = std::get_if<Iterator>(&value->storage)) {
     // An iterator can take its place only in a container that has all its items.
-    if (!iterator->recipe || unfinished_containers_ > 0) RefuseLive(value);
-    Recipe recipe;
+    if (!iterator->rebuild || unfinished_containers_ > 0) RefuseLive(value);
+    DeferredCall call;
     try {
-      recipe = iterator->recipe();
+      call = iterator->rebuild();
     } catch (const Interrupt&) {
       RefuseLive(value);
     }
-    return Run(recipe);
+    return Run(call);
   }
   if (const auto* generator = std::get_if<Generator>(&value->storage)) {
     if (!CanPause(*m_, *generator)) RefuseLive(value);
@@ -42,8 +42,8 @@ Operand ScriptWriter::Create(Value value) {
   }
   if (const auto* wrapped = std::get_if<Wrapped>(&value->storage)) {
     const std::string& type = m_->NameOf(value->type);
-    return Run(IsNumpyScalar(type) ? Recipe{type, {wrapped->number}}
-                                   : Recipe{"int.__new__", {value->type, wrapped->number}});
+    return Run(IsNumpyScalar(type) ? DeferredCall{type, {wrapped->number}}
+                                   : DeferredCall{"int.__new__", {value->type, wrapped->number}});
   }
   if (const Table* table = m_->AsTable(value); table != nullptr && table->is_set) {
     if (const std::optional<Operand> set = CreateSet(value, table->history)) return *set;
@@ -51,7 +51,7 @@ Operand ScriptWriter::Create(Value value) {
   const std::string& type = m_->NameOf(value->type);
   if (type == "tuple") return Tuple(ItemsOf(*m_, value));
   if (type == "list") return List({});
-  if (const std::optional<Recipe> recipe = RecipeOfRecord(value)) return Run(*recipe);
+  if (const std::optional<DeferredCall> call = ConstructorOfRecord(value)) return Run(*call);
   return CreateInstance(value);
 }
 
@@ -60,48 +60,49 @@ Operand ScriptWriter::CreateComputed(Value value, const Computed& made) {
   if (made.writes_seen != made.memory->writes || (made.is_view && made.fact) ||
       std::exchange(made.memory->is_rebuilt, true))
     RefuseLive(value);
-  Steps steps = StepsOf(*m_, made.formula);
-  std::vector<Operand> arguments = {Literal(std::move(steps.steps))};
-  for (const Fact input : steps.inputs) arguments.push_back(FromFact(input));
+  FlatFormula flat = Flatten(*m_, made.formula);
+  std::vector<Operand> arguments = {Literal(std::move(flat.steps))};
+  for (const Fact input : flat.inputs) arguments.push_back(FromFact(input));
   return Call(helpers::formulas::kBuild, std::move(arguments));
 }
 
 // Gives nothing for a set that began empty.
 std::optional<Operand> ScriptWriter::CreateSet(Value value, const SetHistory& history) {
-  if (!history.is_known) throw Interrupt{Reason::kHashing, "the order of a set", value->born};
+  if (!history.is_known) throw Interrupt{Reason::kHashing, "the order of a set", value->created_at};
   if (const Value original = history.snapshot_of) {
     if (!original->is_written) return Rebuild(original);
     // The guards clone it before the script changes it.
     const std::string clone = helpers::native::kCloneSet;
     Facts& facts = m_->facts();
-    return Call(clone, {FromFact(facts.Point(Read::kCall, {facts.Literal(Constant::Name(clone)),
-                                                           *original->source}))});
+    return Call(clone,
+                {FromFact(facts.FollowUnasked(
+                    Read::kCall, {facts.Literal(Constant::Name(clone)), *original->source}))});
   }
   return history.origin ? std::optional(Run(*history.origin)) : std::nullopt;
 }
 
-std::optional<Recipe> ScriptWriter::RecipeOfRecord(Value value) {
+std::optional<DeferredCall> ScriptWriter::ConstructorOfRecord(Value value) {
   const std::string& type = m_->NameOf(value->type);
   Values fields;
   for (const Field& field : value->fields) fields.push_back(field.value);
-  if (type == "cell") return Recipe{type};
+  if (type == "cell") return DeferredCall{type};
   constexpr auto kMadeOfFields = std::to_array<std::string_view>(
       {"slice", "range", "method", "property", "staticmethod", "classmethod", "mappingproxy"});
-  if (IsOneOf(type, kMadeOfFields)) return Recipe{type, fields};
-  if (type == "collections.deque") return Recipe{type, fields, {"maxlen"}};
-  if (type == "super") return Recipe{type, {fields.at(0), fields.at(1)}};
-  if (type == "functools.partial") return Recipe{helpers::scripts::kPartial, fields};
-  if (type.starts_with("operator.")) return Recipe{type, ItemsOf(*m_, fields.at(0))};
-  if (IsBoundMethod(*m_, value)) return Recipe{helpers::scripts::kBind, fields};
+  if (IsOneOf(type, kMadeOfFields)) return DeferredCall{type, fields};
+  if (type == "collections.deque") return DeferredCall{type, fields, {"maxlen"}};
+  if (type == "super") return DeferredCall{type, {fields.at(0), fields.at(1)}};
+  if (type == "functools.partial") return DeferredCall{helpers::scripts::kPartial, fields};
+  if (type.starts_with("operator.")) return DeferredCall{type, ItemsOf(*m_, fields.at(0))};
+  if (IsBoundMethod(*m_, value)) return DeferredCall{helpers::scripts::kBind, fields};
   if (type.starts_with("dict_") || type.starts_with("odict_")) {
-    return Recipe{m_->NameOf(value->fields.at(0).descriptor), fields};
+    return DeferredCall{m_->NameOf(value->fields.at(0).descriptor), fields};
   }
   if (type != "function") return std::nullopt;
-  Recipe recipe = {type};
+  DeferredCall call = {type};
   for (const std::string_view part : kFunctionParts) {
-    recipe.arguments.push_back(m_->GetField(value, part));
+    call.arguments.push_back(m_->GetField(value, part));
   }
-  return recipe;
+  return call;
 }
 
 Operand ScriptWriter::CreateInstance(Value value) {

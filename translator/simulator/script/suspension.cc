@@ -14,7 +14,7 @@ bool DrivesLoop(const Frame& frame, int depth) {
   const auto* iterator = std::get_if<Iterator>(&value->storage);
   if (iterator == nullptr || !iterator->is_looping || value->source) return false;
   for (int index = 0; index <= frame.current; ++index) {
-    const bytecode::Instruction& head = frame.program->instructions[index];
+    const bytecode::Instruction& head = frame.decoded->instructions[index];
     if (head.opcode == bytecode::Opcode::kForIter && head.stack_depth == depth + 1 &&
         head.target > frame.current) {
       return true;
@@ -35,8 +35,8 @@ int DepthOfCallee(const Frame& frame) {
 // Whether the generator ignores what its current yield gives.
 bool DropsSentValue(const Frame& frame) {
   int index = frame.current + 1;
-  if (frame.program->instructions[index].opcode == bytecode::Opcode::kResume) ++index;
-  return frame.program->instructions[index].opcode == bytecode::Opcode::kPop;
+  if (frame.decoded->instructions[index].opcode == bytecode::Opcode::kResume) ++index;
+  return frame.decoded->instructions[index].opcode == bytecode::Opcode::kPop;
 }
 
 // The point, the values, the function and the code. `top` goes on top of the stack.
@@ -90,7 +90,7 @@ Operand SuspendFrames(Machine& m, Reason reason, ScriptWriter& writer) {
 bool CanPause(Machine& m, const Generator& generator) {
   const Frame& frame = *generator.frame;
   return generator.state == Generator::State::kSuspended && generator.creator != nullptr &&
-         !frame.instruction().in_handler && frame.program->IsLastYield(frame.current) &&
+         !frame.instruction().in_handler && frame.decoded->IsLastYield(frame.current) &&
          DropsSentValue(frame) && LibraryFileOf(m, generator.creator->code) == "contextlib.py";
 }
 

@@ -27,8 +27,8 @@ Operand ScriptWriter::Tuple(const Values& items) {
   return Add({Statement::Kind::kTuple, RebuildAll(items)});
 }
 
-Operand ScriptWriter::Run(const Recipe& recipe) {
-  return Call(recipe.callee, RebuildAll(recipe.arguments), recipe.keywords);
+Operand ScriptWriter::Run(const DeferredCall& call) {
+  return Call(call.callee, RebuildAll(call.arguments), call.keywords);
 }
 
 Operand ScriptWriter::FromFact(Fact fact) {
@@ -45,7 +45,7 @@ std::vector<Operand> ScriptWriter::RebuildAll(const Values& values) {
 }
 
 void ScriptWriter::RefuseLive(Value value) {
-  throw Interrupt{Reason::kLiveObject, DescribeType(*m_, value), value->born};
+  throw Interrupt{Reason::kLiveObject, DescribeType(*m_, value), value->created_at};
 }
 
 Operand ScriptWriter::Rebuild(Value value) {

@@ -46,7 +46,7 @@ class ScriptWriter {
   static Operand Literal(Constant constant) { return {.constant = std::move(constant)}; }
   Operand Add(Statement statement);
   Operand FromFact(Fact fact);
-  Operand Run(const Recipe& recipe);
+  Operand Run(const DeferredCall& call);
   std::vector<Operand> RebuildAll(const Values& values);
   Operand Tuple(const Values& items);
 
@@ -55,7 +55,7 @@ class ScriptWriter {
 
   // In creation.cc.
   Operand Create(Value value);
-  std::optional<Recipe> RecipeOfRecord(Value value);
+  std::optional<DeferredCall> ConstructorOfRecord(Value value);
   Operand CreateInstance(Value value);
   std::optional<Operand> CreateSet(Value value, const SetHistory& history);
   Operand CreateComputed(Value value, const Computed& made);
@@ -64,7 +64,7 @@ class ScriptWriter {
   void WriteContents(Value value);
   void WriteItems(Value value, const Sequence& list);
   void WriteEntries(Value value, const Table& table);
-  void WriteSteps(Value set, const SetHistory& history);
+  void WriteSetCalls(Value set, const SetHistory& history);
   void WriteFields(Value value);
   bool IsUnchanged(Value now, Value original);
 

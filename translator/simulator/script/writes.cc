@@ -19,18 +19,18 @@ void ScriptWriter::WriteEffects() {
   ++unfinished_containers_;
   for (const Value object : m_->written()) WriteContents(object);
   --unfinished_containers_;
-  for (const Recipe& effect : m_->effects()) Run(effect);
+  for (const DeferredCall& effect : m_->effects()) Run(effect);
 }
 
 void ScriptWriter::WriteContents(Value value) {
   if (const auto* loop = std::get_if<Iterator>(&value->storage); loop != nullptr && value->source)
-    Run(loop->recipe());
+    Run(loop->rebuild());
   if (const auto* list = std::get_if<Sequence>(&value->storage);
       list != nullptr && list->is_mutable) {
     WriteItems(value, *list);
   }
   if (const Table* table = m_->AsTable(value); table != nullptr) {
-    table->is_set ? WriteSteps(value, table->history) : WriteEntries(value, *table);
+    table->is_set ? WriteSetCalls(value, table->history) : WriteEntries(value, *table);
   }
   WriteFields(value);
   if (!value->source && value->dict != nullptr) WriteContents(value->dict);
@@ -70,13 +70,14 @@ void ScriptWriter::WriteEntries(Value value, const Table& table) {
   }
 }
 
-void ScriptWriter::WriteSteps(Value set, const SetHistory& history) {
-  for (auto step = history.steps.begin(); step != history.steps.end();) {
+void ScriptWriter::WriteSetCalls(Value set, const SetHistory& history) {
+  for (auto step = history.calls.begin(); step != history.calls.end();) {
     Values added;
-    for (; step != history.steps.end() && step->callee == "set.add"; ++step)
+    for (; step != history.calls.end() && step->callee == "set.add"; ++step)
       added.push_back(step->arguments.at(0));
     // From a tuple, `update` adds one item after another.
-    Recipe call = added.empty() ? *step++ : Recipe{"set.update", {m_->Tuple(std::move(added))}};
+    DeferredCall call =
+        added.empty() ? *step++ : DeferredCall{"set.update", {m_->Tuple(std::move(added))}};
     call.arguments.insert(call.arguments.begin(), set);
     Run(call);
   }
@@ -86,7 +87,8 @@ void ScriptWriter::WriteFields(Value value) {
   if (value->fields.empty()) return;
   const bool is_function = value->type == m_->Named("function");
   // The other records got their fields when they were made.
-  if (!value->source && !is_function && value->type != m_->Named("cell") && RecipeOfRecord(value))
+  if (!value->source && !is_function && value->type != m_->Named("cell") &&
+      ConstructorOfRecord(value))
     return;
   for (const Field& field : std::vector(value->fields)) {
     const std::string& name = m_->NameOf(field.descriptor);

@@ -75,25 +75,25 @@ sir::Size Sizes::SizeOf(Value integer) {
   return sizes_[node] = *size;
 }
 
-Value Sizes::Spell(const sir::Size& size) {
+Value Sizes::Materialize(const sir::Size& size) {
   if (size.is_constant()) return heap_->Int(size.hint());
   if (size.kind() == Kind::kSymbol) return SymbolOf(size.symbol());
   if (const auto known = values_.find(size); known != values_.end()) return known->second;
   if (size.kind() == Kind::kAdd || size.kind() == Kind::kSubtract) {
-    return values_[size] = SpellSum(size);
+    return values_[size] = MaterializeSum(size);
   }
   const char* callee =
       std::ranges::find(kArithmetic, size.kind(), &std::pair<Kind, const char*>::first)->second;
-  const Value left = Spell(size.left());
-  return values_[size] = Fold(*heap_, callee, {left, Spell(size.right())});
+  const Value left = Materialize(size.left());
+  return values_[size] = Fold(*heap_, callee, {left, Materialize(size.right())});
 }
 
 // Term by term, since the length of a concatenation may have thousands.
-Value Sizes::SpellSum(const sir::Size& sum) {
+Value Sizes::MaterializeSum(const sir::Size& sum) {
   const std::vector<sir::Size::Term> terms = sum.terms();
-  Value value = Spell(sir::Size::Sum({terms[0]}));
+  Value value = Materialize(sir::Size::Sum({terms[0]}));
   for (const sir::Size::Term& term : std::span(terms).subspan(1)) {
-    const Value next = Spell(sir::Size::Sum({{std::abs(term.coefficient), term.factors}}));
+    const Value next = Materialize(sir::Size::Sum({{std::abs(term.coefficient), term.factors}}));
     value = Fold(*heap_, term.coefficient < 0 ? "_operator.sub" : "_operator.add", {value, next});
   }
   sizes_.try_emplace(value->source->node, sum);
@@ -122,13 +122,14 @@ void Sizes::GuardAssumptions() {
     const sir::Assumptions::Item& item = items[guarded_assumptions_];
     const char* test =
         item.relation == sir::Assumptions::Relation::kEqual ? "_operator.eq" : "_operator.lt";
-    const Value left = Spell(item.left);
-    heap_->ConstantOf(Fold(*heap_, test, {left, Spell(item.right)}));
+    const Value left = Materialize(item.left);
+    heap_->ConstantOf(Fold(*heap_, test, {left, Materialize(item.right)}));
   }
 }
 
 Fact Sizes::Item(Fact tuple, int index) {
-  return *Present(heap_->Import(heap_->facts().Follow(Read::kItem, {tuple}, Constant::Int(index))))
+  return *Present(
+              heap_->FromFact(heap_->facts().Follow(Read::kItem, {tuple}, Constant::Int(index))))
               ->source;
 }
 
@@ -162,13 +163,13 @@ bool Sizes::HasVaryingGap(Value tensor, Fact fact, const sir::TensorMeta& meta) 
 
 void Sizes::RequireEqual(Fact fact, const sir::Size& size) {
   if (size.is_constant()) {
-    heap_->facts().Pin(fact);
+    heap_->facts().Specialize(fact);
     return;
   }
   Facts& facts = heap_->facts();
   facts.NoteSymbol(fact);
   facts.Holds(Read::kCall,
-              {facts.Literal(Constant::Name("_operator.eq")), fact, *Spell(size)->source});
+              {facts.Literal(Constant::Name("_operator.eq")), fact, *Materialize(size)->source});
 }
 
 // Sizes that have been equal in every call so far share a symbol.
@@ -229,19 +230,20 @@ sir::TensorMeta Sizes::ReadMeta(Value tensor) {
   // An empty tensor is a case of its own in most ops.
   if (sir::ElementCount(meta->shape).hint() == 0 || !meta->strides ||
       (std::ranges::count(varies, true) == 0 && !HasVaryingGap(tensor, *fact, *meta))) {
-    facts.Pin(*fact);
+    facts.Specialize(*fact);
     return *std::move(meta);
   }
 
-  for (const int part : {kDType, kStopGradient, kPlace}) facts.Pin(Item(*fact, part));
+  for (const int part : {kDType, kStopGradient, kPlace}) facts.Specialize(Item(*fact, part));
   const Fact shape = Item(*fact, kShape);
-  if (const std::optional<Fact> rank = facts.Follow(Read::kLength, {shape})) facts.Pin(*rank);
+  if (const std::optional<Fact> rank = facts.Follow(Read::kLength, {shape}))
+    facts.Specialize(*rank);
   for (int axis = 0; axis < meta->rank(); ++axis) {
     const Fact size = Item(shape, axis);
     if (varies[axis]) {
       meta->shape[axis] = SizeOfAxis(size);
     } else {
-      facts.Pin(size);
+      facts.Specialize(size);
     }
   }
   ReadStrides(Item(*fact, kStrides), *meta);

@@ -21,7 +21,9 @@ class Sizes {
 
   // Of an int of 64 bits. Arithmetic that the graph can do is handed to it.
   sir::Size SizeOf(Value integer);
-  Value ValueOf(const sir::Size& size) { return Spell(builder_->assumptions().Simplify(size)); }
+  Value ValueOf(const sir::Size& size) {
+    return Materialize(builder_->assumptions().Simplify(size));
+  }
   Values ValuesOf(const sir::Shape& sizes);
   // Unset unless the value is a constant int, or made of tensors' sizes alone.
   std::optional<sir::Size> AsTensorSize(Value value);
@@ -38,8 +40,8 @@ class Sizes {
     sir::Size size;
   };
 
-  Value Spell(const sir::Size& size);
-  Value SpellSum(const sir::Size& sum);
+  Value Materialize(const sir::Size& size);
+  Value MaterializeSum(const sir::Size& sum);
   bool Varies(Value tensor, Fact meta, int axis, int64_t size) const;
   bool HasVaryingGap(Value tensor, Fact fact, const sir::TensorMeta& meta) const;
   sir::Size SizeOfAxis(Fact fact);

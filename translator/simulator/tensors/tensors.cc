@@ -27,7 +27,7 @@ class WorkerInference : public sir::Inference {
 namespace {
 
 // An op is also planned, stored and compiled.
-constexpr int64_t kStepsPerOp = 20;
+constexpr int64_t kTicksPerOp = 20;
 
 [[noreturn]] void RefuseLeaf(const std::string& callee, const absl::Status& status) {
   const Reason reason = status.code() == sir::kWouldRaise      ? Reason::kRaises
@@ -195,7 +195,7 @@ Value Tensors::Reveal(Value value) {
 
 Value Tensors::CallLeaf(const std::string& callee, const Values& arguments,
                         const std::vector<std::string>& keywords) {
-  heap_->Spend(kStepsPerOp);
+  heap_->Spend(kTicksPerOp);
   sir::Builder& builder = Begin().builder;
   std::vector<sir::Argument> converted;
   int depth = 0;

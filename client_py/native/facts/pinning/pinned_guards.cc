@@ -9,10 +9,10 @@ namespace {
 
 // A survey costs a few portable checks, which a first call should not pay.
 constexpr int64_t kSlowHitsPerSurvey = 3;
-// A shortcut that served fewer calls than this pinned something that changes too often.
+// A fast path that served fewer calls than this pinned something that changes too often.
 constexpr int64_t kHitsWorthASurvey = 16;
 // What changed while a job was being set up may have settled since.
-constexpr int64_t kHitsToForgetHabits = 1024;
+constexpr int64_t kHitsToForgetProfiles = 1024;
 
 }  // namespace
 
@@ -28,14 +28,16 @@ PinnedGuards::PinnedGuards(Ref guards, std::vector<size_t> wanted)
 Guards& PinnedGuards::guards() const { return Boxed<Guards>::Of(guards_.get()); }
 
 bool PinnedGuards::Check(Objects roots, Findings& found) {
-  if (const std::shared_ptr<Shortcut> shortcut = shortcut_) {
-    const Shortcut::Verdict verdict = shortcut->Check(roots, found);
-    if (verdict == Shortcut::Verdict::kMiss) return false;
-    if (verdict == Shortcut::Verdict::kHit) {
-      unpinned_count_ = shortcut->unpinned_count();
-      const auto is_loose = [](const Habit& habit) { return habit.grip != Habit::Grip::kFields; };
-      if (++quick_hits_ == kHitsToForgetHabits && std::ranges::any_of(habits_, is_loose)) {
-        std::ranges::fill(habits_, Habit());
+  if (const std::shared_ptr<FastPath> fast_path = fast_path_) {
+    const FastPath::Verdict verdict = fast_path->Check(roots, found);
+    if (verdict == FastPath::Verdict::kMiss) return false;
+    if (verdict == FastPath::Verdict::kHit) {
+      unpinned_count_ = fast_path->unpinned_count();
+      const auto is_loose = [](const NodeProfile& profile) {
+        return profile.granularity != NodeProfile::Granularity::kFields;
+      };
+      if (++quick_hits_ == kHitsToForgetProfiles && std::ranges::any_of(profiles_, is_loose)) {
+        std::ranges::fill(profiles_, NodeProfile());
         Pin(roots);
       }
       return true;
@@ -52,9 +54,9 @@ bool PinnedGuards::Check(Objects roots, Findings& found) {
 void PinnedGuards::Pin(Objects roots) {
   const bool loosens = std::exchange(quick_hits_, 0) < kHitsWorthASurvey;
   slow_hits_ = 0;
-  habits_.resize(guards().size());
-  if (std::optional<Survey> survey = Survey::Take(guards(), roots, habits_, loosens)) {
-    shortcut_ = std::make_shared<Shortcut>(guards(), *std::move(survey), wanted_);
+  profiles_.resize(guards().size());
+  if (std::optional<Survey> survey = Survey::Take(guards(), roots, profiles_, loosens)) {
+    fast_path_ = std::make_shared<FastPath>(guards(), *std::move(survey), wanted_);
   }
 }
 

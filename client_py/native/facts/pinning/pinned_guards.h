@@ -3,11 +3,11 @@
 #include <memory>
 #include <vector>
 
-#include "client_py/native/facts/pinning/shortcut.h"
+#include "client_py/native/facts/pinning/fast_path.h"
 
 namespace sotd::native {
 
-// Checks guards through a shortcut where it can, and decides when to make a new one. Its answers
+// Checks guards through a fast path where it can, and decides when to make a new one. Its answers
 // are those of the portable check. Needs the GIL, and may be entered again while a guard runs
 // Python.
 class PinnedGuards {
@@ -26,10 +26,10 @@ class PinnedGuards {
 
   Ref guards_;
   std::vector<size_t> wanted_;
-  std::shared_ptr<Shortcut> shortcut_;
-  std::vector<Habit> habits_;
+  std::shared_ptr<FastPath> fast_path_;
+  std::vector<NodeProfile> profiles_;
   size_t unpinned_count_ = 0;
-  // Successes since the shortcut was made, through it and without it.
+  // Successes since the fast path was made, through it and without it.
   int64_t quick_hits_ = 0;
   int64_t slow_hits_ = 0;
 };

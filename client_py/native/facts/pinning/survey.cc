@@ -50,17 +50,18 @@ class Surveyor {
     survey_.values.reserve(guards.size());
   }
 
-  bool Visit(size_t index, Habit& habit) {
+  bool Visit(size_t index, NodeProfile& profile) {
     const Guards::Node& node = guards_->node(index);
     operands_.clear();
     for (const uint32_t operand : guards_->OperandsOf(node)) operands_.push_back(ValueOf(operand));
-    bool is_pinned = Propose(node, habit.grip);
-    if (is_pinned && loosens_ && habit.stamp != 0 && habit.stamp != Stamp()) {
-      const bool tries_entry = habit.grip == Grip::kFields && node.read == Read::kItem;
-      habit.grip = tries_entry ? Grip::kEntry : Grip::kNone;
-      is_pinned = Propose(node, habit.grip);
+    bool is_pinned = Propose(node, profile.granularity);
+    if (is_pinned && loosens_ && profile.pin_hash != 0 && profile.pin_hash != PinHash()) {
+      const bool tries_entry =
+          profile.granularity == Granularity::kFields && node.read == Read::kItem;
+      profile.granularity = tries_entry ? Granularity::kEntry : Granularity::kNone;
+      is_pinned = Propose(node, profile.granularity);
     }
-    habit.stamp = is_pinned ? Stamp() : 0;
+    profile.pin_hash = is_pinned ? PinHash() : 0;
     survey_.is_pinned.push_back(is_pinned);
     if (!guards_->CheckOne(index, roots_, survey_.values)) return false;
     if (is_pinned) Accept(node, survey_.values.back());
@@ -70,7 +71,7 @@ class Surveyor {
   Survey Finish() && { return std::move(survey_); }
 
  private:
-  using Grip = Habit::Grip;
+  using Granularity = NodeProfile::Granularity;
   using Test = Guards::Test;
 
   static constexpr size_t kRecentWords = 1024;
@@ -81,17 +82,17 @@ class Surveyor {
   }
 
   // Finds the node's pins, if it can have any.
-  bool Propose(const Guards::Node& node, Grip grip) {
+  bool Propose(const Guards::Node& node, Granularity granularity) {
     fields_.clear();
     words_.clear();
     entry_.reset();
     root_.reset();
-    if (grip == Grip::kNone) return false;
+    if (granularity == Granularity::kNone) return false;
     if (node.test == Test::kSame && !survey_.is_pinned[node.same_as]) return false;
     if (ProposeRoot(node)) return true;
     const auto is_pinned = [&](uint32_t operand) { return survey_.is_pinned[operand]; };
     if (!std::ranges::all_of(guards_->OperandsOf(node), is_pinned)) return false;
-    const bool has_fields = grip == Grip::kFields && !MayLag(node) && Locate(node);
+    const bool has_fields = granularity == Granularity::kFields && !MayLag(node) && Locate(node);
     if (!has_fields && !ProposeEntry(node)) return false;
     for (const void* field : fields_) words_.push_back(WordPin::Around(field));
     return true;
@@ -160,7 +161,7 @@ class Surveyor {
     return HasManagedDict(Py_TYPE(owner)) && Py_TYPE(owner)->tp_setattro == PyObject_GenericSetAttr;
   }
 
-  uint32_t Stamp() const {
+  uint32_t PinHash() const {
     uint64_t hash = root_ ? MixAddress(1, root_->object) : 0;
     if (entry_)
       hash = MixAddress(Mix(MixAddress(hash, entry_->key.get()), entry_->position), entry_->value);
@@ -197,11 +198,11 @@ class Surveyor {
 
 }  // namespace
 
-std::optional<Survey> Survey::Take(Guards& guards, Objects roots, std::vector<Habit>& habits,
-                                   bool loosens) {
+std::optional<Survey> Survey::Take(Guards& guards, Objects roots,
+                                   std::vector<NodeProfile>& profiles, bool loosens) {
   Surveyor surveyor(guards, roots, loosens);
   for (size_t index = 0; index < guards.size(); ++index) {
-    if (!surveyor.Visit(index, habits[index])) return std::nullopt;
+    if (!surveyor.Visit(index, profiles[index])) return std::nullopt;
   }
   return std::move(surveyor).Finish();
 }

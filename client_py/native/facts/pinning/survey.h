@@ -9,24 +9,24 @@
 
 namespace sotd::native {
 
-// What surveys have learnt of one node, so that what changes in every step is left unpinned.
-struct Habit {
-  enum class Grip : uint8_t {
+// What earlier surveys saw of one guard node, so that what changes in every call is left unpinned.
+struct NodeProfile {
+  enum class Granularity : uint8_t {
     kFields,  // Pinned by all that decides it: for a dict's item, the version of the whole dict.
     kEntry,   // An item of a dict in which other items change.
     kNone,
   };
 
-  Grip grip = Grip::kFields;
-  uint32_t stamp = 0;  // A hash of its latest pins; zero if there were none.
+  Granularity granularity = Granularity::kFields;
+  uint32_t pin_hash = 0;  // A hash of its latest pins; zero if there were none.
 };
 
-// A portable check that also pins every node that it can.
+// One run of the portable check that also pins every node that it can.
 struct Survey {
-  // Nothing if the roots do not pass. There is a habit for each node. If `loosens`, a node whose
-  // pins differ from those of the last survey gets a looser grip.
-  static std::optional<Survey> Take(Guards& guards, Objects roots, std::vector<Habit>& habits,
-                                    bool loosens);
+  // Nothing if the roots do not pass. There is a profile for each node. If `loosens`, a node whose
+  // pins differ from those of the last survey moves on to the next granularity.
+  static std::optional<Survey> Take(Guards& guards, Objects roots,
+                                    std::vector<NodeProfile>& profiles, bool loosens);
 
   std::vector<Ref> values;
   std::vector<bool> is_pinned;  // While the pins hold, the node passes and has the same value.

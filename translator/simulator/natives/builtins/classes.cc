@@ -74,7 +74,7 @@ Value BuildClass(Machine& m, const Arguments& a) {
   if (m.TypeNameOf(a[0]) != "function" || m.TypeNameOf(a[1]) != "str")
     Refuse(Reason::kRaises, "__build_class__");
   Frame& body = m.NewFrame(a[0], m.GetField(a[0], "function.__code__"));
-  if ((body.program->flags & bytecode::kOptimized) != 0)
+  if ((body.decoded->flags & bytecode::kOptimized) != 0)
     Refuse(Reason::kUnsupportedCode, "a function as a class body");
   body.names = m.Dict();
   m.Run(body, Tail::kNo);

@@ -39,9 +39,9 @@ Value Zip(Machine& m, const Arguments& a) {
     return nullptr;
   };
   return NewIterator(m, "zip", next, [=, &m] {
-    Recipe recipe = {"zip", iterators, {"strict"}};
-    recipe.arguments.push_back(m.Bool(is_strict));
-    return recipe;
+    DeferredCall call = {"zip", iterators, {"strict"}};
+    call.arguments.push_back(m.Bool(is_strict));
+    return call;
   });
 }
 
@@ -53,7 +53,7 @@ Value Enumerate(Machine& m, const Arguments& a) {
     const Value item = Next(m, iterator);
     return item == nullptr ? nullptr : m.Tuple({std::exchange(*count, Plus(m, *count, 1)), item});
   };
-  return NewIterator(m, "enumerate", next, [=]() -> Recipe {
+  return NewIterator(m, "enumerate", next, [=]() -> DeferredCall {
     return {"enumerate", {iterator, *count}};
   });
 }
@@ -65,7 +65,7 @@ Value Map(Machine& m, const Arguments& a) {
     Values items = NextOfEach(m, iterators);
     return items.size() == iterators.size() ? CallForItem(m, function, std::move(items)) : nullptr;
   };
-  return NewIterator(m, "map", next, [=]() -> Recipe {
+  return NewIterator(m, "map", next, [=]() -> DeferredCall {
     return {"map", Arguments{iterators}.Prepending(function).values};
   });
 }
@@ -79,7 +79,9 @@ Value Filter(Machine& m, const Arguments& a) {
     }
     return nullptr;
   };
-  return NewIterator(m, "filter", next, [=]() -> Recipe { return {"filter", {test, iterator}}; });
+  return NewIterator(m, "filter", next, [=]() -> DeferredCall {
+    return {"filter", {test, iterator}};
+  });
 }
 
 Value Backwards(Machine& m, Value sequence, std::string_view type) {
@@ -91,7 +93,7 @@ Value Backwards(Machine& m, Value sequence, std::string_view type) {
     *index = item == nullptr ? -1 : *index - 1;
     return item;
   };
-  return NewIterator(m, type, next, [=, &m]() -> Recipe {
+  return NewIterator(m, type, next, [=, &m]() -> DeferredCall {
     if (*index >= IntOf(m, Length(m, sequence))) Refuse(Reason::kLiveObject);
     return {helpers::scripts::kIterateFrom, {m.Named("reversed"), sequence, m.Int(*index)}};
   });
@@ -114,7 +116,7 @@ Value FinishPaused(Machine& m, const Arguments& a) {
   int64_t index = 0;
   Frame& frame = RestoreFrame(m, point, parts.at(2), parts.at(3), 1,
                               [&] { return Present(ItemAt(m, parts.at(1), index++)); });
-  if (!frame.program->IsLastYield(frame.current)) Refuse(Reason::kRaises, "no paused generator");
+  if (!frame.decoded->IsLastYield(frame.current)) Refuse(Reason::kRaises, "no paused generator");
   const Value generator = m.New(m.Named("generator"),
                                 Generator{.frame = &frame, .state = Generator::State::kSuspended});
   return (m.IsNone(a[1]) ? Send(m, generator, m.None()) : ThrowInto(m, generator, a[1])).value;

@@ -96,7 +96,7 @@ Value IterateTable(Machine& m, const std::string& type, const std::string& view,
   };
   const std::string iterator_type =
       type == "dict" ? "dict_" + view.substr(0, view.size() - 1) + "iterator" : "odict_iterator";
-  return NewIterator(m, iterator_type, next, [=, &m]() -> Recipe {
+  return NewIterator(m, iterator_type, next, [=, &m]() -> DeferredCall {
     check_unchanged();
     return {helpers::scripts::kIterateAfter,
             {m.Named(type + "." + view), value, m.Int(cursor->is_done ? -1 : cursor->taken)}};

@@ -58,8 +58,8 @@ Value Super(Machine& m, const Arguments& a) {
   if (a.size() != 0) return NewSuper(m, a[0], a[1]);
   if (m.frames().empty()) Refuse(Reason::kRaises);
   const Frame& frame = *m.frames().back();
-  const std::vector<bytecode::Slot>& slots = frame.program->slots;
-  for (size_t i = 0; i < slots.size() && frame.program->argument_count > 0; ++i) {
+  const std::vector<bytecode::Slot>& slots = frame.decoded->slots;
+  for (size_t i = 0; i < slots.size() && frame.decoded->argument_count > 0; ++i) {
     if (slots[i].name != "__class__" || slots[i].kind != bytecode::Slot::kFree) continue;
     const Value self = slots[0].kind == bytecode::Slot::kLocal
                            ? frame.slots[0]
@@ -126,7 +126,7 @@ Value Locals(Machine& m, const Arguments& /*arguments*/) {
   if (frame.names != nullptr) return frame.names;
   const Value locals = m.Dict();
   for (size_t i = 0; i < frame.slots.size(); ++i) {
-    const bytecode::Slot& slot = frame.program->slots[i];
+    const bytecode::Slot& slot = frame.decoded->slots[i];
     Value value = frame.slots[i];
     if (value != nullptr && slot.kind != bytecode::Slot::kLocal)
       value = m.GetField(value, "cell.cell_contents");

@@ -40,7 +40,7 @@ Value IterateNumbers(Machine& m, Positions numbers) {
   return NewIterator(
       m, "range_iterator",
       [=, &m] { return *taken < numbers.count ? m.Int(numbers[(*taken)++]) : nullptr; },
-      [=, &m]() -> Recipe {
+      [=, &m]() -> DeferredCall {
         return {"iter", {NewRange(m, numbers[*taken], numbers[numbers.count], numbers.step)}};
       });
 }

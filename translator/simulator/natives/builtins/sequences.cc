@@ -162,7 +162,7 @@ Value Iterate(Machine& m, Value sequence, const std::string& type) {
     *index = -1;
     return nullptr;
   };
-  return NewIterator(m, type + "_iterator", next, [&m, sequence, index, type]() -> Recipe {
+  return NewIterator(m, type + "_iterator", next, [&m, sequence, index, type]() -> DeferredCall {
     if (*index > std::ssize(ItemsOf(m, sequence))) Refuse(Reason::kLiveObject);
     return {helpers::scripts::kIterateFrom, {m.Named(type + ".__iter__"), sequence, m.Int(*index)}};
   });

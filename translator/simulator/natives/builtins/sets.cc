@@ -42,7 +42,7 @@ Value SnapshotOf(Machine& m, Value operand) {
   for (const Value item : items) Insert(m, snapshot, item, m.Bool(true));
   if (type == "set") {
     SetHistory& history = TableOf(m, snapshot).history = TableOf(m, operand).history;
-    m.Spend(std::ssize(history.steps));
+    m.Spend(std::ssize(history.calls));
     if (operand->source) history.snapshot_of = operand;
   }
   return snapshot;
@@ -78,12 +78,12 @@ Value IterateUnordered(Machine& m, Values members) {
   state.next = [=, &m, &state, taken = size_t{0}, before = Snapshot{}]() mutable -> Value {
     if (!state.must_finish) return nullptr;
     const auto refuse = [&] {
-      throw Interrupt{Reason::kHashing, "the order of a set", iterator->born};
+      throw Interrupt{Reason::kHashing, "the order of a set", iterator->created_at};
     };
     Frame& frame = *m.frames().at(m.frames().size() - 1);
     if (frame.instruction().opcode != bytecode::Opcode::kForIter || frame.stack.back() != iterator)
       refuse();
-    const bytecode::Instruction& store = frame.program->instructions[frame.next];
+    const bytecode::Instruction& store = frame.decoded->instructions[frame.next];
     if (store.opcode != bytecode::Opcode::kStoreLocal) refuse();
     frame.slots[store.arg] = last_item;
     // Each trip counts as one change itself.
@@ -108,17 +108,17 @@ void RefuseUnlikeEquals(Machine& m, Value left, Value right) {
   }
 }
 
-void AddStep(Machine& m, Value set, Recipe step) {
-  TableOf(m, set).history.steps.push_back(std::move(step));
+void RecordCall(Machine& m, Value set, DeferredCall call) {
+  TableOf(m, set).history.calls.push_back(std::move(call));
   m.NoteWrite(set);
 }
 
 void Clear(Machine& m, Value set) {
-  std::vector<Recipe>& steps = TableOf(m, set).history.steps;
-  const size_t earlier = steps.size();
+  std::vector<DeferredCall>& calls = TableOf(m, set).history.calls;
+  const size_t earlier = calls.size();
   for (const Value item : Members(m, set)) Remove(m, set, item);
-  steps.resize(earlier);
-  if (m.Open(set)->source || m.Open(set)->writes > 0) AddStep(m, set, {"set.clear"});
+  calls.resize(earlier);
+  if (m.Open(set)->source || m.Open(set)->writes > 0) RecordCall(m, set, {"set.clear"});
 }
 
 // An operation on two sets, by which members it keeps.
@@ -131,7 +131,7 @@ struct SetOperation {
   bool keeps_right_only;
 
   void Update(Machine& m, Value set, Value iterable) const {
-    std::vector<Recipe>& steps = TableOf(m, set).history.steps;
+    std::vector<DeferredCall>& calls = TableOf(m, set).history.calls;
     const std::string callee = std::string("set.") + in_place;
     // A union or a difference takes each item as it comes, and the iterable may see that.
     if (keeps_left_only && keeps_shared == keeps_right_only && !IsSet(m, iterable) &&
@@ -144,18 +144,19 @@ struct SetOperation {
           Remove(m, set, item);
         }
       }
-      if (!keeps_shared) AddStep(m, set, {callee, {m.Tuple({})}});  // It ends by tidying the table.
+      if (!keeps_shared)
+        RecordCall(m, set, {callee, {m.Tuple({})}});  // It ends by tidying the table.
       return;
     }
     const Value operand = OperandFor(m, set, iterable);
-    const size_t earlier = steps.size();
+    const size_t earlier = calls.size();
     Apply(m, set, operand);
-    steps.resize(earlier);
-    AddStep(m, set, {callee, {operand}});
+    calls.resize(earlier);
+    RecordCall(m, set, {callee, {operand}});
   }
 
   Value Combine(Machine& m, const std::string& type, const Arguments& a) const {
-    Recipe origin = {type + "." + method, {SnapshotOf(m, a[0])}};
+    DeferredCall origin = {type + "." + method, {SnapshotOf(m, a[0])}};
     const Value result = SetOf(m, origin.arguments[0]);
     for (const Value other : a.From(1))
       Apply(m, result, origin.arguments.emplace_back(OperandFor(m, a[0], other)));
@@ -268,7 +269,7 @@ void AddOperatorsOfKeys(Natives& n) {
       const Value result = CallNative(m, "set." + method, {{left, SetOf(m, a[1])}});
       if (Table* set = m.AsTable(result)) {
         const Values operands = {SnapshotOfKeys(m, a[0]), SnapshotOfKeys(m, a[1])};
-        set->history = {.origin = Recipe{name, operands},
+        set->history = {.origin = DeferredCall{name, operands},
                         .is_known = std::ranges::count(operands, nullptr) == 0};
       }
       return result;
@@ -296,7 +297,7 @@ void AddSetNatives(Natives& n) {
       return a[1];
     const Value source = a.size() == 2 ? SnapshotOf(m, a[1]) : m.Tuple({});
     const Value members = SetOf(m, source);
-    TableOf(m, members).history = {Recipe{"frozenset.__new__", {a[0], source}}};
+    TableOf(m, members).history = {DeferredCall{"frozenset.__new__", {a[0], source}}};
     return Allocate(m, "frozenset.__new__", a[0], std::move(members->storage));
   });
   const Model refill = [](Machine& m, const Arguments& a) {
@@ -309,7 +310,7 @@ void AddSetNatives(Natives& n) {
   n.Add("set.copy", {1, 1}, [](Machine& m, const Arguments& a) {
     const Value source = SnapshotOf(m, a[0]);
     const Value copy = SetOf(m, source);
-    TableOf(m, copy).history = {Recipe{"set.copy", {source}}};
+    TableOf(m, copy).history = {DeferredCall{"set.copy", {source}}};
     return copy;
   });
   n.Add("set.add", {2, 2}, [](Machine& m, const Arguments& a) {

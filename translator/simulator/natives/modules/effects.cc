@@ -39,7 +39,7 @@ Value Print(Machine& m, const Arguments& a) {
   if (std::ranges::any_of(m.frames(), &Frame::handler)) {
     Refuse(Reason::kNativeCall, "print inside `try` or `with`, which must see its errors");
   }
-  Recipe effect = {"print"};
+  DeferredCall effect = {"print"};
   for (const Value argument : a.From(0)) effect.arguments.push_back(Str(m, argument));
   for (const std::string& keyword : a.keywords) {
     if (keyword == "file") continue;
@@ -66,7 +66,7 @@ Value Warn(Machine& m, const Arguments& a) {
   }
   if (const Value log = Query(m, helpers::queries::kWarningLog, {}); !m.IsNone(log)) {
     Sequence* recorded = m.As<Sequence>(log);
-    if (recorded != nullptr && !recorded->unknown_since) recorded->unknown_since = m.break_point();
+    if (recorded != nullptr && !recorded->unknown_since) recorded->unknown_since = m.safepoint();
     m.NoteWrite(log);
   }
   const Frame& frame = **(m.frames().end() - depth);

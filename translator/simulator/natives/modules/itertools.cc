@@ -27,7 +27,7 @@ Value Chain(Machine& m, Value iterables) {
       *current = GetIterator(m, iterable);
     }
   };
-  return NewIterator(m, "itertools.chain", next, [=]() -> Recipe {
+  return NewIterator(m, "itertools.chain", next, [=]() -> DeferredCall {
     return {helpers::scripts::kChainAfter, {*current, iterables}};
   });
 }
@@ -106,7 +106,7 @@ void AddItertoolsNatives(Natives& n) {
     return NewIterator(
         m, "itertools.count",
         [=, &m] { return std::exchange(*count, Binary(m, BinaryOperator::kAdd, *count, step)); },
-        [=]() -> Recipe {
+        [=]() -> DeferredCall {
           return {"itertools.count", {*count, step}};
         });
   });

@@ -1,4 +1,4 @@
-#include "client_py/native/facts/pinning/shortcut.h"
+#include "client_py/native/facts/pinning/fast_path.h"
 
 #include <algorithm>
 #include <limits>
@@ -22,7 +22,7 @@ void Findings::Want(std::span<const size_t> positions) {
   for (const size_t at : positions) wanted.push_back(values[at] ? values[at].get() : Py_None);
 }
 
-Shortcut::Shortcut(const Guards& guards, Survey survey, std::span<const size_t> wanted)
+FastPath::FastPath(const Guards& guards, Survey survey, std::span<const size_t> wanted)
     : pins_(std::move(survey.pins)), kept_(std::move(survey.kept)) {
   constexpr uint32_t kUnplaced = std::numeric_limits<uint32_t>::max();
   std::vector<uint32_t> positions(guards.size(), kUnplaced);
@@ -60,7 +60,7 @@ Shortcut::Shortcut(const Guards& guards, Survey survey, std::span<const size_t> 
   for (const size_t index : wanted) wanted_.push_back(positions[index]);
 }
 
-Shortcut::Verdict Shortcut::Check(Objects roots, Findings& found) {
+FastPath::Verdict FastPath::Check(Objects roots, Findings& found) {
   found.values.reserve(early_.size() + pinned_.size() + late_.size());
   if (!early_.Check(roots, found.values)) return Verdict::kMiss;
   if (!pins_.Hold(roots)) return Verdict::kStale;

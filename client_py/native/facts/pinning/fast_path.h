@@ -18,11 +18,11 @@ struct Findings {
 };
 
 // A survey's pins, and the nodes that they leave to check. The guards must outlive it.
-class Shortcut {
+class FastPath {
  public:
   enum class Verdict : uint8_t { kHit, kMiss, kStale };
 
-  Shortcut(const Guards& guards, Survey survey, std::span<const size_t> wanted);
+  FastPath(const Guards& guards, Survey survey, std::span<const size_t> wanted);
 
   // If it is stale, only the portable check can tell.
   Verdict Check(Objects roots, Findings& found);
