@@ -1,5 +1,6 @@
-// Resume code is a prologue that rebuilds the frame, then what the point's kind asks for, then the
-// whole original body, of which the assembler keeps what can be reached.
+// Resume code has three parts: a prologue that rebuilds the frame from a list of values; then one
+// instruction and a new Suspension, or a jump into the body, as the point's kind says; then a copy
+// of the whole original body, from which the assembler drops what cannot be reached.
 #include "translator/pycode/resume_code.h"
 
 #include <algorithm>
@@ -75,8 +76,8 @@ class ResumeWriter {
     return outline;
   }
 
-  // The cells made here are replaced at once, but the interpreter treats the content of a slot as a
-  // cell only if the code has made one there.
+  // RestoreSlots replaces the cells that are made here. They are made all the same, since CPython
+  // treats a slot as a cell only if the code has a MAKE_CELL for it.
   void EnterFrame() {
     const auto free_count = std::ranges::count(function_.slots, Slot::kFree, &Slot::kind);
     if (free_count > 0) code_.Emit(kCopyFreeVars, static_cast<int>(free_count));
@@ -130,9 +131,9 @@ class ResumeWriter {
     for (int i = 0; i < on_stack; ++i) code_.Emit(kPop);
   }
 
-  // `Resume` raises here what arose while the frame was suspended, such as a KeyboardInterrupt.
-  // Python itself raises those at the end of a call. Nothing is raised on the way into a `finally`
-  // or an `__exit__`, since that would skip it.
+  // Raises what a signal handler raised while the frame was suspended, such as a KeyboardInterrupt.
+  // It does so under the handler of the call just finished, as CPython would. It raises nothing on
+  // the way into a `finally` or an `__exit__`, since that would skip them.
   void AdmitDeferredError() {
     const bool follows_call = point_.kind() == v1::ResumePoint::AFTER_CALL && index_ > 0 &&
                               function_.instructions[index_ - 1].opcode == kCall;
@@ -144,7 +145,8 @@ class ResumeWriter {
     code_.SetHandler(std::nullopt);
   }
 
-  // Python compiles such a line twice: for the ordinary way out, and in a handler.
+  // Whether it belongs to a `finally` or to the exit of a `with`. CPython compiles those lines
+  // twice, and the second copy lies in an exception handler.
   bool IsCleanup(const Instruction& instruction) const {
     return !instruction.position ||
            std::ranges::any_of(function_.instructions, [&](const Instruction& other) {
@@ -172,8 +174,9 @@ class ResumeWriter {
     }
   }
 
-  // (callable self|NULL -- bound_callable) Only a call can tell a NULL from a value: passed the two
-  // slots in reverse, `slice` gets one argument or two, and its `start` is None or `self`.
+  // (callable self|NULL -- bound_callable)
+  // No instruction tests for a NULL, but a call skips one. So this calls `slice` on the two slots,
+  // reversed: it gets one argument or two, and the result's `start` is None or `self`.
   void BindCallSlots() {
     const Label unbound = code_.NewLabel();
     const Label done = code_.NewLabel();
@@ -205,7 +208,7 @@ class ResumeWriter {
     code_.SetHandler(std::nullopt);
   }
 
-  // Makes of the callee's result what the instruction would have left.
+  // Turns the callee's result into what the instruction would have left on the stack.
   void FinishInstruction() {
     if (LoadsMethod(instruction_)) code_.AddNullToCallable();
     if (EffectOf(instruction_).pushes == 0) code_.Emit(kPop);
@@ -267,7 +270,7 @@ class ResumeWriter {
   }
 
   void CopyInstruction(Instruction instruction) {
-    // What is left of a generator is a plain function, which cannot reach these.
+    // A generator is resumed only after its last yield, as a plain function. These become no-ops.
     if (instruction.opcode == kStartGenerator || instruction.opcode == kYield ||
         instruction.opcode == kYieldFrom) {
       instruction = {.position = instruction.position, .handler = instruction.handler};

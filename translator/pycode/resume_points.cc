@@ -20,7 +20,7 @@ int StackDepthAt(const Instruction& instruction, const ResumePoint& point) {
   return instruction.stack_depth - effect.pops + results;
 }
 
-// Why the point is no place to rebuild a frame, or null.
+// Why no frame can be rebuilt at the point, or null if one can.
 const char* FaultOf(const Function& function, const ResumePoint& point) {
   if (!ResumePoint::Kind_IsValid(point.kind())) return "the kind is unknown";
 
@@ -86,7 +86,7 @@ ResumePoint PointAfterStep(const Function& function, const ResumePoint& step, bo
   const int base = instruction.stack_depth - effect.pops;
   const int top = base + effect.pushes - 1;
   auto& nulls = *next.mutable_stack_nulls();
-  // An instruction that reaches down the stack leaves what it passes over.
+  // An instruction such as SWAP or LIST_APPEND leaves the values that it reaches past.
   if (OperandOf(instruction.opcode) != bytecode::Operand::kDepth) nulls.Truncate(base);
   nulls.Resize(top + 1, false);
 

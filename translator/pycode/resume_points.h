@@ -9,19 +9,21 @@
 
 namespace sotd::pycode {
 
-// Whether the point's instruction has run, but for a callee whose frame or result is on top.
+// Whether the frame is in the middle of a call: the callee's frame, or its result, is on top of the
+// stack, and the instruction has nothing else left to do.
 bool AwaitsCallee(const v1::ResumePoint& point);
 
-// Whether the instruction leaves two call slots.
+// Whether the instruction pushes a callable together with its `self` or a NULL.
 bool LoadsMethod(const bytecode::Instruction& instruction);
 
 absl::Status CheckPoint(const bytecode::Function& function, const v1::ResumePoint& point);
 
-// The point that a checked STEP reaches by going on or, if `jumped`, by jumping.
+// The point after a STEP that has passed CheckPoint: the next instruction, or if `jumped` its
+// target.
 v1::ResumePoint PointAfterStep(const bytecode::Function& function, const v1::ResumePoint& step,
                                bool jumped);
 
-// The point that a checked STEP_INTO reaches.
+// The point after a STEP_INTO that has passed CheckPoint.
 v1::ResumePoint PointAfterStepInto(const bytecode::Function& function, const v1::ResumePoint& step);
 
 // The points whose Suspension the code of `point` can return: the next instruction's, then the

@@ -60,7 +60,8 @@ absl::StatusOr<v1::Code> GenerateScriptCode(const bytecode::Dialect& dialect,
   for (size_t i = 0; i < script.statements.size(); ++i) {
     const Statement& statement = script.statements[i];
     const bool is_call = statement.kind == Statement::Kind::kCall;
-    // See client_py/native/dispatch/deferred_error.h.
+    // A call is written `Shield[callee, *arguments, keywords]`, so that no signal handler can stop
+    // the script half way; see client_py/native/dispatch/deferred_error.h.
     if (is_call) code.LoadConst(Constant::Name(helpers::native::kShield));
     for (const Operand& operand : statement.operands) load(operand);
     const auto count = static_cast<int>(statement.operands.size());

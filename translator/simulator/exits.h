@@ -1,9 +1,9 @@
 #pragma once
 
-// The ways out of a simulation that is under way.
+// The ways in which a simulation is cut short.
 //
 // They are C++ exceptions, because Python's protocols nest deeply and any level may need them. None
-// leaves the simulator, and nothing is repaired on the way: simulate.cc starts over instead.
+// leaves the simulator, and no state is repaired on the way out: simulate.cc starts over instead.
 
 #include <cstdint>
 #include <optional>
@@ -15,7 +15,8 @@
 
 namespace sotd::simulator {
 
-// Counts simulated instructions. Equal answers give equal runs, so a tick names a moment.
+// The simulation's clock and budget: an instruction takes one tick, and costly work takes more.
+// Equal answers from the worker give equal runs, so a tick names the same moment in every attempt.
 using Tick = int64_t;
 
 inline constexpr Tick kMaxTicks = 1'000'000;
@@ -27,7 +28,7 @@ inline constexpr size_t kMaxFacts = 500'000;
 struct Interrupt {
   Reason reason;
   std::string detail;
-  // Where, if not at the latest moment that can be resumed. Negative: there is no such moment.
+  // The safepoint to break at; by default, the latest. Negative if there is none.
   std::optional<Tick> at;
 };
 
@@ -36,6 +37,7 @@ struct Abort {
   absl::Status status;
 };
 
+// Leaves the current instruction to the interpreter.
 [[noreturn]] inline void Refuse(Reason reason, std::string detail = {}) {
   throw Interrupt{reason, std::move(detail)};
 }

@@ -1,3 +1,16 @@
+// Drives a simulation, and restarts it to place a graph break.
+//
+// The machine cannot undo an instruction. So when it meets one that it cannot simulate, that
+// attempt is thrown away, and a new one runs from the entry to an earlier safepoint, where the
+// interpreter can take over. Simulation is deterministic, so a tick names the same moment in every
+// attempt:
+//
+//   y = x * 2
+//   n = y.item()  # Attempt 1 refuses somewhere inside this call. Attempt 2 stops just before it.
+//
+// The second attempt can fail too, as when a generator is live at the break and cannot be rebuilt.
+// Each further one stops earlier. If no safepoint is left, the whole call falls back.
+
 #include "translator/simulator/simulate.h"
 
 #include <algorithm>
@@ -26,21 +39,23 @@ struct Restart {
   Tick stop_at;
 };
 
-// A library function that has added no op yet is better run whole: where it breaks once, it tends
-// to break again. Returns the break point of the outermost such call, or else `point`.
-Tick OutsideLibraries(Machine& m, Tick point) {
+// Moves a break out of the library functions that it lies in, to the outermost call that has
+// recorded no op yet. Library code that breaks once tends to break again, and the interpreter runs
+// it whole for the price of one break. Returns `safepoint` if the break cannot move.
+Tick HoistOutOfLibraries(Machine& m, Tick safepoint) {
   for (auto frame = m.frames().rbegin(); frame != m.frames().rend(); ++frame) {
     if (!(*frame)->is_resumable) continue;
     if ((*frame)->called_at < 0 || (*frame)->ops_before != m.tensors().op_count() ||
         LibraryFileOf(m, (*frame)->code).empty()) {
       break;
     }
-    point = std::min(point, (*frame)->called_at);
+    safepoint = std::min(safepoint, (*frame)->called_at);
   }
-  return point;
+  return safepoint;
 }
 
-v1::Interruption Report(Machine& m, const Interrupt& cause) {
+// What the user is told: the reason, and the stack of simulated frames.
+v1::Interruption ReportOf(Machine& m, const Interrupt& cause) {
   v1::Interruption report;
   report.set_code(std::string(InfoOf(cause.reason).code));
   report.set_hint(std::string(InfoOf(cause.reason).hint));
@@ -54,17 +69,18 @@ v1::Interruption Report(Machine& m, const Interrupt& cause) {
   return report;
 }
 
-// `result` is null at a break.
+// Turns the machine's final state into guards, a graph and a script. `result` is null at a break.
 Simulation Conclude(Machine& m, Value result, const std::optional<Restart>& restart) {
   Simulation simulation;
   ScriptWriter writer(m);
   writer.WriteEffects();
   if (result == nullptr && restart) {
-    simulation.interruption = Report(m, restart->cause);
+    simulation.interruption = ReportOf(m, restart->cause);
     simulation.script = writer.Finish(SuspendFrames(m, restart->cause.reason, writer));
   } else {
     simulation.script = writer.Finish(writer.Rebuild(result));
   }
+  // The order matters: each of the calls below can add guards, so those are written out last.
   CheckReleases(m);
   simulation.resume_points = std::move(writer.points());
   simulation.graph = m.tensors().Finish(writer.graph_outputs(), simulation.graph_inputs);
@@ -79,43 +95,51 @@ Simulation Conclude(Machine& m, Value result, const std::optional<Restart>& rest
   return simulation;
 }
 
+// A variant with guards and no code: the calls that pass them run in the interpreter.
 Simulation FallBack(Machine& m, const Interrupt& cause) {
   Simulation simulation;
   m.facts().LiftLimit();
-  simulation.interruption = Report(m, cause);
+  simulation.interruption = ReportOf(m, cause);
   m.facts().ToProto(&simulation.guards);
   return simulation;
 }
 
-// Throws Interrupt if it cannot get to the end, or to where it was told to stop.
+// Runs to the end, or to where `restart` says. Throws Interrupt if it must stop earlier than that.
 Simulation Attempt(Machine& m, const v1::Entry& entry, const std::optional<Restart>& restart) {
   try {
     return Conclude(m, RunEntry(m, entry), restart);
   } catch (const Stopped&) {
-    const Tick outside = OutsideLibraries(m, m.safepoint());
-    if (outside == m.safepoint() || !restart) return Conclude(m, nullptr, restart);
-    throw Interrupt{restart->cause.reason, restart->cause.detail, outside};
+    // The restart's safepoint may lie in other frames than its cause did, so it may move too.
+    const Tick hoisted = HoistOutOfLibraries(m, m.safepoint());
+    if (hoisted == m.safepoint() || !restart) return Conclude(m, nullptr, restart);
+    throw Interrupt{restart->cause.reason, restart->cause.detail, hoisted};
   } catch (const Raised& raised) {
     Refuse(Reason::kRaises, DescribeType(m, raised.exception));
   }
 }
 
-// Such a function often fills a cache, once.
+// A function that assigns a global often fills a cache, and takes another path from then on.
 bool AssignsGlobal(const Frame* frame) {
   return std::ranges::any_of(frame->decoded->instructions, [](const bytecode::Instruction& each) {
     return each.opcode == bytecode::Opcode::kStoreGlobal;
   });
 }
 
-// Whether the facts of a failed attempt are the cause of the break. Without them, one call with a
-// bad shape would make all later calls break there too. What a rolled-back callee merely read is
-// dropped, unless it may not come this way again. Only an entry's first variant bets on that.
-bool FactsAreTheCause(const Machine& m, const Interrupt& interrupt, Tick point, bool is_first) {
-  constexpr std::array kPassing = {Reason::kRaises, Reason::kUnsupportedOp, Reason::kImport,
-                                   Reason::kColdCache};
-  if (std::ranges::count(kPassing, interrupt.reason) > 0) return true;
-  if (is_first && std::ranges::any_of(m.frames(), AssignsGlobal)) return true;
-  return point == m.safepoint() && !m.frames().empty() && m.frames().back()->is_resumable &&
+// Whether the next attempt inherits the guards of the one that failed.
+//
+// A break is sound without them, since the interpreter does the rest. They decide which later calls
+// share the break. With too few, one call with a bad shape makes all good ones break there too.
+// With too many, a change in what the interpreted code reads causes a needless translation.
+bool KeepsGuards(const Machine& m, const Interrupt& interrupt, Tick safepoint,
+                 bool is_first_variant) {
+  // These depend on the arguments or on a state that passes, so another call may get further.
+  constexpr std::array kTransient = {Reason::kRaises, Reason::kUnsupportedOp, Reason::kImport,
+                                     Reason::kColdCache};
+  if (std::ranges::count(kTransient, interrupt.reason) > 0) return true;
+  // Only once, or a function that assigns a global in every call would get a variant for each.
+  if (is_first_variant && std::ranges::any_of(m.frames(), AssignsGlobal)) return true;
+  // The break is at the very instruction that failed, so no guard is of a callee that was dropped.
+  return safepoint == m.safepoint() && !m.frames().empty() && m.frames().back()->is_resumable &&
          !m.frames().back()->instruction().in_handler;
 }
 
@@ -124,6 +148,7 @@ Simulation SimulateOrThrow(const v1::Entry& entry, const std::vector<v1::Variant
   History history(knowledge);
   for (const v1::Variant& variant : earlier) history.Add(variant.guards());
   std::optional<Restart> restart;
+  // What each attempt starts from.
   Facts kept(knowledge, history);
   for (int attempt = 1;; ++attempt) {
     Facts facts = kept;
@@ -132,20 +157,20 @@ Simulation SimulateOrThrow(const v1::Entry& entry, const std::vector<v1::Variant
       return Attempt(m, entry, restart);
     } catch (const Interrupt& interrupt) {
       if (InfoOf(interrupt.reason).falls_back) return FallBack(m, interrupt);
-      Tick point = -1;
+      Tick safepoint = -1;
       try {
-        point = interrupt.at ? *interrupt.at : OutsideLibraries(m, m.safepoint());
+        safepoint = interrupt.at ? *interrupt.at : HoistOutOfLibraries(m, m.safepoint());
       } catch (const Interrupt& out_of_budget) {
         return FallBack(m, out_of_budget);
       }
-      const bool gains_ground = !restart || point < restart->stop_at;
-      if (point < 0 || !gains_ground) return FallBack(m, interrupt);
+      const bool is_earlier = !restart || safepoint < restart->stop_at;
+      if (safepoint < 0 || !is_earlier) return FallBack(m, interrupt);
       if (attempt == kMaxAttempts) {
         return FallBack(m, {Reason::kBudget, absl::StrCat("more than ", kMaxAttempts,
                                                           " attempts to stop short of a break")});
       }
-      if (FactsAreTheCause(m, interrupt, point, earlier.empty())) kept = facts;
-      restart = {interrupt, point};
+      if (KeepsGuards(m, interrupt, safepoint, earlier.empty())) kept = facts;
+      restart = {interrupt, safepoint};
     }
   }
 }
@@ -159,7 +184,7 @@ absl::StatusOr<Simulation> Simulate(const v1::Entry& entry, const std::vector<v1
   } catch (const Abort& abort) {
     return abort.status;
   } catch (const Interrupt& interrupt) {
-    return absl::InternalError("a simulation could not be wound up: " + interrupt.detail);
+    return absl::InternalError("a simulation could not be finished: " + interrupt.detail);
   } catch (const std::exception& error) {
     // Answers that contradict each other can get past the checks of a model.
     return absl::InvalidArgumentError(std::string("the worker's answers make no sense: ") +

@@ -18,12 +18,12 @@ struct Simulation {
   std::vector<uint32_t> graph_inputs;  // Guard nodes.
   std::optional<Script> script;        // Unset if the call falls back.
   std::optional<v1::Interruption> interruption;
-  std::vector<v1::ResumePoint> resume_points;  // Where each frame that outlives it stands.
+  // At a break, one for each frame that outlives the simulation.
+  std::vector<v1::ResumePoint> resume_points;
 };
 
-// Runs the entry as far as it can. When that ends at an instruction which it cannot simulate, it
-// runs again and stops short of it, so a failed attempt leaves no op or write behind, and no guard
-// but those on the cause of the break.
+// Runs the entry to its end, or to a break before the first instruction that it cannot simulate.
+// `earlier` are the entry's existing variants, which tell what numbers vary.
 absl::StatusOr<Simulation> Simulate(const v1::Entry& entry, const std::vector<v1::Variant>& earlier,
                                     Knowledge& knowledge);
 

@@ -22,7 +22,7 @@ class Worker {
   virtual absl::Status CheckPresent() { return absl::OkStatus(); }
 };
 
-// What earlier translations in the same environment left behind. It may forget anything.
+// Results that earlier translations in the same environment stored. It may forget anything.
 class Memo {
  public:
   enum class Shelf { kCode, kResume, kInference };

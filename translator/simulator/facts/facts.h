@@ -24,7 +24,8 @@ class Facts {
 
   // Guards that the read finds something, or that it finds nothing.
   std::optional<Fact> Follow(Read read, const Operands& operands, const Constant& key = {});
-  // For a read that cannot fail, and whose result is only passed on.
+  // Adds the read to the guards without asking the worker, so the fact has no handle. Only for a
+  // read that cannot fail, and whose result is just passed on to the script.
   Fact FollowUnasked(Read read, const Operands& operands, const Constant& key = {});
   Fact Literal(const Constant& constant);
 
@@ -32,17 +33,18 @@ class Facts {
   const Constant& Specialize(Fact fact);
   // Follows a read that always gives a bool, and specializes on the answer.
   bool Holds(Read read, const Operands& operands);
+  // Guards that both are one object.
   void RequireSame(Fact fact, Fact earlier);
 
   // Tells later translations that this number varies.
   void NoteSymbol(Fact fact) { nodes_[fact.node].is_symbol = true; }
 
   const History& history() const { return *history_; }
-  // That of the fact, or of an item within it. It guards nothing.
+  // The path of the fact, or of an item within it. It guards nothing.
   Path PathOf(Fact fact, std::initializer_list<int> items = {}) const;
 
-  // Looking there guards nothing. It is for choosing which guard to make, and for what never
-  // changes.
+  // What is read through this is not guarded. Use it only to choose which guard to make, or for
+  // what cannot change.
   Knowledge& unguarded() const { return *knowledge_; }
 
   // Lifts the limit on facts, for the few that a report needs.

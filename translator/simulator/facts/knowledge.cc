@@ -142,7 +142,8 @@ void Knowledge::CheckPresent() {
 }
 
 v1::Answers Knowledge::Exchange(const v1::Questions& questions) {
-  // A string may be a secret, so the worker cannot spare these trips by guessing.
+  // The worker sends no string unasked, since it may be a secret. So it cannot avoid these round
+  // trips by sending ahead, and they do not count against the limit.
   const bool asks_for_text = questions.reads_size() == 1 &&
                              static_cast<Read>(questions.reads(0).read()) == Read::kConstant;
   if (!asks_for_text && ++round_trips_ > kMaxRoundTrips) {

@@ -34,7 +34,7 @@ class Knowledge {
     std::vector<Handle> values;
   };
 
-  // Of the worker's variants that break at this entry, taken together; see Answers.Break.
+  // What is known of the breaks that lead to this continuation, merged; see Answers.Break.
   struct Breaks {
     std::set<std::string, std::less<>> reasons;
     std::set<int64_t> sizes;
@@ -49,10 +49,11 @@ class Knowledge {
 
   // Equal constants get one handle.
   Handle Intern(const Constant& constant);
-  // Null for any other object. The pointer lasts as long as this does. It has the worker send a
-  // string, which may be a secret, so it is only for values that the simulation uses.
+  // Null unless the object is a constant. The pointer lives as long as the Knowledge. This makes
+  // the worker send a string's text, which may be a secret, so call it only on values that are
+  // used.
   const Constant* ConstantOf(Handle handle);
-  // Also null for a string that the worker has not sent.
+  // As ConstantOf, but never asks: null for a string whose text the worker has not sent.
   const Constant* KnownConstantOf(Handle handle);
   // Of a container, with the texts of its keys. Null if it is too large to list.
   const Listing* ListingOf(Handle handle);
@@ -66,8 +67,8 @@ class Knowledge {
   const std::vector<Handle>& roots() const { return roots_; }
   const Breaks& breaks() const { return breaks_; }
   const std::vector<uint32_t>& VaryingAxesOf(Handle tensor) { return InfoOf(tensor).varying_axes; }
-  // What a named function of the client's says of an object that never changes. Null if it is no
-  // constant.
+  // The result of the client's helper `function` on an object that never changes. Null if that is
+  // no constant.
   const Constant* About(Handle object, const std::string& function);
 
   const bytecode::Dialect& dialect() const { return *dialect_; }

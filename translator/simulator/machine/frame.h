@@ -29,15 +29,16 @@ struct Frame {
   Exit exit = Exit::kNone;
   Value result = nullptr;  // What it returns or yields.
 
-  // Whether real frames can stand in for this one and all its callers.
+  // Whether the interpreter could take over this frame and all its callers at a break.
   bool is_resumable = false;
-  Tick called_at = -1;  // The break point of the call that made it.
+  Tick called_at = -1;  // The safepoint before the call that made it.
+  // How many ops the graph had by then.
   size_t ops_before = 0;
 
   const bytecode::Instruction& instruction() const { return decoded->instructions[current]; }
 
-  // That of the current instruction, or null. Some versions wrap a generator's whole body in one
-  // that only converts StopIteration; the generator protocol does that here.
+  // The current instruction's exception handler, or null. Some Pythons wrap a generator's whole
+  // body in one that only converts StopIteration. That one is skipped: generators.cc does its job.
   const bytecode::Handler* handler() const {
     const std::optional<bytecode::Handler>& own = instruction().handler;
     const bool is_implicit = own && decoded->Suspends() && own->depth == 0 &&

@@ -15,8 +15,9 @@ namespace sotd::simulator {
 // Thrown on reaching the moment at which the machine was told to stop. Its frames stay as they are.
 struct Stopped {};
 
-// Whether a callee's result is, as it stands, all that the calling instruction leaves. Only then
-// can a break inside the callee resume the caller: no step in between is lost.
+// Whether the calling instruction does nothing with the callee's result but push it. Only then can
+// a break lie inside the callee: resume code hands the result straight to the caller's next
+// instruction. `f(x)` is such a call. The `__init__` in `C(x)` is not.
 enum class Tail : bool { kNo, kYes };
 
 // A heap, and the frames that run on it.
@@ -42,14 +43,16 @@ class Machine : public Heap {
   std::vector<DeferredCall>& effects() { return effects_; }
   // Grows with each change to the heap, each op and each effect.
   size_t Progress() const { return changes() + tensors_.op_count() + effects_.size(); }
-  // The worker's objects that an effect will read, and so must be unwritten, with that effect's
-  // moment.
+  // The worker's objects that an effect reads, each with the effect's safepoint. The script applies
+  // writes before effects, so a write to one of these moves the break to that safepoint.
   std::vector<std::pair<Value, Tick>>& read_by_effects() { return read_by_effects_; }
-  // The generators and iterators that it may be wrong to abandon half way.
+  // Generators and iterators that must not be dropped unfinished: that would skip a `finally`, or
+  // depend on a set's order. ScriptWriter::Finish checks them.
   Values& watched() { return watched_; }
   // Breaks as soon as no frame holds this value, so that the worker frees it on time.
   void BreakOnRelease(Value value) { finalizable_.push_back(Open(value)); }
-  // New classes that the worker must make even if they are dropped, since their bases list them.
+  // New classes that the script must make even if nothing refers to them, since `__subclasses__()`
+  // of their bases shows them.
   Values& subclasses() { return subclasses_; }
   // The digests of functions that the user keeps out of graphs.
   absl::flat_hash_set<Digest>& interpreted_code() { return interpreted_code_; }

@@ -17,7 +17,7 @@ Frame& RestoreFrame(Machine& m, const v1::ResumePoint& point, Value function, Va
   frame.current = static_cast<int>(point.instruction());
   frame.next = static_cast<int>(next);
   frame.called_at = -1;
-  frame.has_given_locals = true;  // For all that is known.
+  frame.has_given_locals = true;  // It may have called `locals()` before the break.
   for (int slot = 0; slot < point.bound_slots_size(); ++slot) {
     if (point.bound_slots(slot)) frame.slots[slot] = next_value();
   }

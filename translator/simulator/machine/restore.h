@@ -7,8 +7,8 @@
 
 namespace sotd::simulator {
 
-// Takes up the frame that an earlier simulation left at `point`, but for the top `missing` values
-// of its stack.
+// Rebuilds the frame that an earlier simulation suspended at `point`. `next_value` gives its
+// locals, then its stack. The caller pushes the top `missing` values, once a callee has given them.
 Frame& RestoreFrame(Machine& m, const v1::ResumePoint& point, Value function, Value code,
                     int missing, const std::function<Value()>& next_value);
 

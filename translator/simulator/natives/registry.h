@@ -20,7 +20,7 @@ namespace sotd::simulator {
 
 inline constexpr size_t kMany = std::numeric_limits<size_t>::max();
 
-// Calls of any other form are refused before the model sees them.
+// Calls that do not fit are refused before the model sees them.
 struct Signature {
   size_t least;  // Positional arguments, `self` included.
   size_t most;

@@ -113,8 +113,8 @@ Value ToTensor(const Invocation& call) {
   return m.tensors().CallLeaf(helpers::leaves::kTensorOf, Arguments{rest}.Prepending(data).values);
 }
 
-// Where the tensor stays on its device, this is a cast. The function would edit the warning
-// filters.
+// `Tensor.to`, which is a cast if the tensor stays on its device. The real one cannot be simulated,
+// since it edits the warning filters.
 Value MoveTensor(const Invocation& call) {
   Machine& m = call.m;
   const Value tensor = call["self"];
@@ -136,7 +136,7 @@ Value MoveTensor(const Invocation& call) {
 // Only Paddle can run a block again during backward. The break hands it a captured one.
 Value Recompute(const Invocation& /*call*/) { Refuse(Reason::kRecompute); }
 
-// The function would take a lock, to fill a cache.
+// `Logger.isEnabledFor`. The real one cannot be simulated, since it takes a lock to fill a cache.
 Value IsLogged(const Invocation& call) {
   Machine& m = call.m;
   const Value members = Present(m.DictOf(call["self"]));
@@ -168,8 +168,8 @@ Value Log(const Invocation& call) {
   return m.None();
 }
 
-// Or else every Layer would open a range, which is a break, and the profile would show another
-// program than the one that is being tuned.
+// Always false. Otherwise each Layer would open a profiler range, which is a break, and the profile
+// would show other graphs than those that the job runs.
 Value InProfilerMode(const Invocation& call) { return call.m.Bool(false); }
 
 struct Summary {

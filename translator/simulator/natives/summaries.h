@@ -4,9 +4,11 @@
 
 namespace sotd::simulator {
 
-// What a few awkward functions of Paddle's and Python's would return, without running their code.
-// `frame` has its parameters. Null for a call that the summary does not cover, and for any code but
-// that which the summary was written for. That is then simulated.
+// A summary is a model of a Python function that would break if it were simulated as written, such
+// as `paddle.to_tensor`. It applies only to code with a known fingerprint.
+//
+// `frame` has its parameters bound. Returns the call's result, or null if no summary covers the
+// call, which is then simulated as usual.
 Value Summarize(Machine& m, const Frame& frame);
 
 }  // namespace sotd::simulator

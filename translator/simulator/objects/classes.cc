@@ -72,7 +72,7 @@ Value Lookup(Heap& heap, Value type, std::string_view name) {
   if (const Class* made = heap.As<Class>(type)) {
     const Value own = Find(heap, heap.DictOf(type), heap.Text(std::string(name)));
     const Value found = own != nullptr ? own : Lookup(heap, made->base, name);
-    // `type` would have given the class a descriptor of its own for these.
+    // The real class has descriptors for these, which `type` adds and the simulation lacks.
     if (found == nullptr && (name == "__dict__" || name == "__weakref__"))
       Refuse(Reason::kUnsupportedCode, std::string(name) + " of a new class");
     return found;
@@ -126,7 +126,7 @@ const std::string& NativeBaseOf(Heap& heap, Value type) {
   for (const Handle handle : knowledge.MroOf(HandleOfClass(heap, type))) {
     const Constant* constant = knowledge.ConstantOf(handle);
     const auto* named = constant == nullptr ? nullptr : constant->As<Constant::Named>();
-    // Having no such base needs no guard: the base's methods would show in the lookups.
+    // The lack of such a base needs no guard: gaining one would change the guarded lookups.
     if (named != nullptr && std::ranges::find(kBases, named->name) != kBases.end() &&
         IsSubtype(heap, type, heap.Named(named->name))) {
       return named->name;

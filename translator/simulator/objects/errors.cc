@@ -6,7 +6,7 @@ namespace sotd::simulator {
 namespace {
 
 constexpr std::string_view kTraceback = "BaseException.__traceback__";
-// A throw costs as much as many instructions.
+// A C++ throw takes as long as many simulated instructions.
 constexpr int64_t kTicksPerThrow = 20;
 
 }  // namespace

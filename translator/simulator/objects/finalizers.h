@@ -1,7 +1,8 @@
 #pragma once
 
-// Objects that run Python code when they, or their parts, are freed. The simulation makes none, and
-// a script would free the worker's too late. So the interpreter has to let go of them.
+// Objects that run Python code when they, or their parts, are freed. The simulation makes none. If
+// it dropped the last reference to one of the worker's, the finalizer would run late, after the
+// graph. So there is a break, and the interpreter drops that reference.
 
 #include "translator/simulator/objects/heap.h"
 
@@ -12,7 +13,7 @@ inline constexpr const char* kFinalizerMayRun = "an object with a finalizer may 
 // Those of the worker's values that are such objects. Leaves them all unopened.
 Values WithFinalizers(Heap& heap, Values values);
 
-// Interrupts the simulation where it first released one.
+// Interrupts the simulation at the first write that dropped a reference to such an object.
 void CheckReleases(Heap& heap);
 
 }  // namespace sotd::simulator

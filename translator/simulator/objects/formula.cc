@@ -104,7 +104,7 @@ Outcome AskWorker(Heap& heap, const FormulaPtr& formula) {
   if (formula->has_inputs) {
     answer = CallInGuards(heap, callee, formula);
   } else {
-    // Another release may compute something else.
+    // The result becomes a constant, and another release of NumPy may compute another.
     heap.Open(Query(heap, helpers::formulas::kNumpyVersion, {}));
     Knowledge& knowledge = heap.facts().unguarded();
     answer.handle = knowledge.Find(Read::kCall, {knowledge.Intern(Constant::Name(callee)),

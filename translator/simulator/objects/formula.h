@@ -1,8 +1,8 @@
 #pragma once
 
-// Pure native functions of more than scalars: NumPy above all. The daemon knows none of them. It
-// writes down how a value is made, and has the worker work that out: once if it is made of
-// constants alone, or else in the guards of every call.
+// Pure native functions of arrays, patterns and the like: NumPy above all. The daemon models none
+// of them. It records the calls that make a value as an expression, the formula, which the worker
+// evaluates: once if it is made of constants alone, or else in the guards of every call.
 
 #include <memory>
 #include <optional>
@@ -49,7 +49,7 @@ FormulaPtr FormulaOf(Heap& heap, Value value);
 // Refuses a call that raises, warns or writes to an array. `operands` are the values that the
 // result may share memory with.
 Value Compute(Heap& heap, const FormulaPtr& formula, const Values& operands = {});
-// Has the guards make the value in every call, and takes it for one of the worker's.
+// Has the guards make the value in every call. The simulation then treats it as the worker's.
 Value Build(Heap& heap, const FormulaPtr& formula);
 // As Compute, for a call of `callee`. Null if an argument has no formula.
 Value ComputeCall(Heap& heap, const std::string& callee, const Values& arguments,

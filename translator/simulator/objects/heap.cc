@@ -65,7 +65,7 @@ Value Heap::Make(const Constant& constant) {
     TableOf(*this, result).history = {.is_known = false};
     return result;
   }
-  // The budget bounds memory too.
+  // Charging for length makes the budget bound memory too.
   if (const auto* text = constant.As<Constant::Str>()) Spend(std::ssize(text->utf8) / 64);
   if (const auto* bytes = constant.As<Constant::Bytes>()) Spend(std::ssize(bytes->data) / 64);
   if (const auto* integer = constant.As<Constant::BigInt>()) Spend(std::ssize(integer->hex) / 64);
@@ -187,7 +187,7 @@ void Heap::OpenInstance(Value value) {
   }
   value->type = Open(FromFact(facts_->Follow(Read::kType, {fact})));
   value->storage = StorageFor(value);
-  // Whether two equal tuples are one object is an accident that no guard should depend on.
+  // Whether two equal tuples are one object is an accident, so their identity is not guarded.
   if (value->type == Named("tuple")) return;
   by_handle_[fact.handle] = value;
   opened_.push_back(value);
@@ -232,7 +232,7 @@ Value Heap::TypeOf(Value value) {
   const auto* symbol = std::get_if<Symbol>(&value->storage);
   const Constant& constant = symbol != nullptr ? symbol->hint : std::get<Constant>(value->storage);
   if (const char* name = simulator::TypeNameOf(constant)) return Named(name);
-  // A native object keeps its type.
+  // The type of a named native object cannot change, so it needs no guard.
   Knowledge& knowledge = facts_->unguarded();
   const Handle type = knowledge.Find(Read::kType, {knowledge.Intern(constant)});
   if (type == kNothing) Refuse(Reason::kNativeCall, constant.ToString());
@@ -269,14 +269,15 @@ bool Heap::Is(Value a, Value b) {
   if (is_singleton(a)) std::swap(a, b);
   if (is_singleton(b)) {
     if (!a->source) return false;
-    // An open object differs from None by its type. Only a Python class could turn out native.
+    // The guard on an open object's type already tells it from None, True and False. A named
+    // constant may be a class, which has the same type as a Python class.
     const bool is_open = !std::holds_alternative<Unopened>(a->storage);
     if (is_open && NameOf(b).empty() && !std::holds_alternative<Symbol>(a->storage)) return false;
     if (std::holds_alternative<Symbol>(a->storage) && !std::get<Constant>(b->storage).Is<bool>()) {
       return false;
     }
   } else if (!a->source || !b->source) {
-    // One of them is new. That settles it, unless Python may share equal ones.
+    // The simulation made one of them, so they differ, unless Python may reuse an equal object.
     const auto may_be_shared = [&](Value value) {
       return Open(value)->type == nullptr || Open(value)->type == Named("tuple") ||
              Open(value)->type == Named("frozenset") || Open(value)->type == Named("code") ||
@@ -374,7 +375,7 @@ void Heap::GuardAliasing() {
     const bool is_native = !NameOf(object->type).empty();
     Values peers;
     for (const Value other : opened_) {
-      // Two Python classes that were taken for different ones may be one, too.
+      // Two Python classes that differ in this call may be one class in another.
       if (is_native
               ? other->type == object->type
               : other->storage.index() == object->storage.index() && NameOf(other->type).empty()) {

@@ -29,7 +29,7 @@ class Heap {
   Value NotImplemented() { return Named("NotImplemented"); }
   Value Make(const Constant& constant);
   Value New(Value type, Storage storage = Plain{});
-  // An object of a native type. Each field is named after its descriptor, less the type.
+  // An object of a native type, made of fields: Record("slice", {{"start", a}}) sets `slice.start`.
   Value Record(std::string_view type, std::initializer_list<std::pair<const char*, Value>> fields);
   Value Tuple(Values items);
   Value Slice(Value start, Value stop, Value step);
@@ -42,12 +42,13 @@ class Heap {
   Value FromFact(const std::optional<Fact>& fact) { return fact ? FromFact(*fact) : nullptr; }
   // A value that the guards compute.
   Value NewSymbol(Fact fact);
-  // Makes a symbol of one of the worker's numbers, unless it has been used already.
+  // Makes a symbol of one of the worker's numbers, unless it has been opened already.
   void ExpectToVary(Value value);
   // The guard node for a constant, or for an object that the worker has.
   std::optional<Fact> Locate(Value value);
 
-  // Guards the type, or the value of a constant. All ways to one object lead to one result.
+  // Every use of an object starts here. Guards its type, or its value if it is a constant. Two
+  // values that stand for one object of the worker's open to the same pointer.
   Value Open(Value value);
   template <typename Kind>
   Kind* As(Value value) {
@@ -73,25 +74,26 @@ class Heap {
   // Null if it has none.
   Value DictOf(Value object);
 
-  // Counts all that a later instruction could notice, stores to locals apart.
+  // Counts the changes that a later instruction could observe, other than stores to locals.
   int64_t changes() const { return changes_; }
   void NoteChange() { ++changes_; }
   void NoteWrite(Value object);
   // The worker's objects that were written, in order.
   const Values& written() const { return written_; }
   Values& written_class_dicts() { return written_class_dicts_; }
-  // Notes that one of the worker's objects lets go of this value, which may be null. See
-  // finalizers.h.
+  // Notes that one of the worker's objects drops its reference to this value, which may be null.
+  // See finalizers.h.
   void NoteRelease(Value value);
   const std::vector<std::pair<Value, Tick>>& releases() const { return releases_; }
-  // Notes that a result depends on this object being none of the others so noted.
+  // Notes that the result depends on this object being distinct from all others so noted.
   void NoteIdentity(Value object);
-  // Guards that objects which were taken for two are not one, wherever that would show.
+  // Guards that objects which are distinct in this call are so in every call, where it matters: if
+  // their identities were compared, or a write to one could show through another.
   void GuardAliasing();
 
-  // The latest moment at which the interpreter could take over; negative if there is none.
+  // The latest tick at which the interpreter could take over; negative if there is none.
   Tick safepoint() const { return safepoint_; }
-  // Takes steps from the budget, for work that runs no instruction.
+  // Advances the clock, and refuses once the budget is used up.
   void Spend(int64_t ticks);
 
  protected:

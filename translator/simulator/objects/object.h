@@ -32,8 +32,8 @@ using Values = std::vector<Value>;
 // An object of the worker's that has only been passed along. Nothing about it is guarded.
 struct Unopened {};
 
-// An item in a set's order, an op's workspace, or an address. Any use is refused, but that of an
-// address as a key.
+// A value that the simulation cannot know: whichever item a set gave last, an op's workspace, or
+// the result of `id()`. Any use is refused, except that an `id()` may be a dict's key.
 struct Unknowable {
   Value address_of = nullptr;
 };
@@ -44,7 +44,7 @@ struct Plain {};
 // A number or string that is computed anew in every call, by the guard node that is its source.
 struct Symbol {
   Constant hint;
-  Value callee = nullptr;  // With `arguments`, how it follows from other values, if it does.
+  Value callee = nullptr;  // If it is the result of a call: `callee(*arguments)`.
   Values arguments;
 };
 
@@ -75,7 +75,8 @@ struct Class {
   std::vector<std::pair<Value, Value>> properties;  // Each with the name that it was given.
 };
 
-// A list or tuple. Until one of the worker's is loaded, `items` holds only what was appended.
+// A list, tuple or deque. One of the worker's is read lazily: until it is loaded, `items` holds
+// only what the simulation appended.
 struct Sequence {
   Values items;
   bool is_mutable = false;
@@ -83,7 +84,7 @@ struct Sequence {
   bool is_loaded = true;
   bool is_rewritten = false;          // It has changed by more than appends since it was loaded.
   size_t original_size = 0;           // How many of `items` the worker's list has.
-  std::optional<Tick> unknown_since;  // From then on, a pending effect adds to it.
+  std::optional<Tick> unknown_since;  // Since then, a pending warning may have added to it.
 };
 
 // A call of a named function that is left to the worker: a side effect, or a way to make an object.
@@ -93,11 +94,11 @@ struct DeferredCall {
   std::vector<std::string> keywords;  // They name the last arguments.
 };
 
-// The order of a set depends on all that was done to it, so the script does the same again.
+// The order of a set depends on every call that changed it, so the script repeats those calls.
 struct SetHistory {
   std::optional<DeferredCall> origin;  // Unset if it began empty, or is the worker's.
-  std::vector<DeferredCall> calls;     // Calls of its methods, less `self`.
-  Value snapshot_of = nullptr;  // It began as this set of the worker's, as the call found it.
+  std::vector<DeferredCall> calls;     // Of its methods, without `self`.
+  Value snapshot_of = nullptr;         // If it began as a copy of one of the worker's sets.
   bool is_known = true;
 };
 
@@ -137,9 +138,10 @@ struct Code {
 // An iterator of a native type.
 struct Iterator {
   std::function<Value()> next;  // Null when it is exhausted.
-  // Makes it, or brings one of the worker's up to date. Empty if it cannot be rebuilt.
+  // The call with which the script makes it in its present state, or advances the worker's own to
+  // that state. Empty if there is none.
   std::function<DeferredCall()> rebuild;
-  bool must_finish = false;  // Stopping before its end would show an order that is not known.
+  bool must_finish = false;  // It runs over a set, so stopping early would depend on the order.
   bool is_looping = false;   // A `for` statement has taken an item from it.
 };
 
@@ -174,12 +176,12 @@ struct Object {
   Storage storage;
   Value type = nullptr;        // Null for a constant or a symbol, whose value tells it.
   std::optional<Fact> source;  // Where the worker has it. Unset if the simulation made it.
-  Value same = nullptr;        // The object that this one turned out to be.
+  Value same = nullptr;        // If set, this is an alias, and Heap::Open gives that instead.
   Value dict = nullptr;
   std::vector<Field> fields;
   std::unique_ptr<ClassMemo> class_memo;
-  Tick created_at = 0;  // The latest moment before its creation at which a break is possible.
-  bool is_concatenation = false;  // A string that is therefore no other string's object.
+  Tick created_at = 0;            // The latest safepoint before its creation.
+  bool is_concatenation = false;  // A string that `+` made, so `is` tells it from equal ones.
   int64_t writes = 0;
   bool is_written = false;  // It is the worker's, and has had a write.
 };

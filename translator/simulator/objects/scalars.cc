@@ -11,7 +11,7 @@ namespace sotd::simulator {
 namespace {
 
 std::optional<Constant> ToConstantWithin(Heap& heap, Value value, int& depth) {
-  const Nesting nesting(depth, 32);  // Protobuf parses 100 levels, and a tuple takes two.
+  const Nesting nesting(depth, 32);  // Protobuf parses 100 levels; each tuple takes two.
   if (const Constant* constant = heap.ConstantOf(value)) return *constant;
   const std::string& type = heap.TypeNameOf(value);
   Values parts;

@@ -30,14 +30,15 @@ Value Unwrapped(Heap& heap, Value value);
 
 Value Plus(Heap& heap, Value number, int64_t addend);
 
-// The item of one of the worker's containers under a key that is a symbol, as the guards find it by
-// calling `getter`. Null if there is none, or if that way is not open.
+// `container[key]` for one of the worker's containers and a symbolic key, which stays symbolic: the
+// guards call `getter` each time. Null if the item is absent, the key is no symbol, or the
+// container was written or made by the simulation.
 Value ItemAtSymbol(Heap& heap, const std::string& getter, Value container, Value key);
 
 // The length that a container of the worker's had when the call began.
 Value OriginalSize(Heap& heap, Value container);
 
-// Refuses null: what was looked for must exist, or else the interpreter raises.
+// Returns `value`. Refuses null, for a lookup whose failure the interpreter should raise.
 Value Present(Value value);
 
 }  // namespace sotd::simulator

@@ -6,7 +6,7 @@
 
 namespace sotd::simulator {
 
-// Guards the length of one of the worker's.
+// Loads the items. If the sequence is the worker's, that guards its length.
 const Values& ItemsOf(Heap& heap, Value value);
 // The items of a list, to change.
 Values& EditItems(Heap& heap, Value list);

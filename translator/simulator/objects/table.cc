@@ -39,8 +39,9 @@ TableKey KeyFor(Heap& heap, Value key, int& depth) {
     Refuse(Reason::kRaises, "unhashable");
   const std::string& equality = heap.NameOf(Present(Lookup(heap, key->type, "__eq__")));
   const std::string& hash = heap.NameOf(Lookup(heap, key->type, "__hash__"));
-  // A hash in Python may read attributes, which a new object does not have yet when it is rebuilt.
-  // A tensor hashes by its address, so its `__eq__` never comes into it.
+  // Keys that compare by identity. A new object with a `__hash__` in Python is not among them: the
+  // script may insert it before it has set the attributes that the hash reads. A tensor is: it
+  // hashes by its address, so its `__eq__` never runs.
   if (equality == "object.__eq__" ? key->source || !hash.empty()
                                   : heap.As<Tensor>(key) != nullptr) {
     heap.NoteIdentity(key);
@@ -95,7 +96,8 @@ Table::Entry& AddEntry(Table& table, Table::Entry entry) {
 // The key's latest entry, which for an absent key has no value.
 Table::Entry& EntryFor(Heap& heap, Value value, Value key) {
   Table& table = TableOf(heap, value);
-  // An address can be looked for only among those that this simulation took.
+  // The worker's table may hold real addresses, which a simulated `id()` cannot be compared with.
+  // Opening such a key refuses it.
   if (heap.Open(value)->source && AddressIn(key) != nullptr) heap.Open(key);
   TableKey identity = KeyFor(heap, key);
   if (!identity.constant) LoadTable(heap, value);
@@ -118,7 +120,7 @@ bool LoadSetOfStrings(Heap& heap, Value set) {
   std::map<std::string, const Constant*> members;
   for (const Handle handle : listing->keys) {
     const Constant* member = knowledge.ConstantOf(handle);
-    // Finding 1 in a set does not tell it from True.
+    // Only for strings: `1 in s` would also pass for a set that holds True.
     if (member == nullptr || !member->Is<Constant::Str>()) return false;
     members[member->Key()] = member;
   }

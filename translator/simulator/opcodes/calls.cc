@@ -83,7 +83,8 @@ void MakeFunction(const Execution& x) {
   x.Push(function);
 }
 
-// Only the interpreter can load a module, but the guards can tell that there is none to load.
+// A module that is not loaded is left to the interpreter, unless the guards can tell that it does
+// not exist. Then the ImportError is simulated, so `try: import x` costs no break.
 [[noreturn]] void FailImport(Machine& m, Value name, std::string_view error) {
   if (Truth(m, Query(m, helpers::queries::kIsMissingModule, {name}))) Raise(m, error);
   Refuse(Reason::kImport, TextOf(m, name));

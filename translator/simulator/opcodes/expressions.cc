@@ -18,7 +18,8 @@ Value SuperAttribute(const Execution& x) {
   return GetAttribute(x.m, Call(x.m, operands[0], arguments), x.name());
 }
 
-// `self.steps += 1` gives the next call another number.
+// Whether this is like `self.steps += 1`: in place, by a constant, and stored outside the frame.
+// The next call will find another number there, so it is best made a symbol at once.
 bool UpdatesCounter(const Execution& x, Value amount) {
   const bool is_constant = !amount->source && amount->type == nullptr;
   return x.instruction.second != 0 && is_constant &&

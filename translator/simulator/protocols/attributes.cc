@@ -17,7 +17,7 @@
 namespace sotd::simulator {
 namespace {
 
-// Whether the slot of that native type is Python's generic one.
+// Whether that native type's `__getattribute__` is the same as `object`'s.
 bool HasGenericAttributes(std::string_view type) {
   constexpr auto kGeneric = std::to_array<std::string_view>(
       {"_thread._local", "functools.partial", "types.SimpleNamespace", "collections.defaultdict",

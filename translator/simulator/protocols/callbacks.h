@@ -9,11 +9,11 @@
 
 namespace sotd::simulator {
 
-// Returns what `body` does. Refuses if it changes one of the containers.
+// Returns the result of `body`. Refuses if it changes one of the containers.
 Value WhileUnchanged(Machine& m, const Values& containers, const std::function<Value()>& body);
 
-// Returns what `body` does. Refuses if it raises or has any effect, so that nobody can tell how
-// often Python would have run it. `what` names it in the break.
+// Returns the result of `body`. Refuses if it raises or has any effect, so that it does not matter
+// how often CPython would have run it. `what` names it in the report of the break.
 Value WithoutEffects(Machine& m, const std::string& what, const std::function<Value()>& body);
 
 }  // namespace sotd::simulator

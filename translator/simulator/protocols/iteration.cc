@@ -48,7 +48,7 @@ void AskForSize(Machine& m, Value object) {
 }  // namespace
 
 Value ItemOrEnd(Machine& m, Value sequence, Value index) {
-  // The op that would end a tensor's rows by raising cannot enter a graph.
+  // Iteration ends on an IndexError, but an op that raises cannot enter a graph. So ask the length.
   if (m.As<Tensor>(sequence) != nullptr &&
       !Truth(m, Compare(m, Comparison::kLess, index, Length(m, sequence))))
     return nullptr;
@@ -99,8 +99,8 @@ Value CallForItem(Machine& m, Value function, Values arguments) {
   return Unless(m, "StopIteration", [&] { return Call(m, function, {std::move(arguments)}); });
 }
 
-// Which object Python asks, and when, varies with the built-in and the version. So each is asked
-// here, and the asking must not show.
+// Whether CPython asks the iterable or its iterator for a length varies with the built-in and the
+// version. So both are asked here, and a method that has effects is refused.
 Value GetSizedIterator(Machine& m, Value iterable) {
   AskForSize(m, iterable);
   const Value iterator = GetIterator(m, iterable);

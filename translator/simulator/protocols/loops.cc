@@ -9,10 +9,11 @@
 namespace sotd::simulator {
 namespace {
 
-// Most loops break again in their next trip, so the guards look only one item ahead at first.
+// A loop that broke tends to break in its next iteration too, so the guards first look one item
+// ahead. Each time that runs out, they look this many times as far.
 constexpr int64_t kLookAheadFactor = 8;
 
-// `parts` are the containers that the loop draws on.
+// `parts` are the containers that the loop iterates over.
 Iterator ByLookingAhead(Machine& m, Value loop, const Values& parts) {
   auto calls = std::make_shared<int64_t>(0);
   auto next = [=, &m]() -> Value {
@@ -54,7 +55,8 @@ void TakeOverLoop(Machine& m, Value iterator) {
   }
   const Value state = Query(m, helpers::loops::kStateOf, {loop});
   if (m.IsNone(state)) return;
-  // Two loops may draw on one iterator. Looking ahead is right only for the first to claim it.
+  // Two loops may share an inner iterator. Looking ahead does not advance it, so only one of them
+  // may be simulated. Marking it as written keeps the other out.
   for (const Value inner : ItemsOf(m, Present(ItemAt(m, state, 0)))) {
     if (m.Open(inner)->is_written) return;
     m.NoteWrite(inner);

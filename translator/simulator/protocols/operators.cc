@@ -118,7 +118,7 @@ Value Binary(Machine& m, BinaryOperator op, Value left, Value right, bool in_pla
     const Value inherited = Lookup(m, left_type, reflected_name);
     return inherited == nullptr || !m.Is(reflected(), inherited);
   };
-  // A subclass in Python gets `__iadd__` as an arithmetic slot too.
+  // So does `+=` on a list. In a Python subclass, though, `__iadd__` counts as arithmetic.
   const bool extends_late = is_sequence_slot(inplace) && !m.NameOf(left_type).empty();
   if (!extends_late) {
     if (const Value result = Attempt(m, inplace, left, right)) return result;
@@ -166,7 +166,8 @@ bool Truth(Machine& m, Value value) {
 
 bool Equal(Machine& m, Value a, Value b) {
   if (m.Open(a) == m.Open(b)) return true;
-  // Identity decides only for a value that may differ from itself.
+  // `a is b` implies `a == b`, except for NaN and classes with their own `__eq__`. Only for those
+  // is the identity asked, which costs a guard.
   const bool compares_by_value =
       m.IsScalar(a) ? m.TypeOf(a) != m.Named("float") || Truth(m, Fold(m, "_operator.eq", {a, a}))
                     : m.TypeOf(a) == m.Named("tuple") || m.TypeOf(a) == m.Named("frozenset");

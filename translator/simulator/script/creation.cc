@@ -20,7 +20,7 @@ Operand ScriptWriter::Create(Value value) {
     return {Operand::Kind::kGraphOutput, static_cast<int>(graph_outputs_.size()) - 1};
   }
   if (const auto* iterator = std::get_if<Iterator>(&value->storage)) {
-    // An iterator can take its place only in a container that has all its items.
+    // An iterator can be advanced to its position only once its container has been filled.
     if (!iterator->rebuild || unfinished_containers_ > 0) RefuseLive(value);
     DeferredCall call;
     try {
@@ -55,7 +55,7 @@ Operand ScriptWriter::Create(Value value) {
   return CreateInstance(value);
 }
 
-// Each is worked out by itself, so no two that share memory can be.
+// The script evaluates each formula separately, so it cannot rebuild two arrays that share memory.
 Operand ScriptWriter::CreateComputed(Value value, const Computed& made) {
   if (made.writes_seen != made.memory->writes || (made.is_view && made.fact) ||
       std::exchange(made.memory->is_rebuilt, true))

@@ -39,7 +39,9 @@ bool DropsSentValue(const Frame& frame) {
   return frame.decoded->instructions[index].opcode == bytecode::Opcode::kPop;
 }
 
-// The point, the values, the function and the code. `top` goes on top of the stack.
+// The arguments of a Suspension: the resume point, the frame's values, its function and its code.
+// `top` is pushed on the stack. `recomputer` is the depth at which Paddle's `recompute` lies there,
+// if that is the callee: it is wrapped, so that the block which it runs is captured.
 std::vector<Operand> WriteFrame(Machine& m, const Frame& frame, v1::ResumePoint::Kind kind,
                                 const std::optional<Operand>& top, ScriptWriter& writer,
                                 int recomputer = -1) {

@@ -1,6 +1,6 @@
 #pragma once
 
-// Writes down the frames that outlive a simulation. machine/restore.h takes them up again.
+// Has the script save the frames that outlive a simulation. machine/restore.h reads them back.
 
 #include "translator/simulator/machine/machine.h"
 #include "translator/simulator/script/script.h"

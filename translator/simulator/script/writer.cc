@@ -81,8 +81,9 @@ Operand ScriptWriter::Rebuild(Value value) {
   return operand;
 }
 
-// Equal literals are one object in the script, and so are equal calls in the guards. Two numbers
-// or strings that were computed apart must stay two, for `is` to tell.
+// Equal literals are one object in the script, and so are the results of equal calls in the guards.
+// Numbers or strings that the function computed separately must stay separate objects, for `is`. So
+// this copies one, by `x * 1` or a join.
 Operand ScriptWriter::OwnCopy(Value value, const Constant& constant, Operand shared) {
   if (value->is_concatenation) {
     const Operand empty = Literal(Constant::Text(""));
@@ -98,7 +99,8 @@ Operand ScriptWriter::OwnCopy(Value value, const Constant& constant, Operand sha
 }
 
 Operand ScriptWriter::RebuildPending(Value value) {
-  // Unlike the real thing, a Python method object lets the next simulation see what it binds.
+  // The next simulation cannot see into a bound native method, but it can into a `types.MethodType`
+  // that does the same.
   if (value->source || !IsBoundMethod(*m_, value)) return Rebuild(value);
   return Run({"method", {value->fields.at(0).value, value->fields.at(1).value}});
 }

@@ -16,8 +16,8 @@ namespace sotd::simulator {
 
 // Writes the script that makes the worker's objects match the machine's.
 //
-// Only what the worker can still reach is rebuilt. An object that cannot be interrupts the
-// simulation at the moment before its creation.
+// Only what the worker can still reach is rebuilt. If an object cannot be rebuilt, the writer
+// throws an Interrupt that moves the break to before its creation.
 class ScriptWriter {
  public:
   explicit ScriptWriter(Machine& machine) : m_(&machine) {}
@@ -26,7 +26,7 @@ class ScriptWriter {
   void WriteEffects();
 
   Operand Rebuild(Value value);
-  // For a value that only waits on a stack to be used.
+  // As Rebuild, for a value on a frame's stack, where the user's code cannot inspect it.
   Operand RebuildPending(Value value);
   Operand Call(const std::string& callee, std::vector<Operand> arguments,
                std::vector<std::string> keywords = {});
@@ -34,7 +34,7 @@ class ScriptWriter {
 
   Script Finish(Operand result);
   const Values& graph_outputs() const { return graph_outputs_; }
-  // Those whose resume code the worker will need.
+  // The resume points for which the worker will need code.
   std::vector<v1::ResumePoint>& points() { return points_; }
 
  private:

@@ -55,7 +55,8 @@ void ScriptWriter::WriteEntries(Value value, const Table& table) {
   const std::string insert = is_class ? "type.__setattr__" : type + ".__setitem__";
   const std::string remove = is_class ? "type.__delattr__" : type + ".__delitem__";
   for (const Table::Entry& entry : std::vector(table.entries)) {
-    // A key that moves keeps its place in the dict underneath, which native code can see.
+    // `move_to_end` leaves a key where it was in the OrderedDict's underlying dict, and native code
+    // can see that order. So a new key is first inserted at its old position.
     if (entry.has_moved_on) {
       if (!entry.has_moved_here && entry.original == nullptr)
         Run({insert, {value, entry.key, m_->None()}});
@@ -102,7 +103,7 @@ void ScriptWriter::WriteFields(Value value) {
   }
 }
 
-// A write that leaves what was there is dropped, at the price of a guard on the old value.
+// Whether a write stores the value that was there. It is then dropped, and the old value guarded.
 bool ScriptWriter::IsUnchanged(Value now, Value original) {
   if (now == nullptr || original == nullptr || now == original) return now == original;
   const Constant* constant = now->type == nullptr ? std::get_if<Constant>(&now->storage) : nullptr;

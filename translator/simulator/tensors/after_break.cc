@@ -19,12 +19,12 @@ bool IsResultOfBreak(Knowledge& knowledge, Handle tensor) {
 }  // namespace
 
 bool VariesAfterBreak(Knowledge& knowledge, Handle tensor, int axis, int64_t size) {
-  // Too many axes are 1 by design for that size to tell anything.
+  // A size that was a symbol before the break probably still is. Not so 1, which is too common.
   if (size != 1 && knowledge.breaks().sizes.contains(size) &&
       std::ranges::count(knowledge.roots(), tensor) > 0) {
     return true;
   }
-  // Such an op gives a row for each item that it found.
+  // An op whose shape depends on data, such as `nonzero`, gives a row for each item that it finds.
   return axis == 0 && knowledge.breaks().reasons.contains(InfoOf(Reason::kShapeFromData).code) &&
          IsResultOfBreak(knowledge, tensor);
 }

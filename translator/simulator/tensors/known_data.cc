@@ -13,6 +13,7 @@ namespace {
 constexpr int kMostKnownOps = 32;
 constexpr int64_t kMostKnownElements = 1 << 16;
 
+// Takes the backward slice of a value: the ops that it depends on, as a formula.
 class Slicer {
  public:
   Slicer(Heap& heap, const sir::Builder& builder, Sizes& sizes)

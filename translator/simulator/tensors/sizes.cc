@@ -88,7 +88,7 @@ Value Sizes::Materialize(const sir::Size& size) {
   return values_[size] = Fold(*heap_, callee, {left, Materialize(size.right())});
 }
 
-// Term by term, since the length of a concatenation may have thousands.
+// A loop and not recursion: the length of a concatenation may be a sum of thousands of terms.
 Value Sizes::MaterializeSum(const sir::Size& sum) {
   const std::vector<sir::Size::Term> terms = sum.terms();
   Value value = Materialize(sir::Size::Sum({terms[0]}));
@@ -133,7 +133,8 @@ Fact Sizes::Item(Fact tuple, int index) {
               ->source;
 }
 
-// A parameter, which is of a subclass, keeps its sizes: kernels gain the most from knowing those.
+// Whether the axis should be a symbol. A change in a parameter's size does not make it one (its
+// type is a subclass of Tensor), since kernels gain the most from constant sizes of weights.
 bool Sizes::Varies(Value tensor, Fact meta, int axis, int64_t size) const {
   Facts& facts = heap_->facts();
   const Handle handle = tensor->source->handle;

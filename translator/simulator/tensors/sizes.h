@@ -40,6 +40,7 @@ class Sizes {
     sir::Size size;
   };
 
+  // A value that the guards compute, for a size expression of the graph.
   Value Materialize(const sir::Size& size);
   Value MaterializeSum(const sir::Size& sum);
   bool Varies(Value tensor, Fact meta, int axis, int64_t size) const;

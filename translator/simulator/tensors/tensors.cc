@@ -26,7 +26,7 @@ class WorkerInference : public sir::Inference {
 
 namespace {
 
-// An op is also planned, stored and compiled.
+// Dearer than an instruction, since each op is also planned, stored and compiled.
 constexpr int64_t kTicksPerOp = 20;
 
 [[noreturn]] void RefuseLeaf(const std::string& callee, const absl::Status& status) {
@@ -114,7 +114,7 @@ uint32_t Tensors::GraphValueOf(Value value) {
   return *tensor->value;
 }
 
-// What stands in the graph for an argument that it cannot hold as it is.
+// Converts a NumPy array or scalar to what the graph can hold, as Paddle's binding would.
 Value Tensors::AsOperand(const std::string& callee, const Values& arguments, Value value) {
   const std::string& type = heap_->TypeNameOf(value);
   const bool is_method = callee.starts_with("Tensor.");
@@ -124,7 +124,7 @@ Value Tensors::AsOperand(const std::string& callee, const Values& arguments, Val
     return FromArray(value, heap_->Named("dtype." + TextOf(*heap_, dtype)),
                      PlaceOf(*heap_, MetaOf(arguments.at(0))), heap_->Bool(true));
   }
-  // A narrow float does not promote a tensor of ints, as Python's would.
+  // A Python float promotes a tensor of ints, and a NumPy float32 or float16 does not.
   const bool is_narrow = type == "numpy.float32" || type == "numpy.float16";
   const bool is_taken =
       is_narrow || type == "numpy.float64" || type == "numpy.int32" || type == "numpy.int64";
@@ -179,7 +179,8 @@ Value Tensors::FromArgument(const sir::Argument& argument) {
                                                      : heap_->Tuple(std::move(items));
 }
 
-// A copy whose contents the graph knows, if the value is one integer that depends on no data.
+// For a tensor of one integer that depends on no input's data: an equal tensor whose value the
+// shape rules can read, as they must for an axis or a size. Any other value is returned as it is.
 Value Tensors::Reveal(Value value) {
   if (heap_->As<Tensor>(value) == nullptr) return value;
   const sir::TensorMeta meta = MetaOf(value);
@@ -215,7 +216,8 @@ Value Tensors::CallLeaf(const std::string& callee, const Values& arguments,
     if (revealed != arguments) return CallLeaf(callee, revealed, keywords);
   }
   if (!result.ok()) {
-    // With another value of a float, the call might be fine.
+    // The error may be due to a float's present value, so specialize on it: other values get their
+    // own variant, and need not break.
     for (const sir::Argument& argument : converted) {
       if (argument.is_value() && !builder.is_tensor(argument.value) &&
           result.status().code() == sir::kWouldRaise) {
@@ -322,7 +324,8 @@ std::optional<sir::Graph> Tensors::Finish(const Values& outputs,
     heap_->ConstantOf(recording_->sizes.SymbolOf(scalar));
   }
   if (op_count() == 0) return std::nullopt;
-  // The builder takes its inputs for different objects, which shows once an op changes one.
+  // The builder assumes that its inputs are distinct tensors. That matters once an op changes one
+  // in place, and noting the write makes GuardAliasing check it.
   for (const sir::Op& op : recording_->builder.ops()) {
     for (const sir::Result& result : op.results) {
       if (!result.is_new) heap_->NoteWrite(recording_->objects[result.value]);

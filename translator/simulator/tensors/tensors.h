@@ -31,20 +31,20 @@ class Tensors {
   Value CallLeaf(const std::string& callee, const Values& arguments,
                  const std::vector<std::string>& keywords = {});
 
-  // As it is now. The reference lasts until the next call.
+  // The tensor's dtype, shape and so on, after the ops so far. Valid until the next call here.
   const sir::TensorMeta& MetaOf(Value tensor);
   Values ValuesOf(const std::vector<sir::Size>& sizes);
   // The shape that both broadcast to. Refuses shapes that do not.
   Values Broadcast(const Values& left, const Values& right);
-  // Whether `left < right`, or `left == right`. The graph learns from the answer. Unset unless both
-  // are constant ints or made of tensors' sizes.
+  // Whether `left < right`, or `left == right`. The answer is guarded, and the graph may assume it.
+  // Unset unless both are constant ints or made of tensors' sizes.
   std::optional<bool> CompareSizes(Value left, bool asks_less, Value right);
 
   // The elements of a small tensor of ints or bools, if sizes tell them.
   std::optional<Values> ContentsOf(Value tensor);
   // Whether the value is a tensor whose data cannot be had without running the graph.
   bool HidesData(Value value);
-  // The data of any other tensor, as a NumPy array.
+  // The data of a tensor that does not hide it, as a NumPy array.
   Value ArrayOf(Value tensor);
   // A new tensor with the data of a NumPy array.
   Value FromArray(Value array, Value dtype, Value place, Value stop_gradient);

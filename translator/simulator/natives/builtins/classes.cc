@@ -11,7 +11,7 @@
 namespace sotd::simulator {
 namespace {
 
-// `type` would run code, or lay the class out in a way of its own, for any other.
+// Refuses a class for which `type` would run user code, or choose a special layout.
 void RequirePlainClass(Machine& m, Value base, Value names) {
   constexpr int64_t kBaseTypeFlag = 1 << 10;
   if (m.TypeNameOf(base) != "type" || IsSubtype(m, base, m.Named("type")) ||

@@ -56,7 +56,7 @@ void RequireExact(Machine& m, const std::string& type, Value table) {
   }
 }
 
-// A method of dict would leave the order of an OrderedDict behind, or not follow it.
+// Refuses `dict.method(an_ordered_dict)`, which bypasses the order that an OrderedDict keeps.
 Model OfOwnType(const std::string& type, const Model& model) {
   return [=](Machine& m, const Arguments& a) {
     if (NativeTypeOfTable(m, a[0]) != type)

@@ -43,7 +43,7 @@ Value InitObject(Machine& m, const Arguments& a) {
 Value SetOrDelete(Machine& m, const Arguments& a, bool of_class) {
   if (IsA(m, a[0], "type") != of_class) Refuse(Reason::kRaises, "another type's __setattr__");
   const std::string& name = TextOf(m, a[1]);
-  // A special method of a class also fills a slot of its type.
+  // Setting a special method of a class also changes a native slot, which is not modelled.
   if (of_class && (!m.NameOf(a[0]).empty() || name.starts_with("__"))) {
     Refuse(Reason::kNativeCall, "type.__setattr__ of " + name);
   }
@@ -117,7 +117,7 @@ Value ReduceInstance(Machine& m, const Arguments& a) {
                   Truth(m, dict) ? dict : m.None(), m.None(), m.None()});
 }
 
-// A snapshot. Whether a second call gives the same dict depends on the version, so it is refused.
+// `locals()`. Whether a second call gives the same dict depends on the version, so that is refused.
 Value Locals(Machine& m, const Arguments& /*arguments*/) {
   if (m.frames().empty() || std::exchange(m.frames().back()->has_given_locals, true)) {
     Refuse(Reason::kNativeCall, "locals");

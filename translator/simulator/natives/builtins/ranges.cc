@@ -75,7 +75,7 @@ void AddRangeNatives(Natives& n) {
   n.Add("range.__getitem__", {2, 2}, [](Machine& m, const Arguments& a) {
     const Positions numbers = NumbersOf(m, a[0]);
     if (m.TypeNameOf(a[1]) == "slice") {
-      // Python knows which bounds the result reports.
+      // The new range's `start` and `stop` must be CPython's own, so the worker computes them.
       const Values bounds = ItemsOf(m, Fold(m, "slice.indices", {a[1], m.Int(numbers.count)}));
       const Value start = m.Int(numbers[IntOf(m, bounds.at(0))]);
       const Value stop = m.Int(numbers[IntOf(m, bounds.at(1))]);

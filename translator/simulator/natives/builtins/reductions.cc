@@ -37,7 +37,7 @@ Value Sum(Machine& m, const Arguments& a) {
   if (start != nullptr && (IsA(m, start, "str") || IsA(m, start, "bytes")))
     Refuse(Reason::kRaises, "sum() of strings");
   const Value iterator = GetIterator(m, a[0]);
-  // How Python adds a run of floats depends on its version, so it is asked for such a run's total.
+  // `sum` compensates for rounding from Python 3.12 on, so the worker adds up each run of numbers.
   Values run = {start == nullptr ? m.Int(0) : start};
   const auto total = [&] {
     const bool has_float =
@@ -95,7 +95,7 @@ Values Sorted(Machine& m, const Values& items, Value key, Value reverse) {
   std::vector<std::pair<Value, Value>> keyed;
   for (const Value item : items)
     keyed.emplace_back(IsGiven(m, key) ? Call(m, key, {{item}}) : item, item);
-  // For other keys, which pairs Python's algorithm compares would show.
+  // With other keys, Python code could observe which pairs CPython's sort compares.
   for (const auto& entry : keyed) {
     if (keyed.size() > 1 && !SortsPlainly(m, entry.first))
       Refuse(Reason::kNativeCall, "sorting such keys");

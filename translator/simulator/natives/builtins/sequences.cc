@@ -168,7 +168,8 @@ Value Iterate(Machine& m, Value sequence, const std::string& type) {
   });
 }
 
-// The list looks empty to the key function. An error leaves it in an order that only Python knows.
+// As in CPython, the list looks empty to the key function. An error is refused, since it leaves the
+// list in an order that depends on CPython's algorithm.
 void SortInPlace(Machine& m, const Arguments& a) {
   Values items = std::exchange(EditItems(m, a[0]), {});
   try {

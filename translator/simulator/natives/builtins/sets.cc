@@ -31,7 +31,8 @@ Value SetOf(Machine& m, Value iterable) {
   return set;
 }
 
-// An operand as it is now, of a kind that Python takes in the same way: a set, a dict or a tuple.
+// A copy of an operand as it is now, for the script to repeat the call with. It stays a set or a
+// dict, since CPython inserts from those in another way than from other iterables.
 Value SnapshotOf(Machine& m, Value operand) {
   operand = m.Open(operand);
   const std::string& type = m.TypeNameOf(operand);
@@ -48,7 +49,7 @@ Value SnapshotOf(Machine& m, Value operand) {
   return snapshot;
 }
 
-// Some versions of Python stop as soon as they know the answer, which an iterator would show.
+// Some Pythons stop reading the operand once they know the answer, which an iterator would reveal.
 void RefuseIterator(Machine& m, Value operand) {
   if (m.As<Sequence>(operand) == nullptr && m.AsTable(operand) == nullptr &&
       (m.TypeNameOf(operand).empty() || m.As<Iterator>(operand) != nullptr ||
@@ -62,8 +63,9 @@ bool IsSubset(Machine& m, Value a, Value b) {
                              [&](Value item) { return Find(m, b, item) != nullptr; });
 }
 
-// The items of a set come in an order that depends on their hashes. It cannot show if a loop takes
-// them all and no trip changes anything, as in `[key for key in banned if key in options]`.
+// The order of a set depends on hashes, which differ between processes. It cannot matter if a loop
+// takes every item and no iteration changes anything. Any other loop is refused. This one passes
+// if it finds nothing: `[key for key in banned if key in options]`.
 Value IterateUnordered(Machine& m, Values members) {
   const Value iterator = NewIterator(m, "set_iterator", nullptr);
   Iterator& state = *m.As<Iterator>(iterator);
@@ -86,7 +88,7 @@ Value IterateUnordered(Machine& m, Values members) {
     const bytecode::Instruction& store = frame.decoded->instructions[frame.next];
     if (store.opcode != bytecode::Opcode::kStoreLocal) refuse();
     frame.slots[store.arg] = last_item;
-    // Each trip counts as one change itself.
+    // Taking an item counts as progress too, so that is subtracted.
     Snapshot now = {frame.slots, m.Progress() - taken};
     if (taken > 0 && now != before) refuse();
     before = std::move(now);
@@ -96,7 +98,7 @@ Value IterateUnordered(Machine& m, Values members) {
   return iterator;
 }
 
-// Which of 1, 1.0 and True an intersection keeps depends on how Python goes about it.
+// Which of 1, 1.0 and True an intersection keeps depends on which operand CPython iterates over.
 void RefuseUnlikeEquals(Machine& m, Value left, Value right) {
   const Value as_in_left = m.Dict();
   for (const Value item : Members(m, left)) Insert(m, as_in_left, item, item);
@@ -144,8 +146,8 @@ struct SetOperation {
           Remove(m, set, item);
         }
       }
-      if (!keeps_shared)
-        RecordCall(m, set, {callee, {m.Tuple({})}});  // It ends by tidying the table.
+      // CPython's `difference_update` ends by compacting the table, which can reorder it.
+      if (!keeps_shared) RecordCall(m, set, {callee, {m.Tuple({})}});
       return;
     }
     const Value operand = OperandFor(m, set, iterable);

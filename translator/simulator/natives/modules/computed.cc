@@ -113,7 +113,7 @@ Value CallComputable(Machine& m, const std::string& name, const Arguments& a) {
     return member.starts_with("__i") ? a[0] : m.None();
   }
   if (member.starts_with("__") && a.values.size() == 2 && member != "__getitem__") {
-    // That is how a class, Tensor among them, claims the operators that it shares with NumPy.
+    // By this attribute a class, such as Tensor, takes over its operators with NumPy's arrays.
     const Value protocol = Lookup(m, m.TypeOf(a[1]), "__array_ufunc__");
     if (protocol != nullptr && m.IsNone(protocol)) return m.NotImplemented();
   }

@@ -16,7 +16,8 @@ namespace {
 
 Value CapacityOf(Machine& m, Value deque) { return m.GetField(deque, "collections.deque.maxlen"); }
 
-// An append does not look at the length, so what it pushed out goes only now.
+// An append does not read the length, which would guard it. So the items that appends pushed out of
+// a bounded deque are dropped only here, when it is read.
 const Values& ItemsOfDeque(Machine& m, Value deque) {
   const Value capacity = CapacityOf(m, deque);
   const int64_t excess =
@@ -29,7 +30,7 @@ const Values& ItemsOfDeque(Machine& m, Value deque) {
 }
 
 Value ExtendDeque(Machine& m, Value deque, Value iterable) {
-  // A full one lets go of its first items.
+  // A bounded deque may drop its first items.
   if (m.Open(deque)->source && m.Open(deque)->writes == 0 && !m.IsNone(CapacityOf(m, deque)))
     m.NoteRelease(deque);
   Extend(m, deque, iterable);

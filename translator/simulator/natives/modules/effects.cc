@@ -13,7 +13,8 @@
 namespace sotd::simulator {
 namespace {
 
-// The script would raise these errors too late: after the ops and writes that follow the call.
+// Refuses a `print` that may raise. The script would raise too late, after the ops and writes that
+// follow the call.
 void RequirePrintable(Machine& m, Value file, const Values& parts) {
   const Value encoding = Query(m, helpers::queries::kWritableEncoding, {file});
   if (m.IsNone(encoding)) Refuse(Reason::kRaises, "print to a stream that takes no text");

@@ -58,7 +58,7 @@ void AddOperators(Natives& n) {
   n.Add("_operator.delitem", {2, 2}, assign);
 }
 
-// `itemgetter` and `attrgetter`. One of the worker's tells its keys only as it would to pickle.
+// `itemgetter` and `attrgetter`. The keys of one of the worker's can be read only by `__reduce__`.
 template <typename Get>
 void AddGetter(Natives& n, const std::string& type, Get get) {
   n.Add(type, {1, kMany}, [type](Machine& m, const Arguments& a) {
@@ -86,12 +86,12 @@ Value CallCached(Machine& m, const Arguments& a) {
   }
   const Value found = Query(m, helpers::queries::kCachedResult, arguments);
   if (m.IsNone(found)) Refuse(Reason::kColdCache);
-  // The cache counts the hit, and keeps its order of use.
+  // The script repeats the call, so that the cache counts the hit and updates its order of use.
   m.effects().push_back({"functools._lru_cache_wrapper.__call__", a.values, a.keywords});
   return Present(ItemAt(m, found, 0));
 }
 
-// Python merges a partial into another that is made of it, unless it has had attributes.
+// CPython flattens `partial(partial(f))`, unless the inner one has ever had attributes.
 bool MergesIntoPartial(Machine& m, Value function) {
   function = m.Open(function);
   if (m.NameOf(Present(Lookup(m, m.TypeOf(function), "__call__"))) != "functools.partial.__call__")

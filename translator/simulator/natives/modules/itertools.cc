@@ -58,7 +58,8 @@ Value SliceOfIterator(Machine& m, const Arguments& a) {
                      });
 }
 
-// For an iterator that reads all its input first, and then only picks from it. Python says which.
+// For `product`, `combinations` and the like, which read all their input and then only pick items
+// from it. The worker runs the real one on indices, to learn which.
 Value Picks(Machine& m, const std::string& type, const std::vector<Values>& pools, Value size) {
   Values arguments = {m.Named(type), size};
   for (const Values& pool : pools) arguments.push_back(m.Int(std::ssize(pool)));
