@@ -13,7 +13,7 @@ from tests.support.workers import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 SOURCE_FOLDERS = ("base", "cache", "client_py", "proto", "server", "translator")
-USERS_PAGES = [page for page in PAGES if page.parent.name in (ROOT.name, "users")]
+USERS_PAGES = [page for page in PAGES if page.parent.name == "users"]
 
 
 def read(name):
@@ -50,6 +50,11 @@ def workspace(tmp_path, monkeypatch):
 def daemon_flags(session_home):
     usage = session_home.sotd("serve", "--helpshort", status=None).stdout
     return set(re.findall(r"^ +--(\w+) \(", usage, re.MULTILINE))
+
+
+def test_the_readmes_example_reaches_compiled_code(session_home):
+    [script] = blocks("README.md", "python")
+    assert re.fullmatch(r"[1-9]\d* ops ran .*\n", session_home.run_worker(script).stdout)
 
 
 @pytest.mark.parametrize(
