@@ -1,4 +1,7 @@
-"""Measures the daemon: hits a second, latency, memory, start-up, and growth with a model's size."""
+"""Measures the daemon: hits a second, latency, memory, start-up, and growth with a model's size.
+
+Each call takes a thread with 64 MiB of stack, so the 256 clients fail under a usual `ulimit -v`.
+"""
 
 import hashlib
 import multiprocessing

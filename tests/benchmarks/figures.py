@@ -96,7 +96,7 @@ def with_headlines(readme, page):
 
 
 def publish(section, write):
-    print("", *section.blocks, sep="\n\n", flush=True)
+    print(*section.blocks, sep="\n\n", end="\n\n", flush=True)
     if write:
         PAGE.write_text(replace(PAGE.read_text(), section.name, section.text()))
         README.write_text(with_headlines(README.read_text(), PAGE.read_text()))

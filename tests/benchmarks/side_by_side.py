@@ -114,7 +114,7 @@ def main():
             (options.output / "results.json").write_text(json.dumps(results, indent=2))
         figures.publish(presentation.section(results["rows"][-len(models) :]), options.write)
     (options.output / "chart.svg").write_text(presentation.chart(results))
-    print(f"\nJSON and chart: {options.output}")
+    print(f"JSON and chart: {options.output}")
 
 
 if __name__ == "__main__":
