@@ -71,16 +71,26 @@ class Relay final : public egr::GradNodeBase {
   std::string name() override { return "SotdRelayGradNode"; }
 };
 
-struct KeptTensor {
-  std::shared_ptr<phi::DenseTensor> tensor;
-  const void* address;
-  uint32_t version;
-};
-
 const void* AddressOf(const phi::DenseTensor& tensor) {
   if (tensor.Holder() == nullptr) return nullptr;
   return static_cast<const std::byte*>(tensor.Holder()->ptr()) + tensor.meta().offset;
 }
+
+struct KeptTensor {
+  // If `Layer.to` has cast it, no op could run on it again. Eager's backward passes all the same
+  // if it reads only a view of the old memory, or has no use for the values.
+  std::shared_ptr<phi::DenseTensor> ForRecomputation() const {
+    if (tensor->dtype() == meta.dtype) return tensor;
+    return std::make_shared<phi::DenseTensor>(memory, meta);
+  }
+
+  std::shared_ptr<phi::DenseTensor> tensor;
+  // The rest is as it was in forward.
+  std::shared_ptr<phi::Allocation> memory;
+  phi::DenseTensorMeta meta;
+  const void* address;
+  uint32_t version;
+};
 
 // What a node and its copies share.
 struct Pending {
@@ -105,9 +115,10 @@ class Call final : public BackwardCall {
   bool CreatesGraph() const override { return creates_graph_; }
 
   Change ChangeOf(size_t index) const override {
-    const auto& [tensor, address, version] = pending_.kept[index];
-    if (tensor->InplaceVersionCounter().CurrentVersion() != version) return Change::kWritten;
-    return AddressOf(*tensor) == address ? Change::kNone : Change::kMoved;
+    const KeptTensor& kept = pending_.kept[index];
+    if (kept.tensor->InplaceVersionCounter().CurrentVersion() != kept.version)
+      return Change::kWritten;
+    return AddressOf(*kept.tensor) == kept.address ? Change::kNone : Change::kMoved;
   }
 
   bool IsWanted(size_t input) const override { return !node_.OutputMeta()[input][0].stop_gradient; }
@@ -149,7 +160,7 @@ class Call final : public BackwardCall {
   }
 
   TensorObject NewKept(size_t index) const override {
-    paddle::Tensor tensor(pending_.kept[index].tensor);
+    paddle::Tensor tensor(pending_.kept[index].ForRecomputation());
     egr::EagerUtils::autograd_meta(&tensor);
     return paddle::pybind::ToPyObject(tensor, false);
   }
@@ -236,8 +247,8 @@ void RecordBackward(std::span<const TensorObject> inputs, std::span<const Tensor
   pending->kept.reserve(kept.size());
   for (TensorObject object : kept) {
     const auto dense = std::static_pointer_cast<phi::DenseTensor>(TensorIn(object).impl());
-    pending->kept.push_back(
-        {dense, AddressOf(*dense), dense->InplaceVersionCounter().CurrentVersion()});
+    pending->kept.push_back({dense, dense->Holder(), dense->meta(), AddressOf(*dense),
+                             dense->InplaceVersionCounter().CurrentVersion()});
   }
   Connect(std::make_shared<BackwardNode>(outputs.size(), inputs.size(), std::move(pending)), inputs,
           outputs);

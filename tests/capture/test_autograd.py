@@ -173,6 +173,12 @@ def result_cleared(network, x):
     yield x.grad
 
 
+def cast_before_a_backward_that_does_not_read_it(network, x):
+    y = network(x)
+    network.layers[0].to(dtype="float16")
+    yield from paddle.grad(y, [network.layers[1].weight, network.layers[0].bias])
+
+
 @pytest.mark.parametrize(
     "use",
     [
@@ -189,6 +195,7 @@ def result_cleared(network, x):
         differentiated_under_saved_tensor_hooks,
         counted_from_backward_on,
         result_cleared,
+        cast_before_a_backward_that_does_not_read_it,
     ],
 )
 def test_it_matches_eager(use):
