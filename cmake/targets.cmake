@@ -13,11 +13,18 @@ target_include_directories(sotd_settings INTERFACE "${PROJECT_SOURCE_DIR}")
 target_compile_options(sotd_settings INTERFACE -Wall -Wextra -Werror=switch
                        -Wno-missing-field-initializers)
 
-# sotd_library(NAME USES target...): every source below this folder, except a main.cc.
+# sotd_library(NAME USES target...): every source below this folder, except a main.cc and
+# those of a subfolder that is a target itself.
 function(sotd_library name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" USES)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
   list(FILTER sources EXCLUDE REGEX "/main\\.cc$")
+  file(GLOB others */CMakeLists.txt)
+  foreach(other IN LISTS others)
+    cmake_path(GET other PARENT_PATH folder)
+    file(GLOB_RECURSE theirs "${folder}/*.cc")
+    list(REMOVE_ITEM sources ${theirs})
+  endforeach()
   add_library(${name} STATIC ${sources})
   target_link_libraries(${name} PUBLIC sotd_settings ${arg_USES})
 endfunction()

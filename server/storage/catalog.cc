@@ -11,6 +11,7 @@
 #include "sotd/v1/sir.pb.h"
 #include "translator/backends/replay_plan.h"
 #include "translator/bytecode/dialect.h"
+#include "translator/ops/op_set.h"
 
 namespace sotd::server {
 namespace {
@@ -34,7 +35,7 @@ const char* NameOf(Memo::Shelf shelf) {
 absl::StatusOr<sir::Graph> ParseGraph(const std::string& bytes) {
   v1::Graph proto;
   if (!proto.ParseFromString(bytes)) return absl::DataLossError("a damaged graph");
-  return sir::Graph::FromProto(proto);
+  return sir::Graph::FromProto(proto, ops::PaddleOps());
 }
 
 }  // namespace

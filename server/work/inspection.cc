@@ -1,6 +1,8 @@
 #include "server/work/inspection.h"
 
 #include <algorithm>
+#include <map>
+#include <string>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
@@ -19,7 +21,7 @@ void DescribeTensor(sir::ValueId id, const sir::TensorMeta& meta, v1::Inspection
 }
 
 void DescribeOp(const sir::Op& op, const v1::LeafCall& call, v1::Inspection::Op& out) {
-  out.set_name(op.form.name.empty() ? op.callee : op.form.name);
+  out.set_name(op.form.exists() ? std::string(op.form.definition->name) : op.callee);
   *out.mutable_call() = call;
   for (const sir::Argument& argument : op.arguments) {
     argument.ForEachValue([&](sir::ValueId id) { out.add_reads(id); });
@@ -55,11 +57,15 @@ void DescribeUses(const sir::Graph& graph, v1::Inspection& inspection) {
 // A fault of the compiler's is part of the description.
 void DescribeCompilation(const sir::Graph& graph, const v1::CompileRequest& request,
                          v1::Inspection& inspection) {
+  std::map<size_t, std::string> refusals;
   const absl::StatusOr<std::optional<compiler::NativePlan>> native = compiler::BuildNativePlan(
       graph, request.client().target(),
       {.even_if_small = request.client().backend() == v1::BACKEND_NATIVE,
        .verifies_each_pass = request.wants_passes(),
-       .dump = request.wants_passes() ? inspection.mutable_passes() : nullptr});
+       .dump = request.wants_passes() ? inspection.mutable_passes() : nullptr,
+       .refusals = &refusals});
+  for (const auto& [index, why] : refusals)
+    inspection.mutable_ops(static_cast<int>(index))->set_refusal(why);
   if (!native.ok()) {
     absl::StrAppend(inspection.mutable_passes(), "--- failure\n", native.status().message(), "\n");
   } else if (const std::optional<compiler::NativePlan>& plan = *native) {

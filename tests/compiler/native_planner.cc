@@ -14,6 +14,7 @@
 #include "sotd/v1/sir.pb.h"
 #include "translator/backends/native_plan.h"
 #include "translator/backends/replay_plan.h"
+#include "translator/ops/op_set.h"
 
 namespace sotd::compiler {
 namespace {
@@ -27,8 +28,9 @@ Message ReadMessage(const std::filesystem::path& path) {
 }
 
 absl::Status WritePlan(const std::filesystem::path& folder, bool even_if_small) {
-  ASSIGN_OR_RETURN(const sir::Graph graph,
-                   sir::Graph::FromProto(ReadMessage<v1::Graph>(folder / "graph")));
+  ASSIGN_OR_RETURN(
+      const sir::Graph graph,
+      sir::Graph::FromProto(ReadMessage<v1::Graph>(folder / "graph"), ops::PaddleOps()));
   std::string dump = sir::Dump(graph);
   ASSIGN_OR_RETURN(
       const std::optional<NativePlan> native,

@@ -264,3 +264,34 @@ def test_the_command_without_a_capture_or_a_place_for_its_page(session_home, tmp
     )
     refused = session_home.sotd("explain", "--html", tmp_path / "no" / "a.html", script, status=1)
     assert (refused.stdout, "No such file" in refused.stderr) == ("", True)
+
+
+def test_the_report_says_why_an_op_is_not_compiled(monkeypatch):
+    monkeypatch.setenv("SOTD_BACKEND", "native")
+
+    def mixed(x):
+        y = paddle.round((x * 2 + 1).exp(), 2).tan().tan().cumprod(0)
+        return (y * y + y).astype("float64")
+
+    report = sotd.explain(mixed)(paddle.ones([8]))
+    (graph,) = report.graphs
+    assert [(op.name, op.refusal) for op in graph.ops if op.refusal] == [
+        ("exp", "a comparison or rounding depends on its last bit"),
+        ("round", "it keeps decimals"),
+        ("ops.tan", "it has no lowering"),
+        ("ops.tan", "it has no lowering"),
+        ("ops.cumprod", "no shape rule takes it"),
+        ("cast", "it has a tensor of float64"),
+    ]
+    assert graph.size - graph.native_ops == 6
+    assert "  not compiled: ops.tan (2 times): it has no lowering\n" in str(report)
+    assert "round: it keeps decimals" in report.to_html()
+
+
+@pytest.mark.parametrize(
+    ("backend", "why"), [("auto", "too little around it can be compiled"), ("replay", "")]
+)
+def test_reasons_are_those_of_the_back_end_that_was_asked_for(backend, why, monkeypatch):
+    monkeypatch.setenv("SOTD_BACKEND", backend)
+    (graph,) = sotd.explain(lambda x: x + 1)(paddle.ones([2])).graphs
+    assert (graph.backend, graph.ops[0].refusal, graph.kernels) == ("replay", why, "")

@@ -69,7 +69,7 @@ struct CompilingWorker final : CompilePeer {
 void CompileAndInspect(Tenant& tenant, v1::CompileRequest request) {
   // No mutation would hit on the digest.
   if (v1::Graph proto; !request.graph().empty() && proto.ParseFromString(request.graph())) {
-    const absl::StatusOr<sir::Graph> graph = sir::Graph::FromProto(proto);
+    const absl::StatusOr<sir::Graph> graph = sir::Graph::FromProto(proto, ops::PaddleOps());
     if (graph.ok()) request.set_graph_digest(sir::DigestOf(*graph));
   }
   CompilingWorker worker;

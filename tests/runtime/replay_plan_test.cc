@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "translator/ops/op_set.h"
 #include "translator/sir/builder.h"
 
 namespace sotd::compiler {
@@ -44,7 +45,7 @@ class ReplayPlanTest : public testing::Test, private sir::Inference {
     return absl::InternalError("these ops all have rules");
   }
 
-  sir::Builder builder_{true, *this};
+  sir::Builder builder_{ops::PaddleOps(), true, *this};
 };
 
 TEST_F(ReplayPlanTest, ReleasesEachIntermediateAtItsLastUse) {

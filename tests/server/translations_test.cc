@@ -15,6 +15,7 @@
 #include "server/work/compilations.h"
 #include "tests/cache/scratch_folder.h"
 #include "translator/bytecode/dialect.h"
+#include "translator/ops/op_set.h"
 #include "translator/sir/builder.h"
 
 namespace sotd::server {
@@ -34,7 +35,7 @@ absl::StatusOr<Translation> TranslateSize(const v1::Environment&, const v1::Entr
                                           const std::vector<v1::Variant>&, Worker& worker, Memo&) {
   ASSIGN_OR_RETURN(const v1::Answers answers, worker.Ask({}));
   NoInference inference;
-  sir::Builder builder(/*grad_enabled=*/true, inference);
+  sir::Builder builder(ops::PaddleOps(), /*grad_enabled=*/true, inference);
   const sir::Shape shape = {int64_t{answers.results(0)}};
   const auto x = sir::Argument::Value(
       builder.AddTensorInput({.shape = shape, .strides = sir::ContiguousStrides(shape)}));

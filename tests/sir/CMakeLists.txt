@@ -1,2 +1,2 @@
-sotd_test(sir_test USES sotd_sir)
-sotd_tool(sir_builder USES sotd_sir)
+sotd_test(sir_test USES sotd_ops)
+sotd_tool(sir_builder USES sotd_ops)

@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include "sotd/v1/sir.pb.h"
+#include "translator/ops/op_set.h"
 
 namespace sotd::sir {
 namespace {
@@ -57,7 +58,7 @@ class BuilderTest : public testing::Test {
   }
 
   CannedInference inference;
-  Builder builder{true, inference};
+  Builder builder{ops::PaddleOps(), true, inference};
 };
 
 TEST_F(BuilderTest, DumpsFormsViewsAndEffects) {
@@ -68,7 +69,7 @@ TEST_F(BuilderTest, DumpsFormsViewsAndEffects) {
             "%3 = multiply %0, %1; float32[2, 3] grad\n"
             "%4 = ops.reverse(%3, [0]); float32[2, 3] strides ? may view %3; random; can raise\n"
             "set_grad_enabled value=False\n"
-            "%5 = index %4, [1], [3 from 0 by 1]; float32[3] strides ? views %4\n"
+            "%5 = index %4, index=[1, 3 from 0 by 1]; float32[3] strides ? views %4\n"
             "%5 = add_ %5, %2; float32[3] strides ?; writes %5\n"
             "%6 = sum %3, axes=[1], keepdim=True; float32[2, 1]\n"
             "return %6\n");
@@ -83,7 +84,7 @@ TEST_F(BuilderTest, DigestIgnoresInputOrderUnusedInputsAndHints) {
   const Argument x = Input({2});
   const Digest first = DigestOf(Finish(Call("Tensor.__add__", {x, Scalar(1)})));
 
-  builder = Builder(true, inference);
+  builder = Builder(ops::PaddleOps(), true, inference);
   Input({9});
   const Argument number = Scalar(7);
   const Argument tensor = Input({2});
@@ -92,7 +93,7 @@ TEST_F(BuilderTest, DigestIgnoresInputOrderUnusedInputsAndHints) {
   EXPECT_EQ(second.inputs, (std::vector{tensor.value, number.value}));
   EXPECT_EQ(DigestOf(second.graph), first);
 
-  builder = Builder(true, inference);
+  builder = Builder(ops::PaddleOps(), true, inference);
   EXPECT_NE(DigestOf(Finish(Call("Tensor.__add__", {Input({2}, false), Scalar(1)}))), first);
 }
 
@@ -100,7 +101,7 @@ TEST_F(BuilderTest, PinsTheScalarsThatShapesDependOn) {
   const Argument axis = Scalar(1);
   const Argument scaled = Call("Tensor.__mul__", {Input({2, 3}), Scalar(5)});
   const Graph graph = Finish(Call("ops.softmax", {scaled, axis}));
-  EXPECT_EQ(builder.pinned(), std::vector{axis.value});
+  EXPECT_EQ(builder.specialized(), std::vector{axis.value});
   EXPECT_EQ(graph.input_count, 2);
   EXPECT_EQ(graph.ops[1].arguments[1].ToString(), "1");
 }
@@ -113,7 +114,7 @@ TEST_F(BuilderTest, ARefusedCallChangesNothing) {
   EXPECT_EQ(builder.Call("ops.add_", {x, Input({4, 2, 3})}).status().code(), kNotSupported);
   EXPECT_EQ(builder.op_count(), 0);
   EXPECT_EQ(builder.value_count(), 3);
-  EXPECT_TRUE(builder.pinned().empty());
+  EXPECT_TRUE(builder.specialized().empty());
 }
 
 TEST_F(BuilderTest, CarriesSymbolicSizesAndReportsAssumptions) {
@@ -128,7 +129,7 @@ TEST_F(BuilderTest, CarriesSymbolicSizesAndReportsAssumptions) {
 
 TEST_F(BuilderTest, ReplacesEqualSymbolsAndDropsSizeArithmetic) {
   const auto build = [&](int64_t hint) {
-    builder = Builder(true, inference);
+    builder = Builder(ops::PaddleOps(), true, inference);
     const Argument x = Input({Symbol(hint), 4});
     const Argument sum = Call("Tensor.__add__", {Input({Symbol(hint), 4}), x});
     const Argument rows =
@@ -161,11 +162,12 @@ TEST_F(BuilderTest, SurvivesStorage) {
   const Graph graph = VariedGraph();
   v1::Graph stored;
   graph.ToProto(&stored);
-  const Graph loaded = Graph::FromProto(stored).value();
+  const Graph loaded = Graph::FromProto(stored, ops::PaddleOps()).value();
   EXPECT_EQ(Dump(loaded), Dump(graph));
   EXPECT_EQ(DigestOf(loaded), DigestOf(graph));
   stored.set_outputs(0, 99);
-  EXPECT_EQ(Graph::FromProto(stored).status().code(), absl::StatusCode::kDataLoss);
+  EXPECT_EQ(Graph::FromProto(stored, ops::PaddleOps()).status().code(),
+            absl::StatusCode::kDataLoss);
 }
 
 TEST_F(BuilderTest, DamagedBytesGiveAnErrorOrAConsistentGraph) {
@@ -178,7 +180,7 @@ TEST_F(BuilderTest, DamagedBytesGiveAnErrorOrAConsistentGraph) {
     std::string damaged = bytes;
     damaged[bit / 8] = static_cast<char>(damaged[bit / 8] ^ (1 << bit % 8));
     if (!stored.ParseFromString(damaged)) continue;
-    const absl::StatusOr<Graph> graph = Graph::FromProto(stored);
+    const absl::StatusOr<Graph> graph = Graph::FromProto(stored, ops::PaddleOps());
     refused += graph.ok() ? 0 : 1;
     if (!graph.ok()) continue;
     for (const ValueId output : graph->outputs) EXPECT_LT(output, graph->values.size());
@@ -188,10 +190,10 @@ TEST_F(BuilderTest, DamagedBytesGiveAnErrorOrAConsistentGraph) {
 
 TEST(IsLeaf, TellsOpsFromBuiltIns) {
   for (const char* name : {"ops.flip", "eager_ops.linear", "Tensor.clone", "core._set_has_grad"}) {
-    EXPECT_TRUE(IsLeaf(name)) << name;
+    EXPECT_TRUE(ops::PaddleOps().IsLeaf(name)) << name;
   }
   for (const char* name : {"abs", "sum", "setattr", "Tensor.numpy", "core._has_grad", "ops."}) {
-    EXPECT_FALSE(IsLeaf(name)) << name;
+    EXPECT_FALSE(ops::PaddleOps().IsLeaf(name)) << name;
   }
 }
 

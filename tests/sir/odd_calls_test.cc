@@ -6,7 +6,7 @@
 #include <random>
 
 #include "sotd/v1/sir.pb.h"
-#include "translator/sir/analysis/rule.h"
+#include "translator/ops/op_set.h"
 #include "translator/sir/builder.h"
 
 namespace sotd::sir {
@@ -27,6 +27,7 @@ class OddArguments {
     switch (type) {
       case Type::kTensor:
       case Type::kData:
+      case Type::kWorkspace:
         return Tensor();
       case Type::kTensors:
         return Several(Type::kTensor);
@@ -100,10 +101,10 @@ TEST(OddCalls, AreRefusedOrGiveAGraphThatLoads) {
   NoInference inference;
   std::mt19937 random(1);
   int accepted = 0;
-  for (const auto& [name, leaf] : Leaves()) {
-    const std::string callee = FindLeaf(name) != nullptr ? name : "ops." + name;
+  for (const auto& [name, leaf] : ops::PaddleOps().leaves()) {
+    const std::string callee = ops::PaddleOps().Find(name) != nullptr ? name : "ops." + name;
     for (int i = 0; i < kCallsPerLeaf; ++i) {
-      Builder builder(true, inference);
+      Builder builder(ops::PaddleOps(), true, inference);
       OddArguments odd(builder, random);
       std::vector<Argument> arguments;
       for (const Parameter& parameter : leaf.signature)
@@ -112,7 +113,7 @@ TEST(OddCalls, AreRefusedOrGiveAGraphThatLoads) {
       ++accepted;
       v1::Graph stored;
       builder.Finish({}).value().graph.ToProto(&stored);
-      ASSERT_TRUE(Graph::FromProto(stored).ok()) << stored.DebugString();
+      ASSERT_TRUE(Graph::FromProto(stored, ops::PaddleOps()).ok()) << stored.DebugString();
     }
   }
   EXPECT_GT(accepted, 1000);

@@ -24,7 +24,7 @@
 #include "absl/strings/str_join.h"
 #include "base/status_macros.h"
 #include "sotd/v1/sir.pb.h"
-#include "translator/sir/analysis/rule.h"
+#include "translator/ops/op_set.h"
 #include "translator/sir/builder.h"
 #include "translator/sir/inference/safety.h"
 
@@ -77,7 +77,7 @@ class Session {
     switch (frame.tag) {
       case 'B': {
         const auto modes = Parsed<v1::Graph>(frame);
-        builder_ = Builder(modes.grad_enabled(), inference_);
+        builder_ = Builder(ops::PaddleOps(), modes.grad_enabled(), inference_);
         return "";
       }
       case 'T': {
@@ -110,7 +110,7 @@ class Session {
         return meta.SerializeAsString();
       }
       case 'L':
-        return absl::StrJoin(Leaves(), " ",
+        return absl::StrJoin(ops::PaddleOps().leaves(), " ",
                              [](std::string* out, const auto& leaf) { *out += leaf.first; });
       case 'D':
         RETURN_IF_ERROR(CheckInferable(Parsed<v1::Declaration>(frame)));
@@ -164,8 +164,9 @@ class Session {
     return absl::StrFormat(R"({"result": "%s", "results": [%s], "writes": [%s], "form": "%s",)"
                            R"( "is_random": %d, "can_raise": %d, "is_inferred": %d})",
                            HexOfProto(op.result, v1::Argument()), absl::StrJoin(results, ","),
-                           absl::StrJoin(op.writes, ","), op.form.name, op.is_random, op.can_raise,
-                           op.is_inferred);
+                           absl::StrJoin(op.writes, ","),
+                           op.form.exists() ? std::string(op.form.definition->name) : "",
+                           op.is_random, op.can_raise, op.is_inferred);
   }
 
   // The graph goes through its stored form, as it does in the daemon.
@@ -174,7 +175,7 @@ class Session {
                      builder_.Finish({wanted.outputs().begin(), wanted.outputs().end()}));
     v1::Graph stored;
     finished.graph.ToProto(&stored);
-    ASSIGN_OR_RETURN(const Graph graph, Graph::FromProto(stored));
+    ASSIGN_OR_RETURN(const Graph graph, Graph::FromProto(stored, ops::PaddleOps()));
     if (Dump(graph) != Dump(finished.graph))
       return absl::InternalError("storing changed the graph");
     std::vector<std::string> guards = {"True"};
@@ -185,7 +186,7 @@ class Session {
   }
 
   PipeInference inference_;
-  Builder builder_{true, inference_};
+  Builder builder_{ops::PaddleOps(), true, inference_};
 };
 
 }  // namespace

@@ -1,1 +1,1 @@
-sotd_library(sotd_backends USES sotd_compiler)
+sotd_library(sotd_backends USES sotd_compiler sotd_ops)

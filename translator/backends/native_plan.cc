@@ -7,7 +7,8 @@
 #include "base/status_macros.h"
 #include "translator/backends/replay_plan.h"
 #include "translator/compiler/cpu/machine.h"
-#include "translator/compiler/lowering/lower.h"
+#include "translator/ops/forms.h"
+#include "translator/ops/traits.h"
 
 namespace sotd::compiler {
 namespace {
@@ -71,8 +72,11 @@ class StepWriter {
   }
 
   v1::Plan Finish() && {
-    const auto last = std::find_if(graph_.ops.rbegin(), graph_.ops.rend(), SetsGradMode);
-    if (last != graph_.ops.rend()) SetGradMode(last->form.Get<bool>("value"));
+    const auto sets_mode = [](const sir::Op& op) {
+      return ops::Is(op, ops::Kind::kSetGradEnabled);
+    };
+    const auto last = std::find_if(graph_.ops.rbegin(), graph_.ops.rend(), sets_mode);
+    if (last != graph_.ops.rend()) SetGradMode(last->form.as<ops::forms::Switch>().value);
     v1::Plan plan = std::move(plan_).Finish();
     if (!written_.empty()) AddInputSpans(graph_, written_, expressions_, plan);
     return plan;
@@ -80,7 +84,7 @@ class StepWriter {
 
  private:
   void AddCall(size_t index) {
-    if (SetsGradMode(graph_.ops[index])) return;
+    if (ops::Is(graph_.ops[index], ops::Kind::kSetGradEnabled)) return;
     SetGradMode(graph_.ops[index].grad_enabled);
     plan_.AddCall(index);
   }
@@ -95,7 +99,7 @@ class StepWriter {
       if (boundary.kind == Boundary::Kind::kView) continue;
       SetGradMode(true);
       *plan_.AddStep(0)->mutable_backward() = std::move(*backward++);
-      if (!IsRecurrentLayer(graph_.ops[boundary.op])) continue;
+      if (!ops::Is(graph_.ops[boundary.op], ops::Kind::kRecurrent)) continue;
       of_op.push_back(boundary.value);
       if (&boundary != &segment.boundaries.back() && (&boundary + 1)->op == boundary.op) continue;
       if (of_op.size() > 1) {
@@ -124,7 +128,7 @@ class StepWriter {
 
   uint32_t AddDraw(const sir::Op& op) {
     const Shape& shape = op.results[0].meta.shape;
-    const auto probability = static_cast<float>(op.form.Get<double>("p"));
+    const auto probability = static_cast<float>(ops::DrawOf(op).value_or(0));
     if (!target_.can_record_gradients || probability >= 1) return AddDrawByPaddle(op, shape);
     v1::DropoutMask& mask = *plan_.AddStep(1)->mutable_dropout_mask();
     mask.set_slot(plan_.AddSlot());

@@ -5,6 +5,9 @@
 #include <set>
 #include <vector>
 
+#include "translator/ops/table.h"
+#include "translator/sir/aliases.h"
+
 namespace sotd::compiler {
 namespace {
 
@@ -13,16 +16,9 @@ constexpr int kMostStaticPrograms = 32;  // Of one graph. Past that, little is l
 class StaticCheck {
  public:
   explicit StaticCheck(const sir::Graph& graph)
-      : graph_(graph), storage_(graph.values.size()), last_use_(graph.values.size()) {
-    for (sir::ValueId id = 0; id < graph.values.size(); ++id) storage_[id] = {id};
+      : graph_(graph), aliases_(graph), last_use_(graph.values.size()) {
     for (size_t index = 0; index < graph.ops.size(); ++index) {
       ForEachRead(graph.ops[index], [&](sir::ValueId id) { last_use_[id] = index; });
-      for (const sir::Result& result : graph.ops[index].results) {
-        for (const sir::ValueId alias : result.aliases) {
-          if (alias == result.value) continue;
-          storage_[result.value].insert(storage_[alias].begin(), storage_[alias].end());
-        }
-      }
     }
     for (const sir::ValueId id : graph.outputs) last_use_[id] = graph.ops.size();
   }
@@ -34,7 +30,7 @@ class StaticCheck {
       metas.push_back(value.meta ? &*value.meta : nullptr);
     for (size_t index = 0; index < graph_.ops.size(); ++index) {
       const sir::Op& op = graph_.ops[index];
-      if (op.form.name == "set_stop_gradient") {
+      if (ops::Is(op, ops::Kind::kSetStopGradient)) {
         const sir::Result& result = op.results.front();
         if (metas[result.value]->stop_gradient != result.meta.stop_gradient) {
           return "it changes a tensor's stop_gradient";
@@ -68,39 +64,34 @@ class StaticCheck {
 
   // The rule gives only a dense embedding a form.
   static bool HasSparseGradient(const sir::Op& op) {
-    return op.callee == "ops.embedding" && op.form.name.empty() &&
-           !op.results[0].meta.stop_gradient;
+    return op.callee == "ops.embedding" && !op.form.exists() && !op.results[0].meta.stop_gradient;
   }
 
   static bool SetsMode(const sir::Op& op) {
-    return op.form.name == "set_grad_enabled" || op.callee == sir::kSetAmp;
+    return ops::Is(op, ops::Kind::kSetGradEnabled) || op.callee == sir::kSetAmp;
   }
 
-  bool MayShareInput(sir::ValueId id) const { return *storage_[id].begin() < graph_.input_count; }
-  bool MayShare(sir::ValueId a, sir::ValueId b) const {
-    return std::ranges::any_of(storage_[a], [&](auto base) { return storage_[b].contains(base); });
-  }
+  bool MayShareInput(sir::ValueId id) const { return !aliases_.InputsBehind(id).empty(); }
 
   std::string_view OfWrite(size_t index, sir::ValueId written) const {
     const sir::Op& op = graph_.ops[index];
-    if (op.form.name == "batch_norm" && IsOnlyStatistics(written)) return {};
+    if (ops::Is(op, ops::Kind::kBatchNorm) && IsOnlyStatistics(written)) return {};
     if (MayShareInput(written)) return "it writes to an input";
-    if (op.form.name.empty() || op.form.name == "set_where") {
+    if (!op.form.exists() || ops::Is(op, ops::Kind::kSetWhere)) {
       return "it has an in-place op that only replay runs";
     }
     const auto is_tracked = [](const sir::Result& result) { return !result.meta.stop_gradient; };
     if (std::ranges::any_of(op.results, is_tracked)) {
       if (!op.grad_enabled) return "it writes, under no_grad, to a tensor that needs a gradient";
       // Paddle 3.3's static mode lets the gradient through to what was overwritten.
-      const bool overwrites = op.form.name == "set_index" || op.form.name == "fill";
-      if (overwrites && !op.form.operands.back().is_tensor()) {
+      if (ops::Has(op, ops::kOverwrites) && !op.form.operands.back().is_tensor()) {
         return "it writes a number into a tensor that needs a gradient";
       }
     }
     // Values are numbered in order, so those made after the write come from this one on.
     const sir::ValueId first_later = FirstValueAfter(index);
-    for (sir::ValueId other = 0; other < first_later; ++other) {
-      if (other != written && last_use_[other] > index && MayShare(other, written)) {
+    for (const sir::ValueId other : aliases_.SharersOf(written)) {
+      if (other != written && other < first_later && last_use_[other] > index) {
         return "it writes to a tensor that is also used through a view";
       }
     }
@@ -118,11 +109,13 @@ class StaticCheck {
 
   // Whether it is an input that nothing but the updates of batch norm touches.
   bool IsOnlyStatistics(sir::ValueId id) const {
+    const std::set<sir::ValueId> sharers = aliases_.SharersOf(id);
     bool is_used_otherwise = id >= graph_.input_count;
     for (const sir::Op& op : graph_.ops) {
-      const bool updates = op.form.name == "batch_norm" && std::ranges::count(op.writes, id) == 1;
+      const bool updates =
+          ops::Is(op, ops::Kind::kBatchNorm) && std::ranges::count(op.writes, id) == 1;
       ForEachRead(op, [&](sir::ValueId read) {
-        is_used_otherwise |= storage_[read].contains(id) && !(updates && read == id);
+        is_used_otherwise |= sharers.contains(read) && !(updates && read == id);
       });
     }
     return !is_used_otherwise;
@@ -148,7 +141,7 @@ class StaticCheck {
     std::set<sir::ValueId> taken;
     for (const sir::ValueId id : graph_.outputs) {
       if (MayShareInput(id)) return "an output may be a view of an input";
-      for (const sir::ValueId base : storage_[id]) {
+      for (const sir::ValueId base : aliases_.RootsOf(id)) {
         if (!taken.insert(base).second) return "two outputs may be views of one tensor";
       }
       const sir::TensorMeta& meta = *metas[id];
@@ -158,8 +151,8 @@ class StaticCheck {
   }
 
   const sir::Graph& graph_;
-  std::vector<std::set<sir::ValueId>> storage_;  // Of each value, those whose storage it may share.
-  std::vector<size_t> last_use_;                 // The index of an op. Outputs outlive them all.
+  sir::Aliases aliases_;
+  std::vector<size_t> last_use_;  // The index of an op. Outputs outlive them all.
 };
 
 }  // namespace

@@ -5,6 +5,8 @@
 #include <utility>
 
 #include "base/helpers.h"
+#include "translator/ops/table.h"
+#include "translator/sir/aliases.h"
 
 namespace sotd::compiler {
 namespace {
@@ -33,21 +35,6 @@ std::vector<uint32_t> SlotsOfStep(const v1::Step& step) {
   slots.insert(slots.end(), step.tie().slots().begin(), step.tie().slots().end());
   if (step.has_dropout_mask()) slots.push_back(step.dropout_mask().slot());
   return slots;
-}
-
-// For each value, the inputs whose storage it may share.
-std::vector<std::set<sir::ValueId>> InputsBehindValues(const sir::Graph& graph) {
-  std::vector<std::set<sir::ValueId>> behind(graph.values.size());
-  for (sir::ValueId input = 0; input < graph.input_count; ++input) behind[input] = {input};
-  for (const sir::Op& op : graph.ops) {
-    for (const sir::Result& result : op.results) {
-      for (const sir::ValueId alias : result.aliases) {
-        if (alias == result.value) continue;
-        behind[result.value].insert(behind[alias].begin(), behind[alias].end());
-      }
-    }
-  }
-  return behind;
 }
 
 void AppendCall(const sir::Op& op, v1::Plan& plan) {
@@ -80,7 +67,7 @@ PlanBuilder::PlanBuilder(const sir::Graph& graph) : graph_(graph), commits_(grap
 }
 
 void PlanBuilder::PlanUndo() {
-  const std::vector<std::set<sir::ValueId>> behind = InputsBehindValues(graph_);
+  const sir::Aliases aliases(graph_);
   v1::Undo& undo = *plan_.mutable_undo();
   std::set<sir::ValueId> saved;
   bool failure_ahead = false;
@@ -88,14 +75,12 @@ void PlanBuilder::PlanUndo() {
     const sir::Op& op = graph_.ops[index];
     failure_ahead = failure_ahead || op.can_raise;
     if (op.is_random) undo.set_random_state(true);
-    if (op.form.name == "set_grad_enabled") undo.set_grad_mode(true);
+    if (ops::Is(op, ops::Kind::kSetGradEnabled)) undo.set_grad_mode(true);
     if (op.callee == sir::kSetAmp) undo.set_amp(true);
 
     std::set<sir::ValueId> changed;
-    for (const sir::ValueId value : op.writes) {
-      changed.insert(behind[value].begin(), behind[value].end());
-    }
-    if (op.form.name == "set_stop_gradient") {
+    for (const sir::ValueId value : op.writes) changed.merge(aliases.InputsBehind(value));
+    if (ops::Is(op, ops::Kind::kSetStopGradient)) {
       op.arguments.front().ForEachValue([&](sir::ValueId value) {
         if (value < graph_.input_count) changed.insert(value);
       });

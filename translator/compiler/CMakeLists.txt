@@ -1,4 +1,4 @@
-sotd_library(sotd_compiler USES sotd_sir)
+sotd_library(sotd_compiler USES sotd_ir sotd_ops)
 
 # Generated kernels include no header, so the library is part of their text.
 set(library "")

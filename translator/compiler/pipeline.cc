@@ -37,6 +37,11 @@ PartitionedGraph Pipeline::Partition(const sir::Graph& captured) const {
   Show("exactness", graph);
   std::vector<Segment> segments = compiler::Partition(graph, target_, options_.even_if_small);
   Show("partition", segments);
+  if (options_.refusals != nullptr) {
+    for (const Segment& segment : segments) {
+      options_.refusals->insert(segment.refusals.begin(), segment.refusals.end());
+    }
+  }
   return {std::move(graph), std::move(segments)};
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -16,6 +17,7 @@ struct PipelineOptions {
   // Otherwise only each finished program is verified.
   bool verifies_each_pass = false;
   std::string* dump = nullptr;  // If set, the result of each pass is appended to it.
+  std::map<size_t, std::string>* refusals = nullptr;  // If set, it gets those of all segments.
 };
 
 struct PartitionedGraph {

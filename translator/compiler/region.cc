@@ -9,6 +9,7 @@
 #include "base/status_macros.h"
 #include "translator/compiler/autodiff/gradient.h"
 #include "translator/compiler/cpu/memory.h"
+#include "translator/ops/traits.h"
 
 namespace sotd::compiler {
 namespace {
@@ -100,12 +101,13 @@ absl::Status Region::LowerOps() {
       if (!bindings_.contains(value)) AddOperand(id);
     }
     std::optional<Term> draw;
-    if (NeedsDraw(op)) {
+    if (ops::NeedsDraw(op)) {
       draw = AddInput(prepared_.draws.at(index),
                       {.dtype = DType::kBool, .shape = op.results[0].meta.shape});
     }
-    if (!live_reads_.Lower(index, draw, bindings_)) {
-      return absl::InternalError(absl::StrCat("op ", index, " was lowered only on trial"));
+    if (const absl::Status status = live_reads_.Lower(index, draw, bindings_); !status.ok()) {
+      return absl::InternalError(
+          absl::StrCat("op ", index, " was lowered only on trial: ", status.message()));
     }
     for (const auto& [value, id] : versions_.ResultsOf(index)) {
       if (bindings_.contains(value)) versions_[id].term = bindings_[value];

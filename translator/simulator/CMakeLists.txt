@@ -1,1 +1,1 @@
-sotd_library(sotd_simulator USES sotd_bytecode sotd_sir absl::inlined_vector)
+sotd_library(sotd_simulator USES sotd_bytecode sotd_ops absl::inlined_vector)

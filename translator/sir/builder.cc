@@ -4,7 +4,6 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
-#include "translator/sir/analysis/contents.h"
 #include "translator/sir/analysis/context.h"
 #include "translator/sir/inference/inferred.h"
 
@@ -21,13 +20,11 @@ Argument Unpacked(Argument::Kind kind, const std::vector<Constant>& items) {
 
 }  // namespace
 
-bool IsLeaf(std::string_view callee) {
-  return !OpName(callee).empty() || callee.starts_with("legacy_ops.") ||
-         (callee != "setattr" && FindLeaf(callee) != nullptr);
-}
-
-Builder::Builder(bool grad_enabled, Inference& inference)
-    : inference_(&inference), grad_enabled_at_entry_(grad_enabled), grad_enabled_(grad_enabled) {}
+Builder::Builder(const OpSet& ops, bool grad_enabled, Inference& inference)
+    : op_set_(&ops),
+      inference_(&inference),
+      grad_enabled_at_entry_(grad_enabled),
+      grad_enabled_(grad_enabled) {}
 
 ValueId Builder::AddTensorInput(TensorMeta meta) {
   Value value{.meta = meta};
@@ -79,7 +76,7 @@ absl::StatusOr<Argument> Builder::Record(Op op) {
 
 // Inference takes over where there is no rule, or the rule does not know the call.
 absl::Status Builder::Analyze(std::optional<Context>& call, Op op) {
-  const Leaf* leaf = FindLeaf(op.callee);
+  const Leaf* leaf = op_set_->Find(op.callee);
   if (leaf == nullptr) return Infer(call.emplace(*this, assumptions_, *inference_, std::move(op)));
   absl::Status status = call.emplace(*this, assumptions_, *inference_, op).Run(*leaf);
   if (status.code() != kNotSupported || OpName(op.callee).empty() || op.callee.ends_with('_'))
@@ -129,7 +126,7 @@ absl::Status Builder::Normalize(Argument& argument, int depth) const {
   if (argument.is_value()) {
     if (argument.value >= values_.size()) return absl::InvalidArgumentError("an undefined value");
     const State& state = states_[argument.value];
-    if (state.is_pinned) argument = Argument::Of(state.hint);
+    if (state.is_specialized) argument = Argument::Of(state.hint);
   } else if (argument.kind == Argument::Kind::kSize) {
     RETURN_IF_ERROR(Hint(argument.size));
     argument = Argument::Of(argument.size);
@@ -149,7 +146,7 @@ absl::Status Builder::Normalize(Argument& argument, int depth) const {
 }
 
 void Builder::Commit(Context& call) {
-  std::vector<Shape> contents = ContentsOfResults(call);
+  std::vector<Shape> contents = op_set_->Fold(call);
   NoteKnownArguments(call.op_);
   const Op& op = ops_.emplace_back(std::move(call.op_));
   for (const Result& result : op.results) {
@@ -180,11 +177,11 @@ void Builder::Commit(Context& call) {
     std::swap(states_.back().next_sharer, states_[*call.sharer_of_].next_sharer);
   }
   is_irreversible_ |= op.is_irreversible;
-  for (const ValueId pin : call.pins_) {
-    if (!std::exchange(states_[pin].is_pinned, true)) pinned_.push_back(pin);
+  for (const ValueId scalar : call.specialized_) {
+    if (!std::exchange(states_[scalar].is_specialized, true)) specialized_.push_back(scalar);
   }
   TrackContents(op, std::move(contents), call.fill_);
-  if (op.form.name == "set_grad_enabled") grad_enabled_ = op.form.Get<bool>("value");
+  grad_enabled_ = call.new_grad_enabled_.value_or(grad_enabled_);
   if (call.new_amp_) amp_ = applied_amp_ = *std::move(call.new_amp_);
 }
 

@@ -7,6 +7,7 @@
 
 #include "absl/status/statusor.h"
 #include "base/constant.h"
+#include "translator/sir/analysis/op_set.h"
 #include "translator/sir/graph.h"
 
 namespace sotd::sir {
@@ -27,11 +28,7 @@ inline constexpr absl::StatusCode kWouldRaise = absl::StatusCode::kFailedPrecond
 inline constexpr absl::StatusCode kDependsOnData = absl::StatusCode::kOutOfRange;
 inline constexpr absl::StatusCode kNotSupported = absl::StatusCode::kUnimplemented;
 
-// Whether calls of this native function belong to Builder::Call. False of "setattr", for which
-// only the caller knows whether the object is a tensor.
-bool IsLeaf(std::string_view callee);
-
-// Records leaf calls, and tells what each returns. `inference` must outlive it.
+// Records leaf calls, and tells what each returns. `ops` and `inference` must outlive it.
 class Builder {
  public:
   struct Finished {
@@ -39,7 +36,7 @@ class Builder {
     std::vector<ValueId> inputs;  // The builder's value for each of the graph's inputs.
   };
 
-  Builder(bool grad_enabled, Inference& inference);
+  Builder(const OpSet& ops, bool grad_enabled, Inference& inference);
 
   // Distinct inputs must be distinct objects. The symbols of its sizes are int scalar inputs.
   ValueId AddTensorInput(TensorMeta meta);
@@ -75,7 +72,7 @@ class Builder {
   size_t value_count() const { return values_.size(); }
 
   // The scalar inputs whose hints became constants of the graph. The caller guards their values.
-  const std::vector<ValueId>& pinned() const { return pinned_; }
+  const std::vector<ValueId>& specialized() const { return specialized_; }
   // What was taken for granted about symbolic sizes. The caller guards that too, after Finish.
   Assumptions& assumptions() { return assumptions_; }
   const Assumptions& assumptions() const { return assumptions_; }
@@ -93,7 +90,7 @@ class Builder {
   struct State {
     TensorMeta meta;
     Constant hint;  // Of a scalar input, or the fraction that a tensor was filled with.
-    std::optional<Shape> contents;  // See contents.h.
+    std::optional<Shape> contents;  // See OpSet::Folder.
     // The tensors with a hint or contents whose storage it may share, itself included.
     std::vector<ValueId> sources;
     std::vector<ValueId> viewers;  // Those that have it among their sources.
@@ -102,7 +99,7 @@ class Builder {
     bool is_input = false;
     bool is_outside = false;  // It is an input, or the twin of one.
     bool is_leaf = true;      // It has no gradient node. Unknown if it is outside.
-    bool is_pinned = false;
+    bool is_specialized = false;
     bool was_known = false;  // The op that defined it told its contents.
   };
 
@@ -116,6 +113,7 @@ class Builder {
   void TrackContents(const Op& op, std::vector<Shape> contents, const Constant& fill);
   std::vector<const Op*> NeededOps(const std::vector<ValueId>& outputs) const;
 
+  const OpSet* op_set_;
   Inference* inference_;
   bool grad_enabled_at_entry_;
   bool grad_enabled_;
@@ -127,7 +125,7 @@ class Builder {
   std::vector<State> states_;
   std::vector<Op> ops_;
   bool is_irreversible_ = false;  // Of an op so far.
-  std::vector<ValueId> pinned_;
+  std::vector<ValueId> specialized_;
   Assumptions assumptions_;
 };
 

@@ -1,8 +1,9 @@
+#include <algorithm>
+#include <iterator>
 #include <string>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "base/overloaded.h"
 #include "translator/sir/graph.h"
 
 namespace sotd::sir {
@@ -13,23 +14,6 @@ std::string ValuesText(const std::vector<ValueId>& values) {
                        [](std::string* out, ValueId id) { absl::StrAppend(out, "%", id); });
 }
 
-std::string AttributeText(const Attribute& attribute) {
-  return std::visit(
-      Overloaded{
-          [](const std::string& text) { return text; },
-          [](const Ints& ints) { return absl::StrCat("[", absl::StrJoin(ints, ", "), "]"); },
-          [](const Shape& sizes) { return ToString(sizes); },
-          [](auto number) { return Constant(number).ToString(); },
-      },
-      attribute);
-}
-
-std::string AxisText(const AxisIndex& axis) {
-  if (axis.kind == AxisIndex::Kind::kInsert) return "None";
-  if (axis.kind == AxisIndex::Kind::kDrop) return axis.start.ToString();
-  return absl::StrCat(axis.size.ToString(), " from ", axis.start.ToString(), " by ", axis.step);
-}
-
 std::string FormText(const Form& form) {
   std::vector<std::string> parts;
   for (const Operand& operand : form.operands) {
@@ -37,11 +21,11 @@ std::string FormText(const Form& form) {
                     : operand.size ? operand.size->ToString()
                                    : operand.constant.ToString());
   }
-  for (const auto& [name, attribute] : form.attributes) {
-    parts.push_back(absl::StrCat(name, "=", AttributeText(attribute)));
+  if (form.attributes.has_value()) {
+    std::ranges::move(form.definition->show(form.attributes), std::back_inserter(parts));
   }
-  for (const AxisIndex& axis : form.index) parts.push_back(absl::StrCat("[", AxisText(axis), "]"));
-  return absl::StrCat(form.name, form.in_place ? "_ " : " ", absl::StrJoin(parts, ", "));
+  return absl::StrCat(std::string(form.definition->name), form.in_place ? "_ " : " ",
+                      absl::StrJoin(parts, ", "));
 }
 
 std::string CallText(const Op& op) {
@@ -56,7 +40,7 @@ std::string CallText(const Op& op) {
 
 std::string OpText(const Op& op) {
   std::string text = op.result.is_none() ? "" : op.result.ToString() + " = ";
-  text += op.form.name.empty() ? CallText(op) : FormText(op.form);
+  text += op.form.exists() ? FormText(op.form) : CallText(op);
   for (const Result& result : op.results) {
     absl::StrAppend(&text, "; ", result.meta.ToString());
     if (result.aliases.empty()) continue;

@@ -120,7 +120,7 @@ absl::StatusOr<Builder::Finished> Builder::Finish(const std::vector<ValueId>& ou
   // The rules run again on what is left, just as they will when the stored graph is loaded.
   v1::Graph stored;
   draft.ToProto(&stored);
-  ASSIGN_OR_RETURN(Graph graph, Graph::FromProto(stored));
+  ASSIGN_OR_RETURN(Graph graph, Graph::FromProto(stored, *op_set_));
   const auto original = [&](const Size& symbol) {
     return Size::Symbol(inputs[symbol.symbol()], symbol.hint());
   };

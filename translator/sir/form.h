@@ -1,11 +1,11 @@
 #pragma once
 
+#include <any>
 #include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
-#include <utility>
-#include <variant>
+#include <typeinfo>
 #include <vector>
 
 #include "base/constant.h"
@@ -25,45 +25,28 @@ struct Operand {
   bool is_absent() const { return !value && !size && constant.Is<Constant::None>(); }
 };
 
-// One entry of a basic index. The entries but kInsert match the tensor's axes one to one.
-struct AxisIndex {
-  enum class Kind : uint8_t {
-    kRange,   // Keeps `size` elements: start, start + step...
-    kDrop,    // Keeps the element at `start`, and removes the axis.
-    kInsert,  // Adds an axis of size 1.
-  };
+using Ints = std::vector<int64_t>;
 
-  Kind kind = Kind::kRange;
-  Size start = 0;  // Never negative.
-  int64_t step = 1;
-  Size size = 1;
+// What SIR itself must know of a form. translator/ops has the table of them.
+struct FormDefinition {
+  std::string_view name;
+  const std::type_info* attributes;                   // `void` if it has none.
+  std::vector<std::string> (*show)(const std::any&);  // Those, for a dump.
 };
 
-using Ints = std::vector<int64_t>;
-using Attribute = std::variant<bool, int64_t, double, std::string, Ints, Shape>;
-
-// What a call computes, however it was spelled. docs/contributors/sir.md lists the forms. Sizes and
-// dtypes that the result's meta tells are not repeated here.
+// What a call computes, however it was spelled.
 struct Form {
-  std::string name;  // "add". Empty if only replay can run the op.
+  const FormDefinition* definition = nullptr;  // Null if only replay can run the op.
   std::vector<Operand> operands;
-  std::vector<std::pair<std::string, Attribute>> attributes;
-  std::vector<AxisIndex> index;  // Of the forms that index.
-  bool in_place = false;         // The result is written to the first operand.
+  std::any attributes;
+  bool in_place = false;     // The result is written to the first operand.
+  std::string_view refusal;  // Why this call has no form, though others of its leaf do. A literal.
 
-  // Null if there is no such attribute of that type.
-  template <typename T>
-  const T* Find(std::string_view key) const {
-    for (const auto& [name, attribute] : attributes) {
-      if (name == key) return std::get_if<T>(&attribute);
-    }
-    return nullptr;
-  }
-  // For the attributes that docs/contributors/sir.md promises.
-  template <typename T>
-  T Get(std::string_view key) const {
-    const T* found = Find<T>(key);
-    return found != nullptr ? *found : T{};
+  bool exists() const { return definition != nullptr; }
+  // The attributes, which must be of the type that the definition names.
+  template <typename Attributes>
+  const Attributes& as() const {
+    return std::any_cast<const Attributes&>(attributes);
   }
 };
 

@@ -53,9 +53,9 @@ absl::Status AddInput(const v1::Graph::Input& input, Builder& builder) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<Graph> Rebuild(const v1::Graph& proto) {
+absl::StatusOr<Graph> Rebuild(const v1::Graph& proto, const OpSet& ops) {
   NoWorker inference;
-  Builder builder(proto.grad_enabled(), inference);
+  Builder builder(ops, proto.grad_enabled(), inference);
   Graph graph{.grad_enabled = proto.grad_enabled()};
   if (proto.has_amp()) {
     ASSIGN_OR_RETURN(graph.amp, Amp::FromConstant(Constant::FromProto(proto.amp())));
@@ -69,7 +69,7 @@ absl::StatusOr<Graph> Rebuild(const v1::Graph& proto) {
       return absl::DataLossError(absl::StrCat(proto.calls(index).callee(), " has another result"));
     }
   }
-  if (!builder.pinned().empty()) return absl::DataLossError("a call needs a scalar's value");
+  if (!builder.specialized().empty()) return absl::DataLossError("a call needs a scalar's value");
   graph.outputs.assign(proto.outputs().begin(), proto.outputs().end());
   if (std::ranges::any_of(graph.outputs, [&](ValueId id) { return id >= builder.value_count(); })) {
     return absl::DataLossError("an output is not defined");
@@ -86,8 +86,8 @@ absl::StatusOr<Graph> Rebuild(const v1::Graph& proto) {
 
 }  // namespace
 
-absl::StatusOr<Graph> Graph::FromProto(const v1::Graph& proto) {
-  absl::StatusOr<Graph> graph = Rebuild(proto);
+absl::StatusOr<Graph> Graph::FromProto(const v1::Graph& proto, const OpSet& ops) {
+  absl::StatusOr<Graph> graph = Rebuild(proto, ops);
   if (graph.ok()) return graph;
   return absl::DataLossError(absl::StrCat("a damaged graph: ", graph.status().message()));
 }

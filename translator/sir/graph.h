@@ -21,6 +21,8 @@ class Graph;
 
 namespace sotd::sir {
 
+class OpSet;
+
 enum class ScalarType : uint8_t { kBool, kInt, kFloat };
 
 struct Value {
@@ -73,7 +75,7 @@ struct Graph {
   Assumptions assumptions;  // They hold in every call, and include the symbols' bounds.
 
   // Runs the rules again, so whatever the bytes were, the result is a consistent graph.
-  static absl::StatusOr<Graph> FromProto(const v1::Graph& proto);
+  static absl::StatusOr<Graph> FromProto(const v1::Graph& proto, const OpSet& ops);
   void ToProto(v1::Graph* proto) const;
 };
 

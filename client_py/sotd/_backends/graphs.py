@@ -76,6 +76,13 @@ def load(digest: bytes, bundle: service_pb2.Bundle, client: service_pb2.Client) 
     return graph
 
 
+def backend_asked_for(digest: bytes, graph: object) -> str:
+    """The compiling back end that the graph was loaded for, or else "replay"."""
+    compiling = {"auto": service_pb2.BACKEND_AUTO, "native": service_pb2.BACKEND_NATIVE}
+    asked = (name for name, code in compiling.items() if _graphs.get((digest, code)) is graph)
+    return next(asked, "replay")
+
+
 def wait(timeout: float | None = None) -> bool:
     """Blocks until each compilation is installed, has failed or has lost its daemon.
 

@@ -10,6 +10,7 @@ from types import CodeType
 from typing import Any
 
 from sotd import _daemon
+from sotd._backends import graphs
 from sotd._backends.inspection import inspect_graph
 from sotd._capture import entries
 from sotd._capture.records import observation
@@ -131,8 +132,7 @@ def _graph(runs: observation.GraphRuns, function: str) -> findings.Graph:
     digest = variant.graph_digest
     note = getattr(variant.graph, "obstacle", "")
     try:
-        # Whatever `auto` compiles, `native` compiles alike.
-        inspection = inspect_graph(digest, "native" if runs.backend == "native" else "replay")
+        inspection = inspect_graph(digest, graphs.backend_asked_for(digest, variant.graph))
     except _daemon.DaemonError as error:
         inspection, note = Inspection(), f"its ops cannot be shown: {error}"
     names = variant.history.input_names or [""] * len(runs.input_types)
@@ -155,13 +155,14 @@ def _graph(runs: observation.GraphRuns, function: str) -> findings.Graph:
         ops=list(map(_op, inspection.ops)),
         outputs=[output.value for output in inspection.outputs],
         sir=inspection.text,
-        kernels=inspection.kernels,
+        kernels=inspection.kernels if runs.backend == "native" else "",
     )
 
 
 def _op(op: Inspection.Op) -> findings.Op:
     results = [result.value for result in op.results]
-    return findings.Op(op.name, list(op.reads), results, op.results[0].type if results else "")
+    kind = op.results[0].type if results else ""
+    return findings.Op(op.name, list(op.reads), results, kind, op.refusal)
 
 
 def _sources(codes: Iterable[CodeType]) -> list[findings.Source]:

@@ -45,6 +45,7 @@ class Op:
     operands: list[int]  # Values. The graph's inputs are the first.
     results: list[int]
     type: str
+    refusal: str  # Why the compiler left it to Paddle, or "".
 
 
 @dataclass

@@ -117,6 +117,7 @@ def _graph(graph: Graph) -> Element:
         "div.card",
         tag("h3", f"Graph {graph.id} of {graph.function}"),
         tag("p", facts),
+        *(tag("p", f"Not compiled: {line}") for line in wording.refusals(graph)),
         _folded(wording.input_counts(graph), *_table(("Input", "Type", "From graph"), inputs)),
         id=f"graph-{graph.id}",
     )

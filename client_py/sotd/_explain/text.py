@@ -40,6 +40,7 @@ def _graph(graph: Graph) -> Iterator[str]:
     yield f"Graph {graph.id} of {graph.function}: {wording.graph_facts(graph)}"
     if graph.note:
         yield f"  note: {graph.note}"
+    yield from (f"  not compiled: {line}" for line in wording.refusals(graph))
     yield f"  {wording.input_counts(graph)}"
     # Parameters come last, since their shapes tell the least.
     others = sorted((x for x in graph.inputs if not x.from_graph), key=lambda x: x.name.count("."))

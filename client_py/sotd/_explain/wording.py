@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections import Counter
+
 from sotd._explain.findings import Break, Findings, Function, Graph, Retranslation
 from sotd._telemetry.text import counted, duration
 
@@ -45,6 +47,15 @@ def graph_facts(graph: Graph) -> str:
     runs = f"{counted(graph.runs, 'forward run')} in {duration(graph.seconds)}"
     best = f", best {duration(graph.best_seconds)}" if graph.runs > 1 else ""
     return f"{counted(graph.size, 'op')} on {graph.backend}{compiled}, {runs}{best}"
+
+
+def refusals(graph: Graph) -> list[str]:
+    """A line for each kind of op that is not compiled, the commonest first."""
+    counts = Counter((op.name, op.refusal) for op in graph.ops if op.refusal)
+    return [
+        f"{name}{f' ({count} times)' if count > 1 else ''}: {why}"
+        for (name, why), count in counts.most_common()
+    ]
 
 
 def retranslated(again: Retranslation) -> str:

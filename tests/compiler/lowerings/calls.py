@@ -4,6 +4,7 @@ import warnings
 
 import numpy as np
 
+from tests.compiler import writes
 from tests.compiler.harness import Case, tensor
 from tests.sir import oracle
 from tests.support import graphs
@@ -21,6 +22,20 @@ class Call(Case):
     def __init__(self, source, **options):
         super().__init__(source, self._evaluate, leaves=[], **options)
         self._random = np.random.default_rng(0)
+        self.callees = []
+
+    def enters_a_graph(self):
+        """The oracle fails the test if the builder says anything of the call that is not true."""
+        judge = oracle.Oracle()
+        try:
+            with judge.recording():
+                self.function()
+        except (graphs.RefusedError, oracle.RaisedError):
+            return False
+        except Exception as error:
+            raise AssertionError(f"{self.name}: {error}") from error
+        self.callees = [op.callee for op in judge.ops]
+        return True
 
     def _evaluate(self):
         known = iter(list(self.leaves))
@@ -44,3 +59,18 @@ class Call(Case):
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             return eval(self.name, names)
+
+
+class OverwrittenCall(Call):
+    """Its gradients are also taken after all its float inputs and outputs have been overwritten."""
+
+    def observe(self, outputs):
+        seen = super().observe(outputs)
+        tensors = (*self.leaves, *outputs)
+        saved = [(x, x.numpy()) for x in tensors if x.is_contiguous() and x.is_floating_point()]
+        for x, values in saved:
+            writes.copy_into(x, writes.other_values(values))
+        again = super().observe(outputs)
+        for x, values in saved:
+            writes.copy_into(x, values)
+        return seen | {f"after writes, {key}": again[key] for key in again if "gradient" in key}

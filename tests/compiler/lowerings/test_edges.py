@@ -16,21 +16,8 @@ from tests.compiler.harness import (
     tensor,
 )
 from tests.compiler.lowerings import edges
-from tests.compiler.lowerings.calls import Call
-from tests.sir import oracle
+from tests.compiler.lowerings.calls import Call, OverwrittenCall
 from tests.support import graphs
-
-
-def enters_a_graph(call):
-    """The oracle fails the test if the builder says anything of the call that is not true."""
-    try:
-        with oracle.Oracle().recording():
-            call.function()
-    except (graphs.RefusedError, oracle.RaisedError):
-        return False
-    except Exception as error:
-        raise AssertionError(f"{call.name}: {error}") from error
-    return True
 
 
 def assert_backward_raises(outputs):
@@ -42,7 +29,7 @@ def assert_backward_raises(outputs):
 def test_edges(family):
     sources = edges.FAMILIES[family]
     with graphs.intercepting():
-        calls = [call for call in map(Call, sources) if enters_a_graph(call)]
+        calls = [call for call in map(OverwrittenCall, sources) if call.enters_a_graph()]
     assert len(calls) > len(sources) / 2
     assert check(*calls).plan.native_op_count > len(calls) / 2
 

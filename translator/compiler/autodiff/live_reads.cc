@@ -4,8 +4,9 @@
 #include <utility>
 #include <vector>
 
+#include "base/status_macros.h"
 #include "translator/compiler/ir/terms.h"
-#include "translator/compiler/lowering/saves.h"
+#include "translator/ops/saves.h"
 
 namespace sotd::compiler {
 namespace {
@@ -22,9 +23,9 @@ Term LastForEachPlace(Builder& builder, const Node& scatter) {
 
 }  // namespace
 
-bool LiveReads::Lower(size_t index, std::optional<Term> draw, Bindings& bindings) {
+absl::Status LiveReads::Lower(size_t index, std::optional<Term> draw, Bindings& bindings) {
   const sir::Op& op = graph_.ops[index];
-  const Saves saves = SavesOf(op);
+  const ops::Saves saves = ops::SavesOf(op);
   const Versions::ByValue& operands = versions_.OperandsOf(index);
   const Versions::ByValue& results = versions_.ResultsOf(index);
   std::set<sir::ValueId> live;
@@ -47,7 +48,7 @@ bool LiveReads::Lower(size_t index, std::optional<Term> draw, Bindings& bindings
     if (live.contains(value)) replaced_[operand] = LiveTerm(id).id;
   }
   const NodeId first = builder_.size();
-  if (!compiler::Lower(graph_, op, draw, builder_, own)) return false;
+  RETURN_IF_ERROR(compiler::Lower(graph_, op, draw, builder_, own));
   const bool keeps_statistics = !saves.digested.empty() || !saves.results.empty();
   for (NodeId id = first; id < builder_.size(); ++id) {
     const Primitive primitive = builder_.node(id).primitive;
@@ -62,7 +63,7 @@ bool LiveReads::Lower(size_t index, std::optional<Term> draw, Bindings& bindings
     const bool is_unchanged = own_operands.contains(term.id) && !results.contains(value);
     if (!is_unchanged) bindings[value] = Distinct(term);
   }
-  return true;
+  return absl::OkStatus();
 }
 
 Term LiveReads::LiveTerm(VersionId id) {
@@ -75,7 +76,8 @@ Term LiveReads::LiveTerm(VersionId id) {
   for (const auto& [value, operand] : versions_.OperandsOf(*version.op)) {
     bindings[value] = operand == version.viewed ? LiveTerm(operand) : versions_[operand].term;
   }
-  compiler::Lower(graph_, graph_.ops[*version.op], std::nullopt, builder_, bindings);
+  compiler::Lower(graph_, graph_.ops[*version.op], std::nullopt, builder_, bindings)
+      .IgnoreError();  // It was lowered before.
   return bindings.at(version.value);
 }
 

@@ -3,7 +3,7 @@
 // Works during lowering and after the gradients. The caller may write an input or output between
 // forward and backward. So each has two nodes: its old value, which forward reads and a backward
 // can have only as a saved copy, and its live value, which only a backward reads. Gradients take
-// the live one just where eager's do (lowering/saves.h), and the old one everywhere else:
+// the live one just where eager's do (ops/saves.h), and the old one everywhere else:
 //
 //   y = x * w; z = y + w; sin(z)    dx = dy * live(w), but z is recomputed from a copy of w
 
@@ -26,7 +26,7 @@ class LiveReads {
       : graph_(graph), versions_(versions), builder_(builder), first_index_(first_index) {}
 
   // Lowers an op as `compiler::Lower` does, and notes what its gradient is to read live.
-  bool Lower(size_t index, std::optional<Term> draw, Bindings& bindings);
+  absl::Status Lower(size_t index, std::optional<Term> draw, Bindings& bindings);
 
   // Replaces gradients, which are made of the nodes from `first_of_backward` on, by ones that read
   // what was noted.

@@ -6,8 +6,9 @@
 #include <utility>
 
 #include "base/helpers.h"
-#include "translator/compiler/lowering/saves.h"
-#include "translator/compiler/lowering/traits.h"
+#include "translator/ops/forms.h"
+#include "translator/ops/saves.h"
+#include "translator/ops/traits.h"
 
 namespace sotd::compiler {
 namespace {
@@ -192,22 +193,24 @@ class Recomputer::Writer {
       const auto known = op.known.find(value);
       return slots[value] = known == op.known.end() ? Placeholder(meta) : Made(meta, known->second);
     };
-    if (NeedsDraw(op) && !IsRecurrentLayer(op)) {
-      slots[op.results[0].value] = Call(
-          helpers::leaves::kDrop, {Argument::Value(operand(op.form.operands[0].value.value_or(0))),
-                                   Argument::Value(Kept(recomputer_.draws_.at(index))),
-                                   Argument::Of(Constant::Float(op.form.Get<double>("p"))),
-                                   Argument::Of(Constant::Bool(op.form.Get<bool>("upscale")))});
+    if (ops::NeedsDraw(op) && !ops::Is(op, ops::Kind::kRecurrent)) {
+      slots[op.results[0].value] =
+          Call(helpers::leaves::kDrop,
+               {Argument::Value(operand(op.form.operands[0].value.value_or(0))),
+                Argument::Value(Kept(recomputer_.draws_.at(index))),
+                Argument::Of(Constant::Float(op.form.as<ops::forms::Dropout>().p)),
+                Argument::Of(Constant::Bool(op.form.as<ops::forms::Dropout>().upscale))});
       return;
     }
     std::vector<Argument> arguments = op.arguments;
     for (Argument& argument : arguments) MapTensors(argument, operand);
     Argument result = op.result;
     MapTensors(result, [&](sir::ValueId value) { return slots[value] = AddSlot(); });
-    if (NeedsDraw(op)) {
+    if (ops::NeedsDraw(op)) {
       arguments.insert(arguments.begin(), Argument::Value(Kept(recomputer_.draws_.at(index))));
     }
-    v1::LeafCall& call = AddCall(NeedsDraw(op) ? helpers::leaves::kRecur : op.callee, arguments);
+    v1::LeafCall& call =
+        AddCall(ops::NeedsDraw(op) ? helpers::leaves::kRecur : op.callee, arguments);
     call.mutable_keywords()->Add(op.keywords.begin(), op.keywords.end());
     result.ToProto(call.mutable_result());
   }
@@ -270,7 +273,7 @@ class Recomputer::Writer {
   // Runs the op so that autograd records it.
   void Record(size_t index) {
     const sir::Op& op = graph_.ops[index];
-    const Saves saves = SavesOf(op);
+    const ops::Saves saves = ops::SavesOf(op);
     const std::set<sir::ValueId> read = ValuesAt(op, saves.operands);
     const std::set<sir::ValueId> digested = ValuesAt(op, saves.digested);
     const Argument none = Argument::Of(Constant());
@@ -338,7 +341,7 @@ std::set<VersionId> Recomputer::DecisiveInputsOf(const Stretch& stretch) const {
   const std::set<size_t> ops = OpsOf(stretch);
   for (const size_t index : ops | std::views::reverse) {
     const sir::Op& op = graph_.ops[index];
-    const std::set<sir::ValueId> decisive = ValuesAt(op, SavesOf(op).decisive);
+    const std::set<sir::ValueId> decisive = ValuesAt(op, ops::SavesOf(op).decisive);
     const bool feeds_one = std::ranges::any_of(versions_.ResultsOf(index), [&](const auto& result) {
       return reached.contains(result.second);
     });
@@ -351,7 +354,7 @@ std::set<VersionId> Recomputer::DecisiveInputsOf(const Stretch& stretch) const {
 
 std::set<VersionId> Recomputer::OldValuesFor(size_t index) const {
   const sir::Op& op = graph_.ops[index];
-  const Saves saves = SavesOf(op);
+  const ops::Saves saves = ops::SavesOf(op);
   const Versions::ByValue& operands = versions_.OperandsOf(index);
   std::set<VersionId> old;
   for (const sir::ValueId value : ValuesAt(op, saves.digested)) old.insert(operands.at(value));

@@ -66,7 +66,7 @@ class Recomputer {
 
   // The ops that the gradient passes through.
   std::set<size_t> OpsOf(const Stretch& stretch) const;
-  // Among others, the inputs that reach a decisive operand of those (lowering/saves.h).
+  // Among others, the inputs that reach a decisive operand of those (ops/saves.h).
   std::set<VersionId> DecisiveInputsOf(const Stretch& stretch) const;
   // The versions of which the op's node holds the value that forward gave them.
   std::set<VersionId> OldValuesFor(size_t index) const;

@@ -1,6 +1,6 @@
 #include "translator/compiler/autodiff/versions.h"
 
-#include "translator/compiler/lowering/traits.h"
+#include "translator/ops/traits.h"
 
 namespace sotd::compiler {
 
@@ -19,7 +19,8 @@ Versions::Versions(const sir::Graph& graph, const Segment& segment) {
     for (const sir::Result& result : op.results) {
       if (!result.is_new && !op.form.in_place) continue;
       Version version = {.value = result.value, .meta = result.meta, .op = index};
-      if (result.is_new && IsViewOp(op)) version.viewed = operands.at(op.results[0].aliases[0]);
+      if (result.is_new && ops::IsViewOp(op))
+        version.viewed = operands.at(op.results[0].aliases[0]);
       results[result.value] = latest[result.value] = size();
       versions_.push_back(std::move(version));
     }

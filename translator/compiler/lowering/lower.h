@@ -1,11 +1,18 @@
 #pragma once
 
+// Turns one op of SIR into primitives. It makes the checks that all ops share, and calls the
+// lowering that the op's row names (translator/ops/table.inc):
+//
+//   %1 = relu %0    becomes    if_less(0, x, x, 0), with a gradient that reads the result
+//
+// Partitioning calls it on trial for each op, and each region then calls it in earnest.
+
 #include <map>
 #include <optional>
 #include <vector>
 
+#include "absl/status/statusor.h"
 #include "translator/compiler/ir/builder.h"
-#include "translator/compiler/lowering/traits.h"
 #include "translator/sir/graph.h"
 
 namespace sotd::compiler {
@@ -14,16 +21,16 @@ namespace sotd::compiler {
 using Bindings = std::map<sir::ValueId, Term>;
 
 // Binds the op's leading results, and binds anew the operands that it writes. Its tensor
-// operands must be bound, but for empty ones. Returns false, with no binding changed, if only
-// Paddle can run the op.
-bool Lower(const sir::Graph& graph, const sir::Op& op, std::optional<Term> draw, Builder& builder,
-           Bindings& bindings);
+// operands must be bound, but for empty ones. If only Paddle can run the op, no binding changes
+// and the status says why.
+absl::Status Lower(const sir::Graph& graph, const sir::Op& op, std::optional<Term> draw,
+                   Builder& builder, Bindings& bindings);
 
-// What Lower would make of an op. Nothing if only Paddle can run it.
+// What Lower would make of an op.
 struct Trial {
   std::vector<sir::ValueId> bound;  // Its operands, and the results that it covers.
   bool has_convolution = false;
 };
-std::optional<Trial> TryLowering(const sir::Graph& graph, const sir::Op& op);
+absl::StatusOr<Trial> TryLowering(const sir::Graph& graph, const sir::Op& op);
 
 }  // namespace sotd::compiler

@@ -16,9 +16,10 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "translator/compiler/lowering/lower.h"
-#include "translator/compiler/lowering/saves.h"
 #include "translator/compiler/partition/stages.h"
+#include "translator/compiler/partition/usage.h"
+#include "translator/ops/saves.h"
+#include "translator/ops/traits.h"
 
 namespace sotd::compiler {
 namespace {
@@ -31,123 +32,9 @@ constexpr int64_t kBackwardCost = 2;
 // An op on this many elements costs Paddle as much again as the call.
 constexpr int64_t kElementsPerCall = 2048;
 
-std::vector<ValueId> TensorsUsedBy(const sir::Graph& graph, const sir::Op& op) {
-  std::vector<ValueId> values;
-  for (const sir::Argument& argument : op.arguments) {
-    argument.ForEachValue([&](ValueId value) {
-      if (graph.values[value].meta) values.push_back(value);
-    });
-  }
-  return values;
-}
-
-// Whether a region can make the op's side writes, such as those of a batch norm to its running
-// statistics. They must go to inputs of the graph, and the strides of all inputs must be known, so
-// that the worker can check before each call that no other input overlaps a written one.
-bool CanWrite(const sir::Graph& graph, const sir::Op& op) {
-  const auto is_input = [&](ValueId value) { return value < graph.input_count; };
-  const auto has_known_span = [](const sir::Value& input) {
-    return !input.meta || input.meta->strides;
-  };
-  return op.writes.empty() || op.form.in_place ||
-         (std::ranges::all_of(op.writes, is_input) &&
-          std::all_of(graph.values.begin(), graph.values.begin() + graph.input_count,
-                      has_known_span));
-}
-
 bool WritesInput(const sir::Op& op, ValueId value) {
   return !op.form.in_place && std::ranges::count(op.writes, value) != 0;
 }
-
-// Whether the op splits a tensor and returns a piece that needs a gradient to the caller. Paddle
-// runs the hooks of all pieces once any piece has a gradient. That takes one autograd node for all
-// of them, whereas a region would give each a node of its own.
-bool HandsOutPieces(const sir::Op& op, const std::set<ValueId>& outputs) {
-  return (op.form.name == "split" || op.form.name == "unbind") && op.results.size() > 1 &&
-         std::ranges::any_of(op.results, [&](const sir::Result& piece) {
-           return !piece.meta.stop_gradient && outputs.contains(piece.value);
-         });
-}
-
-// What is known before the graph is cut: which ops can be compiled, which values may alias, and how
-// long each is used and written.
-class Usage {
- public:
-  Usage(const sir::Graph& graph, const Target& target)
-      : end_of_use_(graph.values.size()),
-        storage_(graph.values.size()),
-        end_of_writes_(graph.values.size()) {
-    std::iota(storage_.begin(), storage_.end(), 0);
-    for (size_t index = 0; index < graph.ops.size(); ++index) {
-      for (const ValueId value : TensorsUsedBy(graph, graph.ops[index]))
-        end_of_use_[value] = index + 1;
-      for (const sir::Result& result : graph.ops[index].results) {
-        for (const ValueId alias : result.aliases)
-          storage_[StorageOf(result.value)] = StorageOf(alias);
-      }
-    }
-    for (const ValueId output : graph.outputs) end_of_use_[output] = graph.ops.size() + 1;
-    for (size_t index = 0; index < graph.ops.size(); ++index) {
-      for (const ValueId value : graph.ops[index].writes) {
-        end_of_writes_[StorageOf(value)] = index + 1;
-      }
-    }
-    for (ValueId value = 0; value < graph.values.size(); ++value) {
-      if (value < graph.input_count || end_of_use_[value] > graph.ops.size()) {
-        end_of_writes_[StorageOf(value)] = graph.ops.size() + 1;
-      }
-    }
-    const std::set<ValueId> outputs(graph.outputs.begin(), graph.outputs.end());
-    for (const sir::Op& op : graph.ops) {
-      is_lowerable_.push_back(CanLower(graph, op, target) && CanWrite(graph, op) &&
-                              !HandsOutPieces(op, outputs) &&
-                              !WouldMissAWrite(op, is_lowerable_.size()));
-    }
-  }
-
-  bool is_lowerable(size_t index) const { return is_lowerable_[index]; }
-  // One past the index of its last user. The caller comes after all ops.
-  size_t end_of_use(ValueId value) const { return end_of_use_[value]; }
-  // One past the index of the last op that may write to its memory. So may the caller, if the
-  // value is an input or an output of the graph.
-  size_t end_of_writes(ValueId value) const { return end_of_writes_[StorageOf(value)]; }
-  // Equal for values that the graph may have made views of one another.
-  ValueId StorageOf(ValueId value) const {
-    while (storage_[value] != value) value = storage_[value];
-    return value;
-  }
-
- private:
-  // A region works on a copy of any tensor whose strides are unknown. If eager's backward reads the
-  // tensor itself and something writes to it first, a backward that read the copy would differ.
-  bool WouldMissAWrite(const sir::Op& op, size_t index) const {
-    return std::ranges::any_of(SavesOf(op).operands, [&](size_t position) {
-      const sir::Operand& operand = op.form.operands[position];
-      return operand.meta && !operand.meta->strides &&
-             end_of_writes(operand.value.value_or(0)) > index + 1;
-    });
-  }
-
-  bool CanLower(const sir::Graph& graph, const sir::Op& op, const Target& target) const {
-    const std::optional<Trial> trial = TryLowering(graph, op);
-    if (!trial || (trial->has_convolution && !target.has_convolutions)) return false;
-    if (!op.results[0].meta.stop_gradient && !target.can_record_gradients) return false;
-    // Paddle draws random masks before the region runs, which keeps the random stream as it is in
-    // eager mode. A recurrent layer's mask takes the autograd shim. Any other comes from running
-    // the op on a tensor of ones, so the op must have no second tensor.
-    const bool can_draw =
-        IsRecurrentLayer(op) ? target.can_record_gradients : TensorsUsedBy(graph, op).size() == 1;
-    if (NeedsDraw(op) && !can_draw) return false;
-    return std::ranges::all_of(op.results, [&](const sir::Result& result) {
-      return end_of_use(result.value) == 0 || std::ranges::count(trial->bound, result.value) != 0;
-    });
-  }
-
-  std::vector<size_t> end_of_use_;
-  std::vector<ValueId> storage_;
-  std::vector<size_t> end_of_writes_;  // By storage.
-  std::vector<bool> is_lowerable_;
-};
 
 // A segment that grows op by op.
 class Run {
@@ -163,14 +50,14 @@ class Run {
     const sir::Op& op = graph_.ops[end_];
     if (!KeepsOrderOfWrites(op)) return false;
     const std::vector<ValueId> used = TensorsUsedBy(graph_, op);
-    if (usage_.is_lowerable(end_) && (!op.form.in_place || CanOverwrite(op))) {
+    if (usage_.verdict(end_).ok() && (!op.form.in_place || CanOverwrite(op))) {
       AddToRegion(op);
-    } else if (IsFunction(op) &&
+    } else if (ops::IsFunction(op) &&
                std::ranges::none_of(used, [&](ValueId v) { return IsComputed(v); })) {
       segment_.before.push_back(end_);
       needed_outside_.insert(used.begin(), used.end());
-      for (const ValueId value : used) Pin(value);
-    } else if (!SetsGradMode(op)) {
+      for (const ValueId value : used) Hold(value);
+    } else if (!ops::Is(op, ops::Kind::kSetGradEnabled)) {
       return false;
     }
     for (const ValueId value : used) {
@@ -235,7 +122,7 @@ class Run {
     bool has_gradient = false;
     size_t end_of_views = 0;  // One past the last use of a view of it.
     // Autograd or a replayed op holds it or a view of it, so a write in place would be noticed.
-    bool is_pinned = false;
+    bool is_held = false;
   };
 
   // Visits the value, then what it is a view of, and so on, as long as the region made them.
@@ -248,8 +135,8 @@ class Run {
     }
   }
 
-  void Pin(ValueId value) {
-    ForEachViewed(value, [](Origin& origin) { origin.is_pinned = true; });
+  void Hold(ValueId value) {
+    ForEachViewed(value, [](Origin& origin) { origin.is_held = true; });
   }
 
   bool IsComputed(ValueId value) const {
@@ -290,33 +177,33 @@ class Run {
   bool CanOverwrite(const sir::Op& op) const {
     const ValueId target = op.results[0].value;
     const auto origin = made_.find(target);
-    return origin != made_.end() && !origin->second.is_pinned &&
+    return origin != made_.end() && !origin->second.is_held &&
            origin->second.end_of_views <= end_ &&
-           (origin->second.base == target || MovesToNewStorage(op));
+           (origin->second.base == target || ops::Is(op, ops::Kind::kContiguous));
   }
 
   void AddToRegion(const sir::Op& op) {
     segment_.region.push_back(end_);
-    if (NeedsDraw(op)) segment_.before.push_back(end_);
+    if (ops::NeedsDraw(op)) segment_.before.push_back(end_);
     const bool is_recorded = !op.results[0].meta.stop_gradient;
     for (const sir::Operand& operand : op.form.operands) {
       if (!is_recorded || !operand.value || !operand.meta) continue;
       if (!op.results[0].is_new && !op.form.in_place) continue;
-      Pin(*operand.value);
-      if (!operand.meta->stop_gradient && !IsViewOp(op) && IsComputed(*operand.value)) {
+      Hold(*operand.value);
+      if (!operand.meta->stop_gradient && !ops::IsViewOp(op) && IsComputed(*operand.value)) {
         differentiated_[end_].push_back(made_.at(*operand.value).base);
       }
     }
-    bool is_computed = !IsViewOp(op);
+    bool is_computed = !ops::IsViewOp(op);
     for (const ValueId used : TensorsUsedBy(graph_, op)) {
       is_computed |= IsComputed(used);
       // If the view escapes, Paddle reads its index again after the region.
-      if (IsViewOp(op) && used != op.results[0].aliases[0]) Pin(used);
+      if (ops::IsViewOp(op) && used != op.results[0].aliases[0]) Hold(used);
     }
     for (const sir::Result& result : op.results) {
       if (!result.is_new && !op.form.in_place) continue;
       ValueId base = result.value;
-      if (IsViewOp(op)) {
+      if (ops::IsViewOp(op)) {
         base = op.results[0].aliases[0];
         ForEachViewed(base, [&](Origin& viewed) {
           viewed.end_of_views = std::max(viewed.end_of_views, usage_.end_of_use(result.value));
@@ -327,7 +214,7 @@ class Run {
                              .base = base,
                              .is_computed = is_computed,
                              .has_gradient = !result.meta.stop_gradient,
-                             .is_pinned = !SavesOf(op).results.empty()};
+                             .is_held = !ops::SavesOf(op).results.empty()};
     }
   }
 
@@ -345,10 +232,10 @@ class Run {
     for (auto index = segment_.region.rbegin(); index != segment_.region.rend(); ++index) {
       const sir::Op& op = graph_.ops[*index];
       // A hook on one result of a recurrent layer fires when any of them gets a gradient.
-      const bool is_tied =
-          IsRecurrentLayer(op) && std::ranges::any_of(op.results, [&](const sir::Result& result) {
-            return leaving.contains(result.value);
-          });
+      const bool is_tied = ops::Is(op, ops::Kind::kRecurrent) &&
+                           std::ranges::any_of(op.results, [&](const sir::Result& result) {
+                             return leaving.contains(result.value);
+                           });
       std::set<ValueId> boundaries;
       for (const sir::Result& result : op.results) {
         const ValueId value = result.value;
@@ -395,7 +282,7 @@ class Run {
 size_t FarthestEnd(const sir::Graph& graph, Run run) {
   size_t best = run.end();
   while (run.Extend()) {
-    if (!IsViewOp(graph.ops[run.end() - 1])) best = run.end();
+    if (!ops::IsViewOp(graph.ops[run.end() - 1])) best = run.end();
   }
   return best;
 }
@@ -412,11 +299,28 @@ bool IsWorthCompiling(const sir::Graph& graph, const Segment& segment, bool even
         (!op.results[0].is_new && !op.form.in_place))
       continue;
     const int64_t elements = Typical(CountOf(op.results[0].meta.shape));
-    cost_in_paddle += 1 + (IsViewOp(op) ? 0 : elements / kElementsPerCall);
-    even_if_small |= IsRecurrentLayer(op);  // One op, but several calls for each step.
+    cost_in_paddle += 1 + (ops::IsViewOp(op) ? 0 : elements / kElementsPerCall);
+    even_if_small |=
+        ops::Is(op, ops::Kind::kRecurrent);  // One op, but several calls for each step.
   }
   const int64_t cost = kRegionCost + kBackwardCost * std::ssize(segment.boundaries);
   return has_effect && (even_if_small || cost_in_paddle > cost);
+}
+
+// Says why of each op that the segment replays.
+void AddRefusals(const sir::Graph& graph, const Usage& usage, Segment& segment) {
+  const auto why = [&](size_t index) -> std::string {
+    const sir::Op& op = graph.ops[index];
+    if (!usage.verdict(index).ok()) return std::string(usage.verdict(index).message());
+    if (ops::IsViewOp(op) && !segment.region.empty())
+      return "it is a view that leaves compiled code";
+    if (op.form.in_place) return "it writes in place, to a tensor that is used elsewhere";
+    return "too little around it can be compiled";
+  };
+  for (const size_t index : segment.after) segment.refusals[index] = why(index);
+  for (const size_t index : segment.before) {
+    if (!std::ranges::binary_search(segment.region, index)) segment.refusals[index] = why(index);
+  }
 }
 
 }  // namespace
@@ -433,6 +337,7 @@ std::vector<Segment> Partition(const sir::Graph& graph, const Target& target, bo
       segment = {.before = std::vector<size_t>(std::max<size_t>(end - start, 1))};
       std::iota(segment.before.begin(), segment.before.end(), start);
     }
+    AddRefusals(graph, usage, segment);
     segments.push_back(std::move(segment));
     start = std::max(end, start + 1);
   }

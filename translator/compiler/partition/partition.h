@@ -11,6 +11,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <set>
 #include <string>
 #include <vector>
@@ -42,6 +43,7 @@ struct Segment {
   std::vector<size_t> region;
   // Views of the region's outputs. They are also in the region, for the sake of its other ops.
   std::vector<size_t> after;
+  std::map<size_t, std::string> refusals;  // For each op that is replayed, why.
   size_t unneeded_count = 0;  // Of ops that the region spares Paddle, though they are not in it.
 
   std::vector<sir::ValueId> outputs;

@@ -3,7 +3,8 @@
 #include <algorithm>
 
 #include "translator/compiler/ir/dims.h"
-#include "translator/compiler/lowering/saves.h"
+#include "translator/ops/saves.h"
+#include "translator/ops/traits.h"
 
 namespace sotd::compiler {
 
@@ -20,15 +21,8 @@ bool IsWorthFreeing(const sir::TensorMeta& meta) {
   return ElementsOf(meta) >= (CountOf(meta.shape).is_constant() ? 1 << 20 : 1 << 14);
 }
 
-// Unlike attention's products, it needs its whole gradient at once, for that of its weights.
-bool HasWeights(const sir::Op& op) {
-  const std::string& name = op.form.name;
-  if (name == "matmul") return op.form.operands[1].meta.value_or(sir::TensorMeta{}).rank() == 2;
-  return name == "linear" || name == "addmm" || name.starts_with("conv");
-}
-
 std::vector<sir::ValueId> SavedValues(const sir::Op& op) {
-  const Saves saves = SavesOf(op);
+  const ops::Saves saves = ops::SavesOf(op);
   std::vector<sir::ValueId> values;
   for (const size_t i : saves.operands) values.push_back(op.form.operands[i].value.value_or(0));
   for (const size_t i : saves.results) values.push_back(op.results[i].value);
@@ -84,7 +78,7 @@ bool Stages::IsFull(size_t next, const std::set<sir::ValueId>& waiting) const {
   const bool is_long = elements_ / enough_ >= std::ssize(waiting);
   // A layer's gradient is stored anyway, so a cut there adds no trip. It lets the next gradient
   // take the place of what this stage read.
-  const bool is_free = waiting.size() == 1 && HasWeights(graph_.ops[next]);
+  const bool is_free = waiting.size() == 1 && ops::HasWeights(graph_.ops[next]);
   if (!is_long && !is_free) return false;
   int64_t crossing = 0;
   for (const sir::ValueId value : waiting) {

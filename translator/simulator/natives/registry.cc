@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "absl/strings/str_split.h"
+#include "translator/ops/op_set.h"
 #include "translator/simulator/objects/classes.h"
-#include "translator/sir/builder.h"
 
 namespace sotd::simulator {
 namespace {
@@ -54,7 +54,8 @@ Value CallNative(Machine& m, const std::string& name, const Arguments& arguments
       Refuse(Reason::kNativeCall, name + ", with these arguments");
     return native->model(m, arguments);
   }
-  if (sir::IsLeaf(name)) return m.tensors().CallLeaf(name, arguments.values, arguments.keywords);
+  if (ops::PaddleOps().IsLeaf(name))
+    return m.tensors().CallLeaf(name, arguments.values, arguments.keywords);
   if (IsComputedNative(name)) return CallComputable(m, name, arguments);
   if (name.starts_with("core.is_compiled_with_") || name == "core.is_bfloat16_supported") {
     return Query(m, name, arguments.values);

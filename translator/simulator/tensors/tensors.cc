@@ -1,6 +1,7 @@
 #include "translator/simulator/tensors/tensors.h"
 
 #include "base/helpers.h"
+#include "translator/ops/op_set.h"
 #include "translator/simulator/objects/classes.h"
 #include "translator/simulator/objects/formula.h"
 #include "translator/simulator/objects/scalars.h"
@@ -8,7 +9,6 @@
 #include "translator/simulator/tensors/known_data.h"
 #include "translator/simulator/tensors/sizes.h"
 #include "translator/sir/builder.h"
-#include "translator/sir/workspaces.h"
 
 namespace sotd::simulator {
 
@@ -53,7 +53,7 @@ Value PlaceOf(Heap& heap, const sir::TensorMeta& meta) { return heap.Named("Plac
 struct Tensors::Recording {
   Recording(Heap& heap, bool grad_enabled)
       : inference(heap.facts().unguarded()),
-        builder(grad_enabled, inference),
+        builder(ops::PaddleOps(), grad_enabled, inference),
         sizes(heap, builder) {}
 
   FormulaPtr DataOf(Heap& heap, sir::ValueId tensor) {
@@ -201,7 +201,8 @@ Value Tensors::CallLeaf(const std::string& callee, const Values& arguments,
   std::vector<sir::Argument> converted;
   int depth = 0;
   for (Value argument : arguments) {
-    if (sir::MayBeUninitialized(callee, converted.size()) && IsUninitialized(*heap_, argument)) {
+    if (ops::PaddleOps().IsWorkspace(callee, converted.size()) &&
+        IsUninitialized(*heap_, argument)) {
       argument = CallLeaf("ops.empty", {heap_->List({heap_->Int(0)}), heap_->Named("dtype.uint8"),
                                         PlaceOf(*heap_, MetaOf(arguments.at(0)))});
     }
@@ -320,7 +321,7 @@ size_t Tensors::op_count() const { return recording_ ? recording_->builder.op_co
 std::optional<sir::Graph> Tensors::Finish(const Values& outputs,
                                           std::vector<uint32_t>& input_nodes) {
   if (!recording_) return std::nullopt;
-  for (const sir::ValueId scalar : recording_->builder.pinned()) {
+  for (const sir::ValueId scalar : recording_->builder.specialized()) {
     heap_->ConstantOf(recording_->sizes.SymbolOf(scalar));
   }
   if (op_count() == 0) return std::nullopt;

@@ -27,9 +27,19 @@ absl::Status Context::Run(const Leaf& leaf) {
   if (leaf.in_place) {
     ASSIGN_OR_RETURN(op_.result, WriteResultInPlace());
   }
-  if (is_doubtful_) RETURN_IF_ERROR(Confirm(*this));
-  if (op_.is_irreversible) op_.form = {};
+  if (op_.form.exists() && op_.form.attributes.type() != *op_.form.definition->attributes) {
+    return absl::InternalError("its rule and its row disagree on the form");
+  }
+  if (is_doubtful_) {
+    RETURN_IF_ERROR(Confirm(*this));
+    if (!IsIdentity()) LeaveToPaddle("it has a rare dtype, an empty tensor or mixed precision");
+  }
+  if (op_.is_irreversible) LeaveToPaddle("it writes to an input that autograd records");
   return absl::OkStatus();
+}
+
+bool Context::IsIdentity() const {
+  return op_.writes.empty() && !op_.results.empty() && (twin_of_ || !op_.results[0].is_new);
 }
 
 absl::Status Context::CheckKernel() {
@@ -97,9 +107,14 @@ Operand Context::OperandOf(const Argument& argument) const {
   return {.value = argument.value, .meta = TensorOf(argument)};
 }
 
-void Context::Describe(std::initializer_list<std::string_view> operands, Attributes attributes) {
+void Context::Describe(std::initializer_list<std::string_view> operands, std::any attributes) {
+  if (rule().form != nullptr) DescribeAs(*rule().form, operands, std::move(attributes));
+}
+
+void Context::DescribeAs(const FormDefinition& definition,
+                         std::initializer_list<std::string_view> operands, std::any attributes) {
   Form& form = op_.form;
-  form.name = rule().form;
+  form.definition = &definition;
   form.attributes = std::move(attributes);
   for (const std::string_view name : operands) {
     const Argument& given = argument(name);
@@ -145,7 +160,6 @@ Argument Context::View(const Tensor& base, Shape shape, std::optional<Shape> str
 Argument Context::Twin(const Tensor& base) {
   twin_of_ = sharer_of_ = base.id;
   needs_gradient_ = !base.stop_gradient;
-  op_.form = {.name = "identity", .operands = {OperandOf(Argument::Value(base.id))}};
   return View(base, base.shape, base.strides);
 }
 
@@ -193,7 +207,7 @@ Outcome Context::WriteResultInPlace() {
   if (state.is_outside || state.next_sharer != target.id) {
     return NotSupported("a new shape or dtype for a tensor that other objects may share");
   }
-  op_.form = {};
+  LeaveToPaddle("it reshapes a tensor in place");
   target.dtype = result.dtype;
   target.shape = result.shape;
   target.strides = result.strides;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <any>
 #include <initializer_list>
 #include <optional>
 #include <string>
@@ -8,7 +9,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "translator/sir/analysis/rule.h"
+#include "translator/sir/analysis/op_set.h"
 #include "translator/sir/builder.h"
 
 namespace sotd::v1 {
@@ -37,8 +38,6 @@ struct Tensor : TensorMeta {
 // assumptions, so a rule may give up at any point.
 class Context {
  public:
-  using Attributes = std::vector<std::pair<std::string, Attribute>>;
-
   Context(const Builder& builder, Assumptions& assumptions, Inference& inference, Op op);
 
   // Binds the arguments, applies the rule, and makes the checks that all rules share.
@@ -63,13 +62,13 @@ class Context {
   // Unset unless it is a constant number, a size or a scalar input.
   std::optional<ScalarType> NumberType(const Argument& argument) const;
   // Turns the scalar inputs and sizes within an argument into constants.
-  void Pin(Argument& argument);
-  void PinScalars(Argument& argument);  // The same, but sizes stay.
+  void Specialize(Argument& argument);
+  void SpecializeScalars(Argument& argument);  // The same, but sizes stay.
   const Constant& HintOf(ValueId scalar) const { return builder_.states_[scalar].hint; }
   // Turns the scalar inputs within an argument into constants, and tensors into the ints that they
   // are known to hold. That is a list where the argument is a vector, if `may_be_list`.
   void ReadSizes(Argument& argument, bool may_be_list);
-  std::optional<Shape> ContentsOf(ValueId tensor) const;  // See contents.h.
+  std::optional<Shape> ContentsOf(ValueId tensor) const;  // See OpSet::Folder.
   // The float that a tensor was filled with, if nothing can have changed it since.
   const double* FillOf(const Tensor& tensor) const;
 
@@ -94,8 +93,13 @@ class Context {
   bool on_cpu() const { return place_ == "cpu"; }
 
   Operand OperandOf(const Argument& argument) const;
-  // Gives the op its form, under the rule's name for it.
-  void Describe(std::initializer_list<std::string_view> operands, Attributes attributes = {});
+  // Gives the op the form of its leaf, if that has one. The operands are the named arguments, with
+  // lists spread out.
+  void Describe(std::initializer_list<std::string_view> operands, std::any attributes = {});
+  void DescribeAs(const FormDefinition& definition,
+                  std::initializer_list<std::string_view> operands, std::any attributes = {});
+  // Takes the form away, so that only replay runs the op. `sotd explain` shows the literal.
+  void LeaveToPaddle(std::string_view why) { op_.form = {.refusal = why}; }
   // Names the dtype that picks the kernel, if it is not that of the first tensor.
   void RunAs(DType dtype) { kernel_dtype_ = dtype; }
 
@@ -103,6 +107,7 @@ class Context {
   void Doubt() { is_doubtful_ = true; }
   // Says that autograd records the op, where no signature tells.
   void RecordGradient() { needs_gradient_ = true; }
+  void SetGradEnabled(bool enabled) { new_grad_enabled_ = enabled; }
   void SetAmp(Amp amp) { new_amp_ = std::move(amp); }
 
   // Results. They need a gradient if an argument that one flows to does.
@@ -130,6 +135,8 @@ class Context {
   bool Fits(Parameter::Type type, const Argument& argument) const;
   absl::Status FindPlace();
   absl::Status CheckKernel();
+  // Whether the result is the argument again, whatever its dtype and shape are.
+  bool IsIdentity() const;
   // Turns the op's one new result into a write to its first argument.
   Outcome WriteResultInPlace();
 
@@ -145,9 +152,10 @@ class Context {
   bool is_doubtful_ = false;
 
   // For the builder to take over.
-  std::vector<ValueId> pins_;
+  std::vector<ValueId> specialized_;
   ValueId next_value_;
   Constant fill_;
+  std::optional<bool> new_grad_enabled_;
   std::optional<Amp> new_amp_;
   std::optional<ValueId> twin_of_;
   std::optional<ValueId> sharer_of_;

@@ -84,7 +84,7 @@ absl::Status Context::Accept(const Parameter& parameter, Argument& argument) {
   } else if (parameter.type >= Type::kSize) {
     ReadSizes(argument, parameter.type != Type::kSize);
   } else if (parameter.type > Type::kAny) {
-    Pin(argument);
+    Specialize(argument);
   } else if (parameter.type == Type::kNumber && IsTensor(argument)) {
     ReadSizes(argument, false);
   }
@@ -97,7 +97,10 @@ absl::Status Context::Accept(const Parameter& parameter, Argument& argument) {
     return holds_tensor && is_size ? DependsOnData("a tensor gives " + name)
                                    : NotSupported("this kind of " + name);
   }
-  if (parameter.type == Type::kData || parameter.type == Type::kIndex) return absl::OkStatus();
+  if (parameter.type == Type::kData || parameter.type == Type::kWorkspace ||
+      parameter.type == Type::kIndex) {
+    return absl::OkStatus();
+  }
   argument.ForEachValue([&](ValueId id) {
     needs_gradient_ |=
         op_.grad_enabled && builder_.is_tensor(id) && !builder_.meta(id).stop_gradient;
@@ -110,6 +113,7 @@ bool Context::Fits(Type type, const Argument& argument) const {
   switch (type) {
     case Type::kTensor:
     case Type::kData:
+    case Type::kWorkspace:
       return IsTensor(argument);
     case Type::kTensors:
       return argument.is_sequence() && !argument.items.empty() &&
@@ -244,22 +248,22 @@ std::optional<ScalarType> Context::NumberType(const Argument& argument) const {
   return std::nullopt;
 }
 
-void Context::Pin(Argument& argument) {
-  PinScalars(argument);
+void Context::Specialize(Argument& argument) {
+  SpecializeScalars(argument);
   argument.MapSizes([&](const Size& size) { return Size(Fix(size)); });
 }
 
-void Context::PinScalars(Argument& argument) {
-  for (Argument& item : argument.items) PinScalars(item);
+void Context::SpecializeScalars(Argument& argument) {
+  for (Argument& item : argument.items) SpecializeScalars(item);
   if (!argument.is_value() || IsTensor(argument)) return;
-  pins_.push_back(argument.value);
+  specialized_.push_back(argument.value);
   argument = Argument::Of(HintOf(argument.value));
 }
 
 void Context::ReadSizes(Argument& argument, bool may_be_list) {
   for (Argument& item : argument.items) ReadSizes(item, false);
   if (!argument.is_value()) return;
-  if (!IsTensor(argument)) return Pin(argument);
+  if (!IsTensor(argument)) return Specialize(argument);
   const TensorMeta& meta = builder_.meta(argument.value);
   const std::optional<Shape> contents = ContentsOf(argument.value);
   if (!contents || !IsInteger(meta.dtype) || meta.rank() > 1) return;

@@ -1,14 +1,11 @@
 #pragma once
 
 #include <cstdint>
-#include <map>
-#include <string>
 #include <string_view>
-#include <vector>
 
 #include "absl/status/statusor.h"
-#include "translator/sir/analysis/signature.h"
 #include "translator/sir/argument.h"
+#include "translator/sir/form.h"
 #include "translator/sir/meta.h"
 
 namespace sotd::sir {
@@ -43,40 +40,7 @@ struct Rule {
   Outcome (*apply)(Context&);
   DTypes dtypes;  // Those that Paddle has a CPU kernel for. Other calls have a trial.
   int traits = 0;
-  std::string_view form;  // If it is not the callee.
+  const FormDefinition* form = nullptr;  // The one that Describe gives its calls.
 };
-
-struct Leaf {
-  Rule rule;
-  Signature signature;
-  bool in_place;
-};
-
-// The name of an `ops.*` or `eager_ops.*` callee without its owner. Empty for any other.
-std::string_view OpName(std::string_view callee);
-
-using LeafTable = std::map<std::string, Leaf, std::less<>>;
-const LeafTable& Leaves();
-
-// Null if there is no rule for the callee.
-const Leaf* FindLeaf(std::string_view callee);
-
-// One family of rules for each file of rules/.
-std::vector<Rule> BinaryRules();
-std::vector<Rule> ConvolutionRules();
-std::vector<Rule> CreationRules();
-std::vector<Rule> ImageRules();
-std::vector<Rule> IndexingRules();
-std::vector<Rule> JoiningRules();
-std::vector<Rule> LookupRules();
-std::vector<Rule> LossRules();
-std::vector<Rule> MatrixRules();
-std::vector<Rule> NormalizationRules();
-std::vector<Rule> OrderingRules();
-std::vector<Rule> RecurrentRules();
-std::vector<Rule> ReductionRules();
-std::vector<Rule> StateRules();
-std::vector<Rule> UnaryRules();
-std::vector<Rule> ViewRules();
 
 }  // namespace sotd::sir

@@ -8,9 +8,9 @@ namespace sotd::sir {
 namespace {
 
 // In the order of Parameter::Type.
-constexpr std::array<std::string_view, 17> kTypeNames = {
-    "Tensor", "Data", "Tensors", "number", "any",  "bool",  "int",  "float", "ints",
-    "axes",   "str",  "dtype",   "place",  "size", "sizes", "some", "index"};
+constexpr std::array<std::string_view, 18> kTypeNames = {
+    "Tensor", "Data", "Workspace", "Tensors", "number", "any",  "bool",  "int",  "float",
+    "ints",   "axes", "str",       "dtype",   "place",  "size", "sizes", "some", "index"};
 
 // Removes and returns what comes before the next separator, or all if there is none.
 std::string_view TakeUntil(std::string_view& text, std::string_view separator) {

@@ -11,12 +11,14 @@ namespace sotd::sir {
 
 struct Parameter {
   enum class Type : uint8_t {
-    kTensor,   // A gradient flows to it.
-    kData,     // A tensor that no gradient flows to.
+    kTensor,  // A gradient flows to it.
+    kData,    // A tensor that no gradient flows to.
+    // The same, but it may be uninitialized, and so have no meta. An empty one then stands for it.
+    kWorkspace,
     kTensors,  // A list or tuple of kTensor.
     kNumber,   // A bool, int or float that may stay an input of the graph.
     kAny,      // The rule looks for itself. A gradient flows to it if it is a tensor.
-    // Scalar inputs in the rest are pinned.
+    // Scalar inputs in the rest are specialized.
     kBool,
     kInt,
     kFloat,

@@ -230,7 +230,7 @@ absl::Status Infer(Context& call) {
   if (std::ranges::count(kShapedByData, name) > 0) return DependsOnData("the shape of its result");
   if (OpName(op.callee).empty()) return NotSupported("an op that Paddle has no inference for");
 
-  for (Argument& argument : op.arguments) call.PinScalars(argument);
+  for (Argument& argument : op.arguments) call.SpecializeScalars(argument);
   const std::vector<Tensor> tensors = TensorsOf(call);
   if (!op.answer) {
     ASSIGN_OR_RETURN(op.answer, GeneralAnswer(call, tensors));
@@ -263,7 +263,6 @@ absl::Status Confirm(Context& call) {
     results[i]->is_view = false;
   }
   op.can_raise = true;
-  if (op.form.name != "identity") op.form = {};
   return absl::OkStatus();
 }
 

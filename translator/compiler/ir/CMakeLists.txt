@@ -1,0 +1,1 @@
+sotd_library(sotd_ir USES sotd_sir)

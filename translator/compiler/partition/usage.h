@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstddef>
+#include <set>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "translator/compiler/target.h"
+#include "translator/sir/aliases.h"
+
+namespace sotd::compiler {
+
+std::vector<sir::ValueId> TensorsUsedBy(const sir::Graph& graph, const sir::Op& op);
+
+// What is known before the graph is cut: which ops can be compiled, which values may alias, and how
+// long each is used and written. The graph must outlive it.
+class Usage {
+ public:
+  Usage(const sir::Graph& graph, const Target& target);
+
+  // Fine if the op can be compiled. Otherwise it says why not.
+  const absl::Status& verdict(size_t index) const { return verdicts_[index]; }
+  // One past the index of its last user. The caller comes after all ops.
+  size_t end_of_use(sir::ValueId value) const { return end_of_use_[value]; }
+  // One past the index of the last op that may write to its memory. So may the caller, if the
+  // value is an input or an output of the graph.
+  size_t end_of_writes(sir::ValueId value) const { return end_of_writes_[StorageOf(value)]; }
+  // Equal for values that the graph may have made views of one another.
+  sir::ValueId StorageOf(sir::ValueId value) const { return aliases_.ClassOf(value); }
+
+ private:
+  absl::Status Judge(size_t index, const Target& target,
+                     const std::set<sir::ValueId>& outputs) const;
+  bool WouldMissAWrite(size_t index) const;
+
+  const sir::Graph& graph_;
+  sir::Aliases aliases_;
+  std::vector<size_t> end_of_use_;
+  std::vector<size_t> end_of_writes_;  // By storage.
+  std::vector<absl::Status> verdicts_;
+};
+
+}  // namespace sotd::compiler

@@ -1,0 +1,388 @@
+#pragma once
+
+// The attributes of each form. A form is what a call computes, however it was spelled: its axes are
+// not negative, and its sizes and dtypes are those of its results unless they stand here. The order
+// of its operands is in the rule's call of Describe.
+
+#include <array>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "translator/compiler/ir/attributes.h"
+#include "translator/ops/fields.h"
+#include "translator/sir/form.h"
+
+namespace sotd::ops::forms {
+
+using sir::Ints;
+
+struct None {};
+// Likewise, for a function of one operand, which is first converted to the result's dtype.
+struct Unary {};
+
+struct Axis {
+  int64_t axis;
+  SOTD_FIELDS(axis)
+};
+
+struct Channels {
+  bool channels_last;
+  SOTD_FIELDS(channels_last)
+};
+
+// ---- elementwise/
+
+struct Scale {
+  bool bias_after_scale;
+  SOTD_FIELDS(bias_after_scale)
+};
+
+struct Compared {
+  sir::DType dtype;  // What both operands are converted to.
+  SOTD_FIELDS(dtype)
+};
+
+struct Triangle {
+  int64_t diagonal;
+  SOTD_FIELDS(diagonal)
+};
+
+struct Round {
+  int64_t decimals;
+  SOTD_FIELDS(decimals)
+};
+
+struct LeakyRelu {
+  double negative_slope;
+  SOTD_FIELDS(negative_slope)
+};
+
+struct Elu {
+  double alpha;
+  SOTD_FIELDS(alpha)
+};
+
+struct Selu {
+  double scale;
+  double alpha;
+  SOTD_FIELDS(scale, alpha)
+};
+
+struct Gelu {
+  bool approximate;
+  SOTD_FIELDS(approximate)
+};
+
+struct Softplus {
+  double beta;
+  double threshold;
+  SOTD_FIELDS(beta, threshold)
+};
+
+struct Threshold {
+  double threshold;
+  SOTD_FIELDS(threshold)
+};
+
+struct HardSigmoid {
+  double slope;
+  double offset;
+  SOTD_FIELDS(slope, offset)
+};
+
+struct HardTanh {
+  double min;
+  double max;
+  SOTD_FIELDS(min, max)
+};
+
+// ---- creation/
+
+struct Dropout {
+  double p;
+  bool training;
+  bool upscale;  // It scales up in training, and not down in inference.
+  SOTD_FIELDS(p, training, upscale)
+};
+
+// ---- movement/
+
+struct Transpose {
+  Ints perm;
+  SOTD_FIELDS(perm)
+};
+
+struct Flip {
+  Ints axes;
+  SOTD_FIELDS(axes)
+};
+
+struct Roll {
+  Ints axes;  // None for the flattened tensor.
+  sir::Shape shifts;
+  SOTD_FIELDS(axes, shifts)
+};
+
+struct Sort {
+  int64_t axis;
+  bool descending;
+  bool stable;
+  SOTD_FIELDS(axis, descending, stable)
+};
+
+struct TopK {
+  int64_t axis;
+  bool descending;
+  bool sorted;
+  SOTD_FIELDS(axis, descending, sorted)
+};
+
+enum class Padding : uint8_t { kConstant, kReflect, kReplicate, kCircular };
+template <>
+inline constexpr auto kSpellings<Padding> =
+    std::array{"constant", "reflect", "replicate", "circular"};
+
+struct Pad {
+  sir::Shape before;  // A width for each axis.
+  sir::Shape after;
+  Padding mode;
+  SOTD_FIELDS(before, after, mode)
+};
+
+// ---- indexing/
+
+// One entry of a basic index. The entries but kInsert match the tensor's axes one to one.
+struct AxisIndex {
+  enum class Kind : uint8_t {
+    kRange,   // Keeps `size` elements: start, start + step...
+    kDrop,    // Keeps the element at `start`, and removes the axis.
+    kInsert,  // Adds an axis of size 1.
+  };
+
+  Kind kind = Kind::kRange;
+  sir::Size start = 0;  // Never negative.
+  int64_t step = 1;
+  sir::Size size = 1;
+
+  std::string ToString() const {
+    if (kind == Kind::kInsert) return "None";
+    if (kind == Kind::kDrop) return start.ToString();
+    return absl::StrCat(size.ToString(), " from ", start.ToString(), " by ", step);
+  }
+};
+
+struct Index {
+  std::vector<AxisIndex> index;
+  SOTD_FIELDS(index)
+};
+
+// Negative indices wrap.
+struct IndexByTensors {
+  Ints position_axes;  // Of x, for the tensors without axes.
+  Ints axes;           // Of the view that `index` gives, for the other tensors.
+  std::vector<AxisIndex> index;
+  SOTD_FIELDS(position_axes, axes, index)
+};
+
+struct Embedding {
+  int64_t padding_index;  // -1 is none.
+  SOTD_FIELDS(padding_index)
+};
+
+struct Gather {
+  int64_t axis;
+  bool gradient_wraps;  // Negative indices wrap. In Paddle's backward they may not.
+  SOTD_FIELDS(axis, gradient_wraps)
+};
+
+struct TakeAlongAxis {
+  int64_t axis;
+  bool wraps;  // Indices may be negative.
+  SOTD_FIELDS(axis, wraps)
+};
+
+struct Scatter {
+  bool overwrite;
+  SOTD_FIELDS(overwrite)
+};
+
+enum class Combination : uint8_t { kAssign, kAdd, kMul, kMultiply, kMean, kAmin, kAmax };
+template <>
+inline constexpr auto kSpellings<Combination> =
+    std::array{"assign", "add", "mul", "multiply", "mean", "amin", "amax"};
+
+struct PutAlongAxis {
+  int64_t axis;
+  Combination reduce;
+  bool include_self;
+  SOTD_FIELDS(axis, reduce, include_self)
+};
+
+// ---- reductions/
+
+struct Reduction {
+  Ints axes;  // Sorted. All of them if the call names none.
+  bool keepdim;
+  SOTD_FIELDS(axes, keepdim)
+};
+
+struct VectorNorm {
+  Ints axes;
+  bool keepdim;
+  double p;
+  double epsilon;
+  SOTD_FIELDS(axes, keepdim, p, epsilon)
+};
+
+// ---- products/
+
+struct Matmul {
+  bool transpose_x;
+  bool transpose_y;
+  SOTD_FIELDS(transpose_x, transpose_y)
+};
+
+// beta * base + alpha * x @ y
+struct AddProduct {
+  double beta;
+  double alpha;
+  SOTD_FIELDS(beta, alpha)
+};
+
+struct Einsum {
+  std::string equation;  // With "->", and without an ellipsis.
+  SOTD_FIELDS(equation)
+};
+
+// ---- recurrent/
+
+using compiler::Cell;
+template <>
+inline constexpr auto kSpellings<Cell> = std::array{"LSTM", "GRU", "RNN_TANH", "RNN_RELU"};
+
+struct Recurrent {
+  Cell mode;
+  int64_t layers;
+  bool bidirectional;
+  double p;  // Of the dropout between layers.
+  int64_t seed;
+  bool training;
+  SOTD_FIELDS(mode, layers, bidirectional, p, seed, training)
+};
+
+// ---- images/
+
+struct Convolution {
+  Ints strides;
+  Ints dilations;
+  Ints padding_before;
+  Ints padding_after;
+  int64_t groups;
+  bool channels_last;
+  SOTD_FIELDS(strides, dilations, padding_before, padding_after, groups, channels_last)
+};
+
+struct Pool {
+  Ints kernel;
+  Ints strides;
+  Ints padding_before;
+  Ints padding_after;
+  bool ceil_mode;  // A last window reaches past the padding.
+  bool exclusive;  // An average does not count the padding.
+  bool channels_last;
+  SOTD_FIELDS(kernel, strides, padding_before, padding_after, ceil_mode, exclusive, channels_last)
+};
+
+enum class Sampling : uint8_t { kNearest, kLinear, kBilinear, kBicubic, kTrilinear };
+template <>
+inline constexpr auto kSpellings<Sampling> =
+    std::array{"nearest", "linear", "bilinear", "bicubic", "trilinear"};
+
+struct Interpolate {
+  Sampling mode;
+  bool align_corners;
+  int64_t align_mode;
+  bool channels_last;
+  std::vector<double> scales;  // One for each side, unless the call gives sizes.
+  SOTD_FIELDS(mode, align_corners, align_mode, channels_last, scales)
+};
+
+struct Shuffle {
+  int64_t factor;
+  bool channels_last;
+  SOTD_FIELDS(factor, channels_last)
+};
+
+// ---- normalization/
+
+struct SoftmaxCrossEntropy {
+  bool soft_label;
+  bool use_softmax;
+  int64_t ignore_index;
+  int64_t axis;
+  SOTD_FIELDS(soft_label, use_softmax, ignore_index, axis)
+};
+
+struct LayerNorm {
+  double epsilon;
+  int64_t begin_axis;
+  SOTD_FIELDS(epsilon, begin_axis)
+};
+
+struct GroupNorm {
+  double epsilon;
+  int64_t groups;
+  bool channels_last;
+  SOTD_FIELDS(epsilon, groups, channels_last)
+};
+
+struct BatchNorm {
+  bool training;  // It uses the batch's statistics, and writes the running ones.
+  double momentum;
+  double epsilon;
+  bool channels_last;
+  SOTD_FIELDS(training, momentum, epsilon, channels_last)
+};
+
+// ---- losses/
+
+struct SigmoidCrossEntropy {
+  bool normalize;
+  int64_t ignore_index;
+  SOTD_FIELDS(normalize, ignore_index)
+};
+
+struct Huber {
+  double delta;
+  SOTD_FIELDS(delta)
+};
+
+struct Divergence {
+  bool log_target;
+  SOTD_FIELDS(log_target)
+};
+
+enum class Summary : uint8_t { kNone, kSum, kMean };
+template <>
+inline constexpr auto kSpellings<Summary> = std::array{"none", "sum", "mean"};
+
+struct Likelihood {
+  int64_t ignore_index;
+  Summary reduction;
+  SOTD_FIELDS(ignore_index, reduction)
+};
+
+struct SmoothLabels {
+  double epsilon;
+  SOTD_FIELDS(epsilon)
+};
+
+// ---- state/
+
+struct Switch {
+  bool value;
+  SOTD_FIELDS(value)
+};
+
+}  // namespace sotd::ops::forms

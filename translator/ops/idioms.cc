@@ -1,0 +1,71 @@
+#include "translator/ops/idioms.h"
+
+#include <cfloat>
+
+namespace sotd::ops {
+
+Term ByPaddleLanes(Term in_vectors, Term in_rest) {
+  Builder& builder = *in_vectors.builder;
+  const Shape shape = BroadcastShapes(in_vectors.shape(), in_rest.shape());
+  const Size count = CountOf(shape);
+  if (Divides(kPaddleLanes, count)) return Broadcast(in_vectors, shape);
+  const Size whole = count / kPaddleLanes * kPaddleLanes;
+  if (whole == 0) return Broadcast(in_rest, shape);
+  // Unlike a test of positions, a mask lets a kernel merge its loops.
+  const Term is_rest =
+      Concat({builder.Constant(0, {whole}), builder.Constant(1, {count - whole})}, 0);
+  return IfEqual(Reshape(is_rest, shape), 0.0, in_vectors, in_rest);
+}
+
+Term OneHot(Term indices, const Shape& shape, int64_t axis) {
+  // Floats are cheaper to compare.
+  constexpr int64_t kMostExactInFloats = 1 << 24;
+  const bool fits = shape[axis].is_constant() && shape[axis].hint() <= kMostExactInFloats;
+  const DType dtype = fits ? DType::kFloat32 : DType::kInt64;
+  return IfEqual(Converted(Positions(*indices.builder, shape, axis), dtype),
+                 Converted(indices, dtype), 1.0, 0.0);
+}
+
+Term PositionOfMax(Term x, int64_t axis) {
+  if (sir::IsFloat(x.dtype())) x = IfLess(-FLT_MAX, x, x, -FLT_MAX);
+  const Term size = x.builder->Integer(x.shape()[axis]);
+  const Term from_end = size - Positions(*x.builder, x.shape(), axis);
+  return size - Max(IfEqual(x, Max(x, {axis}), from_end, 0.0), {axis});
+}
+
+Term AlongAxis(Term indices, int64_t rank, int64_t axis) {
+  Shape shape(rank, 1);
+  shape[axis] = CountOf(indices.shape());
+  return Reshape(indices, shape);
+}
+
+Term CheckedAlong(Term x, int64_t axis, Term indices, bool may_be_negative) {
+  return CheckedIndices(AlongAxis(indices, x.rank(), axis), x.shape()[axis], may_be_negative);
+}
+
+Rows RowsAtPositions(Term x, Term positions) {
+  const int64_t last = positions.rank() - 1;
+  const int64_t taken = positions.shape()[last].hint();
+  Term row = x.builder->Integer(0);
+  for (int64_t axis = 0; axis < taken; ++axis) {
+    row = row * x.builder->Integer(x.shape()[axis]) +
+          CheckedIndices(Slice(positions, last, axis, 1), x.shape()[axis], true);
+  }
+  const auto middle = x.shape().begin() + taken;
+  return {Reshape(x, {CountOf({x.shape().begin(), middle}), CountOf({middle, x.shape().end()})}),
+          AlongAxis(row, 2, 0)};
+}
+
+Term PaddedWithValue(Term x, int64_t axis, const Size& before, const Size& after, Term value) {
+  const auto border = [&](const Size& width) {
+    Shape shape = x.shape();
+    shape[axis] = width;
+    return Broadcast(value, shape);
+  };
+  std::vector<Term> parts = {x};
+  if (before != 0) parts.insert(parts.begin(), border(before));
+  if (after != 0) parts.push_back(border(after));
+  return Concat(parts, axis);
+}
+
+}  // namespace sotd::ops

@@ -1,0 +1,131 @@
+// Interpolation, one axis at a time.
+
+#include <cmath>
+#include <string>
+
+#include "translator/ops/family.h"
+
+namespace sotd::ops {
+namespace {
+
+using forms::Sampling;
+
+// The side times the scale, rounded down.
+absl::StatusOr<Size> ScaledSide(Context& call, const Size& side, double scale) {
+  constexpr int64_t kFinest = 1024;  // Multiples of its inverse are exact in either precision.
+  const bool is_moderate = scale > 0 && scale <= kFinest;
+  if (!is_moderate) return NotSupported("such a scale");
+  if (scale * kFinest == std::trunc(scale * kFinest)) {
+    return side * static_cast<int64_t>(scale * kFinest) / kFinest;
+  }
+  const int64_t size = call.Fix(side);
+  const auto scaled = static_cast<int64_t>(static_cast<double>(size) * scale);
+  if (scaled != static_cast<int64_t>(static_cast<float>(size) * static_cast<float>(scale))) {
+    return NotSupported("a size that depends on rounding");
+  }
+  return scaled;
+}
+
+// How many pixels of the input one of the result stands for.
+Term SamplingRatio(const Site& site, const forms::Interpolate& form, const Size& from,
+                   const Size& to, double scale) {
+  const Term in = site.builder.Integer(from);
+  const Term out = site.builder.Integer(to);
+  if (form.align_corners) return IfLess(1.0, out, (in - 1.0) / (out - 1.0), 0.0);
+  return scale > 0 ? site.builder.Constant(1 / scale) : in / out;
+}
+
+Term Sampled(const Site& site, const forms::Interpolate& form, Term x, int64_t axis, Term ratio) {
+  const Size& size = x.shape()[axis];
+  const Term position = Positions(site.builder, site.ResultShape(), axis);
+  const Term last = site.builder.Integer(size - 1);
+  const auto pixels_at = [&](Term index) { return Gather(x, Clamp(index, 0.0, last), axis); };
+  const bool aligns_corners = form.align_corners;
+  if (form.mode == Sampling::kNearest) {
+    return pixels_at(Converted(ratio * position + (aligns_corners ? 0.5 : 0), DType::kInt64));
+  }
+  const bool aligns_centers = !aligns_corners && form.align_mode == 0;
+  const Term exact = aligns_centers ? ratio * (position + 0.5) - 0.5 : ratio * position;
+  const Term source = IfLess(exact, 0.0, 0.0, exact);
+  const Term before = Converted(source, DType::kInt64);
+  const Term fraction = source - before;
+  return pixels_at(before) * (1.0 - fraction) + pixels_at(before + 1.0) * fraction;
+}
+
+// For a side of one pixel, some of Paddle's kernels take the first sample instead of the middle:
+// both bilinear ones, and the gradient of the linear one.
+Term Resampled(const Site& site, const forms::Interpolate& form, Term x, int64_t axis,
+               double scale) {
+  const Size& size = site.ResultShape()[axis];
+  const Term ratio = SamplingRatio(site, form, x.shape()[axis], size, scale);
+  const Sampling mode = form.mode;
+  const bool may_be_single = !size.is_constant() || size == 1;
+  if (!may_be_single || (mode != Sampling::kLinear && mode != Sampling::kBilinear)) {
+    return Sampled(site, form, x, axis, ratio);
+  }
+  const Term from_first =
+      Sampled(site, form, x, axis, IfLess(1.0, site.builder.Integer(size), ratio, 0.0));
+  if (mode == Sampling::kBilinear) return from_first;
+  return WithGradientOf(Sampled(site, form, x, axis, ratio), from_first);
+}
+
+}  // namespace
+
+Outcome InterpolateRule(Context& call) {
+  Tensor x = call.tensor("x");
+  const std::string name(call.text("mode"));
+  const std::optional<Sampling> mode = Parse<Sampling>(name);
+  const int sides = x.rank() - 2;
+  const bool fits_mode = mode == Sampling::kLinear ? sides == 1
+                         : mode == Sampling::kTrilinear
+                             ? sides == 3
+                             : sides == 2 || (sides == 3 && mode == Sampling::kNearest);
+  const std::vector<Argument>& scales = call.argument("scales").items;
+  if (call.has("size") || call.has("sizes") || call.has("scale") || !mode || !fits_mode ||
+      call.rule().callee != name + "_interp" || (!scales.empty() && std::ssize(scales) != sides)) {
+    return NotSupported("such an interpolation");
+  }
+  const bool channels_last = call.text("format").ends_with('C');
+  forms::Interpolate form = {.mode = *mode,
+                             .align_corners = call.flag("align_corners"),
+                             .align_mode = call.integer("align_mode"),
+                             .channels_last = channels_last};
+  for (int side = 0; side < sides; ++side) {
+    constexpr std::string_view kSides[] = {"depth", "height", "width"};
+    const Size wanted = call.size(kSides[3 - sides + side]);
+    Size& size = x.shape[side + (channels_last ? 1 : 2)];
+    const double* scale = scales.empty() ? nullptr : scales[side].constant.As<double>();
+    if (scales.empty()) {
+      size = wanted;
+    } else if (scale != nullptr && wanted == -1) {
+      ASSIGN_OR_RETURN(size, ScaledSide(call, size, *scale));
+      form.scales.push_back(*scale);
+    } else {
+      return NotSupported("such a scale");
+    }
+    if (!call.Less(0, size)) return NotSupported("a side without pixels");
+  }
+  call.Describe({"x"}, std::move(form));
+  return call.New(x.dtype, std::move(x.shape));
+}
+
+Lowered LowerInterpolate(Site& site, const forms::Interpolate& form) {
+  Term x = site[0];
+  if (form.mode == Sampling::kBicubic) return Refuse("it is bicubic");
+  if (x.shape() == site.ResultShape()) return x;
+  // Paddle copies an image whose sides all stay, whatever the scale.
+  Size change = 0;
+  for (const int64_t axis : DifferingAxes(x.shape(), site.ResultShape())) {
+    const Size difference = site.ResultShape()[axis] - x.shape()[axis];
+    change = change + difference * difference;
+  }
+  if (!form.scales.empty()) site.builder.RequireAtLeast(change, 1);
+  const int64_t last_side = x.rank() - (form.channels_last ? 2 : 1);
+  for (int64_t side = 0; side < x.rank() - 2; ++side) {
+    const double scale = form.scales.empty() ? 0 : form.scales.rbegin()[side];
+    x = Resampled(site, form, x, last_side - side, scale);
+  }
+  return x;
+}
+
+}  // namespace sotd::ops

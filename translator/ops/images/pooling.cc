@@ -1,0 +1,191 @@
+// Maxima and averages of windows.
+
+#include <algorithm>
+#include <cfloat>
+#include <functional>
+#include <numeric>
+
+#include "translator/ops/family.h"
+#include "translator/ops/images/volumes.h"
+#include "translator/ops/images/windows.h"
+
+namespace sotd::ops {
+namespace {
+
+// Null for the adaptive maxima of volumes, which have no lowering.
+const Definition* PoolForm(bool takes_maxima, bool is_adaptive, size_t sides) {
+  const auto by_sides = [&](Kind of_two, Kind of_three) {
+    return &DefinitionOf(sides == 2 ? of_two : of_three);
+  };
+  if (!is_adaptive) {
+    return takes_maxima ? by_sides(Kind::kMaxPool2d, Kind::kMaxPool3d)
+                        : by_sides(Kind::kAveragePool2d, Kind::kAveragePool3d);
+  }
+  if (!takes_maxima) return by_sides(Kind::kAdaptiveAveragePool2d, Kind::kAdaptiveAveragePool3d);
+  return sides == 2 ? &DefinitionOf(Kind::kAdaptiveMaxPool2d) : nullptr;
+}
+
+template <size_t kSides>
+Outcome Pool(Context& call) {
+  const Tensor x = call.tensor("x");
+  ASSIGN_OR_RETURN(const Images images, ImagesOf(call, x, kSides));
+  const Shape kernel = call.sizes("kernel");
+  const std::string_view type = call.has("type") ? call.text("type") : "max";
+  if ((type != "max" && type != "avg") || call.flag("global") || kernel.size() != kSides ||
+      !AreAtLeast(call, kernel, 1)) {
+    return NotSupported("such a pool");
+  }
+
+  // A window that grows with the image is one way to spell a pool over all of it.
+  const Ints paddings = call.integers("paddings");
+  const bool covers_all = !AreConstants(kernel) && kernel == images.sides &&
+                          std::ranges::count(paddings, 0) == std::ssize(paddings) &&
+                          call.text("algorithm") != "SAME";
+  if (call.flag("adaptive") || covers_all) {
+    if (const Definition* form = PoolForm(type == "max", /*is_adaptive=*/true, kSides)) {
+      call.DescribeAs(*form, {"x"}, forms::Channels{images.channels_last});
+    }
+    return call.New(
+        x.dtype, images.With(images.channels, call.flag("adaptive") ? kernel : Shape(kSides, 1)));
+  }
+  ASSIGN_OR_RETURN(const Window window, WindowOf(call, images, kernel));
+  ASSIGN_OR_RETURN(const Shape whole, WindowCounts(call, images, window, false));
+  ASSIGN_OR_RETURN(const Shape sides, WindowCounts(call, images, window, call.flag("ceil_mode")));
+  for (size_t side = 0; side < images.sides.size(); ++side) {
+    const Size last_start = (sides[side] - 1) * window.strides[side] - window.padding_before[side];
+    if (!call.Less(last_start, images.sides[side]) ||
+        window.padding_before[side] >= window.size[side]) {
+      return NotSupported("a window that holds only padding");
+    }
+  }
+  call.DescribeAs(*PoolForm(type == "max", /*is_adaptive=*/false, kSides), {"x"},
+                  forms::Pool{.kernel = window.size,
+                              .strides = window.strides,
+                              .padding_before = window.padding_before,
+                              .padding_after = window.padding_after,
+                              .ceil_mode = sides != whole,
+                              .exclusive = call.flag("exclusive"),
+                              .channels_last = images.channels_last});
+  return call.New(x.dtype, images.With(images.channels, sides));
+}
+
+double AreaOf(const Window& window) {
+  return std::accumulate(window.size.begin(), window.size.end(), 1.0, std::multiplies());
+}
+
+Window PoolWindow(const forms::Pool& form) {
+  return {.size = form.kernel,
+          .strides = form.strides,
+          .dilations = Dims(form.kernel.size(), 1),
+          .padding_before = form.padding_before,
+          .padding_after = form.padding_after};
+}
+
+absl::StatusOr<Term> MaxPooled(const forms::Pool& form, Term image, const Shape& shape) {
+  constexpr int64_t kMostCopies = 4;
+  const Window window = PoolWindow(form);
+  RETURN_IF_ERROR(CheckWindow(*image.builder, window, image.shape(), shape, form.ceil_mode));
+  if (CopiesForMaxPool(window) > kMostCopies) return Refuse("its windows overlap too much");
+  return Slide(Primitive::kMaxPool, {image}, window, shape);
+}
+
+absl::StatusOr<Term> AveragePooled(const forms::Pool& form, Term image, const Shape& shape) {
+  const Window window = PoolWindow(form);
+  RETURN_IF_ERROR(CheckWindow(*image.builder, window, image.shape(), shape, form.ceil_mode));
+  const Term sums = Slide(Primitive::kSumPool, {image}, window, shape);
+  const Dims none(window.size.size());
+  const bool is_padded = window.padding_before != none || window.padding_after != none;
+  const bool counts_padding = is_padded && !form.exclusive;
+  // Paddle then counts the padding before the image on both sides, and nothing beyond that.
+  if (counts_padding && (window.padding_before != window.padding_after || form.ceil_mode)) {
+    return Refuse("it counts uneven padding");
+  }
+  if (counts_padding || (!is_padded && !form.ceil_mode)) return sums / AreaOf(window);
+  const Term ones = image.builder->Constant(1, Collapsed(image.shape(), {0, 1}));
+  return sums / Slide(Primitive::kSumPool, {ones}, window, Collapsed(shape, {0, 1}));
+}
+
+// The means of `count` stretches that cover an axis, and may overlap.
+Term MeansOfStretches(Term x, int64_t axis, const Size& count) {
+  Builder& builder = *x.builder;
+  Shape shape = x.shape();
+  shape.insert(shape.begin() + axis, 1);
+  const Term lines = Reshape(x, shape);
+  shape[axis] = count;
+  const Term stretch = Positions(builder, shape, axis);
+  const Term position = Positions(builder, shape, axis + 1);
+  const Term size = builder.Integer(shape[axis + 1]);
+  const Term start = FloorDivide(stretch * size, builder.Integer(count));
+  const Term end = -FloorDivide(-(stretch + 1.0) * size, builder.Integer(count));
+  const Term is_inside = IfLess(position, start, 0.0, IfLess(position, end, 1.0, 0.0));
+  shape.erase(shape.begin() + axis + 1);
+  return Reshape(Sum(IfEqual(is_inside, 0.0, 0.0, lines), {axis + 1}) / (end - start), shape);
+}
+
+absl::StatusOr<Term> AdaptivelyAveraged(Term image, const Shape& shape) {
+  const Dims sides = AxesBetween(2, image.rank());
+  if (CountOf(SidesOf(shape)) == 1) return Mean(image, sides);
+  Dims size;
+  for (const int64_t side : sides) {
+    const Size ratio = image.shape()[side] / shape[side];
+    if (ratio.is_constant() && Divides(shape[side], image.shape()[side]))
+      size.push_back(ratio.hint());
+  }
+  if (size.size() == sides.size()) {
+    const Dims none(size.size());
+    const Window window = {size, size, Dims(size.size(), 1), none, none};
+    return Slide(Primitive::kSumPool, {image}, window, shape) / AreaOf(window);
+  }
+  // Each stretch looks at the whole axis.
+  constexpr int64_t kMostStretches = 8;
+  for (const int64_t side : sides) {
+    if (Typical(shape[side]) > kMostStretches)
+      return Refuse("it has many windows, of uneven sizes");
+    image = MeansOfStretches(image, side, shape[side]);
+  }
+  return image;
+}
+
+}  // namespace
+
+Outcome Pool2dRule(Context& call) { return Pool<2>(call); }
+Outcome Pool3dRule(Context& call) { return Pool<3>(call); }
+
+// Also returns where each maximum lies in its image.
+Outcome PoolWithIndexRule(Context& call) {
+  ASSIGN_OR_RETURN(Argument maxima, Pool<2>(call));
+  if (!call.flag("adaptive")) call.LeaveToPaddle("it returns positions");
+  const Shape shape = call.op().results[0].meta.shape;
+  return Argument::Tuple({std::move(maxima), call.New(DType::kInt32, shape)});
+}
+
+Lowered LowerMaxPool(Site& site, const forms::Pool& form) {
+  return WithChannelsFirst(site, form.channels_last, std::bind_front(MaxPooled, form));
+}
+
+Lowered LowerAveragePool(Site& site, const forms::Pool& form) {
+  return WithChannelsFirst(site, form.channels_last, std::bind_front(AveragePooled, form));
+}
+
+Lowered LowerAdaptiveAveragePool(Site& site, const forms::Channels& form) {
+  return WithChannelsFirst(site, form.channels_last, AdaptivelyAveraged);
+}
+
+// The first of equal maxima takes the gradient. The positions are left to Paddle, and so is the op
+// without them, which treats NaN otherwise.
+Lowered LowerAdaptiveMaxPool(Site& site, const forms::Channels& /*form*/) {
+  const Shape& in = site[0].shape();
+  const Shape& out = site.ResultShape();
+  if (site.op.results.size() != 2) return Refuse("Paddle has another kernel for this spelling");
+  if (!Divides(out[2], in[2]) || !Divides(out[3], in[3]))
+    return Refuse("its windows are of uneven sizes");
+  const Size height = in[2] / out[2];
+  const Size width = in[3] / out[3];
+  const Term blocks = Reshape(site[0], {in[0], in[1], out[2], height, out[3], width});
+  const Term windows = Reshape(Transpose(blocks, {0, 1, 2, 4, 3, 5}),
+                               {in[0], in[1], out[2], out[3], height * width});
+  const Term most = Gather(windows, PositionOfMax(windows, 4), 4);
+  return Reshape(IfLess(-FLT_MAX, most, most, -FLT_MAX), out);
+}
+
+}  // namespace sotd::ops

@@ -1,0 +1,100 @@
+// `x[index] = value`. Both forms are always in place.
+
+#include <algorithm>
+
+#include "translator/ops/family.h"
+#include "translator/ops/indexing/subscripts.h"
+
+namespace sotd::ops {
+namespace {
+
+absl::Status CheckAssignable(Context& call, Shape value, const Shape& target) {
+  while (value.size() > target.size() && call.Equal(value[0], 1)) value.erase(value.begin());
+  ASSIGN_OR_RETURN(const Shape common, CommonShape(call, value, target));
+  return call.Equal(common, target) ? absl::OkStatus() : WouldRaise("the value is too large");
+}
+
+// `x`, with `part` in the place of what the entries select from `axis` on.
+Term Replaced(Term x, Term part, const std::vector<AxisIndex>& entries, int64_t axis) {
+  if (axis == x.rank()) return part;
+  const Size& start = entries[axis].start;
+  const Size end = start + CountTaken(entries[axis]);
+  std::vector<Term> parts;
+  if (start != 0) parts.push_back(Slice(x, axis, 0, start));
+  parts.push_back(Replaced(Slice(x, axis, start, end - start), part, entries, axis + 1));
+  if (end != x.shape()[axis]) parts.push_back(Slice(x, axis, end, x.shape()[axis] - end));
+  return Concat(parts, axis);
+}
+
+}  // namespace
+
+Outcome SetItemRule(Context& call) {
+  const Tensor x = call.tensor("x");
+  ASSIGN_OR_RETURN(ParsedIndex index, ParseIndex(call, x));
+  Shape target = ViewMeta(x, index.basic).shape;
+  if (!IsPossible(target)) return NotSupported("such a selection");
+  const Argument& value = call.argument("value");
+  if (!call.IsTensor(value) && !call.NumberType(value)) {
+    return NotSupported("a value that is neither a tensor nor a real number");
+  }
+  const bool is_advanced = !index.tensors.empty();
+  if (is_advanced && !index.has_mask) {
+    ASSIGN_OR_RETURN(target, GatheredShape(call, std::move(target), index));
+  }
+  // Only the kernel knows how many elements a mask selects.
+  if (call.IsEmpty(target)) {
+    call.Doubt();
+  } else if (call.IsTensor(value) && !index.has_mask) {
+    const Shape source = call.TensorOf(value).shape;
+    if (is_advanced && source.size() > target.size()) return NotSupported("a value with more axes");
+    RETURN_IF_ERROR(CheckAssignable(call, source, target));
+  }
+  if (!is_advanced && index.positions.empty()) {
+    call.Describe({"x", "value"}, forms::Index{std::move(index.basic)});
+    call.op().form.in_place = true;
+  } else if (index.has_mask && call.argument("index").items.size() == 1 && !call.IsTensor(value)) {
+    call.DescribeAs(DefinitionOf(Kind::kSetWhere), {"x", "index", "value"});
+    call.op().form.in_place = true;
+  } else {
+    call.LeaveToPaddle("tensors give the places that it writes");
+  }
+  RETURN_IF_ERROR(call.Write(x).status());
+  return Argument();
+}
+
+Lowered LowerSetIndex(Site& site, const forms::Index& form) {
+  // All of x is copied, which must not cost much more than the write.
+  constexpr int64_t kSmallTensor = 4096;
+  constexpr int64_t kMostCopiedPerWritten = 8;
+  std::vector<AxisIndex> entries;
+  Shape selected;  // As the user sees it.
+  Shape box;
+  for (const AxisIndex& entry : form.index) {
+    if (entry.kind != IndexKind::kDrop) selected.push_back(entry.size);
+    if (entry.kind == IndexKind::kInsert) continue;
+    if (entry.step != 1) return Refuse("its slice has a step");
+    entries.push_back(entry);
+    box.push_back(CountTaken(entry));
+    if (!site.builder.RequireAtLeast(box.back(), 1)) return Refuse("its slice is empty");
+  }
+  const Term x = site[0];
+  const Term value = site.AsResult(1);
+  if (value.rank() > std::ssize(selected)) return Refuse("its value has more axes than its slice");
+  if (Typical(CountOf(x.shape())) >
+      std::max(kSmallTensor, kMostCopiedPerWritten * Typical(CountOf(box)))) {
+    return Refuse("it writes a small part of a large tensor");
+  }
+  const Term y = Replaced(x, Reshape(Broadcast(value, selected), box), entries, 0);
+  if (box != x.shape()) return y;
+  // What is overwritten still gets a gradient, of zeros.
+  return IsInteger(y.dtype()) ? y : WithExtraGradient(y, x, Zeros);
+}
+
+// The mask covers the first axes, and the value is a number.
+Lowered LowerSetWhere(Site& site) {
+  Shape shape = site[1].shape();
+  shape.resize(site[0].rank(), 1);
+  return IfEqual(Reshape(site[1], shape), 0.0, site[0], site.AsResult(2));
+}
+
+}  // namespace sotd::ops

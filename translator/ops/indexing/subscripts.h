@@ -1,0 +1,42 @@
+#pragma once
+
+// What `x[index]` and `x[index] = value` share. Paddle first applies the basic part of an index
+// (ints, slices, None), which gives a view, and then gathers from that with the index's tensors.
+
+#include "translator/ops/family.h"
+
+namespace sotd::ops {
+
+using forms::AxisIndex;
+using IndexKind = AxisIndex::Kind;
+
+struct ParsedIndex {
+  std::vector<AxisIndex> basic;
+  bool is_whole = true;  // The basic part changes nothing.
+  bool has_mask = false;
+  std::vector<Tensor> tensors;    // The ones with axes.
+  std::vector<int> tensor_axes;   // Where each of those applies in the view.
+  std::vector<Tensor> positions;  // The ones without axes, which act as ints.
+  Ints position_axes;             // Where each of those applies in x.
+};
+
+// Reads the call's argument `index`.
+absl::StatusOr<ParsedIndex> ParseIndex(Context& call, const Tensor& x);
+
+// Python's meaning of start:stop:step.
+AxisIndex RangeOf(Context& call, const Size& size, const std::optional<Size>& start,
+                  const std::optional<Size>& stop, int64_t step);
+
+// The shape and strides of the view that a basic index gives.
+TensorMeta ViewMeta(const Tensor& x, const std::vector<AxisIndex>& index);
+
+bool AreNeighbours(const std::vector<int>& axes);
+
+// The tensors' common shape takes their place if they are neighbours, and goes first otherwise.
+absl::StatusOr<Shape> GatheredShape(Context& call, Shape shape, const ParsedIndex& index);
+
+inline Size CountTaken(const AxisIndex& entry) {
+  return entry.kind == IndexKind::kDrop ? 1 : entry.size;
+}
+
+}  // namespace sotd::ops

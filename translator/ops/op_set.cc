@@ -1,0 +1,64 @@
+#include "translator/ops/op_set.h"
+
+#include <string_view>
+
+#include "base/helpers.h"
+#include "translator/ops/family.h"
+
+namespace sotd::ops {
+namespace {
+
+// Signatures that several leaves share.
+constexpr std::string_view kOneTensor = "Tensor x|input";
+constexpr std::string_view kOneData = "Data x|input";
+constexpr std::string_view kTwoTensors = "Tensor x|input, Tensor y|other";
+constexpr std::string_view kTwoData = "Data x|input, Data y|other";
+constexpr std::string_view kOperator = "Tensor x, any y";
+constexpr std::string_view kReflected = "Tensor y, any x";
+constexpr std::string_view kOfShape = "sizes shape, dtype dtype, place place";
+constexpr std::string_view kLike = "Data x, dtype? dtype, place place";
+constexpr std::string_view kRange = "Data start, Data end, Data step, dtype dtype, place place";
+constexpr std::string_view kAlongAxes = "Tensor x|input, axes? axis|dim=None, bool keepdim=False";
+constexpr std::string_view kDataAlongAxes = "Data x|input, axes? axis|dim=None, bool keepdim=False";
+constexpr std::string_view kLocate =
+    "Data x|input, int? axis|dim=None, bool keepdim=False, dtype? dtype=None";
+constexpr std::string_view kBaseAndFactors =
+    "Tensor base|input, Tensor x, Tensor y, float beta=1, float alpha=1";
+constexpr std::string_view kGroupsFirst =
+    "Tensor x, Tensor weight, ints strides, ints paddings, str algorithm, int groups, "
+    "ints dilations, str format";
+constexpr std::string_view kTransposed =
+    "Tensor x, Tensor weight, ints strides, ints paddings, ints output_padding, "
+    "sizes output_size, str algorithm, int groups, ints dilations, str format";
+constexpr std::string_view kPool =
+    "Tensor x, sizes kernel, ints strides, ints paddings, bool ceil_mode, bool exclusive, "
+    "str format, str type, bool global, bool adaptive, str algorithm";
+constexpr std::string_view kInterpolation =
+    "Tensor x, any size, any sizes, any scale, str format, size depth, size height, size width, "
+    "any scales, str mode, bool align_corners, int align_mode";
+constexpr std::string_view kShuffle = "Tensor x|input, int factor, str format";
+
+constexpr sir::DTypes kBits = kBools | kIndices | Only(DType::kUint8);
+
+sir::OpSet MakeOpSet() {
+  using enum sir::RuleTrait;
+  sir::OpSet ops(ContentsOfResults);
+  const Definition* current = nullptr;  // The OP that a LEAF is in.
+#define LEAF(...) ops.Add({__VA_ARGS__, current});
+#define OP(kind, name, form, lowering, saves, traits, folding, ...) \
+  current = &DefinitionOf(Kind::kind);                              \
+  __VA_ARGS__ current = nullptr;
+#include "translator/ops/table.inc"
+#undef OP
+#undef LEAF
+  return ops;
+}
+
+}  // namespace
+
+const sir::OpSet& PaddleOps() {
+  static const sir::OpSet& ops = *new sir::OpSet(MakeOpSet());
+  return ops;
+}
+
+}  // namespace sotd::ops

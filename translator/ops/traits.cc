@@ -1,0 +1,39 @@
+#include "translator/ops/traits.h"
+
+#include <algorithm>
+
+#include "translator/ops/forms.h"
+
+namespace sotd::ops {
+
+std::optional<double> DrawOf(const sir::Op& op) {
+  if (!op.is_random) return std::nullopt;
+  if (Is(op, Kind::kDropout)) return op.form.as<forms::Dropout>().p;
+  if (!Is(op, Kind::kRecurrent)) return std::nullopt;
+  const auto& form = op.form.as<forms::Recurrent>();
+  return form.p != 0 && form.layers > 1 ? std::optional(form.p) : std::nullopt;
+}
+
+bool IsViewOp(const sir::Op& op) { return !op.results.empty() && !op.results[0].aliases.empty(); }
+
+bool IsFunction(const sir::Op& op) {
+  return op.writes.empty() && !op.results.empty() &&
+         std::ranges::all_of(op.results, &sir::Result::is_new);
+}
+
+bool ActsAsPlainForm(const sir::Op& op) {
+  return op.results[0].meta.stop_gradient || Is(op, Kind::kContiguous) ||
+         (op.grad_enabled && Has(op, kPlainInPlace));
+}
+
+bool IsDiscontinuous(const sir::Op& op) {
+  return Is(op, Kind::kCast) ? !sir::IsFloat(op.results[0].meta.dtype) : Has(op, kDiscontinuous);
+}
+
+// Attention's products are between batches of matrices.
+bool HasWeights(const sir::Op& op) {
+  if (!Is(op, Kind::kMatmul)) return Has(op, kHasWeights);
+  return op.form.operands[1].meta.value_or(sir::TensorMeta{}).rank() == 2;
+}
+
+}  // namespace sotd::ops

@@ -1,0 +1,34 @@
+#pragma once
+
+// What passes ask of an op that depends on the call, and so is no column of the table.
+
+#include <optional>
+
+#include "translator/ops/table.h"
+
+namespace sotd::ops {
+
+// The probability of the dropout mask that the op needs, if any. It has the shape of the first
+// result, and a step before the region draws it.
+std::optional<double> DrawOf(const sir::Op& op);
+inline bool NeedsDraw(const sir::Op& op) { return DrawOf(op).has_value(); }
+
+// Whether the op's result may share the storage of its operand.
+bool IsViewOp(const sir::Op& op);
+
+// Whether the op does nothing but make new tensors, and perhaps draw or raise.
+bool IsFunction(const sir::Op& op);
+
+// Whether the op, in place, has the gradient of its plain form, and Paddle's backward accepts it.
+bool ActsAsPlainForm(const sir::Op& op);
+
+// These are their traits, and what has them only in some calls.
+bool IsDiscontinuous(const sir::Op& op);
+bool HasWeights(const sir::Op& op);
+
+// Paddle passes gradients through integers and bools, in their own dtype. Kernels do not.
+inline bool IsTrackedDiscrete(const sir::TensorMeta& meta) {
+  return !meta.stop_gradient && meta.dtype <= DType::kInt64;
+}
+
+}  // namespace sotd::ops

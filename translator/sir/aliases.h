@@ -1,0 +1,37 @@
+#pragma once
+
+// Which values of a graph may share storage. It follows what each op says of its results. Two
+// inputs may share storage too, which only the worker can see.
+
+#include <set>
+#include <vector>
+
+#include "translator/sir/graph.h"
+
+namespace sotd::sir {
+
+class Aliases {
+ public:
+  explicit Aliases(const Graph& graph);
+
+  // The values with a storage of their own that this one may be, or be a view of.
+  std::set<ValueId> RootsOf(ValueId value) const;
+  // Those of them that are inputs.
+  std::set<ValueId> InputsBehind(ValueId value) const;
+  // The values that have a root in common with it, itself included.
+  std::set<ValueId> SharersOf(ValueId value) const;
+  // A cheap bound on that: sharers have one class, and so have the sharers of sharers.
+  ValueId ClassOf(ValueId value) const;
+
+ private:
+  using Edges = std::vector<std::vector<ValueId>>;
+
+  static std::set<ValueId> Reached(const Edges& edges, std::set<ValueId> from);
+
+  ValueId input_count_;
+  Edges bases_;                   // Of each value, those that it may be a view of.
+  Edges views_;                   // The reverse.
+  std::vector<ValueId> parents_;  // A forest, with a tree for each class.
+};
+
+}  // namespace sotd::sir

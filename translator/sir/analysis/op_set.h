@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "translator/sir/analysis/rule.h"
+#include "translator/sir/analysis/signature.h"
+
+namespace sotd::sir {
+
+// A native function that has a rule.
+struct Leaf {
+  Rule rule;
+  Signature signature;
+  bool in_place;
+};
+
+// The name of an `ops.*` or `eager_ops.*` callee without its owner. Empty for any other.
+std::string_view OpName(std::string_view callee);
+
+// The ops that a builder knows. SIR itself names none; translator/ops fills this from its table.
+class OpSet {
+ public:
+  using Leaves = std::map<std::string, Leaf, std::less<>>;
+  // Gives the elements of each of a call's results in row-major order, or else nothing.
+  using Folder = std::vector<Shape> (*)(Context& call);
+
+  explicit OpSet(Folder folder) : folder_(folder) {}
+
+  void Add(const Rule& rule);
+
+  const Leaves& leaves() const { return leaves_; }
+  // Null if there is no rule for the callee.
+  const Leaf* Find(std::string_view callee) const;
+  // Whether calls of this native function belong to Builder::Call. False of "setattr", for which
+  // only the caller knows whether the object is a tensor.
+  bool IsLeaf(std::string_view callee) const;
+  // Whether the argument at that position is a Parameter::Type::kWorkspace.
+  bool IsWorkspace(std::string_view callee, size_t position) const;
+
+  std::vector<Shape> Fold(Context& call) const { return folder_(call); }
+
+ private:
+  Leaves leaves_;
+  Folder folder_;
+};
+
+}  // namespace sotd::sir
