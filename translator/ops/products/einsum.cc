@@ -52,7 +52,11 @@ Outcome EinsumRule(Context& call) {
       if (!absl::ascii_isalpha(letter) || std::ranges::count(words[i], letter) > 1) {
         return NotSupported("such an equation");
       }
-      ASSIGN_OR_RETURN(sizes[letter], CommonShape(call, sizes[letter], {operands[i].shape[axis]}));
+      const Size& size = operands[i].shape[axis];
+      // What backward reads depends on whether an axis is broadcast, so that must be settled.
+      if (!sizes[letter].empty() && (size == 1 || sizes[letter][0] == 1))
+        call.Equal(size, sizes[letter][0]);
+      ASSIGN_OR_RETURN(sizes[letter], CommonShape(call, sizes[letter], {size}));
     }
   }
   Shape shape;
@@ -102,8 +106,8 @@ Lowered LowerEinsum(Site& site, const forms::Einsum& form) {
   return Lettered{Reshape(product, unordered.shape()), batch + rows + columns}.Arranged(sides[1]);
 }
 
-// Paddle keeps each factor as a stack of matrices: a view if its axes are in that order already,
-// and otherwise a copy.
+// Paddle keeps each factor as a stack of matrices: a view if its axes are in that order already and
+// none must be broadcast, and otherwise a copy.
 Saves SavesOfEinsum(const sir::Op& op) {
   const std::vector<std::string> words =
       absl::StrSplit(op.form.as<forms::Einsum>().equation, absl::ByAnyChar(",->"));
@@ -123,11 +127,18 @@ Saves SavesOfEinsum(const sir::Op& op) {
   for (const char letter : words[1]) {
     if (!has(words[0], letter) && has(words.back(), letter)) columns += letter;
   }
+  const auto meta = [&](size_t side) { return op.form.operands[side].meta.value_or(TensorMeta{}); };
+  const auto is_broadcast = [&](size_t side) {
+    return std::ranges::any_of(batch + depth, [&](char letter) {
+      return meta(side).shape[words[side].find(letter)] == 1 &&
+             meta(1 - side).shape[words[1 - side].find(letter)] != 1;
+    });
+  };
   Saves saves;
   for (const size_t side : KeepsFactors(op).operands) {
     const bool is_view =
         words[side] == (side == 0 ? batch + rows + depth : batch + depth + columns) &&
-        op.form.operands[side].meta.value_or(TensorMeta{}).IsSurelyContiguous();
+        meta(side).IsSurelyContiguous() && !is_broadcast(side);
     (is_view ? saves.operands : saves.digested).insert(side);
   }
   return saves;
