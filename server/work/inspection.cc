@@ -68,6 +68,9 @@ void DescribeCompilation(const sir::Graph& graph, const v1::CompileRequest& requ
     inspection.mutable_ops(static_cast<int>(index))->set_refusal(why);
   if (!native.ok()) {
     absl::StrAppend(inspection.mutable_passes(), "--- failure\n", native.status().message(), "\n");
+    for (v1::Inspection::Op& op : *inspection.mutable_ops()) {
+      op.set_refusal(absl::StrCat("the compiler failed: ", native.status().message()));
+    }
   } else if (const std::optional<compiler::NativePlan>& plan = *native) {
     inspection.set_kernels(plan->source);
   }

@@ -192,7 +192,12 @@ absl::StatusOr<std::optional<NativePlan>> BuildNativePlan(const sir::Graph& capt
   StepWriter steps(parts.graph, target, expressions);
   for (const Segment& segment : parts.segments) RETURN_IF_ERROR(steps.Add(segment, pipeline));
   v1::Plan plan = std::move(steps).Finish();
-  if (!expressions.is_exact()) return std::nullopt;
+  if (!expressions.is_exact()) {
+    for (size_t op = 0; options.refusals != nullptr && op < captured.ops.size(); ++op) {
+      options.refusals->try_emplace(op, "the sizes of its graph are too involved");
+    }
+    return std::nullopt;
+  }
   std::move(expressions).MoveTo(plan);
   return NativePlan{std::move(plan), pipeline.Source(), target.compiler_flags};
 }

@@ -4,8 +4,7 @@
 // kernel passes a gradient through integers. This marks as untracked the ones that only serve as
 // indices, so that regions take them:
 //
-//   (%1, %2) = topk %0; int64 grad    %3 = gather %4, %2    no gradient can reach %2, so it has
-//   none
+//   (%1, %2) = topk %0; %3 = gather %4, %2    %2 goes from "int64 grad" to "int64"
 
 #include "translator/sir/graph.h"
 

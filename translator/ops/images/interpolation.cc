@@ -10,6 +10,21 @@ namespace {
 
 using forms::Sampling;
 
+bool TakesSides(Sampling mode, int sides) {
+  switch (mode) {
+    case Sampling::kNearest:
+      return sides == 2 || sides == 3;
+    case Sampling::kLinear:
+      return sides == 1;
+    case Sampling::kBilinear:
+    case Sampling::kBicubic:
+      return sides == 2;
+    case Sampling::kTrilinear:
+      return sides == 3;
+  }
+  return false;
+}
+
 // The side times the scale, rounded down.
 absl::StatusOr<Size> ScaledSide(Context& call, const Size& side, double scale) {
   constexpr int64_t kFinest = 1024;  // Multiples of its inverse are exact in either precision.
@@ -76,13 +91,10 @@ Outcome InterpolateRule(Context& call) {
   const std::string name(call.text("mode"));
   const std::optional<Sampling> mode = Parse<Sampling>(name);
   const int sides = x.rank() - 2;
-  const bool fits_mode = mode == Sampling::kLinear ? sides == 1
-                         : mode == Sampling::kTrilinear
-                             ? sides == 3
-                             : sides == 2 || (sides == 3 && mode == Sampling::kNearest);
   const std::vector<Argument>& scales = call.argument("scales").items;
-  if (call.has("size") || call.has("sizes") || call.has("scale") || !mode || !fits_mode ||
-      call.rule().callee != name + "_interp" || (!scales.empty() && std::ssize(scales) != sides)) {
+  if (call.has("size") || call.has("sizes") || call.has("scale") || !mode ||
+      !TakesSides(*mode, sides) || call.rule().callee != name + "_interp" ||
+      (!scales.empty() && std::ssize(scales) != sides)) {
     return NotSupported("such an interpolation");
   }
   const bool channels_last = call.text("format").ends_with('C');

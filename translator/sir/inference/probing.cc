@@ -13,10 +13,10 @@ constexpr int64_t kFarStep = 840;     // A multiple of each such divisor.
 constexpr size_t kMostVariables = 6;  // In one sum or product.
 
 // A guess at a size, from one value for each variable. It serves for constants and for symbols.
-using Formula = std::function<Size(const Shape&)>;
+using Candidate = std::function<Size(const Shape&)>;
 
 // Those of the form (a * x + b) // c that fit two points between which only x differs.
-void AddLines(size_t variable, int64_t x, int64_t y, int64_t far_y, std::vector<Formula>& out) {
+void AddLines(size_t variable, int64_t x, int64_t y, int64_t far_y, std::vector<Candidate>& out) {
   const int64_t common = std::gcd(far_y - y, kFarStep);
   const int64_t slope = (far_y - y) / common;
   const int64_t divisor = kFarStep / common;
@@ -27,7 +27,7 @@ void AddLines(size_t variable, int64_t x, int64_t y, int64_t far_y, std::vector<
 }
 
 // Those that are the sum or the product of some of the variables, adjusted by a constant.
-void AddCombinations(const Shape& hints, int64_t y, std::vector<Formula>& out) {
+void AddCombinations(const Shape& hints, int64_t y, std::vector<Candidate>& out) {
   for (unsigned set = 1; set < 1U << std::min(hints.size(), kMostVariables); ++set) {
     const auto chosen = [set](const Shape& at) {
       Shape sizes;
@@ -116,24 +116,24 @@ Size Probes::Fit(const std::vector<std::optional<int64_t>>& seen) {
     for (const Shape& variable : variables_) at.emplace_back(point.at(variable[0]));
     return at;
   };
-  std::vector<Formula> formulas = {[=](const Shape&) { return Size(today); }};
+  std::vector<Candidate> candidates = {[=](const Shape&) { return Size(today); }};
   Shape symbols;
   size_t next = 1;
   for (const Shape& variable : variables_) {
-    AddLines(symbols.size(), variable[0].hint(), today, seen[next].value_or(today), formulas);
+    AddLines(symbols.size(), variable[0].hint(), today, seen[next].value_or(today), candidates);
     symbols.push_back(variable[0]);
     next += ValuesOf(variable[0]).size();
   }
   for (size_t i = 0; i < symbols.size(); ++i) {
-    formulas.emplace_back([=](const Shape& at) { return at[i] * at[i]; });
+    candidates.emplace_back([=](const Shape& at) { return at[i] * at[i]; });
   }
-  AddCombinations(coordinates(hints_), today, formulas);
-  for (const Formula& formula : formulas) {
+  AddCombinations(coordinates(hints_), today, candidates);
+  for (const Candidate& candidate : candidates) {
     bool fits = true;
     for (size_t i = 0; fits && i < points.size(); ++i) {
-      fits = !seen[i] || formula(coordinates(points[i])) == *seen[i];
+      fits = !seen[i] || candidate(coordinates(points[i])) == *seen[i];
     }
-    if (fits) return formula(symbols);
+    if (fits) return candidate(symbols);
   }
   for (const Size& size : symbols) assumptions_->Fix(size);
   return today;
