@@ -9,7 +9,7 @@
 #include <cstdint>
 #include <random>
 
-#include "client_py/vector_units.h"
+#include "client_py/shim/vector_units.h"
 #include "paddle/phi/core/generator.h"
 
 namespace sotd::shim {

@@ -1,64 +1,52 @@
-"""Times the three passes of each convolution of a model, as the worker runs them, in microseconds.
+"""Times each convolution of a model's compiled training step, in microseconds, by the profile.
 
-The layers run in turn, so that their weights come from memory as they do in a model. Each figure is
-the best of its runs. SOTD_PROFILE=1 also names the method that each one took.
+The step runs whole, so weights come from memory as they do in training. Each figure is the best of
+its runs, summed over the layers of one shape. Convolutions of 1 x 1 with stride 1 are matrix
+products, and are left out.
 """
 
 import argparse
-import time
+import collections
+import os
+import re
+import subprocess
+import sys
 
-import numpy as np
-import paddle
-from paddle.vision import models
-
-from sotd.v1.program_pb2 import Convolution, Task
-from tests.runtime.plans import stored, task_graph, view
-
+STEPS = 15
 PASSES = {
-    "forward": Convolution.FORWARD,
-    "input": Convolution.INPUT_GRADIENT,
-    "weight": Convolution.WEIGHT_GRADIENT,
+    "convolution": "forward",
+    "convolution_image_gradient": "image gradient",
+    "convolution_weight_gradient": "weight gradient",
 }
-ORDERS = (0, 2, 3, 1), (0, 1, 2, 3), (0, 2, 3, 1)
+SECTION = re.compile(r"sotd profile: .*, (\d+) runs")
+TASK = re.compile(r" *(\S+) +\S+  (\[\S*\]) (convolution\w*) (.*)")
 
 
-def convolutions_of(model, images):
-    """Each Conv2D, with its input, weights and output."""
-    found = []
-    for layer in model.sublayers():
-        if isinstance(layer, paddle.nn.Conv2D):
-            layer.register_forward_post_hook(
-                lambda layer, inputs, output: found.append(
-                    (layer, (inputs[0], layer.weight, output))
-                )
-            )
-    model.eval()
-    model(images)
-    return found
+def train(options):
+    import paddle
+
+    import sotd
+
+    model = sotd.to_static(getattr(paddle.vision.models, options.model)(), backend="native")
+    images = paddle.randn([options.batch, 3, options.size, options.size])
+    images.stop_gradient = False
+    model(images).mean().backward()
+    sotd.wait()
+    for _ in range(STEPS):
+        model(images).mean().backward()
 
 
-def prepare(layer, tensors, kind):
-    operands = [stored(x.numpy(), order) for x, order in zip(tensors, ORDERS, strict=True)]
-    arrays = [view(index, *operand) for index, operand in enumerate(operands)]
-    convolution = Convolution(
-        input=arrays[0],
-        weights=arrays[1],
-        output=arrays[2],
-        strides=layer._stride,
-        dilations=layer._dilation,
-        padding_before=layer._updated_padding,
-        padding_after=layer._updated_padding,
-        groups=layer._groups,
-        **{"pass": kind},
-    )
-    graph = task_graph(Task(convolution=convolution, label=str(layer.weight.shape)), 3)
-    return graph, [paddle.to_tensor(memory) for memory, _ in operands]
-
-
-def microseconds(graph, operands):
-    start = time.perf_counter()
-    graph.run(*operands)
-    return (time.perf_counter() - start) * 1e6
+def microseconds_by_task(profile):
+    """For each pass, the time that each of its tasks takes in one step."""
+    times = {name: collections.Counter() for name in PASSES.values()}
+    runs = 0
+    for line in profile.splitlines():
+        if section := SECTION.fullmatch(line):
+            runs = int(section[1])
+        elif task := TASK.fullmatch(line):
+            best, shape, primitive, rest = task.groups()
+            times[PASSES[primitive]][f"{shape} from {rest}"] += float(best) * round(runs / STEPS)
+    return times
 
 
 def main():
@@ -66,20 +54,22 @@ def main():
     parser.add_argument("--model", default="resnet18", help="one of paddle.vision.models")
     parser.add_argument("--batch", type=int, default=4)
     parser.add_argument("--size", type=int, default=64)
+    parser.add_argument("--worker", action="store_true", help=argparse.SUPPRESS)
     options = parser.parse_args()
-    images = paddle.randn([options.batch, 3, options.size, options.size])
-    layers = convolutions_of(getattr(models, options.model)(), images)
+    if options.worker:
+        train(options)
+        return
 
-    columns = []
-    for kind in PASSES.values():
-        tasks = [prepare(layer, tensors, kind) for layer, tensors in layers]
-        columns.append(np.min([[microseconds(*task) for task in tasks] for _ in range(15)], axis=0))
-    print(f"{'input':20}{'weights':20}" + "".join(f"{name:>9}" for name in PASSES))
-    for (_, (x, weights, _)), *times in zip(layers, *columns, strict=True):
-        print(
-            f"{list(x.shape)!s:20}{list(weights.shape)!s:20}" + "".join(f"{t:9.0f}" for t in times)
-        )
-    print(f"{'sum':40}" + "".join(f"{column.sum():9.0f}" for column in columns))
+    # A process prints its profile as it exits.
+    command = [sys.executable, *sys.argv, "--worker"]
+    environment = os.environ | {"SOTD_PROFILE": "1"}
+    worker = subprocess.run(command, env=environment, stderr=subprocess.PIPE, text=True)
+    if worker.returncode != 0:
+        sys.exit(worker.stderr)
+    for name, times in microseconds_by_task(worker.stderr).items():
+        print(f"{times.total():9.0f}  {name}")
+        for label, time in times.items():
+            print(f"{time:9.0f}    {label}")
 
 
 if __name__ == "__main__":

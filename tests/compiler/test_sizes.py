@@ -43,7 +43,7 @@ def test_an_encoder_takes_any_batch_and_length():
 
 
 @pytest.mark.parametrize("vectors", ALL_VECTORS)
-def test_products_take_sizes_below_their_tiles(vectors):
+def test_products_take_sizes_below_their_micro_tiles(vectors):
     sizes = [(9, 5, 70), (1, 1, 1), (2, 1100, 3), (5, 3, 17), (13, 40, 64), (1, 9, 130)]
     inputs = [[normal(m, k), normal(k, n)] for m, k, n in sizes]
     check_all_sizes([Case("product", paddle.matmul)], inputs, ["mk", "kn"], vectors)

@@ -22,6 +22,12 @@ SCRIPT = """
         "depthwise": lambda x: F.conv2d(
             x.reshape([5, 47, 20, 33]), (x[:47, :9] * 1).reshape([47, 1, 3, 3]), groups=47
         ),
+        "unfolded by rows": lambda x: F.conv2d(
+            (x[:, :30] * 1).reshape([5, 40, 5, 9]), (x[:99, :360] / 9).reshape([99, 40, 3, 3])
+        ),
+        "unfolded by columns": lambda x: F.conv2d(
+            (x[:, :56] * 1).reshape([1, 300, 7, 8]), (x[:, :135] / 9).reshape([15, 300, 3, 3])
+        ),
         "pools": lambda x: F.avg_pool2d(F.max_pool2d(x.reshape([5, 47, 20, 33]), 3, 1), 3, 1),
     }
     cases = [Case(name, f, normal(300, 517), tolerance=1e-4) for name, f in functions.items()]
@@ -33,5 +39,5 @@ SCRIPT = """
 """
 
 
-def test_three_threads_share_each_kind_of_kernel(fresh_home):
+def test_three_threads_divide_each_kind_of_kernel(fresh_home):
     fresh_home.run_worker(SCRIPT, OMP_NUM_THREADS=3, KMP_BLOCKTIME=0, PYTHONPATH=ROOT)

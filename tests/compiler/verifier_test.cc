@@ -86,6 +86,11 @@ TEST_F(Verifier, FindsBuffersThatOverlap) {
   EXPECT_THAT(Verdict(), Says("has no memory of its own"));
 }
 
+TEST_F(Verifier, FindsStagingMemoryOverALiveBuffer) {
+  memory_.staging[kFirstProduct] = {.offset = memory_.offsets[kFirstProduct], .bytes = 64};
+  EXPECT_THAT(Verdict(), Says("has no staging memory of its own"));
+}
+
 TEST(Gradients, FailAtAPrimitiveWithoutARule) {
   Builder builder;
   const Term x = builder.Input(0, {3});

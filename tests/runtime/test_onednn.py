@@ -14,39 +14,41 @@ from sotd.v1.program_pb2 import Convolution, MatrixProduct, Task
 from tests.runtime.plans import random_floats, run_task, stored, task_graph, view
 
 
-def scattered(shape, rng, *, can_transpose):
-    """Memory, and a view of it with permuted axes and gaps, but one dense axis of the last two."""
-    dense = len(shape) - (rng.choice([1, 2]) if can_transpose else 1)
-    order = [axis for axis in range(len(shape)) if axis != dense]
-    rng.shuffle(order)
-    order.append(dense)
-    memory = random_floats(*(shape[axis] + rng.choice([0, 0, 3]) for axis in order))
-    padded = memory.transpose(np.argsort(order))
-    return memory, padded[
-        tuple(slice(whole - size, None) for whole, size in zip(padded.shape, shape, strict=True))
+def dense(shape, *, is_transposed):
+    *batch, rows, columns = range(len(shape))
+    order = (*batch, columns, rows) if is_transposed else (*batch, rows, columns)
+    return stored(random_floats(*shape), order)
+
+
+def check_product(batch, rows, depth, columns, transposes):
+    operands = [
+        dense([*batch, rows, depth], is_transposed=transposes[0]),
+        dense([*batch, depth, columns], is_transposed=transposes[1]),
+        dense([*batch, rows, columns], is_transposed=False),
     ]
+    views = [view(index, *operand) for index, operand in enumerate(operands)]
+    memories, (left, right, result) = zip(*operands, strict=True)
+    product = MatrixProduct(left=views[0], right=views[1], result=views[2])
+    result[...] = np.nan
+    run_task(Task(matrix_product=product), memories)
+    np.testing.assert_allclose(result, left @ right, atol=2e-4, err_msg=str(product))
 
 
 @pytest.mark.parametrize("seed", range(20))
 def test_matrix_products(seed):
     rng = random.Random(seed)
     for _ in range(10):
-        rows, depth, columns = (rng.choice([1, 2, 7, 16, 33, 64, 130, 300]) for _ in range(3))
+        sizes = (rng.choice([1, 2, 7, 16, 33, 64, 130, 300]) for _ in range(3))
         batch = [rng.randint(1, 3) for _ in range(rng.randint(0, 2))]
-        left_batch, right_batch = ([rng.choice([size, size, 1]) for size in batch] for _ in "lr")
-        operands = [
-            scattered([*left_batch, rows, depth], rng, can_transpose=True),
-            scattered([*right_batch, depth, columns], rng, can_transpose=True),
-            scattered([*batch, rows, columns], rng, can_transpose=False),
-        ]
-        views = [view(index, *operand) for index, operand in enumerate(operands)]
-        memories, (left, right, result) = zip(*operands, strict=True)
-        product = MatrixProduct(left=views[0], right=views[1], result=views[2])
-        result[...] = left @ right
-        want = memories[2].copy()
-        result[...] = np.nan
-        run_task(Task(matrix_product=product), memories)
-        np.testing.assert_allclose(memories[2], want, atol=2e-4, err_msg=str(product))
+        check_product(batch, *sizes, [rng.random() < 0.5 for _ in "lr"])
+
+
+@pytest.mark.parametrize("batch", [[], [1], [3]])
+def test_matrices_of_one_row_or_column(batch):
+    """Their strides do not tell whether they are transposed."""
+    for sizes in itertools.product([1, 19], [1, 70], [1, 130]):
+        for transposes in itertools.product([False, True], repeat=2):
+            check_product(batch, *sizes, transposes)
 
 
 def square_product(size):

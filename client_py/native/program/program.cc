@@ -105,8 +105,9 @@ Program::Program(const Message& program, size_t argument_count, const SharedObje
     const auto [action, operands] = reader.Read(message);
     const auto* source = std::get_if<RoutineSource>(&action);
     const std::string method = source != nullptr ? source->Method() : "generated";
-    tasks_.push_back(
-        {.action = action, .timer = Timer(name, message.Text("label") + " [" + method + "]")});
+    tasks_.push_back({.action = action,
+                      .predicate = message.Has("predicate") ? message.Int("predicate") : 1,
+                      .timer = Timer(name, message.Text("label") + " [" + method + "]")});
     for (const Message& operand : operands) {
       tasks_.back().operands.push_back(
           {operand.Has("argument") ? operand.Index("argument", argument_count) : Address::kScratch,
@@ -159,6 +160,7 @@ void Program::Run(std::span<void* const> arguments, const Numbers& numbers, Memo
   auto& [scratch_block, workspace, operands, tile_arguments] = memory;
   std::byte* const scratch = scratch_block.Reserve(numbers[scratch_bytes_]);
   for (const Task& task : tasks_) {
+    if (numbers[task.predicate] == 0) continue;
     pauses.TakeIfDue();
     const Timer::Lap lap(task.timer);
     operands.clear();

@@ -53,6 +53,7 @@ class Program {
   using Action = std::variant<Kernel, RoutineSource, Repeat>;
   struct Task {
     Action action;
+    Number predicate;
     std::vector<Address> operands;
     Timer timer;
   };

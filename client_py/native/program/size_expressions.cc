@@ -9,7 +9,7 @@ SizeExpressions::SizeExpressions(const Message& plan, size_t input_count)
     : conditions_(plan.Ints("conditions")) {
   for (const Message& expression : plan.Children("size_expressions")) {
     const auto operation = static_cast<Operation>(
-        expression.Index("operation", static_cast<size_t>(Operation::kMaximum) + 1));
+        expression.Index("operation", static_cast<size_t>(Operation::kIsAtMost) + 1));
     const Number left = operation <= Operation::kRealInput
                             ? static_cast<Number>(expression.Index("left", input_count))
                             : expression.Int("left");
@@ -40,6 +40,9 @@ bool SizeExpressions::Apply(Operation operation, int64_t left, int64_t right,
       return true;
     case Operation::kMaximum:
       result = std::max(left, right);
+      return true;
+    case Operation::kIsAtMost:
+      result = left <= right ? 1 : 0;
       return true;
   }
   return false;

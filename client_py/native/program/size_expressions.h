@@ -59,6 +59,7 @@ class SizeExpressions {
     kMultiply,
     kFloorDivide,
     kMaximum,
+    kIsAtMost,
   };
   struct SizeExpression {
     Operation operation;

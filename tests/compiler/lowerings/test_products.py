@@ -48,7 +48,7 @@ def test_matrix_products(vectors):
 
 
 def test_products_of_several_blocks(vectors):
-    """Their gradients take each operand transposed. No size is a multiple of a tile."""
+    """Their gradients take each operand transposed. No size is a multiple of a micro-tile."""
     sizes = [(101, 777, 275), (59, 400, 1031), (1, 35, 4200), (3, 70, 4200), (14, 33, 700)]
     sizes += (7, 523, 131), (31, 27, 2500), (1024, 20, 9), (20, 1024, 9)
     cases = [Case(str(n), paddle.matmul, normal(*n[:2]), normal(*n[1:])) for n in sizes]

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "translator/compiler/cpu/convolutions.h"
 #include "translator/compiler/cpu/products.h"
 #include "translator/compiler/cpu/tuning.h"
 
@@ -23,7 +24,8 @@ Dims WithLastAxesSwapped(Dims order) {
 std::optional<Dims> WindowedOrder(const Graph& graph, const Node& node, size_t index) {
   const size_t weights = node.primitive == Primitive::kConvolutionWeightGradient ? 2 : 1;
   if (!IsConvolution(node.primitive) || index != weights) return Dims{0, 2, 3, 1};
-  return IsDepthwise(graph, node) ? std::optional(Dims{1, 2, 3, 0}) : std::nullopt;
+  if (IsDepthwise(graph, node)) return Dims{1, 2, 3, 0};
+  return MayUnfold(graph, node) ? std::optional(Dims{0, 1, 2, 3}) : std::nullopt;
 }
 
 // The order of an operand that spares `node` a copy, given the preferred order of `node`.

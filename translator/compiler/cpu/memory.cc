@@ -5,9 +5,11 @@
 
 #include <algorithm>
 #include <iterator>
+#include <optional>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "translator/compiler/cpu/convolutions.h"
 #include "translator/compiler/cpu/tuning.h"
 
 namespace sotd::compiler {
@@ -19,14 +21,20 @@ struct Buffer {
   std::vector<NodeId> below;  // The owners of buffers that were next below it.
 };
 
-std::map<NodeId, Buffer> PackBuffers(const Layout& layout, const std::vector<Step>& steps) {
+struct Packing {
+  std::map<NodeId, Buffer> buffers;            // By owner.
+  std::vector<std::optional<NodeId>> topmost;  // For each step, the owner of the highest live one.
+};
+
+Packing PackBuffers(const Layout& layout, const std::vector<Step>& steps) {
   struct Tenant {
     NodeId owner = 0;
     int64_t end = 0;
   };
   const std::vector<size_t> last_touches = LastTouches(layout, steps);
   std::map<int64_t, Tenant> tenants;  // By offset.
-  std::map<NodeId, Buffer> buffers;
+  Packing packing;
+  auto& buffers = packing.buffers;
   for (size_t index = 0; index < steps.size(); ++index) {
     std::erase_if(tenants,
                   [&](const auto& entry) { return last_touches[entry.second.owner] < index; });
@@ -46,8 +54,10 @@ std::map<NodeId, Buffer> PackBuffers(const Layout& layout, const std::vector<Ste
       if (above != tenants.end()) buffers[above->second.owner].below.push_back(owner);
       tenants[buffer.typical_offset] = {owner, buffer.typical_offset + bytes};
     }
+    packing.topmost.emplace_back();
+    if (!tenants.empty()) packing.topmost.back() = tenants.rbegin()->second.owner;
   }
-  return buffers;
+  return packing;
 }
 
 }  // namespace
@@ -81,7 +91,7 @@ std::vector<size_t> LastTouches(const Layout& layout, const std::vector<Step>& s
 
 MemoryPlan PlanMemory(const Layout& layout, const std::vector<Step>& steps,
                       SizeExpressions& expressions) {
-  const std::map<NodeId, Buffer> buffers = PackBuffers(layout, steps);
+  const auto [buffers, topmost] = PackBuffers(layout, steps);
   std::vector<std::pair<int64_t, NodeId>> upwards;
   for (const auto& [owner, buffer] : buffers) upwards.emplace_back(buffer.typical_offset, owner);
   std::ranges::sort(upwards);
@@ -95,6 +105,16 @@ MemoryPlan PlanMemory(const Layout& layout, const std::vector<Step>& steps,
     plan.offsets[owner] = offset;
     ends[owner] = expressions.Add(offset, expressions.Of(buffer.bytes));
   }
+  for (size_t index = 0; index < steps.size(); ++index) {
+    const NodeId id = steps[index].members[0];
+    if (!IsConvolution(layout.graph[id].primitive)) continue;
+    const Number bytes = StagingBytesOf(layout.graph, layout.graph[id], expressions);
+    if (bytes == 0) continue;
+    const std::optional<NodeId> below = topmost[index];
+    const Number offset = below ? ends.at(*below) : 0;
+    plan.staging[id] = {offset, bytes};
+    plan.scratch_bytes = expressions.Maximum(plan.scratch_bytes, expressions.Add(offset, bytes));
+  }
   for (const auto& [owner, buffer] : buffers) {
     for (const NodeId lower : buffer.below) ends.erase(lower);
   }
@@ -107,6 +127,8 @@ std::string Dump(const MemoryPlan& plan) {
   std::string text;
   for (const auto& [owner, offset] : plan.offsets)
     absl::StrAppend(&text, "%", owner, " at ", offset, "\n");
+  for (const auto& [id, staging] : plan.staging)
+    absl::StrAppend(&text, "%", id, " stages ", staging.bytes, " bytes at ", staging.offset, "\n");
   return absl::StrCat(text, plan.scratch_bytes, " bytes\n");
 }
 

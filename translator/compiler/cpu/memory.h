@@ -22,8 +22,16 @@ Size BytesOfOwner(const Layout& layout, NodeId owner);
 // For each owner, the last step that touches its buffer.
 std::vector<size_t> LastTouches(const Layout& layout, const std::vector<Step>& steps);
 
+// Scratch memory that a step needs only while it runs, such as for the windows of an unfolded
+// convolution. It lies above all buffers that are live then.
+struct Staging {
+  Number offset = 0;
+  Number bytes = 0;
+};
+
 struct MemoryPlan {
   std::map<NodeId, Number> offsets;  // In scratch memory, of each owner that is stored there.
+  std::map<NodeId, Staging> staging;
   Number scratch_bytes = 0;
 };
 

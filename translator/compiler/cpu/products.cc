@@ -77,15 +77,6 @@ std::optional<Term> Rewrite(Builder& builder, const Node& node) {
 
 Graph RewriteProducts(const Graph& graph) { return Simplified(graph, Rewrite); }
 
-bool IsDepthwise(const Graph& graph, const Node& convolution) {
-  const Shape& weights = convolution.primitive == Primitive::kConvolutionWeightGradient
-                             ? convolution.shape
-                             : graph[convolution.operands[1]].shape;
-  const auto& window = convolution.as<Window>();
-  return weights[0] == window.groups && weights[1] == 1 && window.dilations == Dims{1, 1} &&
-         window.size[1] <= kWidestDepthwise;
-}
-
 bool GoesToOneDnn(const Graph& graph, const Node& product, const Target& target) {
   const Shape& right = graph[product.operands[1]].shape;
   const size_t last = right.size() - 1;

@@ -14,9 +14,6 @@ namespace sotd::compiler {
 
 Graph RewriteProducts(const Graph& graph);
 
-// Whether a generated kernel does the convolution, rather than oneDNN.
-bool IsDepthwise(const Graph& graph, const Node& convolution);
-
 // Whether oneDNN does the matrix product: it must be big enough to gain from the packing and
 // threads.
 bool GoesToOneDnn(const Graph& graph, const Node& product, const Target& target);

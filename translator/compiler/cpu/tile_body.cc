@@ -4,6 +4,7 @@
 #include <map>
 #include <utility>
 
+#include "translator/compiler/cpu/convolutions.h"
 #include "translator/compiler/cpu/products.h"
 
 namespace sotd::compiler {

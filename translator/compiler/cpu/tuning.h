@@ -28,6 +28,8 @@ SOTD_LIBRARY_CONSTANTS(SOTD_DEFINE)
 inline constexpr int64_t kCacheLineBytes = 64;
 inline constexpr int64_t kMostLanes = 16;
 
+inline int64_t DivideRoundingUp(int64_t a, int64_t b) { return (a + b - 1) / b; }
+
 // A value of this size crowds the second-level cache.
 inline constexpr int64_t kLargeValue = 1 << 17;
 // A tile of this size and a product's block fit in that cache together.
@@ -64,8 +66,23 @@ inline constexpr int64_t kRowsOfTile = 512;
 inline constexpr int64_t kLargeOperand = 1 << 18;
 inline constexpr int64_t kManyRows = 64;
 
-// The weight gradient of a depthwise convolution holds a row of the window in registers.
+// Packing a convolution's weights costs as much as they are large, and unfolding its image as much
+// as the windows are. The ratio of the two is that of filters to pixels. Unfolding wins up to this
+// many pixels for each filter, and for each filter of 1 x 1, whose windows are the quickest to
+// copy.
+inline constexpr int64_t kPixelsPerFilter = 2;
+inline constexpr int64_t kPixelsPerPointFilter = 8;
+// With more pixels than these, oneDNN's copy of a right operand is spread over enough work.
+inline constexpr int64_t kFewPixels = 32;
+// oneDNN's vectors run along the channels that it writes. So the gradient of an image with up to
+// this many is unfolded, unless that takes too much memory.
+inline constexpr int64_t kFewChannels = 4;
+inline constexpr int64_t kMostUnfoldedElements = 1 << 24;
+
+// oneDNN takes a depthwise convolution with a wider window.
 inline constexpr int64_t kWidestDepthwise = 31;
+// A depthwise weight gradient sums this many taps at a time, in registers.
+inline constexpr int64_t kMostTapsAtOnce = 8;
 
 // Columns are summed in registers over a block of rows of about this size.
 inline constexpr int64_t kColumnBlock = 1024;
@@ -74,5 +91,7 @@ inline constexpr size_t kMostFusedNodes = 60;
 // In simple ops on one element: about as long as it takes to wake a thread that spins, or to fetch
 // the data from its cache.
 inline constexpr int64_t kWorkPerThread = 1 << 14;
+// In the same unit: to copy an element to a distant place.
+inline constexpr int64_t kWorkPerCopy = 2;
 
 }  // namespace sotd::compiler

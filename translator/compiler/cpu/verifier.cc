@@ -85,19 +85,26 @@ absl::Status Verify(const Layout& layout, const std::vector<Step>& steps,
   std::map<NodeId, std::pair<int64_t, int64_t>> live;  // Where each buffer begins and ends.
   for (size_t index = 0; index < steps.size(); ++index) {
     std::erase_if(live, [&](const auto& entry) { return last_touches[entry.first] < index; });
+    const auto is_free = [&](int64_t begin, int64_t end) {
+      return end <= memory.scratch_bytes && std::ranges::none_of(live, [&](const auto& other) {
+               return begin < other.second.second && other.second.first < end;
+             });
+    };
     for (const NodeId id : steps[index].stored) {
       const NodeId owner = layout.placements[id].owner;
       const auto offset = memory.offsets.find(owner);
       if (offset == memory.offsets.end() || live.contains(owner)) continue;
       const int64_t begin = offset->second;
       const int64_t end = begin + BytesOfOwner(layout, owner).hint();
-      const auto overlaps = [&](const auto& other) {
-        return begin < other.second.second && other.second.first < end;
-      };
-      if (end > memory.scratch_bytes || std::ranges::any_of(live, overlaps)) {
-        return Flaw(layout.graph, id, "has no memory of its own");
-      }
+      if (!is_free(begin, end)) return Flaw(layout.graph, id, "has no memory of its own");
       live[owner] = {begin, end};
+    }
+    if (const auto staged = memory.staging.find(steps[index].members[0]);
+        staged != memory.staging.end()) {
+      const auto [offset, bytes] = staged->second;
+      if (!is_free(offset, offset + bytes)) {
+        return Flaw(layout.graph, staged->first, "has no staging memory of its own");
+      }
     }
   }
   return absl::OkStatus();

@@ -59,6 +59,11 @@ Number SizeExpressions::Maximum(Number a, Number b) {
   return Emit(v1::SizeExpression::MAXIMUM, std::max(a, b), std::min(a, b));
 }
 
+Number SizeExpressions::IsAtMost(Number a, Number b) {
+  if (AreConstantNumbers(a, b)) return a <= b ? 1 : 0;
+  return Emit(v1::SizeExpression::IS_AT_MOST, a, b);
+}
+
 void SizeExpressions::Require(const Size& size) {
   const Number number = Of(size);
   if (std::ranges::count(plan_.conditions(), number) == 0) plan_.add_conditions(number);

@@ -25,6 +25,7 @@ class SizeExpressions {
   Number Add(Number a, Number b);
   Number Multiply(Number a, Number b);
   Number Maximum(Number a, Number b);
+  Number IsAtMost(Number a, Number b);  // 1 or 0.
 
   // The plan serves no call in which the size is negative.
   void Require(const Size& size);

@@ -37,7 +37,6 @@ namespace sotd::native::onednn {
   F(primitive_destroy)                                  \
   F(primitive_execute)                                  \
   F(reorder_primitive_desc_create)                      \
-  F(sgemm)                                              \
   F(status2str)                                         \
   F(stream_create)                                      \
   F(stream_destroy)

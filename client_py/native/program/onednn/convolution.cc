@@ -6,24 +6,22 @@
 #include <utility>
 
 #include "client_py/native/program/blocks.h"
-#include "client_py/native/program/onednn/depthwise_gradient.h"
 #include "client_py/native/program/onednn/primitive.h"
-#include "client_py/native/program/onednn/unfolded_convolution.h"
 
 namespace sotd::native {
 namespace {
 
-using onednn::Choice;
+using onednn::Descriptor;
 using onednn::Layout;
 
-// Runs a convolution whose weights, or their gradient, are laid out otherwise than the task's.
+// Converts between the task's weights, or their gradient, and the layout that oneDNN asks for.
 class Repacking final : public Routine {
  public:
   Repacking(std::unique_ptr<Routine> convolution, bool writes_weights, const Layout& given,
             const Layout& packed)
       : convolution_(std::move(convolution)),
-        reorder_(writes_weights ? Choice::ForReorder(packed, given).Generate()
-                                : Choice::ForReorder(given, packed).Generate()),
+        reorder_(writes_weights ? Descriptor::ForReorder(packed, given).Generate()
+                                : Descriptor::ForReorder(given, packed).Generate()),
         writes_weights_(writes_weights),
         packed_bytes_(Aligned(packed.Bytes())) {}
 
@@ -70,48 +68,18 @@ Strided WithGroupAxis(Strided weights, int64_t groups) {
   return weights;
 }
 
-Strided InOihwOrder(const Extents& shape) {
-  return {shape, {shape[1] * shape[2] * shape[3], shape[2] * shape[3], shape[3], 1}};
-}
-
-// Packing costs as much as the weights are large, and unfolding as much as the windows are; the
-// ratio of the two is that of filters to pixels. The factors are measured.
-bool PrefersUnfolding(const Convolution& c) {
-  if (c.groups != 1) return false;
-  // oneDNN's vectors run along the channels that it writes, and a picture has only three.
-  constexpr int64_t kFewChannels = 4;
-  constexpr int64_t kMostWindowElements = int64_t{16} << 20;
-  if (c.pass == Convolution::Pass::kInputGradient && c.input[1] <= kFewChannels) {
-    return c.OutputPixels() * c.Taps() * c.input[1] <= kMostWindowElements;
-  }
-  return c.OutputPixels() <= c.output[1] * (c.Taps() == 1 ? 8 : 2);
-}
-
-// `routine` takes the weights laid out as `expected`.
-std::unique_ptr<Routine> Adapted(std::unique_ptr<Routine> routine, const Convolution& c,
-                                 const Layout& expected) {
-  const Layout given = Layout::Of(WithGroupAxis(c.weights, c.groups));
-  if (given == expected) return routine;
-  return std::make_unique<Repacking>(std::move(routine),
-                                     c.pass == Convolution::Pass::kWeightGradient, given, expected);
-}
-
 }  // namespace
 
 std::unique_ptr<Routine> MakeRoutine(const Convolution& convolution) {
   CheckShapes(convolution);
-  const Strided plain = WithGroupAxis(InOihwOrder(convolution.weights.shape), convolution.groups);
-  if (!PrefersUnfolding(convolution)) {
-    const Choice choice = Choice::For(convolution, Layout::Any(plain.shape));
-    const std::string name = choice.Implementation();
-    if (!name.starts_with("jit_dw")) {
-      if (auto loops = MakeDepthwiseWeightGradient(convolution)) return loops;
-    }
-    if (!name.empty() && !name.starts_with("ref")) {
-      return Adapted(choice.Generate(), convolution, choice.LayoutOf(1));
-    }
-  }
-  return Adapted(MakeUnfolded(convolution), convolution, Layout::Of(plain));
+  const Strided weights = WithGroupAxis(convolution.weights, convolution.groups);
+  const Descriptor descriptor = Descriptor::For(convolution, Layout::Any(weights.shape));
+  std::unique_ptr<Routine> routine = descriptor.Generate();
+  const Layout given = Layout::Of(weights);
+  const Layout packed = descriptor.LayoutOf(1);
+  if (given == packed) return routine;
+  const bool writes_weights = convolution.pass == Convolution::Pass::kWeightGradient;
+  return std::make_unique<Repacking>(std::move(routine), writes_weights, given, packed);
 }
 
 }  // namespace sotd::native

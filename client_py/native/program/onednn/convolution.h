@@ -26,14 +26,6 @@ struct Convolution {
   Pair padding_after;
   int64_t groups;
 
-  int64_t Taps() const { return weights.shape[2] * weights.shape[3]; }
-  int64_t OutputPixels() const { return output[0] * output[2] * output[3]; }
-  // Each output pixel comes from the input pixel in its place, and no other.
-  bool IsPointwise() const {
-    return Taps() == 1 && strides == Pair{1, 1} && padding_before == Pair{} &&
-           padding_after == Pair{};
-  }
-
   friend auto operator<=>(const Convolution&, const Convolution&) = default;
 };
 

@@ -143,12 +143,12 @@ bool operator==(const Layout& a, const Layout& b) {
   return Library().memory_desc_equal(a.get(), b.get()) != 0;
 }
 
-Choice::Choice(dnnl_primitive_desc* description, std::vector<int> roles)
+Descriptor::Descriptor(dnnl_primitive_desc* description, std::vector<int> roles)
     : roles_(std::move(roles)) {
   if (description != nullptr) description_.reset(description, Library().primitive_desc_destroy);
 }
 
-Choice Choice::For(const MatrixProduct& product) {
+Descriptor Descriptor::For(const MatrixProduct& product) {
   const Api& api = Library();
   std::vector<int> roles = {DNNL_ARG_SRC, DNNL_ARG_WEIGHTS, DNNL_ARG_DST};
   dnnl_primitive_desc_t description = nullptr;
@@ -159,7 +159,7 @@ Choice Choice::For(const MatrixProduct& product) {
   return {description, std::move(roles)};
 }
 
-Choice Choice::For(const Convolution& convolution, const Layout& weights) {
+Descriptor Descriptor::For(const Convolution& convolution, const Layout& weights) {
   const Api& api = Library();
   const Layout input = ChannelsLast(convolution.input);
   const Layout output = ChannelsLast(convolution.output);
@@ -176,8 +176,8 @@ Choice Choice::For(const Convolution& convolution, const Layout& weights) {
       &description, api.engine, is_forward ? dnnl_forward_inference : dnnl_forward_training,
       dnnl_convolution_direct, input.get(), weights.get(), nullptr, output.get(), strides, gaps,
       before, after, attributes.get());
-  Choice forward(std::exchange(description, nullptr),
-                 {DNNL_ARG_SRC, DNNL_ARG_WEIGHTS, DNNL_ARG_DST});
+  Descriptor forward(std::exchange(description, nullptr),
+                     {DNNL_ARG_SRC, DNNL_ARG_WEIGHTS, DNNL_ARG_DST});
   if (is_forward) return forward;
 
   if (convolution.pass == Convolution::Pass::kInputGradient) {
@@ -192,7 +192,7 @@ Choice Choice::For(const Convolution& convolution, const Layout& weights) {
   return {description, {DNNL_ARG_SRC, DNNL_ARG_DIFF_WEIGHTS, DNNL_ARG_DIFF_DST}};
 }
 
-Choice Choice::ForReorder(const Layout& from, const Layout& to) {
+Descriptor Descriptor::ForReorder(const Layout& from, const Layout& to) {
   const Api& api = Library();
   dnnl_primitive_desc_t description = nullptr;
   const auto lock = LockAgainstFork();
@@ -201,8 +201,7 @@ Choice Choice::ForReorder(const Layout& from, const Layout& to) {
   return {description, {DNNL_ARG_FROM, DNNL_ARG_TO}};
 }
 
-std::string Choice::Implementation() const {
-  if (description_ == nullptr) return "";
+std::string Descriptor::Implementation() const {
   const char* name = nullptr;
   Check(Library().primitive_desc_query(description_.get(), dnnl_query_impl_info_str, 0,
                                        static_cast<void*>(&name)),
@@ -210,12 +209,12 @@ std::string Choice::Implementation() const {
   return name;
 }
 
-Layout Choice::LayoutOf(size_t operand) const {
+Layout Descriptor::LayoutOf(size_t operand) const {
   return Layout::CopyOf(Library().primitive_desc_query_md(description_.get(),
                                                           dnnl_query_exec_arg_md, roles_[operand]));
 }
 
-std::unique_ptr<Routine> Choice::Generate() const {
+std::unique_ptr<Routine> Descriptor::Generate() const {
   if (description_ == nullptr) throw std::runtime_error("oneDNN has no implementation of a task");
   return std::make_unique<Primitive>(description_.get(), roles_, Implementation());
 }

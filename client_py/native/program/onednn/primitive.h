@@ -44,21 +44,22 @@ class Layout {
 };
 
 // A computation for which oneDNN has chosen an implementation, but not yet generated code.
-class Choice {
+class Descriptor {
  public:
   // The operands are those of the problem's Routine.
-  static Choice For(const MatrixProduct& product);
-  static Choice For(const Convolution& convolution, const Layout& weights);
+  static Descriptor For(const MatrixProduct& product);
+  static Descriptor For(const Convolution& convolution, const Layout& weights);
   // The operands are the source and the destination.
-  static Choice ForReorder(const Layout& from, const Layout& to);
+  static Descriptor ForReorder(const Layout& from, const Layout& to);
 
-  // Empty if oneDNN has none.
-  std::string Implementation() const;
   Layout LayoutOf(size_t operand) const;
+  // Throws if oneDNN has no implementation.
   std::unique_ptr<Routine> Generate() const;
 
  private:
-  Choice(dnnl_primitive_desc* description, std::vector<int> roles);
+  Descriptor(dnnl_primitive_desc* description, std::vector<int> roles);
+
+  std::string Implementation() const;
 
   std::shared_ptr<dnnl_primitive_desc> description_;
   std::vector<int> roles_;  // The DNNL_ARG_* of each operand.

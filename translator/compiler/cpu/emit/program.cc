@@ -5,67 +5,16 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
+#include "translator/compiler/cpu/emit/convolutions.h"
 #include "translator/compiler/cpu/emit/indexed.h"
 #include "translator/compiler/cpu/emit/loops.h"
+#include "translator/compiler/cpu/emit/onednn.h"
 #include "translator/compiler/cpu/emit/routines.h"
 #include "translator/compiler/cpu/products.h"
 #include "translator/compiler/cpu/tiling.h"
 
 namespace sotd::compiler {
 namespace {
-
-void Assign(const Dims& values, google::protobuf::RepeatedField<int64_t>* field) {
-  field->Add(values.begin(), values.end());
-}
-
-// The array is dense. oneDNN wants true strides on axes of size 1 too, so they follow
-// `usual_order`.
-void DescribeArray(const EmitContext& context, NodeId id, const Dims& usual_order,
-                   v1::Array* array) {
-  const Shape& shape = context.node(id).shape;
-  const bool is_usual = context.strides(id) == DenseStrides(shape, usual_order);
-  const Dims order = is_usual ? usual_order : OrderOf(context.strides(id));
-  Shape strides = context.strides(id);
-  Size stride = 1;
-  for (auto axis = order.rbegin(); axis != order.rend(); ++axis) {
-    if (shape[*axis] == 1) strides[*axis] = stride;
-    stride = stride * shape[*axis];
-  }
-  *array->mutable_address() = context.AddressOf(id);
-  Assign(context.expressions.Of(shape), array->mutable_shape());
-  Assign(context.expressions.Of(strides), array->mutable_strides());
-}
-
-void DescribeProduct(const EmitContext& context, NodeId id, v1::MatrixProduct* product) {
-  const Node& node = context.node(id);
-  const Dims order = AxesBetween(0, std::ssize(node.shape));
-  DescribeArray(context, node.operands[0], order, product->mutable_left());
-  DescribeArray(context, node.operands[1], order, product->mutable_right());
-  DescribeArray(context, id, order, product->mutable_result());
-}
-
-void DescribeConvolution(const EmitContext& context, NodeId id, v1::Convolution* convolution) {
-  const Node& node = context.node(id);
-  const auto& window = node.as<Window>();
-  NodeId image = node.operands[0];
-  NodeId weights = node.operands[1];
-  NodeId result = id;
-  if (node.primitive == Primitive::kConvolutionImageGradient) {
-    convolution->set_pass(v1::Convolution::INPUT_GRADIENT);
-    std::swap(image, result);
-  } else if (node.primitive == Primitive::kConvolutionWeightGradient) {
-    convolution->set_pass(v1::Convolution::WEIGHT_GRADIENT);
-    std::swap(weights, result);
-  }
-  DescribeArray(context, image, {0, 2, 3, 1}, convolution->mutable_input());
-  DescribeArray(context, weights, {0, 1, 2, 3}, convolution->mutable_weights());
-  DescribeArray(context, result, {0, 2, 3, 1}, convolution->mutable_output());
-  Assign(window.strides, convolution->mutable_strides());
-  Assign(window.dilations, convolution->mutable_dilations());
-  Assign(window.padding_before, convolution->mutable_padding_before());
-  Assign(window.padding_after, convolution->mutable_padding_after());
-  convolution->set_groups(window.groups);
-}
 
 void DescribeTileLoop(const EmitContext& context, const TileLoop& tile_loop, v1::Repeat* repeat) {
   repeat->set_count(context.expressions.Of(tile_loop.count));
@@ -119,12 +68,6 @@ std::optional<KernelText> KernelOf(const EmitContext& context, const Step& step)
     case Primitive::kRecurrence:
     case Primitive::kRecurrenceGradient:
       return EmitRecurrent(context, id);
-    case Primitive::kConvolution:
-      return EmitWindowed(context, id, {"Depthwise", 0, -1});
-    case Primitive::kConvolutionImageGradient:
-      return EmitWindowed(context, id, {"DepthwiseImageGradient", -1, 0});
-    case Primitive::kConvolutionWeightGradient:
-      return EmitWindowed(context, id, {"DepthwiseWeightGradient<$0>", 0, 1});
     case Primitive::kMaxPool:
       return EmitWindowed(context, id, {"MaxPool", 0, -1});
     case Primitive::kMaxPoolGradient:
@@ -133,6 +76,10 @@ std::optional<KernelText> KernelOf(const EmitContext& context, const Step& step)
       return EmitWindowed(context, id, {"SumPool", 0, -1});
     case Primitive::kSumPoolGradient:
       return EmitWindowed(context, id, {"SumPoolGradient", -1, 0});
+    // These may take several tasks. See convolutions.h.
+    case Primitive::kConvolution:
+    case Primitive::kConvolutionImageGradient:
+    case Primitive::kConvolutionWeightGradient:
     // These move no element. The parts of a concat are computed in their places.
     case Primitive::kInput:
     case Primitive::kConstant:
@@ -164,9 +111,13 @@ absl::StatusOr<v1::Program> EmitProgram(const EmitContext& context, const std::v
       DescribeTileLoop(context, *step.tile_loop, task.mutable_repeat());
       ASSIGN_OR_RETURN(*task.mutable_repeat()->mutable_body(), compile_body(step.tile_loop->body));
     } else if (node.primitive == Primitive::kMatMul && GoesToOneDnn(graph, node, context.target)) {
-      DescribeProduct(context, id, task.mutable_matrix_product());
-    } else if (IsConvolution(node.primitive) && !IsDepthwise(graph, node)) {
-      DescribeConvolution(context, id, task.mutable_convolution());
+      *task.mutable_matrix_product() = DescribeProduct(context, id);
+    } else if (IsConvolution(node.primitive)) {
+      for (v1::Task& part : EmitConvolution(context, id, module)) {
+        part.set_label(absl::StrCat(task.label(), ": ", part.label()));
+        *program.add_tasks() = std::move(part);
+      }
+      continue;
     } else if (const std::optional<KernelText> kernel = KernelOf(context, step)) {
       module.Add(*kernel, task.mutable_kernel());
     } else {

@@ -12,8 +12,6 @@
 namespace sotd::compiler {
 namespace {
 
-int64_t DivideRoundingUp(int64_t a, int64_t b) { return (a + b - 1) / b; }
-
 std::string Numbers(const Shape& values, KernelText& text) {
   std::vector<std::string> names;
   for (const Size& value : values) names.push_back(text.Number(value));
@@ -82,7 +80,8 @@ std::optional<KernelText> EmitTranspose(const EmitContext& context, const Step& 
   loops.pop_back();
 
   KernelText text(context.expressions);
-  const std::string chunk = ParallelizeLoopsAndRoutine(loops, CountOf(step.domain) * 2, text);
+  const std::string chunk =
+      ParallelizeLoopsAndRoutine(loops, CountOf(step.domain) * kWorkPerCopy, text);
   OpenLoops(loops, 0, loops.size(), text);
   std::string reader = context.Reader(source, text);
   reader += OffsetText(loops, from, text);
@@ -184,6 +183,18 @@ KernelText EmitRecurrent(const EmitContext& context, NodeId id) {
   return text;
 }
 
+std::string WindowSizesText(const Shape& image, const Shape& result, const Window& window,
+                            const Size& work, KernelText& text) {
+  Shape sizes = {image[0], image[1]};
+  for (size_t side = 0; side < 2; ++side) {
+    sizes.insert(sizes.end(),
+                 {image[2 + side], result[2 + side], window.size[side], window.strides[side],
+                  window.padding_before[side], window.dilations[side]});
+  }
+  const std::string numbers = Numbers(sizes, text);
+  return absl::Substitute("{$0, $1}", numbers, text.Parallelize(work) ? "chunk" : "kWhole");
+}
+
 KernelText EmitWindowed(const EmitContext& context, NodeId id, const WindowRoutine& routine) {
   const Node& node = context.node(id);
   const Shape& image = context.node(routine.image < 0 ? id : node.operands[routine.image]).shape;
@@ -192,16 +203,9 @@ KernelText EmitWindowed(const EmitContext& context, NodeId id, const WindowRouti
 
   KernelText text(context.expressions);
   const std::string arrays = ArraysOf(context, id, text);
-  const std::string sizes =
-      Numbers({image[0], image[1], image[2], result[2], window.size[0], window.strides[0],
-               window.padding_before[0], image[3], result[3], window.size[1], window.strides[1],
-               window.padding_before[1]},
-              text);
-  // The routine may take the window's width as a template argument.
-  const std::string name = absl::Substitute(routine.name, window.size[1]);
-  const bool is_parallel = text.Parallelize(CountOf(result) * (window.size[0] * window.size[1]));
-  text.Line(
-      absl::Substitute("$0($1, {$2, $3});", name, arrays, sizes, is_parallel ? "chunk" : "kWhole"));
+  const Size work = CountOf(result) * (window.size[0] * window.size[1]);
+  text.Line(absl::Substitute("$0($1, $2);", routine.name, arrays,
+                             WindowSizesText(image, result, window, work, text)));
   return text;
 }
 

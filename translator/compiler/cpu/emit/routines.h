@@ -3,6 +3,7 @@
 // Kernels that call a routine of library/.
 
 #include <optional>
+#include <string>
 
 #include "translator/compiler/cpu/emit/context.h"
 
@@ -16,11 +17,15 @@ KernelText EmitProduct(const EmitContext& context, NodeId id);
 KernelText EmitRecurrent(const EmitContext& context, NodeId id);
 
 struct WindowRoutine {
-  const char* name;
+  std::string name;
   // Which has the image's shape, and which the windows' results': an operand, or -1 for the node.
   int image;
   int result;
 };
+
+// The library's WindowSizes. They let threads divide the kernel, if `work` may be worth it.
+std::string WindowSizesText(const Shape& image, const Shape& result, const Window& window,
+                            const Size& work, KernelText& text);
 
 // Pooling, and depthwise convolution.
 KernelText EmitWindowed(const EmitContext& context, NodeId id, const WindowRoutine& routine);

@@ -1,0 +1,124 @@
+"""Each method of convolution, and the sizes at which the compiler chooses it."""
+
+import itertools
+import random
+
+import paddle.nn.functional as F
+import pytest
+
+from tests.compiler.harness import ALL_VECTORS, Case, check_native, check_sizes, normal
+
+BY_COLUMNS = ["unfold", "multiply", "transpose"]
+BY_ROWS = ["unfold", "multiply"]
+FOLDED = ["multiply", "fold"]
+
+
+def convolution(image, weights, **options):
+    def function(x, w):
+        return F.conv2d(x, w, groups=image[1] // weights[1], **options)
+
+    return Case(f"{image} {weights} {options}", function, normal(*image), normal(*weights))
+
+
+def parts_of(compiled, primitive):
+    """What each task of that pass does for its method."""
+    tasks = [task for task in compiled.tasks if task.label.split()[1] == primitive]
+    return [task.label.rpartition(": ")[2] for task in tasks]
+
+
+@pytest.mark.parametrize(
+    ("image", "weights", "forward", "image_gradient", "weight_gradient"),
+    [
+        ((2, 8, 6, 6), (20, 8, 3, 3), BY_COLUMNS, FOLDED, BY_ROWS),
+        ((2, 8, 6, 7), (20, 8, 3, 3), BY_ROWS, FOLDED, BY_ROWS),
+        ((2, 8, 7, 7), (20, 8, 3, 3), ["direct"], ["direct"], ["direct"]),
+        ((2, 3, 7, 7), (20, 3, 3, 3), ["direct"], FOLDED, ["direct"]),
+        ((2, 8, 4, 4), (20, 4, 3, 3), ["direct"], ["direct"], ["direct"]),
+        ((2, 8, 4, 4), (8, 1, 3, 3), ["depthwise"], ["depthwise"], ["depthwise"]),
+        ((2, 8, 1, 50), (8, 1, 1, 37), ["direct"], ["direct"], ["depthwise"]),
+    ],
+)
+def test_the_sizes_decide_the_method(image, weights, forward, image_gradient, weight_gradient):
+    compiled = check_native(convolution(image, weights))
+    assert parts_of(compiled, "convolution") == forward
+    assert parts_of(compiled, "convolution_image_gradient") == image_gradient
+    assert parts_of(compiled, "convolution_weight_gradient") == weight_gradient
+    assert not any(task.HasField("predicate") for task in compiled.tasks)
+
+
+def random_convolution(rng, channels, filters, depth):
+    window = [rng.choice([1, 2, 3, 3, 5, 11]) for _ in "hw"]
+    dilation = [rng.choice([1, 1, 2]) for _ in "hw"]
+    spans = [(size - 1) * step + 1 for size, step in zip(window, dilation, strict=True)]
+    return convolution(
+        (rng.randint(1, 3), channels, *(span + rng.randint(0, 3) for span in spans)),
+        (filters, depth, *window),
+        stride=[rng.choice([1, 1, 2, 3]) for _ in "hw"],
+        dilation=dilation,
+        padding=[rng.randrange(min(span, 3)) for span in spans for _ in range(2)],
+    )
+
+
+@pytest.mark.parametrize("vectors", ALL_VECTORS)
+def test_the_kernels_take_any_window(vectors):
+    rng = random.Random(vectors)
+    unfolded = itertools.product([1, 3, 16, 37], [1, 5, 130])
+    compiled = check_native(
+        *(random_convolution(rng, channels, filters, channels) for channels, filters in unfolded),
+        *(random_convolution(rng, channels, channels, 1) for channels in (3, 16, 40, 88)),
+        convolution((2, 19, 9, 30), (19, 1, 3, 11), dilation=2, padding=2),
+        convolution((1, 5, 1, 1), (1, 5, 3, 3), padding=1),
+        vectors=vectors,
+    )
+    assert {*BY_COLUMNS, "depthwise"} <= {*parts_of(compiled, "convolution")}
+    assert "fold" in parts_of(compiled, "convolution_image_gradient")
+
+
+def test_weights_may_lie_in_any_order():
+    def function(x, w):
+        return F.conv2d(x, w.transpose([3, 2, 0, 1]), padding=1)
+
+    sides = 2, 5, 9
+    check_native(*(Case(str(n), function, normal(2, 6, n, n), normal(3, 3, 6, 40)) for n in sides))
+
+
+def test_a_symbolic_batch_takes_the_method_of_its_size():
+    first, second = normal(40, 6, 3, 3), normal(24, 40, 3, 3)
+
+    def function(x):
+        return F.conv2d(F.conv2d(x, first, padding=1).tanh(), second, padding=1)
+
+    case = Case("two layers", function, leaves=[first, second], tolerance=1e-4)
+    inputs = [[normal(n, 6, 4, 4)] for n in (3, 1, 2, 4, 5, 6, 30)]
+    compiled, served = check_sizes([case], inputs, [("n", None, None, None)])
+    assert len(served) == len(inputs)
+    assert parts_of(compiled, "convolution") == [*BY_COLUMNS, *BY_ROWS, "direct"] * 2
+
+    def value(number, batch):
+        if number < 1 << 62:
+            return number
+        expression = compiled.plan.size_expressions[number - (1 << 62)]
+        if expression.operation == expression.INTEGER_INPUT:
+            return batch
+        a, b = value(expression.left, batch), value(expression.right, batch)
+        return {
+            expression.ADD: a + b,
+            expression.MULTIPLY: a * b,
+            expression.FLOOR_DIVIDE: a // (b or 1),
+            expression.MAXIMUM: max(a, b),
+            expression.IS_AT_MOST: int(a <= b),
+        }[expression.operation]
+
+    forward = compiled.regions[0].forward
+    tasks = [task for task in forward.tasks if task.HasField("predicate")][:6]
+    for batch, parts in {2: BY_COLUMNS, 3: BY_ROWS, 5: BY_ROWS, 6: ["direct"]}.items():
+        assert [t.label.rpartition(": ")[2] for t in tasks if value(t.predicate, batch)] == parts
+    # The windows of the second layer would take this much, but a large batch needs none.
+    assert value(forward.scratch_bytes, 1000) < 1000 * 16 * 40 * 9 * 4
+
+
+def test_a_method_that_no_batch_can_take_is_left_out():
+    weights = normal(8, 6, 3, 3)
+    case = Case("large images", lambda x: F.conv2d(x, weights), leaves=[weights])
+    compiled, _ = check_sizes([case], [[normal(2, 6, 9, 9)]], [("n", None, None, None)])
+    assert parts_of(compiled, "convolution") == ["direct"]

@@ -1,0 +1,134 @@
+#include "translator/compiler/cpu/convolutions.h"
+
+#include <algorithm>
+#include <optional>
+
+#include "translator/compiler/cpu/memory.h"
+#include "translator/compiler/cpu/tuning.h"
+
+namespace sotd::compiler {
+namespace {
+
+template <typename Item>
+ByRole<Item> AssignRoles(Primitive primitive, const Item& first, const Item& second,
+                         const Item& own) {
+  if (primitive == Primitive::kConvolutionImageGradient) return {own, second, first};
+  if (primitive == Primitive::kConvolutionWeightGradient) return {first, own, second};
+  return {first, second, own};
+}
+
+ByRole<Shape> ShapesByRole(const Graph& graph, const Node& node) {
+  return AssignRoles(node.primitive, graph[node.operands[0]].shape, graph[node.operands[1]].shape,
+                     node.shape);
+}
+
+// A method, for the calls of up to so many pixels that no earlier candidate takes.
+struct Candidate {
+  ConvolutionMethod method;
+  std::optional<Size> most_pixels;
+};
+
+// All that decides on a method is here. The last candidate has no bound.
+std::vector<Candidate> RankMethods(const Graph& graph, const Node& node) {
+  using enum ConvolutionMethod;
+  if (IsDepthwise(graph, node)) return {{kDepthwise}};
+  const auto& window = node.as<Window>();
+  if (window.groups != 1) return {{kDirect}};
+
+  const UnfoldedSizes sizes = UnfoldedSizesOf(graph, node);
+  const bool has_few_channels = Typical(ShapesByRole(graph, node).image[1]) <= kFewChannels;
+  if (node.primitive == Primitive::kConvolutionImageGradient && has_few_channels) {
+    return {{kUnfoldedByRows, kMostUnfoldedElements / sizes.depth}, {kDirect}};
+  }
+  const Size most_pixels =
+      sizes.filters * (window.size == Dims{1, 1} ? kPixelsPerPointFilter : kPixelsPerFilter);
+  if (node.primitive != Primitive::kConvolution) return {{kUnfoldedByRows, most_pixels}, {kDirect}};
+  if (Typical(most_pixels) <= kFewPixels) return {{kUnfoldedByColumns, most_pixels}, {kDirect}};
+  return {{kUnfoldedByColumns, kFewPixels}, {kUnfoldedByRows, most_pixels}, {kDirect}};
+}
+
+// Those of the ranking that some call can take.
+std::vector<Candidate> ReachableMethods(const Graph& graph, const Node& node) {
+  const Shape result = ShapesByRole(graph, node).result;
+  const Shape sides = {result[0], result[2], result[3]};
+  int64_t fewest_pixels = 1;  // No tensor of a region is empty.
+  for (const Size& side : sides) fewest_pixels *= side.is_constant() ? side.hint() : 1;
+
+  std::vector<Candidate> reachable;
+  for (const auto& [method, most_pixels] : RankMethods(graph, node)) {
+    const bool is_fixed = most_pixels && most_pixels->is_constant();
+    if (is_fixed && most_pixels->hint() < fewest_pixels) continue;
+    if (is_fixed && sir::AreConstants(sides)) {
+      reachable.push_back({method});
+      break;
+    }
+    reachable.push_back({method, most_pixels});
+  }
+  return reachable;
+}
+
+bool Unfolds(ConvolutionMethod method) {
+  return method == ConvolutionMethod::kUnfoldedByRows ||
+         method == ConvolutionMethod::kUnfoldedByColumns;
+}
+
+}  // namespace
+
+ByRole<NodeId> ArraysByRole(const Graph& graph, NodeId convolution) {
+  const Node& node = graph[convolution];
+  return AssignRoles(node.primitive, node.operands[0], node.operands[1], convolution);
+}
+
+UnfoldedSizes UnfoldedSizesOf(const Graph& graph, const Node& convolution) {
+  const auto [image, weights, result] = ShapesByRole(graph, convolution);
+  return {.pixels = result[0] * result[2] * result[3],
+          .depth = weights[1] * weights[2] * weights[3],
+          .filters = weights[0]};
+}
+
+bool IsDepthwise(const Graph& graph, const Node& convolution) {
+  const Shape weights = ShapesByRole(graph, convolution).weights;
+  const auto& window = convolution.as<Window>();
+  if (weights[0] != window.groups || weights[1] != 1) return false;
+  // Of the passes with a wide or dilated window, oneDNN is slow only at the weight gradient.
+  return convolution.primitive == Primitive::kConvolutionWeightGradient ||
+         (window.dilations == Dims{1, 1} && window.size[1] <= kWidestDepthwise);
+}
+
+bool MayUnfold(const Graph& graph, const Node& convolution) {
+  return std::ranges::any_of(ReachableMethods(graph, convolution), Unfolds, &Candidate::method);
+}
+
+std::vector<PredicatedMethod> MethodsOf(const Graph& graph, const Node& convolution,
+                                        SizeExpressions& expressions) {
+  const Size pixels = UnfoldedSizesOf(graph, convolution).pixels;
+  std::vector<PredicatedMethod> methods;
+  Number is_open = 1;  // Whether no earlier method takes the call.
+  for (const auto& [method, most_pixels] : ReachableMethods(graph, convolution)) {
+    if (!most_pixels) {
+      methods.push_back({method, is_open});
+      break;
+    }
+    const Number count = expressions.Of(pixels);
+    const Number fits = expressions.IsAtMost(count, expressions.Of(*most_pixels));
+    methods.push_back({method, expressions.Multiply(is_open, fits)});
+    is_open = expressions.Multiply(is_open, expressions.IsAtMost(fits, 0));
+  }
+  return methods;
+}
+
+Number StagingBytesOf(const Graph& graph, const Node& convolution, SizeExpressions& expressions) {
+  const auto [pixels, depth, filters] = UnfoldedSizesOf(graph, convolution);
+  Number total = 0;
+  for (const auto [method, predicate] : MethodsOf(graph, convolution, expressions)) {
+    if (!Unfolds(method)) continue;
+    Size bytes = BufferBytes(pixels * depth, convolution.dtype);
+    if (method == ConvolutionMethod::kUnfoldedByColumns) {
+      bytes = bytes + BufferBytes(pixels * filters, convolution.dtype);
+    }
+    total = expressions.Add(total, expressions.Multiply(predicate, expressions.Of(bytes)));
+  }
+  return total;
+}
+
+}  // namespace sotd::compiler

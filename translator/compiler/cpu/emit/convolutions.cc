@@ -1,0 +1,178 @@
+#include "translator/compiler/cpu/emit/convolutions.h"
+
+#include <string>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/substitute.h"
+#include "translator/compiler/cpu/convolutions.h"
+#include "translator/compiler/cpu/emit/onednn.h"
+#include "translator/compiler/cpu/emit/routines.h"
+#include "translator/compiler/cpu/tuning.h"
+
+namespace sotd::compiler {
+namespace {
+
+struct DenseMatrix {
+  v1::Address address;
+  Shape shape;
+  Shape strides = {shape[1], 1};
+
+  DenseMatrix Transposed() const {
+    return {address, {shape[1], shape[0]}, {strides[1], strides[0]}};
+  }
+};
+
+class ConvolutionEmitter {
+ public:
+  ConvolutionEmitter(const EmitContext& context, NodeId id, Module& module)
+      : context_(context),
+        id_(id),
+        node_(context.node(id)),
+        arrays_(ArraysByRole(context.layout.graph, id)),
+        sizes_(UnfoldedSizesOf(context.layout.graph, node_)),
+        module_(module) {}
+
+  std::vector<v1::Task> TasksOf(ConvolutionMethod method) const {
+    switch (method) {
+      case ConvolutionMethod::kDepthwise:
+        return {KernelTask("depthwise", Depthwise())};
+      case ConvolutionMethod::kUnfoldedByRows:
+        return UnfoldedByRows();
+      case ConvolutionMethod::kUnfoldedByColumns:
+        return UnfoldedByColumns();
+      case ConvolutionMethod::kDirect:
+        return {Direct()};
+    }
+    __builtin_unreachable();
+  }
+
+ private:
+  KernelText Depthwise() const {
+    if (id_ == arrays_.result) return EmitWindowed(context_, id_, {"Depthwise", 0, -1});
+    if (id_ == arrays_.image) return EmitWindowed(context_, id_, {"DepthwiseImageGradient", -1, 0});
+    const int64_t width = node_.as<Window>().size[1];
+    const int64_t taps = DivideRoundingUp(width, DivideRoundingUp(width, kMostTapsAtOnce));
+    return EmitWindowed(context_, id_, {absl::StrCat("DepthwiseWeightGradient<", taps, ">"), 0, 1});
+  }
+
+  v1::Task Direct() const {
+    v1::Task task;
+    task.set_label("direct");
+    *task.mutable_convolution() = DescribeConvolution(context_, id_);
+    return task;
+  }
+
+  std::vector<v1::Task> UnfoldedByRows() const {
+    const DenseMatrix windows = {Staging(0), {sizes_.pixels, sizes_.depth}};
+    if (id_ == arrays_.image) return {Product(Result(), Weights(), windows), Fold()};
+    return {Unfold("UnfoldByRows"), id_ == arrays_.result
+                                        ? Product(windows, Weights().Transposed(), Result())
+                                        : Product(Result().Transposed(), windows, Weights())};
+  }
+
+  std::vector<v1::Task> UnfoldedByColumns() const {
+    const DenseMatrix windows = {Staging(0), {sizes_.depth, sizes_.pixels}};
+    const DenseMatrix sums = {Staging(BufferBytes(CountOf(windows.shape), node_.dtype)),
+                              {sizes_.filters, sizes_.pixels}};
+    return {Unfold("UnfoldByColumns"), Product(Weights(), windows, sums), Transpose(sums)};
+  }
+
+  DenseMatrix Weights() const {
+    return {context_.AddressOf(arrays_.weights), {sizes_.filters, sizes_.depth}};
+  }
+
+  DenseMatrix Result() const {
+    return {context_.AddressOf(arrays_.result), {sizes_.pixels, sizes_.filters}};
+  }
+
+  v1::Address Staging(const Size& byte_offset) const {
+    v1::Address address;
+    address.set_offset(context_.expressions.Add(context_.memory.staging.at(id_).offset,
+                                                context_.expressions.Of(byte_offset)));
+    return address;
+  }
+
+  v1::Task Unfold(const char* routine) const {
+    return KernelTask("unfold",
+                      CopyWindows(routine, context_.AddressOf(arrays_.image), Staging(0)));
+  }
+
+  v1::Task Fold() const {
+    return KernelTask("fold", CopyWindows("FoldByRows", Staging(0), context_.AddressOf(id_)));
+  }
+
+  KernelText CopyWindows(const char* routine, const v1::Address& from,
+                         const v1::Address& to) const {
+    KernelText text(context_.expressions);
+    const std::string arrays = Pointers(from, to, text);
+    const std::string sizes =
+        WindowSizesText(context_.node(arrays_.image).shape, context_.node(arrays_.result).shape,
+                        node_.as<Window>(), sizes_.pixels * sizes_.depth * kWorkPerCopy, text);
+    text.Line(absl::Substitute("$0($1, $2);", routine, arrays, sizes));
+    return text;
+  }
+
+  // Into the result.
+  v1::Task Transpose(const DenseMatrix& matrix) const {
+    KernelText text(context_.expressions);
+    const std::string arrays = Pointers(matrix.address, context_.AddressOf(id_), text);
+    const std::string rows = text.Number(matrix.shape[0]);
+    const std::string columns = text.Number(matrix.shape[1]);
+    const bool is_parallel = text.Parallelize(CountOf(matrix.shape) * kWorkPerCopy);
+    text.Line(absl::Substitute("Transpose($0, $1, $2, $2, $1, $3);", arrays, rows, columns,
+                               is_parallel ? "chunk" : "kWhole"));
+    return KernelTask("transpose", text);
+  }
+
+  v1::Task Product(const DenseMatrix& left, const DenseMatrix& right,
+                   const DenseMatrix& result) const {
+    const auto describe = [&](const DenseMatrix& matrix) {
+      return DescribeArray(matrix.address, matrix.shape, matrix.strides, context_.expressions);
+    };
+    v1::Task task;
+    task.set_label("multiply");
+    v1::MatrixProduct& product = *task.mutable_matrix_product();
+    *product.mutable_left() = describe(left);
+    *product.mutable_right() = describe(right);
+    *product.mutable_result() = describe(result);
+    return task;
+  }
+
+  std::string Pointers(const v1::Address& from, const v1::Address& to, KernelText& text) const {
+    const std::string type = context_.ElementType(id_);
+    const std::string reader = text.Pointer(from, "const " + type);
+    return absl::StrCat(reader, ", ", text.Pointer(to, type));
+  }
+
+  v1::Task KernelTask(const char* label, const KernelText& text) const {
+    v1::Task task;
+    task.set_label(label);
+    module_.Add(text, task.mutable_kernel());
+    return task;
+  }
+
+  const EmitContext& context_;
+  const NodeId id_;
+  const Node& node_;
+  const ByRole<NodeId> arrays_;
+  const UnfoldedSizes sizes_;
+  Module& module_;
+};
+
+}  // namespace
+
+std::vector<v1::Task> EmitConvolution(const EmitContext& context, NodeId id, Module& module) {
+  const ConvolutionEmitter emitter(context, id, module);
+  std::vector<v1::Task> tasks;
+  for (const auto [method, predicate] :
+       MethodsOf(context.layout.graph, context.node(id), context.expressions)) {
+    for (v1::Task& task : emitter.TasksOf(method)) {
+      if (!IsConstant(predicate)) task.set_predicate(predicate);
+      tasks.push_back(std::move(task));
+    }
+  }
+  return tasks;
+}
+
+}  // namespace sotd::compiler

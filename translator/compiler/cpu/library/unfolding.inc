@@ -1,0 +1,83 @@
+// Unfolding (im2col) and its gradient, with any dilation. The matrix of an image's windows has a
+// row for each pixel of the result, and a column for each channel and tap, in the order of OIHW
+// weights. A *line* is a row of pixels of the result; lines are counted over all images.
+
+struct MatrixStrides {
+  long row, column;
+};
+
+constexpr long kInPadding = -1;
+
+// Calls `visit(pixel, element)` for each tap of each window of the lines, with the offsets of its
+// first channel in the image and in the matrix. `pixel` may be kInPadding.
+template <typename Visitor>
+INLINE void ForEachTap(const WindowSizes& sizes, Range lines, MatrixStrides strides,
+                       Visitor visit) {
+  const WindowAxis y = sizes.y, x = sizes.x;
+  const long channels = sizes.channels;
+  for (long line = lines.begin; line < lines.end; ++line) {
+    const long n = line / y.result, top = line % y.result * y.stride - y.padding;
+    for (long window = 0; window < x.result; ++window) {
+      long element = (line * x.result + window) * strides.row;
+      for (long i = 0; i < y.window; ++i) {
+        const long row = top + i * y.dilation;
+        for (long j = 0; j < x.window; ++j, element += strides.column) {
+          const long column = window * x.stride - x.padding + j * x.dilation;
+          const bool is_inside = row >= 0 && row < y.image && column >= 0 && column < x.image;
+          visit(is_inside ? ((n * y.image + row) * x.image + column) * channels : kInPadding,
+                element);
+        }
+      }
+    }
+  }
+}
+
+[[gnu::noipa, gnu::unused]] static void Unfold(const float* image, float* matrix,
+                                               const WindowSizes& sizes, Range lines,
+                                               Range channels, MatrixStrides strides) {
+  const long step = sizes.y.window * sizes.x.window * strides.column;
+  ForEachTap(sizes, lines, strides, [&](long pixel, long element) {
+    if (pixel == kInPadding) {
+#pragma GCC unroll 4
+      for (long c = channels.begin; c < channels.end; ++c) matrix[element + c * step] = 0;
+      return;
+    }
+#pragma GCC unroll 4
+    for (long c = channels.begin; c < channels.end; ++c) {
+      matrix[element + c * step] = image[pixel + c];
+    }
+  });
+}
+
+INLINE void UnfoldByRows(const float* image, float* matrix, const WindowSizes& sizes) {
+  const auto& [batch, channels, y, x, chunk] = sizes;
+  Unfold(image, matrix, sizes, chunk.Of(batch * y.result), {0, channels},
+         {channels * y.window * x.window, 1});
+}
+
+// Takes a few channels at a time, so that their half-written columns stay in the first-level cache.
+INLINE void UnfoldByColumns(const float* image, float* matrix, const WindowSizes& sizes) {
+  constexpr long kChannelsAtOnce = 16;
+  const long lines = sizes.batch * sizes.y.result;
+  for (auto [c, end] = sizes.chunk.Of(sizes.channels, kChannelsAtOnce); c < end;
+       c += kChannelsAtOnce) {
+    Unfold(image, matrix, sizes, {0, lines}, {c, Least(c + kChannelsAtOnce, end)},
+           {1, lines * sizes.x.result});
+  }
+}
+
+// Adds each element of the matrix to the pixel that it stands for. Windows overlap, so each thread
+// takes whole images.
+[[gnu::noipa, gnu::unused]] static void FoldByRows(const float* matrix, float* image,
+                                                   const WindowSizes& sizes) {
+  const auto [begin, end] = sizes.chunk.Of(sizes.batch);
+  const long channels = sizes.channels, taps = sizes.y.window * sizes.x.window;
+  const long image_size = sizes.y.image * sizes.x.image * channels;
+  Fill(image + begin * image_size, (end - begin) * image_size, Splat(0));
+  const Range lines = {begin * sizes.y.result, end * sizes.y.result};
+  ForEachTap(sizes, lines, {channels * taps, 1}, [&](long pixel, long element) {
+    if (pixel == kInPadding) return;
+#pragma GCC unroll 4
+    for (long c = 0; c < channels; ++c) image[pixel + c] += matrix[element + c * taps];
+  });
+}
