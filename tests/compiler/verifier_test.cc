@@ -86,9 +86,9 @@ TEST_F(Verifier, FindsBuffersThatOverlap) {
   EXPECT_THAT(Verdict(), Says("has no memory of its own"));
 }
 
-TEST_F(Verifier, FindsStagingMemoryOverALiveBuffer) {
-  memory_.staging[kFirstProduct] = {.offset = memory_.offsets[kFirstProduct], .bytes = 64};
-  EXPECT_THAT(Verdict(), Says("has no staging memory of its own"));
+TEST_F(Verifier, FindsTransientMemoryOverALiveBuffer) {
+  memory_.transients[kFirstProduct] = {.offset = memory_.offsets[kFirstProduct], .bytes = 64};
+  EXPECT_THAT(Verdict(), Says("has no transient memory of its own"));
 }
 
 TEST(Gradients, FailAtAPrimitiveWithoutARule) {

@@ -38,7 +38,8 @@ std::vector<Candidate> RankMethods(const Graph& graph, const Node& node) {
   const UnfoldedSizes sizes = UnfoldedSizesOf(graph, node);
   const bool has_few_channels = Typical(ShapesByRole(graph, node).image[1]) <= kFewChannels;
   if (node.primitive == Primitive::kConvolutionImageGradient && has_few_channels) {
-    return {{kUnfoldedByRows, kMostUnfoldedElements / sizes.depth}, {kDirect}};
+    const Size row_bytes = BytesOf({sizes.depth}, node.dtype);
+    return {{kUnfoldedByRows, kMostUnfoldedBytes / row_bytes}, {kDirect}};
   }
   const Size most_pixels =
       sizes.filters * (window.size == Dims{1, 1} ? kPixelsPerPointFilter : kPixelsPerFilter);
@@ -117,7 +118,7 @@ std::vector<PredicatedMethod> MethodsOf(const Graph& graph, const Node& convolut
   return methods;
 }
 
-Number StagingBytesOf(const Graph& graph, const Node& convolution, SizeExpressions& expressions) {
+Number TransientBytesOf(const Graph& graph, const Node& convolution, SizeExpressions& expressions) {
   const auto [pixels, depth, filters] = UnfoldedSizesOf(graph, convolution);
   Number total = 0;
   for (const auto [method, predicate] : MethodsOf(graph, convolution, expressions)) {

@@ -40,11 +40,11 @@ UnfoldedSizes UnfoldedSizesOf(const Graph& graph, const Node& convolution);
 
 enum class ConvolutionMethod : uint8_t {
   kDepthwise,  // A routine of library/windows.inc. The weights have their channels last.
-  // The weights are in OIHW order, and staging memory holds the windows.
+  // The weights are in OIHW order, and transient memory holds the windows.
   kUnfoldedByRows,
   // The same with all matrices transposed, for the forward pass. The weights are then the left
   // operand, which oneDNN reads in place, whereas it copies the right one. The result is
-  // staged too, and then transposed back.
+  // put there too, and then transposed back.
   kUnfoldedByColumns,
   kDirect,  // oneDNN's convolution. The weights are dense in any order.
 };
@@ -63,6 +63,6 @@ std::vector<PredicatedMethod> MethodsOf(const Graph& graph, const Node& convolut
                                         SizeExpressions& expressions);
 
 // The scratch memory that the method of a call needs while it runs. The windows come first.
-Number StagingBytesOf(const Graph& graph, const Node& convolution, SizeExpressions& expressions);
+Number TransientBytesOf(const Graph& graph, const Node& convolution, SizeExpressions& expressions);
 
 }  // namespace sotd::compiler

@@ -65,7 +65,8 @@ class Fuser {
     return graph_[IsReduction(graph_[id].primitive) ? graph_[id].operands[0] : id].shape;
   }
 
-  // Each user can load the one large operand as well as it could load the result.
+  // Whether each user should compute the node again. That is so if it is cheap and has at most one
+  // large operand, which costs no more to load than the result would.
   bool IsWorthRepeating(NodeId id) const {
     return IsCheap(graph_[id].primitive) &&
            std::ranges::count_if(graph_[id].operands, [&](NodeId operand) {
@@ -83,6 +84,7 @@ class Fuser {
     return axis >= 0 && Typical(source[axis]) > 1 && std::ranges::count(source, 1) != 0;
   }
 
+  // Whether the step can take more members.
   bool IsOpen(const Step& step) const {
     const NodeId first = step.members[0];
     return IsLoop(graph_[first].primitive) && !OverwritesInput(layout_, step) &&
@@ -111,6 +113,8 @@ class Fuser {
            (IsPointwise(node.primitive) || WalksAlike(id, step));
   }
 
+  // A later step that reduces the same domain over the same axes, which the node can join so that
+  // both take one walk.
   std::optional<size_t> FindSibling(NodeId id, size_t first_candidate) const {
     if (!IsReduction(graph_[id].primitive)) return std::nullopt;
     first_candidate =
@@ -119,8 +123,9 @@ class Fuser {
       const Step& step = steps_[index];
       if (IsOpen(step) && step.axes == graph_[id].as<ReducedAxes>().axes && WalksAlike(id, step))
         return index;
-      // To wait for a product would keep the operand in memory, and lose it from the cache.
-      if (!IsLoop(graph_[step.members[0]].primitive) && MayBeLarge(CountOf(DomainOf(id)))) break;
+      // Moving the reduction past a product would keep a large operand alive, and out of the cache.
+      const bool is_large = MayBeLarge(BytesOf(DomainOf(id), graph_[id].dtype));
+      if (is_large && !IsLoop(graph_[step.members[0]].primitive)) break;
     }
     return std::nullopt;
   }
@@ -147,7 +152,7 @@ std::vector<Step> Fuse(const Layout& layout) { return Fuser(layout).Run(); }
 
 void KeepCostlyValues(Step& step, Layout& layout) {
   const std::vector<int> stages = StagesOf(layout.graph, step);
-  std::map<NodeId, uint64_t> needed_in;
+  std::map<NodeId, uint64_t> needed_in;  // A bit for each stage that needs the node.
   for (size_t i = step.members.size(); i-- > 0;) {
     const NodeId id = step.members[i];
     const Node& node = layout.graph[id];

@@ -1,7 +1,7 @@
 #pragma once
 
-// Comes after layout. It groups pointwise nodes and reductions into nests of loops, whose inner
-// values stay in registers, and gives each other node a step of its own:
+// Loop fusion: groups pointwise nodes and reductions into loop nests, whose inner values stay in
+// registers, and gives each other node a step of its own. It runs after layout and before tiling.
 //
 //   m = max x; e = exp (x - m); y = e / sum e    is one step that takes a row at a time
 
@@ -15,19 +15,22 @@ namespace sotd::compiler {
 
 struct TileLoop;
 
-// One task: a nest of loops that computes many nodes, or a single node of any other kind.
+// A loop nest that computes many nodes, or a single node of any other kind.
 //
-// A nest walks `domain`. Its members have that shape, or are *row values*, with size 1 on `axes`.
-// If the innermost axis is among those, it takes a row at a time, in as many stages as there are
-// reductions in a chain. Otherwise it reduces columns, and no member uses a reduction.
+// A nest walks `domain`, with its axes in `order`, and reduces over `axes`. Its members have the
+// domain's shape, or are *row values*, which have size 1 on `axes`. If the innermost axis is
+// reduced, the nest takes a row at a time, and walks it once for each *stage*: softmax needs one
+// for the maximum, one for the sum and one for the quotients. Otherwise the nest reduces columns,
+// and no member uses the result of a reduction.
 struct Step {
   std::vector<NodeId> members;  // In the order of the graph.
   std::vector<NodeId> stored;   // The members that go to memory.
-  std::vector<NodeId> kept;     // Those of them that live for only one row.
+  std::vector<NodeId>
+      kept;  // Those of them that are kept only from one stage of a row to the next.
   Shape domain;
   Dims order;
   Dims axes;
-  // If set, the step stands for several, and has only their `members` and `stored`.
+  // If set, the step is a tile loop over several steps, and has only their `members` and `stored`.
   std::shared_ptr<const TileLoop> tile_loop;
 
   bool reduces_columns() const {
@@ -41,7 +44,7 @@ std::vector<Step> Fuse(const Layout& layout);
 // A costly value that two stages need waits in a buffer of one row. Cheap ones are recomputed.
 void KeepCostlyValues(Step& step, Layout& layout);
 
-// Such a step must stay after all that read the input.
+// Whether the step writes to an input of the program. It must then stay after all readers of that.
 bool OverwritesInput(const Layout& layout, const Step& step);
 
 // The member whose value `operand` has within a step: itself, or what it broadcasts. Else -1.

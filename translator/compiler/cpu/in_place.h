@@ -1,8 +1,8 @@
 #pragma once
 
-// Comes after tiling. Where a loop is the last to read a temporary, and turns it into a result
-// element by element, this puts both in the result's buffer. A product and its activation then take
-// the memory of one:
+// Buffer reuse. Where a loop is the last to read a temporary, and turns it into a result element by
+// element, this puts both in the result's buffer. A product and its activation then take the memory
+// of one. It runs after tiling and before memory planning.
 //
 //   %1 = matmul at %1; %2 = relu %1 at %2    becomes    %1 = matmul at %2; %2 = relu %1 at %2
 

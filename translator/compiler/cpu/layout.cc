@@ -231,8 +231,9 @@ class Placer {
     return Append(std::move(node), order);
   }
 
-  // A product's kernel runs along the rows of its result and right operand, or along the columns
-  // of its result and left operand. Takes the cheaper way, transposing included.
+  // A product's kernel loads vectors along the rows of its result and right operand. For the
+  // transposed product, it loads them along the columns of its result and left operand. This takes
+  // the cheaper of the two, counting the transposing copies that each would need.
   NodeId PlaceProduct(Node node, const std::optional<Dims>& preferred) {
     const Dims natural = NaturalOrder(node.shape);
     if (SuitsDotProducts(layout_, node) && IsPlain(node.operands[0]) && IsPlain(node.operands[1])) {
@@ -249,7 +250,7 @@ class Placer {
     const auto cost = [&](NodeId operand, int64_t axis) {
       const double transposed = (strides(operand)[axis] == 1 ? 0 : count(shape(operand))) +
                                 (preferred_axis == axis ? 0 : count(node.shape));
-      const int64_t vectors = (Typical(node.shape[axis]) + kMostLanes - 1) / kMostLanes;
+      const int64_t vectors = DivideRoundingUp(Typical(node.shape[axis]), MostLanesOf(node.dtype));
       return transposed * kTransposeCost +
              count(Collapsed(node.shape, {axis})) * static_cast<double>(vectors) * depth;
     };

@@ -1,10 +1,14 @@
 #pragma once
 
-// The first pass over each program. It gives every node strides, so that a view is only index
-// arithmetic, and adds a copy where no order of axes suits all users. Results follow their
-// operands, so channels stay last from one convolution to the next:
+// Layout assignment: gives every node strides, so that a view is only index arithmetic, and adds a
+// copy where no order of axes suits all users. It is the first pass over each program, after the
+// split and before fusion. It first goes backwards to find each node's *preferred order*, the order
+// of axes that would spare its user a copy. Results otherwise follow their operands, so channels
+// stay last from one convolution to the next.
 //
 //   %1 = exp[2,3] %0; %2 = transpose[3,2] %1    become    %1 at %1+0[3,1]; %2 at %1+0[1,3]
+//
+// Here `%1+0[1,3]` is the buffer of %1, at offset 0, with the strides 1 and 3.
 
 #include <cstdint>
 #include <map>
@@ -39,15 +43,15 @@ struct Placement {
 struct Layout {
   Graph graph;
   std::vector<Placement> placements;
-  std::map<NodeId, Port> ports;  // The owners whose buffers are the caller's.
+  std::map<NodeId, Port> ports;  // By owner, the buffers that belong to the caller.
 
   DType DTypeOf(NodeId id) const;
   // The order in which a pointwise node or a reduction best walks its elements.
   Dims LoopOrder(NodeId id) const;
 };
 
-// With few rows, transposing the right operand or a result of short columns would cost more than
-// the product.
+// Whether the product is best computed as dot products of its operands where they lie. That is so
+// with few rows and a transposed right operand, which would cost more to pack than to multiply.
 bool SuitsDotProducts(const Layout& layout, const Node& product);
 
 // `inputs` go by their index.

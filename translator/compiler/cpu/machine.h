@@ -8,7 +8,8 @@ namespace sotd::compiler {
 
 Target TargetOf(const v1::Target& worker);
 
-// The elements in a vector. Loops take as many integers at a time as floats.
+// The elements that a loop takes at a time. The kernel library has one such number for all dtypes:
+// that of float32 in a vector.
 inline int64_t LanesOf(const Target& target) {
   return target.vector_bytes / sir::ByteCount(DType::kFloat32);
 }

@@ -18,7 +18,7 @@ namespace {
 struct Buffer {
   Size bytes;
   int64_t typical_offset = 0;
-  std::vector<NodeId> below;  // The owners of buffers that were next below it.
+  std::vector<NodeId> below;  // The owners of the buffers that lie just below it at some time.
 };
 
 struct Packing {
@@ -108,11 +108,11 @@ MemoryPlan PlanMemory(const Layout& layout, const std::vector<Step>& steps,
   for (size_t index = 0; index < steps.size(); ++index) {
     const NodeId id = steps[index].members[0];
     if (!IsConvolution(layout.graph[id].primitive)) continue;
-    const Number bytes = StagingBytesOf(layout.graph, layout.graph[id], expressions);
+    const Number bytes = TransientBytesOf(layout.graph, layout.graph[id], expressions);
     if (bytes == 0) continue;
     const std::optional<NodeId> below = topmost[index];
     const Number offset = below ? ends.at(*below) : 0;
-    plan.staging[id] = {offset, bytes};
+    plan.transients[id] = {offset, bytes};
     plan.scratch_bytes = expressions.Maximum(plan.scratch_bytes, expressions.Add(offset, bytes));
   }
   for (const auto& [owner, buffer] : buffers) {
@@ -127,8 +127,9 @@ std::string Dump(const MemoryPlan& plan) {
   std::string text;
   for (const auto& [owner, offset] : plan.offsets)
     absl::StrAppend(&text, "%", owner, " at ", offset, "\n");
-  for (const auto& [id, staging] : plan.staging)
-    absl::StrAppend(&text, "%", id, " stages ", staging.bytes, " bytes at ", staging.offset, "\n");
+  for (const auto& [id, transient] : plan.transients)
+    absl::StrAppend(&text, "%", id, " borrows ", transient.bytes, " bytes at ", transient.offset,
+                    "\n");
   return absl::StrCat(text, plan.scratch_bytes, " bytes\n");
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
-// The last pass before emission. It gives each temporary a place in the program's scratch memory.
-// Buffers whose lives do not overlap share a place, which keeps it in the cache:
+// Memory planning: gives each temporary an offset in the program's scratch memory. It is the last
+// pass before emission. Buffers whose lives do not overlap share a place, which stays in the cache:
 //
 //   a = x @ w; b = a @ w; c = b @ w; y = c @ w    puts a and c at 0, and b after them
 
@@ -16,7 +16,7 @@ namespace sotd::compiler {
 
 // The size of a buffer of that many elements. Buffers start on cache lines.
 Size BufferBytes(const Size& elements, DType dtype);
-// Of the node's own buffer.
+// The size of the buffer that the node owns.
 Size BytesOfOwner(const Layout& layout, NodeId owner);
 
 // For each owner, the last step that touches its buffer.
@@ -24,14 +24,14 @@ std::vector<size_t> LastTouches(const Layout& layout, const std::vector<Step>& s
 
 // Scratch memory that a step needs only while it runs, such as for the windows of an unfolded
 // convolution. It lies above all buffers that are live then.
-struct Staging {
+struct Transient {
   Number offset = 0;
   Number bytes = 0;
 };
 
 struct MemoryPlan {
   std::map<NodeId, Number> offsets;  // In scratch memory, of each owner that is stored there.
-  std::map<NodeId, Staging> staging;
+  std::map<NodeId, Transient> transients;
   Number scratch_bytes = 0;
 };
 

@@ -80,7 +80,8 @@ Graph RewriteProducts(const Graph& graph) { return Simplified(graph, Rewrite); }
 bool GoesToOneDnn(const Graph& graph, const Node& product, const Target& target) {
   const Shape& right = graph[product.operands[1]].shape;
   const size_t last = right.size() - 1;
-  return target.has_fast_products && Typical(right[last] * right[last - 1]) >= kLargeOperand &&
+  const Size bytes = BytesOf({right[last - 1], right[last]}, product.dtype);
+  return target.has_fast_products && Typical(bytes) >= kLargeOperandBytes &&
          std::min(Typical(right[last]), Typical(right[last - 1])) > kLongDot &&
          Typical(product.shape[last - 1]) > kManyRows;
 }

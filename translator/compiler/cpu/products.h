@@ -1,8 +1,9 @@
 #pragma once
 
-// Comes before the split, so that forward and backward are rewritten alike. It chooses how each
-// matrix product and convolution is computed. A product that reuses nothing becomes a loop, which
-// can be fused, and a convolution becomes a product where that spares the packing of its weights:
+// Rewrites the products and convolutions that a simpler primitive computes faster. It runs after
+// the gradients are derived and before the split, so that forward and backward are rewritten alike.
+// A product that reuses no element becomes a loop, which can be fused. A convolution by 1 x 1
+// becomes a product, which spares the packing of its weights:
 //
 //   matmul [5,1] [1,7]      becomes    multiply [5,7]
 //   convolution by 1 x 1    becomes    matmul of a row for each pixel

@@ -15,21 +15,21 @@ class Extractor {
   Extractor(const Layout& layout, const std::set<NodeId>& locals, const Size& count)
       : layout_(layout), graph_(layout.graph), locals_(locals), loop_{.count = count} {}
 
-  void Add(const Cut& cut) {
-    for (const NodeId id : cut.step->members) {
-      if (members_.contains({id, cut.axis})) continue;
-      Node node = TileOf(id, cut.axis);
+  void Add(const TiledStep& tiled) {
+    for (const NodeId id : tiled.step->members) {
+      if (members_.contains({id, tiled.axis})) continue;
+      Node node = TileOf(id, tiled.axis);
       for (size_t i = 0; i < node.operands.size(); ++i) {
-        node.operands[i] = AddOperand(node.operands[i], cut, IsCutWith(node, i, cut.axis));
+        node.operands[i] = AddOperand(node.operands[i], tiled, IsTiledWith(node, i, tiled.axis));
       }
-      const bool is_stored = std::ranges::binary_search(cut.step->stored, id);
+      const bool is_stored = std::ranges::binary_search(tiled.step->stored, id);
       Shape strides = DenseStrides(node.shape, OrderOf(layout_.placements[id].strides));
       if (is_stored && !locals_.contains(id)) {
-        AddArgument(id, cut.axis);
+        AddArgument(id, tiled.axis);
         strides = StridesOf(id, node.shape);
       }
       if (is_stored) stored_[id] = next_id();
-      members_[{id, cut.axis}] = Append(std::move(node), {next_id(), 0, std::move(strides)});
+      members_[{id, tiled.axis}] = Append(std::move(node), {next_id(), 0, std::move(strides)});
     }
   }
 
@@ -60,7 +60,7 @@ class Extractor {
     return strides;
   }
 
-  // For the node that is appended next.
+  // Makes the node that is appended next an argument of the body, which points into `id`.
   void AddArgument(NodeId id, int64_t axis) {
     loop_.body.ports[next_id()] = {.argument = static_cast<uint32_t>(loop_.arguments.size()),
                                    .dtype = layout_.DTypeOf(id)};
@@ -70,8 +70,8 @@ class Extractor {
     loop_.arguments.push_back({id, stride});
   }
 
-  NodeId AddOperand(NodeId id, const Cut& cut, bool is_cut) {
-    const int64_t axis = is_cut ? cut.axis : kNoAxis;
+  NodeId AddOperand(NodeId id, const TiledStep& tiled, bool is_tiled) {
+    const int64_t axis = is_tiled ? tiled.axis : kNoAxis;
 
     if (const auto member = members_.find({id, axis}); member != members_.end()) {
       return member->second;
@@ -82,11 +82,12 @@ class Extractor {
     Node node = TileOf(id, axis);
     const Placement& placement = layout_.placements[id];
     Placement tile = {next_id(), 0, StridesOf(id, node.shape)};
-    if (const NodeId stretched = MemberBehind(graph_, *cut.step, id); stretched >= 0) {
+    if (const NodeId stretched = MemberBehind(graph_, *tiled.step, id); stretched >= 0) {
       node.operands = {members_.at({stretched, axis})};
       tile = loop_.body.placements[node.operands[0]];
     } else if (const auto viewed = stored_.find(placement.owner); viewed != stored_.end()) {
-      // Only its placement matters, and that it is no plain broadcast.
+      // Any view of a member becomes a reshape, since only its placement is used. A broadcast
+      // would let fusion take it for the member itself.
       node = {Primitive::kReshape, {viewed->second}, node.shape, node.dtype};
       tile = {viewed->second, placement.offset, tile.strides};
     } else if (graph_[placement.owner].primitive == Primitive::kConstant) {
@@ -108,7 +109,7 @@ class Extractor {
   const Graph& graph_;
   const std::set<NodeId>& locals_;
   TileLoop loop_;
-  // From the outer graph to the body. Several steps may compute a cheap value, each cut its way.
+  // From the outer graph to the body. Steps may compute one cheap value, each on its own axis.
   std::map<NodeAndAxis, NodeId> members_;
   std::map<NodeAndAxis, NodeId> operands_;
   std::map<NodeId, NodeId> stored_;
@@ -116,28 +117,28 @@ class Extractor {
 
 }  // namespace
 
-bool CanCut(const Layout& layout, const Cut& cut, const Target& target) {
-  const NodeId id = cut.step->members[0];
+bool CanTile(const Layout& layout, const TiledStep& tiled, const Target& target) {
+  const NodeId id = tiled.step->members[0];
   const Node& node = layout.graph[id];
   if (node.primitive == Primitive::kMatMul) return !GoesToOneDnn(layout.graph, node, target);
   if (node.primitive == Primitive::kConvolution)
-    return cut.axis == 0 && IsDepthwise(layout.graph, node);
+    return tiled.axis == 0 && IsDepthwise(layout.graph, node);
   if (node.primitive == Primitive::kMaxPool || node.primitive == Primitive::kSumPool)
-    return cut.axis == 0;
-  return IsLoop(node.primitive) && !Contains(cut.step->axes, cut.axis) &&
-         !OverwritesInput(layout, *cut.step);
+    return tiled.axis == 0;
+  return IsLoop(node.primitive) && !Contains(tiled.step->axes, tiled.axis) &&
+         !OverwritesInput(layout, *tiled.step);
 }
 
-bool IsCutWith(const Node& member, size_t operand, int64_t axis) {
+bool IsTiledWith(const Node& member, size_t operand, int64_t axis) {
   if (IsWindowed(member.primitive)) return operand == 0;
   const int64_t column = std::ssize(member.shape) - 1;
   return member.primitive != Primitive::kMatMul || axis != (operand == 0 ? column : column - 1);
 }
 
-TileLoop ExtractTileLoop(const Layout& layout, const std::vector<Cut>& cuts,
+TileLoop ExtractTileLoop(const Layout& layout, const std::vector<TiledStep>& tiled_steps,
                          const std::set<NodeId>& locals, const Size& count) {
   Extractor extractor(layout, locals, count);
-  for (const Cut& cut : cuts) extractor.Add(cut);
+  for (const TiledStep& tiled : tiled_steps) extractor.Add(tiled);
   return std::move(extractor).Finish();
 }
 

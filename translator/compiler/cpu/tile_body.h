@@ -1,6 +1,7 @@
 #pragma once
 
-// How one step divides into tiles, and the program of a tile.
+// The half of tiling that looks at single steps: along which axes each can be tiled, and the
+// program that does one tile of a chain of them.
 
 #include <cstdint>
 #include <optional>
@@ -12,18 +13,18 @@
 namespace sotd::compiler {
 
 // A step whose work falls into independent parts along an axis of its domain.
-struct Cut {
+struct TiledStep {
   const Step* step = nullptr;
   int64_t axis = 0;
 };
 
-bool CanCut(const Layout& layout, const Cut& cut, const Target& target);
+bool CanTile(const Layout& layout, const TiledStep& tiled, const Target& target);
 
 // Whether the member takes only a tile of this operand, rather than all of it.
-bool IsCutWith(const Node& member, size_t operand, int64_t axis);
+bool IsTiledWith(const Node& member, size_t operand, int64_t axis);
 
-// `locals` are the stored members that no other step uses.
-TileLoop ExtractTileLoop(const Layout& layout, const std::vector<Cut>& cuts,
+// `locals` are the stored members that no step outside the loop uses. They exist only tile by tile.
+TileLoop ExtractTileLoop(const Layout& layout, const std::vector<TiledStep>& tiled_steps,
                          const std::set<NodeId>& locals, const Size& count);
 
 }  // namespace sotd::compiler

@@ -1,6 +1,6 @@
-// A chain starts at a step with a large result, and grows while the next user of its values can be
-// cut so that each tile needs only the same tile of them. Steps in between, which need nothing of
-// the chain, move before it. The body is a program like any other, so it may have tiles of its own.
+// A *chain* is the steps of one tile loop. It starts at a step with a large result, and grows while
+// the next user of its values can be tiled so that each of its tiles reads only the same tile of
+// those values. Steps in between, which need nothing of the chain, move before it.
 
 #include "translator/compiler/cpu/tiling.h"
 
@@ -21,10 +21,10 @@ namespace {
 
 constexpr size_t kMostStepsMoved = 16;
 
-// The numbers of tiles into which several extents all divide.
+// Finds the numbers of tiles that divide the tiled extent of every step in a chain evenly.
 class Division {
  public:
-  // A tile must have at least `fewest` of it, whatever the symbols are.
+  // Each tile must get at least `fewest` of the extent, whatever values the symbols have.
   void Add(const Size& extent, int64_t fewest) {
     std::vector<Size::Term> terms;
     if (extent.is_exact()) terms = extent.terms();
@@ -38,8 +38,9 @@ class Division {
     common_->factors = std::move(shared);
   }
 
-  // In rising order. Each has all the symbols that the extents share. A short axis is cut all the
-  // way, so that the tiles can go on with the next.
+  // In rising order. Each count includes the symbols that all extents have as factors, so a
+  // symbolic batch gets a tile for each item. An axis shorter than kFewestTiles gets a tile for
+  // each index, so that the body can be tiled along the next axis.
   std::vector<Size> Counts() const {
     constexpr int64_t kFewestTiles = 4;
     std::vector<Size> counts;
@@ -56,7 +57,8 @@ class Division {
   int64_t most_ = 4096;
 };
 
-// The axis along which the node spans the whole of its buffer in equal, separate slabs.
+// The axis that is outermost in the memory of the node's buffer, if the node spans all of that.
+// Each index on it then has a *slab*: one contiguous piece of the buffer.
 std::optional<int64_t> OutermostAxis(const Layout& layout, NodeId id) {
   const Placement& placement = layout.placements[id];
   const Size whole = CountOf(layout.graph[placement.owner].shape);
@@ -71,7 +73,7 @@ class Chain {
   Chain(const Layout& layout, const Target& target)
       : layout_(layout), graph_(layout.graph), target_(target) {}
 
-  const std::vector<Cut>& cuts() const { return cuts_; }
+  const std::vector<TiledStep>& tiled_steps() const { return tiled_steps_; }
 
   bool Feeds(const Step& step) const {
     return std::ranges::any_of(step.members, [&](NodeId id) {
@@ -79,18 +81,18 @@ class Chain {
     });
   }
 
-  // Takes in the step if it can.
+  // Adds the step to the chain, if it can be tiled along with the others.
   bool Extend(const Step& step) {
     const std::optional<int64_t> axis =
-        cuts_.empty() ? OutermostAxis(layout_, step.stored[0]) : AxisOfUses(step);
-    if (!axis || !CanCut(layout_, {&step, *axis}, target_)) return false;
-    const Cut cut = {&step, *axis};
+        tiled_steps_.empty() ? OutermostAxis(layout_, step.stored[0]) : AxisOfUses(step);
+    if (!axis || !CanTile(layout_, {&step, *axis}, target_)) return false;
+    const TiledStep tiled = {&step, *axis};
     Division division = division_;
-    division.Add(step.domain[*axis], FewestRows(cut));
-    if (division.Counts().empty() || Scatters(cut)) return false;
+    division.Add(step.domain[*axis], FewestRows(tiled));
+    if (division.Counts().empty() || Scatters(tiled)) return false;
 
     division_ = std::move(division);
-    cuts_.push_back(cut);
+    tiled_steps_.push_back(tiled);
     for (const NodeId id : step.stored) {
       const NodeId owner = layout_.placements[id].owner;
       written_.insert(owner);
@@ -99,14 +101,15 @@ class Chain {
     return true;
   }
 
-  // The fewest tiles that bring a value of this size down to the best, or else the most.
-  std::optional<Size> CountFor(const Size& elements) const {
+  // The fewest tiles that bring a value of this size down to kBestTileBytes, or else the most that
+  // are still worth their calls.
+  std::optional<Size> CountFor(const Size& bytes) const {
     std::optional<Size> best;
     for (const Size& count : division_.Counts()) {
-      const Size tile = elements / count;
-      if (Typical(tile) < kSmallestTile) break;
+      const Size tile = bytes / count;
+      if (Typical(tile) < kSmallestTileBytes) break;
       best = count;
-      if (tile.is_constant() && tile.hint() <= kBestTile) break;
+      if (tile.is_constant() && tile.hint() <= kBestTileBytes) break;
     }
     return best;
   }
@@ -114,7 +117,8 @@ class Chain {
  private:
   bool IsWritten(NodeId id) const { return written_.contains(layout_.placements[id].owner); }
 
-  // The one axis of the step along which it meets the slabs of all that the chain has written.
+  // The axis to tile the step along: the outermost one of each operand that the chain has written.
+  // Nothing if those differ.
   std::optional<int64_t> AxisOfUses(const Step& step) const {
     std::optional<int64_t> axis;
     for (const NodeId id : step.members) {
@@ -124,7 +128,7 @@ class Chain {
         if (!IsWritten(operand)) continue;
         const std::optional<int64_t> outermost = OutermostAxis(layout_, operand);
         if (!in_slabs_.contains(layout_.placements[operand].owner) || !outermost ||
-            *outermost != axis.value_or(*outermost) || !IsCutWith(node, i, *outermost)) {
+            *outermost != axis.value_or(*outermost) || !IsTiledWith(node, i, *outermost)) {
           return std::nullopt;
         }
         axis = outermost;
@@ -133,20 +137,21 @@ class Chain {
     return axis;
   }
 
-  // Whether a tile would be spread over a result that is larger than the operands. A chain that
-  // starts with that result does better.
-  bool Scatters(const Cut& cut) const {
-    const NodeId id = cut.step->members[0];
+  // Whether the step is a product whose result is larger than its operands, and whose tiles would
+  // not be contiguous in it. It is then better for a new chain to start at that product.
+  bool Scatters(const TiledStep& tiled) const {
+    const NodeId id = tiled.step->members[0];
     const auto size = [&](NodeId x) { return Typical(CountOf(graph_[x].shape)); };
-    return graph_[id].primitive == Primitive::kMatMul && OutermostAxis(layout_, id) != cut.axis &&
+    return graph_[id].primitive == Primitive::kMatMul && OutermostAxis(layout_, id) != tiled.axis &&
            std::ranges::all_of(graph_[id].operands, [&](NodeId x) { return size(x) < size(id); });
   }
 
-  int64_t FewestRows(const Cut& cut) const {
-    const Node& node = graph_[cut.step->members[0]];
+  int64_t FewestRows(const TiledStep& tiled) const {
+    const Node& node = graph_[tiled.step->members[0]];
     for (size_t i = 0; i < 2 && node.primitive == Primitive::kMatMul; ++i) {
-      if (IsCutWith(node, i, cut.axis)) continue;
-      const bool is_cached = Typical(CountOf(graph_[node.operands[i]].shape)) <= kLargeValue;
+      if (IsTiledWith(node, i, tiled.axis)) continue;
+      const Node& untiled = graph_[node.operands[i]];
+      const bool is_cached = Typical(BytesOf(untiled.shape, untiled.dtype)) <= kLargeValueBytes;
       return is_cached ? kRowsOfCachedTile : kRowsOfTile;
     }
     return 1;
@@ -155,10 +160,10 @@ class Chain {
   const Layout& layout_;
   const Graph& graph_;
   const Target& target_;
-  std::vector<Cut> cuts_;
+  std::vector<TiledStep> tiled_steps_;
   Division division_;
-  std::set<NodeId> written_;   // Owners.
-  std::set<NodeId> in_slabs_;  // Those of them in which each tile is one stretch.
+  std::set<NodeId> written_;   // The owners of the buffers that the chain writes.
+  std::set<NodeId> in_slabs_;  // Those of them in which each tile is contiguous.
 };
 
 class Former {
@@ -179,14 +184,17 @@ class Former {
   }
 
  private:
-  size_t IndexOf(const Cut& cut) const { return cut.step - steps_.data(); }
-  Size ElementsOf(NodeId id) const { return CountOf(layout_.graph[id].shape); }
+  size_t IndexOf(const TiledStep& tiled) const { return tiled.step - steps_.data(); }
+  Size BytesOfNode(NodeId id) const {
+    return BytesOf(layout_.graph[id].shape, layout_.graph[id].dtype);
+  }
 
-  // Returns where the steps go on, or nothing if no chain from here is worth its tiles.
+  // Appends a tile loop that starts at step `first`, and returns the index of the step after it.
+  // Nothing if that would keep no large value out of memory.
   std::optional<size_t> TakeChainFrom(size_t first) {
     const Step& head = steps_[first];
     Chain chain(layout_, target_);
-    if (head.stored.empty() || !MayBeLarge(ElementsOf(head.stored[0])) || !chain.Extend(head)) {
+    if (head.stored.empty() || !MayBeLarge(BytesOfNode(head.stored[0])) || !chain.Extend(head)) {
       return std::nullopt;
     }
     size_t last = first;
@@ -200,32 +208,32 @@ class Former {
     Step joined;
     std::set<NodeId> locals;
     Size largest = 0;
-    for (const Cut& cut : chain.cuts()) {
-      joined.members.insert(joined.members.end(), cut.step->members.begin(),
-                            cut.step->members.end());
-      for (const NodeId id : cut.step->stored) {
+    for (const TiledStep& tiled : chain.tiled_steps()) {
+      joined.members.insert(joined.members.end(), tiled.step->members.begin(),
+                            tiled.step->members.end());
+      for (const NodeId id : tiled.step->stored) {
         if (layout_.placements[id].owner != id || layout_.ports.contains(id) ||
             last_touches_[id] > last) {
           joined.stored.push_back(id);
           continue;
         }
         locals.insert(id);
-        if (Typical(ElementsOf(id)) > Typical(largest)) largest = ElementsOf(id);
+        if (Typical(BytesOfNode(id)) > Typical(largest)) largest = BytesOfNode(id);
       }
     }
     const std::optional<Size> count = MayBeLarge(largest) ? chain.CountFor(largest) : std::nullopt;
     if (!count) return std::nullopt;
 
-    auto cut = chain.cuts().begin();
+    auto tiled = chain.tiled_steps().begin();
     for (size_t i = first; i <= last; ++i) {
-      if (i == IndexOf(*cut)) {
-        ++cut;
+      if (i == IndexOf(*tiled)) {
+        ++tiled;
       } else {
         result_.push_back(steps_[i]);
       }
     }
     joined.tile_loop =
-        std::make_shared<TileLoop>(ExtractTileLoop(layout_, chain.cuts(), locals, *count));
+        std::make_shared<TileLoop>(ExtractTileLoop(layout_, chain.tiled_steps(), locals, *count));
     result_.push_back(std::move(joined));
     return last + 1;
   }

@@ -1,8 +1,9 @@
 #pragma once
 
-// Loop tiling across steps, after fusion. Where steps hand large values to one another, it joins
-// them into one that takes a *tile* of rows, heads or images at a time through them all. Those
-// values then stay in the cache, and never exist whole:
+// Loop tiling across steps. Where steps hand large values to one another, it joins them into a loop
+// that takes one *tile* of rows, heads or images at a time through them all. Those values then stay
+// in the cache, and never exist whole. It runs after fusion. The loop's body is a program that goes
+// through fusion and the later passes again, so it may have tile loops of its own.
 //
 //   s = q @ k; p = softmax s; y = p @ v    becomes    for each head: all three, on that head alone
 

@@ -8,11 +8,12 @@
 #include <cstdint>
 
 #include "translator/compiler/ir/dims.h"
+#include "translator/sir/meta.h"
 
 // Those that the kernel library needs too. Each module's source starts with them.
 #define SOTD_LIBRARY_CONSTANTS(X)                                                            \
   /* A product takes its right operand in blocks of this size, and of at most this depth. */ \
-  X(kBlockElements, 1 << 16)                                                                 \
+  X(kBlockBytes, 1 << 18)                                                                    \
   X(kDeepestBlock, 384)                                                                      \
   /* It packs this many strips of its left operand at a time. */                             \
   X(kStripsAtOnce, 8)                                                                        \
@@ -26,28 +27,34 @@ SOTD_LIBRARY_CONSTANTS(SOTD_DEFINE)
 #undef SOTD_DEFINE
 
 inline constexpr int64_t kCacheLineBytes = 64;
-inline constexpr int64_t kMostLanes = 16;
+inline constexpr int64_t kWidestVectorBytes = 64;
 
+inline int64_t MostLanesOf(sir::DType dtype) { return kWidestVectorBytes / sir::ByteCount(dtype); }
+inline Size BytesOf(const Shape& shape, sir::DType dtype) {
+  return CountOf(shape) * sir::ByteCount(dtype);
+}
 inline int64_t DivideRoundingUp(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
 // A value of this size crowds the second-level cache.
-inline constexpr int64_t kLargeValue = 1 << 17;
+inline constexpr int64_t kLargeValueBytes = 1 << 19;
 // A tile of this size and a product's block fit in that cache together.
-inline constexpr int64_t kBestTile = 1 << 15;
+inline constexpr int64_t kBestTileBytes = 1 << 17;
 // Below this, the calls of a tile cost more than its work.
-inline constexpr int64_t kSmallestTile = 1 << 12;
+inline constexpr int64_t kSmallestTileBytes = 1 << 14;
 
 // Symbolic sizes may be far above the typical.
-inline bool MayBeLarge(const Size& elements) {
-  return Typical(elements) >= (elements.is_constant() ? kLargeValue : kSmallestTile);
+inline bool MayBeLarge(const Size& bytes) {
+  return Typical(bytes) >= (bytes.is_constant() ? kLargeValueBytes : kSmallestTileBytes);
 }
 
-// The shapes of the part of a product's result that is held in registers.
+// The shapes of a micro-tile: the part of a product's result that is held in registers.
 inline constexpr auto kMicroTileRows = std::to_array<int64_t>({1, 2, 4, 6, 8});
 inline constexpr auto kMicroTileVectors = std::to_array<int64_t>({1, 2, 3, 4, 8});
 // What packing adds to the columns of an operand: a panel's columns, and a strip's rows.
-inline constexpr int64_t kMostPadding =
-    std::ranges::max(kMicroTileVectors) * kMostLanes + std::ranges::max(kMicroTileRows);
+inline int64_t MostPaddingOf(sir::DType dtype) {
+  return std::ranges::max(kMicroTileVectors) * MostLanesOf(dtype) +
+         std::ranges::max(kMicroTileRows);
+}
 
 // From this depth on, summing a vector's lanes is a small part of a dot product.
 inline constexpr int64_t kLongDot = 128;
@@ -56,20 +63,19 @@ inline constexpr int64_t kFewDotRows = 8;
 inline constexpr int64_t kFewShortDotRows = 2;
 // From this many rows on, a product can pay for transposing an operand as it packs it.
 inline constexpr int64_t kRowsWorthPacking = 32;
-// Of an element, in multiply-adds of vectors.
+// What it costs to transpose one element, in multiply-adds of vectors.
 inline constexpr double kTransposeCost = 2;
-// Each tile of a product packs the operand that all share. These many rows pay for that, if the
-// operand is no large value, and otherwise.
+// Each tile of a product packs the untiled operand again. A tile needs this many rows to pay for
+// that: the first if the operand stays in the cache, and otherwise the second.
 inline constexpr int64_t kRowsOfCachedTile = 192;
 inline constexpr int64_t kRowsOfTile = 512;
 // A product with such a right operand, and more than this many rows, gains from oneDNN.
-inline constexpr int64_t kLargeOperand = 1 << 18;
+inline constexpr int64_t kLargeOperandBytes = 1 << 20;
 inline constexpr int64_t kManyRows = 64;
 
 // Packing a convolution's weights costs as much as they are large, and unfolding its image as much
 // as the windows are. The ratio of the two is that of filters to pixels. Unfolding wins up to this
-// many pixels for each filter, and for each filter of 1 x 1, whose windows are the quickest to
-// copy.
+// many pixels for each filter, or to the second number if the filters are 1 x 1.
 inline constexpr int64_t kPixelsPerFilter = 2;
 inline constexpr int64_t kPixelsPerPointFilter = 8;
 // With more pixels than these, oneDNN's copy of a right operand is spread over enough work.
@@ -77,7 +83,7 @@ inline constexpr int64_t kFewPixels = 32;
 // oneDNN's vectors run along the channels that it writes. So the gradient of an image with up to
 // this many is unfolded, unless that takes too much memory.
 inline constexpr int64_t kFewChannels = 4;
-inline constexpr int64_t kMostUnfoldedElements = 1 << 24;
+inline constexpr int64_t kMostUnfoldedBytes = 1 << 26;
 
 // oneDNN takes a depthwise convolution with a wider window.
 inline constexpr int64_t kWidestDepthwise = 31;

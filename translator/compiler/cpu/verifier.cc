@@ -63,7 +63,7 @@ absl::Status Verify(const Layout& layout, const std::vector<Step>& steps) {
     const std::set<NodeId> members(step.members.begin(), step.members.end());
     for (const NodeId id : step.members) {
       for (const NodeId operand : graph[id].operands) {
-        // A nest has only the current element of a member. A tile has all of its part.
+        // A nest has only the current element of a member, but a tile loop has its whole tile.
         const bool is_at_hand = step.tile_loop ? members.contains(graph.Viewed(operand))
                                                : MemberBehind(graph, step, operand) >= 0;
         if (!is_at_hand && !is_in_memory(operand)) return Flaw(graph, id, "runs before an operand");
@@ -99,11 +99,11 @@ absl::Status Verify(const Layout& layout, const std::vector<Step>& steps,
       if (!is_free(begin, end)) return Flaw(layout.graph, id, "has no memory of its own");
       live[owner] = {begin, end};
     }
-    if (const auto staged = memory.staging.find(steps[index].members[0]);
-        staged != memory.staging.end()) {
-      const auto [offset, bytes] = staged->second;
+    if (const auto transient = memory.transients.find(steps[index].members[0]);
+        transient != memory.transients.end()) {
+      const auto [offset, bytes] = transient->second;
       if (!is_free(offset, offset + bytes)) {
-        return Flaw(layout.graph, staged->first, "has no staging memory of its own");
+        return Flaw(layout.graph, transient->first, "has no transient memory of its own");
       }
     }
   }

@@ -1,5 +1,10 @@
 #pragma once
 
+// Checks what the passes of this folder make. The pipeline runs the last check on every program
+// before emission, and in tests the others after each pass. A failure names the node, as in
+//
+//   %2 = matmul[16,16] %1 %0 runs before an operand
+
 #include <vector>
 
 #include "absl/status/status.h"

@@ -18,12 +18,12 @@ void DivideEvenly(Loop& loop, KernelText& text) {
 
 }  // namespace
 
-std::string EmitContext::ElementType(NodeId id) const {
+std::string CppTypeOf(DType dtype) {
   static const auto* const kNames = new std::map<DType, std::string>{{DType::kBool, "Bool"},
                                                                      {DType::kInt32, "int"},
                                                                      {DType::kInt64, "long"},
                                                                      {DType::kFloat32, "float"}};
-  return kNames->at(layout.DTypeOf(id));
+  return kNames->at(dtype);
 }
 
 v1::Address EmitContext::AddressOf(NodeId id) const {

@@ -9,6 +9,9 @@
 
 namespace sotd::compiler {
 
+// The type of an element in generated code.
+std::string CppTypeOf(DType dtype);
+
 // What the passes decided about one program.
 struct EmitContext {
   const Layout& layout;
@@ -20,14 +23,14 @@ struct EmitContext {
   const Shape& strides(NodeId id) const { return layout.placements[id].strides; }
   int64_t lanes() const { return LanesOf(target); }
   bool HoldsFloats(NodeId id) const { return layout.DTypeOf(id) == DType::kFloat32; }
-  std::string ElementType(NodeId id) const;
+  std::string ElementType(NodeId id) const { return CppTypeOf(layout.DTypeOf(id)); }
   v1::Address AddressOf(NodeId id) const;
   // Each adds a parameter that points to the node's first element.
   std::string Reader(NodeId id, KernelText& text) const;
   std::string Writer(NodeId id, KernelText& text) const;
 };
 
-// One loop over neighbouring axes that all arrays lay out evenly.
+// One loop, over one axis or over several that follow each other in the memory of all arrays.
 struct Loop {
   Size extent = 1;
   int64_t axis = -1;  // The innermost of them, whose strides are the loop's.

@@ -64,7 +64,7 @@ class ConvolutionEmitter {
   }
 
   std::vector<v1::Task> UnfoldedByRows() const {
-    const DenseMatrix windows = {Staging(0), {sizes_.pixels, sizes_.depth}};
+    const DenseMatrix windows = {Transient(0), {sizes_.pixels, sizes_.depth}};
     if (id_ == arrays_.image) return {Product(Result(), Weights(), windows), Fold()};
     return {Unfold("UnfoldByRows"), id_ == arrays_.result
                                         ? Product(windows, Weights().Transposed(), Result())
@@ -72,8 +72,8 @@ class ConvolutionEmitter {
   }
 
   std::vector<v1::Task> UnfoldedByColumns() const {
-    const DenseMatrix windows = {Staging(0), {sizes_.depth, sizes_.pixels}};
-    const DenseMatrix sums = {Staging(BufferBytes(CountOf(windows.shape), node_.dtype)),
+    const DenseMatrix windows = {Transient(0), {sizes_.depth, sizes_.pixels}};
+    const DenseMatrix sums = {Transient(BufferBytes(CountOf(windows.shape), node_.dtype)),
                               {sizes_.filters, sizes_.pixels}};
     return {Unfold("UnfoldByColumns"), Product(Weights(), windows, sums), Transpose(sums)};
   }
@@ -86,20 +86,20 @@ class ConvolutionEmitter {
     return {context_.AddressOf(arrays_.result), {sizes_.pixels, sizes_.filters}};
   }
 
-  v1::Address Staging(const Size& byte_offset) const {
+  v1::Address Transient(const Size& byte_offset) const {
     v1::Address address;
-    address.set_offset(context_.expressions.Add(context_.memory.staging.at(id_).offset,
+    address.set_offset(context_.expressions.Add(context_.memory.transients.at(id_).offset,
                                                 context_.expressions.Of(byte_offset)));
     return address;
   }
 
   v1::Task Unfold(const char* routine) const {
     return KernelTask("unfold",
-                      CopyWindows(routine, context_.AddressOf(arrays_.image), Staging(0)));
+                      CopyWindows(routine, context_.AddressOf(arrays_.image), Transient(0)));
   }
 
   v1::Task Fold() const {
-    return KernelTask("fold", CopyWindows("FoldByRows", Staging(0), context_.AddressOf(id_)));
+    return KernelTask("fold", CopyWindows("FoldByRows", Transient(0), context_.AddressOf(id_)));
   }
 
   KernelText CopyWindows(const char* routine, const v1::Address& from,
@@ -113,7 +113,7 @@ class ConvolutionEmitter {
     return text;
   }
 
-  // Into the result.
+  // Writes the transposed matrix to the result.
   v1::Task Transpose(const DenseMatrix& matrix) const {
     KernelText text(context_.expressions);
     const std::string arrays = Pointers(matrix.address, context_.AddressOf(id_), text);

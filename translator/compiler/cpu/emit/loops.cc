@@ -67,7 +67,8 @@ class LoopEmitter {
   bool IsStored(NodeId id) const { return std::ranges::binary_search(step_.stored, id); }
   bool IsRowValue(NodeId id) const { return node(id).shape != step_.domain; }
 
-  // Rows have their kept axes outside. Columns keep the order of memory.
+  // A nest that reduces rows puts the reduced axes innermost. One that reduces columns keeps the
+  // order of memory.
   void ChooseLoops() {
     std::vector<Shape> strides;
     for (const NodeId id : step_.members) {
@@ -78,7 +79,7 @@ class LoopEmitter {
         }
       }
     }
-    // No loop may span both kinds of axes.
+    // These strides keep a reduced axis and a kept one from merging into one loop.
     strides.push_back(DenseStrides(Collapsed(step_.domain, step_.axes), step_.order));
     Dims order = step_.order;
     if (!step_.reduces_columns()) {
@@ -263,7 +264,7 @@ class LoopEmitter {
     text_.Close(outer);
   }
 
-  // Sets the columns of this part, which no other part touches.
+  // Sets the totals of this chunk's columns, which no other chunk touches, to their identity.
   void ClearColumns() {
     size_t opened = 0;
     for (size_t k = 0; k < loops_.size(); ++k) {
@@ -301,7 +302,8 @@ class LoopEmitter {
     return turns;
   }
 
-  // Follows each block of rows, and does its work at the end of a run of them.
+  // Emits what follows each block of rows in a long sum: after every kRun blocks, the totals move
+  // to a workspace, so that the rounding error does not grow. See library/sums.inc.
   void CarryColumns(std::map<NodeId, std::string> totals, size_t blocked, int64_t block_rows) {
     const Turns blocks = TurnsOver(/*rows=*/true, blocked, block_rows);
     const Turns columns = TurnsOver(/*rows=*/false, blocked, block_rows);
@@ -313,8 +315,8 @@ class LoopEmitter {
     text_.Open(absl::Substitute("if ($0 % $1 == 0 || $2)", done, kRun, is_last));
     OpenInnerLoops(blocked + 1);
     for (const auto& [id, total] : totals) {
-      const std::string earlier =
-          text_.Workspace(columns.count * context_.lanes() * int64_t{sizeof(float)}, "float");
+      const Size bytes = BytesOf({columns.count, context_.lanes()}, node(id).dtype);
+      const std::string earlier = text_.Workspace(bytes, CppTypeOf(node(id).dtype));
       Store(id, Declare(absl::Substitute("Carried($0, $1 + ($2) * kLanes, $3 <= $4, $5)", Load(id),
                                          earlier, columns.current, done, kRun, is_last)));
     }

@@ -37,7 +37,7 @@ class KernelText {
  private:
   friend class Module;
 
-  // Nothing for each of `expression_numbers_`.
+  // The value of each number parameter, or nothing for one that the worker passes in each call.
   using Literals = std::vector<std::optional<int64_t>>;
 
   std::string Passed(compiler::Number number);

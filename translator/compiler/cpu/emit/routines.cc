@@ -45,8 +45,8 @@ MicroTile ChooseMicroTile(int64_t rows, int64_t columns, const Target& target) {
 }
 
 // Room for a block and for the strips that are packed at once; see library/products.inc.
-int64_t WorkspaceOf(const MicroTile& micro_tile) {
-  return kBlockElements + kStripsAtOnce * micro_tile.rows * kDeepestBlock;
+int64_t WorkspaceBytesOf(const MicroTile& micro_tile, DType dtype) {
+  return kBlockBytes + kStripsAtOnce * micro_tile.rows * kDeepestBlock * sir::ByteCount(dtype);
 }
 
 // A pointer to each operand, and one to the result.
@@ -138,8 +138,8 @@ KernelText EmitProduct(const EmitContext& context, NodeId id) {
     const MicroTile micro_tile = ChooseMicroTile(Typical(rows), Typical(columns), context.target);
     routine = absl::Substitute("Multiply$0<$1, $2>", rows.is_constant() ? "" : "AnyRows",
                                micro_tile.rows, micro_tile.vectors);
-    arguments.push_back(text.Workspace(WorkspaceOf(micro_tile) * sir::ByteCount(node.dtype),
-                                       context.ElementType(id)));
+    arguments.push_back(
+        text.Workspace(WorkspaceBytesOf(micro_tile, node.dtype), context.ElementType(id)));
   }
   text.Line(absl::Substitute("$0($1, $2);", routine, absl::StrJoin(arguments, ", "), chunk));
   text.Close(batch.size());
@@ -168,7 +168,7 @@ KernelText EmitRecurrent(const EmitContext& context, NodeId id) {
     microkernel =
         absl::Substitute("$0 <= 2 ? kMicrokernel<1, 4> : $1", text.Number(sequences), microkernel);
   }
-  Size packed = (columns + kMostPadding) * depth;
+  Size packed = (columns + MostPaddingOf(node.dtype)) * depth;
   if (is_forward && Typical(steps) == 1 && Typical(depth) >= kLongDot && rows <= kFewDotRows) {
     microkernel = "kDotMicrokernel";
     packed = 0;

@@ -16,7 +16,8 @@ struct Chunk {
             index + 1 == count ? extent : steps * (index + 1) / count * step};
   }
 
-  // Returns a chunk of that many turns, and leaves this one as the chunk of each turn.
+  // Divides the threads between a loop of that many turns and the work inside it. Returns the chunk
+  // of the loop, and leaves this one as the chunk of each turn's work.
   Chunk Split(long turns);
 };
 

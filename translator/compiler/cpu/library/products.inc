@@ -4,6 +4,8 @@
 // and a *panel* of the right one's columns. A strip stays in the first-level cache while it meets
 // each panel of a *block*, which stays in the second.
 
+constexpr long kBlockElements = kBlockBytes / sizeof(float);
+
 struct ProductSizes {
   long rows, columns, depth;
   long left_row_stride, left_column_stride, right_row_stride, right_column_stride;
