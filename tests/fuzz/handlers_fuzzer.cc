@@ -10,6 +10,7 @@
 #include "server/work/translations.h"
 #include "sotd/v1/sir.pb.h"
 #include "tests/fuzz/wire_mutator.h"
+#include "translator/ops/op_set.h"
 
 namespace sotd::server {
 namespace {
