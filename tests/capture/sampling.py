@@ -45,6 +45,8 @@ def outline(value, seen):
             return "again", seen[id(value)][0]
         seen[id(value)] = len(seen), value
     parts = []
+    if hasattr(value, "tolist"):  # A tensor or an array.
+        return kind, repr(value), value.tolist()
     if isinstance(value, dict):
         parts = list(value.items())
     elif isinstance(value, set | frozenset):
