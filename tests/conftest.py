@@ -10,7 +10,25 @@ from pathlib import Path
 
 import pytest
 
+from tests.support import needs, workers
+
 PATIENCE = 120  # Seconds. Generous, since the machine may be busy.
+
+# Here and in no hook, since the other conftest.py files import sotd before any hook runs.
+needs.target("sotd_package")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--own-python", action="store_true", help="leave out the other Pythons")
+
+
+def pytest_collection_modifyitems(config, items):
+    def version_of(item):
+        parameters = item.callspec.params if hasattr(item, "callspec") else {}
+        return parameters.get("version", workers.OWN_VERSION)
+
+    if config.getoption("--own-python"):
+        items[:] = [item for item in items if version_of(item) == workers.OWN_VERSION]
 
 
 def pytest_configure():

@@ -14,9 +14,8 @@ import paddle
 
 from sotd._backends import host, plans
 from sotd.v1.plan_pb2 import Plan, Target
-from tests.support import graphs
+from tests.support import graphs, needs
 
-TOOL = Path(__file__).parents[2] / "build" / "tools" / "native_planner"
 ALL_VECTORS = Target.Vectors.keys()
 SEED = 7
 NOISE = 3e-6  # What is left of terms near 1 that should cancel.
@@ -63,7 +62,8 @@ def compile_graph(graph, target, even_if_small=True):
         folder = Path(name)
         (folder / "graph").write_bytes(graph)
         (folder / "target").write_bytes(target.SerializeToString())
-        subprocess.run([TOOL, folder, *["--even-if-small"] * even_if_small], check=True)
+        planner = needs.tool("native_planner")
+        subprocess.run([planner, folder, *["--even-if-small"] * even_if_small], check=True)
         dump = (folder / "dump").read_text()
         replay = Plan.FromString((folder / "replay").read_bytes())
         if not (folder / "plan").exists():

@@ -1,7 +1,6 @@
 import html.parser
 import json
 import re
-import shutil
 import subprocess
 
 import numpy as np
@@ -10,6 +9,7 @@ import pytest
 from paddle import nn
 
 import sotd
+from tests.support import needs
 from tests.support.workers import ROOT
 
 HOSTILE = "</pre></svg><script>document.title='run'</script><img src=x onerror=alert(1)>\"'\x1b[2J"
@@ -225,8 +225,9 @@ def test_users_strings_stay_text(hostile_report):
     assert (hostile_report.graphs[0].backend, hostile_report.graphs[0].native_ops) == ("native", 4)
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not installed")
 def test_a_browser_reads_the_page_alike(hostile_report, tmp_path):
+    if not needs.find_program("chromium", package="chromium"):
+        pytest.skip("no browser: ./dev install chromium")
     # Without its policy, so that it is the escaping that is tested.
     source = re.sub(r"<meta http-equiv[^>]*>", "", hostile_report.to_html())
     (path := tmp_path / "report.html").write_text(source)

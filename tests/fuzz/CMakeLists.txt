@@ -1,4 +1,4 @@
-# ./run builds these with libFuzzer. Any other build only checks that they compile.
+# `./dev fuzz` builds these with libFuzzer. Any other build only checks that they compile.
 foreach(name decoder handlers store)
   if(CMAKE_CXX_FLAGS MATCHES "fuzzer-no-link")
     add_executable(${name}_fuzzer ${name}_fuzzer.cc)

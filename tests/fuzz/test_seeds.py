@@ -1,4 +1,4 @@
-"""CI runs no fuzzer, so nothing else notices when their seeds can no longer be made."""
+"""The fuzzers run only on a schedule. This notices at once if their seeds cannot be made."""
 
 import sys
 

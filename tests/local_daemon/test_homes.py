@@ -7,6 +7,7 @@ import pytest
 
 from sotd._daemon import local
 from tests.local_daemon.harness import LENIENT, ONE_CALL, ONE_GRAPH, Worker
+from tests.support import needs
 
 FILL = 'head -c 9M /dev/zero >"$SOTD_HOME/filler" 2>/dev/null;'
 
@@ -75,7 +76,8 @@ def test_a_home_on_a_network_disk_works_from_memory(home):
     """It is FUSE, as with sshfs or a mounted bucket."""
     share = home.scripts / "share"
     share.mkdir(mode=0o700)
-    mount = f"bindfs --no-allow-other {share}"
+    bindfs = needs.program("bindfs", package="bindfs")
+    mount = f"{bindfs} --no-allow-other {share}"
     first, second = run_mounted(home, mount, *[step(home, ONE_CALL)] * 2)
     assert (first["translations"], second["translations"]) == (1, 0)
     assert "is on a network disk" in first["warnings"][0]

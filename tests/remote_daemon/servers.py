@@ -4,7 +4,6 @@ import contextlib
 import io
 import json
 import os
-import shutil
 import socket
 import subprocess
 import urllib.parse
@@ -13,7 +12,7 @@ import urllib.request
 from sotd import cli
 from sotd._daemon import local
 from tests.local_daemon.harness import Harness, eventually
-from tests.support.pythons import ROOT
+from tests.support import needs
 
 PASSWORD = "p@ss/hunter2 of Redis"
 
@@ -22,13 +21,6 @@ def free_port():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         return probe.getsockname()[1]
-
-
-def find_program(*names):
-    path = f"{os.environ['PATH']}:{ROOT}/build/prometheus/usr/bin"
-    found = [program for name in names if (program := shutil.which(name, path=path))]
-    assert found, f"{names[0]} is missing; ./dev test installs it"
-    return found[0]
 
 
 def replace(path, text):
@@ -50,7 +42,8 @@ class Authority:
 
     def _make(self, name, *options):
         certificate, key = (self._folder / f"{self._name}-{name}.{end}" for end in ("crt", "key"))
-        command = ["openssl", "req", "-x509", "-nodes", "-newkey", "ec", "-subj", f"/CN={name}"]
+        openssl = needs.program("openssl", package="openssl")
+        command = [openssl, "req", "-x509", "-nodes", "-newkey", "ec", "-subj", f"/CN={name}"]
         command += ["-pkeyopt", "ec_paramgen_curve:P-256", "-out", certificate, "-keyout", key]
         subprocess.run([*command, "-addext", *options], check=True, capture_output=True)
         return certificate, key
@@ -75,7 +68,8 @@ class Redis:
         self._home, self._password, self.port = home, password, free_port()
         # Debian's redis-server is a link to redis-check-rdb, which looks at its name.
         self._program = home.scripts / "redis-server"
-        self._program.symlink_to(find_program("valkey-server", "redis-server", "redis-check-rdb"))
+        names = "valkey-server", "redis-server", "redis-check-rdb"
+        self._program.symlink_to(needs.program(*names, package="redis-tools"))
         self.start()
 
     def start(self):
@@ -85,7 +79,8 @@ class Redis:
         eventually(lambda: self.run("PING") == "PONG")
 
     def run(self, *command):
-        client = [find_program("redis-cli", "valkey-cli"), "-h", "127.0.0.1", "-p", str(self.port)]
+        program = needs.program("redis-cli", "valkey-cli", package="redis-tools")
+        client = [program, "-h", "127.0.0.1", "-p", str(self.port)]
         environment = os.environ | {"REDISCLI_AUTH": self._password}
         done = subprocess.run([*client, *map(str, command)], env=environment, capture_output=True)
         return done.stdout.decode("latin-1").strip()
@@ -99,7 +94,7 @@ class Prometheus:
         self._url = f"127.0.0.1:{free_port()}"
         flags = [f"--config.file={config}", f"--web.listen-address={self._url}"]
         flags += [f"--storage.tsdb.path={home.scripts}/tsdb", "--log.level=error"]
-        home.start(find_program("prometheus"), *flags)
+        home.start(needs.program("prometheus", package="prometheus"), *flags)
 
     def query(self, expression):
         """The value of each series."""

@@ -7,7 +7,8 @@ import pytest
 
 from sotd._daemon import local
 from tests.local_daemon.harness import ONE_CALL
-from tests.remote_daemon.servers import Authority, Redis, find_program
+from tests.remote_daemon.servers import Authority, Redis
+from tests.support import needs
 from tests.support.pythons import ROOT
 
 
@@ -81,7 +82,12 @@ def test_the_deployed_configuration_serves_a_worker(cluster):
     ignore = shutil.ignore_patterns("credentials")
     deploy = shutil.copytree(ROOT / "deploy", cluster.scripts / "deploy", ignore=ignore)
     subprocess.run([deploy / "make-credentials"], check=True, capture_output=True)
-    check = [find_program("promtool"), "check", "config", deploy / "prometheus/prometheus.yml"]
+    check = [
+        needs.program("promtool", package="prometheus"),
+        "check",
+        "config",
+        deploy / "prometheus/prometheus.yml",
+    ]
     subprocess.run(check, check=True, capture_output=True)
     credentials, config = deploy / "credentials", deploy / "sotd.conf"
     config.write_text(config.read_text().replace("/etc/sotd/credentials", f"{credentials}/daemon"))

@@ -11,7 +11,8 @@ import urllib.error
 import pytest
 
 from tests.local_daemon.harness import ONE_CALL, eventually
-from tests.remote_daemon.servers import Prometheus, fetch, find_program
+from tests.remote_daemon.servers import Prometheus, fetch
+from tests.support import needs
 from tests.support.pythons import ROOT
 
 DEPLOY = ROOT / "deploy"
@@ -95,7 +96,7 @@ def test_prometheus_and_stats_agree_with_what_was_done(cluster):
 
     url = f"http://{daemon.stats().metrics_address}/metrics"
     text = fetch(url, **basic(monitor))
-    promtool = [find_program("promtool"), "check", "metrics"]
+    promtool = [needs.program("promtool", package="prometheus"), "check", "metrics"]
     subprocess.run(promtool, input=text, text=True, check=True)
     for headers in ({}, basic(cluster.variables["SOTD_TOKEN_FILE"])):
         with pytest.raises(urllib.error.HTTPError, match="401"):

@@ -22,7 +22,6 @@ import struct
 import subprocess
 import sys
 import types
-from pathlib import Path
 
 import paddle
 from paddle.base import core
@@ -31,9 +30,8 @@ from sotd import _leaves
 from sotd._answers import inference
 from sotd._values import constants, naming
 from sotd.v1 import call_pb2, constant_pb2, sir_pb2, size_pb2
-from tests.support import sizes
+from tests.support import needs, sizes
 
-TOOL = Path(__file__).parents[2] / "build" / "tools" / "sir_builder"
 OPERATORS = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "matmul")
 METHODS = (
     *(f"__{prefix}{name}__" for name in OPERATORS for prefix in ("", "r")),
@@ -94,7 +92,9 @@ def _lengths(arguments, axes):
 
 @functools.cache
 def _tool():
-    return subprocess.Popen([TOOL], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    return subprocess.Popen(
+        [needs.tool("sir_builder")], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+    )
 
 
 def _ask(tag, body):

@@ -9,6 +9,7 @@ import subprocess
 import sys
 import types
 
+from tests.support import needs
 from tests.support.pythons import ROOT
 
 if "SOTD_TEST_PROTOBUF" in os.environ:
@@ -42,7 +43,7 @@ class RefusedError(Exception):
 @functools.cache
 def _process():
     pipe = subprocess.PIPE
-    process = subprocess.Popen([ROOT / "build/tools/bytecode_tool"], stdin=pipe, stdout=pipe)
+    process = subprocess.Popen([needs.tool("bytecode_tool")], stdin=pipe, stdout=pipe)
     atexit.register(process.communicate)
     return process
 

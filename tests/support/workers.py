@@ -6,7 +6,7 @@ As a program, it tells ./dev which others to set up, or with --missing, which it
 import sys
 from pathlib import Path
 
-from tests.support import pythons
+from tests.support import needs, pythons
 
 ROOT = Path(__file__).parents[2]
 OWN_VERSION = "{}.{}".format(*sys.version_info)
@@ -14,15 +14,16 @@ WITH_PADDLE = tuple(version for version in pythons.VERSIONS if version != "3.14"
 
 
 def require(version):
-    """The interpreter of that version. Skips the running test if ./dev has not made it."""
+    """The interpreter of that version, with a fresh native module. Skips the test without one."""
     import pytest
 
     if version == OWN_VERSION:
         return sys.executable
-    python = ROOT / f".venv-{version}" / "bin" / "python"
-    module = f"client_py/sotd/_native.cpython-{version.replace('.', '')}-*.so"
-    if not python.exists() or not any(ROOT.glob(module)):
+    needs.install(f"python-{version}")
+    python, build = ROOT / f".venv-{version}/bin/python", ROOT / f"build/python-{version}"
+    if not python.exists() or not build.exists():
         pytest.skip(f"no .venv-{version}: ./dev test makes it, if it finds Python {version}")
+    needs.target("sotd_native", build)
     return str(python)
 
 
