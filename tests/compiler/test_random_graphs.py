@@ -30,14 +30,14 @@ UNARY = [
     lambda x: x * 0.5 - 1, lambda x: paddle.rsqrt(x * x + 1), lambda x: paddle.log(x.pow(2) + 1),
     paddle.sin, lambda x: (x * 1).scale_(0.5), lambda x: (x * 1).contiguous(),
     F.softsign, F.celu, lambda x: F.binary_cross_entropy_with_logits(x, x.tanh(), None, "none"),
-    paddle.atan,  # It ends a region.
+    paddle.asinh,  # It ends a region.
 ]  # fmt: skip
 # Those of which eager has a second derivative.
 SMOOTH = [
     paddle.tanh, F.sigmoid, F.silu, F.softplus, paddle.clone, paddle.sin, paddle.cos,
     lambda x: x * 0.5 - 1, lambda x: paddle.rsqrt(x * x + 1), lambda x: paddle.log(x.pow(2) + 1),
     lambda x: (x * 1).scale_(0.5), lambda x: (x * 1).tanh_(), lambda x: x * paddle.ones_like(x),
-    lambda x: x * x.detach().tanh(), paddle.atan,
+    lambda x: x * x.detach().tanh(), paddle.asinh,
 ]  # fmt: skip
 SMOOTH_SHARE = 0.5
 

@@ -281,7 +281,7 @@ def test_replay_steps_keep_their_grad_mode():
 
 def test_ops_on_views_of_inputs_do_not_cut_a_region():
     def rotary(x, angles):
-        return (x.exp() * angles[:5].tan()).tanh() * angles[:5].atan()
+        return (x.exp() * angles[:5].tan()).tanh() * angles[:5].asinh()
 
     assert len(check(Case("rotary", rotary, normal(5), normal(9))).regions) == 1
 

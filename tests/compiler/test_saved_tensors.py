@@ -224,7 +224,7 @@ def test_writes_reach_the_gradients_of_recurrent_layers_as_in_eager():
 def test_a_copy_of_an_input_that_only_paddle_sees_is_read_in_its_place():
     def function(x):
         copy = x * paddle.ones_like(x)
-        return copy.sin(), paddle.atan(copy)
+        return copy.sin(), paddle.asinh(copy)
 
     compiled = check(writes.WrittenCase("copy", function, unit()(), choose=one_at_a_time))
     assert compiled.backwards

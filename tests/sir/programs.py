@@ -91,9 +91,9 @@ F.gumbel_softmax(g)
 paddle.multinomial(g, 2)
 paddle.poisson(g)
 g.kthvalue(2), g.mode(), g.cummax(0), g.cumprod(0), g.logcumsumexp(0)
-x.scatter_(ids, y), x.lerp_(y, 0.5), x.put_along_axis_(long, 1.0, 1)
+x.scatter_(ids, y), x.copysign_(y), x.put_along_axis_(long, 1.0, 1)
 paddle.dot(g, x), paddle.outer(row, g[0]), paddle.addmm(t(4, 4), g, x.T), paddle.mv(g, row)
-paddle.atan2(g, x), paddle.fmax(g, x), paddle.lerp(x, y, g), paddle.heaviside(g, x)
+paddle.atan2(g, x), paddle.fmax(g, x), paddle.copysign(x, g), paddle.heaviside(g, x)
 paddle.diag(g[0]), g.diagonal(), g.trace(), paddle.kron(g, x)
 paddle.trunc(g), paddle.logit(g), paddle.erfinv(g), paddle.lgamma(g), paddle.stanh(g)
 paddle.isclose(g, x), paddle.allclose(g, x), paddle.equal_all(g, x)
@@ -121,7 +121,7 @@ GENERAL = {
         "n2 == 2",
     ],
     "C.reshape(cube, paddle.shape(cube)), C.reshape(cube, [paddle.shape(cube)[1], -1])": [],
-    "paddle.kron(g, cube[0]), paddle.lerp(x, y, g), g.cumprod(0), paddle.outer(row, g[:, 0])": [],
+    "paddle.kron(g, cube[0]), paddle.heaviside(x, g), g.cumprod(0), paddle.outer(row, g[:, 0])": [],
     "F.lp_pool2d(image, 2, 3, 2, 1), paddle.fft.rfft(g), paddle.diag(row)": [],
 }
 
