@@ -51,6 +51,8 @@ OP(kScale, "scale", Scale, LowerScale, KeepsNothing, kPlainInPlace, FoldScale,
         kInPlaceToo | kEmptyToo))
 OP(kAddAll, "add_n", None, LowerAddAll, KeepsNothing, 0, nullptr,
    LEAF("add_n", "Tensors x", AddAllRule, kNumbers, 0))
+OP(kLerp, "lerp", None, LowerLerp, SavesOfLerp, kPlainInPlace, nullptr,
+   LEAF("lerp", "Tensor x, Tensor y, Data weight", LerpRule, kFloats, kInPlaceToo))
 
 // ---- elementwise/comparisons.cc
 

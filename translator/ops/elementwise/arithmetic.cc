@@ -148,4 +148,25 @@ Lowered LowerAddAll(Site& site) {
   return sum;
 }
 
+Outcome LerpRule(Context& call) {
+  Tensor x = call.tensor("x");
+  for (const Tensor& other : {call.tensor("y"), call.tensor("weight")}) {
+    if (other.dtype != x.dtype) return NotSupported("tensors of different dtypes");
+    ASSIGN_OR_RETURN(x.shape, CommonShape(call, x.shape, other.shape));
+  }
+  call.Describe({"x", "y", "weight"});
+  return call.New(x.dtype, std::move(x.shape));
+}
+
+// The primitives would give x the gradient dy - dy * weight, which cancels for a weight near 1, and
+// is NaN for an infinite one.
+Lowered LowerLerp(Site& site) {
+  const Term weight = StopGradient(site[2]);
+  const Term x = site[0];
+  const Term y = site[1];
+  return WithGradientOf(x + weight * (y - x), (1.0 - weight) * x + weight * y);
+}
+
+Saves SavesOfLerp(const sir::Op& /*op*/) { return {.operands = {2}}; }
+
 }  // namespace sotd::ops
