@@ -14,6 +14,7 @@ MAX_ULPS = 3
 FUNCTIONS = {
     "exp": np.exp,
     "log": np.log,
+    "sinh": np.sinh,
     "tanh": np.tanh,
     "erf": np.vectorize(math.erf),
     "sigmoid": lambda x: 1 / (1 + np.exp(-x)),

@@ -165,6 +165,8 @@ OP(kSin, "sin", Unary, LowerSin, KeepsFirst, kApproximate | kKeepsStrided, nullp
    LEAF("sin", kOneTensor, MapToFloatRule, kNumbers, kInPlaceToo))
 OP(kCos, "cos", Unary, LowerCos, KeepsFirst, kApproximate | kKeepsStrided, nullptr,
    LEAF("cos", kOneTensor, MapToFloatRule, kNumbers, kInPlaceToo))
+OP(kSinh, "sinh", Unary, LowerSinh, KeepsFirst, kApproximate | kKeepsStrided, nullptr,
+   LEAF("sinh", kOneTensor, MapToFloatRule, kNumbers, kInPlaceToo))
 OP(kTanh, "tanh", Unary, LowerTanh, KeepsResult, kApproximate | kPlainInPlace, nullptr,
    LEAF("tanh", kOneTensor, MapToFloatRule, kNumbers, kInPlaceToo)
    LEAF("legacy_ops.tanh", "Tensor x", MapRule, kFloats, 0))
@@ -174,7 +176,6 @@ LEAF("tan", kOneTensor, MapToFloatRule, kNumbers, kInPlaceToo)
 LEAF("asin", kOneTensor, MapToFloatRule, kNumbers, kInPlaceToo)
 LEAF("acos", kOneTensor, MapToFloatRule, kNumbers, kInPlaceToo)
 LEAF("atan", kOneTensor, MapToFloatRule, kNumbers, kInPlaceToo)
-LEAF("sinh", kOneTensor, MapToFloatRule, kNumbers, kInPlaceToo)
 LEAF("cosh", kOneTensor, MapToFloatRule, kNumbers, kInPlaceToo)
 LEAF("asinh", kOneTensor, MapToFloatRule, kNumbers, kInPlaceToo)
 LEAF("acosh", kOneTensor, MapToFloatRule, kNumbers, kInPlaceToo)

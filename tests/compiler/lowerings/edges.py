@@ -221,6 +221,12 @@ FAMILIES = {
         *spell("C.lerp({}, {}, {})", *["t(3);t(3).astype('float64')"] * 3),
         *spell("C.lerp({0}, {0}, {0})", f"{INTS};t(0, 2);t(1, 1, 1, 1, 1, 1, 2)"),
     ],
+    "sinh": [
+        *spell("paddle.sinh({})", f"{FAR};{INTS};t();t(3, grad=False);t(3, 2).T;t(6)[::2]"),
+        *spell("paddle.sinh(v([1, -1.]) * {})", "1e-40;1e-4;0.999;88.8;89.41;89.42;3e38"),
+        *spell("paddle.sinh({}).reciprocal().detach()", "v([0., -0.]);v([1e-30, -1e-6])"),
+        *frozen("(t(3@) * 2).sinh_()"),
+    ],
     "products": [
         *spell("paddle.addmm({}, e(2, 3), t(3, 2), {}, {})", "t(2, 2);t(1, 1)", "0.;-2.", "0.;3."),
         *spell("paddle.matmul(t({}), t({}), False, {})", "1;2, 1, 1;3, 3", "1, 1;2, 3, 3", BOOLS),

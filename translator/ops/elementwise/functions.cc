@@ -78,6 +78,19 @@ Term LowerExpm1(Term x) {
   return x.builder->WithGradient(y, x, [=](Term dy) { return dy * y + dy; });
 }
 
+// The exponentials cancel near zero, where the Taylor series serves. Half of e^|x| stays finite for
+// longer than e^|x|, so the exponent is shifted: by more than log 2, and by so short a number that
+// the difference is exact. For this one, the factor that makes up for it is nearly a float too.
+Term LowerSinh(Term x) {
+  constexpr double kShift = 0.8125;
+  const Term square = x * x;
+  const Term series = 1.0 / 6 + square * (1.0 / 120 + square * (1.0 / 5040 + square / 362880.0));
+  const Term rising = Exp(Abs(x) - kShift) * (std::exp(kShift) / 2);
+  const Term falling = 0.25 / rising;
+  const Term far = IfLess(x, 0.0, falling - rising, rising - falling);
+  return WithSlope(IfLess(Abs(x), 1.0, x + x * square * series, far), x, rising + falling);
+}
+
 Term LowerLog2(Term x) {
   return WithSlope(Pointwise(Primitive::kLog2, {x}), x, 1.0 / (x * std::numbers::ln2));
 }
