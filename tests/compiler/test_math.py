@@ -20,6 +20,7 @@ FUNCTIONS = {
     "sigmoid": lambda x: 1 / (1 + np.exp(-x)),
     "sin": np.sin,
     "cos": np.cos,
+    "atan": np.arctan,
     "round": np.round,
 }
 EXPONENTS = [1.75, -0.25, 11.0, -30.5]

@@ -165,6 +165,8 @@ OP(kSin, "sin", Unary, LowerSin, KeepsFirst, kApproximate | kKeepsStrided, nullp
    LEAF("sin", kOneTensor, MapToFloatRule, kNumbers, kInPlaceToo))
 OP(kCos, "cos", Unary, LowerCos, KeepsFirst, kApproximate | kKeepsStrided, nullptr,
    LEAF("cos", kOneTensor, MapToFloatRule, kNumbers, kInPlaceToo))
+OP(kAtan, "atan", Unary, LowerAtan, KeepsFirst, kApproximate | kKeepsStrided, nullptr,
+   LEAF("atan", kOneTensor, MapToFloatRule, kNumbers, kInPlaceToo))
 OP(kSinh, "sinh", Unary, LowerSinh, KeepsFirst, kApproximate | kKeepsStrided, nullptr,
    LEAF("sinh", kOneTensor, MapToFloatRule, kNumbers, kInPlaceToo))
 OP(kTanh, "tanh", Unary, LowerTanh, KeepsResult, kApproximate | kPlainInPlace, nullptr,
@@ -175,7 +177,6 @@ OP(kErf, "erf", Unary, LowerErf, KeepsFirst, kApproximate, nullptr,
 LEAF("tan", kOneTensor, MapToFloatRule, kNumbers, kInPlaceToo)
 LEAF("asin", kOneTensor, MapToFloatRule, kNumbers, kInPlaceToo)
 LEAF("acos", kOneTensor, MapToFloatRule, kNumbers, kInPlaceToo)
-LEAF("atan", kOneTensor, MapToFloatRule, kNumbers, kInPlaceToo)
 LEAF("cosh", kOneTensor, MapToFloatRule, kNumbers, kInPlaceToo)
 LEAF("asinh", kOneTensor, MapToFloatRule, kNumbers, kInPlaceToo)
 LEAF("acosh", kOneTensor, MapToFloatRule, kNumbers, kInPlaceToo)

@@ -227,6 +227,12 @@ FAMILIES = {
         *spell("paddle.sinh({}).reciprocal().detach()", "v([0., -0.]);v([1e-30, -1e-6])"),
         *frozen("(t(3@) * 2).sinh_()"),
     ],
+    "atan": [
+        *spell("paddle.atan({})", f"{FAR};{INTS};t();t(3, grad=False);t(3, 2).T;t(6)[::2]"),
+        *spell("paddle.atan(v([1, -1.]) * {})", "1e-40;0.999;1.001;1e19;2e19;3e38"),
+        *spell("paddle.atan({}).reciprocal().detach()", "v([0., -0.]);v([1e-30, -1e-6])"),
+        *frozen("(t(3@) * 2).atan_()"),
+    ],
     "products": [
         *spell("paddle.addmm({}, e(2, 3), t(3, 2), {}, {})", "t(2, 2);t(1, 1)", "0.;-2.", "0.;3."),
         *spell("paddle.matmul(t({}), t({}), False, {})", "1;2, 1, 1;3, 3", "1, 1;2, 3, 3", BOOLS),

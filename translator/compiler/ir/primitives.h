@@ -38,6 +38,7 @@
   X(Power,       "power",         kPointwise, 2, kCostly, kFloats, NoAttribute, OfPower)           \
   X(Sin,         "sin",           kPointwise, 1, kCostly, kFloats, NoAttribute, OfSin)             \
   X(Cos,         "cos",           kPointwise, 1, kCostly, kFloats, NoAttribute, OfCos)             \
+  X(Atan,        "atan",          kPointwise, 1, kCostly, kFloats, NoAttribute, None)              \
   X(Sqrt,        "sqrt",          kPointwise, 1, kCostly, kFloats, NoAttribute, OfSqrt)            \
   X(Exp,         "exp",           kPointwise, 1, kCostly, kFloats, NoAttribute, OfExp)             \
   X(Log,         "log",           kPointwise, 1, kCostly, kFloats, NoAttribute, OfLog)             \

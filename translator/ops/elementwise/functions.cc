@@ -78,6 +78,11 @@ Term LowerExpm1(Term x) {
   return x.builder->WithGradient(y, x, [=](Term dy) { return dy * y + dy; });
 }
 
+Term LowerAtan(Term x) {
+  return x.builder->WithGradient(Pointwise(Primitive::kAtan, {x}), x,
+                                 [=](Term dy) { return dy / (1.0 + x * x); });
+}
+
 // The exponentials cancel near zero, where the Taylor series serves. Half of e^|x| stays finite for
 // longer than e^|x|, so the exponent is shifted: by more than log 2, and by so short a number that
 // the difference is exact. For this one, the factor that makes up for it is nearly a float too.

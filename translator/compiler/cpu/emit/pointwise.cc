@@ -26,6 +26,7 @@ constexpr const char* kRound = "Round($0)";
 constexpr const char* kPower = "Power($0, $1)";
 constexpr const char* kSin = "SinOfTurned($0, 0)";
 constexpr const char* kCos = "SinOfTurned($0, 1)";
+constexpr const char* kAtan = "Atan($0)";
 constexpr const char* kSqrt = "Sqrt($0)";
 constexpr const char* kExp = "Exp($0)";
 constexpr const char* kLog = "Log($0)";

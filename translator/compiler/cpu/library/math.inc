@@ -104,6 +104,17 @@ INLINE Vector Erf(Vector x) {
       x, size < 1.0f ? MultiplyAdd(size, series, size) : 1.0f - ExpOfModerate(log_of_rest));
 }
 
+// Beyond 1, atan(x) = pi / 2 - atan(1 / x).
+INLINE Vector Atan(Vector x) {
+  const Vector size = Abs(x);
+  const Vector r = size > 1.0f ? 1.0f / size : size;
+  const Vector series =
+      Polynomial(r * r, -0.333333313f, 0.199997395f, -0.142785683f, 0.110337645f, -0.0865688026f,
+                 0.0625016913f, -0.0358715393f, 0.0135077713f, -0.00238699722f);
+  const Vector angle = MultiplyAdd(r * (r * r), series, r);
+  return WithSignOf(x, size > 1.0f ? 1.57079633f - angle : angle);
+}
+
 INLINE Vector Round(Vector x) {
   const Vector size = Abs(x);
   return size < 0x1p23f ? WithSignOf(x, (size + 0x1p23f) - 0x1p23f) : x;
