@@ -243,6 +243,18 @@ def test_batch_norm_keeps_its_statistics_even_when_a_call_raises():
     assert stats.paddle_ops == stats.captured_ops
 
 
+def test_an_operand_without_a_gradient_gets_none():
+    def loss(x, label, weight):
+        return paddle._C_ops.bce_loss(paddle.lerp(x, x * x, weight), label * 0.5) * 2
+
+    inputs = [paddle.rand([2, 3]).requires_grad_() for _ in range(3)]
+    sotd.to_static(loss)(*inputs).sum().backward()
+    assert sotd.stats().paddle_ops == sotd.stats().captured_ops > 0
+    (want,) = paddle.grad(loss(*inputs), inputs[0])
+    np.testing.assert_allclose(inputs[0].grad, want, rtol=1e-5)
+    assert (inputs[1].grad, inputs[2].grad) == (None, None)
+
+
 def test_programs_are_shared_unless_their_options_differ(monkeypatch):
     calls, to_static = [], paddle.jit.to_static
 

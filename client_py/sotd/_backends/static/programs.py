@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, cast
 
 import paddle
+from paddle.jit.dy2static.pir_partial_program import FAKE_VALUE_NAME
 
 from sotd import _leaves
 from sotd._backends import spelling, static_mode
@@ -168,7 +169,10 @@ class Programs:
         if not results or self._stands_alone(ops[0]):
             return _Program(feeds, detached, results, amp, None, run_eagerly)
         with _building():
-            layer.program  # noqa: B018 (It compiles on first use.)
+            program = layer.program  # It compiles on first use.
+        if layer.training:  # No gradient reaches a label, though an op with a backward reads it.
+            gradients = zip(feeds, program.x_grad_names, strict=True)
+            detached |= {name for name, gradient in gradients if gradient == FAKE_VALUE_NAME}
         return _Program(feeds, detached, results, amp, layer, run_eagerly)
 
 
