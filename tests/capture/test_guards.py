@@ -76,7 +76,7 @@ def test_a_number_that_changes_becomes_a_symbol():
     assert variant_count(captured) <= 3  # The first call, and each side of the branch.
 
 
-def test_a_symbol_that_an_op_needs_is_pinned():
+def test_a_symbol_that_an_op_needs_is_specialized():
     captured = sotd.to_static(lambda x, axis: x.sum(axis))
     x = paddle.ones([2, 3, 4])
     assert [captured(x, axis).shape for axis in (0, 1, 2, 1)] == [[3, 4], [2, 4], [2, 3], [2, 4]]

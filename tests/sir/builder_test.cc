@@ -97,7 +97,7 @@ TEST_F(BuilderTest, DigestIgnoresInputOrderUnusedInputsAndHints) {
   EXPECT_NE(DigestOf(Finish(Call("Tensor.__add__", {Input({2}, false), Scalar(1)}))), first);
 }
 
-TEST_F(BuilderTest, PinsTheScalarsThatShapesDependOn) {
+TEST_F(BuilderTest, SpecializesTheScalarsThatShapesDependOn) {
   const Argument axis = Scalar(1);
   const Argument scaled = Call("Tensor.__mul__", {Input({2, 3}), Scalar(5)});
   const Graph graph = Finish(Call("ops.softmax", {scaled, axis}));
