@@ -18,8 +18,9 @@ target_link_libraries(sotd_native PRIVATE sotd_settings Threads::Threads ${CMAKE
 target_include_directories(sotd_native SYSTEM PRIVATE ${onednn_include})
 target_compile_definitions(sotd_native PRIVATE "SOTD_WITH_ONEDNN=$<BOOL:${onednn_include}>")
 target_link_options(sotd_native PRIVATE LINKER:--build-id=sha1)  # Part of every cache key.
-# It runs on every call, so it is optimised in every kind of build.
-target_compile_options(sotd_native PRIVATE -O2)
+# It runs on every call, so it is optimised in every kind of build. A call finds the caches cold,
+# where each stub of the PLT would be one more miss.
+target_compile_options(sotd_native PRIVATE -O2 -fno-plt)
 set_target_properties(sotd_native PROPERTIES OUTPUT_NAME _native VISIBILITY_INLINES_HIDDEN ON
                       LIBRARY_OUTPUT_DIRECTORY "${SOTD_PACKAGE_DIR}")
 

@@ -107,9 +107,11 @@ Program::Program(const Message& program, size_t argument_count, const SharedObje
     const std::string method = source != nullptr ? source->Method() : "generated";
     tasks_.push_back({.action = action,
                       .predicate = message.Has("predicate") ? message.Int("predicate") : 1,
+                      .first_operand = operands_.size(),
+                      .operand_count = operands.size(),
                       .timer = Timer(name, message.Text("label") + " [" + method + "]")});
     for (const Message& operand : operands) {
-      tasks_.back().operands.push_back(
+      operands_.push_back(
           {operand.Has("argument") ? operand.Index("argument", argument_count) : Address::kScratch,
            operand.Int("offset")});
     }
@@ -159,12 +161,15 @@ void Program::Run(std::span<void* const> arguments, const Numbers& numbers, Memo
                   Pauses& pauses) const {
   auto& [scratch_block, workspace, operands, tile_arguments] = memory;
   std::byte* const scratch = scratch_block.Reserve(numbers[scratch_bytes_]);
+  constexpr size_t kUsualOperands = 16;
+  operands.reserve(kUsualOperands);
   for (const Task& task : tasks_) {
     if (numbers[task.predicate] == 0) continue;
     pauses.TakeIfDue();
     const Timer::Lap lap(task.timer);
     operands.clear();
-    for (const auto [argument, offset] : task.operands) {
+    for (const auto [argument, offset] :
+         std::span(operands_).subspan(task.first_operand, task.operand_count)) {
       void* base = argument == Address::kScratch ? scratch : arguments[argument];
       operands.push_back(static_cast<std::byte*>(base) + numbers[offset]);
     }

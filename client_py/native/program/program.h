@@ -54,7 +54,8 @@ class Program {
   struct Task {
     Action action;
     Number predicate;
-    std::vector<Address> operands;
+    size_t first_operand;
+    size_t operand_count;
     Timer timer;
   };
 
@@ -64,6 +65,7 @@ class Program {
            Pauses& pauses) const;
 
   std::vector<Task> tasks_;
+  std::vector<Address> operands_;  // Of all tasks. A list for each would cost each a cache miss.
   Number scratch_bytes_ = 0;
 };
 
