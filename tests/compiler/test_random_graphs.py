@@ -55,7 +55,7 @@ class RandomGraph:
         self.is_smooth = self.rng.random() < SMOOTH_SHARE
         self.leaves = []
         self.values = []
-        self.divides = False
+        self.divides = self.joins = False
 
     def size(self):
         return self.rng.choice(SIZES)
@@ -188,6 +188,7 @@ class RandomGraph:
         return x[(slice(None),) * axis + (entry,)]
 
     def join(self, x):
+        self.joins = True
         alike = [y for y in self.values if y.ndim == x.ndim and all(map(same, y.shape, x.shape))]
         parts = [x, *self.rng.choices(alike, k=self.rng.randint(1, 2))]
         return self.rng.choice([paddle.concat, paddle.stack])(parts, self.axis(x))
@@ -376,6 +377,21 @@ class RandomCase(writes.WrittenCase):
             "second": writes.attempt(writes.second_order, y, chosen, pick),
         }
         return {("by some", order, j): x for order in found for j, x in found[order].items()}
+
+    def differences(self, want, got):
+        """Past a join, eager also runs branches that lead to nothing wanted, and may raise there.
+
+        Then the slopes must still be those of the first order.
+        """
+        error = "by some", "second", "error"
+        if self.function.joins and error in want and error not in got:
+            del want[error]
+            for key in [key for key in got if key[:2] == error[:2]]:
+                if (first := ("by some", "first", key[2])) in want:
+                    want[key] = want[first]
+                else:
+                    del got[key]
+        return super().differences(want, got)
 
     def floor_for(self, expected):
         """Long chains leave the rounding of their largest terms in all elements.
