@@ -27,6 +27,9 @@ def check_product(batch, rows, depth, columns, transposes):
         dense([*batch, rows, columns], is_transposed=False),
     ]
     views = [view(index, *operand) for index, operand in enumerate(operands)]
+    for operand, is_transposed in zip(views, [*transposes, False], strict=True):
+        *_, height, width = operand.shape  # NumPy gives an axis of size 1 any stride.
+        operand.strides[-2:] = [1, height] if is_transposed else [width, 1]
     memories, (left, right, result) = zip(*operands, strict=True)
     product = MatrixProduct(left=views[0], right=views[1], result=views[2])
     result[...] = np.nan
@@ -45,9 +48,9 @@ def test_matrix_products(seed):
 
 @pytest.mark.parametrize("batch", [[], [1], [3]])
 def test_matrices_of_one_row_or_column(batch):
-    """Their strides do not tell whether they are transposed."""
-    for sizes in itertools.product([1, 19], [1, 70], [1, 130]):
-        for transposes in itertools.product([False, True], repeat=2):
+    """oneDNN caches its code under one key for both orders, so the transposed ones go first."""
+    for sizes in itertools.product([1, 2, 16, 64, 130], repeat=3):
+        for transposes in itertools.product([True, False], repeat=2) if 1 in sizes else ():
             check_product(batch, *sizes, transposes)
 
 

@@ -21,11 +21,26 @@ void CheckShapes(const MatrixProduct& product) {
   if (!fits) throw std::runtime_error("the shapes of a matrix product do not fit");
 }
 
+// A single row or column is the same in either order, but oneDNN 3.6 gives wrong results for some
+// that are described as transposed.
+Strided Unambiguous(Strided array) {
+  const int64_t rows = array.shape.end()[-2];
+  const int64_t columns = array.shape.back();
+  if (rows == 1 || columns == 1) {
+    array.strides.end()[-2] = columns;
+    array.strides.back() = 1;
+  }
+  return array;
+}
+
 }  // namespace
 
 std::unique_ptr<Routine> MakeRoutine(const MatrixProduct& product) {
   CheckShapes(product);
-  return onednn::Descriptor::For(product).Generate();
+  return onednn::Descriptor::For(MatrixProduct{Unambiguous(product.left),
+                                               Unambiguous(product.right),
+                                               Unambiguous(product.result)})
+      .Generate();
 }
 
 }  // namespace sotd::native
