@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from sotd import _forks, psdb
 from sotd._api import reset, stats, symbolic_translate, to_static, wait
+from sotd._backends.plans import CheckWarning, PlanError, PlanWarning
 from sotd._capture.interruptions import (
     FallbackError,
     FallbackWarning,
@@ -19,12 +20,15 @@ if TYPE_CHECKING:
     from sotd._explain import Report, explain
 
 __all__ = [
+    "CheckWarning",
     "DaemonError",
     "DaemonWarning",
     "FallbackError",
     "FallbackWarning",
     "GraphBreakError",
     "Interruption",
+    "PlanError",
+    "PlanWarning",
     "Report",
     "Stats",
     "explain",

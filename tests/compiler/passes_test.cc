@@ -127,14 +127,14 @@ TEST_F(Passes, TheSmallerSideOfAProductIsTransposedAsItIsPacked) {
   EXPECT_THAT(Dump(layout), Not(HasSubstr("copy[200,300]")));
 }
 
-TEST_F(Passes, ASoftmaxOverRowsIsOneStepThatKeepsOneRow) {
+TEST_F(Passes, ASoftmaxOverRowsIsOneClusterThatKeepsOneRow) {
   const Term x = Input({100, 32});
   const Term powers = Exp(x - Max(x, {1}));
   Layout layout = LayoutOf(powers / Sum(powers, {1}));
-  std::vector<Step> steps = Fuse(layout);
-  KeepCostlyValues(steps[0], layout);
-  EXPECT_EQ(Dump(steps), "[100,32] rows [1]: %1 %3 %4 %5 %7 stores %4 %7\n");
-  EXPECT_EQ(BytesOfOwner(layout, steps[0].kept.at(0)), 32 * sizeof(float));
+  std::vector<Cluster> clusters = Fuse(layout);
+  KeepCostlyValues(clusters[0], layout);
+  EXPECT_EQ(Dump(clusters), "[100,32] rows [1]: %1 %3 %4 %5 %7 stores %4 %7\n");
+  EXPECT_EQ(BytesOfOwner(layout, clusters[0].kept.at(0)), 32 * sizeof(float));
 }
 
 TEST_F(Passes, SumsOfColumnsShareOnePass) {

@@ -32,7 +32,24 @@ def decision():
     return lambda x: (x.sqrt().floor() + 1) * x, fixed(8)
 
 
-@pytest.mark.parametrize("example", [layer, attention, decision])
+def routing():
+    """The positions are tracked integers, and only indices."""
+    return lambda x, y: y.take_along_axis(x.topk(2)[1], 1, False), normal(4, 8), normal(4, 8)
+
+
+def convolutions():
+    """One that becomes a product, and one that unfolds."""
+    weights = normal(8, 4, 1, 1), normal(8, 8, 3, 3)
+    return lambda x, a, b: F.conv2d(F.conv2d(x, a).tanh(), b), fixed(1, 4, 5, 5), *weights
+
+
+def stages():
+    """Its activations are large enough to cut the backward."""
+    weights = normal(256, 256), normal(256, 256)
+    return lambda x, a, b: ((x @ a).tanh() @ b).tanh(), fixed(4096, 256), *weights
+
+
+@pytest.mark.parametrize("example", [layer, attention, decision, routing, convolutions, stages])
 def test_the_passes_make_what_they_did(example):
     graph = graphs.trace(*example()).graph
     dump = compile_graph(graph, TARGET).dump

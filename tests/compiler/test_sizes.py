@@ -56,7 +56,7 @@ def test_few_or_many_rows_meet_transposed_weights():
     assert len(compiled.regions[0].forward.tasks) == 1
 
 
-def test_onednn_makes_routines_for_each_size():
+def test_onednn_makes_executables_for_each_size():
     layer = nn.Sequential(
         nn.Conv2D(3, 8, 3, stride=2, padding=1),
         nn.BatchNorm2D(8),

@@ -27,17 +27,17 @@ class Verifier : public ::testing::Test {
     const Graph graph = builder.Finish({Sum(MatMul(MatMul(MatMul(x, x), x), x), {1}).id});
     layout_ =
         ChooseLayout(graph, {{0, {.strides = DenseStrides({16, 16})}}}, {{.argument = 1}}, {});
-    steps_ = Fuse(layout_);
+    clusters_ = Fuse(layout_);
     SizeExpressions expressions;
-    memory_ = PlanMemory(layout_, steps_, expressions);
+    memory_ = PlanMemory(layout_, clusters_, expressions);
     ASSERT_TRUE(Verdict().ok()) << Verdict();
   }
 
   Node& node(NodeId id) { return layout_.graph.nodes[id]; }
-  absl::Status Verdict() const { return Verify(layout_, steps_, memory_); }
+  absl::Status Verdict() const { return Verify(layout_, clusters_, memory_); }
 
   Layout layout_;
-  std::vector<Step> steps_;
+  std::vector<Cluster> clusters_;
   MemoryPlan memory_;
 };
 
@@ -71,13 +71,13 @@ TEST_F(Verifier, FindsAValueTooLargeForItsBuffer) {
   EXPECT_THAT(Verdict(), Says("leaves its buffer"));
 }
 
-TEST_F(Verifier, ChecksTheOrderOfSteps) {
-  std::swap(steps_[0], steps_[1]);
+TEST_F(Verifier, ChecksTheOrderOfClusters) {
+  std::swap(clusters_[0], clusters_[1]);
   EXPECT_THAT(Verdict(), Says("runs before an operand"));
 }
 
 TEST_F(Verifier, MissesAnOutput) {
-  steps_.pop_back();
+  clusters_.pop_back();
   EXPECT_THAT(Verdict(), Says("is never stored"));
 }
 

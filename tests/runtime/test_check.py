@@ -51,7 +51,7 @@ def test_a_difference_is_reported(other, difference, monkeypatch):
     with pytest.raises(plans.PlanError, match=difference):
         square(x)
     monkeypatch.setenv("SOTD_STRICT", "0")
-    with pytest.warns(checking.CheckWarning, match=difference):
+    with pytest.warns(sotd.CheckWarning, match=difference):
         assert square(x).tolist() == (x * x).tolist()
     monkeypatch.setenv("SOTD_STRICT", "1")
     square(x)  # The three calls are used up.

@@ -89,7 +89,7 @@ class StepWriter {
     plan_.AddCall(index);
   }
 
-  // Each may take the ones before it as inputs.
+  // In the order of their ops, since a backward or a view may have earlier ones among its inputs.
   void AddBackwardsAndViews(const Segment& segment, std::vector<v1::Backward> backwards) {
     auto view = segment.after.begin();
     auto backward = backwards.begin();
@@ -99,7 +99,7 @@ class StepWriter {
       if (boundary.kind == Boundary::Kind::kView) continue;
       SetGradMode(true);
       *plan_.AddStep(0)->mutable_backward() = std::move(*backward++);
-      if (!ops::Is(graph_.ops[boundary.op], ops::Kind::kRecurrent)) continue;
+      if (!ops::Has(graph_.ops[boundary.op], ops::kTiesResults)) continue;
       of_op.push_back(boundary.value);
       if (&boundary != &segment.boundaries.back() && (&boundary + 1)->op == boundary.op) continue;
       if (of_op.size() > 1) {
@@ -185,7 +185,7 @@ absl::StatusOr<std::optional<NativePlan>> BuildNativePlan(const sir::Graph& capt
   const Target target = TargetOf(worker);
   SizeExpressions expressions;
   Pipeline pipeline(target, expressions, options);
-  const PartitionedGraph parts = pipeline.Partition(captured);
+  ASSIGN_OR_RETURN(const PartitionedGraph parts, pipeline.Partition(captured));
   if (std::ranges::all_of(parts.segments, [](const Segment& s) { return s.region.empty(); })) {
     return std::nullopt;
   }

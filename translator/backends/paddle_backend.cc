@@ -62,22 +62,25 @@ class StaticCheck {
            result.meta.dtype == sir::DType::kComplex128;
   }
 
-  // The rule gives only a dense embedding a form.
+  // Where Paddle's inference took an embedding, the gradient may be sparse too.
   static bool HasSparseGradient(const sir::Op& op) {
-    return op.callee == "ops.embedding" && !op.form.exists() && !op.results[0].meta.stop_gradient;
+    return (op.has_sparse_gradient || (op.is_inferred && op.callee == "ops.embedding")) &&
+           !op.results[0].meta.stop_gradient;
   }
 
   static bool SetsMode(const sir::Op& op) {
     return ops::Is(op, ops::Kind::kSetGradEnabled) || op.callee == sir::kSetAmp;
   }
 
-  bool MayShareInput(sir::ValueId id) const { return !aliases_.InputsBehind(id).empty(); }
+  bool MayShareInput(sir::ValueId id) const {
+    return *aliases_.OwnersOf(id).begin() < graph_.input_count;
+  }
 
   std::string_view OfWrite(size_t index, sir::ValueId written) const {
     const sir::Op& op = graph_.ops[index];
     if (ops::Is(op, ops::Kind::kBatchNorm) && IsOnlyStatistics(written)) return {};
     if (MayShareInput(written)) return "it writes to an input";
-    if (!op.form.exists() || ops::Is(op, ops::Kind::kSetWhere)) {
+    if (!op.form.exists() || ops::Has(op, ops::kEagerOnly)) {
       return "it has an in-place op that only replay runs";
     }
     const auto is_tracked = [](const sir::Result& result) { return !result.meta.stop_gradient; };
@@ -141,7 +144,7 @@ class StaticCheck {
     std::set<sir::ValueId> taken;
     for (const sir::ValueId id : graph_.outputs) {
       if (MayShareInput(id)) return "an output may be a view of an input";
-      for (const sir::ValueId base : aliases_.RootsOf(id)) {
+      for (const sir::ValueId base : aliases_.OwnersOf(id)) {
         if (!taken.insert(base).second) return "two outputs may be views of one tensor";
       }
       const sir::TensorMeta& meta = *metas[id];

@@ -79,7 +79,8 @@ void PlanBuilder::PlanUndo() {
     if (op.callee == sir::kSetAmp) undo.set_amp(true);
 
     std::set<sir::ValueId> changed;
-    for (const sir::ValueId value : op.writes) changed.merge(aliases.InputsBehind(value));
+    for (const sir::ValueId value : op.writes) changed.merge(aliases.OwnersOf(value));
+    changed.erase(changed.lower_bound(graph_.input_count), changed.end());
     if (ops::Is(op, ops::Kind::kSetStopGradient)) {
       op.arguments.front().ForEachValue([&](sir::ValueId value) {
         if (value < graph_.input_count) changed.insert(value);

@@ -15,6 +15,7 @@
 #include "translator/compiler/ir/verifier.h"
 #include "translator/compiler/partition/exactness.h"
 #include "translator/compiler/partition/indices.h"
+#include "translator/compiler/partition/verifier.h"
 
 namespace sotd::compiler {
 namespace {
@@ -30,19 +31,19 @@ std::string Within(std::string_view program, std::string_view pass) {
 
 }  // namespace
 
-PartitionedGraph Pipeline::Partition(const sir::Graph& captured) const {
+absl::StatusOr<PartitionedGraph> Pipeline::Partition(const sir::Graph& captured) const {
   sir::Graph graph = WithPlainIndices(captured);
-  Show("indices", graph);
+  RETURN_IF_ERROR(After("indices", graph));
   graph = WithExactDecisions(std::move(graph));
-  Show("exactness", graph);
+  RETURN_IF_ERROR(After("exactness", graph));
   std::vector<Segment> segments = compiler::Partition(graph, target_, options_.even_if_small);
-  Show("partition", segments);
+  RETURN_IF_ERROR(After("partition", graph, segments));
   if (options_.refusals != nullptr) {
     for (const Segment& segment : segments) {
       options_.refusals->insert(segment.refusals.begin(), segment.refusals.end());
     }
   }
-  return {std::move(graph), std::move(segments)};
+  return PartitionedGraph{std::move(graph), std::move(segments)};
 }
 
 absl::StatusOr<CompiledRegion> Pipeline::CompileRegion(const sir::Graph& graph,
@@ -57,6 +58,9 @@ absl::StatusOr<CompiledRegion> Pipeline::CompileRegion(const sir::Graph& graph,
 
   primitives = RewriteProducts(primitives);
   RETURN_IF_ERROR(After("products", primitives));
+
+  const std::vector<Recomputation> recomputations = region.PlanRecomputations(primitives);
+  RETURN_IF_ERROR(After("recomputation", primitives, recomputations));
 
   const SplitGraph split = region.Split(primitives);
   ASSIGN_OR_RETURN(CompiledProgram forward,
@@ -88,23 +92,23 @@ absl::StatusOr<CompiledProgram> Pipeline::CompileProgram(std::string_view name, 
 absl::StatusOr<v1::Program> Pipeline::Schedule(std::string_view name, Layout layout) {
   RETURN_IF_ERROR(After(Within(name, "layout"), layout));
 
-  std::vector<Step> steps = Fuse(layout);
-  RETURN_IF_ERROR(After(Within(name, "fusion"), layout, steps));
+  std::vector<Cluster> clusters = Fuse(layout);
+  RETURN_IF_ERROR(After(Within(name, "fusion"), layout, clusters));
 
-  steps = FormTileLoops(layout, steps, target_);
-  for (Step& step : steps) {
-    if (!step.tile_loop) KeepCostlyValues(step, layout);
+  clusters = FormTileLoops(layout, clusters, target_);
+  for (Cluster& cluster : clusters) {
+    if (!cluster.tile_loop) KeepCostlyValues(cluster, layout);
   }
-  RETURN_IF_ERROR(After(Within(name, "tiling"), layout, steps));
+  RETURN_IF_ERROR(After(Within(name, "tiling"), layout, clusters));
 
-  ComputeInPlace(layout, steps);
+  ComputeInPlace(layout, clusters);
   RETURN_IF_ERROR(After(Within(name, "in place"), layout));
 
-  const MemoryPlan memory = PlanMemory(layout, steps, expressions_);
+  const MemoryPlan memory = PlanMemory(layout, clusters, expressions_);
   Show(Within(name, "memory"), memory);
-  RETURN_IF_ERROR(Blaming(Within(name, "memory"), Verify(layout, steps, memory)));
+  RETURN_IF_ERROR(Blaming(Within(name, "memory"), Verify(layout, clusters, memory)));
 
-  return EmitProgram({layout, memory, target_, expressions_}, steps, module_,
+  return EmitProgram({layout, memory, target_, expressions_}, clusters, module_,
                      [&](const Layout& body) { return Schedule(Within(name, "tile"), body); });
 }
 

@@ -32,8 +32,8 @@ class Pipeline {
   Pipeline(const Target& target, SizeExpressions& expressions, const PipelineOptions& options)
       : target_(target), expressions_(expressions), options_(options) {}
 
-  PartitionedGraph Partition(const sir::Graph& captured) const;
-  // Fails only if a pass is at fault.
+  // These two fail only if a pass is at fault.
+  absl::StatusOr<PartitionedGraph> Partition(const sir::Graph& captured) const;
   absl::StatusOr<CompiledRegion> CompileRegion(const sir::Graph& graph, const Segment& segment,
                                                const PreparedSlots& slots);
   // Of the kernels of all regions.

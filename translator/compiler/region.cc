@@ -82,12 +82,13 @@ void Region::AddBoundary(const Boundary& boundary) {
   const bool is_hidden = boundary.kind == Boundary::Kind::kHidden;
   // Paddle only adds up the gradients of a hidden boundary, so they may lie in any order.
   if (is_hidden) {
-    port.flat_order = ComesFromWindows(term) ? Dims{0, 2, 3, 1} : AxesBetween(0, term.rank());
+    port.flat_order = ComesFromWindows(term) ? OrderOfImages() : AxesBetween(0, term.rank());
   }
   if (boundary.kind != Boundary::Kind::kView) {
-    roots_.push_back({term, {port}});
-    roots_.back().backward.set_output(boundary.value);
-    if (is_hidden) roots_.back().backward.set_stand_in_size(expressions_.Of(CountOf(term.shape())));
+    backwards_.push_back({term, {port}});
+    backwards_.back().message.set_output(boundary.value);
+    if (is_hidden)
+      backwards_.back().message.set_stand_in_size(expressions_.Of(CountOf(term.shape())));
   }
   term = builder_.Cut(term);
   sources_[term.id] = {boundary.value, port};
@@ -107,7 +108,7 @@ absl::Status Region::LowerOps() {
     }
     if (const absl::Status status = live_reads_.Lower(index, draw, bindings_); !status.ok()) {
       return absl::InternalError(
-          absl::StrCat("op ", index, " was lowered only on trial: ", status.message()));
+          absl::StrCat("op ", index, " was lowered only in the dry run: ", status.message()));
     }
     for (const auto& [value, id] : versions_.ResultsOf(index)) {
       if (bindings_.contains(value)) versions_[id].term = bindings_[value];
@@ -170,17 +171,17 @@ absl::StatusOr<Graph> Region::Differentiate() {
   const Differentiator differentiator(builder_, ids);
   const NodeId first_of_backward = builder_.size();
   int64_t index = first_live_ + static_cast<int64_t>(versions_.size());
-  for (Root& root : roots_) {
-    root.incoming = index;
-    const Term incoming = builder_.Input(index++, root.value.shape());
-    ASSIGN_OR_RETURN(const auto gradients, differentiator.GradientsOf(root.value, incoming));
+  for (Backward& backward : backwards_) {
+    backward.incoming = index;
+    const Term incoming = builder_.Input(index++, backward.value.shape(), backward.value.dtype());
+    ASSIGN_OR_RETURN(const auto gradients, differentiator.GradientsOf(backward.value, incoming));
     for (const auto& [id, gradient] : gradients) {
       const Source& source = sources_.at(id);
-      root.backward.add_inputs(source.slot);
-      root.stretch.inputs.push_back(source.port);
+      backward.message.add_inputs(source.slot);
+      backward.stretch.inputs.push_back(source.port);
       results_.push_back(gradient.id);
     }
-    split_.gradient_counts.push_back(root.stretch.inputs.size());
+    split_.gradient_counts.push_back(backward.stretch.inputs.size());
   }
   split_.first_result = index;
   live_reads_.Redirect(first_of_backward, std::span(results_).subspan(split_.forward_outputs));
@@ -188,22 +189,29 @@ absl::StatusOr<Graph> Region::Differentiate() {
 
   // As outputs, the versions can be found again after a rewrite.
   std::vector<NodeId> outputs = results_;
-  for (VersionId id = 0; id < versions_.size() && !roots_.empty(); ++id) {
+  for (VersionId id = 0; id < versions_.size() && !backwards_.empty(); ++id) {
     outputs.push_back(versions_[id].term.id);
   }
   return builder_.Finish(outputs);
 }
 
-SplitGraph Region::Split(const Graph& whole) {
-  if (!roots_.empty()) {
-    const std::vector<NodeId> nodes(whole.outputs.begin() + std::ssize(results_),
-                                    whole.outputs.end());
-    Recomputer recomputer(graph_, versions_, whole, nodes, slots_, prepared_.draws);
-    std::vector<Stretch> stretches;
-    for (const Root& root : roots_) stretches.push_back(root.stretch);
-    split_.checkpoints = recomputer.ChooseCheckpoints(stretches, SavedNodes(whole, split_));
-    for (Root& root : roots_) root.recomputation = recomputer.Write(root.stretch, expressions_);
+std::vector<Recomputation> Region::PlanRecomputations(const Graph& whole) {
+  if (backwards_.empty()) return {};
+  const std::vector<NodeId> nodes(whole.outputs.begin() + std::ssize(results_),
+                                  whole.outputs.end());
+  Recomputer recomputer(graph_, versions_, whole, nodes, slots_, prepared_.draws);
+  std::vector<Stretch> stretches;
+  for (const Backward& backward : backwards_) stretches.push_back(backward.stretch);
+  split_.checkpoints = recomputer.ChooseCheckpoints(stretches, SavedNodes(whole, split_));
+  std::vector<Recomputation> recomputations;
+  for (Backward& backward : backwards_) {
+    recomputations.push_back(backward.recomputation =
+                                 recomputer.Write(backward.stretch, expressions_));
   }
+  return recomputations;
+}
+
+SplitGraph Region::Split(const Graph& whole) {
   SplitGraph split = SplitAtBackward(whole, split_);
   AddSavedBlocks(split);
   return split;
@@ -212,11 +220,11 @@ SplitGraph Region::Split(const Graph& whole) {
 // Values share a block if the same backwards read them, so each is freed as early as it can be.
 void Region::AddSavedBlocks(const SplitGraph& split) {
   std::map<int64_t, std::set<size_t>> readers;
-  for (size_t i = 0; i < roots_.size(); ++i) {
+  for (size_t i = 0; i < backwards_.size(); ++i) {
     for (const Node& node : split.backwards[i].nodes) {
       if (node.primitive == Primitive::kInput) readers[node.as<InputIndex>().index].insert(i);
     }
-    for (const auto& [input, node] : roots_[i].recomputation.saved) {
+    for (const auto& [input, node] : backwards_[i].recomputation.saved) {
       readers[split_.first_result + static_cast<int64_t>(split.saved.at(node))].insert(i);
     }
   }
@@ -227,7 +235,7 @@ void Region::AddSavedBlocks(const SplitGraph& split) {
     const int block = entry->second;
     if (is_new) {
       region_.add_saved_bytes(0);
-      for (const size_t reader : entry->first) roots_[reader].backward.add_saved(block);
+      for (const size_t reader : entry->first) backwards_[reader].message.add_saved(block);
     }
     const Node& node = split.forward[split.forward.outputs[i]];
     const auto offset = static_cast<Number>(region_.saved_bytes(block));
@@ -248,8 +256,8 @@ void Region::SetForward(CompiledProgram forward) {
 }
 
 // Says where its checkpoints lie, now that forward has laid them out.
-void Region::AddRecomputation(Root& root, const SplitGraph& split) {
-  auto& [message, kept, decisive, saved] = root.recomputation;
+void Region::AddRecomputation(Backward& backward, const SplitGraph& split) {
+  auto& [message, kept, decisive, saved] = backward.recomputation;
   for (const auto& [index, id] : saved) {
     const size_t result = split.saved.at(id);
     const Node& node = split.forward[split.forward.outputs[result]];
@@ -263,22 +271,22 @@ void Region::AddRecomputation(Root& root, const SplitGraph& split) {
     for (const Number step : expressions_.Of(port.strides.value_or(Shape{})))
       array.add_strides(step);
   }
-  root.backward.mutable_read()->Add(kept.begin(), kept.end());
-  root.backward.mutable_decisive()->Add(decisive.begin(), decisive.end());
-  root.backward.set_recomputation(CanonicalBytes(message));
+  backward.message.mutable_read()->Add(kept.begin(), kept.end());
+  backward.message.mutable_decisive()->Add(decisive.begin(), decisive.end());
+  backward.message.set_recomputation(CanonicalBytes(message));
 }
 
 absl::StatusOr<Signature> Region::PrepareBackward(size_t index, const SplitGraph& split) {
-  Root& root = roots_[index];
-  AddRecomputation(root, split);
+  Backward& backward = backwards_[index];
+  AddRecomputation(backward, split);
   uint32_t next_argument = FirstSavedArgument() + region_.saved_bytes_size();
-  input_ports_[root.incoming] = {.argument = next_argument,
-                                 .strides = GradientStrides(root.stretch.output)};
+  input_ports_[backward.incoming] = {.argument = next_argument,
+                                     .strides = GradientStrides(backward.stretch.output)};
   std::vector<Port> gradient_ports;
-  for (const GradientPort& port : root.stretch.inputs) {
+  for (const GradientPort& port : backward.stretch.inputs) {
     gradient_ports.push_back({.argument = ++next_argument, .strides = GradientStrides(port)});
   }
-  std::set<uint32_t> read(root.backward.read().begin(), root.backward.read().end());
+  std::set<uint32_t> read(backward.message.read().begin(), backward.message.read().end());
   for (const Node& node : split.backwards[index].nodes) {
     if (node.primitive != Primitive::kInput) continue;
     if (split_.exposed_inputs.contains(node.as<InputIndex>().index)) {
@@ -289,18 +297,18 @@ absl::StatusOr<Signature> Region::PrepareBackward(size_t index, const SplitGraph
     if (output >= region_.outputs_size()) continue;
     const uint32_t slot =
         output < 0 ? region_.inputs(argument).slot() : region_.outputs(output).slot();
-    if (read.insert(slot).second) root.backward.add_read(slot);
+    if (read.insert(slot).second) backward.message.add_read(slot);
   }
   return Signature{&input_ports_, std::move(gradient_ports)};
 }
 
 void Region::SetBackward(size_t index, v1::Program program) {
-  *roots_[index].backward.mutable_program() = std::move(program);
+  *backwards_[index].message.mutable_program() = std::move(program);
 }
 
 CompiledRegion Region::Finish() && {
   CompiledRegion compiled = {std::move(region_)};
-  for (Root& root : roots_) compiled.backwards.push_back(std::move(root.backward));
+  for (Backward& backward : backwards_) compiled.backwards.push_back(std::move(backward.message));
   return compiled;
 }
 

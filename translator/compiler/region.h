@@ -42,7 +42,7 @@ struct CompiledRegion {
 // called in the order in which they stand.
 //
 // The indices of the primitive graph's inputs run through the region's inputs, the live value of
-// each version, the gradients of the roots, and forward's results.
+// each version, the gradients of the boundaries, and forward's results.
 class Region {
  public:
   // All must outlive it.
@@ -53,8 +53,9 @@ class Region {
   absl::StatusOr<Graph> Lower();
   // The same, with the gradients as further outputs, and then each version.
   absl::StatusOr<Graph> Differentiate();
-  // Takes that graph, or a rewritten one. Forward saves what the backwards need, and the
-  // checkpoints of their recomputations.
+  // Takes that graph, or a rewritten one. Gives each backward its way back to Paddle's kernels.
+  std::vector<Recomputation> PlanRecomputations(const Graph& whole);
+  // Takes the same graph. Forward saves what the backwards need, and the checkpoints of those.
   SplitGraph Split(const Graph& whole);
 
   Signature ForwardSignature() const { return {&input_ports_, result_ports_}; }
@@ -71,11 +72,11 @@ class Region {
     GradientPort port;
   };
 
-  // A boundary that has a backward.
-  struct Root {
+  // That of one boundary.
+  struct Backward {
     Term value;
     Stretch stretch;
-    v1::Backward backward;
+    v1::Backward message;
     Recomputation recomputation;
     int64_t incoming = 0;  // The input that is its gradient.
   };
@@ -89,7 +90,7 @@ class Region {
   void AddOutputs();
   void AddChecks();
   void AddSavedBlocks(const SplitGraph& split);
-  void AddRecomputation(Root& root, const SplitGraph& split);
+  void AddRecomputation(Backward& backward, const SplitGraph& split);
 
   const sir::Graph& graph_;
   const Segment& segment_;
@@ -107,7 +108,7 @@ class Region {
   std::map<sir::ValueId, int64_t> arguments_;
   std::set<sir::ValueId> written_;
   std::map<NodeId, Source> sources_;
-  std::vector<Root> roots_;
+  std::vector<Backward> backwards_;
   SplitOptions split_;
   std::vector<NodeId> results_;  // Outputs, new contents of inputs, checks, and gradients.
   std::map<int64_t, Port> input_ports_;

@@ -220,8 +220,10 @@ std::vector<Shape> ContentsOfResults(Context& call) {
   const Evaluated elements = evaluate(call, operands);
   const DType dtype = ResultOf(call).dtype;
   const auto is_alike = [&](const Operand& x) { return x.is_tensor() && x.meta->dtype == dtype; };
-  const bool computes = evaluate == FoldBinary || evaluate == FoldSum || evaluate == FoldProduct;
-  const bool is_verbatim = (!computes && std::ranges::all_of(form.operands, is_alike)) ||
+  // An element that was only moved is known to fit the dtype. Any other must be checked.
+  const bool only_moves = evaluate == FoldUnchanged || evaluate == FoldIndex ||
+                          evaluate == FoldSetIndex || evaluate == FoldJoin || evaluate == FoldSplit;
+  const bool is_verbatim = (only_moves && std::ranges::all_of(form.operands, is_alike)) ||
                            sir::OpName(op.callee) == "shape64";
   const auto is_held = [&](const Size& size) { return is_verbatim || Holds(call, dtype, size); };
   if (!elements || !std::ranges::all_of(*elements, is_held)) return {};

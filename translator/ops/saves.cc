@@ -11,14 +11,14 @@ Saves SavesOf(const sir::Op& op) {
     return position >= op.form.operands.size() || !op.form.operands[position].is_tensor();
   };
   std::erase_if(saves.operands, is_no_tensor);
-  std::erase_if(saves.digested, is_no_tensor);
+  std::erase_if(saves.copied, is_no_tensor);
   std::erase_if(saves.decisive, is_no_tensor);
   if (Has(op, kKeepsStrided)) return saves;
   for (const size_t position : std::set(saves.operands)) {
     const sir::TensorMeta meta = op.form.operands[position].meta.value_or(sir::TensorMeta{});
     if (!meta.strides || meta.IsSurelyContiguous() || saves.strided.contains(position)) continue;
     saves.operands.erase(position);
-    saves.digested.insert(position);
+    saves.copied.insert(position);
   }
   return saves;
 }
@@ -31,7 +31,7 @@ Saves KeepsResult(const sir::Op& /*op*/) { return {.results = {0}}; }
 Saves KeepsResultAndFirst(const sir::Op& /*op*/) { return {.operands = {0}, .results = {0}}; }
 Saves KeepsPositions(const sir::Op& /*op*/) { return {.results = {1}}; }
 Saves KeepsFactors(const sir::Op& op) { return KeepsFactorsAt(op, 0); }
-Saves CopiesAll(const sir::Op& op) { return {.digested = OperandsFrom(op, 0)}; }
+Saves CopiesAll(const sir::Op& op) { return {.copied = OperandsFrom(op, 0)}; }
 
 Saves KeepsFactorsAt(const sir::Op& op, size_t first) {
   Saves saves;

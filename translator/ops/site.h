@@ -12,7 +12,7 @@
 
 namespace sotd::ops {
 
-// Functions of terms need no such line, since their arguments lead to them.
+// The IR's names that lowerings use. C++ finds those that take a Term by their argument.
 using compiler::AxesBetween;
 using compiler::BroadcastShapes;
 using compiler::Builder;

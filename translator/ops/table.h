@@ -23,7 +23,8 @@ enum class Kind : uint8_t {
 };
 
 enum Trait : uint16_t {
-  // Kernels and Paddle each come near its true result in their own way.
+  // Our kernels and Paddle's approximate its function differently, as they do `exp`. A sum that
+  // only adds in another order does not count.
   kApproximate = 1 << 0,
   // A difference in the last bit of an operand can change its result by a whole step.
   kDiscontinuous = 1 << 1,
@@ -47,6 +48,12 @@ enum Trait : uint16_t {
   kSkipsEmpty = 1 << 10,
   // Paddle has its kernel for tensors of any rank.
   kAnyRank = 1 << 11,
+  // A hook on one of its results fires when any of them gets a gradient.
+  kTiesResults = 1 << 12,
+  // Paddle's kernel makes many calls inside, so compiling pays even for this op alone.
+  kComposite = 1 << 13,
+  // Paddle's static programs have no such write.
+  kEagerOnly = 1 << 14,
 };
 
 // One OP of the table.

@@ -5,7 +5,7 @@
 //
 //   form      The struct of its attributes, in forms.h.
 //   lowering  Computes it from primitives. Its gradient follows from theirs.
-//   saves     What eager Paddle keeps of it for backward; see saves.h.
+//   saves     What eager Paddle's backward reads of it; see saves.h.
 //   traits    What passes must know of it; see Trait in table.h.
 //   folding   Computes it on small tensors of known ints; see folding.h.
 //   leaves    The native functions that spell it.
@@ -372,7 +372,7 @@ OP(kIndexByTensors, "index_by_tensors", IndexByTensors, LowerIndexByTensors, Sav
 OP(kSetIndex, "set_index", Index, LowerSetIndex, KeepsNothing, kPlainInPlace | kOverwrites,
    FoldSetIndex,
    LEAF("Tensor._setitem_dygraph", "Tensor x, index index, any value", SetItemRule, kPlain, 0))
-OP(kSetWhere, "set_where", None, LowerSetWhere, KeepsSecond, kPlainInPlace, nullptr, )
+OP(kSetWhere, "set_where", None, LowerSetWhere, KeepsSecond, kPlainInPlace | kEagerOnly, nullptr, )
 
 // ---- indexing/gathers.cc
 
@@ -470,7 +470,8 @@ OP(kEinsum, "einsum", Einsum, LowerEinsum, SavesOfEinsum, kReassociates | kKeeps
 
 // ---- recurrent/rnn.cc
 
-OP(kRecurrent, "rnn", Recurrent, LowerRecurrent, SavesOfRecurrent, kReassociates, nullptr,
+OP(kRecurrent, "rnn", Recurrent, LowerRecurrent, SavesOfRecurrent,
+   kReassociates | kTiesResults | kComposite, nullptr,
    LEAF("rnn",
         "Tensor x, Tensors states, Tensors weights, Data? lengths, Workspace workspace, "
         "float dropout, bool bidirectional, int input_size, int hidden_size, int layers, str mode, "

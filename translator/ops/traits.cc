@@ -30,7 +30,6 @@ bool IsDiscontinuous(const sir::Op& op) {
   return Is(op, Kind::kCast) ? !sir::IsFloat(op.results[0].meta.dtype) : Has(op, kDiscontinuous);
 }
 
-// Attention's products are between batches of matrices.
 bool HasWeights(const sir::Op& op) {
   if (!Is(op, Kind::kMatmul)) return Has(op, kHasWeights);
   return op.form.operands[1].meta.value_or(sir::TensorMeta{}).rank() == 2;

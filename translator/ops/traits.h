@@ -22,13 +22,14 @@ bool IsFunction(const sir::Op& op);
 // Whether the op, in place, has the gradient of its plain form, and Paddle's backward accepts it.
 bool ActsAsPlainForm(const sir::Op& op);
 
-// These are their traits, and what has them only in some calls.
+// Whether the op has kDiscontinuous, or is a cast to integers or bools.
 bool IsDiscontinuous(const sir::Op& op);
+// Whether it has kHasWeights, or is a product by a single matrix.
 bool HasWeights(const sir::Op& op);
 
 // Paddle passes gradients through integers and bools, in their own dtype. Kernels do not.
 inline bool IsTrackedDiscrete(const sir::TensorMeta& meta) {
-  return !meta.stop_gradient && meta.dtype <= DType::kInt64;
+  return !meta.stop_gradient && sir::IsDiscrete(meta.dtype);
 }
 
 }  // namespace sotd::ops

@@ -1,41 +1,35 @@
 #include "translator/sir/aliases.h"
 
-#include <numeric>
-
 namespace sotd::sir {
 
-Aliases::Aliases(const Graph& graph)
-    : input_count_(graph.input_count),
-      bases_(graph.values.size()),
-      views_(graph.values.size()),
-      parents_(graph.values.size()) {
-  std::iota(parents_.begin(), parents_.end(), 0);
+Aliases::Aliases(const Graph& graph) {
+  for (ValueId input = 0; input < graph.input_count; ++input) AddValue({});
   for (const Op& op : graph.ops) {
     for (const Result& result : op.results) {
-      for (const ValueId base : result.aliases) {
-        if (base == result.value) continue;
-        bases_[result.value].push_back(base);
-        views_[base].push_back(result.value);
-        parents_[ClassOf(result.value)] = ClassOf(base);
-      }
+      if (result.is_new) AddValue(result.aliases);
     }
   }
 }
 
-std::set<ValueId> Aliases::RootsOf(ValueId value) const {
-  std::set<ValueId> roots = Reached(bases_, {value});
-  std::erase_if(roots, [&](ValueId each) { return !bases_[each].empty(); });
-  return roots;
+void Aliases::AddValue(const std::vector<ValueId>& bases) {
+  const auto value = static_cast<ValueId>(bases_.size());
+  bases_.push_back(bases);
+  views_.emplace_back();
+  parents_.push_back(value);
+  for (const ValueId base : bases) {
+    views_[base].push_back(value);
+    parents_[ClassOf(value)] = ClassOf(base);
+  }
 }
 
-std::set<ValueId> Aliases::InputsBehind(ValueId value) const {
-  std::set<ValueId> inputs = RootsOf(value);
-  inputs.erase(inputs.lower_bound(input_count_), inputs.end());
-  return inputs;
+std::set<ValueId> Aliases::OwnersOf(ValueId value) const {
+  std::set<ValueId> owners = Reached(bases_, {value});
+  std::erase_if(owners, [&](ValueId each) { return !bases_[each].empty(); });
+  return owners;
 }
 
 std::set<ValueId> Aliases::SharersOf(ValueId value) const {
-  return Reached(views_, RootsOf(value));
+  return Reached(views_, OwnersOf(value));
 }
 
 ValueId Aliases::ClassOf(ValueId value) const {

@@ -12,13 +12,15 @@ namespace sotd::sir {
 
 class Aliases {
  public:
+  Aliases() = default;
   explicit Aliases(const Graph& graph);
 
+  // A builder adds its values as they come, so each gets the next number.
+  void AddValue(const std::vector<ValueId>& bases);
+
   // The values with a storage of their own that this one may be, or be a view of.
-  std::set<ValueId> RootsOf(ValueId value) const;
-  // Those of them that are inputs.
-  std::set<ValueId> InputsBehind(ValueId value) const;
-  // The values that have a root in common with it, itself included.
+  std::set<ValueId> OwnersOf(ValueId value) const;
+  // The values that have an owner in common with it, itself included.
   std::set<ValueId> SharersOf(ValueId value) const;
   // A cheap bound on that: sharers have one class, and so have the sharers of sharers.
   ValueId ClassOf(ValueId value) const;
@@ -28,7 +30,6 @@ class Aliases {
 
   static std::set<ValueId> Reached(const Edges& edges, std::set<ValueId> from);
 
-  ValueId input_count_;
   Edges bases_;                   // Of each value, those that it may be a view of.
   Edges views_;                   // The reverse.
   std::vector<ValueId> parents_;  // A forest, with a tree for each class.

@@ -28,9 +28,11 @@ Argument Argument::FromProto(const v1::Argument& proto) {
       return Tuple(ArgumentsFromProto(proto.tuple()));
     case v1::Argument::kSlice:
       return {.kind = Kind::kSlice, .items = ArgumentsFromProto(proto.slice())};
-    default:
-      return Of(Constant::FromProto(proto.constant()));
+    case v1::Argument::kConstant:
+    case v1::Argument::KIND_NOT_SET:
+      break;
   }
+  return Of(Constant::FromProto(proto.constant()));
 }
 
 void Argument::ToProto(v1::Argument* proto) const {

@@ -38,9 +38,10 @@ ValueId Builder::AddScalarInput(Constant hint) {
   return Add({.scalar_type = type}, {.hint = std::move(hint), .is_input = true});
 }
 
-ValueId Builder::Add(Value value, State state) {
+ValueId Builder::Add(Value value, State state, const std::vector<ValueId>& bases) {
   const auto id = static_cast<ValueId>(values_.size());
   state.next_twin = state.next_sharer = id;
+  aliases_.AddValue(bases);
   values_.push_back(std::move(value));
   states_.push_back(std::move(state));
   return id;
@@ -152,7 +153,7 @@ void Builder::Commit(Context& call) {
   for (const Result& result : op.results) {
     const bool gains_node = !result.meta.stop_gradient && call.needs_gradient_;
     if (result.is_new) {
-      Add({.meta = result.meta}, {.meta = result.meta, .is_leaf = !gains_node});
+      Add({.meta = result.meta}, {.meta = result.meta, .is_leaf = !gains_node}, result.aliases);
       continue;
     }
     states_[result.value].meta = result.meta;
@@ -200,28 +201,22 @@ void Builder::NoteKnownArguments(Op& op) const {
 
 void Builder::TrackContents(const Op& op, std::vector<Shape> contents, const Constant& fill) {
   for (const ValueId written : op.writes) {
-    for (const ValueId source : states_[written].sources) {
-      for (const ValueId viewer : states_[source].viewers) {
-        states_[viewer].hint = {};
-        states_[viewer].contents.reset();
-      }
+    if (!states_[written].is_followed) continue;
+    for (const ValueId sharer : aliases_.SharersOf(written)) {
+      states_[sharer].hint = {};
+      states_[sharer].contents.reset();
     }
   }
   for (size_t i = 0; i < op.results.size(); ++i) {
     const Result& result = op.results[i];
     State& state = states_[result.value];
-    const auto view = [&](ValueId source) {
-      if (std::ranges::count(state.sources, source) > 0) return;
-      state.sources.push_back(source);
-      states_[source].viewers.push_back(result.value);
-    };
-    for (const ValueId alias : result.aliases) std::ranges::for_each(states_[alias].sources, view);
+    for (const ValueId base : result.aliases) state.is_followed |= states_[base].is_followed;
     if (result.is_new && result.aliases.empty() && (!contents.empty() || fill.Is<double>())) {
-      view(result.value);
+      state.is_followed = true;
       state.hint = fill;
     }
-    // Without sources, it may share storage with tensors whose writes are not followed.
-    if (contents.empty() || state.sources.empty()) continue;
+    // Any other may share storage with an input, and so with tensors whose writes are not seen.
+    if (contents.empty() || !state.is_followed) continue;
     state.contents = std::move(contents[i]);
     state.was_known |= result.is_new;
   }

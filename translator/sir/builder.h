@@ -7,6 +7,7 @@
 
 #include "absl/status/statusor.h"
 #include "base/constant.h"
+#include "translator/sir/aliases.h"
 #include "translator/sir/analysis/op_set.h"
 #include "translator/sir/graph.h"
 
@@ -68,6 +69,7 @@ class Builder {
   std::optional<Shape> contents(ValueId value) const;
   bool grad_enabled() const { return grad_enabled_; }
   const std::vector<Op>& ops() const { return ops_; }
+  const Aliases& aliases() const { return aliases_; }
   size_t op_count() const { return ops_.size() + (amp_ == applied_amp_ ? 0 : 1); }
   size_t value_count() const { return values_.size(); }
 
@@ -91,11 +93,9 @@ class Builder {
     TensorMeta meta;
     Constant hint;  // Of a scalar input, or the fraction that a tensor was filled with.
     std::optional<Shape> contents;  // See OpSet::Folder.
-    // The tensors with a hint or contents whose storage it may share, itself included.
-    std::vector<ValueId> sources;
-    std::vector<ValueId> viewers;  // Those that have it among their sources.
-    ValueId next_twin = 0;         // A ring of the objects that share one autograd state.
-    ValueId next_sharer = 0;       // And of those that share their shape and strides too.
+    ValueId next_twin = 0;          // A ring of the objects that share one autograd state.
+    ValueId next_sharer = 0;        // And of those that share their shape and strides too.
+    bool is_followed = false;       // It may lie in a storage that began with a hint or contents.
     bool is_input = false;
     bool is_outside = false;  // It is an input, or the twin of one.
     bool is_leaf = true;      // It has no gradient node. Unknown if it is outside.
@@ -107,7 +107,7 @@ class Builder {
   absl::StatusOr<Argument> Record(Op op);
   absl::Status Analyze(std::optional<Context>& call, Op op);
   absl::Status ApplyAmp();
-  ValueId Add(Value value, State state);
+  ValueId Add(Value value, State state, const std::vector<ValueId>& bases = {});
   void Commit(Context& call);
   void NoteKnownArguments(Op& op) const;
   void TrackContents(const Op& op, std::vector<Shape> contents, const Constant& fill);
@@ -124,6 +124,7 @@ class Builder {
   std::vector<Value> values_;
   std::vector<State> states_;
   std::vector<Op> ops_;
+  Aliases aliases_;
   bool is_irreversible_ = false;  // Of an op so far.
   std::vector<ValueId> specialized_;
   Assumptions assumptions_;

@@ -22,6 +22,7 @@ struct Operand {
   std::optional<Size> size;        // Of an int that is not a constant.
 
   bool is_tensor() const { return meta.has_value(); }
+  ValueId id() const { return value.value(); }  // Of a tensor.
   bool is_absent() const { return !value && !size && constant.Is<Constant::None>(); }
 };
 

@@ -54,9 +54,11 @@ struct Op {
   // as attributes: a list of sizes, or the float that fills one.
   std::map<ValueId, Argument> known;
   std::vector<Result> results;
-  std::vector<ValueId> writes;   // The arguments whose data it may change, and so their aliases'.
-  bool grad_enabled = true;      // The grad mode that it runs under.
-  bool is_random = false;        // It may draw from Paddle's generator.
+  std::vector<ValueId> writes;  // The arguments whose data it may change, and so their aliases'.
+  bool grad_enabled = true;     // The grad mode that it runs under.
+  bool is_random = false;       // It may draw from Paddle's generator.
+  bool leaves_unset = false;    // Its result holds whatever was in the memory.
+  bool has_sparse_gradient = false;
   bool can_raise = false;        // On bad data.
   bool is_irreversible = false;  // It changes an input's gradient node. No later op can raise.
   bool is_inferred = false;  // No rule takes it, so plans check its results against their metas.

@@ -38,6 +38,7 @@ std::optional<DType> DTypeNamed(std::string_view name);
 std::optional<std::string> PlaceNamed(std::string_view name);
 
 inline bool IsInteger(DType dtype) { return dtype >= DType::kUint8 && dtype <= DType::kInt64; }
+inline bool IsDiscrete(DType dtype) { return dtype == DType::kBool || IsInteger(dtype); }
 inline bool IsFloat(DType dtype) { return dtype >= DType::kFloat16 && dtype <= DType::kFloat64; }
 inline bool IsComplex(DType dtype) { return dtype >= DType::kComplex64; }
 

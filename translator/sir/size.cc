@@ -35,11 +35,15 @@ int64_t Evaluate(Size::Kind kind, int64_t a, int64_t b) {
       return __builtin_sub_overflow(a, b, &result) ? (a < 0 ? -kMost : kMost) : result;
     case Size::Kind::kMultiply:
       return __builtin_mul_overflow(a, b, &result) ? ((a < 0) != (b < 0) ? -kMost : kMost) : result;
-    default:
+    case Size::Kind::kFloorDivide:
       if (b == 0) return 0;
       if (b == -1) return Evaluate(Size::Kind::kSubtract, 0, a);
       return a / b - (a % b != 0 && (a < 0) != (b < 0) ? 1 : 0);
+    case Size::Kind::kConstant:
+    case Size::Kind::kSymbol:
+      break;  // They have no operands.
   }
+  return 0;
 }
 
 int64_t Times(int64_t a, int64_t b) { return Evaluate(Size::Kind::kMultiply, a, b); }

@@ -6,6 +6,7 @@
 
 namespace sotd::native {
 
+// What program.proto promises, so that the buffers of a plan start on cache lines.
 inline constexpr size_t kAlignment = 64;
 
 constexpr size_t Aligned(size_t bytes) {

@@ -11,7 +11,7 @@
 
 namespace sotd::native {
 
-// Turns tasks into actions and the v1.Address of each operand. Equal tasks share their routine.
+// Turns tasks into actions and the v1.Address of each operand. Equal tasks share their executable.
 class Program::TaskReader {
  public:
   struct Result {
@@ -32,7 +32,7 @@ class Program::TaskReader {
   }
 
  private:
-  RoutineSource SourceFor(const RoutineSource::Problem& problem) {
+  ExecutableSource SourceFor(const ExecutableSource::Problem& problem) {
     const GilRelease release;
     return sources_.try_emplace(problem, problem).first->second;
   }
@@ -94,7 +94,7 @@ class Program::TaskReader {
   const SharedObject* kernels_;
   std::string name_;
 
-  std::map<RoutineSource::Problem, RoutineSource> sources_;
+  std::map<ExecutableSource::Problem, ExecutableSource> sources_;
 };
 
 Program::Program(const Message& program, size_t argument_count, const SharedObject* kernels,
@@ -103,7 +103,7 @@ Program::Program(const Message& program, size_t argument_count, const SharedObje
   TaskReader reader(kernels, name);
   for (const Message& message : program.Children("tasks")) {
     const auto [action, operands] = reader.Read(message);
-    const auto* source = std::get_if<RoutineSource>(&action);
+    const auto* source = std::get_if<ExecutableSource>(&action);
     const std::string method = source != nullptr ? source->Method() : "generated";
     tasks_.push_back({.action = action,
                       .predicate = message.Has("predicate") ? message.Int("predicate") : 1,
@@ -178,8 +178,8 @@ void Program::Run(std::span<void* const> arguments, const Numbers& numbers, Memo
     } else if (const auto* repeat = std::get_if<Repeat>(&task.action)) {
       repeat->Run(operands, numbers, pauses);
     } else {
-      const Routine& routine = std::get<RoutineSource>(task.action).For(numbers);
-      routine.Run(operands.data(), workspace.Reserve(routine.WorkspaceBytes()));
+      const Executable& executable = std::get<ExecutableSource>(task.action).For(numbers);
+      executable.Run(operands.data(), workspace.Reserve(executable.WorkspaceBytes()));
     }
   }
 }

@@ -8,10 +8,10 @@
 #include <vector>
 
 #include "client_py/native/message.h"
+#include "client_py/native/program/executable_source.h"
 #include "client_py/native/program/kernel.h"
 #include "client_py/native/program/pauses.h"
 #include "client_py/native/program/profile.h"
-#include "client_py/native/program/routine_source.h"
 #include "client_py/native/program/shared_object.h"
 
 namespace sotd::native {
@@ -50,7 +50,7 @@ class Program {
     std::vector<void*> operands;
     std::vector<void*> tile_arguments;
   };
-  using Action = std::variant<Kernel, RoutineSource, Repeat>;
+  using Action = std::variant<Kernel, ExecutableSource, Repeat>;
   struct Task {
     Action action;
     Number predicate;

@@ -20,10 +20,6 @@ _NOISE = 1e-5  # A share of the largest gradient's norm, for gradients that shou
 _Observed = dict[str, Any]  # NumPy arrays, or None for a gradient that does not exist.
 
 
-class CheckWarning(RuntimeWarning):
-    """Compiled code and Paddle's kernels disagree."""
-
-
 class CheckedGraph:
     """A graph whose first calls in compiled code follow a comparison, which leaves no trace."""
 
@@ -53,7 +49,7 @@ class CheckedGraph:
             message += f", and {len(differences) - 1} more"
         if _settings.strict():
             raise plans.PlanError(message)
-        warnings.warn(f"sotd: {message}", CheckWarning, stacklevel=3)
+        warnings.warn(f"sotd: {message}", plans.CheckWarning, stacklevel=3)
 
 
 _by_digest: weakref.WeakValueDictionary[bytes, CheckedGraph] = weakref.WeakValueDictionary()

@@ -17,6 +17,10 @@ class PlanError(RuntimeError):
     """A plan failed through no fault of the program's, under SOTD_STRICT=1."""
 
 
+class CheckWarning(RuntimeWarning):
+    """Compiled code and Paddle's kernels disagree."""
+
+
 def load_graph(plan: Plan) -> Graph:
     """The graph keeps this plan for good, to use where a later one cannot be: give it replay."""
     if plan.native_op_count:

@@ -30,7 +30,7 @@ absl::Status LiveReads::Lower(size_t index, std::optional<Term> draw, Bindings& 
   const Versions::ByValue& results = versions_.ResultsOf(index);
   std::set<sir::ValueId> live;
   for (const size_t position : saves.operands) {
-    const sir::ValueId value = op.form.operands[position].value.value_or(0);
+    const sir::ValueId value = op.form.operands[position].id();
     if (versions_[operands.at(value)].is_exposed) live.insert(value);
   }
   const auto is_exposed = [&](size_t position) {
@@ -49,7 +49,7 @@ absl::Status LiveReads::Lower(size_t index, std::optional<Term> draw, Bindings& 
   }
   const NodeId first = builder_.size();
   RETURN_IF_ERROR(compiler::Lower(graph_, op, draw, builder_, own));
-  const bool keeps_statistics = !saves.digested.empty() || !saves.results.empty();
+  const bool keeps_statistics = !saves.copied.empty() || !saves.results.empty();
   for (NodeId id = first; id < builder_.size(); ++id) {
     const Primitive primitive = builder_.node(id).primitive;
     if (IsRecurrent(primitive) || (IsReduction(primitive) && keeps_statistics)) continue;

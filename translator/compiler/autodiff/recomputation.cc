@@ -5,6 +5,8 @@
 #include <string>
 #include <utility>
 
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "base/helpers.h"
 #include "translator/ops/forms.h"
 #include "translator/ops/saves.h"
@@ -38,7 +40,7 @@ Argument NameOfDType(DType dtype) {
 std::set<sir::ValueId> ValuesAt(const sir::Op& op, const std::set<size_t>& positions) {
   std::set<sir::ValueId> values;
   for (const size_t position : positions) {
-    values.insert(op.form.operands[position].value.value_or(0));
+    values.insert(op.form.operands[position].id());
   }
   return values;
 }
@@ -196,7 +198,7 @@ class Recomputer::Writer {
     if (ops::NeedsDraw(op) && !ops::Is(op, ops::Kind::kRecurrent)) {
       slots[op.results[0].value] =
           Call(helpers::leaves::kDrop,
-               {Argument::Value(operand(op.form.operands[0].value.value_or(0))),
+               {Argument::Value(operand(op.form.operands[0].id())),
                 Argument::Value(Kept(recomputer_.draws_.at(index))),
                 Argument::Of(Constant::Float(op.form.as<ops::forms::Dropout>().p)),
                 Argument::Of(Constant::Bool(op.form.as<ops::forms::Dropout>().upscale))});
@@ -275,7 +277,7 @@ class Recomputer::Writer {
     const sir::Op& op = graph_.ops[index];
     const ops::Saves saves = ops::SavesOf(op);
     const std::set<sir::ValueId> read = ValuesAt(op, saves.operands);
-    const std::set<sir::ValueId> digested = ValuesAt(op, saves.digested);
+    const std::set<sir::ValueId> copied = ValuesAt(op, saves.copied);
     const Argument none = Argument::Of(Constant());
     const Argument no = Argument::Of(Constant::Bool(false));
     const Argument yes = Argument::Of(Constant::Bool(true));
@@ -283,7 +285,7 @@ class Recomputer::Writer {
     std::vector<std::vector<Argument>> overwrites;
     for (const auto& [value, id] : versions_.OperandsOf(index)) {
       const bool is_live = read.contains(value) && versions_[id].is_exposed;
-      const bool is_old = digested.contains(value) || (read.contains(value) && !is_live);
+      const bool is_old = copied.contains(value) || (read.contains(value) && !is_live);
       const uint32_t data = is_old    ? old_.at(id)
                             : is_live ? Live(id)
                                       : Placeholder(versions_[id].meta);
@@ -357,7 +359,7 @@ std::set<VersionId> Recomputer::OldValuesFor(size_t index) const {
   const ops::Saves saves = ops::SavesOf(op);
   const Versions::ByValue& operands = versions_.OperandsOf(index);
   std::set<VersionId> old;
-  for (const sir::ValueId value : ValuesAt(op, saves.digested)) old.insert(operands.at(value));
+  for (const sir::ValueId value : ValuesAt(op, saves.copied)) old.insert(operands.at(value));
   for (const sir::ValueId value : ValuesAt(op, saves.operands)) {
     const Version* version = &versions_[operands.at(value)];
     if (!version->is_exposed) old.insert(operands.at(value));
@@ -440,6 +442,37 @@ std::set<NodeId> Recomputer::ChooseCheckpoints(const std::vector<Stretch>& stret
 
 Recomputation Recomputer::Write(const Stretch& stretch, SizeExpressions& expressions) const {
   return Writer(*this, expressions).Run(stretch);
+}
+
+absl::Status Verify(const Graph& graph, const std::vector<Recomputation>& recomputations) {
+  for (const Recomputation& recomputation : recomputations) {
+    for (const auto& [input, node] : recomputation.saved) {
+      if (input < recomputation.message.inputs_size() && node < graph.size()) continue;
+      return absl::InternalError(
+          absl::StrCat("checkpoint n", node, " is no node, or feeds nothing"));
+    }
+  }
+  return absl::OkStatus();
+}
+
+std::string Dump(const std::vector<Recomputation>& recomputations) {
+  const auto append = [](std::string* out, const v1::Argument& argument) {
+    *out += Argument::FromProto(argument).ToString();
+  };
+  std::string text;
+  for (size_t index = 0; index < recomputations.size(); ++index) {
+    const auto& [message, kept, decisive, saved] = recomputations[index];
+    absl::StrAppend(&text, "backward ", index, "\n");
+    for (const auto& [input, node] : saved) {
+      absl::StrAppend(&text, "%", message.inputs(input).slot(), " = checkpoint n", node, "\n");
+    }
+    for (const v1::Step& step : message.plan().steps()) {
+      append(&text, step.call().result());
+      absl::StrAppend(&text, " = ", step.call().callee(), "(",
+                      absl::StrJoin(step.call().arguments(), ", ", append), ")\n");
+    }
+  }
+  return text;
 }
 
 }  // namespace sotd::compiler

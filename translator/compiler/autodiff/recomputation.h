@@ -1,19 +1,24 @@
 #pragma once
 
-// Gives each compiled backward a way back to Paddle's kernels, for a second derivative: leaf calls
-// that record eager's own autograd nodes, holding just what they would have held.
+// Runs after the gradients, and before the split. It gives each compiled backward a way back to
+// Paddle's kernels, for a second derivative: leaf calls that record eager's own autograd nodes,
+// holding just what they would have held.
 //
 // The inputs may have been written since forward, so the calls do not simply run on them. Each op
 // runs on what eager would have kept for it, and on ones in place of the operands that eager would
 // have forgotten. What eager would have kept is restored from *checkpoints*: tensors that forward
 // saved, most of them for the compiled backward anyway.
+//
+//   y = tanh(x + b)    becomes    tanh(ones + ones), whose result is then overwritten by the saved y
 
 #include <cstdint>
 #include <map>
 #include <optional>
 #include <set>
+#include <string>
 #include <vector>
 
+#include "absl/status/status.h"
 #include "sotd/v1/plan.pb.h"
 #include "translator/compiler/autodiff/versions.h"
 #include "translator/compiler/ir/size_expressions.h"
@@ -39,6 +44,10 @@ struct Recomputation {
   std::vector<uint32_t> decisive;  // As in v1.Backward.
   std::map<int, NodeId> saved;  // By input of the message, the node whose place is still to be set.
 };
+
+// Each checkpoint is a node of the graph, for an input that the recomputation has.
+absl::Status Verify(const Graph& graph, const std::vector<Recomputation>& recomputations);
+std::string Dump(const std::vector<Recomputation>& recomputations);
 
 class Recomputer {
  public:

@@ -1,5 +1,5 @@
-// Goes from the last node to the first. A node joins the first step that uses it if it can, so it
-// is computed as late as possible, and every step runs before those that were made earlier.
+// Goes from the last node to the first. A node joins the first cluster that uses it if it can, so
+// it is computed as late as possible, and every cluster runs before those that were made earlier.
 
 #include "translator/compiler/cpu/fusion.h"
 
@@ -17,11 +17,11 @@
 namespace sotd::compiler {
 namespace {
 
-// How many steps back a reduction looks for one that walks the same elements.
+// How many clusters back a reduction looks for one that walks the same elements.
 constexpr size_t kSiblingReach = 6;
 
 struct Use {
-  size_t step = 0;
+  size_t cluster = 0;
   NodeId operand = 0;  // The node itself, or a view of it.
 };
 
@@ -30,34 +30,34 @@ class Fuser {
   explicit Fuser(const Layout& layout)
       : layout_(layout), graph_(layout.graph), uses_(graph_.size()) {}
 
-  std::vector<Step> Run() && {
+  std::vector<Cluster> Run() && {
     for (NodeId id = graph_.size() - 1; id >= 0; --id) {
       const Primitive primitive = graph_[id].primitive;
-      if (!IsLeaf(primitive) && !IsView(primitive)) Schedule(id);
+      if (!IsSource(primitive) && !IsView(primitive)) Schedule(id);
     }
-    std::ranges::reverse(steps_);
-    for (Step& step : steps_) {
-      std::ranges::reverse(step.members);
-      std::ranges::reverse(step.stored);
+    std::ranges::reverse(clusters_);
+    for (Cluster& cluster : clusters_) {
+      std::ranges::reverse(cluster.members);
+      std::ranges::reverse(cluster.stored);
     }
-    return std::move(steps_);
+    return std::move(clusters_);
   }
 
  private:
   void Schedule(NodeId id) {
     std::set<size_t> users;
-    for (const Use& use : uses_[id]) users.insert(use.step);
+    for (const Use& use : uses_[id]) users.insert(use.cluster);
     const bool is_output = layout_.ports.contains(id);
-    const auto can_join = [&](size_t step) { return CanJoinUser(id, step); };
+    const auto can_join = [&](size_t cluster) { return CanJoinUser(id, cluster); };
     if (!is_output && IsWorthRepeating(id) && std::ranges::all_of(users, can_join)) {
-      for (const size_t step : users) Join(id, step, /*is_stored=*/false);
+      for (const size_t cluster : users) Join(id, cluster, /*is_stored=*/false);
     } else if (!users.empty() && can_join(*users.rbegin())) {
       Join(id, *users.rbegin(), is_output || users.size() > 1);
     } else {
       const std::optional<size_t> sibling =
           FindSibling(id, users.empty() ? 0 : *users.rbegin() + 1);
-      if (!sibling) steps_.push_back({.domain = DomainOf(id), .order = layout_.LoopOrder(id)});
-      Join(id, sibling.value_or(steps_.size() - 1), /*is_stored=*/true);
+      if (!sibling) clusters_.push_back({.domain = DomainOf(id), .order = layout_.LoopOrder(id)});
+      Join(id, sibling.value_or(clusters_.size() - 1), /*is_stored=*/true);
     }
   }
 
@@ -84,57 +84,59 @@ class Fuser {
     return axis >= 0 && Typical(source[axis]) > 1 && std::ranges::count(source, 1) != 0;
   }
 
-  // Whether the step can take more members.
-  bool IsOpen(const Step& step) const {
-    const NodeId first = step.members[0];
-    return IsLoop(graph_[first].primitive) && !OverwritesInput(layout_, step) &&
-           !Transposes(first) && step.members.size() < kMostFusedNodes;
+  // Whether the cluster can take more members.
+  bool IsOpen(const Cluster& cluster) const {
+    const NodeId first = cluster.members[0];
+    return IsLoop(graph_[first].primitive) && !OverwritesInput(layout_, cluster) &&
+           !Transposes(first) && cluster.members.size() < kMostFusedNodes;
   }
 
-  bool WalksAlike(NodeId id, const Step& step) const {
-    return DomainOf(id) == step.domain && InnermostAxis(step.domain, layout_.LoopOrder(id)) ==
-                                              InnermostAxis(step.domain, step.order);
+  bool WalksAlike(NodeId id, const Cluster& cluster) const {
+    return DomainOf(id) == cluster.domain && InnermostAxis(cluster.domain, layout_.LoopOrder(id)) ==
+                                                 InnermostAxis(cluster.domain, cluster.order);
   }
 
   bool CanJoinUser(NodeId id, size_t index) const {
-    const Step& step = steps_[index];
+    const Cluster& cluster = clusters_[index];
     const Node& node = graph_[id];
-    if (!IsLoop(node.primitive) || !IsOpen(step) || Transposes(id)) return false;
+    if (!IsLoop(node.primitive) || !IsOpen(cluster) || Transposes(id)) return false;
     for (const Use& use : uses_[id]) {
       const Node& view = graph_[use.operand];
       const bool is_stretched = view.primitive == Primitive::kBroadcast && view.operands[0] == id &&
-                                view.shape == step.domain;
-      if (use.step == index && use.operand != id && !is_stretched) return false;
+                                view.shape == cluster.domain;
+      if (use.cluster == index && use.operand != id && !is_stretched) return false;
     }
-    if (node.shape == step.domain) return IsPointwise(node.primitive) && WalksAlike(id, step);
-    const Dims axes = DifferingAxes(node.shape, step.domain);
-    return (step.axes.empty() || step.axes == axes) &&
-           Contains(axes, InnermostAxis(step.domain, step.order)) &&
-           (IsPointwise(node.primitive) || WalksAlike(id, step));
+    if (node.shape == cluster.domain) return IsPointwise(node.primitive) && WalksAlike(id, cluster);
+    const Dims axes = DifferingAxes(node.shape, cluster.domain);
+    return (cluster.axes.empty() || cluster.axes == axes) &&
+           Contains(axes, InnermostAxis(cluster.domain, cluster.order)) &&
+           (IsPointwise(node.primitive) || WalksAlike(id, cluster));
   }
 
-  // A later step that reduces the same domain over the same axes, which the node can join so that
-  // both take one walk.
+  // A later cluster that reduces the same domain over the same axes, which the node can join so
+  // that both take one walk.
   std::optional<size_t> FindSibling(NodeId id, size_t first_candidate) const {
     if (!IsReduction(graph_[id].primitive)) return std::nullopt;
     first_candidate =
-        std::max(first_candidate, steps_.size() - std::min(steps_.size(), kSiblingReach));
-    for (size_t index = steps_.size(); index-- > first_candidate;) {
-      const Step& step = steps_[index];
-      if (IsOpen(step) && step.axes == graph_[id].as<ReducedAxes>().axes && WalksAlike(id, step))
+        std::max(first_candidate, clusters_.size() - std::min(clusters_.size(), kSiblingReach));
+    for (size_t index = clusters_.size(); index-- > first_candidate;) {
+      const Cluster& cluster = clusters_[index];
+      if (IsOpen(cluster) && cluster.axes == graph_[id].as<ReducedAxes>().axes &&
+          WalksAlike(id, cluster))
         return index;
       // Moving the reduction past a product would keep a large operand alive, and out of the cache.
       const bool is_large = MayBeLarge(BytesOf(DomainOf(id), graph_[id].dtype));
-      if (is_large && !IsLoop(graph_[step.members[0]].primitive)) break;
+      if (is_large && !IsLoop(graph_[cluster.members[0]].primitive)) break;
     }
     return std::nullopt;
   }
 
   void Join(NodeId id, size_t index, bool is_stored) {
-    Step& step = steps_[index];
-    step.members.push_back(id);
-    if (is_stored) step.stored.push_back(id);
-    if (graph_[id].shape != step.domain) step.axes = DifferingAxes(graph_[id].shape, step.domain);
+    Cluster& cluster = clusters_[index];
+    cluster.members.push_back(id);
+    if (is_stored) cluster.stored.push_back(id);
+    if (graph_[id].shape != cluster.domain)
+      cluster.axes = DifferingAxes(graph_[id].shape, cluster.domain);
     for (const NodeId operand : graph_[id].operands) {
       uses_[graph_.Viewed(operand)].push_back({index, operand});
     }
@@ -143,74 +145,76 @@ class Fuser {
   const Layout& layout_;
   const Graph& graph_;
   std::vector<std::vector<Use>> uses_;
-  std::vector<Step> steps_;  // The last to run comes first.
+  std::vector<Cluster> clusters_;  // The last to run comes first.
 };
 
 }  // namespace
 
-std::vector<Step> Fuse(const Layout& layout) { return Fuser(layout).Run(); }
+std::vector<Cluster> Fuse(const Layout& layout) { return Fuser(layout).Run(); }
 
-void KeepCostlyValues(Step& step, Layout& layout) {
-  const std::vector<int> stages = StagesOf(layout.graph, step);
-  std::map<NodeId, uint64_t> needed_in;  // A bit for each stage that needs the node.
-  for (size_t i = step.members.size(); i-- > 0;) {
-    const NodeId id = step.members[i];
+void KeepCostlyValues(Cluster& cluster, Layout& layout) {
+  const std::vector<int> sweeps = SweepsOf(layout.graph, cluster);
+  std::map<NodeId, uint64_t> needed_in;  // A bit for each sweep that needs the node.
+  for (size_t i = cluster.members.size(); i-- > 0;) {
+    const NodeId id = cluster.members[i];
     const Node& node = layout.graph[id];
     uint64_t computed_in = needed_in[id];
     if (IsReduction(node.primitive)) {
-      computed_in = uint64_t{1} << (stages[i] - 1);
-    } else if (node.shape != step.domain) {
+      computed_in = uint64_t{1} << (sweeps[i] - 1);
+    } else if (node.shape != cluster.domain) {
       continue;
-    } else if (std::ranges::count(step.stored, id) != 0) {
-      computed_in = uint64_t{1} << stages[i];
+    } else if (std::ranges::count(cluster.stored, id) != 0) {
+      computed_in = uint64_t{1} << sweeps[i];
     } else if (!IsCheap(node.primitive) && std::popcount(computed_in) > 1) {
-      const Shape row = Collapsed(step.domain, DifferingAxes(Collapsed(step.domain, step.axes),
-                                                             Shape(step.domain.size(), 1)));
-      layout.placements[id].strides = DenseStrides(row, step.order);
-      step.stored.push_back(id);
-      step.kept.push_back(id);
-      computed_in = uint64_t{1} << stages[i];
+      const Shape row = Collapsed(
+          cluster.domain,
+          DifferingAxes(Collapsed(cluster.domain, cluster.axes), Shape(cluster.domain.size(), 1)));
+      layout.placements[id].strides = DenseStrides(row, cluster.order);
+      cluster.stored.push_back(id);
+      cluster.kept.push_back(id);
+      computed_in = uint64_t{1} << sweeps[i];
     }
     for (const NodeId operand : node.operands) needed_in[operand] |= computed_in;
   }
-  std::ranges::sort(step.stored);
+  std::ranges::sort(cluster.stored);
 }
 
-bool OverwritesInput(const Layout& layout, const Step& step) {
-  return std::ranges::any_of(step.stored, [&](NodeId id) {
+bool OverwritesInput(const Layout& layout, const Cluster& cluster) {
+  return std::ranges::any_of(cluster.stored, [&](NodeId id) {
     const auto port = layout.ports.find(id);
     return port != layout.ports.end() && port->second.overwrites_input;
   });
 }
 
-NodeId MemberBehind(const Graph& graph, const Step& step, NodeId operand) {
+NodeId MemberBehind(const Graph& graph, const Cluster& cluster, NodeId operand) {
   if (graph[operand].primitive == Primitive::kBroadcast) operand = graph[operand].operands[0];
-  return std::ranges::binary_search(step.members, operand) ? operand : -1;
+  return std::ranges::binary_search(cluster.members, operand) ? operand : -1;
 }
 
-std::vector<int> StagesOf(const Graph& graph, const Step& step) {
-  std::vector<int> stages;
-  for (const NodeId id : step.members) {
-    int stage = 0;
+std::vector<int> SweepsOf(const Graph& graph, const Cluster& cluster) {
+  std::vector<int> sweeps;
+  for (const NodeId id : cluster.members) {
+    int sweep = 0;
     for (const NodeId operand : graph[id].operands) {
-      const auto member = std::ranges::find(step.members, MemberBehind(graph, step, operand));
-      if (member != step.members.end())
-        stage = std::max(stage, stages[member - step.members.begin()]);
+      const auto member = std::ranges::find(cluster.members, MemberBehind(graph, cluster, operand));
+      if (member != cluster.members.end())
+        sweep = std::max(sweep, sweeps[member - cluster.members.begin()]);
     }
-    stages.push_back(IsReduction(graph[id].primitive) ? stage + 1 : stage);
+    sweeps.push_back(IsReduction(graph[id].primitive) ? sweep + 1 : sweep);
   }
-  return stages;
+  return sweeps;
 }
 
-std::string Dump(const std::vector<Step>& steps) {
+std::string Dump(const std::vector<Cluster>& clusters) {
   std::string text;
-  for (const Step& step : steps) {
-    absl::StrAppend(&text, step.tile_loop ? "tiles" : Text(step.domain));
-    if (!step.axes.empty()) {
-      absl::StrAppend(&text, step.reduces_columns() ? " columns " : " rows ", Text(step.axes));
+  for (const Cluster& cluster : clusters) {
+    absl::StrAppend(&text, cluster.tile_loop ? "tiles" : Text(cluster.domain));
+    if (!cluster.axes.empty()) {
+      absl::StrAppend(&text, cluster.reduces_columns() ? " columns " : " rows ",
+                      Text(cluster.axes));
     }
-    absl::StrAppend(&text, ": %", absl::StrJoin(step.members, " %"), " stores %",
-                    absl::StrJoin(step.stored, " %"), "\n");
+    absl::StrAppend(&text, ": %", absl::StrJoin(cluster.members, " %"), " stores %",
+                    absl::StrJoin(cluster.stored, " %"), "\n");
   }
   return text;
 }

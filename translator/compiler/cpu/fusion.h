@@ -1,9 +1,10 @@
 #pragma once
 
 // Loop fusion: groups pointwise nodes and reductions into loop nests, whose inner values stay in
-// registers, and gives each other node a step of its own. It runs after layout and before tiling.
+// registers, and gives each other node a cluster of its own. It runs after layout and before
+// tiling.
 //
-//   m = max x; e = exp (x - m); y = e / sum e    is one step that takes a row at a time
+//   m = max x; e = exp (x - m); y = e / sum e    is one cluster that takes a row at a time
 
 #include <memory>
 #include <string>
@@ -15,22 +16,23 @@ namespace sotd::compiler {
 
 struct TileLoop;
 
-// A loop nest that computes many nodes, or a single node of any other kind.
+// What runs as a unit: a loop nest that computes many nodes, or a single node of any other kind.
 //
 // A nest walks `domain`, with its axes in `order`, and reduces over `axes`. Its members have the
 // domain's shape, or are *row values*, which have size 1 on `axes`. If the innermost axis is
-// reduced, the nest takes a row at a time, and walks it once for each *stage*: softmax needs one
+// reduced, the nest takes a row at a time, and walks it once for each *sweep*: softmax needs one
 // for the maximum, one for the sum and one for the quotients. Otherwise the nest reduces columns,
 // and no member uses the result of a reduction.
-struct Step {
+struct Cluster {
   std::vector<NodeId> members;  // In the order of the graph.
   std::vector<NodeId> stored;   // The members that go to memory.
   std::vector<NodeId>
-      kept;  // Those of them that are kept only from one stage of a row to the next.
+      kept;  // Those of them that are kept only from one sweep of a row to the next.
   Shape domain;
   Dims order;
   Dims axes;
-  // If set, the step is a tile loop over several steps, and has only their `members` and `stored`.
+  // If set, the cluster is a tile loop over several clusters, and has only their `members` and
+  // `stored`.
   std::shared_ptr<const TileLoop> tile_loop;
 
   bool reduces_columns() const {
@@ -38,21 +40,22 @@ struct Step {
   }
 };
 
-// Returns the steps in the order in which they run.
-std::vector<Step> Fuse(const Layout& layout);
+// Returns the clusters in the order in which they run.
+std::vector<Cluster> Fuse(const Layout& layout);
 
-// A costly value that two stages need waits in a buffer of one row. Cheap ones are recomputed.
-void KeepCostlyValues(Step& step, Layout& layout);
+// A costly value that two sweeps need waits in a buffer of one row. Cheap ones are recomputed.
+void KeepCostlyValues(Cluster& cluster, Layout& layout);
 
-// Whether the step writes to an input of the program. It must then stay after all readers of that.
-bool OverwritesInput(const Layout& layout, const Step& step);
+// Whether the cluster writes to an input of the program. It must then stay after all readers of
+// that.
+bool OverwritesInput(const Layout& layout, const Cluster& cluster);
 
-// The member whose value `operand` has within a step: itself, or what it broadcasts. Else -1.
-NodeId MemberBehind(const Graph& graph, const Step& step, NodeId operand);
+// The member whose value `operand` has within a cluster: itself, or what it broadcasts. Else -1.
+NodeId MemberBehind(const Graph& graph, const Cluster& cluster, NodeId operand);
 
-// The first stage in which the value of each member is known, by its position in `members`.
-std::vector<int> StagesOf(const Graph& graph, const Step& step);
+// The first sweep in which the value of each member is known, by its position in `members`.
+std::vector<int> SweepsOf(const Graph& graph, const Cluster& cluster);
 
-std::string Dump(const std::vector<Step>& steps);
+std::string Dump(const std::vector<Cluster>& clusters);
 
 }  // namespace sotd::compiler

@@ -10,19 +10,19 @@
 namespace sotd::compiler {
 namespace {
 
-// Whether the step visits each element of its domain once.
-bool IsOnePass(const Graph& graph, const Step& step) {
-  if (step.tile_loop || !IsLoop(graph[step.members[0]].primitive)) return false;
-  const std::vector<int> stages = StagesOf(graph, step);
-  for (size_t i = 0; i < stages.size(); ++i) {
-    if (stages[i] > (IsReduction(graph[step.members[i]].primitive) ? 1 : 0)) return false;
+// Whether the cluster visits each element of its domain once.
+bool IsOnePass(const Graph& graph, const Cluster& cluster) {
+  if (cluster.tile_loop || !IsLoop(graph[cluster.members[0]].primitive)) return false;
+  const std::vector<int> sweeps = SweepsOf(graph, cluster);
+  for (size_t i = 0; i < sweeps.size(); ++i) {
+    if (sweeps[i] > (IsReduction(graph[cluster.members[i]].primitive) ? 1 : 0)) return false;
   }
   return true;
 }
 
-// Whether the step has read all that it needs of an element of `owner` by the time that it stores
-// the same element of `result`.
-bool CanOverwrite(const Layout& layout, const Step& step, NodeId owner, NodeId result) {
+// Whether the cluster has read all that it needs of an element of `owner` by the time that it
+// stores the same element of `result`.
+bool CanOverwrite(const Layout& layout, const Cluster& cluster, NodeId owner, NodeId result) {
   const Graph& graph = layout.graph;
   if (graph[owner].dtype != graph[result].dtype ||
       layout.DTypeOf(owner) != layout.DTypeOf(result) ||
@@ -31,7 +31,7 @@ bool CanOverwrite(const Layout& layout, const Step& step, NodeId owner, NodeId r
   }
   std::optional<NodeId> view;
   std::set<NodeId> derived;
-  for (const NodeId id : step.members) {
+  for (const NodeId id : cluster.members) {
     for (const NodeId operand : graph[id].operands) {
       if (layout.placements[operand].owner == owner) {
         if (view.value_or(operand) != operand) return false;
@@ -46,28 +46,28 @@ bool CanOverwrite(const Layout& layout, const Step& step, NodeId owner, NodeId r
 
 }  // namespace
 
-void ComputeInPlace(Layout& layout, const std::vector<Step>& steps) {
+void ComputeInPlace(Layout& layout, const std::vector<Cluster>& clusters) {
   const Graph& graph = layout.graph;
-  const std::vector<size_t> last_touches = LastTouches(layout, steps);
-  std::set<NodeId> temporaries;    // Those of earlier steps.
+  const std::vector<size_t> last_touches = LastTouches(layout, clusters);
+  std::set<NodeId> temporaries;    // Those of earlier clusters.
   std::map<NodeId, NodeId> moved;  // From the old owner to the new.
-  for (size_t index = 0; index < steps.size(); ++index) {
-    const Step& step = steps[index];
+  for (size_t index = 0; index < clusters.size(); ++index) {
+    const Cluster& cluster = clusters[index];
     std::erase_if(temporaries, [&](NodeId owner) { return last_touches[owner] < index; });
-    const bool is_eligible = IsOnePass(graph, step) && !OverwritesInput(layout, step);
-    for (const NodeId result : step.stored) {
+    const bool is_eligible = IsOnePass(graph, cluster) && !OverwritesInput(layout, cluster);
+    for (const NodeId result : cluster.stored) {
       if (!is_eligible || layout.placements[result].owner != result ||
-          graph[result].shape != step.domain) {
+          graph[result].shape != cluster.domain) {
         continue;
       }
       const auto dying = std::ranges::find_if(temporaries, [&](NodeId owner) {
-        return last_touches[owner] == index && CanOverwrite(layout, step, owner, result);
+        return last_touches[owner] == index && CanOverwrite(layout, cluster, owner, result);
       });
       if (dying == temporaries.end()) continue;
       moved[*dying] = result;
       temporaries.erase(dying);
     }
-    for (const NodeId id : step.stored) {
+    for (const NodeId id : cluster.stored) {
       if (layout.placements[id].owner == id && !layout.ports.contains(id)) temporaries.insert(id);
     }
   }

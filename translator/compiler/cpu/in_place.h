@@ -12,6 +12,6 @@
 
 namespace sotd::compiler {
 
-void ComputeInPlace(Layout& layout, const std::vector<Step>& steps);
+void ComputeInPlace(Layout& layout, const std::vector<Cluster>& clusters);
 
 }  // namespace sotd::compiler

@@ -23,7 +23,7 @@ Dims WithLastAxesSwapped(Dims order) {
 // Nothing if any dense order will do.
 std::optional<Dims> WindowedOrder(const Graph& graph, const Node& node, size_t index) {
   const size_t weights = node.primitive == Primitive::kConvolutionWeightGradient ? 2 : 1;
-  if (!IsConvolution(node.primitive) || index != weights) return Dims{0, 2, 3, 1};
+  if (!IsConvolution(node.primitive) || index != weights) return OrderOfImages();
   if (IsDepthwise(graph, node)) return Dims{1, 2, 3, 0};
   return MayUnfold(graph, node) ? std::optional(Dims{0, 1, 2, 3}) : std::nullopt;
 }
@@ -71,7 +71,7 @@ class Placer {
   // The node's operands are already those of the new graph.
   NodeId Place(Node node, const std::optional<Dims>& preferred) {
     switch (ClassOf(node.primitive)) {
-      case PrimitiveClass::kLeaf:
+      case PrimitiveClass::kSource:
         return PlaceLeaf(std::move(node));
       case PrimitiveClass::kMarker:  // The verifier refuses any that is left.
       case PrimitiveClass::kView:

@@ -23,6 +23,9 @@
 
 namespace sotd::compiler {
 
+// Convolutions and pools work on NCHW images with their channels innermost.
+inline Dims OrderOfImages() { return {0, 2, 3, 1}; }
+
 // Where an input or output of a program lies.
 struct Port {
   uint32_t argument = 0;

@@ -22,26 +22,27 @@ struct Buffer {
 };
 
 struct Packing {
-  std::map<NodeId, Buffer> buffers;            // By owner.
-  std::vector<std::optional<NodeId>> topmost;  // For each step, the owner of the highest live one.
+  std::map<NodeId, Buffer> buffers;  // By owner.
+  std::vector<std::optional<NodeId>>
+      topmost;  // For each cluster, the owner of the highest live one.
 };
 
-Packing PackBuffers(const Layout& layout, const std::vector<Step>& steps) {
+Packing PackBuffers(const Layout& layout, const std::vector<Cluster>& clusters) {
   struct Tenant {
     NodeId owner = 0;
     int64_t end = 0;
   };
-  const std::vector<size_t> last_touches = LastTouches(layout, steps);
+  const std::vector<size_t> last_touches = LastTouches(layout, clusters);
   std::map<int64_t, Tenant> tenants;  // By offset.
   Packing packing;
   auto& buffers = packing.buffers;
-  for (size_t index = 0; index < steps.size(); ++index) {
+  for (size_t index = 0; index < clusters.size(); ++index) {
     std::erase_if(tenants,
                   [&](const auto& entry) { return last_touches[entry.second.owner] < index; });
-    for (const NodeId stored : steps[index].stored) {
+    for (const NodeId stored : clusters[index].stored) {
       const NodeId owner = layout.placements[stored].owner;
       if (layout.ports.contains(owner) || buffers.contains(owner) ||
-          std::ranges::count(steps[index].kept, owner) != 0) {
+          std::ranges::count(clusters[index].kept, owner) != 0) {
         continue;
       }
       Buffer& buffer = buffers[owner] = {.bytes = BytesOfOwner(layout, owner)};
@@ -76,10 +77,10 @@ Size BytesOfOwner(const Layout& layout, NodeId owner) {
   return BufferBytes(elements, layout.graph[owner].dtype);
 }
 
-std::vector<size_t> LastTouches(const Layout& layout, const std::vector<Step>& steps) {
+std::vector<size_t> LastTouches(const Layout& layout, const std::vector<Cluster>& clusters) {
   std::vector<size_t> last(layout.graph.size());
-  for (size_t index = 0; index < steps.size(); ++index) {
-    for (const NodeId member : steps[index].members) {
+  for (size_t index = 0; index < clusters.size(); ++index) {
+    for (const NodeId member : clusters[index].members) {
       last[layout.placements[member].owner] = index;
       for (const NodeId operand : layout.graph[member].operands) {
         last[layout.placements[operand].owner] = index;
@@ -89,9 +90,9 @@ std::vector<size_t> LastTouches(const Layout& layout, const std::vector<Step>& s
   return last;
 }
 
-MemoryPlan PlanMemory(const Layout& layout, const std::vector<Step>& steps,
+MemoryPlan PlanMemory(const Layout& layout, const std::vector<Cluster>& clusters,
                       SizeExpressions& expressions) {
-  const auto [buffers, topmost] = PackBuffers(layout, steps);
+  const auto [buffers, topmost] = PackBuffers(layout, clusters);
   std::vector<std::pair<int64_t, NodeId>> upwards;
   for (const auto& [owner, buffer] : buffers) upwards.emplace_back(buffer.typical_offset, owner);
   std::ranges::sort(upwards);
@@ -105,8 +106,8 @@ MemoryPlan PlanMemory(const Layout& layout, const std::vector<Step>& steps,
     plan.offsets[owner] = offset;
     ends[owner] = expressions.Add(offset, expressions.Of(buffer.bytes));
   }
-  for (size_t index = 0; index < steps.size(); ++index) {
-    const NodeId id = steps[index].members[0];
+  for (size_t index = 0; index < clusters.size(); ++index) {
+    const NodeId id = clusters[index].members[0];
     if (!IsConvolution(layout.graph[id].primitive)) continue;
     const Number bytes = TransientBytesOf(layout.graph, layout.graph[id], expressions);
     if (bytes == 0) continue;

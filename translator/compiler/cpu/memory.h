@@ -19,10 +19,10 @@ Size BufferBytes(const Size& elements, DType dtype);
 // The size of the buffer that the node owns.
 Size BytesOfOwner(const Layout& layout, NodeId owner);
 
-// For each owner, the last step that touches its buffer.
-std::vector<size_t> LastTouches(const Layout& layout, const std::vector<Step>& steps);
+// For each owner, the last cluster that touches its buffer.
+std::vector<size_t> LastTouches(const Layout& layout, const std::vector<Cluster>& clusters);
 
-// Scratch memory that a step needs only while it runs, such as for the windows of an unfolded
+// Scratch memory that a cluster needs only while it runs, such as for the windows of an unfolded
 // convolution. It lies above all buffers that are live then.
 struct Transient {
   Number offset = 0;
@@ -35,8 +35,8 @@ struct MemoryPlan {
   Number scratch_bytes = 0;
 };
 
-// Rows that a step keeps get no place: each thread has its own.
-MemoryPlan PlanMemory(const Layout& layout, const std::vector<Step>& steps,
+// Rows that a cluster keeps get no place: each thread has its own.
+MemoryPlan PlanMemory(const Layout& layout, const std::vector<Cluster>& clusters,
                       SizeExpressions& expressions);
 
 std::string Dump(const MemoryPlan& plan);

@@ -55,14 +55,16 @@ std::optional<Term> ConvolutionAsProduct(const Node& node, Term a, Term b) {
   if (window.groups != 1 || window.size != Dims{1, 1} || window.strides != Dims{1, 1}) {
     return std::nullopt;
   }
-  switch (node.primitive) {
-    case Primitive::kConvolution:
-      return ImageOf(Product(PixelRows(a), SwapLastAxes(FilterRows(b))), node.shape);
-    case Primitive::kConvolutionImageGradient:
-      return ImageOf(Product(PixelRows(a), FilterRows(b)), node.shape);
-    default:
-      return Reshape(Product(SwapLastAxes(PixelRows(b)), PixelRows(a)), node.shape);
+  if (node.primitive == Primitive::kConvolution) {
+    return ImageOf(Product(PixelRows(a), SwapLastAxes(FilterRows(b))), node.shape);
   }
+  if (node.primitive == Primitive::kConvolutionImageGradient) {
+    return ImageOf(Product(PixelRows(a), FilterRows(b)), node.shape);
+  }
+  if (node.primitive == Primitive::kConvolutionWeightGradient) {
+    return Reshape(Product(SwapLastAxes(PixelRows(b)), PixelRows(a)), node.shape);
+  }
+  return std::nullopt;
 }
 
 std::optional<Term> Rewrite(Builder& builder, const Node& node) {

@@ -15,14 +15,14 @@ class Extractor {
   Extractor(const Layout& layout, const std::set<NodeId>& locals, const Size& count)
       : layout_(layout), graph_(layout.graph), locals_(locals), loop_{.count = count} {}
 
-  void Add(const TiledStep& tiled) {
-    for (const NodeId id : tiled.step->members) {
+  void Add(const TiledCluster& tiled) {
+    for (const NodeId id : tiled.cluster->members) {
       if (members_.contains({id, tiled.axis})) continue;
       Node node = TileOf(id, tiled.axis);
       for (size_t i = 0; i < node.operands.size(); ++i) {
         node.operands[i] = AddOperand(node.operands[i], tiled, IsTiledWith(node, i, tiled.axis));
       }
-      const bool is_stored = std::ranges::binary_search(tiled.step->stored, id);
+      const bool is_stored = std::ranges::binary_search(tiled.cluster->stored, id);
       Shape strides = DenseStrides(node.shape, OrderOf(layout_.placements[id].strides));
       if (is_stored && !locals_.contains(id)) {
         AddArgument(id, tiled.axis);
@@ -70,7 +70,7 @@ class Extractor {
     loop_.arguments.push_back({id, stride});
   }
 
-  NodeId AddOperand(NodeId id, const TiledStep& tiled, bool is_tiled) {
+  NodeId AddOperand(NodeId id, const TiledCluster& tiled, bool is_tiled) {
     const int64_t axis = is_tiled ? tiled.axis : kNoAxis;
 
     if (const auto member = members_.find({id, axis}); member != members_.end()) {
@@ -82,7 +82,7 @@ class Extractor {
     Node node = TileOf(id, axis);
     const Placement& placement = layout_.placements[id];
     Placement tile = {next_id(), 0, StridesOf(id, node.shape)};
-    if (const NodeId stretched = MemberBehind(graph_, *tiled.step, id); stretched >= 0) {
+    if (const NodeId stretched = MemberBehind(graph_, *tiled.cluster, id); stretched >= 0) {
       node.operands = {members_.at({stretched, axis})};
       tile = loop_.body.placements[node.operands[0]];
     } else if (const auto viewed = stored_.find(placement.owner); viewed != stored_.end()) {
@@ -109,7 +109,7 @@ class Extractor {
   const Graph& graph_;
   const std::set<NodeId>& locals_;
   TileLoop loop_;
-  // From the outer graph to the body. Steps may compute one cheap value, each on its own axis.
+  // From the outer graph to the body. Clusters may compute one cheap value, each on its own axis.
   std::map<NodeAndAxis, NodeId> members_;
   std::map<NodeAndAxis, NodeId> operands_;
   std::map<NodeId, NodeId> stored_;
@@ -117,16 +117,16 @@ class Extractor {
 
 }  // namespace
 
-bool CanTile(const Layout& layout, const TiledStep& tiled, const Target& target) {
-  const NodeId id = tiled.step->members[0];
+bool CanTile(const Layout& layout, const TiledCluster& tiled, const Target& target) {
+  const NodeId id = tiled.cluster->members[0];
   const Node& node = layout.graph[id];
   if (node.primitive == Primitive::kMatMul) return !GoesToOneDnn(layout.graph, node, target);
   if (node.primitive == Primitive::kConvolution)
     return tiled.axis == 0 && IsDepthwise(layout.graph, node);
   if (node.primitive == Primitive::kMaxPool || node.primitive == Primitive::kSumPool)
     return tiled.axis == 0;
-  return IsLoop(node.primitive) && !Contains(tiled.step->axes, tiled.axis) &&
-         !OverwritesInput(layout, *tiled.step);
+  return IsLoop(node.primitive) && !Contains(tiled.cluster->axes, tiled.axis) &&
+         !OverwritesInput(layout, *tiled.cluster);
 }
 
 bool IsTiledWith(const Node& member, size_t operand, int64_t axis) {
@@ -135,10 +135,10 @@ bool IsTiledWith(const Node& member, size_t operand, int64_t axis) {
   return member.primitive != Primitive::kMatMul || axis != (operand == 0 ? column : column - 1);
 }
 
-TileLoop ExtractTileLoop(const Layout& layout, const std::vector<TiledStep>& tiled_steps,
+TileLoop ExtractTileLoop(const Layout& layout, const std::vector<TiledCluster>& tiled_clusters,
                          const std::set<NodeId>& locals, const Size& count) {
   Extractor extractor(layout, locals, count);
-  for (const TiledStep& tiled : tiled_steps) extractor.Add(tiled);
+  for (const TiledCluster& tiled : tiled_clusters) extractor.Add(tiled);
   return std::move(extractor).Finish();
 }
 

@@ -1,6 +1,6 @@
-// A *chain* is the steps of one tile loop. It starts at a step with a large result, and grows while
-// the next user of its values can be tiled so that each of its tiles reads only the same tile of
-// those values. Steps in between, which need nothing of the chain, move before it.
+// A *chain* is the clusters of one tile loop. It starts at a cluster with a large result, and grows
+// while the next user of its values can be tiled so that each of its tiles reads only the same tile
+// of those values. Clusters in between, which need nothing of the chain, move before it.
 
 #include "translator/compiler/cpu/tiling.h"
 
@@ -19,9 +19,9 @@
 namespace sotd::compiler {
 namespace {
 
-constexpr size_t kMostStepsMoved = 16;
+constexpr size_t kMostClustersMoved = 16;
 
-// Finds the numbers of tiles that divide the tiled extent of every step in a chain evenly.
+// Finds the numbers of tiles that divide the tiled extent of every cluster in a chain evenly.
 class Division {
  public:
   // Each tile must get at least `fewest` of the extent, whatever values the symbols have.
@@ -73,27 +73,27 @@ class Chain {
   Chain(const Layout& layout, const Target& target)
       : layout_(layout), graph_(layout.graph), target_(target) {}
 
-  const std::vector<TiledStep>& tiled_steps() const { return tiled_steps_; }
+  const std::vector<TiledCluster>& tiled_clusters() const { return tiled_clusters_; }
 
-  bool Feeds(const Step& step) const {
-    return std::ranges::any_of(step.members, [&](NodeId id) {
+  bool Feeds(const Cluster& cluster) const {
+    return std::ranges::any_of(cluster.members, [&](NodeId id) {
       return std::ranges::any_of(graph_[id].operands, [&](NodeId x) { return IsWritten(x); });
     });
   }
 
-  // Adds the step to the chain, if it can be tiled along with the others.
-  bool Extend(const Step& step) {
+  // Adds the cluster to the chain, if it can be tiled along with the others.
+  bool Extend(const Cluster& cluster) {
     const std::optional<int64_t> axis =
-        tiled_steps_.empty() ? OutermostAxis(layout_, step.stored[0]) : AxisOfUses(step);
-    if (!axis || !CanTile(layout_, {&step, *axis}, target_)) return false;
-    const TiledStep tiled = {&step, *axis};
+        tiled_clusters_.empty() ? OutermostAxis(layout_, cluster.stored[0]) : AxisOfUses(cluster);
+    if (!axis || !CanTile(layout_, {&cluster, *axis}, target_)) return false;
+    const TiledCluster tiled = {&cluster, *axis};
     Division division = division_;
-    division.Add(step.domain[*axis], FewestRows(tiled));
+    division.Add(cluster.domain[*axis], FewestRows(tiled));
     if (division.Counts().empty() || Scatters(tiled)) return false;
 
     division_ = std::move(division);
-    tiled_steps_.push_back(tiled);
-    for (const NodeId id : step.stored) {
+    tiled_clusters_.push_back(tiled);
+    for (const NodeId id : cluster.stored) {
       const NodeId owner = layout_.placements[id].owner;
       written_.insert(owner);
       if (owner == id && OutermostAxis(layout_, id) == axis) in_slabs_.insert(id);
@@ -117,11 +117,11 @@ class Chain {
  private:
   bool IsWritten(NodeId id) const { return written_.contains(layout_.placements[id].owner); }
 
-  // The axis to tile the step along: the outermost one of each operand that the chain has written.
-  // Nothing if those differ.
-  std::optional<int64_t> AxisOfUses(const Step& step) const {
+  // The axis to tile the cluster along: the outermost one of each operand that the chain has
+  // written. Nothing if those differ.
+  std::optional<int64_t> AxisOfUses(const Cluster& cluster) const {
     std::optional<int64_t> axis;
-    for (const NodeId id : step.members) {
+    for (const NodeId id : cluster.members) {
       const Node& node = graph_[id];
       for (size_t i = 0; i < node.operands.size(); ++i) {
         const NodeId operand = node.operands[i];
@@ -137,17 +137,17 @@ class Chain {
     return axis;
   }
 
-  // Whether the step is a product whose result is larger than its operands, and whose tiles would
-  // not be contiguous in it. It is then better for a new chain to start at that product.
-  bool Scatters(const TiledStep& tiled) const {
-    const NodeId id = tiled.step->members[0];
+  // Whether the cluster is a product whose result is larger than its operands, and whose tiles
+  // would not be contiguous in it. It is then better for a new chain to start at that product.
+  bool Scatters(const TiledCluster& tiled) const {
+    const NodeId id = tiled.cluster->members[0];
     const auto size = [&](NodeId x) { return Typical(CountOf(graph_[x].shape)); };
     return graph_[id].primitive == Primitive::kMatMul && OutermostAxis(layout_, id) != tiled.axis &&
            std::ranges::all_of(graph_[id].operands, [&](NodeId x) { return size(x) < size(id); });
   }
 
-  int64_t FewestRows(const TiledStep& tiled) const {
-    const Node& node = graph_[tiled.step->members[0]];
+  int64_t FewestRows(const TiledCluster& tiled) const {
+    const Node& node = graph_[tiled.cluster->members[0]];
     for (size_t i = 0; i < 2 && node.primitive == Primitive::kMatMul; ++i) {
       if (IsTiledWith(node, i, tiled.axis)) continue;
       const Node& untiled = graph_[node.operands[i]];
@@ -160,7 +160,7 @@ class Chain {
   const Layout& layout_;
   const Graph& graph_;
   const Target& target_;
-  std::vector<TiledStep> tiled_steps_;
+  std::vector<TiledCluster> tiled_clusters_;
   Division division_;
   std::set<NodeId> written_;   // The owners of the buffers that the chain writes.
   std::set<NodeId> in_slabs_;  // Those of them in which each tile is contiguous.
@@ -168,50 +168,50 @@ class Chain {
 
 class Former {
  public:
-  Former(const Layout& layout, const std::vector<Step>& steps, const Target& target)
+  Former(const Layout& layout, const std::vector<Cluster>& clusters, const Target& target)
       : layout_(layout),
-        steps_(steps),
-        last_touches_(LastTouches(layout, steps)),
+        clusters_(clusters),
+        last_touches_(LastTouches(layout, clusters)),
         target_(target) {}
 
-  std::vector<Step> Run() && {
-    for (size_t next = 0; next < steps_.size();) {
+  std::vector<Cluster> Run() && {
+    for (size_t next = 0; next < clusters_.size();) {
       const std::optional<size_t> end = TakeChainFrom(next);
-      if (!end) result_.push_back(steps_[next]);
+      if (!end) result_.push_back(clusters_[next]);
       next = end.value_or(next + 1);
     }
     return std::move(result_);
   }
 
  private:
-  size_t IndexOf(const TiledStep& tiled) const { return tiled.step - steps_.data(); }
+  size_t IndexOf(const TiledCluster& tiled) const { return tiled.cluster - clusters_.data(); }
   Size BytesOfNode(NodeId id) const {
     return BytesOf(layout_.graph[id].shape, layout_.graph[id].dtype);
   }
 
-  // Appends a tile loop that starts at step `first`, and returns the index of the step after it.
-  // Nothing if that would keep no large value out of memory.
+  // Appends a tile loop that starts at cluster `first`, and returns the index of the cluster after
+  // it. Nothing if that would keep no large value out of memory.
   std::optional<size_t> TakeChainFrom(size_t first) {
-    const Step& head = steps_[first];
+    const Cluster& head = clusters_[first];
     Chain chain(layout_, target_);
     if (head.stored.empty() || !MayBeLarge(BytesOfNode(head.stored[0])) || !chain.Extend(head)) {
       return std::nullopt;
     }
     size_t last = first;
-    for (size_t i = first + 1; i < steps_.size() && i <= last + kMostStepsMoved; ++i) {
-      if (OverwritesInput(layout_, steps_[i])) break;
-      if (!chain.Feeds(steps_[i])) continue;
-      if (!chain.Extend(steps_[i])) break;
+    for (size_t i = first + 1; i < clusters_.size() && i <= last + kMostClustersMoved; ++i) {
+      if (OverwritesInput(layout_, clusters_[i])) break;
+      if (!chain.Feeds(clusters_[i])) continue;
+      if (!chain.Extend(clusters_[i])) break;
       last = i;
     }
 
-    Step joined;
+    Cluster joined;
     std::set<NodeId> locals;
     Size largest = 0;
-    for (const TiledStep& tiled : chain.tiled_steps()) {
-      joined.members.insert(joined.members.end(), tiled.step->members.begin(),
-                            tiled.step->members.end());
-      for (const NodeId id : tiled.step->stored) {
+    for (const TiledCluster& tiled : chain.tiled_clusters()) {
+      joined.members.insert(joined.members.end(), tiled.cluster->members.begin(),
+                            tiled.cluster->members.end());
+      for (const NodeId id : tiled.cluster->stored) {
         if (layout_.placements[id].owner != id || layout_.ports.contains(id) ||
             last_touches_[id] > last) {
           joined.stored.push_back(id);
@@ -224,32 +224,32 @@ class Former {
     const std::optional<Size> count = MayBeLarge(largest) ? chain.CountFor(largest) : std::nullopt;
     if (!count) return std::nullopt;
 
-    auto tiled = chain.tiled_steps().begin();
+    auto tiled = chain.tiled_clusters().begin();
     for (size_t i = first; i <= last; ++i) {
       if (i == IndexOf(*tiled)) {
         ++tiled;
       } else {
-        result_.push_back(steps_[i]);
+        result_.push_back(clusters_[i]);
       }
     }
-    joined.tile_loop =
-        std::make_shared<TileLoop>(ExtractTileLoop(layout_, chain.tiled_steps(), locals, *count));
+    joined.tile_loop = std::make_shared<TileLoop>(
+        ExtractTileLoop(layout_, chain.tiled_clusters(), locals, *count));
     result_.push_back(std::move(joined));
     return last + 1;
   }
 
   const Layout& layout_;
-  const std::vector<Step>& steps_;
+  const std::vector<Cluster>& clusters_;
   const std::vector<size_t> last_touches_;
   const Target& target_;
-  std::vector<Step> result_;
+  std::vector<Cluster> result_;
 };
 
 }  // namespace
 
-std::vector<Step> FormTileLoops(const Layout& layout, const std::vector<Step>& steps,
-                                const Target& target) {
-  return Former(layout, steps, target).Run();
+std::vector<Cluster> FormTileLoops(const Layout& layout, const std::vector<Cluster>& clusters,
+                                   const Target& target) {
+  return Former(layout, clusters, target).Run();
 }
 
 }  // namespace sotd::compiler

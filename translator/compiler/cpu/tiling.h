@@ -1,9 +1,9 @@
 #pragma once
 
-// Loop tiling across steps. Where steps hand large values to one another, it joins them into a loop
-// that takes one *tile* of rows, heads or images at a time through them all. Those values then stay
-// in the cache, and never exist whole. It runs after fusion. The loop's body is a program that goes
-// through fusion and the later passes again, so it may have tile loops of its own.
+// Loop tiling across clusters. Where clusters hand large values to one another, it joins them into
+// a loop that takes one *tile* of rows, heads or images at a time through them all. Those values
+// then stay in the cache, and never exist whole. It runs after fusion. The loop's body is a program
+// that goes through fusion and the later passes again, so it may have tile loops of its own.
 //
 //   s = q @ k; p = softmax s; y = p @ v    becomes    for each head: all three, on that head alone
 
@@ -26,7 +26,7 @@ struct TileLoop {
   std::vector<Argument> arguments;
 };
 
-std::vector<Step> FormTileLoops(const Layout& layout, const std::vector<Step>& steps,
-                                const Target& target);
+std::vector<Cluster> FormTileLoops(const Layout& layout, const std::vector<Cluster>& clusters,
+                                   const Target& target);
 
 }  // namespace sotd::compiler

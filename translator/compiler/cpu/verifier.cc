@@ -52,24 +52,24 @@ absl::Status Verify(const Layout& layout) {
   return absl::OkStatus();
 }
 
-absl::Status Verify(const Layout& layout, const std::vector<Step>& steps) {
+absl::Status Verify(const Layout& layout, const std::vector<Cluster>& clusters) {
   const Graph& graph = layout.graph;
   RETURN_IF_ERROR(Verify(layout));
   std::vector<bool> is_stored(graph.size());
   const auto is_in_memory = [&](NodeId id) {
-    return IsLeaf(graph[graph.Viewed(id)].primitive) || is_stored[graph.Viewed(id)];
+    return IsSource(graph[graph.Viewed(id)].primitive) || is_stored[graph.Viewed(id)];
   };
-  for (const Step& step : steps) {
-    const std::set<NodeId> members(step.members.begin(), step.members.end());
-    for (const NodeId id : step.members) {
+  for (const Cluster& cluster : clusters) {
+    const std::set<NodeId> members(cluster.members.begin(), cluster.members.end());
+    for (const NodeId id : cluster.members) {
       for (const NodeId operand : graph[id].operands) {
         // A nest has only the current element of a member, but a tile loop has its whole tile.
-        const bool is_at_hand = step.tile_loop ? members.contains(graph.Viewed(operand))
-                                               : MemberBehind(graph, step, operand) >= 0;
+        const bool is_at_hand = cluster.tile_loop ? members.contains(graph.Viewed(operand))
+                                                  : MemberBehind(graph, cluster, operand) >= 0;
         if (!is_at_hand && !is_in_memory(operand)) return Flaw(graph, id, "runs before an operand");
       }
     }
-    for (const NodeId id : step.stored) is_stored[id] = true;
+    for (const NodeId id : cluster.stored) is_stored[id] = true;
   }
   for (const NodeId id : graph.outputs) {
     if (!is_in_memory(id)) return Flaw(graph, id, "is never stored");
@@ -77,20 +77,20 @@ absl::Status Verify(const Layout& layout, const std::vector<Step>& steps) {
   return absl::OkStatus();
 }
 
-absl::Status Verify(const Layout& layout, const std::vector<Step>& steps,
+absl::Status Verify(const Layout& layout, const std::vector<Cluster>& clusters,
                     const MemoryPlan& memory) {
-  RETURN_IF_ERROR(Verify(layout, steps));
+  RETURN_IF_ERROR(Verify(layout, clusters));
   if (!IsConstant(memory.scratch_bytes)) return absl::OkStatus();
-  const std::vector<size_t> last_touches = LastTouches(layout, steps);
+  const std::vector<size_t> last_touches = LastTouches(layout, clusters);
   std::map<NodeId, std::pair<int64_t, int64_t>> live;  // Where each buffer begins and ends.
-  for (size_t index = 0; index < steps.size(); ++index) {
+  for (size_t index = 0; index < clusters.size(); ++index) {
     std::erase_if(live, [&](const auto& entry) { return last_touches[entry.first] < index; });
     const auto is_free = [&](int64_t begin, int64_t end) {
       return end <= memory.scratch_bytes && std::ranges::none_of(live, [&](const auto& other) {
                return begin < other.second.second && other.second.first < end;
              });
     };
-    for (const NodeId id : steps[index].stored) {
+    for (const NodeId id : clusters[index].stored) {
       const NodeId owner = layout.placements[id].owner;
       const auto offset = memory.offsets.find(owner);
       if (offset == memory.offsets.end() || live.contains(owner)) continue;
@@ -99,7 +99,7 @@ absl::Status Verify(const Layout& layout, const std::vector<Step>& steps,
       if (!is_free(begin, end)) return Flaw(layout.graph, id, "has no memory of its own");
       live[owner] = {begin, end};
     }
-    if (const auto transient = memory.transients.find(steps[index].members[0]);
+    if (const auto transient = memory.transients.find(clusters[index].members[0]);
         transient != memory.transients.end()) {
       const auto [offset, bytes] = transient->second;
       if (!is_free(offset, offset + bytes)) {

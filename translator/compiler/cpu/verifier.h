@@ -16,10 +16,11 @@ namespace sotd::compiler {
 // Checks the graph, and that each node has a place within its buffer.
 absl::Status Verify(const Layout& layout);
 
-// Checks those, and that each value is stored before another step or the caller reads it.
-absl::Status Verify(const Layout& layout, const std::vector<Step>& steps);
+// Checks those, and that each value is stored before another cluster or the caller reads it.
+absl::Status Verify(const Layout& layout, const std::vector<Cluster>& clusters);
 
 // Checks those, and that no two live buffers of constant sizes overlap or leave the scratch memory.
-absl::Status Verify(const Layout& layout, const std::vector<Step>& steps, const MemoryPlan& memory);
+absl::Status Verify(const Layout& layout, const std::vector<Cluster>& clusters,
+                    const MemoryPlan& memory);
 
 }  // namespace sotd::compiler

@@ -101,6 +101,24 @@ struct SortOrder {
 
 enum class Cell : uint8_t { kLstm, kGru, kTanh, kRelu };
 
+// How many vectors of a layer's width a cell has for each step of each sequence.
+struct CellWidths {
+  int64_t kept;    // In forward's record, beside its gates.
+  int64_t slopes;  // In the result of its gradient.
+};
+
+constexpr CellWidths WidthsOf(Cell cell) {
+  switch (cell) {
+    case Cell::kLstm:
+    case Cell::kGru:
+      return {.kept = 2, .slopes = 4};
+    case Cell::kTanh:
+    case Cell::kRelu:
+      return {.kept = 1, .slopes = 1};
+  }
+  __builtin_unreachable();
+}
+
 // Each list holds a height and a width.
 struct Window {
   Dims size;

@@ -49,8 +49,8 @@
   X(Sigmoid,     "sigmoid",       kPointwise, 1, kCostly, kFloats, NoAttribute, OfSigmoid)
 
 #define SOTD_PRIMITIVES(X)                                                                         \
-  X(Input,        "input",         kLeaf,   0, kFree, kAny, InputIndex,  None)                     \
-  X(Constant,     "constant",      kLeaf,   0, kFree, kAny, Scalar,      None)                     \
+  X(Input,        "input",         kSource, 0, kFree, kAny, InputIndex,  None)                     \
+  X(Constant,     "constant",      kSource, 0, kFree, kAny, Scalar,      None)                     \
   /* Its operand, which gets no gradient. */                                                       \
   X(StopGradient, "stop_gradient", kMarker, 1, kFree, kAny, Mark,        None)                     \
   /* Its first operand. The builder has a rule that leads the gradient to the second. */           \
@@ -116,7 +116,7 @@ enum class Primitive : uint8_t {
 
 // Passes treat the primitives of one class alike.
 enum class PrimitiveClass : uint8_t {
-  kLeaf,
+  kSource,
   kMarker,  // Changes only the gradient. None is left once gradients are made.
   kView,    // Index arithmetic.
   kPointwise,
@@ -165,7 +165,7 @@ constexpr PrimitiveClass ClassOf(Primitive p) { return TraitsOf(p).kind; }
 constexpr bool IsCheap(Primitive p) { return TraitsOf(p).cost == PrimitiveTraits::kCheap; }
 constexpr bool NeedsFloats(Primitive p) { return TraitsOf(p).operands == PrimitiveTraits::kFloats; }
 
-constexpr bool IsLeaf(Primitive p) { return ClassOf(p) == PrimitiveClass::kLeaf; }
+constexpr bool IsSource(Primitive p) { return ClassOf(p) == PrimitiveClass::kSource; }
 constexpr bool IsMarker(Primitive p) { return ClassOf(p) == PrimitiveClass::kMarker; }
 constexpr bool IsView(Primitive p) { return ClassOf(p) == PrimitiveClass::kView; }
 constexpr bool IsChoice(Primitive p) { return ClassOf(p) == PrimitiveClass::kChoice; }

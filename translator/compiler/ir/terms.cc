@@ -134,7 +134,7 @@ Term Concat(const std::vector<Term>& parts, int64_t axis) {
 
 Term Converted(Term x, DType dtype) {
   if (x.dtype() == dtype) return x;
-  return Pointwise(dtype == DType::kFloat32 ? Primitive::kToFloat : Primitive::kToInteger, {x});
+  return Pointwise(sir::IsFloat(dtype) ? Primitive::kToFloat : Primitive::kToInteger, {x});
 }
 
 Term Pointwise(Primitive primitive, const std::vector<Term>& operands) {
@@ -250,7 +250,7 @@ Term MatMul(Term left, Term right) {
   Shape shape = left.shape();
   right = Resized(right, right.rank() - 2, shape.back());
   shape.back() = right.shape().back();
-  return Apply({.primitive = Primitive::kMatMul, .shape = shape}, {left, right}, DType::kFloat32);
+  return Apply({.primitive = Primitive::kMatMul, .shape = shape}, {left, right}, left.dtype());
 }
 
 Term Recurrent(Primitive primitive, Cell cell, const std::vector<Term>& operands,

@@ -46,9 +46,15 @@ bool HasItsShape(const Graph& graph, const Node& node) {
   };
   const auto has_its_rank = [&](const Shape& shape) { return shape.size() == node.shape.size(); };
   switch (ClassOf(node.primitive)) {
-    case PrimitiveClass::kLeaf:
-    case PrimitiveClass::kRecurrent:
+    case PrimitiveClass::kSource:
       return true;
+    case PrimitiveClass::kRecurrent: {
+      const Shape& weights = graph[node.operands.end()[-2]].shape;
+      const auto [kept, slopes] = WidthsOf(node.as<Cell>());
+      const bool is_forward = node.primitive == Primitive::kRecurrence;
+      return node.shape.size() == 3 && weights.size() == 2 &&
+             node.shape[2] == (is_forward ? weights[0] + weights[1] * kept : weights[1] * slopes);
+    }
     case PrimitiveClass::kMarker:
       return node.shape == graph[node.operands[0]].shape;
     case PrimitiveClass::kView:

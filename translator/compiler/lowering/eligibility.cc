@@ -78,7 +78,7 @@ absl::Status CheckEligible(const sir::Graph& graph, const sir::Op& op) {
     has_gradient = has_gradient || (operand.meta && !operand.meta->stop_gradient);
   }
   if (!op.results[0].meta.stop_gradient && !has_gradient) {
-    return ops::Refuse("it makes a leaf that needs a gradient");
+    return ops::Refuse("it makes a new tensor that needs a gradient");
   }
   if (op.form.in_place && !ops::ActsAsPlainForm(op)) {
     return ops::Refuse("in place, Paddle's backward of it differs");

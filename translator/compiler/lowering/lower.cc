@@ -59,16 +59,16 @@ absl::Status Lower(const sir::Graph& graph, const sir::Op& op, std::optional<Ter
     if (!ops::IsViewOp(op) && result.meta.dtype == DType::kInt32) {
       term = Pointwise(Primitive::kToInt32, {term});
     }
-    const bool stops = result.meta.stop_gradient && result.meta.dtype == DType::kFloat32;
+    const bool stops = result.meta.stop_gradient && sir::IsFloat(result.meta.dtype);
     bindings[result.value] = stops ? StopGradient(term) : term;
   }
   for (const auto& [position, term] : site.writes) {
-    bindings[op.form.operands[position].value.value_or(0)] = StopGradient(term);
+    bindings[op.form.operands[position].id()] = StopGradient(term);
   }
   return absl::OkStatus();
 }
 
-absl::StatusOr<Trial> TryLowering(const sir::Graph& graph, const sir::Op& op) {
+absl::StatusOr<DryRun> TryLowering(const sir::Graph& graph, const sir::Op& op) {
   RETURN_IF_ERROR(CheckEligible(graph, op));
   Builder builder;
   Bindings bindings;
@@ -81,12 +81,12 @@ absl::StatusOr<Trial> TryLowering(const sir::Graph& graph, const sir::Op& op) {
   std::optional<Term> draw;
   if (ops::NeedsDraw(op)) draw = builder.Input(-1, op.results[0].meta.shape);
   RETURN_IF_ERROR(Lower(graph, op, draw, builder, bindings));
-  Trial trial;
-  for (const auto& [value, term] : bindings) trial.bound.push_back(value);
+  DryRun dry_run;
+  for (const auto& [value, term] : bindings) dry_run.bound.push_back(value);
   for (NodeId id = 0; id < builder.size(); ++id) {
-    trial.has_convolution |= IsConvolution(builder.node(id).primitive);
+    dry_run.has_convolution |= IsConvolution(builder.node(id).primitive);
   }
-  return trial;
+  return dry_run;
 }
 
 }  // namespace sotd::compiler

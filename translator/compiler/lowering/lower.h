@@ -5,7 +5,7 @@
 //
 //   %1 = relu %0    becomes    if_less(0, x, x, 0), with a gradient that reads the result
 //
-// Partitioning calls it on trial for each op, and each region then calls it in earnest.
+// Partitioning calls it in a dry run for each op, and each region then calls it in earnest.
 
 #include <map>
 #include <optional>
@@ -27,10 +27,10 @@ absl::Status Lower(const sir::Graph& graph, const sir::Op& op, std::optional<Ter
                    Builder& builder, Bindings& bindings);
 
 // What Lower would make of an op.
-struct Trial {
+struct DryRun {
   std::vector<sir::ValueId> bound;  // Its operands, and the results that it covers.
   bool has_convolution = false;
 };
-absl::StatusOr<Trial> TryLowering(const sir::Graph& graph, const sir::Op& op);
+absl::StatusOr<DryRun> TryLowering(const sir::Graph& graph, const sir::Op& op);
 
 }  // namespace sotd::compiler

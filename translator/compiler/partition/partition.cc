@@ -232,7 +232,7 @@ class Run {
     for (auto index = segment_.region.rbegin(); index != segment_.region.rend(); ++index) {
       const sir::Op& op = graph_.ops[*index];
       // A hook on one result of a recurrent layer fires when any of them gets a gradient.
-      const bool is_tied = ops::Is(op, ops::Kind::kRecurrent) &&
+      const bool is_tied = ops::Has(op, ops::kTiesResults) &&
                            std::ranges::any_of(op.results, [&](const sir::Result& result) {
                              return leaving.contains(result.value);
                            });
@@ -300,21 +300,21 @@ bool IsWorthCompiling(const sir::Graph& graph, const Segment& segment, bool even
       continue;
     const int64_t elements = Typical(CountOf(op.results[0].meta.shape));
     cost_in_paddle += 1 + (ops::IsViewOp(op) ? 0 : elements / kElementsPerCall);
-    even_if_small |=
-        ops::Is(op, ops::Kind::kRecurrent);  // One op, but several calls for each step.
+    even_if_small |= ops::Has(op, ops::kComposite);
   }
   const int64_t cost = kRegionCost + kBackwardCost * std::ssize(segment.boundaries);
   return has_effect && (even_if_small || cost_in_paddle > cost);
 }
 
 // Says why of each op that the segment replays.
-void AddRefusals(const sir::Graph& graph, const Usage& usage, Segment& segment) {
+void AddRefusals(const sir::Graph& graph, const Usage& usage, bool is_too_small, Segment& segment) {
   const auto why = [&](size_t index) -> std::string {
     const sir::Op& op = graph.ops[index];
     if (!usage.verdict(index).ok()) return std::string(usage.verdict(index).message());
     if (ops::IsViewOp(op) && !segment.region.empty())
       return "it is a view that leaves compiled code";
-    if (op.form.in_place) return "it writes in place, to a tensor that is used elsewhere";
+    if (op.form.in_place && !is_too_small)
+      return "it writes in place, to a tensor that other code can see";
     return "too little around it can be compiled";
   };
   for (const size_t index : segment.after) segment.refusals[index] = why(index);
@@ -333,11 +333,12 @@ std::vector<Segment> Partition(const sir::Graph& graph, const Target& target, bo
     const size_t end = FarthestEnd(graph, run);
     while (run.end() < end) run.Extend();
     Segment segment = std::move(run).Finish();
-    if (!IsWorthCompiling(graph, segment, even_if_small)) {
+    const bool is_worth_it = IsWorthCompiling(graph, segment, even_if_small);
+    if (!is_worth_it) {
       segment = {.before = std::vector<size_t>(std::max<size_t>(end - start, 1))};
       std::iota(segment.before.begin(), segment.before.end(), start);
     }
-    AddRefusals(graph, usage, segment);
+    AddRefusals(graph, usage, /*is_too_small=*/!is_worth_it && end > start, segment);
     segments.push_back(std::move(segment));
     start = std::max(end, start + 1);
   }

@@ -24,7 +24,7 @@ bool IsWorthFreeing(const sir::TensorMeta& meta) {
 std::vector<sir::ValueId> SavedValues(const sir::Op& op) {
   const ops::Saves saves = ops::SavesOf(op);
   std::vector<sir::ValueId> values;
-  for (const size_t i : saves.operands) values.push_back(op.form.operands[i].value.value_or(0));
+  for (const size_t i : saves.operands) values.push_back(op.form.operands[i].id());
   for (const size_t i : saves.results) values.push_back(op.results[i].value);
   return values;
 }
@@ -76,8 +76,8 @@ void Stages::Begin() {
 bool Stages::IsFull(size_t next, const std::set<sir::ValueId>& waiting) const {
   constexpr int64_t kStagePerCrossing = 8;
   const bool is_long = elements_ / enough_ >= std::ssize(waiting);
-  // A layer's gradient is stored anyway, so a cut there adds no trip. It lets the next gradient
-  // take the place of what this stage read.
+  // A layer's gradient is stored anyway, so a cut there costs no more memory traffic. It lets the
+  // next gradient take the place of what this stage read.
   const bool is_free = waiting.size() == 1 && ops::HasWeights(graph_.ops[next]);
   if (!is_long && !is_free) return false;
   int64_t crossing = 0;

@@ -1,5 +1,12 @@
 #pragma once
 
+// Part of partitioning, which asks this while it walks a region backwards to find its boundaries.
+// It cuts a long backward into *stages*. Each frees what was saved for it, and hands its gradients
+// over, before the next begins, as eager's ops do one by one:
+//
+//   four wide layers, with one backward that holds all their activations
+//   become two stages of two layers, with a hidden boundary between them
+
 #include <cstddef>
 #include <cstdint>
 #include <map>
@@ -10,8 +17,6 @@
 
 namespace sotd::compiler {
 
-// Says where to cut a long backward into stages. Each then frees what was saved for it, and hands
-// its gradients over, before the next begins, as eager's ops do one by one.
 class Stages {
  public:
   Stages(const sir::Graph& graph, const std::vector<size_t>& ops);

@@ -80,8 +80,8 @@ Usage::Usage(const sir::Graph& graph, const Target& target)
 absl::Status Usage::Judge(size_t index, const Target& target,
                           const std::set<ValueId>& outputs) const {
   const sir::Op& op = graph_.ops[index];
-  ASSIGN_OR_RETURN(const Trial trial, TryLowering(graph_, op));
-  if (trial.has_convolution && !target.has_convolutions) {
+  ASSIGN_OR_RETURN(const DryRun dry_run, TryLowering(graph_, op));
+  if (dry_run.has_convolution && !target.has_convolutions) {
     return ops::Refuse("this worker cannot run compiled convolutions");
   }
   if (!op.results[0].meta.stop_gradient && !target.can_record_gradients) {
@@ -90,7 +90,7 @@ absl::Status Usage::Judge(size_t index, const Target& target,
   if (ops::NeedsDraw(op) && !CanDraw(graph_, op, target))
     return ops::Refuse("its mask cannot be drawn ahead");
   const auto is_covered = [&](const sir::Result& result) {
-    return end_of_use(result.value) == 0 || std::ranges::count(trial.bound, result.value) != 0;
+    return end_of_use(result.value) == 0 || std::ranges::count(dry_run.bound, result.value) != 0;
   };
   if (!std::ranges::all_of(op.results, is_covered))
     return ops::Refuse("a result that only Paddle makes is used");
@@ -108,8 +108,7 @@ bool Usage::WouldMissAWrite(size_t index) const {
   const sir::Op& op = graph_.ops[index];
   return std::ranges::any_of(ops::SavesOf(op).operands, [&](size_t position) {
     const sir::Operand& operand = op.form.operands[position];
-    return operand.meta && !operand.meta->strides &&
-           end_of_writes(operand.value.value_or(0)) > index + 1;
+    return operand.meta && !operand.meta->strides && end_of_writes(operand.id()) > index + 1;
   });
 }
 

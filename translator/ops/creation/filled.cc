@@ -44,13 +44,20 @@ Outcome OnesOrZerosRule(Context& call) {
 }
 
 Lowered LowerFull(Site& site) {
-  if (site.IsTensor(0) || site.op.can_raise) return Refuse("Paddle must check its value");
+  if (site.IsTensor(0)) return Refuse("a tensor gives its value");
+  if (site.op.can_raise) return Refuse("Paddle must check its value");
   return Broadcast(site.AsResult(0), site.ResultShape());
 }
 
-Outcome EmptyRule(Context& call) { return call.New(call.dtype("dtype"), call.sizes("shape")); }
+Outcome EmptyRule(Context& call) {
+  call.op().leaves_unset = true;
+  return call.New(call.dtype("dtype"), call.sizes("shape"));
+}
 
-Outcome EmptyLikeRule(Context& call) { return call.New(LikeDType(call), call.tensor("x").shape); }
+Outcome EmptyLikeRule(Context& call) {
+  call.op().leaves_unset = true;
+  return call.New(LikeDType(call), call.tensor("x").shape);
+}
 
 Outcome EyeRule(Context& call) {
   return call.New(call.dtype("dtype"), {call.size("rows"), call.size("columns")});

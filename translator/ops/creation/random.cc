@@ -38,7 +38,7 @@ Lowered LowerDropout(Site& site, const forms::Dropout& form) {
 
 Outcome DrawRule(Context& call) {
   call.op().is_random = true;
-  return EmptyRule(call);
+  return call.New(call.dtype("dtype"), call.sizes("shape"));
 }
 
 Outcome DrawIntegersRule(Context& call) {

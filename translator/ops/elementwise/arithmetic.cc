@@ -18,9 +18,10 @@ Term Arithmetic(Primitive primitive, const Site& site) {
 // Only of integers, by a number: it cannot fail.
 absl::StatusOr<Term> IntegerQuotient(Site& site) {
   const Term divisor = site[1];
-  if (!IsInteger(site.result_dtype()) || site.IsTensor(1) ||
-      !site.builder.RequireAtLeast(divisor.node().as<Scalar>().integer, 1)) {
-    return Refuse("it does not divide integers by a positive number");
+  if (!IsInteger(site.result_dtype())) return Refuse("it divides floats");
+  if (site.IsTensor(1)) return Refuse("its divisor is a tensor, which may hold a zero");
+  if (!site.builder.RequireAtLeast(divisor.node().as<Scalar>().integer, 1)) {
+    return Refuse("its divisor is not positive");
   }
   return FloorDivide(site.AsResult(0), divisor);
 }

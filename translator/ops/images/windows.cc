@@ -71,7 +71,7 @@ absl::Status CheckWindow(Builder& builder, const Window& window, const Shape& im
     const int64_t span = (window.size[i] - 1) * window.dilations[i] + 1;
     const auto [least, most] = std::minmax(window.padding_before[i], window.padding_after[i]);
     const Size padded = image[2 + i] + least + most;
-    if (least < 0 || most >= span) return Refuse("a window could lie wholly in the padding");
+    if (most >= span) return Refuse("a window could lie wholly in the padding");
     if (rounds_up) continue;
     if (!builder.RequireAtLeast(padded, span) ||
         !builder.RequireEqual((padded - span) / window.strides[i] + 1, shape[2 + i])) {

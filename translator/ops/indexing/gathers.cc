@@ -12,6 +12,7 @@ Outcome EmbeddingRule(Context& call) {
   if (weight.rank() != 2) return WouldRaise("the table is not a matrix");
   call.RunAs(weight.dtype);
   call.Describe({"indices", "weight"}, forms::Embedding{.padding_index = padding_index});
+  call.op().has_sparse_gradient = call.flag("sparse");
   if (call.flag("sparse")) call.LeaveToPaddle("its gradient is sparse");
   indices.shape.push_back(weight.shape[1]);
   return call.New(weight.dtype, std::move(indices.shape));

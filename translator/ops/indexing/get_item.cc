@@ -158,14 +158,14 @@ Lowered LowerIndexByTensors(Site& site, const forms::IndexByTensors& form) {
 // Paddle reads a tensor without axes as a number, and broadcasts the others into copies.
 Saves SavesOfIndexByTensors(const sir::Op& op) {
   const size_t first = 1 + op.form.as<forms::IndexByTensors>().position_axes.size();
-  Saves saves = {.operands = OperandsFrom(op, first), .digested = OperandsFrom(op, 1)};
+  Saves saves = {.operands = OperandsFrom(op, first), .copied = OperandsFrom(op, 1)};
   const auto shape = [&](size_t i) {
     return op.form.operands[i].meta.value_or(TensorMeta{}).shape;
   };
   if (!std::ranges::all_of(saves.operands, [&](size_t i) { return shape(i) == shape(first); })) {
     saves.operands.clear();
   }
-  for (const size_t position : saves.operands) saves.digested.erase(position);
+  for (const size_t position : saves.operands) saves.copied.erase(position);
   return saves;
 }
 

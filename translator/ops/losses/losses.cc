@@ -143,7 +143,7 @@ Lowered LowerLikelihood(Site& site, const forms::Likelihood& form) {
 }
 
 Saves SavesOfLikelihood(const sir::Op& /*op*/) {
-  return {.operands = {1, 2}, .digested = {1, 2}, .strided = {2}};
+  return {.operands = {1, 2}, .copied = {1, 2}, .strided = {2}};
 }
 
 Outcome SmoothLabelsRule(Context& call) {

@@ -99,7 +99,7 @@ Lowered LowerLayerNorm(Site& site, const forms::LayerNorm& form) {
 }
 
 Saves SavesOfLayerNorm(const sir::Op& /*op*/) {
-  return {.operands = {0, 1}, .digested = {0}, .decisive = {1}, .strided = {1}};
+  return {.operands = {0, 1}, .copied = {0}, .decisive = {1}, .strided = {1}};
 }
 
 // Over groups of channels, or over each channel if there is no number of groups.
@@ -137,7 +137,7 @@ Lowered LowerGroupNorm(Site& site, const forms::GroupNorm& form) {
 }
 
 Saves SavesOfGroupNorm(const sir::Op& /*op*/) {
-  return {.operands = {1, 2}, .results = {0}, .digested = {0}, .strided = {1, 2}};
+  return {.operands = {1, 2}, .results = {0}, .copied = {0}, .strided = {1, 2}};
 }
 
 Lowered LowerInstanceNorm(Site& site, const forms::GroupNorm& form) {
@@ -151,7 +151,7 @@ Lowered LowerInstanceNorm(Site& site, const forms::GroupNorm& form) {
 }
 
 Saves SavesOfInstanceNorm(const sir::Op& /*op*/) {
-  return {.operands = {0, 1}, .digested = {0}, .decisive = {0, 1, 2}, .strided = {1}};
+  return {.operands = {0, 1}, .copied = {0}, .decisive = {0, 1, 2}, .strided = {1}};
 }
 
 // Returns y, the two running statistics, those of the batch, and a workspace.
@@ -236,7 +236,7 @@ Saves SavesOfBatchNorm(const sir::Op& op) {
   Saves saves = {.operands = {2, 3}, .decisive = {3, 4}, .strided = {1, 2, 3}};
   if (op.form.as<forms::BatchNorm>().training) {
     saves.operands = {0, 3};
-    saves.digested = {0};
+    saves.copied = {0};
   } else if (NeedsGradient(op, 3)) {
     saves.operands = {0, 1, 2, 3};
   }

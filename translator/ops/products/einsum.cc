@@ -139,7 +139,7 @@ Saves SavesOfEinsum(const sir::Op& op) {
     const bool is_view =
         words[side] == (side == 0 ? batch + rows + depth : batch + depth + columns) &&
         meta(side).IsSurelyContiguous() && !is_broadcast(side);
-    (is_view ? saves.operands : saves.digested).insert(side);
+    (is_view ? saves.operands : saves.copied).insert(side);
   }
   return saves;
 }

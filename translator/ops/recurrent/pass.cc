@@ -11,10 +11,10 @@ Term StatesOf(const Pass& pass) {
   const Size gates = weights.shape()[0];
   const Size width = weights.shape()[1];
   const Size states = first_states.shape()[1];
-  const bool has_gates = cell == Cell::kLstm || cell == Cell::kGru;
+  const compiler::CellWidths widths = WidthsOf(cell);
   const Term records =
       Recurrent(Primitive::kRecurrence, cell, {from_inputs, first_states, bias, weights, is_live},
-                {steps + 1, sequences, gates + width * (has_gates ? 2 : 1)});
+                {steps + 1, sequences, gates + width * widths.kept});
 
   const auto hidden = [=] {
     const Term first = Reshape(Slice(pass.first_states, 1, 0, width), {1, sequences, width});
@@ -23,7 +23,7 @@ Term StatesOf(const Pass& pass) {
   const auto slopes = [=](Term dy) {
     return Recurrent(Primitive::kRecurrenceGradient, pass.cell,
                      {dy, records, pass.first_states, hidden(), pass.weights, pass.is_live},
-                     {steps + 1, sequences, width * (has_gates ? 4 : 1)});
+                     {steps + 1, sequences, width * widths.slopes});
   };
   const auto of_steps = [=](Term all, const Size& start, const Size& size) {
     return Slice(Slice(all, 0, 0, steps), 2, start, size);

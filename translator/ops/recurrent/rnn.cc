@@ -145,7 +145,7 @@ Saves SavesOfRecurrent(const sir::Op& op) {
   const size_t first_weight = op.form.as<forms::Recurrent>().mode == Cell::kLstm ? 4 : 3;
   return {.operands = OperandsFrom(op, 0),
           .results = {0},
-          .digested = OperandsFrom(op, 0),
+          .copied = OperandsFrom(op, 0),
           .decisive = OperandsFrom(op, first_weight),
           .strided = OperandsFrom(op, 1)};
 }

@@ -90,7 +90,7 @@ Outcome SumRule(Context& call) {
   const bool is_keepdim = call.argument("dtype").constant.Is<bool>() &&
                           call.op().keywords.empty() && call.op().arguments.size() == 3;
   if (is_keepdim || !call.has("dtype")) {
-    return ReduceTo(call, given <= DType::kInt64 ? DType::kInt64 : given);
+    return ReduceTo(call, IsDiscrete(given) ? DType::kInt64 : given);
   }
   const std::optional<DType> dtype = DTypeOf(call.argument("dtype"));
   if (!dtype || (Only(*dtype) & (kNumbers | Only(given))) == 0)

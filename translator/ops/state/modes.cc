@@ -20,7 +20,7 @@ Outcome SetGradEnabledRule(Context& call) {
   return Argument();
 }
 
-// Every op knows its grad mode, so a region needs no such step.
+// Every op knows its grad mode, so a region has nothing to compute for this one.
 Lowered LowerSetGradEnabled(Site& /*site*/, const forms::Switch& /*form*/) { return Terms(); }
 
 Outcome SetAmpRule(Context& call) {
@@ -41,7 +41,7 @@ Outcome SetAttributeRule(Context& call) {
 // Paddle's Python often sets the flag to what it is.
 Lowered LowerSetStopGradient(Site& site, const forms::Switch& form) {
   const std::optional<TensorMeta>& before = site.op.form.operands[0].meta;
-  if (!before || before->stop_gradient != form.value) return Refuse("it changes the flag");
+  if (!before || before->stop_gradient != form.value) return Refuse("it changes stop_gradient");
   return site[0];
 }
 

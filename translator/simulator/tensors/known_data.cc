@@ -1,7 +1,6 @@
 #include "translator/simulator/tensors/known_data.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "base/helpers.h"
 #include "translator/simulator/tensors/tensors.h"
@@ -21,19 +20,13 @@ class Slicer {
         builder_(&builder),
         sizes_(&sizes),
         makers_(builder.value_count()),
-        storages_(builder.value_count()),
         is_written_(builder.value_count()) {
     heap.Spend(std::ssize(builder.ops()) / 8);
-    std::iota(storages_.begin(), storages_.end(), 0);
     for (const sir::Op& op : builder.ops()) {
       uses_amp_ |= op.callee == sir::kSetAmp;
       for (const sir::Result& result : op.results) {
         if (result.is_new) makers_[result.value] = &op;
-        for (const sir::ValueId alias : result.aliases)
-          storages_[StorageOf(result.value)] = StorageOf(alias);
       }
-    }
-    for (const sir::Op& op : builder.ops()) {
       for (const sir::ValueId written : op.writes) is_written_[StorageOf(written)] = true;
     }
   }
@@ -46,10 +39,7 @@ class Slicer {
   }
 
  private:
-  sir::ValueId StorageOf(sir::ValueId value) {
-    while (storages_[value] != value) value = storages_[value] = storages_[storages_[value]];
-    return value;
-  }
+  sir::ValueId StorageOf(sir::ValueId value) const { return builder_->aliases().ClassOf(value); }
 
   FormulaPtr OfTensor(sir::ValueId tensor) {
     const sir::TensorMeta& meta = builder_->meta(tensor);
@@ -66,8 +56,8 @@ class Slicer {
       return Formula::Call(helpers::formulas::kTensorHolding, std::move(arguments));
     }
     const sir::Op* op = makers_[tensor];
-    if (op == nullptr || op->is_random || !op->writes.empty() ||
-        op->callee.find("empty") != std::string::npos || ++op_count_ > kMostKnownOps) {
+    if (op == nullptr || op->is_random || !op->writes.empty() || op->leaves_unset ||
+        ++op_count_ > kMostKnownOps) {
       return nullptr;
     }
     return Pick(op->result, tensor, OfCall(op->callee, op->arguments, op->keywords));
@@ -115,7 +105,6 @@ class Slicer {
   const sir::Builder* builder_;
   Sizes* sizes_;
   std::vector<const sir::Op*> makers_;
-  std::vector<sir::ValueId> storages_;  // A forest: tensors that may share storage have one root.
   std::vector<bool> is_written_;
   bool uses_amp_ = false;
   int op_count_ = 0;

@@ -22,7 +22,10 @@ Context::Context(const Builder& builder, Assumptions& assumptions, Inference& in
 absl::Status Context::Run(const Leaf& leaf) {
   leaf_ = &leaf;
   RETURN_IF_ERROR(Bind());
-  ASSIGN_OR_RETURN(op_.result, leaf.rule.apply(*this));
+  const Outcome outcome = leaf.rule.apply(*this);
+  if (!misspelt_.empty())
+    return absl::InternalError("its rule reads the unknown name " + misspelt_);
+  ASSIGN_OR_RETURN(op_.result, outcome);
   RETURN_IF_ERROR(CheckKernel());
   if (leaf.in_place) {
     ASSIGN_OR_RETURN(op_.result, WriteResultInPlace());

@@ -150,6 +150,7 @@ class Context {
   std::optional<DType> kernel_dtype_;
   bool needs_gradient_ = false;
   bool is_doubtful_ = false;
+  mutable std::string misspelt_;  // A name that the rule read, and that is no parameter.
 
   // For the builder to take over.
   std::vector<ValueId> specialized_;

@@ -178,7 +178,11 @@ size_t Context::IndexOf(std::string_view name) const {
 const Argument& Context::argument(std::string_view name) const {
   static const Argument& none = *new Argument();
   const size_t index = IndexOf(name);
-  if (index == bound_.size()) return none;  // Leaves that share a rule may lack a parameter.
+  if (index == bound_.size()) {
+    // Leaves that share a rule may lack a parameter, but a name that all lack is a slip.
+    if (!builder_.op_set_->HasParameter(name)) misspelt_ = name;
+    return none;
+  }
   if (bound_[index] != nullptr) return *bound_[index];
   const std::optional<Argument>& fallback = leaf_->signature[index].fallback;
   return fallback ? *fallback : none;

@@ -10,6 +10,7 @@ std::string_view OpName(std::string_view callee) {
 void OpSet::Add(const Rule& rule) {
   const std::string name(rule.callee);
   const Signature signature = ParseSignature(rule.signature);
+  for (const Parameter& parameter : signature) parameters_.insert(parameter.names[0]);
   leaves_.emplace(name, Leaf{rule, signature, false});
   if ((rule.traits & (kInPlaceToo | kReshapes)) != 0) {
     leaves_.emplace(name + "_", Leaf{rule, signature, true});

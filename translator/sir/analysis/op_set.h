@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -41,10 +42,14 @@ class OpSet {
   // Whether the argument at that position is a Parameter::Type::kWorkspace.
   bool IsWorkspace(std::string_view callee, size_t position) const;
 
+  // Whether any leaf has a parameter of that name.
+  bool HasParameter(std::string_view name) const { return parameters_.contains(name); }
+
   std::vector<Shape> Fold(Context& call) const { return folder_(call); }
 
  private:
   Leaves leaves_;
+  std::set<std::string_view> parameters_;
   Folder folder_;
 };
 

@@ -15,9 +15,9 @@ using onednn::Descriptor;
 using onednn::Layout;
 
 // Converts between the task's weights, or their gradient, and the layout that oneDNN asks for.
-class Repacking final : public Routine {
+class Repacking final : public Executable {
  public:
-  Repacking(std::unique_ptr<Routine> convolution, bool writes_weights, const Layout& given,
+  Repacking(std::unique_ptr<Executable> convolution, bool writes_weights, const Layout& given,
             const Layout& packed)
       : convolution_(std::move(convolution)),
         reorder_(writes_weights ? Descriptor::ForReorder(packed, given).Generate()
@@ -39,8 +39,8 @@ class Repacking final : public Routine {
   std::string Method() const override { return convolution_->Method() + ", repacked"; }
 
  private:
-  std::unique_ptr<Routine> convolution_;
-  std::unique_ptr<Routine> reorder_;
+  std::unique_ptr<Executable> convolution_;
+  std::unique_ptr<Executable> reorder_;
   bool writes_weights_;
   size_t packed_bytes_;
 };
@@ -70,16 +70,16 @@ Strided WithGroupAxis(Strided weights, int64_t groups) {
 
 }  // namespace
 
-std::unique_ptr<Routine> MakeRoutine(const Convolution& convolution) {
+std::unique_ptr<Executable> MakeExecutable(const Convolution& convolution) {
   CheckShapes(convolution);
   const Strided weights = WithGroupAxis(convolution.weights, convolution.groups);
   const Descriptor descriptor = Descriptor::For(convolution, Layout::Any(weights.shape));
-  std::unique_ptr<Routine> routine = descriptor.Generate();
+  std::unique_ptr<Executable> executable = descriptor.Generate();
   const Layout given = Layout::Of(weights);
   const Layout packed = descriptor.LayoutOf(1);
-  if (given == packed) return routine;
+  if (given == packed) return executable;
   const bool writes_weights = convolution.pass == Convolution::Pass::kWeightGradient;
-  return std::make_unique<Repacking>(std::move(routine), writes_weights, given, packed);
+  return std::make_unique<Repacking>(std::move(executable), writes_weights, given, packed);
 }
 
 }  // namespace sotd::native

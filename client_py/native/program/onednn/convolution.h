@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <memory>
 
-#include "client_py/native/program/routine.h"
+#include "client_py/native/program/executable.h"
 
 namespace sotd::native {
 
@@ -29,6 +29,6 @@ struct Convolution {
   friend auto operator<=>(const Convolution&, const Convolution&) = default;
 };
 
-std::unique_ptr<Routine> MakeRoutine(const Convolution& convolution);
+std::unique_ptr<Executable> MakeExecutable(const Convolution& convolution);
 
 }  // namespace sotd::native

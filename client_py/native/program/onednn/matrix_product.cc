@@ -35,7 +35,7 @@ Strided Unambiguous(Strided array) {
 
 }  // namespace
 
-std::unique_ptr<Routine> MakeRoutine(const MatrixProduct& product) {
+std::unique_ptr<Executable> MakeExecutable(const MatrixProduct& product) {
   CheckShapes(product);
   return onednn::Descriptor::For(MatrixProduct{Unambiguous(product.left),
                                                Unambiguous(product.right),

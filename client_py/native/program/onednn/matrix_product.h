@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "client_py/native/program/routine.h"
+#include "client_py/native/program/executable.h"
 
 namespace sotd::native {
 
@@ -15,6 +15,6 @@ struct MatrixProduct {
   friend auto operator<=>(const MatrixProduct&, const MatrixProduct&) = default;
 };
 
-std::unique_ptr<Routine> MakeRoutine(const MatrixProduct& product);
+std::unique_ptr<Executable> MakeExecutable(const MatrixProduct& product);
 
 }  // namespace sotd::native

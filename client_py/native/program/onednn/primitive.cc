@@ -41,7 +41,7 @@ Layout ChannelsLast(const Extents& shape) {
   return Layout::Of({shape, {shape[2] * row, 1, row, shape[1]}});
 }
 
-class Primitive final : public Routine {
+class Primitive final : public Executable {
  public:
   Primitive(const dnnl_primitive_desc* description, const std::vector<int>& roles,
             std::string implementation)
@@ -214,7 +214,7 @@ Layout Descriptor::LayoutOf(size_t operand) const {
                                                           dnnl_query_exec_arg_md, roles_[operand]));
 }
 
-std::unique_ptr<Routine> Descriptor::Generate() const {
+std::unique_ptr<Executable> Descriptor::Generate() const {
   if (description_ == nullptr) throw std::runtime_error("oneDNN has no implementation of a task");
   return std::make_unique<Primitive>(description_.get(), roles_, Implementation());
 }

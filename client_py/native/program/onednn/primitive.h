@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "client_py/native/program/routine.h"
+#include "client_py/native/program/executable.h"
 
 struct dnnl_memory_desc;
 struct dnnl_primitive_desc;
@@ -46,7 +46,7 @@ class Layout {
 // A computation for which oneDNN has chosen an implementation, but not yet generated code.
 class Descriptor {
  public:
-  // The operands are those of the problem's Routine.
+  // The operands are those of the problem's Executable.
   static Descriptor For(const MatrixProduct& product);
   static Descriptor For(const Convolution& convolution, const Layout& weights);
   // The operands are the source and the destination.
@@ -54,7 +54,7 @@ class Descriptor {
 
   Layout LayoutOf(size_t operand) const;
   // Throws if oneDNN has no implementation.
-  std::unique_ptr<Routine> Generate() const;
+  std::unique_ptr<Executable> Generate() const;
 
  private:
   Descriptor(dnnl_primitive_desc* description, std::vector<int> roles);

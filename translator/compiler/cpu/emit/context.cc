@@ -52,8 +52,8 @@ std::vector<Loop> MergeLoops(const Shape& shape, const Dims& axes,
   std::vector<Loop> loops;
   for (const int64_t axis : axes) {
     if (shape[axis] == 1) continue;
-    const bool continues = !loops.empty() && std::ranges::all_of(strides, [&](const Shape& steps) {
-      return steps[loops.back().axis] == steps[axis] * shape[axis];
+    const bool continues = !loops.empty() && std::ranges::all_of(strides, [&](const Shape& each) {
+      return each[loops.back().axis] == each[axis] * shape[axis];
     });
     if (!continues) loops.emplace_back();
     loops.back() = {loops.back().extent * shape[axis], axis};
@@ -81,11 +81,11 @@ std::string ParallelizeLoopsAndRoutine(std::vector<Loop>& loops, const Size& wor
   return "chunk";
 }
 
-void OpenLoop(const Loop& loop, size_t k, std::string_view step, KernelText& text) {
+void OpenLoop(const Loop& loop, size_t k, std::string_view cluster, KernelText& text) {
   const char* head = loop.chunk.empty()
                          ? "for (long i$0 = 0; i$0 < $1; i$0 += $2)"
                          : "for (auto [i$0, end] = $3.Of($1, $2); i$0 < end; i$0 += $2)";
-  text.Open(absl::Substitute(head, k, text.Number(loop.extent), std::string(step), loop.chunk));
+  text.Open(absl::Substitute(head, k, text.Number(loop.extent), std::string(cluster), loop.chunk));
 }
 
 void OpenLoops(const std::vector<Loop>& loops, size_t first, size_t last, KernelText& text) {

@@ -49,8 +49,8 @@ std::string ParallelizeLoopsAndRoutine(std::vector<Loop>& loops, const Size& wor
                                        KernelText& text);
 
 // Loop k counts in the variable ik.
-void OpenLoop(const Loop& loop, size_t k, std::string_view step, KernelText& text);
-// Opens `loops[first]` to `loops[last - 1]`, by steps of one.
+void OpenLoop(const Loop& loop, size_t k, std::string_view cluster, KernelText& text);
+// Opens `loops[first]` to `loops[last - 1]`, by clusters of one.
 void OpenLoops(const std::vector<Loop>& loops, size_t first, size_t last, KernelText& text);
 
 // The offset of the current element, as text to add to a pointer.

@@ -24,7 +24,7 @@ int64_t RowsPerBlock(int64_t row_length) {
 // A sum of more terms than this takes them in runs; see library/sums.inc.
 constexpr int64_t kRun = 64;
 
-Size TurnsOf(const Size& extent, int64_t step) { return (extent + step - 1) / step; }
+Size TurnsOf(const Size& extent, int64_t cluster) { return (extent + cluster - 1) / cluster; }
 
 bool IsLongSum(const Node& reduction, const Size& terms) {
   return reduction.primitive == Primitive::kSum && sir::IsFloat(reduction.dtype) &&
@@ -45,16 +45,16 @@ std::string IdentityOf(const Node& reduction) {
 
 class LoopEmitter {
  public:
-  LoopEmitter(const EmitContext& context, const Step& step)
+  LoopEmitter(const EmitContext& context, const Cluster& cluster)
       : context_(context),
-        step_(step),
-        stages_(StagesOf(context.layout.graph, step)),
+        cluster_(cluster),
+        sweeps_(SweepsOf(context.layout.graph, cluster)),
         text_(context.expressions) {
     ChooseLoops();
   }
 
   KernelText Emit() && {
-    if (step_.reduces_columns()) {
+    if (cluster_.reduces_columns()) {
       EmitColumns();
     } else {
       EmitRows();
@@ -64,38 +64,38 @@ class LoopEmitter {
 
  private:
   const Node& node(NodeId id) const { return context_.node(id); }
-  bool IsStored(NodeId id) const { return std::ranges::binary_search(step_.stored, id); }
-  bool IsRowValue(NodeId id) const { return node(id).shape != step_.domain; }
+  bool IsStored(NodeId id) const { return std::ranges::binary_search(cluster_.stored, id); }
+  bool IsRowValue(NodeId id) const { return node(id).shape != cluster_.domain; }
 
   // A nest that reduces rows puts the reduced axes innermost. One that reduces columns keeps the
   // order of memory.
   void ChooseLoops() {
     std::vector<Shape> strides;
-    for (const NodeId id : step_.members) {
+    for (const NodeId id : cluster_.members) {
       if (IsStored(id)) strides.push_back(context_.strides(id));
       for (const NodeId operand : node(id).operands) {
-        if (MemberBehind(context_.layout.graph, step_, operand) < 0) {
+        if (MemberBehind(context_.layout.graph, cluster_, operand) < 0) {
           strides.push_back(context_.strides(operand));
         }
       }
     }
     // These strides keep a reduced axis and a kept one from merging into one loop.
-    strides.push_back(DenseStrides(Collapsed(step_.domain, step_.axes), step_.order));
-    Dims order = step_.order;
-    if (!step_.reduces_columns()) {
+    strides.push_back(DenseStrides(Collapsed(cluster_.domain, cluster_.axes), cluster_.order));
+    Dims order = cluster_.order;
+    if (!cluster_.reduces_columns()) {
       std::ranges::stable_partition(order,
-                                    [&](int64_t axis) { return !Contains(step_.axes, axis); });
+                                    [&](int64_t axis) { return !Contains(cluster_.axes, axis); });
     }
-    loops_ = MergeLoops(step_.domain, order, strides);
+    loops_ = MergeLoops(cluster_.domain, order, strides);
     if (loops_.empty()) loops_.emplace_back();
     std::vector<Loop*> independent;
     for (Loop& loop : loops_) {
       if (!IsReduced(loop)) independent.push_back(&loop);
     }
-    ParallelizeLoops(independent, CountOf(step_.domain) * std::ssize(step_.members), text_);
+    ParallelizeLoops(independent, CountOf(cluster_.domain) * std::ssize(cluster_.members), text_);
   }
 
-  bool IsReduced(const Loop& loop) const { return Contains(step_.axes, loop.axis); }
+  bool IsReduced(const Loop& loop) const { return Contains(cluster_.axes, loop.axis); }
 
   // Opens the loops from `first` on, the last of them by vectors.
   void OpenInnerLoops(size_t first) {
@@ -112,7 +112,7 @@ class LoopEmitter {
   const std::string& Place(NodeId id) {
     std::string& place = places_[id];
     if (place.empty()) {
-      if (std::ranges::count(step_.kept, id) != 0) {
+      if (std::ranges::count(cluster_.kept, id) != 0) {
         place = text_.Workspace(BytesOfOwner(context_.layout, id), context_.ElementType(id));
       } else {
         place = IsStored(id) ? context_.Writer(id, text_) : context_.Reader(id, text_);
@@ -170,7 +170,7 @@ class LoopEmitter {
 
   // The variable that holds the node, which is computed or loaded here if there is none in scope.
   std::string Value(NodeId operand) {
-    const NodeId member = MemberBehind(context_.layout.graph, step_, operand);
+    const NodeId member = MemberBehind(context_.layout.graph, cluster_, operand);
     const NodeId id = member < 0 ? operand : member;
     if (const auto known = variables_.find(id); known != variables_.end()) return known->second;
     if (member < 0 || in_memory_.contains(id)) return variables_[id] = Declare(Load(id));
@@ -184,34 +184,34 @@ class LoopEmitter {
     return name;
   }
 
-  // By node, a variable for each reduction that ends after this stage.
-  std::map<NodeId, std::string> DeclareTotals(int stage) {
+  // By node, a variable for each reduction that ends after this sweep.
+  std::map<NodeId, std::string> DeclareTotals(int sweep) {
     std::map<NodeId, std::string> totals;
-    for (size_t i = 0; i < stages_.size(); ++i) {
-      const NodeId id = step_.members[i];
-      if (IsReduction(node(id).primitive) && stages_[i] == stage + 1) {
+    for (size_t i = 0; i < sweeps_.size(); ++i) {
+      const NodeId id = cluster_.members[i];
+      if (IsReduction(node(id).primitive) && sweeps_[i] == sweep + 1) {
         totals[id] = Declare(IdentityOf(node(id)));
       }
     }
     return totals;
   }
 
-  // The values of the whole domain that this stage must store.
-  std::vector<NodeId> ResultsOf(int stage) const {
+  // The values of the whole domain that this sweep must store.
+  std::vector<NodeId> ResultsOf(int sweep) const {
     std::vector<NodeId> results;
-    for (size_t i = 0; i < stages_.size(); ++i) {
-      const NodeId id = step_.members[i];
-      if (stages_[i] == stage && IsStored(id) && !IsRowValue(id)) results.push_back(id);
+    for (size_t i = 0; i < sweeps_.size(); ++i) {
+      const NodeId id = cluster_.members[i];
+      if (sweeps_[i] == sweep && IsStored(id) && !IsRowValue(id)) results.push_back(id);
     }
     return results;
   }
 
-  void EmitBody(int stage, const std::map<NodeId, std::string>& totals) {
+  void EmitBody(int sweep, const std::map<NodeId, std::string>& totals) {
     const std::map<NodeId, std::string> outer_variables = variables_;
-    for (const NodeId id : ResultsOf(stage)) Value(id);
+    for (const NodeId id : ResultsOf(sweep)) Value(id);
     for (const auto& [id, total] : totals) {
       std::string term = Value(node(id).operands[0]);
-      if (!step_.reduces_columns()) {
+      if (!cluster_.reduces_columns()) {
         term = absl::Substitute("FirstLanes($0, count, $1)", term, IdentityOf(node(id)));
       }
       text_.Line(absl::StrCat(total, " = ", Combined(node(id).primitive, {total, term}), ";"));
@@ -219,8 +219,8 @@ class LoopEmitter {
     variables_ = outer_variables;
   }
 
-  // One stage, in the loops from `first` on.
-  void EmitRow(size_t first, int stage, const std::map<NodeId, std::string>& totals) {
+  // One sweep, in the loops from `first` on.
+  void EmitRow(size_t first, int sweep, const std::map<NodeId, std::string>& totals) {
     Size terms = TurnsOf(loops_.back().extent, context_.lanes());
     for (size_t k = first; k + 1 < loops_.size(); ++k) terms = terms * loops_[k].extent;
     std::map<std::string, std::string> earlier;  // By the recent total.
@@ -229,7 +229,7 @@ class LoopEmitter {
     }
     const std::string turn = earlier.empty() ? "" : Declare("0L");
     OpenInnerLoops(first);
-    EmitBody(stage, totals);
+    EmitBody(sweep, totals);
     if (!earlier.empty()) {
       text_.Open(absl::Substitute("if (__builtin_expect(++$0 % $1 == 0, false))", turn, kRun));
       for (const auto& [recent, before] : earlier) {
@@ -248,13 +248,13 @@ class LoopEmitter {
         std::ranges::count_if(loops_, [&](const Loop& loop) { return !IsReduced(loop); }),
         loops_.size() - 1);
     OpenLoops(loops_, 0, outer, text_);
-    for (int stage = 0; stage <= std::ranges::max(stages_); ++stage) {
-      for (size_t i = 0; i < stages_.size(); ++i) {
-        if (stages_[i] == stage && IsRowValue(step_.members[i])) Value(step_.members[i]);
+    for (int sweep = 0; sweep <= std::ranges::max(sweeps_); ++sweep) {
+      for (size_t i = 0; i < sweeps_.size(); ++i) {
+        if (sweeps_[i] == sweep && IsRowValue(cluster_.members[i])) Value(cluster_.members[i]);
       }
-      const std::map<NodeId, std::string> totals = DeclareTotals(stage);
-      if (totals.empty() && ResultsOf(stage).empty()) continue;
-      EmitRow(outer, stage, totals);
+      const std::map<NodeId, std::string> totals = DeclareTotals(sweep);
+      if (totals.empty() && ResultsOf(sweep).empty()) continue;
+      EmitRow(outer, sweep, totals);
       for (const auto& [id, total] : totals) {
         const char* fold = node(id).primitive == Primitive::kSum ? "SumOfLanes(" : "MaxOfLanes(";
         variables_[id] = Declare(absl::StrCat(fold, total, ")"));
@@ -276,7 +276,7 @@ class LoopEmitter {
       }
       ++opened;
     }
-    for (const NodeId id : step_.stored) {
+    for (const NodeId id : cluster_.stored) {
       if (IsRowValue(id)) Store(id, IdentityOf(node(id)));
     }
     text_.Close(opened);
@@ -293,10 +293,12 @@ class LoopEmitter {
     Turns turns;
     for (size_t k = 0; k < loops_.size(); ++k) {
       if (IsReduced(loops_[k]) != rows) continue;
-      const int64_t step = k == blocked ? block_rows : k + 1 < loops_.size() ? 1 : context_.lanes();
-      const Size count = TurnsOf(loops_[k].extent, step);
+      const int64_t cluster = k == blocked            ? block_rows
+                              : k + 1 < loops_.size() ? 1
+                                                      : context_.lanes();
+      const Size count = TurnsOf(loops_[k].extent, cluster);
       turns = {absl::Substitute("($0) * $1 + $2 / $3ul", turns.current, text_.Number(count),
-                                k == blocked ? "block" : absl::StrCat("i", k), step),
+                                k == blocked ? "block" : absl::StrCat("i", k), cluster),
                turns.count * count};
     }
     return turns;
@@ -347,8 +349,8 @@ class LoopEmitter {
   }
 
   const EmitContext& context_;
-  const Step& step_;
-  const std::vector<int> stages_;
+  const Cluster& cluster_;
+  const std::vector<int> sweeps_;
   std::vector<Loop> loops_;
   KernelText text_;
   std::map<NodeId, std::string> places_;
@@ -359,8 +361,8 @@ class LoopEmitter {
 
 }  // namespace
 
-KernelText EmitLoops(const EmitContext& context, const Step& step) {
-  return LoopEmitter(context, step).Emit();
+KernelText EmitLoops(const EmitContext& context, const Cluster& cluster) {
+  return LoopEmitter(context, cluster).Emit();
 }
 
 }  // namespace sotd::compiler

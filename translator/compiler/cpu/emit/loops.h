@@ -4,7 +4,7 @@
 
 namespace sotd::compiler {
 
-// The kernel of a step of pointwise nodes and reductions. Its innermost loop goes by vectors.
-KernelText EmitLoops(const EmitContext& context, const Step& step);
+// The kernel of a cluster of pointwise nodes and reductions. Its innermost loop goes by vectors.
+KernelText EmitLoops(const EmitContext& context, const Cluster& cluster);
 
 }  // namespace sotd::compiler

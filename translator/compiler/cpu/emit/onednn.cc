@@ -51,9 +51,9 @@ v1::Convolution DescribeConvolution(const EmitContext& context, NodeId id) {
   convolution.set_pass(id == image     ? v1::Convolution::INPUT_GRADIENT
                        : id == weights ? v1::Convolution::WEIGHT_GRADIENT
                                        : v1::Convolution::FORWARD);
-  *convolution.mutable_input() = DescribeNode(context, image, {0, 2, 3, 1});
+  *convolution.mutable_input() = DescribeNode(context, image, OrderOfImages());
   *convolution.mutable_weights() = DescribeNode(context, weights, {0, 1, 2, 3});
-  *convolution.mutable_output() = DescribeNode(context, result, {0, 2, 3, 1});
+  *convolution.mutable_output() = DescribeNode(context, result, OrderOfImages());
   Assign(window.strides, convolution.mutable_strides());
   Assign(window.dilations, convolution.mutable_dilations());
   Assign(window.padding_before, convolution.mutable_padding_before());

@@ -26,11 +26,11 @@ void DescribeTileLoop(const EmitContext& context, const TileLoop& tile_loop, v1:
 }
 
 // The shape, what it is computed from if that is no loop, and each primitive once.
-std::string LabelOf(const EmitContext& context, const Step& step) {
-  if (step.tile_loop) return absl::StrCat(step.tile_loop->count.ToString(), " tiles");
-  std::string label = Text(step.domain);
+std::string LabelOf(const EmitContext& context, const Cluster& cluster) {
+  if (cluster.tile_loop) return absl::StrCat(cluster.tile_loop->count.ToString(), " tiles");
+  std::string label = Text(cluster.domain);
   std::set<Primitive> seen;
-  for (const NodeId id : step.members) {
+  for (const NodeId id : cluster.members) {
     const Node& node = context.node(id);
     if (seen.insert(node.primitive).second) label.append(" ").append(NameOf(node.primitive));
     if (IsLoop(node.primitive)) continue;
@@ -39,16 +39,16 @@ std::string LabelOf(const EmitContext& context, const Step& step) {
   return label;
 }
 
-std::optional<KernelText> KernelOf(const EmitContext& context, const Step& step) {
-  const NodeId id = step.members[0];
+std::optional<KernelText> KernelOf(const EmitContext& context, const Cluster& cluster) {
+  const NodeId id = cluster.members[0];
   switch (context.node(id).primitive) {
 #define SOTD_CASE(identifier, ...) case Primitive::k##identifier:
     SOTD_POINTWISE_PRIMITIVES(SOTD_CASE)
 #undef SOTD_CASE
     case Primitive::kSum:
     case Primitive::kMax: {
-      std::optional<KernelText> transpose = EmitTranspose(context, step);
-      return transpose ? *std::move(transpose) : EmitLoops(context, step);
+      std::optional<KernelText> transpose = EmitTranspose(context, cluster);
+      return transpose ? *std::move(transpose) : EmitLoops(context, cluster);
     }
     case Primitive::kIota:
       return EmitIota(context, id);
@@ -97,19 +97,21 @@ std::optional<KernelText> KernelOf(const EmitContext& context, const Step& step)
 
 }  // namespace
 
-absl::StatusOr<v1::Program> EmitProgram(const EmitContext& context, const std::vector<Step>& steps,
-                                        Module& module, BodyCompiler compile_body) {
+absl::StatusOr<v1::Program> EmitProgram(const EmitContext& context,
+                                        const std::vector<Cluster>& clusters, Module& module,
+                                        BodyCompiler compile_body) {
   const Graph& graph = context.layout.graph;
   v1::Program program;
   program.set_scratch_bytes(context.memory.scratch_bytes);
-  for (const Step& step : steps) {
-    const NodeId id = step.members[0];
+  for (const Cluster& cluster : clusters) {
+    const NodeId id = cluster.members[0];
     const Node& node = graph[id];
     v1::Task task;
-    task.set_label(LabelOf(context, step));
-    if (step.tile_loop) {
-      DescribeTileLoop(context, *step.tile_loop, task.mutable_repeat());
-      ASSIGN_OR_RETURN(*task.mutable_repeat()->mutable_body(), compile_body(step.tile_loop->body));
+    task.set_label(LabelOf(context, cluster));
+    if (cluster.tile_loop) {
+      DescribeTileLoop(context, *cluster.tile_loop, task.mutable_repeat());
+      ASSIGN_OR_RETURN(*task.mutable_repeat()->mutable_body(),
+                       compile_body(cluster.tile_loop->body));
     } else if (node.primitive == Primitive::kMatMul && GoesToOneDnn(graph, node, context.target)) {
       *task.mutable_matrix_product() = DescribeProduct(context, id);
     } else if (IsConvolution(node.primitive)) {
@@ -118,7 +120,7 @@ absl::StatusOr<v1::Program> EmitProgram(const EmitContext& context, const std::v
         *program.add_tasks() = std::move(part);
       }
       continue;
-    } else if (const std::optional<KernelText> kernel = KernelOf(context, step)) {
+    } else if (const std::optional<KernelText> kernel = KernelOf(context, cluster)) {
       module.Add(*kernel, task.mutable_kernel());
     } else {
       continue;

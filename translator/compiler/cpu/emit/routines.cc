@@ -60,14 +60,14 @@ std::string ArraysOf(const EmitContext& context, NodeId id, KernelText& text) {
 
 }  // namespace
 
-std::optional<KernelText> EmitTranspose(const EmitContext& context, const Step& step) {
-  const NodeId id = step.members[0];
-  if (step.members.size() != 1 || context.node(id).primitive != Primitive::kCopy)
+std::optional<KernelText> EmitTranspose(const EmitContext& context, const Cluster& cluster) {
+  const NodeId id = cluster.members[0];
+  if (cluster.members.size() != 1 || context.node(id).primitive != Primitive::kCopy)
     return std::nullopt;
   const NodeId source = context.node(id).operands[0];
   const Shape& from = context.strides(source);
   const Shape& to = context.strides(id);
-  std::vector<Loop> loops = MergeLoops(step.domain, step.order, {from, to});
+  std::vector<Loop> loops = MergeLoops(cluster.domain, cluster.order, {from, to});
   const auto along_source =
       std::ranges::find_if(loops, [&](const Loop& loop) { return from[loop.axis] == 1; });
   if (!context.HoldsFloats(id) || !context.HoldsFloats(source) || loops.end() - along_source < 2 ||
@@ -81,7 +81,7 @@ std::optional<KernelText> EmitTranspose(const EmitContext& context, const Step& 
 
   KernelText text(context.expressions);
   const std::string chunk =
-      ParallelizeLoopsAndRoutine(loops, CountOf(step.domain) * kWorkPerCopy, text);
+      ParallelizeLoopsAndRoutine(loops, CountOf(cluster.domain) * kWorkPerCopy, text);
   OpenLoops(loops, 0, loops.size(), text);
   std::string reader = context.Reader(source, text);
   reader += OffsetText(loops, from, text);
@@ -146,8 +146,21 @@ KernelText EmitProduct(const EmitContext& context, NodeId id) {
   return text;
 }
 
+const char* NameInLibrary(Cell cell) {
+  switch (cell) {
+    case Cell::kLstm:
+      return "Lstm";
+    case Cell::kGru:
+      return "Gru";
+    case Cell::kTanh:
+      return "PlainCell<true>";
+    case Cell::kRelu:
+      return "PlainCell<false>";
+  }
+  __builtin_unreachable();
+}
+
 KernelText EmitRecurrent(const EmitContext& context, NodeId id) {
-  constexpr std::array kCells = {"Lstm", "Gru", "PlainCell<true>", "PlainCell<false>"};
   constexpr int64_t kSmallBatch = 4;
   const Node& node = context.node(id);
   const bool is_forward = node.primitive == Primitive::kRecurrence;
@@ -175,10 +188,13 @@ KernelText EmitRecurrent(const EmitContext& context, NodeId id) {
   }
   const std::string workspace =
       text.Workspace(packed * sir::ByteCount(node.dtype), context.ElementType(id));
+  const char* cell = NameInLibrary(node.as<Cell>());
+  const auto [kept, slopes] = WidthsOf(node.as<Cell>());
+  text.Line(
+      absl::Substitute("static_assert($0::kKept == $1 && $0::kSlopes == $2);", cell, kept, slopes));
   const bool is_parallel = text.Parallelize(steps * sequences * columns * depth / 16);
   text.Line(absl::Substitute("$0<$1>($2, {$3}, $4, $5, $6);",
-                             is_forward ? "Recur" : "RecurBackward",
-                             kCells[static_cast<size_t>(node.as<Cell>())], arrays, sizes,
+                             is_forward ? "Recur" : "RecurBackward", cell, arrays, sizes,
                              microkernel, workspace, is_parallel ? "chunk" : "kWhole"));
   return text;
 }

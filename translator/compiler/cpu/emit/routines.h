@@ -9,8 +9,8 @@
 
 namespace sotd::compiler {
 
-// Nothing unless the step is a copy that changes the innermost axis.
-std::optional<KernelText> EmitTranspose(const EmitContext& context, const Step& step);
+// Nothing unless the cluster is a copy that changes the innermost axis.
+std::optional<KernelText> EmitTranspose(const EmitContext& context, const Cluster& cluster);
 
 KernelText EmitProduct(const EmitContext& context, NodeId id);
 

@@ -1,4 +1,4 @@
-#include "client_py/native/program/routine_source.h"
+#include "client_py/native/program/executable_source.h"
 
 #include <algorithm>
 #include <atomic>
@@ -13,10 +13,10 @@
 namespace sotd::native {
 namespace {
 
-using Problem = RoutineSource::Problem;
+using Problem = ExecutableSource::Problem;
 
 // As many as oneDNN keeps primitives. A training step of ResNet-50 needs about 40 for each size.
-constexpr size_t kRoutinesPerThread = 1024;
+constexpr size_t kExecutablesPerThread = 1024;
 
 std::vector<Extents*> NumbersIn(Problem& problem) {
   if (auto* c = std::get_if<Convolution>(&problem)) {
@@ -33,26 +33,27 @@ bool Varies(Problem problem) {
   });
 }
 
-std::unique_ptr<Routine> RoutineOf(const Problem& problem) {
+std::unique_ptr<Executable> ExecutableOf(const Problem& problem) {
   if constexpr (onednn::kIsBuilt) {
-    return std::visit([](const auto& each) { return MakeRoutine(each); }, problem);
+    return std::visit([](const auto& each) { return MakeExecutable(each); }, problem);
   }
   throw std::runtime_error("sotd was built without oneDNN");
 }
 
 }  // namespace
 
-// The routines of one problem, as a list that only grows and so needs no lock.
-class RoutineSource::ByTeamSize {
+// The executables of one problem, as a list that only grows and so needs no lock.
+class ExecutableSource::ByTeamSize {
  public:
-  explicit ByTeamSize(const Problem& problem) : problem_(problem), routine_(RoutineOf(problem)) {}
+  explicit ByTeamSize(const Problem& problem)
+      : problem_(problem), executable_(ExecutableOf(problem)) {}
   ~ByTeamSize() { delete next_.load(); }
 
-  const Routine& first() const { return *routine_; }
+  const Executable& first() const { return *executable_; }
 
   // `team_size` is that of the calling thread.
-  const Routine& For(int64_t team_size) const {
-    if (team_size == team_size_) return *routine_;
+  const Executable& For(int64_t team_size) const {
+    if (team_size == team_size_) return *executable_;
     if (next_ == nullptr) {
       const auto* made = new ByTeamSize(problem_);
       if (const ByTeamSize* none = nullptr; !next_.compare_exchange_strong(none, made)) delete made;
@@ -63,11 +64,11 @@ class RoutineSource::ByTeamSize {
  private:
   Problem problem_;
   int64_t team_size_ = TeamSize();
-  std::unique_ptr<Routine> routine_;
+  std::unique_ptr<Executable> executable_;
   mutable std::atomic<const ByTeamSize*> next_ = nullptr;
 };
 
-RoutineSource::RoutineSource(const Problem& problem) {
+ExecutableSource::ExecutableSource(const Problem& problem) {
   if (Varies(problem)) {
     varying_ = std::make_shared<const Problem>(problem);
   } else {
@@ -75,17 +76,17 @@ RoutineSource::RoutineSource(const Problem& problem) {
   }
 }
 
-const Routine& RoutineSource::For(const Numbers& numbers) const {
+const Executable& ExecutableSource::For(const Numbers& numbers) const {
   return fixed_ ? fixed_->For(TeamSize()) : Recall(numbers);
 }
 
-std::string RoutineSource::Method() const {
+std::string ExecutableSource::Method() const {
   return fixed_ ? fixed_->first().Method() : "oneDNN, by size";
 }
 
-const Routine& RoutineSource::Recall(const Numbers& numbers) const {
+const Executable& ExecutableSource::Recall(const Numbers& numbers) const {
   struct Entry {
-    std::unique_ptr<Routine> routine;
+    std::unique_ptr<Executable> executable;
     uint64_t last_use = 0;
   };
   thread_local std::map<std::pair<Problem, int64_t>, Entry> recent;
@@ -96,14 +97,14 @@ const Routine& RoutineSource::Recall(const Numbers& numbers) const {
   for (Extents* list : NumbersIn(problem)) *list = numbers[std::move(*list)];
   auto entry = recent.find(key);
   if (entry == recent.end()) {
-    if (recent.size() == kRoutinesPerThread) {
+    if (recent.size() == kExecutablesPerThread) {
       recent.erase(
           std::ranges::min_element(recent, {}, [](const auto& e) { return e.second.last_use; }));
     }
-    entry = recent.emplace(key, Entry{RoutineOf(problem)}).first;
+    entry = recent.emplace(key, Entry{ExecutableOf(problem)}).first;
   }
   entry->second.last_use = ++clock;
-  return *entry->second.routine;
+  return *entry->second.executable;
 }
 
 }  // namespace sotd::native

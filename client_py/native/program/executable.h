@@ -22,9 +22,9 @@ struct Strided {
 // Native code for one task, made for fixed shapes. Any number of threads may run it at once, each
 // with a workspace of its own. Making or running one touches no Python object, and its failures are
 // std::runtime_error.
-class Routine {
+class Executable {
  public:
-  virtual ~Routine() = default;
+  virtual ~Executable() = default;
 
   virtual void Run(void* const* operands, std::byte* workspace) const = 0;
   void RunOn(const std::array<void*, 3>& operands, std::byte* workspace) const {
