@@ -255,6 +255,17 @@ def test_an_operand_without_a_gradient_gets_none():
     assert (inputs[1].grad, inputs[2].grad) == (None, None)
 
 
+def test_the_gradient_of_only_some_inputs_is_eagers():
+    def loss(x, scale, value):
+        return F.layer_norm(x.masked_fill(x > 0.5, value), [3], scale).tanh().sum() * 2
+
+    x, scale, value = (paddle.rand(shape).requires_grad_() for shape in ([4, 3], [3], []))
+    for wanted in x, value:
+        got, want = (paddle.grad(f(x, scale, value), wanted) for f in (sotd.to_static(loss), loss))
+        np.testing.assert_allclose(got[0], want[0], rtol=1e-4, atol=1e-5)
+    assert sotd.stats().paddle_ops == sotd.stats().captured_ops > 0
+
+
 def test_programs_are_shared_unless_their_options_differ(monkeypatch):
     calls, to_static = [], paddle.jit.to_static
 

@@ -68,8 +68,11 @@ class PythonBackward final : public shim::Backward {
   }
 
   void Run(shim::BackwardCall& call) const override {
+    // Some of eager's kernels give other gradients when they are asked for only some.
+    bool is_plain = !call.CreatesGraph();
+    for (size_t i = 0; i < input_count_; ++i) is_plain = is_plain && call.IsWanted(i);
     DifferentiateInPaddle(call, input_count_, [&](PyObject* sources) {
-      return Call(prepare_, std::array{sources, call.CreatesGraph() ? Py_True : Py_False});
+      return Call(prepare_, std::array{sources, is_plain ? Py_True : Py_False});
     });
   }
 

@@ -78,11 +78,10 @@ class _Backward:
         self._results = list(map(_Watched, results))
         return [result.alias(result.live) for result in self._results]
 
-    def prepare(
-        self, sources: list[Any], creates_graph: bool
-    ) -> tuple[Sequence[Any], Sequence[Any]]:
+    def prepare(self, sources: list[Any], is_plain: bool) -> tuple[Sequence[Any], Sequence[Any]]:
+        """A plain backward wants the gradients of all feeds, and records no graph."""
         unused, self._unused = self._unused, None
-        recomputes = creates_graph or _native.are_kernels_watched()
+        recomputes = not is_plain or _native.are_kernels_watched()
         with recomputation.unnoticed():
             if unused is None or recomputes or self._has_changed():
                 return self._recompute(sources), sources
