@@ -255,6 +255,17 @@ def bottomless(x):
     return bottomless(x)
 
 
+def test_a_recursion_that_breaks_at_each_level_settles():
+    @sotd.to_static
+    def count_down(x):
+        return x if x.item() <= 0 else count_down(x - 1) + 2
+
+    assert count_down(paddle.to_tensor(40)).item() == 80
+    trips = sotd.stats().round_trips
+    assert count_down(paddle.to_tensor(40 + 16 * 5)).item() == 240
+    assert sotd.stats().round_trips == trips
+
+
 def test_endless_recursion_meets_the_budget(monkeypatch):
     monkeypatch.setenv("SOTD_STRICT", "0")
     captured = sotd.to_static(bottomless)

@@ -17,6 +17,7 @@
 #include <array>
 #include <stdexcept>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "base/digest.h"
@@ -32,6 +33,7 @@ namespace sotd::simulator {
 namespace {
 
 constexpr int kMaxAttempts = 16;
+constexpr int kMostSuspendedRecursions = 16;
 
 // Why an earlier attempt failed, and where the next must stop.
 struct Restart {
@@ -52,6 +54,23 @@ Tick HoistOutOfLibraries(Machine& m, Tick safepoint) {
     safepoint = std::min(safepoint, (*frame)->called_at);
   }
   return safepoint;
+}
+
+// A recursion that breaks at every level would need a continuation for each depth. So past some
+// depth, the break moves to the recursive call, which then starts afresh.
+Tick HoistOutOfRecursion(Machine& m, Tick safepoint) {
+  absl::flat_hash_map<const bytecode::Function*, int> depths;
+  for (const Frame* frame : m.frames()) {
+    if (++depths[frame->decoded] > kMostSuspendedRecursions && frame->is_resumable &&
+        frame->called_at >= 0 && LibraryFileOf(m, frame->code).empty()) {
+      return std::min(safepoint, frame->called_at);
+    }
+  }
+  return safepoint;
+}
+
+Tick PlaceBreak(Machine& m) {
+  return HoistOutOfRecursion(m, HoistOutOfLibraries(m, m.safepoint()));
 }
 
 // What the user is told: the reason, and the stack of simulated frames.
@@ -110,7 +129,7 @@ Simulation Attempt(Machine& m, const v1::Entry& entry, const std::optional<Resta
     return Conclude(m, RunEntry(m, entry), restart);
   } catch (const Stopped&) {
     // The restart's safepoint may lie in other frames than its cause did, so it may move too.
-    const Tick hoisted = HoistOutOfLibraries(m, m.safepoint());
+    const Tick hoisted = PlaceBreak(m);
     if (hoisted == m.safepoint() || !restart) return Conclude(m, nullptr, restart);
     throw Interrupt{restart->cause.reason, restart->cause.detail, hoisted};
   } catch (const Raised& raised) {
@@ -159,7 +178,7 @@ Simulation SimulateOrThrow(const v1::Entry& entry, const std::vector<v1::Variant
       if (InfoOf(interrupt.reason).falls_back) return FallBack(m, interrupt);
       Tick safepoint = -1;
       try {
-        safepoint = interrupt.at ? *interrupt.at : HoistOutOfLibraries(m, m.safepoint());
+        safepoint = interrupt.at ? *interrupt.at : PlaceBreak(m);
       } catch (const Interrupt& out_of_budget) {
         return FallBack(m, out_of_budget);
       }
