@@ -1,11 +1,13 @@
 """What Paddle's own code and trainers do with the result of `to_static`."""
 
 import copy
+import functools
 import gc
 import inspect
 import pickle
 import sys
 import weakref
+from unittest import mock
 
 import numpy as np
 import paddle
@@ -274,3 +276,59 @@ def test_paddle_model_fits_and_exports(tmp_path):
 
     assert fit(sotd.to_static) == fit(lambda net: net)
     assert sotd.stats().captured_ops == 6 * 3
+
+
+def scaled(x, factor=2):
+    return x * factor
+
+
+class Scaler:
+    factor = 3
+
+    def __call__(self, x):
+        return x * self.factor
+
+
+@pytest.mark.parametrize("plain", [Scaler(), Scaler().__call__, Scaler().__call__.__func__])
+def test_a_class_attribute_binds_only_if_the_plain_one_does(plain):
+    class Holder(nn.Layer):
+        factor = 3
+        act = sotd.to_static(plain)
+
+        def forward(self, x):
+            return self.act(x)
+
+    x = paddle.ones([2])
+    assert Holder()(x).tolist() == sotd.to_static(Holder())(x).tolist() == [3, 3]
+
+
+def test_tools_that_read_every_attribute_pass():
+    captured, layer = sotd.to_static(scaled), sotd.to_static(Plain())
+    assert dict(inspect.getmembers(captured))["__name__"] == "scaled"
+    assert not hasattr(captured, "inputs")
+    with mock.patch.object(layer, "forward", autospec=True) as forward:
+        layer(paddle.ones([1, 3]))
+    forward.assert_called_once()
+
+
+def test_copies_are_those_of_the_plain_callable():
+    function, scaler = sotd.to_static(scaled), sotd.to_static(Scaler())
+    assert copy.copy(function) is copy.deepcopy(function) is function
+    other = copy.copy(scaler)
+    other.factor = 7
+    assert [each(paddle.ones([1])).item() for each in (scaler, other)] == [3, 7]
+
+
+def test_a_method_can_be_held_weakly():
+    layer, x = sotd.to_static(Plain()), paddle.ones([1, 3])
+    method = weakref.WeakMethod(layer.forward)
+    gc.collect()
+    assert method()(x).tolist() == layer(x).tolist()
+    del layer
+    gc.collect()
+    assert method() is None
+
+
+def test_it_wraps_what_the_plain_function_wraps():
+    wrapper = functools.wraps(scaled)(lambda x: scaled(x) + 1)
+    assert sotd.to_static(wrapper).__wrapped__ is sotd.to_static(scaled).__wrapped__ is scaled

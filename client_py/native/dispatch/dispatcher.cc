@@ -183,7 +183,10 @@ PyObject* DescribeLastCall(PyObject* self, PyObject* spec) {
 // Paddle expects the method of a Layer to be a StaticFunction too. So that is a twin of this one,
 // with the same attributes, whose function is bound.
 PyObject* BindDispatcher(PyObject* self, PyObject* instance, PyObject* /*type*/) {
-  if (instance == nullptr || instance == Py_None) return Py_NewRef(self);
+  PyObject* plain = Boxed<Dispatcher>::Of(self).function.get();
+  const bool binds =
+      plain != nullptr && !PyMethod_Check(plain) && Py_TYPE(plain)->tp_descr_get != nullptr;
+  if (instance == nullptr || instance == Py_None || !binds) return Py_NewRef(self);
   if (!IsLayer(instance)) return PyMethod_New(self, instance);
   return Guarded([&] {
     const Dispatcher& unbound = Boxed<Dispatcher>::Of(self);

@@ -21,8 +21,12 @@ _native.attach_paddle(
 )
 
 
+class _NoProgramError(RuntimeError, AttributeError):
+    """The first is Paddle SOT's error. The second lets `hasattr` and mocks pass over the name."""
+
+
 def _needs_one_program(self: Any, *_: Any, **__: Any) -> NoReturn:
-    raise RuntimeError(f"{self!r} is not one static program: use to_static(full_graph=True)")
+    raise _NoProgramError(f"{self!r} is not one static program: use to_static(full_graph=True)")
 
 
 def _parts_of_program(count: int) -> list[property]:

@@ -9,7 +9,7 @@ import sys
 import weakref
 from collections.abc import Callable, Hashable
 from types import BuiltinFunctionType, CodeType, FunctionType, MethodType
-from typing import Any
+from typing import Any, cast
 
 from sotd import _native
 from sotd._builtins import __builtins__  # noqa: F401
@@ -30,6 +30,11 @@ _blocks: weakref.WeakKeyDictionary[Any, dict[Options, StaticFunction]] = weakref
 class StaticFunction(_native.Dispatcher):
     """Calls `function` through graphs that the daemon has made of it, and passes for it."""
 
+    def __new__(cls, function: Callable[..., Any], table: Any) -> Any:
+        if type(table) is not VariantTable:  # As `weakref.WeakMethod` calls the type of a method.
+            return MethodType(function, table)
+        return super().__new__(cls, function)
+
     def __init__(self, function: Callable[..., Any], table: VariantTable) -> None:
         functools.update_wrapper(self, function, updated=())
         object.__setattr__(self, "_table", table)
@@ -40,10 +45,10 @@ class StaticFunction(_native.Dispatcher):
         if name == "__class__":  # For `isinstance`, which also knows the real one.
             return function.__class__
         if name == "__wrapped__":
-            return function
+            return getattr(function, name, function)
         if name == "__func__" and type(function) is MethodType:
             # Given the plain one, Paddle's export would put the plain method back in a Layer.
-            return type(self)(function.__func__, table_of(self))
+            return _unbound(self, function.__func__)
         if name == "__signature__" and type(function) not in (FunctionType, MethodType):
             return inspect.signature(function)
         if name.startswith("__") and name.endswith("__"):
@@ -71,7 +76,7 @@ class StaticFunction(_native.Dispatcher):
             delattr(plain_of(self), name)
 
     def __dir__(self) -> list[str]:
-        return list({*dir(type(self)), *dir(plain_of(self))})
+        return [name for name in {*dir(type(self)), *dir(plain_of(self))} if hasattr(self, name)]
 
     @property
     def __dict__(self) -> dict[str, Any]:  # type: ignore[override]
@@ -96,8 +101,11 @@ class StaticFunction(_native.Dispatcher):
             return function.__qualname__
         return capture, (function, table_of(self).options)
 
+    def __copy__(self) -> StaticFunction:
+        return _capture_copy(self, copy.copy(plain_of(self)))
+
     def __deepcopy__(self, memo: dict[int, Any]) -> StaticFunction:
-        return capture(copy.deepcopy(plain_of(self), memo), table_of(self).options)
+        return _capture_copy(self, copy.deepcopy(plain_of(self), memo))
 
     @property
     def function(self) -> Callable[..., Any]:
@@ -173,6 +181,18 @@ def _capture_block(options: Options, block: Any) -> StaticFunction:
 
 def _call(block: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     return block(*args, **kwargs)
+
+
+def _capture_copy(captured: StaticFunction, plain: Callable[..., Any]) -> StaticFunction:
+    return captured if plain is plain_of(captured) else capture(plain, table_of(captured).options)
+
+
+def _unbound(method: StaticFunction, function: Callable[..., Any]) -> StaticFunction:
+    """It lives as long as the method's variants, since `weakref.WeakMethod` holds it weakly."""
+    table = table_of(method)
+    if table.unbound is None or plain_of(table.unbound) is not function:
+        table.unbound = type(method)(function, table)
+    return cast(StaticFunction, table.unbound)
 
 
 def _keeps(captured: StaticFunction, name: str) -> bool:

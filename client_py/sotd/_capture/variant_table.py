@@ -49,6 +49,7 @@ class VariantTable:
         self.code = code
         self.options = options
         self.variants: dict[Hashable, list[Variant]] = {}
+        self.unbound: Any = None  # The `__func__` of a captured method, once somebody has read it.
         self._capture_block = capture_block
         self._has_warned = False
         self._skipped_misses = 0

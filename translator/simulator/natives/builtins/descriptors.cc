@@ -36,11 +36,17 @@ void AddDescriptorNatives(Natives& n) {
     if (m.TypeNameOf(function) != "function") Refuse(Reason::kNativeCall, "classmethod.__get__");
     return NewMethod(m, function, a[2]);
   });
-  n.Add(absl::StrCat("function.__get__ functools._lru_cache_wrapper.__get__ ",
-                     helpers::native::kDispatcherGet),
-        {2, 3}, [](Machine& m, const Arguments& a) {
+  n.Add("function.__get__ functools._lru_cache_wrapper.__get__", {2, 3},
+        [](Machine& m, const Arguments& a) {
           return m.IsNone(a[1]) ? a[0] : NewMethod(m, a[0], a[1]);
         });
+  // A captured callable binds only if the plain one would.
+  n.Add(helpers::native::kDispatcherGet, {2, 3}, [](Machine& m, const Arguments& a) {
+    const Value plain = m.GetField(a[0], helpers::native::kDispatcherFunction);
+    const bool binds =
+        m.TypeNameOf(plain) != "method" && Lookup(m, m.TypeOf(plain), "__get__") != nullptr;
+    return m.IsNone(a[1]) || !binds ? a[0] : NewMethod(m, a[0], a[1]);
+  });
   n.Add("method", {2, 2}, [](Machine& m, const Arguments& a) {
     return m.Record("method", {{"__func__", a[0]}, {"__self__", a[1]}});
   });
