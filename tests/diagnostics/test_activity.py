@@ -41,8 +41,8 @@ def scaled(x, mode):
 @pytest.mark.parametrize("level", ["warning", "info", "debug"])
 def test_log_levels(level, monkeypatch, capsys):
     monkeypatch.setenv("SOTD_LOG_LEVEL", level)
+    monkeypatch.setattr(scaled, "__qualname__", "two\nlines")
     captured = sotd.to_static(scaled)
-    captured.__qualname__ = "two\nlines"
     for mode in "double", "keep":
         captured(paddle.ones([1]), mode)
     log = capsys.readouterr().err

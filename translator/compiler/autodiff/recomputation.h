@@ -9,7 +9,7 @@
 // have forgotten. What eager would have kept is restored from *checkpoints*: tensors that forward
 // saved, most of them for the compiled backward anyway.
 //
-//   y = tanh(x + b)    becomes    tanh(ones + ones), whose result is then overwritten by the saved y
+//   y = tanh(x + b)    becomes    tanh(ones + ones), with the saved y put into its result
 
 #include <cstdint>
 #include <map>
