@@ -378,6 +378,9 @@ struct SmoothLabels {
   SOTD_FIELDS(epsilon)
 };
 
+#include "translator/ops/geometric/forms.inc"
+#include "translator/ops/optimizers/forms.inc"
+
 // ---- state/
 
 struct Switch {

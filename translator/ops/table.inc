@@ -595,6 +595,9 @@ OP(kLikelihood, "nll_loss", Likelihood, LowerLikelihood, SavesOfLikelihood, kTak
 OP(kSmoothLabels, "label_smooth", SmoothLabels, LowerSmoothLabels, KeepsNothing, 0, nullptr,
    LEAF("label_smooth", "Tensor x, Data? prior, float epsilon", SmoothLabelsRule, kFloats, 0))
 
+#include "translator/ops/geometric/table.inc"
+#include "translator/ops/optimizers/table.inc"
+
 // ---- state/modes.cc
 
 OP(kSetGradEnabled, "set_grad_enabled", Switch, LowerSetGradEnabled, KeepsNothing, 0, nullptr,

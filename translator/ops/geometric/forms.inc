@@ -1,0 +1,1 @@
+// The forms of this family. See ../forms.h.

@@ -1,0 +1,1 @@
+// The rows of this family. See ../table.inc.
