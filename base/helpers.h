@@ -11,11 +11,13 @@ namespace sotd::helpers {
 
 // The native module: what must be quick, or cannot be said in Python.
 namespace native {
+inline constexpr char kAccumulates[] = "sotd._native.accumulates";
 inline constexpr char kCloneSet[] = "sotd._native.clone_set";
 inline constexpr char kDispatcherCall[] = "sotd._native.Dispatcher.__call__";
 inline constexpr char kDispatcherFunction[] = "sotd._native.Dispatcher._function";
 inline constexpr char kDispatcherGet[] = "sotd._native.Dispatcher.__get__";
 inline constexpr char kFirstWithFinalizer[] = "sotd._native.first_with_finalizer";
+inline constexpr char kHaveOwnSlots[] = "sotd._native.have_own_slots";
 inline constexpr char kInstanceDict[] = "sotd._native.instance_dict";
 inline constexpr char kResume[] = "sotd._native.Resume";
 inline constexpr char kShield[] = "sotd._native.Shield";
@@ -43,6 +45,7 @@ inline constexpr char kMergesIntoPartial[] = "sotd._runtime.queries.merges_into_
 inline constexpr char kPaddleModes[] = "sotd._runtime.queries.paddle_modes";
 inline constexpr char kPicks[] = "sotd._runtime.queries.picks";
 inline constexpr char kStoredValue[] = "sotd._runtime.queries.stored_value";
+inline constexpr char kStringsIn[] = "sotd._runtime.queries.strings_in";
 inline constexpr char kTupleFieldIndex[] = "sotd._runtime.queries.tuple_field_index";
 inline constexpr char kUnbound[] = "sotd._runtime.queries.unbound";
 inline constexpr char kUnion[] = "sotd._runtime.queries.union";
@@ -104,6 +107,8 @@ inline constexpr char kCapturing[] = "sotd._runtime.blocks.capturing";
 // What graphs call, where Paddle has no one native function.
 namespace leaves {
 inline constexpr char kAmpState[] = "sotd._leaves.amp_state";
+inline constexpr char kBackward[] = "sotd._leaves.backward";
+inline constexpr char kClearGradient[] = "sotd._leaves.clear_gradient";
 inline constexpr char kDrop[] = "sotd._leaves.drop";
 inline constexpr char kExpect[] = "sotd._leaves.expect";
 inline constexpr char kOverwrite[] = "sotd._leaves.overwrite";

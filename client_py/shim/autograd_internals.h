@@ -65,6 +65,7 @@ class GradNodeBase {
   void SetGradInMeta(const paddle::Tensor& output, size_t slot);
   void SetGradOutMeta(const paddle::Tensor& input, size_t slot);
   Slots<paddle::Tensor> ApplyGradientHooks(const Slots<paddle::Tensor>& gradients);
+  bool has_hooks() const { return hook_count_ != 0; }
 
  private:
   [[maybe_unused]] std::array<std::byte, 0x318> before_hooks_;
@@ -83,6 +84,17 @@ class GradNodeBase {
 };
 static_assert(sizeof(GradNodeBase) == 0x398);
 
+class Controller {
+ public:
+  static Controller& Instance();
+
+ private:
+  [[maybe_unused]] std::array<std::byte, 0x70> before_hooks_;
+
+ public:
+  std::vector<std::shared_ptr<void>> final_hooks;  // They run as the next backward ends.
+};
+
 // Adds up the gradients that wait for a node.
 class GradTensorHolder {
  public:
@@ -96,7 +108,9 @@ class GradTensorHolder {
 
 class EagerUtils {
  public:
-  static AutogradMeta* autograd_meta(paddle::Tensor* tensor);  // Makes it, if there is none.
+  static AutogradMeta* autograd_meta(paddle::Tensor* tensor);         // Makes it, if there is none.
+  static paddle::Tensor* mutable_grad(const paddle::Tensor& tensor);  // Null if it has none.
+  static bool IsLeafTensor(const paddle::Tensor& tensor);
   static std::shared_ptr<GradNodeBase> grad_node(const paddle::Tensor& tensor);
   static std::pair<size_t, size_t> OutRankInfo(const paddle::Tensor& tensor);
   static void SetOutRankWithSlot(AutogradMeta* meta, size_t slot);
@@ -114,3 +128,28 @@ struct PassStopGradientIter {
 }  // namespace egr
 // NOLINTEND(readability-identifier-naming)
 #pragma GCC visibility pop
+
+namespace sotd::shim {
+
+// The fields that the node of a leaf, a GradNodeAccumulation, adds to its base. The first lies in
+// the base's padding.
+struct Accumulation {
+  // Null unless the tensor is a leaf that has a node. It lasts as long as the tensor keeps that.
+  static Accumulation* Of(const paddle::Tensor& tensor) {
+    if (!egr::EagerUtils::IsLeafTensor(tensor)) return nullptr;
+    return reinterpret_cast<Accumulation*>(egr::EagerUtils::grad_node(tensor).get());
+  }
+
+  std::array<std::byte, 0x391> base;
+  bool replaces;  // The gradient was set to zero, so the next takes its place.
+  std::weak_ptr<paddle::Tensor> gradient;
+  std::vector<std::shared_ptr<void>> reduce_hooks;
+};
+
+inline egr::AutogradMeta* Track(paddle::Tensor& tensor) {
+  egr::AutogradMeta* meta = egr::EagerUtils::autograd_meta(&tensor);
+  egr::PassStopGradientIter{.stop_gradient = false}.visit(meta);
+  return meta;
+}
+
+}  // namespace sotd::shim

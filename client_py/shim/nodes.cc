@@ -20,12 +20,6 @@ namespace {
 // Our nodes have one gradient in each slot, since Paddle prunes by slots.
 using Gradients = egr::Slots<paddle::Tensor>;
 
-egr::AutogradMeta* Track(paddle::Tensor& tensor) {
-  egr::AutogradMeta* meta = egr::EagerUtils::autograd_meta(&tensor);
-  egr::PassStopGradientIter{.stop_gradient = false}.visit(meta);
-  return meta;
-}
-
 void SetHistory(paddle::Tensor& result, const std::shared_ptr<egr::GradNodeBase>& node,
                 size_t slot) {
   egr::AutogradMeta* meta = Track(result);
@@ -252,6 +246,12 @@ void RecordBackward(std::span<const TensorObject> inputs, std::span<const Tensor
   }
   Connect(std::make_shared<BackwardNode>(outputs.size(), inputs.size(), std::move(pending)), inputs,
           outputs);
+}
+
+void RecordSpentNode(TensorObject output) {
+  const auto node = std::make_shared<BackwardNode>(1, 0, nullptr);
+  SetHistory(TensorIn(output), node, 0);
+  node->ClearTensorWrappers();
 }
 
 void TieResults(std::span<const TensorObject> results) {

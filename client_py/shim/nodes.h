@@ -12,6 +12,8 @@ namespace sotd::shim {
 void RecordBackward(std::span<const TensorObject> inputs, std::span<const TensorObject> outputs,
                     std::span<const TensorObject> kept, std::unique_ptr<Backward> backward);
 
+void RecordSpentNode(TensorObject output);
+
 void TieResults(std::span<const TensorObject> results);
 
 }  // namespace sotd::shim

@@ -10,6 +10,7 @@
 #include "client_py/shim/dropout.h"
 #include "client_py/shim/nodes.h"
 #include "client_py/shim/paddle_internals.h"
+#include "client_py/shim/slots.h"
 
 namespace sotd::shim {
 namespace {
@@ -83,6 +84,14 @@ class PaddleShim final : public Shim {
     return true;
   }
 
+  void LocateName(TensorObject tensor, std::vector<const void*>& fields) const override {
+    const std::string& name = TensorIn(tensor).name();
+    const auto* words = reinterpret_cast<const uintptr_t*>(&name);  // Its address, and its length.
+    fields.insert(fields.end(), {words, words + 1});
+    for (size_t at = 0; at < name.size(); at += sizeof(uintptr_t))
+      fields.push_back(name.data() + at);
+  }
+
   bool ReadData(TensorObject tensor, void*& data) const override {
     const phi::DenseTensor* dense = PlainTensorIn(tensor);
     if (dense == nullptr || dense->Holder()->place().GetType() != phi::AllocationType::CPU) {
@@ -115,7 +124,15 @@ class PaddleShim final : public Shim {
     RecordBackward(inputs, outputs, kept, std::move(backward));
   }
 
+  void RecordSpent(TensorObject output) const override { RecordSpentNode(output); }
+
   void Tie(std::span<const TensorObject> results) const override { TieResults(results); }
+
+  const GradientSlots& slots() const override { return PaddlesGradientSlots(); }
+
+  void BumpVersion(TensorObject tensor) const override {
+    DenseOf(TensorIn(tensor))->InplaceVersionCounter().Bump();
+  }
 
   void DrawDropout(float probability, std::span<uint8_t> mask) const override {
     DrawDropoutMask(probability, mask);

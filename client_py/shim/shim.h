@@ -6,6 +6,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string_view>
@@ -67,6 +68,30 @@ class Backward {
   virtual void Run(BackwardCall& call) const = 0;
 };
 
+// Where a tensor keeps its gradient. Its `holder` needs the GIL in all of these.
+class GradientSlots {
+ public:
+  // What a backward that reaches a tensor does.
+  enum class Arrival : uint8_t { kPlaces, kAdds, kUnknown };
+
+  // Unknown if the tensor is no leaf, or a hook would run.
+  virtual Arrival ArrivalAt(TensorObject holder) const = 0;
+  // Equal for tensors that share a slot. Null for one that has none.
+  virtual const void* AddressOf(TensorObject holder) const = 0;
+
+  // These are the kinds of v1.Region.SlotChange. A null `gradient` is nothing.
+  virtual void Place(TensorObject holder, TensorObject gradient) const = 0;
+  virtual void Zero(TensorObject holder) const = 0;
+  virtual void Release(TensorObject holder) const = 0;
+  virtual void PlaceZeros(TensorObject holder) const = 0;
+
+  // Gives a function that puts the present gradient back, as it then is.
+  virtual std::function<void()> Save(TensorObject holder) const = 0;
+
+ protected:
+  ~GradientSlots() = default;
+};
+
 // Failures are std::exception.
 class Shim {
  public:
@@ -77,6 +102,8 @@ class Shim {
   // Appends the addresses of the fields that decide its layout and `stop_gradient`. Each stays
   // valid while those before it are unchanged. False if the tensor lacks one.
   virtual bool LocateMeta(TensorObject tensor, std::vector<const void*>& fields) const = 0;
+  // The same for its name.
+  virtual void LocateName(TensorObject tensor, std::vector<const void*>& fields) const = 0;
   // False unless its elements are in the CPU's memory.
   virtual bool ReadData(TensorObject tensor, void*& data) const = 0;
 
@@ -91,8 +118,14 @@ class Shim {
   virtual void Record(std::span<const TensorObject> inputs, std::span<const TensorObject> outputs,
                       std::span<const TensorObject> kept,
                       std::unique_ptr<Backward> backward) const = 0;
+  // Gives `output` a node that a backward has already freed.
+  virtual void RecordSpent(TensorObject output) const = 0;
   // Passes the gradients of all through one node. If it has hooks, those that are absent are zeros.
   virtual void Tie(std::span<const TensorObject> results) const = 0;
+
+  virtual const GradientSlots& slots() const = 0;
+  // Tells autograd that a dense tensor was written in place.
+  virtual void BumpVersion(TensorObject tensor) const = 0;
 
   // Draws from Paddle's CPU generator as its dropout does: a zero with `probability`, else one.
   virtual void DrawDropout(float probability, std::span<uint8_t> mask) const = 0;

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 import warnings
-from typing import Any
+from typing import Any, NoReturn
 
 Amp = tuple[int, str, tuple[str, ...], tuple[str, ...], bool]
 NO_AMP: Amp = (0, "float32", (), (), False)
@@ -28,9 +28,35 @@ def tensor_of(data: Any, dtype: Any, place: Any, stop_gradient: bool) -> Any:
 def expect(callee: str, tensor: Any, dtype: Any, shape: list[int]) -> None:
     """Gives up on a graph if an op's result is not what inference said that it would be."""
     if tensor.dtype != dtype or tensor.shape != shape:
-        message = f"sotd: {callee} gave {tensor.dtype}{list(tensor.shape)}, not {dtype}{shape}"
-        warnings.warn(f"{message}, so its graph runs in the interpreter", RuntimeWarning, 1)
-        raise ValueError(message)
+        _give_up(f"{callee} gave {tensor.dtype}{list(tensor.shape)}, not {dtype}{shape}")
+
+
+def backward(
+    root: Any, seed: Any, retains_graph: bool, leaves: list[Any], totals: list[Any]
+) -> list[Any]:
+    """Runs Paddle's engine. Gives each leaf's total, or else the gradient that it now holds."""
+    seeds = [] if seed is None else [seed]
+    sys.modules["paddle"].base.core.eager.run_backward([root], seeds, retains_graph, None)
+    gradients = [
+        _new_gradient(leaf) if total is None else total
+        for leaf, total in zip(leaves, totals, strict=True)
+    ]
+    if len({gradient.data_ptr() for gradient in gradients}) < len(gradients):
+        _give_up("a backward gave two tensors one gradient")
+    return gradients
+
+
+def _new_gradient(leaf: Any) -> Any:
+    gradient = leaf._grad_ivar()
+    if gradient is None or not gradient.is_dense() or gradient.stop_gradient:
+        _give_up("a backward left a tensor without a plain gradient")
+    expect("a backward", gradient, leaf.dtype, leaf.shape)
+    return gradient if gradient.is_contiguous() else gradient.contiguous()
+
+
+def clear_gradient(tensor: Any, _gradient: Any, sets_to_zero: bool) -> None:
+    """The graph names the gradient too, since it is what changes."""
+    sys.modules["paddle"].Tensor.clear_gradient(tensor, sets_to_zero)
 
 
 def with_history(data: Any, tracked: Any, copies: bool) -> Any:
@@ -107,6 +133,11 @@ def set_amp(state: Amp) -> None:
     level, tracer._amp_dtype, allowed, blocked, tracer._use_promote = state
     tracer._amp_level = type(tracer._amp_level)(level)
     tracer._set_amp_op_list(set(allowed), set(blocked))
+
+
+def _give_up(why: str) -> NoReturn:
+    warnings.warn(f"sotd: {why}, so its graph runs in the interpreter", RuntimeWarning, 1)
+    raise ValueError(f"sotd: {why}")
 
 
 def _tracer() -> Any:

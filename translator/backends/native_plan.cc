@@ -9,6 +9,7 @@
 #include "translator/compiler/cpu/machine.h"
 #include "translator/ops/forms.h"
 #include "translator/ops/traits.h"
+#include "translator/sir/aliases.h"
 
 namespace sotd::compiler {
 namespace {
@@ -43,6 +44,7 @@ class StepWriter {
       : graph_(graph),
         target_(target),
         expressions_(expressions),
+        aliases_(graph),
         plan_(graph),
         grad_enabled_(graph.grad_enabled) {}
 
@@ -58,14 +60,15 @@ class StepWriter {
     if (segment.region.empty()) return absl::OkStatus();
     slots.copies = CopyInputsOfUnknownStrides(segment);
 
-    v1::Step& step = *plan_.AddStep(segment.region.size() + segment.unneeded_count -
-                                    segment.after.size() - slots.draws.size());
     ASSIGN_OR_RETURN(CompiledRegion compiled, pipeline.CompileRegion(graph_, segment, slots));
-    *step.mutable_region() = std::move(compiled.region);
+    const size_t op_count =
+        segment.region.size() + segment.unneeded_count - segment.after.size() - slots.draws.size();
+    *plan_.AddRegion(segment.region, op_count) = std::move(compiled.region);
     for (const size_t index : segment.region) {
-      if (graph_.ops[index].form.in_place) continue;
-      if (plan_.Commits(index)) step.set_commits(true);
-      written_.insert(graph_.ops[index].writes.begin(), graph_.ops[index].writes.end());
+      // This one gives its target new memory.
+      if (ops::Is(graph_.ops[index], ops::Kind::kContiguous)) continue;
+      for (const sir::ValueId value : graph_.ops[index].writes)
+        written_.merge(aliases_.OwnersOf(value));
     }
     AddBackwardsAndViews(segment, std::move(compiled.backwards));
     return absl::OkStatus();
@@ -78,7 +81,8 @@ class StepWriter {
     const auto last = std::find_if(graph_.ops.rbegin(), graph_.ops.rend(), sets_mode);
     if (last != graph_.ops.rend()) SetGradMode(last->form.as<ops::forms::Switch>().value);
     v1::Plan plan = std::move(plan_).Finish();
-    if (!written_.empty()) AddInputSpans(graph_, written_, expressions_, plan);
+    if (!written_.empty() && *written_.begin() < graph_.input_count)
+      AddInputSpans(graph_, written_, expressions_, plan);
     return plan;
   }
 
@@ -97,6 +101,10 @@ class StepWriter {
     for (const Boundary& boundary : segment.boundaries) {
       for (; view != segment.after.end() && *view < boundary.op; ++view) AddCall(*view);
       if (boundary.kind == Boundary::Kind::kView) continue;
+      if (boundary.is_spent) {
+        AddSpentNode(boundary);
+        continue;
+      }
       SetGradMode(true);
       *plan_.AddStep(0)->mutable_backward() = std::move(*backward++);
       if (!ops::Has(graph_.ops[boundary.op], ops::kTiesResults)) continue;
@@ -108,6 +116,15 @@ class StepWriter {
       of_op.clear();
     }
     for (; view != segment.after.end(); ++view) AddCall(*view);
+  }
+
+  void AddSpentNode(const Boundary& boundary) {
+    v1::Backward& node = *plan_.AddStep(0)->mutable_backward();
+    node.set_output(boundary.value);
+    node.set_is_spent(true);
+    const std::optional<sir::TensorMeta>& meta = graph_.values[boundary.value].meta;
+    if (meta && boundary.kind == Boundary::Kind::kHidden)
+      node.set_stand_in_size(expressions_.Of(CountOf(meta->shape)));
   }
 
   // Appends a call that is no op of the graph, and returns the slot of its result.
@@ -172,9 +189,10 @@ class StepWriter {
   const sir::Graph& graph_;
   const Target& target_;
   SizeExpressions& expressions_;
+  sir::Aliases aliases_;
   PlanBuilder plan_;
   bool grad_enabled_;
-  std::set<sir::ValueId> written_;  // By regions.
+  std::set<sir::ValueId> written_;  // The owners of the memory that regions write.
 };
 
 }  // namespace

@@ -1,12 +1,9 @@
 #include "translator/backends/replay_plan.h"
 
 #include <algorithm>
-#include <set>
 #include <utility>
 
 #include "base/helpers.h"
-#include "translator/ops/table.h"
-#include "translator/sir/aliases.h"
 
 namespace sotd::compiler {
 namespace {
@@ -58,39 +55,11 @@ sir::Op Expectation(const sir::Op& op, const sir::Result& result) {
 
 }  // namespace
 
-PlanBuilder::PlanBuilder(const sir::Graph& graph) : graph_(graph), commits_(graph.ops.size()) {
+PlanBuilder::PlanBuilder(const sir::Graph& graph) : graph_(graph) {
   plan_.set_input_count(graph.input_count);
   plan_.set_slot_count(graph.values.size());
   plan_.set_op_count(graph.ops.size());
   plan_.mutable_outputs()->Add(graph.outputs.begin(), graph.outputs.end());
-  PlanUndo();
-}
-
-void PlanBuilder::PlanUndo() {
-  const sir::Aliases aliases(graph_);
-  v1::Undo& undo = *plan_.mutable_undo();
-  std::set<sir::ValueId> saved;
-  bool failure_ahead = false;
-  for (size_t index = graph_.ops.size(); index-- > 0;) {
-    const sir::Op& op = graph_.ops[index];
-    failure_ahead = failure_ahead || op.can_raise;
-    if (op.is_random) undo.set_random_state(true);
-    if (ops::Is(op, ops::Kind::kSetGradEnabled)) undo.set_grad_mode(true);
-    if (op.callee == sir::kSetAmp) undo.set_amp(true);
-
-    std::set<sir::ValueId> changed;
-    for (const sir::ValueId value : op.writes) changed.merge(aliases.OwnersOf(value));
-    changed.erase(changed.lower_bound(graph_.input_count), changed.end());
-    if (ops::Is(op, ops::Kind::kSetStopGradient)) {
-      op.arguments.front().ForEachValue([&](sir::ValueId value) {
-        if (value < graph_.input_count) changed.insert(value);
-      });
-    }
-    // Copies are worth their cost only where a failure is expected.
-    commits_[index] = op.is_irreversible || (!changed.empty() && !failure_ahead);
-    if (failure_ahead) saved.merge(changed);
-  }
-  undo.mutable_inputs()->Add(saved.begin(), saved.end());
 }
 
 void PlanBuilder::AddCall(size_t index) {
@@ -99,7 +68,12 @@ void PlanBuilder::AddCall(size_t index) {
   for (const sir::Result& result : op.results) {
     if (op.is_inferred && result.is_new) AppendCall(Expectation(op, result), plan_);
   }
-  plan_.mutable_steps()->rbegin()->set_commits(commits_[index]);
+  step_ops_.push_back({plan_.steps_size() - 1, {index}});
+}
+
+v1::Region* PlanBuilder::AddRegion(std::vector<size_t> ops, uint32_t op_count) {
+  step_ops_.push_back({plan_.steps_size(), std::move(ops)});
+  return AddStep(op_count)->mutable_region();
 }
 
 v1::Step* PlanBuilder::AddStep(uint32_t op_count) {
@@ -113,6 +87,7 @@ uint32_t PlanBuilder::AddSlot() {
 }
 
 v1::Plan PlanBuilder::Finish() && {
+  PlanUndo(graph_, step_ops_, plan_);
   // The caller holds the inputs, so releasing them would free nothing.
   std::vector<bool> live(plan_.slot_count());
   std::fill_n(live.begin(), plan_.input_count(), true);

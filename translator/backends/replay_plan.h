@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "sotd/v1/plan.pb.h"
+#include "translator/backends/undo.h"
 #include "translator/sir/graph.h"
 
 namespace sotd::compiler {
@@ -20,22 +21,18 @@ class PlanBuilder {
 
   // Appends the leaf call of `graph.ops[index]`.
   void AddCall(size_t index);
-  // Appends a step for the caller to fill: a region that stands for `op_count` of the graph's ops,
-  // or a call that is none of them.
+  // These append a step for the caller to fill, which spares Paddle `op_count` of the graph's ops.
+  v1::Region* AddRegion(std::vector<size_t> ops, uint32_t op_count);
   v1::Step* AddStep(uint32_t op_count);
-  // Whether the step that stands for `graph.ops[index]` must set `commits`.
-  bool Commits(size_t index) const { return commits_[index]; }
   // A slot for an object that is no value of the graph.
   uint32_t AddSlot();
 
-  // Releases each slot after its last use.
+  // Plans the undo, and releases each slot after its last use.
   v1::Plan Finish() &&;
 
  private:
-  void PlanUndo();
-
   const sir::Graph& graph_;
-  std::vector<bool> commits_;  // For each op.
+  std::vector<StepOps> step_ops_;
   v1::Plan plan_;
 };
 

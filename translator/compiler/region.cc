@@ -9,6 +9,7 @@
 #include "base/status_macros.h"
 #include "translator/compiler/autodiff/gradient.h"
 #include "translator/compiler/cpu/memory.h"
+#include "translator/ops/forms.h"
 #include "translator/ops/traits.h"
 
 namespace sotd::compiler {
@@ -70,6 +71,7 @@ void Region::AddOperand(VersionId id) {
   const uint32_t slot = slots_[id] = copy == prepared_.copies.end() ? version.value : copy->second;
   const Term term = version.term = bindings_[version.value] = AddInput(slot, version.meta);
   const int64_t argument = arguments_[version.value] = term.node().as<InputIndex>().index;
+  expansion_.NoteInput(version.value, term);
   if (!version.meta.stop_gradient) sources_[term.id] = {slot, {id}};
   if (!version.is_exposed) return;
   split_.exposed_inputs.insert(argument);
@@ -84,37 +86,59 @@ void Region::AddBoundary(const Boundary& boundary) {
   if (is_hidden) {
     port.flat_order = ComesFromWindows(term) ? OrderOfImages() : AxesBetween(0, term.rank());
   }
-  if (boundary.kind != Boundary::Kind::kView) {
+  if (boundary.kind != Boundary::Kind::kView && !boundary.is_spent) {
     backwards_.push_back({term, {port}});
     backwards_.back().message.set_output(boundary.value);
     if (is_hidden)
       backwards_.back().message.set_stand_in_size(expressions_.Of(CountOf(term.shape())));
   }
   term = builder_.Cut(term);
+  expansion_.NoteCut(term);
   sources_[term.id] = {boundary.value, port};
+}
+
+absl::Status Region::LowerOp(size_t index) {
+  const sir::Op& op = graph_.ops[index];
+  if (ops::Is(op, ops::Kind::kClearGradient)) {
+    expansion_.AddClear(op);
+    return absl::OkStatus();
+  }
+  for (const auto& [value, id] : versions_.OperandsOf(index)) {
+    if (!bindings_.contains(value)) AddOperand(id);
+  }
+  if (ops::Is(op, ops::Kind::kBackward)) return expansion_.AddBackward(op, builder_, bindings_);
+  std::optional<Term> draw;
+  if (ops::NeedsDraw(op)) {
+    draw = AddInput(prepared_.draws.at(index),
+                    {.dtype = DType::kBool, .shape = op.results[0].meta.shape});
+  }
+  const absl::Status status = live_reads_.Lower(index, draw, bindings_);
+  if (status.ok()) return status;
+  return absl::InternalError(
+      absl::StrCat("op ", index, " was lowered only in the dry run: ", status.message()));
+}
+
+void Region::AddWrites(const sir::Op& op) {
+  for (const sir::ValueId value : op.writes) {
+    if (!arguments_.contains(value)) continue;
+    if (op.bumps_version) region_.add_bumped(value);
+    if (!ops::Is(op, ops::Kind::kClearGradient)) {
+      written_.insert(value);
+    } else if (op.form.as<ops::forms::ClearGradient>().sets_to_zero) {
+      written_.erase(value);
+    }
+  }
 }
 
 absl::Status Region::LowerOps() {
   auto boundary = segment_.boundaries.begin();
   for (const size_t index : segment_.region) {
-    const sir::Op& op = graph_.ops[index];
-    for (const auto& [value, id] : versions_.OperandsOf(index)) {
-      if (!bindings_.contains(value)) AddOperand(id);
-    }
-    std::optional<Term> draw;
-    if (ops::NeedsDraw(op)) {
-      draw = AddInput(prepared_.draws.at(index),
-                      {.dtype = DType::kBool, .shape = op.results[0].meta.shape});
-    }
-    if (const absl::Status status = live_reads_.Lower(index, draw, bindings_); !status.ok()) {
-      return absl::InternalError(
-          absl::StrCat("op ", index, " was lowered only in the dry run: ", status.message()));
-    }
+    RETURN_IF_ERROR(LowerOp(index));
     for (const auto& [value, id] : versions_.ResultsOf(index)) {
       if (bindings_.contains(value)) versions_[id].term = bindings_[value];
       if (versions_[id].is_output) outputs_[value] = id;
     }
-    if (!op.form.in_place) written_.insert(op.writes.begin(), op.writes.end());
+    AddWrites(graph_.ops[index]);
     for (; boundary != segment_.boundaries.end() && boundary->op == index; ++boundary)
       AddBoundary(*boundary);
   }
@@ -161,6 +185,7 @@ absl::StatusOr<Graph> Region::Lower() {
   RETURN_IF_ERROR(LowerOps());
   AddOutputs();
   AddChecks();
+  region_.mutable_slot_changes()->Add(expansion_.changes().begin(), expansion_.changes().end());
   split_.forward_outputs = results_.size();
   return builder_.Finish(results_);
 }

@@ -7,6 +7,7 @@
 
 #include "absl/status/statusor.h"
 #include "sotd/v1/plan.pb.h"
+#include "translator/compiler/autodiff/expansion.h"
 #include "translator/compiler/autodiff/live_reads.h"
 #include "translator/compiler/autodiff/recomputation.h"
 #include "translator/compiler/autodiff/split.h"
@@ -34,7 +35,7 @@ struct CompiledProgram {
 
 struct CompiledRegion {
   v1::Region region;
-  std::vector<v1::Backward> backwards;  // For each boundary that is no view.
+  std::vector<v1::Backward> backwards;  // For each boundary that is no view, and not spent.
 };
 
 // Keeps the books of one region while it goes through the passes: which slot, node and argument
@@ -86,6 +87,8 @@ class Region {
   Term AddInput(uint32_t slot, const sir::TensorMeta& meta);
   void AddOperand(VersionId id);
   void AddBoundary(const Boundary& boundary);
+  absl::Status LowerOp(size_t index);
+  void AddWrites(const sir::Op& op);
   absl::Status LowerOps();
   void AddOutputs();
   void AddChecks();
@@ -102,11 +105,12 @@ class Region {
   Versions versions_;
   int64_t first_live_;
   LiveReads live_reads_;
+  Expansion expansion_;
   Bindings bindings_;
   std::map<VersionId, uint32_t> slots_;  // Of the inputs and outputs.
   std::map<sir::ValueId, VersionId> outputs_;
   std::map<sir::ValueId, int64_t> arguments_;
-  std::set<sir::ValueId> written_;
+  std::set<sir::ValueId> written_;  // The inputs whose new contents it stores.
   std::map<NodeId, Source> sources_;
   std::vector<Backward> backwards_;
   SplitOptions split_;

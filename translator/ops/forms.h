@@ -388,4 +388,14 @@ struct Switch {
   SOTD_FIELDS(value)
 };
 
+struct Backward {
+  bool retains_graph;
+  SOTD_FIELDS(retains_graph)
+};
+
+struct ClearGradient {
+  bool sets_to_zero;
+  SOTD_FIELDS(sets_to_zero)
+};
+
 }  // namespace sotd::ops::forms

@@ -1,11 +1,11 @@
 #include "translator/ops/saves.h"
 
-#include "translator/ops/table.h"
+#include "translator/ops/traits.h"
 
 namespace sotd::ops {
 
 Saves SavesOf(const sir::Op& op) {
-  if (!op.form.exists() || op.results.empty() || op.results[0].meta.stop_gradient) return {};
+  if (!op.form.exists() || !IsRecorded(op)) return {};
   Saves saves = DefinitionOf(op.form)->saves(op);
   const auto is_no_tensor = [&](size_t position) {
     return position >= op.form.operands.size() || !op.form.operands[position].is_tensor();

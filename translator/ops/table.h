@@ -22,7 +22,7 @@ enum class Kind : uint8_t {
 #undef OP
 };
 
-enum Trait : uint16_t {
+enum Trait : uint32_t {
   // Our kernels and Paddle's approximate its function differently, as they do `exp`. A sum that
   // only adds in another order does not count.
   kApproximate = 1 << 0,
@@ -54,6 +54,8 @@ enum Trait : uint16_t {
   kComposite = 1 << 13,
   // Paddle's static programs have no such write.
   kEagerOnly = 1 << 14,
+  // It changes which gradient a tensor holds. See state/tape.h.
+  kMovesGradients = 1 << 15,
 };
 
 // One OP of the table.

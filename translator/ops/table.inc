@@ -598,6 +598,18 @@ OP(kSmoothLabels, "label_smooth", SmoothLabels, LowerSmoothLabels, KeepsNothing,
 #include "translator/ops/geometric/table.inc"
 #include "translator/ops/optimizers/table.inc"
 
+// ---- state/gradients.cc
+
+OP(kBackward, "backward", Backward, LowerBackward, KeepsNothing, kMovesGradients | kReassociates,
+   nullptr,
+   LEAF(helpers::leaves::kBackward,
+        "Data root, Data? seed, bool retains_graph, any leaves, any totals", BackwardRule, kEvery,
+        kEmptyToo))
+OP(kClearGradient, "clear_gradient", ClearGradient, LowerClearGradient, KeepsNothing,
+   kMovesGradients, nullptr,
+   LEAF(helpers::leaves::kClearGradient, "Data x, Data gradient, bool sets_to_zero",
+        ClearGradientRule, kEvery, kEmptyToo))
+
 // ---- state/modes.cc
 
 OP(kSetGradEnabled, "set_grad_enabled", Switch, LowerSetGradEnabled, KeepsNothing, 0, nullptr,
@@ -610,13 +622,15 @@ LEAF(sir::kSetAmp, "any state", SetAmpRule, kEvery, 0)
 
 OP(kFill, "fill", None, LowerFill, CopiesAll, kOverwrites, FoldFill,
    LEAF("fill_", "Tensor x, number value", FillRule, kPlain, 0))
-LEAF("full_", "Data x, sizes shape, number value, dtype dtype, place place", OverwriteRule, kPlain,
-     0)
+OP(kReplace, "replace", None, LowerReplace, KeepsNothing, kEagerOnly, nullptr,
+   LEAF("full_", "Data x, sizes shape, number value, dtype dtype, place place", OverwriteRule,
+        kPlain, 0)
+   LEAF("Tensor.copy_", "Data x, Data source, bool blocking=True", CopyFromRule, kEvery, 0)
+   LEAF("Tensor.set_tensor", "Data x, Data source", SetTensorRule, kEvery, 0)
+   LEAF("assign_out_", "Data source, Data x", AssignOutRule, kPlain, 0))
 LEAF("assign_value_", "Data x, sizes shape, dtype dtype, any values, place place", OverwriteRule,
      kPlain, 0)
 LEAF("uniform_inplace_",
      "Tensor x, float min, float max, int seed, int count, int step, float value", RedrawRule,
      kFloats, 0)
 LEAF("gaussian_inplace_", "Tensor x, float mean, float std, int seed", RedrawRule, kFloats, 0)
-LEAF("Tensor.copy_", "Data x, Data source, bool blocking=True", CopyFromRule, kEvery, 0)
-LEAF("assign_out_", "Data source, Data x", AssignOutRule, kPlain, 0)

@@ -14,16 +14,34 @@ std::optional<double> DrawOf(const sir::Op& op) {
   return form.p != 0 && form.layers > 1 ? std::optional(form.p) : std::nullopt;
 }
 
-bool IsViewOp(const sir::Op& op) { return !op.results.empty() && !op.results[0].aliases.empty(); }
+bool IsViewOp(const sir::Op& op) {
+  return !op.results.empty() && !op.results[0].aliases.empty() && op.writes.empty();
+}
 
 bool IsFunction(const sir::Op& op) {
-  return op.writes.empty() && !op.results.empty() &&
+  return op.writes.empty() && !op.results.empty() && !Has(op, kMovesGradients) &&
          std::ranges::all_of(op.results, &sir::Result::is_new);
 }
 
+bool IsRecorded(const sir::Op& op) {
+  if (op.results.empty() || op.results[0].meta.stop_gradient) return false;
+  if (Has(op, kMovesGradients) || Is(op, Kind::kReplace)) return false;
+  return op.results[0].is_new ||
+         (op.form.in_place && (op.grad_enabled || Is(op, Kind::kContiguous)));
+}
+
+bool ChangesStopGradient(const sir::Op& op) {
+  if (!Is(op, Kind::kSetStopGradient)) return false;
+  const std::optional<sir::TensorMeta>& before = op.form.operands[0].meta;
+  return !before || before->stop_gradient != op.form.as<forms::Switch>().value;
+}
+
+bool FreesTape(const sir::Op& op) {
+  return Is(op, Kind::kBackward) && !op.form.as<forms::Backward>().retains_graph;
+}
+
 bool ActsAsPlainForm(const sir::Op& op) {
-  return op.results[0].meta.stop_gradient || Is(op, Kind::kContiguous) ||
-         (op.grad_enabled && Has(op, kPlainInPlace));
+  return !IsRecorded(op) || Is(op, Kind::kContiguous) || Has(op, kPlainInPlace);
 }
 
 bool IsDiscontinuous(const sir::Op& op) {

@@ -19,6 +19,15 @@ bool IsViewOp(const sir::Op& op);
 // Whether the op does nothing but make new tensors, and perhaps draw or raise.
 bool IsFunction(const sir::Op& op);
 
+// Whether autograd gives the op's first result a history.
+bool IsRecorded(const sir::Op& op);
+
+// Whether the op sets `stop_gradient` to what it was not.
+bool ChangesStopGradient(const sir::Op& op);
+
+// Whether the op is a backward after which the nodes of its tape cannot run again.
+bool FreesTape(const sir::Op& op);
+
 // Whether the op, in place, has the gradient of its plain form, and Paddle's backward accepts it.
 bool ActsAsPlainForm(const sir::Op& op);
 

@@ -1,5 +1,7 @@
 #include "translator/sir/aliases.h"
 
+#include <algorithm>
+
 namespace sotd::sir {
 
 Aliases::Aliases(const Graph& graph) {
@@ -18,7 +20,9 @@ void Aliases::AddValue(const std::vector<ValueId>& bases) {
   parents_.push_back(value);
   for (const ValueId base : bases) {
     views_[base].push_back(value);
-    parents_[ClassOf(value)] = ClassOf(base);
+    // The older root stays one, so a chain of views gives a flat tree.
+    const auto [older, newer] = std::minmax({ClassOf(value), ClassOf(base)});
+    parents_[newer] = older;
   }
 }
 

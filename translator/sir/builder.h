@@ -63,6 +63,7 @@ class Builder {
   absl::StatusOr<Argument> Call(Op call);
 
   bool is_tensor(ValueId value) const { return values_[value].meta.has_value(); }
+  bool is_input(ValueId value) const { return states_[value].is_input; }
   // Of a tensor, as it is now. The reference lasts until the builder next changes.
   const TensorMeta& meta(ValueId value) const { return states_[value].meta; }
   // The elements of a small tensor of ints or bools in row-major order, if sizes tell them.

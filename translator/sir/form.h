@@ -44,6 +44,9 @@ struct Form {
   std::string_view refusal;  // Why this call has no form, though others of its leaf do. A literal.
 
   bool exists() const { return definition != nullptr; }
+  bool FitsItsDefinition() const {
+    return !exists() || attributes.type() == *definition->attributes;
+  }
   // The attributes, which must be of the type that the definition names.
   template <typename Attributes>
   const Attributes& as() const {

@@ -55,9 +55,12 @@ struct Op {
   std::map<ValueId, Argument> known;
   std::vector<Result> results;
   std::vector<ValueId> writes;  // The arguments whose data it may change, and so their aliases'.
-  bool grad_enabled = true;     // The grad mode that it runs under.
-  bool is_random = false;       // It may draw from Paddle's generator.
-  bool leaves_unset = false;    // Its result holds whatever was in the memory.
+  std::vector<ValueId> differentiated;  // The arguments that its results hand gradients back to.
+  std::vector<size_t> tape;    // Of a backward: the earlier ops whose autograd nodes it runs.
+  bool grad_enabled = true;    // The grad mode that it runs under.
+  bool bumps_version = false;  // Autograd sees its write. It does not see an optimizer's.
+  bool is_random = false;      // It may draw from Paddle's generator.
+  bool leaves_unset = false;   // Its result holds whatever was in the memory.
   bool has_sparse_gradient = false;
   bool can_raise = false;        // On bad data.
   bool is_irreversible = false;  // It changes an input's gradient node. No later op can raise.

@@ -97,6 +97,7 @@ Backward::Backward(const Message& backward, size_t slot_count, const Region& reg
   if (!HasShim()) throw std::runtime_error("a region needs gradients, but there is no shim");
   if (const Number size = backward.Int("stand_in_size"))
     stand_in_.emplace("float32", Extents{size});
+  if (backward.Bool("is_spent")) return;
   const Ref bytes = backward.Field("recomputation");
   code_ = std::make_shared<const Code>(
       Code{region.kernels(),
@@ -109,6 +110,7 @@ Backward::Backward(const Message& backward, size_t slot_count, const Region& reg
 
 void Backward::Record(std::span<Ref> slots, const RegionCall& call) const {
   if (stand_in_) slots[output_] = stand_in_->MakeWithoutData(call.numbers);
+  if (!code_) return TheShim().RecordSpent(SlotAt(slots, output_));
   RegionCall needed = {.arguments = call.arguments, .numbers = call.numbers};
   for (const size_t block : saved_) needed.saved.push_back(call.saved[block]);
   const shim::TensorObject output = SlotAt(slots, output_);

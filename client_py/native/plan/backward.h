@@ -40,7 +40,7 @@ class Backward {
   std::vector<size_t> read_;
   std::vector<size_t> saved_;
   std::optional<TensorMaker> stand_in_;
-  std::shared_ptr<const Code> code_;
+  std::shared_ptr<const Code> code_;  // Null if it is spent.
 };
 
 // A v1.Tie.

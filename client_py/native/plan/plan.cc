@@ -18,18 +18,19 @@ std::shared_ptr<const SharedObject> LoadKernels(const Message& plan) {
       std::string_view(PyBytes_AS_STRING(bytes.get()), PyBytes_GET_SIZE(bytes.get())));
 }
 
-// Calls a method of a `sotd._backends.callbacks.Checkpoint`, and leaves the error that is set as it
-// was.
-void Restore(const Ref& checkpoint, const char* method) {
-  if (!checkpoint) return;
-  TakenError error;
-  if (!Ref::Steal(PyObject_CallMethod(checkpoint.get(), method, nullptr))) {
-    PyErr_WriteUnraisable(checkpoint.get());
+}  // namespace
+
+void Plan::Checkpoint::Restore(bool only_modes) const {
+  for (const std::function<void()>& restore : gradients) {
+    if (!only_modes) restore();
   }
+  if (!saved) return;
+  TakenError error;
+  const char* method = only_modes ? "restore_modes" : "restore";
+  if (!Ref::Steal(PyObject_CallMethod(saved.get(), method, nullptr)))
+    PyErr_WriteUnraisable(saved.get());
   error.PutBack();
 }
-
-}  // namespace
 
 Plan::Plan(const Message& plan)
     : slot_count_(plan.Int("slot_count")),
@@ -38,6 +39,7 @@ Plan::Plan(const Message& plan)
       native_op_count_(plan.Int("native_op_count")),
       outputs_(plan.Indexes("outputs", slot_count_)),
       saved_inputs_(plan.Child("undo").Indexes("inputs", input_count_)),
+      saved_holders_(plan.Child("undo").Indexes("holders", input_count_)),
       saves_random_state_(plan.Child("undo").Bool("random_state")),
       saves_grad_mode_(plan.Child("undo").Bool("grad_mode")),
       saves_amp_(plan.Child("undo").Bool("amp")),
@@ -71,14 +73,21 @@ Plan::Plan(const Message& plan)
   }
 }
 
-Ref Plan::TakeCheckpoint(std::span<PyObject* const> inputs) const {
-  if (saved_inputs_.empty() && !saves_random_state_ && !saves_grad_mode_ && !saves_amp_) return {};
+Plan::Checkpoint Plan::TakeCheckpoint(std::span<PyObject* const> inputs) const {
+  Checkpoint checkpoint;
+  // With no shim a graph only clears gradients, which the interpreter can do again.
+  for (const size_t holder : saved_holders_) {
+    if (HasShim()) checkpoint.gradients.push_back(TheShim().slots().Save(inputs[holder]));
+  }
+  if (saved_inputs_.empty() && !saves_random_state_ && !saves_grad_mode_ && !saves_amp_)
+    return checkpoint;
   const Ref tensors = Ref::Checked(PyTuple_New(std::ssize(saved_inputs_)));
   for (size_t i = 0; i < saved_inputs_.size(); ++i) {
     PyTuple_SET_ITEM(tensors.get(), i, Py_NewRef(inputs[saved_inputs_[i]]));
   }
-  return CallBack("Checkpoint", tensors.get(), saves_random_state_ ? Py_True : Py_False,
-                  saves_amp_ ? Py_True : Py_False);
+  checkpoint.saved = CallBack("Checkpoint", tensors.get(), saves_random_state_ ? Py_True : Py_False,
+                              saves_amp_ ? Py_True : Py_False);
+  return checkpoint;
 }
 
 std::optional<Numbers> Plan::Admit(std::span<PyObject* const> inputs) const {
@@ -96,7 +105,7 @@ Plan::Outcome Plan::Run(std::span<PyObject* const> inputs, const Numbers& number
   std::vector<Ref> slots(slot_count_);
   std::ranges::transform(inputs, slots.begin(), Ref::Borrow);
 
-  Ref checkpoint;
+  Checkpoint checkpoint;
   RegionCall latest_call;
   bool committed = false;
   try {
@@ -122,16 +131,16 @@ Plan::Outcome Plan::Run(std::span<PyObject* const> inputs, const Numbers& number
     const bool undoes = !committed && IsPlainFailure();
     // An interrupt drops the script's effects too. Even after a commit, eager would leave its
     // `no_grad` blocks.
-    Restore(checkpoint, committed ? "restore_modes" : "restore");
+    checkpoint.Restore(/*only_modes=*/committed);
     if (!undoes) throw;
     PyErr_Clear();
     return Outcome::kRaised;
   } catch (const std::bad_alloc&) {
-    Restore(checkpoint, committed ? "restore_modes" : "restore");
+    checkpoint.Restore(/*only_modes=*/committed);
     if (committed) throw;
     return Outcome::kRaised;
   } catch (const std::runtime_error& fault) {
-    Restore(checkpoint, committed ? "restore_modes" : "restore");
+    checkpoint.Restore(/*only_modes=*/committed);
     CallBack("report_fault", Ref::Checked(PyUnicode_FromString(fault.what())).get());
     if (committed) throw;
     return Outcome::kFaulty;

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -57,9 +58,16 @@ class Plan {
     Timer timer;
   };
 
-  // A `sotd._backends.callbacks.Checkpoint` of what the steps change, or null if they change
-  // nothing.
-  Ref TakeCheckpoint(std::span<PyObject* const> inputs) const;
+  // What the steps change, as it was before them.
+  struct Checkpoint {
+    // Leaves the error that is set as it was.
+    void Restore(bool only_modes) const;
+
+    Ref saved;  // A `sotd._backends.callbacks.Checkpoint`, or null.
+    std::vector<std::function<void()>> gradients;
+  };
+
+  Checkpoint TakeCheckpoint(std::span<PyObject* const> inputs) const;
 
   size_t slot_count_;
   size_t input_count_;
@@ -68,6 +76,7 @@ class Plan {
   std::vector<Step> steps_;
   std::vector<size_t> outputs_;
   std::vector<size_t> saved_inputs_;
+  std::vector<size_t> saved_holders_;
   bool saves_random_state_;
   bool saves_grad_mode_;
   bool saves_amp_;

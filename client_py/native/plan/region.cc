@@ -10,7 +10,9 @@ namespace sotd::native {
 
 Region::Region(const Message& region, size_t slot_count,
                std::shared_ptr<const SharedObject> kernels)
-    : kernels_(std::move(kernels)), saved_bytes_(region.Ints("saved_bytes")) {
+    : kernels_(std::move(kernels)),
+      saved_bytes_(region.Ints("saved_bytes")),
+      bumped_(region.Indexes("bumped", slot_count)) {
   static int serial = 0;
   name_ = "region " + std::to_string(++serial);
   for (const Message& input : region.Children("inputs")) {
@@ -20,6 +22,8 @@ Region::Region(const Message& region, size_t slot_count,
     outputs_.push_back({output.Index("slot", slot_count),
                         TensorMaker(output.Text("dtype"), output.Ints("shape"))});
   }
+  for (const Message& change : region.Children("slot_changes"))
+    slot_changes_.emplace_back(change, slot_count);
   forward_ = Program(region.Child("forward"), argument_count(), kernels_.get(), name_ + " forward");
 }
 
@@ -42,6 +46,8 @@ RegionCall Region::Run(std::span<Ref> slots, const Numbers& numbers) const {
   } catch (const BadIndex& error) {
     Raise(PyExc_IndexError, error.what());
   }
+  for (const size_t slot : bumped_) BumpVersion(SlotAt(slots, slot));
+  for (const SlotChange& change : slot_changes_) change.Apply(slots);
   return call;
 }
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "client_py/native/message.h"
+#include "client_py/native/plan/slots.h"
 #include "client_py/native/plan/tensors.h"
 #include "client_py/native/program/program.h"
 #include "client_py/native/program/shared_object.h"
@@ -26,7 +27,8 @@ class Region {
  public:
   Region(const Message& region, size_t slot_count, std::shared_ptr<const SharedObject> kernels);
 
-  // Handles signals as it goes. It writes to no input, so a handler's error leaves no trace of it.
+  // Handles signals as it goes. That ends before it writes to an input, so a handler's error leaves
+  // no trace of it.
   RegionCall Run(std::span<Ref> slots, const Numbers& numbers) const;
 
   size_t saved_count() const { return saved_bytes_.size(); }
@@ -46,6 +48,8 @@ class Region {
   std::vector<Output> outputs_;
   std::vector<Number> saved_bytes_;
   Program forward_;
+  std::vector<size_t> bumped_;
+  std::vector<SlotChange> slot_changes_;
 };
 
 }  // namespace sotd::native

@@ -53,6 +53,11 @@ void* DataOf(PyObject* tensor) {
   return data;
 }
 
+void BumpVersion(PyObject* tensor) {
+  if (HasShim()) return loaded_shim->BumpVersion(tensor);
+  Ref::Checked(PyObject_CallMethod(tensor, "_bump_inplace_version", nullptr));
+}
+
 TensorMaker::TensorMaker(std::string dtype, std::vector<Number> shape)
     : dtype_(std::move(dtype)), shape_(std::move(shape)) {
   if (shape_.size() > shim::Layout::kMaxRank)

@@ -29,6 +29,9 @@ bool StopsGradient(PyObject* tensor);
 // The address of a CPU tensor's first element. Raises if it has none.
 void* DataOf(PyObject* tensor);
 
+// Tells autograd of a write to a tensor that DataOf accepts.
+void BumpVersion(PyObject* tensor);
+
 // Makes contiguous CPU tensors of one dtype and shape. Holds no Python object.
 class TensorMaker {
  public:

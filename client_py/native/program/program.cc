@@ -107,6 +107,7 @@ Program::Program(const Message& program, size_t argument_count, const SharedObje
     const std::string method = source != nullptr ? source->Method() : "generated";
     tasks_.push_back({.action = action,
                       .predicate = message.Has("predicate") ? message.Int("predicate") : 1,
+                      .overwrites_input = message.Bool("overwrites_input"),
                       .first_operand = operands_.size(),
                       .operand_count = operands.size(),
                       .timer = Timer(name, message.Text("label") + " [" + method + "]")});
@@ -165,6 +166,7 @@ void Program::Run(std::span<void* const> arguments, const Numbers& numbers, Memo
   operands.reserve(kUsualOperands);
   for (const Task& task : tasks_) {
     if (numbers[task.predicate] == 0) continue;
+    if (task.overwrites_input) pauses = Pauses();
     pauses.TakeIfDue();
     const Timer::Lap lap(task.timer);
     operands.clear();

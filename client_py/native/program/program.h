@@ -54,6 +54,7 @@ class Program {
   struct Task {
     Action action;
     Number predicate;
+    bool overwrites_input;
     size_t first_operand;
     size_t operand_count;
     Timer timer;

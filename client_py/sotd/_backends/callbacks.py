@@ -34,7 +34,9 @@ class Checkpoint:
         for tensor, stop_gradient, data in self._tensors:
             # Through an alias, so that views see it and autograd does not.
             alias = tensor.detach()
-            if alias.is_contiguous():
+            if not alias._is_initialized() and data._is_initialized():  # A gradient was cleared.
+                alias.get_tensor()._share_data_with(data.get_tensor())
+            elif alias.is_contiguous():
                 alias.copy_(data, True)  # It moves no version counter; nor does batch norm.
             else:
                 alias[...] = data
@@ -46,6 +48,11 @@ def address_of(tensor: Any) -> int:
         raise ValueError("a region needs a dense tensor that holds data on the CPU")
     address: int = tensor.data_ptr()
     return address
+
+
+def lie_apart(tensors: tuple[Any, ...]) -> bool:
+    """Tensors that share a gradient also share their memory."""
+    return len({tensor.data_ptr() for tensor in tensors}) == len(tensors)
 
 
 def empty(shape: list[int], dtype: str) -> Any:

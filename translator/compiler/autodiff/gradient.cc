@@ -79,17 +79,23 @@ Term Total(Contributions contributions, const Shape& shape) {
 
 }  // namespace
 
-Differentiator::Differentiator(const Builder& builder, const std::vector<NodeId>& sources)
-    : is_source_(builder.size()) {
+Differentiator::Differentiator(const Builder& builder, const std::vector<NodeId>& sources,
+                               std::set<NodeId> open_cuts)
+    : open_cuts_(std::move(open_cuts)), is_source_(builder.size()) {
   for (const NodeId source : sources) is_source_[source] = true;
   leads_to_source_ = is_source_;
   for (NodeId id = 0; id < builder.size(); ++id) {
     const Node& node = builder.node(id);
     for (size_t i = 0; i < node.operands.size(); ++i) {
-      if (PassesGradient(node, i) && leads_to_source_[node.operands[i]])
-        leads_to_source_[id] = true;
+      if (Passes(id, node, i)) leads_to_source_[id] = true;
     }
   }
+}
+
+// Whether a gradient that goes from the node to that operand reaches a source.
+bool Differentiator::Passes(NodeId id, const Node& node, size_t operand) const {
+  return (PassesGradient(node, operand) || open_cuts_.contains(id)) &&
+         leads_to_source_[node.operands[operand]];
 }
 
 absl::StatusOr<std::map<NodeId, Term>> Differentiator::GradientsOf(Term output,
@@ -104,7 +110,11 @@ absl::StatusOr<std::map<NodeId, Term>> Differentiator::GradientsOf(Term output,
     const Term dy = Total(std::move(entry.mapped()), node.shape);
     if (is_source_[y.id]) gradients[y.id] = dy;
     for (size_t i = 0; i < node.operands.size(); ++i) {
-      if (!PassesGradient(node, i) || !leads_to_source_[node.operands[i]]) continue;
+      if (!Passes(y.id, node, i)) continue;
+      if (open_cuts_.contains(y.id)) {
+        pending[node.operands[i]].whole.push_back(dy);
+        continue;
+      }
       const PrimitiveRule rule = RuleOf(node.primitive);
       if (rule == nullptr) {
         return absl::InternalError(

@@ -19,6 +19,8 @@ namespace {
 
 // How many clusters back a reduction looks for one that walks the same elements.
 constexpr size_t kSiblingReach = 6;
+// Each is two streams of memory, and the prefetcher follows only so many.
+constexpr size_t kMostWritesInCluster = 6;
 
 struct Use {
   size_t cluster = 0;
@@ -28,12 +30,19 @@ struct Use {
 class Fuser {
  public:
   explicit Fuser(const Layout& layout)
-      : layout_(layout), graph_(layout.graph), uses_(graph_.size()) {}
+      : layout_(layout),
+        graph_(layout.graph),
+        uses_(graph_.size()),
+        overwriters_(layout.Overwriters()) {}
 
   std::vector<Cluster> Run() && {
     for (NodeId id = graph_.size() - 1; id >= 0; --id) {
       const Primitive primitive = graph_[id].primitive;
-      if (!IsSource(primitive) && !IsView(primitive)) Schedule(id);
+      if (layout_.OverwritesInput(id)) {
+        ScheduleWrite(id);
+      } else if (!IsSource(primitive) && !IsView(primitive)) {
+        Schedule(id);
+      }
     }
     std::ranges::reverse(clusters_);
     for (Cluster& cluster : clusters_) {
@@ -44,6 +53,42 @@ class Fuser {
   }
 
  private:
+  void ScheduleWrite(NodeId id) {
+    std::optional<size_t> cluster;
+    std::vector<NodeId> work;  // The pointwise nodes that lead to it, and to no later write.
+    for (std::vector<NodeId> pending = graph_[id].operands; !pending.empty() && !Transposes(id);) {
+      const NodeId next = pending.back();
+      pending.pop_back();
+      if (!IsPointwise(graph_[next].primitive)) continue;
+      const auto [claim, is_new] = claims_.try_emplace(next, clusters_.size());
+      if (is_new) {
+        work.push_back(next);
+        pending.insert(pending.end(), graph_[next].operands.begin(), graph_[next].operands.end());
+      } else if (!cluster && claim->second < clusters_.size() &&
+                 clusters_[claim->second].members.size() < kMostWritesInCluster) {
+        cluster = claim->second;
+      }
+    }
+    if (!cluster) clusters_.push_back({.domain = graph_[id].shape, .order = layout_.LoopOrder(id)});
+    const size_t index = write_clusters_[id] = cluster.value_or(clusters_.size() - 1);
+    for (const NodeId node : work) claims_[node] = index;
+    write_cluster_count_ = clusters_.size();
+    Join(id, index, /*is_stored=*/true);
+  }
+
+  // Whether the node, in that cluster, would read its operands before they are overwritten.
+  bool ReadsInTime(NodeId id, size_t index) const {
+    return std::ranges::all_of(graph_[id].operands, [&](NodeId operand) {
+      const Placement& read = layout_.placements[operand];
+      const auto overwriter = overwriters_.find(read.owner);
+      if (overwriter == overwriters_.end()) return true;
+      const size_t writing = write_clusters_.at(overwriter->second);
+      const bool is_same_element =
+          read.offset == 0 && read.strides == layout_.placements[overwriter->second].strides;
+      return writing < index || (writing == index && is_same_element);
+    });
+  }
+
   void Schedule(NodeId id) {
     std::set<size_t> users;
     for (const Use& use : uses_[id]) users.insert(use.cluster);
@@ -87,8 +132,8 @@ class Fuser {
   // Whether the cluster can take more members.
   bool IsOpen(const Cluster& cluster) const {
     const NodeId first = cluster.members[0];
-    return IsLoop(graph_[first].primitive) && !OverwritesInput(layout_, cluster) &&
-           !Transposes(first) && cluster.members.size() < kMostFusedNodes;
+    return IsLoop(graph_[first].primitive) && !Transposes(first) &&
+           cluster.members.size() < kMostFusedNodes;
   }
 
   bool WalksAlike(NodeId id, const Cluster& cluster) const {
@@ -100,6 +145,10 @@ class Fuser {
     const Cluster& cluster = clusters_[index];
     const Node& node = graph_[id];
     if (!IsLoop(node.primitive) || !IsOpen(cluster) || Transposes(id)) return false;
+    // A second sweep would find the input overwritten.
+    if (index < write_cluster_count_ &&
+        (DomainOf(id) != cluster.domain || IsReduction(node.primitive) || !ReadsInTime(id, index)))
+      return false;
     for (const Use& use : uses_[id]) {
       const Node& view = graph_[use.operand];
       const bool is_stretched = view.primitive == Primitive::kBroadcast && view.operands[0] == id &&
@@ -117,8 +166,8 @@ class Fuser {
   // that both take one walk.
   std::optional<size_t> FindSibling(NodeId id, size_t first_candidate) const {
     if (!IsReduction(graph_[id].primitive)) return std::nullopt;
-    first_candidate =
-        std::max(first_candidate, clusters_.size() - std::min(clusters_.size(), kSiblingReach));
+    first_candidate = std::max({first_candidate, write_cluster_count_,
+                                clusters_.size() - std::min(clusters_.size(), kSiblingReach)});
     for (size_t index = clusters_.size(); index-- > first_candidate;) {
       const Cluster& cluster = clusters_[index];
       if (IsOpen(cluster) && cluster.axes == graph_[id].as<ReducedAxes>().axes &&
@@ -146,6 +195,10 @@ class Fuser {
   const Graph& graph_;
   std::vector<std::vector<Use>> uses_;
   std::vector<Cluster> clusters_;  // The last to run comes first.
+  std::map<NodeId, NodeId> overwriters_;
+  std::map<NodeId, size_t> write_clusters_;  // Of those.
+  size_t write_cluster_count_ = 0;
+  std::map<NodeId, size_t> claims_;  // The first such cluster that each pointwise node leads to.
 };
 
 }  // namespace
@@ -180,10 +233,7 @@ void KeepCostlyValues(Cluster& cluster, Layout& layout) {
 }
 
 bool OverwritesInput(const Layout& layout, const Cluster& cluster) {
-  return std::ranges::any_of(cluster.stored, [&](NodeId id) {
-    const auto port = layout.ports.find(id);
-    return port != layout.ports.end() && port->second.overwrites_input;
-  });
+  return std::ranges::any_of(cluster.stored, [&](NodeId id) { return layout.OverwritesInput(id); });
 }
 
 NodeId MemberBehind(const Graph& graph, const Cluster& cluster, NodeId operand) {

@@ -5,6 +5,10 @@
 // tiling.
 //
 //   m = max x; e = exp (x - m); y = e / sum e    is one cluster that takes a row at a time
+//
+// The clusters that overwrite inputs run last. Writes that have pointwise work in common share one:
+//
+//   m = 0.9 * m + g; w = w - m                   reads and writes each element of m and w once
 
 #include <memory>
 #include <string>
@@ -46,8 +50,8 @@ std::vector<Cluster> Fuse(const Layout& layout);
 // A costly value that two sweeps need waits in a buffer of one row. Cheap ones are recomputed.
 void KeepCostlyValues(Cluster& cluster, Layout& layout);
 
-// Whether the cluster writes to an input of the program. It must then stay after all readers of
-// that.
+// Whether the cluster writes to an input of the program. It must then stay after all other readers
+// of that.
 bool OverwritesInput(const Layout& layout, const Cluster& cluster);
 
 // The member whose value `operand` has within a cluster: itself, or what it broadcasts. Else -1.

@@ -1,6 +1,7 @@
 #include "translator/compiler/cpu/layout.h"
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -102,7 +103,7 @@ class Placer {
   }
 
   // Has the node computed right where the port is, or else copies it there.
-  void PlaceOutput(NodeId id, const Port& port) {
+  NodeId PlaceOutput(NodeId id, const Port& port) {
     const NodeId owner = layout_.placements[id].owner;
     const Shape wanted = port.strides.value_or(DenseStrides(shape(id), OrderOf(strides(id))));
     const bool fits = IsPlain(id) && !layout_.ports.contains(owner) && strides(id) == wanted &&
@@ -111,10 +112,21 @@ class Placer {
       id = Append(CopyOf(id), {next_id(), 0, wanted});
     }
     layout_.ports[layout_.placements[id].owner] = port;
-    layout_.graph.outputs.push_back(id);
+    return id;
   }
 
-  Layout Finish() && { return std::move(layout_); }
+  // The node, or a copy of it if it lies in an input that may be overwritten by the time it is
+  // read.
+  NodeId ApartFromInputs(NodeId id, const std::set<uint32_t>& overwritten) {
+    const auto port = layout_.ports.find(layout_.placements[id].owner);
+    if (port == layout_.ports.end() || !overwritten.contains(port->second.argument)) return id;
+    return Append(CopyOf(id), OrderOf(strides(id)));
+  }
+
+  Layout Finish(std::vector<NodeId> outputs) && {
+    layout_.graph.outputs = std::move(outputs);
+    return std::move(layout_);
+  }
 
  private:
   NodeId next_id() const { return layout_.graph.size(); }
@@ -302,6 +314,25 @@ DType Layout::DTypeOf(NodeId id) const {
   return port == ports.end() ? graph[id].dtype : port->second.dtype;
 }
 
+bool Layout::OverwritesInput(NodeId id) const {
+  const auto port = ports.find(id);
+  return port != ports.end() && port->second.overwrites_input &&
+         graph[id].primitive != Primitive::kInput;
+}
+
+std::map<NodeId, NodeId> Layout::Overwriters() const {
+  std::map<uint32_t, NodeId> by_argument;
+  for (const auto& [id, port] : ports) {
+    if (OverwritesInput(id)) by_argument[port.argument] = id;
+  }
+  std::map<NodeId, NodeId> overwriters;
+  for (const auto& [id, port] : ports) {
+    if (graph[id].primitive == Primitive::kInput && by_argument.contains(port.argument))
+      overwriters[id] = by_argument[port.argument];
+  }
+  return overwriters;
+}
+
 Dims Layout::LoopOrder(NodeId id) const {
   return OrderOf(placements[IsReduction(graph[id].primitive) ? graph[id].operands[0] : id].strides);
 }
@@ -326,9 +357,20 @@ Layout ChooseLayout(const Graph& graph, const std::map<int64_t, Port>& inputs,
     for (NodeId& operand : node.operands) operand = new_ids[operand];
     new_ids.push_back(placer.Place(std::move(node), preferred_orders[new_ids.size()]));
   }
-  for (size_t i = 0; i < outputs.size(); ++i)
-    placer.PlaceOutput(new_ids[graph.outputs[i]], outputs[i]);
-  return std::move(placer).Finish();
+  std::set<uint32_t> overwritten;
+  for (const Port& port : outputs) {
+    if (port.overwrites_input) overwritten.insert(port.argument);
+  }
+  std::vector<NodeId> placed;
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const NodeId id = new_ids[graph.outputs[i]];
+    placed.push_back(outputs[i].overwrites_input ? placer.ApartFromInputs(id, overwritten)
+                                                 : placer.PlaceOutput(id, outputs[i]));
+  }
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if (outputs[i].overwrites_input) placed[i] = placer.PlaceOutput(placed[i], outputs[i]);
+  }
+  return std::move(placer).Finish(std::move(placed));
 }
 
 std::string Dump(const Layout& layout) {

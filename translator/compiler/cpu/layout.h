@@ -32,7 +32,7 @@ struct Port {
   Number byte_offset = 0;
   std::optional<Shape> strides;  // An output may leave them open. It then gets dense ones.
   DType dtype = DType::kFloat32;
-  bool overwrites_input = false;
+  bool overwrites_input = false;  // The one that has the same `argument`.
 };
 
 // Where a node's elements lie, in the buffer of the node `owner`.
@@ -49,6 +49,10 @@ struct Layout {
   std::map<NodeId, Port> ports;  // By owner, the buffers that belong to the caller.
 
   DType DTypeOf(NodeId id) const;
+  // Whether the node is stored over an input. Such nodes are copies, and come last.
+  bool OverwritesInput(NodeId id) const;
+  // For each input that is overwritten, the node that does it.
+  std::map<NodeId, NodeId> Overwriters() const;
   // The order in which a pointwise node or a reduction best walks its elements.
   Dims LoopOrder(NodeId id) const;
 };

@@ -59,6 +59,11 @@ absl::Status Verify(const Layout& layout, const std::vector<Cluster>& clusters) 
   const auto is_in_memory = [&](NodeId id) {
     return IsSource(graph[graph.Viewed(id)].primitive) || is_stored[graph.Viewed(id)];
   };
+  const std::map<NodeId, NodeId> overwriters = layout.Overwriters();
+  const auto is_overwritten = [&](NodeId id) {
+    const auto overwriter = overwriters.find(layout.placements[id].owner);
+    return overwriter != overwriters.end() && is_stored[overwriter->second];
+  };
   for (const Cluster& cluster : clusters) {
     const std::set<NodeId> members(cluster.members.begin(), cluster.members.end());
     for (const NodeId id : cluster.members) {
@@ -67,6 +72,7 @@ absl::Status Verify(const Layout& layout, const std::vector<Cluster>& clusters) 
         const bool is_at_hand = cluster.tile_loop ? members.contains(graph.Viewed(operand))
                                                   : MemberBehind(graph, cluster, operand) >= 0;
         if (!is_at_hand && !is_in_memory(operand)) return Flaw(graph, id, "runs before an operand");
+        if (is_overwritten(operand)) return Flaw(graph, id, "runs after its input is overwritten");
       }
     }
     for (const NodeId id : cluster.stored) is_stored[id] = true;

@@ -71,7 +71,9 @@ absl::Status CheckHasForm(const sir::Op& op) {
 absl::Status CheckEligible(const sir::Graph& graph, const sir::Op& op) {
   RETURN_IF_ERROR(CheckHasForm(op));
   if (op.results.empty()) return ops::Refuse("it computes nothing");
-  RETURN_IF_ERROR(CheckResult(op, 0));
+  // A write may return another object for its target, which only Paddle can make.
+  const bool returns_twin = !op.writes.empty() && op.results[0].is_view;
+  if (!returns_twin) RETURN_IF_ERROR(CheckResult(op, 0));
   bool has_gradient = false;
   for (const sir::Operand& operand : op.form.operands) {
     RETURN_IF_ERROR(CheckOperand(graph, op, operand));

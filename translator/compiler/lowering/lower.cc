@@ -12,14 +12,6 @@ Term NonEmpty(Term term) {
   return term;
 }
 
-// The term, under the expressions that the shape has for its sizes.
-Term Conformed(Term term, const Shape& shape) {
-  for (const int64_t axis : DifferingAxes(term.shape(), shape)) {
-    term = Resized(term, axis, shape[axis]);
-  }
-  return NonEmpty(term);
-}
-
 bool Fits(Term term, const sir::TensorMeta& meta) {
   if (term.rank() != meta.rank() || term.dtype() != ComputedAs(meta.dtype)) return false;
   for (int axis = 0; axis < meta.rank(); ++axis) {
@@ -28,7 +20,20 @@ bool Fits(Term term, const sir::TensorMeta& meta) {
   return true;
 }
 
+// The new contents of a tensor after a write that autograd does not record.
+Term KeepingHistory(Term contents, Term before, const sir::TensorMeta& meta) {
+  if (meta.stop_gradient) return StopGradient(contents);
+  return contents.builder->WithGradient(contents, before, [](Term dy) { return dy; });
+}
+
 }  // namespace
+
+Term Conformed(Term term, const Shape& shape) {
+  for (const int64_t axis : DifferingAxes(term.shape(), shape)) {
+    term = Resized(term, axis, shape[axis]);
+  }
+  return NonEmpty(term);
+}
 
 absl::Status Lower(const sir::Graph& graph, const sir::Op& op, std::optional<Term> draw,
                    Builder& builder, Bindings& bindings) {
@@ -44,7 +49,8 @@ absl::Status Lower(const sir::Graph& graph, const sir::Op& op, std::optional<Ter
     }
   }
   ASSIGN_OR_RETURN(const ops::Terms results, ops::DefinitionOf(op.form)->lower(site));
-  if (!op.form.in_place && site.writes.size() != op.writes.size()) {
+  if (!op.form.in_place && !ops::Has(op, ops::kMovesGradients) &&
+      site.writes.size() != op.writes.size()) {
     return ops::Refuse("its lowering lacks a write");
   }
   for (size_t i = 0; i < results.size(); ++i) {
@@ -59,11 +65,18 @@ absl::Status Lower(const sir::Graph& graph, const sir::Op& op, std::optional<Ter
     if (!ops::IsViewOp(op) && result.meta.dtype == DType::kInt32) {
       term = Pointwise(Primitive::kToInt32, {term});
     }
-    const bool stops = result.meta.stop_gradient && sir::IsFloat(result.meta.dtype);
-    bindings[result.value] = stops ? StopGradient(term) : term;
+    if (sir::IsFloat(result.meta.dtype) && result.meta.stop_gradient) {
+      term = StopGradient(term);
+    } else if (!result.is_new && !result.meta.stop_gradient && !ops::IsRecorded(op)) {
+      term = KeepingHistory(term, site[0], result.meta);
+    }
+    bindings[result.value] = term;
   }
   for (const auto& [position, term] : site.writes) {
-    bindings[op.form.operands[position].id()] = StopGradient(term);
+    const sir::Operand& target = op.form.operands[position];
+    const sir::TensorMeta meta = target.meta.value_or(sir::TensorMeta{});
+    if (!Fits(term, meta)) return ops::Refuse("its lowering writes another dtype or shape");
+    bindings[target.id()] = KeepingHistory(Conformed(term, meta.shape), site[position], meta);
   }
   return absl::OkStatus();
 }
@@ -84,7 +97,9 @@ absl::StatusOr<DryRun> TryLowering(const sir::Graph& graph, const sir::Op& op) {
   DryRun dry_run;
   for (const auto& [value, term] : bindings) dry_run.bound.push_back(value);
   for (NodeId id = 0; id < builder.size(); ++id) {
-    dry_run.has_convolution |= IsConvolution(builder.node(id).primitive);
+    const Primitive primitive = builder.node(id).primitive;
+    dry_run.has_convolution |= IsConvolution(primitive);
+    dry_run.is_all_loops &= IsLoop(primitive) || TraitsOf(primitive).cost == PrimitiveTraits::kFree;
   }
   return dry_run;
 }

@@ -26,10 +26,14 @@ using Bindings = std::map<sir::ValueId, Term>;
 absl::Status Lower(const sir::Graph& graph, const sir::Op& op, std::optional<Term> draw,
                    Builder& builder, Bindings& bindings);
 
+// The term, under the expressions that the shape has for its sizes.
+Term Conformed(Term term, const Shape& shape);
+
 // What Lower would make of an op.
 struct DryRun {
   std::vector<sir::ValueId> bound;  // Its operands, and the results that it covers.
   bool has_convolution = false;
+  bool is_all_loops = true;  // It needs no primitive but views, pointwise ones and reductions.
 };
 absl::StatusOr<DryRun> TryLowering(const sir::Graph& graph, const sir::Op& op);
 

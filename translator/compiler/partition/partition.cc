@@ -16,6 +16,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "translator/compiler/partition/outside.h"
 #include "translator/compiler/partition/stages.h"
 #include "translator/compiler/partition/usage.h"
 #include "translator/ops/saves.h"
@@ -32,39 +33,35 @@ constexpr int64_t kBackwardCost = 2;
 // An op on this many elements costs Paddle as much again as the call.
 constexpr int64_t kElementsPerCall = 2048;
 
-bool WritesInput(const sir::Op& op, ValueId value) {
-  return !op.form.in_place && std::ranges::count(op.writes, value) != 0;
-}
-
 // A segment that grows op by op.
 class Run {
  public:
   Run(const sir::Graph& graph, const Usage& usage, size_t start)
-      : graph_(graph), usage_(usage), end_(start) {}
+      : graph_(graph), usage_(usage), end_(start), outside_(usage) {}
 
   size_t end() const { return end_; }
+  // Whether the segment may end here.
+  bool CanEnd() const { return end_ >= earliest_end_; }
 
   // Takes in the next op, unless it must wait for the region's results.
   bool Extend() {
     if (end_ == graph_.ops.size()) return false;
     const sir::Op& op = graph_.ops[end_];
-    if (!KeepsOrderOfWrites(op)) return false;
     const std::vector<ValueId> used = TensorsUsedBy(graph_, op);
-    if (usage_.verdict(end_).ok() && (!op.form.in_place || CanOverwrite(op))) {
-      AddToRegion(op);
-    } else if (ops::IsFunction(op) &&
-               std::ranges::none_of(used, [&](ValueId v) { return IsComputed(v); })) {
+    const auto waits = [&](ValueId value) {
+      return IsComputed(value) || outside_.IsWritten(value);
+    };
+    if (usage_.verdict(end_).ok() && CanJoinRegion(op, used)) {
+      AddToRegion(op, used);
+    } else if (ops::IsFunction(op) && std::ranges::none_of(used, waits)) {
       segment_.before.push_back(end_);
       needed_outside_.insert(used.begin(), used.end());
-      for (const ValueId value : used) Hold(value);
+      for (const ValueId value : used) {
+        Hold(value);
+        if (made_.contains(value)) outside_.NoteSecondName(value);
+      }
     } else if (!ops::Is(op, ops::Kind::kSetGradEnabled)) {
       return false;
-    }
-    for (const ValueId value : used) {
-      if (!WritesInput(op, value)) read_.insert(usage_.StorageOf(value));
-    }
-    for (const ValueId value : op.writes) {
-      if (!op.form.in_place) written_[usage_.StorageOf(value)] = value;
     }
     ++end_;
     return true;
@@ -75,6 +72,7 @@ class Run {
     // Paddle, so that it aliases its base as in eager mode; the base then escapes too. Going from
     // the last value to the first visits each view before its base.
     std::set<ValueId> leave_with_gradient;
+    needed_outside_.merge(in_slots_);
     for (auto entry = made_.rbegin(); entry != made_.rend(); ++entry) {
       const auto& [value, origin] = *entry;
       if (usage_.end_of_use(value) <= end_ && !needed_outside_.contains(value)) continue;
@@ -108,7 +106,8 @@ class Run {
       std::ranges::copy(TensorsUsedBy(graph_, graph_.ops[index]), std::back_inserter(arguments));
     }
     for (const ValueId value : arguments) {
-      if (usage_.end_of_writes(value) <= end_) segment_.unreachable.insert(value);
+      if (usage_.end_of_writes(value) <= end_ && !outside_.IsWritten(value))
+        segment_.unreachable.insert(value);
     }
     return std::move(segment_);
   }
@@ -144,6 +143,11 @@ class Run {
     return origin != made_.end() && origin->second.is_computed;
   }
 
+  ValueId BaseOf(ValueId value) const {
+    const auto origin = made_.find(value);
+    return origin == made_.end() ? value : origin->second.base;
+  }
+
   // Whether the op can be dropped: it makes only empty tensors, and only for the region, which
   // never reads an empty tensor.
   bool IsUnneeded(const sir::Op& op) const {
@@ -154,67 +158,125 @@ class Run {
            });
   }
 
-  // A region makes its side writes after all its reads, and replayed ops move before it. So within
-  // a segment, memory that gets a side write must not be read by any op, or written through an
-  // alias.
-  bool KeepsOrderOfWrites(const sir::Op& op) const {
-    std::set<ValueId> storages;
-    for (const ValueId value : TensorsUsedBy(graph_, op)) {
-      const ValueId storage = usage_.StorageOf(value);
-      const auto earlier = written_.find(storage);
-      if (!WritesInput(op, value)) {
-        if (earlier != written_.end()) return false;
-      } else if (read_.contains(storage) || !storages.insert(storage).second ||
-                 (earlier != written_.end() && earlier->second != value)) {
-        return false;
-      }
-    }
-    return true;
+  bool CanJoinRegion(const sir::Op& op, const std::vector<ValueId>& used) const {
+    const auto can_read = [&](ValueId value) { return outside_.CanRead(BaseOf(value)); };
+    const auto can_write = [&](ValueId target) {
+      return made_.contains(target) ? CanOverwrite(op, target) : CanWriteOutside(target, used);
+    };
+    return std::ranges::all_of(used, can_read) && std::ranges::all_of(op.writes, can_write) &&
+           std::ranges::all_of(op.tape, [&](size_t index) { return CanDifferentiate(index); }) &&
+           (usage_.end_of_tape(end_) <= graph_.ops.size() || !ReadsUpdate(op, used));
   }
 
-  // Whether an in-place op can be compiled as if it made a new value. The region must have made the
-  // target, and nothing may hold it or a view of it that would show the write.
-  bool CanOverwrite(const sir::Op& op) const {
-    const ValueId target = op.results[0].value;
-    const auto origin = made_.find(target);
-    return origin != made_.end() && !origin->second.is_held &&
-           origin->second.end_of_views <= end_ &&
-           (origin->second.base == target || ops::Is(op, ops::Kind::kContiguous));
+  // Whether a write can be compiled as if it made a new value. The region has made the target, and
+  // nothing may hold it or a view of it that would show the write.
+  bool CanOverwrite(const sir::Op& op, ValueId target) const {
+    const Origin& origin = made_.at(target);
+    if (origin.is_held || origin.end_of_views > end_) return false;
+    if (ops::Is(op, ops::Kind::kContiguous)) return true;
+    // A gradient that is cleared is never stored.
+    if (ops::Is(op, ops::Kind::kClearGradient) && usage_.end_of_storage_use(target) > end_ + 1)
+      return false;
+    return origin.base == target && (ops::IsRecorded(op) ? op.form.in_place : !origin.has_gradient);
   }
 
-  void AddToRegion(const sir::Op& op) {
+  bool CanWriteOutside(ValueId target, const std::vector<ValueId>& used) const {
+    const auto shares = [&](ValueId v) { return usage_.StorageOf(v) == usage_.StorageOf(target); };
+    return usage_.can_write_outside(end_).ok() && outside_.CanWrite(target, end_) &&
+           std::ranges::count_if(used, shares) == 1;
+  }
+
+  // Whether a backward here can pass through an op of its tape. A view of an input must not escape,
+  // since Paddle would then make it.
+  bool CanDifferentiate(size_t index) const {
+    if (!std::ranges::binary_search(segment_.region, index)) return false;
+    const ValueId result = graph_.ops[index].results[0].value;
+    return IsComputed(result) ||
+           (usage_.end_of_use(result) <= end_ + 1 && !needed_outside_.contains(result));
+  }
+
+  // An autograd node cannot have such an op, since its recomputation would not repeat the write.
+  bool ReadsUpdate(const sir::Op& op, const std::vector<ValueId>& used) const {
+    return std::ranges::any_of(used, [&](ValueId value) {
+      return updated_.contains(value) && (!ops::IsRecorded(op) || op.form.in_place ||
+                                          std::ranges::count(op.writes, value) == 0);
+    });
+  }
+
+  void AddToRegion(const sir::Op& op, const std::vector<ValueId>& used) {
     segment_.region.push_back(end_);
     if (ops::NeedsDraw(op)) segment_.before.push_back(end_);
-    const bool is_recorded = !op.results[0].meta.stop_gradient;
+    const bool reads_update = ReadsUpdate(op, used);
+    if (reads_update) earliest_end_ = std::max(earliest_end_, usage_.end_of_tape(end_));
+    AddOperands(op, used);
+    AddResults(op, used);
+    for (const sir::Result& result : op.results) {
+      if (reads_update && (result.is_new || op.form.in_place)) updated_.insert(result.value);
+    }
+    AddWrites(op);
+    if (ops::Has(op, ops::kMovesGradients)) MoveGradients(op);
+  }
+
+  void AddOperands(const sir::Op& op, const std::vector<ValueId>& used) {
+    const size_t end_of_tape = usage_.end_of_tape(end_);
+    for (const ValueId value : used) {
+      const bool is_written = std::ranges::count(op.writes, value) != 0;
+      if (!made_.contains(BaseOf(value)))
+        outside_.NoteRead(BaseOf(value), is_written ? 0 : end_of_tape);
+      // If the view escapes, Paddle reads its index again after the region.
+      if (ops::IsViewOp(op) && value != op.results[0].aliases[0]) {
+        Hold(value);
+        outside_.NoteSecondName(value);
+      }
+    }
     for (const sir::Operand& operand : op.form.operands) {
-      if (!is_recorded || !operand.value || !operand.meta) continue;
-      if (!op.results[0].is_new && !op.form.in_place) continue;
+      if (end_of_tape == 0 || !operand.value || !operand.meta) continue;
       Hold(*operand.value);
       if (!operand.meta->stop_gradient && !ops::IsViewOp(op) && IsComputed(*operand.value)) {
         differentiated_[end_].push_back(made_.at(*operand.value).base);
       }
     }
-    bool is_computed = !ops::IsViewOp(op);
-    for (const ValueId used : TensorsUsedBy(graph_, op)) {
-      is_computed |= IsComputed(used);
-      // If the view escapes, Paddle reads its index again after the region.
-      if (ops::IsViewOp(op) && used != op.results[0].aliases[0]) Hold(used);
-    }
+  }
+
+  void AddResults(const sir::Op& op, const std::vector<ValueId>& used) {
+    const bool is_computed = !ops::IsViewOp(op) || std::ranges::any_of(used, [&](ValueId value) {
+      return IsComputed(value) || outside_.IsWritten(value);
+    });
+    const bool is_recorded = usage_.end_of_tape(end_) != 0;
     for (const sir::Result& result : op.results) {
-      if (!result.is_new && !op.form.in_place) continue;
+      if (!result.is_new && !(op.form.in_place && made_.contains(result.value))) continue;
       ValueId base = result.value;
       if (ops::IsViewOp(op)) {
         base = op.results[0].aliases[0];
         ForEachViewed(base, [&](Origin& viewed) {
           viewed.end_of_views = std::max(viewed.end_of_views, usage_.end_of_use(result.value));
         });
-        if (made_.contains(base)) base = made_[base].base;
+        base = BaseOf(base);
+        if (!made_.contains(base)) outside_.NoteView(base, result.value);
       }
       made_[result.value] = {.op = end_,
                              .base = base,
                              .is_computed = is_computed,
-                             .has_gradient = !result.meta.stop_gradient,
-                             .is_held = !ops::SavesOf(op).results.empty()};
+                             .has_gradient = is_recorded && !result.meta.stop_gradient,
+                             .is_held = is_recorded && !ops::SavesOf(op).results.empty()};
+    }
+  }
+
+  void AddWrites(const sir::Op& op) {
+    for (const ValueId target : op.writes) {
+      if (!made_.contains(target)) outside_.NoteWrite(target);
+      if (!made_.contains(target) || !op.form.in_place) updated_.insert(target);
+    }
+  }
+
+  void MoveGradients(const sir::Op& op) {
+    if (ops::Is(op, ops::Kind::kClearGradient) && in_slots_.erase(op.writes[0]) == 0)
+      outside_.NoteClear(op.writes[0]);
+    if (ops::FreesTape(op)) spent_.insert(op.tape.begin(), op.tape.end());
+    for (const sir::Result& result : op.results) {
+      if (!result.is_new) continue;
+      in_slots_.insert(result.value);
+      updated_.insert(result.value);
     }
   }
 
@@ -236,6 +298,7 @@ class Run {
                            std::ranges::any_of(op.results, [&](const sir::Result& result) {
                              return leaving.contains(result.value);
                            });
+      const bool is_spent = spent_.contains(*index);
       std::set<ValueId> boundaries;
       for (const sir::Result& result : op.results) {
         const ValueId value = result.value;
@@ -245,17 +308,18 @@ class Run {
         const bool ends_stage = is_last && !from.empty() && stages.IsFull(*index, waiting);
         if (is_last) waiting.erase(value);
         if (ends_stage) stages.Begin();
-        const bool is_shared = from.size() > 1 || (is_tied && !from.empty());
+        const bool is_shared = from.size() > 1 || ((is_tied || is_spent) && !from.empty());
         if (is_last && (leaving.contains(value) || is_shared || ends_stage)) {
           const bool is_output = std::ranges::count(segment_.outputs, value) != 0;
           const Boundary::Kind kind = origin->second.base != value ? Boundary::Kind::kView
                                       : is_output                  ? Boundary::Kind::kOutput
                                                                    : Boundary::Kind::kHidden;
-          segment_.boundaries.push_back({kind, value, *index});
+          segment_.boundaries.push_back({kind, value, *index, is_spent});
           from = {value};
         }
         boundaries.insert(from.begin(), from.end());
       }
+      if (is_spent) continue;
       for (const ValueId operand : differentiated_[*index]) {
         reached_from[operand].insert(boundaries.begin(), boundaries.end());
         waiting.insert(operand);
@@ -273,8 +337,12 @@ class Run {
   std::set<ValueId> needed_outside_;  // By the replay steps of this segment.
   // For each op, the computed values that it passes gradients to. A view stands for its base.
   std::map<size_t, std::vector<ValueId>> differentiated_;
-  std::set<ValueId> read_;              // The storages that the segment has read so far.
-  std::map<ValueId, ValueId> written_;  // For each storage with a side write, the value written.
+  OutsideMemory outside_;
+  // What a backward, or a write that autograd does not record, has made; and all that follows.
+  std::set<ValueId> updated_;
+  size_t earliest_end_ = 0;     // By then, backwards have freed the ops that read those.
+  std::set<ValueId> in_slots_;  // The gradients that it has made, and not cleared.
+  std::set<size_t> spent_;      // The ops that its backwards have freed.
 };
 
 // Where the run should end. Views at its end are left to the next region, in which they are only
@@ -282,7 +350,7 @@ class Run {
 size_t FarthestEnd(const sir::Graph& graph, Run run) {
   size_t best = run.end();
   while (run.Extend()) {
-    if (!ops::IsViewOp(graph.ops[run.end() - 1])) best = run.end();
+    if (run.CanEnd() && !ops::IsViewOp(graph.ops[run.end() - 1])) best = run.end();
   }
   return best;
 }
@@ -294,13 +362,13 @@ bool IsWorthCompiling(const sir::Graph& graph, const Segment& segment, bool even
   bool has_effect = !segment.outputs.empty();
   for (const size_t index : segment.region) {
     const sir::Op& op = graph.ops[index];
-    has_effect |= !op.writes.empty() && !op.form.in_place;
+    has_effect |= !op.writes.empty() || ops::Has(op, ops::kMovesGradients);
     if (std::ranges::binary_search(segment.after, index) ||
-        (!op.results[0].is_new && !op.form.in_place))
+        (!op.results[0].is_new && op.writes.empty()))
       continue;
     const int64_t elements = Typical(CountOf(op.results[0].meta.shape));
     cost_in_paddle += 1 + (ops::IsViewOp(op) ? 0 : elements / kElementsPerCall);
-    even_if_small |= ops::Has(op, ops::kComposite);
+    even_if_small |= ops::Has(op, ops::kComposite) || ops::Is(op, ops::Kind::kBackward);
   }
   const int64_t cost = kRegionCost + kBackwardCost * std::ssize(segment.boundaries);
   return has_effect && (even_if_small || cost_in_paddle > cost);
@@ -313,8 +381,11 @@ void AddRefusals(const sir::Graph& graph, const Usage& usage, bool is_too_small,
     if (!usage.verdict(index).ok()) return std::string(usage.verdict(index).message());
     if (ops::IsViewOp(op) && !segment.region.empty())
       return "it is a view that leaves compiled code";
-    if (op.form.in_place && !is_too_small)
-      return "it writes in place, to a tensor that other code can see";
+    if (is_too_small) return "too little around it can be compiled";
+    if (ops::Is(op, ops::Kind::kBackward)) return "its tape is not all in one region";
+    if (!op.writes.empty() && !usage.can_write_outside(index).ok())
+      return std::string(usage.can_write_outside(index).message());
+    if (!op.writes.empty()) return "it writes in place, to a tensor that other code can see";
     return "too little around it can be compiled";
   };
   for (const size_t index : segment.after) segment.refusals[index] = why(index);

@@ -7,7 +7,7 @@
 //   a = exp x; b = qr y; c = a * b    becomes    replay {b}; region {a, c}
 //
 // It also finds a region's *boundaries*: the tensors at which its backward is cut into autograd
-// nodes.
+// nodes. A `backward` op whose whole tape lies in the region joins it, and needs none of those.
 
 #include <cstddef>
 #include <cstdint>
@@ -33,6 +33,8 @@ struct Boundary {
   Kind kind = Kind::kOutput;
   sir::ValueId value = 0;
   size_t op = 0;  // The last that makes or writes it.
+  // A backward in the region has freed its history. It needs a node only so that the next raises.
+  bool is_spent = false;
 };
 
 // A stretch of a graph's ops, by their indices: replay steps, a region, and more replay steps.

@@ -41,7 +41,7 @@ Stages::Stages(const sir::Graph& graph, const std::vector<size_t>& ops) : graph_
   for (const size_t index : ops) {
     const sir::Op& op = graph.ops[index];
     int64_t& weight = weights_[index];
-    if (!op.results[0].is_new || op.results[0].meta.stop_gradient) continue;
+    if (!op.results[0].is_new || !ops::IsRecorded(op)) continue;
     for (const sir::Operand& operand : op.form.operands) {
       if (operand.value && operand.meta && counted.insert(*operand.value).second) {
         weight += ElementsOf(*operand.meta);

@@ -47,8 +47,7 @@ class Defined {
 absl::Status Verify(const sir::Graph& graph) {
   Defined defined(graph);
   for (size_t index = 0; index < graph.ops.size(); ++index) {
-    const sir::Form& form = graph.ops[index].form;
-    if (form.exists() && form.attributes.type() != *form.definition->attributes) {
+    if (!graph.ops[index].form.FitsItsDefinition()) {
       return absl::InternalError(absl::StrCat("op ", index, " has another form's attributes"));
     }
     RETURN_IF_ERROR(defined.Run(index));

@@ -1,6 +1,7 @@
 // Calls that set the grad mode, mixed precision, or whether a tensor needs a gradient.
 
 #include "translator/ops/family.h"
+#include "translator/ops/traits.h"
 
 namespace sotd::ops {
 namespace {
@@ -39,9 +40,8 @@ Outcome SetAttributeRule(Context& call) {
 }
 
 // Paddle's Python often sets the flag to what it is.
-Lowered LowerSetStopGradient(Site& site, const forms::Switch& form) {
-  const std::optional<TensorMeta>& before = site.op.form.operands[0].meta;
-  if (!before || before->stop_gradient != form.value) return Refuse("it changes stop_gradient");
+Lowered LowerSetStopGradient(Site& site, const forms::Switch& /*form*/) {
+  if (ChangesStopGradient(site.op)) return Refuse("it changes stop_gradient");
   return site[0];
 }
 

@@ -6,6 +6,26 @@
 #include "translator/ops/family.h"
 
 namespace sotd::ops {
+namespace {
+
+// Describes a copy from `source` to `x` that autograd does not record.
+absl::Status DescribeCopy(Context& call) {
+  const Tensor x = call.tensor("x");
+  const Tensor source = call.tensor("source");
+  if (x.dtype != source.dtype || !call.Equal(x.shape, source.shape) || !call.IsContiguous(x)) {
+    return NotSupported("a copy between different layouts");
+  }
+  call.Describe({"x", "source"});
+  call.op().writes = {x.id};
+  return absl::OkStatus();
+}
+
+absl::Status RefuseTrackedSource(Context& call) {
+  if (!call.op().grad_enabled || call.tensor("source").stop_gradient) return absl::OkStatus();
+  return NotSupported("a copy with a gradient");
+}
+
+}  // namespace
 
 Outcome FillRule(Context& call) {
   call.Describe({"x", "value"});
@@ -34,8 +54,15 @@ Outcome OverwriteRule(Context& call) {
                              !std::ranges::all_of(values.items, is_number))) {
     return NotSupported("such values");
   }
+  if (call.has("value")) call.Describe({"x", "value"});
   call.op().writes = {x.id};
   return call.Same(x);
+}
+
+Lowered LowerReplace(Site& site) {
+  const TensorMeta& x = site.op.results[0].meta;
+  site.writes[0] = Broadcast(site.As(1, x.dtype), x.shape);
+  return Terms();
 }
 
 Outcome RedrawRule(Context& call) {
@@ -43,33 +70,26 @@ Outcome RedrawRule(Context& call) {
   return call.Write(call.tensor("x"));
 }
 
-// It returns a twin, and records no gradient.
 Outcome CopyFromRule(Context& call) {
-  const Tensor x = call.tensor("x");
-  const Tensor source = call.tensor("source");
-  if (x.dtype != source.dtype || !call.Equal(x.shape, source.shape) || !call.IsContiguous(x)) {
-    return NotSupported("a copy between different layouts");
-  }
-  if (call.op().grad_enabled && !source.stop_gradient)
-    return NotSupported("a copy with a gradient");
-  Argument twin = call.Twin(x);
-
-  call.op().writes = {x.id};
-  return twin;
+  RETURN_IF_ERROR(DescribeCopy(call));
+  RETURN_IF_ERROR(RefuseTrackedSource(call));
+  return call.Twin(call.tensor("x"));
 }
 
-// It records no gradient, and checks for no leaf.
+Outcome SetTensorRule(Context& call) {
+  RETURN_IF_ERROR(DescribeCopy(call));
+  call.Same(call.tensor("x"));
+  return Argument();
+}
+
+// It checks for no leaf.
 Outcome AssignOutRule(Context& call) {
-  const Tensor source = call.tensor("source");
-  Tensor x = call.tensor("x");
-  RETURN_IF_ERROR(SameDType(call, x, source));
-  if (!call.Equal(x.shape, source.shape) || !call.IsContiguous(x) || !call.IsContiguous(source)) {
-    return NotSupported("a copy between different layouts");
-  }
-  if (call.op().grad_enabled && !source.stop_gradient)
-    return NotSupported("a copy with a gradient");
-  call.op().writes = {x.id};
-  return call.Same(std::move(x));
+  RETURN_IF_ERROR(SameDType(call, call.tensor("x"), call.tensor("source")));
+  RETURN_IF_ERROR(DescribeCopy(call));
+  if (!call.IsContiguous(call.tensor("source"))) return NotSupported("a strided source");
+  RETURN_IF_ERROR(RefuseTrackedSource(call));
+  call.op().bumps_version = true;
+  return call.Same(call.tensor("x"));
 }
 
 }  // namespace sotd::ops

@@ -39,8 +39,8 @@ const Native* FindNative(const std::string& name) {
          {AddObjectNatives, AddDescriptorNatives, AddScalarNatives, AddSequenceNatives,
           AddMappingNatives, AddSetNatives, AddDequeNatives, AddRangeNatives, AddIteratorNatives,
           AddItertoolsNatives, AddReductionNatives, AddFunctionalNatives, AddExceptionNatives,
-          AddEffectNatives, AddPaddleNatives, AddClassNatives, AddComputedNatives,
-          AddModeNatives}) {
+          AddEffectNatives, AddPaddleNatives, AddClassNatives, AddComputedNatives, AddModeNatives,
+          AddGradientNatives}) {
       add(*all);
     }
     return all;

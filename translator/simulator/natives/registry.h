@@ -62,6 +62,7 @@ void AddPaddleNatives(Natives& natives);
 void AddClassNatives(Natives& natives);
 void AddComputedNatives(Natives& natives);
 void AddModeNatives(Natives& natives);
+void AddGradientNatives(Natives& natives);
 
 const Native* FindNative(const std::string& name);
 

@@ -125,6 +125,9 @@ struct Table {
 
 struct Tensor {
   std::optional<uint32_t> value;  // In the graph. An input gets it when it is first used.
+  // Each read of a gradient gives a new Python object. It stands for this one, which stays hidden.
+  Value original = nullptr;
+  bool is_released = false;  // It is a gradient whose memory was taken away.
 };
 
 struct Code {

@@ -15,7 +15,12 @@
 namespace sotd::simulator {
 
 Operand ScriptWriter::Create(Value value) {
-  if (std::holds_alternative<Tensor>(value->storage)) {
+  if (const auto* tensor = std::get_if<Tensor>(&value->storage)) {
+    if (tensor->original != nullptr) {
+      // The script has only one Python object for each gradient.
+      if (!rebuilt_gradients_.insert(tensor->original).second) RefuseLive(value);
+      return Rebuild(tensor->original);
+    }
     graph_outputs_.push_back(value);
     return {Operand::Kind::kGraphOutput, static_cast<int>(graph_outputs_.size()) - 1};
   }

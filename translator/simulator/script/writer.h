@@ -75,6 +75,7 @@ class ScriptWriter {
   absl::flat_hash_map<uint32_t, int> fact_indices_;
   absl::flat_hash_map<Value, Operand> rebuilt_;
   absl::flat_hash_set<Value> being_created_;
+  absl::flat_hash_set<Value> rebuilt_gradients_;
   absl::flat_hash_set<std::string> shared_numbers_;
   Values unfilled_cells_;
   int depth_ = 0;

@@ -2,6 +2,7 @@
 
 #include "base/helpers.h"
 #include "translator/ops/op_set.h"
+#include "translator/ops/state/tape.h"
 #include "translator/simulator/objects/classes.h"
 #include "translator/simulator/objects/formula.h"
 #include "translator/simulator/objects/scalars.h"
@@ -67,10 +68,12 @@ struct Tensors::Recording {
   Sizes sizes;
   absl::flat_hash_map<sir::ValueId, Value> objects;          // The tensors.
   absl::flat_hash_map<sir::ValueId, FormulaPtr> known_data;  // Until the graph next changes.
+  // The objects by which the latest call named gradients. It may return them.
+  absl::flat_hash_map<sir::ValueId, Value> named_gradients;
   bool knows_amp = false;
 };
 
-Tensors::Tensors(Heap& heap) : heap_(&heap) {}
+Tensors::Tensors(Heap& heap) : heap_(&heap), gradients_(heap, *this) {}
 Tensors::~Tensors() = default;
 
 Tensors::Recording& Tensors::Begin() {
@@ -107,6 +110,12 @@ uint32_t Tensors::GraphValueOf(Value value) {
   value = heap_->Open(value);
   auto* tensor = heap_->As<Tensor>(value);
   if (tensor == nullptr) Refuse(Reason::kRaises, DescribeType(*heap_, value) + " is no tensor");
+  if (tensor->original != nullptr) {
+    if (heap_->As<Tensor>(tensor->original)->is_released)
+      Refuse(Reason::kUnsupportedOp, "a gradient that was cleared");
+    tensor->value = GraphValueOf(tensor->original);
+    recording.named_gradients.try_emplace(*tensor->value, value);
+  }
   if (!tensor->value) {
     tensor->value = recording.builder.AddTensorInput(recording.sizes.ReadMeta(value));
     recording.objects[*tensor->value] = value;
@@ -163,6 +172,9 @@ sir::Argument Tensors::ToArgument(const std::string& callee, const Values& argum
 
 Value Tensors::FromArgument(const sir::Argument& argument) {
   if (argument.is_value()) {
+    const auto& named = recording_->named_gradients;
+    if (const auto gradient = named.find(argument.value); gradient != named.end())
+      return gradient->second;
     Value& object = recording_->objects[argument.value];
     if (object == nullptr) object = heap_->New(heap_->Named("Tensor"), Tensor{argument.value});
     return object;
@@ -198,6 +210,7 @@ Value Tensors::CallLeaf(const std::string& callee, const Values& arguments,
                         const std::vector<std::string>& keywords) {
   heap_->Spend(kTicksPerOp);
   sir::Builder& builder = Begin().builder;
+  recording_->named_gradients.clear();
   std::vector<sir::Argument> converted;
   int depth = 0;
   for (Value argument : arguments) {
@@ -314,6 +327,16 @@ Value Tensors::FromArray(Value array, Value dtype, Value place, Value stop_gradi
   return tensor;
 }
 
+Values Tensors::LeavesOf(Value root) {
+  const sir::ValueId value = GraphValueOf(root);
+  heap_->Spend(std::ssize(recording_->builder.ops()));
+  const absl::StatusOr<ops::Tape> tape = ops::TapeOf(recording_->builder, value);
+  if (!tape.ok()) RefuseLeaf("backward", tape.status());
+  Values leaves;
+  for (const sir::ValueId leaf : tape->leaves) leaves.push_back(recording_->objects.at(leaf));
+  return leaves;
+}
+
 bool Tensors::IsGradEnabled() { return Begin().builder.grad_enabled(); }
 
 size_t Tensors::op_count() const { return recording_ ? recording_->builder.op_count() : 0; }
@@ -325,6 +348,7 @@ std::optional<sir::Graph> Tensors::Finish(const Values& outputs,
     heap_->ConstantOf(recording_->sizes.SymbolOf(scalar));
   }
   if (op_count() == 0) return std::nullopt;
+  gradients_.GuardAliasing();
   // The builder assumes that its inputs are distinct tensors. That matters once an op changes one
   // in place, and noting the write makes GuardAliasing check it.
   for (const sir::Op& op : recording_->builder.ops()) {

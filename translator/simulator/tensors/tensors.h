@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "translator/simulator/objects/heap.h"
+#include "translator/simulator/tensors/gradients.h"
 
 namespace sotd::sir {
 struct Amp;
@@ -49,6 +50,10 @@ class Tensors {
   // A new tensor with the data of a NumPy array.
   Value FromArray(Value array, Value dtype, Value place, Value stop_gradient);
 
+  Gradients& gradients() { return gradients_; }
+  // The worker's tensors that a backward from `root` would reach. Refuses if that is not known.
+  Values LeavesOf(Value root);
+
   bool IsGradEnabled();
   const sir::Amp& amp();
   void SetAmp(sir::Amp amp);
@@ -71,6 +76,7 @@ class Tensors {
   Value Reveal(Value value);
 
   Heap* heap_;
+  Gradients gradients_;
   std::unique_ptr<Recording> recording_;  // Made on first use, since it guards Paddle's modes.
 };
 

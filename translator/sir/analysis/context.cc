@@ -30,9 +30,8 @@ absl::Status Context::Run(const Leaf& leaf) {
   if (leaf.in_place) {
     ASSIGN_OR_RETURN(op_.result, WriteResultInPlace());
   }
-  if (op_.form.exists() && op_.form.attributes.type() != *op_.form.definition->attributes) {
+  if (!op_.form.FitsItsDefinition())
     return absl::InternalError("its rule and its row disagree on the form");
-  }
   if (is_doubtful_) {
     RETURN_IF_ERROR(Confirm(*this));
     if (!IsIdentity()) LeaveToPaddle("it has a rare dtype, an empty tensor or mixed precision");
@@ -163,6 +162,7 @@ Argument Context::View(const Tensor& base, Shape shape, std::optional<Shape> str
 Argument Context::Twin(const Tensor& base) {
   twin_of_ = sharer_of_ = base.id;
   needs_gradient_ = !base.stop_gradient;
+  if (needs_gradient_) op_.differentiated = {base.id};
   return View(base, base.shape, base.strides);
 }
 
@@ -189,6 +189,7 @@ Outcome Context::Write(Tensor tensor) {
   }
   if (needs_gradient_) tensor.stop_gradient = false;
   op_.writes.push_back(tensor.id);
+  op_.bumps_version = true;
   return Same(std::move(tensor));
 }
 

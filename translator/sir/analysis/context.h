@@ -88,6 +88,7 @@ class Context {
   const Signature& signature() const { return leaf_->signature; }
   bool in_place() const { return leaf_->in_place; }
   Op& op() { return op_; }
+  const Builder& builder() const { return builder_; }
   Assumptions& assumptions() { return assumptions_; }
   bool under_amp() const { return builder_.amp().is_on(); }
   bool on_cpu() const { return place_ == "cpu"; }

@@ -102,8 +102,9 @@ absl::Status Context::Accept(const Parameter& parameter, Argument& argument) {
     return absl::OkStatus();
   }
   argument.ForEachValue([&](ValueId id) {
-    needs_gradient_ |=
-        op_.grad_enabled && builder_.is_tensor(id) && !builder_.meta(id).stop_gradient;
+    if (!op_.grad_enabled || !builder_.is_tensor(id) || builder_.meta(id).stop_gradient) return;
+    needs_gradient_ = true;
+    op_.differentiated.push_back(id);
   });
   return absl::OkStatus();
 }

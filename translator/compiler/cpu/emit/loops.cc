@@ -208,6 +208,9 @@ class LoopEmitter {
 
   void EmitBody(int sweep, const std::map<NodeId, std::string>& totals) {
     const std::map<NodeId, std::string> outer_variables = variables_;
+    // All that is read of an input is read before the first store to one.
+    for (const NodeId id : ResultsOf(sweep))
+      Value(context_.layout.OverwritesInput(id) ? node(id).operands[0] : id);
     for (const NodeId id : ResultsOf(sweep)) Value(id);
     for (const auto& [id, total] : totals) {
       std::string term = Value(node(id).operands[0]);

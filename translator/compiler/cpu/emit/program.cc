@@ -108,6 +108,7 @@ absl::StatusOr<v1::Program> EmitProgram(const EmitContext& context,
     const Node& node = graph[id];
     v1::Task task;
     task.set_label(LabelOf(context, cluster));
+    task.set_overwrites_input(OverwritesInput(context.layout, cluster));
     if (cluster.tile_loop) {
       DescribeTileLoop(context, *cluster.tile_loop, task.mutable_repeat());
       ASSIGN_OR_RETURN(*task.mutable_repeat()->mutable_body(),

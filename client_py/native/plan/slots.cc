@@ -1,0 +1,81 @@
+#include "client_py/native/plan/slots.h"
+
+#include <algorithm>
+#include <stdexcept>
+#include <vector>
+
+#include "client_py/native/plan/callbacks.h"
+#include "client_py/native/plan/leaf_call.h"
+#include "client_py/native/plan/tensors.h"
+
+namespace sotd::native {
+namespace {
+
+using Arrival = shim::GradientSlots::Arrival;
+
+bool AreShimTensors(Objects objects) {
+  return HasShim() &&
+         std::ranges::all_of(objects, [](PyObject* each) { return TheShim().IsTensor(each); });
+}
+
+PyObject* Accumulates(PyObject* /*module*/, PyObject* const* arguments, Py_ssize_t count) {
+  return Guarded([&] {
+    if (!AreShimTensors({arguments, arguments + count})) return Ref::Borrow(Py_None);
+    Ref answer = Ref::Checked(PyTuple_New(count));
+    for (Py_ssize_t i = 0; i < count; ++i) {
+      const Arrival arrival = TheShim().slots().ArrivalAt(arguments[i]);
+      if (arrival == Arrival::kUnknown) return Ref::Borrow(Py_None);
+      PyTuple_SET_ITEM(answer.get(), i, PyBool_FromLong(arrival == Arrival::kAdds ? 1 : 0));
+    }
+    return answer;
+  });
+}
+
+PyObject* HaveOwnSlots(PyObject* /*module*/, PyObject* const* arguments, Py_ssize_t count) {
+  return Guarded([&] {
+    const Objects tensors(arguments, count);
+    if (!AreShimTensors(tensors)) return CallBack("lie_apart", TupleOf(tensors).get());
+    std::vector<const void*> slots;
+    slots.reserve(count);
+    for (PyObject* tensor : tensors) slots.push_back(TheShim().slots().AddressOf(tensor));
+    std::erase(slots, nullptr);
+    std::ranges::sort(slots);
+    return Ref::Borrow(std::ranges::adjacent_find(slots) == slots.end() ? Py_True : Py_False);
+  });
+}
+
+}  // namespace
+
+SlotChange::SlotChange(const Message& change, size_t slot_count)
+    : kind_(static_cast<Kind>(change.Index("kind", static_cast<size_t>(Kind::kCount)))),
+      holder_(change.Index("holder", slot_count)),
+      gradient_(change.Index("gradient", slot_count)) {
+  if (!HasShim()) throw std::runtime_error("a region moves gradients, but there is no shim");
+}
+
+void SlotChange::Apply(std::span<const Ref> slots) const {
+  const shim::GradientSlots& gradients = TheShim().slots();
+  PyObject* holder = SlotAt(slots, holder_);
+  switch (kind_) {
+    case Kind::kZero:
+      return gradients.Zero(holder);
+    case Kind::kRelease:
+      return gradients.Release(holder);
+    case Kind::kPlaceZeros:
+      return gradients.PlaceZeros(holder);
+    default:
+      return gradients.Place(holder, kind_ == Kind::kPlace ? SlotAt(slots, gradient_) : nullptr);
+  }
+}
+
+void AddSlotQueries(PyObject* module) {
+  const auto fast = [](auto* function) {
+    return reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(function));
+  };
+  static PyMethodDef functions[] = {{"accumulates", fast(Accumulates), METH_FASTCALL},
+                                    {"have_own_slots", fast(HaveOwnSlots), METH_FASTCALL},
+                                    {}};
+  if (PyModule_AddFunctions(module, functions) < 0) throw PythonError();
+}
+
+}  // namespace sotd::native

@@ -1,0 +1,34 @@
+#pragma once
+
+// The gradients that tensors hold: what guards ask of them, and what regions do to them.
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "client_py/native/message.h"
+#include "client_py/native/python.h"
+
+namespace sotd::native {
+
+// A v1.Region.SlotChange.
+class SlotChange {
+ public:
+  SlotChange(const Message& change, size_t slot_count);
+
+  void Apply(std::span<const Ref> slots) const;
+
+ private:
+  enum class Kind : uint8_t { kPlace, kZero, kRelease, kPlaceZeros, kPlaceNothing, kCount };
+
+  Kind kind_;
+  size_t holder_;
+  size_t gradient_;
+};
+
+// accumulates(*leaves): for each, whether a backward would add to its gradient. None if that is not
+// all that it would do, or if there is no shim to tell.
+// have_own_slots(*tensors): whether no two of them hold one gradient.
+void AddSlotQueries(PyObject* module);
+
+}  // namespace sotd::native

@@ -1,0 +1,23 @@
+#pragma once
+
+// Makes a plan a transaction. A tensor that a step changes is saved only if a step that may fail is
+// still to come. Otherwise the step *commits*.
+
+#include <cstddef>
+#include <vector>
+
+#include "sotd/v1/plan.pb.h"
+#include "translator/sir/graph.h"
+
+namespace sotd::compiler {
+
+// The ops that one step of a plan stands for.
+struct StepOps {
+  int step = 0;
+  std::vector<size_t> ops;
+};
+
+// Fills in the plan's `undo`, and which of its steps commit.
+void PlanUndo(const sir::Graph& graph, const std::vector<StepOps>& steps, v1::Plan& plan);
+
+}  // namespace sotd::compiler

@@ -1,0 +1,61 @@
+// Paddle's native functions that read or change the gradients that tensors hold.
+
+#include "translator/simulator/natives/registry.h"
+#include "translator/simulator/objects/scalars.h"
+#include "translator/simulator/objects/sequence.h"
+#include "translator/sir/meta.h"
+
+namespace sotd::simulator {
+namespace {
+
+bool SwitchOf(Machine& m, Value flag) {
+  if (m.TypeNameOf(flag) != "bool") Refuse(Reason::kNativeCall, "an option that is no bool");
+  return IntOf(m, flag) != 0;
+}
+
+Values TensorsIn(Machine& m, Value tensors) {
+  const std::string& type = m.TypeNameOf(tensors);
+  if (type != "list" && type != "tuple") Refuse(Reason::kNativeCall, "tensors in no list");
+  return ItemsOf(m, tensors);
+}
+
+Value AllGradients(Machine& m, const Arguments& a) {
+  Values gradients;
+  for (const Value tensor : TensorsIn(m, a[0])) {
+    const sir::TensorMeta meta = m.tensors().MetaOf(tensor);
+    if (sir::ElementCount(meta.shape).hint() == 0)
+      Refuse(Reason::kNativeCall, "the gradient of an empty tensor");
+    gradients.push_back(meta.stop_gradient ? m.None() : m.tensors().gradients().Read(tensor));
+  }
+  return m.List(std::move(gradients));
+}
+
+// (roots, seeds, retain_graph, the path of a dump)
+Value RunBackward(Machine& m, const Arguments& a) {
+  const Values roots = TensorsIn(m, a[0]);
+  const Values seeds = m.IsNone(a[1]) ? Values() : TensorsIn(m, a[1]);
+  if (roots.size() != 1 || seeds.size() > 1 || (a.size() > 3 && !m.IsNone(a[3])))
+    Refuse(Reason::kNativeCall, "a backward from several roots, or with a dump");
+  m.tensors().gradients().Backward(roots[0], seeds.empty() ? m.None() : seeds[0],
+                                   SwitchOf(m, a[2]));
+  return m.None();
+}
+
+}  // namespace
+
+void AddGradientNatives(Natives& n) {
+  n.Add("Tensor._grad_ivar Tensor.grad.__get__", {1, 1},
+        [](Machine& m, const Arguments& a) { return m.tensors().gradients().Read(a[0]); });
+  n.Add("Tensor.grad.__set__", {2, 2}, [](Machine& m, const Arguments& a) {
+    m.tensors().gradients().Assign(a[0], a[1]);
+    return m.None();
+  });
+  n.Add("Tensor.clear_gradient", {1, 2}, [](Machine& m, const Arguments& a) {
+    m.tensors().gradients().Clear(a[0], a.size() == 1 || SwitchOf(m, a[1]));
+    return m.None();
+  });
+  n.Add("core.eager.get_all_grads", {1, 1}, AllGradients);
+  n.Add("core.eager.run_backward", {3, 4}, RunBackward);
+}
+
+}  // namespace sotd::simulator

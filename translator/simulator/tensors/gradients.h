@@ -1,0 +1,49 @@
+#pragma once
+
+#include <optional>
+
+#include "absl/container/flat_hash_map.h"
+#include "translator/simulator/objects/heap.h"
+
+namespace sotd::simulator {
+
+class Tensors;
+
+// Follows which gradient each of the worker's tensors holds. What it held at entry is a fact, and
+// an input of the graph. ops/state/tape.h has the terms.
+class Gradients {
+ public:
+  Gradients(Heap& heap, Tensors& tensors) : heap_(&heap), tensors_(&tensors) {}
+
+  // A new object for the tensor's gradient, or None.
+  Value Read(Value tensor);
+  // Copies into the gradient that is there.
+  void Assign(Value tensor, Value source);
+  void Clear(Value tensor, bool sets_to_zero);
+  // Refuses unless the whole tape lies in the graph, and no hook watches it. `seed` may be None.
+  void Backward(Value root, Value seed, bool retains_graph);
+
+  // Guards that no two of the tensors share a slot, if one changed.
+  void GuardAliasing();
+
+ private:
+  struct Slot {
+    std::optional<Value> gradient;    // Null if there is none. Unset until it is read.
+    std::optional<bool> accumulates;  // Whether a backward would add to it. Unset until it changes.
+  };
+
+  Slot& SlotOf(Value tensor);
+  // Null if there is none.
+  Value GradientOf(Value tensor);
+  // For each leaf, whether a backward would have added to its gradient at entry.
+  Values AccumulateAtEntry(const Values& leaves);
+  void NoteChange();
+
+  Heap* heap_;
+  Tensors* tensors_;
+  absl::flat_hash_map<Value, Slot> slots_;
+  Values holders_;  // The keys, in order.
+  std::optional<Tick> first_change_;
+};
+
+}  // namespace sotd::simulator
