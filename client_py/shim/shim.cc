@@ -11,6 +11,7 @@
 #include "client_py/shim/nodes.h"
 #include "client_py/shim/paddle_internals.h"
 #include "client_py/shim/slots.h"
+#include "paddle/phi/core/selected_rows.h"
 
 namespace sotd::shim {
 namespace {
@@ -21,6 +22,16 @@ const phi::DenseTensor* PlainTensorIn(TensorObject tensor) {
   const bool plain = dense != nullptr && dense->Holder() != nullptr &&
                      dense->meta().layout != phi::DataLayout::ONEDNN;
   return plain ? dense : nullptr;
+}
+
+// Null unless the tensor is a SelectedRows with a number for each of its rows.
+const phi::SelectedRows* SparseTensorIn(TensorObject tensor) {
+  if (!TensorIn(tensor).is_selected_rows()) return nullptr;
+  const auto* sparse = static_cast<const phi::SelectedRows*>(TensorIn(tensor).impl().get());
+  const phi::DenseTensor& values = sparse->value();
+  const bool is_whole = values.Holder() != nullptr && values.meta().is_contiguous() &&
+                        values.dims().size() > 0 && values.dims()[0] == std::ssize(sparse->rows());
+  return is_whole ? sparse : nullptr;
 }
 
 bool HasExtents(const phi::DDim& extents, int rank, const int64_t* expected) {
@@ -93,12 +104,18 @@ class PaddleShim final : public Shim {
   }
 
   bool ReadData(TensorObject tensor, void*& data) const override {
-    const phi::DenseTensor* dense = PlainTensorIn(tensor);
+    const phi::SelectedRows* sparse = SparseTensorIn(tensor);
+    const phi::DenseTensor* dense = sparse != nullptr ? &sparse->value() : PlainTensorIn(tensor);
     if (dense == nullptr || dense->Holder()->place().GetType() != phi::AllocationType::CPU) {
       return false;
     }
     data = static_cast<std::byte*>(dense->Holder()->ptr()) + dense->meta().offset;
     return dense->Holder()->ptr() != nullptr || dense->numel() == 0;
+  }
+
+  const int64_t* RowsOf(TensorObject tensor) const override {
+    const phi::SelectedRows* sparse = SparseTensorIn(tensor);
+    return sparse != nullptr ? sparse->rows().data() : nullptr;
   }
 
   int DtypeNamed(std::string_view name) const override {

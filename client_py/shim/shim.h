@@ -104,8 +104,10 @@ class Shim {
   virtual bool LocateMeta(TensorObject tensor, std::vector<const void*>& fields) const = 0;
   // The same for its name.
   virtual void LocateName(TensorObject tensor, std::vector<const void*>& fields) const = 0;
-  // False unless its elements are in the CPU's memory.
+  // False unless its elements are in the CPU's memory. Those of a SelectedRows are its values.
   virtual bool ReadData(TensorObject tensor, void*& data) const = 0;
+  // The row numbers of a SelectedRows, one for each row of its values. Otherwise null.
+  virtual const int64_t* RowsOf(TensorObject tensor) const = 0;
 
   // Paddle's number for a dtype such as "float32".
   virtual int DtypeNamed(std::string_view name) const = 0;

@@ -41,16 +41,18 @@ def backward(
         _new_gradient(leaf) if total is None else total
         for leaf, total in zip(leaves, totals, strict=True)
     ]
-    if len({gradient.data_ptr() for gradient in gradients}) < len(gradients):
+    addresses = [gradient.data_ptr() for gradient in gradients if gradient.is_dense()]
+    if len(set(addresses)) < len(addresses):
         _give_up("a backward gave two tensors one gradient")
     return gradients
 
 
 def _new_gradient(leaf: Any) -> Any:
     gradient = leaf._grad_ivar()
-    if gradient is None or not gradient.is_dense() or gradient.stop_gradient:
-        _give_up("a backward left a tensor without a plain gradient")
-    expect("a backward", gradient, leaf.dtype, leaf.shape)
+    if gradient is None or gradient.stop_gradient:
+        _give_up("a backward left a tensor without its gradient")
+    if not gradient.is_selected_rows():
+        expect("a backward", gradient, leaf.dtype, leaf.shape)
     return gradient if gradient.is_contiguous() else gradient.contiguous()
 
 

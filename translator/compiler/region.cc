@@ -107,12 +107,16 @@ absl::Status Region::LowerOp(size_t index) {
     if (!bindings_.contains(value)) AddOperand(id);
   }
   if (ops::Is(op, ops::Kind::kBackward)) return expansion_.AddBackward(op, builder_, bindings_);
-  std::optional<Term> draw;
-  if (ops::NeedsDraw(op)) {
-    draw = AddInput(prepared_.draws.at(index),
-                    {.dtype = DType::kBool, .shape = op.results[0].meta.shape});
+  Extras extras;
+  if (const sir::Operand* sparse = ops::SparseOperandOf(op)) {
+    extras.rows = AddInput(sparse->id(), MetaOfRows(*sparse));
+    region_.mutable_inputs()->rbegin()->set_is_rows(true);
   }
-  const absl::Status status = live_reads_.Lower(index, draw, bindings_);
+  if (ops::NeedsDraw(op)) {
+    extras.draw = AddInput(prepared_.draws.at(index),
+                           {.dtype = DType::kBool, .shape = op.results[0].meta.shape});
+  }
+  const absl::Status status = live_reads_.Lower(index, extras, bindings_);
   if (status.ok()) return status;
   return absl::InternalError(
       absl::StrCat("op ", index, " was lowered only in the dry run: ", status.message()));

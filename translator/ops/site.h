@@ -46,7 +46,8 @@ struct Site {
   const sir::Op& op;
   std::vector<std::optional<Term>> operands;  // A number is a constant of rank 0.
   std::optional<Term> draw;                   // See NeedsDraw.
-  std::map<size_t, Term> writes;              // The new contents of operands, by their position.
+  std::optional<Term> rows;  // The row numbers of a sparse operand, which stands for its values.
+  std::map<size_t, Term> writes;  // The new contents of operands, by their position.
 
   Term operator[](size_t index) const { return operands[index].value_or(Term{}); }
   // An operand, converted to a dtype, or to that of the result.

@@ -609,6 +609,8 @@ OP(kClearGradient, "clear_gradient", ClearGradient, LowerClearGradient, KeepsNot
    kMovesGradients, nullptr,
    LEAF(helpers::leaves::kClearGradient, "Data x, Data gradient, bool sets_to_zero",
         ClearGradientRule, kEvery, kEmptyToo))
+LEAF(helpers::leaves::kClearGradient, "Data x, Data gradient, bool sets_to_zero",
+     ClearSparseGradientRule, kEvery, kSparse)
 
 // ---- state/modes.cc
 

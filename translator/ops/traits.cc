@@ -14,6 +14,13 @@ std::optional<double> DrawOf(const sir::Op& op) {
   return form.p != 0 && form.layers > 1 ? std::optional(form.p) : std::nullopt;
 }
 
+const sir::Operand* SparseOperandOf(const sir::Op& op) {
+  const auto found = std::ranges::find_if(op.form.operands, [](const sir::Operand& operand) {
+    return operand.meta && operand.meta->is_sparse();
+  });
+  return found == op.form.operands.end() ? nullptr : &*found;
+}
+
 bool IsViewOp(const sir::Op& op) {
   return !op.results.empty() && !op.results[0].aliases.empty() && op.writes.empty();
 }

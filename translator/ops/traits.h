@@ -13,6 +13,9 @@ namespace sotd::ops {
 std::optional<double> DrawOf(const sir::Op& op);
 inline bool NeedsDraw(const sir::Op& op) { return DrawOf(op).has_value(); }
 
+// Null if it has none. No op that is compiled has two.
+const sir::Operand* SparseOperandOf(const sir::Op& op);
+
 // Whether the op's result may share the storage of its operand.
 bool IsViewOp(const sir::Op& op);
 

@@ -77,7 +77,15 @@ absl::StatusOr<Argument> Builder::Record(Op op) {
 
 // Inference takes over where there is no rule, or the rule does not know the call.
 absl::Status Builder::Analyze(std::optional<Context>& call, Op op) {
-  const Leaf* leaf = op_set_->Find(op.callee);
+  bool is_sparse = false;
+  for (const Argument& argument : op.arguments) {
+    argument.ForEachValue([&](ValueId id) { is_sparse |= meta(id).is_sparse(); });
+  }
+  const Leaf* leaf = op_set_->Find(op.callee, is_sparse);
+  if (is_sparse) {
+    call.emplace(*this, assumptions_, *inference_, std::move(op));
+    return leaf != nullptr ? call->Run(*leaf) : NotSupported("a sparse tensor");
+  }
   if (leaf == nullptr) return Infer(call.emplace(*this, assumptions_, *inference_, std::move(op)));
   absl::Status status = call.emplace(*this, assumptions_, *inference_, op).Run(*leaf);
   if (status.code() != kNotSupported || OpName(op.callee).empty() || op.callee.ends_with('_'))

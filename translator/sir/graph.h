@@ -62,8 +62,9 @@ struct Op {
   bool is_random = false;      // It may draw from Paddle's generator.
   bool leaves_unset = false;   // Its result holds whatever was in the memory.
   bool has_sparse_gradient = false;
-  bool can_raise = false;        // On bad data.
-  bool is_irreversible = false;  // It changes an input's gradient node. No later op can raise.
+  bool can_raise = false;  // On bad data.
+  bool is_irreversible =
+      false;                 // No plan can undo its change to an input, so no later op can raise.
   bool is_inferred = false;  // No rule takes it, so plans check its results against their metas.
   std::optional<Answer> answer;  // If the worker was asked.
 };

@@ -60,6 +60,8 @@ absl::StatusOr<TensorMeta> Checked(TensorMeta meta) {
   if (AreConstants(meta.shape) && !IsPossible(meta.shape)) {
     return absl::UnimplementedError("a tensor of an impossible shape");
   }
+  if (meta.height && (meta.rank() == 0 || *meta.height < 1))
+    return absl::UnimplementedError("a sparse tensor without rows");
   const bool has_strides = meta.strides && meta.strides->size() == meta.shape.size();
   if (!has_strides) meta.strides.reset();
   return meta;
@@ -105,8 +107,13 @@ absl::StatusOr<TensorMeta> TensorMeta::FromConstant(const Constant& tuple) {
   if (!place) return malformed;
   const std::optional<DType> dtype = DTypeNamed(dtype_name->name);
   if (!dtype) return absl::UnimplementedError(absl::StrCat("a tensor of ", dtype_name->name));
-  return Checked({*dtype, *std::move(shape), ShapeOfTuple(fields->items[2]), *stop_gradient,
-                  *std::move(place)});
+  TensorMeta meta{*dtype, *std::move(shape), ShapeOfTuple(fields->items[2]), *stop_gradient,
+                  *std::move(place)};
+  if (const int64_t* height = fields->items[2].As<int64_t>()) {
+    meta.height = *height;
+    meta.strides = ContiguousStrides(meta.shape);
+  }
+  return Checked(std::move(meta));
 }
 
 absl::StatusOr<TensorMeta> TensorMeta::FromProto(const v1::TensorMeta& proto) {
@@ -114,6 +121,7 @@ absl::StatusOr<TensorMeta> TensorMeta::FromProto(const v1::TensorMeta& proto) {
   if (!dtype) return absl::UnimplementedError("a tensor of an unknown dtype");
   TensorMeta meta{*dtype, LoadShape(proto.shape(), proto.sizes()), std::nullopt,
                   proto.stop_gradient(), proto.place()};
+  if (proto.has_height()) meta.height = proto.height();
   if (proto.has_strides()) {
     meta.strides = LoadShape(proto.strides().items(), proto.strides().sizes());
   }
@@ -129,6 +137,7 @@ void TensorMeta::ToProto(v1::TensorMeta* proto) const {
   }
   proto->set_stop_gradient(stop_gradient);
   proto->set_place(place);
+  if (height) proto->set_height(*height);
 }
 
 bool TensorMeta::IsSurelyContiguous() const { return strides == ContiguousStrides(shape); }
@@ -152,6 +161,7 @@ std::string TensorMeta::ToString() const {
   } else if (*strides != ContiguousStrides(shape)) {
     text += " strides " + sir::ToString(*strides);
   }
+  if (height) absl::StrAppend(&text, " rows of ", *height);
   if (!stop_gradient) text += " grad";
   if (place != "cpu") text += " on " + place;
   return text;

@@ -42,13 +42,16 @@ inline bool IsDiscrete(DType dtype) { return dtype == DType::kBool || IsInteger(
 inline bool IsFloat(DType dtype) { return dtype >= DType::kFloat16 && dtype <= DType::kFloat64; }
 inline bool IsComplex(DType dtype) { return dtype >= DType::kComplex64; }
 
-// All that is known about a dense tensor without its data.
+// All that is known about a tensor without its data.
 struct TensorMeta {
   DType dtype = DType::kFloat32;
   Shape shape;
   std::optional<Shape> strides;  // In elements. Unset if no rule can tell.
   bool stop_gradient = true;
   std::string place = "cpu";  // Or "gpu:0".
+  // Set for a *sparse* tensor, Paddle's SelectedRows: some rows of one that has this many, each
+  // with its number. The rest of the meta is that of the rows.
+  std::optional<int64_t> height;
 
   // From the tuple (dtype, shape, strides, stop_gradient, place) that READ_META gives.
   static absl::StatusOr<TensorMeta> FromConstant(const Constant& tuple);
@@ -59,6 +62,7 @@ struct TensorMeta {
   void MapSizes(absl::FunctionRef<Size(const Size&)> map);
   void ForEachSymbol(absl::FunctionRef<void(const Size&)> visit) const;
 
+  bool is_sparse() const { return height.has_value(); }
   bool IsSurelyContiguous() const;
   int rank() const { return static_cast<int>(shape.size()); }
   std::string ToString() const;

@@ -16,7 +16,7 @@ Region::Region(const Message& region, size_t slot_count,
   static int serial = 0;
   name_ = "region " + std::to_string(++serial);
   for (const Message& input : region.Children("inputs")) {
-    input_slots_.push_back(input.Index("slot", slot_count));
+    inputs_.push_back({input.Index("slot", slot_count), input.Bool("is_rows")});
   }
   for (const Message& output : region.Children("outputs")) {
     outputs_.push_back({output.Index("slot", slot_count),
@@ -31,7 +31,8 @@ RegionCall Region::Run(std::span<Ref> slots, const Numbers& numbers) const {
   RegionCall call = {.numbers = numbers};
   std::vector<void*>& arguments = call.arguments;
   arguments.reserve(argument_count());
-  for (const size_t slot : input_slots_) arguments.push_back(DataOf(SlotAt(slots, slot)));
+  for (const auto [slot, is_rows] : inputs_)
+    arguments.push_back((is_rows ? RowsOf : DataOf)(SlotAt(slots, slot)));
   for (const Output& output : outputs_) {
     slots[output.slot] = output.maker.Make(numbers);
     arguments.push_back(DataOf(slots[output.slot].get()));

@@ -32,11 +32,15 @@ class Region {
   RegionCall Run(std::span<Ref> slots, const Numbers& numbers) const;
 
   size_t saved_count() const { return saved_bytes_.size(); }
-  size_t argument_count() const { return input_slots_.size() + outputs_.size() + saved_count(); }
+  size_t argument_count() const { return inputs_.size() + outputs_.size() + saved_count(); }
   const std::shared_ptr<const SharedObject>& kernels() const { return kernels_; }
   const std::string& name() const { return name_; }
 
  private:
+  struct Input {
+    size_t slot;
+    bool is_rows;
+  };
   struct Output {
     size_t slot;
     TensorMaker maker;
@@ -44,7 +48,7 @@ class Region {
 
   std::shared_ptr<const SharedObject> kernels_;
   std::string name_;
-  std::vector<size_t> input_slots_;
+  std::vector<Input> inputs_;
   std::vector<Output> outputs_;
   std::vector<Number> saved_bytes_;
   Program forward_;

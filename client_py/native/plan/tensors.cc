@@ -53,6 +53,13 @@ void* DataOf(PyObject* tensor) {
   return data;
 }
 
+void* RowsOf(PyObject* tensor) {
+  const int64_t* rows =
+      HasShim() && loaded_shim->IsTensor(tensor) ? loaded_shim->RowsOf(tensor) : nullptr;
+  if (rows == nullptr) Raise(PyExc_ValueError, "a region needs the rows of a sparse tensor");
+  return const_cast<int64_t*>(rows);
+}
+
 void BumpVersion(PyObject* tensor) {
   if (HasShim()) return loaded_shim->BumpVersion(tensor);
   Ref::Checked(PyObject_CallMethod(tensor, "_bump_inplace_version", nullptr));

@@ -29,6 +29,9 @@ bool StopsGradient(PyObject* tensor);
 // The address of a CPU tensor's first element. Raises if it has none.
 void* DataOf(PyObject* tensor);
 
+// The same of the row numbers of a sparse tensor. Nothing may write to them.
+void* RowsOf(PyObject* tensor);
+
 // Tells autograd of a write to a tensor that DataOf accepts.
 void BumpVersion(PyObject* tensor);
 

@@ -14,12 +14,16 @@ FIELDS = ("dtype", "shape", "strides", "stop_gradient", "place")
 
 def meta_of(tensor: Any) -> tuple[Any, ...]:
     """Goes through the native getters, which a subclass cannot replace."""
-    if not (naming.resolve("Tensor.is_dense")(tensor) and _holds_data(tensor)):
-        raise TypeError("only a dense tensor that holds data has a meta")
+    is_sparse = naming.resolve("Tensor.is_selected_rows")(tensor)
+    if not ((is_sparse or naming.resolve("Tensor.is_dense")(tensor)) and _holds_data(tensor)):
+        raise TypeError("only a dense or SelectedRows tensor that holds data has a meta")
     dtype, shape, strides, stop_gradient, place = (
         naming.resolve(f"Tensor.{field}").__get__(tensor) for field in FIELDS
     )
     place = naming.resolve(naming.name_of(place) or "")
+    if is_sparse:
+        height = naming.resolve("Tensor.get_selected_rows")(tensor).height()
+        return dtype, tuple(shape), height, stop_gradient, place
     return dtype, tuple(shape), tuple(strides), stop_gradient, place
 
 

@@ -23,7 +23,7 @@ Term LastForEachPlace(Builder& builder, const Node& scatter) {
 
 }  // namespace
 
-absl::Status LiveReads::Lower(size_t index, std::optional<Term> draw, Bindings& bindings) {
+absl::Status LiveReads::Lower(size_t index, const Extras& extras, Bindings& bindings) {
   const sir::Op& op = graph_.ops[index];
   const ops::Saves saves = ops::SavesOf(op);
   const Versions::ByValue& operands = versions_.OperandsOf(index);
@@ -37,7 +37,7 @@ absl::Status LiveReads::Lower(size_t index, std::optional<Term> draw, Bindings& 
     return versions_[results.at(op.results[position].value)].is_exposed;
   };
   if (live.empty() && std::ranges::none_of(saves.results, is_exposed)) {
-    return compiler::Lower(graph_, op, draw, builder_, bindings);
+    return compiler::Lower(graph_, op, extras, builder_, bindings);
   }
 
   Bindings own;
@@ -48,7 +48,7 @@ absl::Status LiveReads::Lower(size_t index, std::optional<Term> draw, Bindings& 
     if (live.contains(value)) replaced_[operand] = LiveTerm(id).id;
   }
   const NodeId first = builder_.size();
-  RETURN_IF_ERROR(compiler::Lower(graph_, op, draw, builder_, own));
+  RETURN_IF_ERROR(compiler::Lower(graph_, op, extras, builder_, own));
   const bool keeps_statistics = !saves.copied.empty() || !saves.results.empty();
   for (NodeId id = first; id < builder_.size(); ++id) {
     const Primitive primitive = builder_.node(id).primitive;
@@ -76,7 +76,7 @@ Term LiveReads::LiveTerm(VersionId id) {
   for (const auto& [value, operand] : versions_.OperandsOf(*version.op)) {
     bindings[value] = operand == version.viewed ? LiveTerm(operand) : versions_[operand].term;
   }
-  compiler::Lower(graph_, graph_.ops[*version.op], std::nullopt, builder_, bindings)
+  compiler::Lower(graph_, graph_.ops[*version.op], {}, builder_, bindings)
       .IgnoreError();  // It was lowered before.
   return bindings.at(version.value);
 }

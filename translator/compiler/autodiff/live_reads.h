@@ -9,7 +9,6 @@
 
 #include <cstdint>
 #include <map>
-#include <optional>
 #include <set>
 #include <span>
 
@@ -26,7 +25,7 @@ class LiveReads {
       : graph_(graph), versions_(versions), builder_(builder), first_index_(first_index) {}
 
   // Lowers an op as `compiler::Lower` does, and notes what its gradient is to read live.
-  absl::Status Lower(size_t index, std::optional<Term> draw, Bindings& bindings);
+  absl::Status Lower(size_t index, const Extras& extras, Bindings& bindings);
 
   // Replaces gradients, which are made of the nodes from `first_of_backward` on, by ones that read
   // what was noted.

@@ -92,6 +92,7 @@ absl::Status CheckResult(const sir::Op& op, size_t index) {
   const sir::Result& result = op.results[index];
   const sir::TensorMeta& meta = result.meta;
   RETURN_IF_ERROR(CheckTensor(meta));
+  if (meta.is_sparse()) return ops::Refuse("its result is sparse");
   if (index != 1 || !ops::Has(op, ops::kGivesPositions)) RETURN_IF_ERROR(CheckUntracked(meta));
   RETURN_IF_ERROR(CheckRank(op, meta));
   const bool is_dense = !meta.strides || *meta.strides == sir::ContiguousStrides(meta.shape);

@@ -35,10 +35,14 @@ Term Conformed(Term term, const Shape& shape) {
   return NonEmpty(term);
 }
 
-absl::Status Lower(const sir::Graph& graph, const sir::Op& op, std::optional<Term> draw,
+sir::TensorMeta MetaOfRows(const sir::Operand& sparse) {
+  return {.dtype = DType::kInt64, .shape = {sparse.meta.value_or(sir::TensorMeta{}).shape.at(0)}};
+}
+
+absl::Status Lower(const sir::Graph& graph, const sir::Op& op, const Extras& extras,
                    Builder& builder, Bindings& bindings) {
   RETURN_IF_ERROR(RequireNumbersToFit(graph, op, builder));
-  ops::Site site = {.builder = builder, .op = op, .draw = draw};
+  ops::Site site = {.builder = builder, .op = op, .draw = extras.draw, .rows = extras.rows};
   for (const sir::Operand& operand : op.form.operands) {
     std::optional<Term>& term = site.operands.emplace_back();
     if (const std::optional<Scalar> scalar = ops::ScalarOf(graph, operand)) {
@@ -91,9 +95,11 @@ absl::StatusOr<DryRun> TryLowering(const sir::Graph& graph, const sir::Op& op) {
           builder.Input(*operand.value, operand.meta->shape, ComputedAs(operand.meta->dtype));
     }
   }
-  std::optional<Term> draw;
-  if (ops::NeedsDraw(op)) draw = builder.Input(-1, op.results[0].meta.shape);
-  RETURN_IF_ERROR(Lower(graph, op, draw, builder, bindings));
+  Extras extras;
+  if (ops::NeedsDraw(op)) extras.draw = builder.Input(-1, op.results[0].meta.shape);
+  if (const sir::Operand* sparse = ops::SparseOperandOf(op))
+    extras.rows = builder.Input(-2, MetaOfRows(*sparse).shape, DType::kInt64);
+  RETURN_IF_ERROR(Lower(graph, op, extras, builder, bindings));
   DryRun dry_run;
   for (const auto& [value, term] : bindings) dry_run.bound.push_back(value);
   for (NodeId id = 0; id < builder.size(); ++id) {

@@ -20,10 +20,19 @@ namespace sotd::compiler {
 // What each SIR value stands for.
 using Bindings = std::map<sir::ValueId, Term>;
 
+// What an op reads besides its operands. Each is an input of its region.
+struct Extras {
+  std::optional<Term> draw;  // See ops::NeedsDraw.
+  std::optional<Term> rows;  // Of its sparse operand.
+};
+
+// The meta that the row numbers of a sparse operand would have as a tensor.
+sir::TensorMeta MetaOfRows(const sir::Operand& sparse);
+
 // Binds the op's leading results, and binds anew the operands that it writes. Its tensor
 // operands must be bound, but for empty ones. If only Paddle can run the op, no binding changes
 // and the status says why.
-absl::Status Lower(const sir::Graph& graph, const sir::Op& op, std::optional<Term> draw,
+absl::Status Lower(const sir::Graph& graph, const sir::Op& op, const Extras& extras,
                    Builder& builder, Bindings& bindings);
 
 // The term, under the expressions that the shape has for its sizes.

@@ -140,6 +140,8 @@ absl::Status Usage::Judge(size_t index, const DryRun& dry_run, const Target& tar
   if ((ops::IsRecorded(op) || ops::Has(op, ops::kMovesGradients)) && !target.can_record_gradients) {
     return ops::Refuse("it needs a gradient, and this Paddle has no autograd shim");
   }
+  if (ops::SparseOperandOf(op) != nullptr && !target.can_record_gradients)
+    return ops::Refuse("it has a sparse tensor, and this Paddle has no shim");
   if (ops::NeedsDraw(op) && !CanDraw(graph_, op, target))
     return ops::Refuse("its mask cannot be drawn ahead");
   const auto is_covered = [&](const sir::Result& result) {

@@ -1,6 +1,7 @@
 // Calls that change the gradients that tensors hold. tape.h has the terms.
 
 #include <algorithm>
+#include <utility>
 
 #include "translator/ops/family.h"
 #include "translator/ops/state/tape.h"
@@ -20,15 +21,16 @@ bool IsShapedLike(Context& call, const Tensor& x, const Tensor& other) {
 }
 
 // What the leaf's slot holds after a backward.
-Outcome GradientOfLeaf(Context& call, const Tensor& leaf, const Argument& total) {
-  if (call.IsEmpty(leaf.shape)) return NotSupported("an empty leaf");
-  if (total.is_none()) {
-    return call.Define({leaf.dtype, leaf.shape, sir::ContiguousStrides(leaf.shape),
-                        /*stop_gradient=*/false, leaf.place},
-                       {});
+Outcome GradientOfLeaf(Context& call, const Tape& tape, const Tensor& leaf, const Argument& total) {
+  TensorMeta gradient = {leaf.dtype, leaf.shape, {}, /*stop_gradient=*/false, leaf.place};
+  if (const auto rows = tape.sparse_leaves.find(leaf.id); rows != tape.sparse_leaves.end()) {
+    gradient.height = call.Fix(std::exchange(gradient.shape[0], rows->second));
   }
-  if (!call.IsTensor(total) || !IsShapedLike(call, call.TensorOf(total), leaf) ||
-      !call.IsContiguous(call.TensorOf(total))) {
+  if (call.IsEmpty(gradient.shape)) return NotSupported("an empty gradient");
+  gradient.strides = sir::ContiguousStrides(gradient.shape);
+  if (total.is_none()) return call.Define(std::move(gradient), {});
+  if (gradient.is_sparse() || !call.IsTensor(total) ||
+      !IsShapedLike(call, call.TensorOf(total), leaf) || !call.IsContiguous(call.TensorOf(total))) {
     return NotSupported("a gradient with another layout than its leaf");
   }
   call.op().writes.push_back(total.value);
@@ -53,14 +55,14 @@ Outcome BackwardRule(Context& call) {
   }
   call.Describe({"root", "seed", "leaves", "totals"},
                 forms::Backward{.retains_graph = call.flag("retains_graph")});
-  call.op().tape = std::move(tape.ops);
+  call.op().tape = tape.ops;
   call.op().differentiated.clear();
   // The engine checks versions, and the leaf checks what this rule foretells.
   call.op().can_raise = true;
   std::vector<Argument> gradients;
   for (size_t i = 0; i < leaves.items.size(); ++i) {
     ASSIGN_OR_RETURN(gradients.emplace_back(),
-                     GradientOfLeaf(call, call.TensorOf(leaves.items[i]), totals.items[i]));
+                     GradientOfLeaf(call, tape, call.TensorOf(leaves.items[i]), totals.items[i]));
   }
   return Argument::List(std::move(gradients));
 }
@@ -71,6 +73,13 @@ Outcome ClearGradientRule(Context& call) {
   call.Describe({"x", "gradient"}, forms::ClearGradient{.sets_to_zero = call.flag("sets_to_zero")});
   call.op().writes = {gradient.id};
   call.Same(gradient);
+  return Argument();
+}
+
+// It drops the rows, whatever `sets_to_zero` says.
+Outcome ClearSparseGradientRule(Context& call) {
+  call.op().writes = {call.tensor("gradient").id};
+  call.op().is_irreversible = true;
   return Argument();
 }
 

@@ -27,10 +27,14 @@ class TapeWalk {
       RETURN_IF_ERROR(NoteEffects(op));
       if (!TakeResults(op)) continue;
       if (spent_.contains(index)) return sir::NotSupported("a second pass through a freed graph");
-      RETURN_IF_ERROR(HandBack(op));
+      RETURN_IF_ERROR(op.has_sparse_gradient ? HandBackRows(op, tape) : HandBack(op));
       tape.ops.push_back(index);
     }
     std::ranges::reverse(tape.ops);
+    for (const auto& [leaf, rows] : tape.sparse_leaves) {
+      if (!waiting_.insert(leaf).second)
+        return sir::NotSupported("a gradient that is partly sparse");
+    }
     tape.leaves.assign(waiting_.begin(), waiting_.end());
     return tape;
   }
@@ -67,8 +71,7 @@ class TapeWalk {
   }
 
   absl::Status HandBack(const sir::Op& op) {
-    if (!op.form.exists() || op.has_sparse_gradient)
-      return sir::NotSupported("the gradient of " + op.callee);
+    if (!op.form.exists()) return sir::NotSupported("the gradient of " + op.callee);
     if (Is(op, Kind::kContiguous)) {
       waiting_.insert(op.writes[0]);
       return absl::OkStatus();
@@ -82,6 +85,19 @@ class TapeWalk {
       if (retracked_.contains(StorageOf(value)))
         return sir::NotSupported("a stop_gradient that changes after its use");
       waiting_.insert(value);
+    }
+    return absl::OkStatus();
+  }
+
+  // For an embedding. Paddle merges the rows of two, so their number would depend on data.
+  absl::Status HandBackRows(const sir::Op& op, Tape& tape) const {
+    if (op.differentiated.size() != 1) return sir::NotSupported("a leaf that the graph makes");
+    const sir::ValueId table = op.differentiated[0];
+    sir::Shape indices = op.results[0].meta.shape;
+    indices.pop_back();
+    if (!builder_.is_input(table) || retracked_.contains(StorageOf(table)) ||
+        !tape.sparse_leaves.emplace(table, sir::ElementCount(indices)).second) {
+      return sir::NotSupported("a sparse gradient that goes on, or is added to another");
     }
     return absl::OkStatus();
   }

@@ -5,6 +5,7 @@
 // *total*.
 
 #include <cstddef>
+#include <map>
 #include <span>
 #include <vector>
 
@@ -16,6 +17,8 @@ namespace sotd::ops {
 struct Tape {
   std::vector<size_t> ops;           // Ascending.
   std::vector<sir::ValueId> leaves;  // Inputs of the graph, ascending.
+  // The leaves whose gradients are sparse, with the number of rows of each.
+  std::map<sir::ValueId, sir::Size> sparse_leaves;
 };
 
 // The ops so far through which a gradient of `root` would flow, and the inputs at which it would

@@ -4,6 +4,7 @@
 #include "translator/simulator/objects/scalars.h"
 #include "translator/simulator/objects/sequence.h"
 #include "translator/simulator/tensors/tensors.h"
+#include "translator/sir/meta.h"
 
 namespace sotd::simulator {
 
@@ -42,12 +43,13 @@ void Gradients::Assign(Value tensor, Value source) {
 void Gradients::Clear(Value tensor, bool sets_to_zero) {
   const Value gradient = GradientOf(tensor);
   if (gradient == nullptr) return;
+  const bool stays = sets_to_zero && !tensors_->MetaOf(gradient).is_sparse();
   NoteChange();
   tensors_->CallLeaf(helpers::leaves::kClearGradient,
                      {tensor, gradient, heap_->Bool(sets_to_zero)});
   // Paddle marks a gradient that it has zeroed, so that the next backward replaces it.
-  SlotOf(tensor) = {.gradient = sets_to_zero ? gradient : nullptr, .accumulates = false};
-  heap_->As<Tensor>(gradient)->is_released = !sets_to_zero;
+  SlotOf(tensor) = {.gradient = stays ? gradient : nullptr, .accumulates = false};
+  heap_->As<Tensor>(gradient)->is_released = !stays;
 }
 
 Values Gradients::AccumulateAtEntry(const Values& leaves) {

@@ -247,7 +247,12 @@ sir::TensorMeta Sizes::ReadMeta(Value tensor) {
       facts.Specialize(size);
     }
   }
-  ReadStrides(Item(*fact, kStrides), *meta);
+  if (meta->is_sparse()) {
+    facts.Specialize(Item(*fact, kStrides));
+    meta->strides = sir::ContiguousStrides(meta->shape);
+  } else {
+    ReadStrides(Item(*fact, kStrides), *meta);
+  }
   return *std::move(meta);
 }
 

@@ -36,7 +36,8 @@ absl::Status Context::Run(const Leaf& leaf) {
     RETURN_IF_ERROR(Confirm(*this));
     if (!IsIdentity()) LeaveToPaddle("it has a rare dtype, an empty tensor or mixed precision");
   }
-  if (op_.is_irreversible) LeaveToPaddle("it writes to an input that autograd records");
+  if (op_.is_irreversible && op_.form.exists())
+    LeaveToPaddle("it writes to an input that autograd records");
   return absl::OkStatus();
 }
 

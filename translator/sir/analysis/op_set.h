@@ -34,8 +34,8 @@ class OpSet {
   void Add(const Rule& rule);
 
   const Leaves& leaves() const { return leaves_; }
-  // Null if there is no rule for the callee.
-  const Leaf* Find(std::string_view callee) const;
+  // Null if there is no rule for the callee, or for its calls with a sparse tensor.
+  const Leaf* Find(std::string_view callee, bool is_sparse = false) const;
   // Whether calls of this native function belong to Builder::Call. False of "setattr", for which
   // only the caller knows whether the object is a tensor.
   bool IsLeaf(std::string_view callee) const;
@@ -49,6 +49,7 @@ class OpSet {
 
  private:
   Leaves leaves_;
+  Leaves sparse_leaves_;
   std::set<std::string_view> parameters_;
   Folder folder_;
 };

@@ -29,6 +29,7 @@ enum RuleTrait : uint8_t {
   kEmptyToo = 2,    // It holds for tensors without elements, for which many kernels differ.
   kReshapes = 4,    // Its leaf with an underscore gives the argument the result's shape and dtype.
   kMoves = 8,       // Its result is on the device that its last place names.
+  kSparse = 16,     // It takes the calls that have a sparse tensor, and no other rule does.
 };
 
 using Outcome = absl::StatusOr<Argument>;

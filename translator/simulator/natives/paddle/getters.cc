@@ -24,7 +24,8 @@ constexpr const char* kAmbientGetters[] = {
 };
 
 const sir::Shape& KnownStrides(const sir::TensorMeta& meta) {
-  if (!meta.strides) Refuse(Reason::kUnsupportedOp, "strides that no rule can tell");
+  if (!meta.strides || meta.is_sparse())
+    Refuse(Reason::kUnsupportedOp, "strides that no rule can tell");
   return *meta.strides;
 }
 
@@ -59,11 +60,13 @@ void AddTensorMeta(Natives& n) {
     return Compare(m, Comparison::kGreater,
                    m.tensors().ValuesOf({sir::ElementCount(meta.shape)})[0], m.Int(0));
   });
-  // Only dense tensors have a meta.
-  add("Tensor.type.__get__", [](Machine& m, Meta) { return m.Named("VarType.DENSE_TENSOR"); });
-  add("Tensor.is_dense", [](Machine& m, Meta) { return m.Bool(true); });
-  add("Tensor.is_dist Tensor.is_sparse Tensor.is_sparse_coo Tensor.is_sparse_csr "
-      "Tensor.is_selected_rows",
+  add("Tensor.type.__get__", [](Machine& m, Meta meta) {
+    return m.Named(meta.is_sparse() ? "VarType.SELECTED_ROWS" : "VarType.DENSE_TENSOR");
+  });
+  add("Tensor.is_dense", [](Machine& m, Meta meta) { return m.Bool(!meta.is_sparse()); });
+  add("Tensor.is_selected_rows", [](Machine& m, Meta meta) { return m.Bool(meta.is_sparse()); });
+  // No tensor of these kinds has a meta.
+  add("Tensor.is_dist Tensor.is_sparse Tensor.is_sparse_coo Tensor.is_sparse_csr",
       [](Machine& m, Meta) { return m.Bool(false); });
 }
 
