@@ -1,1 +1,18 @@
 // The forms of this family. See ../forms.h.
+
+// ---- optimizers/
+
+struct Momentum {
+  bool nesterov;
+  SOTD_FIELDS(nesterov)
+};
+
+struct Adam {
+  bool merged;  // Paddle has another kernel for lists, which differs at NaN and infinity.
+  SOTD_FIELDS(merged)
+};
+
+struct Lamb {
+  bool always_adapt;
+  SOTD_FIELDS(always_adapt)
+};
