@@ -140,7 +140,7 @@ def test_half_precision_enters_graphs_where_paddle_has_a_kernel():
             (op,), verdict = oracle.check(spelled(template, "bfloat16", **master))
             assert verdict == "accepted"
             assert not op.can_raise
-        assert oracle.check(spelled(ADAM, "float16"))[1].startswith(oracle.WOULD_RAISE)
+        assert "fails on made-up data" in oracle.check(spelled(ADAM, "float16"))[1]
 
 
 @pytest.mark.parametrize(

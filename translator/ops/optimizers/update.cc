@@ -95,11 +95,6 @@ bool WritesAnotherOperand(const sir::Op& op) {
   return std::ranges::any_of(op.writes, [&](sir::ValueId id) { return tensors.count(id) > 1; });
 }
 
-Argument Returned(Context& call, Argument argument) {
-  for (Argument& item : argument.items) item = Returned(call, item);
-  return argument.is_value() ? call.Same(call.TensorOf(argument)) : argument;
-}
-
 }  // namespace
 
 const Argument& ItemFor(const Argument& argument, size_t parameter) {
@@ -125,8 +120,9 @@ Outcome UpdatesRule(Context& call, const std::vector<std::vector<Slot>>& slots,
   } else if (WritesAnotherOperand(call.op())) {
     call.LeaveToPaddle("it writes to a tensor that it is given twice");
   }
+  for (const sir::ValueId id : call.op().writes) call.Same(call.TensorOf(Argument::Value(id)));
   std::vector<Argument> items;
-  for (const std::string_view name : results) items.push_back(Returned(call, call.argument(name)));
+  for (const std::string_view name : results) items.push_back(call.argument(name));
   return Argument::Tuple(std::move(items));
 }
 
