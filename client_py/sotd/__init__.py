@@ -1,23 +1,28 @@
-"""Captures and compiles PaddlePaddle programs in a daemon that all workers share."""
+"""Captures and compiles PaddlePaddle programs in a daemon that all workers share.
+
+Each name is imported when it is first used, so a job under `sotd run` that captures nothing pays
+for next to nothing.
+"""
 
 import os
-from typing import TYPE_CHECKING
 
-from sotd import _forks, psdb
-from sotd._api import reset, stats, symbolic_translate, to_static, wait
-from sotd._backends.plans import CheckWarning, PlanError, PlanWarning
-from sotd._capture.interruptions import (
-    FallbackError,
-    FallbackWarning,
-    GraphBreakError,
-    Interruption,
-)
-from sotd._daemon import DaemonError, DaemonWarning
-from sotd._dropin.installation import install
-from sotd._telemetry.counting import Stats
+from sotd import _builtins, _forks  # noqa: F401  The first notes the built-ins as they are now.
 
+TYPE_CHECKING = False  # `typing` takes as long to import as Python takes to start.
 if TYPE_CHECKING:
+    from sotd import psdb
+    from sotd._api import reset, stats, symbolic_translate, to_static, wait
+    from sotd._backends.plans import CheckWarning, PlanError, PlanWarning
+    from sotd._capture.interruptions import (
+        FallbackError,
+        FallbackWarning,
+        GraphBreakError,
+        Interruption,
+    )
+    from sotd._daemon import DaemonError, DaemonWarning
+    from sotd._dropin.installation import install
     from sotd._explain import Report, explain
+    from sotd._telemetry.counting import Stats, Verdict
 
 __all__ = [
     "CheckWarning",
@@ -31,6 +36,7 @@ __all__ = [
     "PlanWarning",
     "Report",
     "Stats",
+    "Verdict",
     "explain",
     "install",
     "psdb",
@@ -41,17 +47,35 @@ __all__ = [
     "wait",
 ]
 
+_NAMES_BY_MODULE = {
+    "_api": ("reset", "stats", "symbolic_translate", "to_static", "wait"),
+    "_backends.plans": ("CheckWarning", "PlanError", "PlanWarning"),
+    "_capture.interruptions": (
+        "FallbackError",
+        "FallbackWarning",
+        "GraphBreakError",
+        "Interruption",
+    ),
+    "_daemon": ("DaemonError", "DaemonWarning"),
+    "_dropin.installation": ("install",),
+    "_explain": ("Report", "explain"),
+    "_telemetry.counting": ("Stats", "Verdict"),
+}
+
 os.register_at_fork(after_in_child=_forks.abandon_imports)
 
 if not TYPE_CHECKING:  # A type checker would take any name for one of these.
 
     def __getattr__(name: str) -> object:
-        """A job that never explains does not pay for importing the report."""
-        if name not in ("Report", "explain"):
-            raise AttributeError(f"module 'sotd' has no attribute {name!r}")
-        from sotd import _explain
+        from importlib import import_module
 
-        return getattr(_explain, name)
+        if name == "psdb":
+            return import_module("sotd.psdb")
+        for module, names in _NAMES_BY_MODULE.items():
+            if name in names:
+                globals()[name] = value = getattr(import_module(f"sotd.{module}"), name)
+                return value
+        raise AttributeError(f"module 'sotd' has no attribute {name!r}")
 
     def __dir__() -> list[str]:
         return sorted({*globals(), *__all__})

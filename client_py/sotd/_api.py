@@ -8,7 +8,7 @@ from typing import Any, TypeVar, overload
 
 from sotd import _daemon, _native, _settings
 from sotd._backends import graphs
-from sotd._capture import static_function, translation, variant_table
+from sotd._capture import optimizers, static_function, translation, variant_table
 from sotd._capture.options import Options, parse_options
 from sotd._telemetry import counting
 
@@ -42,7 +42,9 @@ def to_static(
     backend: str | None = "auto",
     **options: Any,
 ) -> Any:
-    """Captures a function, a method or a Layer. A Layer is changed in place, and returned.
+    """Captures a function, a method, a Layer or an optimizer.
+
+    The last two are changed in place, and returned.
 
     With `allow_breaks=False`, a break raises GraphBreakError. `full_graph=True` and `property=True`
     are left to Paddle. `input_spec` is never enforced on a call; `paddle.jit.save` exports with it.
@@ -55,7 +57,8 @@ def to_static(
     def decorate(target: Any) -> Any:
         if _settings.disabled():
             return target
-        if options.get("property") or _is_ast_mode(options.get("full_graph")):
+        is_paddles = options.get("property") or _is_ast_mode(options.get("full_graph"))
+        if is_paddles and not optimizers.is_optimizer(target):
             import paddle
 
             paddles = {name: options[name] for name in options.keys() & _PADDLES_OPTIONS}
@@ -80,6 +83,11 @@ def _capture_any(target: Any, options: Options) -> Any:
     if paddle is not None and isinstance(target, paddle.nn.Layer):
         target.forward = static_function.capture(target.forward, options)
         return target
+    if optimizers.is_optimizer(target):
+        for name in optimizers.METHODS:
+            if method := getattr(target, name, None):
+                setattr(target, name, static_function.capture(method, options))
+        return target
     if isinstance(target, classmethod | staticmethod):
         return type(target)(_capture_any(target.__func__, options))
     return static_function.capture(target, options)
@@ -98,6 +106,7 @@ def wait(timeout: float | None = None) -> bool:
 def reset() -> None:
     """Drops this process's variants and zeroes its counters. The daemon keeps its entries."""
     variant_table.reset()
+    _native.forget_sites()
     if static := sys.modules.get("sotd._backends.static"):
         static.reset()
     graphs.reset()

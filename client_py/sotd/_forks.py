@@ -5,18 +5,16 @@ the child, so the lock of its module would stay held there for good. Making the 
 import instead could deadlock, with the locks that `logging` and others take before a fork.
 """
 
-import importlib
+import _thread
 import sys
-import threading
-from typing import Any
 
 
 def abandon_imports() -> None:
     """Forgets the imports of threads that are gone, as if they had failed."""
-    bootstrap: Any = importlib._bootstrap
+    bootstrap = sys.modules["_frozen_importlib"]
     for name, reference in list(bootstrap._module_locks.items()):
         lock = reference()
-        if lock is None or lock.owner == threading.get_ident():
+        if lock is None or lock.owner == _thread.get_ident():
             continue
         del bootstrap._module_locks[name]
         if getattr(getattr(sys.modules.get(name), "__spec__", None), "_initializing", False):

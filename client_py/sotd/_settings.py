@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any, Generic, NamedTuple, TypeVar
 
 BACKENDS = ("auto", "native", "replay", "paddle")
+CAPTURES = ("all", "marked")
 LOG_LEVELS = ("debug", "info", "warning", "error", "off")
 
 _SWITCHES = {
@@ -184,6 +185,8 @@ def _file(text: str) -> Path:
 
 
 disabled = _Variable("SOTD_DISABLE", _switch, False)
+# Whether `sotd.install` also captures what the program has not marked.
+capture = _Variable("SOTD_CAPTURE", _choice(CAPTURES), "all")
 strict = _Variable("SOTD_STRICT", _switch, False)
 profile = _Variable("SOTD_PROFILE", _switch, False)
 log_level = _Variable("SOTD_LOG_LEVEL", _log_level, "warning")

@@ -249,13 +249,35 @@ def test_the_command_reports_on_a_program_and_its_children(session_home, tmp_pat
         sys.exit(3 + sum(rank.wait() for rank in ranks))
     """
     page, script = tmp_path / "a report.html", session_home.script(script)
-    ran = session_home.sotd("explain", "--json", "--html", page, script, status=3)
+    ran = session_home.sotd(
+        "explain", "--json", "--html", page, script, status=3, SOTD_CAPTURE="marked"
+    )
     report = json.loads(ran.stdout)
     assert "loss" in ran.stderr
     assert [f["name"] for f in report["functions"]] == [f"Net.forward (rank {n})" for n in (0, 1)]
     assert [graph["runs"] for graph in report["graphs"]] == [40, 20, 20]
     assert [found["runs"] for found in report["breaks"]] == [40]
     assert "so the graph breaks" in page.read_text()
+
+
+def test_the_command_says_what_became_of_unmarked_calls(session_home, tmp_path):
+    script = """
+        import paddle, sotd
+
+        class Outer(paddle.nn.Sequential):
+            def forward(self, x):
+                sotd.psdb.fallback()
+                return super().forward(x)
+
+        model = Outer(paddle.nn.Linear(2, 2))
+        for _ in range(10):
+            model(paddle.ones([2]))
+    """
+    page = tmp_path / "page.html"
+    text = session_home.sotd("explain", "--html", page, session_home.script(script)).stdout
+    assert re.search(r"Outer.__call__: dropped, since it falls back at .*:6: \[requested-", text)
+    assert "Linear.__call__: on trial" in text and "of Linear.__call__: " in text
+    assert "<td>dropped</td>" in page.read_text()
 
 
 def test_the_command_without_a_capture_or_a_place_for_its_page(session_home, tmp_path):

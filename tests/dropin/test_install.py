@@ -63,15 +63,18 @@ def test_an_unchanged_script_trains_as_it_does_eagerly(fresh_home):
         runpy.run_path({str(UNCHANGED)!r}, run_name="__main__")
     """
     expected = losses(fresh_home.run_worker(eager).stdout)
-    assert losses(fresh_home.sotd("run", UNCHANGED).stdout) == expected
+    assert losses(fresh_home.sotd("run", UNCHANGED, SOTD_CAPTURE="marked").stdout) == expected
     assert float(expected[1]) < float(expected[0])
     assert fresh_home.stats()["translations"] == 3
+    assert losses(fresh_home.sotd("run", UNCHANGED).stdout) == expected
+    assert fresh_home.stats()["translations"] > 3
 
 
 def test_two_ranks_share_one_translation(fresh_home, tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         master = f"127.0.0.1:{probe.getsockname()[1]}"
     flags = "--master", master, "--host", "127.0.0.1", "--nproc_per_node", 2, "--log_dir", tmp_path
+    fresh_home.variables["SOTD_CAPTURE"] = "marked"
     fresh_home.sotd(
         "run", "-m", "paddle.distributed.launch", *flags, UNCHANGED, PADDLE_DISTRI_BACKEND="gloo"
     )
@@ -110,3 +113,40 @@ def test_install_imports_nothing_and_can_be_disabled(fresh_home):
     """
     assert fresh_home.run_worker(script).stdout == "False True\n"
     assert fresh_home.run_worker(script, SOTD_DISABLE=1).stdout == "False False\n"
+
+
+def test_a_job_in_which_nothing_repeats_imports_little(fresh_home):
+    script = """
+        import sys, paddle
+        paddle.nn.Linear(2, 2)(paddle.ones([2]))
+        print(*sys.modules)
+    """
+    loaded = fresh_home.sotd("run", fresh_home.script(script)).stdout.split()
+    assert "sotd._dropin.interception" in loaded
+    assert not {"sotd.v1", "sotd._daemon", "sotd._capture.lookup"} & set(loaded)
+
+
+def test_only_what_is_marked_can_be_asked_for(fresh_home):
+    script = fresh_home.script("import paddle; print(type(paddle.nn.Layer.__call__).__name__)")
+    assert fresh_home.sotd("run", script, SOTD_CAPTURE=" 'Marked' ").stdout == "function\n"
+    refused = fresh_home.sotd("run", script, status=1, SOTD_CAPTURE="some")
+    assert "SOTD_CAPTURE must be one of all, marked" in refused.stderr
+
+
+def test_loaders_workers_run_their_layers_plainly(fresh_home):
+    script = """
+        import paddle, sotd
+
+        class Features(paddle.io.Dataset):
+            layer = paddle.nn.Softmax()
+
+            def __len__(self):
+                return 10
+
+            def __getitem__(self, index):
+                return self.layer(paddle.ones([2])).numpy(), sotd.stats().round_trips
+
+        for features, trips in paddle.io.DataLoader(Features(), num_workers=1):
+            assert (features.tolist(), trips.item()) == ([[0.5, 0.5]], 0)
+    """
+    fresh_home.sotd("run", fresh_home.script(script))

@@ -8,14 +8,20 @@
 
 #include "client_py/native/dispatch/dispatcher.h"
 
+#include <structmember.h>
+
 #include <array>
+#include <cstddef>
 #include <memory>
 
 #include "client_py/native/boxed.h"
 #include "client_py/native/dispatch/deferred_error.h"
+#include "client_py/native/dispatch/enclosure.h"
 #include "client_py/native/dispatch/finalizers.h"
 #include "client_py/native/dispatch/headroom.h"
+#include "client_py/native/dispatch/interceptor.h"
 #include "client_py/native/dispatch/layouts.h"
+#include "client_py/native/dispatch/sites.h"
 #include "client_py/native/dispatch/sketch.h"
 #include "client_py/native/dispatch/stack.h"
 #include "client_py/native/dispatch/suspension.h"
@@ -34,7 +40,8 @@ struct Dispatcher {
   explicit Dispatcher(Objects arguments)
       : variants(Ref::Checked(PyDict_New())), last_calls(std::make_shared<Sketches>()) {
     if (arguments.empty() || PyCallable_Check(arguments[0]) == 0) {
-      Raise(PyExc_TypeError, "only a function, a method or a Layer can be captured");
+      Raise(PyExc_TypeError,
+            "only a function, a method or a Layer, or an optimizer, can be captured");
     }
     function = Ref::Borrow(arguments[0]);
   }
@@ -100,13 +107,20 @@ Ref RunContinuation(PyObject* self, PyObject* suspension, PyObject* observer) {
   }
 }
 
+// What the interpreter runs of a call that has fallen back is no longer inside that call.
+template <typename Body>
+Ref Outside(const Enclosure& call, const Body& body) {
+  const Enclosure left(call.outer());
+  return body();
+}
+
 // The continuation comes back here instead of being called, so a loop of breaks grows no stack.
-Ref RunBreaks(PyObject* self, Ref result, PyObject* observer) {
+Ref RunBreaks(PyObject* self, Ref result, PyObject* observer, const Enclosure& call) {
   while (IsSuspension(result.get())) {
     result = Resume(result.get());  // The instruction that could not be simulated.
     if (!IsSuspension(result.get())) break;
     const Ref next = RunContinuation(self, result.get(), observer);
-    result = next ? next : Resume(result.get());
+    result = next ? next : Outside(call, [&] { return Resume(result.get()); });
   }
   return result;
 }
@@ -130,11 +144,14 @@ Ref Dispatch(PyObject* self, PyObject* positional, PyObject* keywords, PyObject*
     entry = TupleOf(parts);
   }
   const DeferredError deferred;
+  const Enclosure call(Enclosure::Kind::kCaptured);
+  const auto interpret = [&] {
+    return Ref::Checked(Yielding(PyObject_Call, function.get(), positional, keywords));
+  };
   Ref result;
   try {
     result = RunEntry(self, entry.get(), roots, observer);
-    result = result ? RunBreaks(self, std::move(result), observer)
-                    : Ref::Checked(Yielding(PyObject_Call, function.get(), positional, keywords));
+    result = result ? RunBreaks(self, std::move(result), observer, call) : Outside(call, interpret);
   } catch (const PythonError&) {
     if (!DeferredError::IsWaiting()) throw;
     PyErr_Clear();
@@ -161,7 +178,7 @@ PyObject* CallDispatcher(PyObject* self, PyObject* positional, PyObject* keyword
       [&] { return WithEnoughStack([&] { return RunCall(self, positional, keywords); }); });
 }
 
-// _dispatch(positional, keywords, observer)
+// _dispatch(positional, keywords, observer or None)
 PyObject* DispatchObserved(PyObject* self, PyObject* arguments) {
   return Guarded([&] {
     PyObject* positional = nullptr;
@@ -171,7 +188,7 @@ PyObject* DispatchObserved(PyObject* self, PyObject* arguments) {
                          &observer) == 0) {
       throw PythonError();
     }
-    return Dispatch(self, positional, keywords, observer);
+    return Dispatch(self, positional, keywords, observer == Py_None ? nullptr : observer);
   });
 }
 
@@ -207,25 +224,30 @@ int SetVariants(PyObject* self, PyObject* variants, void* /*closure*/) {
   return 0;
 }
 
-template <Ref Dispatcher::*kMember>
-PyObject* GetMember(PyObject* self, void* /*closure*/) {
-  const Ref& member = Boxed<Dispatcher>::Of(self).*kMember;
-  return Py_NewRef(member ? member.get() : Py_None);
+PyObject* GetVariants(PyObject* self, void* /*closure*/) {
+  const Ref& variants = Boxed<Dispatcher>::Of(self).variants;
+  return Py_NewRef(variants ? variants.get() : Py_None);
 }
 
 }  // namespace
 
 bool IsDispatcher(PyObject* object) { return Boxed<Dispatcher>::Holds(object); }
 
+PyObject* FunctionOf(PyObject* dispatcher) {
+  return Boxed<Dispatcher>::Of(dispatcher).function.get();
+}
+
 void AddDispatch(PyObject* module) {
-  static PyGetSetDef members[] = {{"_function", GetMember<&Dispatcher::function>},
-                                  {"_variants", GetMember<&Dispatcher::variants>, SetVariants},
-                                  {}};
+  // Guards that see through a dispatcher read this. They can pin a member, but not a getter.
+  static PyMemberDef members[] = {
+      {"_function", T_OBJECT, sizeof(PyObject) + offsetof(Dispatcher, function), READONLY}, {}};
+  static PyGetSetDef properties[] = {{"_variants", GetVariants, SetVariants}, {}};
   static PyMethodDef methods[] = {
       {"_dispatch", DispatchObserved, METH_VARARGS}, {"_last_call", DescribeLastCall, METH_O}, {}};
   AddFinalizers(module);
   AddLayouts(module);
   AddShield(module);
+  AddSites(module);
   AddSuspensions(module);
   AddSwitches(module);
   AddVariants(module);
@@ -233,7 +255,9 @@ void AddDispatch(PyObject* module) {
                              {{Py_tp_call, reinterpret_cast<void*>(CallDispatcher)},
                               {Py_tp_descr_get, reinterpret_cast<void*>(BindDispatcher)},
                               {Py_tp_methods, methods},
-                              {Py_tp_getset, members}});
+                              {Py_tp_members, members},
+                              {Py_tp_getset, properties}});
+  AddInterceptors(module);
 }
 
 }  // namespace sotd::native

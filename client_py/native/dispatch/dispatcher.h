@@ -5,6 +5,7 @@
 namespace sotd::native {
 
 bool IsDispatcher(PyObject* object);
+PyObject* FunctionOf(PyObject* dispatcher);
 
 // Adds the types and functions of this folder to `sotd._native`.
 void AddDispatch(PyObject* module);

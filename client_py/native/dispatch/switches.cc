@@ -45,6 +45,10 @@ PyObject* SetExplaining(PyObject* /*module*/, PyObject* value) {
   Py_RETURN_NONE;
 }
 
+PyObject* AskWhetherExplaining(PyObject* /*module*/, PyObject* /*unused*/) {
+  return PyBool_FromLong(static_cast<int>(is_explaining));
+}
+
 PyObject* AskForSavedTensorHooks(PyObject* /*module*/, PyObject* /*unused*/) {
   return PyBool_FromLong(static_cast<int>(HasSavedTensorHooks()));
 }
@@ -73,6 +77,7 @@ PyTypeObject* TensorTypeIfAttached() { return attached_tensor_type; }
 void AddSwitches(PyObject* module) {
   static PyMethodDef functions[] = {{"attach_paddle", AttachPaddle, METH_VARARGS},
                                     {"set_explaining", SetExplaining, METH_O},
+                                    {"is_explaining", AskWhetherExplaining, METH_NOARGS},
                                     {"has_saved_tensor_hooks", AskForSavedTensorHooks, METH_NOARGS},
                                     {"eager_modes", AskForEagerModes, METH_NOARGS},
                                     {}};

@@ -83,6 +83,11 @@ def backend_asked_for(digest: bytes, graph: object) -> str:
     return next(asked, "replay")
 
 
+def is_compiling(graph: object) -> bool:
+    """Whether its native plan is on the way."""
+    return any(job.graph is graph and not job.failures for job in list(_pending.values()))
+
+
 def wait(timeout: float | None = None) -> bool:
     """Blocks until each compilation is installed, has failed or has lost its daemon.
 

@@ -38,6 +38,11 @@ class Interruption:
     resume_kinds: tuple[str, ...]  # How the frames go on afterwards.
     hint: str = ""  # What helps.
 
+    @property
+    def is_warm_up(self) -> bool:
+        """An optimizer makes its state in the interpreter. That is no fault, and passes."""
+        return self.code == "first-use"
+
     def __str__(self) -> str:
         detail = f": {self.detail}" if self.detail else ""
         return f"{self.file}:{self.line}: [{self.code}]{detail}"

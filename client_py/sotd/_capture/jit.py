@@ -11,14 +11,10 @@ import paddle
 from paddle.jit.dy2static import program_translator
 
 from sotd import _native
+from sotd._capture import attachment, optimizers
 from sotd._capture.own_state import plain_of, table_of
 
-_native.attach_paddle(
-    paddle.nn.Layer,
-    paddle.base.core.eager.Tensor,
-    (vars(program_translator.ProgramTranslator()), "enable_to_static"),
-    (vars(paddle.profiler.utils), "_is_profiler_used"),
-)
+attachment.attach()
 
 
 class _NoProgramError(RuntimeError, AttributeError):
@@ -58,7 +54,11 @@ class Exportable:
         return function if self.class_instance is None else function.__func__
 
     def rollback(self) -> Callable[..., Any]:
-        """Returns the plain function. If it is a method of a Layer, puts it back there."""
+        """Returns the plain function. If it is a Layer's or an optimizer's, puts it back there."""
+        owner = getattr(plain_of(self), "__self__", None)
+        if optimizers.is_optimizer(owner):
+            for name in [name for name, value in vars(owner).items() if value is self]:
+                delattr(owner, name)
         layer = self.class_instance
         if layer is not None:
             names = [name for name, value in vars(layer).items() if value is self]

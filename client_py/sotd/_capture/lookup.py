@@ -65,6 +65,7 @@ def find(
             held=[variant.digest for variant in held],
             fits=call.fits,
             answer=call.answer,
+            is_marked=options.is_marked,
         )
         if served is None:
             return None

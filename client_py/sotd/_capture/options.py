@@ -18,6 +18,7 @@ class Options(CompilerOptions):
     backend: str  # One of _settings.BACKENDS.
     allow_breaks: bool
     input_spec: tuple[Any, ...] | None
+    is_marked: bool = True  # If not, nobody has asked for it, so nobody is told of its troubles.
 
     def backend_now(self) -> str:
         """`auto` is `paddle` where that brings CINN, which depends on the current device."""

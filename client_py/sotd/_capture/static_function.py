@@ -144,9 +144,9 @@ def capture(
     function: Callable[..., Any], options: Options, table: VariantTable | None = None
 ) -> StaticFunction:
     """It replaces any capture that `function` is. Captures of the same code may share a table."""
-    if type(function) is MethodType and isinstance(function.__func__, StaticFunction):
+    if type(function) is MethodType and isinstance(function.__func__, _native.Dispatcher):
         function = MethodType(plain_of(function.__func__), function.__self__)
-    if isinstance(function, StaticFunction):
+    if isinstance(function, _native.Dispatcher):
         function = plain_of(function)
     kind = StaticFunction
     if "paddle" in sys.modules:  # sotd also works on plain Python.

@@ -13,6 +13,7 @@ from sotd._backends import graphs, identity
 from sotd._daemon import dial
 from sotd._daemon.backoff import Backoff
 from sotd._daemon.errors import DaemonError, Refused, Unavailable, warn_once
+from sotd._telemetry import log
 from sotd._telemetry.counting import counters
 from sotd.v1 import facts_pb2, service_pb2, translation_pb2
 
@@ -119,12 +120,14 @@ def translate(
     held: Sequence[bytes],
     fits: Callable[[translation_pb2.Variant], bool],
     answer: Callable[[facts_pb2.Questions], facts_pb2.Answers],
+    is_marked: bool,
 ) -> Served | None:
     """Gets a variant for a call that none of those `held` fits.
 
     `fits` tests the guards of a cached variant, and `answer` informs a simulation. Both run on the
     calling thread. If the daemon is unavailable or refuses, this warns once, starts to back off
-    and returns None; under SOTD_STRICT=1 it raises DaemonError.
+    and returns None; under SOTD_STRICT=1 it raises DaemonError. A refusal of a call that is not
+    marked is only logged.
     """
     function = _functions[_function_of(entry)]
     client = identity.describe_client(backend)
@@ -146,9 +149,14 @@ def translate(
         seconds = time.monotonic() - started
         graph = graphs.load(variant.graph_digest, bundle, client) if variant.graph_digest else None
     except DaemonError as error:
-        if _settings.strict():
+        is_quiet = isinstance(error, Refused) and not is_marked
+        if _settings.strict() and not is_quiet:
             raise
         _give_up(error, function, time.monotonic() - started)
+        if is_quiet:
+            log.info(str(error))
+        else:
+            _warn(error)
         return None
     for account in (function, _process):
         account.seconds += seconds
@@ -162,12 +170,14 @@ def _give_up(error: DaemonError, function: _Account, seconds: float) -> None:
     # The function backs off in any case, since it may be what brought the daemon down.
     function.backoff.fail(seconds)
     if isinstance(error, Refused):
-        topic = "refusal"
         function.seconds += seconds
         _process.seconds += seconds
     else:
-        topic = "daemon"
         _process.backoff.fail(seconds)
+
+
+def _warn(error: DaemonError) -> None:
+    topic = "refusal" if isinstance(error, Refused) else "daemon"
     repeatable = " This run is no longer repeatable." if _settings.wait() else ""
     warn_once(topic, f"{error}. Calls that are not translated yet run eagerly.{repeatable}")
 

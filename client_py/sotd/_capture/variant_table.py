@@ -23,7 +23,7 @@ from sotd._capture.interruptions import (
 from sotd._capture.options import Options
 from sotd._capture.records import observation
 from sotd._capture.variant import Variant, add_once, catch_all
-from sotd._telemetry import activity
+from sotd._telemetry import activity, log
 from sotd._telemetry.counting import counters
 
 MAX_VARIANTS = 32  # Of one call form, or one resume point, of one captured function.
@@ -57,7 +57,7 @@ class VariantTable:
 
     def interruptions(self) -> list[Interruption]:
         found = (v.interruption for known in self.variants.values() for v in known)
-        return list(dict.fromkeys(filter(None, found)))
+        return list(dict.fromkeys(each for each in found if each and not each.is_warm_up))
 
     def miss(self, key: Hashable, roots: tuple[Any, ...]) -> Variant | None:
         if replaced := _builtins.replaced():
@@ -76,7 +76,7 @@ class VariantTable:
                 if type(error) is lookup.ClientError
                 else f"{type(error).__name__}: {error}"
             )
-        self._warn(f"cannot be translated ({cause})")
+        self._warn(f"cannot be translated ({cause})", is_own_fault=True)
         self.variants.setdefault(key, []).append(catch_all())
         return None
 
@@ -103,9 +103,10 @@ class VariantTable:
 
     def _admit(self, variant: Variant) -> None:
         found = variant.interruption
-        if found is None:
+        if found is None or found.is_warm_up:
             return
-        if not self.options.allow_breaks or interruptions.is_forbidden(found, variant.frames):
+        is_forbidden = self.options.is_marked and interruptions.is_forbidden(found, variant.frames)
+        if is_forbidden or not self.options.allow_breaks:
             is_break = not (found.falls_back and self.options.allow_breaks)
             raise (GraphBreakError if is_break else FallbackError)(str(found))
         if not found.falls_back:
@@ -115,17 +116,23 @@ class VariantTable:
 
     def fall_back(self, variant: Variant | None) -> None:
         reason = variant and variant.interruption
+        if reason and reason.is_warm_up:
+            observation.stop_watching()
+            return
         # A call that does not fit its parameters raises the same error under any setting.
-        if reason and reason.code != "raises" and not _builtins.replaced() and _settings.strict():
+        is_fault = reason and reason.code != "raises" and self.options.is_marked
+        if is_fault and not _builtins.replaced() and _settings.strict():
             raise FallbackError(str(reason))
         counters.fallbacks += 1
         observation.note_fallback(self, variant)
 
-    def _warn(self, trouble: str) -> None:
+    def _warn(self, trouble: str, *, is_own_fault: bool = False) -> None:
         message = f"sotd: {self.name} {trouble}; calls that fit no variant run eagerly"
-        if _settings.strict():
+        if _settings.strict() and (self.options.is_marked or is_own_fault):
             raise FallbackError(message)
-        if not self._has_warned:
+        if not self.options.is_marked:
+            log.info(f"{self.name} {trouble}")
+        elif not self._has_warned:
             self._has_warned = True
             warnings.warn(message, FallbackWarning, stacklevel=4)
 

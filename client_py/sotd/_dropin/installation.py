@@ -1,24 +1,20 @@
-"""Puts sotd in the place of Paddle SOT."""
+"""Puts sotd in the place of Paddle SOT. The rest of sotd is imported once there is a use for it."""
 
 from __future__ import annotations
 
 import functools
 import sys
-from types import CodeType
 from typing import Any
 
 from sotd import _settings
-from sotd._capture import static_function
-from sotd._capture.options import Options, parse_options
-from sotd._capture.own_state import table_of
-from sotd._capture.variant_table import VariantTable
 from sotd._dropin import imports
 
 
 def install() -> None:
     """Sends `paddle.jit.to_static` in SOT mode, and `symbolic_translate`, to sotd.
 
-    It may come before or after `import paddle`. Under SOTD_DISABLE=1 it does nothing.
+    Unless SOTD_CAPTURE=marked, it also captures optimizers, and the outermost Layer calls that
+    repeat. It may come before or after `import paddle`. Under SOTD_DISABLE=1 it does nothing.
     """
     _settings.check()
     if not _settings.disabled():
@@ -33,6 +29,14 @@ def _install_once() -> None:
         _explain.report_at_exit(folder)
     imports.when_imported("paddle", _replace_static_function)
     imports.when_imported("paddle.jit.sot", _replace_symbolic_translate)
+    if _settings.capture() == "all":
+        imports.when_imported("paddle", _intercept)
+
+
+def _intercept() -> None:
+    from sotd._dropin import interception
+
+    interception.intercept()
 
 
 def _replace_static_function() -> None:
@@ -44,8 +48,9 @@ def _replace_static_function() -> None:
         def __call__(cls, function: Any, input_spec: Any = None, **options: Any) -> Any:
             if options.get("property"):
                 return paddles(function, input_spec, **options)
-            parsed = parse_options(input_spec, options["build_strategy"], options["backend"])
-            return static_function.capture(function, parsed)
+            from sotd._dropin import replacements
+
+            return replacements.static_function_of(function, input_spec, options)
 
         def __instancecheck__(cls, instance: Any) -> bool:
             return isinstance(instance, paddles)
@@ -59,16 +64,6 @@ def _replace_symbolic_translate() -> None:
 
 
 def _symbolic_translate(fn: Any, **options: Any) -> Any:
-    parsed = parse_options(None, options.get("build_strategy"), options.get("backend", "auto"))
-    captured = static_function.capture(fn, parsed)
-    table = table_of(captured)
-    if table.code is None:
-        return captured
-    # Paddle keeps its translations by code, so its callers may translate anew for every call.
-    shared = _table_for(table.name, table.code, id(table.code), parsed)
-    return static_function.capture(fn, parsed, shared)
+    from sotd._dropin import replacements
 
-
-@functools.lru_cache(maxsize=1024)
-def _table_for(name: str, code: CodeType, _id: int, options: Options) -> VariantTable:
-    return static_function.new_table(name, code, options)
+    return replacements.symbolic_translate(fn, options)

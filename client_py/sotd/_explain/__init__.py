@@ -17,6 +17,7 @@ from sotd._capture.options import parse_options
 from sotd._capture.records import observation
 from sotd._explain import collect
 from sotd._explain.report import Report
+from sotd._telemetry.counting import counters
 
 __all__ = ["Report", "explain", "report_at_exit"]
 
@@ -75,11 +76,13 @@ def report_at_exit(folder: Path) -> None:
     recording.start()
 
     def write() -> None:
-        if recording.functions and os.getpid() == process:
+        if (recording.functions or counters.verdicts) and os.getpid() == process:
             rank = os.environ.get("PADDLE_TRAINER_ID", "")
             label = f"rank {int(rank)}" if rank.isdecimal() else f"process {process}"
             draft = folder / f"{process}.tmp"
-            draft.write_text(collect.report_of(recording).to_json())
+            report = collect.report_of(recording)
+            report.unmarked = list(counters.verdicts.values())
+            draft.write_text(report.to_json())
             draft.replace(folder / f"{label}.{process}.json")
 
     atexit.register(write)

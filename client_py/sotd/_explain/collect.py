@@ -51,7 +51,7 @@ def report_of(recording: observation.Recording) -> report.Report:
                     mismatch.new,
                 )
                 whole.retranslations.append(again)
-            if variant.interruption:
+            if variant.interruption and not variant.interruption.is_warm_up:
                 whole.add_break(_break(variant, recording))
                 codes += (code for code, _ in variant.frames)
     for digest, function in owners.items():

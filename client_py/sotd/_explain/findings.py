@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
+from sotd._telemetry.counting import Verdict
+
 
 @dataclass
 class Variant:
@@ -103,6 +105,7 @@ class Findings:
     graphs: list[Graph] = field(default_factory=list)  # In the order of their first runs.
     breaks: list[Break] = field(default_factory=list)
     retranslations: list[Retranslation] = field(default_factory=list)
+    unmarked: list[Verdict] = field(default_factory=list)
     sources: list[Source] = field(default_factory=list)
 
     def add_break(self, new: Break) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import astuple
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
@@ -33,6 +34,7 @@ def render(report: Findings) -> str:
     ]
     sections = {
         "Functions": _table(wording.FUNCTION_COLUMNS, map(wording.function_row, report.functions)),
+        "Unmarked calls": _table(("Call", "Outcome", "Reason"), map(astuple, report.unmarked)),
         "Source": list(_annotated_sources(report)),
         "Retranslations": _table(("Function", "Guard that failed", "Was", "Is"), retranslations),
         "Graphs": [*_flow(report.graphs), *map(_graph, report.graphs)],

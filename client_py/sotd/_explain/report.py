@@ -52,6 +52,8 @@ def merge(reports: Mapping[str, Report]) -> Report:
             whole.functions.append(dataclasses.replace(function, name=function.name + suffix))
         for each in report.retranslations:
             whole.retranslations.append(dataclasses.replace(each, function=each.function + suffix))
+        for verdict in report.unmarked:
+            whole.unmarked.append(dataclasses.replace(verdict, name=verdict.name + suffix))
         for graph in report.graphs:
             if (first := graphs.setdefault(graph.id, graph)) is not graph:
                 first.runs += graph.runs

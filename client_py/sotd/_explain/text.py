@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from sotd._explain import wording
@@ -20,6 +21,10 @@ def _lines(report: Findings) -> Iterator[str]:
     if report.functions:
         yield ""
         yield from _table([wording.FUNCTION_COLUMNS, *map(wording.function_row, report.functions)])
+    if report.unmarked:
+        yield from ("", "Unmarked calls")
+    for verdict, count in Counter(report.unmarked).items():
+        yield f"  {verdict}{f' ({count} times)' if count > 1 else ''}"
     for graph in report.graphs:
         yield from ("", *_graph(graph))
     for found in report.breaks:

@@ -2,8 +2,25 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass
+from typing import Literal
 
 from sotd import _native
+
+_MOST_VERDICTS = 1000  # A job may make new Layers for ever.
+
+Outcome = Literal["skipped", "on trial", "kept", "dropped"]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """What has become of calls that repeat, and that the program has not marked."""
+
+    name: str
+    outcome: Outcome
+    reason: str
+
+    def __str__(self) -> str:
+        return f"{self.name}: {self.outcome}, since {self.reason}"
 
 
 @dataclass(frozen=True)
@@ -17,6 +34,7 @@ class Stats:
     captured_ops: int  # Ops executed inside graphs, over all calls.
     native_ops: int  # Those of them that ran in native regions.
     paddle_ops: int = 0  # Those of them that ran in Paddle's static programs.
+    unmarked: tuple[Verdict, ...] = ()
 
 
 class Counters:
@@ -32,6 +50,13 @@ class Counters:
         self.compilations: dict[bytes, list[float]] = {}  # Their seconds, by graph.
         self.graphs: set[bytes] = set()
         self.breaks: set[Hashable] = set()
+        self.verdicts: dict[int, Verdict] = {}  # By the number of the trial.
+        self.wasted_seconds = 0.0  # On translations for captures that were dropped.
+
+    def record(self, trial: int, verdict: Verdict) -> None:
+        self.verdicts[trial] = verdict
+        for oldest in list(self.verdicts)[:-_MOST_VERDICTS]:
+            self.verdicts.pop(oldest, None)
 
 
 counters = Counters()
@@ -49,6 +74,7 @@ def snapshot() -> Stats:
         captured_ops=captured_ops + counters.paddle_ops,
         native_ops=native_ops,
         paddle_ops=counters.paddle_ops,
+        unmarked=tuple(counters.verdicts.values()),
     )
 
 

@@ -1,42 +1,24 @@
-"""The `sotd` command. Each module of _GROUPS adds its commands in `register`."""
+"""The `sotd` command."""
 
-import argparse
 import os
 import sys
-from collections.abc import Sequence
 
-from sotd import _settings
-from sotd._daemon.errors import DaemonError
-from sotd.cli import cache, credentials, daemon, doctor, explain, run, stats
-
-_GROUPS = (run, explain, doctor, daemon, stats, cache, credentials)
+from sotd.cli import launch
 
 
-def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
-        prog="sotd", description="Runs programs with sotd, and looks after its daemon."
-    )
-    commands = parser.add_subparsers(dest="command", required=True)
-    for group in _GROUPS:
-        group.register(commands)
-    return parser
+def main(arguments: list[str] | None = None) -> int:
+    words = sys.argv[1:] if arguments is None else arguments
+    # Parsing and the other commands would take several times as long as starting Python does.
+    if words[:1] == ["run"] and launch.is_program(words[1:]) and _are_settings_sound():
+        launch.become(words[1:])
+    from sotd.cli import parsing
+
+    return parsing.run_command(words)
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
-    parser = _parser()
-    options, flags = parser.parse_known_args(arguments)
-    if flags and options.command != "serve":
-        parser.error(f"unrecognized arguments: {' '.join(flags)}")
-    options.flags = flags
-    try:
-        if options.command != "doctor":  # It lists the faults, with their remedies.
-            _settings.check()
-        return int(options.run(options))
-    except KeyboardInterrupt:
-        return 130
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 141
-    except (DaemonError, OSError, ValueError) as error:
-        print(f"sotd: {error}", file=sys.stderr)
-        return 1
+def _are_settings_sound() -> bool:
+    if not any(name.startswith("SOTD_") and name != "SOTD_HOME" for name in os.environ):
+        return True
+    from sotd import _settings
+
+    return not _settings.faults()

@@ -8,7 +8,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from sotd.cli import run
+from sotd.cli import launch, run
 from sotd.cli.common import Commands, add_command
 
 
@@ -25,11 +25,11 @@ def register(commands: Commands) -> None:
 def _explain(options: argparse.Namespace) -> int:
     from sotd._explain import report
 
-    command = run.command_line(options)
+    command = [sys.executable, *run.python_arguments(options)]
     if options.html:
         options.html.open("a").close()  # So that a bad path is known before a long run.
     with tempfile.TemporaryDirectory(prefix="sotd-explain-") as folder:
-        environment = run.environment() | {"SOTD_EXPLAIN_FOLDER": folder}
+        environment = launch.environment() | {"SOTD_EXPLAIN_FOLDER": folder}
         output = sys.stderr if options.json else None
         with subprocess.Popen(command, env=environment, stdout=output) as program:
             signal.signal(signal.SIGTERM, lambda number, _: program.send_signal(number))

@@ -1,13 +1,9 @@
 """sotd run."""
 
 import argparse
-import os
-import sys
-from pathlib import Path
 
+from sotd.cli import launch
 from sotd.cli.common import Commands, add_command
-
-_STARTUP = Path(__file__).parent.parent / "_dropin" / "startup"
 
 
 def register(commands: Commands) -> None:
@@ -21,19 +17,14 @@ def add_program(command: argparse.ArgumentParser) -> None:
     command.add_argument("script", nargs=rest, metavar="SCRIPT [ARGS]")
 
 
-def command_line(options: argparse.Namespace) -> list[str]:
+def python_arguments(options: argparse.Namespace) -> list[str]:
     if options.module:  # argparse ends it at a "--".
-        return [sys.executable, "-m", *options.module, *options.script]
+        return ["-m", *options.module, *options.script]
     words = options.script[options.script[:1] == ["--"] :]
     if not words:
         raise ValueError(f"{options.command} needs a script, or -m and a module")
-    return [sys.executable, "--", *words]
-
-
-def environment() -> dict[str, str]:
-    paths = [str(_STARTUP), *filter(None, [os.environ.get("PYTHONPATH")])]
-    return {**os.environ, "PYTHONPATH": os.pathsep.join(paths)}
+    return ["--", *words]
 
 
 def _run(options: argparse.Namespace) -> int:
-    os.execve(sys.executable, command_line(options), environment())
+    return launch.become(python_arguments(options))

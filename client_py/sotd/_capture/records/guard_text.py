@@ -131,6 +131,8 @@ class GuardText:
                 return _Name(f"{texts[0]}.{key}")
             case facts.READ_DICT:
                 return _Name(f"vars({texts[0]})", f"{texts[0]}.")
+            case facts.READ_ITEM if len(operands) == 2:  # The second is the key.
+                return _Name(f"{texts[0]}[{texts[1]}]")
             case facts.READ_ITEM:
                 return self._item(operands[0], key)
             case facts.READ_FIELD:
@@ -167,7 +169,7 @@ class GuardText:
         if field == "__self__" and self._nodes.reads[owner] == facts.READ_ROOT:
             code = digests.code_of(self._values[owner])
             return _Name(code.co_varnames[0] if code and code.co_argcount else "self")
-        if field in ("__func__", "cell_contents"):
+        if field in ("__func__", "_function", "cell_contents"):
             return _Name(text)
         return _Name(f"{text}.{field}", "" if field in ("__globals__", "__builtins__") else None)
 

@@ -31,7 +31,7 @@ def note(
     """Sets `variant.history`. `values` are those of its guard nodes."""
     variant.history = History(entry, served.seconds, served.was_cached)
     with _optional("a translation could not be described"):
-        if tried := [each for each in earlier if each.digest]:
+        if tried := [each for each in earlier if each.digest and not _is_warm_up(each)]:
             from sotd._capture.records import guard_text
 
             variant.history.mismatch = guard_text.nearest_mismatch(tried, entry, roots)
@@ -53,6 +53,10 @@ def note(
             from sotd._capture.records import export
 
             export.dump(folder, variant.message.graph_digest)
+
+
+def _is_warm_up(variant: Variant) -> bool:
+    return variant.interruption is not None and variant.interruption.is_warm_up
 
 
 def name_inputs(variant: Variant, roots: tuple[Any, ...]) -> None:

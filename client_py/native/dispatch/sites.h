@@ -1,0 +1,42 @@
+#pragma once
+
+// What interceptors know of the calls that they have seen. It is kept apart from the user's
+// objects, and keeps none of them alive. All of it needs the GIL.
+
+#include <cstdint>
+
+#include "client_py/native/python.h"
+
+namespace sotd::native {
+
+// `sotd._native.Route`: where the calls of a site go. A subclass steers it, and hears of each timed
+// call through its method `note(seconds)`.
+struct Route {
+  explicit Route(Objects /*arguments*/) {}
+
+  template <typename Visitor>
+  void Traverse(const Visitor& visit) {
+    visit(captured);
+  }
+
+  Ref captured;             // Takes the calls. While it is unset or None, they run plainly.
+  int64_t calls = 0;        // That it has taken.
+  int64_t untimed = 0;      // Calls to let pass before the next timed one.
+  bool is_dropped = false;  // The calls run plainly for good, and enclose nothing.
+};
+
+// One method of one Layer or optimizer. Layers that hold no state are often made for a single call,
+// so those of one class share a site.
+struct Site {
+  Ref route;  // From the call on that shows it to repeat.
+  bool was_called = false;
+  uint64_t enclosing_call = 0;  // The watched call that it was last called in,
+  int64_t enclosed_calls = 0;   // and how often.
+};
+
+// Null if `subject` takes no weak reference. It is valid until Python code next runs.
+Site* SiteOf(PyObject* function, PyObject* subject);
+
+void AddSites(PyObject* module);
+
+}  // namespace sotd::native

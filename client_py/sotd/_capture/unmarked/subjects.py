@@ -1,0 +1,62 @@
+"""What is read of a Layer or an optimizer before its calls are captured."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import paddle
+from paddle.jit.dy2static.program_translator import StaticFunction
+
+from sotd import _native
+from sotd._builtins import __builtins__  # noqa: F401
+
+
+def name_of(method: Callable[..., Any], subject: Any) -> str:
+    return f"{type(subject).__qualname__}.{method.__name__}"
+
+
+def is_layer(subject: Any) -> bool:
+    return issubclass(type(subject), paddle.nn.Layer)
+
+
+def is_eager() -> bool:
+    """Not so in static mode, nor while Paddle's AST mode converts a function."""
+    return paddle.in_dynamic_mode() and not paddle.base.dygraph.base.in_to_static_mode()
+
+
+def obstacle(subject: Any) -> str:
+    """Why its calls should be left as they are, or ""."""
+    if paddle.io.get_worker_info() is not None:
+        return "it runs in a DataLoader's worker"
+    if not is_layer(subject):
+        return ""
+    if _is_marked(subject):
+        return "it is marked"
+    # Its graph would hold those that are marked, so they would be translated and compiled twice.
+    marked, total = _count_parameters(subject)
+    return "most of it is marked" if 2 * marked > total else ""
+
+
+def _members(layer: Any) -> dict[str, Any]:
+    return _native.instance_dict(layer) or {}
+
+
+def _is_marked(layer: Any) -> bool:
+    forward = _members(layer).get("forward") or type(layer).forward
+    return issubclass(type(forward), StaticFunction | _native.Dispatcher)
+
+
+def _count_parameters(root: Any) -> tuple[int, int]:
+    """Of the tensors under marked sublayers, and of all."""
+    marked = total = 0
+    pending, seen = [(root, False)], set[int]()
+    while pending:
+        layer, is_inside = pending.pop()
+        if is_layer(layer) and id(layer) not in seen:
+            seen.add(id(layer))
+            members, is_inside = _members(layer), is_inside or _is_marked(layer)
+            count = len(members.get("_parameters", ()))
+            marked, total = marked + count * is_inside, total + count
+            pending += [(each, is_inside) for each in members.get("_sub_layers", {}).values()]
+    return marked, total

@@ -1,0 +1,42 @@
+"""Parses a command line, and runs it. Each module of _GROUPS adds its commands in `register`."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+
+from sotd import _settings
+from sotd._daemon.errors import DaemonError
+from sotd.cli import cache, credentials, daemon, doctor, explain, run, stats
+
+_GROUPS = (run, explain, doctor, daemon, stats, cache, credentials)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="sotd", description="Runs programs with sotd, and looks after its daemon."
+    )
+    commands = parser.add_subparsers(dest="command", required=True)
+    for group in _GROUPS:
+        group.register(commands)
+    return parser
+
+
+def run_command(arguments: Sequence[str]) -> int:
+    parser = _parser()
+    options, flags = parser.parse_known_args(arguments)
+    if flags and options.command != "serve":
+        parser.error(f"unrecognized arguments: {' '.join(flags)}")
+    options.flags = flags
+    try:
+        if options.command != "doctor":  # It lists the faults, with their remedies.
+            _settings.check()
+        return int(options.run(options))
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except (DaemonError, OSError, ValueError) as error:
+        print(f"sotd: {error}", file=sys.stderr)
+        return 1
