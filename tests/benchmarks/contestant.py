@@ -1,21 +1,25 @@
 """One engine on one workload, for processes.py: contestant.py ENGINE MODEL MODE
 
-It prints a line of JSON about its first call, then answers each line of input: `step` with the
-milliseconds of one step, `work` (PyTorch only) with FLOP counts, and `memory`, which comes last.
+It prints a line of JSON about its first call, then answers each line of input: `turn` with the
+milliseconds of some steps, `work` (PyTorch only) with FLOP counts, and `memory`, which comes last.
 """
 
-import ctypes
-import gc
 import json
 import math
 import os
-import re
 import sys
 import time
-from pathlib import Path
 
-WARM_UP_STEPS = 2
+import footprint
+
+WARM_UP_STEPS = 4
 LONG_STEP_MS = 2000  # After one of these, more warming up changes little.
+TRAINING_TURN_MS = 100
+
+# The recipe of tests/jobs/training.py. The peers spell out what are Paddle's defaults there.
+RATE, SCHEDULE_STEPS, LARGEST_NORM, TARGET = 1e-4, 10_000, 1.0, 0.5
+MOMENTUM, MOMENTUM_DECAY, ADAMW_DECAY = 0.9, 1e-4, 0.01
+WITH_MOMENTUM = ("resnet18", "mobilenet_v3", "resnet50")
 
 
 def milliseconds(function):
@@ -24,84 +28,135 @@ def milliseconds(function):
     return (time.perf_counter() - start) * 1e3
 
 
-def resident_megabytes(field):
-    return int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
-
-
-def megabytes_in_use():
-    """Without mapped files, which processes share, and without what `malloc` has free."""
-    gc.collect()
-    ctypes.CDLL(None).malloc_trim(0)
-    return resident_megabytes("RssAnon")
+def count(weights):
+    return sum(math.prod(weight.shape) for weight in weights)
 
 
 class Contestant:
-    """A step is a forward pass, and for training a backward pass from a weighted mean."""
+    """A subclass builds a model, and has `describe`, `adopt` and `step`.
 
-    def __init__(self, framework, model, inputs, train):
-        self.framework, self.model, self.inputs, self.train = framework, model, inputs, train
-        self.call, self.weights = model, None
-        model.train() if train else model.eval()
+    `describe` returns what a port must share with its original. `adopt` hands the model to an
+    engine. `step` is a forward pass, or all that a training job repeats.
+    """
 
-    def describe(self):
-        """What a port must share with its original. This first step is no engine's."""
-        with self.framework.no_grad():
-            output = self.model(*self.inputs)
-        shape = list((output[0] if isinstance(output, tuple) else output).shape)
-        self.weights = self.framework.arange(float(math.prod(shape))).cos().reshape(shape)
-        self.step()
-        self.clear_gradients()
-        trained = (weight for weight in self.model.parameters() if weight.requires_grad)
-        return {"output": shape, "weights": sum(math.prod(weight.shape) for weight in trained)}
+    def __init__(self, train):
+        self.train, self.versions = train, {}
 
-    def step(self):
-        self.clear_gradients()
-        return milliseconds(self.compute)
+    def warm_up(self):
+        """The time of the first step, and the time until the last graph was compiled."""
+        report, elapsed = {}, 0
+        for index in range(1 + WARM_UP_STEPS):
+            graphs = self.graphs()
+            step = milliseconds(self.step)
+            elapsed += step + milliseconds(self.wait)
+            if index == 0:
+                report = {"first_ms": step, "ready_ms": elapsed}
+            elif self.graphs() > graphs:
+                report["ready_ms"] = elapsed
+            elif step > LONG_STEP_MS and not graphs:
+                break
+        return report
 
-    def compute(self):
-        with self.framework.set_grad_enabled(self.train):
-            output = self.call(*self.inputs)
-            if self.train:
-                (output * self.weights).mean().backward()
+    def turn(self):
+        """A training job steps in a loop of its own. A call for inference follows other work."""
+        steps = [milliseconds(self.step)]
+        while self.train and sum(steps) < TRAINING_TURN_MS:
+            steps.append(milliseconds(self.step))
+        return steps
+
+    def graphs(self):
+        """How many the engine has begun to compile in the background."""
+        return 0
 
     def wait(self):
-        """Until the engine has finished compiling."""
+        """Until it has finished them."""
 
     def release(self):
-        """Has the engine give back the memory that it keeps for the next step."""
+        """Gives back the gradients, and the memory that the engine keeps for the next step."""
 
     def memory(self, built):
         """The peak above the process at rest, and what the engine holds even then."""
-        peak = resident_megabytes("VmHWM") - resident_megabytes("RssFile")
-        peak -= resident_megabytes("RssShmem")
-        self.clear_gradients()
+        peak = footprint.resident("VmHWM") - footprint.resident("RssFile")
+        peak -= footprint.resident("RssShmem")
         self.release()
-        at_rest = megabytes_in_use()
+        at_rest = footprint.in_use()
         return {"step_mb": peak - at_rest, "engine_mb": at_rest - built}
 
 
-class OnPaddle(Contestant):
+class OnEagerFramework(Contestant):
+    """What Paddle and PyTorch spell alike. A subclass adds `update` and `schedule`."""
+
+    def __init__(self, framework, model, inputs, train):
+        super().__init__(train)
+        self.framework, self.model, self.inputs = framework, model, inputs
+        model.train() if train else model.eval()
+
+    def describe(self):
+        with self.framework.no_grad():
+            output = self.model(*self.inputs)
+        self.step()  # This one is no engine's. It makes the optimizer's state.
+        return {
+            "output": list((output[0] if isinstance(output, tuple) else output).shape),
+            "weights": count(each for each in self.model.parameters() if each.requires_grad),
+        }
+
+    def step(self):
+        if self.train:
+            self.descend()
+            self.schedule.step()
+        else:
+            with self.framework.no_grad():
+                self.model(*self.inputs)
+
+    def descend(self):
+        loss = (self.model(*self.inputs) - TARGET).square().mean()
+        loss.backward()
+        self.update()
+        return loss
+
+
+class OnPaddle(OnEagerFramework):
     def __init__(self, name, train):
         import paddle
+        from paddle import optimizer
         from workloads import MODELS
 
         case = MODELS[name]()
         super().__init__(paddle, case.layer, case.args, train)
+        self.schedule = optimizer.lr.CosineAnnealingDecay(RATE, SCHEDULE_STEPS)
+        shared = {
+            "learning_rate": self.schedule,
+            "parameters": self.model.parameters(),
+            "grad_clip": paddle.nn.ClipGradByGlobalNorm(LARGEST_NORM),
+        }
+        if name in WITH_MOMENTUM:
+            self.optimizer = optimizer.Momentum(weight_decay=MOMENTUM_DECAY, **shared)
+        else:
+            self.optimizer = optimizer.AdamW(**shared)
 
-    def clear_gradients(self):
-        self.model.clear_gradients(set_to_zero=False)
+    def update(self):
+        self.optimizer.step()
+        self.optimizer.clear_grad()
 
     def adopt(self, engine):
         from engines import PaddleSot
 
         import sotd
-        from sotd import _native
 
         if engine == "SOT":
-            self.call = PaddleSot().wrap(self.model)
+            self.model = PaddleSot().wrap(self.model)
+        elif engine != "eager" and self.train:
+            self.descend = sotd.to_static(self.descend, backend=engine)
         elif engine != "eager":
-            self.call = sotd.to_static(self.model, backend=engine)
-            self.wait, self.release = sotd.wait, _native.release_memory
+            self.model = sotd.to_static(self.model, backend=engine)
+        if engine == "native":
+            self.wait, self.graphs = sotd.wait, lambda: sotd.stats().graphs
+
+    def release(self):
+        from sotd import _native
+
+        self.optimizer.clear_grad(set_to_zero=False)
+        _native.release_memory()
 
 
 def convolution_backward_flops(gradient, _image, weights, *settings, **_):
@@ -110,19 +165,44 @@ def convolution_backward_flops(gradient, _image, weights, *settings, **_):
     return 2 * passes * math.prod(gradient) * math.prod(weights[1:])
 
 
-class OnTorch(Contestant):
+class OnTorch(OnEagerFramework):
     def __init__(self, name, train):
         import torch
         from torch_ports import MODELS
 
         super().__init__(torch, *MODELS[name](), train)
+        self.versions = {"PyTorch": torch.__version__}
+        self.name, self.weights = name, list(self.model.parameters())
+        self.make_optimizer(RATE, fused=True)
 
-    def clear_gradients(self):
-        self.model.zero_grad()
+    def make_optimizer(self, rate, **kernels):
+        optim = self.framework.optim
+        if self.name in WITH_MOMENTUM:
+            self.optimizer = optim.SGD(
+                self.weights, rate, MOMENTUM, weight_decay=MOMENTUM_DECAY, **kernels
+            )
+        else:
+            self.optimizer = optim.AdamW(self.weights, rate, weight_decay=ADAMW_DECAY, **kernels)
+        self.schedule = optim.lr_scheduler.CosineAnnealingLR(self.optimizer, SCHEDULE_STEPS)
+
+    def update(self):
+        self.clip_and_step()
+        self.optimizer.zero_grad()
+
+    def clip_and_step(self):
+        self.framework.nn.utils.clip_grad_norm_(self.weights, LARGEST_NORM, foreach=True)
+        self.optimizer.step()
 
     def adopt(self, engine):
-        if engine == "compile":
-            self.call = self.framework.compile(self.model)
+        torch = self.framework
+        if engine != "compile":
+            return
+        if self.train:
+            # The compiler leaves a fused optimizer alone, and starts anew for each float rate.
+            self.make_optimizer(torch.tensor(RATE))
+            self.step()
+            self.clip_and_step = torch.compile(self.clip_and_step)
+        self.model = torch.compile(self.model)
 
     def work(self):
         """The FLOPs of a step's products and convolutions, and the best rate of a large product."""
@@ -140,31 +220,79 @@ class OnTorch(Contestant):
         blocked = x.to_mkldnn()  # On some CPUs oneDNN is much faster than MKL.
         products = [lambda: x @ x, lambda: torch.nn.functional.linear(blocked, blocked)] * 5
         best = min(map(milliseconds, products))
-        return {
-            "flops": counter.get_total_flops(),
-            "peak_gflops": 2 * side**3 / best / 1e6,
-            "torch_version": torch.__version__,
-        }
+        return {"flops": counter.get_total_flops(), "peak_gflops": 2 * side**3 / best / 1e6}
+
+
+class OnJax(Contestant):
+    """It only trains."""
+
+    def __init__(self, name, train):
+        # XLA has no setting for its threads. It starts one for each core that it may use.
+        cores = sorted(os.sched_getaffinity(0))
+        os.sched_setaffinity(0, cores[-int(os.environ["OMP_NUM_THREADS"]) :])
+
+        import jax
+        import optax
+        from jax_ports import MODELS, Forward
+
+        super().__init__(train)
+        self.versions = {"JAX": jax.__version__, "optax": optax.__version__}
+        jax.config.update("jax_cpu_enable_async_dispatch", False)
+        self.model, x = MODELS[name]()
+        rate = optax.cosine_decay_schedule(RATE, SCHEDULE_STEPS)
+        if name in WITH_MOMENTUM:
+            rules = optax.add_decayed_weights(MOMENTUM_DECAY), optax.sgd(rate, MOMENTUM)
+        else:
+            rules = (optax.adamw(rate, weight_decay=ADAMW_DECAY),)
+        self.optimizer = optax.chain(optax.clip_by_global_norm(LARGEST_NORM), *rules)
+
+        key = jax.random.key(0)
+        first = Forward(key)
+        self.output = jax.eval_shape(lambda x: self.model(first, x), x)
+        self.x, weights, buffers = jax.device_put((x, first.weights, first.buffers))
+        self.state = weights, buffers, jax.jit(self.optimizer.init)(weights), key
+
+    def describe(self):
+        return {"output": list(self.output.shape), "weights": count(self.state[0])}
+
+    def descend(self, state, x):
+        import jax
+        import optax
+        from jax_ports import Forward
+
+        weights, buffers, moments, key = state
+
+        def loss_of(weights):
+            net = Forward(key, weights, buffers)
+            return ((self.model(net, x) - TARGET) ** 2).mean(), (net.buffers, net.key)
+
+        (loss, (buffers, key)), gradients = jax.value_and_grad(loss_of, has_aux=True)(weights)
+        updates, moments = self.optimizer.update(gradients, moments, weights)
+        return (optax.apply_updates(weights, updates), buffers, moments, key), loss
+
+    def adopt(self, _engine):
+        import jax
+
+        self.descend = jax.jit(self.descend, donate_argnums=0)
+
+    def step(self):
+        self.state, loss = self.descend(self.state, self.x)
+        loss.block_until_ready()
 
 
 def main(engine, name, mode):
     replies = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(2, 1)  # Whatever the engines print stays out of the replies.
-    contestant = (OnTorch if engine in ("torch", "compile") else OnPaddle)(name, mode == "train")
-    built = megabytes_in_use()
-    report = contestant.describe()
+    kind = {"torch": OnTorch, "compile": OnTorch, "JAX": OnJax}.get(engine, OnPaddle)
+    contestant = kind(name, mode == "train")
+    built = footprint.in_use()
+    report = contestant.describe() | {"versions": contestant.versions}
     contestant.adopt(engine)
-    report["first_ms"] = contestant.step()
-    report["ready_ms"] = report["first_ms"] + milliseconds(contestant.wait)
-    for _ in range(WARM_UP_STEPS):
-        if contestant.step() > LONG_STEP_MS:
-            break
-    contestant.clear_gradients()
-    megabytes_in_use()  # What earlier steps left free is no part of the next ones.
-    Path("/proc/self/clear_refs").write_text("5")  # Starts a new peak.
+    report |= contestant.warm_up()
+    footprint.start_new_peak()
     print(json.dumps(report), file=replies)
     answers = {
-        "step": contestant.step,
+        "turn": contestant.turn,
         "memory": lambda: contestant.memory(built),
         "work": lambda: contestant.work(),
     }

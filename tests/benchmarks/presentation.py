@@ -13,8 +13,15 @@ COLOURS = {
     "native": "#0077bb",
     "torch": "#eecc66",
     "compile": "#ee7733",
+    "JAX": "#009988",
 }
 _MODES = {"train": "Training", "infer": "Inference"}
+_STEPS = {"train": "a whole step, with its optimizer,", "infer": "a step"}
+_PEERS = {"train": ("torch", "compile", "JAX"), "infer": ("torch", "compile")}
+_FASTEST_PEER = {
+    "train": "the fastest of PyTorch, `torch.compile` and JAX",
+    "infer": "the faster of PyTorch and `torch.compile`",
+}
 _SIZES = {"small": "small models", "full": "full-size models"}
 
 
@@ -26,6 +33,14 @@ def _gain(row, *peers):
     """How many times as fast `native` is as the fastest of `peers`."""
     times = _figures(row, "step_ms")
     return min(times[peer] for peer in peers) / times["native"]
+
+
+def _over_eager(row):
+    return _gain(row, "eager")
+
+
+def _over_peers(row):
+    return _gain(row, *_PEERS[row["mode"]])
 
 
 def _table(title, rows, columns):
@@ -48,8 +63,8 @@ def _steps(rows):
         return f"{gflops / max(each['peak_gflops'] for each in rows):.0%}"
 
     columns = {engine: _column(engine, "step_ms", number) for engine in COLOURS} | {
-        "x Paddle": lambda row: f"{_gain(row, 'eager'):.1f}",
-        "x PyTorch": lambda row: f"{_gain(row, 'torch', 'compile'):.1f}",
+        "x Paddle": lambda row: f"{_over_eager(row):.1f}",
+        "x peer": lambda row: f"{_over_peers(row):.1f}",
         "Share of peak": share_of_peak,
     }
     return _table("Step, ms", rows, columns)
@@ -62,6 +77,7 @@ def _first_calls(rows):
         "native, warm": _column("native", "first_ms", whole),
         "native, cold": lambda row: whole(row["cold_ready_ms"]),
         "compile": _column("compile", "first_ms", whole),
+        "JAX": _column("JAX", "first_ms", whole),
     }
     return _table("First call, ms", rows, columns)
 
@@ -77,29 +93,32 @@ def _memory(rows):
     return _table("Peak memory, MB", rows, columns)
 
 
-def _summary(title, rows):
+def _summary(rows):
+    size, mode = rows[0]["size"], rows[0]["mode"]
+    title = f"{_MODES[mode]} on {len(rows)} {_SIZES[size]}"
     try:
-        paddle = geometric_mean(_gain(row, "eager") for row in rows)
-        torch = geometric_mean(_gain(row, "torch", "compile") for row in rows)
+        eager, peers = list(map(_over_eager, rows)), list(map(_over_peers, rows))
     except KeyError:
         return f"{title}."
     return paragraph(
-        f"{title}: a step is {paddle:.1f} times as fast as in eager Paddle, and {torch:.1f} times"
-        " as fast as in the faster of PyTorch eager and `torch.compile` (geometric means)."
+        f"{title}: {_STEPS[mode]} is {geometric_mean(eager):.1f} times as fast as in eager Paddle,"
+        f" and {geometric_mean(peers):.1f} times as fast as in {_FASTEST_PEER[mode]}. These are"
+        f" geometric means; the least gains are {min(eager):.1f} and {min(peers):.1f}."
     )
 
 
-def section(rows):
+def section(rows, kept_caches=False):
     """Of workloads of one size and mode."""
     size, mode = rows[0]["size"], rows[0]["mode"]
-    summary = _summary(f"{_MODES[mode]} on {len(rows)} {_SIZES[size]}", rows)
-    blocks = [summary, _steps(rows), _first_calls(rows)]
+    blocks = [_summary(rows), _steps(rows), _first_calls(rows)]
     if mode == "train":
         blocks.append(_memory(rows))
     if "peak_gflops" in rows[0]:
+        versions = ", ".join(map(" ".join, rows[0]["versions"].items()))
         peak = max(row["peak_gflops"] for row in rows)
-        blocks.append(f"PyTorch is {rows[0]['torch_version']}, and the peak is {peak:.0f} GFLOP/s.")
-    return Section(f"{size}-{mode}", f"./dev bench --size {size} --mode {mode}", blocks)
+        blocks.append(f"The peak is {peak:.0f} GFLOP/s. The peers are {versions}.")
+    command = f"./dev bench --size {size} --mode {mode}{' --keep-caches' * kept_caches}"
+    return Section(f"{size}-{mode}", command, blocks)
 
 
 def chart(results):

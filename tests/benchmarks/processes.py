@@ -38,13 +38,17 @@ class Process:
 
 
 @contextlib.contextmanager
-def cold_caches():
-    """A running daemon and a cache for torch.compile, which have seen no model."""
+def cold_caches(but_peers_in=None):
+    """A running daemon and caches for the peers' compilers, which have seen no model."""
     for name in "SOTD_ADDRESS", "SOTD_BACKEND", "SOTD_WAIT", "SOTD_CHECK":
         os.environ.pop(name, None)
     os.environ.update(SOTD_STRICT="1", GLOG_minloglevel="1", PYTHONWARNINGS="ignore")
     with tempfile.TemporaryDirectory(prefix="sotd-bench-") as folder:
-        os.environ.update(SOTD_HOME=f"{folder}/sotd", TORCHINDUCTOR_CACHE_DIR=f"{folder}/torch")
+        os.environ.update(
+            SOTD_HOME=f"{folder}/sotd",
+            TORCHINDUCTOR_CACHE_DIR=f"{but_peers_in or folder}/torch",
+            JAX_COMPILATION_CACHE_DIR=f"{but_peers_in or folder}/jax",
+        )
         start = "import paddle, sotd; sotd.to_static(paddle.nn.Tanh())(paddle.ones([1]))"
         try:
             subprocess.run([sys.executable, "-c", start], check=True)

@@ -27,7 +27,7 @@ def gains(model, mode):
     with cold_caches(), start(1) as one, start(2) as two:
         turns, end = [], time.monotonic() + SECONDS
         while time.monotonic() < end:
-            turns.append((one.ask("step"), two.ask("step")))
+            turns.append((median(one.ask("turn")), median(two.ask("turn"))))
     alone, shared = zip(*turns, strict=True)
     return min(alone) / min(shared), median(alone) / median(shared)
 

@@ -2,9 +2,8 @@
 
 import torch
 import torch.nn.functional as F
+from shapes import HEADS, LAYERS, LENGTH, MOBILE_BLOCKS, WIDTH
 from torch import nn
-
-WIDTH, HEADS, LAYERS, LENGTH = 768, 12, 12, 128
 
 
 class UnrolledLstm(nn.Module):
@@ -108,14 +107,6 @@ class SqueezeExcite(nn.Module):
         return x * F.hardsigmoid(self.excite(self.squeeze(x.mean((2, 3), keepdim=True)).relu()))
 
 
-# Kernel, inner channels, squeezed channels, output channels and stride.
-MOBILE_BLOCKS = (
-    *((3, 16, 8, 16, 2), (3, 72, 0, 24, 2), (3, 88, 0, 24, 1), (5, 96, 24, 40, 2)),
-    *((5, 240, 64, 40, 1), (5, 240, 64, 40, 1), (5, 120, 32, 48, 1), (5, 144, 40, 48, 1)),
-    *((5, 288, 72, 96, 2), (5, 576, 144, 96, 1), (5, 576, 144, 96, 1)),
-)
-
-
 def mobilenet():
     layers, channels = [convolution(3, 16, 3, 2, then=nn.Hardswish)], 16
     for index, (kernel, inner, squeezed, outer, stride) in enumerate(MOBILE_BLOCKS):
@@ -172,6 +163,12 @@ class Gpt2Step(nn.Module):
         return F.linear(self.norm(x), self.words.weight), grown
 
 
+def channels_last(model, images):
+    """For the models on which that layout is faster."""
+    layout = torch.channels_last
+    return model.to(memory_format=layout), (images.contiguous(memory_format=layout),)
+
+
 def mlp():
     layers = (layer for _ in range(8) for layer in (nn.Linear(64, 64), nn.ReLU()))
     return nn.Sequential(*layers), (torch.randn(16, 64),)
@@ -190,8 +187,8 @@ MODELS = {
     "decoder": lambda: decoder_stack(4, 64),
     "encoder": lambda: (encoder_stack(128, 4, 4), (torch.randn(4, 64, 128),)),
     "resnet18": lambda: (resnet((2, 2, 2, 2), 1), (torch.randn(4, 3, 64, 64),)),
-    "mobilenet_v3": lambda: (mobilenet(), (torch.randn(4, 3, 96, 96),)),
-    "resnet50": lambda: (resnet((3, 4, 6, 3), 4), (torch.randn(8, 3, 224, 224),)),
+    "mobilenet_v3": lambda: channels_last(mobilenet(), torch.randn(4, 3, 96, 96)),
+    "resnet50": lambda: channels_last(resnet((3, 4, 6, 3), 4), torch.randn(8, 3, 224, 224)),
     "bert_base": lambda: (Bert(), (torch.randint(30522, (4, LENGTH)),)),
     "gpt2_decode": gpt2_decode,
 }

@@ -1,4 +1,4 @@
-"""The speed workloads, and three at full size. torch_ports.py has the same models for PyTorch."""
+"""The speed workloads, and three at full size. torch_ports.py and jax_ports.py follow them."""
 
 import sys
 from pathlib import Path
@@ -10,9 +10,9 @@ import paddle.nn.functional as F
 import speed
 from common import Case, Zoo
 from paddle import nn
+from shapes import HEADS, LAYERS, LENGTH, WIDTH
 
 FULL_SIZE = Zoo()
-WIDTH, HEADS, LAYERS, LENGTH = 768, 12, 12, 128
 
 
 class Bert(nn.Layer):

@@ -16,12 +16,12 @@ def copies(tmp_path, monkeypatch):
         monkeypatch.setattr(figures, name, copy)
 
 
-def row(model, **steps):
+def row(model, mode="train", **steps):
     engines = {
         engine: {"step_ms": ms, "first_ms": 1000 * ms, "step_mb": 1, "engine_mb": 2}
         for engine, ms in steps.items()
     }
-    return {"model": model, "size": "small", "mode": "train", "engines": engines}
+    return {"model": model, "size": "small", "mode": mode, "engines": engines}
 
 
 def cells(table):
@@ -51,14 +51,20 @@ def test_a_run_replaces_its_own_section_and_headline(copies, monkeypatch):
     assert "\n- The summary.\n- " in figures.README.read_text()
 
 
-def test_gains_are_over_eager_and_over_the_faster_pytorch():
+def test_gains_are_over_eager_and_over_the_fastest_peer():
     rows = [
-        row("a", eager=8, native=1, torch=2, compile=3),
-        row("b", eager=4, native=2, torch=10, compile=9),
+        row("a", eager=8, native=1, torch=2, compile=3, JAX=4),
+        row("b", eager=4, native=2, torch=11, compile=10, JAX=9),
     ]
     summary, steps, *_ = presentation.section(rows).blocks
-    assert re.findall(r"\d\.\d", summary) == ["4.0", "3.0"]
+    assert re.findall(r"\d\.\d", summary) == ["4.0", "3.0", "2.0", "2.0"]
     assert [line[-2:] for line in cells(steps)[2:]] == [["8.0", "2.0"], ["2.0", "4.5"]]
+
+
+@pytest.mark.parametrize(("mode", "last_column"), [("train", "xPaddle"), ("infer", "xpeer")])
+def test_a_gain_over_the_peers_needs_all_those_of_its_mode(mode, last_column):
+    rows = [row("a", mode, eager=8, native=1, torch=2, compile=3)]
+    assert cells(presentation.section(rows).blocks[1])[0][-1] == last_column
 
 
 def test_a_run_without_an_engine_leaves_out_its_columns():
