@@ -17,8 +17,18 @@ TABLE = pythons.ROOT / "translator/simulator/natives/fingerprints.inc"
 OF_PADDLE = {
     "base/dygraph/math_op_patch.py": ("_int_", "_index_"),
     "base/dygraph/tensor_patch_methods.py": ("__nonzero__", "item", "_to"),
+    "base/layer_helper_base.py": ("create_global_variable",),
     "distributed/fleet/recompute/recompute.py": ("recompute",),
     "distributed/fleet/utils/__init__.py": ("recompute",),
+    "metric/metrics.py": ("accuracy",),
+    "optimizer/lr.py": (
+        *("LRScheduler.__call__", "LRScheduler.step", "CosineAnnealingWarmRestarts.step"),
+        "MultiplicativeDecay.get_lr",
+    ),
+    "optimizer/optimizer.py": (
+        *("_add_accumulator", "_create_global_learning_rate", "_create_master_weight"),
+        *("Optimizer.get_lr", "set_lr"),
+    ),
     "profiler/utils.py": ("in_profiler_mode",),
     "tensor/creation.py": ("_to_tensor_non_static",),
     "tensor/manipulation.py": ("tolist",),
@@ -40,15 +50,17 @@ def _print_rows(paddle):
     if sys.version_info < (3, 14):
         sources |= {Path(paddle, file): names for file, names in OF_PADDLE.items()}
     for path, names in sources.items():
-        functions = list(_functions(compile(path.read_bytes(), path, "exec")))
+        module = compile(path.read_bytes(), path, "exec")
         for name in names:
-            # The first is the one that is meant: `logging` has adapters with the same methods.
-            code = next(code for code in functions if code.co_name == name)
-            print(f'"{tool.fingerprint(code)}",  // {name}, from Python {sys.version.split()[0]}')
+            code = module
+            for part in name.split("."):
+                # The first is the one that is meant: `logging` has adapters with the same methods.
+                code = next(inner for inner in _functions(code) if inner.co_name == part)
+            print(f'{{"{tool.fingerprint(code)}", "{name}"}},  // Python {sys.version.split()[0]}')
 
 
 def _fingerprint_in(row):
-    return re.match(r'"(\w+)"', row)[1]
+    return re.match(r'{"(\w+)"', row)[1]
 
 
 def missing_rows(version):

@@ -56,9 +56,11 @@ namespace sotd::simulator {
     "A breakpoint. The rest of its function runs in the interpreter.", "Remove the breakpoint.")  \
   X(kRequestedFallback, "requested-fallback", true, "`psdb.fallback()` asked for it.",            \
     "Remove the request.")                                                                        \
+  X(kFirstUse, "first-use", true, "An optimizer creates its state, as in its first step.",        \
+    "Nothing: the next call finds the state, and is captured whole.")                             \
   X(kBudget, "budget", true,                                                                      \
-    "One simulation passed 1,000,000 steps (an op is 20), 200 nested calls or containers, "       \
-    "500,000 facts or 2,000 round trips.",                                                        \
+    "One simulation passed 1,000,000 steps (an op is 20, and each tensor that it reads allows "   \
+    "500 more), 200 nested calls or containers, 500,000 facts or 2,000 round trips.",             \
     "Capture smaller functions, such as the body of a long loop.")
 
 enum class Reason : uint8_t {

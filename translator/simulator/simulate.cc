@@ -73,6 +73,21 @@ Tick PlaceBreak(Machine& m) {
   return HoistOutOfRecursion(m, HoistOutOfLibraries(m, m.safepoint()));
 }
 
+// A continuation may have the rest of a training loop before it. So of that, the interpreter gets
+// only the call in which an optimizer creates its state. Negative if it gets everything.
+Tick PlaceFirstUse(const Machine& m, const v1::Entry& entry) {
+  const auto callee =
+      std::ranges::find_if(m.frames(), [](const Frame* frame) { return frame->called_at >= 0; });
+  return entry.has_call() || callee == m.frames().end() ? -1 : (*callee)->called_at;
+}
+
+// Where the next attempt must stop. Negative if the whole call falls back.
+Tick SafepointFor(Machine& m, const v1::Entry& entry, const Interrupt& interrupt) {
+  if (interrupt.at) return *interrupt.at;
+  if (interrupt.reason == Reason::kFirstUse) return PlaceFirstUse(m, entry);
+  return InfoOf(interrupt.reason).falls_back ? -1 : PlaceBreak(m);
+}
+
 // What the user is told: the reason, and the stack of simulated frames.
 v1::Interruption ReportOf(Machine& m, const Interrupt& cause) {
   v1::Interruption report;
@@ -153,7 +168,7 @@ bool KeepsGuards(const Machine& m, const Interrupt& interrupt, Tick safepoint,
                  bool is_first_variant) {
   // These depend on the arguments or on a state that passes, so another call may get further.
   constexpr std::array kTransient = {Reason::kRaises, Reason::kUnsupportedOp, Reason::kImport,
-                                     Reason::kColdCache};
+                                     Reason::kColdCache, Reason::kFirstUse};
   if (std::ranges::count(kTransient, interrupt.reason) > 0) return true;
   // Only once, or a function that assigns a global in every call would get a variant for each.
   if (is_first_variant && std::ranges::any_of(m.frames(), AssignsGlobal)) return true;
@@ -175,10 +190,9 @@ Simulation SimulateOrThrow(const v1::Entry& entry, const std::vector<v1::Variant
     try {
       return Attempt(m, entry, restart);
     } catch (const Interrupt& interrupt) {
-      if (InfoOf(interrupt.reason).falls_back) return FallBack(m, interrupt);
       Tick safepoint = -1;
       try {
-        safepoint = interrupt.at ? *interrupt.at : PlaceBreak(m);
+        safepoint = SafepointFor(m, entry, interrupt);
       } catch (const Interrupt& out_of_budget) {
         return FallBack(m, out_of_budget);
       }

@@ -91,16 +91,24 @@ bool CollidesInDict(const DictKeys& keys, PyObject* key, Py_hash_t hash) {
   }
 }
 
-bool CollidesInSet(const PySetObject& set, PyObject* key, Py_hash_t hash) {
+// The first entry that a lookup probes and that is empty, or is one at which it `stops`.
+template <typename Predicate>
+const setentry& Probe(const PySetObject& set, Py_hash_t hash, const Predicate& stops) {
   const size_t mask = set.mask;
   size_t perturb = hash;
   for (size_t slot = hash & mask;; slot = (slot * 5 + 1 + (perturb >>= kPerturbShift)) & mask) {
     const size_t count = slot + kLinearProbes <= mask ? kLinearProbes + 1 : 1;
     for (const setentry& entry : std::span(set.table + slot, count)) {
-      if (entry.key == nullptr || entry.key == key) return false;
-      if (entry.hash == hash && ComparesInPython(entry.key)) return true;
+      if (entry.key == nullptr || stops(entry)) return entry;
     }
   }
+}
+
+bool CollidesInSet(const PySetObject& set, PyObject* key, Py_hash_t hash) {
+  const setentry& last = Probe(set, hash, [&](const setentry& entry) {
+    return entry.key == key || (entry.hash == hash && ComparesInPython(entry.key));
+  });
+  return last.key != nullptr && last.key != key;
 }
 
 }  // namespace
@@ -117,6 +125,16 @@ bool CollidesWithPython(PyObject* table, PyObject* key) {
   }
   return dict != nullptr ? CollidesInDict(*dict, key, hash)
                          : CollidesInSet(*reinterpret_cast<PySetObject*>(table), key, hash);
+}
+
+std::vector<const setentry*> ProbesOf(const PySetObject& set, Py_hash_t hash) {
+  std::vector<const setentry*> probes;
+  const setentry& empty = Probe(set, hash, [&](const setentry& entry) {
+    probes.push_back(&entry);
+    return false;
+  });
+  probes.push_back(&empty);
+  return probes;
 }
 
 void AddUndecided(PyObject* module) {

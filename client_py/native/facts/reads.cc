@@ -180,7 +180,7 @@ Ref Follow(Read read, Objects operands, PyObject* key) {
     case Read::kDict:
       return DictOf(operands[0]);
     case Read::kItem:
-      return ItemOf(operands[0], key);
+      return ItemOf(operands[0], KeyOfItem(operands, key));
     case Read::kLength:
       return LengthOf(operands[0]);
     case Read::kKeys:

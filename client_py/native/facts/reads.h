@@ -15,6 +15,11 @@ Read CheckedRead(int64_t number, size_t operand_count);
 // Empty if the read finds nothing. The roots are the caller's business.
 Ref Follow(Read read, Objects operands, PyObject* key);
 
+// What a Read::kItem looks up.
+inline PyObject* KeyOfItem(Objects operands, PyObject* key) {
+  return operands.size() > 1 ? operands[1] : key;
+}
+
 // Whether each thread sees its own dict in instances of the type.
 bool IsThreadLocal(PyTypeObject* type);
 // Whether its instances have a dict, and whether the interpreter lays that out itself.

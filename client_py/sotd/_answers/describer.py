@@ -77,6 +77,7 @@ _COMMON_TYPES = (
     *("method_descriptor", "wrapper_descriptor", "getset_descriptor"),
 )
 _COMMON_OF_PADDLE = ("Tensor", "core.Size", "dtype.float32", "Place.cpu", "CPUPlace.cpu")
+_OF_PARAMETERS = ("Tensor._grad_ivar", "Tensor.name")
 
 _uploaded: set[bytes] = set()
 
@@ -111,6 +112,8 @@ class Describer:
         self._later_functions = Pages(patience=_ITEMS_ASKED_SINGLY)  # By their code.
         self._items_asked: collections.Counter[int] = collections.Counter()
         self._columns: dict[int, Hashable] = {}  # Where small containers lie within large ones.
+        self._parameters: list[Any] = []
+        self._asked_of_parameters: list[Any] = []  # Of `_OF_PARAMETERS`.
         self._strings = strings.Strings(self._send_constant)
         self._strings.publish((*_IMPLIED_NAMES, *_SLOTS))
         self._begin()
@@ -182,6 +185,7 @@ class Describer:
             return 0  # The daemon makes them of the listing.
 
         result = _read(question.read, *operands, key=key)
+        self._ask_of_all_parameters(operands)
         handle = self._handle(result)
         if question.read == facts.READ_CONSTANT:
             self._strings.answer(result)
@@ -377,6 +381,30 @@ class Describer:
         rank = len(self._objects[meta - 1][1]) if meta else 0
         if axes := [*self._varying.get(id(tensor), ()), *_marked_axes(tensor, rank)]:
             self._answers.varying.add(handle=self._handle(tensor), axes=axes)
+        if _is_parameter(tensor):
+            self._parameters.append(tensor)
+            for getter in self._asked_of_parameters:
+                self._send_part(tensor, getter)
+
+    def _ask_of_all_parameters(self, operands: list[Any]) -> None:
+        """What an optimizer reads of one parameter, it will read of the others."""
+        if len(operands) != 2 or not any(map(_is_parameter, operands)):
+            return
+        for getter in map(naming.resolve, _OF_PARAMETERS):
+            if id(getter) in map(id, operands) and getter not in self._asked_of_parameters:
+                self._asked_of_parameters.append(getter)
+                for parameter in self._parameters:
+                    self._send_part(parameter, getter)
+
+    def _send_part(self, parameter: Any, getter: Any) -> None:
+        if callable(getter):
+            part = _read(facts.READ_CALL, getter, parameter)
+            self._edge(parameter, facts.READ_CALL, part, getter)
+            self._pending.append((part, 0))
+        else:
+            part = _read(facts.READ_FIELD, parameter, getter)
+            self._edge(parameter, facts.READ_FIELD, part, getter)
+            self._strings.note_attribute(getter.__name__, part)
 
     def _describe_class(self, kind: type, depth: int) -> None:
         if id(kind) in self._described:
@@ -465,6 +493,12 @@ def _has_collision(table: Any, keys: tuple[Any, ...]) -> bool:
 
 def _is_plain(key: Any) -> bool:
     return all(map(_is_plain, key)) if type(key) is tuple else _is_exactly(key, _ATOMS)
+
+
+def _is_parameter(value: Any) -> bool:
+    """Any other tensor may lack a name, and reading that would give it one."""
+    framework = sys.modules.get("paddle.base.framework")
+    return framework is not None and issubclass(type(value), framework.EagerParamBase)
 
 
 def _marked_axes(tensor: Any, rank: int) -> list[int]:

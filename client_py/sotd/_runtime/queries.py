@@ -153,6 +153,12 @@ def stored_value(table: dict[Any, Any], key: Any) -> Any:
     return value
 
 
+def strings_in(items: list[Any]) -> frozenset[str] | None:
+    """None if it holds anything else."""
+    strings = list.copy(items)
+    return frozenset(strings) if all(type(item) is str for item in strings) else None
+
+
 def cached_result(keywords: tuple[str, ...], function: Any, *arguments: Any) -> tuple[Any] | None:
     """What an `lru_cache` holds for a call, or None. The keywords name the last arguments."""
     if (address := id(function)) not in _lru_tables:

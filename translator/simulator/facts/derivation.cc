@@ -34,6 +34,8 @@ std::optional<Handle> Knowledge::Derive(Read read, const Handles& operands, Hand
     case Read::kLookup:
       return DeriveLookup(operands[0], key);
     case Read::kItem:
+      if (operands.size() > 1) return DeriveFromOperand(operands[0], operands[1]);
+      [[fallthrough]];
     case Read::kLength:
     case Read::kKeys:
     case Read::kValues:
@@ -100,6 +102,15 @@ std::optional<Handle> Knowledge::DeriveFromKeys(Handle table, Handle key) {
   const bool is_absent =
       info.has_only_text_keys || (info.has_only_int_keys && wanted.Is<int64_t>());
   return is_absent ? std::optional(kNothing) : std::nullopt;
+}
+
+std::optional<Handle> Knowledge::DeriveFromOperand(Handle table, Handle key) {
+  if (KnownConstantOf(key) != nullptr) return Find(Read::kItem, {table}, Canonical(key));
+  const Listing* listing = InfoOf(table).listing.get();
+  if (listing == nullptr) return std::nullopt;
+  const auto found = std::ranges::find(listing->keys, key);
+  if (found == listing->keys.end()) return std::nullopt;
+  return listing->values[found - listing->keys.begin()];
 }
 
 Handle Knowledge::KeysOf(Handle table) {

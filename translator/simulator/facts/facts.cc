@@ -87,6 +87,12 @@ void Facts::RequireSame(Fact fact, Fact earlier) {
   }
 }
 
+bool Facts::IsResultOf(Fact fact, std::string_view callee) const {
+  const Node& node = nodes_[fact.node];
+  return node.read == Read::kCall &&
+         nodes_[node.operands[0]].key == knowledge_->Intern(Constant::Name(std::string(callee)));
+}
+
 Path Facts::PathOf(Fact fact, std::initializer_list<int> items) const {
   Path path = nodes_[fact.node].path;
   for (const int item : items) path = PathOfItem(*knowledge_, path, item);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <string_view>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
@@ -38,6 +39,8 @@ class Facts {
 
   // Tells later translations that this number varies.
   void NoteSymbol(Fact fact) { nodes_[fact.node].is_symbol = true; }
+
+  bool IsResultOf(Fact fact, std::string_view callee) const;
 
   const History& history() const { return *history_; }
   // The path of the fact, or of an item within it. It guards nothing.

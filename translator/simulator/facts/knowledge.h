@@ -107,6 +107,7 @@ class Knowledge {
   std::optional<Handle> Derive(Read read, const Handles& operands, Handle key);
   std::optional<Handle> DeriveFromListing(Read read, Handle container, Handle key);
   std::optional<Handle> DeriveFromKeys(Handle table, Handle key);
+  std::optional<Handle> DeriveFromOperand(Handle table, Handle key);
   Handle KeysOf(Handle table);
   std::optional<Handle> DeriveLookup(Handle type, Handle name);
   std::optional<Handle> DeriveCall(const Handles& operands);

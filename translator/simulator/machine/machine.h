@@ -35,6 +35,7 @@ class Machine : public Heap {
 
   // Outermost first.
   const std::vector<Frame*>& frames() const { return frames_; }
+  bool IsHeldByFrame(Value value) const;
   // Null if no simulated frame is handling one.
   Value HandledException() const;
 
@@ -62,7 +63,6 @@ class Machine : public Heap {
  private:
   void Step(Frame& frame);
   bool Unwind(Frame& frame, Value exception);
-  bool IsHeldByFrame(Value value) const;
 
   std::optional<Tick> stop_at_;
   std::deque<Frame> all_frames_;

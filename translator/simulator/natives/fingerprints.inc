@@ -1,42 +1,78 @@
 // The functions for which summaries.cc holds, by their fingerprints: Paddle 3.3.1's, and Python's.
 // `python -m tests.capture.summarized` adds to it.
-"b1cf9a6bdacc106dc3d0cc2365da9242",  // isEnabledFor, from Python 3.10.13
-"4be6cf69902a1dd9960b6bec879bc932",  // _log, from Python 3.10.13
-"1e333c8e550b046c58eb646b5e61b215",  // _int_, from Python 3.10.13
-"b896a55b35ced9170840c4d6c8f502b3",  // _index_, from Python 3.10.13
-"2708134a92ec3263516c089f08a63d63",  // __nonzero__, from Python 3.10.13
-"e753a9fe0caabe6b5ebcfb9bcf3eaa7f",  // item, from Python 3.10.13
-"cef316c7642b746c8201b579586a8770",  // _to, from Python 3.10.13
-"fa9f7c548b7d9ed225f63b0fd9945489",  // recompute, from Python 3.10.13
-"7411a7ae95efc4ec9d413af5e76a0338",  // recompute, from Python 3.10.13
-"0bcbdb0aa5153047eae4efecd42eb36c",  // in_profiler_mode, from Python 3.10.13
-"23b2c6ac409d36f5741f1badfcd5c4de",  // _to_tensor_non_static, from Python 3.10.13
-"ba1468f5123787788df7295563b49815",  // tolist, from Python 3.10.13
-"8904c44e955b8dee10bacc26aa94aa89",  // isEnabledFor, from Python 3.11.7
-"306a3dfe9cf14a777ec8a0264eca84dc",  // _log, from Python 3.11.7
-"44431f14998362c3c5a552c13e7cf7e2",  // _int_, from Python 3.11.7
-"f0b876fb7ef9d14525876e520b78e811",  // _index_, from Python 3.11.7
-"be6a603eb56655d51aba732532bf5375",  // __nonzero__, from Python 3.11.7
-"7d6ff9e2ba51a6ca132cbf738cea36df",  // item, from Python 3.11.7
-"b8c1fe00bc41fbcad0e6b7de9b5782e1",  // _to, from Python 3.11.7
-"c6e0e3ec83608ad0118ec885ae1e1567",  // recompute, from Python 3.11.7
-"207dd14ef0879790250254ee06263d46",  // recompute, from Python 3.11.7
-"de1bc238dd7c76de241a9487b7c3ed0e",  // in_profiler_mode, from Python 3.11.7
-"5fba69df49e378d17320ba695510ce22",  // _to_tensor_non_static, from Python 3.11.7
-"3448223852da3660fdbee0c29b9e8458",  // tolist, from Python 3.11.7
-"7942f3f34cbb2f59d48d86945f6dbe71",  // _log, from Python 3.12.1
-"e5d6522a1d0fbe88fa361aa7c9529611",  // _to, from Python 3.12.1
-"e7017c80cbc709bdad975ccb45d7f38b",  // recompute, from Python 3.12.1
-"7a4329cb9b8b8d9e932fa211e5703b20",  // _to_tensor_non_static, from Python 3.12.1
-"cde2e815e02af3a97671f9bb701bc7ee",  // isEnabledFor, from Python 3.13.0
-"7e6a3baee6b59e4c3520456874974273",  // _log, from Python 3.13.0
-"e8b328aa9895b1c143f26cbbc4026cbf",  // _int_, from Python 3.13.0
-"d5c8be97b51f05143dec749dc2b7ffb2",  // _index_, from Python 3.13.0
-"f0a298fc61382a27d5e36fca3a513ea6",  // __nonzero__, from Python 3.13.0
-"c710730d7944fae90a1b8bdaa66c1701",  // item, from Python 3.13.0
-"8d1f56b601bab20e993e009eb81ebb1a",  // _to, from Python 3.13.0
-"65ff361bfbb1293112ca644f2c10746c",  // recompute, from Python 3.13.0
-"a1282f7260a606ced9aff27086ddaa1f",  // recompute, from Python 3.13.0
-"2db2a4a8b377c5e66bafe1a99e41d23e",  // _to_tensor_non_static, from Python 3.13.0
-"742ad5699b993b8424c2a7a392bb75c6",  // isEnabledFor, from Python 3.14.8
-"bb5cc70e8750102bd82492d632771dd1",  // _log, from Python 3.14.8
+{"b1cf9a6bdacc106dc3d0cc2365da9242", "isEnabledFor"},  // Python 3.10.13
+{"4be6cf69902a1dd9960b6bec879bc932", "_log"},  // Python 3.10.13
+{"1e333c8e550b046c58eb646b5e61b215", "_int_"},  // Python 3.10.13
+{"b896a55b35ced9170840c4d6c8f502b3", "_index_"},  // Python 3.10.13
+{"2708134a92ec3263516c089f08a63d63", "__nonzero__"},  // Python 3.10.13
+{"e753a9fe0caabe6b5ebcfb9bcf3eaa7f", "item"},  // Python 3.10.13
+{"cef316c7642b746c8201b579586a8770", "_to"},  // Python 3.10.13
+{"fa9f7c548b7d9ed225f63b0fd9945489", "recompute"},  // Python 3.10.13
+{"7411a7ae95efc4ec9d413af5e76a0338", "recompute"},  // Python 3.10.13
+{"0bcbdb0aa5153047eae4efecd42eb36c", "in_profiler_mode"},  // Python 3.10.13
+{"23b2c6ac409d36f5741f1badfcd5c4de", "_to_tensor_non_static"},  // Python 3.10.13
+{"ba1468f5123787788df7295563b49815", "tolist"},  // Python 3.10.13
+{"8904c44e955b8dee10bacc26aa94aa89", "isEnabledFor"},  // Python 3.11.7
+{"306a3dfe9cf14a777ec8a0264eca84dc", "_log"},  // Python 3.11.7
+{"44431f14998362c3c5a552c13e7cf7e2", "_int_"},  // Python 3.11.7
+{"f0b876fb7ef9d14525876e520b78e811", "_index_"},  // Python 3.11.7
+{"be6a603eb56655d51aba732532bf5375", "__nonzero__"},  // Python 3.11.7
+{"7d6ff9e2ba51a6ca132cbf738cea36df", "item"},  // Python 3.11.7
+{"b8c1fe00bc41fbcad0e6b7de9b5782e1", "_to"},  // Python 3.11.7
+{"c6e0e3ec83608ad0118ec885ae1e1567", "recompute"},  // Python 3.11.7
+{"207dd14ef0879790250254ee06263d46", "recompute"},  // Python 3.11.7
+{"de1bc238dd7c76de241a9487b7c3ed0e", "in_profiler_mode"},  // Python 3.11.7
+{"5fba69df49e378d17320ba695510ce22", "_to_tensor_non_static"},  // Python 3.11.7
+{"3448223852da3660fdbee0c29b9e8458", "tolist"},  // Python 3.11.7
+{"7942f3f34cbb2f59d48d86945f6dbe71", "_log"},  // Python 3.12.1
+{"e5d6522a1d0fbe88fa361aa7c9529611", "_to"},  // Python 3.12.1
+{"e7017c80cbc709bdad975ccb45d7f38b", "recompute"},  // Python 3.12.1
+{"7a4329cb9b8b8d9e932fa211e5703b20", "_to_tensor_non_static"},  // Python 3.12.1
+{"cde2e815e02af3a97671f9bb701bc7ee", "isEnabledFor"},  // Python 3.13.0
+{"7e6a3baee6b59e4c3520456874974273", "_log"},  // Python 3.13.0
+{"e8b328aa9895b1c143f26cbbc4026cbf", "_int_"},  // Python 3.13.0
+{"d5c8be97b51f05143dec749dc2b7ffb2", "_index_"},  // Python 3.13.0
+{"f0a298fc61382a27d5e36fca3a513ea6", "__nonzero__"},  // Python 3.13.0
+{"c710730d7944fae90a1b8bdaa66c1701", "item"},  // Python 3.13.0
+{"8d1f56b601bab20e993e009eb81ebb1a", "_to"},  // Python 3.13.0
+{"65ff361bfbb1293112ca644f2c10746c", "recompute"},  // Python 3.13.0
+{"a1282f7260a606ced9aff27086ddaa1f", "recompute"},  // Python 3.13.0
+{"2db2a4a8b377c5e66bafe1a99e41d23e", "_to_tensor_non_static"},  // Python 3.13.0
+{"742ad5699b993b8424c2a7a392bb75c6", "isEnabledFor"},  // Python 3.14.8
+{"bb5cc70e8750102bd82492d632771dd1", "_log"},  // Python 3.14.8
+{"caef163f2827c13f2071c561ed37c079", "create_global_variable"},  // Python 3.10.13
+{"d3037a0d4acd5297eb88b84f3ed49fec", "accuracy"},  // Python 3.10.13
+{"b33c786c707aca766a3c339b20c43d2e", "LRScheduler.__call__"},  // Python 3.10.13
+{"b1fd2f4b98491055384d772f76d35905", "LRScheduler.step"},  // Python 3.10.13
+{"2239be9d0b4cdc9f43edddfe95dd3ee5", "CosineAnnealingWarmRestarts.step"},  // Python 3.10.13
+{"d15690f3bcce9256f8bf8fcb4a0aac25", "MultiplicativeDecay.get_lr"},  // Python 3.10.13
+{"f19ee82949838dd728e055d0ec953f41", "_add_accumulator"},  // Python 3.10.13
+{"b84d03550e5d238273a951878dca147f", "_create_global_learning_rate"},  // Python 3.10.13
+{"5032b05b5026bdb9597cbcc0c66504ee", "_create_master_weight"},  // Python 3.10.13
+{"1dfb9cfe0e9b01bf461277151195d25e", "Optimizer.get_lr"},  // Python 3.10.13
+{"5d89ee920493c9a08ff0552a54cb2350", "set_lr"},  // Python 3.10.13
+{"9ab9f2d78b3ca3b2a7b65d8ce1652d96", "create_global_variable"},  // Python 3.11.7
+{"c08a97810e63d1945f9db368fa554bf4", "accuracy"},  // Python 3.11.7
+{"09160ee3cfa1091e46399fd1b114d2b5", "LRScheduler.__call__"},  // Python 3.11.7
+{"62a7b1e31e09f445348b3168e3ed0c76", "LRScheduler.step"},  // Python 3.11.7
+{"b7504e38e097c5dedd7bed7cd568de42", "CosineAnnealingWarmRestarts.step"},  // Python 3.11.7
+{"67d1528d636c6e8eb63bbd73b7454145", "MultiplicativeDecay.get_lr"},  // Python 3.11.7
+{"f319d4c8325b847b7a3854932e11f370", "_add_accumulator"},  // Python 3.11.7
+{"3c97146b02050fd51bc2b0f8b916dc0d", "_create_global_learning_rate"},  // Python 3.11.7
+{"37c242bdbf80d307554ab04ed47e0e95", "_create_master_weight"},  // Python 3.11.7
+{"aee06d26c6a6309cc110e210c01482cb", "Optimizer.get_lr"},  // Python 3.11.7
+{"123405c0fc9d6ca3411c5fba08a39ac4", "set_lr"},  // Python 3.11.7
+{"ac3b1d85a9aee829fc3f24d131c56827", "CosineAnnealingWarmRestarts.step"},  // Python 3.12.1
+{"8ae20a205d84afae7a58f79dd85d51a9", "_add_accumulator"},  // Python 3.12.1
+{"9a2f82bcfe8a4915205cb13e8e89b496", "_create_global_learning_rate"},  // Python 3.12.1
+{"6be54fc16e34add21dad34fd3da2b6af", "_create_master_weight"},  // Python 3.12.1
+{"77edbe2912ae1aaab009a66ef51c8ad8", "create_global_variable"},  // Python 3.13.0
+{"510ebb32c6170994d66cadb5662303fd", "accuracy"},  // Python 3.13.0
+{"1cce6cd1d665917d4cfbc6eba5b831f9", "LRScheduler.step"},  // Python 3.13.0
+{"8f9fb02a777bb3af44bb0a136cd306bc", "CosineAnnealingWarmRestarts.step"},  // Python 3.13.0
+{"4c1da521241696b0e9094c38146634e0", "MultiplicativeDecay.get_lr"},  // Python 3.13.0
+{"a1f9431f1fb660dd7154468a13cc4d5c", "_add_accumulator"},  // Python 3.13.0
+{"beed72755c4250a3df3dde94673a982c", "_create_global_learning_rate"},  // Python 3.13.0
+{"bfaa9767ee7115c9daa9abc934daa60c", "_create_master_weight"},  // Python 3.13.0
+{"83ffe6a704ce26b70389cc29c5b6c2ef", "Optimizer.get_lr"},  // Python 3.13.0
+{"d8153897ae94a2c86210cc2604916f26", "set_lr"},  // Python 3.13.0

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "absl/container/flat_hash_set.h"
 #include "base/helpers.h"
 #include "translator/bytecode/fingerprint.h"
 #include "translator/simulator/natives/registry.h"
@@ -27,6 +28,11 @@ struct Invocation {
     const std::vector<bytecode::Slot>& slots = frame.decoded->slots;
     return frame.slots.at(std::ranges::find(slots, parameter, &bytecode::Slot::name) -
                           slots.begin());
+  }
+  // What the dict of `self` holds, or null.
+  Value Member(const std::string& name) const {
+    const Value members = m.DictOf((*this)["self"]);
+    return members == nullptr ? nullptr : Find(m, members, m.Text(name));
   }
   Value Global(const std::string& name) const {
     return Present(Find(m, m.GetField(frame.function, "function.__globals__"), m.Text(name)));
@@ -133,6 +139,22 @@ Value MoveTensor(const Invocation& call) {
   return result;
 }
 
+// The real one hands the op two tensors without storage, which a graph cannot hold.
+Value Accuracy(const Invocation& call) {
+  Machine& m = call.m;
+  Value label = call["label"];
+  if (!m.IsNone(call["correct"]) || !m.IsNone(call["total"]) || m.As<Tensor>(label) == nullptr)
+    return nullptr;
+  const auto paddle = [&](const char* name) {
+    return GetAttribute(m, call.Global("paddle"), name);
+  };
+  if (m.tensors().MetaOf(label).dtype == sir::DType::kInt32)
+    label = Call(m, paddle("cast"), {{label, paddle("int64")}});
+  Values operands = ItemsOf(m, Call(m, paddle("topk"), {{call["input"], call["k"]}, {"k"}}));
+  operands.push_back(label);
+  return ItemsOf(m, m.tensors().CallLeaf("ops.accuracy", operands)).at(0);
+}
+
 // Only Paddle can run a block again during backward. The break hands it a captured one.
 Value Recompute(const Invocation& /*call*/) { Refuse(Reason::kRecompute); }
 
@@ -172,6 +194,83 @@ Value Log(const Invocation& call) {
 // would show other graphs than those that the job runs.
 Value InProfilerMode(const Invocation& call) { return call.m.Bool(false); }
 
+struct KnownCode {
+  std::string_view fingerprint;
+  std::string_view function;  // Its name, after that of its class if it shares the name.
+};
+
+constexpr KnownCode kKnownCode[] = {
+#include "translator/simulator/natives/fingerprints.inc"
+};
+
+// The known function that the frame runs. Empty if there is none.
+std::string_view Recognize(Machine& m, const Frame& frame) {
+  static const auto& names = *[] {
+    auto* all = new absl::flat_hash_set<std::string>;
+    for (const KnownCode& code : kKnownCode)
+      all->emplace(code.function.substr(code.function.rfind('.') + 1));
+    return all;
+  }();
+  if (!names.contains(frame.decoded->name)) return {};
+  std::string& fingerprint = m.As<Code>(frame.code)->fingerprint;
+  if (fingerprint.empty()) fingerprint = FingerprintOf(*frame.decoded).value_or("");
+  const auto* known = std::ranges::find(kKnownCode, fingerprint, &KnownCode::fingerprint);
+  return known == std::end(kKnownCode) ? std::string_view() : known->function;
+}
+
+// An optimizer creates its state once, so a graph for that call would be compiled in vain. That
+// does not hold of an optimizer that the call has made.
+void LeaveIfFirstUse(Machine& m, Value optimizer) {
+  if (m.TypeNameOf(optimizer) == "cell") optimizer = m.GetField(optimizer, "cell.cell_contents");
+  if (m.Open(optimizer)->source) Refuse(Reason::kFirstUse);
+}
+
+Value CreateVariable(const Invocation& call) {
+  for (const Frame* frame : call.m.frames()) {
+    const std::string_view function = Recognize(call.m, *frame);
+    if (function == "_add_accumulator" || function == "_create_global_learning_rate") {
+      LeaveIfFirstUse(call.m, Invocation{call.m, *frame}["self"]);
+    }
+  }
+  return nullptr;
+}
+
+Value CreateMasterWeight(const Invocation& call) {
+  Machine& m = call.m;
+  const Value weights = call.Member("_master_weights");
+  if (weights != nullptr && m.TypeNameOf(weights) == "dict" &&
+      m.As<Tensor>(call["param"]) != nullptr &&
+      Find(m, weights, CallNative(m, "Tensor.name.__get__", {{call["param"]}})) == nullptr) {
+    LeaveIfFirstUse(m, call["self"]);
+  }
+  return nullptr;
+}
+
+// Its loop is longer in each step, so each would need a translation.
+Value MultiplyAllSteps(const Invocation& /*call*/) {
+  Refuse(Reason::kUnsupportedCode, "a schedule that loops over all steps so far");
+}
+
+// Those below only say which numbers change from step to step, so that no second translation is
+// needed to find that out.
+
+Value MarkSchedule(const Invocation& call) {
+  for (const char* name : {"last_epoch", "last_lr", "T_cur", "T_i"}) {
+    if (const Value number = call.Member(name)) call.m.ExpectToVary(number);
+  }
+  return nullptr;
+}
+
+Value MarkRate(const Invocation& call) {
+  if (const Value rate = call.Member("_learning_rate")) call.m.ExpectToVary(rate);
+  return nullptr;
+}
+
+Value MarkNewRate(const Invocation& call) {
+  call.m.ExpectToVary(call["value"]);
+  return MarkRate(call);
+}
+
 struct Summary {
   std::string_view function;
   Value (*model)(const Invocation&);
@@ -186,24 +285,29 @@ constexpr Summary kSummaries[] = {
     {"_to", MoveTensor},
     {"tolist", TensorAsList},
     {"_to_tensor_non_static", ToTensor},
+    {"accuracy", Accuracy},
     {"recompute", Recompute},
     {"in_profiler_mode", InProfilerMode},
     {"isEnabledFor", IsLogged},
     {"_log", Log},
-};
-
-constexpr std::string_view kFingerprints[] = {
-#include "translator/simulator/natives/fingerprints.inc"
+    {"create_global_variable", CreateVariable},
+    {"_create_master_weight", CreateMasterWeight},
+    {"MultiplicativeDecay.get_lr", MultiplyAllSteps},
+    {"LRScheduler.__call__", MarkSchedule},
+    {"LRScheduler.step", MarkSchedule},
+    {"CosineAnnealingWarmRestarts.step", MarkSchedule},
+    {"_create_global_learning_rate", MarkRate},
+    {"Optimizer.get_lr", MarkRate},
+    {"set_lr", MarkNewRate},
 };
 
 }  // namespace
 
 Value Summarize(Machine& m, const Frame& frame) {
-  const auto* summary = std::ranges::find(kSummaries, frame.decoded->name, &Summary::function);
-  if (summary == std::end(kSummaries)) return nullptr;
-  std::string& fingerprint = m.As<Code>(frame.code)->fingerprint;
-  if (fingerprint.empty()) fingerprint = FingerprintOf(*frame.decoded).value_or("");
-  return IsOneOf(fingerprint, kFingerprints) ? summary->model({m, frame}) : nullptr;
+  const std::string_view function = Recognize(m, frame);
+  if (function.empty()) return nullptr;
+  const auto* summary = std::ranges::find(kSummaries, function, &Summary::function);
+  return summary == std::end(kSummaries) ? nullptr : summary->model({m, frame});
 }
 
 }  // namespace sotd::simulator

@@ -15,8 +15,8 @@ Nesting::Nesting(int& depth, int limit) : depth_(&depth) {
 }
 
 void Heap::Spend(int64_t ticks) {
-  if (ticks > kMaxTicks - ticks_) {
-    Refuse(Reason::kBudget, absl::StrCat("more than ", kMaxTicks, " steps"));
+  if (ticks > budget_ - ticks_) {
+    Refuse(Reason::kBudget, absl::StrCat("more than ", budget_, " steps"));
   }
   constexpr int64_t kTicksPerPresenceCheck = 1 << 14;
   if (ticks_ % kTicksPerPresenceCheck + ticks >= kTicksPerPresenceCheck)
@@ -190,7 +190,8 @@ void Heap::OpenInstance(Value value) {
   // Whether two equal tuples are one object is an accident, so their identity is not guarded.
   if (value->type == Named("tuple")) return;
   by_handle_[fact.handle] = value;
-  opened_.push_back(value);
+  // Each read of a gradient makes a new object. Without these, the guard on the rest can be pinned.
+  if (!facts_->IsResultOf(fact, "Tensor._grad_ivar")) opened_.push_back(value);
 }
 
 Storage Heap::StorageFor(Value value) {
@@ -208,7 +209,10 @@ Storage Heap::StorageFor(Value value) {
   if (base == "dict" || base == "set" || base == "frozenset") {
     return std::make_unique<Table>(Table{.is_set = base != "dict", .is_loaded = false});
   }
-  if (base == "Tensor") return Tensor{};
+  if (base == "Tensor") {
+    budget_ = std::min(budget_ + kTicksPerTensor, kMaxTicksWithTensors);
+    return Tensor{};
+  }
   if (base == "int" || base == "float" || base == "str") {
     const char* exact = base == "int"   ? "int.__int__"
                         : base == "str" ? "str.__str__"

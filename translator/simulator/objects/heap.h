@@ -120,6 +120,7 @@ class Heap {
   std::vector<std::pair<Value, Tick>> releases_;
   Values compared_;
   absl::flat_hash_set<Value> compared_set_;
+  Tick budget_ = kMaxTicks;
   int64_t changes_ = 0;
   int opening_depth_ = 0;
 };

@@ -86,6 +86,16 @@ std::optional<Constant> ToConstant(Heap& heap, Value value) {
   return ToConstantWithin(heap, value, depth);
 }
 
+Value AddressIn(Value value) {
+  const auto* unknown = std::get_if<Unknowable>(&value->storage);
+  return unknown == nullptr ? nullptr : unknown->address_of;
+}
+
+bool IsTextSymbol(Value value) {
+  const auto* symbol = std::get_if<Symbol>(&value->storage);
+  return symbol != nullptr && symbol->hint.Is<Constant::Str>();
+}
+
 int64_t IntOf(Heap& heap, Value value) {
   const Constant* constant = heap.ConstantOf(Unwrapped(heap, value));
   if (constant != nullptr && constant->Is<bool>()) return *constant->As<bool>() ? 1 : 0;

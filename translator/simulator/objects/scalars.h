@@ -13,6 +13,12 @@ namespace sotd::simulator {
 // The value of a constant, or of a tuple or slice of constants. Specializes symbols.
 std::optional<Constant> ToConstant(Heap& heap, Value value);
 
+// The object whose `id()` the value is, or null.
+Value AddressIn(Value value);
+
+// Whether it is a string that the guards compute. It opens nothing.
+bool IsTextSymbol(Value value);
+
 // These specialize a symbol, and refuse a value of another type.
 int64_t IntOf(Heap& heap, Value value);
 const std::string& TextOf(Heap& heap, Value value);

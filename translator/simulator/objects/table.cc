@@ -1,5 +1,6 @@
 #include "translator/simulator/objects/table.h"
 
+#include <algorithm>
 #include <cmath>
 #include <map>
 
@@ -74,11 +75,6 @@ bool MayBeShared(Heap& heap, Value value) {
          heap.TypeNameOf(value) == "frozenset";
 }
 
-Value AddressIn(Value key) {
-  const auto* unknown = std::get_if<Unknowable>(&key->storage);
-  return unknown == nullptr ? nullptr : unknown->address_of;
-}
-
 TableKey KeyFor(Heap& heap, Value key) {
   if (const Value object = AddressIn(key)) {
     if (!MayBeShared(heap, object)) heap.NoteIdentity(object);
@@ -93,6 +89,23 @@ Table::Entry& AddEntry(Table& table, Table::Entry entry) {
   return table.entries.emplace_back(std::move(entry));
 }
 
+// Whether the worker's table has this very key, and finds it by its address.
+bool HoldsByAddress(Heap& heap, Value table, Value key) {
+  if (AddressIn(key) != nullptr) return false;
+  key = heap.Open(key);
+  if (!key->source || heap.NameOf(Lookup(heap, key->type, "__hash__")) != "object.__hash__")
+    return false;
+  const Knowledge::Listing* listing =
+      heap.facts().unguarded().ListingOf(heap.Open(table)->source->handle);
+  return listing != nullptr && std::ranges::count(listing->keys, key->source->handle) > 0;
+}
+
+// The item of one of the worker's tables, by a key that the guards find in each call.
+Value ItemByOperand(Heap& heap, Value table, Value key) {
+  return heap.FromFact(
+      heap.facts().Follow(Read::kItem, {*heap.Open(table)->source, *heap.Open(key)->source}));
+}
+
 // The key's latest entry, which for an absent key has no value.
 Table::Entry& EntryFor(Heap& heap, Value value, Value key) {
   Table& table = TableOf(heap, value);
@@ -100,14 +113,19 @@ Table::Entry& EntryFor(Heap& heap, Value value, Value key) {
   // Opening such a key refuses it.
   if (heap.Open(value)->source && AddressIn(key) != nullptr) heap.Open(key);
   TableKey identity = KeyFor(heap, key);
-  if (!identity.constant) LoadTable(heap, value);
+  if (!identity.constant && !table.is_loaded && !table.index.contains(identity.id) &&
+      !HoldsByAddress(heap, value, key)) {
+    LoadTable(heap, value);
+  }
   if (const auto known = table.index.find(identity.id); known != table.index.end()) {
     return table.entries[known->second];
   }
   Value original = nullptr;
   if (!table.is_loaded) {
-    original = heap.FromFact(
-        heap.facts().Follow(Read::kItem, {*heap.Open(value)->source}, *identity.constant));
+    original = identity.constant
+                   ? heap.FromFact(heap.facts().Follow(Read::kItem, {*heap.Open(value)->source},
+                                                       *identity.constant))
+                   : ItemByOperand(heap, value, key);
   }
   return AddEntry(table, {key, original, original, std::move(identity.id)});
 }
@@ -137,7 +155,14 @@ Table& TableOf(Heap& heap, Value value) {
   return *table;
 }
 
-Value Find(Heap& heap, Value table, Value key) { return EntryFor(heap, table, key).value; }
+Value Find(Heap& heap, Value table, Value key) {
+  // A string that varies, such as a parameter's name, stays a symbol.
+  if (IsTextSymbol(key) && heap.AsTable(table) != nullptr && heap.Open(table)->source &&
+      !heap.Open(table)->is_written) {
+    return ItemByOperand(heap, table, key);
+  }
+  return EntryFor(heap, table, key).value;
+}
 
 void Insert(Heap& heap, Value value, Value key, Value item) {
   if (AddressIn(key) != nullptr && MayBeShared(heap, AddressIn(key))) heap.Open(key);

@@ -42,7 +42,7 @@ bool IsPlainField(Machine& m, Value descriptor) {
   constexpr auto kFields = std::to_array<std::string_view>(
       {"BaseException.args", "collections.deque.maxlen", "Tensor.persistable",
        "core.pir.Program.random_seed", helpers::native::kDispatcherFunction,
-       "core.Tracer._expected_place", "AmpLevel.value"});
+       "core.Tracer._expected_place", "AmpLevel.value", "core.BlockDesc.id"});
   const std::string& name = m.NameOf(descriptor);
   if (name == "type.__dict__" || name == "type.__flags__" || name == "type.__annotations__") {
     return false;

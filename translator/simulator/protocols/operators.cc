@@ -38,7 +38,17 @@ std::optional<bool> CompareAsSizes(Machine& m, Comparison op, Value left, Value 
   return holds && (op == kNotEqual || op == kLessEqual || op == kGreaterEqual) ? !*holds : holds;
 }
 
+// The object whose `id()` this is, if it is surely alive: a freed one's may go to another.
+Value LiveObjectAt(Machine& m, Value address) {
+  const Value object = AddressIn(address);
+  return object != nullptr && m.IsHeldByFrame(object) ? object : nullptr;
+}
+
 Value RichCompare(Machine& m, Comparison op, Value left, Value right) {
+  if (op == Comparison::kEqual || op == Comparison::kNotEqual) {
+    if (const Value a = LiveObjectAt(m, left), b = LiveObjectAt(m, right); a && b)
+      return m.Bool(m.Is(a, b) == (op == Comparison::kEqual));
+  }
   if (m.IsScalar(left) && m.IsScalar(right)) {
     if (const std::optional<bool> holds = CompareAsSizes(m, op, left, right)) return m.Bool(*holds);
     return Fold(m, "_operator." + std::string(StemOf(op)), {left, right});

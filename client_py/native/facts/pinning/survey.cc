@@ -1,6 +1,7 @@
 #include "client_py/native/facts/pinning/survey.h"
 
 #include <algorithm>
+#include <iterator>
 #include <string_view>
 
 #include "client_py/native/facts/pinning/evidence.h"
@@ -39,6 +40,16 @@ std::optional<RootPin::Part> PartOfMethod(PyObject* descriptor) {
   const bool is_function =
       PyUnicode_CompareWithASCIIString(PyDescr_NAME(descriptor), "__func__") == 0;
   return is_function ? std::optional(RootPin::Part::kFunction) : std::nullopt;
+}
+
+bool IsLiteral(const Guards::Node& node) {
+  return node.read == Read::kConstant && node.operand_count == 0;
+}
+
+// Whether the read may have made its result, which nothing else would then keep alive.
+bool MayBeNew(Read read, PyObject* value) {
+  return read == Read::kLength || (read == Read::kCall && !PyModule_Check(value)) ||
+         (read == Read::kField && PyUnicode_CheckExact(value));
 }
 
 // Each node is pinned just before it is checked, so the pins show the state in which it passed,
@@ -85,6 +96,7 @@ class Surveyor {
   bool Propose(const Guards::Node& node, Granularity granularity) {
     fields_.clear();
     words_.clear();
+    kept_.clear();
     entry_.reset();
     root_.reset();
     if (granularity == Granularity::kNone) return false;
@@ -101,7 +113,8 @@ class Surveyor {
   bool ProposeEntry(const Guards::Node& node) {
     fields_.clear();
     if (node.read != Read::kItem || !LocateClassOf(operands_[0], fields_)) return false;
-    entry_ = EntryOf(operands_[0], node.key);
+    entry_ = EntryOf(operands_[0], KeyOfItem(operands_, node.key));
+    if (entry_ && operands_.size() > 1) kept_.push_back(Ref::Borrow(operands_[1]));
     return entry_.has_value();
   }
 
@@ -116,8 +129,7 @@ class Surveyor {
       }
       root_ = pin;
     } else if (node.read == Read::kField && OperandOf(node, 0).read == Read::kRoot &&
-               OperandOf(node, 1).read == Read::kConstant &&
-               OperandOf(node, 1).operand_count == 0) {
+               IsLiteral(OperandOf(node, 1))) {
       const std::optional<RootPin::Part> part = PartOfMethod(operands_[1]);
       if (!part || !PyMethod_Check(operands_[0])) return false;
       root_ = {static_cast<size_t>(AsInt(OperandOf(node, 0).key)), *part};
@@ -136,16 +148,17 @@ class Surveyor {
       case Read::kMeta:
         if (!node.last_meta || !node.last_meta->Matches(operands_[0])) return false;
         break;
-      case Read::kField: {  // These find the very same descriptor, and not only its address.
-        const Guards::Node& descriptor = OperandOf(node, 1);
-        const bool is_literal = descriptor.read == Read::kConstant && descriptor.operand_count == 0;
-        if (!is_literal && descriptor.read != Read::kLookup) return false;
+      case Read::kField:  // These find the very same descriptor, and not only its address.
+        if (!IsLiteral(OperandOf(node, 1)) && OperandOf(node, 1).read != Read::kLookup)
+          return false;
         break;
-      }
+      case Read::kCall:
+        if (!IsLiteral(OperandOf(node, 0))) return false;
+        break;
       default:
         break;
     }
-    return LocateEvidence(node.read, operands_, node.key, fields_);
+    return LocateEvidence(node.read, operands_, node.key, fields_, kept_);
   }
 
   // Whether the node's value could be freed before its dict's version changes. A constant is kept.
@@ -177,9 +190,10 @@ class Surveyor {
     }
     if (entry_) survey_.pins.Add(*std::move(entry_));
     if (node.read == Read::kDigest) survey_.kept.push_back(Ref::Borrow(operands_[0]));
-    if (value && (node.test == Test::kEquals || node.read == Read::kLength)) {
+    if (value && (node.test == Test::kEquals || MayBeNew(node.read, value.get()))) {
       survey_.kept.push_back(value);
     }
+    std::ranges::move(kept_, std::back_inserter(survey_.kept));
   }
 
   Guards* guards_;
@@ -192,6 +206,7 @@ class Surveyor {
   std::vector<PyObject*> operands_;
   Fields fields_;
   std::vector<WordPin> words_;
+  std::vector<Ref> kept_;
   std::optional<EntryPin> entry_;
   std::optional<RootPin> root_;
 };

@@ -324,7 +324,8 @@ void AddMappingNatives(Natives& n) {
   n.Add("dict.__contains__", {2, 2},
         [](Machine& m, const Arguments& a) { return m.Bool(Find(m, a[0], a[1]) != nullptr); });
   n.Add("dict.__getitem__", {2, 2}, [](Machine& m, const Arguments& a) {
-    Value value = ItemAtSymbol(m, helpers::queries::kStoredValue, a[0], a[1]);
+    Value value =
+        IsTextSymbol(a[1]) ? nullptr : ItemAtSymbol(m, helpers::queries::kStoredValue, a[0], a[1]);
     if (value == nullptr) value = Find(m, a[0], a[1]);
     if (value == nullptr) value = CallSpecial(m, a[0], "__missing__", {a[1]});
     if (value == nullptr) Raise(m, "KeyError", {a[1]});

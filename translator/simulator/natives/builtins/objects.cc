@@ -135,6 +135,20 @@ Value Locals(Machine& m, const Arguments& /*arguments*/) {
   return locals;
 }
 
+// `eval` of the name of a local variable, as in Paddle's `CyclicLR`.
+Value EvalOfLocal(Machine& m, const Arguments& a) {
+  if (m.frames().empty() || m.TypeNameOf(a[0]) != "str") Refuse(Reason::kNativeCall, "eval");
+  const Frame& frame = *m.frames().back();
+  const std::vector<bytecode::Slot>& slots = frame.decoded->slots;
+  const auto slot = std::ranges::find(slots, TextOf(m, a[0]), &bytecode::Slot::name);
+  // It would bring an earlier result of `locals()` up to date.
+  if (slot == slots.end() || slot->kind != bytecode::Slot::kLocal || slot->name.starts_with('.') ||
+      frame.has_given_locals || frame.slots[slot - slots.begin()] == nullptr) {
+    Refuse(Reason::kNativeCall, "eval");
+  }
+  return frame.slots[slot - slots.begin()];
+}
+
 void AddSlots(Natives& n) {
   n.Add("object.__new__", {1, kMany, {"*"}}, NewObject);
   n.Add("object.__init__", {1, kMany, {"*"}}, InitObject);
@@ -242,6 +256,7 @@ void AddInspection(Natives& n) {
   n.Add("sys.getrecursionlimit", {0, 0},
         [](Machine& m, const Arguments&) { return Query(m, "sys.getrecursionlimit", {}); });
   n.Add("locals", {0, 0}, Locals);
+  n.Add("eval", {1, 1}, EvalOfLocal);
   n.Add("globals", {0, 0}, [](Machine& m, const Arguments&) {
     if (m.frames().empty()) Refuse(Reason::kNativeCall, "globals");
     return m.GetField(m.frames().back()->function, "function.__globals__");

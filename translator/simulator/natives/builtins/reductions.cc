@@ -57,7 +57,19 @@ Value Sum(Machine& m, const Arguments& a) {
   return total();
 }
 
+// Whether the guards can choose between two numbers, so that either choice fits one variant. That
+// is not done for sizes of tensors, about which the graph should learn.
+bool IsChosenByGuards(Machine& m, const Arguments& a, bool wants_least) {
+  return a.size() == 2 && a.keywords.empty() && IsPlainNumber(m, a[0]) && IsPlainNumber(m, a[1]) &&
+         (m.As<Symbol>(a[0]) != nullptr || m.As<Symbol>(a[1]) != nullptr) &&
+         !m.tensors()
+              .CompareSizes(a[wants_least ? 1 : 0], true, a[wants_least ? 0 : 1])
+              .has_value();
+}
+
 Value Extreme(Machine& m, const Arguments& a, Comparison beats) {
+  const bool wants_least = beats == Comparison::kLess;
+  if (IsChosenByGuards(m, a, wants_least)) return Fold(m, wants_least ? "min" : "max", a.values);
   if (a.size() > 1 && a.Keyword("default") != nullptr) Refuse(Reason::kRaises);
   const Value iterator = GetIterator(m, a.size() == 1 ? a[0] : m.Tuple(a.From(0)));
   Value best = a.Keyword("default");

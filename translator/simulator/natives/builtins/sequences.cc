@@ -9,6 +9,7 @@
 #include "translator/simulator/objects/classes.h"
 #include "translator/simulator/objects/scalars.h"
 #include "translator/simulator/objects/sequence.h"
+#include "translator/simulator/objects/table.h"
 #include "translator/simulator/protocols/callbacks.h"
 #include "translator/simulator/protocols/exceptions.h"
 #include "translator/simulator/protocols/iteration.h"
@@ -133,6 +134,17 @@ int64_t Search(Machine& m, Value sequence, Value wanted, int64_t from = 0) {
   return -1;
 }
 
+bool HasEqualItem(Machine& m, Value sequence, Value wanted) {
+  // One guard finds a parameter's name in a list of them, instead of one for each item.
+  const Value list = m.Open(sequence);
+  if (IsTextSymbol(wanted) && list->source && !list->is_written && m.TypeNameOf(list) == "list" &&
+      !m.As<Sequence>(list)->unknown_since) {
+    const Value strings = Query(m, helpers::queries::kStringsIn, {list});
+    if (!m.IsNone(strings)) return Find(m, strings, wanted) != nullptr;
+  }
+  return Search(m, sequence, wanted) >= 0;
+}
+
 Value IndexOrRaise(Machine& m, const Arguments& a) {
   const int64_t from =
       a.size() == 3 ? PositionsIn(m, m.Slice(a[2], m.None(), m.None()), a[0]).start : 0;
@@ -222,7 +234,7 @@ void AddSharedMethods(Natives& n, const std::string& type) {
   add("__iter__", {1, 1},
       [type](Machine& m, const Arguments& a) { return Iterate(m, a[0], type); });
   add("__contains__", {2, 2},
-      [](Machine& m, const Arguments& a) { return m.Bool(Search(m, a[0], a[1]) >= 0); });
+      [](Machine& m, const Arguments& a) { return m.Bool(HasEqualItem(m, a[0], a[1])); });
   add("__repr__", {1, 1},
       [type](Machine& m, const Arguments& a) { return Represent(m, a[0], type == "list"); });
   add("__add__", {2, 2}, [type](Machine& m, const Arguments& a) {

@@ -68,6 +68,8 @@ void AddTensorMeta(Natives& n) {
   // No tensor of these kinds has a meta.
   add("Tensor.is_dist Tensor.is_sparse Tensor.is_sparse_coo Tensor.is_sparse_csr",
       [](Machine& m, Meta) { return m.Bool(false); });
+  add("Tensor.process_mesh.__get__ Tensor.placements.__get__",
+      [](Machine& m, Meta) { return m.None(); });
 }
 
 // Paddle lists all its flags to answer this, which is too slow for a guard. A flag that is public
@@ -84,6 +86,22 @@ Value IsPublicFlag(Machine& m, const Arguments& a) {
   }
   Query(m, "core.GlobalVarGetterSetterRegistry.__getitem__", a.values);
   return m.Bool(true);
+}
+
+// By these, optimizers sort parameters into lists for their merged ops.
+Value TypesOfGradients(Machine& m, const Arguments& a) {
+  const Value gradients = CallNative(m, "core.eager.get_all_grads", a);
+  Values types;
+  for (const Value tensor : Values(ItemsOf(m, a[0]))) {
+    const Value gradient = ItemsOf(m, gradients).at(types.size());
+    if (m.IsNone(gradient) || m.tensors().MetaOf(gradient).is_sparse())
+      Refuse(Reason::kNativeCall, "a gradient that merged ops leave out");
+    const sir::TensorMeta& meta = m.tensors().MetaOf(tensor);
+    if (!sir::IsFloat(meta.dtype) || meta.dtype == sir::DType::kFloat64)
+      Refuse(Reason::kNativeCall, "a dtype that merged ops leave out");
+    types.push_back(DTypeOf(m, meta));
+  }
+  return m.List(std::move(types));
 }
 
 }  // namespace
@@ -108,6 +126,9 @@ void AddPaddleNatives(Natives& n) {
     if (m.Open(a[0])->source) return m.NewSymbol(*Present(m.GetField(a[0], "Tensor.name"))->source);
     return m.Text("captured_tensor_" + std::to_string(m.As<Tensor>(a[0])->value.value_or(0)));
   });
+  n.Add("Tensor.grad_.__get__", {1, 1},
+        [](Machine& m, const Arguments& a) { return CallNative(m, "Tensor.grad.__get__", a); });
+  n.Add("core.eager.get_grads_types", {1, 1}, TypesOfGradients);
   n.Add("core.broadcast_shape", {2, 2}, [](Machine& m, const Arguments& a) {
     return m.List(m.tensors().Broadcast(Values(ItemsOf(m, a[0])), Values(ItemsOf(m, a[1]))));
   });

@@ -1,4 +1,5 @@
-// The modes that Paddle's tracer holds: gradients and mixed precision. The graph sets them.
+// Paddle's native state. The graph sets the modes that the tracer holds: gradients and mixed
+// precision. The script sets what no op depends on.
 
 #include <algorithm>
 #include <array>
@@ -72,10 +73,36 @@ void AddMixedPrecision(Natives& n) {
   });
 }
 
+// Where static mode would put its next op. `program_guard` saves and restores that in eager mode
+// too.
+void AddInsertionPoint(Natives& n) {
+  static constexpr const char* kSetter = "core.pir.set_insertion_point";
+  static constexpr const char* kGetter = "core.pir.get_current_insertion_point";
+  const auto has_moved = [](Machine& m) {
+    return std::ranges::count(m.effects(), kSetter, &DeferredCall::callee) > 0;
+  };
+  n.Add(kGetter, {0, 0}, [=](Machine& m, const Arguments&) {
+    if (has_moved(m)) Refuse(Reason::kNativeCall, kGetter);
+    return Query(m, kGetter, {});
+  });
+  n.Add(kSetter, {1, 1}, [=](Machine& m, const Arguments& a) {
+    if (!has_moved(m) && a[0] == Query(m, kGetter, {})) return m.None();
+    if (m.TypeNameOf(a[0]) != "core.pir.InsertionPoint") Refuse(Reason::kNativeCall, kSetter);
+    m.effects().push_back({kSetter, a.values});
+    return m.None();
+  });
+}
+
 }  // namespace
 
 void AddModeNatives(Natives& n) {
   AddMixedPrecision(n);
+  AddInsertionPoint(n);
+  // It only tells the GPU's allocator that a step is over.
+  n.Add("core._set_warmup", {1, 1}, [](Machine& m, const Arguments& a) {
+    m.effects().push_back({"core._set_warmup", {m.Bool(FlagOf(m, a[0]))}});
+    return m.None();
+  });
   const Model grad_mode = [](Machine& m, const Arguments&) {
     return m.Bool(m.tensors().IsGradEnabled());
   };
