@@ -27,7 +27,7 @@ OF_PADDLE = {
     ),
     "optimizer/optimizer.py": (
         *("_add_accumulator", "_create_global_learning_rate", "_create_master_weight"),
-        *("Optimizer.get_lr", "set_lr"),
+        *("_apply_optimize", "Optimizer.get_lr", "set_lr"),
     ),
     "profiler/utils.py": ("in_profiler_mode",),
     "tensor/creation.py": ("_to_tensor_non_static",),

@@ -7,11 +7,10 @@ import numpy as np
 import paddle
 import pytest
 from paddle import nn, optimizer, regularizer
+from paddle.base import unique_name
 from paddle.optimizer import lr
-from paddle.utils import unique_name
 
 import sotd
-from tests.capture import changes
 
 STEPS = 50
 KINDS = (
@@ -24,7 +23,8 @@ TRANSLATIONS = 2
 
 def parameter(*shape, dtype="float32", **attributes):
     values = np.cos(np.arange(math.prod(shape)) * 1.7 + len(shape)).reshape(shape)
-    made = paddle.create_parameter(shape, dtype, attr=paddle.ParamAttr(**attributes))
+    attributes = paddle.ParamAttr(initializer=nn.initializer.Constant(), **attributes)
+    made = paddle.create_parameter(shape, dtype, attr=attributes)
     made.set_value(paddle.to_tensor(values, dtype))
     return made
 
@@ -98,8 +98,9 @@ class RegularizersAndValue(Plain):
         return [parameter(3, 7), own]
 
     def options(self):
+        decayed = [self.parameters[0].name]
         decay = {
-            "AdamW": {"apply_decay_param_fun": [self.parameters[0].name].__contains__},
+            "AdamW": {"apply_decay_param_fun": lambda name: name in decayed},
             "Lamb": {"exclude_from_weight_decay_fn": lambda p: p.name.endswith("1.w_0")},
         }.get(self.kind, {"weight_decay": regularizer.L2Decay(0.1)})
         return decay | {"grad_clip": nn.ClipGradByValue(1.5)}
@@ -119,6 +120,7 @@ class MinimizeWithAbsentGradients(Plain):
 
 
 class MasterWeights(Plain):
+    kinds = ("SGD",)  # The others have kernels for narrow floats only on GPUs.
     tolerance = 1e-2  # A weight may round to the neighbouring bfloat16.
 
     def make_parameters(self):
@@ -220,10 +222,11 @@ def eager_outcome(job_type):
 )
 def test_steps_leave_what_eager_does(job_type, backend, monkeypatch):
     monkeypatch.setenv("SOTD_BACKEND", backend)
+    expected = eager_outcome(job_type)
     outcome = train(job_type, sotd.to_static(update_all, allow_breaks=False))
 
     tolerance = job_type.tolerance if backend == "native" else 0
-    for kind, got, want in zip(job_type.kinds, outcome, eager_outcome(job_type), strict=True):
+    for kind, got, want in zip(job_type.kinds, outcome, expected, strict=True):
         assert (got[0].keys(), got[1]) == (want[0].keys(), want[1]), kind
         for name, array in want[0].items():
             assert np.isfinite(array).all()

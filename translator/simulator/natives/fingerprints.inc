@@ -76,3 +76,7 @@
 {"bfaa9767ee7115c9daa9abc934daa60c", "_create_master_weight"},  // Python 3.13.0
 {"83ffe6a704ce26b70389cc29c5b6c2ef", "Optimizer.get_lr"},  // Python 3.13.0
 {"d8153897ae94a2c86210cc2604916f26", "set_lr"},  // Python 3.13.0
+{"3ed4d006b54a97059d8c3f3c9505a530", "_apply_optimize"},  // Python 3.10.13
+{"218532dfe3895e5bc11286934fdd6724", "_apply_optimize"},  // Python 3.11.7
+{"161aec3d7bdf0d3fe84e98785be49a6f", "_apply_optimize"},  // Python 3.12.1
+{"f922a30687d3009ced7eb4d2356e0c6a", "_apply_optimize"},  // Python 3.13.0

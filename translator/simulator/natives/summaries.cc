@@ -225,13 +225,15 @@ void LeaveIfFirstUse(Machine& m, Value optimizer) {
   if (m.Open(optimizer)->source) Refuse(Reason::kFirstUse);
 }
 
-Value CreateVariable(const Invocation& call) {
-  for (const Frame* frame : call.m.frames()) {
-    const std::string_view function = Recognize(call.m, *frame);
-    if (function == "_add_accumulator" || function == "_create_global_learning_rate") {
-      LeaveIfFirstUse(call.m, Invocation{call.m, *frame}["self"]);
-    }
+void LeaveIfWithin(Machine& m, std::string_view method) {
+  for (const Frame* frame : m.frames()) {
+    if (Recognize(m, *frame) == method) LeaveIfFirstUse(m, Invocation{m, *frame}["self"]);
   }
+}
+
+Value CreateVariable(const Invocation& call) {
+  LeaveIfWithin(call.m, "_add_accumulator");
+  LeaveIfWithin(call.m, "_create_global_learning_rate");
   return nullptr;
 }
 
@@ -302,6 +304,8 @@ constexpr Summary kSummaries[] = {
 };
 
 }  // namespace
+
+void LeaveIfInOptimizer(Machine& m) { LeaveIfWithin(m, "_apply_optimize"); }
 
 Value Summarize(Machine& m, const Frame& frame) {
   const std::string_view function = Recognize(m, frame);

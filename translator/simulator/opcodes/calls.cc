@@ -3,6 +3,7 @@
 #include "translator/simulator/protocols/calls.h"
 
 #include "base/helpers.h"
+#include "translator/simulator/natives/summaries.h"
 #include "translator/simulator/objects/scalars.h"
 #include "translator/simulator/objects/sequence.h"
 #include "translator/simulator/objects/table.h"
@@ -87,6 +88,7 @@ void MakeFunction(const Execution& x) {
 // not exist. Then the ImportError is simulated, so `try: import x` costs no break.
 [[noreturn]] void FailImport(Machine& m, Value name, std::string_view error) {
   if (Truth(m, Query(m, helpers::queries::kIsMissingModule, {name}))) Raise(m, error);
+  LeaveIfInOptimizer(m);
   Refuse(Reason::kImport, TextOf(m, name));
 }
 
