@@ -124,6 +124,14 @@ def recur(
     return x, workspace, [ops.concat(list(each), 0) for each in zip(*last_states, strict=True)]
 
 
+def pool_segments(x: Any, ids: Any, aggregate: str, count: int) -> Any:
+    """The op `segment_pool`. The graph fails if it has changed the ids that guards counted from."""
+    pooled = sys.modules["paddle"]._C_ops.segment_pool(x, ids, aggregate)
+    if pooled.shape[0] != count:
+        raise ValueError(f"there are {pooled.shape[0]} segments, not {count}")
+    return pooled
+
+
 def amp_state() -> Amp:
     tracer = _tracer()
     allowed, blocked = (tuple(sorted(names)) for names in tracer._get_amp_op_list())

@@ -6,7 +6,7 @@ import numpy as np
 import paddle
 import paddle.nn.functional as F
 import pytest
-from paddle import _C_ops
+from paddle import _C_ops, geometric
 
 from tests.compiler import writes
 from tests.compiler.harness import Case, check, check_native, tensor
@@ -95,6 +95,7 @@ POINTWISE = {
     "result twice": (lambda x: (x.exp(), x.exp() * x), unit()),
     "result as operand": (lambda x: (y := x * 2, y.sin()), unit()),
 }
+EDGES = ints(5), ints(5)
 OTHERS = {
     **each([F.softmax, F.log_softmax, paddle.sum, paddle.mean, paddle.cumsum], wide(), axis=1),
     **each([paddle.max, paddle.min, paddle.amax, paddle.amin, paddle.sort], wide(), axis=1),
@@ -143,6 +144,12 @@ OTHERS = {
     "counted": (lambda x: x.index_select(paddle.arange(1, 4, 2), 1).sin(), wide()),
     "shaped": (lambda x, y: x.reshape(paddle.shape(y)).sin() * y, wide(), wide(2, 6)),
     "position": (lambda x, i: (x * 2)[i].sin(), wide(), ints()),
+    **{
+        f"send_u_recv {how}": (partial(geometric.send_u_recv, reduce_op=how), wide(), *EDGES)
+        for how in ("mean", "max")
+    },
+    "send_ue_recv": (partial(geometric.send_ue_recv, message_op="mul"), wide(), wide(5, 1), *EDGES),
+    "send_uv": (geometric.send_uv, wide(), wide(), *EDGES),
     "scatter": (paddle.scatter, wide(), ints(2), wide(2, 4)),
     "scatter_nd_add": (paddle.scatter_nd_add, wide(), ints(2, 1), wide(2, 4)),
     "index_add": (lambda x, i, y: paddle.index_add(x, i, 0, y), wide(), ints(2), wide(2, 4)),

@@ -56,6 +56,7 @@ NAMES = {
     "paddle": paddle,
     "nn": paddle.nn,
     "F": paddle.nn.functional,
+    "G": paddle.geometric,
     "C": paddle._C_ops,
     "L": _leaves,
     "S": graphs.Scalar,

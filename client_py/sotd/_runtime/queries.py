@@ -42,6 +42,15 @@ def _paddle_thread_state() -> Any:
     return sys.modules["paddle"].base.framework.global_var
 
 
+def segment_count(ids: Any) -> int:
+    """One more than the last element of a tensor."""
+    tensor = sys.modules["paddle"].Tensor
+    size = tensor.size.__get__(ids)
+    if size and tensor.is_contiguous(ids):
+        return int(tensor._getitem_from_offset(ids, size - 1)) + 1
+    return int(tensor.numpy(ids).item(-1)) + 1
+
+
 def loaded_module(name: str) -> ModuleType | None:
     module = sys.modules.get(name)
     if not issubclass(type(module), ModuleType):

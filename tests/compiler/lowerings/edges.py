@@ -9,6 +9,12 @@ FAR = "e(16);e(16)[:7];e(16)[7:14];e(16)[14:]"
 KINKS = "v([-7, -3, -1, -0.5, 0, 0.5, 1, 2, 3, 6, 7, -2.5, 25, -25, 0.25, -0.25, -3, 0, 3])"
 INTS = "v([[3, -4, 0], [7, 7, -1]])"
 STATISTICS = "t(2, grad=False) * 1, p(2, grad=False) * 1"
+# Node 3 sends nothing, node 1 gets nothing, and one edge comes twice.
+EDGES = "v([0, 2, 2, 1, 0, 4]), v([2, 0, 0, 4, 4, 3])"
+SEGMENTS = "v([1, 1, 1, 3, 4, 4])"
+AGGREGATES = "'sum';'mean';'max';'min'"
+TIES = "v([[1., 2], [1, 0], [1, 2], [-3, 0], [0, 2], [0, 2]])"
+GAPS = "v([[nan, 1, 1, -inf], [2, nan, 2, -inf], [0, 0, nan, nan]] * 2)"
 RECURRENCE = (
     "C.rnn({x}, [t(1, 2, 2)] * {states}, [t({gates}, 2), t({gates}, 2), t({gates}), t({gates})], "
     "{lengths}, C.empty([0], paddle.uint8, cpu), 0., False, 2, 2, 1, '{mode}', 0, False)[0]"
@@ -233,6 +239,47 @@ FAMILIES = {
         *spell("paddle.atan({}).reciprocal().detach()", "v([0., -0.]);v([1e-30, -1e-6])"),
         *frozen("(t(3@) * 2).atan_()"),
     ],
+    "messages": [
+        *spell(f"G.send_u_recv({{}}, {EDGES}, {{}})", f"t(5);t(5, 19);{TIES}", AGGREGATES),
+        *spell(f"G.send_u_recv(t(5, 2, 3), {EDGES}, 'mean', {{}})", "7;5;0;-1"),
+        *spell(f"G.send_u_recv({{}}, {EDGES})", f"t(3, 5).T;t(5, 0);t();{INTS}.tile([3, 1])"),
+        *spell(f"G.send_u_recv({INTS}.tile([3, 1]), {EDGES}, {{}})", "'mean';'max'"),
+        *spell(f"G.send_u_recv({GAPS}, v([0, 1, 2]), v([1, 1, 1]), {{}})", AGGREGATES),
+        *spell(
+            "G.send_u_recv(t(3, 2), v([2, 0]){}, v([1, 1]){})",
+            ".astype('int32');[:, None]",
+            ".astype('int32');[:1];[:, None]",
+        ),
+        *spell(
+            f"G.send_ue_recv({{}}, {EDGES}, {{}}, {{}})",
+            "t(5, 2, 17), t(6, 2, 1);t(5, 1), t(6, 3)",
+            "'add';'mul'",
+            AGGREGATES,
+        ),
+        *spell(f"G.send_ue_recv(t(5, 3), p({{}}), {EDGES}, {{}})", "6;6, 3;6, 2;5", "'sub';'div'"),
+        f"G.send_ue_recv(t(5, 3), t(6, 3), {EDGES}, 'mul', 'mean', 8)",
+        f"G.send_ue_recv(t(5, 2, 3), t(6, 3), {EDGES}, 'mul')",
+        *spell(
+            f"G.send_ue_recv({{}}, v([0, 1, 2]), v([1, 1, 1]), 'mul', {{}})",
+            f"{GAPS}, p(3, 1);{TIES}, v([2., 2, 2])",
+            "'max';'min'",
+        ),
+        *spell(
+            f"G.send_uv({{}}, {EDGES}, {{}})",
+            "t(5), p(7);t(5, 2, 1), p(5, 1, 3);t(5, 2), p(5, 3)",
+            "'add';'sub';'mul';'div'",
+        ),
+        f"G.send_uv(x := t(5, 19), x, {EDGES}, 'mul').sum(1)",
+    ],
+    "segments": [
+        *spell(
+            f"L.pool_segments({{}}, {SEGMENTS}, {{}}, 5)",
+            f"t(6);t(6, 2, 9);t(3, 6).T;{TIES};{GAPS};{INTS}.tile([3, 1])",
+            AGGREGATES.upper(),
+        ),
+        *spell(f"L.pool_segments(t(6, 2), {SEGMENTS}{{}}, 'MEAN', 5)", ".astype('int32');[:, None]"),
+        *spell("L.pool_segments(t({}, 2), v([{}]), 'MAX', 3)", "1;2", "2;0, 2;2, 0;-1, 2;0, 1"),
+    ],
     "products": [
         *spell("paddle.addmm({}, e(2, 3), t(3, 2), {}, {})", "t(2, 2);t(1, 1)", "0.;-2.", "0.;3."),
         *spell("paddle.matmul(t({}), t({}), False, {})", "1;2, 1, 1;3, 3", "1, 1;2, 3, 3", BOOLS),
@@ -289,6 +336,8 @@ FAMILIES = {
 WITHOUT_GRADIENT = [
     "C.instance_norm(t(2, 2, 5, grad=False), t(2), t(2), 1e-3)",
     "paddle.matmul(t(3), t(2, 3, 3), True, False)",
+    f"G.send_ue_recv(t(5, 2), t(6, 2, grad=False), {EDGES})",
+    f"G.send_uv(t(5, 2, grad=False), t(5, 2), {EDGES})",
     "paddle.einsum('ij,jk', t(2, 1), t(3, 2))",
     "C.rnn(t(2, 2, 2), [t(1, 2, 2)], [t(6, 2, grad=False), t(6, 2), t(6), t(6)], None, "
     "C.empty([0], paddle.uint8, cpu), 0., False, 2, 2, 1, 'GRU', 0, False)[0]",

@@ -4,6 +4,7 @@
 #include <optional>
 #include <utility>
 
+#include "translator/compiler/cpu/sparse_products.h"
 #include "translator/compiler/cpu/tuning.h"
 #include "translator/compiler/ir/terms.h"
 
@@ -68,7 +69,9 @@ std::optional<Term> ConvolutionAsProduct(const Node& node, Term a, Term b) {
 }
 
 std::optional<Term> Rewrite(Builder& builder, const Node& node) {
-  if (node.primitive != Primitive::kMatMul && !IsConvolution(node.primitive)) return std::nullopt;
+  if (node.primitive != Primitive::kMatMul && !IsConvolution(node.primitive)) {
+    return AsSparseProduct(builder, node);
+  }
   const Term a = {&builder, node.operands[0]};
   const Term b = {&builder, node.operands[1]};
   if (node.primitive == Primitive::kMatMul) return Product(a, b);

@@ -78,6 +78,12 @@
   X(ScatterAdd, "scatter_add", kAlongAxis, 2,     kCostly, kAny, Axis,        OfScattered)         \
   /* The same of integers, but the last value for a place wins. */                                 \
   X(Scatter,    "scatter",     kAlongAxis, 2,     kCostly, kAny, Axis,        None)                \
+  /* The same of floats, from minus infinity: a value wins unless its place has a greater one. */  \
+  X(ScatterMax, "scatter_max", kAlongAxis, 2,     kCostly, kFloats, Axis,     None)                \
+  /* (table, sources, targets, and maybe weights): scatter_add of a gather, times the weights. */  \
+  X(Propagate,  "propagate",   kAlongAxis, kMany, kCostly, kFloats, Axis,     None)                \
+  /* (table, indices, table, indices): the product of two gathers, summed over the last axis. */   \
+  X(GatheredDot, "gathered_dot", kAlongAxis, 4,   kCostly, kFloats, Axis,     None)                \
   /* The positions of the first elements in that order. NaN is the greatest. */                    \
   X(Order,      "order",       kAlongAxis, 1,     kCostly, kAny, SortOrder,   None)                \
   X(CumulativeSum,     "cumulative_sum",     kAlongAxis, 1, kCostly, kAny, Axis, OfCumulativeSum)  \

@@ -246,6 +246,10 @@ Term Scatter(Term values, Term indices, int64_t axis, const Size& size) {
   return Scattered(Primitive::kScatter, values, indices, axis, size);
 }
 
+Term ScatterMax(Term values, Term indices, int64_t axis, const Size& size) {
+  return Scattered(Primitive::kScatterMax, values, indices, axis, size);
+}
+
 Term MatMul(Term left, Term right) {
   Shape shape = left.shape();
   right = Resized(right, right.rank() - 2, shape.back());

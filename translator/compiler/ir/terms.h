@@ -77,6 +77,8 @@ Term Gather(Term table, Term indices, int64_t axis);
 Term ScatterAdd(Term values, Term indices, int64_t axis, const Size& size);
 // The same of integers, but each value replaces the ones before it.
 Term Scatter(Term values, Term indices, int64_t axis, const Size& size);
+// The same of floats, from minus infinity. A value replaces one that is not greater, as NaN is not.
+Term ScatterMax(Term values, Term indices, int64_t axis, const Size& size);
 
 Term MatMul(Term left, Term right);
 // Passes no gradient on by itself.

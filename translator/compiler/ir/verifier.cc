@@ -71,10 +71,11 @@ bool HasItsShape(const Graph& graph, const Node& node) {
     }
     case PrimitiveClass::kConcat:
     case PrimitiveClass::kAlongAxis: {
-      const Dims axis = {node.primitive == Primitive::kOrder ? node.as<SortOrder>().axis
-                                                             : node.as<Axis>().axis};
-      return AreAxesOf(axis, node.shape) && all(has_its_rank) && all([&](const Shape& shape) {
-               return Collapsed(shape, axis) == Collapsed(node.shape, axis);
+      Dims axes = {node.primitive == Primitive::kOrder ? node.as<SortOrder>().axis
+                                                       : node.as<Axis>().axis};
+      if (node.primitive == Primitive::kGatheredDot) axes.push_back(std::ssize(node.shape) - 1);
+      return AreAxesOf(axes, node.shape) && all(has_its_rank) && all([&](const Shape& shape) {
+               return Collapsed(shape, axes) == Collapsed(node.shape, axes);
              });
     }
     case PrimitiveClass::kProduct:
@@ -95,8 +96,10 @@ std::optional<DType> DTypeOfOperand(const Graph& graph, const Node& node, size_t
     return std::nullopt;
   }
   if (IsChoice(primitive) && index < 2) return graph[node.operands[0]].dtype;
-  if (ClassOf(primitive) == PrimitiveClass::kAlongAxis && index == 1) return DType::kInt64;
-  return node.dtype;
+  const bool is_index = (ClassOf(primitive) == PrimitiveClass::kAlongAxis && index == 1) ||
+                        (primitive == Primitive::kPropagate && index == 2) ||
+                        (primitive == Primitive::kGatheredDot && index == 3);
+  return is_index ? DType::kInt64 : node.dtype;
 }
 
 bool HasItsDTypes(const Graph& graph, const Node& node) {

@@ -40,7 +40,7 @@ const Native* FindNative(const std::string& name) {
           AddMappingNatives, AddSetNatives, AddDequeNatives, AddRangeNatives, AddIteratorNatives,
           AddItertoolsNatives, AddReductionNatives, AddFunctionalNatives, AddExceptionNatives,
           AddEffectNatives, AddPaddleNatives, AddClassNatives, AddComputedNatives, AddModeNatives,
-          AddGradientNatives}) {
+          AddGradientNatives, AddSegmentNatives}) {
       add(*all);
     }
     return all;

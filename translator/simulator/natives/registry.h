@@ -59,6 +59,7 @@ void AddFunctionalNatives(Natives& natives);
 void AddExceptionNatives(Natives& natives);
 void AddEffectNatives(Natives& natives);
 void AddPaddleNatives(Natives& natives);
+void AddSegmentNatives(Natives& natives);
 void AddClassNatives(Natives& natives);
 void AddComputedNatives(Natives& natives);
 void AddModeNatives(Natives& natives);

@@ -31,6 +31,11 @@ class Slicer {
     }
   }
 
+  // Lets the slice start at an input.
+  void Admit(sir::ValueId input, Fact fact) {
+    if (!is_written_[StorageOf(input)]) formulas_[input] = Formula::Input(fact, false);
+  }
+
   FormulaPtr OfValue(sir::ValueId value) {
     if (!builder_->is_tensor(value)) return FormulaOf(*heap_, sizes_->SymbolOf(value));
     if (const auto known = formulas_.find(value); known != formulas_.end()) return known->second;
@@ -43,8 +48,10 @@ class Slicer {
 
   FormulaPtr OfTensor(sir::ValueId tensor) {
     const sir::TensorMeta& meta = builder_->meta(tensor);
+    const bool is_view = makers_[tensor] != nullptr && makers_[tensor]->results[0].is_view;
+    const bool is_costly = !is_view && sir::ElementCount(meta.shape).hint() > kMostKnownElements;
     if (is_written_[StorageOf(tensor)] || !meta.stop_gradient || uses_amp_ ||
-        builder_->amp().is_on() || sir::ElementCount(meta.shape).hint() > kMostKnownElements) {
+        builder_->amp().is_on() || is_costly) {
       return nullptr;
     }
     if (const std::optional<sir::Shape> contents = builder_->contents(tensor)) {
@@ -116,6 +123,18 @@ class Slicer {
 FormulaPtr FormulaOfTensor(Heap& heap, const sir::Builder& builder, Sizes& sizes,
                            sir::ValueId tensor) {
   return Slicer(heap, builder, sizes).OfValue(tensor);
+}
+
+FormulaPtr FormulaOfIndices(Heap& heap, const sir::Builder& builder, Sizes& sizes,
+                            const absl::flat_hash_map<sir::ValueId, Value>& objects,
+                            sir::ValueId tensor) {
+  Slicer slicer(heap, builder, sizes);
+  for (const auto& [value, object] : objects) {
+    if (object->source && sir::IsInteger(builder.meta(value).dtype)) {
+      slicer.Admit(value, *object->source);
+    }
+  }
+  return slicer.OfValue(tensor);
 }
 
 }  // namespace sotd::simulator

@@ -10,4 +10,10 @@ namespace sotd::simulator {
 FormulaPtr FormulaOfTensor(Heap& heap, const sir::Builder& builder, Sizes& sizes,
                            sir::ValueId tensor);
 
+// The same, but it may also depend on the worker's tensors of integers, as `edges[1]` does. Those
+// are among `objects`. If the graph writes to a tensor that overlaps one, the formula misses that.
+FormulaPtr FormulaOfIndices(Heap& heap, const sir::Builder& builder, Sizes& sizes,
+                            const absl::flat_hash_map<sir::ValueId, Value>& objects,
+                            sir::ValueId tensor);
+
 }  // namespace sotd::simulator

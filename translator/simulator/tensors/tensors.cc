@@ -309,6 +309,13 @@ Value Tensors::ArrayOf(Value tensor) {
   return Compute(*heap_, Formula::Call("Tensor.numpy", {formula}));
 }
 
+Value Tensors::Foresee(const std::string& helper, Value indices) {
+  const sir::ValueId value = GraphValueOf(indices);
+  const FormulaPtr formula = FormulaOfIndices(*heap_, recording_->builder, recording_->sizes,
+                                              recording_->objects, value);
+  return formula == nullptr ? nullptr : Build(*heap_, Formula::Call(helper, {formula}));
+}
+
 // A small constant becomes part of the graph. The guards make a tensor of any other array, in each
 // call.
 Value Tensors::FromArray(Value array, Value dtype, Value place, Value stop_gradient) {

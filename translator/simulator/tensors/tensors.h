@@ -47,6 +47,9 @@ class Tensors {
   bool HidesData(Value value);
   // The data of a tensor that does not hide it, as a NumPy array.
   Value ArrayOf(Value tensor);
+  // What a helper of the worker's says of a tensor of indices. The guards ask it in each call, so
+  // they must be able to make the tensor ahead of the graph. Otherwise null.
+  Value Foresee(const std::string& helper, Value indices);
   // A new tensor with the data of a NumPy array.
   Value FromArray(Value array, Value dtype, Value place, Value stop_gradient);
 

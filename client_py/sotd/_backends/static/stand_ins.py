@@ -37,6 +37,7 @@ _STAND_INS: dict[str, Callable[..., Any]] = {
     "assign_out_": lambda source, _: _ops.assign(source),
     "fill_": paddle.full_like,
     "linear": _linear,
+    "sotd._leaves.pool_segments": lambda x, ids, aggregate, _: _ops.segment_pool(x, ids, aggregate),
 }
 
 

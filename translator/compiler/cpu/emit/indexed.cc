@@ -1,7 +1,5 @@
 #include "translator/compiler/cpu/emit/indexed.h"
 
-#include <utility>
-
 #include "absl/strings/substitute.h"
 #include "translator/compiler/cpu/tuning.h"
 
@@ -24,55 +22,6 @@ KernelText EmitCheck(const EmitContext& context, NodeId id) {
   const std::string count = text.Number(CountOf(node.shape));
   text.Line(absl::Substitute("if (!CheckIndices($0, $1, $2, $3, $4)) return false;", from, to,
                              count, text.Number(size), wraps));
-  return text;
-}
-
-// Walks the side that has the indices' shape: a gather's result, or a scatter's values.
-KernelText EmitGatherOrScatter(const EmitContext& context, NodeId id) {
-  KernelText text(context.expressions);
-  const Node& node = context.node(id);
-  const bool gathers = node.primitive == Primitive::kGather;
-  const bool adds = node.primitive == Primitive::kScatterAdd;
-  const NodeId walked = gathers ? id : node.operands[0];
-  const NodeId table = gathers ? node.operands[0] : id;
-  const NodeId indices = node.operands[1];
-  Shape table_strides = context.strides(table);
-  const Size jump = std::exchange(table_strides[node.as<Axis>().axis], 0);
-  const Shape& shape = context.node(indices).shape;
-  std::vector<Loop> loops =
-      MergeLoops(shape, OrderOf(context.strides(walked)),
-                 {context.strides(walked), context.strides(indices), table_strides});
-
-  // Where whole rows move, the innermost loop is a routine's.
-  Size row = 1;
-  if (!loops.empty() && context.strides(indices)[loops.back().axis] == 0 &&
-      context.strides(walked)[loops.back().axis] == 1 && table_strides[loops.back().axis] == 1) {
-    row = loops.back().extent;
-    loops.pop_back();
-  }
-  std::vector<Loop*> independent;
-  for (Loop& loop : loops) independent.push_back(&loop);
-  if (gathers) ParallelizeLoops(independent, CountOf(shape) * 2, text);
-
-  const std::string source = context.Reader(node.operands[0], text);
-  const std::string result = context.Writer(id, text);
-  if (!gathers) {
-    text.Line(absl::Substitute("Clear($0, $1);", result, text.Number(CountOf(node.shape))));
-  }
-  OpenLoops(loops, 0, loops.size(), text);
-  std::string index = context.Reader(indices, text);
-  index += OffsetText(loops, context.strides(indices), text);
-  std::string in_table = OffsetText(loops, table_strides, text);
-  in_table += absl::Substitute(" + *($0) * $1", index, text.Number(jump));
-  const std::string in_walked = OffsetText(loops, context.strides(walked), text);
-  const std::string from = source + (gathers ? in_table : in_walked);
-  const std::string to = result + (gathers ? in_walked : in_table);
-  if (row == 1) {
-    text.Line(absl::Substitute("*($0) $1 *($2);", to, adds ? "+=" : "=", from));
-  } else {
-    text.Line(absl::Substitute("MoveRow<$0>($1, $2, $3);", adds, from, to, text.Number(row)));
-  }
-  text.Close(loops.size());
   return text;
 }
 

@@ -7,7 +7,6 @@ namespace sotd::compiler {
 // The kernels that take one element at a time, by its position.
 KernelText EmitIota(const EmitContext& context, NodeId id);
 KernelText EmitCheck(const EmitContext& context, NodeId id);
-KernelText EmitGatherOrScatter(const EmitContext& context, NodeId id);
 KernelText EmitCumulative(const EmitContext& context, NodeId id);
 KernelText EmitOrder(const EmitContext& context, NodeId id);
 

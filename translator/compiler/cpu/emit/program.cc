@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
 #include "translator/compiler/cpu/emit/convolutions.h"
+#include "translator/compiler/cpu/emit/gathers.h"
 #include "translator/compiler/cpu/emit/indexed.h"
 #include "translator/compiler/cpu/emit/loops.h"
 #include "translator/compiler/cpu/emit/onednn.h"
@@ -55,9 +56,15 @@ std::optional<KernelText> KernelOf(const EmitContext& context, const Cluster& cl
     case Primitive::kCheckIndex:
       return EmitCheck(context, id);
     case Primitive::kGather:
+      return EmitGather(context, id);
     case Primitive::kScatterAdd:
     case Primitive::kScatter:
-      return EmitGatherOrScatter(context, id);
+    case Primitive::kScatterMax:
+      return EmitScatter(context, id);
+    case Primitive::kPropagate:
+      return EmitPropagation(context, id);
+    case Primitive::kGatheredDot:
+      return EmitGatheredDot(context, id);
     case Primitive::kOrder:
       return EmitOrder(context, id);
     case Primitive::kCumulativeSum:

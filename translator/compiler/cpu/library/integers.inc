@@ -1,4 +1,4 @@
-// Vectors of 64-bit integers, and the routines that use indices. They take two registers. The
+// Vectors of 64-bit integers, and the check of indices. They take two registers. The
 // compiler splits arithmetic on them in halves, but compares them lane by lane, so masks are made
 // by arithmetic.
 
@@ -96,23 +96,13 @@ DEFINE_ACCESS(long)
 
 [[gnu::unused]] static bool CheckIndices(const long* from, long* to, long count, long size,
                                          bool may_be_negative) {
-  for (long i = 0; i < count; ++i) {
-    to[i] = may_be_negative && from[i] < 0 ? from[i] + size : from[i];
-    if (to[i] < 0 || to[i] >= size) return false;
+  const Longs wrap = SplatLong(may_be_negative ? size : 0);
+  Longs flaws = {};  // Its sign is set by an index that is negative, or past the last.
+  for (long i = 0; i < count; i += kLanes) {
+    Longs x = Load(from + i, count - i);
+    x += wrap & -(x >> 63);
+    flaws |= x | (SplatLong(size - 1) - x);
+    Store(to + i, x, count - i);
   }
-  return true;
-}
-
-template <typename Element>
-INLINE void Clear(Element* to, long size) {
-  for (long i = 0; i < size; i += kLanes) Store(to + i, decltype(LoadOne(to)){}, size - i);
-}
-
-template <bool kAdds, typename Element>
-INLINE void MoveRow(const Element* from, Element* to, long size) {
-  for (long i = 0; i < size; i += kLanes) {
-    auto x = Load(from + i, size - i);
-    if (kAdds) x += Load(to + i, size - i);
-    Store(to + i, x, size - i);
-  }
+  return SumOfLanes(flaws >> 63)[0] == 0;
 }
