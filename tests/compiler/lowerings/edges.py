@@ -260,7 +260,7 @@ FAMILIES = {
         f"G.send_ue_recv(t(5, 3), t(6, 3), {EDGES}, 'mul', 'mean', 8)",
         f"G.send_ue_recv(t(5, 2, 3), t(6, 3), {EDGES}, 'mul')",
         *spell(
-            f"G.send_ue_recv({{}}, v([0, 1, 2]), v([1, 1, 1]), 'mul', {{}})",
+            "G.send_ue_recv({}, v([0, 1, 2]), v([1, 1, 1]), 'mul', {})",
             f"{GAPS}, p(3, 1);{TIES}, v([2., 2, 2])",
             "'max';'min'",
         ),
@@ -277,7 +277,9 @@ FAMILIES = {
             f"t(6);t(6, 2, 9);t(3, 6).T;{TIES};{GAPS};{INTS}.tile([3, 1])",
             AGGREGATES.upper(),
         ),
-        *spell(f"L.pool_segments(t(6, 2), {SEGMENTS}{{}}, 'MEAN', 5)", ".astype('int32');[:, None]"),
+        *spell(
+            f"L.pool_segments(t(6, 2), {SEGMENTS}{{}}, 'MEAN', 5)", ".astype('int32');[:, None]"
+        ),
         *spell("L.pool_segments(t({}, 2), v([{}]), 'MAX', 3)", "1;2", "2;0, 2;2, 0;-1, 2;0, 1"),
     ],
     "products": [

@@ -1,8 +1,9 @@
 #pragma once
 
-// Joins a gather to the scatter or the sum that uses it, so that the gathered rows are never stored.
-// A graph has many more edges than nodes, so those would be its largest tensors. These are the two
-// products with a sparse matrix, SpMM and SDDMM, and each is a part of the other's gradient:
+// Joins a gather to the scatter or the sum that uses it, so that the gathered rows are never
+// stored. A graph has many more edges than nodes, so those would be its largest tensors. These are
+// the two products with a sparse matrix, SpMM and SDDMM, and each is a part of the other's
+// gradient:
 //
 //   scatter_add (gather x, i) * w, j       becomes    propagate x, i, j, w
 //   sum (gather a, i) * (gather b, j)      becomes    gathered_dot a, i, b, j

@@ -18,7 +18,9 @@
   /* It packs this many strips of its left operand at a time. */                             \
   X(kStripsAtOnce, 8)                                                                        \
   /* An element that is being sorted, with its position. */                                  \
-  X(kSortEntryBytes, 16)
+  X(kSortEntryBytes, 16)                                                                     \
+  /* A hash table has up to this many slots for each index, and more than half as many. */   \
+  X(kSlotsPerIndex, 8)
 
 namespace sotd::compiler {
 
@@ -89,6 +91,10 @@ inline constexpr int64_t kMostUnfoldedBytes = 1 << 26;
 inline constexpr int64_t kWidestDepthwise = 31;
 // A depthwise weight gradient sums this many taps at a time, in registers.
 inline constexpr int64_t kMostTapsAtOnce = 8;
+
+// Gathers and scatters ask for the rows of such a table this many turns ahead.
+inline constexpr int64_t kUncachedTableBytes = 1 << 21;
+inline constexpr int64_t kRowsAhead = 16;
 
 // Columns are summed in registers over a block of rows of about this size.
 inline constexpr int64_t kColumnBlock = 1024;

@@ -71,6 +71,8 @@
   X(Iota,       "iota",        kDense,     0,     kCostly, kAny, NoAttribute, None)                \
   /* The same integers. The call fails unless each is within the bound. */                         \
   X(CheckIndex, "check_index", kDense,     1,     kCostly, kAny, IndexBound,  None)                \
+  /* For each of a list of integers, the position of the first that equals it. */                  \
+  X(FirstEqual, "first_equal", kDense,     1,     kCostly, kAny, NoAttribute, None)                \
   /* (table, indices): along the axis, result[i] = table[indices[i]]. The indices have the */      \
   /* result's shape, and so has the table on the other axes. */                                    \
   X(Gather,     "gather",      kAlongAxis, 2,     kCostly, kAny, Axis,        OfTable)             \
@@ -80,6 +82,8 @@
   X(Scatter,    "scatter",     kAlongAxis, 2,     kCostly, kAny, Axis,        None)                \
   /* The same of floats, from minus infinity: a value wins unless its place has a greater one. */  \
   X(ScatterMax, "scatter_max", kAlongAxis, 2,     kCostly, kFloats, Axis,     None)                \
+  /* (values, indices): puts rows over those of an input, whose other rows stay as they are. */    \
+  X(PlaceRows,  "place_rows",  kAlongAxis, 2,     kCostly, kFloats, Axis,     None)                \
   /* (table, sources, targets, and maybe weights): scatter_add of a gather, times the weights. */  \
   X(Propagate,  "propagate",   kAlongAxis, kMany, kCostly, kFloats, Axis,     None)                \
   /* (table, indices, table, indices): the product of two gathers, summed over the last axis. */   \

@@ -230,6 +230,10 @@ Term CheckedIndices(Term indices, const Size& size, bool may_be_negative) {
                {indices});
 }
 
+Term FirstEqual(Term indices) {
+  return Apply({.primitive = Primitive::kFirstEqual, .shape = indices.shape()}, {indices});
+}
+
 Term Gather(Term table, Term indices, int64_t axis) {
   const Shape shape = BroadcastShapes(Collapsed(table.shape(), {axis}), indices.shape());
   Shape whole = shape;
@@ -248,6 +252,10 @@ Term Scatter(Term values, Term indices, int64_t axis, const Size& size) {
 
 Term ScatterMax(Term values, Term indices, int64_t axis, const Size& size) {
   return Scattered(Primitive::kScatterMax, values, indices, axis, size);
+}
+
+Term PlaceRows(Term values, Term indices, const Size& size) {
+  return Scattered(Primitive::kPlaceRows, values, indices, 0, size);
 }
 
 Term MatMul(Term left, Term right) {

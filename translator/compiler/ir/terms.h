@@ -71,6 +71,8 @@ Term Order(Term x, int64_t axis, const Size& count, bool descending, Ordering or
 // The position of each element on an axis, with size 1 on the others.
 Term Positions(Builder& builder, const Shape& shape, int64_t axis);
 Term CheckedIndices(Term indices, const Size& size, bool may_be_negative);
+// For each index, the position of the first that equals it, in row-major order.
+Term FirstEqual(Term indices);
 // The indices have the table's rank, and are valid. The two broadcast on the other axes.
 Term Gather(Term table, Term indices, int64_t axis);
 // Zeros with `size` on the axis, to which each value is added at its index.
@@ -79,6 +81,8 @@ Term ScatterAdd(Term values, Term indices, int64_t axis, const Size& size);
 Term Scatter(Term values, Term indices, int64_t axis, const Size& size);
 // The same of floats, from minus infinity. A value replaces one that is not greater, as NaN is not.
 Term ScatterMax(Term values, Term indices, int64_t axis, const Size& size);
+// Puts each row at its index. The other rows are not set, so the result must overwrite an input.
+Term PlaceRows(Term values, Term indices, const Size& size);
 
 Term MatMul(Term left, Term right);
 // Passes no gradient on by itself.

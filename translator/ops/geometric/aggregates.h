@@ -6,7 +6,8 @@
 
 namespace sotd::ops {
 
-// For each row, which of `count` results it goes to. The indices are valid, and have the rows' rank.
+// For each row, which of `count` results it goes to. The indices are valid, and have the rows'
+// rank.
 struct Targets {
   Term indices;
   Size count;

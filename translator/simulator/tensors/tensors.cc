@@ -311,8 +311,8 @@ Value Tensors::ArrayOf(Value tensor) {
 
 Value Tensors::Foresee(const std::string& helper, Value indices) {
   const sir::ValueId value = GraphValueOf(indices);
-  const FormulaPtr formula = FormulaOfIndices(*heap_, recording_->builder, recording_->sizes,
-                                              recording_->objects, value);
+  const FormulaPtr formula =
+      FormulaOfIndices(*heap_, recording_->builder, recording_->sizes, recording_->objects, value);
   return formula == nullptr ? nullptr : Build(*heap_, Formula::Call(helper, {formula}));
 }
 

@@ -44,6 +44,7 @@ class IndexedKernel {
     if (loops_.empty() || !has_rows(from) || !has_rows(to)) return;
     row_ = std::move(loops_.back());
     loops_.pop_back();
+    for (const Access& access : {from, to}) Prefetch(access, row_->extent);
   }
 
   // Only if no two turns write to one place.
@@ -67,16 +68,11 @@ class IndexedKernel {
 
   // The address of this turn's element or row.
   std::string Place(const Access& access) {
-    std::string place =
-        access.array == id_ ? context_.Writer(id_, text_) : context_.Reader(access.array, text_);
-    place += OffsetText(loops_, StridesOf(access), text_);
-    if (!access.indices) return place;
-    const std::string index = Place({*access.indices});
-    return absl::StrCat(place, " + *(", index, ") * ",
-                        Number(context_.strides(access.array)[axis_]));
+    const std::string start = Start(access);
+    return access.indices ? Indexed(start, access, Start({*access.indices})) : start;
   }
 
-  // A statement for each turn. The ways to `combine` are in library/rows.inc.
+  // The statement of a turn. The ways to `combine` are in library/rows.inc.
   std::string Move(const char* combine, const Access& from, const Access& to) {
     TakeRows(from, to);
     const std::string source = Place(from);
@@ -88,12 +84,39 @@ class IndexedKernel {
 
   KernelText Repeat(const std::string& statement) && {
     OpenLoops(loops_, 0, loops_.size(), text_);
+    for (const std::string& prefetch : prefetches_) text_.Line(prefetch);
     text_.Line(statement);
     text_.Close(loops_.size());
     return std::move(text_);
   }
 
  private:
+  // Leaves out the position that indices give.
+  std::string Start(const Access& access) {
+    std::string place =
+        access.array == id_ ? context_.Writer(id_, text_) : context_.Reader(access.array, text_);
+    return place += OffsetText(loops_, StridesOf(access), text_);
+  }
+
+  std::string Indexed(const std::string& start, const Access& access, const std::string& index) {
+    return absl::StrCat(start, " + *(", index, ") * ",
+                        Number(context_.strides(access.array)[axis_]));
+  }
+
+  // Asks for the row of a later turn, if the table is too large for the cache.
+  void Prefetch(const Access& access, const Size& length) {
+    const Node& table = context_.node(access.array);
+    if (!access.indices || loops_.size() != 1 ||
+        Typical(BytesOf(table.shape, table.dtype)) < kUncachedTableBytes) {
+      return;
+    }
+    std::string index = context_.Reader(*access.indices, text_);
+    absl::StrAppend(&index, " + Least(i0 + ", kRowsAhead, ", ", Number(loops_[0].extent - 1), ")");
+    absl::StrAppend(&index, " * ", Number(context_.strides(*access.indices)[loops_[0].axis]));
+    const std::string row = Indexed(Start(access), access, index);
+    prefetches_.push_back(absl::Substitute("PrefetchRow($0, $1);", row, Number(length)));
+  }
+
   Shape StridesOf(const Access& access) const {
     Shape strides = context_.strides(access.array);
     if (access.indices) strides[axis_] = 0;
@@ -106,6 +129,7 @@ class IndexedKernel {
   KernelText text_;
   std::vector<Loop> loops_;
   std::optional<Loop> row_;
+  std::vector<std::string> prefetches_;
 };
 
 }  // namespace
@@ -125,7 +149,7 @@ KernelText EmitScatter(const EmitContext& context, NodeId id) {
   const Access from = {node.operands[0]};
   const Access to = {id, node.operands[1]};
   IndexedKernel kernel(context, id, context.node(from.array).shape, from.array, {from, to});
-  kernel.ClearResult();
+  if (node.primitive != Primitive::kPlaceRows) kernel.ClearResult();
   const char* combine = node.primitive == Primitive::kScatterAdd   ? "kAdd"
                         : node.primitive == Primitive::kScatterMax ? "kRaise"
                                                                    : "kReplace";

@@ -25,6 +25,18 @@ KernelText EmitCheck(const EmitContext& context, NodeId id) {
   return text;
 }
 
+KernelText EmitFirstEqual(const EmitContext& context, NodeId id) {
+  KernelText text(context.expressions);
+  const Node& node = context.node(id);
+  const std::string from = context.Reader(node.operands[0], text);
+  const std::string to = context.Writer(id, text);
+  const std::string slots =
+      text.Workspace(BytesOf(node.shape, node.dtype) * kSlotsPerIndex, "long");
+  text.Line(absl::Substitute("FindFirstEqual($0, $1, $2, $3);", from, to,
+                             text.Number(CountOf(node.shape)), slots));
+  return text;
+}
+
 KernelText EmitCumulative(const EmitContext& context, NodeId id) {
   KernelText text(context.expressions);
   const Node& node = context.node(id);

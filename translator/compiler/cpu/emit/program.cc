@@ -55,11 +55,14 @@ std::optional<KernelText> KernelOf(const EmitContext& context, const Cluster& cl
       return EmitIota(context, id);
     case Primitive::kCheckIndex:
       return EmitCheck(context, id);
+    case Primitive::kFirstEqual:
+      return EmitFirstEqual(context, id);
     case Primitive::kGather:
       return EmitGather(context, id);
     case Primitive::kScatterAdd:
     case Primitive::kScatter:
     case Primitive::kScatterMax:
+    case Primitive::kPlaceRows:
       return EmitScatter(context, id);
     case Primitive::kPropagate:
       return EmitPropagation(context, id);

@@ -1,33 +1,82 @@
-// Vectors of 64-bit integers, and the check of indices. They take two registers. The
-// compiler splits arithmetic on them in halves, but compares them lane by lane, so masks are made
-// by arithmetic.
+// Vectors of 64-bit integers, and the routines that take a whole list of indices.
 
-using Longs [[gnu::vector_size(kLanes * 8)]] = unsigned long;  // So that they wrap around.
-using SignedLongs [[gnu::vector_size(kLanes * 8)]] = long;
+using Words [[gnu::vector_size(kLanes * 4)]] = unsigned long;  // So that they wrap around.
+using SignedWords [[gnu::vector_size(kLanes * 4)]] = long;
+
+// As many lanes as a Vector. The compiler would take one vector of two registers through memory.
+struct Longs {
+  Words low, high;
+
+  INLINE long operator[](long i) const { return i < kLanes / 2 ? low[i] : high[i - kLanes / 2]; }
+};
+
+INLINE Longs operator+(Longs a, Longs b) { return {a.low + b.low, a.high + b.high}; }
+INLINE Longs operator-(Longs a, Longs b) { return {a.low - b.low, a.high - b.high}; }
+INLINE Longs operator*(Longs a, Longs b) { return {a.low * b.low, a.high * b.high}; }
+
+// Lane i is `lane(i)`.
+template <typename Lane>
+INLINE Longs LongsOf(Lane lane) {
+  Longs x;
+  for (long i = 0; i < kLanes / 2; ++i) {
+    x.low[i] = lane(i);
+    x.high[i] = lane(i + kLanes / 2);
+  }
+  return x;
+}
 
 constexpr long kLeastLong = -__LONG_MAX__ - 1;
 
-INLINE Longs SplatLong(long x) { return Longs{} + (unsigned long)x; }
-INLINE Integers Narrowed(Longs x) { return __builtin_convertvector(x, Integers); }
-INLINE Longs Widened(Integers x) { return (Longs) __builtin_convertvector(x, SignedLongs); }
-INLINE Vector ToFloats(Longs x) { return __builtin_convertvector((SignedLongs)x, Vector); }
+INLINE Longs SplatLong(long x) { return {Words{} + (unsigned long)x, Words{} + (unsigned long)x}; }
+INLINE Integers Narrowed(Longs x) {
+  return __builtin_shuffle((Integers)x.low, (Integers)x.high, kLane * 2);
+}
+INLINE Longs Widened(Integers x) {
+  constexpr Integers kInterleaved = kLane / 2 + kLane % 2 * (int)kLanes;
+  return {(Words)__builtin_shuffle(x, x >> 31, kInterleaved),
+          (Words)__builtin_shuffle(x, x >> 31, kInterleaved + (int)kLanes / 2)};
+}
+
+INLINE Vector ToFloats(Longs x) {
+#if defined(__AVX512DQ__) && LANES == 16
+  const auto half = [](Words words) __attribute__((always_inline)) {
+    using Signed [[gnu::vector_size(64)]] = long long;
+    using Floats [[gnu::vector_size(32)]] = float;
+    return __builtin_ia32_cvtqq2ps512_mask((Signed)words, Floats{}, -1, kCurrentRounding);
+  };
+  const Vector low = __builtin_ia32_ps512_256ps(half(x.low));
+  return __builtin_ia32_insertf32x8_mask(low, half(x.high), 1, low, -1);
+#else
+  Vector floats;
+  for (long i = 0; i < kLanes; ++i) floats[i] = x[i];
+  return floats;
+#endif
+}
+
 // What does not fit becomes the least number, as on the processor, also if the compiler knows it.
 INLINE Longs ToLongs(Vector x) {
+  using Whole [[gnu::vector_size(kLanes * 8)]] = long;
   x = x > -0x1p63f && x < 0x1p63f ? x : Splat(-0x1p63f);
-  return (Longs) __builtin_convertvector(x, SignedLongs);
+  return __builtin_bit_cast(Longs, __builtin_convertvector(x, Whole));
 }
 
 INLINE Integers IsLess(Vector a, Vector b) { return a < b; }
 INLINE Integers IsLessEqual(Vector a, Vector b) { return a <= b; }
 INLINE Integers IsEqual(Vector a, Vector b) { return a == b; }
 INLINE Integers IsLess(Longs a, Longs b) {
-  return -Narrowed(((a - b) ^ ((a ^ b) & ((a - b) ^ a))) >> 63);
+  return Narrowed({(Words)((SignedWords)a.low < (SignedWords)b.low),
+                   (Words)((SignedWords)a.high < (SignedWords)b.high)});
 }
 INLINE Integers IsLessEqual(Longs a, Longs b) { return ~IsLess(b, a); }
-INLINE Integers IsEqual(Longs a, Longs b) { return Narrowed(((a - b) | (b - a)) >> 63) - 1; }
+INLINE Integers IsEqual(Longs a, Longs b) {
+  return Narrowed({(Words)(a.low == b.low), (Words)(a.high == b.high)});
+}
 
 INLINE Vector Select(Integers mask, Vector x, Vector y) { return mask ? x : y; }
-INLINE Longs Select(Integers mask, Longs x, Longs y) { return y ^ ((x ^ y) & Widened(mask)); }
+INLINE Longs Select(Integers mask, Longs x, Longs y) {
+  const auto [low, high] = Widened(mask);
+  return {(x.low & low) | (y.low & ~low), (x.high & high) | (y.high & ~high)};
+}
 
 template <typename Compared, typename Chosen>
 INLINE Chosen IfLess(Compared a, Compared b, Chosen x, Chosen y) {
@@ -44,16 +93,15 @@ INLINE Chosen IfEqual(Compared a, Compared b, Chosen x, Chosen y) {
   return Select(IsEqual(a, b), x, y);
 }
 
-INLINE Longs Abs(Longs x) { return IfLess(x, Longs{}, -x, x); }
+INLINE Longs Abs(Longs x) { return IfLess(x, Longs{}, Longs{} - x, x); }
 INLINE Longs Max(Longs a, Longs b) { return IfLess(a, b, b, a); }
 INLINE Longs FirstLanes(Longs x, long count, Longs rest) { return Select(InUse(count), x, rest); }
 
 INLINE Longs FloorDivide(Longs a, Longs b) {
-  for (long i = 0; i < kLanes; ++i) {
+  return LongsOf([&](long i) {
     const long x = a[i], y = b[i];
-    a[i] = x / y - (x % y != 0 && (x < 0) != (y < 0));
-  }
-  return a;
+    return x / y - (x % y != 0 && (x < 0) != (y < 0));
+  });
 }
 
 INLINE Longs SumOfLanes(Longs x) {
@@ -69,26 +117,44 @@ INLINE Longs MaxOfLanes(Longs x) {
 }
 
 template <typename Element>
-[[gnu::noinline]] static void GatherInto(Longs& x, const Element* from, long stride, long count) {
-  for (long i = 0; i < kLanes; ++i) x[i] = i < count ? from[i * stride] : 0;
+[[gnu::noinline]] static void GatherInto(long* lanes, const Element* from, long stride,
+                                         long count) {
+  for (long i = 0; i < kLanes; ++i) lanes[i] = i < count ? from[i * stride] : 0;
 }
 
-#define DEFINE_ACCESS(Element)                                                                   \
-  using Unaligned_##Element                                                                      \
-      [[gnu::vector_size(kLanes * sizeof(Element)), gnu::aligned(4), gnu::may_alias]] = Element; \
-  INLINE Longs LoadOne(const Element* from) { return SplatLong(*from); }                         \
-  INLINE Longs Gather(const Element* from, long stride, long count) {                            \
-    Longs x;                                                                                     \
-    GatherInto(x, from, stride, count);                                                          \
-    return x;                                                                                    \
-  }                                                                                              \
-  INLINE Longs Load(const Element* from, long count) {                                           \
-    if (count < kLanes) return Gather(from, 1, count);                                           \
-    return (Longs) __builtin_convertvector(*(const Unaligned_##Element*)from, SignedLongs);      \
-  }                                                                                              \
-  INLINE void Store(Element* to, Longs x, long count) {                                          \
-    if (count < kLanes) return Scatter(to, 1, x, count);                                         \
-    *(Unaligned_##Element*)to = __builtin_convertvector(x, Unaligned_##Element);                 \
+using UnalignedWords [[gnu::vector_size(kLanes * 4), gnu::aligned(8), gnu::may_alias]] =
+    unsigned long;
+using UnalignedIntegers [[gnu::vector_size(kLanes * 4), gnu::aligned(4), gnu::may_alias]] = int;
+
+INLINE Longs LoadAll(const int* from) { return Widened(*(const UnalignedIntegers*)from); }
+INLINE Longs LoadAll(const long* from) {
+  return {((const UnalignedWords*)from)[0], ((const UnalignedWords*)from)[1]};
+}
+INLINE void StoreAll(int* to, Longs x) { *(UnalignedIntegers*)to = Narrowed(x); }
+INLINE void StoreAll(long* to, Longs x) {
+  ((UnalignedWords*)to)[0] = x.low;
+  ((UnalignedWords*)to)[1] = x.high;
+}
+
+template <typename Element>
+INLINE void Scatter(Element* to, long stride, Longs x, long count) {
+  long lanes[kLanes];
+  StoreAll(lanes, x);
+  for (long i = 0; i < kLanes && i < count; ++i) to[i * stride] = lanes[i];
+}
+
+#define DEFINE_ACCESS(Element)                                           \
+  INLINE Longs LoadOne(const Element* from) { return SplatLong(*from); } \
+  INLINE Longs Gather(const Element* from, long stride, long count) {    \
+    long lanes[kLanes];                                                  \
+    GatherInto(lanes, from, stride, count);                              \
+    return LoadAll(lanes);                                               \
+  }                                                                      \
+  INLINE Longs Load(const Element* from, long count) {                   \
+    return count < kLanes ? Gather(from, 1, count) : LoadAll(from);      \
+  }                                                                      \
+  INLINE void Store(Element* to, Longs x, long count) {                  \
+    count < kLanes ? Scatter(to, 1, x, count) : StoreAll(to, x);         \
   }
 
 DEFINE_ACCESS(int)
@@ -96,13 +162,31 @@ DEFINE_ACCESS(long)
 
 [[gnu::unused]] static bool CheckIndices(const long* from, long* to, long count, long size,
                                          bool may_be_negative) {
-  const Longs wrap = SplatLong(may_be_negative ? size : 0);
-  Longs flaws = {};  // Its sign is set by an index that is negative, or past the last.
-  for (long i = 0; i < count; i += kLanes) {
-    Longs x = Load(from + i, count - i);
+  const unsigned long wrap = may_be_negative ? size : 0, last = size - 1;
+  Words flaws = {};  // Its sign is set by an index that is negative, or past the last.
+  const auto check = [&](Words x) __attribute__((always_inline)) {
     x += wrap & -(x >> 63);
-    flaws |= x | (SplatLong(size - 1) - x);
-    Store(to + i, x, count - i);
+    flaws |= x | (last - x);
+    return x;
+  };
+  for (long i = 0; i < count; i += kLanes) {
+    const Longs x = Load(from + i, count - i);
+    Store(to + i, {check(x.low), check(x.high)}, count - i);
   }
-  return SumOfLanes(flaws >> 63)[0] == 0;
+  return SumOfLanes(Longs{flaws >> 63})[0] == 0;
+}
+
+// By open hashing. There is room for kSlotsPerIndex slots for each index.
+[[gnu::unused]] static void FindFirstEqual(const long* indices, long* firsts, long count,
+                                           long* slots) {
+  constexpr unsigned long kGoldenRatio = 0x9e3779b97f4a7c15;
+  const int shift = __builtin_clzl(count * kSlotsPerIndex) + 1;
+  const unsigned long last_slot = ~0ul >> shift;
+  for (long i = 0; i <= last_slot; i += kLanes) Store(slots + i, SplatLong(-1), last_slot + 1 - i);
+  for (long i = 0; i < count; ++i) {
+    unsigned long slot = indices[i] * kGoldenRatio >> shift;
+    while (slots[slot] >= 0 && indices[slots[slot]] != indices[i]) slot = (slot + 1) & last_slot;
+    if (slots[slot] < 0) slots[slot] = i;
+    firsts[i] = slots[slot];
+  }
 }

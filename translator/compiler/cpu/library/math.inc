@@ -154,7 +154,8 @@ INLINE Doubles PreciseLog(Vector x) {
   Doubles series = {};
 #pragma GCC unroll 9
   for (const double factorial : kFactorials) series = series * r + 1 / factorial;
-  const auto scale = (Doubles)(Widened(__builtin_convertvector(n, Integers) + 1023) << 52);
+  const Longs biased = Widened(__builtin_convertvector(n, Integers) + 1023);
+  const auto scale = __builtin_bit_cast(Doubles, (Longs{biased.low << 52, biased.high << 52}));
   const Vector beyond = rough < 0.0f ? Vector{} : rough * kInfinity;
   Vector power = is_in_range ? ToFloats(series * scale) : beyond;
 
@@ -193,7 +194,7 @@ constexpr float kLargestPlainAngle = 0x1p20f;
   const Doubles rounded = angles * 0.6366197723675814 + kRounder;
   const Doubles n = rounded - kRounder;
   const Vector r = ToFloats(angles - n * kQuarterHigh - n * kQuarterLow);
-  const Integers quadrant = Narrowed((Longs)rounded) + quarters;
+  const Integers quadrant = Narrowed(__builtin_bit_cast(Longs, rounded)) + quarters;
   const Vector series = Polynomial(r * r, -1.0f / 6, 1.0f / 120, -1.0f / 5040, 1.0f / 362880);
   const Vector sine = WithSignOf(r, MultiplyAdd(Abs(r) * (r * r), series, Abs(r)));
   const Vector cosine =

@@ -11,6 +11,13 @@ INLINE void Clear(Element* to, long size) {
   for (long i = 0; i < size; i += kLanes) Store(to + i, decltype(LoadOne(to)){}, size - i);
 }
 
+// The processor follows a long row by itself.
+template <typename Element>
+INLINE void PrefetchRow(const Element* row, long size) {
+  constexpr long kLine = 64 / sizeof(Element), kMostLines = 4;
+  for (long i = 0; i < Least(size, kMostLines * kLine); i += kLine) __builtin_prefetch(row + i);
+}
+
 // The ways to combine what a place holds with what comes to it. They take numbers or vectors.
 constexpr auto kReplace = [](auto, auto x) __attribute__((always_inline)) { return x; };
 constexpr auto kAdd = [](auto old, auto x) __attribute__((always_inline)) { return old + x; };

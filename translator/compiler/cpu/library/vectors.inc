@@ -102,13 +102,27 @@ INLINE void Store(float* to, Vector x, long count) {
   }
 }
 
+// The compiler would widen and narrow bools in several steps, or lane by lane.
+#if defined(__AVX512BW__) && defined(__AVX512VL__) && LANES == 16
+using Bytes [[gnu::vector_size(16)]] = char;
+INLINE Vector Load(const Bool* from, long count) {
+  const Bytes bytes =
+      __builtin_ia32_loaddquqi128_mask((const char*)from, Bytes{}, MaskOf(Least(count, kLanes)));
+  return __builtin_convertvector(__builtin_ia32_pmovzxbd512_mask(bytes, Integers{}, -1), Vector);
+}
+INLINE void Store(Bool* to, Vector x, long count) {
+  const Bytes bytes =
+      __builtin_ia32_pmovdb512_mask(__builtin_convertvector(x, Integers), Bytes{}, -1);
+  __builtin_ia32_storedquqi128_mask((char*)to, bytes, MaskOf(Least(count, kLanes)));
+}
+#else
 INLINE Vector Load(const Bool* from, long count) {
   if (count < kLanes) return Gather(from, 1, count);
   using Bools [[gnu::vector_size(kLanes), gnu::aligned(1), gnu::may_alias]] = Bool;
   return __builtin_convertvector(__builtin_convertvector(*(const Bools*)from, Integers), Vector);
 }
-
 INLINE void Store(Bool* to, Vector x, long count) { Scatter(to, 1, x, count); }
+#endif
 
 [[gnu::noinline, gnu::unused]] static void Fill(float* to, long size, Vector x) {
   for (long i = 0; i < size; i += kLanes) Store(to + i, x, size - i);
@@ -124,8 +138,13 @@ INLINE Vector SumOfLanes(Vector x) {
   return x;
 }
 
+// NaN is tracked on the side, which keeps the chain of dependent steps short. All ones are a NaN.
 INLINE Vector MaxOfLanes(Vector x) {
+  Integers is_nan = x != x;
 #pragma GCC unroll 4
-  for (int gap = kLanes / 2; gap > 0; gap /= 2) x = Max(x, __builtin_shuffle(x, kLane ^ gap));
-  return x;
+  for (int gap = kLanes / 2; gap > 0; gap /= 2) {
+    x = AtLeast(x, __builtin_shuffle(x, kLane ^ gap));
+    is_nan |= __builtin_shuffle(is_nan, kLane ^ gap);
+  }
+  return (Vector)((Integers)x | is_nan);
 }
