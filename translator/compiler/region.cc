@@ -106,7 +106,12 @@ absl::Status Region::LowerOp(size_t index) {
   for (const auto& [value, id] : versions_.OperandsOf(index)) {
     if (!bindings_.contains(value)) AddOperand(id);
   }
-  if (ops::Is(op, ops::Kind::kBackward)) return expansion_.AddBackward(op, builder_, bindings_);
+  if (ops::Is(op, ops::Kind::kBackward)) {
+    const NodeId first = builder_.size();
+    RETURN_IF_ERROR(expansion_.AddBackward(op, builder_, bindings_));
+    live_reads_.NoteExpansion(first);
+    return absl::OkStatus();
+  }
   Extras extras;
   if (const sir::Operand* sparse = ops::SparseOperandOf(op)) {
     extras.rows = AddInput(sparse->id(), MetaOfRows(*sparse));

@@ -66,6 +66,10 @@ absl::Status LiveReads::Lower(size_t index, const Extras& extras, Bindings& bind
   return absl::OkStatus();
 }
 
+void LiveReads::NoteExpansion(NodeId first) {
+  for (NodeId id = first; id < builder_.size(); ++id) follows_operands_.insert(id);
+}
+
 Term LiveReads::LiveTerm(VersionId id) {
   const Version& version = versions_[id];
   if (!version.viewed || !version.op) {

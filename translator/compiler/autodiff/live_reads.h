@@ -27,6 +27,9 @@ class LiveReads {
   // Lowers an op as `compiler::Lower` does, and notes what its gradient is to read live.
   absl::Status Lower(size_t index, const Extras& extras, Bindings& bindings);
 
+  // The nodes from `first` on are those of an expanded backward. A later one may share them.
+  void NoteExpansion(NodeId first);
+
   // Replaces gradients, which are made of the nodes from `first_of_backward` on, by ones that read
   // what was noted.
   void Redirect(NodeId first_of_backward, std::span<NodeId> gradients);
