@@ -84,6 +84,14 @@ paddle::Tensor& SlotOf(TensorObject holder) {
   return *egr::EagerUtils::mutable_grad(TensorIn(holder));
 }
 
+// Null if a signal handler or another thread has put something else there since the guards looked.
+phi::DenseTensor* DenseGradientOf(TensorObject holder) {
+  phi::DenseTensor* gradient = DenseOf(SlotOf(holder));
+  const bool is_plain =
+      gradient != nullptr && gradient->initialized() && gradient->meta().is_contiguous();
+  return is_plain ? gradient : nullptr;
+}
+
 void SetReplaces(TensorObject holder, bool replaces) {
   if (Accumulation* node = Accumulation::Of(TensorIn(holder))) node->replaces = replaces;
 }
@@ -114,11 +122,15 @@ class PaddleSlots final : public GradientSlots {
   }
 
   void Zero(TensorObject holder) const override {
-    SetToZero(*DenseOf(SlotOf(holder)));
+    phi::DenseTensor* gradient = DenseGradientOf(holder);
+    if (gradient == nullptr) return;
+    SetToZero(*gradient);
     SetReplaces(holder, true);
   }
 
-  void Release(TensorObject holder) const override { DenseOf(SlotOf(holder))->MoveMemoryHolder(); }
+  void Release(TensorObject holder) const override {
+    if (phi::DenseTensor* gradient = DenseGradientOf(holder)) gradient->MoveMemoryHolder();
+  }
 
   void PlaceZeros(TensorObject holder) const override {
     const phi::DenseTensor& like = *DenseOf(TensorIn(holder));

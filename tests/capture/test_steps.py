@@ -125,6 +125,12 @@ def test_a_step_is_one_graph_with_no_call_of_paddle(step, backend):
         assert {op.name for op in graph.ops if op.refusal} <= {"set_grad_enabled"}
 
 
+@pytest.mark.parametrize("step", [one_step, clearing_first])
+def test_checking_a_step_leaves_no_trace(step, monkeypatch):
+    monkeypatch.setenv("SOTD_CHECK", "3")
+    assert_matches(step)
+
+
 def test_gradients_may_be_cleared_first():
     assert_matches(clearing_first)
 

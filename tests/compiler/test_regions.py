@@ -229,7 +229,7 @@ def test_a_bad_index_undoes_the_call_even_if_its_result_is_unused(index):
     np.testing.assert_equal(norm._mean.numpy(), mean)
 
 
-def test_writes_that_something_could_notice_are_left_to_paddle():
+def test_a_write_that_something_could_notice_ends_a_region():
     def through_a_view(x):
         y = x.detach() * 2
         row = y[0]
@@ -253,7 +253,8 @@ def test_writes_that_something_could_notice_are_left_to_paddle():
 
     functions = through_a_view, to_a_view, after_a_use, apart_from_its_views
     compiled = check(*(Case(f.__name__, f, normal(3, 4)) for f in functions))
-    assert compiled.callees.count("ops.scale_") == 3
+    assert len(compiled.regions) > len(functions)
+    assert compiled.callees.count("ops.scale_") == 1  # Autograd records that of `after_a_use`.
     assert "Tensor.contiguous" in compiled.callees
 
 
@@ -320,7 +321,37 @@ def test_no_read_moves_across_a_write():
         return before + alias.exp()
 
     x = normal(3, 4, needs_gradient=False)
-    check(Case("write", write, x, x[1], state=[x]))
+    check_native(Case("write", write, x, x[1].clone(), state=[x]))
+    assert run_compiled(write, x, x[1]) is None  # The call is left to the replay plan.
+
+
+def test_the_writes_of_an_update_share_one_loop():
+    def update(weight, speed, gradient):
+        speed.scale_(0.9).add_(gradient.scale_(0.5))
+        weight.subtract_(speed)
+
+    tensors = [normal(7, 9, needs_gradient=False) for _ in range(3)]
+    compiled = check_native(Case("update", update, *tensors, state=tensors))
+    assert len(compiled.tasks) == 1
+    assert compiled.regions[0].forward.scratch_bytes == 0
+    assert not compiled.plan.undo.inputs
+
+
+def test_inputs_are_read_before_they_are_overwritten():
+    def swap(a, b):
+        old = a.clone()
+        a.copy_(b, True)
+        b.copy_(old, True)
+
+    def transpose(a, b):
+        a.copy_(a.T + b, True)
+        b.add_(a.sum(0))
+
+    cases = []
+    for function in swap, transpose:
+        tensors = [normal(19, 19, needs_gradient=False) for _ in range(2)]
+        cases.append(Case(function.__name__, function, *tensors, state=tensors))
+    check_native(*cases)
 
 
 @pytest.mark.parametrize(

@@ -119,6 +119,8 @@ Plan::Outcome Plan::Run(std::span<PyObject* const> inputs, const Numbers& number
         mask->Run(slots, numbers);
       } else if (const auto* region = std::get_if<Region>(&step.action)) {
         latest_call = region->Run(slots, numbers);
+        committed = committed || step.commits;
+        region->Finish(slots);
       } else if (const auto* tie = std::get_if<Tie>(&step.action)) {
         tie->Record(slots);
       } else {

@@ -47,9 +47,12 @@ RegionCall Region::Run(std::span<Ref> slots, const Numbers& numbers) const {
   } catch (const BadIndex& error) {
     Raise(PyExc_IndexError, error.what());
   }
+  return call;
+}
+
+void Region::Finish(std::span<const Ref> slots) const {
   for (const size_t slot : bumped_) BumpVersion(SlotAt(slots, slot));
   for (const SlotChange& change : slot_changes_) change.Apply(slots);
-  return call;
 }
 
 }  // namespace sotd::native

@@ -31,6 +31,9 @@ class Region {
   // no trace of it.
   RegionCall Run(std::span<Ref> slots, const Numbers& numbers) const;
 
+  // What is left to do once the inputs are written.
+  void Finish(std::span<const Ref> slots) const;
+
   size_t saved_count() const { return saved_bytes_.size(); }
   size_t argument_count() const { return inputs_.size() + outputs_.size() + saved_count(); }
   const std::shared_ptr<const SharedObject>& kernels() const { return kernels_; }

@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 import warnings
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from sotd import _native, _settings
@@ -16,6 +16,7 @@ from sotd.v1.plan_pb2 import Plan
 _OUTPUT_TOLERANCE = 1e-3
 _GRADIENT_TOLERANCE = 2e-2
 _NOISE = 1e-5  # A share of the largest gradient's norm, for gradients that should be zero.
+_MOVES_GRADIENTS = "sotd._leaves.backward", "sotd._leaves.clear_gradient"
 
 _Observed = dict[str, Any]  # NumPy arrays, or None for a gradient that does not exist.
 
@@ -23,8 +24,9 @@ _Observed = dict[str, Any]  # NumPy arrays, or None for a gradient that does not
 class CheckedGraph:
     """A graph whose first calls in compiled code follow a comparison, which leaves no trace."""
 
-    def __init__(self, graph: _native.Graph, reference: _native.Graph, name: str) -> None:
-        self.graph, self.reference, self.name = graph, reference, name
+    def __init__(self, graph: _native.Graph, replay_plan: Plan, name: str) -> None:
+        self.graph, self.reference, self.name = graph, plans.load_graph(replay_plan), name
+        self.is_step = any(step.call.callee in _MOVES_GRADIENTS for step in replay_plan.steps)
         self.calls_left = _settings.checked_calls()
 
     @property
@@ -38,7 +40,8 @@ class CheckedGraph:
     def run(self, *inputs: Any) -> tuple[Any, ...] | None:
         if self.calls_left > 0 and self.native_op_count and not _native.has_saved_tensor_hooks():
             self.calls_left -= 1
-            wanted, seen = _observe(self.reference, inputs), _observe(self.graph, inputs)
+            observe = _observe_step if self.is_step else _observe_call
+            wanted, seen = (_traceless(observe, g, inputs) for g in (self.reference, self.graph))
             if differences := list(_differences(wanted, seen)):
                 self._report(differences)
         return self.graph.run(*inputs)
@@ -59,39 +62,78 @@ def checked(digest: bytes, graph: _native.Graph, replay_plan: bytes) -> CheckedG
     """Variants that share a graph share its count of calls."""
     known = _by_digest.get(digest)
     if known is None or known.graph is not graph:
-        reference = plans.load_graph(Plan.FromString(replay_plan))
-        known = _by_digest[digest] = CheckedGraph(graph, reference, digest.hex()[:12])
+        plan = Plan.FromString(replay_plan)
+        known = _by_digest[digest] = CheckedGraph(graph, plan, digest.hex()[:12])
     return known
 
 
-def _observe(graph: _native.Graph, inputs: tuple[Any, ...]) -> _Observed | None:
-    """Outputs, gradients and inputs after a run on copies. None if a step raised."""
-    paddle = sys.modules["paddle"]
+def _traceless(
+    observe: Callable[[_native.Graph, tuple[Any, ...]], _Observed | None],
+    graph: _native.Graph,
+    inputs: tuple[Any, ...],
+) -> _Observed | None:
     checkpoint = callbacks.Checkpoint((), saves_random_state=True, saves_amp=True)
     try:
-        with paddle.enable_grad():
-            leaves = {i: _copy(x) for i, x in enumerate(inputs) if isinstance(x, paddle.Tensor)}
-            # A graph may write to an input only if that is no leaf.
-            given = {i: x.transpose(list(range(x.ndim))) for i, x in leaves.items()}
-        outputs = graph.run(*(given.get(i, x) for i, x in enumerate(inputs)))
-        if outputs is None:
-            return None
-        observed: _Observed = {f"output {i}": _array(y) for i, y in enumerate(outputs)}
-        observed |= {f"input {i} afterwards": _array(x) for i, x in given.items()}
-        sources = {i: x for i, x in leaves.items() if not x.stop_gradient}
-        results = [y for y in outputs if not y.stop_gradient and y.is_floating_point()]
-        if sources and results:
-            # Uneven weights, since the plain sum of a normalised output has no gradient.
-            weights = [
-                paddle.arange(y.size, dtype="float32").cos().astype(y.dtype).reshape(y.shape)
-                for y in results
-            ]
-            gradients = paddle.grad(results, list(sources.values()), weights, allow_unused=True)
-            for i, gradient in zip(sources, gradients, strict=True):
-                observed[f"the gradient of input {i}"] = _array(gradient)
-        return observed
+        return observe(graph, inputs)
     finally:
         checkpoint.restore()
+
+
+def _run(
+    graph: _native.Graph, inputs: tuple[Any, ...], given: dict[int, Any]
+) -> tuple[tuple[Any, ...], _Observed] | None:
+    """Runs the graph with `given` in the place of some inputs. None if a step raised."""
+    outputs = graph.run(*(given.get(i, x) for i, x in enumerate(inputs)))
+    if outputs is None:
+        return None
+    observed = {f"output {i}": _array(y) for i, y in enumerate(outputs)}
+    return outputs, observed | {f"input {i} afterwards": _array(x) for i, x in given.items()}
+
+
+def _observe_call(graph: _native.Graph, inputs: tuple[Any, ...]) -> _Observed | None:
+    """Outputs, their gradients, and inputs after a run on copies."""
+    paddle = sys.modules["paddle"]
+    with paddle.enable_grad():
+        leaves = _copies(inputs)
+        # A graph may write to an input only if that is no leaf.
+        given = {i: x.transpose(list(range(x.ndim))) for i, x in leaves.items()}
+    if (run := _run(graph, inputs, given)) is None:
+        return None
+    outputs, observed = run
+    sources = {i: x for i, x in leaves.items() if not x.stop_gradient}
+    results = [y for y in outputs if not y.stop_gradient and y.is_floating_point()]
+    if sources and results:
+        # Uneven weights, since the plain sum of a normalised output has no gradient.
+        weights = [
+            paddle.arange(y.size, dtype="float32").cos().astype(y.dtype).reshape(y.shape)
+            for y in results
+        ]
+        gradients = paddle.grad(results, list(sources.values()), weights, allow_unused=True)
+        for i, gradient in zip(sources, gradients, strict=True):
+            observed[f"the gradient of input {i}"] = _array(gradient)
+    return observed
+
+
+def _observe_step(graph: _native.Graph, inputs: tuple[Any, ...]) -> _Observed | None:
+    """The same for a graph that runs its own backward, or clears gradients."""
+    leaves = _copies(inputs)
+    by_address = {inputs[i].data_ptr(): copy for i, copy in leaves.items()}
+    for i, leaf in leaves.items():
+        gradient = inputs[i]._grad_ivar()
+        if gradient is not None and (copy := by_address.get(gradient.data_ptr())) is not None:
+            leaf._set_grad_ivar(copy)
+            if _native.accumulates(inputs[i]) == (False,):
+                leaf.clear_gradient()  # So that a backward replaces it.
+                copy.detach().copy_(gradient.detach(), True)
+    if (run := _run(graph, inputs, leaves)) is None:
+        return None
+    return run[1] | {f"the gradient of input {i}": _array(x.grad) for i, x in leaves.items()}
+
+
+def _copies(inputs: tuple[Any, ...]) -> dict[int, Any]:
+    """Of the dense tensors. No graph writes to a sparse one but through the tensor that holds it."""
+    tensor = sys.modules["paddle"].Tensor
+    return {i: _copy(x) for i, x in enumerate(inputs) if isinstance(x, tensor) and x.is_dense()}
 
 
 def _copy(tensor: Any) -> Any:

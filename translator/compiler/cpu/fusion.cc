@@ -56,7 +56,8 @@ class Fuser {
   void ScheduleWrite(NodeId id) {
     std::optional<size_t> cluster;
     std::vector<NodeId> work;  // The pointwise nodes that lead to it, and to no later write.
-    for (std::vector<NodeId> pending = graph_[id].operands; !pending.empty() && !Transposes(id);) {
+    const bool is_plain_loop = IsLoop(graph_[id].primitive) && !Transposes(id);
+    for (std::vector<NodeId> pending = graph_[id].operands; is_plain_loop && !pending.empty();) {
       const NodeId next = pending.back();
       pending.pop_back();
       if (!IsPointwise(graph_[next].primitive)) continue;

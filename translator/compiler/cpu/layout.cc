@@ -108,19 +108,36 @@ class Placer {
     const Shape wanted = port.strides.value_or(DenseStrides(shape(id), OrderOf(strides(id))));
     const bool fits = IsPlain(id) && !layout_.ports.contains(owner) && strides(id) == wanted &&
                       CountOf(shape(id)) == CountOf(shape(owner));
-    if (!fits || port.dtype != layout_.DTypeOf(id) || port.overwrites_input) {
+    if (!fits || port.dtype != layout_.DTypeOf(id)) {
       id = Append(CopyOf(id), {next_id(), 0, wanted});
     }
     layout_.ports[layout_.placements[id].owner] = port;
     return id;
   }
 
-  // The node, or a copy of it if it lies in an input that may be overwritten by the time it is
-  // read.
-  NodeId ApartFromInputs(NodeId id, const std::set<uint32_t>& overwritten) {
-    const auto port = layout_.ports.find(layout_.placements[id].owner);
-    if (port == layout_.ports.end() || !overwritten.contains(port->second.argument)) return id;
-    return Append(CopyOf(id), OrderOf(strides(id)));
+  // Readies a node that is to be stored over an input. Its operands are already those of the new
+  // graph, and must not lie in an input that may have been overwritten by then.
+  Node PrepareWrite(Node node, const std::set<uint32_t>& overwritten) {
+    for (NodeId& operand : node.operands) {
+      const auto port = layout_.ports.find(layout_.placements[operand].owner);
+      const bool is_in_danger =
+          port != layout_.ports.end() && overwritten.contains(port->second.argument);
+      if (is_in_danger || (node.primitive != Primitive::kCopy && !IsPlain(operand)))
+        operand = Append(CopyOf(operand), OrderOf(strides(operand)));
+    }
+    return node;
+  }
+
+  NodeId PlaceWrite(Node node, const Port& port) {
+    layout_.ports[next_id()] = port;
+    return Append(std::move(node), {next_id(), 0, port.strides.value_or(Shape{})});
+  }
+
+  Node CopyOf(NodeId id) const {
+    return {.primitive = Primitive::kCopy,
+            .operands = {id},
+            .shape = shape(id),
+            .dtype = layout_.graph[id].dtype};
   }
 
   Layout Finish(std::vector<NodeId> outputs) && {
@@ -142,13 +159,6 @@ class Placer {
   NodeId Append(Node node, const Dims& order) {
     Placement placement = {next_id(), 0, DenseStrides(node.shape, order)};
     return Append(std::move(node), std::move(placement));
-  }
-
-  Node CopyOf(NodeId id) const {
-    return {.primitive = Primitive::kCopy,
-            .operands = {id},
-            .shape = shape(id),
-            .dtype = layout_.graph[id].dtype};
   }
 
   // Whether code that takes a pointer to the node's type can read it.
@@ -353,23 +363,31 @@ Layout ChooseLayout(const Graph& graph, const std::map<int64_t, Port>& inputs,
   const std::vector<std::optional<Dims>> preferred_orders = PreferredOrders(graph, outputs);
   Placer placer(inputs, target);
   std::vector<NodeId> new_ids;
-  for (Node node : graph.nodes) {
+  const auto renumbered = [&](Node node) {
     for (NodeId& operand : node.operands) operand = new_ids[operand];
-    new_ids.push_back(placer.Place(std::move(node), preferred_orders[new_ids.size()]));
+    return node;
+  };
+  for (const Node& node : graph.nodes) {
+    const bool is_write = node.primitive == Primitive::kPlaceRows;  // No node reads it.
+    new_ids.push_back(is_write ? -1
+                               : placer.Place(renumbered(node), preferred_orders[new_ids.size()]));
   }
   std::set<uint32_t> overwritten;
   for (const Port& port : outputs) {
     if (port.overwrites_input) overwritten.insert(port.argument);
   }
-  std::vector<NodeId> placed;
+  std::vector<NodeId> placed(outputs.size());
+  std::map<size_t, Node> writes;
   for (size_t i = 0; i < outputs.size(); ++i) {
     const NodeId id = new_ids[graph.outputs[i]];
-    placed.push_back(outputs[i].overwrites_input ? placer.ApartFromInputs(id, overwritten)
-                                                 : placer.PlaceOutput(id, outputs[i]));
+    if (outputs[i].overwrites_input) {
+      writes[i] = placer.PrepareWrite(
+          id < 0 ? renumbered(graph[graph.outputs[i]]) : placer.CopyOf(id), overwritten);
+    } else {
+      placed[i] = placer.PlaceOutput(id, outputs[i]);
+    }
   }
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    if (outputs[i].overwrites_input) placed[i] = placer.PlaceOutput(placed[i], outputs[i]);
-  }
+  for (auto& [i, node] : writes) placed[i] = placer.PlaceWrite(std::move(node), outputs[i]);
   return std::move(placer).Finish(std::move(placed));
 }
 

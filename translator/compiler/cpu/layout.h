@@ -49,7 +49,7 @@ struct Layout {
   std::map<NodeId, Port> ports;  // By owner, the buffers that belong to the caller.
 
   DType DTypeOf(NodeId id) const;
-  // Whether the node is stored over an input. Such nodes are copies, and come last.
+  // Whether the node is stored over an input. Such nodes come last, and are copies or place rows.
   bool OverwritesInput(NodeId id) const;
   // For each input that is overwritten, the node that does it.
   std::map<NodeId, NodeId> Overwriters() const;

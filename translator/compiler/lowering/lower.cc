@@ -105,6 +105,7 @@ absl::StatusOr<DryRun> TryLowering(const sir::Graph& graph, const sir::Op& op) {
   for (NodeId id = 0; id < builder.size(); ++id) {
     const Primitive primitive = builder.node(id).primitive;
     dry_run.has_convolution |= IsConvolution(primitive);
+    dry_run.places_rows |= primitive == Primitive::kPlaceRows;
     dry_run.is_all_loops &= IsLoop(primitive) || TraitsOf(primitive).cost == PrimitiveTraits::kFree;
   }
   return dry_run;

@@ -42,6 +42,7 @@ Term Conformed(Term term, const Shape& shape);
 struct DryRun {
   std::vector<sir::ValueId> bound;  // Its operands, and the results that it covers.
   bool has_convolution = false;
+  bool places_rows = false;
   bool is_all_loops = true;  // It needs no primitive but views, pointwise ones and reductions.
 };
 absl::StatusOr<DryRun> TryLowering(const sir::Graph& graph, const sir::Op& op);

@@ -22,7 +22,7 @@ void OutsideMemory::NoteWrite(sir::ValueId tensor) {
 
 bool OutsideMemory::CanRead(sir::ValueId tensor) const {
   const Storage storage = Find(tensor);
-  return !storage.is_cleared && (!storage.is_written || storage.name == tensor);
+  return !storage.is_closed && (!storage.is_written || storage.name == tensor);
 }
 
 bool OutsideMemory::CanWrite(sir::ValueId tensor, size_t index) const {

@@ -26,8 +26,8 @@ class OutsideMemory {
   // Paddle makes a view of the tensor, which the region may then take as one more input.
   void NoteSecondName(sir::ValueId tensor) { Of(tensor).has_second_name = true; }
   void NoteWrite(sir::ValueId tensor);
-  // The region zeroes or frees the tensor after its program has run.
-  void NoteClear(sir::ValueId tensor) { Of(tensor).is_cleared = true; }
+  // The region changes the tensor without having its new value: it clears it, or places rows in it.
+  void NoteLastUse(sir::ValueId tensor) { Of(tensor).is_closed = true; }
 
   bool IsWritten(sir::ValueId value) const { return Find(value).is_written; }
   // Whether an op of the region would get the right contents of the tensor.
@@ -42,7 +42,7 @@ class OutsideMemory {
     size_t end_of_holds =
         0;  // One past the last use of a view, or of an autograd node that has it.
     bool is_written = false;
-    bool is_cleared = false;
+    bool is_closed = false;
   };
 
   Storage& Of(sir::ValueId value) { return storages_[usage_.StorageOf(value)]; }

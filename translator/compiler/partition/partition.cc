@@ -161,6 +161,8 @@ class Run {
   bool CanJoinRegion(const sir::Op& op, const std::vector<ValueId>& used) const {
     const auto can_read = [&](ValueId value) { return outside_.CanRead(BaseOf(value)); };
     const auto can_write = [&](ValueId target) {
+      if (usage_.places_rows(end_) && (made_.contains(target) || outside_.IsWritten(target)))
+        return false;
       return made_.contains(target) ? CanOverwrite(op, target) : CanWriteOutside(target, used);
     };
     return std::ranges::all_of(used, can_read) && std::ranges::all_of(op.writes, can_write) &&
@@ -265,13 +267,14 @@ class Run {
   void AddWrites(const sir::Op& op) {
     for (const ValueId target : op.writes) {
       if (!made_.contains(target)) outside_.NoteWrite(target);
+      if (usage_.places_rows(end_)) outside_.NoteLastUse(target);
       if (!made_.contains(target) || !op.form.in_place) updated_.insert(target);
     }
   }
 
   void MoveGradients(const sir::Op& op) {
     if (ops::Is(op, ops::Kind::kClearGradient) && in_slots_.erase(op.writes[0]) == 0)
-      outside_.NoteClear(op.writes[0]);
+      outside_.NoteLastUse(op.writes[0]);
     if (ops::FreesTape(op)) spent_.insert(op.tape.begin(), op.tape.end());
     for (const sir::Result& result : op.results) {
       if (!result.is_new) continue;

@@ -71,6 +71,7 @@ Usage::Usage(const sir::Graph& graph, const Target& target)
     const sir::Op& op = graph.ops[index];
     const absl::StatusOr<DryRun> dry_run = TryLowering(graph, op);
     verdicts_.push_back(dry_run.ok() ? Judge(index, *dry_run, target, outputs) : dry_run.status());
+    if (dry_run.ok() && dry_run->places_rows) placing_rows_.insert(index);
     outside_verdicts_.push_back(dry_run.ok() ? JudgeOutsideWrites(op, *dry_run) : dry_run.status());
   }
 }

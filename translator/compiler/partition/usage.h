@@ -35,6 +35,8 @@ class Usage {
   size_t end_of_tape(size_t index) const { return end_of_tape_[index]; }
   // Fine if a region can make the op's writes in memory that is not its own.
   const absl::Status& can_write_outside(size_t index) const { return outside_verdicts_[index]; }
+  // Whether its writes reach only some rows. The region then has no value for the whole target.
+  bool places_rows(size_t index) const { return placing_rows_.contains(index); }
   // Equal for values that the graph may have made views of one another.
   sir::ValueId StorageOf(sir::ValueId value) const { return aliases_.ClassOf(value); }
 
@@ -52,6 +54,7 @@ class Usage {
   std::vector<size_t> end_of_writes_;  // By storage.
   std::vector<size_t> end_of_storage_use_;
   std::vector<size_t> end_of_tape_;
+  std::set<size_t> placing_rows_;
   bool are_spans_known_ = true;
   std::vector<absl::Status> verdicts_;
   std::vector<absl::Status> outside_verdicts_;
