@@ -8,9 +8,9 @@
 #include "client_py/shim/autograd_internals.h"
 #include "client_py/shim/dense.h"
 #include "client_py/shim/dropout.h"
+#include "client_py/shim/gradients.h"
 #include "client_py/shim/nodes.h"
 #include "client_py/shim/paddle_internals.h"
-#include "client_py/shim/slots.h"
 #include "paddle/phi/core/selected_rows.h"
 
 namespace sotd::shim {
@@ -145,7 +145,7 @@ class PaddleShim final : public Shim {
 
   void Tie(std::span<const TensorObject> results) const override { TieResults(results); }
 
-  const GradientSlots& slots() const override { return PaddlesGradientSlots(); }
+  const HeldGradients& gradients() const override { return PaddlesGradients(); }
 
   void BumpVersion(TensorObject tensor) const override {
     DenseOf(TensorIn(tensor))->InplaceVersionCounter().Bump();

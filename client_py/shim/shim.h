@@ -68,18 +68,18 @@ class Backward {
   virtual void Run(BackwardCall& call) const = 0;
 };
 
-// Where a tensor keeps its gradient. Its `holder` needs the GIL in all of these.
-class GradientSlots {
+// The gradients that tensors hold. All of it needs the GIL.
+class HeldGradients {
  public:
   // What a backward that reaches a tensor does.
   enum class Arrival : uint8_t { kPlaces, kAdds, kUnknown };
 
   // Unknown if the tensor is no leaf, or a hook would run.
   virtual Arrival ArrivalAt(TensorObject holder) const = 0;
-  // Equal for tensors that share a slot. Null for one that has none.
+  // Where it keeps its gradient, which twins share. Null if it has no autograd state.
   virtual const void* AddressOf(TensorObject holder) const = 0;
 
-  // These are the kinds of v1.Region.SlotChange. A null `gradient` is nothing.
+  // These are the kinds of v1.Region.GradientChange. A null `gradient` is nothing.
   virtual void Place(TensorObject holder, TensorObject gradient) const = 0;
   virtual void Zero(TensorObject holder) const = 0;
   virtual void Release(TensorObject holder) const = 0;
@@ -89,7 +89,7 @@ class GradientSlots {
   virtual std::function<void()> Save(TensorObject holder) const = 0;
 
  protected:
-  ~GradientSlots() = default;
+  ~HeldGradients() = default;
 };
 
 // Failures are std::exception.
@@ -125,7 +125,7 @@ class Shim {
   // Passes the gradients of all through one node. If it has hooks, those that are absent are zeros.
   virtual void Tie(std::span<const TensorObject> results) const = 0;
 
-  virtual const GradientSlots& slots() const = 0;
+  virtual const HeldGradients& gradients() const = 0;
   // Tells autograd that a dense tensor was written in place.
   virtual void BumpVersion(TensorObject tensor) const = 0;
 

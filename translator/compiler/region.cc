@@ -194,7 +194,7 @@ absl::StatusOr<Graph> Region::Lower() {
   RETURN_IF_ERROR(LowerOps());
   AddOutputs();
   AddChecks();
-  region_.mutable_slot_changes()->Add(expansion_.changes().begin(), expansion_.changes().end());
+  region_.mutable_gradient_changes()->Add(expansion_.changes().begin(), expansion_.changes().end());
   split_.forward_outputs = results_.size();
   return builder_.Finish(results_);
 }

@@ -7,9 +7,9 @@
 #include <new>
 
 #include "client_py/native/plan/flags.h"
+#include "client_py/native/plan/gradients.h"
 #include "client_py/native/plan/plan.h"
 #include "client_py/native/plan/python_backward.h"
-#include "client_py/native/plan/slots.h"
 #include "client_py/native/plan/tensors.h"
 #include "client_py/native/program/blocks.h"
 #include "client_py/native/program/onednn/primitive.h"
@@ -196,7 +196,7 @@ void AddPlans(PyObject* module) {
                                     {"has_onednn", HasOneDnn, METH_NOARGS},
                                     {"vector_bits", VectorBits, METH_NOARGS},
                                     {}};
-  AddSlotQueries(module);
+  AddGradientQueries(module);
   graph_type = MakeGraphType();
   if (PyModule_AddType(module, graph_type) < 0 || PyModule_AddFunctions(module, functions) < 0) {
     throw PythonError();

@@ -77,7 +77,7 @@ Plan::Checkpoint Plan::TakeCheckpoint(std::span<PyObject* const> inputs) const {
   Checkpoint checkpoint;
   // With no shim a graph only clears gradients, which the interpreter can do again.
   for (const size_t holder : saved_holders_) {
-    if (HasShim()) checkpoint.gradients.push_back(TheShim().slots().Save(inputs[holder]));
+    if (HasShim()) checkpoint.gradients.push_back(TheShim().gradients().Save(inputs[holder]));
   }
   if (saved_inputs_.empty() && !saves_random_state_ && !saves_grad_mode_ && !saves_amp_)
     return checkpoint;

@@ -22,8 +22,8 @@ Region::Region(const Message& region, size_t slot_count,
     outputs_.push_back({output.Index("slot", slot_count),
                         TensorMaker(output.Text("dtype"), output.Ints("shape"))});
   }
-  for (const Message& change : region.Children("slot_changes"))
-    slot_changes_.emplace_back(change, slot_count);
+  for (const Message& change : region.Children("gradient_changes"))
+    gradient_changes_.emplace_back(change, slot_count);
   forward_ = Program(region.Child("forward"), argument_count(), kernels_.get(), name_ + " forward");
 }
 
@@ -52,7 +52,7 @@ RegionCall Region::Run(std::span<Ref> slots, const Numbers& numbers) const {
 
 void Region::Finish(std::span<const Ref> slots) const {
   for (const size_t slot : bumped_) BumpVersion(SlotAt(slots, slot));
-  for (const SlotChange& change : slot_changes_) change.Apply(slots);
+  for (const GradientChange& change : gradient_changes_) change.Apply(slots);
 }
 
 }  // namespace sotd::native

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "client_py/native/message.h"
-#include "client_py/native/plan/slots.h"
+#include "client_py/native/plan/gradients.h"
 #include "client_py/native/plan/tensors.h"
 #include "client_py/native/program/program.h"
 #include "client_py/native/program/shared_object.h"
@@ -56,7 +56,7 @@ class Region {
   std::vector<Number> saved_bytes_;
   Program forward_;
   std::vector<size_t> bumped_;
-  std::vector<SlotChange> slot_changes_;
+  std::vector<GradientChange> gradient_changes_;
 };
 
 }  // namespace sotd::native

@@ -8,7 +8,7 @@
 
 namespace sotd::compiler {
 
-using SlotChange = v1::Region::SlotChange;
+using GradientChange = v1::Region::GradientChange;
 
 absl::Status Expansion::AddBackward(const sir::Op& op, Builder& builder, Bindings& bindings) {
   const Term root = bindings.at(op.form.operands[0].id());
@@ -28,7 +28,7 @@ absl::Status Expansion::AddBackward(const sir::Op& op, Builder& builder, Binding
         StopGradient(result.is_new ? gradient : bindings.at(result.value) + gradient);
     if (!result.is_new) continue;
     placed_by_[result.value] = changes_.size();
-    AddChange(ops::HoldersOf(op)[i].id(), SlotChange::PLACE);
+    AddChange(ops::HoldersOf(op)[i].id(), GradientChange::PLACE);
     changes_.back().set_gradient(result.value);
   }
   return absl::OkStatus();
@@ -38,16 +38,17 @@ void Expansion::AddClear(const sir::Op& op) {
   const bool sets_to_zero = op.form.as<ops::forms::ClearGradient>().sets_to_zero;
   const auto placed = placed_by_.find(op.writes[0]);
   if (placed == placed_by_.end()) {
-    AddChange(ops::HoldersOf(op)[0].id(), sets_to_zero ? SlotChange::ZERO : SlotChange::RELEASE);
+    AddChange(ops::HoldersOf(op)[0].id(),
+              sets_to_zero ? GradientChange::ZERO : GradientChange::RELEASE);
     return;
   }
-  SlotChange& change = changes_[placed->second];
-  change.set_kind(sets_to_zero ? SlotChange::PLACE_ZEROS : SlotChange::PLACE_NOTHING);
+  GradientChange& change = changes_[placed->second];
+  change.set_kind(sets_to_zero ? GradientChange::PLACE_ZEROS : GradientChange::PLACE_NOTHING);
   change.clear_gradient();
 }
 
-void Expansion::AddChange(sir::ValueId holder, SlotChange::Kind kind) {
-  SlotChange& change = changes_.emplace_back();
+void Expansion::AddChange(sir::ValueId holder, GradientChange::Kind kind) {
+  GradientChange& change = changes_.emplace_back();
   change.set_holder(holder);
   change.set_kind(kind);
 }

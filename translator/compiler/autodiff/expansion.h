@@ -1,9 +1,9 @@
 #pragma once
 
 // Works during lowering. It expands a `backward` op into the gradients of its leaves, which are
-// then values like any other, and notes what the region must leave in the leaves' slots:
+// then values like any other, and notes what the leaves must hold after the region:
 //
-//   g = backward(sum(w * x)); w -= g; clear(w)    computes w - x, and leaves zeros in the slot of w
+//   g = backward(sum(w * x)); w -= g; clear(w)    computes w - x, and gives w a gradient of zeros
 
 #include <map>
 #include <set>
@@ -26,14 +26,14 @@ class Expansion {
   void AddClear(const sir::Op& op);
 
   // In the order in which the worker must make them.
-  const std::vector<v1::Region::SlotChange>& changes() const { return changes_; }
+  const std::vector<v1::Region::GradientChange>& changes() const { return changes_; }
 
  private:
-  void AddChange(sir::ValueId holder, v1::Region::SlotChange::Kind kind);
+  void AddChange(sir::ValueId holder, v1::Region::GradientChange::Kind kind);
 
   std::map<sir::ValueId, NodeId> inputs_;
   std::set<NodeId> cuts_;
-  std::vector<v1::Region::SlotChange> changes_;
+  std::vector<v1::Region::GradientChange> changes_;
   std::map<sir::ValueId, size_t> placed_by_;  // For each new gradient, its change.
 };
 

@@ -72,7 +72,7 @@ class Run {
     // Paddle, so that it aliases its base as in eager mode; the base then escapes too. Going from
     // the last value to the first visits each view before its base.
     std::set<ValueId> leave_with_gradient;
-    needed_outside_.merge(in_slots_);
+    needed_outside_.merge(placed_gradients_);
     for (auto entry = made_.rbegin(); entry != made_.rend(); ++entry) {
       const auto& [value, origin] = *entry;
       if (usage_.end_of_use(value) <= end_ && !needed_outside_.contains(value)) continue;
@@ -273,12 +273,12 @@ class Run {
   }
 
   void MoveGradients(const sir::Op& op) {
-    if (ops::Is(op, ops::Kind::kClearGradient) && in_slots_.erase(op.writes[0]) == 0)
+    if (ops::Is(op, ops::Kind::kClearGradient) && placed_gradients_.erase(op.writes[0]) == 0)
       outside_.NoteLastUse(op.writes[0]);
     if (ops::FreesTape(op)) spent_.insert(op.tape.begin(), op.tape.end());
     for (const sir::Result& result : op.results) {
       if (!result.is_new) continue;
-      in_slots_.insert(result.value);
+      placed_gradients_.insert(result.value);
       updated_.insert(result.value);
     }
   }
@@ -343,9 +343,9 @@ class Run {
   OutsideMemory outside_;
   // What a backward, or a write that autograd does not record, has made; and all that follows.
   std::set<ValueId> updated_;
-  size_t earliest_end_ = 0;     // By then, backwards have freed the ops that read those.
-  std::set<ValueId> in_slots_;  // The gradients that it has made, and not cleared.
-  std::set<size_t> spent_;      // The ops that its backwards have freed.
+  size_t earliest_end_ = 0;             // By then, backwards have freed the ops that read those.
+  std::set<ValueId> placed_gradients_;  // The gradients that it has made, and not cleared.
+  std::set<size_t> spent_;              // The ops that its backwards have freed.
 };
 
 // Where the run should end. Views at its end are left to the next region, in which they are only

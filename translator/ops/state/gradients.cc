@@ -20,7 +20,7 @@ bool IsShapedLike(Context& call, const Tensor& x, const Tensor& other) {
   return x.dtype == other.dtype && call.Equal(x.shape, other.shape);
 }
 
-// What the leaf's slot holds after a backward.
+// What the leaf holds after a backward.
 Outcome GradientOfLeaf(Context& call, const Tape& tape, const Tensor& leaf, const Argument& total) {
   TensorMeta gradient = {leaf.dtype, leaf.shape, {}, /*stop_gradient=*/false, leaf.place};
   if (const auto rows = tape.sparse_leaves.find(leaf.id); rows != tape.sparse_leaves.end()) {

@@ -1,8 +1,7 @@
 #pragma once
 
-// What a backward inside a graph runs through. Each tensor has a *slot* for its gradient. A
-// backward puts a new tensor in the slot of a leaf, or adds to the one that is there: the leaf's
-// *total*.
+// What a backward inside a graph runs through. A tensor is the *holder* of its gradient. A backward
+// gives each leaf tensor a new one, or adds to the one that it holds: its *total*.
 
 #include <cstddef>
 #include <map>
@@ -25,7 +24,7 @@ struct Tape {
 // arrive. It fails unless the rules can tell that for certain.
 absl::StatusOr<Tape> TapeOf(const sir::Builder& builder, sir::ValueId root);
 
-// The tensors whose slots an op with kMovesGradients changes.
+// The tensors whose gradients an op with kMovesGradients changes.
 std::span<const sir::Operand> HoldersOf(const sir::Op& op);
 
 }  // namespace sotd::ops

@@ -8,17 +8,17 @@
 
 namespace sotd::simulator {
 
-Gradients::Slot& Gradients::SlotOf(Value tensor) {
+Gradients::Held& Gradients::HeldBy(Value tensor) {
   tensor = heap_->Open(tensor);
   if (heap_->As<Tensor>(tensor) == nullptr) Refuse(Reason::kRaises, "not a tensor");
   if (!tensor->source) Refuse(Reason::kNativeCall, "the gradient of a tensor that the graph makes");
-  const auto [slot, is_new] = slots_.try_emplace(tensor);
+  const auto [held, is_new] = held_.try_emplace(tensor);
   if (is_new) holders_.push_back(tensor);
-  return slot->second;
+  return held->second;
 }
 
 Value Gradients::GradientOf(Value tensor) {
-  std::optional<Value>& gradient = SlotOf(tensor).gradient;
+  std::optional<Value>& gradient = HeldBy(tensor).gradient;
   if (!gradient) {
     const Value found = heap_->Open(Query(*heap_, "Tensor._grad_ivar", {tensor}));
     gradient = heap_->IsNone(found) ? nullptr : found;
@@ -48,7 +48,7 @@ void Gradients::Clear(Value tensor, bool sets_to_zero) {
   tensors_->CallLeaf(helpers::leaves::kClearGradient,
                      {tensor, gradient, heap_->Bool(sets_to_zero)});
   // Paddle marks a gradient that it has zeroed, so that the next backward replaces it.
-  SlotOf(tensor) = {.gradient = stays ? gradient : nullptr, .accumulates = false};
+  HeldBy(tensor) = {.gradient = stays ? gradient : nullptr, .accumulates = false};
   heap_->As<Tensor>(gradient)->is_released = !stays;
 }
 
@@ -65,7 +65,7 @@ void Gradients::Backward(Value root, Value seed, bool retains_graph) {
   Values totals;
   for (size_t i = 0; i < leaves.size(); ++i) {
     const bool accumulates =
-        SlotOf(leaves[i]).accumulates.value_or(IntOf(*heap_, at_entry.at(i)) != 0);
+        HeldBy(leaves[i]).accumulates.value_or(IntOf(*heap_, at_entry.at(i)) != 0);
     totals.push_back(accumulates ? Present(GradientOf(leaves[i])) : heap_->None());
   }
   NoteChange();
@@ -74,7 +74,7 @@ void Gradients::Backward(Value root, Value seed, bool retains_graph) {
                                          {root, seed, heap_->Bool(retains_graph),
                                           heap_->List(leaves), heap_->List(std::move(totals))}));
   for (size_t i = 0; i < leaves.size(); ++i)
-    SlotOf(leaves[i]) = {.gradient = gradients[i], .accumulates = true};
+    HeldBy(leaves[i]) = {.gradient = gradients[i], .accumulates = true};
 }
 
 void Gradients::NoteChange() {
@@ -83,7 +83,7 @@ void Gradients::NoteChange() {
 
 void Gradients::GuardAliasing() {
   if (!first_change_ || holders_.size() < 2) return;
-  if (IntOf(*heap_, Query(*heap_, helpers::native::kHaveOwnSlots, holders_)) == 0)
+  if (IntOf(*heap_, Query(*heap_, helpers::native::kHoldOwnGradients, holders_)) == 0)
     throw Interrupt{Reason::kUnsupportedOp, "tensors that share a gradient", *first_change_};
 }
 

@@ -23,16 +23,16 @@ class Gradients {
   // Refuses unless the whole tape lies in the graph, and no hook watches it. `seed` may be None.
   void Backward(Value root, Value seed, bool retains_graph);
 
-  // Guards that no two of the tensors share a slot, if one changed.
+  // Guards that no two of the tensors hold the same gradient, if one changed.
   void GuardAliasing();
 
  private:
-  struct Slot {
+  struct Held {
     std::optional<Value> gradient;    // Null if there is none. Unset until it is read.
     std::optional<bool> accumulates;  // Whether a backward would add to it. Unset until it changes.
   };
 
-  Slot& SlotOf(Value tensor);
+  Held& HeldBy(Value tensor);
   // Null if there is none.
   Value GradientOf(Value tensor);
   // For each leaf, whether a backward would have added to its gradient at entry.
@@ -41,7 +41,7 @@ class Gradients {
 
   Heap* heap_;
   Tensors* tensors_;
-  absl::flat_hash_map<Value, Slot> slots_;
+  absl::flat_hash_map<Value, Held> held_;
   Values holders_;  // The keys, in order.
   std::optional<Tick> first_change_;
 };

@@ -11,10 +11,10 @@
 
 namespace sotd::native {
 
-// A v1.Region.SlotChange.
-class SlotChange {
+// A v1.Region.GradientChange.
+class GradientChange {
  public:
-  SlotChange(const Message& change, size_t slot_count);
+  GradientChange(const Message& change, size_t slot_count);
 
   void Apply(std::span<const Ref> slots) const;
 
@@ -28,7 +28,7 @@ class SlotChange {
 
 // accumulates(*leaves): for each, whether a backward would add to its gradient. None if that is not
 // all that it would do, or if there is no shim to tell.
-// have_own_slots(*tensors): whether no two of them hold one gradient.
-void AddSlotQueries(PyObject* module);
+// hold_own_gradients(*tensors): whether no two of them hold one gradient.
+void AddGradientQueries(PyObject* module);
 
 }  // namespace sotd::native

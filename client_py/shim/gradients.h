@@ -4,6 +4,6 @@
 
 namespace sotd::shim {
 
-const GradientSlots& PaddlesGradientSlots();
+const HeldGradients& PaddlesGradients();
 
 }  // namespace sotd::shim

@@ -1,4 +1,4 @@
-#include "client_py/native/plan/slots.h"
+#include "client_py/native/plan/gradients.h"
 
 #include <algorithm>
 #include <stdexcept>
@@ -11,7 +11,7 @@
 namespace sotd::native {
 namespace {
 
-using Arrival = shim::GradientSlots::Arrival;
+using Arrival = shim::HeldGradients::Arrival;
 
 bool AreShimTensors(Objects objects) {
   return HasShim() &&
@@ -23,7 +23,7 @@ PyObject* Accumulates(PyObject* /*module*/, PyObject* const* arguments, Py_ssize
     if (!AreShimTensors({arguments, arguments + count})) return Ref::Borrow(Py_None);
     Ref answer = Ref::Checked(PyTuple_New(count));
     for (Py_ssize_t i = 0; i < count; ++i) {
-      const Arrival arrival = TheShim().slots().ArrivalAt(arguments[i]);
+      const Arrival arrival = TheShim().gradients().ArrivalAt(arguments[i]);
       if (arrival == Arrival::kUnknown) return Ref::Borrow(Py_None);
       PyTuple_SET_ITEM(answer.get(), i, PyBool_FromLong(arrival == Arrival::kAdds ? 1 : 0));
     }
@@ -31,30 +31,30 @@ PyObject* Accumulates(PyObject* /*module*/, PyObject* const* arguments, Py_ssize
   });
 }
 
-PyObject* HaveOwnSlots(PyObject* /*module*/, PyObject* const* arguments, Py_ssize_t count) {
+PyObject* HoldOwnGradients(PyObject* /*module*/, PyObject* const* arguments, Py_ssize_t count) {
   return Guarded([&] {
     const Objects tensors(arguments, count);
     if (!AreShimTensors(tensors)) return CallBack("lie_apart", TupleOf(tensors).get());
-    std::vector<const void*> slots;
-    slots.reserve(count);
-    for (PyObject* tensor : tensors) slots.push_back(TheShim().slots().AddressOf(tensor));
-    std::erase(slots, nullptr);
-    std::ranges::sort(slots);
-    return Ref::Borrow(std::ranges::adjacent_find(slots) == slots.end() ? Py_True : Py_False);
+    std::vector<const void*> places;
+    places.reserve(count);
+    for (PyObject* tensor : tensors) places.push_back(TheShim().gradients().AddressOf(tensor));
+    std::erase(places, nullptr);
+    std::ranges::sort(places);
+    return Ref::Borrow(std::ranges::adjacent_find(places) == places.end() ? Py_True : Py_False);
   });
 }
 
 }  // namespace
 
-SlotChange::SlotChange(const Message& change, size_t slot_count)
+GradientChange::GradientChange(const Message& change, size_t slot_count)
     : kind_(static_cast<Kind>(change.Index("kind", static_cast<size_t>(Kind::kCount)))),
       holder_(change.Index("holder", slot_count)),
       gradient_(change.Index("gradient", slot_count)) {
   if (!HasShim()) throw std::runtime_error("a region moves gradients, but there is no shim");
 }
 
-void SlotChange::Apply(std::span<const Ref> slots) const {
-  const shim::GradientSlots& gradients = TheShim().slots();
+void GradientChange::Apply(std::span<const Ref> slots) const {
+  const shim::HeldGradients& gradients = TheShim().slots();
   PyObject* holder = SlotAt(slots, holder_);
   switch (kind_) {
     case Kind::kZero:
@@ -68,12 +68,12 @@ void SlotChange::Apply(std::span<const Ref> slots) const {
   }
 }
 
-void AddSlotQueries(PyObject* module) {
+void AddGradientQueries(PyObject* module) {
   const auto fast = [](auto* function) {
     return reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(function));
   };
   static PyMethodDef functions[] = {{"accumulates", fast(Accumulates), METH_FASTCALL},
-                                    {"have_own_slots", fast(HaveOwnSlots), METH_FASTCALL},
+                                    {"hold_own_gradients", fast(HoldOwnGradients), METH_FASTCALL},
                                     {}};
   if (PyModule_AddFunctions(module, functions) < 0) throw PythonError();
 }

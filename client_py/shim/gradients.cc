@@ -1,4 +1,4 @@
-#include "client_py/shim/slots.h"
+#include "client_py/shim/gradients.h"
 
 #include <sys/mman.h>
 
@@ -79,14 +79,14 @@ bool CanBeReused(const paddle::Tensor& gradient, const phi::DenseTensor& holder)
          (BytesOf(*dense) < ZeroPages::kFewestBytes || IsOurs(*dense)) && gradient.is_cpu();
 }
 
-paddle::Tensor& SlotOf(TensorObject holder) {
+paddle::Tensor& GradientIn(TensorObject holder) {
   egr::EagerUtils::autograd_meta(&TensorIn(holder));
   return *egr::EagerUtils::mutable_grad(TensorIn(holder));
 }
 
 // Null if a signal handler or another thread has put something else there since the guards looked.
 phi::DenseTensor* DenseGradientOf(TensorObject holder) {
-  phi::DenseTensor* gradient = DenseOf(SlotOf(holder));
+  phi::DenseTensor* gradient = DenseOf(GradientIn(holder));
   const bool is_plain =
       gradient != nullptr && gradient->initialized() && gradient->meta().is_contiguous();
   return is_plain ? gradient : nullptr;
@@ -96,7 +96,7 @@ void SetReplaces(TensorObject holder, bool replaces) {
   if (Accumulation* node = Accumulation::Of(TensorIn(holder))) node->replaces = replaces;
 }
 
-class PaddleSlots final : public GradientSlots {
+class PaddleGradients final : public HeldGradients {
  public:
   Arrival ArrivalAt(TensorObject holder) const override {
     const paddle::Tensor& tensor = TensorIn(holder);
@@ -117,7 +117,7 @@ class PaddleSlots final : public GradientSlots {
 
   void Place(TensorObject holder, TensorObject gradient) const override {
     if (gradient != nullptr) Track(TensorIn(gradient));
-    SlotOf(holder) = gradient != nullptr ? TensorIn(gradient) : paddle::Tensor();
+    GradientIn(holder) = gradient != nullptr ? TensorIn(gradient) : paddle::Tensor();
     SetReplaces(holder, false);
   }
 
@@ -134,20 +134,20 @@ class PaddleSlots final : public GradientSlots {
 
   void PlaceZeros(TensorObject holder) const override {
     const phi::DenseTensor& like = *DenseOf(TensorIn(holder));
-    paddle::Tensor& slot = SlotOf(holder);
-    if (CanBeReused(slot, like)) {
-      SetToZero(*DenseOf(slot));
+    paddle::Tensor& held = GradientIn(holder);
+    if (CanBeReused(held, like)) {
+      SetToZero(*DenseOf(held));
     } else {
-      slot = ZerosLike(like);
+      held = ZerosLike(like);
     }
-    Track(slot);
+    Track(held);
     SetReplaces(holder, true);
   }
 
   std::function<void()> Save(TensorObject holder) const override {
     const Accumulation* node = Accumulation::Of(TensorIn(holder));
-    return [holder, gradient = SlotOf(holder), replaces = node != nullptr && node->replaces] {
-      SlotOf(holder) = gradient;
+    return [holder, gradient = GradientIn(holder), replaces = node != nullptr && node->replaces] {
+      GradientIn(holder) = gradient;
       SetReplaces(holder, replaces);
     };
   }
@@ -155,9 +155,9 @@ class PaddleSlots final : public GradientSlots {
 
 }  // namespace
 
-const GradientSlots& PaddlesGradientSlots() {
-  static const PaddleSlots slots;
-  return slots;
+const HeldGradients& PaddlesGradients() {
+  static const PaddleGradients gradients;
+  return gradients;
 }
 
 }  // namespace sotd::shim
