@@ -29,7 +29,7 @@ std::vector<uint32_t> SlotsOfStep(const v1::Step& step) {
     slots.insert(slots.end(), backward.inputs().begin(), backward.inputs().end());
     slots.insert(slots.end(), backward.read().begin(), backward.read().end());
   }
-  slots.insert(slots.end(), step.tie().gradients().begin(), step.tie().gradients().end());
+  slots.insert(slots.end(), step.tie().slots().begin(), step.tie().slots().end());
   if (step.has_dropout_mask()) slots.push_back(step.dropout_mask().slot());
   return slots;
 }

@@ -54,7 +54,7 @@ GradientChange::GradientChange(const Message& change, size_t slot_count)
 }
 
 void GradientChange::Apply(std::span<const Ref> slots) const {
-  const shim::HeldGradients& gradients = TheShim().slots();
+  const shim::HeldGradients& gradients = TheShim().gradients();
   PyObject* holder = SlotAt(slots, holder_);
   switch (kind_) {
     case Kind::kZero:
