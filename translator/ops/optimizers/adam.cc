@@ -3,26 +3,38 @@
 
 #include "translator/ops/family.h"
 #include "translator/ops/optimizers/clipping.h"
+#include "translator/ops/optimizers/sparse.h"
 #include "translator/ops/optimizers/update.h"
 
 namespace sotd::ops {
 namespace {
 
-void AdamStep(Update<14>& update, bool merged) {
+// Paddle's three kernels differ at NaN and infinity, and the sparse one in more.
+enum class AdamKernel : uint8_t { kSingle, kMerged, kSparse };
+
+// `counts` tells how often a sparse gradient has each row. It is absent if it has them all.
+void AdamStep(Update<14>& update, AdamKernel kernel, Term counts) {
   auto& [param, grad, mean, squares, peak, power1, power2, rate, beta1, beta2, epsilon, rate_ratio,
          decay, skip] = update;
   // On the CPU the ratio applies to the decay alone.
   if (IsGiven(decay)) param = param - rate * rate_ratio * decay * param;
   mean = Averaged(mean, beta1, grad);
-  squares = merged ? AveragedSquare(squares, beta2, grad) : Averaged(squares, beta2, grad * grad);
-  if (IsGiven(peak)) {
-    peak = merged ? IfLess(squares, peak, peak, squares) : IfLess(peak, squares, squares, peak);
+  if (kernel == AdamKernel::kSingle) {
+    squares = Averaged(squares, beta2, grad * grad);
+    if (IsGiven(peak)) peak = IfLess(peak, squares, squares, peak);
+  } else {
+    squares = AveragedSquare(squares, beta2, grad);
+    if (IsGiven(peak)) peak = IfLess(squares, peak, peak, squares);
   }
   const Term variance = IsGiven(peak) ? peak : squares;
-  const Term deviation = merged ? LowerSqrt(variance) : Sqrt(variance);
-  const Term correction = Sqrt(1.0 - power2);
-  param =
-      param - rate * (correction / (1.0 - power1)) * (mean / (deviation + epsilon * correction));
+  const Term deviation = kernel == AdamKernel::kMerged ? LowerSqrt(variance) : Sqrt(variance);
+  // The sparse kernel advances the powers before it reads them.
+  const bool is_ahead = kernel == AdamKernel::kSparse;
+  const Term correction = Sqrt(1.0 - (is_ahead ? power2 * beta2 : power2));
+  const Term step = rate * (correction / (1.0 - (is_ahead ? power1 * beta1 : power1)));
+  Term margin = epsilon * correction;
+  if (IsGiven(counts)) margin = IfEqual(counts, 0.0, epsilon, margin);
+  param = param - step * (mean / (deviation + margin));
   power1 = power1 * beta1;
   power2 = power2 * beta2;
 }
@@ -103,6 +115,8 @@ void LambStep(Update<12>& update, bool always_adapt) {
 
 Outcome AdamRule(Context& call) {
   using enum Slot::Role;
+  const bool is_sparse = !IsMerged(call) && call.tensor("grad").is_sparse();
+  if (is_sparse && call.flag("global_powers")) return NotSupported("shared powers of the betas");
   const Slot::Role power = call.flag("global_powers") ? kScalar : kPower;
   return UpdateRule(call,
                     {{"param", kState},
@@ -120,11 +134,16 @@ Outcome AdamRule(Context& call) {
                      {"decay", kNumber, call.flag("with_decay")},
                      {"skip", kSkip, call.has("skip")}},
                     {"param", "mean", "squares", "peak", "power1", "power2", "master"},
-                    forms::Adam{.merged = IsMerged(call)});
+                    forms::Adam{.merged = IsMerged(call), .lazy = call.flag("lazy")});
 }
 
 Lowered LowerAdam(Site& site, const forms::Adam& form) {
-  return LowerUpdates(site, AdamStep, form.merged);
+  using enum AdamKernel;
+  const Reach reach = form.lazy ? Reach::kGivenRows : Reach::kAllRows;
+  if (!site.rows)
+    return LowerUpdates(site, reach, AdamStep, form.merged ? kMerged : kSingle, Term{});
+  const Term ones = site.builder.Constant(1, RowNumbers(site).shape());
+  return LowerUpdates(site, reach, AdamStep, kSparse, form.lazy ? Term{} : Densified(site, ones));
 }
 
 Outcome AdamaxRule(Context& call) {
@@ -142,7 +161,7 @@ Outcome AdamaxRule(Context& call) {
                     {"param", "mean", "peak", "master"});
 }
 
-Lowered LowerAdamax(Site& site) { return LowerUpdates(site, AdamaxStep); }
+Lowered LowerAdamax(Site& site) { return LowerUpdates(site, Reach::kAllRows, AdamaxStep); }
 
 Outcome NadamRule(Context& call) {
   using enum Slot::Role;
@@ -162,7 +181,7 @@ Outcome NadamRule(Context& call) {
                     {"param", "decay_power", "power2", "product", "mean", "squares", "master"});
 }
 
-Lowered LowerNadam(Site& site) { return LowerUpdates(site, NadamStep); }
+Lowered LowerNadam(Site& site) { return LowerUpdates(site, Reach::kAllRows, NadamStep); }
 
 Outcome RadamRule(Context& call) {
   using enum Slot::Role;
@@ -181,7 +200,7 @@ Outcome RadamRule(Context& call) {
                     {"param", "power1", "power2", "rho", "mean", "squares", "master"});
 }
 
-Lowered LowerRadam(Site& site) { return LowerUpdates(site, RadamStep); }
+Lowered LowerRadam(Site& site) { return LowerUpdates(site, Reach::kAllRows, RadamStep); }
 
 Outcome LambRule(Context& call) {
   using enum Slot::Role;
@@ -203,7 +222,7 @@ Outcome LambRule(Context& call) {
 }
 
 Lowered LowerLamb(Site& site, const forms::Lamb& form) {
-  return LowerUpdates(site, LambStep, form.always_adapt);
+  return LowerUpdates(site, Reach::kAllRows, LambStep, form.always_adapt);
 }
 
 }  // namespace sotd::ops

@@ -1,5 +1,4 @@
-// Optimizers that divide the gradient by a root of its squares. Their kernels take that root as
-// Paddle's `sqrt` does.
+// Optimizers that divide the gradient by a root of its squares.
 
 #include "translator/ops/family.h"
 #include "translator/ops/optimizers/update.h"
@@ -7,10 +6,15 @@
 namespace sotd::ops {
 namespace {
 
-void AdagradStep(Update<5>& update) {
+using Root = Term (*)(Term);
+
+// The dense kernels take roots as Paddle's `sqrt` does, and the sparse ones exactly.
+Root RootFor(const Site& site) { return site.rows ? compiler::Sqrt : LowerSqrt; }
+
+void AdagradStep(Update<5>& update, Root root) {
   auto& [param, grad, squares, rate, epsilon] = update;
   squares = squares + grad * grad;
-  param = param - rate * grad / (LowerSqrt(squares) + epsilon);
+  param = param - rate * grad / (root(squares) + epsilon);
 }
 
 void AdadeltaStep(Update<7>& update) {
@@ -21,12 +25,12 @@ void AdadeltaStep(Update<7>& update) {
   param = param - rate * step;
 }
 
-void RmspropStep(Update<9>& update) {
+void RmspropStep(Update<9>& update, Root root) {
   auto& [param, grad, squares, velocity, mean, rate, rho, momentum, epsilon] = update;
   squares = AveragedSquare(squares, rho, grad);
   if (IsGiven(mean)) mean = Averaged(mean, rho, grad);
   const Term variance = IsGiven(mean) ? squares - mean * mean : squares;
-  velocity = momentum * velocity + rate * grad / LowerSqrt(variance + epsilon);
+  velocity = momentum * velocity + rate * grad / root(variance + epsilon);
   param = param - velocity;
 }
 
@@ -43,7 +47,9 @@ Outcome AdagradRule(Context& call) {
                     {"param", "squares", "master"});
 }
 
-Lowered LowerAdagrad(Site& site) { return LowerUpdates(site, AdagradStep); }
+Lowered LowerAdagrad(Site& site) {
+  return LowerUpdates(site, Reach::kGivenRows, AdagradStep, RootFor(site));
+}
 
 Outcome AdadeltaRule(Context& call) {
   using enum Slot::Role;
@@ -58,7 +64,7 @@ Outcome AdadeltaRule(Context& call) {
                     {"param", "squares", "step_squares", "master"});
 }
 
-Lowered LowerAdadelta(Site& site) { return LowerUpdates(site, AdadeltaStep); }
+Lowered LowerAdadelta(Site& site) { return LowerUpdates(site, Reach::kAllRows, AdadeltaStep); }
 
 Outcome RmspropRule(Context& call) {
   using enum Slot::Role;
@@ -75,6 +81,8 @@ Outcome RmspropRule(Context& call) {
                     {"param", "velocity", "squares", "mean", "master"});
 }
 
-Lowered LowerRmsprop(Site& site) { return LowerUpdates(site, RmspropStep); }
+Lowered LowerRmsprop(Site& site) {
+  return LowerUpdates(site, Reach::kAllRows, RmspropStep, RootFor(site));
+}
 
 }  // namespace sotd::ops

@@ -59,7 +59,7 @@ Outcome SgdRule(Context& call) {
                     {"param", "master"});
 }
 
-Lowered LowerSgd(Site& site) { return LowerUpdates(site, SgdStep); }
+Lowered LowerSgd(Site& site) { return LowerUpdates(site, Reach::kGivenRows, SgdStep); }
 
 Outcome MomentumRule(Context& call) {
   using enum Slot::Role;
@@ -67,9 +67,11 @@ Outcome MomentumRule(Context& call) {
   if (IsMerged(call) && !HasRegularizersFor(call, parameters)) {
     return NotSupported("such regularizers");
   }
-  // On the CPU, only the merged kernel for one learning rate and no options rescales the gradient.
-  const bool rescales = call.argument("rate").items.size() == 1 && !call.flag("nesterov") &&
+  // On the CPU, only two kernels rescale the gradient: the sparse one, and the merged one for a
+  // single learning rate and no options.
+  const bool is_plain = call.argument("rate").items.size() == 1 && !call.flag("nesterov") &&
                         call.argument("method").items.empty();
+  const bool rescales = IsMerged(call) ? is_plain : call.tensor("grad").is_sparse();
   std::vector<std::vector<Slot>> slots;
   for (size_t i = 0; i < parameters; ++i) {
     const auto* method = ItemFor(call.argument("method"), i).constant.As<Constant::Str>();
@@ -86,7 +88,7 @@ Outcome MomentumRule(Context& call) {
 }
 
 Lowered LowerMomentum(Site& site, const forms::Momentum& form) {
-  return LowerUpdates(site, MomentumStep, form.nesterov);
+  return LowerUpdates(site, Reach::kAllRows, MomentumStep, form.nesterov);
 }
 
 Outcome AsgdRule(Context& call) {
@@ -101,7 +103,7 @@ Outcome AsgdRule(Context& call) {
                     {"param", "total", "previous", "master"});
 }
 
-Lowered LowerAsgd(Site& site) { return LowerUpdates(site, AsgdStep); }
+Lowered LowerAsgd(Site& site) { return LowerUpdates(site, Reach::kAllRows, AsgdStep); }
 
 Outcome RpropRule(Context& call) {
   using enum Slot::Role;
@@ -115,6 +117,6 @@ Outcome RpropRule(Context& call) {
                     {"param", "previous", "rate", "master"});
 }
 
-Lowered LowerRprop(Site& site) { return LowerUpdates(site, RpropStep); }
+Lowered LowerRprop(Site& site) { return LowerUpdates(site, Reach::kAllRows, RpropStep); }
 
 }  // namespace sotd::ops

@@ -9,7 +9,8 @@ struct Momentum {
 
 struct Adam {
   bool merged;  // Paddle has another kernel for lists, which differs at NaN and infinity.
-  SOTD_FIELDS(merged)
+  bool lazy;    // It changes only the rows that a sparse gradient has.
+  SOTD_FIELDS(merged, lazy)
 };
 
 struct Lamb {

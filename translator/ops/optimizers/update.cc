@@ -1,11 +1,13 @@
 #include "translator/ops/optimizers/update.h"
 
 #include <algorithm>
+#include <optional>
 #include <set>
 #include <string>
 #include <utility>
 
 #include "base/status_macros.h"
+#include "translator/ops/optimizers/sparse.h"
 
 namespace sotd::ops {
 namespace {
@@ -23,6 +25,7 @@ bool HasDTypeFor(Slot::Role role, const Tensor& x, const Tensor& param) {
 // Paddle replaces the storage of a strided tensor that it returns, and its kernels trust sizes.
 bool HasLayoutFor(Context& call, Slot::Role role, const Tensor& x, const Tensor& param) {
   using enum Slot::Role;
+  if (x.is_sparse()) return role == kGradient && IsSparseGradientFor(call, x, param);
   if ((role == kState || role == kPower) && !call.IsContiguous(x)) return false;
   if (role == kState || role == kGradient) return call.Equal(x.shape, param.shape);
   if (role == kPair) return call.Equal(ElementCount(x.shape), 2);
@@ -95,6 +98,20 @@ bool WritesAnotherOperand(const sir::Op& op) {
   return std::ranges::any_of(op.writes, [&](sir::ValueId id) { return tensors.count(id) > 1; });
 }
 
+bool IsTakenByRows(const Site& site, Reach reach, size_t position) {
+  return site.rows && reach == Reach::kGivenRows && CountOf(site[position].shape()) != 1;
+}
+
+Term SlotTerm(const Site& site, Reach reach, size_t position) {
+  const Term x = site.As(position, DType::kFloat32);
+  const std::optional<TensorMeta>& meta = site.op.form.operands[position].meta;
+  if (meta && meta->is_sparse()) {
+    return reach == Reach::kGivenRows ? TotalsOfRows(site, x) : Densified(site, x);
+  }
+  if (IsTakenByRows(site, reach, position)) return Gather(x, RowNumbers(site), 0);
+  return CountOf(x.shape()) == 1 ? Reshape(x, {}) : x;
+}
+
 }  // namespace
 
 const Argument& ItemFor(const Argument& argument, size_t parameter) {
@@ -126,15 +143,13 @@ Outcome UpdatesRule(Context& call, const std::vector<std::vector<Slot>>& slots,
   return Argument::Tuple(std::move(items));
 }
 
-void LoadUpdate(const Site& site, size_t first, std::span<Term> update) {
+void LoadUpdate(const Site& site, Reach reach, size_t first, std::span<Term> update) {
   for (size_t i = 0; i < update.size(); ++i) {
-    if (!site.operands[first + i]) continue;
-    const Term x = site.As(first + i, DType::kFloat32);
-    update[i] = CountOf(x.shape()) == 1 ? Reshape(x, {}) : x;
+    if (site.operands[first + i]) update[i] = SlotTerm(site, reach, first + i);
   }
 }
 
-void StoreUpdate(Site& site, size_t first, std::span<const Term> update) {
+void StoreUpdate(Site& site, Reach reach, size_t first, std::span<const Term> update) {
   const auto operands = std::span(site.op.form.operands).subspan(first, update.size());
   const auto skip = std::ranges::find_if(operands, [](const Operand& operand) {
     return operand.meta && operand.meta->dtype == DType::kBool;
@@ -143,10 +158,14 @@ void StoreUpdate(Site& site, size_t first, std::span<const Term> update) {
     if (!operands[i].is_tensor() || std::ranges::count(site.op.writes, operands[i].id()) == 0) {
       continue;
     }
-    const Term old = site[first + i];
-    const Term next = Broadcast(update[i], old.shape());
-    site.writes[first + i] =
-        skip == operands.end() ? next : IfEqual(update[skip - operands.begin()], 0.0, next, old);
+    Term next = update[i];
+    if (skip != operands.end()) {
+      next = IfEqual(update[skip - operands.begin()], 0.0, next, SlotTerm(site, reach, first + i));
+    }
+    const Shape& shape = site[first + i].shape();
+    site.writes[first + i] = IsTakenByRows(site, reach, first + i)
+                                 ? PlaceRows(next, RowNumbers(site), shape[0])
+                                 : Broadcast(next, shape);
   }
 }
 

@@ -23,7 +23,7 @@ namespace sotd::ops {
 struct Slot {
   enum class Role : uint8_t {
     kState,      // A tensor of the parameter's shape, which is written.
-    kGradient,   // The same, but it is only read.
+    kGradient,   // The same, but it is only read, and may be sparse.
     kPower,      // A tensor of one element, which is written.
     kScalar,     // The same, but it is only read.
     kAnyScalar,  // The same again, of a dtype that Paddle converts.
@@ -55,17 +55,22 @@ using Update = std::array<Term, kSlots>;
 
 inline bool IsGiven(Term slot) { return slot.builder != nullptr; }
 
+// The rows that an update changes if its gradient is sparse. A step then sees only those, and the
+// gradient is zero in any that it lacks.
+enum class Reach : uint8_t { kAllRows, kGivenRows };
+
 // Move the terms of the update whose operands start at `first` from the site, and back to it.
-void LoadUpdate(const Site& site, size_t first, std::span<Term> update);
-void StoreUpdate(Site& site, size_t first, std::span<const Term> update);
+void LoadUpdate(const Site& site, Reach reach, size_t first, std::span<Term> update);
+void StoreUpdate(Site& site, Reach reach, size_t first, std::span<const Term> update);
 
 template <size_t kSlots, typename... Options>
-Terms LowerUpdates(Site& site, void (*step)(Update<kSlots>&, Options...), Options... options) {
+Terms LowerUpdates(Site& site, Reach reach, void (*step)(Update<kSlots>&, Options...),
+                   Options... options) {
   for (size_t first = 0; first < site.operands.size(); first += kSlots) {
     Update<kSlots> update;
-    LoadUpdate(site, first, update);
+    LoadUpdate(site, reach, first, update);
     step(update, options...);
-    StoreUpdate(site, first, update);
+    StoreUpdate(site, reach, first, update);
   }
   return {};
 }
