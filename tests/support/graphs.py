@@ -37,7 +37,7 @@ METHODS = (
     *(f"__{prefix}{name}__" for name in OPERATORS for prefix in ("", "r")),
     *(f"__{name}__" for name in ("eq", "ne", "lt", "le", "gt", "ge")),
     *("_getitem_dygraph", "_setitem_dygraph", "_tensor_use_gpudnn"),
-    *("clone", "contiguous", "detach", "copy_", "_copy_to"),
+    *("clone", "contiguous", "detach", "copy_", "_copy_to", "_get_tensor_from_selected_rows"),
 )
 
 
@@ -117,10 +117,12 @@ def check_inferable(declaration):
 
 
 def meta_of(tensor):
+    is_sparse = tensor.is_selected_rows()
     return sir_pb2.TensorMeta(
         dtype=tensor.dtype.name.lower(),
         shape=tensor.shape,
-        strides={"items": tensor.strides},
+        strides={"items": [tensor.shape[1], 1] if is_sparse else tensor.strides},
+        height=tensor.get_selected_rows().height() if is_sparse else None,
         stop_gradient=tensor.stop_gradient,
         place=naming.name_of(tensor.place).partition(".")[2],
     )

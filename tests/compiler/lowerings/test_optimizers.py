@@ -23,6 +23,12 @@ from tests.support import graphs
 
 SGD, MOMENTUM, ADAM = (TEMPLATES[name][0] for name in ("sgd", "momentum", "adam"))
 MERGED = next(template for template in TEMPLATES["momentum"] if "merged" in template)
+SPARSE = [
+    template
+    for name in ("sgd", "momentum", "adagrad", "rmsprop", "adam", "lamb")
+    for template in TEMPLATES[name]
+    if "merged" not in template and not template.endswith("{multi}, True, False)")
+]
 
 
 def random(shape):
@@ -34,8 +40,18 @@ def edges(shape):
     return np.resize([*EDGES, 1e25], shape)
 
 
-def update(template, shape, gradient=random, parameter=random, number=float):
-    """A case that compares every tensor of the call afterwards, and returns nothing."""
+def sparse(rows, values, height):
+    table = normal(height, values.shape[1])
+    found = paddle.nn.functional.embedding(tensor(rows), table, sparse=True)
+    found.backward(tensor(values, False))
+    return table._grad_ivar()
+
+
+def update(template, shape, gradient=random, parameter=random, number=float, rows=None):
+    """A case that compares every dense tensor of the call afterwards, and returns nothing.
+
+    With `rows`, the gradient is sparse.
+    """
     makers = {
         "w": lambda: tensor(parameter(shape)),
         "g": lambda: tensor(gradient(shape), False),
@@ -48,6 +64,8 @@ def update(template, shape, gradient=random, parameter=random, number=float):
         "yes": lambda: tensor([True]),
         "no": lambda: tensor(False),
     }
+    if rows:
+        makers["g"] = lambda: sparse(rows, gradient((len(rows), shape[1])), shape[0])
     name, _, arguments = spelled(template, **{key: f"{key}()" for key in makers}).partition("(")
     arguments = eval(f"({arguments}", makers | {"S": number})
 
@@ -55,7 +73,7 @@ def update(template, shape, gradient=random, parameter=random, number=float):
         with paddle.no_grad():
             eval(name)(*arguments)
 
-    state = graphs.tensors_in(arguments)
+    state = [x for x in graphs.tensors_in(arguments) if x.is_dense()]
     return Case(f"{template} of {shape}", run, state=state, floor=2e-6)
 
 
@@ -85,6 +103,46 @@ def test_one_element_and_zeros():
             update(TEMPLATES["lamb"][-1], (300, 257)),
         ]
     )
+
+
+def test_sparse_gradients():
+    # Paddle's Adam reads past the last row number unless that is the table's last.
+    rows = [6, 2, 0, 2, 6, 2, 3]
+    check_updates(
+        [
+            *(update(template, (7, 5), rows=rows) for template in SPARSE),
+            *(update(template, (7, 5), rows=rows, gradient=edges) for template in SPARSE),
+            update(SGD, (4, 1), rows=[2]),
+        ]
+    )
+
+
+def test_clipping_and_regularizing_a_sparse_gradient():
+    grad, scale, term = sparse([1, 3, 1], random((3, 2)), 5), tensor([0.5]), normal(5, 2)
+
+    def calls():
+        with paddle.no_grad():
+            scaled = C.multiply(grad, scale)
+            return scaled._get_tensor_from_selected_rows(), C.add_n([scaled, term])
+
+    compiled = check(Case("sparse", calls), compiles=False)
+    assert (
+        sum(step.call.callee.startswith(("ops", "Tensor")) for step in compiled.replay.steps) == 3
+    )
+
+
+def test_odd_sparse_calls_are_left_to_the_interpreter():
+    grad = sparse([1, 3], random((2, 2)), 5)
+    calls = [
+        update(TEMPLATES["adamw"][0], (5, 2), rows=[1]).function,  # Eager crashes.
+        lambda: C.sgd_(other, rate, grad, None, False),
+        lambda: C.multiply(grad, rate),
+        lambda: C.add_n([grad, grad]),
+    ]
+    other, rate = normal(4, 2), tensor(0.5, False)
+    for call in calls:
+        with pytest.raises(graphs.RefusedError):
+            graphs.trace(call)
 
 
 def test_numbers_stay_inputs():

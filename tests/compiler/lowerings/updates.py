@@ -51,8 +51,9 @@ TEMPLATES = {
             "None;{yes};{no}",
             "False",
         ),
-        *_each(f"C.adam_({_ADAM}, True, 1000, {{multi}}, %s)", "{s}", "None", "True, False"),
-        *_each(f"C.adam_({_ADAM}, False, 1000, {{multi}}, %s)", "{s}", "None", "False, True"),
+        *_each(f"C.adam_({_ADAM}, False, 1000, {{multi}}, %s)", "{s}", "None", "True, False"),
+        *_each(f"C.adam_({_ADAM}, %s, 1000, {{multi}}, False, True)", "{s}", "None", "False;True"),
+        *_each(f"C.adam_({_ADAM}, True, 1000, {{multi}}, False, False)", "None", "None;{yes}"),
         *_each(
             f"C.merged_adam_({_pairs('wgrss')}, %s, {_pairs('kk')}, {{masters}}, "
             "{n}(0.9), {n}(0.99), {n}(0.01), {multi}, %s)",
