@@ -36,10 +36,15 @@ Term Total(Term rows, const Targets& targets) {
 }
 
 // They are counted as integers, since a float stops growing at 2 ** 24.
-Term Divisors(const Targets& targets) {
+Term RowCounts(const Targets& targets) {
   const Term ones = Broadcast(targets.indices.builder->Integer(1), targets.indices.shape());
-  const Term counts = Converted(Total(ones, targets), DType::kFloat32);
-  return IfEqual(counts, 0.0, 1.0, counts);
+  return Converted(Total(ones, targets), DType::kFloat32);
+}
+
+// No row reads the gradient of an empty target.
+Term Average(Term total, Term row_counts) {
+  return total.builder->WithGradient(total / IfEqual(row_counts, 0.0, 1.0, row_counts), total,
+                                     [=](Term dy) { return dy / row_counts; });
 }
 
 Term Extreme(Term rows, const Targets& targets, forms::Aggregate aggregate, OnNan on_nan) {

@@ -28,8 +28,9 @@ absl::StatusOr<forms::Aggregate> AggregateOf(const Context& call);
 absl::Status CheckAggregable(Term rows, forms::Aggregate aggregate);
 
 Term Total(Term rows, const Targets& targets);
-// How many rows each target has, or 1 if it has none.
-Term Divisors(const Targets& targets);
+// How many rows each target has, as floats.
+Term RowCounts(const Targets& targets);
+Term Average(Term total, Term row_counts);
 // The maximum or the minimum. Each row that equals it gets the whole gradient.
 Term Extreme(Term rows, const Targets& targets, forms::Aggregate aggregate, OnNan on_nan);
 

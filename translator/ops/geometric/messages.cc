@@ -68,12 +68,12 @@ Term Joined(forms::Message message, Term x, Term y) {
   return message == forms::Message::kAdd ? x + y : x * y;
 }
 
-// Eager's backward keeps the divisors of a mean. Ours keeps the result of a reduction, so they pass
+// Eager's backward keeps the counts of a mean. Ours keeps the result of a reduction, so they pass
 // through one that changes nothing.
 Term TotalOrMean(Term total, const Targets& targets, forms::Aggregate aggregate) {
   if (aggregate == forms::Aggregate::kSum) return total;
-  const Term divisors = Divisors(targets);
-  return total / Reshape(Sum(Reshape(divisors, {targets.count, 1}), {1}), divisors.shape());
+  const Term counts = RowCounts(targets);
+  return Average(total, Reshape(Sum(Reshape(counts, {targets.count, 1}), {1}), counts.shape()));
 }
 
 // The sources and the targets come after the operands that need gradients.

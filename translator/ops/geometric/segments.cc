@@ -41,7 +41,7 @@ Lowered LowerPoolSegments(Site& site, const forms::Aggregation& form) {
   const Targets targets = {CheckedSegments(AlongAxis(site[1], x.rank(), 0), count), count};
   if (IsExtreme(form.aggregate)) return Extreme(x, targets, form.aggregate, OnNan::kTakesLater);
   const Term total = Total(x, targets);
-  return form.aggregate == forms::Aggregate::kSum ? total : total / Divisors(targets);
+  return form.aggregate == forms::Aggregate::kSum ? total : Average(total, RowCounts(targets));
 }
 
 Saves SavesOfPoolSegments(const sir::Op& op) {
