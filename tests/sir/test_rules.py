@@ -5,7 +5,7 @@ import re
 import paddle
 import pytest
 
-from tests.compiler.lowerings import edges
+from tests.compiler.lowerings import edges, updates
 from tests.compiler.lowerings.calls import Call
 from tests.sir import oracle, programs, resizing, survey, sweeps
 from tests.support import graphs
@@ -61,7 +61,8 @@ def test_the_examples_in_paddles_docs_enter_graphs():
 
 
 def test_every_rule_is_checked():
-    cases = [*programs.RULED, *(case for family in sweeps.SWEEPS.values() for case in family)]
+    swept = (case for family in sweeps.SWEEPS.values() for case in family)
+    cases = [*programs.RULED, *updates.RULED, *swept]
     callees = {op.callee for case in cases for op in oracle.check(case)[0]}
     for call in (Call(source) for family in edges.FAMILIES.values() for source in family):
         callees.update(call.callees if call.enters_a_graph() else [])
