@@ -97,16 +97,19 @@ Term TrustRatio(Term param, Term direction) {
 void LambStep(Update<12>& update, bool always_adapt) {
   auto& [param, grad, mean, squares, power1, power2, rate, beta1, beta2, epsilon, decay, skip] =
       update;
+  const Term unbias1 = 1.0 / (1.0 - power1);
+  const Term unbias2 = 1.0 / (1.0 - power2);
+  const Term shrinkage = decay * param;
+  if (always_adapt || decay.node().as<Scalar>().value() != 0) {
+    // From the old moments, so that the new ones need not be stored until the norm is known.
+    const Term first = unbias1 * beta1 * mean + unbias1 * (1.0 - beta1) * grad;
+    const Term second = unbias2 * beta2 * squares + unbias2 * (1.0 - beta2) * grad * grad;
+    const Term ratio = TrustRatio(param, first / (Sqrt(second) + epsilon) + shrinkage);
+    rate = rate * (always_adapt ? ratio : IfLess(0.0, decay, ratio, 1.0));
+  }
   mean = Averaged(mean, beta1, grad);
   squares = AveragedSquare(squares, beta2, grad);
-  const Term deviation = Sqrt(squares * (1.0 / (1.0 - power2)));
-  const Term direction = mean * (1.0 / (1.0 - power1)) / (deviation + epsilon) + decay * param;
-  if (always_adapt) {
-    rate = rate * TrustRatio(param, direction);
-  } else if (decay.node().as<Scalar>().value() != 0) {
-    rate = rate * IfLess(0.0, decay, TrustRatio(param, direction), 1.0);
-  }
-  param = param - rate * direction;
+  param = param - rate * (mean * unbias1 / (Sqrt(squares * unbias2) + epsilon) + shrinkage);
   power1 = power1 * beta1;
   power2 = power2 * beta2;
 }
