@@ -193,14 +193,10 @@ def test_a_bad_label_leaves_all_as_eager_does(step):
         world.labels[2] = 1000
         failure = outcome(step, world)
         world.labels[2] = 0
-        return failure, [plain(x) for x in paddle.utils.flatten(world.tensors())][0][0].tolist()
-
-    def drive_on(step, world):
-        failure, _ = drive(step, world)
         world.loss().backward()  # It shows whether each gradient is replaced or added to.
         return failure
 
-    assert_matches(step, drive_on)
+    assert_matches(step, drive)
 
 
 @pytest.mark.parametrize(
@@ -244,12 +240,10 @@ def test_tensors_that_share_a_gradient():
 
 def test_a_sparse_embedding_keeps_its_sparse_gradient():
     def step(world):
-        world.table.weight.clear_gradient() if world.clears else None
         world.judge(world.table(world.labels)).mean().backward()
         return world.table.weight.grad.is_selected_rows()
 
     def drive(step, world):
-        world.clears = False
         return step(world), world.table.weight.grad.rows()
 
     assert assert_matches(step, drive).graphs == 1

@@ -47,7 +47,7 @@ def random_statement(rng, names):
         "w": rng.choice(WEIGHTS),
         "b": rng.choice(BUFFERS),
     }
-    kind = rng.choices(range(7), [8, 3, 2, 4, 2, 1, 1])[0]
+    kind = rng.choices(range(9), [8, 3, 2, 3, 2, 1, 1, 2, 1])[0]
     if kind == 0:
         names.append(f"x{len(names)}")
     text = [
@@ -58,27 +58,36 @@ def random_statement(rng, names):
         f"{{w}}.clear_gradient({rng.random() < 0.7})",
         "kept.append({x})",
         "{x}.backward({y}.detach())",
+        "optimizer.step()",
+        f"optimizer.clear_grad({rng.random() < 0.7})",
     ][kind]
     return text.format(**fields)
 
 
-def function_of(source, name="step"):
+def function_of(source):
     scope = {"paddle": paddle, "F": F}
     exec(source, scope)
-    return scope[name]
+    return scope["step"]
 
 
 def new_state(seed):
     rng = np.random.RandomState(seed)
-    matrices = [rng.randn(SIDE, SIDE).astype("float32") for _ in WEIGHTS + BUFFERS]
-    state = [paddle.to_tensor(x, stop_gradient=i >= len(WEIGHTS)) for i, x in enumerate(matrices)]
-    return [*state, paddle.arange(SIDE, dtype="float32") * 3, paddle.arange(SIDE) // 2]
+    state = [paddle.create_parameter([SIDE, SIDE], "float32") for _ in WEIGHTS]
+    state += [paddle.empty([SIDE, SIDE]) for _ in BUFFERS]
+    for tensor in state:
+        tensor.set_value(rng.randn(SIDE, SIDE).astype("float32"))
+    weights, clip = state[: len(WEIGHTS)], paddle.nn.ClipGradByGlobalNorm(0.5)
+    optimizer = paddle.optimizer.Momentum(0.1, parameters=weights, grad_clip=clip)
+    sum(weights).sum().backward()
+    optimizer.step()  # The first is not captured.
+    optimizer.clear_grad(seed % 2 == 0)
+    return [*state, paddle.arange(SIDE, dtype="float32") * 3, paddle.arange(SIDE) // 2, optimizer]
 
 
 def random_step(seed):
     """The source of a function that eager can run again and again."""
     rng, names = random.Random(seed), WEIGHTS + BUFFERS
-    header = f"def step({', '.join(names)}, ramp, ids):\n kept = []\n"
+    header = f"def step({', '.join(names)}, ramp, ids, optimizer):\n kept = []\n"
     body = ""
     for _ in range(rng.randint(6, 22)):
         longer_names = list(names)
@@ -107,7 +116,7 @@ def observe(run, seeds):
     paddle.seed(0)
     for _ in range(CALLS):
         results.append(run(states))
-        for i, state in enumerate(states):
+        for i, (*state, _) in enumerate(states):
             earlier = [x for kept in results for x in kept[i]]
             seen[i] += map(describe, [*state, *(x.grad for x in state), *earlier])
             seen[i].append(([x.inplace_version for x in state], True))
@@ -127,7 +136,9 @@ def test_random_steps(batch, backend, monkeypatch):
     def run_all(states):
         return [step(*state) for step, state in zip(steps, states, strict=True)]
 
-    (wanted, wanted_draw), (seen, draw) = (observe(f, seeds) for f in (run_all, sotd.to_static(run_all)))
+    (wanted, wanted_draw), (seen, draw) = (
+        observe(f, seeds) for f in (run_all, sotd.to_static(run_all))
+    )
     tolerance = 1e-4 if backend == "native" else 0
     for source, wants, gots in zip(sources, wanted, seen, strict=True):
         for want, got in zip(wants, gots, strict=True):

@@ -131,7 +131,7 @@ def _observe_step(graph: _native.Graph, inputs: tuple[Any, ...]) -> _Observed | 
 
 
 def _copies(inputs: tuple[Any, ...]) -> dict[int, Any]:
-    """Of the dense tensors. No graph writes to a sparse one but through the tensor that holds it."""
+    """Of the dense tensors. A graph changes a sparse one only through its holder."""
     tensor = sys.modules["paddle"].Tensor
     return {i: _copy(x) for i, x in enumerate(inputs) if isinstance(x, tensor) and x.is_dense()}
 
