@@ -10,7 +10,15 @@ from paddle import nn
 
 import sotd
 from sotd._backends import plans
-from tests.compiler.harness import Case, check, check_native, compile_graph, normal, run_compiled, target_for
+from tests.compiler.harness import (
+    Case,
+    check,
+    check_native,
+    compile_graph,
+    normal,
+    run_compiled,
+    target_for,
+)
 from tests.support import graphs
 
 pytestmark = pytest.mark.filterwarnings("ignore:When training")

@@ -153,7 +153,7 @@ def _leaf_attributes():
     """Every attribute through which Paddle's Python reaches a leaf."""
     found = [(paddle.Tensor, name, vars(paddle.Tensor)[name]) for name in METHODS]
     found.append((core, "_set_has_grad", core._set_has_grad))
-    own = "tensor_of", "set_amp", "pool_segments"
+    own = "backward", "tensor_of", "set_amp", "pool_segments"
     found += [(_leaves, name, vars(_leaves)[name]) for name in own]
     for module_name, module in list(sys.modules.items()):
         if module_name.partition(".")[0] == "paddle" and "libpaddle" not in module_name:

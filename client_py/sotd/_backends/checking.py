@@ -119,9 +119,9 @@ def _observe_step(graph: _native.Graph, inputs: tuple[Any, ...]) -> _Observed | 
     leaves = _copies(inputs)
     by_address = {inputs[i].data_ptr(): copy for i, copy in leaves.items()}
     for i, leaf in leaves.items():
-        gradient = inputs[i]._grad_ivar()
+        gradient = None if leaf.stop_gradient else inputs[i]._grad_ivar()
         if gradient is not None and (copy := by_address.get(gradient.data_ptr())) is not None:
-            leaf._set_grad_ivar(copy)
+            leaf._copy_gradient_from(copy)  # It shares the memory.
             if _native.accumulates(inputs[i]) == (False,):
                 leaf.clear_gradient()  # So that a backward replaces it.
                 copy.detach().copy_(gradient.detach(), True)

@@ -36,6 +36,7 @@ class Fuser {
         overwriters_(layout.Overwriters()) {}
 
   std::vector<Cluster> Run() && {
+    GroupWrites();
     for (NodeId id = graph_.size() - 1; id >= 0; --id) {
       const Primitive primitive = graph_[id].primitive;
       if (layout_.OverwritesInput(id)) {
@@ -53,27 +54,45 @@ class Fuser {
   }
 
  private:
-  void ScheduleWrite(NodeId id) {
-    std::optional<size_t> cluster;
-    std::vector<NodeId> work;  // The pointwise nodes that lead to it, and to no later write.
-    const bool is_plain_loop = IsLoop(graph_[id].primitive) && !Transposes(id);
-    for (std::vector<NodeId> pending = graph_[id].operands; is_plain_loop && !pending.empty();) {
-      const NodeId next = pending.back();
-      pending.pop_back();
-      if (!IsPointwise(graph_[next].primitive)) continue;
-      const auto [claim, is_new] = claims_.try_emplace(next, clusters_.size());
-      if (is_new) {
-        work.push_back(next);
-        pending.insert(pending.end(), graph_[next].operands.begin(), graph_[next].operands.end());
-      } else if (!cluster && claim->second < clusters_.size() &&
-                 clusters_[claim->second].members.size() < kMostWritesInCluster) {
-        cluster = claim->second;
+  // Writes that share pointwise work form a group. Adam's moments share none with each other, but
+  // both do with the parameter.
+  void GroupWrites() {
+    std::map<NodeId, NodeId> claims;  // The last write that each pointwise node leads to.
+    std::map<NodeId, size_t> sizes;   // Of the groups, by their leaders.
+    for (NodeId id = graph_.size() - 1; id >= 0; --id) {
+      if (!layout_.OverwritesInput(id)) continue;
+      leaders_[id] = id;
+      sizes[id] = 1;
+      if (!IsLoop(graph_[id].primitive) || Transposes(id)) continue;
+      for (std::vector<NodeId> pending = graph_[id].operands; !pending.empty();) {
+        const NodeId next = pending.back();
+        pending.pop_back();
+        if (!IsPointwise(graph_[next].primitive)) continue;
+        const auto [claim, is_new] = claims.try_emplace(next, id);
+        const auto [lower, upper] = std::minmax({LeaderOf(id), LeaderOf(claim->second)});
+        if (is_new) {
+          pending.insert(pending.end(), graph_[next].operands.begin(), graph_[next].operands.end());
+        } else if (lower != upper && sizes[lower] + sizes[upper] <= kMostWritesInCluster) {
+          leaders_[lower] = upper;
+          sizes[upper] += sizes[lower];
+        }
       }
     }
-    if (!cluster) clusters_.push_back({.domain = graph_[id].shape, .order = layout_.LoopOrder(id)});
-    const size_t index = write_clusters_[id] = cluster.value_or(clusters_.size() - 1);
-    for (const NodeId node : work) claims_[node] = index;
-    write_cluster_count_ = clusters_.size();
+  }
+
+  // The last write of its group.
+  NodeId LeaderOf(NodeId write) const {
+    while (leaders_.at(write) != write) write = leaders_.at(write);
+    return write;
+  }
+
+  void ScheduleWrite(NodeId id) {
+    if (LeaderOf(id) == id) {
+      write_clusters_[id] = clusters_.size();
+      clusters_.push_back({.domain = graph_[id].shape, .order = layout_.LoopOrder(id)});
+      write_cluster_count_ = clusters_.size();
+    }
+    const size_t index = write_clusters_[id] = write_clusters_.at(LeaderOf(id));
     Join(id, index, /*is_stored=*/true);
   }
 
@@ -199,7 +218,7 @@ class Fuser {
   std::map<NodeId, NodeId> overwriters_;
   std::map<NodeId, size_t> write_clusters_;  // Of those.
   size_t write_cluster_count_ = 0;
-  std::map<NodeId, size_t> claims_;  // The first such cluster that each pointwise node leads to.
+  std::map<NodeId, NodeId> leaders_;  // A later write of the same group, or the write itself.
 };
 
 }  // namespace

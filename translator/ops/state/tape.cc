@@ -15,6 +15,15 @@ bool MayRecordWrite(const sir::Op& op) {
   return op.form.exists() ? op.form.in_place && IsRecorded(op) : op.grad_enabled;
 }
 
+// Eager may then leave the others without a gradient too.
+bool FreezesSomeDecisiveOperands(const sir::Op& op) {
+  const std::set<size_t> decisive = DefinitionOf(op.form)->saves(op).decisive;
+  const auto count = std::ranges::count_if(decisive, [&](size_t position) {
+    return position < op.form.operands.size() && NeedsGradient(op, position);
+  });
+  return count != 0 && count != std::ssize(decisive);
+}
+
 // Goes from a builder's last op to its first, as Paddle's engine would.
 class TapeWalk {
  public:
@@ -78,6 +87,8 @@ class TapeWalk {
     }
     if (!IsRecorded(op) || op.differentiated.empty())
       return sir::NotSupported("a leaf that the graph makes");
+    if (FreezesSomeDecisiveOperands(op))
+      return sir::NotSupported(op.callee + " with only some of its weights frozen");
     for (const sir::ValueId value : op.differentiated) {
       const sir::DType dtype = builder_.meta(value).dtype;
       if (Has(op, kTakesIndices) && sir::IsInteger(dtype)) continue;
