@@ -46,7 +46,7 @@ def test_rules_read_only_parameters_that_some_leaf_has():
         "sir": [],
         "compiler/ir": ["sir/"],
         "ops": ["sir/", "compiler/ir/"],
-        "simulator": ["bytecode/", "sir/", "ops/op_set.h"],
+        "simulator": ["bytecode/", "sir/", "ops/op_set.h", "ops/state/tape.h"],
         "pycode": ["bytecode/", "sir/", "simulator/"],
         "compiler/cpu": ["sir/", "compiler/ir/", "compiler/target.h"],
         "compiler": ["sir/", "ops/"],

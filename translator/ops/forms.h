@@ -378,8 +378,49 @@ struct SmoothLabels {
   SOTD_FIELDS(epsilon)
 };
 
-#include "translator/ops/geometric/forms.inc"
-#include "translator/ops/optimizers/forms.inc"
+// ---- geometric/
+
+enum class Aggregate : uint8_t { kSum, kMean, kMax, kMin };
+template <>
+inline constexpr auto kSpellings<Aggregate> = std::array{"SUM", "MEAN", "MAX", "MIN"};
+
+enum class Message : uint8_t { kAdd, kMultiply };
+template <>
+inline constexpr auto kSpellings<Message> = std::array{"ADD", "MUL"};
+
+struct Aggregation {
+  Aggregate aggregate;
+  SOTD_FIELDS(aggregate)
+};
+
+struct Messages {
+  Message message;
+  SOTD_FIELDS(message)
+};
+
+struct AggregatedMessages {
+  Message message;
+  Aggregate aggregate;
+  SOTD_FIELDS(message, aggregate)
+};
+
+// ---- optimizers/
+
+struct Momentum {
+  bool nesterov;
+  SOTD_FIELDS(nesterov)
+};
+
+struct Adam {
+  bool merged;  // Paddle has another kernel for lists, which differs at NaN and infinity.
+  bool lazy;    // It changes only the rows that a sparse gradient has.
+  SOTD_FIELDS(merged, lazy)
+};
+
+struct Lamb {
+  bool always_adapt;
+  SOTD_FIELDS(always_adapt)
+};
 
 // ---- state/
 

@@ -37,6 +37,25 @@ constexpr std::string_view kInterpolation =
     "Tensor x, any size, any sizes, any scale, str format, size depth, size height, size width, "
     "any scales, str mode, bool align_corners, int align_mode";
 constexpr std::string_view kShuffle = "Tensor x|input, int factor, str format";
+constexpr std::string_view kSgdCall =
+    "Data param, Data rate, Data grad, Data? master, bool multi_precision";
+constexpr std::string_view kMomentumCall =
+    "Data param, Data grad, Data velocity, Data rate, Data? master, number momentum, "
+    "bool nesterov, str method, number decay, bool multi_precision, number rescale";
+constexpr std::string_view kAdagradCall =
+    "Data param, Data grad, Data squares, Data rate, Data? master, number epsilon, "
+    "bool multi_precision";
+constexpr std::string_view kRmspropCall =
+    "Data param, Data squares, Data grad, Data velocity, Data rate, Data? mean, Data? master, "
+    "number epsilon, number rho, number momentum, bool centered, bool multi_precision";
+constexpr std::string_view kAdamCall =
+    "Data param, Data grad, Data rate, Data mean, Data squares, Data? peak, Data power1, "
+    "Data power2, Data? master, Data? skip, number beta1, number beta2, number epsilon, "
+    "bool lazy, int rows, bool multi_precision, bool global_powers, bool amsgrad";
+constexpr std::string_view kLambCall =
+    "Data param, Data grad, Data rate, Data mean, Data squares, Data power1, Data power2, "
+    "Data? master, Data? skip, number decay, number beta1, number beta2, number epsilon, "
+    "bool always_adapt, bool multi_precision";
 
 constexpr sir::DTypes kBits = kBools | kIndices | Only(DType::kUint8);
 

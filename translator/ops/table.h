@@ -56,6 +56,8 @@ enum Trait : uint32_t {
   kEagerOnly = 1 << 14,
   // It changes which gradient a tensor holds. See state/tape.h.
   kMovesGradients = 1 << 15,
+  // Its last two operands get gradients only if both need one.
+  kPairsGradients = 1 << 16,
 };
 
 // One OP of the table.

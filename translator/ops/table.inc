@@ -564,11 +564,12 @@ OP(kGroupNorm, "group_norm", GroupNorm, LowerGroupNorm, SavesOfGroupNorm, kReass
    LEAF("group_norm",
         "Tensor x, Tensor? scale, Tensor? bias, float epsilon, int groups, str format",
         GroupNormRule, kFloats, 0))
-OP(kInstanceNorm, "instance_norm", GroupNorm, LowerInstanceNorm, SavesOfInstanceNorm, kReassociates,
-   nullptr,
+OP(kInstanceNorm, "instance_norm", GroupNorm, LowerInstanceNorm, SavesOfInstanceNorm,
+   kReassociates | kPairsGradients, nullptr,
    LEAF("instance_norm", "Tensor x, Tensor? scale, Tensor? bias, float epsilon", GroupNormRule,
         kFloats, 0))
-OP(kBatchNorm, "batch_norm", BatchNorm, LowerBatchNorm, SavesOfBatchNorm, kReassociates, nullptr,
+OP(kBatchNorm, "batch_norm", BatchNorm, LowerBatchNorm, SavesOfBatchNorm,
+   kReassociates | kPairsGradients, nullptr,
    LEAF("batch_norm",
         "Tensor x, Data mean, Data variance, Tensor? scale, Tensor? bias, bool is_test, "
         "float momentum, float epsilon, str format, bool use_global_stats, "
@@ -595,8 +596,119 @@ OP(kLikelihood, "nll_loss", Likelihood, LowerLikelihood, SavesOfLikelihood, kTak
 OP(kSmoothLabels, "label_smooth", SmoothLabels, LowerSmoothLabels, KeepsNothing, 0, nullptr,
    LEAF("label_smooth", "Tensor x, Data? prior, float epsilon", SmoothLabelsRule, kFloats, 0))
 
-#include "translator/ops/geometric/table.inc"
-#include "translator/ops/optimizers/table.inc"
+// ---- geometric/messages.cc
+
+OP(kSendNodes, "send_u_recv", Aggregation, LowerSendNodes, SavesOfSendNodes, kTakesIndices, nullptr,
+   LEAF("send_u_recv", "Tensor x, Data sources, Data targets, str aggregate, sizes rows",
+        SendNodesRule, kNumbers, 0))
+OP(kSendWithEdges, "send_ue_recv", AggregatedMessages, LowerSendWithEdges, SavesOfSendWithEdges,
+   kTakesIndices, nullptr,
+   LEAF("send_ue_recv",
+        "Tensor x, Tensor y, Data sources, Data targets, str message, str aggregate, sizes rows",
+        SendWithEdgesRule, kNumbers, 0))
+OP(kSendToEdges, "send_uv", Messages, LowerSendToEdges, SavesOfSendToEdges, kTakesIndices, nullptr,
+   LEAF("send_uv", "Tensor x, Tensor y, Data sources, Data targets, str message", SendToEdgesRule,
+        kNumbers, 0))
+
+// ---- geometric/segments.cc
+
+OP(kPoolSegments, "segment_pool", Aggregation, LowerPoolSegments, SavesOfPoolSegments,
+   kTakesIndices, nullptr,
+   LEAF(helpers::leaves::kPoolSegments, "Tensor x, Data indices, str aggregate, size count",
+        PoolSegmentsRule, kNumbers, 0))
+
+// ---- optimizers/descent.cc
+
+OP(kSgd, "sgd", None, LowerSgd, KeepsNothing, kEagerOnly, nullptr,
+   LEAF("sgd_", kSgdCall, SgdRule, kFloats | Only(DType::kBfloat16), 0)
+   LEAF("sgd_", kSgdCall, SgdRule, kFloats, kSparse))
+OP(kMomentum, "momentum", Momentum, LowerMomentum, KeepsNothing, kEagerOnly, nullptr,
+   LEAF("momentum_", kMomentumCall, MomentumRule, kFloats, 0)
+   LEAF("momentum_", kMomentumCall, MomentumRule, kFloats, kSparse)
+   LEAF("merged_momentum_",
+        "Tensors param, Tensors grad, Tensors velocity, Tensors rate, Tensors? master, "
+        "number momentum, bool nesterov, any method, any decay, bool multi_precision, "
+        "number rescale",
+        MomentumRule, kFloats, 0))
+OP(kAsgd, "asgd", None, LowerAsgd, KeepsNothing, kEagerOnly, nullptr,
+   LEAF("asgd_",
+        "Data param, Data grad, Data rate, Data total, Data previous, Data count, Data? master, "
+        "bool multi_precision",
+        AsgdRule, kFloats, 0))
+OP(kRprop, "rprop", None, LowerRprop, KeepsNothing, kEagerOnly, nullptr,
+   LEAF("rprop_",
+        "Data param, Data grad, Data previous, Data rate, Data? master, Data range, Data factors, "
+        "bool multi_precision",
+        RpropRule, kFloats | Only(DType::kBfloat16), 0))
+
+// ---- optimizers/adaptive.cc
+
+OP(kAdagrad, "adagrad", None, LowerAdagrad, KeepsNothing, kEagerOnly, nullptr,
+   LEAF("adagrad_", kAdagradCall, AdagradRule, kFloats, 0)
+   LEAF("adagrad_", kAdagradCall, AdagradRule, kFloats, kSparse))
+OP(kAdadelta, "adadelta", None, LowerAdadelta, KeepsNothing, kEagerOnly, nullptr,
+   LEAF("adadelta_",
+        "Data param, Data grad, Data squares, Data step_squares, Data rate, Data? master, "
+        "number rho, number epsilon, bool multi_precision",
+        AdadeltaRule, kFloats, 0))
+OP(kRmsprop, "rmsprop", None, LowerRmsprop, KeepsNothing, kEagerOnly, nullptr,
+   LEAF("rmsprop_", kRmspropCall, RmspropRule, kFloats, 0)
+   LEAF("rmsprop_", kRmspropCall, RmspropRule, kFloats, kSparse))
+
+// ---- optimizers/adam.cc
+
+OP(kAdam, "adam", Adam, LowerAdam, KeepsNothing, kEagerOnly, nullptr,
+   LEAF("adam_", kAdamCall, AdamRule, kFloats, 0)
+   LEAF("adam_", kAdamCall, AdamRule, kFloats, kSparse)
+   LEAF("adamw_",
+        "Data param, Data grad, Data rate, Data mean, Data squares, Data? peak, Data power1, "
+        "Data power2, Data? master, Data? skip, number beta1, number beta2, number epsilon, "
+        "number rate_ratio, number decay, bool with_decay, bool lazy, int rows, "
+        "bool multi_precision, bool global_powers, bool amsgrad",
+        AdamRule, kFloats, 0)
+   LEAF("merged_adam_",
+        "Tensors param, Tensors grad, Tensors rate, Tensors mean, Tensors squares, Tensors? peak, "
+        "Tensors power1, Tensors power2, Tensors? master, number beta1, number beta2, "
+        "number epsilon, bool multi_precision, bool global_powers, bool amsgrad",
+        AdamRule, kFloats, 0))
+OP(kAdamax, "adamax", None, LowerAdamax, KeepsNothing, kEagerOnly, nullptr,
+   LEAF("adamax_",
+        "Data param, Data grad, Data rate, Data mean, Data peak, Data power1, Data? master, "
+        "number beta1, number beta2, number epsilon, bool multi_precision",
+        AdamaxRule, kFloats, 0))
+OP(kNadam, "nadam", None, LowerNadam, KeepsNothing, kEagerOnly, nullptr,
+   LEAF("nadam_",
+        "Data param, Data grad, Data rate, Data decay_power, Data power2, Data product, Data mean, "
+        "Data squares, Data? master, number beta1, number beta2, number epsilon, number decay, "
+        "bool multi_precision",
+        NadamRule, kFloats, 0))
+OP(kRadam, "radam", None, LowerRadam, KeepsNothing, kEagerOnly, nullptr,
+   LEAF("radam_",
+        "Data param, Data grad, Data rate, Data power1, Data power2, Data rho, Data mean, "
+        "Data squares, Data? master, number beta1, number beta2, number epsilon, "
+        "bool multi_precision",
+        RadamRule, kFloats, 0))
+OP(kLamb, "lamb", Lamb, LowerLamb, KeepsNothing, kEagerOnly, nullptr,
+   LEAF("lamb_", kLambCall, LambRule, kFloats, 0)
+   LEAF("lamb_", kLambCall, LambRule, kFloats, kSparse))
+
+// ---- optimizers/clipping.cc
+
+OP(kSquaredNorm, "squared_l2_norm", None, LowerSquaredNorm, KeepsFirst, 0, nullptr,
+   LEAF("squared_l2_norm", "Tensor x", SquaredNormRule, kFloats, 0))
+OP(kClipByNorm, "clip_by_norm", None, LowerClipByNorm, KeepsNothing, 0, nullptr,
+   LEAF("clip_by_norm", "Data x, float max_norm", ClipByNormRule, Only(DType::kFloat32), 0))
+
+// ---- optimizers/sparse.cc
+
+LEAF("multiply", "Data x, Data y", SparseProductRule, kFloats, kSparse)
+LEAF("add_n", "Tensors x", SparseSumRule, kFloats, kSparse)
+LEAF("Tensor._get_tensor_from_selected_rows", "Data x", SparseValuesRule, kEvery, kSparse)
+
+// ---- optimizers/accuracy.cc
+
+OP(kAccuracy, "accuracy", None, LowerAccuracy, KeepsNothing, kTakesIndices, nullptr,
+   LEAF("accuracy", "Data x, Data indices, Data label", AccuracyRule, kFloats, 0))
 
 // ---- state/gradients.cc
 

@@ -87,17 +87,20 @@ Graph Builder::Finish(const std::vector<NodeId>& outputs) const {
 }
 
 Graph Simplified(const Graph& graph, Rewriter rewrite) {
+  if (rewrite == nullptr) rewrite = [](Builder&, const Node&) { return std::optional<Term>(); };
   Builder builder;
   std::vector<NodeId> new_ids;
   for (Node node : graph.nodes) {
     for (NodeId& operand : node.operands) operand = new_ids[operand];
-    std::optional<Term> replacement = rewrite != nullptr ? rewrite(builder, node) : std::nullopt;
     // Until gradients are made, a reduction of one element must stay apart from that element.
     if (IsMarker(node.primitive) ||
         (IsReduction(node.primitive) && node.as<ReducedAxes>().axes.empty())) {
-      replacement = {&builder, node.operands[0]};
+      new_ids.push_back(node.operands[0]);
+    } else if (const std::optional<Term> other = rewrite(builder, node)) {
+      new_ids.push_back(other->id);
+    } else {
+      new_ids.push_back(builder.Add(std::move(node)).id);
     }
-    new_ids.push_back(replacement ? replacement->id : builder.Add(std::move(node)).id);
   }
   std::vector<NodeId> outputs = graph.outputs;
   for (NodeId& output : outputs) output = new_ids[output];

@@ -15,15 +15,6 @@ bool MayRecordWrite(const sir::Op& op) {
   return op.form.exists() ? op.form.in_place && IsRecorded(op) : op.grad_enabled;
 }
 
-// Eager may then leave the others without a gradient too.
-bool FreezesSomeDecisiveOperands(const sir::Op& op) {
-  const std::set<size_t> decisive = DefinitionOf(op.form)->saves(op).decisive;
-  const auto count = std::ranges::count_if(decisive, [&](size_t position) {
-    return position < op.form.operands.size() && NeedsGradient(op, position);
-  });
-  return count != 0 && count != std::ssize(decisive);
-}
-
 // Goes from a builder's last op to its first, as Paddle's engine would.
 class TapeWalk {
  public:
@@ -87,8 +78,9 @@ class TapeWalk {
     }
     if (!IsRecorded(op) || op.differentiated.empty())
       return sir::NotSupported("a leaf that the graph makes");
-    if (FreezesSomeDecisiveOperands(op))
-      return sir::NotSupported(op.callee + " with only some of its weights frozen");
+    const size_t last = op.form.operands.size() - 1;
+    if (Has(op, kPairsGradients) && NeedsGradient(op, last - 1) != NeedsGradient(op, last))
+      return sir::NotSupported("a norm that trains only one of its scale and bias");
     for (const sir::ValueId value : op.differentiated) {
       const sir::DType dtype = builder_.meta(value).dtype;
       if (Has(op, kTakesIndices) && sir::IsInteger(dtype)) continue;
