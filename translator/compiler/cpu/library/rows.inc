@@ -1,11 +1,5 @@
 // What gathers and scatters do with each row.
 
-// Lanes of one row, whose elements are `stride` apart.
-INLINE Vector LoadAlong(const float* row, long stride, long at, long count) {
-  if (stride == 0) return LoadOne(row);
-  return stride == 1 ? Load(row + at, count) : Gather(row + at * stride, stride, count);
-}
-
 template <typename Element>
 INLINE void Clear(Element* to, long size) {
   for (long i = 0; i < size; i += kLanes) Store(to + i, decltype(LoadOne(to)){}, size - i);
@@ -25,22 +19,58 @@ constexpr auto kRaise = [](auto old, auto x) __attribute__((always_inline)) {
   return old > x ? old : x;
 };
 
+// Some neighbours in a row.
+template <typename Element, long kCount>
+struct Piece {
+  typedef Element Lanes [[gnu::vector_size(kCount * sizeof(Element))]];
+  typedef Lanes Unaligned [[gnu::aligned(sizeof(Element)), gnu::may_alias]];
+
+  INLINE Lanes From(const Element* row, long stride = 1) const {
+    if (stride == 0) return *row - Lanes{};
+    if (stride == 1) return *(const Unaligned*)(row + at);
+    Lanes x;
+    for (long i = 0; i < kCount; ++i) x[i] = row[(at + i) * stride];
+    return x;
+  }
+  INLINE void Put(Element* row, Lanes x) const { *(Unaligned*)(row + at) = x; }
+
+  long at;
+};
+
+// The end of a row takes narrower vectors. A masked one would reach into the next row, and a load
+// that overlaps a masked store has to wait for it.
+template <typename Element, long kCount = sizeof(Vector) / sizeof(Element), typename Visit>
+INLINE void ForEachPiece(long size, Visit visit, long at = 0) {
+  if constexpr (kCount * sizeof(Element) == sizeof(Vector)) {
+#pragma GCC unroll 4
+    for (; at + kCount <= size; at += kCount) visit(Piece<Element, kCount>{at});
+  } else if (size & kCount) {
+    visit(Piece<Element, kCount>{at});
+    at += kCount;
+  }
+  if constexpr (kCount > 1) ForEachPiece<Element, kCount / 2>(size, visit, at);
+}
+
 template <typename Combine, typename Element>
 INLINE void MoveRow(Combine combine, const Element* from, Element* to, long size) {
-#pragma GCC unroll 4
-  for (long i = 0; i < size; i += kLanes) {
-    Store(to + i, combine(Load(to + i, size - i), Load(from + i, size - i)), size - i);
-  }
+  ForEachPiece<Element>(
+      size, [&](auto piece) __attribute__((always_inline)) {
+        piece.Put(to, combine(piece.From(to), piece.From(from)));
+      });
 }
 
 INLINE void AddWeightedRow(const float* from, const float* weights, long weight_stride, float* to,
                            long size) {
-#pragma GCC unroll 4
-  for (long i = 0; i < size; i += kLanes) {
-    const long count = size - i;
-    const Vector weight = LoadAlong(weights, weight_stride, i, count);
-    Store(to + i, MultiplyAdd(Load(from + i, count), weight, Load(to + i, count)), count);
-  }
+  ForEachPiece<float>(
+      size, [&](auto piece) __attribute__((always_inline)) {
+        piece.Put(to, piece.From(to) + piece.From(from) * piece.From(weights, weight_stride));
+      });
+}
+
+// Lanes of one row, whose elements are `stride` apart.
+INLINE Vector LoadAlong(const float* row, long stride, long at, long count) {
+  if (stride == 0) return LoadOne(row);
+  return stride == 1 ? Load(row + at, count) : Gather(row + at * stride, stride, count);
 }
 
 INLINE float DotOfRows(const float* a, long a_stride, const float* b, long b_stride, long size) {
