@@ -10,6 +10,9 @@ from tests.compiler.lowerings.calls import Call
 from tests.sir import oracle, programs, resizing, survey, sweeps
 from tests.support import graphs
 
+# The oracle does not record these, so tests/compiler/test_random_steps.py checks them by capture.
+UNRECORDED = {"Tensor.set_tensor", "sotd._leaves.backward", "sotd._leaves.clear_gradient"}
+
 
 @pytest.fixture(scope="module", autouse=True)
 def intercepting():
@@ -67,7 +70,7 @@ def test_every_rule_is_checked():
     for call in (Call(source) for family in edges.FAMILIES.values() for source in family):
         callees.update(call.callees if call.enters_a_graph() else [])
     checked = {callee.removeprefix("ops.").removeprefix("eager_ops.") for callee in callees}
-    assert graphs.leaves_with_rules() - checked == set()
+    assert graphs.leaves_with_rules() - checked == UNRECORDED
 
 
 @pytest.mark.parametrize("source", programs.RULED)
