@@ -227,6 +227,51 @@ def sets_and_deques():
 
 
 @scenario
+def members_of_a_set():
+    members = {"a", *map(str, range(3))}
+    yield (lambda: ("a" in members, "b" in members),)
+    members.remove("a")
+    yield
+    members.add("b")
+    yield
+    members.update(map(str, range(100)), "a")  # Its table moves.
+    yield
+    members.clear()
+    yield
+
+
+@scenario
+def objects_as_keys():
+    keys = [Box(), Box()]
+    table = {keys[0]: "first", keys[1]: "second"}
+    yield (lambda: table.get(keys[0], "absent").upper(),)
+    table[keys[0]] = "changed"
+    yield
+    keys.reverse()
+    yield
+    del table[keys[0]]
+    yield
+
+
+@scenario
+def imports():
+    def install(name):
+        sys.modules["made_by_a_scenario"] = module = types.ModuleType("made_by_a_scenario")
+        module.name = name
+
+    def read():
+        from made_by_a_scenario import name
+
+        return name.upper()
+
+    install("first")
+    yield (read,)
+    install("second")
+    yield
+    del sys.modules["made_by_a_scenario"]
+
+
+@scenario
 def functions():
     suffix = "cell"
 

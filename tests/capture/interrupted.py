@@ -121,7 +121,7 @@ def the_last_of_a_set(words):
 
 @sample(([],), breaks=["identity"])
 def addresses(items):
-    return id(items) == id(items)
+    return id(items) <= id(items)
 
 
 class Finalised:

@@ -16,6 +16,23 @@ def arithmetic(a, b):
     return a + b, a - b, a * b, a / b, a // b, a % b, a**2, -a, +a, a < b, a == b, 1 <= a < 9
 
 
+@sample(([], []), ([],) * 2)
+def equal_addresses(a, b):
+    new = []
+    return id(a) == id(b), id(a) != id(b), id(a) == id(new), id(new) == id(new)
+
+
+@sample(("first",), ("second",))
+def evaluated_local(name):
+    first, second = 1, 2  # noqa: F841
+    return eval(name)
+
+
+@sample((3, 4.0), (5, 4.5), (4, 4.0), (1, float("nan")), (0, -0.0), (9, 2.0))
+def extremes_of_numbers_that_vary(a, b):
+    return repr((min(a, b), min(b, a), max(a, b), max(b, a), min(a, 4), max(0.0, b)))
+
+
 @sample((12, 2), (-5, 1))
 def bit_operators(a, b):
     a ^= 1

@@ -37,6 +37,32 @@ def tensor_metas():
     yield
 
 
+def names_of_tensors():
+    weight = paddle.create_parameter([1], "float32")
+    long = "a name that is too long to lie in the tensor itself: "
+    table, members, listed = {"a": "first", "b": "second", f"{long}1": "third"}, {"b"}, ["a", "c"]
+
+    def look_up():
+        name = weight.name
+        return table.get(name, "").upper(), name in members, name in listed, name.endswith("3")
+
+    weight.name = "a"
+    yield (look_up,)
+    for name in "b", f"{long}1", f"{long}3", f"{long}2":
+        weight.name = name
+        yield
+    table[weight.name] = "fourth"
+    yield
+    members.add(weight.name)
+    yield
+    listed[1] = weight.name
+    yield
+    listed.pop()
+    yield
+    listed += None, weight.name
+    yield
+
+
 def reused_addresses_of_tensors():
     sizes = iter(range(1, 9))
     yield from changes.reuses_of(lambda _: paddle.ones([1] * next(sizes)), lambda x: x.shape)
@@ -72,7 +98,8 @@ def layers():
 
 @pytest.mark.parametrize("calls", changes.PACES)
 @pytest.mark.parametrize(
-    "steps", [*changes.SCENARIOS, tensor_metas, reused_addresses_of_tensors, layers]
+    "steps",
+    [*changes.SCENARIOS, tensor_metas, names_of_tensors, reused_addresses_of_tensors, layers],
 )
 def test_a_change_between_hits_is_noticed(steps, calls):
     changes.check(steps, calls)

@@ -20,13 +20,13 @@ namespace sotd::simulator {
 using Tick = int64_t;
 
 inline constexpr Tick kMaxTicks = 1'000'000;
-// An optimizer's work grows with its parameters, so each of the worker's tensors adds to the
-// budget.
-inline constexpr Tick kTicksPerTensor = 500;
-inline constexpr Tick kMaxTicksWithTensors = 8 * kMaxTicks;
 inline constexpr int kMaxDepth = 200;  // Of frames, and of nested containers.
 inline constexpr int kMaxRoundTrips = 2000;
 inline constexpr size_t kMaxFacts = 500'000;
+// An optimizer's work grows with its parameters. So each of the worker's tensors adds some ticks
+// and a round trip to their budgets, until those have grown by this factor.
+inline constexpr int kMostGrowth = 8;
+inline constexpr Tick kTicksPerTensor = 500;
 
 // The interpreter has to take over.
 struct Interrupt {

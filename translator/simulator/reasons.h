@@ -59,8 +59,9 @@ namespace sotd::simulator {
   X(kFirstUse, "first-use", true, "An optimizer creates its state, as in its first step.",        \
     "Nothing: the next call finds the state, and is captured whole.")                             \
   X(kBudget, "budget", true,                                                                      \
-    "One simulation passed 1,000,000 steps (an op is 20, and each tensor that it reads allows "   \
-    "500 more), 200 nested calls or containers, 500,000 facts or 2,000 round trips.",             \
+    "One simulation passed 1,000,000 steps (an op is 20), 200 nested calls or containers, "       \
+    "500,000 facts or 2,000 round trips. Each tensor that the call finds allows 500 more steps "  \
+    "and one more round trip.",                                                                   \
     "Capture smaller functions, such as the body of a long loop.")
 
 enum class Reason : uint8_t {

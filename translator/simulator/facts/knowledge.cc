@@ -146,8 +146,8 @@ v1::Answers Knowledge::Exchange(const v1::Questions& questions) {
   // trips by sending ahead, and they do not count against the limit.
   const bool asks_for_text = questions.reads_size() == 1 &&
                              static_cast<Read>(questions.reads(0).read()) == Read::kConstant;
-  if (!asks_for_text && ++round_trips_ > kMaxRoundTrips) {
-    Refuse(Reason::kBudget, "more than " + std::to_string(kMaxRoundTrips) + " round trips");
+  if (!asks_for_text && ++round_trips_ > round_trip_budget_) {
+    Refuse(Reason::kBudget, "more than " + std::to_string(round_trip_budget_) + " round trips");
   }
   absl::StatusOr<v1::Answers> answers = worker_->Ask(questions);
   if (!answers.ok()) throw Abort{answers.status()};
@@ -179,6 +179,8 @@ void Knowledge::Absorb(const v1::Answers& answers) {
     const auto read = static_cast<Read>(answers.edges(i + 1));
     const Handle object = Checked(answers.edges(i));
     const Handle second = Checked(answers.edges(i + 2));
+    if (read == Read::kMeta)
+      round_trip_budget_ = std::min(round_trip_budget_ + 1, kMostGrowth * kMaxRoundTrips);
     results_.try_emplace(read == Read::kField  ? KeyOf(read, {object, second}, kNothing)
                          : read == Read::kCall ? KeyOf(read, {second, object}, kNothing)
                                                : KeyOf(read, {object}, second),

@@ -13,6 +13,7 @@
 #include "base/constant.h"
 #include "base/digest.h"
 #include "translator/bytecode/function.h"
+#include "translator/simulator/exits.h"
 #include "translator/simulator/facts/fact.h"
 #include "translator/simulator/sources.h"
 
@@ -118,6 +119,7 @@ class Knowledge {
   Worker* worker_;
   Memo* memo_;
   int round_trips_ = 0;
+  int round_trip_budget_ = kMaxRoundTrips;
   std::vector<Handle> roots_;
   Breaks breaks_;
   std::deque<Info> remote_;

@@ -253,7 +253,7 @@ Value MultiplyAllSteps(const Invocation& /*call*/) {
   Refuse(Reason::kUnsupportedCode, "a schedule that loops over all steps so far");
 }
 
-// Those below only say which numbers change from step to step, so that no second translation is
+// Those below say which numbers change from step to step, so that no second translation is
 // needed to find that out.
 
 Value MarkSchedule(const Invocation& call) {
@@ -261,6 +261,17 @@ Value MarkSchedule(const Invocation& call) {
     if (const Value number = call.Member(name)) call.m.ExpectToVary(number);
   }
   return nullptr;
+}
+
+// A rate that this call has computed from constants holds only for a phase of its schedule. As a
+// symbol, it lets all phases share a graph.
+Value CurrentRate(const Invocation& call) {
+  Machine& m = call.m;
+  MarkSchedule(call);
+  const Value rate = call.Member("last_lr");
+  if (rate == nullptr || m.TypeNameOf(rate) != "float" || m.As<Symbol>(rate) != nullptr)
+    return nullptr;
+  return m.NewSymbol(*m.Locate(rate));
 }
 
 Value MarkRate(const Invocation& call) {
@@ -295,7 +306,7 @@ constexpr Summary kSummaries[] = {
     {"create_global_variable", CreateVariable},
     {"_create_master_weight", CreateMasterWeight},
     {"MultiplicativeDecay.get_lr", MultiplyAllSteps},
-    {"LRScheduler.__call__", MarkSchedule},
+    {"LRScheduler.__call__", CurrentRate},
     {"LRScheduler.step", MarkSchedule},
     {"CosineAnnealingWarmRestarts.step", MarkSchedule},
     {"_create_global_learning_rate", MarkRate},

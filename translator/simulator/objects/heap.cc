@@ -210,7 +210,7 @@ Storage Heap::StorageFor(Value value) {
     return std::make_unique<Table>(Table{.is_set = base != "dict", .is_loaded = false});
   }
   if (base == "Tensor") {
-    budget_ = std::min(budget_ + kTicksPerTensor, kMaxTicksWithTensors);
+    budget_ = std::min(budget_ + kTicksPerTensor, kMostGrowth * kMaxTicks);
     return Tensor{};
   }
   if (base == "int" || base == "float" || base == "str") {

@@ -46,8 +46,9 @@ Value LiveObjectAt(Machine& m, Value address) {
 
 Value RichCompare(Machine& m, Comparison op, Value left, Value right) {
   if (op == Comparison::kEqual || op == Comparison::kNotEqual) {
-    if (const Value a = LiveObjectAt(m, left), b = LiveObjectAt(m, right); a && b)
-      return m.Bool(m.Is(a, b) == (op == Comparison::kEqual));
+    const Value a = LiveObjectAt(m, left);
+    const Value b = LiveObjectAt(m, right);
+    if (a != nullptr && b != nullptr) return m.Bool(m.Is(a, b) == (op == Comparison::kEqual));
   }
   if (m.IsScalar(left) && m.IsScalar(right)) {
     if (const std::optional<bool> holds = CompareAsSizes(m, op, left, right)) return m.Bool(*holds);
