@@ -240,7 +240,7 @@ def _classes_called(name: str) -> Iterator[type]:
 def _candidates(name: str) -> Iterator[Any]:
     owner, _, attribute = name.rpartition(".")
     long_names = {short[:-1]: module for module, short in _SHORT_MODULES.items()}
-    if owner.startswith("sotd.") and owner in _KNOWN_FUNCTIONS:
+    if owner == "sotd._native" or (owner.startswith("sotd.") and owner in _KNOWN_FUNCTIONS):
         importlib.import_module(owner)
     holders = [sys.modules.get(long_names.get(owner, owner))]
     if owner and (owner in _objects or holders[0] is None):  # `code` is a class, and a module.
