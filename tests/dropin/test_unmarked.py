@@ -22,7 +22,7 @@ from sotd._capture.unmarked.trial import Trial
 from sotd._dropin import interception
 
 PLAIN_CALLS = 3  # Before the first captured one.
-WHOLE_TRIAL = 50
+WHOLE_TRIAL = 80
 
 
 def restore(kind):

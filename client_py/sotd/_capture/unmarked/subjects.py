@@ -43,7 +43,7 @@ def _members(layer: Any) -> dict[str, Any]:
 
 
 def _is_marked(layer: Any) -> bool:
-    forward = _members(layer).get("forward") or type(layer).forward
+    forward = _members(layer).get("forward", type(layer).forward)
     return issubclass(type(forward), StaticFunction | _native.Dispatcher)
 
 

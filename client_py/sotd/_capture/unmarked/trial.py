@@ -32,7 +32,8 @@ _MOST_WASTE = 0.02  # The share of the process's time that may go into captures 
 _REST = 2.0  # Seconds of plain calls, before a daemon that did not help is asked again.
 
 _PLAIN_SAMPLES = 2
-_CAPTURED_SAMPLES = 7  # Guards are pinned from the fourth.
+_CAPTURED_SAMPLES = 7  # Guards are pinned from the fourth,
+_MOST_CAPTURED_SAMPLES = 32  # and again, more loosely, if what they read keeps changing.
 _TURNS = (False, True, True, False) * 2  # Whether each is captured. A drift cancels out.
 _CALLS_PER_TURN = 4  # A step may call a Layer several times, and then run one backward.
 
@@ -152,7 +153,7 @@ class Trial(_native.Route):
     def _settle(self, candidate: Candidate, plain: float) -> _Steps[list[float]]:
         """The times of captured calls in a row that waited for nothing, on their final plans."""
         samples: list[float] = []
-        while len(samples) < _CAPTURED_SAMPLES:
+        while len(samples) < _CAPTURED_SAMPLES or _may_improve(samples, plain):
             requests, was_compiling = candidate.requests, candidate.is_compiling()
             samples.append((yield))
             if was_compiling or candidate.requests != requests:
@@ -160,7 +161,7 @@ class Trial(_native.Route):
             if candidate.is_unserved:
                 yield from self._pass(_REST, plain)
                 self.captured, candidate.is_unserved = candidate, False
-        return samples
+        return samples[-_CAPTURED_SAMPLES:]
 
     def _take_turns(self, candidate: Candidate) -> _Steps[tuple[list[float], list[float]]]:
         """The times of a call, and of a call with all up to the next. Plain ones come first."""
@@ -209,6 +210,12 @@ def _is_prompt() -> bool:
 def _may_risk_more() -> bool:
     saved = sum(trial.saved_seconds() for trial in _kept)
     return counters.wasted_seconds <= saved + _MOST_WASTE * time.process_time()
+
+
+def _may_improve(samples: list[float], plain: float) -> bool:
+    """Whether to wait a little longer for the guards of a short call to settle."""
+    is_cheap = len(samples) < _MOST_CAPTURED_SAMPLES and sum(samples) < _WORTH_TRYING
+    return is_cheap and _median(samples[-_CAPTURED_SAMPLES:]) >= plain * _CLEAR_GAIN
 
 
 def _median(values: list[float]) -> float:
