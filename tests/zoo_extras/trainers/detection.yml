@@ -18,7 +18,7 @@ YOLOv3Head:
 YOLOv3Loss: {ignore_thresh: 0.7, downsample: &strides [16, 8]}
 
 LearningRate:
-  base_lr: 0.0003
+  base_lr: 0.00005  # Higher rates magnify rounding within 20 steps.
   schedulers:
     - !CosineDecay {max_epochs: 2}
     - !LinearWarmup {start_factor: 0.1, steps: 4}
