@@ -288,7 +288,7 @@ def test_fallbacks_and_churn_end_a_capture_in_silence(monkeypatch, strict):
     repeat(8, falling, X, "fall back")
     first = sotd.stats()
     assert "[requested-fallback]" in first.unmarked[0].reason
-    for index in range(30):
+    for index in range(40):
         churning(X, f"mode {index}")
     dropped = [each for each in sotd.stats().unmarked if each.name == "Net.__call__"]
     assert [each.outcome for each in dropped] == ["dropped", "dropped"]

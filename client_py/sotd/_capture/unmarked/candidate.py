@@ -17,7 +17,7 @@ from sotd._capture.unmarked import subjects
 from sotd._capture.variant import Variant
 from sotd._values import digests
 
-_FREE_VARIANTS = 4  # Of one entry: for training and evaluation, with fixed sizes and with symbols.
+_FREE_VARIANTS = 6  # Of one entry: for training and evaluation, as more sizes become symbols.
 _FREE_ENTRIES = 48  # Each break adds one.
 
 

@@ -106,6 +106,7 @@ class Trial(_native.Route):
             return self._drop("skipped", f"a call takes only {duration(plain)}")
         while _builtins.replaced() or not (_is_prompt() or _may_risk_more()):
             yield from self._pass(_WORTH_TRYING, plain)
+        self._saving = plain / 2  # A guess, until it is measured.
         candidate = self._start()
         samples = yield from self._settle(candidate, plain)
         captured = _median(samples)
