@@ -148,6 +148,7 @@ def test_nothing_of_the_users_objects_changes():
     for twin in copy.deepcopy(model), pickle.loads(pickle.dumps(model)):
         assert twin(X).tolist() == model(X).tolist()
     assert pickle.loads(pickle.dumps(Halving.step)) is Halving.step
+    assert weakref.WeakMethod(update.step)() == update.step
     assert inspect.isfunction(Halving.step) and inspect.ismethod(update.step)
     assert "get_lr() / 2" in inspect.getsource(update.step)
     assert list(inspect.signature(update.clear_grad).parameters) == ["set_to_zero"]
@@ -157,6 +158,24 @@ def test_nothing_of_the_users_objects_changes():
     assert gone[0]() is None
     gc.collect()  # Paddle's optimizers refer to themselves.
     assert [reference() for reference in gone] == [None] * 3
+
+
+def test_a_local_optimizer_class_is_freed_with_what_it_closes_over():
+    def job():
+        model = Net()
+
+        class Local(optimizer.SGD):
+            def step(self):
+                model.train()
+                super().step()
+
+        repeat(PLAIN_CALLS + 1, Local(0.1, parameters=model.parameters()).step)
+        return weakref.ref(model), weakref.ref(Local)
+
+    gone = job()
+    assert list(outcomes().values()) == ["on trial"]
+    gc.collect()
+    assert [reference() for reference in gone] == [None, None]
 
 
 def test_errors_and_warnings_keep_their_places():

@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <array>
 #include <chrono>
+#include <cstddef>
 #include <ctime>
 
 #include "client_py/native/boxed.h"
@@ -24,6 +25,20 @@ namespace {
 // A call that is watched may never come again, as a loop of decoding may not. What it calls this
 // often counts as outermost.
 constexpr int64_t kManyEnclosedCalls = 128;
+
+// What an interceptor holds after the Dispatcher that it starts with.
+struct Extension {
+  vectorcallfunc call;
+  PyObject* weak_references;
+  Sites* sites;  // Owned.
+};
+
+PyTypeObject* BaseOf(PyObject* interceptor) { return Py_TYPE(interceptor)->tp_base; }
+
+Extension& ExtensionOf(PyObject* interceptor) {
+  auto* start = reinterpret_cast<std::byte*>(interceptor);
+  return *reinterpret_cast<Extension*>(start + BaseOf(interceptor)->tp_basicsize);
+}
 
 // Counts the time that this thread runs, since it may also wait for a processor, for the GIL or for
 // another rank. In some sandboxes that clock ticks only every few milliseconds.
@@ -69,11 +84,11 @@ bool CountsAsOutermost(Site& site) {
   return ++site.enclosed_calls > kManyEnclosedCalls;
 }
 
-Ref NewRoute(PyObject* function, PyObject* subject) {
+Ref NewRoute(Sites& sites, PyObject* function, PyObject* subject) {
   static Imported trial("sotd._capture.unmarked.trial", "Trial");
   const Headroom headroom(Headroom::kForOwnCode);
   Ref route = Call(trial.get(), std::array{function, subject});
-  Site* site = SiteOf(function, subject);
+  Site* site = sites.Of(subject);
   if (!site->route) site->route = route;  // Or another thread was quicker.
   return site->route;
 }
@@ -96,30 +111,47 @@ Ref FollowRoute(const Ref& boxed, PyObject* function, const InterceptedCall& cal
   return result;
 }
 
-Ref Intercept(PyObject* function, const InterceptedCall& call) {
+Ref Intercept(Sites& sites, PyObject* function, const InterceptedCall& call) {
   if (Enclosure::Current() == Enclosure::Kind::kCaptured || PyVectorcall_NARGS(call.count) == 0) {
     return call.To(function);
   }
-  Site* site = SiteOf(function, call.arguments[0]);
+  Site* site = sites.Of(call.arguments[0]);
   if (site == nullptr) return call.To(function);
   const Route* route = site->route ? &Boxed<Route>::Of(site->route.get()) : nullptr;
   if ((route != nullptr && route->is_dropped) || !IsCaptureEnabled()) return call.To(function);
   const bool was_captured = route != nullptr && route->calls > 0;
   if (!was_captured && !CountsAsOutermost(*site)) return call.WatchedTo(function);
   if (!std::exchange(site->was_called, true)) return call.WatchedTo(function);
-  const Ref held = route != nullptr ? site->route : NewRoute(function, call.arguments[0]);
+  const Ref held = route != nullptr ? site->route : NewRoute(sites, function, call.arguments[0]);
   return FollowRoute(held, function, call);
 }
 
 PyObject* CallInterceptor(PyObject* self, PyObject* const* arguments, size_t count,
                           PyObject* keywords) {
-  return Guarded([&] { return Intercept(FunctionOf(self), {arguments, count, keywords}); });
+  return Guarded([&] {
+    return Intercept(*ExtensionOf(self).sites, FunctionOf(self), {arguments, count, keywords});
+  });
 }
 
-int InitInterceptor(PyObject* self, PyObject* /*arguments*/, PyObject* /*keywords*/) {
-  std::byte* field = reinterpret_cast<std::byte*>(self) + Py_TYPE(self)->tp_vectorcall_offset;
-  *reinterpret_cast<vectorcallfunc*>(field) = CallInterceptor;
-  return 0;
+PyObject* NewInterceptor(PyTypeObject* type, PyObject* arguments, PyObject* keywords) {
+  return Guarded([&] {
+    Ref self = Ref::Checked(type->tp_base->tp_new(type, arguments, keywords));
+    ExtensionOf(self.get()) = {CallInterceptor, nullptr, new Sites};
+    return self;
+  });
+}
+
+void DeleteInterceptor(PyObject* self) {
+  PyObject_GC_UnTrack(self);
+  PyObject_ClearWeakRefs(self);
+  delete ExtensionOf(self).sites;
+  BaseOf(self)->tp_dealloc(self);
+}
+
+int TraverseInterceptor(PyObject* self, visitproc visit, void* state) {
+  const Sites* sites = ExtensionOf(self).sites;
+  if (const int stop = sites == nullptr ? 0 : sites->Traverse(visit, state)) return stop;
+  return BaseOf(self)->tp_traverse(self, visit, state);
 }
 
 PyObject* BindInterceptor(PyObject* self, PyObject* instance, PyObject* /*type*/) {
@@ -150,21 +182,23 @@ void AddInterceptors(PyObject* module) {
   const Ref base = Attribute(module, "Dispatcher");
   const Py_ssize_t base_size = AsType(base.get())->tp_basicsize;
   static PyMethodDef methods[] = {{"__reduce_ex__", ReduceToName, METH_O}, {}};
-  PyType_Slot slots[] = {{Py_tp_init, reinterpret_cast<void*>(InitInterceptor)},
+  PyType_Slot slots[] = {{Py_tp_new, reinterpret_cast<void*>(NewInterceptor)},
+                         {Py_tp_dealloc, reinterpret_cast<void*>(DeleteInterceptor)},
+                         {Py_tp_traverse, reinterpret_cast<void*>(TraverseInterceptor)},
                          {Py_tp_getattro, reinterpret_cast<void*>(GetOfFunction)},
                          {Py_tp_setattro, reinterpret_cast<void*>(SetOfFunction)},
                          {Py_tp_repr, reinterpret_cast<void*>(ShowFunction)},
                          {Py_tp_methods, methods},
                          {}};
-  PyType_Spec spec = {"sotd._native.Interceptor",
-                      static_cast<int>(base_size + sizeof(vectorcallfunc)), 0,
-                      Py_TPFLAGS_DEFAULT | Py_TPFLAGS_IMMUTABLETYPE, slots};
+  PyType_Spec spec = {"sotd._native.Interceptor", static_cast<int>(base_size + sizeof(Extension)),
+                      0, Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC | Py_TPFLAGS_IMMUTABLETYPE, slots};
   const Ref made = Ref::Checked(PyType_FromSpecWithBases(&spec, base.get()));
   // As slots, these would add a `__call__` and a `__get__` that the simulator does not know.
   PyTypeObject* type = AsType(made.get());
   type->tp_call = PyVectorcall_Call;
   type->tp_descr_get = BindInterceptor;
-  type->tp_vectorcall_offset = base_size;
+  type->tp_vectorcall_offset = base_size + Py_ssize_t{offsetof(Extension, call)};
+  type->tp_weaklistoffset = base_size + Py_ssize_t{offsetof(Extension, weak_references)};
   type->tp_flags |= Py_TPFLAGS_HAVE_VECTORCALL | Py_TPFLAGS_METHOD_DESCRIPTOR;
   if (PyModule_AddType(module, type) < 0) throw PythonError();
 }

@@ -3,7 +3,10 @@
 // What interceptors know of the calls that they have seen. It is kept apart from the user's
 // objects, and keeps none of them alive. All of it needs the GIL.
 
+#include <cstddef>
 #include <cstdint>
+#include <unordered_map>
+#include <vector>
 
 #include "client_py/native/python.h"
 
@@ -34,8 +37,37 @@ struct Site {
   int64_t enclosed_calls = 0;   // and how often.
 };
 
-// Null if `subject` takes no weak reference. It is valid until Python code next runs.
-Site* SiteOf(PyObject* function, PyObject* subject);
+// The sites of one method.
+class Sites {
+ public:
+  Sites();
+  Sites(const Sites&) = delete;
+  Sites& operator=(const Sites&) = delete;
+  ~Sites();
+
+  // Null if `subject` takes no weak reference. It is valid until Python code next runs.
+  Site* Of(PyObject* subject);
+  // For the garbage collector: a route holds the method, which may hold its class.
+  int Traverse(visitproc visit, void* state) const;
+  // Removes the sites whose subjects are gone, or all, and gives their routes. Freeing one may run
+  // Python code, which must find the table whole.
+  std::vector<Ref> Remove(bool all);
+
+ private:
+  struct Entry {
+    bool IsAlive() const;
+
+    Ref owner;  // Weakly, and with no callback, which a graph would take for a finalizer.
+    bool is_shared = false;  // Of a class: its site is that of all its instances.
+    Site site;
+  };
+
+  Entry* Find(PyObject* owner);
+  void Add(PyObject* owner, bool is_shared);
+
+  std::unordered_map<const PyObject*, Entry> entries_;  // By a subject, or a subject's class.
+  size_t sweep_at_ = 0;
+};
 
 void AddSites(PyObject* module);
 
