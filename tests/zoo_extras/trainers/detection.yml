@@ -9,7 +9,8 @@ snapshot_epoch: 2
 log_iter: 20
 
 YOLOv3: {backbone: MobileNet, neck: PPYOLOTinyFPN, yolo_head: YOLOv3Head, post_process: null}
-MobileNet: {scale: 0.125, feature_maps: [4, 6]}
+# At the full rate, so narrow a backbone magnifies rounding a thousandfold within 20 steps.
+MobileNet: {scale: 0.125, feature_maps: [4, 6], conv_learning_rate: 0.001}
 PPYOLOTinyFPN: {detection_block_channels: [32, 16], spp: false, drop_block: false}
 YOLOv3Head:
   anchors: &anchors [[8, 8], [12, 20], [20, 12], [24, 24], [32, 40], [40, 32]]
@@ -18,7 +19,7 @@ YOLOv3Head:
 YOLOv3Loss: {ignore_thresh: 0.7, downsample: &strides [16, 8]}
 
 LearningRate:
-  base_lr: 0.00005  # Higher rates magnify rounding within 20 steps.
+  base_lr: 0.0002
   schedulers:
     - !CosineDecay {max_epochs: 2}
     - !LinearWarmup {start_factor: 0.1, steps: 4}
