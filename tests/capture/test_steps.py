@@ -249,6 +249,21 @@ def test_a_sparse_embedding_keeps_its_sparse_gradient():
     assert assert_matches(step, drive).graphs == 1
 
 
+def test_gradients_that_are_passed_in_and_then_cleared(backend):
+    @paddle.no_grad()
+    def step(world, gradients):
+        for weight, gradient in zip(world.judge.parameters(), gradients, strict=True):
+            weight.subtract_(gradient.scale_(0.1))
+        world.judge.clear_gradients()
+
+    def drive(step, world):
+        for _ in range(2):
+            world.loss().backward()
+            step(world, [weight.grad for weight in world.judge.parameters()])
+
+    assert (assert_matches(step, drive).native_ops > 0) == (backend == "native")
+
+
 def test_averages_are_compiled(backend):
     def follow(world):
         with paddle.no_grad():

@@ -5,37 +5,16 @@
 #include <utility>
 
 #include "base/status_macros.h"
+#include "translator/backends/input_spans.h"
 #include "translator/backends/replay_plan.h"
 #include "translator/compiler/cpu/machine.h"
 #include "translator/ops/forms.h"
 #include "translator/ops/traits.h"
-#include "translator/sir/aliases.h"
 
 namespace sotd::compiler {
 namespace {
 
 using sir::Argument;
-
-void AddInputSpans(const sir::Graph& graph, const std::set<sir::ValueId>& written,
-                   SizeExpressions& expressions, v1::Plan& plan) {
-  for (sir::ValueId input = 0; input < graph.input_count; ++input) {
-    const std::optional<sir::TensorMeta>& meta = graph.values[input].meta;
-    if (!meta || !meta->strides || meta->place != "cpu" || CountOf(meta->shape) == 0) continue;
-    const int64_t bytes = sir::ByteCount(meta->dtype);
-    Number back = 0;
-    Number ahead = bytes;
-    for (int axis = 0; axis < meta->rank(); ++axis) {
-      const Size reach = (meta->shape[axis] - 1) * (*meta->strides)[axis] * bytes;
-      back = expressions.Add(back, expressions.Maximum(expressions.Of(0 - reach), 0));
-      ahead = expressions.Add(ahead, expressions.Maximum(expressions.Of(reach), 0));
-    }
-    v1::InputSpan& span = *plan.add_input_spans();
-    span.set_input(input);
-    span.set_begin(expressions.Multiply(back, -1));
-    span.set_end(ahead);
-    span.set_is_written(written.contains(input));
-  }
-}
 
 // Turns segments into steps. It sets the grad mode only where a step needs that.
 class StepWriter {
@@ -44,7 +23,7 @@ class StepWriter {
       : graph_(graph),
         target_(target),
         expressions_(expressions),
-        aliases_(graph),
+        spans_(graph),
         plan_(graph),
         grad_enabled_(graph.grad_enabled) {}
 
@@ -64,12 +43,7 @@ class StepWriter {
     const size_t op_count =
         segment.region.size() + segment.unneeded_count - segment.after.size() - slots.draws.size();
     *plan_.AddRegion(segment.region, op_count) = std::move(compiled.region);
-    for (const size_t index : segment.region) {
-      // This one gives its target new memory.
-      if (ops::Is(graph_.ops[index], ops::Kind::kContiguous)) continue;
-      for (const sir::ValueId value : graph_.ops[index].writes)
-        written_.merge(aliases_.OwnersOf(value));
-    }
+    spans_.Add(segment);
     AddBackwardsAndViews(segment, std::move(compiled.backwards));
     return absl::OkStatus();
   }
@@ -81,8 +55,7 @@ class StepWriter {
     const auto last = std::find_if(graph_.ops.rbegin(), graph_.ops.rend(), sets_mode);
     if (last != graph_.ops.rend()) SetGradMode(last->form.as<ops::forms::Switch>().value);
     v1::Plan plan = std::move(plan_).Finish();
-    if (!written_.empty() && *written_.begin() < graph_.input_count)
-      AddInputSpans(graph_, written_, expressions_, plan);
+    spans_.WriteTo(plan, expressions_);
     return plan;
   }
 
@@ -189,10 +162,9 @@ class StepWriter {
   const sir::Graph& graph_;
   const Target& target_;
   SizeExpressions& expressions_;
-  sir::Aliases aliases_;
+  InputSpans spans_;
   PlanBuilder plan_;
   bool grad_enabled_;
-  std::set<sir::ValueId> written_;  // The owners of the memory that regions write.
 };
 
 }  // namespace
