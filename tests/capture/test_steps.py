@@ -33,7 +33,7 @@ class World:
 
     def tensors(self):
         state = [*self.maker.parameters(), *self.judge.parameters(), self.table.weight]
-        return [state, [x.grad for x in state], [x.inplace_version for x in state]]
+        return [state, [x.grad for x in state]]
 
 
 @paddle.no_grad()
@@ -49,7 +49,8 @@ def plain(value):
         return value
     if not value._is_initialized():
         return "uninitialized"
-    return value.numpy(), value.stop_gradient, value.is_leaf, value.is_selected_rows()
+    version = value.inplace_version if value.is_dense() else "sparse"
+    return value.numpy(), value.stop_gradient, value.is_leaf, version
 
 
 def outcome(function, *arguments):
@@ -89,7 +90,7 @@ def clearing_first(world):
     world.loss().backward()
     with paddle.no_grad():
         for weight in world.judge.parameters():
-            weight.subtract_(0.1 * weight.grad)
+            weight.subtract_(weight.grad.scale_(0.1))
 
 
 def accumulating(world):

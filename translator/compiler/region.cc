@@ -129,8 +129,10 @@ absl::Status Region::LowerOp(size_t index) {
 
 void Region::AddWrites(const sir::Op& op) {
   for (const sir::ValueId value : op.writes) {
-    if (!arguments_.contains(value)) continue;
-    if (op.bumps_version) region_.add_bumped(value);
+    const bool is_input = arguments_.contains(value);
+    if (op.bumps_version && (is_input || std::ranges::binary_search(segment_.outputs, value)))
+      region_.add_bumped(value);
+    if (!is_input) continue;
     if (!ops::Is(op, ops::Kind::kClearGradient)) {
       written_.insert(value);
     } else if (op.form.as<ops::forms::ClearGradient>().sets_to_zero) {
