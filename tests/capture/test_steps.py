@@ -265,6 +265,17 @@ def test_gradients_that_are_passed_in_and_then_cleared(backend):
     assert (assert_matches(step, drive).native_ops > 0) == (backend == "native")
 
 
+def test_an_op_that_may_fail_ends_the_graph_after_a_large_update():
+    @paddle.no_grad()
+    def step(weight):
+        return paddle.multinomial(weight.scale_(0.5)[0])
+
+    for rows, breaks in (4, 0), (1024, 1):
+        captured = sotd.to_static(step)
+        captured(paddle.ones([rows, 512]))
+        assert len(captured.interruptions) == breaks
+
+
 def test_averages_are_compiled(backend):
     def follow(world):
         with paddle.no_grad():

@@ -11,6 +11,8 @@ namespace sotd::sir {
 namespace {
 
 constexpr int kDeepestArgument = 8;
+// To copy more than these in every call costs more than a break does.
+constexpr int64_t kMostSavedElements = int64_t{1} << 18;
 
 Argument Unpacked(Argument::Kind kind, const std::vector<Constant>& items) {
   Argument argument{.kind = kind};
@@ -65,14 +67,21 @@ absl::StatusOr<Argument> Builder::Record(Op op) {
   op.grad_enabled = grad_enabled_;
   std::optional<Context> call;
   absl::Status status = Analyze(call, std::move(op));
-  if (status.ok() && is_irreversible_ && call->op().can_raise) {
-    status = NotSupported("an op that can raise, after a write that cannot be undone");
-  }
+  if (status.ok() && call->op().can_raise) status = CheckUndo(call->op());
   if (!status.ok()) {
     return absl::Status(status.code(), absl::StrCat(call->op().callee, ": ", status.message()));
   }
   Commit(*call);
   return ops_.back().result;
+}
+
+// For an op that can raise. A plan must then be able to undo the writes before it. One with a form
+// may share their region, which spares it the copies.
+absl::Status Builder::CheckUndo(const Op& op) const {
+  if (is_irreversible_)
+    return NotSupported("an op that can raise, after a write that cannot be undone");
+  if (op.form.exists() || written_elements_ <= kMostSavedElements) return absl::OkStatus();
+  return NotSupported("an op that can raise, after writes that would cost much to undo");
 }
 
 // Inference takes over where there is no rule, or the rule does not know the call.
@@ -186,12 +195,24 @@ void Builder::Commit(Context& call) {
     std::swap(states_.back().next_sharer, states_[*call.sharer_of_].next_sharer);
   }
   is_irreversible_ |= op.is_irreversible;
+  CountWrites(op);
   for (const ValueId scalar : call.specialized_) {
     if (!std::exchange(states_[scalar].is_specialized, true)) specialized_.push_back(scalar);
   }
   TrackContents(op, std::move(contents), call.fill_);
   grad_enabled_ = call.new_grad_enabled_.value_or(grad_enabled_);
   if (call.new_amp_) amp_ = applied_amp_ = *std::move(call.new_amp_);
+}
+
+void Builder::CountWrites(const Op& op) {
+  for (const ValueId written : op.writes) {
+    for (const ValueId owner : aliases_.OwnersOf(written)) {
+      State& state = states_[owner];
+      if (state.is_input && !std::exchange(state.is_written, true))
+        written_elements_ +=
+            std::min(ElementCount(state.meta.shape).hint(), kMostSavedElements + 1);
+    }
+  }
 }
 
 void Builder::NoteKnownArguments(Op& op) const {

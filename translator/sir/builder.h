@@ -98,6 +98,7 @@ class Builder {
     ValueId next_sharer = 0;        // And of those that share their shape and strides too.
     bool is_followed = false;       // It may lie in a storage that began with a hint or contents.
     bool is_input = false;
+    bool is_written = false;  // Of an input.
     bool is_outside = false;  // It is an input, or the twin of one.
     bool is_leaf = true;      // It has no gradient node. Unknown if it is outside.
     bool is_specialized = false;
@@ -107,9 +108,11 @@ class Builder {
   absl::Status Normalize(Argument& argument, int depth) const;
   absl::StatusOr<Argument> Record(Op op);
   absl::Status Analyze(std::optional<Context>& call, Op op);
+  absl::Status CheckUndo(const Op& op) const;
   absl::Status ApplyAmp();
   ValueId Add(Value value, State state, const std::vector<ValueId>& bases = {});
   void Commit(Context& call);
+  void CountWrites(const Op& op);
   void NoteKnownArguments(Op& op) const;
   void TrackContents(const Op& op, std::vector<Shape> contents, const Constant& fill);
   std::vector<const Op*> NeededOps(const std::vector<ValueId>& outputs) const;
@@ -127,6 +130,7 @@ class Builder {
   std::vector<Op> ops_;
   Aliases aliases_;
   bool is_irreversible_ = false;  // Of an op so far.
+  int64_t written_elements_ = 0;  // Of the inputs, likewise.
   std::vector<ValueId> specialized_;
   Assumptions assumptions_;
 };

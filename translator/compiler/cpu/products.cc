@@ -4,6 +4,7 @@
 #include <optional>
 #include <utility>
 
+#include "translator/compiler/cpu/layout.h"
 #include "translator/compiler/cpu/sparse_products.h"
 #include "translator/compiler/cpu/tuning.h"
 #include "translator/compiler/ir/terms.h"
@@ -40,11 +41,11 @@ Term Product(Term left, Term right) {
 // An image as a row of channels for each pixel, and back.
 Term PixelRows(Term image) {
   const Size& channels = image.shape()[1];
-  return Reshape(Transpose(image, {0, 2, 3, 1}), {CountOf(image.shape()) / channels, channels});
+  return Reshape(Transpose(image, OrderOfImages()), {CountOf(image.shape()) / channels, channels});
 }
 
 Term ImageOf(Term rows, const Shape& shape) {
-  return Transpose(Reshape(rows, Permuted(shape, {0, 2, 3, 1})), {0, 3, 1, 2});
+  return Transpose(Reshape(rows, Permuted(shape, OrderOfImages())), Inverse(OrderOfImages()));
 }
 
 Term FilterRows(Term weights) {

@@ -16,8 +16,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "translator/compiler/partition/boundaries.h"
 #include "translator/compiler/partition/outside.h"
-#include "translator/compiler/partition/stages.h"
 #include "translator/compiler/partition/usage.h"
 #include "translator/ops/saves.h"
 #include "translator/ops/traits.h"
@@ -71,15 +71,16 @@ class Run {
     // An escaping value with memory of its own becomes an output. An escaping view is made by
     // Paddle, so that it aliases its base as in eager mode; the base then escapes too. Going from
     // the last value to the first visits each view before its base.
-    std::set<ValueId> leave_with_gradient;
     needed_outside_.merge(placed_gradients_);
     for (auto entry = made_.rbegin(); entry != made_.rend(); ++entry) {
       const auto& [value, origin] = *entry;
+      flow_.last_ops[value] = origin.op;
+      if (origin.base != value) flow_.views.insert(value);
       if (usage_.end_of_use(value) <= end_ && !needed_outside_.contains(value)) continue;
       const sir::Op& op = graph_.ops[origin.op];
       const bool is_seen = origin.base != value || usage_.end_of_use(value) > end_;
       if (is_seen && origin.has_gradient && IsComputed(value)) {
-        leave_with_gradient.insert({value, origin.base});
+        flow_.leaving.insert({value, origin.base});
       }
       if (origin.base == value) {
         segment_.outputs.insert(segment_.outputs.begin(), value);
@@ -100,7 +101,7 @@ class Run {
     }
     segment_.unneeded_count =
         std::erase_if(segment_.before, [&](size_t index) { return IsUnneeded(graph_.ops[index]); });
-    FindBoundaries(leave_with_gradient);
+    segment_.boundaries = FindBoundaries(graph_, segment_, std::move(flow_));
     std::vector<ValueId> arguments = segment_.outputs;
     for (const size_t index : segment_.region) {
       std::ranges::copy(TensorsUsedBy(graph_, graph_.ops[index]), std::back_inserter(arguments));
@@ -235,7 +236,7 @@ class Run {
       if (end_of_tape == 0 || !operand.value || !operand.meta) continue;
       Hold(*operand.value);
       if (!operand.meta->stop_gradient && !ops::IsViewOp(op) && IsComputed(*operand.value)) {
-        differentiated_[end_].push_back(made_.at(*operand.value).base);
+        flow_.operands[end_].push_back(made_.at(*operand.value).base);
       }
     }
   }
@@ -275,61 +276,12 @@ class Run {
   void MoveGradients(const sir::Op& op) {
     if (ops::Is(op, ops::Kind::kClearGradient) && placed_gradients_.erase(op.writes[0]) == 0)
       outside_.NoteLastUse(op.writes[0]);
-    if (ops::FreesTape(op)) spent_.insert(op.tape.begin(), op.tape.end());
+    if (ops::FreesTape(op)) flow_.spent.insert(op.tape.begin(), op.tape.end());
     for (const sir::Result& result : op.results) {
       if (!result.is_new) continue;
       placed_gradients_.insert(result.value);
       updated_.insert(result.value);
     }
-  }
-
-  // Cuts the region's backward into autograd nodes, one for each boundary. Every op must belong to
-  // exactly one node, so that Paddle's engine runs the same gradient rules and hooks as in eager
-  // mode, whichever outputs the caller differentiates. Going from the last op to the first, a value
-  // becomes a boundary if it escapes with a gradient (`leaving`), if gradients reach it from two
-  // boundaries, or if it ends a stage (see stages.h):
-  //
-  //   h = exp x; a = h * 2; b = h * 3; return a, b    has the boundaries a, b and h
-  void FindBoundaries(const std::set<ValueId>& leaving) {
-    std::map<ValueId, std::set<ValueId>> reached_from;  // The boundaries that send it a gradient.
-    std::set<ValueId> waiting;  // Values that get a gradient, and whose ops are still to visit.
-    Stages stages(graph_, segment_.region);
-    for (auto index = segment_.region.rbegin(); index != segment_.region.rend(); ++index) {
-      const sir::Op& op = graph_.ops[*index];
-      // A hook on one result of a recurrent layer fires when any of them gets a gradient.
-      const bool is_tied = ops::Has(op, ops::kTiesResults) &&
-                           std::ranges::any_of(op.results, [&](const sir::Result& result) {
-                             return leaving.contains(result.value);
-                           });
-      const bool is_spent = spent_.contains(*index);
-      std::set<ValueId> boundaries;
-      for (const sir::Result& result : op.results) {
-        const ValueId value = result.value;
-        std::set<ValueId>& from = reached_from[value];
-        const auto origin = made_.find(value);
-        const bool is_last = origin != made_.end() && origin->second.op == *index;
-        const bool ends_stage = is_last && !from.empty() && stages.IsFull(*index, waiting);
-        if (is_last) waiting.erase(value);
-        if (ends_stage) stages.Begin();
-        const bool is_shared = from.size() > 1 || ((is_tied || is_spent) && !from.empty());
-        if (is_last && (leaving.contains(value) || is_shared || ends_stage)) {
-          const bool is_output = std::ranges::count(segment_.outputs, value) != 0;
-          const Boundary::Kind kind = origin->second.base != value ? Boundary::Kind::kView
-                                      : is_output                  ? Boundary::Kind::kOutput
-                                                                   : Boundary::Kind::kHidden;
-          segment_.boundaries.push_back({kind, value, *index, is_spent});
-          from = {value};
-        }
-        boundaries.insert(from.begin(), from.end());
-      }
-      if (is_spent) continue;
-      for (const ValueId operand : differentiated_[*index]) {
-        reached_from[operand].insert(boundaries.begin(), boundaries.end());
-        waiting.insert(operand);
-      }
-      stages.Add(*index);
-    }
-    std::ranges::reverse(segment_.boundaries);
   }
 
   const sir::Graph& graph_;
@@ -338,14 +290,12 @@ class Run {
   Segment segment_;
   std::map<ValueId, Origin> made_;
   std::set<ValueId> needed_outside_;  // By the replay steps of this segment.
-  // For each op, the computed values that it passes gradients to. A view stands for its base.
-  std::map<size_t, std::vector<ValueId>> differentiated_;
+  GradientFlow flow_;
   OutsideMemory outside_;
   // What a backward, or a write that autograd does not record, has made; and all that follows.
   std::set<ValueId> updated_;
   size_t earliest_end_ = 0;             // By then, backwards have freed the ops that read those.
   std::set<ValueId> placed_gradients_;  // The gradients that it has made, and not cleared.
-  std::set<size_t> spent_;              // The ops that its backwards have freed.
 };
 
 // Where the run should end. Views at its end are left to the next region, in which they are only
