@@ -73,9 +73,10 @@ paddle::Tensor ZerosLike(const phi::DenseTensor& like) {
 
 // Whether a gradient can stand for a new one of that tensor, since nothing else can see it.
 bool CanBeReused(const paddle::Tensor& gradient, const phi::DenseTensor& holder) {
-  const phi::DenseTensor* dense = DenseOf(gradient);
+  phi::DenseTensor* dense = DenseOf(gradient);
   return dense != nullptr && gradient.impl().use_count() == 1 && HasMemoryToItself(*dense) &&
-         dense->dims() == holder.dims() && dense->dtype() == holder.dtype() &&
+         dense->InplaceVersionCounter().CurrentVersion() == 0 && dense->dims() == holder.dims() &&
+         dense->dtype() == holder.dtype() &&
          (BytesOf(*dense) < ZeroPages::kFewestBytes || IsOurs(*dense)) && gradient.is_cpu();
 }
 

@@ -334,11 +334,10 @@ def test_no_read_moves_across_a_write():
 
 
 def test_the_writes_of_an_update_share_one_loop():
-    def update(weight, speed, gradient):
-        speed.scale_(0.9).add_(gradient.scale_(0.5))
-        weight.subtract_(speed)
+    def update(weight, mean, squares, gradient):
+        weight.subtract_(mean.scale_(0.9).add_(gradient) * squares.add_(gradient * gradient))
 
-    tensors = [normal(7, 9, needs_gradient=False) for _ in range(3)]
+    tensors = [normal(7, 9, needs_gradient=False) for _ in range(4)]
     compiled = check_native(Case("update", update, *tensors, state=tensors))
     assert len(compiled.tasks) == 1
     assert compiled.regions[0].forward.scratch_bytes == 0

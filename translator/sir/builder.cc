@@ -80,7 +80,8 @@ absl::StatusOr<Argument> Builder::Record(Op op) {
 absl::Status Builder::CheckUndo(const Op& op) const {
   if (is_irreversible_)
     return NotSupported("an op that can raise, after a write that cannot be undone");
-  if (op.form.exists() || written_elements_ <= kMostSavedElements) return absl::OkStatus();
+  if ((op.form.exists() && are_writes_compilable_) || written_elements_ <= kMostSavedElements)
+    return absl::OkStatus();
   return NotSupported("an op that can raise, after writes that would cost much to undo");
 }
 
@@ -208,9 +209,10 @@ void Builder::CountWrites(const Op& op) {
   for (const ValueId written : op.writes) {
     for (const ValueId owner : aliases_.OwnersOf(written)) {
       State& state = states_[owner];
-      if (state.is_input && !std::exchange(state.is_written, true))
-        written_elements_ +=
-            std::min(ElementCount(state.meta.shape).hint(), kMostSavedElements + 1);
+      if (!state.is_input || std::exchange(state.is_written, true)) continue;
+      written_elements_ += std::min(ElementCount(state.meta.shape).hint(), kMostSavedElements + 1);
+      are_writes_compilable_ &= state.meta.place == "cpu" && (state.meta.dtype == DType::kFloat32 ||
+                                                              IsDiscrete(state.meta.dtype));
     }
   }
 }

@@ -129,8 +129,9 @@ class Builder {
   std::vector<State> states_;
   std::vector<Op> ops_;
   Aliases aliases_;
-  bool is_irreversible_ = false;  // Of an op so far.
-  int64_t written_elements_ = 0;  // Of the inputs, likewise.
+  bool is_irreversible_ = false;       // Of an op so far.
+  int64_t written_elements_ = 0;       // Of the inputs, likewise.
+  bool are_writes_compilable_ = true;  // As far as their dtypes and devices tell.
   std::vector<ValueId> specialized_;
   Assumptions assumptions_;
 };

@@ -47,7 +47,7 @@ PyObject* HoldOwnGradients(PyObject* /*module*/, PyObject* const* arguments, Py_
 }  // namespace
 
 GradientChange::GradientChange(const Message& change, size_t slot_count)
-    : kind_(static_cast<Kind>(change.Index("kind", static_cast<size_t>(Kind::kCount)))),
+    : kind_(static_cast<Kind>(change.Index("kind", static_cast<size_t>(Kind::kPlaceNothing) + 1))),
       holder_(change.Index("holder", slot_count)),
       gradient_(change.Index("gradient", slot_count)) {
   if (!HasShim()) throw std::runtime_error("a region moves gradients, but there is no shim");
@@ -63,8 +63,10 @@ void GradientChange::Apply(std::span<const Ref> slots) const {
       return gradients.Release(holder);
     case Kind::kPlaceZeros:
       return gradients.PlaceZeros(holder);
-    default:
-      return gradients.Place(holder, kind_ == Kind::kPlace ? SlotAt(slots, gradient_) : nullptr);
+    case Kind::kPlace:
+      return gradients.Place(holder, SlotAt(slots, gradient_));
+    case Kind::kPlaceNothing:
+      return gradients.Place(holder, nullptr);
   }
 }
 

@@ -19,7 +19,8 @@ class GradientChange {
   void Apply(std::span<const Ref> slots) const;
 
  private:
-  enum class Kind : uint8_t { kPlace, kZero, kRelease, kPlaceZeros, kPlaceNothing, kCount };
+  // As the message numbers them.
+  enum class Kind : uint8_t { kPlace, kZero, kRelease, kPlaceZeros, kPlaceNothing };
 
   Kind kind_;
   size_t holder_;

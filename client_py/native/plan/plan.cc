@@ -21,8 +21,8 @@ std::shared_ptr<const SharedObject> LoadKernels(const Message& plan) {
 }  // namespace
 
 void Plan::Checkpoint::Restore(bool only_modes) const {
-  for (const std::function<void()>& restore : gradients) {
-    if (!only_modes) restore();
+  if (!only_modes) {
+    for (const std::function<void()>& restore : gradients) restore();
   }
   if (!saved) return;
   TakenError error;

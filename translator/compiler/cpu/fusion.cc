@@ -13,14 +13,13 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "translator/compiler/cpu/tuning.h"
+#include "translator/compiler/cpu/writes.h"
 
 namespace sotd::compiler {
 namespace {
 
 // How many clusters back a reduction looks for one that walks the same elements.
 constexpr size_t kSiblingReach = 6;
-// Each is two streams of memory, and the prefetcher follows only so many.
-constexpr size_t kMostWritesInCluster = 6;
 
 struct Use {
   size_t cluster = 0;
@@ -36,11 +35,12 @@ class Fuser {
         overwriters_(layout.Overwriters()) {}
 
   std::vector<Cluster> Run() && {
-    GroupWrites();
+    const std::map<NodeId, NodeId> groups = GroupWrites(
+        layout_, [&](NodeId id) { return IsLoop(graph_[id].primitive) && !Transposes(id); });
     for (NodeId id = graph_.size() - 1; id >= 0; --id) {
       const Primitive primitive = graph_[id].primitive;
       if (layout_.OverwritesInput(id)) {
-        ScheduleWrite(id);
+        ScheduleWrite(id, groups.at(id));
       } else if (!IsSource(primitive) && !IsView(primitive)) {
         Schedule(id);
       }
@@ -54,46 +54,14 @@ class Fuser {
   }
 
  private:
-  // Writes that share pointwise work form a group. Adam's moments share none with each other, but
-  // both do with the parameter.
-  void GroupWrites() {
-    std::map<NodeId, NodeId> claims;  // The last write that each pointwise node leads to.
-    std::map<NodeId, size_t> sizes;   // Of the groups, by their leaders.
-    for (NodeId id = graph_.size() - 1; id >= 0; --id) {
-      if (!layout_.OverwritesInput(id)) continue;
-      leaders_[id] = id;
-      sizes[id] = 1;
-      if (!IsLoop(graph_[id].primitive) || Transposes(id)) continue;
-      for (std::vector<NodeId> pending = graph_[id].operands; !pending.empty();) {
-        const NodeId next = pending.back();
-        pending.pop_back();
-        if (!IsPointwise(graph_[next].primitive)) continue;
-        const auto [claim, is_new] = claims.try_emplace(next, id);
-        const auto [lower, upper] = std::minmax({LeaderOf(id), LeaderOf(claim->second)});
-        if (is_new) {
-          pending.insert(pending.end(), graph_[next].operands.begin(), graph_[next].operands.end());
-        } else if (lower != upper && sizes[lower] + sizes[upper] <= kMostWritesInCluster) {
-          leaders_[lower] = upper;
-          sizes[upper] += sizes[lower];
-        }
-      }
-    }
-  }
-
-  // The last write of its group.
-  NodeId LeaderOf(NodeId write) const {
-    while (leaders_.at(write) != write) write = leaders_.at(write);
-    return write;
-  }
-
-  void ScheduleWrite(NodeId id) {
-    if (LeaderOf(id) == id) {
-      write_clusters_[id] = clusters_.size();
+  // The last write of a group opens its cluster.
+  void ScheduleWrite(NodeId id, NodeId last) {
+    if (id == last) {
       clusters_.push_back({.domain = graph_[id].shape, .order = layout_.LoopOrder(id)});
       write_cluster_count_ = clusters_.size();
     }
-    const size_t index = write_clusters_[id] = write_clusters_.at(LeaderOf(id));
-    Join(id, index, /*is_stored=*/true);
+    write_clusters_[id] = id == last ? clusters_.size() - 1 : write_clusters_.at(last);
+    Join(id, write_clusters_[id], /*is_stored=*/true);
   }
 
   // Whether the node, in that cluster, would read its operands before they are overwritten.
@@ -214,11 +182,10 @@ class Fuser {
   const Layout& layout_;
   const Graph& graph_;
   std::vector<std::vector<Use>> uses_;
-  std::vector<Cluster> clusters_;  // The last to run comes first.
-  std::map<NodeId, NodeId> overwriters_;
-  std::map<NodeId, size_t> write_clusters_;  // Of those.
-  size_t write_cluster_count_ = 0;
-  std::map<NodeId, NodeId> leaders_;  // A later write of the same group, or the write itself.
+  std::vector<Cluster> clusters_;            // The last to run comes first.
+  std::map<NodeId, NodeId> overwriters_;     // See Layout::Overwriters.
+  std::map<NodeId, size_t> write_clusters_;  // The cluster of each node that overwrites an input.
+  size_t write_cluster_count_ = 0;           // Those come first in `clusters_`.
 };
 
 }  // namespace

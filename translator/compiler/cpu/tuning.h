@@ -100,6 +100,9 @@ inline constexpr int64_t kRowsAhead = 16;
 inline constexpr int64_t kColumnBlock = 1024;
 // Bounds a loop nest's pressure on registers, and the time to compile it.
 inline constexpr size_t kMostFusedNodes = 60;
+// Each input that a nest overwrites is two streams of memory, and the prefetcher follows only a
+// few.
+inline constexpr size_t kMostFusedWrites = 6;
 // In simple ops on one element: about as long as it takes to wake a thread that spins, or to fetch
 // the data from its cache.
 inline constexpr int64_t kWorkPerThread = 1 << 14;

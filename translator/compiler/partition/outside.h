@@ -39,8 +39,8 @@ class OutsideMemory {
   struct Storage {
     std::optional<sir::ValueId> name;  // The tensor by which the region first reached it.
     bool has_second_name = false;
-    size_t end_of_holds =
-        0;  // One past the last use of a view, or of an autograd node that has it.
+    // One past the last use of a view of it, or of an autograd node that has it.
+    size_t end_of_holds = 0;
     bool is_written = false;
     bool is_closed = false;
   };
