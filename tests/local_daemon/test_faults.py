@@ -21,6 +21,7 @@ LOAD = """
 import itertools, random, select
 from pathlib import Path
 import paddle
+from sotd._capture import translation
 from tests.local_daemon.waits import Meter
 
 def expression(number):
@@ -32,7 +33,7 @@ def work():
         if select.select([sys.stdin], [], [], 0.005)[0]:
             return report(waited=meter.longest_silence, calls=2 * count)
         Path(sys.argv[1], str(os.getpid())).write_text("")
-        sotd._capture.translation.reset()  # Backing off would take the load away.
+        translation.reset()  # Backing off would take the load away.
         plain = define(expression(random.SystemRandom().randrange(2 + count)))
         calls = [*calls[-20:], (sotd.to_static(plain), plain)]
         for captured, plain in (calls[-1], random.choice(calls)):
@@ -124,10 +125,12 @@ def test_a_frozen_daemon_costs_one_timeout(home):
 @pytest.mark.parametrize("fault", ["frozen", "slow to start"])
 def test_the_misses_of_one_long_call_share_one_timeout(home, fault):
     script = """
+        from sotd._capture import translation
+        from sotd._daemon import local
         from tests.local_daemon.waits import Meter
 
         def outlast_the_back_off():
-            sotd._capture.translation.reset()
+            translation.reset()
 
         def outer():
             for n in range(4):
@@ -135,7 +138,7 @@ def test_the_misses_of_one_long_call_share_one_timeout(home, fault):
                 check(f"x + {n}", 1)
 
         if sys.argv[1] == "slow to start":  # It then seems to have started, and to be gone at once.
-            sotd._daemon.local.command = lambda *_: ["sh", "-c", "sleep 0.2"]
+            local.command = lambda *_: ["sh", "-c", "sleep 0.2"]
         meter = Meter()
         sotd.to_static(outer)()
         report(waited=meter.longest_silence)
@@ -272,6 +275,8 @@ def test_a_hung_compiler_and_its_children_die_with_the_daemon(home):
     driver, child = map(int, (home.scripts / "pids").read_text().split())
     assert not control.has_exited(driver)
     assert not control.has_exited(child)
+    # The daemon ties a compiler to itself just after its start, and then lowers its priority.
+    eventually(lambda: os.getpriority(os.PRIO_PROCESS, driver) > 0)
     os.kill(home.stats().pid, signal.SIGKILL)
     eventually(lambda: control.has_exited(driver) and control.has_exited(child))
     assert worker.report()["native_ops"] > 0

@@ -115,7 +115,7 @@ def test_a_daemon_of_another_build_is_not_in_the_way(home):
     ("change", "reason"),
     [
         ("import importlib.util; importlib.util.MAGIC_NUMBER = b'\\x61\\x0d\\r\\n'", "3.10"),
-        ("sotd.v1.service_pb2.PROTOCOL_CURRENT = 999", "install the same release"),
+        ("service_pb2.PROTOCOL_CURRENT = 999", "install the same release"),
     ],
 )
 def test_a_worker_that_cannot_be_served_is_told_why(home, change, reason):

@@ -12,6 +12,7 @@ from unittest import mock
 
 import sotd
 from sotd._daemon.call import Call
+from sotd.v1 import service_pb2
 
 warned = []
 
@@ -20,7 +21,7 @@ def keep_warnings():
     """Every warning of sotd's then goes into the report, even one that repeats."""
 
     def keep(message, category, *_):
-        if issubclass(category, sotd._daemon.DaemonWarning):
+        if issubclass(category, sotd.DaemonWarning):
             warned.append(str(message))
 
     warnings.simplefilter("always")
@@ -90,7 +91,7 @@ def _before_each_translate_request(hook):
 
     def hooked(call, message):
         if call._reply_type.__name__ == "TranslateReply":
-            hook(sotd.v1.service_pb2.TranslateRequest.FromString(message))
+            hook(service_pb2.TranslateRequest.FromString(message))
         send(call, message)
 
     with mock.patch.object(Call, "send", hooked):
