@@ -88,7 +88,7 @@ def test_bad_arguments_are_named(monkeypatch):
         sotd.to_static(len, alow_breaks=False)
     with pytest.raises(ValueError, match="not 'fast'"):
         sotd.to_static(len, backend="fast")
-    with pytest.raises(TypeError, match="only a function, a method or a Layer"):
+    with pytest.raises(TypeError, match="only a function, a method, a Layer or an optimizer"):
         sotd.to_static(3)
 
 

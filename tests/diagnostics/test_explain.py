@@ -260,6 +260,16 @@ def test_the_command_reports_on_a_program_and_its_children(session_home, tmp_pat
     assert "so the graph breaks" in page.read_text()
 
 
+@pytest.mark.parametrize("sparse", [False, True])
+def test_a_graph_may_free_its_inputs(sparse):
+    table = nn.Embedding(5, 2, sparse=sparse)
+    update = paddle.optimizer.SGD(0.1, parameters=table.parameters())
+    table(paddle.arange(3)).sum().backward()
+    [graph] = sotd.explain(update.clear_grad)(set_to_zero=False).graphs
+    assert sum(each.type.startswith("float32[") for each in graph.inputs) == 2
+    assert table.weight.grad is None
+
+
 def test_the_command_says_what_became_of_unmarked_calls(session_home, tmp_path):
     script = """
         import paddle, sotd

@@ -81,6 +81,29 @@ def test_users_names_stay_text(folder):
     assert (exported["FUNCTION"], exported["INPUTS"][0][0]) == (name, f"table[{name!r}]")
 
 
+def test_an_exported_step_runs_no_second_backward(folder, capsys):
+    layer = nn.Linear(2, 2)
+
+    @sotd.to_static
+    def step(x):
+        (loss := layer(x).tanh().mean()).backward()
+        return loss
+
+    step(paddle.ones([3, 2]))
+    (script,) = folder.iterdir()
+    assert runpy.run_path(script, run_name="__main__")["HAS_OWN_BACKWARD"]
+    assert "Tensor" in capsys.readouterr().out
+
+
+def test_a_sparse_gradient_is_named_as_what_stops_an_export(folder):
+    table = nn.Embedding(5, 2, sparse=True)
+    table(paddle.arange(3)).sum().backward()
+    update = sotd.to_static(paddle.optimizer.SGD(0.1, parameters=table.parameters()))
+    with pytest.raises(sotd.FallbackError, match="takes a sparse gradient"):
+        for _ in range(2):
+            update.step()
+
+
 def test_a_folder_that_cannot_be_made_costs_one_warning(folder, monkeypatch):
     monkeypatch.setenv("SOTD_STRICT", "0")
     folder.write_text("a file")

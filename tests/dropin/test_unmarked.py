@@ -132,6 +132,12 @@ def test_calls_that_happen_once_reach_no_daemon():
     assert (sotd.stats().round_trips, outcomes()) == (0, {})
 
 
+def test_only_layers_without_state_share_a_trial():
+    for layer in nn.Sequential(), nn.Sequential(), Net().body, Net().body:
+        repeat(PLAIN_CALLS + 1, layer, X)
+    assert [verdict.name for verdict in sotd.stats().unmarked] == ["Sequential.__call__"] * 3
+
+
 def test_nothing_of_the_users_objects_changes():
     model = Net()
     update = Halving(0.1, parameters=model.parameters())

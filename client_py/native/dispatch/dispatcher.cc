@@ -40,8 +40,7 @@ struct Dispatcher {
   explicit Dispatcher(Objects arguments)
       : variants(Ref::Checked(PyDict_New())), last_calls(std::make_shared<Sketches>()) {
     if (arguments.empty() || PyCallable_Check(arguments[0]) == 0) {
-      Raise(PyExc_TypeError,
-            "only a function, a method or a Layer, or an optimizer, can be captured");
+      Raise(PyExc_TypeError, "only a function, a method, a Layer or an optimizer can be captured");
     }
     function = Ref::Borrow(arguments[0]);
   }

@@ -63,15 +63,15 @@ void Sites::Add(PyObject* owner, bool is_shared) {
 Site* Sites::Of(PyObject* subject) {
   if (Py_TYPE(subject)->tp_weaklistoffset == 0) return nullptr;
   auto* type = reinterpret_cast<PyObject*>(Py_TYPE(subject));
-  Entry* of_class = Find(type);
-  if (of_class == nullptr) {
-    Add(type, IsStatelessLayer(subject));
-  } else if (of_class->is_shared) {
-    return &of_class->site;
-  } else if (Entry* own = Find(subject)) {
+  Entry* own = Find(subject);
+  if (own == nullptr) {
+    Add(subject, IsStatelessLayer(subject));
+  } else if (!own->is_shared) {
     return &own->site;
+  } else if (Entry* of_class = Find(type)) {
+    return &of_class->site;
   } else {
-    Add(subject, false);
+    Add(type, false);
   }
   return Of(subject);
 }

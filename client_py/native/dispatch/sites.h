@@ -58,7 +58,7 @@ class Sites {
     bool IsAlive() const;
 
     Ref owner;  // Weakly, and with no callback, which a graph would take for a finalizer.
-    bool is_shared = false;  // Of a class: its site is that of all its instances.
+    bool is_shared = false;  // Its calls count as those of its class.
     Site site;
   };
 

@@ -32,6 +32,7 @@ Tensor = core.eager.Tensor
 
 FUNCTION = {function!r}
 GRAD_ENABLED = {grad_enabled}
+HAS_OWN_BACKWARD = {has_own_backward}
 # Each is a name and a number, or a name, dtype, shape, strides, stop_gradient and place.
 INPUTS = [
 {inputs}]
@@ -64,7 +65,8 @@ def make_up(_name, dtype, shape=None, strides=None, stop_gradient=True, device="
 if __name__ == "__main__":
     outputs = graph(*(make_up(*spec) for spec in INPUTS))
     print(*outputs, sep="\\n")
-    if tracked := [output.sum() for output in outputs if not output.stop_gradient]:
+    tracked = [output.sum() for output in outputs if not output.stop_gradient]
+    if tracked and not HAS_OWN_BACKWARD:
         paddle.autograd.backward(tracked)
 '''
 
@@ -106,6 +108,7 @@ def _script(graph: Inspection, function: str, names: Sequence[str], inputs: Sequ
         version=sys.modules["paddle"].__version__,
         function=function,
         grad_enabled=graph.grad_enabled,
+        has_own_backward=any(op.call.callee == "sotd._leaves.backward" for op in graph.ops),
         inputs="".join(specs),
         parameters="\n          ".join(textwrap.wrap(parameters, 88)),
         body="\n".join(" " * 8 + line for line in _body(graph)),
@@ -126,6 +129,8 @@ def _spec(value: Any) -> str:
     if not metas.is_tensor(value):
         return spelling.number(value) if type(value) is float else repr(value)
     dtype, shape, strides, stop_gradient, place = metas.meta_of(value)
+    if type(strides) is int:
+        raise ValueError("it takes a sparse gradient, which a script cannot make up")
     dtype, place = (str(naming.name_of(each)).partition(".")[2] for each in (dtype, place))
     return ", ".join(map(repr, (dtype, list(shape), list(strides), stop_gradient, place)))
 

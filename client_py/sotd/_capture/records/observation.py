@@ -84,6 +84,7 @@ class Recording:
         self,
         variant: Variant,
         inputs: tuple[Any, ...],
+        input_types: list[str],
         outputs: tuple[Any, ...],
         seconds: float,
         taken: set[int],
@@ -95,7 +96,7 @@ class Recording:
         runs.count += 1
         runs.seconds += seconds
         runs.best_seconds = min(runs.best_seconds, seconds)
-        runs.input_types = list(map(_type_of, inputs))
+        runs.input_types = input_types
         runs.sources = {
             i: self._made[id(x)][1] for i, x in enumerate(inputs) if id(x) in self._made
         }
@@ -149,6 +150,7 @@ class ObservedCall:
     ) -> tuple[Any, ...] | None:
         compilations = counters.compilations.get(variant.graph_digest, [])
         compiled_before = len(compilations)
+        types = list(map(_type_of, inputs)) if recordings else []  # The graph may free gradients.
         with activity.profiled(f"graph {graph_id(variant.graph_digest)}"):
             started = time.perf_counter()
             outputs = graph.run(*inputs)
@@ -158,7 +160,7 @@ class ObservedCall:
                 compilations = counters.compilations.get(variant.graph_digest, [])
                 seconds -= sum(compilations[compiled_before:])
             for recording in recordings:
-                recording.note_run(variant, inputs, outputs, seconds, self._taken)
+                recording.note_run(variant, inputs, types, outputs, seconds, self._taken)
             self._taken.update(map(id, inputs))
         return outputs
 
