@@ -63,7 +63,8 @@ void FindFlags(const char* library) {
 }
 
 bool AreKernelsWatched() {
-  const auto& [are_found, switches, level, parallelism, paths, decomposes_gradients] = paddles_flags;
+  const auto& [are_found, switches, level, parallelism, paths, decomposes_gradients] =
+      paddles_flags;
   if (!are_found) return false;
   // The flags lie far apart, and each is a cache miss. With no branch between them, those overlap.
   bool is_watched = *level != 0;

@@ -36,11 +36,11 @@ const Native* FindNative(const std::string& name) {
   static const Natives* const natives = [] {
     auto* all = new Natives;
     for (const auto add :
-         {AddObjectNatives, AddDescriptorNatives, AddScalarNatives, AddSequenceNatives,
-          AddMappingNatives, AddSetNatives, AddDequeNatives, AddRangeNatives, AddIteratorNatives,
-          AddItertoolsNatives, AddReductionNatives, AddFunctionalNatives, AddExceptionNatives,
-          AddEffectNatives, AddPaddleNatives, AddClassNatives, AddComputedNatives, AddModeNatives,
-          AddGradientNatives, AddSegmentNatives}) {
+         {AddObjectNatives,    AddDescriptorNatives, AddScalarNatives,    AddSequenceNatives,
+          AddMappingNatives,   AddSetNatives,        AddDequeNatives,     AddRangeNatives,
+          AddIteratorNatives,  AddItertoolsNatives,  AddReductionNatives, AddFunctionalNatives,
+          AddExceptionNatives, AddEffectNatives,     AddPaddleNatives,    AddClassNatives,
+          AddComputedNatives,  AddModeNatives,       AddGradientNatives,  AddSegmentNatives}) {
       add(*all);
     }
     return all;
