@@ -122,7 +122,7 @@ absl::Status Region::LowerOp(size_t index) {
                            {.dtype = DType::kBool, .shape = op.results[0].meta.shape});
   }
   const absl::Status status = live_reads_.Lower(index, extras, bindings_);
-  if (status.ok()) return status;
+  if (status.ok()) return absl::OkStatus();
   return absl::InternalError(
       absl::StrCat("op ", index, " was lowered only in the dry run: ", status.message()));
 }

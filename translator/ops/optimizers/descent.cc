@@ -74,7 +74,8 @@ Outcome MomentumRule(Context& call) {
   const bool rescales = IsMerged(call) ? is_plain : call.tensor("grad").is_sparse();
   std::vector<std::vector<Slot>> slots;
   for (size_t i = 0; i < parameters; ++i) {
-    const auto* method = ItemFor(call.argument("method"), i).constant.As<Constant::Str>();
+    const Argument given = ItemFor(call.argument("method"), i);
+    const auto* method = given.constant.As<Constant::Str>();
     slots.push_back({{"param", kState},
                      {"grad", kGradient},
                      {"velocity", kState},

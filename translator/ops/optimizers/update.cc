@@ -65,7 +65,7 @@ absl::Status AddUpdate(Context& call, size_t parameter, const std::vector<Slot>&
     return NotSupported("parameters of several dtypes");
   }
   for (const Slot& slot : slots) {
-    const Argument& given = ItemFor(call.argument(slot.name), parameter);
+    const Argument given = ItemFor(call.argument(slot.name), parameter);
     RETURN_IF_ERROR(CheckSlot(call, slot, given, param));
     op.form.operands.push_back(slot.is_used ? call.OperandOf(given) : Operand{});
     if (slot.is_used && (slot.role == Slot::Role::kState || slot.role == Slot::Role::kPower)) {
@@ -114,10 +114,9 @@ Term SlotTerm(const Site& site, Reach reach, size_t position) {
 
 }  // namespace
 
-const Argument& ItemFor(const Argument& argument, size_t parameter) {
-  static const Argument& none = *new Argument();
+Argument ItemFor(const Argument& argument, size_t parameter) {
   if (!argument.is_sequence()) return argument;
-  return parameter < argument.items.size() ? argument.items[parameter] : none;
+  return parameter < argument.items.size() ? argument.items[parameter] : Argument();
 }
 
 Outcome UpdateRule(Context& call, std::initializer_list<Slot> slots,

@@ -40,7 +40,7 @@ struct Slot {
 inline bool IsMerged(const Context& call) { return call.argument("param").is_sequence(); }
 
 // The part of an argument that is meant for one parameter of a merged op. None if a list is short.
-const Argument& ItemFor(const Argument& argument, size_t parameter);
+Argument ItemFor(const Argument& argument, size_t parameter);
 
 // The whole rule of an op, whose results are the named arguments. All take "param" and "master".
 Outcome UpdateRule(Context& call, std::initializer_list<Slot> slots,

@@ -84,7 +84,7 @@ void Gradients::NoteChange() {
 void Gradients::GuardAliasing() {
   if (!first_change_ || holders_.size() < 2) return;
   if (IntOf(*heap_, Query(*heap_, helpers::native::kHoldOwnGradients, holders_)) == 0)
-    throw Interrupt{Reason::kUnsupportedOp, "tensors that share a gradient", *first_change_};
+    throw Interrupt{Reason::kUnsupportedOp, "tensors that share a gradient", first_change_};
 }
 
 }  // namespace sotd::simulator
