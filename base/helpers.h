@@ -12,6 +12,7 @@ namespace sotd::helpers {
 // The native module: what must be quick, or cannot be said in Python.
 namespace native {
 inline constexpr char kAccumulates[] = "sotd._native.accumulates";
+inline constexpr char kAreApart[] = "sotd._native.are_apart";
 inline constexpr char kCloneSet[] = "sotd._native.clone_set";
 inline constexpr char kDispatcherCall[] = "sotd._native.Dispatcher.__call__";
 inline constexpr char kDispatcherFunction[] = "sotd._native.Dispatcher._function";
@@ -19,6 +20,7 @@ inline constexpr char kDispatcherGet[] = "sotd._native.Dispatcher.__get__";
 inline constexpr char kFirstWithFinalizer[] = "sotd._native.first_with_finalizer";
 inline constexpr char kHoldOwnGradients[] = "sotd._native.hold_own_gradients";
 inline constexpr char kInstanceDict[] = "sotd._native.instance_dict";
+inline constexpr char kRelayed[] = "sotd._native.relayed";
 inline constexpr char kResume[] = "sotd._native.Resume";
 inline constexpr char kShield[] = "sotd._native.Shield";
 inline constexpr char kSuspension[] = "sotd._native.Suspension";
@@ -112,6 +114,7 @@ inline constexpr char kBackward[] = "sotd._leaves.backward";
 inline constexpr char kClearGradient[] = "sotd._leaves.clear_gradient";
 inline constexpr char kDrop[] = "sotd._leaves.drop";
 inline constexpr char kExpect[] = "sotd._leaves.expect";
+inline constexpr char kGradients[] = "sotd._leaves.gradients";
 inline constexpr char kOverwrite[] = "sotd._leaves.overwrite";
 inline constexpr char kPoolSegments[] = "sotd._leaves.pool_segments";
 inline constexpr char kRecur[] = "sotd._leaves.recur";

@@ -28,6 +28,8 @@ struct Edge {
   size_t slot = 0;
   size_t rank = 0;
   std::shared_ptr<GradNodeBase> node;
+
+  bool operator==(const Edge&) const = default;
 };
 
 // One gradient that a node takes or gives. Only Paddle makes and destroys these.

@@ -105,6 +105,9 @@ class PaddleGradients final : public HeldGradients {
       return Arrival::kUnknown;
     const Accumulation* node = Accumulation::Of(tensor);
     const paddle::Tensor* gradient = egr::EagerUtils::mutable_grad(tensor);
+    // Paddle makes the node when the tensor is first used with a gradient.
+    if (node == nullptr && (gradient == nullptr || !gradient->has_allocation()))
+      return Arrival::kPlaces;
     if (node == nullptr || egr::EagerUtils::grad_node(tensor)->has_hooks() ||
         !node->reduce_hooks.empty() || node->gradient.lock().get() != gradient) {
       return Arrival::kUnknown;

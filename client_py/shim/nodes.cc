@@ -1,7 +1,6 @@
 #include "client_py/shim/nodes.h"
 
 #include <algorithm>
-#include <cstdint>
 #include <stdexcept>
 #include <string>
 #include <utility>
@@ -9,7 +8,9 @@
 
 #include "client_py/shim/autograd_internals.h"
 #include "client_py/shim/dense.h"
+#include "client_py/shim/kept.h"
 #include "client_py/shim/paddle_internals.h"
+#include "client_py/shim/relay.h"
 #include "client_py/shim/subgraph.h"
 #include "paddle/common/enforce.h"
 #include "paddle/phi/api/include/api.h"
@@ -17,79 +18,17 @@
 namespace sotd::shim {
 namespace {
 
-// Our nodes have one gradient in each slot, since Paddle prunes by slots.
-using Gradients = egr::Slots<paddle::Tensor>;
-
-void SetHistory(paddle::Tensor& result, const std::shared_ptr<egr::GradNodeBase>& node,
-                size_t slot) {
-  egr::AutogradMeta* meta = Track(result);
-  egr::EagerUtils::SetOutRankWithSlot(meta, slot);
-  egr::EagerUtils::SetHistory(meta, node);
-  node->SetGradInMeta(result, slot);
-}
-
 void Connect(const std::shared_ptr<egr::GradNodeBase>& node, std::span<const TensorObject> inputs,
              std::span<const TensorObject> outputs) {
   for (size_t i = 0; i < inputs.size(); ++i) node->SetGradOutMeta(TensorIn(inputs[i]), i);
   for (size_t i = 0; i < outputs.size(); ++i) SetHistory(TensorIn(outputs[i]), node, i);
 }
 
-paddle::IntArray ShapeOf(const egr::GradSlotMeta& slot) {
-  return common::vectorize(slot.meta->dims);
-}
-
-bool IsGiven(const std::vector<paddle::Tensor>& slot) {
-  return slot[0].has_allocation() && slot[0].numel() > 0;  // `paddle.Tensor()` means None.
-}
-
-void FillWithZeros(const egr::GradNodeBase& node, Gradients& gradients) {
-  for (size_t i = 0; i < gradients.size(); ++i) {
-    if (IsGiven(gradients[i])) continue;
-    const egr::GradSlotMeta& slot = node.InputMeta()[i][0];
-    gradients[i][0] = paddle::experimental::full(ShapeOf(slot), 0, slot.meta->dtype, slot.place);
-  }
-}
-
-// Hands each gradient on.
-class Relay final : public egr::GradNodeBase {
- public:
-  explicit Relay(size_t count) : GradNodeBase(count, count) {}
-
-  Gradients operator()(Gradients& gradients, bool /*create_graph*/, bool /*is_new_grad*/) override {
-    if (hook_count_ == 0) return gradients;
-    FillWithZeros(*this, gradients);
-    return ApplyGradientHooks(gradients);
-  }
-  void ClearTensorWrappers() override {}
-  std::shared_ptr<GradNodeBase> Copy() const override { return std::make_shared<Relay>(*this); }
-  std::string name() override { return "SotdRelayGradNode"; }
-};
-
-const void* AddressOf(const phi::DenseTensor& tensor) {
-  if (tensor.Holder() == nullptr) return nullptr;
-  return static_cast<const std::byte*>(tensor.Holder()->ptr()) + tensor.meta().offset;
-}
-
-struct KeptTensor {
-  // If `Layer.to` has cast it, no op could run on it again. Eager's backward passes all the same
-  // if it reads only a view of the old memory, or has no use for the values.
-  std::shared_ptr<phi::DenseTensor> ForRecomputation() const {
-    if (tensor->dtype() == meta.dtype) return tensor;
-    return std::make_shared<phi::DenseTensor>(memory, meta);
-  }
-
-  std::shared_ptr<phi::DenseTensor> tensor;
-  // The rest is as it was in forward.
-  std::shared_ptr<phi::Allocation> memory;
-  phi::DenseTensorMeta meta;
-  const void* address;
-  uint32_t version;
-};
-
 // What a node and its copies share.
 struct Pending {
   std::unique_ptr<Backward> backward;
   std::vector<KeptTensor> kept;
+  std::unique_ptr<Relay> histories;  // If it remembers: an edge to each of those. It never runs.
 };
 
 class Call final : public BackwardCall {
@@ -108,12 +47,7 @@ class Call final : public BackwardCall {
 
   bool CreatesGraph() const override { return creates_graph_; }
 
-  Change ChangeOf(size_t index) const override {
-    const KeptTensor& kept = pending_.kept[index];
-    if (kept.tensor->InplaceVersionCounter().CurrentVersion() != kept.version)
-      return Change::kWritten;
-    return AddressOf(*kept.tensor) == kept.address ? Change::kNone : Change::kMoved;
-  }
+  Change ChangeOf(size_t index) const override { return pending_.kept[index].Change(); }
 
   bool IsWanted(size_t input) const override { return !node_.OutputMeta()[input][0].stop_gradient; }
 
@@ -146,10 +80,7 @@ class Call final : public BackwardCall {
     const egr::GradSlotMeta& slot = original_->OutputMeta()[input][0];
     paddle::Tensor source =
         paddle::experimental::empty(ShapeOf(slot), slot.meta->dtype, slot.place);
-    const auto relay = std::make_shared<Relay>(1);
-    SetHistory(source, relay, 0);
-    relay->SetGradOutMeta(source, 0);
-    relay->MutableOutputMeta()[0][0].edge = slot.edge;
+    SetHistory(source, Relay::To(slot.edge, source), 0);
     return paddle::pybind::ToPyObject(source, false);
   }
 
@@ -157,6 +88,29 @@ class Call final : public BackwardCall {
     paddle::Tensor tensor(pending_.kept[index].ForRecomputation());
     egr::EagerUtils::autograd_meta(&tensor);
     return paddle::pybind::ToPyObject(tensor, false);
+  }
+
+  TensorObject NewOriginal(size_t index, bool is_source) const override {
+    paddle::Tensor tensor(pending_.kept[index].Original());
+    egr::AutogradMeta* meta = egr::EagerUtils::autograd_meta(&tensor);
+    const egr::GradSlotMeta& slot = pending_.histories->OutputMeta()[index][0];
+    if (slot.stop_gradient) return paddle::pybind::ToPyObject(tensor, false);
+    if (is_source || slot.edge.rank != 0) {
+      SetHistory(tensor, Relay::To(slot.edge, tensor), 0);
+    } else {
+      egr::EagerUtils::SetOutRankWithSlot(Track(tensor), slot.edge.slot);
+      egr::EagerUtils::SetHistory(meta, slot.edge.node);
+    }
+    return paddle::pybind::ToPyObject(tensor, false);
+  }
+
+  TensorObject NewOutputGradient() const override {
+    egr::EagerUtils::autograd_meta(incoming_[0].data());
+    return paddle::pybind::ToPyObject(incoming_[0][0], false);
+  }
+
+  void SetGradient(size_t input, TensorObject gradient) override {
+    outgoing_[input][0] = TensorIn(gradient);
   }
 
   void Differentiate(std::span<const TensorObject> results,
@@ -173,7 +127,12 @@ class Call final : public BackwardCall {
       sources.push_back({TensorIn(inputs[i]), IsWanted(i)});
     }
     std::vector<paddle::Tensor> gradients = DifferentiateSubgraph(seeds, sources, creates_graph_);
-    for (size_t i = 0; i < inputs.size(); ++i) outgoing_[i][0] = std::move(gradients[i]);
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      outgoing_[i][0] = std::move(gradients[i]);
+      auto* relay = dynamic_cast<Relay*>(EdgeTo(sources[i].tensor).node.get());
+      if (relay != nullptr && std::exchange(relay->is_provisional, false))
+        relay->edge() = original_->OutputMeta()[i][0].edge;
+    }
   }
 
  private:
@@ -235,14 +194,17 @@ class BackwardNode final : public egr::GradNodeBase,
 }  // namespace
 
 void RecordBackward(std::span<const TensorObject> inputs, std::span<const TensorObject> outputs,
-                    std::span<const TensorObject> kept, std::unique_ptr<Backward> backward) {
+                    std::span<const TensorObject> kept, bool remembers,
+                    std::unique_ptr<Backward> backward) {
   auto pending = std::make_shared<Pending>();
   pending->backward = std::move(backward);
   pending->kept.reserve(kept.size());
-  for (TensorObject object : kept) {
-    const auto dense = std::static_pointer_cast<phi::DenseTensor>(TensorIn(object).impl());
-    pending->kept.push_back({dense, dense->Holder(), dense->meta(), AddressOf(*dense),
-                             dense->InplaceVersionCounter().CurrentVersion()});
+  if (remembers) pending->histories = std::make_unique<Relay>(kept.size());
+  for (size_t i = 0; i < kept.size(); ++i) {
+    const paddle::Tensor& tensor = TensorIn(kept[i]);
+    pending->kept.emplace_back(std::static_pointer_cast<phi::DenseTensor>(tensor.impl()),
+                               remembers);
+    if (remembers) pending->histories->SetGradOutMeta(tensor, i);
   }
   Connect(std::make_shared<BackwardNode>(outputs.size(), inputs.size(), std::move(pending)), inputs,
           outputs);

@@ -10,7 +10,8 @@
 namespace sotd::shim {
 
 void RecordBackward(std::span<const TensorObject> inputs, std::span<const TensorObject> outputs,
-                    std::span<const TensorObject> kept, std::unique_ptr<Backward> backward);
+                    std::span<const TensorObject> kept, bool remembers,
+                    std::unique_ptr<Backward> backward);
 
 void RecordSpentNode(TensorObject output);
 

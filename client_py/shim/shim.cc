@@ -9,6 +9,7 @@
 #include "client_py/shim/dense.h"
 #include "client_py/shim/dropout.h"
 #include "client_py/shim/gradients.h"
+#include "client_py/shim/histories.h"
 #include "client_py/shim/nodes.h"
 #include "client_py/shim/paddle_internals.h"
 #include "paddle/phi/core/selected_rows.h"
@@ -136,9 +137,9 @@ class PaddleShim final : public Shim {
   }
 
   void Record(std::span<const TensorObject> inputs, std::span<const TensorObject> outputs,
-              std::span<const TensorObject> kept,
+              std::span<const TensorObject> kept, bool remembers,
               std::unique_ptr<Backward> backward) const override {
-    RecordBackward(inputs, outputs, kept, std::move(backward));
+    RecordBackward(inputs, outputs, kept, remembers, std::move(backward));
   }
 
   void RecordSpent(TensorObject output) const override { RecordSpentNode(output); }
@@ -146,6 +147,7 @@ class PaddleShim final : public Shim {
   void Tie(std::span<const TensorObject> results) const override { TieResults(results); }
 
   const HeldGradients& gradients() const override { return PaddlesGradients(); }
+  const Histories& histories() const override { return PaddlesHistories(); }
 
   void BumpVersion(TensorObject tensor) const override {
     DenseOf(TensorIn(tensor))->InplaceVersionCounter().Bump();

@@ -32,7 +32,8 @@ struct Layout {
 // One run of an autograd node.
 class BackwardCall {
  public:
-  // What has become of a kept tensor since forward. Optimizers' writes leave no sign.
+  // What has become of a kept tensor since forward. Optimizers' writes leave no sign, unless
+  // the node remembers the tensor's contents. They then count as a move.
   enum class Change : uint8_t { kNone, kWritten, kMoved };
 
   // Whether the gradients must be differentiable in turn.
@@ -51,6 +52,11 @@ class BackwardCall {
   // the history of an input, and a kept tensor with none.
   virtual TensorObject NewSource(size_t input) const = 0;
   virtual TensorObject NewKept(size_t kept) const = 0;
+  // Likewise, a remembered tensor as forward saw it, history and all. A source has a node of its
+  // own.
+  virtual TensorObject NewOriginal(size_t kept, bool is_source) const = 0;
+  virtual TensorObject NewOutputGradient() const = 0;
+  virtual void SetGradient(size_t input, TensorObject gradient) = 0;
   // Sets the gradients by running the nodes between tensors that stand for the outputs and inputs.
   virtual void Differentiate(std::span<const TensorObject> outputs,
                              std::span<const TensorObject> inputs) = 0;
@@ -92,6 +98,34 @@ class HeldGradients {
   ~HeldGradients() = default;
 };
 
+using TensorObjects = std::span<const TensorObject>;
+
+// The autograd graph behind tensors. All of it needs the GIL.
+class Histories {
+ public:
+  // The arguments of `paddle.grad`. A seed may be null.
+  struct Derivative {
+    TensorObjects roots;
+    TensorObjects seeds;
+    TensorObjects targets;
+    TensorObjects stops;
+    bool creates_graph;
+  };
+
+  // For each of `ends`, whether the history of `start` passes through it.
+  virtual std::vector<bool> Reaches(TensorObject start, TensorObjects ends) const = 0;
+  // Whether no hook watches one of `targets`, and neither another of them nor one of `others` is
+  // that tensor, or was computed from it.
+  virtual bool AreApart(TensorObjects targets, TensorObjects others) const = 0;
+  // As `paddle.grad`, but also inside a backward. New references, and null for an unused target.
+  virtual std::vector<TensorObject> Differentiate(const Derivative& derivative) const = 0;
+  // A new reference to a tensor with the same memory, whose node hands its gradient on.
+  virtual TensorObject NewRelayed(TensorObject tensor) const = 0;
+
+ protected:
+  ~Histories() = default;
+};
+
 // Failures are std::exception.
 class Shim {
  public:
@@ -116,9 +150,9 @@ class Shim {
                                  std::shared_ptr<std::byte> data, size_t bytes) const = 0;
 
   // Makes `outputs` the results of an autograd node over `inputs`. The node holds `kept`, and frees
-  // them and `backward` as Paddle frees saved tensors.
+  // them and `backward` as Paddle frees saved tensors. It `remembers` their contents and history.
   virtual void Record(std::span<const TensorObject> inputs, std::span<const TensorObject> outputs,
-                      std::span<const TensorObject> kept,
+                      std::span<const TensorObject> kept, bool remembers,
                       std::unique_ptr<Backward> backward) const = 0;
   // Gives `output` a node that a backward has already freed.
   virtual void RecordSpent(TensorObject output) const = 0;
@@ -126,6 +160,7 @@ class Shim {
   virtual void Tie(std::span<const TensorObject> results) const = 0;
 
   virtual const HeldGradients& gradients() const = 0;
+  virtual const Histories& histories() const = 0;
   // Tells autograd that a dense tensor was written in place.
   virtual void BumpVersion(TensorObject tensor) const = 0;
 

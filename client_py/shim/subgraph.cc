@@ -1,53 +1,24 @@
 #include "client_py/shim/subgraph.h"
 
 #include <algorithm>
-#include <ranges>
 #include <unordered_map>
-#include <unordered_set>
 #include <utility>
+
+#include "client_py/shim/relay.h"
 
 namespace sotd::shim {
 namespace {
 
-using Node = egr::GradNodeBase;
-using Nodes = std::unordered_set<Node*>;
-
-egr::Edge EdgeTo(const paddle::Tensor& tensor) {
-  std::shared_ptr<Node> node = egr::EagerUtils::grad_node(tensor);
-  if (node == nullptr) return {};
-  const auto [slot, rank] = egr::EagerUtils::OutRankInfo(tensor);
-  return {slot, rank, std::move(node)};
-}
-
-auto OutgoingOf(Node& node) { return node.MutableOutputMeta() | std::views::join; }
-
-// The nodes that the roots lead to, each after all that it leads to. Those in `seen` end the walk,
-// and the others join them.
-std::vector<Node*> Walk(const std::vector<Node*>& roots, Nodes& seen) {
-  std::vector<Node*> order;
-  std::vector<std::pair<Node*, bool>> pending;
-  pending.reserve(roots.size());
-  for (Node* root : roots) pending.emplace_back(root, false);
-  while (!pending.empty()) {
-    const auto [node, is_done] = pending.back();
-    pending.pop_back();
-    if (is_done) {
-      order.push_back(node);
-    } else if (node != nullptr && seen.insert(node).second) {
-      pending.emplace_back(node, true);
-      for (const auto& out : OutgoingOf(*node)) pending.emplace_back(out.edge.node.get(), false);
-    }
-  }
-  return order;
-}
-
 // Runs nodes, and holds the gradients that wait for each.
 class Flow {
  public:
-  Flow(Nodes needed, bool create_graph) : needed_(std::move(needed)), create_graph_(create_graph) {}
+  // Gradients go only to the nodes that are `needed`, and along no edge that is `closed`.
+  Flow(Nodes needed, std::vector<egr::Edge> closed, bool create_graph)
+      : needed_(std::move(needed)), closed_(std::move(closed)), create_graph_(create_graph) {}
 
   void Send(const egr::Edge& edge, const paddle::Tensor& gradient) {
     if (!needed_.contains(edge.node.get()) || !gradient.defined()) return;
+    if (std::ranges::find(closed_, edge) != closed_.end()) return;
     waiting_.try_emplace(edge.node.get(), edge.node->InputMeta(), false)
         .first->second.add(edge.slot, edge.rank, gradient, create_graph_);
   }
@@ -79,6 +50,7 @@ class Flow {
 
  private:
   Nodes needed_;
+  std::vector<egr::Edge> closed_;
   bool create_graph_;
   std::unordered_map<Node*, egr::GradTensorHolder> waiting_;
 };
@@ -93,18 +65,71 @@ void LeadBackToOriginals(std::span<const Seed> seeds, std::span<const paddle::Te
   for (const Seed& seed : seeds) {
     const egr::Edge result = EdgeTo(seed.result);
     if (result.node == nullptr) continue;
+    const std::shared_ptr<Relay> relay = Relay::To(seed.original, seed.result);
+    relay->bypassed = result.node;
     for (Node* node : created) {
       for (auto& out : OutgoingOf(*node)) {
-        if (out.edge.node == result.node && out.edge.slot == result.slot &&
-            out.edge.rank == result.rank) {
-          out.edge = seed.original;
-        }
+        if (out.edge == result) out.edge = {0, 0, relay};
       }
     }
   }
 }
 
+// Those of the nodes that lead to one that is `needed`. They join that set.
+Nodes NodesToRun(const std::vector<Node*>& order, Nodes& needed) {
+  Nodes running;
+  for (Node* node : order) {
+    for (const auto& out : OutgoingOf(*node)) {
+      if (needed.contains(out.edge.node.get())) running.insert(node);
+    }
+    if (running.contains(node)) needed.insert(node);
+  }
+  return running;
+}
+
 }  // namespace
+
+std::vector<Node*> Walk(const std::vector<Node*>& roots, Nodes& seen) {
+  std::vector<Node*> order;
+  std::vector<std::pair<Node*, bool>> pending;
+  pending.reserve(roots.size());
+  for (Node* root : roots) pending.emplace_back(root, false);
+  while (!pending.empty()) {
+    const auto [node, is_done] = pending.back();
+    pending.pop_back();
+    if (is_done) {
+      order.push_back(node);
+    } else if (node != nullptr && seen.insert(node).second) {
+      pending.emplace_back(node, true);
+      for (const auto& out : OutgoingOf(*node)) pending.emplace_back(out.edge.node.get(), false);
+    }
+  }
+  return order;
+}
+
+std::vector<paddle::Tensor> DifferentiateGraph(std::span<const Seed> seeds,
+                                               std::span<const egr::Edge> targets,
+                                               std::vector<egr::Edge> stops, bool create_graph) {
+  Nodes needed;
+  for (const egr::Edge& target : targets) needed.insert(target.node.get());
+  needed.erase(nullptr);
+  std::vector<Node*> roots;
+  for (const Seed& seed : seeds) roots.push_back(EdgeTo(seed.result).node.get());
+  Nodes seen;
+  const std::vector<Node*> order = Walk(roots, seen);
+  const Nodes running = NodesToRun(order, needed);
+
+  Flow flow(std::move(needed), std::move(stops), create_graph);
+  for (const Seed& seed : seeds) flow.Send(EdgeTo(seed.result), seed.gradient);
+  std::vector<paddle::Tensor> gradients(targets.size());
+  for (Node* node : order | std::views::reverse) {
+    for (size_t i = 0; i < targets.size(); ++i) {
+      if (targets[i].node.get() == node) gradients[i] = flow.GradientAt(targets[i]);
+    }
+    if (running.contains(node)) flow.Run(*node);
+  }
+  return gradients;
+}
 
 std::vector<paddle::Tensor> DifferentiateSubgraph(std::span<const Seed> seeds,
                                                   std::span<const Source> sources,
@@ -119,13 +144,9 @@ std::vector<paddle::Tensor> DifferentiateSubgraph(std::span<const Seed> seeds,
   std::vector<Node*> roots;
   for (const Seed& seed : seeds) roots.push_back(EdgeTo(seed.result).node.get());
   const std::vector<Node*> order = Walk(roots, seen);
-  for (Node* node : order) {
-    for (const auto& out : OutgoingOf(*node)) {
-      if (needed.contains(out.edge.node.get())) needed.insert(node);
-    }
-  }
+  NodesToRun(order, needed);
 
-  Flow flow(std::move(needed), create_graph);
+  Flow flow(std::move(needed), {}, create_graph);
   for (const Seed& seed : seeds) flow.Send(EdgeTo(seed.result), seed.gradient);
   for (Node* node : order | std::views::reverse) flow.Run(*node);
   std::vector<paddle::Tensor> gradients;

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar, overload
 
 from sotd import _daemon, _native, _settings
-from sotd._backends import graphs
+from sotd._backends import derivatives, graphs
 from sotd._capture import optimizers, static_function, translation, variant_table
 from sotd._capture.options import Options, parse_options
 from sotd._telemetry import counting
@@ -109,6 +109,7 @@ def reset() -> None:
     _native.forget_sites()
     if static := sys.modules.get("sotd._backends.static"):
         static.reset()
+    derivatives.reset()
     graphs.reset()
     translation.reset()
     _daemon.reset()

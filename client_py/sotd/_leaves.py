@@ -56,6 +56,24 @@ def _new_gradient(leaf: Any) -> Any:
     return gradient if gradient.is_contiguous() else gradient.contiguous()
 
 
+def gradients(
+    roots: list[Any],
+    seeds: list[Any],
+    targets: list[Any],
+    stops: list[Any],
+    retains_graph: bool,
+    creates_graph: bool,
+) -> list[Any]:
+    """`paddle.grad`, with None for an unused target. Unlike that, it also works in a backward."""
+    native = sys.modules.get("sotd._native")
+    if native is not None and native.is_in_backward():
+        found: list[Any] = native.differentiate(roots, seeds, targets, stops, creates_graph)
+        return found
+    run = sys.modules["paddle"].base.core.eager.run_partial_grad
+    given = seeds if any(seed is not None for seed in seeds) else []
+    return list(run(roots, targets, given, retains_graph, creates_graph, True, True, stops, None))
+
+
 def clear_gradient(tensor: Any, _gradient: Any, sets_to_zero: bool) -> None:
     """The graph names the gradient too, since it is what changes."""
     sys.modules["paddle"].Tensor.clear_gradient(tensor, sets_to_zero)

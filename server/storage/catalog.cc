@@ -155,10 +155,16 @@ v1::Bundle Catalog::Add(const Digest& frame, const Translation& translation) {
   return bundle;
 }
 
+Catalog Catalog::ForDerivatives() const {
+  Catalog catalog = *this;
+  catalog.expects_derivatives_ = true;
+  return catalog;
+}
+
 Digest Catalog::NativePlanId(const Digest& graph) const {
-  return KeyOf(shelves::kNativePlans, DigestOf(graph) +
-                                          DigestOf(v1::Backend_Name(client_.backend())) +
-                                          CanonicalBytes(client_.target()))
+  const std::string kind = v1::Backend_Name(client_.backend()) + (expects_derivatives_ ? "'" : "");
+  return KeyOf(shelves::kNativePlans,
+               DigestOf(graph) + DigestOf(kind) + CanonicalBytes(client_.target()))
       .id;
 }
 
@@ -230,6 +236,8 @@ void Catalog::AddNativePlan(const Digest& digest, const std::string& graph, v1::
   if (client_.backend() == v1::BACKEND_REPLAY) return;
   if (const cache::Bytes plan = FindNativePlan(digest)) {
     bundle.set_native_plan(*plan);
+    if (const cache::Bytes other = ForDerivatives().FindNativePlan(digest))
+      bundle.set_plan_for_derivatives(*other);
   } else {
     bundle.set_compilable(true);
     bundle.set_graph(graph);

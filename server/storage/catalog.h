@@ -39,6 +39,10 @@ class Catalog final : public Memo {
   std::vector<v1::Variant> Variants(const Digest& frame);
   v1::Bundle Add(const Digest& frame, const Translation& translation);
 
+  // The same catalog, but its native plans are those that expect derivatives of their gradients.
+  Catalog ForDerivatives() const;
+  bool expects_derivatives() const { return expects_derivatives_; }
+
   // A graph that stays on replay has an empty native plan.
   Digest NativePlanId(const Digest& graph) const;
   cache::Bytes FindNativePlan(const Digest& graph);
@@ -63,6 +67,7 @@ class Catalog final : public Memo {
   v1::Client client_;
   Tenant* tenant_;
   Digest scope_;
+  bool expects_derivatives_ = false;
 };
 
 }  // namespace sotd::server

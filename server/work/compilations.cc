@@ -19,6 +19,7 @@ constexpr std::chrono::milliseconds kPollInterval(50);
 absl::Status Compilations::Serve(Tenant& tenant, CompilePeer& peer) {
   ASSIGN_OR_RETURN(const v1::CompileRequest request, peer.Receive());
   ASSIGN_OR_RETURN(Catalog catalog, Catalog::For(request.client(), tenant));
+  if (request.expects_derivatives()) catalog = catalog.ForDerivatives();
   const Digest& digest = request.graph_digest();
   if (digest.empty() || request.client().backend() == v1::BACKEND_REPLAY) {
     return absl::InvalidArgumentError("a compilation needs a graph and a back end that compiles");
@@ -64,7 +65,7 @@ JobQueue::Result Compilations::Compile(Order& order, const std::stop_token& stop
   if (cache::Bytes plan = catalog.FindNativePlan(order.graph)) return plan;
   ASSIGN_OR_RETURN(const sir::Graph graph, catalog.FindGraph(order.graph));
   const spdlog::stopwatch stopwatch;
-  absl::StatusOr<std::string> plan = Build(graph, catalog.client(), stop);
+  absl::StatusOr<std::string> plan = Build(graph, catalog, stop);
   if (!plan.ok()) {
     ++counters.failed_compilations;
     spdlog::error("graph {:.12} was not compiled: {}", Hex(order.graph), plan.status().ToString());
@@ -97,12 +98,14 @@ absl::StatusOr<std::unique_ptr<cache::Remote::Lease>> Compilations::AwaitReplica
   return nullptr;
 }
 
-absl::StatusOr<std::string> Compilations::Build(const sir::Graph& graph, const v1::Client& client,
+absl::StatusOr<std::string> Compilations::Build(const sir::Graph& graph, const Catalog& catalog,
                                                 const std::stop_token& stop) const {
+  const v1::Client& client = catalog.client();
   ASSIGN_OR_RETURN(
       std::optional<compiler::NativePlan> native,
       compiler::BuildNativePlan(graph, client.target(),
-                                {.even_if_small = client.backend() == v1::BACKEND_NATIVE}));
+                                {.even_if_small = client.backend() == v1::BACKEND_NATIVE,
+                                 .expects_derivatives = catalog.expects_derivatives()}));
   if (!native.has_value()) return "";
   ASSIGN_OR_RETURN(*native->plan.mutable_shared_object(),
                    toolchain_.Build(native->source, native->compiler_flags, stop));

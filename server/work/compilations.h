@@ -43,7 +43,7 @@ class Compilations {
   JobQueue::Result Compile(Order& order, const std::stop_token& stop);
   absl::StatusOr<std::unique_ptr<cache::Remote::Lease>> AwaitReplicas(
       const Order& order, const std::stop_token& stop) const;
-  absl::StatusOr<std::string> Build(const sir::Graph& graph, const v1::Client& client,
+  absl::StatusOr<std::string> Build(const sir::Graph& graph, const Catalog& catalog,
                                     const std::stop_token& stop) const;
 
   const Toolchain toolchain_;

@@ -12,7 +12,6 @@ import time
 
 import footprint
 
-WARM_UP_STEPS = 4
 LONG_STEP_MS = 2000  # After one of these, more warming up changes little.
 TRAINING_TURN_MS = 100
 
@@ -39,13 +38,15 @@ class Contestant:
     engine. `step` is a forward pass, or all that a training job repeats.
     """
 
+    warm_up_steps = 4
+
     def __init__(self, train):
         self.train, self.versions = train, {}
 
     def warm_up(self):
         """The time of the first step, and the time until the last graph was compiled."""
         report, elapsed = {}, 0
-        for index in range(1 + WARM_UP_STEPS):
+        for index in range(1 + self.warm_up_steps):
             graphs = self.graphs()
             step = milliseconds(self.step)
             elapsed += step + milliseconds(self.wait)
@@ -223,21 +224,30 @@ class OnTorch(OnEagerFramework):
         return {"flops": counter.get_total_flops(), "peak_gflops": 2 * side**3 / best / 1e6}
 
 
+def start_jax():
+    """Gives its versions."""
+    # XLA has no setting for its threads. It starts one for each core that it may use.
+    cores = sorted(os.sched_getaffinity(0))
+    os.sched_setaffinity(0, cores[-int(os.environ["OMP_NUM_THREADS"]) :])
+
+    import jax
+    import optax
+
+    jax.config.update("jax_cpu_enable_async_dispatch", False)
+    return {"JAX": jax.__version__, "optax": optax.__version__}
+
+
 class OnJax(Contestant):
     """It only trains."""
 
     def __init__(self, name, train):
-        # XLA has no setting for its threads. It starts one for each core that it may use.
-        cores = sorted(os.sched_getaffinity(0))
-        os.sched_setaffinity(0, cores[-int(os.environ["OMP_NUM_THREADS"]) :])
+        super().__init__(train)
+        self.versions = start_jax()
 
         import jax
         import optax
         from jax_ports import MODELS, Forward
 
-        super().__init__(train)
-        self.versions = {"JAX": jax.__version__, "optax": optax.__version__}
-        jax.config.update("jax_cpu_enable_async_dispatch", False)
         self.model, x = MODELS[name]()
         rate = optax.cosine_decay_schedule(RATE, SCHEDULE_STEPS)
         if name in WITH_MOMENTUM:
@@ -280,11 +290,10 @@ class OnJax(Contestant):
         loss.block_until_ready()
 
 
-def main(engine, name, mode):
+def serve(build, engine):
     replies = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(2, 1)  # Whatever the engines print stays out of the replies.
-    kind = {"torch": OnTorch, "compile": OnTorch, "JAX": OnJax}.get(engine, OnPaddle)
-    contestant = kind(name, mode == "train")
+    contestant = build()
     built = footprint.in_use()
     report = contestant.describe() | {"versions": contestant.versions}
     contestant.adopt(engine)
@@ -298,6 +307,11 @@ def main(engine, name, mode):
     }
     for line in sys.stdin:
         print(json.dumps(answers[line.strip()]()), file=replies)
+
+
+def main(engine, name, mode):
+    kind = {"torch": OnTorch, "compile": OnTorch, "JAX": OnJax}.get(engine, OnPaddle)
+    serve(lambda: kind(name, mode == "train"), engine)
 
 
 if __name__ == "__main__":

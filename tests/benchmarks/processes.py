@@ -12,8 +12,8 @@ from pathlib import Path
 class Process:
     """A contestant.py that has made its first call."""
 
-    def __init__(self, python, *arguments, threads):
-        command = [python, Path(__file__).with_name("contestant.py"), *arguments]
+    def __init__(self, python, *arguments, threads, script="contestant.py"):
+        command = [python, Path(__file__).with_name(script), *arguments]
         self.name = " ".join(arguments)
         pipe = subprocess.PIPE
         env = os.environ | dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS"), str(threads))

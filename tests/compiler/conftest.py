@@ -7,3 +7,10 @@ import pytest
 def _seeded():
     np.random.seed(0)
     paddle.seed(0)
+
+
+@pytest.fixture
+def doubles():
+    paddle.set_default_dtype("float64")
+    yield
+    paddle.set_default_dtype("float32")

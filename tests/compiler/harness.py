@@ -6,6 +6,7 @@ Many cases share one graph, so that the C++ compiler starts once for all of them
 import dataclasses
 import subprocess
 import tempfile
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -13,12 +14,14 @@ import numpy as np
 import paddle
 
 from sotd._backends import host, plans
+from sotd._capture import static_function  # noqa: F401  A backward may capture its own derivative.
 from sotd.v1.plan_pb2 import Plan, Target
 from tests.support import graphs, needs
 
 ALL_VECTORS = Target.Vectors.keys()
 SEED = 7
 NOISE = 3e-6  # What is left of terms near 1 that should cancel.
+FINER = 1e-8  # What tolerances are multiplied by while float64 is the default dtype.
 EDGES = [np.nan, np.inf, -np.inf, 0.0, -0.0, 1, -1, 3, -3, 6, 0.5, -2.5, 1e-9]
 
 
@@ -38,6 +41,7 @@ class Compiled:
     source: str
     dump: str
     replay: Plan
+    run: Callable[[], list] | None = None  # After `check`: gives the outputs of each case again.
 
     @property
     def regions(self):
@@ -82,7 +86,9 @@ def tensor(values, needs_gradient=True):
     values = np.asarray(values)
     if values.dtype.kind != "f":
         return paddle.to_tensor(values)
-    return paddle.to_tensor(values.astype("float32"), stop_gradient=not needs_gradient)
+    return paddle.to_tensor(
+        values.astype(paddle.get_default_dtype()), stop_gradient=not needs_gradient
+    )
 
 
 def normal(*shape, needs_gradient=True):
@@ -113,7 +119,9 @@ class Case:
             seen[f"flags {i}"] = np.array([y.stop_gradient, *y.strides])
             if y.stop_gradient or not sources:
                 continue
-            weights = np.cos(np.arange(y.size, dtype="float32") + 1).reshape(y.shape)
+            weights = np.cos(np.arange(y.size, dtype=seen[f"output {i}"].dtype) + 1).reshape(
+                y.shape
+            )
             gradients = paddle.grad(
                 y, sources, paddle.to_tensor(weights), retain_graph=True, allow_unused=True
             )
@@ -139,9 +147,9 @@ class Case:
                 if expected.dtype.kind != "f":
                     np.testing.assert_array_equal(got[key], expected, strict=True)
                     continue
-                np.testing.assert_allclose(
-                    got[key], expected, self.tolerance, self.floor_for(expected), strict=True
-                )
+                scale = FINER if paddle.get_default_dtype() == expected.dtype == "float64" else 1
+                bounds = self.tolerance * scale, self.floor_for(expected) * scale
+                np.testing.assert_allclose(got[key], expected, *bounds, strict=True)
             except AssertionError as error:
                 found.append(f"{self.name}: {key}: {error}")
         return found
@@ -175,11 +183,17 @@ def check(*cases, vectors=None, even_if_small=True, compiles=True, **target_chan
     for x, values in saved:
         x.set_value(values)
     paddle.seed(SEED)
-    outputs = iter(plans.load_graph(compiled.plan or compiled.replay).run(*traced.inputs))
+    graph = plans.load_graph(compiled.plan or compiled.replay)
+
+    def run():
+        outputs = iter(graph.run(*traced.inputs))
+        return [[next(outputs) for _ in result] for result in results]
+
+    compiled.run, found = run, run()
     assert paddle.rand([1]).item() == next_draw
     differences = []
-    for case, want, result in zip(cases, wanted, results, strict=True):
-        differences += case.differences(want, case.observe([next(outputs) for _ in result]))
+    for case, want, outputs in zip(cases, wanted, found, strict=True):
+        differences += case.differences(want, case.observe(outputs))
     assert not differences, "\n".join(differences)
     return compiled
 

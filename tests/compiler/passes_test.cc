@@ -35,7 +35,7 @@ class Passes : public ::testing::Test {
   }
 
   Term GradientOf(Term y, Term x) {
-    return Differentiator(builder_, {x.id}).GradientsOf(y, Input(y.shape()))->at(x.id);
+    return Differentiator(builder_, {x.id}, {}).GradientsOf({{y, Input(y.shape())}})->at(x.id);
   }
 
   SizeExpressions expressions_;
@@ -76,7 +76,7 @@ TEST_F(Passes, AStoppedInputGetsNoGradient) {
   const Term w = Input({3});
   const Term y = StopGradient(x) * w;
   const auto gradients =
-      Differentiator(*x.builder, {x.id, w.id}).GradientsOf(y, Input({3})).value();
+      Differentiator(*x.builder, {x.id, w.id}, {}).GradientsOf({{y, Input({3})}}).value();
   EXPECT_FALSE(gradients.contains(x.id));
   EXPECT_TRUE(gradients.contains(w.id));
 }

@@ -74,6 +74,12 @@ def test_the_kernels_take_any_window(vectors):
     assert "fold" in parts_of(compiled, "convolution_image_gradient")
 
 
+def test_a_window_over_the_whole_image_is_a_product():
+    shapes = [((5, 7, 3, 4), (filters, 7, 3, 4)) for filters in (1, 20)]
+    compiled = check_native(*itertools.starmap(convolution, shapes))
+    assert not [task for task in compiled.tasks if "convolution" in task.label]
+
+
 def test_weights_may_lie_in_any_order():
     def function(x, w):
         return F.conv2d(x, w.transpose([3, 2, 0, 1]), padding=1)

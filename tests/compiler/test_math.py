@@ -1,4 +1,4 @@
-"""The error bounds that library/math.inc states."""
+"""The error bounds that library/math.inc and double_math.inc state."""
 
 import math
 
@@ -16,7 +16,7 @@ FUNCTIONS = {
     "log": np.log,
     "sinh": np.sinh,
     "tanh": np.tanh,
-    "erf": np.vectorize(math.erf),
+    "erf": lambda x: np.vectorize(math.erf)(x.astype("float64")),  # Within one unit itself.
     "sigmoid": lambda x: 1 / (1 + np.exp(-x)),
     "sin": np.sin,
     "cos": np.cos,
@@ -26,18 +26,20 @@ FUNCTIONS = {
 EXPONENTS = [1.75, -0.25, 11.0, -30.5]
 
 
-def sample_of_floats():
+def sample(dtype):
     """Evenly spread over all bit patterns, and more densely where the functions bend."""
-    patterns = np.arange(0, 2**32, 20011, dtype="uint64").astype("uint32").view("float32")
-    return np.concatenate(
-        [patterns, np.linspace(-6, 6, 200001), [np.inf, -np.inf]], dtype="float32"
-    )
+    bits = 8 * np.dtype(dtype).itemsize
+    step = (20011 << (bits - 32)) | 1
+    patterns = (np.arange(2**bits // step, dtype="uint64") * step).astype(f"uint{bits}").view(dtype)
+    bends = np.linspace(-6, 6, 200001), np.linspace(-750, 750, 50001)
+    return np.concatenate([patterns, *bends, [np.inf, -np.inf]], dtype=dtype)
 
 
 @pytest.mark.parametrize("vectors", ALL_VECTORS)
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
 @np.errstate(all="ignore")
-def test_error_bounds(vectors):
-    x = sample_of_floats()
+def test_error_bounds(vectors, dtype):
+    x, tiny = sample(dtype), np.finfo(dtype).tiny
     traced = graphs.trace(
         lambda t: [getattr(paddle, name)(t) for name in FUNCTIONS] + [t.pow(p) for p in EXPONENTS],
         paddle.to_tensor(x),
@@ -47,10 +49,10 @@ def test_error_bounds(vectors):
     assert plan.native_op_count == len(functions)
     results = plans.load_graph(plan).run(*traced.inputs)
     for (name, function), result in zip(functions.items(), results, strict=True):
-        exact = function(x.astype("float64"))
-        rounded, got = exact.astype("float32"), result.numpy()
+        exact = function(x.astype(np.longdouble))
+        rounded, got = exact.astype(dtype), result.numpy()
         is_finite = np.isfinite(rounded)
         np.testing.assert_array_equal(got[~is_finite], rounded[~is_finite], name)
         # Below the normal numbers, the error is absolute.
-        unit = np.where(abs(rounded) < 2**-126, 2**-126, np.spacing(abs(rounded)))
+        unit = np.where(abs(rounded) < tiny, tiny, np.spacing(abs(rounded)))
         assert (abs(got - exact) / unit)[is_finite].max() <= MAX_ULPS, name

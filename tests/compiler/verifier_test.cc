@@ -95,8 +95,9 @@ TEST(Gradients, FailAtAPrimitiveWithoutARule) {
   Builder builder;
   const Term x = builder.Input(0, {3});
   const Term y = CumulativeProduct(x, 0);
-  EXPECT_THAT(Differentiator(builder, {x.id}).GradientsOf(y, builder.Input(1, {3})).status(),
-              Says("cumulative_product has no gradient rule"));
+  EXPECT_THAT(
+      Differentiator(builder, {x.id}, {}).GradientsOf({{y, builder.Input(1, {3})}}).status(),
+      Says("cumulative_product has no gradient rule"));
 }
 
 }  // namespace

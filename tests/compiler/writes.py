@@ -43,7 +43,7 @@ SILENT_WRITES = set_value, copy_into, optimizer_step
 
 def weights_for(y):
     values = np.cos(np.arange(y.size, dtype="float32") + 1).reshape(y.shape)
-    return paddle.to_tensor(values, stop_gradient=False)
+    return paddle.to_tensor(values, y.dtype, stop_gradient=False)
 
 
 def attempt(function, *arguments):

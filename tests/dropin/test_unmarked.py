@@ -18,6 +18,7 @@ from paddle import nn, optimizer
 import sotd
 from sotd import _native
 from sotd._capture.own_state import plain_of
+from sotd._capture.unmarked import subjects
 from sotd._capture.unmarked.trial import Trial
 from sotd._dropin import interception
 
@@ -76,11 +77,11 @@ X = paddle.linspace(-1, 1, 12).reshape([3, 4])
 
 @contextlib.contextmanager
 def disabled():
-    paddle.jit.enable_to_static(False)
-    try:
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(subjects, "obstacle", lambda _: "the test wants plain calls")
         yield
-    finally:
-        paddle.jit.enable_to_static(True)
+    assert sotd.stats().captured_ops == 0
+    sotd.reset()
 
 
 def repeat(count, call, *args):
@@ -119,7 +120,6 @@ def test_a_model_a_loss_made_anew_and_an_optimizer_are_captured():
 
     with disabled():
         expected = train(Later)
-    assert sotd.stats() == sotd.Stats(0, 0, 0, 0, 0, 0, 0, 0)
     assert train(Later) == expected
     names = [verdict.name.rpartition("<locals>.")[2] for verdict in sotd.stats().unmarked]
     assert names == ["Net.__call__", "CrossEntropyLoss.__call__", "Later.step", "Later.clear_grad"]
@@ -203,6 +203,26 @@ def test_errors_and_warnings_keep_their_places():
     for _ in range(PLAIN_CALLS + 2):
         assert observe() == expected
     assert sotd.stats().captured_ops > 0
+
+
+def test_with_its_marks_switched_off_a_script_counts_as_unmarked():
+    class Solver(nn.Layer):
+        @sotd.to_static
+        def residual(self, model, x):
+            return model(x).square().mean()
+
+    solver, model, marked = Solver(), Net(), sotd.to_static(Net())
+    paddle.jit.enable_to_static(False)
+    try:
+        expected = solver.residual(model, X).item(), marked(X).tolist()
+        assert sotd.stats().captured_ops == 0
+        for _ in range(PLAIN_CALLS + 2):
+            assert (solver.residual(model, X).item(), marked(X).tolist()) == expected
+    finally:
+        paddle.jit.enable_to_static(True)
+    names = [verdict.name.rpartition("<locals>.")[2] for verdict in sotd.stats().unmarked]
+    assert names == ["Solver.residual", "Net.__call__"]
+    assert sotd.stats().graphs == 2
 
 
 def test_hooks_and_threads():

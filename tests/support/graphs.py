@@ -28,6 +28,7 @@ from paddle.base import core
 
 from sotd import _leaves
 from sotd._answers import inference
+from sotd._backends import host
 from sotd._values import constants, naming
 from sotd.v1 import call_pb2, constant_pb2, sir_pb2, size_pb2
 from tests.support import needs, sizes
@@ -153,7 +154,7 @@ def _leaf_attributes():
     """Every attribute through which Paddle's Python reaches a leaf."""
     found = [(paddle.Tensor, name, vars(paddle.Tensor)[name]) for name in METHODS]
     found.append((core, "_set_has_grad", core._set_has_grad))
-    own = "backward", "tensor_of", "set_amp", "pool_segments"
+    own = "backward", "gradients", "tensor_of", "set_amp", "pool_segments"
     found += [(_leaves, name, vars(_leaves)[name]) for name in own]
     for module_name, module in list(sys.modules.items()):
         if module_name.partition(".")[0] == "paddle" and "libpaddle" not in module_name:
@@ -221,6 +222,7 @@ class Recorder:
     """Runs leaf calls, and adds each to a graph. Only one recorder works at a time."""
 
     def __init__(self):
+        host.target()  # It loads the shim, which the trial of a derivative needs.
         self.objects = {}  # By the number of their value.
         self._numbers = {}  # By id.
         self.symbols = {}  # The number of each, by name.

@@ -96,8 +96,10 @@ class StepWriter {
     node.set_output(boundary.value);
     node.set_is_spent(true);
     const std::optional<sir::TensorMeta>& meta = graph_.values[boundary.value].meta;
-    if (meta && boundary.kind == Boundary::Kind::kHidden)
+    if (meta && boundary.kind == Boundary::Kind::kHidden) {
       node.set_stand_in_size(expressions_.Of(CountOf(meta->shape)));
+      node.set_stand_in_dtype(std::string(sir::NameOf(meta->dtype)));
+    }
   }
 
   // Appends a call that is no op of the graph, and returns the slot of its result.

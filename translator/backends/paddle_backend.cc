@@ -31,6 +31,7 @@ class StaticCheck {
     for (size_t index = 0; index < graph_.ops.size(); ++index) {
       const sir::Op& op = graph_.ops[index];
       if (ops::Has(op, ops::kMovesGradients)) return "it runs a backward, or clears a gradient";
+      if (ops::Is(op, ops::Kind::kGrad)) return "it takes a derivative";
       if (ops::Is(op, ops::Kind::kSetStopGradient)) {
         const sir::Result& result = op.results.front();
         if (metas[result.value]->stop_gradient != result.meta.stop_gradient) {

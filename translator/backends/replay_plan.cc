@@ -23,6 +23,8 @@ std::vector<uint32_t> SlotsOfStep(const v1::Step& step) {
   CollectSlots(step.call().result(), slots);
   for (const v1::Region::Input& input : step.region().inputs()) slots.push_back(input.slot());
   for (const v1::Region::Output& output : step.region().outputs()) slots.push_back(output.slot());
+  for (const v1::Region::GradientChange& change : step.region().gradient_changes())
+    slots.push_back(change.holder());
   if (step.has_backward()) {
     const v1::Backward& backward = step.backward();
     slots.push_back(backward.output());
@@ -92,6 +94,13 @@ v1::Plan PlanBuilder::Finish() && {
   std::vector<bool> live(plan_.slot_count());
   std::fill_n(live.begin(), plan_.input_count(), true);
   for (const uint32_t slot : plan_.outputs()) live[slot] = true;
+  // Paddle's higher rule for silu loses a term once the root of an earlier `grad` has been freed.
+  std::vector<uint32_t> roots;
+  for (const v1::Step& step : plan_.steps()) {
+    if (step.call().callee() == helpers::leaves::kGradients)
+      CollectSlots(step.call().arguments(0), roots);
+  }
+  for (const uint32_t slot : roots) live[slot] = true;
   for (int index = plan_.steps_size(); index-- > 0;) {
     v1::Step& step = *plan_.mutable_steps(index);
     for (const uint32_t slot : SlotsOfStep(step)) {

@@ -12,6 +12,7 @@
 #include "translator/compiler/cpu/products.h"
 #include "translator/compiler/cpu/tiling.h"
 #include "translator/compiler/cpu/verifier.h"
+#include "translator/compiler/ir/factoring.h"
 #include "translator/compiler/ir/verifier.h"
 #include "translator/compiler/partition/exactness.h"
 #include "translator/compiler/partition/indices.h"
@@ -36,7 +37,8 @@ absl::StatusOr<PartitionedGraph> Pipeline::Partition(const sir::Graph& captured)
   RETURN_IF_ERROR(After("indices", graph));
   graph = WithExactDecisions(std::move(graph));
   RETURN_IF_ERROR(After("exactness", graph));
-  std::vector<Segment> segments = compiler::Partition(graph, target_, options_.even_if_small);
+  std::vector<Segment> segments =
+      compiler::Partition(graph, target_, {options_.even_if_small, options_.expects_derivatives});
   RETURN_IF_ERROR(After("partition", graph, segments));
   if (options_.refusals != nullptr) {
     for (const Segment& segment : segments) {
@@ -46,15 +48,33 @@ absl::StatusOr<PartitionedGraph> Pipeline::Partition(const sir::Graph& captured)
   return PartitionedGraph{std::move(graph), std::move(segments)};
 }
 
-absl::StatusOr<CompiledRegion> Pipeline::CompileRegion(const sir::Graph& graph,
-                                                       const Segment& segment,
-                                                       const PreparedSlots& slots) {
-  Region region(graph, segment, slots, expressions_);
+absl::StatusOr<Graph> Pipeline::Differentiate(Region& region) const {
   ASSIGN_OR_RETURN(Graph primitives, region.Lower());
   RETURN_IF_ERROR(After("lowering", primitives));
 
   ASSIGN_OR_RETURN(primitives, region.Differentiate());
   RETURN_IF_ERROR(After("gradient", primitives));
+  if (!region.has_grad()) return primitives;
+
+  primitives = Factored(primitives);
+  RETURN_IF_ERROR(After("factoring", primitives));
+  return primitives;
+}
+
+// A region with a `grad` is differentiated in both modes, and goes on in the cheaper.
+absl::StatusOr<CompiledRegion> Pipeline::CompileRegion(const sir::Graph& graph,
+                                                       const Segment& segment,
+                                                       const PreparedSlots& slots) {
+  Region in_reverse(graph, segment, slots, expressions_, /*uses_tangents=*/false);
+  Region by_tangents(graph, segment, slots, expressions_, /*uses_tangents=*/true);
+  ASSIGN_OR_RETURN(Graph primitives, Differentiate(in_reverse));
+  bool uses_tangents = false;
+  if (in_reverse.has_grad()) {
+    ASSIGN_OR_RETURN(Graph other, Differentiate(by_tangents));
+    uses_tangents = WorkOf(other) < WorkOf(primitives);
+    if (uses_tangents) primitives = std::move(other);
+  }
+  Region& region = uses_tangents ? by_tangents : in_reverse;
 
   primitives = RewriteProducts(primitives);
   RETURN_IF_ERROR(After("products", primitives));

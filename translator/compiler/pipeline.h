@@ -13,7 +13,8 @@
 namespace sotd::compiler {
 
 struct PipelineOptions {
-  bool even_if_small = false;  // Compile regions that would gain nothing, too.
+  bool even_if_small = false;        // Compile regions that would gain nothing, too.
+  bool expects_derivatives = false;  // Of the gradients of all regions. See Segment.
   // Otherwise only each finished program is verified.
   bool verifies_each_pass = false;
   std::string* dump = nullptr;  // If set, the result of each pass is appended to it.
@@ -40,6 +41,7 @@ class Pipeline {
   std::string Source() const { return module_.Source(target_); }
 
  private:
+  absl::StatusOr<Graph> Differentiate(Region& region) const;
   absl::StatusOr<CompiledProgram> CompileProgram(std::string_view name, const Graph& graph,
                                                  const Signature& signature);
   absl::StatusOr<v1::Program> Schedule(std::string_view name, Layout layout);

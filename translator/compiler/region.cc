@@ -8,8 +8,11 @@
 #include "base/digest.h"
 #include "base/status_macros.h"
 #include "translator/compiler/autodiff/gradient.h"
+#include "translator/compiler/autodiff/reach.h"
+#include "translator/compiler/autodiff/rerun.h"
 #include "translator/compiler/cpu/memory.h"
 #include "translator/ops/forms.h"
+#include "translator/ops/state/tape.h"
 #include "translator/ops/traits.h"
 
 namespace sotd::compiler {
@@ -41,21 +44,37 @@ bool ComesFromWindows(Term term) {
   return true;
 }
 
+// The tensors at which a `grad` of the region takes or stops a gradient.
+std::set<sir::ValueId> EndsOfDerivatives(const sir::Graph& graph, const Segment& segment) {
+  std::set<sir::ValueId> ends;
+  for (const size_t index : segment.region) {
+    if (!ops::Is(graph.ops[index], ops::Kind::kGrad)) continue;
+    const ops::Derivative derivative = ops::DerivativeOf(graph.ops[index]);
+    ends.insert(derivative.targets.begin(), derivative.targets.end());
+    ends.insert(derivative.stops.begin(), derivative.stops.end());
+  }
+  return ends;
+}
+
 }  // namespace
 
 Region::Region(const sir::Graph& graph, const Segment& segment, const PreparedSlots& slots,
-               SizeExpressions& expressions)
+               SizeExpressions& expressions, bool uses_tangents)
     : graph_(graph),
       segment_(segment),
       prepared_(slots),
       expressions_(expressions),
       versions_(graph, segment),
       first_live_(static_cast<int64_t>(versions_.size() + segment.region.size())),
-      live_reads_(graph, versions_, builder_, first_live_) {}
+      live_reads_(graph, versions_, builder_, first_live_),
+      expansion_(uses_tangents) {}
 
-Shape Region::GradientStrides(const GradientPort& port) const {
-  const Shape& shape = versions_[port.version].meta.shape;
-  return port.flat_order ? DenseStrides(shape, *port.flat_order) : DenseStrides(shape);
+Port Region::PortOfGradient(const GradientPort& port, uint32_t argument) const {
+  const sir::TensorMeta& meta = versions_[port.version].meta;
+  return {.argument = argument,
+          .strides = port.flat_order ? DenseStrides(meta.shape, *port.flat_order)
+                                     : DenseStrides(meta.shape),
+          .dtype = meta.dtype};
 }
 
 Term Region::AddInput(uint32_t slot, const sir::TensorMeta& meta) {
@@ -71,7 +90,7 @@ void Region::AddOperand(VersionId id) {
   const uint32_t slot = slots_[id] = copy == prepared_.copies.end() ? version.value : copy->second;
   const Term term = version.term = bindings_[version.value] = AddInput(slot, version.meta);
   const int64_t argument = arguments_[version.value] = term.node().as<InputIndex>().index;
-  expansion_.NoteInput(version.value, term);
+  expansion_.NoteEnd(version.value, term);
   if (!version.meta.stop_gradient) sources_[term.id] = {slot, {id}};
   if (!version.is_exposed) return;
   split_.exposed_inputs.insert(argument);
@@ -89,8 +108,11 @@ void Region::AddBoundary(const Boundary& boundary) {
   if (boundary.kind != Boundary::Kind::kView && !boundary.is_spent) {
     backwards_.push_back({term, {port}});
     backwards_.back().message.set_output(boundary.value);
-    if (is_hidden)
+    backwards_.back().message.set_reruns(segment_.has_derivatives);
+    if (is_hidden) {
       backwards_.back().message.set_stand_in_size(expressions_.Of(CountOf(term.shape())));
+      backwards_.back().message.set_stand_in_dtype(std::string(sir::NameOf(term.dtype())));
+    }
   }
   term = builder_.Cut(term);
   expansion_.NoteCut(term);
@@ -106,6 +128,7 @@ absl::Status Region::LowerOp(size_t index) {
   for (const auto& [value, id] : versions_.OperandsOf(index)) {
     if (!bindings_.contains(value)) AddOperand(id);
   }
+  if (ops::Is(op, ops::Kind::kGrad)) return expansion_.AddGrad(op, builder_, bindings_);
   if (ops::Is(op, ops::Kind::kBackward)) {
     const NodeId first = builder_.size();
     RETURN_IF_ERROR(expansion_.AddBackward(op, builder_, bindings_));
@@ -142,10 +165,13 @@ void Region::AddWrites(const sir::Op& op) {
 }
 
 absl::Status Region::LowerOps() {
+  const std::set<sir::ValueId> ends = EndsOfDerivatives(graph_, segment_);
   auto boundary = segment_.boundaries.begin();
   for (const size_t index : segment_.region) {
     RETURN_IF_ERROR(LowerOp(index));
     for (const auto& [value, id] : versions_.ResultsOf(index)) {
+      if (ends.contains(value))
+        expansion_.NoteEnd(value, bindings_.at(value) = Distinct(bindings_.at(value)));
       if (bindings_.contains(value)) versions_[id].term = bindings_[value];
       if (versions_[id].is_output) outputs_[value] = id;
     }
@@ -203,14 +229,20 @@ absl::StatusOr<Graph> Region::Lower() {
 
 absl::StatusOr<Graph> Region::Differentiate() {
   std::vector<NodeId> ids;
-  for (const auto& [id, source] : sources_) ids.push_back(id);
-  const Differentiator differentiator(builder_, ids);
+  std::map<NodeId, VersionId> versions;
+  for (const auto& [id, source] : sources_) {
+    ids.push_back(id);
+    versions[id] = source.port.version;
+  }
+  Reach reach(graph_, versions_);
+  const Differentiator differentiator(builder_, ids, {.drops_zeros = has_grad()});
   const NodeId first_of_backward = builder_.size();
   int64_t index = first_live_ + static_cast<int64_t>(versions_.size());
   for (Backward& backward : backwards_) {
     backward.incoming = index;
     const Term incoming = builder_.Input(index++, backward.value.shape(), backward.value.dtype());
-    ASSIGN_OR_RETURN(const auto gradients, differentiator.GradientsOf(backward.value, incoming));
+    ASSIGN_OR_RETURN(auto gradients, differentiator.GradientsOf({{backward.value, incoming}}));
+    if (has_grad()) reach.Follow(backward.stretch.output.version, versions, gradients);
     for (const auto& [id, gradient] : gradients) {
       const Source& source = sources_.at(id);
       backward.message.add_inputs(source.slot);
@@ -226,7 +258,8 @@ absl::StatusOr<Graph> Region::Differentiate() {
   // As outputs, the versions can be found again after a rewrite.
   std::vector<NodeId> outputs = results_;
   for (VersionId id = 0; id < versions_.size() && !backwards_.empty(); ++id) {
-    outputs.push_back(versions_[id].term.id);
+    const bool may_be_saved = !segment_.has_derivatives || versions_[id].is_exposed;
+    outputs.push_back(may_be_saved ? versions_[id].term.id : results_[0]);
   }
   return builder_.Finish(outputs);
 }
@@ -235,14 +268,22 @@ std::vector<Recomputation> Region::PlanRecomputations(const Graph& whole) {
   if (backwards_.empty()) return {};
   const std::vector<NodeId> nodes(whole.outputs.begin() + std::ssize(results_),
                                   whole.outputs.end());
-  Recomputer recomputer(graph_, versions_, whole, nodes, slots_, prepared_.draws);
-  std::vector<Stretch> stretches;
-  for (const Backward& backward : backwards_) stretches.push_back(backward.stretch);
-  split_.checkpoints = recomputer.ChooseCheckpoints(stretches, SavedNodes(whole, split_));
+  const LoweredRegion region = {graph_, versions_, whole, nodes, slots_, prepared_.draws};
+  Recomputer recomputer(region);
+  if (!segment_.has_derivatives) {
+    std::vector<Stretch> stretches;
+    for (const Backward& backward : backwards_) stretches.push_back(backward.stretch);
+    split_.checkpoints = recomputer.ChooseCheckpoints(stretches, SavedNodes(whole, split_));
+  }
   std::vector<Recomputation> recomputations;
   for (Backward& backward : backwards_) {
-    recomputations.push_back(backward.recomputation =
-                                 recomputer.Write(backward.stretch, expressions_));
+    backward.recomputation = segment_.has_derivatives
+                                 ? WriteRerun(region, backward.stretch, expressions_)
+                                 : recomputer.Write(backward.stretch, expressions_);
+    for (const auto& [input, node] : backward.recomputation.saved) split_.checkpoints.insert(node);
+    for (const uint32_t input : DecisiveInputsOf(region, backward.stretch))
+      backward.message.add_decisive(input);
+    recomputations.push_back(backward.recomputation);
   }
   return recomputations;
 }
@@ -293,14 +334,14 @@ void Region::SetForward(CompiledProgram forward) {
 
 // Says where its checkpoints lie, now that forward has laid them out.
 void Region::AddRecomputation(Backward& backward, const SplitGraph& split) {
-  auto& [message, kept, decisive, saved] = backward.recomputation;
+  auto& [message, kept, saved, is_derivable] = backward.recomputation;
   for (const auto& [index, id] : saved) {
     const size_t result = split.saved.at(id);
     const Node& node = split.forward[split.forward.outputs[result]];
     const Port& port = input_ports_.at(split_.first_result + static_cast<int64_t>(result));
     v1::Recomputation::Input& input = *message.mutable_inputs(index);
-    v1::Array& array =
-        sir::IsFloat(node.dtype) ? *input.mutable_floats() : *input.mutable_integers();
+    input.set_dtype(std::string(sir::NameOf(node.dtype)));
+    v1::Array& array = *input.mutable_saved();
     array.mutable_address()->set_argument(port.argument);
     array.mutable_address()->set_offset(port.byte_offset);
     for (const Number size : expressions_.Of(node.shape)) array.add_shape(size);
@@ -308,7 +349,7 @@ void Region::AddRecomputation(Backward& backward, const SplitGraph& split) {
       array.add_strides(step);
   }
   backward.message.mutable_read()->Add(kept.begin(), kept.end());
-  backward.message.mutable_decisive()->Add(decisive.begin(), decisive.end());
+  backward.message.set_is_derivable(is_derivable);
   backward.message.set_recomputation(CanonicalBytes(message));
 }
 
@@ -316,11 +357,10 @@ absl::StatusOr<Signature> Region::PrepareBackward(size_t index, const SplitGraph
   Backward& backward = backwards_[index];
   AddRecomputation(backward, split);
   uint32_t next_argument = FirstSavedArgument() + region_.saved_bytes_size();
-  input_ports_[backward.incoming] = {.argument = next_argument,
-                                     .strides = GradientStrides(backward.stretch.output)};
+  input_ports_[backward.incoming] = PortOfGradient(backward.stretch.output, next_argument);
   std::vector<Port> gradient_ports;
   for (const GradientPort& port : backward.stretch.inputs) {
-    gradient_ports.push_back({.argument = ++next_argument, .strides = GradientStrides(port)});
+    gradient_ports.push_back(PortOfGradient(port, ++next_argument));
   }
   std::set<uint32_t> read(backward.message.read().begin(), backward.message.read().end());
   for (const Node& node : split.backwards[index].nodes) {

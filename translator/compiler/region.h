@@ -48,10 +48,11 @@ class Region {
  public:
   // All must outlive it.
   Region(const sir::Graph& graph, const Segment& segment, const PreparedSlots& slots,
-         SizeExpressions& expressions);
+         SizeExpressions& expressions, bool uses_tangents);
 
   // The forward graph.
   absl::StatusOr<Graph> Lower();
+  bool has_grad() const { return expansion_.has_grad(); }
   // The same, with the gradients as further outputs, and then each version.
   absl::StatusOr<Graph> Differentiate();
   // Takes that graph, or a rewritten one. Gives each backward its way back to Paddle's kernels.
@@ -83,7 +84,7 @@ class Region {
   };
 
   uint32_t FirstSavedArgument() const { return region_.inputs_size() + region_.outputs_size(); }
-  Shape GradientStrides(const GradientPort& port) const;
+  Port PortOfGradient(const GradientPort& port, uint32_t argument) const;
   Term AddInput(uint32_t slot, const sir::TensorMeta& meta);
   void AddOperand(VersionId id);
   void AddBoundary(const Boundary& boundary);

@@ -434,6 +434,14 @@ struct Backward {
   SOTD_FIELDS(retains_graph)
 };
 
+// The operands are the roots, a seed or nothing for each, the targets, and then the stops.
+struct Grad {
+  int64_t roots;
+  int64_t targets;
+  bool creates_graph;
+  SOTD_FIELDS(roots, targets, creates_graph)
+};
+
 struct ClearGradient {
   bool sets_to_zero;
   SOTD_FIELDS(sets_to_zero)

@@ -1,15 +1,14 @@
 #include "translator/ops/idioms.h"
 
-#include <cfloat>
-
 namespace sotd::ops {
 
 Term ByPaddleLanes(Term in_vectors, Term in_rest) {
   Builder& builder = *in_vectors.builder;
   const Shape shape = BroadcastShapes(in_vectors.shape(), in_rest.shape());
   const Size count = CountOf(shape);
-  if (Divides(kPaddleLanes, count)) return Broadcast(in_vectors, shape);
-  const Size whole = count / kPaddleLanes * kPaddleLanes;
+  const int64_t lanes = IsDouble(in_vectors) ? kPaddleLanes / 2 : kPaddleLanes;
+  if (Divides(lanes, count)) return Broadcast(in_vectors, shape);
+  const Size whole = count / lanes * lanes;
   if (whole == 0) return Broadcast(in_rest, shape);
   // Unlike a test of positions, a mask lets a kernel merge its loops.
   const Term is_rest =
@@ -27,7 +26,7 @@ Term OneHot(Term indices, const Shape& shape, int64_t axis) {
 }
 
 Term PositionOfMax(Term x, int64_t axis) {
-  if (sir::IsFloat(x.dtype())) x = IfLess(-FLT_MAX, x, x, -FLT_MAX);
+  if (sir::IsFloat(x.dtype())) x = IfLess(LowestOf(x), x, x, LowestOf(x));
   const Term size = x.builder->Integer(x.shape()[axis]);
   const Term from_end = size - Positions(*x.builder, x.shape(), axis);
   return size - Max(IfEqual(x, Max(x, {axis}), from_end, 0.0), {axis});

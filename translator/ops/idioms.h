@@ -2,6 +2,8 @@
 
 // Compositions of primitives that the lowerings of several families share.
 
+#include <cfloat>
+
 #include "translator/ops/site.h"
 
 namespace sotd::ops {
@@ -28,13 +30,19 @@ inline Term WithGradientOf(Term y, Term other) {
 // A gradient rule. An operand that gets zeros differs from one that gets nothing.
 inline Term Zeros(Term gradient) { return gradient.builder->Constant(0); }
 
-// Paddle's kernels take whole vectors of this many floats, and then the rest one by one. The two
-// ways differ at the edges of their range.
+inline bool IsDouble(Term x) { return x.dtype() == DType::kFloat64; }
+
+// Paddle's kernels take whole vectors of this many floats, or half as many doubles, and then the
+// rest one by one. The two ways differ at the edges of their range.
 inline constexpr int64_t kPaddleLanes = 8;
 // For each element of a tensor, whichever of the two its position gets.
 Term ByPaddleLanes(Term in_vectors, Term in_rest);
 // In its vectors the exponential falls no further, so a program can divide by it.
-inline constexpr double kLeastExponent = -88.723;
+inline double LeastExponentOf(Term x) { return IsDouble(x) ? -709.784 : -88.723; }
+
+// The number that a kernel gets if Paddle takes it as a C float.
+inline Term AsSingle(Term x) { return Converted(Converted(x, DType::kFloat32), x.dtype()); }
+inline double LowestOf(Term x) { return IsDouble(x) ? -DBL_MAX : -FLT_MAX; }
 
 // 1 where the position on the axis of `shape` is the index, else 0.
 Term OneHot(Term indices, const Shape& shape, int64_t axis);

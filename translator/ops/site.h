@@ -39,8 +39,8 @@ using sir::Size;
 // Nothing unless the operand is a number.
 std::optional<Scalar> ScalarOf(const sir::Graph& graph, const sir::Operand& operand);
 
-// One op, as its lowering sees it. Every tensor is float32, bool, int32 or int64, and none is
-// empty.
+// One op, as its lowering sees it. Every tensor is float32, float64, bool, int32 or int64, and none
+// is empty.
 struct Site {
   Builder& builder;
   const sir::Op& op;
@@ -54,7 +54,7 @@ struct Site {
   Term As(size_t index, DType dtype) const;
   Term AsResult(size_t index) const { return As(index, result_dtype()); }
   DType result_dtype() const { return op.results[0].meta.dtype; }
-  bool gives_floats() const { return result_dtype() == DType::kFloat32; }
+  bool gives_floats() const { return sir::IsFloat(result_dtype()); }
   bool gives_gradient() const { return !op.results[0].meta.stop_gradient; }
   bool IsTensor(size_t index) const { return op.form.operands[index].is_tensor(); }
   bool NeedsGradient(size_t index) const;

@@ -58,6 +58,8 @@ enum Trait : uint32_t {
   kMovesGradients = 1 << 15,
   // Its last two operands get gradients only if both need one.
   kPairsGradients = 1 << 16,
+  // Paddle gives it a third derivative that lacks some terms.
+  kLacksThirdOrder = 1 << 17,
 };
 
 // One OP of the table.

@@ -480,8 +480,8 @@ OP(kRecurrent, "rnn", Recurrent, LowerRecurrent, SavesOfRecurrent,
 
 // ---- images/convolution.cc
 
-OP(kConv2d, "conv2d", Convolution, LowerConvolution, SavesOfConv2d, kReassociates | kHasWeights,
-   nullptr,
+OP(kConv2d, "conv2d", Convolution, LowerConvolution, SavesOfConv2d,
+   kReassociates | kHasWeights | kLacksThirdOrder, nullptr,
    LEAF("conv2d",
         "Tensor x, Tensor weight, ints strides, ints paddings, str algorithm, ints dilations, "
         "int groups, str format",
@@ -723,6 +723,13 @@ OP(kClearGradient, "clear_gradient", ClearGradient, LowerClearGradient, KeepsNot
         ClearGradientRule, kEvery, kEmptyToo))
 LEAF(helpers::leaves::kClearGradient, "Data x, Data gradient, bool sets_to_zero",
      ClearSparseGradientRule, kEvery, kSparse)
+
+// ---- state/derivatives.cc
+
+OP(kGrad, "grad", Grad, LowerGrad, KeepsNothing, kReassociates | kComposite, nullptr,
+   LEAF(helpers::leaves::kGradients,
+        "any roots, any seeds, any targets, any stops, bool retains_graph, bool creates_graph",
+        GradRule, kEvery, 0))
 
 // ---- state/modes.cc
 

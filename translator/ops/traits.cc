@@ -27,7 +27,7 @@ bool IsViewOp(const sir::Op& op) {
 
 bool IsFunction(const sir::Op& op) {
   return op.writes.empty() && !op.results.empty() && !Has(op, kMovesGradients) &&
-         std::ranges::all_of(op.results, &sir::Result::is_new);
+         !Is(op, Kind::kGrad) && std::ranges::all_of(op.results, &sir::Result::is_new);
 }
 
 bool IsRecorded(const sir::Op& op) {

@@ -28,6 +28,14 @@ bool IsRecorded(const sir::Op& op);
 // Whether the op sets `stop_gradient` to what it was not.
 bool ChangesStopGradient(const sir::Op& op);
 
+// Whether the op is a backward or a `grad`.
+inline bool RunsTape(const sir::Op& op) { return Is(op, Kind::kBackward) || Is(op, Kind::kGrad); }
+
+// The values that a result of the op hands gradients to.
+inline const std::vector<sir::ValueId>& SourcesOf(const sir::Op& op, const sir::Result& result) {
+  return Is(op, Kind::kGrad) ? result.reaches : op.differentiated;
+}
+
 // Whether the op is a backward after which the nodes of its tape cannot run again.
 bool FreesTape(const sir::Op& op);
 

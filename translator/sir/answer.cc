@@ -28,6 +28,8 @@ absl::StatusOr<Answer> Answer::FromProto(const v1::InferenceResult& proto) {
   for (const v1::TensorMeta& tensor : proto.tensors()) {
     ASSIGN_OR_RETURN(answer.tensors.emplace_back(), TensorMeta::FromProto(tensor));
   }
+  for (const v1::InferenceResult::Values& each : proto.reaches())
+    answer.reaches.emplace_back(each.values().begin(), each.values().end());
   answer.returned.resize(answer.tensors.size(), -1);
   size_t count = 0;
   if (CountsTensors(answer.result, count) && count == answer.tensors.size()) return answer;
@@ -40,6 +42,8 @@ void Answer::ToProto(v1::InferenceResult* proto) const {
   for (const TensorMeta& tensor : tensors) tensor.ToProto(proto->add_tensors());
   proto->mutable_returned()->Add(returned.begin(), returned.end());
   proto->mutable_writes()->Add(writes.begin(), writes.end());
+  for (const std::vector<uint32_t>& each : reaches)
+    proto->add_reaches()->mutable_values()->Add(each.begin(), each.end());
 }
 
 }  // namespace sotd::sir

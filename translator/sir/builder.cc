@@ -135,6 +135,16 @@ absl::Status Builder::Hint(TensorMeta& meta) const {
   return IsPossible(meta.shape) ? status : NotSupported("a tensor of an impossible shape");
 }
 
+std::set<ValueId> Builder::TwinsOf(ValueId value) const {
+  std::set<ValueId> twins;
+  while (twins.insert(value).second) value = states_[value].next_twin;
+  return twins;
+}
+
+bool Builder::IsOwnLeaf(ValueId value) const {
+  return !states_[value].is_outside && states_[value].is_leaf && *TwinsOf(value).begin() == value;
+}
+
 std::optional<Shape> Builder::contents(ValueId value) const {
   return IsFloat(meta(value).dtype) ? std::nullopt : states_[value].contents;
 }
@@ -211,8 +221,10 @@ void Builder::CountWrites(const Op& op) {
       State& state = states_[owner];
       if (!state.is_input || std::exchange(state.is_written, true)) continue;
       written_elements_ += std::min(ElementCount(state.meta.shape).hint(), kMostSavedElements + 1);
-      are_writes_compilable_ &= state.meta.place == "cpu" && (state.meta.dtype == DType::kFloat32 ||
-                                                              IsDiscrete(state.meta.dtype));
+      const DType dtype = state.meta.dtype;
+      are_writes_compilable_ &=
+          state.meta.place == "cpu" &&
+          (dtype == DType::kFloat32 || dtype == DType::kFloat64 || IsDiscrete(dtype));
     }
   }
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -64,6 +65,10 @@ class Builder {
 
   bool is_tensor(ValueId value) const { return values_[value].meta.has_value(); }
   bool is_input(ValueId value) const { return states_[value].is_input; }
+  // The objects that share the tensor's autograd state, itself among them. The first is the oldest.
+  std::set<ValueId> TwinsOf(ValueId value) const;
+  // Whether the graph has made the tensor, and given it no history.
+  bool IsOwnLeaf(ValueId value) const;
   // Of a tensor, as it is now. The reference lasts until the builder next changes.
   const TensorMeta& meta(ValueId value) const { return states_[value].meta; }
   // The elements of a small tensor of ints or bools in row-major order, if sizes tell them.

@@ -39,6 +39,8 @@ struct Result {
   bool is_new = true;  // Otherwise it is an argument: written in place, or returned as it was.
   std::vector<ValueId> aliases;  // The arguments whose storage a new tensor may share.
   bool is_view = false;          // It surely shares that of its one alias.
+  // Of a gradient, which has a history of its own: all that a backward from it would reach.
+  std::vector<ValueId> reaches;
 };
 
 // One leaf call.
@@ -56,7 +58,8 @@ struct Op {
   std::vector<Result> results;
   std::vector<ValueId> writes;  // The arguments whose data it may change, and so their aliases'.
   std::vector<ValueId> differentiated;  // The arguments that its results hand gradients back to.
-  std::vector<size_t> tape;    // Of a backward: the earlier ops whose autograd nodes it runs.
+  std::vector<size_t>
+      tape;  // Of a backward or a `grad`: the earlier ops whose autograd nodes it runs.
   bool grad_enabled = true;    // The grad mode that it runs under.
   bool bumps_version = false;  // Autograd sees its write. It does not see an optimizer's.
   bool is_random = false;      // It may draw from Paddle's generator.

@@ -35,7 +35,11 @@ using Outcome = Variant::Outcome;
 
 struct Dispatcher {
   Dispatcher(Ref method, const Dispatcher& unbound)
-      : function(std::move(method)), variants(unbound.variants), last_calls(unbound.last_calls) {}
+      : function(std::move(method)),
+        variants(unbound.variants),
+        last_calls(unbound.last_calls),
+        interceptor(unbound.interceptor),
+        is_marked(unbound.is_marked) {}
 
   explicit Dispatcher(Objects arguments)
       : variants(Ref::Checked(PyDict_New())), last_calls(std::make_shared<Sketches>()) {
@@ -49,6 +53,7 @@ struct Dispatcher {
   void Traverse(const Visitor& visit) {
     visit(function);
     visit(variants);
+    visit(interceptor);
   }
 
   Sketch& LastCall() const {
@@ -57,10 +62,12 @@ struct Dispatcher {
     return last_calls->Of(instance != nullptr && IsLayer(instance) ? instance : nullptr);
   }
 
-  // A dispatcher shares the last two with those that it binds to Layers.
+  // A dispatcher shares all but the first with those that it binds to Layers.
   Ref function;
   Ref variants;
   std::shared_ptr<Sketches> last_calls;
+  Ref interceptor;        // Of the unbound function, if unmarked calls are captured.
+  bool is_marked = true;  // By the program, which can switch all its marks off.
 };
 
 // It is looked up in the class, since an instance shows the attributes of its function first.
@@ -159,12 +166,18 @@ Ref Dispatch(PyObject* self, PyObject* positional, PyObject* keywords, PyObject*
   return result;
 }
 
+// Without its mark, the method of a Layer gets a trial, as the Layer's own calls do.
+Ref Unmarked(const Dispatcher& dispatcher) {
+  PyObject* function = dispatcher.function.get();
+  if (!dispatcher.interceptor || !PyMethod_Check(function)) return dispatcher.function;
+  return Ref::Checked(PyMethod_New(dispatcher.interceptor.get(), PyMethod_GET_SELF(function)));
+}
+
 Ref RunCall(PyObject* self, PyObject* positional, PyObject* keywords) {
   const Headroom headroom(Headroom::kForNativeCall);
   const Dispatcher& dispatcher = Boxed<Dispatcher>::Of(self);
-  if (!IsCaptureEnabled()) {
-    return Ref::Checked(Yielding(PyObject_Call, dispatcher.function.get(), positional, keywords));
-  }
+  if (dispatcher.is_marked && !AreMarksEnabled())
+    return Ref::Checked(Yielding(PyObject_Call, Unmarked(dispatcher).get(), positional, keywords));
   dispatcher.LastCall().Draw(positional, keywords);
   if (!IsObserved()) return Dispatch(self, positional, keywords, nullptr);
   const Ref named = Ref::Checked(keywords == nullptr ? PyDict_New() : Py_NewRef(keywords));
@@ -239,7 +252,10 @@ PyObject* FunctionOf(PyObject* dispatcher) {
 void AddDispatch(PyObject* module) {
   // Guards that see through a dispatcher read this. They can pin a member, but not a getter.
   static PyMemberDef members[] = {
-      {"_function", T_OBJECT, sizeof(PyObject) + offsetof(Dispatcher, function), READONLY}, {}};
+      {"_function", T_OBJECT, sizeof(PyObject) + offsetof(Dispatcher, function), READONLY},
+      {"_interceptor", T_OBJECT, sizeof(PyObject) + offsetof(Dispatcher, interceptor)},
+      {"_is_marked", T_BOOL, sizeof(PyObject) + offsetof(Dispatcher, is_marked)},
+      {}};
   static PyGetSetDef properties[] = {{"_variants", GetVariants, SetVariants}, {}};
   static PyMethodDef methods[] = {
       {"_dispatch", DispatchObserved, METH_VARARGS}, {"_last_call", DescribeLastCall, METH_O}, {}};

@@ -17,7 +17,6 @@
 #include "client_py/native/dispatch/enclosure.h"
 #include "client_py/native/dispatch/headroom.h"
 #include "client_py/native/dispatch/sites.h"
-#include "client_py/native/dispatch/switches.h"
 
 namespace sotd::native {
 namespace {
@@ -118,7 +117,7 @@ Ref Intercept(Sites& sites, PyObject* function, const InterceptedCall& call) {
   Site* site = sites.Of(call.arguments[0]);
   if (site == nullptr) return call.To(function);
   const Route* route = site->route ? &Boxed<Route>::Of(site->route.get()) : nullptr;
-  if ((route != nullptr && route->is_dropped) || !IsCaptureEnabled()) return call.To(function);
+  if (route != nullptr && route->is_dropped) return call.To(function);
   const bool was_captured = route != nullptr && route->calls > 0;
   if (!was_captured && !CountsAsOutermost(*site)) return call.WatchedTo(function);
   if (!std::exchange(site->was_called, true)) return call.WatchedTo(function);

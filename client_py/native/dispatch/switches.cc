@@ -64,7 +64,7 @@ PyObject* AskForEagerModes(PyObject* /*module*/, PyObject* /*unused*/) {
 
 }  // namespace
 
-bool IsCaptureEnabled() { return !to_static_switch.Is(Py_False); }
+bool AreMarksEnabled() { return !to_static_switch.Is(Py_False); }
 
 bool IsObserved() { return is_explaining || profiler_switch.Is(Py_True); }
 

@@ -7,8 +7,8 @@
 
 namespace sotd::native {
 
-bool IsCaptureEnabled();  // By `paddle.jit.enable_to_static`.
-bool IsObserved();        // By `sotd.explain` or `paddle.profiler`.
+bool AreMarksEnabled();  // By `paddle.jit.enable_to_static`.
+bool IsObserved();       // By `sotd.explain` or `paddle.profiler`.
 bool IsLayer(PyObject* object);
 PyTypeObject* TensorTypeIfAttached();
 

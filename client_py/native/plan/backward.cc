@@ -33,16 +33,18 @@ class Backward::Pending final : public shim::Backward {
   void Run(shim::BackwardCall& call) const override {
     bool is_written = false;
     bool is_moved = false;
-    for (size_t i = 0; i < code_->kept_count; ++i) {
+    for (size_t i = 0; i < code_->kept.size(); ++i) {
       const Change change = call.ChangeOf(i);
       is_written |= change == Change::kWritten;
       is_moved |= change == Change::kMoved;
     }
+    if (call.CreatesGraph() && !is_written && !is_moved && Derive(call)) return;
     const bool serves =
         !call.CreatesGraph() && !is_moved &&
         std::ranges::all_of(code_->decisive, [&](size_t i) { return call.IsWanted(i); });
     void* gradient = serves ? call.OutputGradient() : nullptr;
-    if (gradient == nullptr || is_written) *code_->needs_paddle = true;
+    if (gradient == nullptr || is_written) code_->encounters->needs_paddle = true;
+    if (call.CreatesGraph() && !code_->reruns) code_->encounters->wants_derivatives = true;
     // Only eager's nodes can tell whether a write matters to this backward, or show its ops to a
     // checker.
     if (gradient == nullptr || is_written || AreKernelsWatched()) {
@@ -66,21 +68,51 @@ class Backward::Pending final : public shim::Backward {
     code_->program.Run(arguments, call_.numbers);
   }
 
+  // Through a graph of its own, whose results have compiled backwards in turn.
+  bool Derive(shim::BackwardCall& call) const {
+    if (!code_->is_derivable || IsInBackward() || AreKernelsWatched()) return false;
+    return DifferentiateInPython(call, [&] {
+      if (TheShim().HasSavedTensorHooks() || TheShim().MixesPrecision())
+        return Ref::Borrow(Py_None);
+      const Ref wanted = ListOf(
+          code_->input_count, [&](size_t i) { return PyBool_FromLong(call.IsWanted(i) ? 1 : 0); });
+      const Ref originals =
+          ListOf(code_->kept.size(), [&](size_t i) { return NewOriginal(call, i); });
+      const Ref seed = Ref::Checked(static_cast<PyObject*>(call.NewOutputGradient()));
+      return CallBack("derive", Serialized().get(), wanted.get(), seed.get(), originals.get(),
+                      Expressions().get());
+    });
+  }
+
   void Recompute(shim::BackwardCall& call) const {
-    DifferentiateInPaddle(call, code_->input_count, [&](PyObject* sources) {
-      const std::string& bytes = code_->recomputation;
-      const Ref kept = ListOf(code_->kept_count, [&](size_t i) {
-        return Py_BuildValue("NO", call.NewKept(i),
-                             call.ChangeOf(i) == Change::kWritten ? Py_True : Py_False);
+    DifferentiateInPaddle(call, code_->reruns ? 0 : code_->input_count, [&](PyObject* sources) {
+      const Ref kept = ListOf(code_->kept.size(), [&](size_t i) {
+        const Change change = call.ChangeOf(i);
+        return Py_BuildValue("NOON", call.NewKept(i),
+                             change == Change::kWritten ? Py_True : Py_False,
+                             change == Change::kNone ? Py_False : Py_True,
+                             code_->reruns ? NewOriginal(call, i) : Py_NewRef(Py_None));
       });
       const Ref addresses = ListOf(
           call_.arguments.size(), [&](size_t i) { return PyLong_FromVoidPtr(call_.arguments[i]); });
-      const Ref numbers = ListOf(call_.numbers.size(), [&](size_t i) {
-        return PyLong_FromLongLong(call_.numbers[kFirstExpression + static_cast<Number>(i)]);
-      });
-      const Ref message = Ref::Checked(PyBytes_FromStringAndSize(bytes.data(), std::ssize(bytes)));
-      return CallBack("recompute", message.get(), sources, kept.get(), addresses.get(),
-                      numbers.get());
+      return CallBack("recompute", Serialized().get(), sources, kept.get(), addresses.get(),
+                      Expressions().get());
+    });
+  }
+
+  PyObject* NewOriginal(const shim::BackwardCall& call, size_t kept) const {
+    const std::optional<size_t> input = code_->kept[kept];
+    return static_cast<PyObject*>(call.NewOriginal(kept, input && call.IsWanted(*input)));
+  }
+
+  Ref Serialized() const {
+    const std::string& bytes = code_->recomputation;
+    return Ref::Checked(PyBytes_FromStringAndSize(bytes.data(), std::ssize(bytes)));
+  }
+
+  Ref Expressions() const {
+    return ListOf(call_.numbers.size(), [&](size_t i) {
+      return PyLong_FromLongLong(call_.numbers[kFirstExpression + static_cast<Number>(i)]);
     });
   }
 
@@ -89,23 +121,28 @@ class Backward::Pending final : public shim::Backward {
 };
 
 Backward::Backward(const Message& backward, size_t slot_count, const Region& region,
-                   std::shared_ptr<std::atomic<bool>> needs_paddle)
+                   std::shared_ptr<Encounters> encounters)
     : output_(backward.Index("output", slot_count)),
       inputs_(backward.Indexes("inputs", slot_count)),
       read_(backward.Indexes("read", slot_count)),
       saved_(backward.Indexes("saved", region.saved_count())) {
   if (!HasShim()) throw std::runtime_error("a region needs gradients, but there is no shim");
   if (const Number size = backward.Int("stand_in_size"))
-    stand_in_.emplace("float32", Extents{size});
+    stand_in_.emplace(backward.Text("stand_in_dtype"), Extents{size});
   if (backward.Bool("is_spent")) return;
   const Ref bytes = backward.Field("recomputation");
+  std::vector<std::optional<size_t>> kept(read_.size());
+  for (size_t i = 0; i < inputs_.size(); ++i) {
+    const auto found = std::ranges::find(read_, inputs_[i]);
+    if (found != read_.end()) kept[found - read_.begin()] = i;
+  }
   code_ = std::make_shared<const Code>(
       Code{region.kernels(),
            Program(backward.Child("program"), region.argument_count() + 1 + inputs_.size(),
                    region.kernels().get(), region.name() + " backward"),
            std::string(PyBytes_AS_STRING(bytes.get()), PyBytes_GET_SIZE(bytes.get())),
-           backward.Indexes("decisive", inputs_.size()), inputs_.size(), read_.size(),
-           std::move(needs_paddle)});
+           backward.Indexes("decisive", inputs_.size()), inputs_.size(), std::move(kept),
+           backward.Bool("reruns"), backward.Bool("is_derivable"), std::move(encounters)});
 }
 
 void Backward::Record(std::span<Ref> slots, const RegionCall& call) const {
@@ -114,7 +151,7 @@ void Backward::Record(std::span<Ref> slots, const RegionCall& call) const {
   RegionCall needed = {.arguments = call.arguments, .numbers = call.numbers};
   for (const size_t block : saved_) needed.saved.push_back(call.saved[block]);
   const shim::TensorObject output = SlotAt(slots, output_);
-  TheShim().Record(TensorsAt(slots, inputs_), {&output, 1}, TensorsAt(slots, read_),
+  TheShim().Record(TensorsAt(slots, inputs_), {&output, 1}, TensorsAt(slots, read_), code_->reruns,
                    std::make_unique<Pending>(code_, std::move(needed)));
 }
 

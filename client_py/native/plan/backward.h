@@ -12,12 +12,17 @@
 
 namespace sotd::native {
 
+// What the backwards of a plan have met.
+struct Encounters {
+  std::atomic<bool> needs_paddle;       // One has had to go back to Paddle's kernels,
+  std::atomic<bool> wants_derivatives;  // and a plan that expects derivatives might not have to.
+};
+
 // A v1.Backward, ready to be recorded.
 class Backward {
  public:
-  // It sets `needs_paddle` when a call has had to go back to Paddle's kernels.
   Backward(const Message& backward, size_t slot_count, const Region& region,
-           std::shared_ptr<std::atomic<bool>> needs_paddle);
+           std::shared_ptr<Encounters> encounters);
 
   // Makes the output the result of an autograd node.
   void Record(std::span<Ref> slots, const RegionCall& call) const;
@@ -30,8 +35,11 @@ class Backward {
     std::string recomputation;
     std::vector<size_t> decisive;
     size_t input_count;
-    size_t kept_count;
-    std::shared_ptr<std::atomic<bool>> needs_paddle;
+    // For each kept tensor, the input that it is.
+    std::vector<std::optional<size_t>> kept;
+    bool reruns;
+    bool is_derivable;
+    std::shared_ptr<Encounters> encounters;
   };
   class Pending;
 

@@ -6,8 +6,10 @@
 #include <memory>
 #include <new>
 
+#include "client_py/native/plan/callbacks.h"
 #include "client_py/native/plan/flags.h"
 #include "client_py/native/plan/gradients.h"
+#include "client_py/native/plan/histories.h"
 #include "client_py/native/plan/plan.h"
 #include "client_py/native/plan/python_backward.h"
 #include "client_py/native/plan/tensors.h"
@@ -162,6 +164,8 @@ bool IsGraph(PyObject* object) { return Py_IS_TYPE(object, graph_type); }
 bool RunGraph(PyObject* graph, std::span<PyObject* const> inputs, std::vector<Ref>& outputs) {
   const Ref keep_alive = Ref::Borrow(graph);
   GraphPlans& plans = PlansOf(graph);
+  if (plans.best->needs_paddle() && plans.best->TakeWishForDerivatives())
+    CallBack("expect_derivatives", graph);
   // Hooks must see the tensors that eager saves, and a recomputation those that its forward saved.
   const bool replays = HasSavedTensorHooks() || AreKernelsWatched() || plans.best->needs_paddle();
   std::shared_ptr<const Plan> plan = replays ? plans.first : plans.best;
@@ -197,6 +201,7 @@ void AddPlans(PyObject* module) {
                                     {"vector_bits", VectorBits, METH_NOARGS},
                                     {}};
   AddGradientQueries(module);
+  AddHistoryQueries(module);
   graph_type = MakeGraphType();
   if (PyModule_AddType(module, graph_type) < 0 || PyModule_AddFunctions(module, functions) < 0) {
     throw PythonError();

@@ -57,7 +57,7 @@ Plan::Plan(const Message& plan)
     } else if (step.Has("backward")) {
       if (!latest_region) throw std::runtime_error("a backward comes before any region");
       const auto& region = std::get<Region>(steps_[*latest_region].action);
-      steps_.push_back({Backward(step.Child("backward"), slot_count_, region, needs_paddle_),
+      steps_.push_back({Backward(step.Child("backward"), slot_count_, region, encounters_),
                         std::move(released), step.Bool("commits"), Timer()});
     } else if (step.Has("tie")) {
       steps_.push_back({Tie(step.Child("tie"), slot_count_), std::move(released),

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -44,9 +43,11 @@ class Plan {
   bool HasSameSignature(const Plan& other) const {
     return input_count_ == other.input_count_ && outputs_.size() == other.outputs_.size();
   }
-  // Whether one of its backwards has had to go back to Paddle's kernels, as for a second
-  // derivative. The next probably would too, and replay does that at less cost.
-  bool needs_paddle() const { return *needs_paddle_; }
+  // Whether one of its backwards has had to go back to Paddle's kernels. The next probably would
+  // too, and replay does that at less cost.
+  bool needs_paddle() const { return encounters_->needs_paddle; }
+  // True once, if that was for a derivative of a gradient.
+  bool TakeWishForDerivatives() const { return encounters_->wants_derivatives.exchange(false); }
   int64_t op_count() const { return op_count_; }
   int64_t native_op_count() const { return native_op_count_; }
 
@@ -82,7 +83,7 @@ class Plan {
   bool saves_amp_;
   SizeExpressions expressions_;
   InputSpans input_spans_;
-  std::shared_ptr<std::atomic<bool>> needs_paddle_ = std::make_shared<std::atomic<bool>>();
+  std::shared_ptr<Encounters> encounters_ = std::make_shared<Encounters>();
 };
 
 }  // namespace sotd::native

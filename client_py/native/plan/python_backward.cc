@@ -13,6 +13,16 @@
 namespace sotd::native {
 namespace {
 
+thread_local int backward_depth = 0;
+
+class InBackward {
+ public:
+  InBackward() { ++backward_depth; }
+  InBackward(const InBackward&) = delete;
+  InBackward& operator=(const InBackward&) = delete;
+  ~InBackward() { --backward_depth; }
+};
+
 // Paddle's engine runs, and frees its nodes, without the GIL.
 class GilHold {
  public:
@@ -83,9 +93,28 @@ class PythonBackward final : public shim::Backward {
 
 }  // namespace
 
+bool IsInBackward() { return backward_depth > 0; }
+
+bool DifferentiateInPython(shim::BackwardCall& call, const std::function<Ref()>& differentiate) {
+  const GilHold hold;
+  const InBackward in_backward;
+  try {
+    const Ref answer = differentiate();
+    if (answer.get() == Py_None) return false;
+    const std::vector<Ref> gradients = Items(answer.get());
+    for (size_t i = 0; i < gradients.size(); ++i) {
+      if (gradients[i].get() != Py_None) call.SetGradient(i, CheckedTensors({gradients[i]})[0]);
+    }
+    return true;
+  } catch (const PythonError&) {
+    RethrowForPaddle();
+  }
+}
+
 void DifferentiateInPaddle(shim::BackwardCall& call, size_t input_count,
                            const std::function<Ref(PyObject* sources)>& prepare) {
   const GilHold hold;
+  const InBackward in_backward;
   try {
     const Ref sources = ListOf(input_count, [&](size_t i) { return call.NewSource(i); });
     const std::vector<Ref> pair = [&] {
@@ -111,7 +140,7 @@ PyObject* RecordPythonBackward(PyObject* /*module*/, PyObject* arguments) {
     if (!HasShim()) Raise(PyExc_RuntimeError, "there is no shim to record a backward");
     const std::vector<Ref> inputs = Items(given[0]);
     const std::vector<Ref> outputs = Items(given[1]);
-    TheShim().Record(CheckedTensors(inputs), CheckedTensors(outputs), {},
+    TheShim().Record(CheckedTensors(inputs), CheckedTensors(outputs), {}, /*remembers=*/false,
                      std::make_unique<PythonBackward>(given[2], inputs.size()));
     return Ref::Borrow(Py_None);
   });

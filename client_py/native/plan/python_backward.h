@@ -10,6 +10,14 @@
 
 namespace sotd::native {
 
+// Whether one of our nodes has called the Python that this thread runs. Paddle's engine is then in
+// use, and cannot start again.
+bool IsInBackward();
+
+// Sets the gradients to what `differentiate` returns: a tensor or None for each input. False if it
+// returns None instead. It runs with the GIL.
+bool DifferentiateInPython(shim::BackwardCall& call, const std::function<Ref()>& differentiate);
+
 // `item` gives a new reference, or null with an error set.
 template <typename Maker>
 Ref ListOf(size_t count, const Maker& item) {

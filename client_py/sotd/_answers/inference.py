@@ -18,7 +18,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from sotd import _leaves, _signals
-from sotd._answers import trial
+from sotd._answers import derivative_trial, trial
 from sotd._answers.trial import NotSupportedError
 from sotd._backends import static_mode
 from sotd._values import constants, naming
@@ -62,6 +62,10 @@ def _infer(paddle: Any, request: InferenceRequest) -> InferenceResult:
     name = request.call.callee.partition(".")[2]
     if request.method == InferenceRequest.DECLARATION:
         return InferenceResult(declaration=declaration_of(paddle.base.core, name))
+
+    if request.method == InferenceRequest.DERIVATIVE:
+        with _amp(_leaves.NO_AMP):
+            return derivative_trial.run(paddle, request)
 
     # The trial comes first, since static mode is less careful about bad arguments.
     tried = None

@@ -30,9 +30,9 @@ def run(paddle: Any, request: InferenceRequest, op: Declaration) -> InferenceRes
     places = {meta.place for meta in request.tensors} or {paddle.get_device()}
     if len(places) != 1:
         raise NotSupportedError("tensors on several devices")
-    with _unobserved(paddle, op, *places):
+    with paddle.no_grad(), keeping_random_state(paddle, op, *places):  # So no hook fires.
         for is_regular in False, True:
-            tensors = [_made_up(paddle, meta, is_regular) for meta in request.tensors]
+            tensors = [made_up(paddle, meta, is_regular) for meta in request.tensors]
             arguments, keywords = arguments_of(request.call, tensors)
             before = [_state(tensor) for tensor in tensors]
             try:
@@ -82,12 +82,10 @@ def _state(tensor: Any) -> tuple[Any, bytes]:
 
 
 @contextlib.contextmanager
-def _unobserved(paddle: Any, op: Declaration, place: str) -> Iterator[None]:
-    """Leaves no gradient node, so fires no hook, and takes back any random numbers drawn."""
+def keeping_random_state(paddle: Any, op: Declaration, place: str) -> Iterator[None]:
     state = paddle.get_rng_state(place)
     try:
-        with paddle.no_grad():
-            yield
+        yield
     finally:
         has_moved = pickle.dumps(paddle.get_rng_state(place)) != pickle.dumps(state)  # No `==`.
         if has_moved and _is_to_blame_for_draws(op):
@@ -105,7 +103,7 @@ def is_inexact(meta: TensorMeta) -> bool:
     return "float" in meta.dtype or "complex" in meta.dtype
 
 
-def _made_up(paddle: Any, meta: TensorMeta, is_regular: bool) -> Any:
+def made_up(paddle: Any, meta: TensorMeta, is_regular: bool) -> Any:
     """Zero is a valid position, and a half a valid probability. Regular data can be inverted."""
     ops, shape = paddle.base.core.pir.ops, list(meta.shape)
     dtype, place = naming.resolve(f"dtype.{meta.dtype}"), naming.resolve(f"Place.{meta.place}")

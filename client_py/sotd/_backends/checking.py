@@ -8,7 +8,7 @@ import weakref
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from sotd import _native, _settings
+from sotd import _leaves, _native, _settings
 from sotd._backends import callbacks, plans
 from sotd.v1.plan_pb2 import Plan
 
@@ -108,7 +108,7 @@ def _observe_call(graph: _native.Graph, inputs: tuple[Any, ...]) -> _Observed | 
             paddle.arange(y.size, dtype="float32").cos().astype(y.dtype).reshape(y.shape)
             for y in results
         ]
-        gradients = paddle.grad(results, list(sources.values()), weights, allow_unused=True)
+        gradients = _leaves.gradients(results, weights, list(sources.values()), [], False, False)
         for i, gradient in zip(sources, gradients, strict=True):
             observed[f"the gradient of input {i}"] = _array(gradient)
     return observed

@@ -40,6 +40,7 @@ class _Compilation:
 
 # A graph, and its kernels, last as long as a variant has it.
 _graphs = weakref.WeakValueDictionary[tuple[bytes, int], _native.Graph]()
+_requests = weakref.WeakKeyDictionary[_native.Graph, service_pb2.CompileRequest]()
 _pending: dict[tuple[bytes, int], _Compilation] = {}
 _unclaimed: collections.deque[_Compilation] = collections.deque()
 _threads: set[threading.Thread] = set()
@@ -62,18 +63,45 @@ def load(digest: bytes, bundle: service_pb2.Bundle, client: service_pb2.Client) 
             except (LookupError, RuntimeError, ValueError) as error:
                 raise Refused(f"a plan could not be loaded: {error}") from error
             _graphs[key] = graph
-            _install(graph, bundle.native_plan)
-            if bundle.compilable:
-                _pending[key] = _Compilation(graph, request, bundle.graph)
-                _unclaimed.append(_pending[key])
+            _requests[graph] = request
+            # A run under SOTD_WAIT=1 must repeat bit for bit, whatever the cache has.
+            if bundle.plan_for_derivatives and not _settings.wait():
+                _install(graph, bundle.plan_for_derivatives)
+            elif bundle.compilable:
+                _order(_Compilation(graph, request, bundle.graph))
+            else:
+                _install(graph, bundle.native_plan)
         _attempt_all_now()  # The daemon has just answered.
-        if key in _pending and _settings.wait():
-            counters.round_trips += 1
-            with activity.waiting_for(f"the compilation of {counted(graph.op_count, 'op')}"):
-                _changed.wait_for(lambda: key not in _pending or _pending[key].failures > 0)
+        _wait_if_asked(key)
     counters.graphs.add(digest)
     _raise_error()
     return graph
+
+
+def expect_derivatives(graph: _native.Graph) -> None:
+    """Asks for a plan whose backwards can be differentiated in compiled code."""
+    with _changed:
+        request = _requests.get(graph)
+        if request is None or request.expects_derivatives:
+            return
+        request.expects_derivatives = True
+        _order(_Compilation(graph, request, source=b""))
+        _attempt_all_now()
+        _wait_if_asked(_key_of(request))
+    _raise_error()
+
+
+def _order(job: _Compilation) -> None:
+    _pending[_key_of(job.request)] = job
+    _unclaimed.append(job)
+
+
+def _wait_if_asked(key: tuple[bytes, int]) -> None:
+    if key in _pending and _settings.wait():
+        counters.round_trips += 1
+        ops = counted(_pending[key].graph.op_count, "op")
+        with activity.waiting_for(f"the compilation of {ops}"):
+            _changed.wait_for(lambda: key not in _pending or _pending[key].failures > 0)
 
 
 def backend_asked_for(digest: bytes, graph: object) -> str:
@@ -107,7 +135,7 @@ def wait(timeout: float | None = None) -> bool:
 
 def reset() -> None:
     with _changed:
-        for table in (_graphs, _pending, _unclaimed, _errors):
+        for table in (_graphs, _requests, _pending, _unclaimed, _errors):
             table.clear()
         _changed.notify_all()
 
@@ -231,6 +259,8 @@ def _request_plan(job: _Compilation) -> bytes:
 
     with contextlib.suppress(Missing):
         return fetch()
+    if not job.source:
+        return b""  # The daemon has lost a graph that came compiled. It keeps the plan that it has.
     job.request.graph = job.source
     return fetch()
 

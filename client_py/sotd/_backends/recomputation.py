@@ -8,7 +8,7 @@ import math
 import struct
 import sys
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from sotd import _leaves, _native
 from sotd.v1.plan_pb2 import Recomputation
@@ -36,24 +36,40 @@ def unnoticed() -> Iterator[None]:
             paddle.set_flags(checks)
 
 
+class Kept(NamedTuple):
+    tensor: Any  # As it is now, without history.
+    is_written: bool  # In place, so that autograd can tell.
+    is_changed: bool  # In any way.
+    original: Any  # For a rerun.
+
+
+def number(name: int, expressions: list[int]) -> int:
+    return name if name < _FIRST_EXPRESSION else expressions[name - _FIRST_EXPRESSION]
+
+
+def scalar_of(given: Recomputation.Input, expressions: list[int]) -> int | float:
+    if given.HasField("integer"):
+        return number(given.integer, expressions)
+    real: float = struct.unpack("d", struct.pack("q", number(given.real, expressions)))[0]
+    return real
+
+
 def recompute(
     serialized: bytes,
     sources: list[Any],
-    kept: list[tuple[Any, bool]],
+    tensors: list[tuple[Any, bool, bool, Any]],
     addresses: list[int],
     expressions: list[int],
 ) -> tuple[Sequence[Any], Sequence[Any]]:
-    """Returns the output and the inputs. `kept` has each tensor, and whether it was written."""
+    """Returns the output and the inputs."""
     numpy, paddle = sys.modules["numpy"], sys.modules["paddle"]
-
-    def number(name: int) -> int:
-        return name if name < _FIRST_EXPRESSION else expressions[name - _FIRST_EXPRESSION]
+    kept = [Kept(*fields) for fields in tensors]
 
     def copy_of(array: Array, dtype: str) -> Any:
-        shape, width = list(map(number, array.shape)), numpy.dtype(dtype).itemsize
-        address = addresses[array.address.argument] + number(array.address.offset)
+        shape, width = [number(n, expressions) for n in array.shape], numpy.dtype(dtype).itemsize
+        address = addresses[array.address.argument] + number(array.address.offset, expressions)
         memory = (ctypes.c_char * (math.prod(shape) * width)).from_address(address)
-        strides = [number(stride) * width for stride in array.strides]
+        strides = [number(stride, expressions) * width for stride in array.strides]
         values = numpy.ndarray(shape, dtype, memory, 0, strides).copy()
         return paddle.to_tensor(values, place=paddle.CPUPlace())
 
@@ -62,16 +78,14 @@ def recompute(
             case "source":
                 return sources[given.source]
             case "kept":
-                return kept[given.kept][0]
+                return kept[given.kept].tensor
             case "has_changed":
-                return kept[given.has_changed][1]
-            case "floats":
-                return copy_of(given.floats, "float32")
-            case "integers":
-                return copy_of(given.integers, "int64")
-            case "integer":
-                return number(given.integer)
-        return struct.unpack("d", struct.pack("q", number(given.real)))[0]
+                return kept[given.has_changed].is_written
+            case "original":
+                return kept[given.original].original
+            case "saved":
+                return copy_of(given.saved, given.dtype)
+        return scalar_of(given, expressions)
 
     message = Recomputation.FromString(serialized)
     slots = [None] * message.plan.input_count
@@ -79,6 +93,9 @@ def recompute(
         for given in message.inputs:
             slots[given.slot] = value_of(given)
         outputs = _native.Graph(message.plan).run(*slots)
-    if outputs is None:
-        raise RuntimeError("Paddle's kernels failed to compute a compiled region again")
-    return outputs, sources
+        if outputs is None:
+            raise RuntimeError("Paddle's kernels failed to compute a compiled region again")
+        for each in kept:  # Eager's nodes would have seen what has changed since.
+            if each.is_changed and each.original is not None:
+                _leaves.overwrite(each.original, each.tensor, each.is_written)
+    return outputs[:1], outputs[1:]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import dataclasses
 import functools
 import inspect
 import sys
@@ -12,9 +13,10 @@ from types import BuiltinFunctionType, CodeType, FunctionType, MethodType
 from typing import Any, cast
 
 from sotd import _native
+from sotd._backends import derivatives
 from sotd._builtins import __builtins__  # noqa: F401
 from sotd._capture.interruptions import Interruption
-from sotd._capture.options import Options
+from sotd._capture.options import Options, parse_options
 from sotd._capture.own_state import plain_of, table_of
 from sotd._capture.records import observation
 from sotd._capture.variant import Variant
@@ -39,6 +41,9 @@ class StaticFunction(_native.Dispatcher):
         functools.update_wrapper(self, function, updated=())
         object.__setattr__(self, "_table", table)
         object.__setattr__(self, "_variants", table.variants)
+        object.__setattr__(self, "_is_marked", table.options.is_marked)
+        if type(function) is FunctionType and _are_layers_intercepted():
+            object.__setattr__(self, "_interceptor", _native.Interceptor(function))
 
     def __getattribute__(self, name: str) -> Any:
         function = plain_of(self)
@@ -170,6 +175,11 @@ def _class_under_paddle() -> type[StaticFunction]:
     return CapturedStaticFunction
 
 
+def _are_layers_intercepted() -> bool:
+    layers = sys.modules.get("paddle.nn.layer.layers")
+    return layers is not None and type(layers.Layer.__call__) is _native.Interceptor
+
+
 def _capture_block(options: Options, block: Any) -> StaticFunction:
     code = digests.code_of(block)
     known = _blocks.setdefault(code or type(block), {})
@@ -177,6 +187,14 @@ def _capture_block(options: Options, block: Any) -> StaticFunction:
         name = f"recomputed {code.co_name if code else type(block).__name__}"
         known[options] = StaticFunction(_call, new_table(name, _call.__code__, options))
     return known[options]
+
+
+def _capture_derivative(function: Callable[..., Any]) -> Callable[..., Any]:
+    options = dataclasses.replace(parse_options(), compiler=None, is_marked=False)
+    return StaticFunction(function, new_table("derivative", function.__code__, options))
+
+
+derivatives.capture = _capture_derivative
 
 
 def _call(block: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:

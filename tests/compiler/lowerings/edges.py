@@ -213,6 +213,11 @@ FAMILIES = {
         "C.scatter(t(3, 2@), v([0, 0]), t(2, 2@), True)",
         "C.put_along_axis(t(2, 3@), v([[0, 0], [2, 1]]), t(2, 2@), 1, 'assign', True)",
     ),
+    "derivatives": spell(
+        "L.gradients([(x := t(2, 3)).tanh() * x], [{}], [x, t(2)], [], True, {})[0] * 2",
+        "None;t(2, 3)",
+        BOOLS,
+    ),
     "lerp": [
         *frozen("paddle.lerp(t(2, 3@), t(3@), t(2, 1@))", "(t(2, 3@) * 2).lerp_(t(3@), t(2, 1@))"),
         *spell("C.lerp(t({}), t({}), t({}))", ";3;2, 1", ";1, 3;2", ";3;4, 1, 1"),

@@ -2,10 +2,13 @@
 
 #include <algorithm>
 #include <functional>
+#include <optional>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "translator/compiler/autodiff/rules.h"
+#include "translator/compiler/autodiff/tangents.h"
+#include "translator/compiler/ir/simplify.h"
 #include "translator/compiler/ir/terms.h"
 
 namespace sotd::compiler {
@@ -79,39 +82,51 @@ Term Total(Contributions contributions, const Shape& shape) {
 
 }  // namespace
 
-Differentiator::Differentiator(const Builder& builder, const std::vector<NodeId>& sources,
-                               std::set<NodeId> open_cuts)
-    : open_cuts_(std::move(open_cuts)), is_source_(builder.size()) {
-  for (const NodeId source : sources) is_source_[source] = true;
+Differentiator::Differentiator(Builder& builder, std::vector<NodeId> sources, Options options)
+    : sources_(std::move(sources)), options_(std::move(options)), is_source_(builder.size()) {
+  for (const NodeId source : sources_) is_source_[source] = true;
   leads_to_source_ = is_source_;
   for (NodeId id = 0; id < builder.size(); ++id) {
-    const Node& node = builder.node(id);
-    for (size_t i = 0; i < node.operands.size(); ++i) {
-      if (Passes(id, node, i)) leads_to_source_[id] = true;
+    for (size_t i = 0; i < builder.node(id).operands.size(); ++i) {
+      if (Passes({&builder, id}, i)) leads_to_source_[id] = true;
     }
+    if (options_.stops.contains(id)) leads_to_source_[id] = false;
   }
 }
 
 // Whether a gradient that goes from the node to that operand reaches a source.
-bool Differentiator::Passes(NodeId id, const Node& node, size_t operand) const {
-  return (PassesGradient(node, operand) || open_cuts_.contains(id)) &&
-         leads_to_source_[node.operands[operand]];
+bool Differentiator::Passes(Term y, size_t operand) const {
+  return leads_to_source_[y.operand(operand).id] &&
+         (PassesGradient(y, operand) || options_.open_cuts.contains(y.id));
 }
 
-absl::StatusOr<std::map<NodeId, Term>> Differentiator::GradientsOf(Term output,
-                                                                   Term output_gradient) const {
+absl::StatusOr<std::map<NodeId, Term>> Differentiator::GradientsOf(
+    const std::vector<Seed>& seeds) const {
+  Builder& builder = *seeds.at(0).output.builder;
   std::map<NodeId, Term> gradients;
   std::map<NodeId, Contributions, std::greater<>> pending;
-  pending[output.id].whole.push_back(output_gradient);
+  std::vector<Term> roots;
+  for (const Seed& seed : seeds) {
+    pending[seed.output.id].whole.push_back(seed.gradient);
+    roots.push_back(seed.output);
+  }
+  std::optional<Tangents> tangents;
+  if (options_.uses_tangents)
+    tangents.emplace(sources_, roots, [this](Term y, size_t index) { return Passes(y, index); });
   while (!pending.empty()) {
     auto entry = pending.extract(pending.begin());
-    const Term y = {output.builder, entry.key()};
+    const Term y = {&builder, entry.key()};
     const Node& node = y.node();
+    const Precision precision(builder, node.dtype);
     const Term dy = Total(std::move(entry.mapped()), node.shape);
+    if (tangents && tangents->Accepts(y.id)) {
+      tangents->Receive(y, dy);
+      continue;
+    }
     if (is_source_[y.id]) gradients[y.id] = dy;
     for (size_t i = 0; i < node.operands.size(); ++i) {
-      if (!Passes(y.id, node, i)) continue;
-      if (open_cuts_.contains(y.id)) {
+      if (!Passes(y, i)) continue;
+      if (options_.open_cuts.contains(y.id)) {
         pending[node.operands[i]].whole.push_back(dy);
         continue;
       }
@@ -120,14 +135,20 @@ absl::StatusOr<std::map<NodeId, Term>> Differentiator::GradientsOf(Term output,
         return absl::InternalError(
             absl::StrCat(std::string(NameOf(node.primitive)), " has no gradient rule"));
       }
-      Contributions& target = pending[node.operands[i]];
       const Contribution contribution = rule(y, i, dy);
       if (const auto* piece = std::get_if<Piece>(&contribution)) {
-        target.pieces_by_axis[piece->axis].push_back(*piece);
-      } else {
-        target.whole.push_back(std::get<Term>(contribution));
+        pending[node.operands[i]].pieces_by_axis[piece->axis].push_back(*piece);
+        continue;
       }
+      Term dx = std::get<Term>(contribution);
+      if (options_.drops_zeros && IsNumber(dx = PartOfConcat(dx), 0)) continue;
+      pending[node.operands[i]].whole.push_back(Converted(dx, y.operand(i).dtype()));
     }
+  }
+  if (!tangents) return gradients;
+  for (const auto& [id, gradient] : tangents->Gradients()) {
+    if (const auto [entry, is_new] = gradients.emplace(id, gradient); !is_new)
+      entry->second = entry->second + gradient;
   }
   return gradients;
 }

@@ -18,18 +18,31 @@ namespace sotd::compiler {
 // Adds backward graphs to a builder that holds the whole forward graph.
 class Differentiator {
  public:
-  // `sources` are the inputs and cuts whose gradients are wanted. Gradients pass through the cuts
-  // in `open_cuts`.
-  Differentiator(const Builder& builder, const std::vector<NodeId>& sources,
-                 std::set<NodeId> open_cuts = {});
+  struct Seed {
+    Term output;
+    Term gradient;
+  };
+
+  struct Options {
+    std::set<NodeId> open_cuts;  // Gradients pass through these,
+    std::set<NodeId> stops;      // and reach none of these.
+    // Whether to leave out gradients that are constant zeros. The caller must then know by other
+    // means which sources eager reaches.
+    bool drops_zeros = false;
+    bool uses_tangents = false;  // See tangents.h.
+  };
+
+  // `sources` are the nodes whose gradients are wanted.
+  Differentiator(Builder& builder, std::vector<NodeId> sources, Options options);
 
   // The gradient of each source that one reaches. Fails at a primitive without a rule.
-  absl::StatusOr<std::map<NodeId, Term>> GradientsOf(Term output, Term output_gradient) const;
+  absl::StatusOr<std::map<NodeId, Term>> GradientsOf(const std::vector<Seed>& seeds) const;
 
  private:
-  bool Passes(NodeId id, const Node& node, size_t operand) const;
+  bool Passes(Term y, size_t operand) const;
 
-  std::set<NodeId> open_cuts_;
+  std::vector<NodeId> sources_;
+  Options options_;
   std::vector<bool> is_source_;
   std::vector<bool> leads_to_source_;
 };

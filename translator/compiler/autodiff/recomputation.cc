@@ -8,7 +8,6 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "base/helpers.h"
-#include "translator/ops/forms.h"
 #include "translator/ops/saves.h"
 #include "translator/ops/traits.h"
 
@@ -16,7 +15,6 @@ namespace sotd::compiler {
 namespace {
 
 using sir::Argument;
-using Slots = std::map<sir::ValueId, uint32_t>;
 
 // Costs, in elements stored. Forward stores a value of its own as it makes it, and often in place
 // of another; an input takes a pass to copy.
@@ -24,18 +22,6 @@ constexpr int64_t kCopyCostPerElement = 8;
 constexpr int64_t kCopyCostPerPass = 256;
 // No chain of ops longer than this is run again to spare a checkpoint.
 constexpr int64_t kLongestChain = 64;
-
-Argument ListOf(const Shape& sizes) {
-  Argument list = Argument::List({});
-  for (const Size& size : sizes) list.items.push_back(Argument::Of(size));
-  return list;
-}
-
-Argument ListOf(const Dims& axes) { return ListOf(Shape(axes.begin(), axes.end())); }
-
-Argument NameOfDType(DType dtype) {
-  return Argument::Of(Constant::Name("dtype." + std::string(sir::NameOf(dtype))));
-}
 
 std::set<sir::ValueId> ValuesAt(const sir::Op& op, const std::set<size_t>& positions) {
   std::set<sir::ValueId> values;
@@ -45,196 +31,47 @@ std::set<sir::ValueId> ValuesAt(const sir::Op& op, const std::set<size_t>& posit
   return values;
 }
 
+// The ops that the gradient passes through.
+std::set<size_t> OpsOf(const Versions& versions, const Stretch& stretch) {
+  std::set<size_t> ops;
+  for (std::vector<VersionId> pending = {stretch.output.version}; !pending.empty();) {
+    const std::optional<size_t> op = versions[pending.back()].op;
+    pending.pop_back();
+    if (!op || !ops.insert(*op).second) continue;
+    for (const auto& [value, id] : versions.OperandsOf(*op)) {
+      if (!versions[id].meta.stop_gradient && !versions[id].is_boundary) pending.push_back(id);
+    }
+  }
+  return ops;
+}
+
 }  // namespace
 
-// Writes the calls of one stretch. The graph's numbers keep their slots, so sizes keep their terms.
-class Recomputer::Writer {
+// Writes the calls of one stretch.
+class Recomputer::Writer : CallWriter {
  public:
   Writer(const Recomputer& recomputer, SizeExpressions& expressions)
-      : recomputer_(recomputer),
+      : CallWriter(recomputer.region_, expressions),
+        recomputer_(recomputer),
         graph_(recomputer.graph_),
-        versions_(recomputer.versions_),
-        expressions_(expressions),
-        plan_(*result_.message.mutable_plan()) {
-    plan_.set_slot_count(graph_.input_count);
-  }
+        versions_(recomputer.versions_) {}
 
   Recomputation Run(const Stretch& stretch) && {
-    const std::set<size_t> ops = recomputer_.OpsOf(stretch);
+    const std::set<size_t> ops = OpsOf(versions_, stretch);
     RestoreOldValues(ops);
-    const std::set<VersionId> decisive = recomputer_.DecisiveInputsOf(stretch);
+    std::vector<uint32_t> outputs;
     for (size_t i = 0; i < stretch.inputs.size(); ++i) {
-      if (decisive.contains(stretch.inputs[i].version)) result_.decisive.push_back(i);
       v1::Recomputation::Input& input = AddInput();
       input.set_source(i);
+      outputs.push_back(input.slot());
       tracked_[stretch.inputs[i].version] = Unflattened(input.slot(), stretch.inputs[i]);
     }
     for (const size_t op : ops) Record(op);
-    plan_.add_outputs(Flattened(tracked_.at(stretch.output.version), stretch.output));
-    plan_.set_input_count(plan_.slot_count());
-    return std::move(result_);
+    outputs.insert(outputs.begin(), Flattened(tracked_.at(stretch.output.version), stretch.output));
+    return std::move(*this).Finish(outputs);
   }
 
  private:
-  uint32_t AddSlot() {
-    plan_.set_slot_count(plan_.slot_count() + 1);
-    return plan_.slot_count() - 1;
-  }
-
-  v1::Recomputation::Input& AddInput() {
-    v1::Recomputation::Input& input = *result_.message.add_inputs();
-    input.set_slot(AddSlot());
-    return input;
-  }
-
-  void AddNumber(sir::ValueId value) {
-    if (!numbers_.insert(value).second) return;
-    v1::Recomputation::Input& input = *result_.message.add_inputs();
-    input.set_slot(value);
-    if (graph_.values[value].scalar_type == sir::ScalarType::kFloat) {
-      input.set_real(expressions_.RealInput(value));
-    } else {
-      input.set_integer(expressions_.Of(Size::Symbol(value, 0)));
-    }
-  }
-
-  uint32_t IndexOfKept(uint32_t slot) {
-    const auto [entry, is_new] = kept_indices_.try_emplace(slot, result_.kept.size());
-    if (is_new) result_.kept.push_back(slot);
-    return entry->second;
-  }
-
-  uint32_t Kept(uint32_t slot) {
-    v1::Recomputation::Input& input = AddInput();
-    input.set_kept(IndexOfKept(slot));
-    return input.slot();
-  }
-
-  Argument HasChanged(VersionId id) {
-    v1::Recomputation::Input& input = AddInput();
-    input.set_has_changed(IndexOfKept(recomputer_.slots_.at(versions_.BaseOf(id))));
-    return Argument::Value(input.slot());
-  }
-
-  // The arguments name slots.
-  v1::LeafCall& AddCall(const std::string& callee, const std::vector<Argument>& arguments) {
-    v1::LeafCall& call = *plan_.add_steps()->mutable_call();
-    call.set_callee(callee);
-    for (const Argument& argument : arguments) {
-      argument.ForEachValue([&](sir::ValueId slot) {
-        if (slot < graph_.input_count) AddNumber(slot);
-      });
-      argument.ToProto(call.add_arguments());
-    }
-    return call;
-  }
-
-  uint32_t Call(const std::string& callee, const std::vector<Argument>& arguments) {
-    const uint32_t slot = AddSlot();
-    AddCall(callee, arguments).mutable_result()->set_value(slot);
-    return slot;
-  }
-
-  uint32_t Reshaped(uint32_t slot, const Shape& shape) {
-    return Call("ops.reshape", {Argument::Value(slot), ListOf(shape)});
-  }
-
-  uint32_t Transposed(uint32_t slot, const Dims& permutation) {
-    if (std::ranges::is_sorted(permutation)) return slot;
-    return Call("ops.transpose", {Argument::Value(slot), ListOf(permutation)});
-  }
-
-  uint32_t Flattened(uint32_t slot, const GradientPort& port) {
-    if (!port.flat_order) return slot;
-    return Reshaped(Transposed(slot, *port.flat_order),
-                    {CountOf(versions_[port.version].meta.shape)});
-  }
-
-  uint32_t Unflattened(uint32_t slot, const GradientPort& port) {
-    if (!port.flat_order) return slot;
-    const Shape shape = Permuted(versions_[port.version].meta.shape, *port.flat_order);
-    return Transposed(Reshaped(slot, shape), Inverse(*port.flat_order));
-  }
-
-  // `elements` is a list, or one number for all.
-  uint32_t Made(const sir::TensorMeta& meta, const Argument& elements) {
-    const Argument dtype = NameOfDType(meta.dtype);
-    const Argument place = Argument::Of(Constant::Name("Place.cpu"));
-    if (elements.kind != Argument::Kind::kList) {
-      return Call("ops.full", {ListOf(meta.shape), elements, dtype, place});
-    }
-    const Argument stops_gradient = Argument::Of(Constant::Bool(true));
-    return Reshaped(Call(helpers::leaves::kTensorOf, {elements, dtype, place, stops_gradient}),
-                    meta.shape);
-  }
-
-  // No op makes a NaN of ones, and zero is a valid index.
-  uint32_t Placeholder(const sir::TensorMeta& meta) {
-    return Made(meta, Argument::Of(Constant::Int(sir::IsFloat(meta.dtype) ? 1 : 0)));
-  }
-
-  // Calls `map` on each tensor's value, and puts the slot that it gives in that place.
-  template <typename Map>
-  void MapTensors(Argument& argument, const Map& map) {
-    if (argument.is_value() && graph_.values[argument.value].meta) {
-      argument.value = map(argument.value);
-    }
-    for (Argument& item : argument.items) MapTensors(item, map);
-  }
-
-  // Makes the op's own call, with placeholders for what `slots` lacks. Adds its results to `slots`.
-  void Replay(size_t index, Slots& slots) {
-    const sir::Op& op = graph_.ops[index];
-    const Versions::ByValue& operands = versions_.OperandsOf(index);
-    const auto operand = [&](sir::ValueId value) {
-      if (slots.contains(value)) return slots[value];
-      if (operands.contains(value)) {
-        return slots[value] = Placeholder(versions_[operands.at(value)].meta);
-      }
-      const sir::TensorMeta meta = graph_.values[value].meta.value_or(sir::TensorMeta{});
-      const auto known = op.known.find(value);
-      return slots[value] = known == op.known.end() ? Placeholder(meta) : Made(meta, known->second);
-    };
-    if (ops::NeedsDraw(op) && !ops::Is(op, ops::Kind::kRecurrent)) {
-      slots[op.results[0].value] =
-          Call(helpers::leaves::kDrop,
-               {Argument::Value(operand(op.form.operands[0].id())),
-                Argument::Value(Kept(recomputer_.draws_.at(index))),
-                Argument::Of(Constant::Float(op.form.as<ops::forms::Dropout>().p)),
-                Argument::Of(Constant::Bool(op.form.as<ops::forms::Dropout>().upscale))});
-      return;
-    }
-    std::vector<Argument> arguments = op.arguments;
-    for (Argument& argument : arguments) MapTensors(argument, operand);
-    Argument result = op.result;
-    MapTensors(result, [&](sir::ValueId value) { return slots[value] = AddSlot(); });
-    if (ops::NeedsDraw(op)) {
-      arguments.insert(arguments.begin(), Argument::Value(Kept(recomputer_.draws_.at(index))));
-    }
-    v1::LeafCall& call =
-        AddCall(ops::NeedsDraw(op) ? helpers::leaves::kRecur : op.callee, arguments);
-    call.mutable_keywords()->Add(op.keywords.begin(), op.keywords.end());
-    result.ToProto(call.mutable_result());
-  }
-
-  uint32_t Checkpoint(VersionId id) {
-    const Version& version = versions_[id];
-    if (version.is_argument() && !version.is_exposed) return Kept(recomputer_.slots_.at(id));
-    const NodeId holder = recomputer_.HolderOf(id);
-    result_.saved[result_.message.inputs_size()] = holder;
-    uint32_t slot = AddInput().slot();
-    std::vector<const Node*> views;
-    for (NodeId view = recomputer_.nodes_[id]; view != holder; view = views.back()->operands[0]) {
-      views.push_back(&recomputer_.primitives_[view]);
-    }
-    for (const Node* view : views | std::views::reverse) {
-      slot = view->primitive == Primitive::kReshape
-                 ? Reshaped(slot, view->shape)
-                 : Transposed(slot, view->as<Permutation>().axes);
-    }
-    return Call("ops.cast", {Argument::Value(slot), NameOfDType(version.meta.dtype)});
-  }
-
   void RestoreOldValues(const std::set<size_t>& ops) {
     std::set<VersionId> needed;
     for (const size_t op : ops) needed.merge(recomputer_.OldValuesFor(op));
@@ -263,7 +100,7 @@ class Recomputer::Writer {
 
   uint32_t Live(VersionId id) {
     const Version& version = versions_[id];
-    if (!version.viewed || !version.op) return Kept(recomputer_.slots_.at(id));
+    if (!version.viewed || !version.op) return Kept(recomputer_.region_.slots.at(id));
     Slots slots;
     for (const auto& [value, operand] : versions_.OperandsOf(*version.op)) {
       slots[value] = operand == version.viewed ? Live(operand) : old_.at(operand);
@@ -315,43 +152,29 @@ class Recomputer::Writer {
   const Recomputer& recomputer_;
   const sir::Graph& graph_;
   const Versions& versions_;
-  SizeExpressions& expressions_;
-  Recomputation result_;
-  v1::Plan& plan_;
-  std::set<sir::ValueId> numbers_;
-  std::map<uint32_t, uint32_t> kept_indices_;
   // The slots of tensors with the value that forward gave a version, and with its history.
   std::map<VersionId, uint32_t> old_;
   std::map<VersionId, uint32_t> tracked_;
 };
 
-std::set<size_t> Recomputer::OpsOf(const Stretch& stretch) const {
-  std::set<size_t> ops;
-  for (std::vector<VersionId> pending = {stretch.output.version}; !pending.empty();) {
-    const std::optional<size_t> op = versions_[pending.back()].op;
-    pending.pop_back();
-    if (!op || !ops.insert(*op).second) continue;
-    for (const auto& [value, id] : versions_.OperandsOf(*op)) {
-      if (!versions_[id].meta.stop_gradient && !versions_[id].is_boundary) pending.push_back(id);
-    }
-  }
-  return ops;
-}
-
-std::set<VersionId> Recomputer::DecisiveInputsOf(const Stretch& stretch) const {
+std::vector<uint32_t> DecisiveInputsOf(const LoweredRegion& region, const Stretch& stretch) {
   std::set<VersionId> reached;
-  const std::set<size_t> ops = OpsOf(stretch);
+  const std::set<size_t> ops = OpsOf(region.versions, stretch);
   for (const size_t index : ops | std::views::reverse) {
-    const sir::Op& op = graph_.ops[index];
+    const sir::Op& op = region.graph.ops[index];
     const std::set<sir::ValueId> decisive = ValuesAt(op, ops::SavesOf(op).decisive);
-    const bool feeds_one = std::ranges::any_of(versions_.ResultsOf(index), [&](const auto& result) {
-      return reached.contains(result.second);
-    });
-    for (const auto& [value, id] : versions_.OperandsOf(index)) {
+    const bool feeds_one =
+        std::ranges::any_of(region.versions.ResultsOf(index),
+                            [&](const auto& result) { return reached.contains(result.second); });
+    for (const auto& [value, id] : region.versions.OperandsOf(index)) {
       if (feeds_one || decisive.contains(value)) reached.insert(id);
     }
   }
-  return reached;
+  std::vector<uint32_t> inputs;
+  for (size_t i = 0; i < stretch.inputs.size(); ++i) {
+    if (reached.contains(stretch.inputs[i].version)) inputs.push_back(i);
+  }
+  return inputs;
 }
 
 std::set<VersionId> Recomputer::OldValuesFor(size_t index) const {
@@ -388,20 +211,11 @@ std::vector<VersionId> Recomputer::SourcesOf(VersionId id) const {
   return sources;
 }
 
-NodeId Recomputer::HolderOf(VersionId id) const {
-  NodeId node = nodes_[id];
-  while (primitives_[node].primitive == Primitive::kReshape ||
-         primitives_[node].primitive == Primitive::kTranspose) {
-    node = primitives_[node].operands[0];
-  }
-  return node;
-}
-
 std::set<NodeId> Recomputer::ChooseCheckpoints(const std::vector<Stretch>& stretches,
                                                const std::set<NodeId>& saved) {
   std::set<VersionId> needed;
   for (const Stretch& stretch : stretches) {
-    for (const size_t op : OpsOf(stretch)) needed.merge(OldValuesFor(op));
+    for (const size_t op : OpsOf(versions_, stretch)) needed.merge(OldValuesFor(op));
   }
   std::vector<int64_t> costs(versions_.size());
   std::vector<bool> is_best_stored(versions_.size(), true);
@@ -416,7 +230,8 @@ std::set<NodeId> Recomputer::ChooseCheckpoints(const std::vector<Stretch>& stret
       if (is_best_stored[id]) {
         costs[id] = 0;
         checkpoints_.insert(id);
-        if (!versions_[id].is_argument() || versions_[id].is_exposed) nodes.insert(HolderOf(id));
+        if (!versions_[id].is_argument() || versions_[id].is_exposed)
+          nodes.insert(region_.HolderOf(id));
       } else {
         for (const VersionId source : SourcesOf(id)) pending.push_back(source);
       }
@@ -427,7 +242,8 @@ std::set<NodeId> Recomputer::ChooseCheckpoints(const std::vector<Stretch>& stret
     if (version.term.builder == nullptr) continue;  // A result that its lowering leaves out.
     const int64_t size = std::min(Typical(CountOf(version.meta.shape)), int64_t{1} << 40);
     const bool is_free = (version.is_argument() && !version.is_exposed) ||
-                         saved.contains(HolderOf(id)) || nodes.contains(HolderOf(id));
+                         saved.contains(region_.HolderOf(id)) ||
+                         nodes.contains(region_.HolderOf(id));
     costs[id] = is_free ? 0 : version.op ? size : size * kCopyCostPerElement + kCopyCostPerPass;
     if (version.op) {
       int64_t again = size / kLongestChain;
@@ -461,7 +277,7 @@ std::string Dump(const std::vector<Recomputation>& recomputations) {
   };
   std::string text;
   for (size_t index = 0; index < recomputations.size(); ++index) {
-    const auto& [message, kept, decisive, saved] = recomputations[index];
+    const auto& [message, kept, saved, is_derivable] = recomputations[index];
     absl::StrAppend(&text, "backward ", index, "\n");
     for (const auto& [input, node] : saved) {
       absl::StrAppend(&text, "%", message.inputs(input).slot(), " = checkpoint n", node, "\n");

@@ -57,7 +57,7 @@ Term OfFactor(const Edge& e) { return e.dy * e.y.operand(1 - e.index); }
 Term OfQuotient(const Edge& e) {
   return e.index == 0 ? e.dy / e.y.operand(1) : -e.dy * (e.y / e.x);
 }
-Term OfAbs(const Edge& e) { return IfEqual(e.x, 0.0, 0.0, e.dy * (e.x / e.y)); }
+Term OfAbs(const Edge& e) { return IfEqual(e.x, 0.0, 0.0, e.dy * StopGradient(e.x / e.y)); }
 Term OfStep(const Edge& e) { return e.y.builder->Constant(0, e.y.shape()); }
 Term OfSin(const Edge& e) { return e.dy * Cos(e.x); }
 Term OfCos(const Edge& e) { return -e.dy * Sin(e.x); }
@@ -115,8 +115,14 @@ Term OfImageGradient(const Edge& e) {
                       : e.InWindows(Primitive::kConvolutionWeightGradient, {e.dy, e.y.operand(0)});
 }
 
+Term OfWeightGradient(const Edge& e) {
+  return e.index == 0 ? e.InWindows(Primitive::kConvolutionImageGradient, {e.y.operand(1), e.dy})
+                      : e.InWindows(Primitive::kConvolution, {e.y.operand(0), e.dy});
+}
+
 Term OfMaxPool(const Edge& e) { return e.InWindows(Primitive::kMaxPoolGradient, {e.x, e.y, e.dy}); }
 Term OfSumPool(const Edge& e) { return e.InWindows(Primitive::kSumPoolGradient, {e.dy}); }
+Term OfSumPoolGradient(const Edge& e) { return e.InWindows(Primitive::kSumPool, {e.dy}); }
 
 constexpr std::nullptr_t None = nullptr;  // NOLINT(readability-identifier-naming): as in the table.
 
@@ -142,9 +148,12 @@ PrimitiveRule RuleOf(Primitive primitive) {
   return kRules[static_cast<size_t>(primitive)];
 }
 
-bool PassesGradient(const Node& node, size_t index) {
+bool PassesGradient(Term y, size_t index) {
+  const Node& node = y.node();
   if (IsMarker(node.primitive)) return index == 1;
-  if (sir::IsInteger(node.dtype) || node.primitive == Primitive::kToFloat) return false;
+  if (sir::IsInteger(node.dtype) || sir::IsInteger(y.operand(index).dtype())) return false;
+  // Lowerings only compare with a maximum, or shift by it in a way that cancels.
+  if (node.primitive == Primitive::kMax) return false;
   if (ClassOf(node.primitive) == PrimitiveClass::kAlongAxis) return index == 0;
   return !IsChoice(node.primitive) || index >= 2;
 }
@@ -152,7 +161,7 @@ bool PassesGradient(const Node& node, size_t index) {
 Term ZerosAlong(Term like, int64_t axis, const Size& size) {
   Shape shape = like.shape();
   shape[axis] = size;
-  return like.builder->Constant(0, shape);
+  return like.builder->Constant(Scalar::Real(0), like.dtype(), shape);
 }
 
 }  // namespace sotd::compiler

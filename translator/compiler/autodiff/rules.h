@@ -27,7 +27,7 @@ using PrimitiveRule = Contribution (*)(Term y, size_t index, Term dy);
 PrimitiveRule RuleOf(Primitive primitive);
 
 // Whether a gradient passes from the node to its operand number `index`.
-bool PassesGradient(const Node& node, size_t index);
+bool PassesGradient(Term y, size_t index);
 
 // Of the shape of `like`, but for that size on the axis.
 Term ZerosAlong(Term like, int64_t axis, const Size& size);

@@ -1,5 +1,7 @@
 #include "translator/compiler/autodiff/versions.h"
 
+#include <set>
+
 #include "translator/ops/traits.h"
 
 namespace sotd::compiler {
@@ -28,12 +30,17 @@ Versions::Versions(const sir::Graph& graph, const Segment& segment) {
   for (const sir::ValueId output : segment.outputs) versions_[latest.at(output)].is_output = true;
   for (const Boundary& boundary : segment.boundaries)
     versions_[latest.at(boundary.value)].is_boundary = true;
+  std::set<sir::ValueId> written;
+  for (const size_t index : segment.region)
+    written.insert(graph.ops[index].writes.begin(), graph.ops[index].writes.end());
   for (Version& version : versions_) {
     // An input whose strides are unknown comes as a copy.
     const bool is_copied = !version.op && !version.meta.strides;
+    // For a rerun the worker notices any change, but only from the end of the region on.
+    const bool may_change = segment.has_derivatives ? !version.op && written.contains(version.value)
+                                                    : !segment.unreachable.contains(version.value);
     version.is_exposed = version.viewed ? versions_[*version.viewed].is_exposed
-                                        : version.is_argument() && !is_copied &&
-                                              !segment.unreachable.contains(version.value);
+                                        : version.is_argument() && !is_copied && may_change;
   }
 }
 

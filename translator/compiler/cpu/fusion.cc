@@ -111,7 +111,7 @@ class Fuser {
   // A copy that transposes has a kernel of its own.
   bool Transposes(NodeId id) const {
     const Node& node = graph_[id];
-    if (node.primitive != Primitive::kCopy || node.dtype != DType::kFloat32) return false;
+    if (node.primitive != Primitive::kCopy || !sir::IsFloat(node.dtype)) return false;
     const int64_t axis = InnermostAxis(node.shape, layout_.LoopOrder(id));
     const Shape& source = layout_.placements[node.operands[0]].strides;
     return axis >= 0 && Typical(source[axis]) > 1 && std::ranges::count(source, 1) != 0;

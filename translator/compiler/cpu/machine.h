@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+
 #include "sotd/v1/plan.pb.h"
 #include "translator/compiler/ir/graph.h"
 #include "translator/compiler/target.h"
@@ -8,10 +10,10 @@ namespace sotd::compiler {
 
 Target TargetOf(const v1::Target& worker);
 
-// The elements that a loop takes at a time. The kernel library has one such number for all dtypes:
-// that of float32 in a vector.
-inline int64_t LanesOf(const Target& target) {
-  return target.vector_bytes / sir::ByteCount(DType::kFloat32);
+// The elements of any dtype that a kernel of this precision takes at a time. Transposition needs
+// four.
+inline int64_t LanesOf(const Target& target, DType precision) {
+  return std::max<int64_t>(target.vector_bytes / sir::ByteCount(precision), 4);
 }
 
 }  // namespace sotd::compiler

@@ -52,21 +52,28 @@ Term FilterRows(Term weights) {
   return Reshape(weights, {weights.shape()[0], CountOf(weights.shape()) / weights.shape()[0]});
 }
 
+Term ChannelsLastRows(Term x) { return FilterRows(Transpose(x, OrderOfImages())); }
+
+// Either each pixel is a window, or each image is. The rows of the product are then the windows.
 std::optional<Term> ConvolutionAsProduct(const Node& node, Term a, Term b) {
   const Window& window = node.as<Window>();
-  if (window.groups != 1 || window.size != Dims{1, 1} || window.strides != Dims{1, 1}) {
-    return std::nullopt;
-  }
+  const Shape& image =
+      node.primitive == Primitive::kConvolutionImageGradient ? node.shape : a.shape();
+  const bool is_point = window.size == Dims{1, 1} && window.strides == Dims{1, 1};
+  const bool is_whole = image[2] == window.size[0] && image[3] == window.size[1] &&
+                        window.dilations == Dims{1, 1} && window.padding_before == Dims{0, 0} &&
+                        window.padding_after == Dims{0, 0};
+  if (window.groups != 1 || (!is_point && !is_whole)) return std::nullopt;
+  const auto windows = [&](Term x) { return is_point ? PixelRows(x) : ChannelsLastRows(x); };
+  const auto filters = [&](Term x) { return is_point ? FilterRows(x) : ChannelsLastRows(x); };
   if (node.primitive == Primitive::kConvolution) {
-    return ImageOf(Product(PixelRows(a), SwapLastAxes(FilterRows(b))), node.shape);
+    return ImageOf(Product(windows(a), SwapLastAxes(filters(b))), node.shape);
   }
   if (node.primitive == Primitive::kConvolutionImageGradient) {
-    return ImageOf(Product(PixelRows(a), FilterRows(b)), node.shape);
+    return ImageOf(Product(PixelRows(a), filters(b)), node.shape);
   }
-  if (node.primitive == Primitive::kConvolutionWeightGradient) {
-    return Reshape(Product(SwapLastAxes(PixelRows(b)), PixelRows(a)), node.shape);
-  }
-  return std::nullopt;
+  const Term rows = Product(SwapLastAxes(PixelRows(b)), windows(a));
+  return is_point ? Reshape(rows, node.shape) : ImageOf(rows, node.shape);
 }
 
 std::optional<Term> Rewrite(Builder& builder, const Node& node) {
@@ -87,7 +94,8 @@ bool GoesToOneDnn(const Graph& graph, const Node& product, const Target& target)
   const Shape& right = graph[product.operands[1]].shape;
   const size_t last = right.size() - 1;
   const Size bytes = BytesOf({right[last - 1], right[last]}, product.dtype);
-  return target.has_fast_products && Typical(bytes) >= kLargeOperandBytes &&
+  return target.has_fast_products && product.dtype == DType::kFloat32 &&
+         Typical(bytes) >= kLargeOperandBytes &&
          std::min(Typical(right[last]), Typical(right[last - 1])) > kLongDot &&
          Typical(product.shape[last - 1]) > kManyRows;
 }

@@ -48,6 +48,7 @@ std::optional<Term> AsGatheredDot(Builder& builder, const Node& sum) {
   return builder.Add({.primitive = Primitive::kGatheredDot,
                       .operands = std::move(operands),
                       .shape = sum.shape,
+                      .dtype = sum.dtype,
                       .attribute = Axis{0}});
 }
 

@@ -24,7 +24,7 @@ Term Builder::Input(int64_t index, Shape shape, DType dtype) {
 }
 
 Term Builder::Constant(double value, Shape shape) {
-  return Constant(Scalar::Real(value), DType::kFloat32, std::move(shape));
+  return Constant(Scalar::Real(value), precision_, std::move(shape));
 }
 
 Term Builder::Constant(Scalar scalar, DType dtype, Shape shape) {
@@ -92,6 +92,7 @@ Graph Simplified(const Graph& graph, Rewriter rewrite) {
   std::vector<NodeId> new_ids;
   for (Node node : graph.nodes) {
     for (NodeId& operand : node.operands) operand = new_ids[operand];
+    const Precision precision(builder, node.dtype);
     // Until gradients are made, a reduction of one element must stay apart from that element.
     if (IsMarker(node.primitive) ||
         (IsReduction(node.primitive) && node.as<ReducedAxes>().axes.empty())) {

@@ -5,6 +5,7 @@
 #include <map>
 #include <optional>
 #include <set>
+#include <utility>
 #include <vector>
 
 #include "translator/compiler/ir/graph.h"
@@ -39,6 +40,8 @@ class Builder {
 
   Term Add(Node node);
   Term Input(int64_t index, Shape shape, DType dtype = DType::kFloat32);
+  // The least dtype of the floats that are made from now on. See Precision.
+  DType precision() const { return precision_; }
   Term Constant(double value, Shape shape = {});
   Term Constant(Scalar scalar, DType dtype, Shape shape = {});
   Term Integer(const Size& value) { return Constant(Scalar::Integer(value), DType::kInt64); }
@@ -62,10 +65,30 @@ class Builder {
   Graph Finish(const std::vector<NodeId>& outputs) const;
 
  private:
+  friend class Precision;
+
+  DType precision_ = DType::kFloat32;
   std::deque<Node> nodes_;
   std::map<Node, NodeId> ids_;
   std::vector<GradientRule> rules_;
   std::set<Size, Size::Order> conditions_;
+};
+
+// While it lasts, the builder computes in float64 if `dtype` is that, and else in float32. So the
+// text of a lowering or a rule serves both, and none of its numbers or masks is rounded too early.
+class Precision {
+ public:
+  Precision(Builder& builder, DType dtype)
+      : builder_(builder),
+        before_(std::exchange(builder.precision_,
+                              dtype == DType::kFloat64 ? dtype : DType::kFloat32)) {}
+  Precision(const Precision&) = delete;
+  Precision& operator=(const Precision&) = delete;
+  ~Precision() { builder_.precision_ = before_; }
+
+ private:
+  Builder& builder_;
+  DType before_;
 };
 
 // The graph without dead code and markers, simplified where those stood in the way.

@@ -14,9 +14,10 @@ namespace sotd::compiler {
 using sir::DType;
 using NodeId = int32_t;
 
-// The dtype in which the elements of a tensor are computed. A bool is the float 0 or 1, and
+// The dtype in which the elements of a tensor are computed. A bool is the float32 0 or 1, and
 // integers wrap around.
 inline DType ComputedAs(DType stored) {
+  if (stored == DType::kFloat64) return stored;
   return sir::IsInteger(stored) ? DType::kInt64 : DType::kFloat32;
 }
 

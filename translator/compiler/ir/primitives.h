@@ -25,7 +25,7 @@
   X(IfLess,      "if_less",       kChoice,    4, kCheap,  kAny,    NoAttribute, OfChoice)          \
   X(IfLessEqual, "if_less_equal", kChoice,    4, kCheap,  kAny,    NoAttribute, OfChoice)          \
   X(IfEqual,     "if_equal",      kChoice,    4, kCheap,  kAny,    NoAttribute, OfChoice)          \
-  X(ToFloat,     "to_float",      kPointwise, 1, kCheap,  kAny,    NoAttribute, None)              \
+  X(ToFloat,     "to_float",      kPointwise, 1, kCheap,  kAny,    NoAttribute, OfSummand)         \
   /* Rounds towards zero. */                                                                       \
   X(ToInteger,   "to_integer",    kPointwise, 1, kCheap,  kAny,    NoAttribute, None)              \
   /* Keeps the low bits, as a signed number. */                                                    \
@@ -107,12 +107,12 @@
                                 kConvolution, 2, kCostly, kFloats, Window, OfImageGradient)        \
   /* (image, gradient) */                                                                          \
   X(ConvolutionWeightGradient, "convolution_weight_gradient",                                      \
-                                kConvolution, 2, kCostly, kFloats, Window, None)                   \
+                                kConvolution, 2, kCostly, kFloats, Window, OfWeightGradient)       \
   X(MaxPool,         "max_pool",          kPool, 1, kCostly, kFloats, Window, OfMaxPool)           \
   /* (image, result, gradient) */                                                                  \
   X(MaxPoolGradient, "max_pool_gradient", kPool, 3, kCostly, kFloats, Window, None)                \
   X(SumPool,         "sum_pool",          kPool, 1, kCostly, kFloats, Window, OfSumPool)           \
-  X(SumPoolGradient, "sum_pool_gradient", kPool, 1, kCostly, kFloats, Window, None)
+  X(SumPoolGradient, "sum_pool_gradient", kPool, 1, kCostly, kFloats, Window, OfSumPoolGradient)
 
 // clang-format on
 

@@ -2,15 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "translator/compiler/ir/terms.h"
 
 namespace sotd::compiler {
 namespace {
-
-bool IsNumber(Term term, double value) {
-  return term.Is(Primitive::kConstant) && term.node().as<Scalar>().value() == value;
-}
 
 // The sizes that are not 1.
 Shape Squeezed(Shape shape) {
@@ -65,25 +62,38 @@ std::optional<Term> ComputeBeforeBroadcast(const Node& node, std::vector<Term> o
     shape = BroadcastShapes(shape, operand.shape());
   }
   if (shape == node.shape) return std::nullopt;
-  return Broadcast(Pointwise(node.primitive, operands), node.shape);
+  Node smaller = {.primitive = node.primitive, .shape = shape, .dtype = node.dtype};
+  for (const Term operand : operands) smaller.operands.push_back(Broadcast(operand, shape).id);
+  return Broadcast(operands[0].builder->Add(std::move(smaller)), node.shape);
 }
 
 std::optional<Term> ConvertConstant(const Node& node, Term x) {
   constexpr double kLargest = 0x1p62;
   const Scalar& scalar = x.node().as<Scalar>();
-  if (node.primitive == Primitive::kToFloat)
-    return x.builder->Constant(scalar, node.dtype, node.shape);
-  const std::optional<double> value = scalar.value();
+  std::optional<double> value = scalar.value();
+  // A constant keeps its number unrounded.
+  if (value && x.dtype() == DType::kFloat32) value = static_cast<float>(*value);
+  if (node.primitive == Primitive::kToFloat) {
+    if (x.dtype() != DType::kFloat32) return x.builder->Constant(scalar, node.dtype, node.shape);
+    if (value) return x.builder->Constant(Scalar::Real(*value), node.dtype, node.shape);
+  }
   if (node.primitive != Primitive::kToInteger || !value || !(std::abs(*value) < kLargest)) {
     return std::nullopt;
   }
-  const auto held = static_cast<float>(*value);  // A constant keeps its number unrounded.
-  return x.builder->Constant(Scalar::Integer(static_cast<int64_t>(held)), node.dtype, node.shape);
+  return x.builder->Constant(Scalar::Integer(static_cast<int64_t>(*value)), node.dtype, node.shape);
 }
 
 std::optional<Term> SimplifyPointwise(const Node& node, const std::vector<Term>& x) {
   if (x[0].Is(Primitive::kConstant)) {
     if (const std::optional<Term> converted = ConvertConstant(node, x[0])) return converted;
+  }
+  // A mask can be made in either precision.
+  if (node.primitive == Primitive::kToFloat && IsChoice(x[0].node().primitive) &&
+      IsNumber(x[0].operand(2), 1) && IsNumber(x[0].operand(3), 0) && sir::IsFloat(x[0].dtype())) {
+    Node mask = x[0].node();
+    mask.dtype = node.dtype;
+    for (const size_t i : {2, 3}) mask.operands[i] = Converted(x[0].operand(i), node.dtype).id;
+    return x[0].builder->Add(std::move(mask));
   }
   const bool multiplies = node.primitive == Primitive::kMultiply;
   if (multiplies && IsNumber(x[0], 1)) return x[1];
@@ -97,12 +107,35 @@ std::optional<Term> SimplifyPointwise(const Node& node, const std::vector<Term>&
   if (node.primitive == Primitive::kIfEqual && IsNumber(x[1], 0) &&
       IsChoice(x[0].node().primitive) && IsNumber(x[0].operand(2), 1) &&
       IsNumber(x[0].operand(3), 0)) {
-    return Pointwise(x[0].node().primitive, {x[0].operand(0), x[0].operand(1), x[3], x[2]});
+    Node choice = node;
+    choice.primitive = x[0].node().primitive;
+    choice.operands = {x[0].operand(0).id, x[0].operand(1).id, x[3].id, x[2].id};
+    return x[0].builder->Add(std::move(choice));
   }
   return ComputeBeforeBroadcast(node, x);
 }
 
 }  // namespace
+
+bool IsNumber(Term term, double value) {
+  return term.Is(Primitive::kConstant) && term.node().as<Scalar>().value() == value;
+}
+
+Term PartOfConcat(Term x) {
+  if (!x.Is(Primitive::kSlice) || !x.operand(0).Is(Primitive::kConcat)) return x;
+  const Term whole = x.operand(0);
+  const auto& [axis, start, step] = x.node().as<SliceRange>();
+  if (axis != whole.node().as<Axis>().axis || step != 1) return x;
+  Size offset = start;
+  for (size_t i = 0; i < whole.node().operands.size(); ++i) {
+    const Size& size = whole.operand(i).shape()[axis];
+    const Size rest = size - offset - x.shape()[axis];
+    if (offset.is_constant() && offset.hint() >= 0 && rest.is_constant() && rest.hint() >= 0)
+      return Slice(whole.operand(i), axis, offset, x.shape()[axis]);
+    offset = offset - size;
+  }
+  return x;
+}
 
 std::optional<Term> Simplify(Builder& builder, const Node& node) {
   std::vector<Term> x;

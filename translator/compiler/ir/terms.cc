@@ -33,6 +33,12 @@ Term PointwiseWithNumbers(Primitive primitive, const std::vector<TermOrNumber>& 
   for (const TermOrNumber& operand : operands) {
     if (const Term* term = std::get_if<Term>(&operand)) builder = term->builder;
   }
+  const auto is_double = [](const TermOrNumber& operand) {
+    const Term* term = std::get_if<Term>(&operand);
+    return term != nullptr && term->dtype() == DType::kFloat64;
+  };
+  const Precision precision(
+      *builder, std::ranges::any_of(operands, is_double) ? DType::kFloat64 : builder->precision());
   std::vector<Term> terms;
   for (const TermOrNumber& operand : operands) {
     const double* number = std::get_if<double>(&operand);
@@ -134,7 +140,8 @@ Term Concat(const std::vector<Term>& parts, int64_t axis) {
 
 Term Converted(Term x, DType dtype) {
   if (x.dtype() == dtype) return x;
-  return Pointwise(sir::IsFloat(dtype) ? Primitive::kToFloat : Primitive::kToInteger, {x});
+  const Primitive primitive = sir::IsFloat(dtype) ? Primitive::kToFloat : Primitive::kToInteger;
+  return Apply({.primitive = primitive, .shape = x.shape()}, {x}, dtype);
 }
 
 Term Pointwise(Primitive primitive, const std::vector<Term>& operands) {
@@ -142,14 +149,13 @@ Term Pointwise(Primitive primitive, const std::vector<Term>& operands) {
   for (const Term operand : operands) shape = BroadcastShapes(shape, operand.shape());
   std::vector<Term> alike;
   for (const Term operand : operands) {
-    const bool keeps_type =
-        !NeedsFloats(primitive) && std::ranges::all_of(PeersOf(operands, alike.size()), IsInteger);
-    alike.push_back(Broadcast(keeps_type ? operand : Converted(operand, DType::kFloat32), shape));
+    const std::span peers = PeersOf(operands, alike.size());
+    DType dtype = operand.builder->precision();
+    if (std::ranges::count(peers, DType::kFloat64, &Term::dtype) != 0) dtype = DType::kFloat64;
+    if (!NeedsFloats(primitive) && std::ranges::all_of(peers, IsInteger)) dtype = DType::kInt64;
+    alike.push_back(Broadcast(Converted(operand, dtype), shape));
   }
-  DType dtype = alike.back().dtype();
-  if (primitive == Primitive::kToFloat) dtype = DType::kFloat32;
-  if (primitive == Primitive::kToInteger) dtype = DType::kInt64;
-  return Apply({.primitive = primitive, .shape = shape}, alike, dtype);
+  return Apply({.primitive = primitive, .shape = shape}, alike, alike.back().dtype());
 }
 
 Term Floor(Term x) {

@@ -32,7 +32,8 @@ inline Term Distinct(Term x) {
 }
 
 // The operands broadcast. At least one of them is a term. Integers become floats where they meet
-// a float or a fraction, and in division and the elementary functions.
+// a float or a fraction, and in division and the elementary functions. Floats become doubles
+// likewise.
 using TermOrNumber = std::variant<Term, double>;
 Term Pointwise(Primitive primitive, const std::vector<Term>& operands);
 Term operator+(TermOrNumber a, TermOrNumber b);

@@ -23,8 +23,8 @@ bool AreModerate(int64_t least, const Shape& sizes) {
 
 absl::Status CheckTensor(const sir::TensorMeta& meta) {
   if (meta.place != "cpu") return ops::Refuse("it has a tensor that is not on the CPU");
-  if (meta.dtype != DType::kFloat32 && meta.dtype != DType::kBool && meta.dtype != DType::kInt32 &&
-      meta.dtype != DType::kInt64) {
+  if (meta.dtype != ComputedAs(meta.dtype) && meta.dtype != DType::kBool &&
+      meta.dtype != DType::kInt32) {
     return ops::Refuse(absl::StrCat("it has a tensor of ", std::string(sir::NameOf(meta.dtype))));
   }
   if (!AreModerate(1, meta.shape) || !AreModerate(1, {CountOf(meta.shape)}) ||
@@ -53,9 +53,9 @@ absl::Status CheckOperand(const sir::Graph& graph, const sir::Op& op, const sir:
   const std::optional<Scalar> scalar = ops::ScalarOf(graph, operand);
   if (!scalar)
     return operand.is_absent() ? absl::OkStatus() : ops::Refuse("an operand is no real number");
-  // Kernels have a float input only as a float32, so it must be converted to that.
+  // Kernels have a float input only as a float, so it must be converted to that.
   const bool is_rounded = op.form.attributes.type() == typeid(ops::forms::Compared) ||
-                          op.results[0].meta.dtype == DType::kFloat32;
+                          sir::IsFloat(op.results[0].meta.dtype);
   if (scalar->kind != Scalar::Kind::kRealInput || is_rounded) return absl::OkStatus();
   return ops::Refuse("it converts a float that varies to an integer");
 }

@@ -42,10 +42,12 @@ std::vector<Boundary> FindBoundaries(const sir::Graph& graph, const Segment& seg
       Values& from = reached_from[value];
       if (const auto last = flow.last_ops.find(value);
           last != flow.last_ops.end() && last->second == *index) {
-        const bool ends_stage = !from.empty() && stages.IsFull(*index, waiting);
+        const bool may_hide = !segment.has_derivatives;
+        const bool ends_stage = may_hide && !from.empty() && stages.IsFull(*index, waiting);
+        const bool is_met = stops_any ? !from.empty() : may_hide && from.size() > 1;
         waiting.erase(value);
         if (ends_stage) stages.Begin();
-        if (flow.leaving.contains(value) || ends_stage || from.size() > (stops_any ? 0U : 1U)) {
+        if (flow.leaving.contains(value) || ends_stage || is_met) {
           found.push_back({KindOfBoundary(value, segment, flow), value, *index, is_spent});
           from = {value};
         }

@@ -20,6 +20,7 @@
 #include "translator/compiler/partition/outside.h"
 #include "translator/compiler/partition/usage.h"
 #include "translator/ops/saves.h"
+#include "translator/ops/state/tape.h"
 #include "translator/ops/traits.h"
 
 namespace sotd::compiler {
@@ -36,8 +37,10 @@ constexpr int64_t kElementsPerCall = 2048;
 // A segment that grows op by op.
 class Run {
  public:
-  Run(const sir::Graph& graph, const Usage& usage, size_t start)
-      : graph_(graph), usage_(usage), end_(start), outside_(usage) {}
+  Run(const sir::Graph& graph, const Usage& usage, size_t start, bool expects_derivatives)
+      : graph_(graph), usage_(usage), end_(start), outside_(usage) {
+    segment_.has_derivatives = expects_derivatives;
+  }
 
   size_t end() const { return end_; }
   // Whether the segment may end here.
@@ -218,6 +221,25 @@ class Run {
     }
     AddWrites(op);
     if (ops::Has(op, ops::kMovesGradients)) MoveGradients(op);
+    if (ops::Is(op, ops::Kind::kGrad)) AddDerivative(op);
+  }
+
+  // The history of a gradient holds what its tape does, and passes gradients to what it reaches.
+  void AddDerivative(const sir::Op& op) {
+    segment_.has_derivatives = true;
+    const size_t end_of_tape = usage_.end_of_tape(end_);
+    if (end_of_tape == 0) return;
+    for (const size_t index : ops::WithEarlierTapes(graph_.ops, op.tape)) {
+      for (const ValueId value : TensorsUsedBy(graph_, graph_.ops[index])) {
+        if (!made_.contains(BaseOf(value))) outside_.NoteRead(BaseOf(value), end_of_tape);
+      }
+    }
+    std::vector<ValueId>& operands = flow_.operands[end_] = {};
+    for (const sir::Result& result : op.results) {
+      for (const ValueId value : result.reaches) {
+        if (IsComputed(value)) operands.push_back(BaseOf(value));
+      }
+    }
   }
 
   void AddOperands(const sir::Op& op, const std::vector<ValueId>& used) {
@@ -335,7 +357,7 @@ void AddRefusals(const sir::Graph& graph, const Usage& usage, bool is_too_small,
     if (ops::IsViewOp(op) && !segment.region.empty())
       return "it is a view that leaves compiled code";
     if (is_too_small) return "too little around it can be compiled";
-    if (ops::Is(op, ops::Kind::kBackward)) return "its tape is not all in one region";
+    if (ops::RunsTape(op)) return "its tape is not all in one region";
     if (!op.writes.empty() && !usage.can_write_outside(index).ok())
       return std::string(usage.can_write_outside(index).message());
     if (!op.writes.empty()) return "it writes in place, to a tensor that other code can see";
@@ -349,15 +371,16 @@ void AddRefusals(const sir::Graph& graph, const Usage& usage, bool is_too_small,
 
 }  // namespace
 
-std::vector<Segment> Partition(const sir::Graph& graph, const Target& target, bool even_if_small) {
+std::vector<Segment> Partition(const sir::Graph& graph, const Target& target,
+                               const PartitionOptions& options) {
   const Usage usage(graph, target);
   std::vector<Segment> segments;
   for (size_t start = 0; start < graph.ops.size();) {
-    Run run(graph, usage, start);
+    Run run(graph, usage, start, options.expects_derivatives);
     const size_t end = FarthestEnd(graph, run);
     while (run.end() < end) run.Extend();
     Segment segment = std::move(run).Finish();
-    const bool is_worth_it = IsWorthCompiling(graph, segment, even_if_small);
+    const bool is_worth_it = IsWorthCompiling(graph, segment, options.even_if_small);
     if (!is_worth_it) {
       segment = {.before = std::vector<size_t>(std::max<size_t>(end - start, 1))};
       std::iota(segment.before.begin(), segment.before.end(), start);

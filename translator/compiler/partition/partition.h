@@ -7,7 +7,8 @@
 //   a = exp x; b = qr y; c = a * b    becomes    replay {b}; region {a, c}
 //
 // It also finds a region's *boundaries*: the tensors at which its backward is cut into autograd
-// nodes. A `backward` op whose whole tape lies in the region joins it, and needs none of those.
+// nodes. A `backward` or `grad` whose whole tape lies in the region joins it, and needs none of
+// those.
 
 #include <cstddef>
 #include <cstdint>
@@ -50,14 +51,24 @@ struct Segment {
 
   std::vector<sir::ValueId> outputs;
   std::vector<Boundary> boundaries;  // In the order of their ops.
+  // It has a `grad`, or its gradients will be differentiated. Its backwards then go back to
+  // Paddle's kernels by a rerun (autodiff/rerun.h), and none ends at a hidden boundary that is not
+  // spent.
+  bool has_derivatives = false;
   // The inputs and outputs that keep their contents: the caller never sees their memory, and no
   // later op writes to it.
   std::set<sir::ValueId> unreachable;
 };
 
-// Cuts the graph into the longest regions. Without `even_if_small`, one that would cost more than
-// its ops do in Paddle is left to replay.
-std::vector<Segment> Partition(const sir::Graph& graph, const Target& target, bool even_if_small);
+struct PartitionOptions {
+  // Otherwise a region that would cost more than its ops do in Paddle is left to replay.
+  bool even_if_small = false;
+  bool expects_derivatives = false;
+};
+
+// Cuts the graph into the longest regions.
+std::vector<Segment> Partition(const sir::Graph& graph, const Target& target,
+                               const PartitionOptions& options);
 
 std::string Dump(const std::vector<Segment>& segments);
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <map>
 
+#include "translator/compiler/partition/derivatives.h"
+#include "translator/ops/state/tape.h"
 #include "translator/ops/traits.h"
 
 namespace sotd::compiler {
@@ -87,7 +89,10 @@ void Usage::FindEndsOfTapes() {
     for (const sir::Result& result : op.results) {
       if (!result.meta.stop_gradient) end = std::max(end, reached_until[result.value]);
     }
-    if (ops::Is(op, ops::Kind::kBackward)) {
+    if (ops::Is(op, ops::Kind::kGrad)) {
+      for (const ValueId used : TensorsUsedBy(graph_, op))
+        reached_until[used] = std::max(reached_until[used], index + 1);
+    } else if (ops::Is(op, ops::Kind::kBackward)) {
       size_t& until = reached_until[op.form.operands[0].id()];
       until = std::max(until, index + 1);
       for (const size_t earlier : op.tape) {
@@ -138,7 +143,8 @@ absl::Status Usage::Judge(size_t index, const DryRun& dry_run, const Target& tar
   if (dry_run.has_convolution && !target.has_convolutions) {
     return ops::Refuse("this worker cannot run compiled convolutions");
   }
-  if ((ops::IsRecorded(op) || ops::Has(op, ops::kMovesGradients)) && !target.can_record_gradients) {
+  if ((ops::IsRecorded(op) || ops::Has(op, ops::kMovesGradients) || ops::RunsTape(op)) &&
+      !target.can_record_gradients) {
     return ops::Refuse("it needs a gradient, and this Paddle has no autograd shim");
   }
   if (ops::SparseOperandOf(op) != nullptr && !target.can_record_gradients)
@@ -146,7 +152,7 @@ absl::Status Usage::Judge(size_t index, const DryRun& dry_run, const Target& tar
   if (ops::NeedsDraw(op) && !CanDraw(graph_, op, target))
     return ops::Refuse("its mask cannot be drawn ahead");
   const auto is_covered = [&](const sir::Result& result) {
-    return end_of_use(result.value) == 0 || ops::Is(op, ops::Kind::kBackward) ||
+    return end_of_use(result.value) == 0 || ops::RunsTape(op) ||
            std::ranges::count(dry_run.bound, result.value) != 0;
   };
   if (!std::ranges::all_of(op.results, is_covered))
@@ -155,7 +161,7 @@ absl::Status Usage::Judge(size_t index, const DryRun& dry_run, const Target& tar
     return ops::Refuse("its pieces need gradients, and leave the graph");
   if (WouldMissAWrite(index))
     return ops::Refuse("its backward reads a tensor of unknown strides, which may change");
-  return absl::OkStatus();
+  return ops::RunsTape(op) ? JudgeTape(graph_, aliases_, index) : absl::OkStatus();
 }
 
 // A region works on a copy of any tensor whose strides are unknown. If eager's backward reads the

@@ -32,7 +32,7 @@ Lowered LowerDropout(Site& site, const forms::Dropout& form) {
   const double kept = 1.0F - static_cast<float>(form.p);
   if (!form.training) return form.upscale ? x : x * kept;
   if (!site.draw) return Refuse("its mask was not drawn");
-  const double scale = form.upscale && kept > 0 ? 1 / static_cast<float>(kept) : 1;
+  const double scale = form.upscale && kept > 0 ? 1 / kept : 1;
   return WithSlope(IfEqual(*site.draw, 0.0, 0.0, x * scale), x, *site.draw * scale);
 }
 

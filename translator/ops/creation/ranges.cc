@@ -81,7 +81,7 @@ Outcome ArangeRule(Context& call) {
 
 Lowered LowerArange(Site& site) {
   const Term positions = Positions(site.builder, site.ResultShape(), 0);
-  if (site.gives_floats() && site[1].dtype() == DType::kFloat32) {
+  if (site.gives_floats() && IsFloat(site[1].dtype())) {
     // Paddle adds the step again and again, so its rounding errors pile up.
     return CumulativeSum(IfEqual(positions, 0.0, site[0], site[1]), 0);
   }

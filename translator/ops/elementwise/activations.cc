@@ -68,7 +68,7 @@ Lowered LowerPrelu(Site& site, const forms::Channels& form) {
   return IfLess(0.0, x, x, x * Reshape(site[1], shape));
 }
 
-Outcome EluRule(Context& call) { return Mapped(call, forms::Elu{.alpha = call.real("alpha")}); }
+Outcome EluRule(Context& call) { return Mapped(call, forms::Elu{.alpha = call.single("alpha")}); }
 
 Lowered LowerElu(Site& site, const forms::Elu& form) {
   const Term x = site[0];
@@ -88,7 +88,7 @@ Lowered LowerCelu(Site& site, const forms::Elu& form) {
 }
 
 Outcome SeluRule(Context& call) {
-  return Mapped(call, forms::Selu{.scale = call.real("scale"), .alpha = call.real("alpha")});
+  return Mapped(call, forms::Selu{.scale = call.single("scale"), .alpha = call.single("alpha")});
 }
 
 Lowered LowerSelu(Site& site, const forms::Selu& form) {
@@ -96,7 +96,8 @@ Lowered LowerSelu(Site& site, const forms::Selu& form) {
   const double alpha = form.alpha;
   const double scale = form.scale;
   const Term y = IfLessEqual(x, 0.0, Exp(x) * alpha - alpha, x) * scale;
-  return WithSlope(y, x, IfLessEqual(y, 0.0, y + alpha * scale, scale));
+  return WithSlope(y, x,
+                   IfLessEqual(y, 0.0, y + AsSingle(site.builder.Constant(alpha * scale)), scale));
 }
 
 Outcome GeluRule(Context& call) {
@@ -130,7 +131,7 @@ Term LowerSigmoid(Term x) { return Sigmoid(x); }
 Term LowerSilu(Term x) {
   const Term power = Exp(-x);
   const Term gate = 1.0 / (1.0 + power);
-  const double least = std::exp(kLeastExponent);
+  const double least = std::exp(LeastExponentOf(x));
   const Term floored = ByPaddleLanes(IfLess(power, least, least, power), power);
   return WithSlope(x * gate, x, gate * (1.0 + x * floored * gate));
 }
@@ -169,7 +170,7 @@ Outcome SoftplusRule(Context& call) {
 }
 
 Outcome ThresholdRule(Context& call) {
-  return Mapped(call, forms::Threshold{.threshold = call.real("threshold")});
+  return Mapped(call, forms::Threshold{.threshold = call.single("threshold")});
 }
 
 // Paddle adds 1 before it takes a logarithm, so these three reach zero early.
@@ -203,7 +204,7 @@ Term LowerHardSwish(Term x) {
 
 Outcome HardSigmoidRule(Context& call) {
   return Mapped(call,
-                forms::HardSigmoid{.slope = call.real("slope"), .offset = call.real("offset")});
+                forms::HardSigmoid{.slope = call.single("slope"), .offset = call.single("offset")});
 }
 
 Lowered LowerHardSigmoid(Site& site, const forms::HardSigmoid& form) {
@@ -213,7 +214,7 @@ Lowered LowerHardSigmoid(Site& site, const forms::HardSigmoid& form) {
 }
 
 Outcome HardTanhRule(Context& call) {
-  return Mapped(call, forms::HardTanh{.min = call.real("min"), .max = call.real("max")});
+  return Mapped(call, forms::HardTanh{.min = call.single("min"), .max = call.single("max")});
 }
 
 Lowered LowerHardTanh(Site& site, const forms::HardTanh& form) {

@@ -26,7 +26,7 @@ Term IsGreater(Term a, Term b) { return IsLess(b, a); }
 Term IsAtLeast(Term a, Term b) { return IsAtMost(b, a); }
 
 Lowered Compare(const Site& site, DType dtype, Term (*test)(Term, Term)) {
-  if (dtype != DType::kFloat32 && !IsDiscrete(dtype))
+  if (dtype != ComputedAs(dtype) && !IsDiscrete(dtype))
     return Refuse("it compares in a dtype that kernels lack");
   return test(site.As(0, dtype), site.As(1, dtype));
 }

@@ -52,9 +52,10 @@ Term LowerReciprocal(Term x) {
   return WithSlope(y, x, -(y * y));
 }
 
-// Paddle's vectors multiply x by an estimate of its inverse root, which takes a subnormal number
-// for zero.
+// Paddle's vectors of floats multiply x by an estimate of its inverse root, which takes a subnormal
+// number for zero.
 Term LowerSqrt(Term x) {
+  if (IsDouble(x)) return Sqrt(x);
   const Term tiny = IfLess(x, 0.0, HUGE_VAL, 0.0);
   const Term root = Sqrt(x);
   const Term y =
@@ -63,12 +64,14 @@ Term LowerSqrt(Term x) {
 }
 
 Term LowerRsqrt(Term x) {
-  const Term y = 1.0 / Sqrt(ByPaddleLanes(IfLess(Abs(x), FLT_MIN, x * 0.0, x), x));
+  const Term y =
+      1.0 / Sqrt(IsDouble(x) ? x : ByPaddleLanes(IfLess(Abs(x), FLT_MIN, x * 0.0, x), x));
   return WithSlope(y, x, y * y * y * -0.5);
 }
 
 Term LowerExp(Term x) {
-  const Term y = Exp(ByPaddleLanes(IfLess(x, kLeastExponent, kLeastExponent, x), x));
+  const double least = LeastExponentOf(x);
+  const Term y = Exp(ByPaddleLanes(IfLess(x, least, least, x), x));
   return WithSlope(y, x, y);
 }
 
@@ -89,7 +92,9 @@ Term LowerAtan(Term x) {
 Term LowerSinh(Term x) {
   constexpr double kShift = 0.8125;
   const Term square = x * x;
-  const Term series = 1.0 / 6 + square * (1.0 / 120 + square * (1.0 / 5040 + square / 362880.0));
+  const int last = IsDouble(x) ? 19 : 9;
+  Term series = x.builder->Constant(1 / std::tgamma(last + 1));
+  for (int n = last - 2; n >= 3; n -= 2) series = 1 / std::tgamma(n + 1) + square * series;
   const Term rising = Exp(Abs(x) - kShift) * (std::exp(kShift) / 2);
   const Term falling = 0.25 / rising;
   const Term far = IfLess(x, 0.0, falling - rising, rising - falling);

@@ -38,7 +38,7 @@ Term Total(Term rows, const Targets& targets) {
 // They are counted as integers, since a float stops growing at 2 ** 24.
 Term RowCounts(const Targets& targets) {
   const Term ones = Broadcast(targets.indices.builder->Integer(1), targets.indices.shape());
-  return Converted(Total(ones, targets), DType::kFloat32);
+  return Converted(Total(ones, targets), targets.indices.builder->precision());
 }
 
 // No row reads the gradient of an empty target.

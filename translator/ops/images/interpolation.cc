@@ -124,6 +124,7 @@ Outcome InterpolateRule(Context& call) {
 Lowered LowerInterpolate(Site& site, const forms::Interpolate& form) {
   Term x = site[0];
   if (form.mode == Sampling::kBicubic) return Refuse("it is bicubic");
+  if (IsDouble(x)) return Refuse("Paddle places the samples of doubles in mixed precision");
   if (x.shape() == site.ResultShape()) return x;
   // Paddle copies an image whose sides all stay, whatever the scale.
   Size change = 0;

@@ -67,7 +67,7 @@ Lowered LowerSigmoidCrossEntropy(Site& site, const forms::SigmoidCrossEntropy& f
 
 Outcome HuberRule(Context& call) {
   ASSIGN_OR_RETURN(Tensor x, CheckedPrediction(call));
-  call.Describe({"x", "label"}, forms::Huber{.delta = call.real("delta")});
+  call.Describe({"x", "label"}, forms::Huber{.delta = call.single("delta")});
   return call.New(x.dtype, std::move(x.shape));
 }
 
@@ -149,14 +149,14 @@ Saves SavesOfLikelihood(const sir::Op& /*op*/) {
 Outcome SmoothLabelsRule(Context& call) {
   Tensor x = call.tensor("x");
   if (x.rank() == 0 || call.has("prior")) return NotSupported("such smoothing");
-  call.Describe({"x"}, forms::SmoothLabels{.epsilon = call.real("epsilon")});
+  call.Describe({"x"}, forms::SmoothLabels{.epsilon = call.single("epsilon")});
   return call.New(x.dtype, std::move(x.shape));
 }
 
 Lowered LowerSmoothLabels(Site& site, const forms::SmoothLabels& form) {
   const double epsilon = form.epsilon;
   const Term classes = site.builder.Integer(site[0].shape().back());
-  return site[0] * (1 - epsilon) + epsilon / classes;
+  return site[0] * AsSingle(site.builder.Constant(1 - epsilon)) + AsSingle(epsilon / classes);
 }
 
 }  // namespace sotd::ops

@@ -80,7 +80,7 @@ Outcome LayerNormRule(Context& call) {
   const Size features = ElementCount({x.shape.begin() + begin, x.shape.end()});
   RETURN_IF_ERROR(CheckPerFeature(call, x, features, {"scale", "bias"}));
   call.Describe({"x", "scale", "bias"},
-                forms::LayerNorm{.epsilon = call.real("epsilon"), .begin_axis = begin});
+                forms::LayerNorm{.epsilon = call.single("epsilon"), .begin_axis = begin});
   return call.New(x.dtype, x.shape);
 }
 
@@ -114,9 +114,10 @@ Outcome GroupNormRule(Context& call) {
   RETURN_IF_ERROR(CheckPerFeature(call, x, channels, {"scale", "bias"}));
   const int64_t groups = call.has("groups") ? call.integer("groups") : call.Fix(channels);
   if (groups < 1 || !call.Equal(channels % groups, 0)) return NotSupported("uneven groups");
-  call.Describe({"x", "scale", "bias"}, forms::GroupNorm{.epsilon = call.real("epsilon"),
-                                                         .groups = groups,
-                                                         .channels_last = channels_last});
+  const double epsilon = call.has("groups") ? call.real("epsilon") : call.single("epsilon");
+  call.Describe(
+      {"x", "scale", "bias"},
+      forms::GroupNorm{.epsilon = epsilon, .groups = groups, .channels_last = channels_last});
   return call.New(x.dtype, x.shape);
 }
 
@@ -174,8 +175,8 @@ Outcome BatchNormRule(Context& call) {
   if (!training || !call.Equal(ElementCount(x.shape), channels)) {
     call.Describe({"x", "mean", "variance", "scale", "bias"},
                   forms::BatchNorm{.training = training,
-                                   .momentum = call.real("momentum"),
-                                   .epsilon = call.real("epsilon"),
+                                   .momentum = call.single("momentum"),
+                                   .epsilon = call.single("epsilon"),
                                    .channels_last = channels_last});
   } else {
     call.LeaveToPaddle("it has one value for each channel");
@@ -185,10 +186,11 @@ Outcome BatchNormRule(Context& call) {
   if (training && call.flag("is_test") && !call.op().results[0].meta.stop_gradient) {
     call.LeaveToPaddle("it trains in test mode");
   }
+  const DType workspace = x.dtype == DType::kFloat64 ? x.dtype : DType::kFloat32;
   return Argument::Tuple({std::move(y), call.MayView(mean, mean.shape),
                           call.MayView(variance, mean.shape), call.New(mean.dtype, mean.shape),
                           call.New(mean.dtype, mean.shape),
-                          call.New(training ? DType::kUint8 : DType::kFloat32, {0})});
+                          call.New(training ? DType::kUint8 : workspace, {0})});
 }
 
 Lowered LowerBatchNorm(Site& site, const forms::BatchNorm& form) {
@@ -219,15 +221,16 @@ Lowered LowerBatchNorm(Site& site, const forms::BatchNorm& form) {
   }
 
   const Standardized normal = Standardize(x, axes, form.epsilon);
-  const auto momentum = static_cast<float>(form.momentum);
   const auto update = [&](size_t index, Term batch) {
-    site.writes[index] = site[index] * double{momentum} +
-                         Reshape(batch, site[index].shape()) * double{1.0F - momentum};
+    site.writes[index] =
+        site[index] * form.momentum + Reshape(batch, site[index].shape()) * (1 - form.momentum);
   };
   update(1, normal.mean);
   update(2, normal.variance);
   // With the scale kept out of its sums, x's gradient shares them with those of scale and bias.
-  return WithExtraGradient(StopGradient(normal.value) * scale + bias, x, [=](Term dy) {
+  const Term scaled = site.builder.WithGradient(normal.value * scale, Broadcast(scale, x.shape()),
+                                                [=](Term dy) { return dy * normal.value; });
+  return WithExtraGradient(scaled + bias, x, [=](Term dy) {
     return ProjectOutMoments(dy, normal.value, axes) * (normal.inverse_deviation * scale);
   });
 }

@@ -20,12 +20,13 @@ Logits PlainLogits(Term x, int64_t axis) {
   return {most, IfLess(x - most, kLowestLogit, kLowestLogit, x - most)};
 }
 
-// Along the innermost axis Paddle has a vector kernel, on whose NaN models rely: a row that is
-// masked throughout with minus infinity comes out uniform, if it is made of whole vectors. The
-// kernel's maximum skips any NaN but a first one, and its clipping drops NaN but in the tail.
+// Along the innermost axis Paddle has a vector kernel for floats, on whose NaN models rely: a row
+// that is masked throughout with minus infinity comes out uniform, if it is made of whole vectors.
+// The kernel's maximum skips any NaN but a first one, and its clipping drops NaN but in the tail.
 Logits SoftmaxLogits(Term x, int64_t axis) {
   const Size in_vectors = x.shape()[axis] / kPaddleLanes * kPaddleLanes;
-  if (in_vectors == 0 || CountOf({x.shape().begin() + axis + 1, x.shape().end()}) != 1) {
+  if (IsDouble(x) || in_vectors == 0 ||
+      CountOf({x.shape().begin() + axis + 1, x.shape().end()}) != 1) {
     return PlainLogits(x, axis);
   }
   const Term position = Positions(*x.builder, x.shape(), axis);

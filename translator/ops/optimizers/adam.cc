@@ -1,6 +1,7 @@
 // Adam and its relatives. `mean` and `squares` are the two moments of the gradient, and `power1`
 // and `power2` are the betas to the power of the step's number.
 
+#include "translator/compiler/ir/simplify.h"
 #include "translator/ops/family.h"
 #include "translator/ops/optimizers/clipping.h"
 #include "translator/ops/optimizers/sparse.h"
@@ -17,7 +18,7 @@ void AdamStep(Update<14>& update, AdamKernel kernel, Term counts) {
   auto& [param, grad, mean, squares, peak, power1, power2, rate, beta1, beta2, epsilon, rate_ratio,
          decay, skip] = update;
   // On the CPU the ratio applies to the decay alone.
-  if (IsGiven(decay)) param = param - rate * rate_ratio * decay * param;
+  if (IsGiven(decay)) param = param - rate * AsSingle(rate_ratio) * AsSingle(decay) * param;
   mean = Averaged(mean, beta1, grad);
   if (kernel == AdamKernel::kSingle) {
     squares = Averaged(squares, beta2, grad * grad);
@@ -100,7 +101,7 @@ void LambStep(Update<12>& update, bool always_adapt) {
   const Term unbias1 = 1.0 / (1.0 - power1);
   const Term unbias2 = 1.0 / (1.0 - power2);
   const Term shrinkage = decay * param;
-  if (always_adapt || decay.node().as<Scalar>().value() != 0) {
+  if (always_adapt || !IsNumber(decay, 0)) {
     // From the old moments, so that the new ones need not be stored until the norm is known.
     const Term first = unbias1 * beta1 * mean + unbias1 * (1.0 - beta1) * grad;
     const Term second = unbias2 * beta2 * squares + unbias2 * (1.0 - beta2) * grad * grad;

@@ -50,7 +50,7 @@ Lowered LowerSquaredNorm(Site& site) {
 // The limit is specialized, or else the op could raise.
 Outcome ClipByNormRule(Context& call) {
   const Tensor x = call.tensor("x");
-  const bool is_positive = static_cast<float>(call.real("max_norm")) > 0;
+  const bool is_positive = call.single("max_norm") > 0;
   if (!is_positive) return WouldRaise("the limit must be positive");
   call.Describe({"x", "max_norm"});
   return call.New(x.dtype, x.shape);

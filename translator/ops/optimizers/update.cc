@@ -7,6 +7,8 @@
 #include <utility>
 
 #include "base/status_macros.h"
+#include "translator/ops/forms.h"
+#include "translator/ops/idioms.h"
 #include "translator/ops/optimizers/sparse.h"
 
 namespace sotd::ops {
@@ -103,9 +105,11 @@ bool IsTakenByRows(const Site& site, Reach reach, size_t position) {
 }
 
 Term SlotTerm(const Site& site, Reach reach, size_t position) {
-  const Term x = site.As(position, DType::kFloat32);
+  const Term x = site.As(position, site.builder.precision());
   const std::optional<TensorMeta>& meta = site.op.form.operands[position].meta;
-  if (meta && meta->is_sparse()) {
+  // Only Adam takes numbers in full precision.
+  if (!meta) return site.op.form.attributes.type() == typeid(forms::Adam) ? x : AsSingle(x);
+  if (meta->is_sparse()) {
     return reach == Reach::kGivenRows ? TotalsOfRows(site, x) : Densified(site, x);
   }
   if (IsTakenByRows(site, reach, position)) return Gather(x, RowNumbers(site), 0);

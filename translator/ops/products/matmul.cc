@@ -115,7 +115,7 @@ Outcome AddProductRule(Context& call) {
   ASSIGN_OR_RETURN(const Shape common, CommonShape(call, shape, base.shape));
   if (!call.Equal(common, shape)) return NotSupported("a base that is larger than the product");
   call.Describe({"base", "x", "y"},
-                forms::AddProduct{.beta = call.real("beta"), .alpha = call.real("alpha")});
+                forms::AddProduct{.beta = call.single("beta"), .alpha = call.single("alpha")});
   return call.New(x.dtype, std::move(shape));
 }
 

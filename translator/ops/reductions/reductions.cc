@@ -163,8 +163,8 @@ Outcome VectorNormRule(Context& call) {
   ASSIGN_OR_RETURN(const Ints axes, ReducedAxes(call, x.rank()));
   call.Describe({"x"}, forms::VectorNorm{.axes = axes,
                                          .keepdim = call.flag("keepdim"),
-                                         .p = call.real("p"),
-                                         .epsilon = call.real("epsilon")});
+                                         .p = call.single("p"),
+                                         .epsilon = call.single("epsilon")});
   return call.New(x.dtype, ReducedShape(x.shape, axes, call.flag("keepdim")));
 }
 

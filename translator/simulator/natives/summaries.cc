@@ -59,7 +59,9 @@ Value TensorAsBool(const Invocation& call) {
 }
 
 Value TensorItem(const Invocation& call) {
-  return ItemsOf(call.m, call["args"]).empty() ? OnlyElement(call.m, call["self"]) : nullptr;
+  if (!ItemsOf(call.m, call["args"]).empty()) return nullptr;
+  const Value element = OnlyElement(call.m, call["self"]);
+  return element != nullptr ? element : call.m.tensors().ReadLater(call["self"]);
 }
 
 Value TensorAsList(const Invocation& call) {

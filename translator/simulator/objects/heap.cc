@@ -144,6 +144,8 @@ std::optional<Fact> Heap::Locate(Value value) {
 
 Value Heap::Open(Value value) {
   if (value == nullptr) Refuse(Reason::kUnsupportedCode, "a NULL is used as a value");
+  if (std::holds_alternative<Reading>(value->storage))
+    throw Interrupt{Reason::kTensorData, "", value->created_at};
   if (const auto* unknown = std::get_if<Unknowable>(&value->storage)) {
     if (unknown->address_of != nullptr)
       throw Interrupt{Reason::kIdentity, "id()", value->created_at};

@@ -94,6 +94,12 @@ struct DeferredCall {
   std::vector<std::string> keywords;  // They name the last arguments.
 };
 
+// A float that the script works out from a tensor's data, once the graph has run. It may be stored,
+// and added or multiplied. For any other use the graph ends where the tensor was read.
+struct Reading {
+  DeferredCall call;
+};
+
 // The order of a set depends on every call that changed it, so the script repeats those calls.
 struct SetHistory {
   std::optional<DeferredCall> origin;  // Unset if it began empty, or is the worker's.
@@ -158,8 +164,8 @@ struct Generator {
 
 // A Constant is also the storage of a subclass of int, float or str.
 using Storage =
-    std::variant<Unopened, Unknowable, Plain, Constant, Symbol, Wrapped, Computed, Class, Sequence,
-                 std::unique_ptr<Table>, Tensor, Code, Iterator, Generator>;
+    std::variant<Unopened, Unknowable, Reading, Plain, Constant, Symbol, Wrapped, Computed, Class,
+                 Sequence, std::unique_ptr<Table>, Tensor, Code, Iterator, Generator>;
 
 // What a native descriptor reads and writes: a function's code, a cell's contents, a slot.
 struct Field {

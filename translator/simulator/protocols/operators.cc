@@ -1,5 +1,6 @@
 #include "translator/simulator/protocols/operators.h"
 
+#include <algorithm>
 #include <array>
 
 #include "translator/simulator/objects/classes.h"
@@ -71,6 +72,26 @@ Value RichCompare(Machine& m, Comparison op, Value left, Value right) {
   return m.Bool(m.Is(left, right) == (op == Comparison::kEqual));
 }
 
+// Null unless an operand is a Reading, and the arithmetic cannot raise.
+Value OnReadings(Machine& m, BinaryOperator op, Value left, Value right) {
+  const auto is_reading = [](Value x) { return std::holds_alternative<Reading>(x->storage); };
+  const auto fits = [&](Value x) {
+    return is_reading(x) || m.TypeNameOf(x) == "float" ||
+           (m.TypeNameOf(x) == "int" && m.ConstantOf(x)->Is<int64_t>());
+  };
+  using enum BinaryOperator;
+  if ((!is_reading(left) && !is_reading(right)) ||
+      (op != kAdd && op != kSubtract && op != kMultiply) || !fits(left) || !fits(right)) {
+    return nullptr;
+  }
+  const Value result =
+      m.New(m.Named("float"), Reading{{"_operator." + std::string(StemOf(op)), {left, right}}});
+  for (const Value operand : {left, right}) {
+    if (is_reading(operand)) result->created_at = std::min(result->created_at, operand->created_at);
+  }
+  return result;
+}
+
 Value TextResult(Machine& m, Value result) {
   if (!IsA(m, Present(result), "str")) Refuse(Reason::kRaises, "a result that is no string");
   return result;
@@ -107,6 +128,7 @@ Value Unary(Machine& m, UnaryOperator op, Value operand) {
 }
 
 Value Binary(Machine& m, BinaryOperator op, Value left, Value right, bool in_place) {
+  if (const Value reading = OnReadings(m, op, left, right)) return reading;
   const std::string stem(StemOf(op));
   if (m.IsScalar(left) && m.IsScalar(right)) {
     const bool is_keyword = op == BinaryOperator::kAnd || op == BinaryOperator::kOr;

@@ -55,6 +55,11 @@ Operand ScriptWriter::Rebuild(Value value) {
     return OwnCopy(value, symbol->hint, FromFact(*value->source));
   }
   if (value->source) return FromFact(*value->source);
+  if (const auto* reading = std::get_if<Reading>(&value->storage)) {
+    const Nesting nesting(depth_);
+    const Operand result = Run(reading->call);
+    return rebuilt_[value] = result;
+  }
   if (m_->Open(value)->type == nullptr) {
     const Constant& constant = std::get<Constant>(value->storage);
     return OwnCopy(value, constant, Literal(constant));

@@ -9,7 +9,7 @@ namespace sotd::simulator {
 
 class Tensors;
 
-// Follows which gradient each of the worker's tensors holds. What it held at entry is a fact, and
+// Follows which gradient each tensor holds. What it held at entry is a fact, and
 // an input of the graph. ops/state/tape.h has the terms.
 class Gradients {
  public:
@@ -22,6 +22,18 @@ class Gradients {
   void Clear(Value tensor, bool sets_to_zero);
   // Refuses unless the whole tape lies in the graph, and no hook watches it. `seed` may be None.
   void Backward(Value root, Value seed, bool retains_graph);
+  // `paddle.grad`, with None for an unused target. It refuses likewise. A seed may be None.
+  struct Derivative {
+    Values roots;
+    Values seeds;
+    Values targets;
+    Values stops;
+    bool retains_graph;
+    bool creates_graph;
+  };
+  Values Differentiate(const Derivative& derivative);
+  // Whether one of those has made gradients with a history.
+  bool has_derivatives() const { return has_derivatives_; }
 
   // Guards that no two of the tensors hold the same gradient, if one changed.
   void GuardAliasing();
@@ -29,7 +41,7 @@ class Gradients {
  private:
   struct Held {
     std::optional<Value> gradient;    // Null if there is none. Unset until it is read.
-    std::optional<bool> accumulates;  // Whether a backward would add to it. Unset until it changes.
+    std::optional<bool> accumulates;  // Whether a backward would add to it. Unset until it counts.
   };
 
   Held& HeldBy(Value tensor);
@@ -37,13 +49,17 @@ class Gradients {
   Value GradientOf(Value tensor);
   // For each leaf, whether a backward would have added to its gradient at entry.
   Values AccumulateAtEntry(const Values& leaves);
+  Values OutsideAmong(const Values& tensors);
+  // Guards that no history from before the graph leads to a target, and that no hook would run.
+  void RequireApart(const Values& targets, const Values& others);
   void NoteChange();
 
   Heap* heap_;
   Tensors* tensors_;
   absl::flat_hash_map<Value, Held> held_;
-  Values holders_;  // The keys, in order.
+  Values holders_;  // The keys that are the worker's, in order.
   std::optional<Tick> first_change_;
+  bool has_derivatives_ = false;
 };
 
 }  // namespace sotd::simulator

@@ -301,6 +301,17 @@ bool Tensors::HidesData(Value value) {
   return !recording_->builder.contents(tensor) && recording_->DataOf(*heap_, tensor) == nullptr;
 }
 
+Value Tensors::ReadLater(Value tensor) {
+  if (!gradients_.has_derivatives() || heap_->TypeNameOf(tensor) != "Tensor" || !HidesData(tensor))
+    return nullptr;
+  const sir::TensorMeta meta = MetaOf(tensor);
+  if (meta.rank() != 0 ||
+      (meta.dtype != sir::DType::kFloat32 && meta.dtype != sir::DType::kFloat64))
+    return nullptr;
+  const Value snapshot = CallLeaf("Tensor.clone", {CallLeaf("Tensor.detach", {tensor})});
+  return heap_->New(heap_->Named("float"), Reading{{"float", {snapshot}}});
+}
+
 Value Tensors::ArrayOf(Value tensor) {
   if (heap_->Open(tensor)->source) Refuse(Reason::kTensorData);
   const sir::ValueId value = GraphValueOf(tensor);
@@ -342,6 +353,21 @@ Values Tensors::LeavesOf(Value root) {
   Values leaves;
   for (const sir::ValueId leaf : tape->leaves) leaves.push_back(recording_->objects.at(leaf));
   return leaves;
+}
+
+Values Tensors::InputsBehind(const Values& roots) {
+  std::vector<sir::ValueId> values;
+  for (const Value root : roots) values.push_back(GraphValueOf(root));
+  heap_->Spend(std::ssize(Begin().builder.ops()));
+  Values inputs;
+  for (const sir::ValueId input : ops::InputsBehind(recording_->builder, values))
+    inputs.push_back(recording_->objects.at(input));
+  return inputs;
+}
+
+bool Tensors::IsOwnLeaf(Value tensor) {
+  const sir::ValueId value = GraphValueOf(tensor);
+  return heap_->As<Tensor>(tensor)->original == nullptr && recording_->builder.IsOwnLeaf(value);
 }
 
 bool Tensors::IsGradEnabled() { return Begin().builder.grad_enabled(); }

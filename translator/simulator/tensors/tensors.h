@@ -45,6 +45,9 @@ class Tensors {
   std::optional<Values> ContentsOf(Value tensor);
   // Whether the value is a tensor whose data cannot be had without running the graph.
   bool HidesData(Value value);
+  // A Reading of a float without axes, or null. It is made only in a graph with derivatives, where
+  // a break would give each tensor that is alive a backward through the whole graph.
+  Value ReadLater(Value tensor);
   // The data of a tensor that does not hide it, as a NumPy array.
   Value ArrayOf(Value tensor);
   // What a helper of the worker's says of a tensor of indices. The guards ask it in each call, so
@@ -54,8 +57,11 @@ class Tensors {
   Value FromArray(Value array, Value dtype, Value place, Value stop_gradient);
 
   Gradients& gradients() { return gradients_; }
-  // The worker's tensors that a backward from `root` would reach. Refuses if that is not known.
+  // The leaves that a backward from `root` would reach. Refuses if that is not known.
   Values LeavesOf(Value root);
+  // The worker's tensors whose histories those of the roots may pass into.
+  Values InputsBehind(const Values& roots);
+  bool IsOwnLeaf(Value tensor);
 
   bool IsGradEnabled();
   const sir::Amp& amp();

@@ -51,6 +51,8 @@ class Context {
   bool flag(std::string_view name) const;
   int64_t integer(std::string_view name) const;
   double real(std::string_view name) const;
+  // Paddle takes most attributes as a C float, also for a kernel of doubles.
+  double single(std::string_view name) const;
   Ints integers(std::string_view name) const;  // None is empty.
   Size size(std::string_view name) const { return argument(name).AsSize().value_or(0); }
   Shape sizes(std::string_view name) const;  // None is empty.

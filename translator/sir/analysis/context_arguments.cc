@@ -210,6 +210,12 @@ double Context::real(std::string_view name) const {
   return value != nullptr ? *value : static_cast<double>(integer(name));
 }
 
+double Context::single(std::string_view name) const {
+  // GCC 12 drops the rounding if it can do two at once.
+  const volatile auto rounded = static_cast<float>(real(name));
+  return rounded;
+}
+
 Ints Context::integers(std::string_view name) const {
   const Argument& given = argument(name);
   if (given.constant.Is<int64_t>()) return {integer(name)};

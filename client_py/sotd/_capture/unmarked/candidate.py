@@ -36,6 +36,7 @@ class Candidate(_native.Dispatcher):
         options = dataclasses.replace(parse_options(), is_marked=False)
         self._table = static_function.new_table(name, digests.code_of(body), options)
         self._variants = self._table.variants
+        self._is_marked = False
         self._judge = judge
         self._refusal = ""  # Why the latest miss got no variant, unless the daemon was the cause.
         self._is_unreported = True

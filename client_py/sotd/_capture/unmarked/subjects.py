@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 import paddle
-from paddle.jit.dy2static.program_translator import StaticFunction
+from paddle.jit.dy2static.program_translator import ProgramTranslator, StaticFunction
 
 from sotd import _native
 from sotd._builtins import __builtins__  # noqa: F401
@@ -29,7 +29,7 @@ def obstacle(subject: Any) -> str:
     """Why its calls should be left as they are, or ""."""
     if paddle.io.get_worker_info() is not None:
         return "it runs in a DataLoader's worker"
-    if not is_layer(subject):
+    if not is_layer(subject) or not ProgramTranslator().enable_to_static:
         return ""
     if _is_marked(subject):
         return "it is marked"

@@ -145,7 +145,8 @@ class Trial(_native.Route):
         from sotd._capture.unmarked.candidate import Candidate
 
         _native.sweep_sites()  # The variants of Layers that are gone hold compiled code.
-        body = getattr(self._class(), "forward", None) if self._is_layer else self._method
+        is_call = self._method.__name__ == "__call__"
+        body = getattr(self._class(), "forward", None) if is_call else self._method
         self.captured = self._candidate = Candidate(self._method, self._name, body, self)
         self.is_measuring = True
         self._record("on trial", "it has not been timed yet")

@@ -22,8 +22,17 @@ std::string CppTypeOf(DType dtype) {
   static const auto* const kNames = new std::map<DType, std::string>{{DType::kBool, "Bool"},
                                                                      {DType::kInt32, "int"},
                                                                      {DType::kInt64, "long"},
-                                                                     {DType::kFloat32, "float"}};
+                                                                     {DType::kFloat32, "float"},
+                                                                     {DType::kFloat64, "double"}};
   return kNames->at(dtype);
+}
+
+DType EmitContext::PrecisionOf(const Cluster& cluster) const {
+  const auto is_double = [&](NodeId id) { return node(id).dtype == DType::kFloat64; };
+  const bool has_double = std::ranges::any_of(cluster.members, [&](NodeId id) {
+    return is_double(id) || std::ranges::any_of(node(id).operands, is_double);
+  });
+  return has_double ? DType::kFloat64 : DType::kFloat32;
 }
 
 v1::Address EmitContext::AddressOf(NodeId id) const {

@@ -21,8 +21,8 @@ struct EmitContext {
 
   const Node& node(NodeId id) const { return layout.graph[id]; }
   const Shape& strides(NodeId id) const { return layout.placements[id].strides; }
-  int64_t lanes() const { return LanesOf(target); }
-  bool HoldsFloats(NodeId id) const { return layout.DTypeOf(id) == DType::kFloat32; }
+  // The dtype of the vectors in its kernel: float64 if it touches any, and else float32.
+  DType PrecisionOf(const Cluster& cluster) const;
   std::string ElementType(NodeId id) const { return CppTypeOf(layout.DTypeOf(id)); }
   v1::Address AddressOf(NodeId id) const;
   // Each adds a parameter that points to the node's first element.

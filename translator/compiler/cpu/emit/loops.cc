@@ -48,6 +48,8 @@ class LoopEmitter {
   LoopEmitter(const EmitContext& context, const Cluster& cluster)
       : context_(context),
         cluster_(cluster),
+        precision_(context.PrecisionOf(cluster)),
+        lanes_(LanesOf(context.target, precision_)),
         sweeps_(SweepsOf(context.layout.graph, cluster)),
         text_(context.expressions) {
     ChooseLoops();
@@ -102,7 +104,7 @@ class LoopEmitter {
     const size_t last = loops_.size() - 1;
     OpenLoops(loops_, first, last, text_);
     OpenLoop(loops_[last], last, "kLanes", text_);
-    const bool has_tail = !Divides(context_.lanes(), loops_[last].extent);
+    const bool has_tail = !Divides(lanes_, loops_[last].extent);
     text_.Line(has_tail ? absl::Substitute("const long count = $1 - i$0;", last,
                                            text_.Number(loops_[last].extent))
                         : "constexpr long count = kLanes;");
@@ -132,13 +134,26 @@ class LoopEmitter {
       return absl::StrCat("SplatLong(", text_.Number(scalar.integer), ")");
     }
     if (const std::optional<double> value = scalar.value()) {
-      const auto bits = std::bit_cast<uint32_t>(static_cast<float>(*value));
-      return absl::StrCat("SplatBits(", text_.Number(bits), ")");
+      const auto single = static_cast<float>(*value);
+      const int64_t bits =
+          precision_ == DType::kFloat32
+              ? std::bit_cast<uint32_t>(single)
+              : std::bit_cast<int64_t>(constant.dtype == DType::kFloat32 ? single : *value);
+      return absl::StrCat("SplatBits(", text_.Bits(bits), ")");
     }
-    if (scalar.kind == Scalar::Kind::kInteger) {
-      return absl::StrCat("Splat(", text_.Number(scalar.integer), ")");
-    }
-    return absl::StrCat("Splat(RealOf(", text_.BitsOfRealInput(scalar.bits), "))");
+    const std::string number =
+        scalar.kind == Scalar::Kind::kInteger
+            ? text_.Number(scalar.integer)
+            : absl::StrCat("RealOf(", text_.BitsOfRealInput(scalar.bits), ")");
+    return Rounded(constant, absl::StrCat("Splat(", number, ")"));
+  }
+
+  // See library/doubles.inc.
+  std::string Rounded(const Node& node, const std::string& value) const {
+    const bool is_exact = IsChoice(node.primitive) || node.primitive == Primitive::kCopy;
+    return node.dtype == DType::kFloat32 && precision_ == DType::kFloat64 && !is_exact
+               ? absl::StrCat("AsFloat(", value, ")")
+               : value;
   }
 
   std::string Load(NodeId id) {
@@ -176,7 +191,8 @@ class LoopEmitter {
     if (member < 0 || in_memory_.contains(id)) return variables_[id] = Declare(Load(id));
     std::vector<std::string> operands;
     for (const NodeId next : node(id).operands) operands.push_back(Value(next));
-    std::string name = variables_[id] = Declare(ExpressionOf(node(id).primitive, operands));
+    std::string name = variables_[id] =
+        Declare(Rounded(node(id), ExpressionOf(node(id).primitive, operands)));
     if (IsStored(id)) {
       Store(id, name);
       in_memory_.insert(id);
@@ -224,7 +240,7 @@ class LoopEmitter {
 
   // One sweep, in the loops from `first` on.
   void EmitRow(size_t first, int sweep, const std::map<NodeId, std::string>& totals) {
-    Size terms = TurnsOf(loops_.back().extent, context_.lanes());
+    Size terms = TurnsOf(loops_.back().extent, lanes_);
     for (size_t k = first; k + 1 < loops_.size(); ++k) terms = terms * loops_[k].extent;
     std::map<std::string, std::string> earlier;  // By the recent total.
     for (const auto& [id, total] : totals) {
@@ -260,7 +276,7 @@ class LoopEmitter {
       EmitRow(outer, sweep, totals);
       for (const auto& [id, total] : totals) {
         const char* fold = node(id).primitive == Primitive::kSum ? "SumOfLanes(" : "MaxOfLanes(";
-        variables_[id] = Declare(absl::StrCat(fold, total, ")"));
+        variables_[id] = Declare(Rounded(node(id), absl::StrCat(fold, total, ")")));
         if (IsStored(id)) Store(id, variables_[id]);
       }
     }
@@ -296,9 +312,7 @@ class LoopEmitter {
     Turns turns;
     for (size_t k = 0; k < loops_.size(); ++k) {
       if (IsReduced(loops_[k]) != rows) continue;
-      const int64_t cluster = k == blocked            ? block_rows
-                              : k + 1 < loops_.size() ? 1
-                                                      : context_.lanes();
+      const int64_t cluster = k == blocked ? block_rows : k + 1 < loops_.size() ? 1 : lanes_;
       const Size count = TurnsOf(loops_[k].extent, cluster);
       turns = {absl::Substitute("($0) * $1 + $2 / $3ul", turns.current, text_.Number(count),
                                 k == blocked ? "block" : absl::StrCat("i", k), cluster),
@@ -320,8 +334,8 @@ class LoopEmitter {
     text_.Open(absl::Substitute("if ($0 % $1 == 0 || $2)", done, kRun, is_last));
     OpenInnerLoops(blocked + 1);
     for (const auto& [id, total] : totals) {
-      const Size bytes = BytesOf({columns.count, context_.lanes()}, node(id).dtype);
-      const std::string earlier = text_.Workspace(bytes, CppTypeOf(node(id).dtype));
+      const Size bytes = BytesOf({columns.count, lanes_}, precision_);
+      const std::string earlier = text_.Workspace(bytes, CppTypeOf(precision_));
       Store(id, Declare(absl::Substitute("Carried($0, $1 + ($2) * kLanes, $3 <= $4, $5)", Load(id),
                                          earlier, columns.current, done, kRun, is_last)));
     }
@@ -353,6 +367,8 @@ class LoopEmitter {
 
   const EmitContext& context_;
   const Cluster& cluster_;
+  const DType precision_;
+  const int64_t lanes_;
   const std::vector<int> sweeps_;
   std::vector<Loop> loops_;
   KernelText text_;

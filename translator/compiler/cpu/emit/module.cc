@@ -27,8 +27,11 @@ std::string KernelText::Pointer(const v1::Address& address, std::string_view ele
 }
 
 std::string KernelText::Number(const Size& value) {
-  if (!value.is_constant()) return Passed(expressions_->Of(value));
-  numbers_.emplace_back(value.hint());
+  return value.is_constant() ? Bits(value.hint()) : Passed(expressions_->Of(value));
+}
+
+std::string KernelText::Bits(int64_t bits) {
+  numbers_.emplace_back(bits);
   return absl::StrCat("n", numbers_.size() - 1);
 }
 
@@ -68,11 +71,12 @@ void KernelText::Close(size_t levels) {
   }
 }
 
-void Module::Add(const KernelText& text, v1::Kernel* call) {
+void Module::Add(const KernelText& text, v1::Kernel* call, sir::DType precision) {
   const std::string key =
-      absl::StrCat(absl::StrJoin(text.element_types_, ","), text.numbers_.size(), text.body_);
+      absl::StrCat(sir::ByteCount(precision), absl::StrJoin(text.element_types_, ","),
+                   text.numbers_.size(), text.body_);
   const auto [index, is_new_body] = body_indices_.try_emplace(key, bodies_.size());
-  if (is_new_body) bodies_.push_back({text.element_types_, text.body_});
+  if (is_new_body) bodies_.push_back({text.element_types_, text.body_, precision});
   const auto [entry_point, is_new] =
       bodies_[index->second].entry_points.try_emplace(text.numbers_, entry_point_count_);
   if (is_new) ++entry_point_count_;
@@ -124,13 +128,23 @@ std::string Module::Define(const Body& body, size_t index) {
 }
 
 std::string Module::Source(const Target& target) const {
-  std::string source = absl::StrCat("#define LANES ", LanesOf(target), "\n");
+  std::string source;
 #define SOTD_STATE(name, value) \
   absl::StrAppend(&source, "constexpr long " #name " = ", name, ";\n");
   SOTD_LIBRARY_CONSTANTS(SOTD_STATE)
 #undef SOTD_STATE
-  source.append(LibrarySource());
-  for (size_t index = 0; index < bodies_.size(); ++index) source += Define(bodies_[index], index);
+  source.append(SharedLibrarySource());
+  for (const auto& [precision, real] :
+       {std::pair(DType::kFloat32, "float"), std::pair(DType::kFloat64, "double")}) {
+    std::string kernels;
+    for (size_t index = 0; index < bodies_.size(); ++index) {
+      if (bodies_[index].precision == precision) kernels += Define(bodies_[index], index);
+    }
+    if (kernels.empty()) continue;
+    absl::StrAppend(&source, "namespace ", real, "s {\nusing Real = ", real, ";\n#define LANES ",
+                    LanesOf(target, precision), "\n", std::string(LibrarySource(precision)),
+                    kernels, "#undef LANES\n}\n");
+  }
   return source;
 }
 

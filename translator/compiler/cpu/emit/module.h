@@ -10,6 +10,7 @@
 #include "sotd/v1/plan.pb.h"
 #include "translator/compiler/ir/size_expressions.h"
 #include "translator/compiler/target.h"
+#include "translator/sir/meta.h"
 
 namespace sotd::compiler {
 
@@ -21,6 +22,7 @@ class KernelText {
   // Each returns the name of a new parameter.
   std::string Pointer(const v1::Address& address, std::string_view element_type);
   std::string Number(const Size& value);
+  std::string Bits(int64_t bits);
   // A pointer to memory that this chunk of the work has to itself.
   std::string Workspace(const Size& bytes, std::string_view element_type);
   std::string BitsOfRealInput(uint32_t slot);
@@ -57,13 +59,15 @@ class KernelText {
 // once, and a number that all their calls agree on is a constant.
 class Module {
  public:
-  void Add(const KernelText& text, v1::Kernel* call);
+  // `precision` is the dtype of the kernel's vectors.
+  void Add(const KernelText& text, v1::Kernel* call, sir::DType precision = sir::DType::kFloat32);
   std::string Source(const Target& target) const;
 
  private:
   struct Body {
     std::vector<std::string> element_types;
     std::string text;
+    sir::DType precision;
     std::map<KernelText::Literals, size_t> entry_points;  // By their numbers.
   };
 
@@ -74,7 +78,8 @@ class Module {
   size_t entry_point_count_ = 0;
 };
 
-// The files of library/, which every module starts with.
-std::string_view LibrarySource();
+// The files of library/ that every module starts with, and those for kernels of one precision.
+std::string_view SharedLibrarySource();
+std::string_view LibrarySource(sir::DType precision);
 
 }  // namespace sotd::compiler

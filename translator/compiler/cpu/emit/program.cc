@@ -132,7 +132,7 @@ absl::StatusOr<v1::Program> EmitProgram(const EmitContext& context,
       }
       continue;
     } else if (const std::optional<KernelText> kernel = KernelOf(context, cluster)) {
-      module.Add(*kernel, task.mutable_kernel());
+      module.Add(*kernel, task.mutable_kernel(), context.PrecisionOf(cluster));
     } else {
       continue;
     }

@@ -26,9 +26,9 @@ struct MicroTile {
 
 // The micro-tile that needs the fewest cycles on a core that starts two multiply-adds or two loads
 // in each, and takes four to finish a multiply-add.
-MicroTile ChooseMicroTile(int64_t rows, int64_t columns, const Target& target) {
+MicroTile ChooseMicroTile(int64_t rows, int64_t columns, DType dtype, const Target& target) {
   const int64_t registers = target.vector_registers;
-  const int64_t vectors = DivideRoundingUp(columns, LanesOf(target));
+  const int64_t vectors = DivideRoundingUp(columns, LanesOf(target, dtype));
   MicroTile best;
   int64_t least = INT64_MAX;
   for (const int64_t r : kMicroTileRows) {
@@ -70,8 +70,9 @@ std::optional<KernelText> EmitTranspose(const EmitContext& context, const Cluste
   std::vector<Loop> loops = MergeLoops(cluster.domain, cluster.order, {from, to});
   const auto along_source =
       std::ranges::find_if(loops, [&](const Loop& loop) { return from[loop.axis] == 1; });
-  if (!context.HoldsFloats(id) || !context.HoldsFloats(source) || loops.end() - along_source < 2 ||
-      to[loops.back().axis] != 1) {
+  const DType dtype = context.layout.DTypeOf(id);
+  if (!sir::IsFloat(dtype) || context.layout.DTypeOf(source) != dtype ||
+      loops.end() - along_source < 2 || to[loops.back().axis] != 1) {
     return std::nullopt;
   }
   const Loop rows = std::move(loops.back());
@@ -135,7 +136,8 @@ KernelText EmitProduct(const EmitContext& context, NodeId id) {
   arguments.push_back(absl::StrCat("{", Numbers(sizes, text), "}"));
   std::string routine = "MultiplyByDots";
   if (row > column || !SuitsDotProducts(context.layout, node)) {
-    const MicroTile micro_tile = ChooseMicroTile(Typical(rows), Typical(columns), context.target);
+    const MicroTile micro_tile =
+        ChooseMicroTile(Typical(rows), Typical(columns), node.dtype, context.target);
     routine = absl::Substitute("Multiply$0<$1, $2>", rows.is_constant() ? "" : "AnyRows",
                                micro_tile.rows, micro_tile.vectors);
     arguments.push_back(
@@ -174,7 +176,7 @@ KernelText EmitRecurrent(const EmitContext& context, NodeId id) {
   const std::string arrays = ArraysOf(context, id, text);
   const std::string sizes = Numbers({steps, sequences, weights[1]}, text);
   const int64_t rows = sequences.is_constant() ? sequences.hint() : kSmallBatch;
-  const MicroTile micro_tile = ChooseMicroTile(rows, Typical(columns), context.target);
+  const MicroTile micro_tile = ChooseMicroTile(rows, Typical(columns), node.dtype, context.target);
   std::string microkernel =
       absl::Substitute("kMicrokernel<$0, $1>", micro_tile.rows, micro_tile.vectors);
   if (!sequences.is_constant()) {

@@ -60,19 +60,22 @@ INLINE Longs ToLongs(Vector x) {
   return __builtin_bit_cast(Longs, __builtin_convertvector(x, Whole));
 }
 
-INLINE Integers IsLess(Vector a, Vector b) { return a < b; }
-INLINE Integers IsLessEqual(Vector a, Vector b) { return a <= b; }
-INLINE Integers IsEqual(Vector a, Vector b) { return a == b; }
+INLINE Integers Narrowed(Bits mask) { return __builtin_convertvector(mask, Integers); }
+INLINE Integers IsLess(Vector a, Vector b) { return Narrowed(a < b); }
+INLINE Integers IsLessEqual(Vector a, Vector b) { return Narrowed(a <= b); }
+INLINE Integers IsEqual(Vector a, Vector b) { return Narrowed(a == b); }
 INLINE Integers IsLess(Longs a, Longs b) {
-  return Narrowed({(Words)((SignedWords)a.low < (SignedWords)b.low),
-                   (Words)((SignedWords)a.high < (SignedWords)b.high)});
+  return Narrowed(Longs{(Words)((SignedWords)a.low < (SignedWords)b.low),
+                        (Words)((SignedWords)a.high < (SignedWords)b.high)});
 }
 INLINE Integers IsLessEqual(Longs a, Longs b) { return ~IsLess(b, a); }
 INLINE Integers IsEqual(Longs a, Longs b) {
-  return Narrowed({(Words)(a.low == b.low), (Words)(a.high == b.high)});
+  return Narrowed(Longs{(Words)(a.low == b.low), (Words)(a.high == b.high)});
 }
 
-INLINE Vector Select(Integers mask, Vector x, Vector y) { return mask ? x : y; }
+INLINE Vector Select(Integers mask, Vector x, Vector y) {
+  return __builtin_convertvector(mask, Bits) ? x : y;
+}
 INLINE Longs Select(Integers mask, Longs x, Longs y) {
   const auto [low, high] = Widened(mask);
   return {(x.low & low) | (y.low & ~low), (x.high & high) | (y.high & ~high)};
@@ -95,7 +98,9 @@ INLINE Chosen IfEqual(Compared a, Compared b, Chosen x, Chosen y) {
 
 INLINE Longs Abs(Longs x) { return IfLess(x, Longs{}, Longs{} - x, x); }
 INLINE Longs Max(Longs a, Longs b) { return IfLess(a, b, b, a); }
-INLINE Longs FirstLanes(Longs x, long count, Longs rest) { return Select(InUse(count), x, rest); }
+INLINE Longs FirstLanes(Longs x, long count, Longs rest) {
+  return Select(Narrowed(InUse(count)), x, rest);
+}
 
 INLINE Longs FloorDivide(Longs a, Longs b) {
   return LongsOf([&](long i) {
@@ -171,7 +176,7 @@ DEFINE_ACCESS(long)
   };
   for (long i = 0; i < count; i += kLanes) {
     const Longs x = Load(from + i, count - i);
-    Store(to + i, {check(x.low), check(x.high)}, count - i);
+    Store(to + i, Longs{check(x.low), check(x.high)}, count - i);
   }
   return SumOfLanes(Longs{flaws >> 63})[0] == 0;
 }

@@ -1,21 +1,10 @@
-// Elementary functions, within 3 units in the last place. NaN and infinities are as in libm.
-// The polynomials interpolate at Chebyshev nodes.
-
-// Coefficients from the constant one up.
-INLINE Vector Polynomial(Vector, float last) { return Splat(last); }
-template <typename... Floats>
-INLINE Vector Polynomial(Vector x, float first, Floats... rest) {
-  return MultiplyAdd(Polynomial(x, rest...), x, Splat(first));
-}
+// Elementary functions of floats, within 3 units in the last place. NaN and infinities are as in
+// libm. The polynomials interpolate at Chebyshev nodes.
 
 constexpr int kSignBit = -0x7fffffff - 1;
 constexpr float kLog2High = 0.693359375f;  // So short that its small multiples are exact.
 constexpr float kLog2Low = -2.12194440e-4f;
 
-INLINE Vector Abs(Vector x) { return (Vector)((Integers)x & ~kSignBit); }
-INLINE Vector WithSignOf(Vector x, Vector size) {
-  return (Vector)((Integers)size | ((Integers)x & kSignBit));
-}
 INLINE Vector PowerOfTwo(Integers n) { return (Vector)((n + 127) << 23); }
 
 // e^x is fraction * 2^exponent.
@@ -63,13 +52,6 @@ INLINE Factored Factor(Vector x) {
   const Integers exponent = (bits - kRootOfHalf) >> 23;
   return {__builtin_convertvector(exponent - (is_subnormal & 23), Vector),
           (Vector)(bits - exponent * (1 << 23))};
-}
-
-// `y` where x is positive and finite.
-INLINE Vector WithEdgesOfLog(Vector x, Vector y) {
-  y = x > 0.0f ? y : Splat(kNan);
-  y = x == 0.0f ? Splat(-kInfinity) : y;
-  return x == kInfinity ? x : y;
 }
 
 INLINE Vector Log(Vector x) {
@@ -141,6 +123,9 @@ INLINE Doubles PreciseLog(Vector x) {
 [[gnu::noinline, gnu::unused]] static Vector ScaledLog(Vector x, double scale) {
   return WithEdgesOfLog(x, ToFloats(PreciseLog(x) * scale));
 }
+
+INLINE Vector Log2(Vector x) { return ScaledLog(x, 1.4426950408889634); }
+INLINE Vector Log10(Vector x) { return ScaledLog(x, 0.4342944819032518); }
 
 [[gnu::noinline, gnu::unused]] static Vector Power(Vector x, Vector y) {
   const Vector size = Abs(x);

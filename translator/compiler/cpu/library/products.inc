@@ -4,7 +4,7 @@
 // and a *panel* of the right one's columns. A strip stays in the first-level cache while it meets
 // each panel of a *block*, which stays in the second.
 
-constexpr long kBlockElements = kBlockBytes / sizeof(float);
+constexpr long kBlockElements = kBlockBytes / sizeof(Real);
 
 struct ProductSizes {
   long rows, columns, depth;
@@ -14,18 +14,18 @@ struct ProductSizes {
 
 // An operand of a micro-tile. `step` leads along the depth.
 struct Strip {
-  const float* first;
+  const Real* first;
   long step, row_stride;
 };
 
 struct Panel {
-  const float* first;
+  const Real* first;
   long step;
 };
 
 // Only these rows and columns of a micro-tile are wanted.
 struct MicroTileTarget {
-  float* first;
+  Real* first;
   long row_stride, first_row, rows, columns;
   bool adds;
 };
@@ -34,7 +34,7 @@ struct MicroTileTarget {
                                                              const MicroTileTarget& target) {
   for (long r = target.first_row; r < target.rows; ++r) {
     for (long v = 0; v < vectors && v * kLanes < target.columns; ++v) {
-      float* const c = target.first + r * target.row_stride + v * kLanes;
+      Real* const c = target.first + r * target.row_stride + v * kLanes;
       const long count = target.columns - v * kLanes;
       Store(c, target.adds ? Load(c, count) + sums[r * vectors + v] : sums[r * vectors + v], count);
     }
@@ -65,18 +65,18 @@ INLINE void MultiplyMicroTile(Strip a, Panel b, long depth, const MicroTileTarge
   };
   if (target.first_row > 0 || target.rows < kRows || target.columns < kVectors * kLanes) {
     Vector spilled[kRows * kVectors];
-    for_each_sum([&](long i, float*, Vector sum) { spilled[i] = sum; });
+    for_each_sum([&](long i, Real*, Vector sum) { spilled[i] = sum; });
     StorePartOfMicroTile(spilled, kVectors, MicroTileTarget{target});
   } else if (target.adds) {
-    for_each_sum([](long, float* c, Vector sum) { Store(c, Load(c, kLanes) + sum, kLanes); });
+    for_each_sum([](long, Real* c, Vector sum) { Store(c, Load(c, kLanes) + sum, kLanes); });
   } else {
-    for_each_sum([](long, float* c, Vector sum) { Store(c, sum, kLanes); });
+    for_each_sum([](long, Real* c, Vector sum) { Store(c, sum, kLanes); });
   }
 }
 
 // Lays columns of the right operand out as dense panels. The last is padded with zeros, since a
 // stray subnormal number would be slow.
-[[gnu::noipa, gnu::unused]] static void PackPanels(const float* right, float* panels, long columns,
+[[gnu::noipa, gnu::unused]] static void PackPanels(const Real* right, Real* panels, long columns,
                                                    long depth, long width,
                                                    const ProductSizes& sizes) {
   if (columns % width != 0) Fill(panels + columns / width * width * depth, width * depth, Splat(0));
@@ -93,8 +93,8 @@ INLINE void MultiplyMicroTile(Strip a, Panel b, long depth, const MicroTileTarge
     const long rows = Least(kRowsAtOnce, depth - k);
     for (long column = 0; column < columns; column += width) {
       for (long lane = 0; lane < Least(width, columns - column); lane += kLanes) {
-        const float* from = right + k * stride + column + lane;
-        float* to = panels + column * depth + k * width + lane;
+        const Real* from = right + k * stride + column + lane;
+        Real* to = panels + column * depth + k * width + lane;
         for (long i = 0; i < rows; ++i, from += stride, to += width) {
           Store(to, Load(from, columns - column - lane), kLanes);
         }
@@ -105,7 +105,7 @@ INLINE void MultiplyMicroTile(Strip a, Panel b, long depth, const MicroTileTarge
 
 // The last of the `rows` stands in for those that a strip lacks.
 template <long kRows>
-INLINE Strip PadStrip(Strip strip, long rows, long depth, float* to) {
+INLINE Strip PadStrip(Strip strip, long rows, long depth, Real* to) {
   for (long k = 0; k < depth; ++k, strip.first += strip.step) {
     for (long r = 0; r < kRows; ++r)
       to[k * kRows + r] = strip.first[Least(r, rows - 1) * strip.row_stride];
@@ -115,13 +115,12 @@ INLINE Strip PadStrip(Strip strip, long rows, long depth, float* to) {
 
 // For a transposed operand. Neighbouring strips share cache lines, so several are packed at once.
 template <long kRows>
-INLINE void PackStrips(Strip first, long strips, long depth, float* to) {
+INLINE void PackStrips(Strip first, long strips, long depth, Real* to) {
   constexpr long kAhead = 16;  // The processor does not follow so long a step by itself.
   for (long k = 0; k < depth; ++k, first.first += first.step) {
     for (long i = 0; i < strips; ++i) {
       __builtin_prefetch(first.first + kAhead * first.step + i * kRows);
-      __builtin_memcpy(to + (i * depth + k) * kRows, first.first + i * kRows,
-                       kRows * sizeof(float));
+      __builtin_memcpy(to + (i * depth + k) * kRows, first.first + i * kRows, kRows * sizeof(Real));
     }
   }
 }
@@ -136,6 +135,12 @@ struct Blocking {
 INLINE Blocking ChooseBlocking(const ProductSizes& sizes, long width) {
   constexpr long kFewRows = 16, kNear = 1 << 14, kPage = 1 << 10;
   const bool is_transposed = sizes.right_column_stride != 1;
+  // The gradient of a narrow layer's weights. A block of both operands fits the first-level cache.
+  constexpr long kShallowBlock = 64, kNarrowBytes = 512;
+  if (sizes.left_row_stride == 1 && !is_transposed &&
+      Most(sizes.left_column_stride, sizes.right_row_stride) * sizeof(Real) <= kNarrowBytes) {
+    return {kShallowBlock, kBlockElements / kShallowBlock / width * width, false, false};
+  }
   const long passes = (sizes.depth + kDeepestBlock - 1) / kDeepestBlock;
   const long depth = (sizes.depth + passes - 1) / passes;
   const bool repays_strips = sizes.columns >= 3 * width || sizes.left_column_stride % kPage == 0;
@@ -147,12 +152,12 @@ INLINE Blocking ChooseBlocking(const ProductSizes& sizes, long width) {
 }
 
 template <long kRows, long kVectors>
-INLINE void MultiplyBlock(const float* left, const float* right, float* result,
+INLINE void MultiplyBlock(const Real* left, const Real* right, Real* result,
                           const ProductSizes& sizes, long columns, long depth, bool adds,
-                          const Blocking& blocking, float* workspace) {
+                          const Blocking& blocking, Real* workspace) {
   constexpr long kWidth = kVectors * kLanes;
   const long in_place = blocking.packs_right ? 0 : columns / kWidth * kWidth;
-  float* const panels = workspace + kStripsAtOnce * kRows * kDeepestBlock;
+  Real* const panels = workspace + kStripsAtOnce * kRows * kDeepestBlock;
   if (in_place < columns) {
     PackPanels(right + in_place, panels, columns - in_place, depth, kWidth, sizes);
   }
@@ -173,7 +178,7 @@ INLINE void MultiplyBlock(const float* left, const float* right, float* result,
     for (long column = 0; column < columns; column += kWidth) {
       const Panel panel = column < in_place ? Panel{right + column, sizes.right_row_stride}
                                             : Panel{panels + (column - in_place) * depth, kWidth};
-      float* const micro_tile = result + row * result_stride + column;
+      Real* const micro_tile = result + row * result_stride + column;
       for (long r = 0; r < kRows && blocking.packs_right; ++r) {
         __builtin_prefetch(micro_tile + r * result_stride + kWidth - 1);
       }
@@ -186,7 +191,7 @@ INLINE void MultiplyBlock(const float* left, const float* right, float* result,
 
 // Narrows a product to a chunk of its rows or of its columns. False if that is empty.
 template <long kRows, long kVectors>
-INLINE bool TakeChunk(const float*& left, const float*& right, float*& result, ProductSizes& sizes,
+INLINE bool TakeChunk(const Real*& left, const Real*& right, Real*& result, ProductSizes& sizes,
                       Chunk chunk) {
   // Rows stay with the thread that made them, unless packing all of `right` costs more.
   const bool divides_rows =
@@ -206,8 +211,8 @@ INLINE bool TakeChunk(const float*& left, const float*& right, float*& result, P
 }
 
 template <long kRows, long kVectors>
-[[gnu::noipa]] static void MultiplyByBlocks(const float* left, const float* right, float* result,
-                                            ProductSizes sizes, float* workspace, Chunk chunk) {
+[[gnu::noipa]] static void MultiplyByBlocks(const Real* left, const Real* right, Real* result,
+                                            ProductSizes sizes, Real* workspace, Chunk chunk) {
   const Blocking blocking = ChooseBlocking(sizes, kVectors * kLanes);
   if (!TakeChunk<kRows, kVectors>(left, right, result, sizes, chunk)) return;
   for (long column = 0; column < sizes.columns; column += blocking.columns) {
@@ -224,13 +229,13 @@ template <long kRows, long kVectors>
 // Reads a few whole rows of the right operand at a time, as memory delivers them fastest. The
 // micro-tiles wait in the workspace, where their rows cannot evict each other.
 template <long kRows, long kVectors>
-[[gnu::noipa]] static void MultiplyByStreams(const float* left, const float* right, float* result,
-                                             ProductSizes sizes, float* workspace, Chunk chunk) {
+[[gnu::noipa]] static void MultiplyByStreams(const Real* left, const Real* right, Real* result,
+                                             ProductSizes sizes, Real* workspace, Chunk chunk) {
   if (!TakeChunk<kRows, kVectors>(left, right, result, sizes, chunk)) return;
   constexpr long kWidth = kVectors * kLanes, kStreams = 8;
   const long rows = (sizes.rows + kRows - 1) / kRows * kRows;
   const long span = kBlockElements / rows / kWidth * kWidth;
-  float* const strips = workspace + kBlockElements;
+  Real* const strips = workspace + kBlockElements;
   for (long first = 0; first < sizes.columns; first += span) {
     const long columns = Least(span, sizes.columns - first);
     // A panel that would pass the edge is moved back.
@@ -244,7 +249,7 @@ template <long kRows, long kVectors>
                          sizes.left_column_stride, sizes.left_row_stride},
                         sizes.rows - row, depth, strips + row * kStreams);
       }
-      float* micro_tile = workspace;
+      Real* micro_tile = workspace;
       for (long column = 0; column < columns; column += kWidth) {
         const Panel panel = {right + k * sizes.right_row_stride + place_of(column),
                              sizes.right_row_stride};
@@ -264,8 +269,8 @@ template <long kRows, long kVectors>
 
 // Does a chunk of the rows or of the columns. The order of a sum does not depend on the chunk.
 template <long kRows, long kVectors>
-INLINE void Multiply(const float* left, const float* right, float* result,
-                     const ProductSizes& sizes, float* workspace, Chunk chunk) {
+INLINE void Multiply(const Real* left, const Real* right, Real* result, const ProductSizes& sizes,
+                     Real* workspace, Chunk chunk) {
   constexpr long kFewRows = 32, kWidestPanel = 128;
   const bool waits_for_memory =
       sizes.rows <= kFewRows && sizes.depth * sizes.columns >= kBlockElements;
@@ -277,15 +282,15 @@ INLINE void Multiply(const float* left, const float* right, float* result,
 
 // For a number of rows that varies from call to call.
 template <long kRows, long kVectors>
-INLINE void MultiplyAnyRows(const float* left, const float* right, float* result,
-                            const ProductSizes& sizes, float* workspace, Chunk chunk) {
+INLINE void MultiplyAnyRows(const Real* left, const Real* right, Real* result,
+                            const ProductSizes& sizes, Real* workspace, Chunk chunk) {
   if (sizes.rows <= 2) return Multiply<1, 4>(left, right, result, sizes, workspace, chunk);
   Multiply<kRows, kVectors>(left, right, result, sizes, workspace, chunk);
 }
 
 template <long kRows, long kVectors>
-[[gnu::noipa]] static void MultiplyPanels(const float* left, const float* panels, float* result,
-                                          const ProductSizes& sizes, bool adds, float* padded) {
+[[gnu::noipa]] static void MultiplyPanels(const Real* left, const Real* panels, Real* result,
+                                          const ProductSizes& sizes, bool adds, Real* padded) {
   const long rows = sizes.rows, depth = sizes.depth;
   Strip first = {left, sizes.left_column_stride, sizes.left_row_stride};
   if (rows < kRows) first = PadStrip<kRows>(first, rows, depth, padded);
@@ -312,8 +317,8 @@ constexpr Microkernel kMicrokernel = {kRows, kVectors* kLanes, MultiplyPanels<kR
 // A right operand that is packed once for many left ones. The workspace holds it, and a strip.
 // A microkernel without columns reads it where it lies.
 struct PackedProduct {
-  INLINE PackedProduct(const float* right, const ProductSizes& sizes, Microkernel microkernel,
-                       float* workspace)
+  INLINE PackedProduct(const Real* right, const ProductSizes& sizes, Microkernel microkernel,
+                       Real* workspace)
       : sizes(sizes),
         microkernel(microkernel),
         panels(microkernel.columns == 0 ? right : workspace),
@@ -322,19 +327,19 @@ struct PackedProduct {
     PackPanels(right, workspace, sizes.columns, sizes.depth, microkernel.columns, sizes);
   }
 
-  INLINE void Multiply(const float* left, float* result, bool adds) const {
+  INLINE void Multiply(const Real* left, Real* result, bool adds) const {
     microkernel.multiply(left, panels, result, sizes, adds, strip);
   }
 
   ProductSizes sizes;
   Microkernel microkernel;
-  const float* panels;
-  float* strip;
+  const Real* panels;
+  Real* strip;
 };
 
 // A micro-tile that passes the edge repeats the last row or column.
 template <long kRows>
-INLINE void DotMicroTiles(const float* left, const float* right, float* result,
+INLINE void DotMicroTiles(const Real* left, const Real* right, Real* result,
                           const ProductSizes sizes, Chunk chunk) {
   constexpr long kColumns = 4;
   for (auto [column, end] = chunk.Of(sizes.columns, kColumns); column < end; column += kColumns) {
@@ -368,15 +373,17 @@ INLINE void DotMicroTiles(const float* left, const float* right, float* result,
 }
 
 // For operands that are both dense along the depth.
-[[gnu::noipa, gnu::unused]] static void MultiplyByDots(const float* left, const float* right,
-                                                       float* result, const ProductSizes& sizes,
+[[gnu::noipa, gnu::unused]] static void MultiplyByDots(const Real* left, const Real* right,
+                                                       Real* result, const ProductSizes& sizes,
                                                        Chunk chunk) {
-  if (kLanes == 16 && sizes.rows > 2) return DotMicroTiles<4>(left, right, result, sizes, chunk);
+  if (sizeof(Vector) == 64 && sizes.rows > 2)
+    return DotMicroTiles<4>(left, right, result, sizes, chunk);
   DotMicroTiles<2>(left, right, result, sizes, chunk);
 }
 
 // For a product that never adds to its result, and is too rare to pay for packing.
 constexpr Microkernel kDotMicrokernel = {
     4, 0,
-    [](const float* left, const float* right, float* result, const ProductSizes& sizes, bool,
-       float*) { MultiplyByDots(left, right, result, sizes, kWhole); }};
+    [](const Real* left, const Real* right, Real* result, const ProductSizes& sizes, bool, Real*) {
+      MultiplyByDots(left, right, result, sizes, kWhole);
+    }};

@@ -59,21 +59,21 @@ INLINE void MoveRow(Combine combine, const Element* from, Element* to, long size
       });
 }
 
-INLINE void AddWeightedRow(const float* from, const float* weights, long weight_stride, float* to,
+INLINE void AddWeightedRow(const Real* from, const Real* weights, long weight_stride, Real* to,
                            long size) {
-  ForEachPiece<float>(
+  ForEachPiece<Real>(
       size, [&](auto piece) __attribute__((always_inline)) {
         piece.Put(to, piece.From(to) + piece.From(from) * piece.From(weights, weight_stride));
       });
 }
 
 // Lanes of one row, whose elements are `stride` apart.
-INLINE Vector LoadAlong(const float* row, long stride, long at, long count) {
+INLINE Vector LoadAlong(const Real* row, long stride, long at, long count) {
   if (stride == 0) return LoadOne(row);
   return stride == 1 ? Load(row + at, count) : Gather(row + at * stride, stride, count);
 }
 
-INLINE float DotOfRows(const float* a, long a_stride, const float* b, long b_stride, long size) {
+INLINE Real DotOfRows(const Real* a, long a_stride, const Real* b, long b_stride, long size) {
   Vector sum = {};
 #pragma GCC unroll 4
   for (long i = 0; i < size; i += kLanes) {

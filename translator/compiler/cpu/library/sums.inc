@@ -10,7 +10,7 @@ INLINE void Carry(Vector& recent, Vector& earlier) {
 
 // The same for totals in memory. Returns the new recent total, or after the last run the whole.
 // `earlier` is a whole vector, which the first run sets.
-INLINE Vector Carried(Vector recent, float* earlier, bool is_first, bool is_last) {
+INLINE Vector Carried(Vector recent, Real* earlier, bool is_first, bool is_last) {
   Vector before = is_first ? Vector{} : Load(earlier, kLanes);
   if (is_last) return before + recent;
   Carry(recent, before);

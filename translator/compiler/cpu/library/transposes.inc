@@ -3,10 +3,10 @@
 // Within each group of four lanes, interleaves runs of `kRun` lanes from one half of a and b.
 template <int kRun, int kHalf>
 INLINE Vector ZipInFours(Vector a, Vector b) {
-  constexpr Integers kFromB = kLane / kRun % 2 * (int)kLanes;
+  constexpr Bits kFromB = kPlace / kRun % 2 * (int)kLanes;
   return __builtin_shuffle(
       a, b,
-      kLane / 4 * 4 + 2 * kHalf + kLane % 4 / 2 * (2 - kRun) + kLane % 2 * (kRun - 1) + kFromB);
+      kPlace / 4 * 4 + 2 * kHalf + kPlace % 4 / 2 * (2 - kRun) + kPlace % 2 * (kRun - 1) + kFromB);
 }
 
 // First the squares of four by four, since shuffles are cheap within those, then their places.
@@ -22,7 +22,7 @@ INLINE void TransposeSquare(Vector (&rows)[kLanes]) {
     rows[i + 2] = ZipInFours<2, 0>(high[0], high[1]);
     rows[i + 3] = ZipInFours<2, 1>(high[0], high[1]);
   }
-  constexpr Integers kEvenFours = kLane / 4 * 8 + kLane % 4;
+  constexpr Bits kEvenFours = kPlace / 4 * 8 + kPlace % 4;
 #pragma GCC unroll 2
   for (long round = 4; round < kLanes; round *= 2) {
     Vector dealt[kLanes];
@@ -38,7 +38,7 @@ INLINE void TransposeSquare(Vector (&rows)[kLanes]) {
 }
 
 // The last row stands in for those that are missing.
-INLINE void TransposeBlock(const float* from, float* to, long rows, long columns, long from_stride,
+INLINE void TransposeBlock(const Real* from, Real* to, long rows, long columns, long from_stride,
                            long to_stride) {
   Vector square[kLanes];
 #pragma GCC unroll 16
@@ -52,7 +52,7 @@ INLINE void TransposeBlock(const float* from, float* to, long rows, long columns
 }
 
 // `from` has the rows and columns.
-[[gnu::noipa, gnu::unused]] static void Transpose(const float* from, float* to, long rows,
+[[gnu::noipa, gnu::unused]] static void Transpose(const Real* from, Real* to, long rows,
                                                   long columns, long from_stride, long to_stride,
                                                   Chunk chunk) {
   if (2 * rows <= kLanes) {  // Most lanes would idle, and masked stores can be slow.
@@ -64,8 +64,8 @@ INLINE void TransposeBlock(const float* from, float* to, long rows, long columns
   }
   for (auto [row, end] = chunk.Of(rows, kLanes); row < end; row += kLanes) {
     for (long column = 0; column < columns; column += kLanes) {
-      const float* const source = from + row * from_stride + column;
-      float* const target = to + column * to_stride + row;
+      const Real* const source = from + row * from_stride + column;
+      Real* const target = to + column * to_stride + row;
       if (rows - row >= kLanes && columns - column >= kLanes) {
         TransposeBlock(source, target, kLanes, kLanes, from_stride, to_stride);
       } else {

@@ -40,6 +40,21 @@ Value InitObject(Machine& m, const Arguments& a) {
   return m.None();
 }
 
+// Only for an instance that the simulation made, between classes that add nothing to its layout.
+Value SetClass(Machine& m, const Arguments& a) {
+  const auto is_plain = [&](Value type) {
+    return IsA(m, type, "type") && m.NameOf(type).empty() &&
+           AllocatorOf(m, type) == "object.__new__" && Lookup(m, type, "__slots__") == nullptr &&
+           Lookup(m, type, "__del__") == nullptr;
+  };
+  if (m.As<Plain>(a[0]) == nullptr || m.Open(a[0])->source || !is_plain(m.TypeOf(a[0])) ||
+      !is_plain(a[1]))
+    Refuse(Reason::kNativeCall, "a change of `__class__`");
+  m.Open(a[0])->type = m.Open(a[1]);
+  m.NoteChange();
+  return m.None();
+}
+
 Value SetOrDelete(Machine& m, const Arguments& a, bool of_class) {
   if (IsA(m, a[0], "type") != of_class) Refuse(Reason::kRaises, "another type's __setattr__");
   const std::string& name = TextOf(m, a[1]);
@@ -155,6 +170,7 @@ void AddSlots(Natives& n) {
   n.Add("object.__reduce_ex__", {2, 2}, ReduceInstance);
   n.Add("object.__class__.__get__", {1, 1},
         [](Machine& m, const Arguments& a) { return m.TypeOf(a[0]); });
+  n.Add("object.__class__.__set__", {2, 2}, SetClass);
   n.Add("object.__eq__", {2, 2}, [](Machine& m, const Arguments& a) {
     return m.Is(a[0], a[1]) ? m.Bool(true) : m.NotImplemented();
   });

@@ -40,7 +40,12 @@ bool IsOfSubclass(Machine& m, Value value) {
 // `int(x)` and `float(x)`.
 Value ConvertNumber(Machine& m, const std::string& type, const Arguments& a) {
   if (a.size() == 0 || m.IsScalar(a[0])) return Fold(m, type, a.values, a.keywords);
-  if (m.tensors().HidesData(a[0])) Refuse(Reason::kTensorData, type + "() of a tensor");
+  if (m.tensors().HidesData(a[0])) {
+    const Value reading =
+        type == "float" && a.values.size() == 1 ? m.tensors().ReadLater(a[0]) : nullptr;
+    if (reading == nullptr) Refuse(Reason::kTensorData, type + "() of a tensor");
+    return reading;
+  }
   const Value result = a.values.size() == 1 ? CallSpecial(m, a[0], "__" + type + "__") : nullptr;
   if (result == nullptr || m.TypeNameOf(result) != type) Refuse(Reason::kNativeCall, type);
   return result;

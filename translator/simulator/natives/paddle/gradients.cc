@@ -1,5 +1,8 @@
 // Paddle's native functions that read or change the gradients that tensors hold.
 
+#include <algorithm>
+
+#include "base/helpers.h"
 #include "translator/simulator/natives/registry.h"
 #include "translator/simulator/objects/scalars.h"
 #include "translator/simulator/objects/sequence.h"
@@ -41,6 +44,20 @@ Value RunBackward(Machine& m, const Arguments& a) {
   return m.None();
 }
 
+// (roots, targets, seeds, retain_graph, create_graph, only_inputs, allow_unused, stops, dump path)
+Value RunPartialGrad(Machine& m, const Arguments& a) {
+  const Values roots = TensorsIn(m, a[0]);
+  Values seeds = TensorsIn(m, a[2]);
+  if (seeds.empty()) seeds.assign(roots.size(), m.None());
+  if (!SwitchOf(m, a[5]) || (a.size() > 8 && !m.IsNone(a[8])))
+    Refuse(Reason::kNativeCall, "a derivative with a dump");
+  const Values gradients = m.tensors().gradients().Differentiate(
+      {roots, seeds, TensorsIn(m, a[1]), TensorsIn(m, a[7]), SwitchOf(m, a[3]), SwitchOf(m, a[4])});
+  if (!SwitchOf(m, a[6]) && std::ranges::any_of(gradients, [&](Value v) { return m.IsNone(v); }))
+    Refuse(Reason::kRaises, "a derivative by a tensor that was not used");
+  return m.List(gradients);
+}
+
 }  // namespace
 
 void AddGradientNatives(Natives& n) {
@@ -56,6 +73,12 @@ void AddGradientNatives(Natives& n) {
   });
   n.Add("core.eager.get_all_grads", {1, 1}, AllGradients);
   n.Add("core.eager.run_backward", {3, 4}, RunBackward);
+  n.Add("core.eager.run_partial_grad", {8, 9}, RunPartialGrad);
+  n.Add(helpers::leaves::kGradients, {6, 6}, [](Machine& m, const Arguments& a) {
+    return m.List(m.tensors().gradients().Differentiate({TensorsIn(m, a[0]), TensorsIn(m, a[1]),
+                                                         TensorsIn(m, a[2]), TensorsIn(m, a[3]),
+                                                         SwitchOf(m, a[4]), SwitchOf(m, a[5])}));
+  });
 }
 
 }  // namespace sotd::simulator

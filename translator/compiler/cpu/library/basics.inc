@@ -1,0 +1,11 @@
+// What kernels of both precisions share.
+
+#define INLINE [[gnu::always_inline]] inline
+#define ENTRY_POINT(name) \
+  extern "C" bool name(void* const* p, char* workspace, long chunk, long chunks)
+
+using Bool = unsigned char;
+
+INLINE long Least(long a, long b) { return a < b ? a : b; }
+INLINE long Most(long a, long b) { return a < b ? b : a; }
+INLINE double RealOf(long bits) { return __builtin_bit_cast(double, bits); }
