@@ -67,6 +67,8 @@ def gradients(
     """`paddle.grad`, with None for an unused target. Unlike that, it also works in a backward."""
     native = sys.modules.get("sotd._native")
     if native is not None and native.is_in_backward():
+        # Paddle's engine copies its seeds too, so a later write to one does not count.
+        seeds = [seed if seed is None else seed.clone() for seed in seeds]
         found: list[Any] = native.differentiate(roots, seeds, targets, stops, creates_graph)
         return found
     run = sys.modules["paddle"].base.core.eager.run_partial_grad

@@ -26,7 +26,7 @@ def a_new_class_whose_instances_share_their_attributes():
     return shared
 
 
-@sample(breaks=["native-call"])
+@sample(breaks=["unsupported-code"])
 def an_instance_that_changes_its_new_class():
     class Off:
         level = 0

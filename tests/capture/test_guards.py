@@ -204,3 +204,24 @@ def test_a_function_that_reads_the_warnings_it_gave_sees_them():
     with warnings.catch_warnings(record=True) as log:
         warnings.simplefilter("always")
         assert sotd.to_static(count)(log) == 1
+
+
+def test_a_new_class_must_have_the_same_layout():
+    class Old:
+        pass
+
+    class New:
+        pass
+
+    @sotd.to_static
+    def recast(x, kind):
+        instance = Old()
+        instance.__class__ = kind
+        return instance, x + 1
+
+    x = paddle.ones([1])
+    assert type(recast(x, New)[0]) is New
+    assert sotd.stats().breaks == 0
+    for kind in int, object, type("Table", (dict,), {}):
+        with pytest.raises(TypeError, match="__class__"):
+            recast(x, kind)

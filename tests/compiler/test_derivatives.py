@@ -9,7 +9,7 @@ import pytest
 from sotd import _leaves
 from tests.compiler import test_saved_tensors as catalog
 from tests.compiler import writes
-from tests.compiler.harness import Case, check, check_native, normal
+from tests.compiler.harness import Case, check, check_native, normal, tensor
 from tests.support import graphs
 
 pytestmark = pytest.mark.filterwarnings("ignore:When training")
@@ -73,6 +73,20 @@ def test_each_op(dtype, order, request):
     assert (GRAD in check(*cases).callees) == is_third_of_a_convolution
 
 
+@pytest.mark.parametrize("order", [2, 3])
+def test_ties_and_kinks(order):
+    functions = {
+        **{f.__name__: f for f in (paddle.maximum, paddle.minimum)},
+        **{f.__name__: lambda x, y, f=f: f(x - y) + x for f in (paddle.abs, paddle.sign)},
+    }
+    check_native(
+        *(
+            DerivativeCase(name, differentiated(f, order), tensor([0.0, 1, 2]), tensor([1.0, 1, 1]))
+            for name, f in functions.items()
+        )
+    )
+
+
 def network(x, widths):
     weights = [normal(a, b) for a, b in itertools.pairwise(widths)]
 
@@ -105,6 +119,22 @@ def test_a_laplacian_takes_four_passes_forward_and_four_back():
     assert products_of(check_native(case)) == 2 * (4 + 4)
 
 
+@pytest.mark.parametrize("count", [1024, 2601, 1031])
+def test_a_tile_of_points_goes_through_all_layers(count):
+    x, y = normal(count, 1), normal(count, 1)
+    net, weights = network(lambda: paddle.concat([x, y], 1), [2, 50, 50, 50, 2])
+
+    def loss():
+        u = net()
+        return (slope(slope(u[:, :1], x), x) * u[:, 1:] + slope(u, y)).square().mean()
+
+    compiled = check_native(DerivativeCase("loss", loss, leaves=[x, y, *weights], tolerance=1e-4))
+    loops = [task for task in compiled.tasks if task.HasField("repeat")]
+    whole = [task for task in compiled.tasks if f"matmul [{count},50] [50,50]" in task.label]
+    is_prime = count == 1031
+    assert (len(loops), bool(whole)) == ((0, True) if is_prime else (2, False))
+
+
 def test_each_order_adds_one_pass():
     x = normal(96, 1)
     net, weights = network(lambda: x, [1, 32, 32, 1])
@@ -117,7 +147,7 @@ def test_each_order_adds_one_pass():
 
 
 def test_an_infinite_slope_beside_a_coordinate_stays_out_of_its_derivative():
-    x, y = normal(96, 1), paddle.zeros([96, 1])
+    x, y = normal(96, 1), paddle.rand([96, 1]).floor()
     net, weights = network(lambda: paddle.concat([x * x, y], 1).sqrt(), [2, 32, 32, 3])
 
     def slopes_of_each_output():

@@ -304,7 +304,7 @@ def test_the_report_says_why_an_op_is_not_compiled(monkeypatch):
 
     def mixed(x):
         y = paddle.round((x * 2 + 1).exp(), 2).tan().tan().cumprod(0)
-        return (y * y + y).astype("float64")
+        return (y * y + y).astype("uint8")
 
     report = sotd.explain(mixed)(paddle.ones([8]))
     (graph,) = report.graphs
@@ -314,7 +314,7 @@ def test_the_report_says_why_an_op_is_not_compiled(monkeypatch):
         ("ops.tan", "it has no lowering"),
         ("ops.tan", "it has no lowering"),
         ("ops.cumprod", "no shape rule takes it"),
-        ("cast", "it has a tensor of float64"),
+        ("cast", "it has a tensor of uint8"),
     ]
     assert graph.size - graph.native_ops == 6
     assert "  not compiled: ops.tan (2 times): it has no lowering\n" in str(report)

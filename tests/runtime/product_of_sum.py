@@ -28,18 +28,19 @@ def replay_plan():
 
 def recomputation(saved):
     """The product is given the sum that forward saved, and the live `w`."""
-    x, w, live, has_changed, old, total, y = map(Slot, range(7))
+    x, w, live, has_changed, old, total, factor, y = map(Slot, range(8))
     steps = [
         call(total, "ops.add", x, w),
         call(total, "sotd._leaves.with_history", old, total, False),
-        call(w, "sotd._leaves.with_history", live, w, has_changed),
-        call(y, "ops.multiply", total, w),
-        call(None, "sotd._leaves.overwrite", w, None, has_changed),
+        call(factor, "sotd._leaves.with_history", live, w, has_changed),
+        call(y, "ops.multiply", total, factor),
+        call(None, "sotd._leaves.overwrite", factor, None, has_changed),
     ]
     array = {"address": {"argument": saved}, "shape": [2, SIZE // 2], "strides": [SIZE // 2, 1]}
-    kinds = {"source": 0}, {"source": 1}, {"kept": 0}, {"has_changed": 0}, {"floats": array}
+    checkpoint = {"saved": array, "dtype": "float32"}
+    kinds = {"source": 0}, {"source": 1}, {"kept": 0}, {"has_changed": 0}, checkpoint
     inputs = [{"slot": slot} | kind for slot, kind in enumerate(kinds)]
-    return Recomputation(plan=plan(len(inputs), steps, [y.index]), inputs=inputs)
+    return Recomputation(plan=plan(len(inputs), steps, [y.index, x.index, w.index]), inputs=inputs)
 
 
 def native_plan(*, gradients=True, symbol="add"):

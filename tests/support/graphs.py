@@ -200,6 +200,7 @@ def intercepting():
     if isinstance(flag, property):
         yield
         return
+    host.target()  # It loads the shim, which refuses a Tensor class that has been changed.
     set_flag = _intercepted("setattr", lambda tensor, _, value: flag.__set__(tensor, value))
     paddle.Tensor.stop_gradient = property(
         flag.__get__, lambda tensor, value: set_flag(tensor, "stop_gradient", value)
@@ -222,7 +223,6 @@ class Recorder:
     """Runs leaf calls, and adds each to a graph. Only one recorder works at a time."""
 
     def __init__(self):
-        host.target()  # It loads the shim, which the trial of a derivative needs.
         self.objects = {}  # By the number of their value.
         self._numbers = {}  # By id.
         self.symbols = {}  # The number of each, by name.

@@ -9,6 +9,7 @@
 #include "base/status_macros.h"
 #include "translator/compiler/cpu/emit/program.h"
 #include "translator/compiler/cpu/in_place.h"
+#include "translator/compiler/cpu/partial_sums.h"
 #include "translator/compiler/cpu/products.h"
 #include "translator/compiler/cpu/tiling.h"
 #include "translator/compiler/cpu/verifier.h"
@@ -83,39 +84,47 @@ absl::StatusOr<CompiledRegion> Pipeline::CompileRegion(const sir::Graph& graph,
   RETURN_IF_ERROR(After("recomputation", primitives, recomputations));
 
   const SplitGraph split = region.Split(primitives);
-  ASSIGN_OR_RETURN(CompiledProgram forward,
-                   CompileProgram("forward", split.forward, region.ForwardSignature()));
+  ASSIGN_OR_RETURN(
+      CompiledProgram forward,
+      CompileProgram("forward", split.forward, region.ForwardSignature(), region.has_grad()));
   region.SetForward(std::move(forward));
   for (size_t i = 0; i < split.backwards.size(); ++i) {
     ASSIGN_OR_RETURN(const Signature signature, region.PrepareBackward(i, split));
     ASSIGN_OR_RETURN(CompiledProgram backward,
-                     CompileProgram(absl::StrCat("backward ", i), split.backwards[i], signature));
+                     CompileProgram(absl::StrCat("backward ", i), split.backwards[i], signature,
+                                    region.has_grad()));
     region.SetBackward(i, std::move(backward.program));
   }
   return std::move(region).Finish();
 }
 
-absl::StatusOr<CompiledProgram> Pipeline::CompileProgram(std::string_view name, const Graph& graph,
-                                                         const Signature& signature) {
+absl::StatusOr<CompiledProgram> Pipeline::CompileProgram(std::string_view name, Graph graph,
+                                                         const Signature& signature,
+                                                         bool has_grad) {
   RETURN_IF_ERROR(After(Within(name, "split"), graph));
+  if (has_grad) {
+    graph = WithPartialSums(graph);
+    RETURN_IF_ERROR(After(Within(name, "partial sums"), graph));
+  }
 
   Layout layout = ChooseLayout(graph, *signature.inputs, signature.outputs, target_);
   CompiledProgram compiled;
   for (const NodeId output : layout.graph.outputs) {
     compiled.output_strides.push_back(layout.placements[output].strides);
   }
-  ASSIGN_OR_RETURN(compiled.program, Schedule(name, std::move(layout)));
+  ASSIGN_OR_RETURN(compiled.program, Schedule(name, std::move(layout), /*of_points=*/has_grad));
   return compiled;
 }
 
 // What is done for each tile is a program too, whose layout is given.
-absl::StatusOr<v1::Program> Pipeline::Schedule(std::string_view name, Layout layout) {
+absl::StatusOr<v1::Program> Pipeline::Schedule(std::string_view name, Layout layout,
+                                               bool of_points) {
   RETURN_IF_ERROR(After(Within(name, "layout"), layout));
 
   std::vector<Cluster> clusters = Fuse(layout);
   RETURN_IF_ERROR(After(Within(name, "fusion"), layout, clusters));
 
-  clusters = FormTileLoops(layout, clusters, target_);
+  clusters = FormTileLoops(layout, std::move(clusters), target_, of_points);
   for (Cluster& cluster : clusters) {
     if (!cluster.tile_loop) KeepCostlyValues(cluster, layout);
   }
@@ -129,7 +138,9 @@ absl::StatusOr<v1::Program> Pipeline::Schedule(std::string_view name, Layout lay
   RETURN_IF_ERROR(Blaming(Within(name, "memory"), Verify(layout, clusters, memory)));
 
   return EmitProgram({layout, memory, target_, expressions_}, clusters, module_,
-                     [&](const Layout& body) { return Schedule(Within(name, "tile"), body); });
+                     [&](const Layout& body) {
+                       return Schedule(Within(name, "tile"), body, /*of_points=*/false);
+                     });
 }
 
 template <typename... Parts>

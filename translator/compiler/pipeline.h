@@ -42,9 +42,9 @@ class Pipeline {
 
  private:
   absl::StatusOr<Graph> Differentiate(Region& region) const;
-  absl::StatusOr<CompiledProgram> CompileProgram(std::string_view name, const Graph& graph,
-                                                 const Signature& signature);
-  absl::StatusOr<v1::Program> Schedule(std::string_view name, Layout layout);
+  absl::StatusOr<CompiledProgram> CompileProgram(std::string_view name, Graph graph,
+                                                 const Signature& signature, bool has_grad);
+  absl::StatusOr<v1::Program> Schedule(std::string_view name, Layout layout, bool of_points);
 
   // `parts` are all that there is of the program by now. The last is what the pass made.
   template <typename... Parts>

@@ -21,7 +21,8 @@ def run(paddle: Any, request: InferenceRequest) -> InferenceResult:
     with trial.keeping_random_state(paddle, callees, request.tensors[0].place):
         values = [trial.made_up(paddle, meta, is_regular=False) for meta in request.tensors]
         for tensor, meta in zip(values, request.tensors, strict=True):
-            tensor.stop_gradient = meta.stop_gradient
+            if not meta.stop_gradient:  # Paddle's concat has no higher rule if True was ever set.
+                tensor.stop_gradient = False
         with paddle.enable_grad():
             for call in request.tape:
                 _collect(call.result, _call(call, values), values)

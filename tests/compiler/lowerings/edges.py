@@ -44,7 +44,11 @@ FAMILIES = {
             FAR,
         ),
         *spell("C.swiglu({0}, paddle.full_like({0}, 2))", FAR),
-        *spell("{} ** {}", FAR, "0;1;2;3;-1;-2;-3;0.5;-0.5;1.5;9;inf;-inf;nan;v(3.)"),
+        *spell(
+            "{} ** {}",
+            FAR,
+            "0;1;2;3;-1;-2;-3;0.5;-0.5;1.5;0.3;2 + 1e-9;S(1 / 3);9;inf;-inf;nan;v(3.)",
+        ),
         *spell("{} ** {}", "0;1;-2;inf", FAR),
         *spell("{}.astype('{}') ** {}", INTS, "int32;int64", "0;1;8;9;40;0.5"),
         *spell("{}(v([3e38, -3e38, 1e-40, 1] * 2))", "paddle.square;F.silu;F.gelu;F.hardswish"),

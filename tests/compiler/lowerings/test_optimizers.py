@@ -1,11 +1,14 @@
 """The native ops of optimizers, of clipping and of accuracy, against eager."""
 
+import re
+
 import numpy as np
 import paddle
 import pytest
 from paddle import _C_ops as C
 
 from sotd._backends import plans
+from sotd.v1.plan_pb2 import Target
 from tests.compiler.harness import (
     EDGES,
     Case,
@@ -89,6 +92,8 @@ def test_every_option_with_numbers_that_are_inputs():
 def test_gradients_that_are_zero_huge_or_not_finite():
     # Rprop reads unset memory where the gradient is NaN.
     templates = [template for template in ALL_TEMPLATES if "rprop" not in template]
+    if target_for().vectors != Target.AVX512:  # See differences.md, on AMSGrad.
+        templates = [each for each in templates if not re.fullmatch(r"C\.adamw?_.*True\)", each)]
     check_updates([update(template, (29,), gradient=edges) for template in templates])
 
 

@@ -57,7 +57,10 @@ Term OfFactor(const Edge& e) { return e.dy * e.y.operand(1 - e.index); }
 Term OfQuotient(const Edge& e) {
   return e.index == 0 ? e.dy / e.y.operand(1) : -e.dy * (e.y / e.x);
 }
-Term OfAbs(const Edge& e) { return IfEqual(e.x, 0.0, 0.0, e.dy * StopGradient(e.x / e.y)); }
+Term OfAbs(const Edge& e) {
+  const Term sign = StopGradient(IfEqual(e.x, 0.0, 0.0, e.x / e.y));
+  return IfEqual(e.x, 0.0, 0.0, e.dy * sign);
+}
 Term OfStep(const Edge& e) { return e.y.builder->Constant(0, e.y.shape()); }
 Term OfSin(const Edge& e) { return e.dy * Cos(e.x); }
 Term OfCos(const Edge& e) { return -e.dy * Sin(e.x); }

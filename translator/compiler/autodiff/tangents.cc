@@ -138,13 +138,13 @@ bool Tangents::Advance(Term y, Direction& direction) const {
   return true;
 }
 
-Tangents::Tangent Tangents::Joined(Term y, const Direction& direction) {
+Tangents::Tangent Tangents::Joined(Term y, const Direction& direction) const {
   std::vector<Term> parts;
   Gaps gaps = Gaps::kNone;
   Size rows = 1;
   for (size_t i = 0; i < y.node().operands.size(); ++i) {
     const auto found = direction.tangents.find(y.operand(i).id);
-    const Tangent part = found != direction.tangents.end()
+    const Tangent part = found != direction.tangents.end() && passes_(y, i)
                              ? found->second
                              : Tangent{ZerosAlong(y.operand(i), 0, 1), Gaps::kColumns};
     parts.push_back(part.term);

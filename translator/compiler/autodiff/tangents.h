@@ -53,7 +53,7 @@ class Tangents {
   bool AddDirections(Term source);
   static bool KeepsRowsApart(Term y, size_t index);
   bool Advance(Term y, Direction& direction) const;
-  static Tangent Joined(Term y, const Direction& direction);
+  Tangent Joined(Term y, const Direction& direction) const;
   static std::optional<Tangent> Pushed(Term y, size_t index, Tangent dx);
 
   Passes passes_;

@@ -1,6 +1,7 @@
 // A *chain* is the clusters of one tile loop. It starts at a cluster with a large result, and grows
 // while the next user of its values can be tiled so that each of its tiles reads only the same tile
-// of those values. Clusters in between, which need nothing of the chain, move before it.
+// of those values. Clusters in between, which need nothing of the chain, move before it. A chain of
+// points also passes over users that cannot be tiled. They move after it, with all that needs them.
 
 #include "translator/compiler/cpu/tiling.h"
 
@@ -9,6 +10,7 @@
 #include <memory>
 #include <numeric>
 #include <optional>
+#include <ranges>
 #include <set>
 #include <utility>
 
@@ -42,7 +44,6 @@ class Division {
   // symbolic batch gets a tile for each item. An axis shorter than kFewestTiles gets a tile for
   // each index, so that the body can be tiled along the next axis.
   std::vector<Size> Counts() const {
-    constexpr int64_t kFewestTiles = 4;
     std::vector<Size> counts;
     const int64_t most = std::min(most_, common_->coefficient);
     const int64_t fewest = std::clamp<int64_t>(common_->coefficient, 2, kFewestTiles);
@@ -68,18 +69,22 @@ std::optional<int64_t> OutermostAxis(const Layout& layout, NodeId id) {
   return std::nullopt;
 }
 
+bool Reads(const Layout& layout, const Cluster& cluster, const std::set<NodeId>& owners) {
+  return std::ranges::any_of(cluster.members, [&](NodeId id) {
+    return std::ranges::any_of(layout.graph[id].operands, [&](NodeId operand) {
+      return owners.contains(layout.placements[operand].owner);
+    });
+  });
+}
+
 class Chain {
  public:
-  Chain(const Layout& layout, const Target& target)
-      : layout_(layout), graph_(layout.graph), target_(target) {}
+  Chain(const Layout& layout, const Target& target, bool of_points)
+      : layout_(layout), graph_(layout.graph), target_(target), of_points_(of_points) {}
 
   const std::vector<TiledCluster>& tiled_clusters() const { return tiled_clusters_; }
 
-  bool Feeds(const Cluster& cluster) const {
-    return std::ranges::any_of(cluster.members, [&](NodeId id) {
-      return std::ranges::any_of(graph_[id].operands, [&](NodeId x) { return IsWritten(x); });
-    });
-  }
+  bool Feeds(const Cluster& cluster) const { return Reads(layout_, cluster, written_); }
 
   // Adds the cluster to the chain, if it can be tiled along with the others.
   bool Extend(const Cluster& cluster) {
@@ -109,7 +114,9 @@ class Chain {
       const Size tile = bytes / count;
       if (Typical(tile) < kSmallestTileBytes) break;
       best = count;
-      if (tile.is_constant() && tile.hint() <= kBestTileBytes) break;
+      if (tile.is_constant() &&
+          tile.hint() <= (of_points_ ? 2 * kSmallestTileBytes : kBestTileBytes))
+        break;
     }
     return best;
   }
@@ -152,7 +159,7 @@ class Chain {
       if (IsTiledWith(node, i, tiled.axis)) continue;
       const Node& untiled = graph_[node.operands[i]];
       const bool is_cached = Typical(BytesOf(untiled.shape, untiled.dtype)) <= kLargeValueBytes;
-      return is_cached ? kRowsOfCachedTile : kRowsOfTile;
+      return !is_cached ? kRowsOfTile : of_points_ ? kPointsOfTile : kRowsOfCachedTile;
     }
     return 1;
   }
@@ -160,6 +167,7 @@ class Chain {
   const Layout& layout_;
   const Graph& graph_;
   const Target& target_;
+  bool of_points_;
   std::vector<TiledCluster> tiled_clusters_;
   Division division_;
   std::set<NodeId> written_;   // The owners of the buffers that the chain writes.
@@ -168,11 +176,12 @@ class Chain {
 
 class Former {
  public:
-  Former(const Layout& layout, const std::vector<Cluster>& clusters, const Target& target)
+  Former(const Layout& layout, std::vector<Cluster> clusters, const Target& target, bool of_points)
       : layout_(layout),
-        clusters_(clusters),
-        last_touches_(LastTouches(layout, clusters)),
-        target_(target) {}
+        clusters_(std::move(clusters)),
+        last_touches_(LastTouches(layout, clusters_)),
+        target_(target),
+        of_points_(of_points) {}
 
   std::vector<Cluster> Run() && {
     for (size_t next = 0; next < clusters_.size();) {
@@ -184,36 +193,66 @@ class Former {
   }
 
  private:
-  size_t IndexOf(const TiledCluster& tiled) const { return tiled.cluster - clusters_.data(); }
+  // The clusters that a chain has passed over.
+  struct Postponed {
+    std::set<size_t> indices;
+    std::set<NodeId> written;  // Owners.
+  };
+
   Size BytesOfNode(NodeId id) const {
     return BytesOf(layout_.graph[id].shape, layout_.graph[id].dtype);
+  }
+  bool IsLarge(const Size& bytes) const {
+    return MayBeLarge(bytes) || (of_points_ && Typical(bytes) >= kLargePointsBytes);
+  }
+
+  // Gives the index of the chain's last cluster.
+  size_t Grow(Chain& chain, size_t first, Postponed& postponed) const {
+    size_t last = first;
+    for (size_t i = first + 1; i < clusters_.size() && i <= last + kMostClustersMoved; ++i) {
+      const Cluster& cluster = clusters_[i];
+      if (OverwritesInput(layout_, cluster)) break;
+      const bool must_wait = Reads(layout_, cluster, postponed.written);
+      if (!must_wait && !chain.Feeds(cluster)) continue;
+      if (!must_wait && chain.Extend(cluster)) {
+        last = i;
+        continue;
+      }
+      if (!of_points_) break;
+      postponed.indices.insert(i);
+      for (const NodeId id : cluster.stored) postponed.written.insert(layout_.placements[id].owner);
+    }
+    std::erase_if(postponed.indices, [&](size_t index) { return index > last; });
+    return last;
   }
 
   // Appends a tile loop that starts at cluster `first`, and returns the index of the cluster after
   // it. Nothing if that would keep no large value out of memory.
   std::optional<size_t> TakeChainFrom(size_t first) {
     const Cluster& head = clusters_[first];
-    Chain chain(layout_, target_);
-    if (head.stored.empty() || !MayBeLarge(BytesOfNode(head.stored[0])) || !chain.Extend(head)) {
+    Chain chain(layout_, target_, of_points_);
+    if (head.stored.empty() || !IsLarge(BytesOfNode(head.stored[0])) || !chain.Extend(head)) {
       return std::nullopt;
     }
-    size_t last = first;
-    for (size_t i = first + 1; i < clusters_.size() && i <= last + kMostClustersMoved; ++i) {
-      if (OverwritesInput(layout_, clusters_[i])) break;
-      if (!chain.Feeds(clusters_[i])) continue;
-      if (!chain.Extend(clusters_[i])) break;
-      last = i;
-    }
+    Postponed postponed;
+    const size_t last = Grow(chain, first, postponed);
+    const auto is_needed_later = [&](NodeId id) {
+      return last_touches_[id] > last || std::ranges::any_of(postponed.indices, [&](size_t index) {
+               return Reads(layout_, clusters_[index], {id});
+             });
+    };
 
     Cluster joined;
     std::set<NodeId> locals;
+    std::set<const Cluster*> taken;
     Size largest = 0;
     for (const TiledCluster& tiled : chain.tiled_clusters()) {
+      taken.insert(tiled.cluster);
       joined.members.insert(joined.members.end(), tiled.cluster->members.begin(),
                             tiled.cluster->members.end());
       for (const NodeId id : tiled.cluster->stored) {
         if (layout_.placements[id].owner != id || layout_.ports.contains(id) ||
-            last_touches_[id] > last) {
+            is_needed_later(id)) {
           joined.stored.push_back(id);
           continue;
         }
@@ -221,35 +260,40 @@ class Former {
         if (Typical(BytesOfNode(id)) > Typical(largest)) largest = BytesOfNode(id);
       }
     }
-    const std::optional<Size> count = MayBeLarge(largest) ? chain.CountFor(largest) : std::nullopt;
+    const std::optional<Size> count = IsLarge(largest) ? chain.CountFor(largest) : std::nullopt;
     if (!count) return std::nullopt;
 
-    auto tiled = chain.tiled_clusters().begin();
     for (size_t i = first; i <= last; ++i) {
-      if (i == IndexOf(*tiled)) {
-        ++tiled;
-      } else {
+      if (!taken.contains(&clusters_[i]) && !postponed.indices.contains(i))
         result_.push_back(clusters_[i]);
-      }
     }
     joined.tile_loop = std::make_shared<TileLoop>(
         ExtractTileLoop(layout_, chain.tiled_clusters(), locals, *count));
     result_.push_back(std::move(joined));
-    return last + 1;
+    return MoveToEnd(postponed.indices, last + 1);
+  }
+
+  // Moves those clusters to just before `end`, over some that are done. Gives their new start.
+  size_t MoveToEnd(const std::set<size_t>& indices, size_t end) {
+    for (const size_t index : indices | std::views::reverse)
+      std::swap(clusters_[index], clusters_[--end]);
+    if (!indices.empty()) last_touches_ = LastTouches(layout_, clusters_);
+    return end;
   }
 
   const Layout& layout_;
-  const std::vector<Cluster>& clusters_;
-  const std::vector<size_t> last_touches_;
+  std::vector<Cluster> clusters_;
+  std::vector<size_t> last_touches_;
   const Target& target_;
+  bool of_points_;
   std::vector<Cluster> result_;
 };
 
 }  // namespace
 
-std::vector<Cluster> FormTileLoops(const Layout& layout, const std::vector<Cluster>& clusters,
-                                   const Target& target) {
-  return Former(layout, clusters, target).Run();
+std::vector<Cluster> FormTileLoops(const Layout& layout, std::vector<Cluster> clusters,
+                                   const Target& target, bool of_points) {
+  return Former(layout, std::move(clusters), target, of_points).Run();
 }
 
 }  // namespace sotd::compiler

@@ -26,7 +26,8 @@ struct TileLoop {
   std::vector<Argument> arguments;
 };
 
-std::vector<Cluster> FormTileLoops(const Layout& layout, const std::vector<Cluster>& clusters,
-                                   const Target& target);
+// `of_points` is for a program with derivatives, whose rows are points. See partial_sums.h.
+std::vector<Cluster> FormTileLoops(const Layout& layout, std::vector<Cluster> clusters,
+                                   const Target& target, bool of_points = false);
 
 }  // namespace sotd::compiler

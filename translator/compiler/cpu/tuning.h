@@ -44,6 +44,12 @@ inline constexpr int64_t kBestTileBytes = 1 << 17;
 // Below this, the calls of a tile cost more than its work.
 inline constexpr int64_t kSmallestTileBytes = 1 << 14;
 
+inline constexpr int64_t kFewestTiles = 4;
+// A region with derivatives keeps many values of each point alive. So smaller values than those
+// crowd the cache, and a tile has about this many points.
+inline constexpr int64_t kLargePointsBytes = 1 << 17;
+inline constexpr int64_t kPointsOfTile = 96;
+
 // Symbolic sizes may be far above the typical.
 inline bool MayBeLarge(const Size& bytes) {
   return Typical(bytes) >= (bytes.is_constant() ? kLargeValueBytes : kSmallestTileBytes);

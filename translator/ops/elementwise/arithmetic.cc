@@ -94,9 +94,11 @@ Outcome PowerOfNumberRule(Context& call) {
 }
 
 Lowered LowerPower(Site& site) {
-  const std::optional<double> exponent = site.Number(1);
   const Term x = site.AsResult(0);
   const bool is_by_number = !site.IsTensor(1) && site.gives_floats();
+  // Paddle takes such a number as a C float.
+  std::optional<double> exponent = site.Number(1);
+  if (exponent && is_by_number) exponent = static_cast<float>(*exponent);
   const Term base = is_by_number ? WithSlope(BaseOfPower(x), x, site.builder.Constant(1)) : x;
   if (exponent == 0.5) {
     const Term y = IfEqual(x, -HUGE_VAL, HUGE_VAL, Abs(Sqrt(x)));
@@ -104,7 +106,7 @@ Lowered LowerPower(Site& site) {
   }
   if (!exponent || *exponent == 0 || *exponent != std::trunc(*exponent) ||
       std::abs(*exponent) > kMaxUnrolledPower) {
-    return Power(base, site[1]);
+    return Power(base, is_by_number ? AsSingle(site.AsResult(1)) : site[1]);
   }
   const int n = static_cast<int>(*exponent);
   const auto power = [&](int k) { return IntegerPower(k % 2 == 0 || k == 1 ? x : base, k); };

@@ -7,18 +7,23 @@
 namespace sotd::ops {
 namespace {
 
-// NaN wins and passes no gradient. A tie shares the gradient.
+// NaN wins and passes no gradient. A tie shares the gradient, but in Paddle's higher rule it goes
+// to the second operand.
 template <bool kIsMaximum>
 Term Extremum(const Site& site) {
   const Term a = site.AsResult(0);
   const Term b = site.AsResult(1);
   if (!site.gives_floats()) return kIsMaximum ? IfLess(a, b, b, a) : IfLess(b, a, b, a);
-  const Term otherwise = IfEqual(a, b, 0.5, 0.0);
-  const Term a_slope = kIsMaximum ? IfLess(b, a, 1.0, otherwise) : IfLess(a, b, 1.0, otherwise);
-  const Term b_slope = kIsMaximum ? IfLess(a, b, 1.0, otherwise) : IfLess(b, a, 1.0, otherwise);
   const Term y = IfEqual(b, b, kIsMaximum ? IfLess(a, b, b, a) : IfLess(b, a, b, a), b);
-  return WithExtraGradient(WithSlope(y, Broadcast(a, y.shape()), a_slope), Broadcast(b, y.shape()),
-                           [=](Term dy) { return dy * b_slope; });
+  const Term is_tie = IfEqual(a, b, 1.0, 0.0);
+  const Term a_wins = kIsMaximum ? IfLess(b, a, 1.0, 0.0) : IfLess(a, b, 1.0, 0.0);
+  const Term b_wins = kIsMaximum ? IfLess(a, b, 1.0, 0.0) : IfLess(b, a, 1.0, 0.0);
+  const auto rule = [=](Term wins, Term higher_slope) {
+    return [=](Term dy) { return WithSlope(dy * wins + dy * 0.5 * is_tie, dy, higher_slope); };
+  };
+  return WithExtraGradient(
+      y.builder->WithGradient(y, Broadcast(a, y.shape()), rule(a_wins, a_wins)),
+      Broadcast(b, y.shape()), rule(b_wins, 1.0 - a_wins));
 }
 
 // NaN loses. A tie goes to the first operand.

@@ -43,9 +43,9 @@ Value InitObject(Machine& m, const Arguments& a) {
 // Only for an instance that the simulation made, between classes that add nothing to its layout.
 Value SetClass(Machine& m, const Arguments& a) {
   const auto is_plain = [&](Value type) {
-    return IsA(m, type, "type") && m.NameOf(type).empty() &&
-           AllocatorOf(m, type) == "object.__new__" && Lookup(m, type, "__slots__") == nullptr &&
-           Lookup(m, type, "__del__") == nullptr;
+    const auto has = [&](std::string_view name) { return Lookup(m, type, name) != nullptr; };
+    return IsA(m, type, "type") && Inherits(m, type, "__new__") && has("__dict__") &&
+           has("__weakref__") && !has("__slots__") && !has("__del__");
   };
   if (m.As<Plain>(a[0]) == nullptr || m.Open(a[0])->source || !is_plain(m.TypeOf(a[0])) ||
       !is_plain(a[1]))
