@@ -141,7 +141,10 @@ absl::StatusOr<std::map<NodeId, Term>> Differentiator::GradientsOf(
         continue;
       }
       Term dx = std::get<Term>(contribution);
-      if (options_.drops_zeros && IsNumber(dx = PartOfConcat(dx), 0)) continue;
+      if (options_.drops_zeros) {
+        dx = PartOfConcat(dx);
+        if (IsNumber(dx, 0)) continue;
+      }
       pending[node.operands[i]].whole.push_back(Converted(dx, y.operand(i).dtype()));
     }
   }
