@@ -23,6 +23,7 @@ enum class Read : uint8_t {
   kCall,
   kSubtype,
   kDistinct,
+  kUnshared,
 };
 
 }  // namespace sotd

@@ -64,6 +64,17 @@ bool IsExpected(Guards::Node& node, PyObject* operand, PyObject* found) {
   return true;
 }
 
+// The values hold it too, and so may a tuple that only they hold, as Read::kValues makes one.
+bool IsUnshared(PyObject* object, std::span<const Ref> values) {
+  Py_ssize_t others = Py_REFCNT(object);
+  for (const Ref& value : values) {
+    if (value.get() == object) --others;
+    if (value && PyTuple_CheckExact(value.get()) && Py_REFCNT(value.get()) == 1)
+      others -= std::ranges::count(ItemsOfTuple(value.get()), object);
+  }
+  return others == 1;
+}
+
 }  // namespace
 
 Guards::Guards(Objects arguments) {
@@ -173,7 +184,9 @@ bool Guards::CheckEach(std::span<Node> nodes, Objects roots, std::vector<Ref>& v
     }
     Ref& found = values.emplace_back();
     if (PassesAgain(node, operands[0])) continue;
-    if (node.read != Read::kRoot) {
+    if (node.read == Read::kUnshared) {
+      found = Ref::Borrow(IsUnshared(operands[0], values) ? Py_True : Py_False);
+    } else if (node.read != Read::kRoot) {
       found = Follow(node.read, {operands, node.operand_count}, node.key);
     } else if (const auto index = static_cast<size_t>(AsInt(node.key)); index < roots.size()) {
       found = Ref::Borrow(roots[index]);

@@ -158,7 +158,8 @@ bool HasManagedDict(const PyTypeObject* type) {
 }
 
 Read CheckedRead(int64_t number, size_t operand_count) {
-  constexpr std::array<size_t, 15> kLeastOperands = {0, 0, 1, 1, 1, 1, 1, 1, 1, 2, 1, 1, 1, 2, 2};
+  constexpr std::array<size_t, 16> kLeastOperands = {0, 0, 1, 1, 1, 1, 1, 1,
+                                                     1, 2, 1, 1, 1, 2, 2, 1};
   if (number < 0 || number >= std::ssize(kLeastOperands) ||
       operand_count < kLeastOperands[number]) {
     Raise(PyExc_ValueError, "no such read: " + std::to_string(number));
@@ -169,6 +170,7 @@ Read CheckedRead(int64_t number, size_t operand_count) {
 Ref Follow(Read read, Objects operands, PyObject* key) {
   switch (read) {
     case Read::kRoot:
+    case Read::kUnshared:
       return {};
     case Read::kConstant:
       return Ref::Borrow(operands.empty() ? key : operands[0]);

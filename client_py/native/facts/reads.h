@@ -12,7 +12,7 @@ namespace sotd::native {
 // Raises ValueError unless there is such a read, and it takes that many operands.
 Read CheckedRead(int64_t number, size_t operand_count);
 
-// Empty if the read finds nothing. The roots are the caller's business.
+// Empty if the read finds nothing. The roots and Read::kUnshared are the caller's business.
 Ref Follow(Read read, Objects operands, PyObject* key);
 
 // What a Read::kItem looks up.

@@ -34,6 +34,7 @@ _ANSWERS_PER_DEPTH = 3
 _DEEPEST_GUESS = 1
 _DEEPEST_RESULT = 4  # Of the lists and tuples whose strings go with what was asked for.
 _MOST_OBJECTS = 100_000  # In the guesses of one answer.
+_OWN_REFERENCES = 2  # To a described object: that of its handle, and the argument of `getrefcount`.
 
 _SCALARS = (type(None), bool, int, float, complex)
 _ATOMS = (*_SCALARS, str, bytes)
@@ -162,6 +163,9 @@ class Describer:
         self._answers.roots.extend(map(self._handle, self._roots))
 
     def _answer_read(self, question: facts.Question) -> int:
+        if question.read == facts.READ_UNSHARED:
+            count = sys.getrefcount(self._objects[question.operands[0].handle - 1])
+            return self._handle(count == 1 + _OWN_REFERENCES)
         try:
             key = constants.decode(question.key)
             operands = [

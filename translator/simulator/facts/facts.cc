@@ -19,7 +19,7 @@ bool IsUndecided(const Constant* item) {
 
 }  // namespace
 
-static_assert(static_cast<int>(Read::kDistinct) == v1::Read_MAX, "proto/read.h is out of date");
+static_assert(static_cast<int>(Read::kUnshared) == v1::Read_MAX, "proto/read.h is out of date");
 
 uint32_t Facts::NodeFor(Read read, const Operands& operands, const Constant& key) {
   const Handle key_handle = KeyHandle(*knowledge_, read, key);

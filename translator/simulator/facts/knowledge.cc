@@ -9,8 +9,6 @@
 namespace sotd::simulator {
 namespace {
 
-static_assert(static_cast<int>(Read::kDistinct) == v1::Read_MAX);
-
 // Handles that the daemon makes up start here, far above the worker's.
 constexpr Handle kFirstLocal = 1U << 31;
 

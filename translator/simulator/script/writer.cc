@@ -32,6 +32,7 @@ Operand ScriptWriter::Run(const DeferredCall& call) {
 }
 
 Operand ScriptWriter::FromFact(Fact fact) {
+  Reclaim(fact.handle);
   const auto [entry, is_new] = fact_indices_.try_emplace(fact.node, script_.facts.size());
   if (is_new) script_.facts.push_back(fact.node);
   return {Operand::Kind::kFact, entry->second};
@@ -121,6 +122,10 @@ Script ScriptWriter::Finish(Operand result) {
     if (generator != nullptr ? NeedsCleanup(*generator) && !rebuilt_.contains(value)
                              : m_->As<Iterator>(value)->must_finish)
       RefuseLive(value);
+  }
+  for (const Value object : m_->written()) {
+    if (abandoned_.contains(object->source->handle))
+      m_->facts().Holds(Read::kUnshared, {*object->source});
   }
   script_.graph_output_count = static_cast<int>(graph_outputs_.size());
   script_.result = std::move(result);

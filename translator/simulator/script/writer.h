@@ -61,6 +61,9 @@ class ScriptWriter {
   Operand CreateComputed(Value value, const Computed& made);
 
   // In writes.cc.
+  void FindAbandoned();
+  // Writes an abandoned container after all, since the script uses it.
+  void Reclaim(Handle handle);
   void WriteContents(Value value);
   void WriteItems(Value value, const Sequence& list);
   void WriteEntries(Value value, const Table& table);
@@ -74,6 +77,7 @@ class ScriptWriter {
   std::vector<v1::ResumePoint> points_;
   absl::flat_hash_map<uint32_t, int> fact_indices_;
   absl::flat_hash_map<Value, Operand> rebuilt_;
+  absl::flat_hash_map<Handle, Value> abandoned_;
   absl::flat_hash_set<Value> being_created_;
   absl::flat_hash_set<Value> rebuilt_gradients_;
   absl::flat_hash_set<std::string> shared_numbers_;

@@ -9,15 +9,61 @@
 #include "translator/simulator/script/writer.h"
 
 namespace sotd::simulator {
+namespace {
+
+// What the attributes and items of the worker's objects held, before writes replaced them.
+Values Replaced(Heap& heap) {
+  Values replaced;
+  for (const Value object : heap.written()) {
+    for (const Field& field : object->fields) {
+      if (field.value != field.original) replaced.push_back(field.original);
+    }
+    const Table* table = heap.AsTable(object);
+    if (table == nullptr) continue;
+    for (const Table::Entry& entry : table->entries) {
+      if (entry.value != entry.original && !entry.has_moved_on) replaced.push_back(entry.original);
+    }
+  }
+  std::erase(replaced, nullptr);
+  return replaced;
+}
+
+}  // namespace
+
+// A cache that a call fills and then replaces is garbage, if nothing else holds it. Its tensors
+// then need not leave the graph. Only a plain list or dict can have no weak reference.
+void ScriptWriter::FindAbandoned() {
+  for (Value value : Replaced(*m_)) {
+    if (value->same != nullptr) value = value->same;
+    if (!value->is_written) continue;
+    const bool is_plain =
+        value->type == m_->Named("list") ||
+        (value->type == m_->Named("dict") && m_->AsTable(value)->owner == nullptr);
+    if (is_plain && m_->facts().unguarded().IsTrue(Read::kUnshared, {value->source->handle}))
+      abandoned_[value->source->handle] = value;
+  }
+}
+
+void ScriptWriter::Reclaim(Handle handle) {
+  const auto entry = abandoned_.extract(handle);
+  if (entry.empty()) return;
+  const Nesting nesting(depth_);
+  ++unfinished_containers_;
+  WriteContents(entry.mapped());
+  --unfinished_containers_;
+}
 
 void ScriptWriter::WriteEffects() {
   for (const auto& [object, moment] : m_->read_by_effects()) {
     if (object->is_written)
       throw Interrupt{Reason::kNativeCall, "logging whose settings change", moment};
   }
+  FindAbandoned();
+  Values written = m_->written();
+  std::erase_if(written, [&](Value object) { return abandoned_.contains(object->source->handle); });
   for (const Value type : m_->subclasses()) Rebuild(type);
   ++unfinished_containers_;
-  for (const Value object : m_->written()) WriteContents(object);
+  for (const Value object : written) WriteContents(object);
   --unfinished_containers_;
   for (const DeferredCall& effect : m_->effects()) Run(effect);
 }

@@ -205,6 +205,7 @@ bool LocateEvidence(Read read, Objects operands, PyObject* key, Fields& fields,
     case Read::kRoot:
     case Read::kValues:
     case Read::kDigest:
+    case Read::kUnshared:
       return false;
   }
   return false;

@@ -27,6 +27,7 @@ _PATTERNS = {
     facts.READ_DIGEST: "the digest of {}",
     facts.READ_SUBTYPE: "issubclass({})",
     facts.READ_DISTINCT: "distinct({})",
+    facts.READ_UNSHARED: "unshared({})",
 }
 _MODES = {"paddle_modes()[0]": "paddle.is_grad_enabled()", "paddle_modes()[2]": "auto_cast"}
 _OPERATORS = {
