@@ -144,6 +144,11 @@ def with_readings(w):
     return losses, log
 
 
+def with_an_early_reading(w):
+    boundary = w.u().square().mean()
+    return boundary.item() * 2, boundary + laplacian(w).mean()
+
+
 def whole_step(w):
     loss = laplacian(w).square().mean()
     loss.backward()
@@ -157,7 +162,7 @@ def whole_step(w):
 WHOLE = [
     laplacian, fourth, with_seeds, without_a_graph, with_an_unused_input, with_a_stop,
     by_a_computed_tensor, by_a_new_leaf, learning_to_learn, hessian, jacobian, directional,
-    with_readings, whole_step,
+    with_readings, with_an_early_reading, whole_step,
 ]  # fmt: skip
 
 
@@ -179,6 +184,10 @@ def test_a_reading_that_decides_something_ends_the_graph():
         return residual * (size if size > 0 else 1)
 
     assert assert_matches(function).breaks > 0
+
+
+def test_so_does_one_that_no_derivative_follows():
+    assert assert_matches(lambda w: (w.u().mean().item(), w.u())).breaks > 0
 
 
 def test_an_unused_input_raises():

@@ -105,6 +105,7 @@ v1::Interruption ReportOf(Machine& m, const Interrupt& cause) {
 
 // Turns the machine's final state into guards, a graph and a script. `result` is null at a break.
 Simulation Conclude(Machine& m, Value result, const std::optional<Restart>& restart) {
+  m.tensors().CheckReadings();
   Simulation simulation;
   ScriptWriter writer(m);
   writer.WriteEffects();
@@ -147,6 +148,9 @@ Simulation Attempt(Machine& m, const v1::Entry& entry, const std::optional<Resta
     const Tick hoisted = PlaceBreak(m);
     if (hoisted == m.safepoint() || !restart) return Conclude(m, nullptr, restart);
     throw Interrupt{restart->cause.reason, restart->cause.detail, hoisted};
+  } catch (const Interrupt&) {
+    m.tensors().CheckReadings();
+    throw;
   } catch (const Raised& raised) {
     Refuse(Reason::kRaises, DescribeType(m, raised.exception));
   }

@@ -302,14 +302,27 @@ bool Tensors::HidesData(Value value) {
 }
 
 Value Tensors::ReadLater(Value tensor) {
-  if (!gradients_.has_derivatives() || heap_->TypeNameOf(tensor) != "Tensor" || !HidesData(tensor))
-    return nullptr;
+  if (heap_->TypeNameOf(tensor) != "Tensor" || !HidesData(tensor)) return nullptr;
   const sir::TensorMeta meta = MetaOf(tensor);
   if (meta.rank() != 0 ||
       (meta.dtype != sir::DType::kFloat32 && meta.dtype != sir::DType::kFloat64))
     return nullptr;
+  if (!gradients_.has_derivatives() && !early_reading_) {
+    // The losses of boundaries often come before the first derivative.
+    const auto is_points = [&](Value x) {
+      return heap_->TypeNameOf(x) == "Tensor" && !MetaOf(x).stop_gradient;
+    };
+    if (meta.stop_gradient || std::ranges::none_of(InputsBehind({tensor}), is_points))
+      return nullptr;
+    early_reading_ = heap_->safepoint();
+  }
   const Value snapshot = CallLeaf("Tensor.clone", {CallLeaf("Tensor.detach", {tensor})});
   return heap_->New(heap_->Named("float"), Reading{{"float", {snapshot}}});
+}
+
+void Tensors::CheckReadings() const {
+  if (early_reading_ && !gradients_.has_derivatives())
+    throw Interrupt{Reason::kTensorData, "", early_reading_};
 }
 
 Value Tensors::ArrayOf(Value tensor) {

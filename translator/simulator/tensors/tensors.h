@@ -48,6 +48,8 @@ class Tensors {
   // A Reading of a float without axes, or null. It is made only in a graph with derivatives, where
   // a break would give each tensor that is alive a backward through the whole graph.
   Value ReadLater(Value tensor);
+  // Moves the break to the first Reading, if the derivatives that it expected have not come.
+  void CheckReadings() const;
   // The data of a tensor that does not hide it, as a NumPy array.
   Value ArrayOf(Value tensor);
   // What a helper of the worker's says of a tensor of indices. The guards ask it in each call, so
@@ -87,6 +89,7 @@ class Tensors {
   Heap* heap_;
   Gradients gradients_;
   std::unique_ptr<Recording> recording_;  // Made on first use, since it guards Paddle's modes.
+  std::optional<Tick> early_reading_;     // The first, if it came before any derivative.
 };
 
 }  // namespace sotd::simulator
