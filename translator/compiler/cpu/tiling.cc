@@ -77,6 +77,11 @@ bool Reads(const Layout& layout, const Cluster& cluster, const std::set<NodeId>&
   });
 }
 
+NodeId LargestStored(const Layout& layout, const Cluster& cluster) {
+  return std::ranges::max(cluster.stored, {},
+                          [&](NodeId id) { return Typical(CountOf(layout.graph[id].shape)); });
+}
+
 class Chain {
  public:
   Chain(const Layout& layout, const Target& target, bool of_points)
@@ -89,7 +94,8 @@ class Chain {
   // Adds the cluster to the chain, if it can be tiled along with the others.
   bool Extend(const Cluster& cluster) {
     const std::optional<int64_t> axis =
-        tiled_clusters_.empty() ? OutermostAxis(layout_, cluster.stored[0]) : AxisOfUses(cluster);
+        tiled_clusters_.empty() ? OutermostAxis(layout_, LargestStored(layout_, cluster))
+                                : AxisOfUses(cluster);
     if (!axis || !CanTile(layout_, {&cluster, *axis}, target_)) return false;
     const TiledCluster tiled = {&cluster, *axis};
     Division division = division_;
@@ -112,7 +118,8 @@ class Chain {
     std::optional<Size> best;
     for (const Size& count : division_.Counts()) {
       const Size tile = bytes / count;
-      if (Typical(tile) < kSmallestTileBytes) break;
+      if (Typical(tile) < (of_points_ && !best ? kSmallestPointsTileBytes : kSmallestTileBytes))
+        break;
       best = count;
       if (tile.is_constant() &&
           tile.hint() <= (of_points_ ? 2 * kSmallestTileBytes : kBestTileBytes))
@@ -231,7 +238,8 @@ class Former {
   std::optional<size_t> TakeChainFrom(size_t first) {
     const Cluster& head = clusters_[first];
     Chain chain(layout_, target_, of_points_);
-    if (head.stored.empty() || !IsLarge(BytesOfNode(head.stored[0])) || !chain.Extend(head)) {
+    if (head.stored.empty() || !IsLarge(BytesOfNode(LargestStored(layout_, head))) ||
+        !chain.Extend(head)) {
       return std::nullopt;
     }
     Postponed postponed;

@@ -49,6 +49,8 @@ inline constexpr int64_t kFewestTiles = 4;
 // crowd the cache, and a tile has about this many points.
 inline constexpr int64_t kLargePointsBytes = 1 << 17;
 inline constexpr int64_t kPointsOfTile = 96;
+// Where their number has no better divisor, such a tile is still better than none.
+inline constexpr int64_t kSmallestPointsTileBytes = 1 << 12;
 
 // Symbolic sizes may be far above the typical.
 inline bool MayBeLarge(const Size& bytes) {

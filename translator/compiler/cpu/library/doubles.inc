@@ -28,8 +28,10 @@ using Mask [[gnu::vector_size(32)]] = long long;
 INLINE Vector LoadPart(const double* from, long count) {
   return __builtin_ia32_maskloadpd256((const Vector*)from, (Mask)InUse(count));
 }
-INLINE void StorePart(double* to, Vector x, long count) {
-  __builtin_ia32_maskstorepd256((Vector*)to, (Mask)InUse(count), x);
+INLINE void StorePart(double* to, Vector x, long count) {  // See floats.inc.
+  if (count >= 1) to[0] = x[0];
+  if (count >= 2) to[1] = x[1];
+  if (count >= 3) to[2] = x[2];
 }
 INLINE Vector MultiplyAdd(Vector a, Vector b, Vector c) {
   return __builtin_ia32_vfmaddpd256(a, b, c);

@@ -22,8 +22,17 @@ INLINE Vector AtMost(Vector x, Vector most) { return x > most ? most : x; }
 INLINE Vector LoadPart(const float* from, long count) {
   return __builtin_ia32_maskloadps256((const Vector*)from, InUse(count));
 }
-INLINE void StorePart(float* to, Vector x, long count) {
-  __builtin_ia32_maskstoreps256((Vector*)to, InUse(count), x);
+// On AMD's cores, a masked store takes as long as twenty plain ones.
+[[gnu::noinline, gnu::unused]] static void StorePart(float* to, Vector x, long count) {
+  using Quad [[gnu::vector_size(16), gnu::aligned(4), gnu::may_alias]] = float;
+  Quad rest = __builtin_ia32_vextractf128_ps256(x, 0);
+  if (count >= 4) {
+    *(Quad*)to = rest;
+    rest = __builtin_ia32_vextractf128_ps256(x, 1), to += 4, count -= 4;
+  }
+  if (count >= 1) to[0] = rest[0];
+  if (count >= 2) to[1] = rest[1];
+  if (count >= 3) to[2] = rest[2];
 }
 INLINE Vector MultiplyAdd(Vector a, Vector b, Vector c) {
   return __builtin_ia32_vfmaddps256(a, b, c);

@@ -7,9 +7,12 @@ constexpr float kLog2Low = -2.12194440e-4f;
 
 INLINE Vector PowerOfTwo(Integers n) { return (Vector)((n + 127) << 23); }
 
-// e^x is fraction * 2^exponent.
+// e^x is e^r * 2^exponent.
 struct Exponential {
-  Vector fraction;
+  INLINE Vector Fraction() const { return MultiplyAdd(MultiplyAdd(series, r, Splat(1)), r, Splat(1)); }
+  INLINE Vector FractionLessOne() const { return MultiplyAdd(r * r, series, r); }
+
+  Vector r, series;
   Integers exponent;
 };
 
@@ -18,19 +21,20 @@ INLINE Exponential ExponentialOf(Vector x) {
   const Vector rounded = MultiplyAdd(x, Splat(1.44269504f), Splat(kRounder));
   const Vector n = rounded - kRounder;
   const Vector r = MultiplyAdd(n, Splat(-kLog2Low), MultiplyAdd(n, Splat(-kLog2High), x));
-  return {
-      Polynomial(r, 1.0f, 1.0f, 0.5f, 0.166665763f, 0.0416665599f, 0.00836318545f, 0.00139256939f),
+  return {r, Polynomial(r, 0.5f, 0.166665763f, 0.0416665599f, 0.00836318545f, 0.00139256939f),
       (Integers)rounded - (Integers)Splat(kRounder)};
 }
 
 // For NaN, and from -87 to 88.
 INLINE Vector ExpOfModerate(Vector x) {
-  const auto [fraction, exponent] = ExponentialOf(x);
-  return fraction * PowerOfTwo(exponent);
+  const Exponential e = ExponentialOf(x);
+  return e.Fraction() * PowerOfTwo(e.exponent);
 }
 
 INLINE Vector Exp(Vector x) {
-  const auto [fraction, exponent] = ExponentialOf(AtMost(AtLeast(x, Splat(-104)), Splat(89)));
+  const Exponential e = ExponentialOf(AtMost(AtLeast(x, Splat(-104)), Splat(89)));
+  const Vector fraction = e.Fraction();
+  const Integers exponent = e.exponent;
 #if defined(__AVX512F__) && LANES == 16
   return __builtin_ia32_scalefps512_mask(fraction, __builtin_convertvector(exponent, Vector),
                                          fraction, -1, kCurrentRounding);
@@ -67,12 +71,10 @@ INLINE Vector Log(Vector x) {
 INLINE Vector Sigmoid(Vector x) { return 1.0f / (1.0f + Exp(-x)); }
 
 INLINE Vector Tanh(Vector x) {
-  const Vector size = Abs(x);
-  const Vector series = Polynomial(x * x, -0.333333313f, 0.133329153f, -0.0538739488f,
-                                   0.0211109594f, -0.00626911968f);
-  const Vector near = MultiplyAdd(size * (x * x), series, size);
-  const Vector far = 1.0f - 2.0f / (ExpOfModerate(AtMost(size + size, Splat(40))) + 1.0f);
-  return WithSignOf(x, size < 0.6f ? near : far);
+  const Exponential e = ExponentialOf(AtMost(Abs(x + x), Splat(40)));
+  const Vector scale = PowerOfTwo(e.exponent);
+  const Vector less_one = MultiplyAdd(e.FractionLessOne(), scale, scale - 1.0f);
+  return WithSignOf(x, less_one / (less_one + 2.0f));
 }
 
 INLINE Vector Erf(Vector x) {

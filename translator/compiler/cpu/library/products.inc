@@ -63,7 +63,9 @@ INLINE void MultiplyMicroTile(Strip a, Panel b, long depth, const MicroTileTarge
             sums[i / kVectors][i % kVectors]);
     }
   };
-  if (target.first_row > 0 || target.rows < kRows || target.columns < kVectors * kLanes) {
+  // A strip that was moved back may store its first rows again, but not add them.
+  if ((target.first_row > 0 && target.adds) || target.rows < kRows ||
+      target.columns < kVectors * kLanes) {
     Vector spilled[kRows * kVectors];
     for_each_sum([&](long i, Real*, Vector sum) { spilled[i] = sum; });
     StorePartOfMicroTile(spilled, kVectors, MicroTileTarget{target});
@@ -136,7 +138,7 @@ INLINE Blocking ChooseBlocking(const ProductSizes& sizes, long width) {
   constexpr long kFewRows = 16, kNear = 1 << 14, kPage = 1 << 10;
   const bool is_transposed = sizes.right_column_stride != 1;
   // The gradient of a narrow layer's weights. A block of both operands fits the first-level cache.
-  constexpr long kShallowBlock = 64, kNarrowBytes = 512;
+  constexpr long kShallowBlock = 256 / sizeof(Real), kNarrowBytes = 512;
   if (sizes.left_row_stride == 1 && !is_transposed &&
       Most(sizes.left_column_stride, sizes.right_row_stride) * sizeof(Real) <= kNarrowBytes) {
     return {kShallowBlock, kBlockElements / kShallowBlock / width * width, false, false};

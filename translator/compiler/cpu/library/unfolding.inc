@@ -21,11 +21,12 @@ INLINE void ForEachTap(const WindowSizes& sizes, Range lines, MatrixStrides stri
       long element = (line * x.result + window) * strides.row;
       for (long i = 0; i < y.window; ++i) {
         const long row = top + i * y.dilation;
-        for (long j = 0; j < x.window; ++j, element += strides.column) {
-          const long column = window * x.stride - x.padding + j * x.dilation;
-          const bool is_inside = row >= 0 && row < y.image && column >= 0 && column < x.image;
-          visit(is_inside ? ((n * y.image + row) * x.image + column) * channels : kInPadding,
-                element);
+        const unsigned long width = row >= 0 && row < y.image ? x.image : 0;
+        long column = window * x.stride - x.padding;
+        long pixel = ((n * y.image + row) * x.image + column) * channels;
+        for (long j = 0; j < x.window; ++j) {
+          visit((unsigned long)column < width ? pixel : kInPadding, element);
+          column += x.dilation, pixel += x.dilation * channels, element += strides.column;
         }
       }
     }
