@@ -26,9 +26,6 @@ class Relay final : public egr::GradNodeBase {
 
   egr::Edge& edge() { return MutableOutputMeta()[0][0].edge; }
 
-  // Paddle's nodes refer to those of their saved tensors weakly, so this keeps one that it
-  // bypasses.
-  std::shared_ptr<GradNodeBase> bypassed;
   bool is_provisional = false;  // It leads into a rerun, until that has been differentiated.
 };
 

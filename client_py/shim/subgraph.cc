@@ -55,22 +55,43 @@ class Flow {
   std::unordered_map<Node*, egr::GradTensorHolder> waiting_;
 };
 
-// So that the hooks of a result fire in the next backward, and `paddle.grad` can stop at it.
-void LeadBackToOriginals(std::span<const Seed> seeds, std::span<const paddle::Tensor> gradients,
-                         Nodes older) {
+// The nodes that a backward with `create_graph` has made.
+std::vector<Node*> CreatedNodes(std::span<const Seed> seeds,
+                                std::span<const paddle::Tensor> gradients, Nodes older) {
   for (const Seed& seed : seeds) older.insert(EdgeTo(seed.gradient).node.get());
   std::vector<Node*> roots;
   for (const paddle::Tensor& gradient : gradients) roots.push_back(EdgeTo(gradient).node.get());
-  const std::vector<Node*> created = Walk(roots, older);
+  return Walk(roots, older);
+}
+
+// So that the hooks of a result fire in the next backward, and `paddle.grad` can stop at it.
+// The relays to the originals join `older`.
+void LeadBackToOriginals(std::span<const Seed> seeds, std::span<Node* const> created,
+                         Nodes& older) {
   for (const Seed& seed : seeds) {
     const egr::Edge result = EdgeTo(seed.result);
     if (result.node == nullptr) continue;
     const std::shared_ptr<Relay> relay = Relay::To(seed.original, seed.result);
-    relay->bypassed = result.node;
+    older.insert(relay.get());
     for (Node* node : created) {
       for (auto& out : OutgoingOf(*node)) {
         if (out.edge == result) out.edge = {0, 0, relay};
       }
+    }
+  }
+}
+
+// Paddle's nodes refer weakly to those of the results that they have saved, and a higher derivative
+// loses a term once one is gone. No user holds a recomputed result, so the new nodes must.
+void KeepResultsAlive(std::span<const Seed> seeds, std::span<Node* const> created,
+                      const Nodes& older) {
+  const auto owner = std::make_shared<std::vector<std::shared_ptr<Node>>>();
+  for (const Seed& seed : seeds) owner->push_back(EdgeTo(seed.result).node);
+  for (Node* node : created) {
+    for (auto& out : OutgoingOf(*node)) {
+      Node* next = out.edge.node.get();
+      if (next == nullptr || !older.contains(next)) continue;
+      owner->push_back(std::exchange(out.edge.node, std::shared_ptr<Node>(owner, next)));
     }
   }
 }
@@ -128,6 +149,7 @@ std::vector<paddle::Tensor> DifferentiateGraph(std::span<const Seed> seeds,
     }
     if (running.contains(node)) flow.Run(*node);
   }
+  if (create_graph) KeepResultsAlive(seeds, CreatedNodes(seeds, gradients, seen), seen);
   return gradients;
 }
 
@@ -151,7 +173,10 @@ std::vector<paddle::Tensor> DifferentiateSubgraph(std::span<const Seed> seeds,
   for (Node* node : order | std::views::reverse) flow.Run(*node);
   std::vector<paddle::Tensor> gradients;
   for (const Source& source : sources) gradients.push_back(flow.GradientAt(EdgeTo(source.tensor)));
-  if (create_graph) LeadBackToOriginals(seeds, gradients, std::move(seen));
+  if (!create_graph) return gradients;
+  const std::vector<Node*> created = CreatedNodes(seeds, gradients, seen);
+  LeadBackToOriginals(seeds, created, seen);
+  KeepResultsAlive(seeds, created, seen);
   return gradients;
 }
 

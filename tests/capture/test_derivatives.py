@@ -249,6 +249,24 @@ def test_a_third_derivative_outside_a_network_that_ends_in_tanh():
     assert_alike(*([train(fourth, w), w.tensors()] for w in (plain_world, world)))
 
 
+@pytest.mark.parametrize("inside", [0, 1])
+def test_a_third_derivative_of_silu_has_all_its_terms(inside):
+    def start(w):
+        u = w.u()
+        return (u, slope(u, w.x)) if inside else (u,)
+
+    def drive(function, world):
+        seen = []
+        for _ in range(4):
+            held = list(function(world))  # Eager loses a term without them.
+            while len(held) < 4:
+                held.append(slope(held[-1], world.x))
+            seen.append(held[-1] * 1000)
+        return seen
+
+    assert_matches(start, drive, make=lambda: World(nn.Silu))
+
+
 def test_the_number_of_points_may_vary(backend):  # noqa: F811
     def drive(function, world):
         seen = []
