@@ -190,6 +190,14 @@ def test_so_does_one_that_no_derivative_follows():
     assert assert_matches(lambda w: (w.u().mean().item(), w.u())).breaks > 0
 
 
+def test_a_root_may_be_a_target():
+    def function(w):
+        u = w.u()
+        return paddle.grad([u * u, u], [u, w.x], create_graph=True)
+
+    assert_matches(function)
+
+
 def test_an_unused_input_raises():
     assert_matches(lambda w: paddle.grad(w.x * 2, [w.x, w.y]))
 
@@ -247,6 +255,22 @@ def test_a_third_derivative_outside_a_network_that_ends_in_tanh():
         each.net.append(nn.Tanh())
     world.net = sotd.to_static(world.net)
     assert_alike(*([train(fourth, w), w.tensors()] for w in (plain_world, world)))
+
+
+def test_a_higher_derivative_passes_through_the_result_of_tanh():
+    def function(w):
+        u = w.u().tanh()
+        return slope(slope(slope(u, w.x), w.x), u)
+
+    assert_matches(function)
+
+
+def test_so_it_does_outside():
+    def drive(function, world):
+        slope(function(world), world.x)  # It asks for the plan for derivatives.
+        return [slope(slope(slope(u, world.x), world.x), u) for u in map(function, [world] * 3)]
+
+    assert_matches(lambda w: w.u().tanh(), drive)
 
 
 @pytest.mark.parametrize("inside", [0, 1])

@@ -87,6 +87,8 @@ class DerivedGraph(RandomGraph):
             self.values.append(y)
 
     def derive(self, points):
+        if self.divides and self.order:
+            return  # Paddle has no rule for that, and may crash before it says so.
         tracked = [x for x in self.values if not x.stop_gradient]
         roots = [tracked[-1], *self.rng.sample(tracked, self.rng.random() < 0.15)]
         pool = points if self.rng.random() < 0.8 else tracked + self.leaves
@@ -170,6 +172,12 @@ def count_slopes_that_match_differences(cases, run):
     return count
 
 
+def test_the_graphs_reach_every_order():
+    made = [DerivedGraph(seed) for seed in range(100)]
+    graphs.trace(lambda: graphs.tensors_in([graph() for graph in made]))
+    assert {graph.order for graph in made} >= {1, 2, 3, 4}
+
+
 @pytest.mark.parametrize("batch", range(BATCHES))
 def test_random_derivatives(batch, request):
     in_doubles = batch % 4 != 3
@@ -178,6 +186,5 @@ def test_random_derivatives(batch, request):
     cases = [DerivedCase(batch * GRAPHS_PER_BATCH + i) for i in range(GRAPHS_PER_BATCH)]
     compiled = check(*cases, vectors=ALL_VECTORS[batch % len(ALL_VECTORS)])
     assert compiled.plan.native_op_count > compiled.plan.op_count / 2
-    assert max(case.function.order for case in cases) >= 3
     if in_doubles:
         assert count_slopes_that_match_differences(cases, compiled.run) > len(cases) / 4

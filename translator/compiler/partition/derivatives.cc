@@ -42,14 +42,13 @@ std::set<ValueId> WatchedAfter(const sir::Graph& graph, const sir::Aliases& alia
   return watched;
 }
 
-absl::Status JudgeGrad(const sir::Graph& graph, const sir::Aliases& aliases, size_t index) {
-  const sir::Op& grad = graph.ops[index];
-  const std::vector<ValueId> targets = ops::DerivativeOf(grad).targets;
-  std::set<ValueId> asked(targets.begin(), targets.end());
-  const std::set<ValueId> watched = WatchedAfter(graph, aliases, index);
-  const auto is_watched = [&](const sir::Result& result) {
-    return watched.contains(aliases.ClassOf(result.value));
-  };
+absl::Status JudgeGrad(const sir::Graph& graph, const sir::Op& grad) {
+  const ops::Derivative derivative = ops::DerivativeOf(grad);
+  std::set<ValueId> asked(derivative.targets.begin(), derivative.targets.end());
+  // Paddle's engine then leaves out what the other roots send to it.
+  if (derivative.roots.size() > 1 &&
+      std::ranges::any_of(derivative.roots, [&](ValueId root) { return asked.contains(root); }))
+    return ops::Refuse("one of its roots is also a target");
   const auto lacks_third_order = [&](size_t op) {
     return ops::Has(graph.ops[op], ops::kLacksThirdOrder);
   };
@@ -60,10 +59,6 @@ absl::Status JudgeGrad(const sir::Graph& graph, const sir::Aliases& aliases, siz
     if (!ops::IsRecorded(grad)) continue;
     if (std::ranges::any_of(op.tape, lacks_third_order))
       return ops::Refuse("Paddle's third derivative of an op on its tape lacks some terms");
-    // The op's rule reads the result from before the node at which a gradient would be taken.
-    if (std::ranges::any_of(ops::SavesOf(op).results,
-                            [&](size_t position) { return is_watched(op.results[position]); }))
-      return ops::Refuse("its history passes through a result whose gradient can be seen");
   }
   if (ops::IsRecorded(grad) && std::ranges::count_if(grad.results, [&](const sir::Result& result) {
                                  return std::ranges::count(graph.outputs, result.value) != 0;
@@ -97,10 +92,29 @@ absl::Status JudgeBackward(const sir::Graph& graph, const sir::Op& backward) {
 
 }  // namespace
 
-absl::Status JudgeTape(const sir::Graph& graph, const sir::Aliases& aliases, size_t index) {
-  const sir::Op& op = graph.ops[index];
-  return ops::Is(op, ops::Kind::kGrad) ? JudgeGrad(graph, aliases, index)
-                                       : JudgeBackward(graph, op);
+absl::Status JudgeTape(const sir::Graph& graph, const sir::Op& op) {
+  return ops::Is(op, ops::Kind::kGrad) ? JudgeGrad(graph, op) : JudgeBackward(graph, op);
+}
+
+std::set<size_t> KeepersOfWatchedResults(const sir::Graph& graph, const sir::Aliases& aliases,
+                                         bool expects_derivatives) {
+  std::set<size_t> keepers;
+  const auto note = [&](size_t index, const std::set<ValueId>& watched) {
+    const sir::Op& op = graph.ops[index];
+    for (const size_t position : ops::SavesOf(op).results) {
+      if (ops::IsRecorded(op) && watched.contains(aliases.ClassOf(op.results[position].value)))
+        keepers.insert(index);
+    }
+  };
+  const std::set<ValueId> outputs = WatchedAfter(graph, aliases, graph.ops.size());
+  for (size_t index = 0; index < graph.ops.size(); ++index) {
+    const sir::Op& op = graph.ops[index];
+    if (expects_derivatives) note(index, outputs);
+    if (!ops::Is(op, ops::Kind::kGrad) || !ops::IsRecorded(op)) continue;
+    const std::set<ValueId> watched = WatchedAfter(graph, aliases, index);
+    for (const size_t earlier : op.tape) note(earlier, watched);
+  }
+  return keepers;
 }
 
 }  // namespace sotd::compiler

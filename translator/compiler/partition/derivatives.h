@@ -4,6 +4,7 @@
 // otherwise than Paddle's engine does.
 
 #include <cstddef>
+#include <set>
 
 #include "absl/status/status.h"
 #include "translator/sir/aliases.h"
@@ -11,7 +12,12 @@
 
 namespace sotd::compiler {
 
-// Fine if the backward or `grad` of that index can be expanded. Otherwise it says why not.
-absl::Status JudgeTape(const sir::Graph& graph, const sir::Aliases& aliases, size_t index);
+// Fine if the backward or `grad` can be expanded. Otherwise it says why not.
+absl::Status JudgeTape(const sir::Graph& graph, const sir::Op& op);
+
+// The ops, such as tanh, whose derivative is made of a result at which a gradient can be taken,
+// stopped or hooked. Only on Paddle's own node does that derivative's history pass there.
+std::set<size_t> KeepersOfWatchedResults(const sir::Graph& graph, const sir::Aliases& aliases,
+                                         bool expects_derivatives);
 
 }  // namespace sotd::compiler

@@ -373,7 +373,7 @@ void AddRefusals(const sir::Graph& graph, const Usage& usage, bool is_too_small,
 
 std::vector<Segment> Partition(const sir::Graph& graph, const Target& target,
                                const PartitionOptions& options) {
-  const Usage usage(graph, target);
+  const Usage usage(graph, target, options.expects_derivatives);
   std::vector<Segment> segments;
   for (size_t start = 0; start < graph.ops.size();) {
     Run run(graph, usage, start, options.expects_derivatives);

@@ -42,7 +42,7 @@ std::vector<ValueId> TensorsUsedBy(const sir::Graph& graph, const sir::Op& op) {
   return values;
 }
 
-Usage::Usage(const sir::Graph& graph, const Target& target)
+Usage::Usage(const sir::Graph& graph, const Target& target, bool expects_derivatives)
     : graph_(graph),
       aliases_(graph),
       end_of_use_(graph.values.size()),
@@ -76,6 +76,9 @@ Usage::Usage(const sir::Graph& graph, const Target& target)
     if (dry_run.ok() && dry_run->places_rows) placing_rows_.insert(index);
     outside_verdicts_.push_back(dry_run.ok() ? JudgeOutsideWrites(op, *dry_run) : dry_run.status());
   }
+  for (const size_t index : KeepersOfWatchedResults(graph, aliases_, expects_derivatives))
+    verdicts_[index] =
+        ops::Refuse("a derivative is made of its result, whose gradient can be seen");
 }
 
 void Usage::FindEndsOfTapes() {
@@ -161,7 +164,7 @@ absl::Status Usage::Judge(size_t index, const DryRun& dry_run, const Target& tar
     return ops::Refuse("its pieces need gradients, and leave the graph");
   if (WouldMissAWrite(index))
     return ops::Refuse("its backward reads a tensor of unknown strides, which may change");
-  return ops::RunsTape(op) ? JudgeTape(graph_, aliases_, index) : absl::OkStatus();
+  return ops::RunsTape(op) ? JudgeTape(graph_, op) : absl::OkStatus();
 }
 
 // A region works on a copy of any tensor whose strides are unknown. If eager's backward reads the

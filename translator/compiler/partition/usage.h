@@ -17,7 +17,7 @@ std::vector<sir::ValueId> TensorsUsedBy(const sir::Graph& graph, const sir::Op& 
 // long each is used and written. The graph must outlive it.
 class Usage {
  public:
-  Usage(const sir::Graph& graph, const Target& target);
+  Usage(const sir::Graph& graph, const Target& target, bool expects_derivatives);
 
   // Fine if the op can be compiled. Otherwise it says why not.
   const absl::Status& verdict(size_t index) const { return verdicts_[index]; }
