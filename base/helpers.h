@@ -35,6 +35,7 @@ inline constexpr char kBehindProxy[] = "sotd._runtime.queries.behind_proxy";
 inline constexpr char kCachedResult[] = "sotd._runtime.queries.cached_result";
 inline constexpr char kCanEncode[] = "sotd._runtime.queries.can_encode";
 inline constexpr char kErrorOf[] = "sotd._runtime.queries.error_of";
+inline constexpr char kExportedProgram[] = "sotd._runtime.queries.exported_program";
 inline constexpr char kGetterKeys[] = "sotd._runtime.queries.getter_keys";
 inline constexpr char kHasFlag[] = "sotd._runtime.queries.has_flag";
 inline constexpr char kIsHandlingException[] = "sotd._runtime.queries.is_handling_exception";

@@ -20,6 +20,7 @@ OF_PADDLE = {
     "base/layer_helper_base.py": ("create_global_variable",),
     "distributed/fleet/recompute/recompute.py": ("recompute",),
     "distributed/fleet/utils/__init__.py": ("recompute",),
+    "jit/pir_translated_layer.py": ("_run_dygraph",),
     "metric/metrics.py": ("accuracy",),
     "optimizer/lr.py": (
         *("LRScheduler.__call__", "LRScheduler.step", "CosineAnnealingWarmRestarts.step"),

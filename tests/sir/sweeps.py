@@ -434,6 +434,7 @@ SWEEPS = {
     "indexing": [
         *spell("g[{}:{}:{}]", BOUNDS, BOUNDS, "None;2;-1;-3"),
         *spell("C.slice(xt, [1], [{}], [{}], [1], [])", "0;2;-1;-9;9", "0;2;-1;-9;9"),
+        *spell("C.slice(xt, [1], [{}], [{}], [1], [1])", "0;1;-1;-2", "0;1;2;-1;9"),
         *spell("C.crop({}, {}, {})", f"{DTYPES};g;xt", "[2, 3];[-1, 1];[4, 6]", "[0, 0];[1, 2]"),
         *spell("cube[{}, {}, {}]", ITEMS, ITEMS, ITEMS),
         *spell("{}[{}]", f"{ANY};column;t(2, 1)", f"{ITEMS};();4;mask;long;S(1);:S(2);True;::1"),

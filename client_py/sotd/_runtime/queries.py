@@ -14,7 +14,7 @@ import weakref
 from types import BuiltinMethodType, CodeType, GenericAlias, MethodDescriptorType, ModuleType
 from typing import Any
 
-from sotd import _native
+from sotd import _native, _signals
 from sotd._builtins import __builtins__  # noqa: F401
 
 _ORDINARY_MODULE_DICT = vars(ModuleType)["__dict__"].__get__
@@ -22,6 +22,7 @@ _LIBRARY_PACKAGES = ("paddle", "numpy", "sotd")
 
 # By the id of each `lru_cache`: its table, and what comes before the keywords in its keys.
 _lru_tables: dict[int, tuple[weakref.ref[Any], dict[Any, Any], object]] = {}
+_programs: weakref.WeakKeyDictionary[Any, Any] = weakref.WeakKeyDictionary()  # By their holders.
 
 
 # Guards call these.
@@ -49,6 +50,21 @@ def segment_count(ids: Any) -> int:
     if size and tensor.is_contiguous(ids):
         return int(tensor._getitem_from_offset(ids, size - 1)) + 1
     return int(tensor.numpy(ids).item(-1)) + 1
+
+
+def exported_program(layer: Any, holder: Any) -> Any:
+    """What to simulate for a loaded program, or a text that says why there is nothing."""
+    if holder not in _programs:
+        from sotd._runtime import exported, program_text  # They need Paddle.
+
+        try:
+            _programs[holder] = exported.Program(layer, holder)
+        except program_text.UnspelledError as error:
+            _programs[holder] = str(error)
+        except Exception as error:  # Otherwise the guards of each call would try again.
+            _signals.pass_on(error)
+            _programs[holder] = f"cannot be read ({type(error).__name__})"
+    return _programs[holder]
 
 
 def loaded_module(name: str) -> ModuleType | None:

@@ -104,10 +104,8 @@ Outcome SliceRule(Context& call) {
     return WouldRaise("each axis needs two bounds");
   }
   const Ints steps = call.has("steps") ? call.integers("steps") : Ints(axes.size(), 1);
-  if (axes.empty() || !call.integers("dropped").empty() || steps.size() != axes.size() ||
-      std::ranges::min(steps) < 1) {
+  if (axes.empty() || steps.size() != axes.size() || std::ranges::min(steps) < 1)
     return NotSupported("such a slice");
-  }
   std::vector<AxisIndex> index;
   for (const Size& size : x.shape) index.push_back({.size = size});
   for (size_t i = 0; i < axes.size(); ++i) {
@@ -115,6 +113,11 @@ Outcome SliceRule(Context& call) {
       return NotSupported("such axes");
     }
     index[axes[i]] = RangeOf(call, x.shape[axes[i]], starts[i], ends[i], steps[i]);
+  }
+  for (const int64_t axis : call.integers("dropped")) {
+    if (std::ranges::count(axes, axis) == 0 || !call.Equal(index[axis].size, 1))
+      return NotSupported("dropping such an axis");
+    index[axis].kind = IndexKind::kDrop;
   }
   return BasicView(call, x, std::move(index));
 }

@@ -17,7 +17,8 @@ absl::Status CheckPerFeature(Context& call, const Tensor& x, const Size& feature
     if ((Only(x.dtype) & kHalves) == 0) RETURN_IF_ERROR(SameDType(call, x, vector));
     if (!call.Equal(vector.shape, {features})) return NotSupported("a parameter of another shape");
   }
-  const bool is_small = call.real("epsilon") >= 0 && call.real("epsilon") <= 0.001;
+  const auto epsilon = static_cast<float>(call.real("epsilon"));  // As Paddle holds it.
+  const bool is_small = epsilon >= 0 && epsilon <= 0.001F;
   return is_small ? absl::OkStatus() : NotSupported("an epsilon outside [0, 0.001]");
 }
 

@@ -80,3 +80,7 @@
 {"218532dfe3895e5bc11286934fdd6724", "_apply_optimize"},  // Python 3.11.7
 {"161aec3d7bdf0d3fe84e98785be49a6f", "_apply_optimize"},  // Python 3.12.1
 {"f922a30687d3009ced7eb4d2356e0c6a", "_apply_optimize"},  // Python 3.13.0
+{"3b0ad28cfe8ffa3531756ede9bead750", "_run_dygraph"},  // Python 3.10.13
+{"b49da9b5ab30c024cc2f6bcf9a6d49f3", "_run_dygraph"},  // Python 3.11.7
+{"5f0c873b47622a1486c2524b29a38ef1", "_run_dygraph"},  // Python 3.12.1
+{"d3dc686bf8aa4a70783c0a4c73e18937", "_run_dygraph"},  // Python 3.13.0

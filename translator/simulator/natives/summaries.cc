@@ -157,6 +157,18 @@ Value Accuracy(const Invocation& call) {
   return ItemsOf(m, m.tensors().CallLeaf("ops.accuracy", operands)).at(0);
 }
 
+// The real one hands a loaded program to Paddle's executor. The worker spells that program as
+// Python, which is simulated in its place.
+Value RunExported(const Invocation& call) {
+  Machine& m = call.m;
+  const Value layer = call["instance"];
+  Value result = Query(m, helpers::queries::kExportedProgram, {layer, call["program_holder"]});
+  if (m.TypeNameOf(result) != "str") result = Call(m, result, {{layer, call["input"]}});
+  if (m.TypeNameOf(result) == "str")
+    Refuse(Reason::kUnsupportedOp, "an exported model that " + TextOf(m, result));
+  return result;
+}
+
 // Only Paddle can run a block again during backward. The break hands it a captured one.
 Value Recompute(const Invocation& /*call*/) { Refuse(Reason::kRecompute); }
 
@@ -301,6 +313,7 @@ constexpr Summary kSummaries[] = {
     {"tolist", TensorAsList},
     {"_to_tensor_non_static", ToTensor},
     {"accuracy", Accuracy},
+    {"_run_dygraph", RunExported},
     {"recompute", Recompute},
     {"in_profiler_mode", InProfilerMode},
     {"isEnabledFor", IsLogged},

@@ -1,0 +1,174 @@
+"""Spells a program from `paddle.jit.load` as a Python function of Paddle's native ops.
+
+Nothing from the program reaches the source unless it is a literal, or the name of an op that
+Paddle's header declares.
+"""
+
+from __future__ import annotations
+
+import functools
+import math
+import re
+from pathlib import Path
+from typing import Any
+
+import paddle
+from paddle.autograd.backward_utils import ValueDict
+
+_NO_VALUE = 1.77113e27  # Paddle's AST mode returns this for None, and the caller drops it.
+_CONSTANTS = ("pd_op.full", "pd_op.full_int_array")
+_OUTPUTS = ("builtin.shadow_output", "builtin.set_parameter")
+
+
+class UnspelledError(Exception):
+    """The program must stay on Paddle's executor, for this reason."""
+
+
+def source_of(holder: Any, keys: dict[str, str]) -> str:
+    """Of `body(weights, *inputs)`, which gives a list. `keys` has the key of each weight."""
+    speller = _Speller(keys)
+    inputs = [speller.name(value) for value in holder.input_vars]
+    for op in holder.infer_program.global_block().ops:
+        speller.add(op)
+    for value in holder.output_vars:
+        if value.get_defining_op().name() in ("pd_op.data", "builtin.parameter"):
+            raise UnspelledError("returns an input or a weight")
+    outputs = ", ".join(map(speller.tensor, holder.output_vars))
+    lines = f"def body(weights, {', '.join(inputs)}):", *speller.lines, f"return [{outputs}]"
+    return "\n    ".join(lines)
+
+
+class _Speller:
+    def __init__(self, keys: dict[str, str]) -> None:
+        self.lines: list[str] = []
+        self._keys = keys
+        self._names: Any = ValueDict()
+
+    def name(self, value: Any) -> str:
+        name = self._names[value] = f"v{len(self._names)}"
+        return name
+
+    def tensor(self, value: Any) -> str:
+        if value not in self._names:
+            op = value.get_defining_op()
+            if op.name() not in _CONSTANTS:
+                raise UnspelledError(f"uses a workspace of {op.name()}")
+            self._call(op)  # Most constants serve only as attributes, and are never made.
+        return str(self._names[value])
+
+    def add(self, op: Any) -> None:
+        match op.name():
+            case "pd_op.data":
+                pass
+            case name if name in _CONSTANTS or name in _OUTPUTS:
+                return
+            case "builtin.parameter":
+                key = self._keys[op.attrs()["parameter_name"]]
+                self._assign(op.results(), f"weights[{key!r}]")
+            case "builtin.combine":
+                self._assign(op.results(), f"[{', '.join(map(self.tensor, op.operands_source()))}]")
+            case "builtin.split":
+                pieces = self.tensor(op.operand_source(0))
+                self.lines.append(f"[{', '.join(map(self.name, op.results()))}] = {pieces}")
+            case "builtin.slice":
+                index = int(op.attrs()["index"])
+                self._assign(op.results(), f"{self.tensor(op.operand_source(0))}[{index}]")
+            case "pd_op.share_data_":
+                self._assign(op.results(), f"{self.tensor(op.operand_source(0))}.detach()")
+            case "pd_op.assign_value_":
+                self._assign(op.results(), _tensor_of(op.attrs(), "values"))
+            case _:
+                self._call(op)
+        self._stop_gradients(op)
+
+    def _assign(self, results: list[Any], expression: str) -> None:
+        self.lines.append(f"{', '.join(map(self.name, results))} = {expression}")
+
+    def _call(self, op: Any) -> None:
+        attributes = op.attrs()
+        if op.name() == "pd_op.full_int_array":
+            shape = [len(attributes["value"])]
+            return self._assign(op.results(), _tensor_of({**attributes, "shape": shape}, "value"))
+        if op.name() == "pd_op.full" and math.isclose(attributes["value"], _NO_VALUE, rel_tol=1e-6):
+            raise UnspelledError("may return nothing")
+        # Unlike others in place, this one writes only what the plain op does too.
+        name = op.name().removeprefix("pd_op.").replace("batch_norm_", "batch_norm")
+        if op.num_regions() or name.endswith("_") or name not in _declarations():
+            raise UnspelledError(f"has {op.name()}")
+        operands = dict(zip(op.get_input_names(), op.operands_source(), strict=True))
+        arguments = []
+        if name.endswith("_norm"):
+            self._thaw([x for x in operands.values() if x.initialized() and not x.stop_gradient])
+        for kind, parameter in _parameters_of(name):
+            if parameter in operands:
+                arguments.append(self._operand(operands[parameter], is_tensor="Tensor" in kind))
+            elif parameter in attributes:
+                arguments.append(_literal(attributes[parameter]))
+            else:
+                raise UnspelledError(f"has {op.name()} without its {parameter}")
+        are_workspaces = op.get_output_intermediate_status()
+        results = [x for x, hides in zip(op.results(), are_workspaces, strict=True) if not hides]
+        return self._assign(results, f"ops.{name}({', '.join(arguments)})")
+
+    def _thaw(self, operands: list[Any]) -> None:
+        """The executor works out all their gradients, and a norm's differ if it leaves one out."""
+        if operands:
+            names = ", ".join(map(self.tensor, operands))
+            self.lines.append(f"[{names}] = thawed([{names}])")
+
+    def _operand(self, value: Any, is_tensor: bool) -> str:
+        if not value.initialized():
+            return "None"
+        op = value.get_defining_op()
+        if is_tensor or op.name() not in _CONSTANTS:
+            return self.tensor(value)
+        number, dtype = op.attrs()["value"], op.attrs()["dtype"].name
+        if op.name() == "pd_op.full" and not dtype.startswith("FLOAT"):
+            number = bool(number) if dtype == "BOOL" else int(number)
+        return _literal(number)
+
+    def _stop_gradients(self, op: Any) -> None:
+        """Where the program stops a gradient that the plain op would pass."""
+        if op.num_operands() and all(
+            x.stop_gradient for x in op.operands_source() if x.initialized()
+        ):
+            return
+        for result in op.results():
+            is_stopped = result in self._names and result.initialized() and result.stop_gradient
+            if is_stopped and result.is_dense_tensor_type() and not result.use_empty():
+                self.lines.append(f"{self._names[result]} = stopped({self._names[result]})")
+
+
+def _tensor_of(attributes: dict[str, Any], key: str) -> str:
+    values, dtype, shape = (_literal(attributes[name]) for name in (key, "dtype", "shape"))
+    return f"ops.reshape(to_tensor({values}, {dtype}), {shape})"
+
+
+def _literal(value: Any) -> str:
+    core = paddle.base.core
+    if type(value) is list:
+        return f"[{', '.join(map(_literal, value))}]"
+    if type(value) is float and not math.isfinite(value):
+        return f"float({str(value)!r})"
+    if type(value) in (bool, int, float, str):
+        return repr(value)
+    if isinstance(value, core.DataType):
+        return f"DataType.{value.name}"
+    if isinstance(value, core.Place):
+        return "CPU"
+    raise UnspelledError(f"has an attribute of type {type(value).__name__}")
+
+
+@functools.cache
+def _declarations() -> dict[str, str]:
+    """The parameters of each op. Only this header has their order: an op holds them by name."""
+    header = Path(paddle.sysconfig.get_include(), "paddle/phi/api/include/api.h")
+    return dict(re.findall(r"^PADDLE_API [^(]* (\w+)\((.*)\);$", header.read_text(), re.MULTILINE))
+
+
+def _parameters_of(name: str) -> list[tuple[str, str]]:
+    """The type and name of each."""
+    text = re.sub(
+        r'"[^"]*"|\{[^}]*\}|, paddle::optional<[^=]*predefined_out.*', "", _declarations()[name]
+    )
+    return re.findall(r"([^,=]+) (\w+)(?: =[^,]*)?(?:,|$)", text)

@@ -1,0 +1,170 @@
+"""A model from `paddle.jit.load` is captured like one from source. Its executor is the oracle."""
+
+import numpy as np
+import paddle
+import paddle.nn.functional as F
+import pytest
+from paddle import nn
+from paddle.static import InputSpec
+
+import sotd
+from tests.capture.test_steps import backend  # noqa: F401
+
+
+class Mixed(nn.Layer):
+    """It has sizes in tensors, lists of tensors, a constant, and ops with workspaces."""
+
+    def __init__(self):
+        super().__init__()
+        self.features = nn.Sequential(nn.Conv2D(3, 8, 3), nn.BatchNorm2D(8), nn.Hardswish())
+        self.head = nn.Sequential(nn.Dropout(0.3), nn.Linear(8, 8), nn.LayerNorm(8))
+
+    def forward(self, x):
+        y = F.adaptive_avg_pool2d(F.interpolate(self.features(x), scale_factor=2), 2)
+        left, right = self.head(y.reshape([x.shape[0], 8, -1]).transpose([0, 2, 1])).split(2, -1)
+        joined = paddle.concat([left * 2, right[:, :, :2].detach()], -1)
+        return joined + paddle.to_tensor([1.0, 2, 3, 4, 5, 6]), (x > 0).astype("int32")
+
+
+class Function(nn.Layer):
+    def __init__(self, function):
+        super().__init__()
+        self.linear, self.function = nn.Linear(4, 4), function
+
+    def forward(self, x):
+        return self.function(self.linear(x), x)
+
+
+def encoder():
+    layer = nn.TransformerEncoderLayer(16, 2, 32, activation="gelu")
+    return nn.Sequential(nn.Embedding(50, 16), nn.TransformerEncoder(layer, 2))
+
+
+def images(size):
+    return InputSpec([None, 3, size, size]), lambda n: paddle.randn([n, 3, size, size])
+
+
+MODELS = {
+    "mixed": (Mixed, *images(8)),
+    "mobilenet": (
+        lambda: paddle.vision.models.mobilenet_v3_small(scale=0.35, num_classes=5),
+        *images(32),
+    ),
+    "encoder": (
+        encoder,
+        InputSpec([None, None], "int64"),
+        lambda n: paddle.randint(50, shape=[n, n + 3]),
+    ),
+}
+ROWS = InputSpec([None, 4])
+
+
+def loaded_twice(layer, spec, folder):
+    """A plain one and a captured one."""
+    layer.eval()
+    paddle.jit.save(layer, path := str(folder / "model"), [spec])
+    return paddle.jit.load(path), sotd.to_static(paddle.jit.load(path))
+
+
+def assert_alike(want, got):
+    assert type(got) is type(want)
+    if isinstance(want, list):
+        for pair in zip(want, got, strict=True):
+            assert_alike(*pair)
+    elif want is not None:
+        for part in "dtype", "stop_gradient", "is_leaf":
+            assert getattr(got, part) == getattr(want, part)
+        assert got.is_contiguous()
+        scale = np.abs(want.numpy()).max(initial=1e-6)
+        np.testing.assert_allclose(got.numpy(), want.numpy(), rtol=1e-3, atol=1e-4 * scale)
+
+
+def assert_whole(captured, backend, graphs):  # noqa: F811
+    stats = sotd.stats()
+    assert (list(map(str, captured.forward.interruptions)), stats.fallbacks) == ([], 0)
+    assert 0 < stats.graphs <= graphs
+    assert (stats.native_ops > 0.8 * stats.captured_ops) == (backend == "native")
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_it_is_one_graph_for_all_sizes(name, backend, tmp_path):  # noqa: F811
+    make, spec, sample = MODELS[name]
+    plain, captured = loaded_twice(make(), spec, tmp_path)
+    with paddle.no_grad():
+        for x in map(sample, (2, 3, 5, 4)):
+            assert_alike(plain(x), captured(x))
+    assert_whole(captured, backend, graphs=2)
+
+
+@pytest.mark.parametrize("name", ["mixed", "encoder"])
+@pytest.mark.parametrize("mode", ["train", "eval"])
+def test_it_gives_the_executors_gradients(name, mode, backend, tmp_path):  # noqa: F811
+    make, spec, sample = MODELS[name]
+    x, seen = sample(3), []
+    plain, captured = loaded_twice(make(), spec, tmp_path)
+    for model in plain, captured:
+        getattr(model, mode)()
+        for weight in model.parameters()[::3]:
+            weight.stop_gradient = True
+        y = paddle.utils.flatten(model(x))[0]
+        (y * paddle.arange(y.size, dtype="float32").reshape(y.shape).sin()).sum().backward()
+        gradients = [weight.grad for weight in model.parameters()]
+        # Some are zero but for rounding, so they are compared as one.
+        found = [gradient.flatten() for gradient in gradients if gradient is not None]
+        assert bool(found) == (mode == "train")
+        seen.append([y, paddle.concat([*found, paddle.zeros([1])]).detach(), *model.parameters()])
+        seen[-1].append(
+            paddle.to_tensor([gradient is None for gradient in gradients]).cast("int32")
+        )
+    assert_alike(*seen)
+    assert_whole(captured, backend, graphs=1)
+
+
+def test_a_result_is_no_view_of_an_input(backend, tmp_path):  # noqa: F811
+    plain, captured = loaded_twice(Function(lambda y, x: x.T), ROWS, tmp_path)
+    x = paddle.randn([3, 4])
+    want, got = plain(x), captured(x)
+    x.zero_()
+    assert_alike(want, got)
+    assert sotd.stats().graphs == 1
+
+
+def test_loads_of_one_file_share_a_translation(tmp_path):
+    plain, captured = loaded_twice(Function(lambda y, x: y.tanh() + x), ROWS, tmp_path)
+    x = paddle.randn([3, 4])
+    captured(x)
+    sotd.reset()
+    assert_alike(plain(x), sotd.to_static(paddle.jit.load(str(tmp_path / "model")))(x))
+    assert (sotd.stats().graphs, sotd.stats().translations) == (1, 0)
+
+
+def branching(y, x):
+    return paddle.static.nn.cond(y.sum() > 0, lambda: y + 1, lambda: y * 2)
+
+
+@pytest.mark.parametrize(
+    ("function", "mode", "reason"),
+    [
+        (branching, "eval", "has pd_op.if"),
+        (lambda y, x: (y, x), "eval", "returns an input"),
+        (lambda y, x: (y * 2, y + 1), "train", "several outputs"),
+    ],
+)
+def test_the_executor_keeps_the_rest(function, mode, reason, tmp_path):
+    plain, captured = loaded_twice(Function(function), ROWS, tmp_path)
+    for model in plain, captured:
+        getattr(model, mode)()
+    for x in paddle.ones([2, 4]), -paddle.ones([2, 4]):
+        assert_alike(plain(x), captured(x))
+    assert reason in str(captured.forward.interruptions[0])
+
+
+@pytest.mark.parametrize("x", [np.ones([2, 4], "float32"), paddle.ones([2, 3, 4]), "text"])
+def test_so_it_does_other_inputs(x, tmp_path):
+    plain, captured = loaded_twice(Function(lambda y, x: y + 1), ROWS, tmp_path)
+    if isinstance(x, str):
+        with pytest.raises(TypeError, match="must be numpy array"):
+            captured(x)
+    else:
+        assert_alike(plain(x), captured(x))
+    assert "other inputs" in str(captured.forward.interruptions[0])
