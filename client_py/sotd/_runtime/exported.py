@@ -17,10 +17,7 @@ from sotd._runtime import program_text
 class Program:
     def __init__(self, layer: Any, holder: Any) -> None:
         """Raises UnspelledError."""
-        saved_names, keys = holder._suffix_varname_dict, layer._persistable_var_name_dict
-        source = program_text.source_of(
-            holder, {x: keys[saved] for x, saved in saved_names.items()}
-        )
+        source = program_text.source_of(layer, holder)
         names = {
             **{
                 "ops": paddle._C_ops,
@@ -45,7 +42,7 @@ class Program:
             return "is trained through several outputs, or cannot be trained"
         with paddle.set_grad_enabled(not layer._is_test and paddle.is_grad_enabled()):
             # The executor has no views.
-            outputs = [y.contiguous().clone() for y in self._body(layer._parameters, *inputs)]
+            outputs = [y.contiguous().clone() for y in self._body(layer, *inputs)]
         for output, stops in zip(outputs, self._stops, strict=True):
             if output.stop_gradient != stops:
                 output.stop_gradient = stops

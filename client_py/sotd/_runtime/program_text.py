@@ -17,6 +17,14 @@ from paddle.autograd.backward_utils import ValueDict
 
 _NO_VALUE = 1.77113e27  # Paddle's AST mode returns this for None, and the caller drops it.
 _CONSTANTS = ("pd_op.full", "pd_op.full_int_array")
+# The header's parameters that an op's binding for Python lacks, since the others imply them.
+IMPLIED = {
+    "argmax": "flatten",
+    "argmin": "flatten",
+    "expand_as": "target_shape",
+    "logsumexp": "reduce_all",
+}
+_GIVEN = ("pd_op.data", "builtin.parameter")
 _OUTPUTS = ("builtin.shadow_output", "builtin.set_parameter")
 
 
@@ -24,24 +32,28 @@ class UnspelledError(Exception):
     """The program must stay on Paddle's executor, for this reason."""
 
 
-def source_of(holder: Any, keys: dict[str, str]) -> str:
-    """Of `body(weights, *inputs)`, which gives a list. `keys` has the key of each weight."""
-    speller = _Speller(keys)
+def source_of(layer: Any, holder: Any) -> str:
+    """Of `body(layer, *inputs)`, which gives a list."""
+    weights = {}
+    for name, saved_name in holder._suffix_varname_dict.items():
+        key = layer._persistable_var_name_dict[saved_name]
+        weights[name] = f"layer.{'_buffers' if key in layer._buffers else '_parameters'}[{key!r}]"
+    speller = _Speller(weights)
     inputs = [speller.name(value) for value in holder.input_vars]
     for op in holder.infer_program.global_block().ops:
         speller.add(op)
     for value in holder.output_vars:
-        if value.get_defining_op().name() in ("pd_op.data", "builtin.parameter"):
+        if value.get_defining_op().name() in _GIVEN:
             raise UnspelledError("returns an input or a weight")
     outputs = ", ".join(map(speller.tensor, holder.output_vars))
-    lines = f"def body(weights, {', '.join(inputs)}):", *speller.lines, f"return [{outputs}]"
+    lines = f"def body(layer, {', '.join(inputs)}):", *speller.lines, f"return [{outputs}]"
     return "\n    ".join(lines)
 
 
 class _Speller:
-    def __init__(self, keys: dict[str, str]) -> None:
+    def __init__(self, weights: dict[str, str]) -> None:
         self.lines: list[str] = []
-        self._keys = keys
+        self._weights = weights
         self._names: Any = ValueDict()
 
     def name(self, value: Any) -> str:
@@ -51,7 +63,7 @@ class _Speller:
     def tensor(self, value: Any) -> str:
         if value not in self._names:
             op = value.get_defining_op()
-            if op.name() not in _CONSTANTS:
+            if not _is_constant(value):
                 raise UnspelledError(f"uses a workspace of {op.name()}")
             self._call(op)  # Most constants serve only as attributes, and are never made.
         return str(self._names[value])
@@ -63,8 +75,7 @@ class _Speller:
             case name if name in _CONSTANTS or name in _OUTPUTS:
                 return
             case "builtin.parameter":
-                key = self._keys[op.attrs()["parameter_name"]]
-                self._assign(op.results(), f"weights[{key!r}]")
+                self._assign(op.results(), self._weights[op.attrs()["parameter_name"]])
             case "builtin.combine":
                 self._assign(op.results(), f"[{', '.join(map(self.tensor, op.operands_source()))}]")
             case "builtin.split":
@@ -75,6 +86,10 @@ class _Speller:
                 self._assign(op.results(), f"{self.tensor(op.operand_source(0))}[{index}]")
             case "pd_op.share_data_":
                 self._assign(op.results(), f"{self.tensor(op.operand_source(0))}.detach()")
+            case "pd_op.full_with_tensor" if _is_constant(op.operand_source(0)):
+                value, shape = (self._operand(x, is_tensor=False) for x in op.operands_source())
+                dtype = _literal(op.attrs()["dtype"])
+                self._assign(op.results(), f"ops.full({shape}, {value}, {dtype}, CPU)")
             case "pd_op.assign_value_":
                 self._assign(op.results(), _tensor_of(op.attrs(), "values"))
             case _:
@@ -91,16 +106,21 @@ class _Speller:
             return self._assign(op.results(), _tensor_of({**attributes, "shape": shape}, "value"))
         if op.name() == "pd_op.full" and math.isclose(attributes["value"], _NO_VALUE, rel_tol=1e-6):
             raise UnspelledError("may return nothing")
-        # Unlike others in place, this one writes only what the plain op does too.
-        name = op.name().removeprefix("pd_op.").replace("batch_norm_", "batch_norm")
+        name = op.name().removeprefix("pd_op.")
+        if name.endswith("_") and _has_plain_form(op):
+            name = name[:-1]
         if op.num_regions() or name.endswith("_") or name not in _declarations():
             raise UnspelledError(f"has {op.name()}")
         operands = dict(zip(op.get_input_names(), op.operands_source(), strict=True))
         arguments = []
         if name.endswith("_norm"):
             self._thaw([x for x in operands.values() if x.initialized() and not x.stop_gradient])
-        for kind, parameter in _parameters_of(name):
-            if parameter in operands:
+        for kind, parameter in parameters_of(name):
+            if parameter == IMPLIED.get(name):
+                continue
+            if parameter == "axis" and IMPLIED.get(name) == "flatten" and attributes["flatten"]:
+                arguments.append("None")
+            elif parameter in operands:
                 arguments.append(self._operand(operands[parameter], is_tensor="Tensor" in kind))
             elif parameter in attributes:
                 arguments.append(_literal(attributes[parameter]))
@@ -119,9 +139,9 @@ class _Speller:
     def _operand(self, value: Any, is_tensor: bool) -> str:
         if not value.initialized():
             return "None"
-        op = value.get_defining_op()
-        if is_tensor or op.name() not in _CONSTANTS:
+        if is_tensor or not _is_constant(value):
             return self.tensor(value)
+        op = value.get_defining_op()
         number, dtype = op.attrs()["value"], op.attrs()["dtype"].name
         if op.name() == "pd_op.full" and not dtype.startswith("FLOAT"):
             number = bool(number) if dtype == "BOOL" else int(number)
@@ -134,9 +154,29 @@ class _Speller:
         ):
             return
         for result in op.results():
-            is_stopped = result in self._names and result.initialized() and result.stop_gradient
-            if is_stopped and result.is_dense_tensor_type() and not result.use_empty():
+            is_tensor = result in self._names and result.is_dense_tensor_type()
+            if is_tensor and result.stop_gradient and "INT" not in result.dtype.name:
                 self.lines.append(f"{self._names[result]} = stopped({self._names[result]})")
+
+
+def _is_constant(value: Any) -> bool:
+    return value.get_defining_op().name() in _CONSTANTS
+
+
+def _has_plain_form(op: Any) -> bool:
+    """Whether nothing can tell that an op works in place."""
+    if op.name() in ("pd_op.batch_norm_", "pd_op.rnn_"):  # The plain ones write the same.
+        return True
+    if not op.num_operands() or op.num_results() != 1:
+        return False
+    target = op.operand_source(0)
+    maker = target.get_defining_op()
+    is_own = maker.name().startswith("pd_op.") and maker.name() not in _GIVEN
+    return (
+        is_own
+        and target.has_one_use()
+        and (not maker.name().endswith("_") or _has_plain_form(maker))
+    )
 
 
 def _tensor_of(attributes: dict[str, Any], key: str) -> str:
@@ -166,7 +206,7 @@ def _declarations() -> dict[str, str]:
     return dict(re.findall(r"^PADDLE_API [^(]* (\w+)\((.*)\);$", header.read_text(), re.MULTILINE))
 
 
-def _parameters_of(name: str) -> list[tuple[str, str]]:
+def parameters_of(name: str) -> list[tuple[str, str]]:
     """The type and name of each."""
     text = re.sub(
         r'"[^"]*"|\{[^}]*\}|, paddle::optional<[^=]*predefined_out.*', "", _declarations()[name]

@@ -163,7 +163,13 @@ Value RunExported(const Invocation& call) {
   Machine& m = call.m;
   const Value layer = call["instance"];
   Value result = Query(m, helpers::queries::kExportedProgram, {layer, call["program_holder"]});
-  if (m.TypeNameOf(result) != "str") result = Call(m, result, {{layer, call["input"]}});
+  try {
+    if (m.TypeNameOf(result) != "str") result = Call(m, result, {{layer, call["input"]}});
+  } catch (Interrupt& interrupt) {
+    // All loaded models run the same code. This reason keeps the guards that tell them apart.
+    interrupt.reason = Reason::kUnsupportedOp;
+    throw;
+  }
   if (m.TypeNameOf(result) == "str")
     Refuse(Reason::kUnsupportedOp, "an exported model that " + TextOf(m, result));
   return result;
