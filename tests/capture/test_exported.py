@@ -200,6 +200,7 @@ def branching(y, x):
         (branching, "eval", "has pd_op.if"),
         (lambda y, x: (y, x), "eval", "returns an input"),
         (lambda y, x: (y * 2, y + 1), "train", "several outputs"),
+        (assigning, "train", "a write in place"),
     ],
 )
 def test_the_executor_keeps_the_rest(function, mode, reason, tmp_path):

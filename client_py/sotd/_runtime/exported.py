@@ -33,13 +33,14 @@ class Program:
         self._stops = [x.stop_gradient for x in holder.output_vars]
         # The executor has one autograd node, which gives zeros to what unused outputs reach.
         self._can_train = holder.support_train and self._stops.count(False) == 1
+        self._can_train &= not program_text.overwrites_values(holder)
 
     def __call__(self, layer: Any, inputs: tuple[Any, ...]) -> Any:
         """A text in place of the result says why only the executor can take the call."""
         if len(inputs) != len(self._inputs) or not all(map(_fits, inputs, self._inputs)):
             return "gets other inputs than CPU tensors like those that it declares"
         if not layer._is_test and not self._can_train:
-            return "is trained through several outputs, or cannot be trained"
+            return "is trained through several outputs or a write in place, or cannot be trained"
         with paddle.set_grad_enabled(not layer._is_test and paddle.is_grad_enabled()):
             # The executor has no views.
             outputs = [y.contiguous().clone() for y in self._body(layer, *inputs)]

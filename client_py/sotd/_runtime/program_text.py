@@ -24,6 +24,7 @@ IMPLIED = {
     "expand_as": "target_shape",
     "logsumexp": "reduce_all",
 }
+_KEEP_VALUES = {"pd_op.assign_value_", "pd_op.batch_norm_", "pd_op.share_data_"}
 _GIVEN = ("pd_op.data", "builtin.parameter")
 _OUTPUTS = ("builtin.shadow_output", "builtin.set_parameter")
 
@@ -48,6 +49,12 @@ def source_of(layer: Any, holder: Any) -> str:
     outputs = ", ".join(map(speller.tensor, holder.output_vars))
     lines = f"def body(layer, {', '.join(inputs)}):", *speller.lines, f"return [{outputs}]"
     return "\n    ".join(lines)
+
+
+def overwrites_values(holder: Any) -> bool:
+    """The executor's backward then reads what was written, where the plain ops keep what was."""
+    names = {op.name() for op in holder.infer_program.global_block().ops}
+    return any(name.endswith("_") for name in names - _KEEP_VALUES)
 
 
 class _Speller:
