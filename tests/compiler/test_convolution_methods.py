@@ -11,6 +11,7 @@ from tests.compiler.harness import ALL_VECTORS, Case, check_native, check_sizes,
 BY_COLUMNS = ["unfold", "multiply", "transpose"]
 BY_ROWS = ["unfold", "multiply"]
 FOLDED = ["multiply", "fold"]
+BY_TAPS = ["transpose", "multiply", "fold"]
 
 
 def convolution(image, weights, **options):
@@ -32,7 +33,7 @@ def parts_of(compiled, primitive):
         ((2, 8, 6, 6), (20, 8, 3, 3), BY_COLUMNS, FOLDED, BY_ROWS),
         ((2, 8, 6, 7), (20, 8, 3, 3), BY_ROWS, FOLDED, BY_ROWS),
         ((2, 8, 7, 7), (20, 8, 3, 3), ["direct"], ["direct"], ["direct"]),
-        ((2, 3, 7, 7), (20, 3, 3, 3), ["direct"], FOLDED, ["direct"]),
+        ((2, 3, 7, 7), (20, 3, 3, 3), ["direct"], BY_TAPS, ["direct"]),
         ((2, 8, 4, 4), (20, 4, 3, 3), ["direct"], ["direct"], ["direct"]),
         ((2, 8, 4, 4), (8, 1, 3, 3), ["depthwise"], ["depthwise"], ["depthwise"]),
         ((2, 8, 1, 50), (8, 1, 1, 37), ["direct"], ["direct"], ["depthwise"]),

@@ -36,10 +36,14 @@ std::vector<Candidate> RankMethods(const Graph& graph, const Node& node) {
   if (window.groups != 1) return {{kDirect}};
 
   const UnfoldedSizes sizes = UnfoldedSizesOf(graph, node);
-  const bool has_few_channels = Typical(ShapesByRole(graph, node).image[1]) <= kFewChannels;
-  if (node.primitive == Primitive::kConvolutionImageGradient && has_few_channels) {
-    const Size row_bytes = BytesOf({sizes.depth}, node.dtype);
-    return {{kUnfoldedByRows, kMostUnfoldedBytes / row_bytes}, {kDirect}};
+  const int64_t channels = Typical(ShapesByRole(graph, node).image[1]);
+  const bool is_strided = window.strides != Dims{1, 1};
+  if (node.primitive == Primitive::kConvolutionImageGradient &&
+      channels <= (is_strided ? kFewStridedChannels : kFewChannels)) {
+    const Size most_bytes = channels <= kFewChannels ? kMostUnfoldedBytes : kMostCachedWindowBytes;
+    return {{window.dilations[1] == 1 ? kUnfoldedByTaps : kUnfoldedByRows,
+             most_bytes / BytesOf({sizes.depth}, node.dtype)},
+            {kDirect}};
   }
   const Size most_pixels =
       sizes.filters * (window.size == Dims{1, 1} ? kPixelsPerPointFilter : kPixelsPerFilter);
@@ -69,8 +73,7 @@ std::vector<Candidate> ReachableMethods(const Graph& graph, const Node& node) {
 }
 
 bool Unfolds(ConvolutionMethod method) {
-  return method == ConvolutionMethod::kUnfoldedByRows ||
-         method == ConvolutionMethod::kUnfoldedByColumns;
+  return method != ConvolutionMethod::kDepthwise && method != ConvolutionMethod::kDirect;
 }
 
 }  // namespace
@@ -126,6 +129,8 @@ Number TransientBytesOf(const Graph& graph, const Node& convolution, SizeExpress
     Size bytes = BufferBytes(pixels * depth, convolution.dtype);
     if (method == ConvolutionMethod::kUnfoldedByColumns) {
       bytes = bytes + BufferBytes(pixels * filters, convolution.dtype);
+    } else if (method == ConvolutionMethod::kUnfoldedByTaps) {
+      bytes = bytes + BufferBytes(filters * depth, convolution.dtype);
     }
     total = expressions.Add(total, expressions.Multiply(predicate, expressions.Of(bytes)));
   }

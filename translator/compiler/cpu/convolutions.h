@@ -46,6 +46,9 @@ enum class ConvolutionMethod : uint8_t {
   // operand, which oneDNN reads in place, whereas it copies the right one. The result is
   // put there too, and then transposed back.
   kUnfoldedByColumns,
+  // For the gradient of an image with few channels. The weights are first put with their channels
+  // last, so that each row of a window is one run of the image.
+  kUnfoldedByTaps,
   kDirect,  // oneDNN's convolution. The weights are dense in any order.
 };
 

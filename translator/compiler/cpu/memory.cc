@@ -64,8 +64,12 @@ Packing PackBuffers(const Layout& layout, const std::vector<Cluster>& clusters) 
 }  // namespace
 
 Size BufferBytes(const Size& elements, DType dtype) {
-  return (elements * sir::ByteCount(dtype) + kCacheLineBytes - 1) / kCacheLineBytes *
-         kCacheLineBytes;
+  const Size bytes =
+      (elements * sir::ByteCount(dtype) + kCacheLineBytes - 1) / kCacheLineBytes * kCacheLineBytes;
+  // A large one must fit the hole that a tensor of its size has left in the worker's pool.
+  const bool is_staggered =
+      bytes.is_constant() && bytes.hint() % kCacheWayBytes == 0 && bytes.hint() <= kLargeValueBytes;
+  return is_staggered ? bytes + kStaggerBytes : bytes;
 }
 
 Size BytesOfOwner(const Layout& layout, NodeId owner) {

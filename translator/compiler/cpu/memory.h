@@ -14,7 +14,8 @@
 
 namespace sotd::compiler {
 
-// The size of a buffer of that many elements. Buffers start on cache lines.
+// The size of a buffer of that many elements. Buffers start on cache lines, and neighbours in
+// different sets of the cache.
 Size BufferBytes(const Size& elements, DType dtype);
 // The size of the buffer that the node owns.
 Size BytesOfOwner(const Layout& layout, NodeId owner);

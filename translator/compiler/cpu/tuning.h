@@ -30,6 +30,10 @@ SOTD_LIBRARY_CONSTANTS(SOTD_DEFINE)
 
 inline constexpr int64_t kCacheLineBytes = 64;
 inline constexpr int64_t kWidestVectorBytes = 64;
+// Addresses this far apart share a set of the first-level cache. A loop over a dozen arrays of such
+// a size would evict its own lines, so each array is a little longer.
+inline constexpr int64_t kCacheWayBytes = 4096;
+inline constexpr int64_t kStaggerBytes = 5 * kCacheLineBytes;
 
 inline int64_t MostLanesOf(sir::DType dtype) { return kWidestVectorBytes / sir::ByteCount(dtype); }
 inline Size BytesOf(const Shape& shape, sir::DType dtype) {
@@ -94,6 +98,10 @@ inline constexpr int64_t kFewPixels = 32;
 // this many is unfolded, unless that takes too much memory.
 inline constexpr int64_t kFewChannels = 4;
 inline constexpr int64_t kMostUnfoldedBytes = 1 << 26;
+// With a stride, its kernels are short too. Unfolding then wins up to this many channels, while
+// the windows stay in a cache.
+inline constexpr int64_t kFewStridedChannels = 16;
+inline constexpr int64_t kMostCachedWindowBytes = 1 << 21;
 
 // oneDNN takes a depthwise convolution with a wider window.
 inline constexpr int64_t kWidestDepthwise = 31;

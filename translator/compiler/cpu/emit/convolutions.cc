@@ -41,6 +41,8 @@ class ConvolutionEmitter {
         return UnfoldedByRows();
       case ConvolutionMethod::kUnfoldedByColumns:
         return UnfoldedByColumns();
+      case ConvolutionMethod::kUnfoldedByTaps:
+        return UnfoldedByTaps();
       case ConvolutionMethod::kDirect:
         return {Direct()};
     }
@@ -65,7 +67,7 @@ class ConvolutionEmitter {
 
   std::vector<v1::Task> UnfoldedByRows() const {
     const DenseMatrix windows = {Transient(0), {sizes_.pixels, sizes_.depth}};
-    if (id_ == arrays_.image) return {Product(Result(), Weights(), windows), Fold()};
+    if (id_ == arrays_.image) return {Product(Result(), Weights(), windows), Fold("FoldByRows")};
     return {Unfold("UnfoldByRows"), id_ == arrays_.result
                                         ? Product(windows, Weights().Transposed(), Result())
                                         : Product(Result().Transposed(), windows, Weights())};
@@ -76,6 +78,19 @@ class ConvolutionEmitter {
     const DenseMatrix sums = {Transient(BufferBytes(CountOf(windows.shape), node_.dtype)),
                               {sizes_.filters, sizes_.pixels}};
     return {Unfold("UnfoldByColumns"), Product(Weights(), windows, sums), Transpose(sums)};
+  }
+
+  std::vector<v1::Task> UnfoldedByTaps() const {
+    const DenseMatrix windows = {Transient(0), {sizes_.pixels, sizes_.depth}};
+    const DenseMatrix weights = {Transient(BufferBytes(CountOf(windows.shape), node_.dtype)),
+                                 Weights().shape};
+    const Shape& shape = context_.node(arrays_.weights).shape;
+    KernelText text(context_.expressions);
+    std::string arguments = Pointers(Weights().address, weights.address, text);
+    for (const Size& size : {shape[0], shape[1], shape[2] * shape[3]})
+      absl::StrAppend(&arguments, ", ", text.Number(size));
+    text.Line(absl::StrCat("PutChannelsLast(", arguments, ");"));
+    return {KernelTask("transpose", text), Product(Result(), weights, windows), Fold("FoldByTaps")};
   }
 
   DenseMatrix Weights() const {
@@ -98,8 +113,8 @@ class ConvolutionEmitter {
                       CopyWindows(routine, context_.AddressOf(arrays_.image), Transient(0)));
   }
 
-  v1::Task Fold() const {
-    return KernelTask("fold", CopyWindows("FoldByRows", Transient(0), context_.AddressOf(id_)));
+  v1::Task Fold(const char* routine) const {
+    return KernelTask("fold", CopyWindows(routine, Transient(0), context_.AddressOf(id_)));
   }
 
   KernelText CopyWindows(const char* routine, const v1::Address& from,

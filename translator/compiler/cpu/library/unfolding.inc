@@ -82,3 +82,34 @@ INLINE void UnfoldByColumns(const float* image, float* matrix, const WindowSizes
     for (long c = 0; c < channels; ++c) image[pixel + c] += matrix[element + c * taps];
   });
 }
+
+INLINE void PutChannelsLast(const float* from, float* to, long filters, long channels, long taps) {
+  for (long f = 0; f < filters; ++f, from += channels * taps, to += channels * taps)
+    Transpose(from, to, channels, taps, taps, channels, kWhole);
+}
+
+// The same for windows that have their channels last, and no dilation along a row.
+[[gnu::noipa, gnu::unused]] static void FoldByTaps(const float* matrix, float* image,
+                                                   const WindowSizes& sizes) {
+  const auto [begin, end] = sizes.chunk.Of(sizes.batch);
+  const WindowAxis y = sizes.y, x = sizes.x;
+  const long channels = sizes.channels, row_size = x.image * channels, run = x.window * channels;
+  Fill(image + begin * y.image * row_size, (end - begin) * y.image * row_size, Splat(0));
+  for (long line = begin * y.result; line < end * y.result; ++line) {
+    const long n = line / y.result, top = line % y.result * y.stride - y.padding;
+    for (long window = 0; window < x.result; ++window) {
+      const long left = (window * x.stride - x.padding) * channels;
+      const long first = Most(0, -left), last = Least(run, row_size - left);
+      const float* from = matrix + (line * x.result + window) * y.window * run;
+      for (long i = 0; i < y.window; ++i, from += run) {
+        const long row = top + i * y.dilation;
+        if (row < 0 || row >= y.image) continue;
+        float* const to = image + (n * y.image + row) * row_size + left;
+        long k = first;
+        for (; k + kLanes <= last; k += kLanes)
+          Store(to + k, Load(to + k, kLanes) + Load(from + k, kLanes), kLanes);
+        for (; k < last; ++k) to[k] += from[k];
+      }
+    }
+  }
+}
