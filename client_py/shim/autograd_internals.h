@@ -5,6 +5,8 @@
 
 #include <array>
 #include <cstddef>
+#include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -85,6 +87,11 @@ class GradNodeBase {
   [[maybe_unused]] std::array<std::byte, 0x2e> rest_;
 };
 static_assert(sizeof(GradNodeBase) == 0x398);
+
+namespace egr_utils_api {
+int64_t RegisterGradientHookForTensor(
+    const paddle::Tensor& tensor, const std::function<paddle::Tensor(const paddle::Tensor&)>& hook);
+}  // namespace egr_utils_api
 
 class Controller {
  public:

@@ -1,6 +1,8 @@
 #include "client_py/shim/subgraph.h"
 
 #include <algorithm>
+#include <memory>
+#include <string>
 #include <unordered_map>
 #include <utility>
 
@@ -79,6 +81,52 @@ void LeadBackToOriginals(std::span<const Seed> seeds, std::span<Node* const> cre
       }
     }
   }
+}
+
+// Follows a node, and hands on what that node was given in place of what it gives.
+class Diversion final : public Node {
+ public:
+  // Puts one behind the result's node, which must have just one edge.
+  static void Install(const paddle::Tensor& result, const egr::Edge& destination) {
+    const auto diversion = std::make_shared<Diversion>();
+    egr::egr_utils_api::RegisterGradientHookForTensor(
+        result, [held = diversion->held_](const paddle::Tensor& given) { return *held = given; });
+    egr::Edge& edge = EdgeTo(result).node->MutableOutputMeta()[0][0].edge;
+    diversion->bypassed_ = std::exchange(edge, {0, 0, diversion}).node;
+    paddle::Tensor tracked(result.impl());
+    SetHistory(tracked, diversion, 0);
+    diversion->SetGradOutMeta(tracked, 0);
+    diversion->MutableOutputMeta()[0][0].edge = destination;
+  }
+
+  Diversion() : Node(1, 1) {}
+
+  Gradients operator()(Gradients& /*gradients*/, bool /*create_graph*/,
+                       bool /*is_new_grad*/) override {
+    return {{std::exchange(*held_, {})}};
+  }
+  void ClearTensorWrappers() override {}
+  std::shared_ptr<Node> Copy() const override { return std::make_shared<Diversion>(*this); }
+  std::string name() override { return "SotdDiversionGradNode"; }
+
+ private:
+  std::shared_ptr<paddle::Tensor> held_ = std::make_shared<paddle::Tensor>();
+  std::shared_ptr<Node> bypassed_;
+};
+
+// A higher node of tanh and the like has saved the result, so the nodes that it makes later lead to
+// the result's node, and not to the original.
+void DivertLaterGradients(const Seed& seed, std::span<Node* const> recomputed) {
+  Node* node = EdgeTo(seed.result).node.get();
+  if (std::ranges::count(recomputed, node) == 0 || node->InputMeta().size() != 1 ||
+      node->InputMeta()[0].size() != 1 || std::ranges::distance(OutgoingOf(*node)) != 1) {
+    return;
+  }
+  const std::shared_ptr<phi::DenseTensorMeta>& operand = node->OutputMeta()[0][0].meta;
+  const bool is_pointwise = operand != nullptr && operand->dims == seed.result.dims() &&
+                            operand->dtype == seed.result.dtype();
+  if (is_pointwise && dynamic_cast<Relay*>(node) == nullptr)
+    Diversion::Install(seed.result, seed.original);
 }
 
 // Paddle's nodes refer weakly to those of the results that they have saved, and a higher derivative
@@ -177,6 +225,7 @@ std::vector<paddle::Tensor> DifferentiateSubgraph(std::span<const Seed> seeds,
   const std::vector<Node*> created = CreatedNodes(seeds, gradients, seen);
   LeadBackToOriginals(seeds, created, seen);
   KeepResultsAlive(seeds, created, seen);
+  for (const Seed& seed : seeds) DivertLaterGradients(seed, order);
   return gradients;
 }
 

@@ -265,12 +265,22 @@ def test_a_higher_derivative_passes_through_the_result_of_tanh():
     assert_matches(function)
 
 
-def test_so_it_does_outside():
+@pytest.mark.parametrize("ending", [paddle.tanh, paddle.exp, F.sigmoid, F.silu])
+@pytest.mark.parametrize("is_hooked", [False, True])
+def test_so_it_does_outside(ending, is_hooked, backend):  # noqa: F811
     def drive(function, world):
-        slope(function(world), world.x)  # It asks for the plan for derivatives.
-        return [slope(slope(slope(u, world.x), world.x), u) for u in map(function, [world] * 3)]
+        seen = []
+        for _ in range(3):
+            u = function(world)
+            curvature = slope(slope(u, world.x), world.x) * 1000
+            if is_hooked:
+                u.register_hook(lambda gradient: gradient * 3)
+                curvature.sum().backward()
+            else:
+                seen.append(paddle.grad(curvature, u))
+        return seen
 
-    assert_matches(lambda w: w.u().tanh(), drive)
+    assert_matches(lambda w: ending(w.u()), drive)
 
 
 @pytest.mark.parametrize("inside", [0, 1])
