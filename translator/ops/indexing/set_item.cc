@@ -47,6 +47,8 @@ Outcome SetItemRule(Context& call) {
   } else if (call.IsTensor(value) && !index.has_mask) {
     const Shape source = call.TensorOf(value).shape;
     if (is_advanced && source.size() > target.size()) return NotSupported("a value with more axes");
+    // Paddle drops the extra axes, except on its path for a value of one element.
+    call.op().can_raise |= source.size() > target.size();
     RETURN_IF_ERROR(CheckAssignable(call, source, target));
   }
   if (!is_advanced && index.positions.empty()) {
