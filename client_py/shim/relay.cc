@@ -8,10 +8,7 @@ namespace sotd::shim {
 
 std::shared_ptr<Relay> Relay::To(const egr::Edge& edge, const paddle::Tensor& like) {
   auto relay = std::make_shared<Relay>(1);
-  paddle::Tensor tracked(like.impl());
-  SetHistory(tracked, relay, 0);
-  relay->SetGradOutMeta(tracked, 0);
-  relay->edge() = edge;
+  LeadTo(relay, edge, like);
   return relay;
 }
 
@@ -34,6 +31,14 @@ void SetHistory(paddle::Tensor& result, const std::shared_ptr<egr::GradNodeBase>
   egr::EagerUtils::SetOutRankWithSlot(meta, slot);
   egr::EagerUtils::SetHistory(meta, node);
   node->SetGradInMeta(result, slot);
+}
+
+void LeadTo(const std::shared_ptr<egr::GradNodeBase>& node, const egr::Edge& edge,
+            const paddle::Tensor& like) {
+  paddle::Tensor tracked(like.impl());
+  SetHistory(tracked, node, 0);
+  node->SetGradOutMeta(tracked, 0);
+  node->MutableOutputMeta()[0][0].edge = edge;
 }
 
 paddle::IntArray ShapeOf(const egr::GradSlotMeta& slot) {

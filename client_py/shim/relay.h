@@ -33,6 +33,9 @@ class Relay final : public egr::GradNodeBase {
 egr::Edge EdgeTo(const paddle::Tensor& tensor);
 void SetHistory(paddle::Tensor& result, const std::shared_ptr<egr::GradNodeBase>& node,
                 size_t slot);
+// Makes a node of one slot take the gradient of a tensor like that, and give one along the edge.
+void LeadTo(const std::shared_ptr<egr::GradNodeBase>& node, const egr::Edge& edge,
+            const paddle::Tensor& like);
 
 paddle::IntArray ShapeOf(const egr::GradSlotMeta& slot);
 bool IsGiven(const std::vector<paddle::Tensor>& slot);

@@ -1,11 +1,10 @@
 #include "client_py/shim/subgraph.h"
 
 #include <algorithm>
-#include <memory>
-#include <string>
 #include <unordered_map>
 #include <utility>
 
+#include "client_py/shim/created_nodes.h"
 #include "client_py/shim/relay.h"
 
 namespace sotd::shim {
@@ -56,93 +55,6 @@ class Flow {
   bool create_graph_;
   std::unordered_map<Node*, egr::GradTensorHolder> waiting_;
 };
-
-// The nodes that a backward with `create_graph` has made.
-std::vector<Node*> CreatedNodes(std::span<const Seed> seeds,
-                                std::span<const paddle::Tensor> gradients, Nodes older) {
-  for (const Seed& seed : seeds) older.insert(EdgeTo(seed.gradient).node.get());
-  std::vector<Node*> roots;
-  for (const paddle::Tensor& gradient : gradients) roots.push_back(EdgeTo(gradient).node.get());
-  return Walk(roots, older);
-}
-
-// So that the hooks of a result fire in the next backward, and `paddle.grad` can stop at it.
-// The relays to the originals join `older`.
-void LeadBackToOriginals(std::span<const Seed> seeds, std::span<Node* const> created,
-                         Nodes& older) {
-  for (const Seed& seed : seeds) {
-    const egr::Edge result = EdgeTo(seed.result);
-    if (result.node == nullptr) continue;
-    const std::shared_ptr<Relay> relay = Relay::To(seed.original, seed.result);
-    older.insert(relay.get());
-    for (Node* node : created) {
-      for (auto& out : OutgoingOf(*node)) {
-        if (out.edge == result) out.edge = {0, 0, relay};
-      }
-    }
-  }
-}
-
-// Follows a node, and hands on what that node was given in place of what it gives.
-class Diversion final : public Node {
- public:
-  // Puts one behind the result's node, which must have just one edge.
-  static void Install(const paddle::Tensor& result, const egr::Edge& destination) {
-    const auto diversion = std::make_shared<Diversion>();
-    egr::egr_utils_api::RegisterGradientHookForTensor(
-        result, [held = diversion->held_](const paddle::Tensor& given) { return *held = given; });
-    egr::Edge& edge = EdgeTo(result).node->MutableOutputMeta()[0][0].edge;
-    diversion->bypassed_ = std::exchange(edge, {0, 0, diversion}).node;
-    paddle::Tensor tracked(result.impl());
-    SetHistory(tracked, diversion, 0);
-    diversion->SetGradOutMeta(tracked, 0);
-    diversion->MutableOutputMeta()[0][0].edge = destination;
-  }
-
-  Diversion() : Node(1, 1) {}
-
-  Gradients operator()(Gradients& /*gradients*/, bool /*create_graph*/,
-                       bool /*is_new_grad*/) override {
-    return {{std::exchange(*held_, {})}};
-  }
-  void ClearTensorWrappers() override {}
-  std::shared_ptr<Node> Copy() const override { return std::make_shared<Diversion>(*this); }
-  std::string name() override { return "SotdDiversionGradNode"; }
-
- private:
-  std::shared_ptr<paddle::Tensor> held_ = std::make_shared<paddle::Tensor>();
-  std::shared_ptr<Node> bypassed_;
-};
-
-// A higher node of tanh and the like has saved the result, so the nodes that it makes later lead to
-// the result's node, and not to the original.
-void DivertLaterGradients(const Seed& seed, std::span<Node* const> recomputed) {
-  Node* node = EdgeTo(seed.result).node.get();
-  if (std::ranges::count(recomputed, node) == 0 || node->InputMeta().size() != 1 ||
-      node->InputMeta()[0].size() != 1 || std::ranges::distance(OutgoingOf(*node)) != 1) {
-    return;
-  }
-  const std::shared_ptr<phi::DenseTensorMeta>& operand = node->OutputMeta()[0][0].meta;
-  const bool is_pointwise = operand != nullptr && operand->dims == seed.result.dims() &&
-                            operand->dtype == seed.result.dtype();
-  if (is_pointwise && dynamic_cast<Relay*>(node) == nullptr)
-    Diversion::Install(seed.result, seed.original);
-}
-
-// Paddle's nodes refer weakly to those of the results that they have saved, and a higher derivative
-// loses a term once one is gone. No user holds a recomputed result, so the new nodes must.
-void KeepResultsAlive(std::span<const Seed> seeds, std::span<Node* const> created,
-                      const Nodes& older) {
-  const auto owner = std::make_shared<std::vector<std::shared_ptr<Node>>>();
-  for (const Seed& seed : seeds) owner->push_back(EdgeTo(seed.result).node);
-  for (Node* node : created) {
-    for (auto& out : OutgoingOf(*node)) {
-      Node* next = out.edge.node.get();
-      if (next == nullptr || !older.contains(next)) continue;
-      owner->push_back(std::exchange(out.edge.node, std::shared_ptr<Node>(owner, next)));
-    }
-  }
-}
 
 // Those of the nodes that lead to one that is `needed`. They join that set.
 Nodes NodesToRun(const std::vector<Node*>& order, Nodes& needed) {
@@ -197,7 +109,7 @@ std::vector<paddle::Tensor> DifferentiateGraph(std::span<const Seed> seeds,
     }
     if (running.contains(node)) flow.Run(*node);
   }
-  if (create_graph) KeepResultsAlive(seeds, CreatedNodes(seeds, gradients, seen), seen);
+  if (create_graph) TieToResults(seeds, gradients, seen);
   return gradients;
 }
 
@@ -221,11 +133,7 @@ std::vector<paddle::Tensor> DifferentiateSubgraph(std::span<const Seed> seeds,
   for (Node* node : order | std::views::reverse) flow.Run(*node);
   std::vector<paddle::Tensor> gradients;
   for (const Source& source : sources) gradients.push_back(flow.GradientAt(EdgeTo(source.tensor)));
-  if (!create_graph) return gradients;
-  const std::vector<Node*> created = CreatedNodes(seeds, gradients, seen);
-  LeadBackToOriginals(seeds, created, seen);
-  KeepResultsAlive(seeds, created, seen);
-  for (const Seed& seed : seeds) DivertLaterGradients(seed, order);
+  if (create_graph) TieToOriginals(seeds, gradients, order, std::move(seen));
   return gradients;
 }
 

@@ -19,13 +19,12 @@ class Program:
         """Raises UnspelledError."""
         source = program_text.source_of(layer, holder)
         names = {
-            **{
-                "ops": paddle._C_ops,
-                "to_tensor": paddle.to_tensor,
-                "stopped": _stopped,
-                "thawed": _thawed,
-            },
-            **{"DataType": paddle.base.core.DataType, "CPU": paddle.CPUPlace()},
+            "ops": paddle._C_ops,
+            "to_tensor": paddle.to_tensor,
+            "stopped": _stopped,
+            "thawed": _thawed,
+            "DataType": paddle.base.core.DataType,
+            "CPU": paddle.CPUPlace(),
         }
         exec(compile(source, "<exported program>", "exec"), names)
         self._body: Callable[..., list[Any]] = names["body"]

@@ -22,7 +22,7 @@ INLINE Vector AtMost(Vector x, Vector most) { return x > most ? most : x; }
 INLINE Vector LoadPart(const float* from, long count) {
   return __builtin_ia32_maskloadps256((const Vector*)from, InUse(count));
 }
-// On AMD's cores, a masked store takes as long as twenty plain ones.
+// A masked store is slow on AMD's cores.
 [[gnu::noinline, gnu::unused]] static void StorePart(float* to, Vector x, long count) {
   using Quad [[gnu::vector_size(16), gnu::aligned(4), gnu::may_alias]] = float;
   Quad rest = __builtin_ia32_vextractf128_ps256(x, 0);
