@@ -3,6 +3,7 @@
 #include "client_py/native/dispatch/dispatcher.h"
 #include "client_py/native/facts/bindings.h"
 #include "client_py/native/plan/graph.h"
+#include "client_py/native/program/machine.h"
 #include "client_py/native/python.h"
 
 PyMODINIT_FUNC PyInit__native() {
@@ -10,6 +11,7 @@ PyMODINIT_FUNC PyInit__native() {
   static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "sotd._native", nullptr, -1};
   return sotd::native::Guarded([] {
     Ref module = Ref::Checked(PyModule_Create(&definition));
+    sotd::native::AddMachineQueries(module.get());
     sotd::native::AddPlans(module.get());
     sotd::native::AddFacts(module.get());
     sotd::native::AddDispatch(module.get());

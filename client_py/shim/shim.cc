@@ -153,6 +153,10 @@ class PaddleShim final : public Shim {
     DenseOf(TensorIn(tensor))->InplaceVersionCounter().Bump();
   }
 
+  int64_t VersionOf(TensorObject tensor) const override {
+    return DenseOf(TensorIn(tensor))->InplaceVersionCounter().CurrentVersion();
+  }
+
   void DrawDropout(float probability, std::span<uint8_t> mask) const override {
     DrawDropoutMask(probability, mask);
   }

@@ -163,6 +163,7 @@ class Shim {
   virtual const Histories& histories() const = 0;
   // Tells autograd that a dense tensor was written in place.
   virtual void BumpVersion(TensorObject tensor) const = 0;
+  virtual int64_t VersionOf(TensorObject tensor) const = 0;
 
   // Draws from Paddle's CPU generator as its dropout does: a zero with `probability`, else one.
   virtual void DrawDropout(float probability, std::span<uint8_t> mask) const = 0;

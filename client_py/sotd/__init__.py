@@ -11,7 +11,7 @@ from sotd import _builtins, _forks  # noqa: F401  The first notes the built-ins 
 TYPE_CHECKING = False  # `typing` takes as long to import as Python takes to start.
 if TYPE_CHECKING:
     from sotd import psdb
-    from sotd._api import reset, stats, symbolic_translate, to_static, wait
+    from sotd._api import freeze, reset, stats, symbolic_translate, to_static, wait
     from sotd._backends.plans import CheckWarning, PlanError, PlanWarning
     from sotd._capture.interruptions import (
         FallbackError,
@@ -38,6 +38,7 @@ __all__ = [
     "Stats",
     "Verdict",
     "explain",
+    "freeze",
     "install",
     "psdb",
     "reset",
@@ -48,7 +49,7 @@ __all__ = [
 ]
 
 _NAMES_BY_MODULE = {
-    "_api": ("reset", "stats", "symbolic_translate", "to_static", "wait"),
+    "_api": ("freeze", "reset", "stats", "symbolic_translate", "to_static", "wait"),
     "_backends.plans": ("CheckWarning", "PlanError", "PlanWarning"),
     "_capture.interruptions": (
         "FallbackError",

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable
-from typing import Any, TypeVar, overload
+from typing import Any, TypeVar, cast, overload
 
 from sotd import _daemon, _native, _settings
 from sotd._backends import derivatives, graphs
@@ -16,7 +16,7 @@ _Target = TypeVar("_Target")
 
 _PADDLES_OPTIONS = frozenset({"full_graph", "property"})
 # `training` picks one of Paddle's two programs. Here the grad mode of each call does that.
-_OPTIONS = _PADDLES_OPTIONS | {"allow_breaks", "training"}
+_OPTIONS = _PADDLES_OPTIONS | {"allow_breaks", "precision", "training"}
 
 
 @overload
@@ -48,11 +48,13 @@ def to_static(
 
     With `allow_breaks=False`, a break raises GraphBreakError. `full_graph=True` and `property=True`
     are left to Paddle. `input_spec` is never enforced on a call; `paddle.jit.save` exports with it.
+    `precision="bfloat16"` lets compiled products round their operands, on a CPU that gains from it.
     """
     if unknown := sorted(options.keys() - _OPTIONS):
         raise TypeError(f"to_static() has no option {unknown[0]!r}")
     _settings.check()
-    parsed = parse_options(input_spec, build_strategy, backend, options.get("allow_breaks", True))
+    ours = {name: options[name] for name in options.keys() & {"allow_breaks", "precision"}}
+    parsed = parse_options(input_spec, build_strategy, backend, **ours)
 
     def decorate(target: Any) -> Any:
         if _settings.disabled():
@@ -70,6 +72,24 @@ def to_static(
     return decorate if function is None else decorate(function)
 
 
+def freeze(
+    layer: _Target, *, backend: str = "auto", allow_breaks: bool = True, precision: str = "float32"
+) -> _Target:
+    """A captured copy of a Layer for inference, with the same call and methods.
+
+    Its weights are its own, so whatever follows from them alone is computed only once. The options
+    are those of `to_static`.
+    """
+    paddle = sys.modules.get("paddle")
+    if paddle is None or not isinstance(layer, paddle.nn.Layer):
+        raise TypeError(f"freeze() takes a paddle.nn.Layer, not {type(layer).__name__}")
+    _settings.check()
+    options = parse_options(None, None, backend, allow_breaks, precision)
+    from sotd._capture import frozen
+
+    return cast(_Target, frozen.freeze(layer, options))
+
+
 def _is_ast_mode(full_graph: bool | None) -> bool:
     if "paddle" not in sys.modules:
         return bool(full_graph)
@@ -81,7 +101,10 @@ def _is_ast_mode(full_graph: bool | None) -> bool:
 def _capture_any(target: Any, options: Options) -> Any:
     paddle = sys.modules.get("paddle")
     if paddle is not None and isinstance(target, paddle.nn.Layer):
-        target.forward = static_function.capture(target.forward, options)
+        from sotd._capture import frozen  # It needs Paddle.
+
+        if not frozen.is_frozen(target):  # That has options of its own.
+            target.forward = static_function.capture(target.forward, options)
         return target
     if optimizers.is_optimizer(target):
         for name in optimizers.METHODS:

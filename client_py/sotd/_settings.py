@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any, Generic, NamedTuple, TypeVar
 
 BACKENDS = ("auto", "native", "replay", "paddle")
+PRECISIONS = ("float32", "bfloat16")
 CAPTURES = ("all", "marked")
 LOG_LEVELS = ("debug", "info", "warning", "error", "off")
 
@@ -208,6 +209,7 @@ tenant = _Variable[str | None]("SOTD_TENANT", _tenant, None)
 
 _wait = _Variable("SOTD_WAIT", _switch, False)
 _backend = _Variable[str | None]("SOTD_BACKEND", _choice(BACKENDS), None)
+_precision = _Variable[str | None]("SOTD_PRECISION", _choice(PRECISIONS), None)
 _files = {f"SOTD_{name}": _Variable[Path | None](f"SOTD_{name}", _file, None) for name in _FILES}
 
 
@@ -227,6 +229,11 @@ def _is_flag_set(name: str) -> bool:
 def backend(requested: str) -> str:
     """One of BACKENDS."""
     return _backend() or _parse("backend", str(requested), _choice(BACKENDS))
+
+
+def precision(requested: str) -> str:
+    """One of PRECISIONS."""
+    return _precision() or _parse("precision", str(requested), _choice(PRECISIONS))
 
 
 def home(requested: str | None = None) -> Path:

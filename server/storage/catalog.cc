@@ -5,6 +5,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
 #include "base/printable.h"
 #include "base/status_macros.h"
 #include "server/storage/shelves.h"
@@ -161,8 +162,15 @@ Catalog Catalog::ForDerivatives() const {
   return catalog;
 }
 
+Catalog Catalog::ForSizes(std::vector<int64_t> sizes) const {
+  Catalog catalog = *this;
+  catalog.fixed_sizes_ = std::move(sizes);
+  return catalog;
+}
+
 Digest Catalog::NativePlanId(const Digest& graph) const {
-  const std::string kind = v1::Backend_Name(client_.backend()) + (expects_derivatives_ ? "'" : "");
+  const std::string kind = v1::Backend_Name(client_.backend()) + (expects_derivatives_ ? "'" : "") +
+                           absl::StrJoin(fixed_sizes_, " ");
   return KeyOf(shelves::kNativePlans,
                DigestOf(graph) + DigestOf(kind) + CanonicalBytes(client_.target()))
       .id;

@@ -42,6 +42,9 @@ class Catalog final : public Memo {
   // The same catalog, but its native plans are those that expect derivatives of their gradients.
   Catalog ForDerivatives() const;
   bool expects_derivatives() const { return expects_derivatives_; }
+  // Likewise, those for these values of a graph's symbols.
+  Catalog ForSizes(std::vector<int64_t> sizes) const;
+  const std::vector<int64_t>& fixed_sizes() const { return fixed_sizes_; }
 
   // A graph that stays on replay has an empty native plan.
   Digest NativePlanId(const Digest& graph) const;
@@ -68,6 +71,7 @@ class Catalog final : public Memo {
   Tenant* tenant_;
   Digest scope_;
   bool expects_derivatives_ = false;
+  std::vector<int64_t> fixed_sizes_;
 };
 
 }  // namespace sotd::server

@@ -20,6 +20,7 @@ absl::Status Compilations::Serve(Tenant& tenant, CompilePeer& peer) {
   ASSIGN_OR_RETURN(const v1::CompileRequest request, peer.Receive());
   ASSIGN_OR_RETURN(Catalog catalog, Catalog::For(request.client(), tenant));
   if (request.expects_derivatives()) catalog = catalog.ForDerivatives();
+  catalog = catalog.ForSizes({request.fixed_sizes().begin(), request.fixed_sizes().end()});
   const Digest& digest = request.graph_digest();
   if (digest.empty() || request.client().backend() == v1::BACKEND_REPLAY) {
     return absl::InvalidArgumentError("a compilation needs a graph and a back end that compiles");
@@ -105,7 +106,8 @@ absl::StatusOr<std::string> Compilations::Build(const sir::Graph& graph, const C
       std::optional<compiler::NativePlan> native,
       compiler::BuildNativePlan(graph, client.target(),
                                 {.even_if_small = client.backend() == v1::BACKEND_NATIVE,
-                                 .expects_derivatives = catalog.expects_derivatives()}));
+                                 .expects_derivatives = catalog.expects_derivatives(),
+                                 .fixed_sizes = catalog.fixed_sizes()}));
   if (!native.has_value()) return "";
   ASSIGN_OR_RETURN(*native->plan.mutable_shared_object(),
                    toolchain_.Build(native->source, native->compiler_flags, stop));

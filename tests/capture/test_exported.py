@@ -166,7 +166,7 @@ def test_no_other_binding_lacks_a_parameter():
 
 def test_the_break_of_one_model_is_not_that_of_another(tmp_path):
     x = paddle.randn([3, 4])
-    for function, graphs in (lambda y, x: y[x > 0], 0), (lambda y, x: y * 3, 1):
+    for function, graphs in (lambda y, x: (y, x), 0), (lambda y, x: y * 3, 1):
         plain, captured = loaded_twice(Function(function), ROWS, tmp_path)
         assert_alike(plain(x), captured(x))
         assert sotd.stats().graphs == graphs
@@ -190,6 +190,59 @@ def test_loads_of_one_file_share_a_translation(tmp_path):
     assert (sotd.stats().graphs, sotd.stats().translations) == (1, 0)
 
 
+class Deciding(nn.Layer):
+    """It branches and loops, on data and on sizes, and ends with sizes that depend on data."""
+
+    def __init__(self):
+        super().__init__()
+        self.first, self.second = nn.Linear(4, 4), nn.Linear(4, 4)
+
+    def forward(self, x):
+        y = self.first(x)
+        if x.sum() > 0:
+            y = self.second(y)
+            z = y * 2
+        else:
+            y, z = y - 1, x
+        turns = paddle.zeros([1])
+        while turns < x.abs().sum():
+            y = self.second(y).tanh()
+            if y.mean() > 0:
+                y = y * 2
+                y[:, 1] = 0.5
+            turns += 1
+        for row in range(paddle.shape(x)[0]):
+            z = z + y[row]
+        if paddle.shape(x)[0] > 2:
+            z = z + 1
+        return y + z, paddle.nonzero(x > 0), z[x > 0].sin()
+
+
+def test_control_flow_and_sizes_from_data_are_only_breaks(backend, tmp_path):  # noqa: F811
+    plain, captured = loaded_twice(Deciding(), ROWS, tmp_path)
+    samples = [paddle.randn([n, 4]) * scale for n in (1, 3, 4, 2) for scale in (1, -1, 0)]
+    for x in samples:
+        assert_alike(plain(x), captured(x))
+    stats = sotd.stats()
+    assert stats.fallbacks == 0 and stats.captured_ops > 20 * len(samples)
+    assert (stats.native_ops > 0.7 * stats.captured_ops) == (backend == "native")
+    assert not captured._partial_program_layers  # The executor has never run.
+
+
+def test_an_error_after_a_break_is_the_executors(tmp_path):
+    def pick(y, x):
+        return paddle.gather(y, paddle.nonzero(x > 0)[:, 1])
+
+    plain, captured = loaded_twice(Function(pick), ROWS, tmp_path)
+    assert_alike(plain(paddle.ones([4, 4])), captured(paddle.ones([4, 4])))
+    errors = []
+    for model in plain, captured:
+        with pytest.raises(Exception, match=r"(?i)index") as raised:
+            model(paddle.ones([2, 4]))
+        errors.append(raised.type)
+    assert errors[0] is errors[1]
+
+
 def branching(y, x):
     return paddle.static.nn.cond(y.sum() > 0, lambda: y + 1, lambda: y * 2)
 
@@ -197,7 +250,7 @@ def branching(y, x):
 @pytest.mark.parametrize(
     ("function", "mode", "reason"),
     [
-        (branching, "eval", "has pd_op.if"),
+        (branching, "train", "control flow"),
         (lambda y, x: (y, x), "eval", "returns an input"),
         (lambda y, x: (y * 2, y + 1), "train", "several outputs"),
         (assigning, "train", "a write in place"),

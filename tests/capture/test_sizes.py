@@ -1,5 +1,6 @@
 """Sizes and numbers that vary cost few translations, and one compilation."""
 
+import copy
 import itertools
 import random
 
@@ -204,3 +205,33 @@ def test_past_the_limit_one_warning_names_the_guard(monkeypatch):
     with pytest.warns(sotd.FallbackWarning, match="name was 'a+', and is 'a+'") as warned:
         assert [captured(paddle.zeros([]), "a" * n).item() for n in range(40)] == list(range(40))
     assert (len(warned), sotd.stats().fallbacks) == (1, 8)
+
+
+def test_a_size_that_keeps_recurring_gets_a_plan_of_its_own(fresh_home, monkeypatch):
+    monkeypatch.setenv("SOTD_BACKEND", "native")
+    monkeypatch.setenv("SOTD_WAIT", "1")
+    plain = Encoder()
+    model = sotd.to_static(copy.deepcopy(plain), [InputSpec([None, None]), InputSpec([None, None])])
+
+    def call(*shape, checks=False):
+        arguments = paddle.randint(50, shape=shape), paddle.zeros(shape)
+        got = model(*arguments)
+        if checks:
+            assert_close(got, wanted := plain(*arguments))
+            slopes = paddle.grad(got, model.words.weight) + paddle.grad(wanted, plain.words.weight)
+            assert_close(*slopes)
+
+    def compilations():
+        return fresh_home.stats()["compilations"]
+
+    for _ in range(100):
+        for length in range(3, 16):
+            call(2, length)
+    assert compilations() == 1  # None of these has a fair share of the calls.
+    for _ in range(100):
+        call(3, 20), call(2, 7)
+    assert compilations() == 3
+    for shape in (3, 20), (2, 7), (3, 7), (2, 20):
+        call(*shape, checks=True)
+    stats = sotd.stats()
+    assert stats.translations == 1 and stats.native_ops > 0.9 * stats.captured_ops

@@ -16,6 +16,7 @@ import paddle
 from sotd._backends import host, plans
 from sotd._capture import static_function  # noqa: F401  A backward may capture its own derivative.
 from sotd.v1.plan_pb2 import Plan, Target
+from sotd.v1.sir_pb2 import Graph
 from tests.support import graphs, needs
 
 ALL_VECTORS = Target.Vectors.keys()
@@ -41,6 +42,7 @@ class Compiled:
     source: str
     dump: str
     replay: Plan
+    flags: list[str] = dataclasses.field(default_factory=list)  # For the target's own CPU.
     run: Callable[[], list] | None = None  # After `check`: gives the outputs of each case again.
 
     @property
@@ -73,13 +75,14 @@ def compile_graph(graph, target, even_if_small=True):
         if not (folder / "plan").exists():
             return Compiled(None, "", dump, replay)
         flags = (folder / "flags").read_text().split()
-        if target.vectors > host.target().vectors:
-            # The plan and the kernels stay those of the target. The compiler splits their vectors.
-            flags += ["-march=x86-64"]
-        subprocess.run(["g++", *flags, "source.cc", "-o", "kernels.so"], cwd=folder, check=True)
+        # The plan and the kernels stay those of the target. The compiler splits their vectors.
+        lower = ["-march=x86-64", "-mno-avx"] * (target.vectors > host.target().vectors)
+        subprocess.run(
+            ["g++", *flags, *lower, "source.cc", "-o", "kernels.so"], cwd=folder, check=True
+        )
         plan = Plan.FromString((folder / "plan").read_bytes())
         plan.shared_object = (folder / "kernels.so").read_bytes()
-        return Compiled(plan, (folder / "source.cc").read_text(), dump, replay)
+        return Compiled(plan, (folder / "source.cc").read_text(), dump, replay, flags)
 
 
 def tensor(values, needs_gradient=True):
@@ -160,7 +163,14 @@ def run_compiled(function, *arguments):
     return plans.load_graph(compile_graph(traced.graph, target_for()).plan).run(*traced.inputs)
 
 
-def check(*cases, vectors=None, even_if_small=True, compiles=True, **target_changes):
+def with_frozen(traced, tensors):
+    graph = Graph.FromString(traced.graph)
+    for given, x in zip(graph.inputs, traced.inputs, strict=True):
+        given.is_frozen = any(x is each for each in tensors)
+    return graph.SerializeToString()
+
+
+def check(*cases, vectors=None, even_if_small=True, compiles=True, frozen=(), **target_changes):
     """Asserts that the compiled cases match eager in all that they return, write and draw.
 
     Without `compiles`, they must be left wholly to replay, which is compared instead.
@@ -177,7 +187,7 @@ def check(*cases, vectors=None, even_if_small=True, compiles=True, **target_chan
     traced = graphs.trace(run_all)
     next_draw = paddle.rand([1]).item()
     wanted = [case.observe(outputs) for case, outputs in zip(cases, results, strict=True)]
-    compiled = compile_graph(traced.graph, target, even_if_small)
+    compiled = compile_graph(with_frozen(traced, frozen), target, even_if_small)
     assert (compiled.plan is not None) == compiles, f"compiles is not {compiles}:\n{compiled.dump}"
 
     for x, values in saved:
@@ -204,7 +214,7 @@ def check_native(*cases, **options):
     return compiled
 
 
-def check_sizes(cases, argument_lists, axes, vectors=None, against_replay=False):
+def check_sizes(cases, argument_lists, axes, vectors=None, against_replay=False, frozen=()):
     """Compiles the cases once, with these `axes` symbolic, and checks them on each of the lists.
 
     Every case takes all the arguments. Returns the compilation, and the lists that the graph's
@@ -218,7 +228,7 @@ def check_sizes(cases, argument_lists, axes, vectors=None, against_replay=False)
         return graphs.tensors_in(results)
 
     traced = graphs.trace(run_all, *argument_lists[0], axes=axes)
-    compiled = compile_graph(traced.graph, target_for(vectors))
+    compiled = compile_graph(with_frozen(traced, frozen), target_for(vectors))
     native, replay = map(plans.load_graph, (compiled.plan, compiled.replay))
     saved = [(x, x.numpy()) for case in cases for x in case.state]
 

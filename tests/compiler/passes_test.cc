@@ -110,7 +110,7 @@ TEST_F(Passes, BackwardRecomputesCheapValuesOfOneSavedTensor) {
 TEST_F(Passes, ProductsWithoutReuseBecomeLoops) {
   const Term outer = MatMul(Input({5, 1}), Input({1, 7}));
   const Term dots = MatMul(Input({1, 7}), SwapLastAxes(outer));
-  EXPECT_THAT(Dump(RewriteProducts(GraphOf(dots))), Not(HasSubstr("matmul")));
+  EXPECT_THAT(Dump(RewriteProducts(GraphOf(dots), {}, {})), Not(HasSubstr("matmul")));
 }
 
 TEST_F(Passes, AttentionHeadsAreSplitAndMergedWithoutACopy) {
@@ -150,7 +150,7 @@ TEST_F(Passes, AChainOfProductsAlternatesBetweenTwoBuffers) {
   const Term w = Input({16, 16});
   for (int i = 0; i < 10; ++i) x = MatMul(x, w);
   Layout layout = LayoutOf(x);
-  EXPECT_EQ(PlanMemory(layout, Fuse(layout), expressions_).scratch_bytes,
+  EXPECT_EQ(PlanMemory(layout, Fuse(layout), {}, expressions_).scratch_bytes,
             2 * BufferBytes(256, DType::kFloat32).hint());
 }
 

@@ -3,10 +3,11 @@
 import itertools
 import random
 
+import numpy as np
 import paddle.nn.functional as F
 import pytest
 
-from tests.compiler.harness import ALL_VECTORS, Case, check_native, check_sizes, normal
+from tests.compiler.harness import ALL_VECTORS, Case, check_native, check_sizes, normal, tensor
 
 BY_COLUMNS = ["unfold", "multiply", "transpose"]
 BY_ROWS = ["unfold", "multiply"]
@@ -18,7 +19,9 @@ def convolution(image, weights, **options):
     def function(x, w):
         return F.conv2d(x, w, groups=image[1] // weights[1], **options)
 
-    return Case(f"{image} {weights} {options}", function, normal(*image), normal(*weights))
+    return Case(
+        f"{image} {weights} {options}", function, normal(*image), normal(*weights), tolerance=1e-4
+    )
 
 
 def parts_of(compiled, primitive):
@@ -30,10 +33,13 @@ def parts_of(compiled, primitive):
 @pytest.mark.parametrize(
     ("image", "weights", "forward", "image_gradient", "weight_gradient"),
     [
-        ((2, 8, 6, 6), (20, 8, 3, 3), BY_COLUMNS, FOLDED, BY_ROWS),
-        ((2, 8, 6, 7), (20, 8, 3, 3), BY_ROWS, FOLDED, BY_ROWS),
-        ((2, 8, 7, 7), (20, 8, 3, 3), ["direct"], ["direct"], ["direct"]),
-        ((2, 3, 7, 7), (20, 3, 3, 3), ["direct"], BY_TAPS, ["direct"]),
+        ((2, 80, 6, 6), (60, 80, 3, 3), BY_COLUMNS, FOLDED, BY_ROWS),
+        ((2, 80, 6, 10), (60, 80, 3, 3), ["winograd"], ["winograd"], ["winograd"]),
+        ((2, 90, 7, 7), (60, 90, 4, 4), BY_COLUMNS, FOLDED, BY_ROWS),
+        ((2, 8, 7, 7), (20, 8, 3, 3), ["implicit"], ["implicit"], ["direct"]),
+        ((2, 3, 7, 7), (20, 3, 3, 3), ["implicit"], BY_TAPS, ["direct"]),
+        ((1, 32, 3, 90), (32, 32, 3, 3), ["implicit"], ["winograd"], ["direct"]),
+        ((1, 5, 1, 500), (6, 5, 1, 200), ["direct"], ["direct"], ["direct"]),
         ((2, 8, 4, 4), (20, 4, 3, 3), ["direct"], ["direct"], ["direct"]),
         ((2, 8, 4, 4), (8, 1, 3, 3), ["depthwise"], ["depthwise"], ["depthwise"]),
         ((2, 8, 1, 50), (8, 1, 1, 37), ["direct"], ["direct"], ["depthwise"]),
@@ -69,10 +75,42 @@ def test_the_kernels_take_any_window(vectors):
         *(random_convolution(rng, channels, channels, 1) for channels in (3, 16, 40, 88)),
         convolution((2, 19, 9, 30), (19, 1, 3, 11), dilation=2, padding=2),
         convolution((1, 5, 1, 1), (1, 5, 3, 3), padding=1),
+        convolution((2, 19, 9, 30), (19, 1, 5, 5), padding=[2, 1, 4, 0]),
+        convolution((1, 24, 3, 37), (24, 1, 3, 7), padding=[0, 3], stride=[1, 2]),
+        convolution((2, 3, 30, 41), (20, 3, 5, 3), padding=[3, 2], stride=2, dilation=[2, 1]),
+        convolution((1, 70, 12, 11), (150, 70, 3, 3), padding=2, stride=2),
+        convolution((2, 6, 9, 9), (7, 6, 2, 2), padding=1),
+        convolution((1, 70, 5, 5), (150, 70, 2, 2), stride=[1, 2]),
         vectors=vectors,
     )
-    assert {*BY_COLUMNS, "depthwise"} <= {*parts_of(compiled, "convolution")}
+    assert {*BY_COLUMNS, "implicit", "depthwise"} <= {*parts_of(compiled, "convolution")}
     assert "fold" in parts_of(compiled, "convolution_image_gradient")
+
+
+@pytest.mark.parametrize("vectors", ALL_VECTORS)
+def test_winograds_method_takes_any_sides_padding_and_channels(vectors):
+    compiled = check_native(
+        convolution((1, 16, 8, 8), (16, 16, 3, 3), padding=1),
+        convolution((3, 45, 23, 18), (19, 45, 3, 3), padding=[0, 2, 1, 0]),
+        convolution((2, 17, 11, 12), (70, 17, 3, 3), padding=2),
+        convolution((1, 100, 7, 330), (33, 100, 3, 3), padding=1),
+        vectors=vectors,
+    )
+    for primitive in "", "_image_gradient", "_weight_gradient":
+        assert parts_of(compiled, f"convolution{primitive}") == ["winograd"] * 4
+
+
+@pytest.mark.parametrize("odd", [np.inf, np.nan, 3e38])
+def test_winograds_method_spreads_no_infinity_beyond_its_windows(odd):
+    image, weights = np.random.rand(2, 16, 12, 12) / 9, np.random.rand(16, 16, 3, 3) / 99
+    image[1, 3, 0, 5] = odd
+
+    def function(x, w):
+        return (F.conv2d(x, w, padding=1) + 1).clip(max=1e30)
+
+    case = Case("odd pixel", function, tensor(image), tensor(weights), tolerance=1e-4)
+    compiled = check_native(case)
+    assert parts_of(compiled, "convolution_weight_gradient") == ["winograd"]
 
 
 def test_a_window_over_the_whole_image_is_a_product():
@@ -90,16 +128,23 @@ def test_weights_may_lie_in_any_order():
 
 
 def test_a_symbolic_batch_takes_the_method_of_its_size():
-    first, second = normal(40, 6, 3, 3), normal(24, 40, 3, 3)
+    first, second = normal(100, 42, 3, 3) / 20, normal(48, 100, 3, 3)
+    first = tensor(first.numpy())
 
     def function(x):
         return F.conv2d(F.conv2d(x, first, padding=1).tanh(), second, padding=1)
 
     case = Case("two layers", function, leaves=[first, second], tolerance=1e-4)
-    inputs = [[normal(n, 6, 4, 4)] for n in (3, 1, 2, 4, 5, 6, 30)]
+    inputs = [[normal(n, 42, 4, 4)] for n in (3, 1, 2, 4, 5, 6, 30)]
     compiled, served = check_sizes([case], inputs, [("n", None, None, None)])
     assert len(served) == len(inputs)
-    assert parts_of(compiled, "convolution") == [*BY_COLUMNS, *BY_ROWS, "direct"] * 2
+    assert parts_of(compiled, "convolution") == [
+        *BY_COLUMNS,
+        "epilogue",
+        "winograd",
+        *BY_COLUMNS,
+        "winograd",
+    ]
 
     def value(number, batch):
         if number < 1 << 62:
@@ -117,15 +162,15 @@ def test_a_symbolic_batch_takes_the_method_of_its_size():
         }[expression.operation]
 
     forward = compiled.regions[0].forward
-    tasks = [task for task in forward.tasks if task.HasField("predicate")][:6]
-    for batch, parts in {2: BY_COLUMNS, 3: BY_ROWS, 5: BY_ROWS, 6: ["direct"]}.items():
+    tasks = [task for task in forward.tasks if task.HasField("predicate")][-4:]
+    for batch, parts in {1: BY_COLUMNS, 2: BY_COLUMNS, 3: ["winograd"]}.items():
         assert [t.label.rpartition(": ")[2] for t in tasks if value(t.predicate, batch)] == parts
     # The windows of the second layer would take this much, but a large batch needs none.
-    assert value(forward.scratch_bytes, 1000) < 1000 * 16 * 40 * 9 * 4
+    assert value(forward.scratch_bytes, 1000) < 1000 * 16 * 100 * 9 * 4
 
 
 def test_a_method_that_no_batch_can_take_is_left_out():
-    weights = normal(8, 6, 3, 3)
-    case = Case("large images", lambda x: F.conv2d(x, weights), leaves=[weights])
-    compiled, _ = check_sizes([case], [[normal(2, 6, 9, 9)]], [("n", None, None, None)])
-    assert parts_of(compiled, "convolution") == ["direct"]
+    weights = normal(80, 60, 3, 3)
+    case = Case("large images", lambda x: F.conv2d(x, weights), leaves=[weights], tolerance=1e-4)
+    compiled, _ = check_sizes([case], [[normal(2, 60, 9, 9)]], [("n", None, None, None)])
+    assert parts_of(compiled, "convolution") == ["winograd"]

@@ -29,7 +29,7 @@ class Verifier : public ::testing::Test {
         ChooseLayout(graph, {{0, {.strides = DenseStrides({16, 16})}}}, {{.argument = 1}}, {});
     clusters_ = Fuse(layout_);
     SizeExpressions expressions;
-    memory_ = PlanMemory(layout_, clusters_, expressions);
+    memory_ = PlanMemory(layout_, clusters_, {}, expressions);
     ASSERT_TRUE(Verdict().ok()) << Verdict();
   }
 

@@ -9,6 +9,7 @@
 #include "translator/backends/replay_plan.h"
 #include "translator/compiler/cpu/machine.h"
 #include "translator/ops/forms.h"
+#include "translator/ops/op_set.h"
 #include "translator/ops/traits.h"
 
 namespace sotd::compiler {
@@ -23,12 +24,13 @@ class StepWriter {
       : graph_(graph),
         target_(target),
         expressions_(expressions),
+        frozen_(FrozenInputsOf(graph, /*are_written=*/false)),
         spans_(graph),
         plan_(graph),
         grad_enabled_(graph.grad_enabled) {}
 
   absl::Status Add(const Segment& segment, Pipeline& pipeline) {
-    PreparedSlots slots;
+    PreparedSlots slots = {.frozen = frozen_};
     for (const size_t index : segment.before) {
       if (std::ranges::binary_search(segment.region, index)) {
         slots.draws[index] = AddDraw(graph_.ops[index]);
@@ -164,16 +166,15 @@ class StepWriter {
   const sir::Graph& graph_;
   const Target& target_;
   SizeExpressions& expressions_;
+  const std::set<sir::ValueId> frozen_;
   InputSpans spans_;
   PlanBuilder plan_;
   bool grad_enabled_;
 };
 
-}  // namespace
-
-absl::StatusOr<std::optional<NativePlan>> BuildNativePlan(const sir::Graph& captured,
-                                                          const v1::Target& worker,
-                                                          const PipelineOptions& options) {
+absl::StatusOr<std::optional<NativePlan>> Build(const sir::Graph& captured,
+                                                const v1::Target& worker,
+                                                const PipelineOptions& options) {
   const Target target = TargetOf(worker);
   SizeExpressions expressions;
   Pipeline pipeline(target, expressions, options);
@@ -192,6 +193,24 @@ absl::StatusOr<std::optional<NativePlan>> BuildNativePlan(const sir::Graph& capt
   }
   std::move(expressions).MoveTo(plan);
   return NativePlan{std::move(plan), pipeline.Source(), target.compiler_flags};
+}
+
+}  // namespace
+
+absl::StatusOr<std::optional<NativePlan>> BuildNativePlan(const sir::Graph& captured,
+                                                          const v1::Target& worker,
+                                                          const PipelineOptions& options) {
+  std::optional<NativePlan> native;
+  if (options.fixed_sizes.empty()) {
+    ASSIGN_OR_RETURN(native, Build(captured, worker, options));
+  } else if (const auto fixed = captured.WithFixedSizes(options.fixed_sizes, ops::PaddleOps());
+             fixed.ok()) {  // Otherwise the general plan goes on serving those sizes.
+    ASSIGN_OR_RETURN(native, Build(*fixed, worker, options));
+  }
+  if (!native) return native;
+  for (const sir::ValueId symbol : captured.Symbols()) native->plan.add_symbols(symbol);
+  native->plan.mutable_fixed_sizes()->Add(options.fixed_sizes.begin(), options.fixed_sizes.end());
+  return native;
 }
 
 }  // namespace sotd::compiler

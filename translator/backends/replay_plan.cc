@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/helpers.h"
+#include "translator/sir/aliases.h"
 
 namespace sotd::compiler {
 namespace {
@@ -57,11 +58,26 @@ sir::Op Expectation(const sir::Op& op, const sir::Result& result) {
 
 }  // namespace
 
+std::set<sir::ValueId> FrozenInputsOf(const sir::Graph& graph, bool are_written) {
+  const sir::Aliases aliases(graph);
+  std::set<sir::ValueId> written;
+  for (const sir::Op& op : graph.ops) {
+    for (const sir::ValueId value : op.writes) written.merge(aliases.OwnersOf(value));
+  }
+  std::set<sir::ValueId> inputs;
+  for (sir::ValueId id = 0; id < graph.input_count; ++id) {
+    if (graph.values[id].is_frozen && written.contains(id) == are_written) inputs.insert(id);
+  }
+  return inputs;
+}
+
 PlanBuilder::PlanBuilder(const sir::Graph& graph) : graph_(graph) {
   plan_.set_input_count(graph.input_count);
   plan_.set_slot_count(graph.values.size());
   plan_.set_op_count(graph.ops.size());
   plan_.mutable_outputs()->Add(graph.outputs.begin(), graph.outputs.end());
+  for (const sir::ValueId input : FrozenInputsOf(graph, /*are_written=*/true))
+    plan_.add_rewritten(input);
 }
 
 void PlanBuilder::AddCall(size_t index) {

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <set>
 #include <vector>
 
 #include "sotd/v1/plan.pb.h"
@@ -9,6 +10,9 @@
 #include "translator/sir/graph.h"
 
 namespace sotd::compiler {
+
+// The frozen inputs that the graph writes to, or else those that it leaves alone.
+std::set<sir::ValueId> FrozenInputsOf(const sir::Graph& graph, bool are_written);
 
 // The plan that makes the graph's leaf calls one by one, as eager does.
 v1::Plan BuildReplayPlan(const sir::Graph& graph);

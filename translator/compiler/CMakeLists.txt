@@ -11,8 +11,10 @@ function(read_library variable)
   set(${variable} "${joined}" PARENT_SCOPE)
 endfunction()
 read_library(shared basics chunks ordering)
-read_library(floats vectors floats lanes integers rows math sums transposes products recurrences
-             windows unfolding)
-read_library(doubles vectors doubles lanes integers rows double_math sums transposes products)
+read_library(floats vectors floats lanes integers rows math sums transposes microkernels
+             blocks products bfloat16 recurrences windows unfolding convolutions winograd
+             winograd_weights depthwise bands)
+read_library(doubles vectors doubles lanes integers rows double_math sums transposes
+             microkernels blocks products)
 configure_file(cpu/library/source.cc.in library_source.cc @ONLY)
 target_sources(sotd_compiler PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/library_source.cc")

@@ -6,8 +6,11 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "base/digest.h"
 #include "base/status_macros.h"
+#include "translator/compiler/cpu/bands.h"
 #include "translator/compiler/cpu/emit/program.h"
+#include "translator/compiler/cpu/epilogues.h"
 #include "translator/compiler/cpu/in_place.h"
 #include "translator/compiler/cpu/partial_sums.h"
 #include "translator/compiler/cpu/products.h"
@@ -77,13 +80,18 @@ absl::StatusOr<CompiledRegion> Pipeline::CompileRegion(const sir::Graph& graph,
   }
   Region& region = uses_tangents ? by_tangents : in_reverse;
 
-  primitives = RewriteProducts(primitives);
+  if (!region.frozen().empty()) {
+    primitives = WithNormsFolded(primitives, region.frozen());
+    RETURN_IF_ERROR(After("folding", primitives));
+  }
+  primitives = RewriteProducts(primitives, region.frozen(), target_);
   RETURN_IF_ERROR(After("products", primitives));
 
   const std::vector<Recomputation> recomputations = region.PlanRecomputations(primitives);
   RETURN_IF_ERROR(After("recomputation", primitives, recomputations));
 
-  const SplitGraph split = region.Split(primitives);
+  SplitGraph split = region.Split(primitives);
+  if (!region.frozen().empty()) RETURN_IF_ERROR(CompileConstants(region, split));
   ASSIGN_OR_RETURN(
       CompiledProgram forward,
       CompileProgram("forward", split.forward, region.ForwardSignature(), region.has_grad()));
@@ -96,6 +104,29 @@ absl::StatusOr<CompiledRegion> Pipeline::CompileRegion(const sir::Graph& graph,
     region.SetBackward(i, std::move(backward.program));
   }
   return std::move(region).Finish();
+}
+
+absl::Status Pipeline::CompileConstants(Region& region, SplitGraph& split) {
+  int64_t index = region.first_constant(split);
+  for (HoistedConstant& constant : HoistConstants(split.forward, region.frozen(), index, target_)) {
+    std::map<int64_t, Port> inputs;
+    v1::Region::Constant& message = region.AddConstant(index++, constant, inputs);
+    const Port output = {.argument = static_cast<uint32_t>(inputs.size()),
+                         .strides = constant.strides,
+                         .dtype = constant.graph.nodes.back().dtype};
+    const auto compile = [&](Pipeline& pipeline) {
+      return pipeline.CompileProgram("constant", constant.graph, {&inputs, {output}}, false);
+    };
+    ASSIGN_OR_RETURN(CompiledProgram compiled, compile(*this));
+    *message.mutable_program() = std::move(compiled.program);
+
+    // Compiled by itself, its code is the same in every plan.
+    const PipelineOptions quiet;
+    Pipeline apart(target_, expressions_, quiet);
+    ASSIGN_OR_RETURN(compiled, compile(apart));
+    message.set_digest(DigestOf(CanonicalBytes(compiled.program) + apart.Source()));
+  }
+  return absl::OkStatus();
 }
 
 absl::StatusOr<CompiledProgram> Pipeline::CompileProgram(std::string_view name, Graph graph,
@@ -124,16 +155,22 @@ absl::StatusOr<v1::Program> Pipeline::Schedule(std::string_view name, Layout lay
   std::vector<Cluster> clusters = Fuse(layout);
   RETURN_IF_ERROR(After(Within(name, "fusion"), layout, clusters));
 
+  AttachEpilogues(layout, clusters, target_);
+  RETURN_IF_ERROR(After(Within(name, "epilogues"), layout, clusters));
+
+  FormBandLoops(layout, clusters, target_);
+  RETURN_IF_ERROR(After(Within(name, "bands"), layout, clusters));
+
   clusters = FormTileLoops(layout, std::move(clusters), target_, of_points);
   for (Cluster& cluster : clusters) {
-    if (!cluster.tile_loop) KeepCostlyValues(cluster, layout);
+    if (!cluster.is_compound()) KeepCostlyValues(cluster, layout);
   }
   RETURN_IF_ERROR(After(Within(name, "tiling"), layout, clusters));
 
   ComputeInPlace(layout, clusters);
   RETURN_IF_ERROR(After(Within(name, "in place"), layout));
 
-  const MemoryPlan memory = PlanMemory(layout, clusters, expressions_);
+  const MemoryPlan memory = PlanMemory(layout, clusters, target_, expressions_);
   Show(Within(name, "memory"), memory);
   RETURN_IF_ERROR(Blaming(Within(name, "memory"), Verify(layout, clusters, memory)));
 

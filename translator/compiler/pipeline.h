@@ -15,6 +15,7 @@ namespace sotd::compiler {
 struct PipelineOptions {
   bool even_if_small = false;        // Compile regions that would gain nothing, too.
   bool expects_derivatives = false;  // Of the gradients of all regions. See Segment.
+  std::vector<int64_t> fixed_sizes;  // If any, the plan is for just these values of the symbols.
   // Otherwise only each finished program is verified.
   bool verifies_each_pass = false;
   std::string* dump = nullptr;  // If set, the result of each pass is appended to it.
@@ -42,6 +43,7 @@ class Pipeline {
 
  private:
   absl::StatusOr<Graph> Differentiate(Region& region) const;
+  absl::Status CompileConstants(Region& region, SplitGraph& split);
   absl::StatusOr<CompiledProgram> CompileProgram(std::string_view name, Graph graph,
                                                  const Signature& signature, bool has_grad);
   absl::StatusOr<v1::Program> Schedule(std::string_view name, Layout layout, bool of_points);

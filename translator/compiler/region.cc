@@ -91,6 +91,7 @@ void Region::AddOperand(VersionId id) {
   const Term term = version.term = bindings_[version.value] = AddInput(slot, version.meta);
   const int64_t argument = arguments_[version.value] = term.node().as<InputIndex>().index;
   expansion_.NoteEnd(version.value, term);
+  if (prepared_.frozen.contains(slot)) frozen_.insert(argument);
   if (!version.meta.stop_gradient) sources_[term.id] = {slot, {id}};
   if (!version.is_exposed) return;
   split_.exposed_inputs.insert(argument);
@@ -324,6 +325,24 @@ void Region::AddSavedBlocks(const SplitGraph& split) {
   }
 }
 
+v1::Region::Constant& Region::AddConstant(int64_t index, HoistedConstant& constant,
+                                          std::map<int64_t, Port>& ports) {
+  input_ports_[index] = {.argument = ArgumentCount(),
+                         .strides = constant.strides,
+                         .dtype = constant.graph.nodes.back().dtype};
+  v1::Region::Constant& message = *region_.add_constants();
+  message.set_bytes(constant.bytes);
+  for (Node& node : constant.graph.nodes) {
+    auto* input = std::get_if<InputIndex>(&node.attribute);
+    if (input == nullptr) continue;
+    Port port = input_ports_.at(input->index);
+    input->index = message.inputs_size();
+    message.add_inputs(std::exchange(port.argument, message.inputs_size()));
+    ports[input->index] = std::move(port);
+  }
+  return message;
+}
+
 void Region::SetForward(CompiledProgram forward) {
   for (int64_t i = 0; i < std::ssize(result_ports_); ++i) {
     Port& port = input_ports_[split_.first_result + i] = result_ports_[i];
@@ -356,7 +375,7 @@ void Region::AddRecomputation(Backward& backward, const SplitGraph& split) {
 absl::StatusOr<Signature> Region::PrepareBackward(size_t index, const SplitGraph& split) {
   Backward& backward = backwards_[index];
   AddRecomputation(backward, split);
-  uint32_t next_argument = FirstSavedArgument() + region_.saved_bytes_size();
+  uint32_t next_argument = ArgumentCount();
   input_ports_[backward.incoming] = PortOfGradient(backward.stretch.output, next_argument);
   std::vector<Port> gradient_ports;
   for (const GradientPort& port : backward.stretch.inputs) {

@@ -11,13 +11,15 @@
 #include "translator/compiler/autodiff/live_reads.h"
 #include "translator/compiler/autodiff/recomputation.h"
 #include "translator/compiler/autodiff/split.h"
+#include "translator/compiler/cpu/hoisting.h"
 #include "translator/compiler/cpu/layout.h"
 #include "translator/compiler/partition/partition.h"
 
 namespace sotd::compiler {
 
-// The slots that steps before a region fill for it.
+// The slots that are filled before a region runs.
 struct PreparedSlots {
+  std::set<sir::ValueId> frozen;            // The inputs that no call changes.
   std::map<size_t, uint32_t> draws;         // By op.
   std::map<sir::ValueId, uint32_t> copies;  // Contiguous ones, of values whose strides are unknown.
 };
@@ -43,7 +45,7 @@ struct CompiledRegion {
 // called in the order in which they stand.
 //
 // The indices of the primitive graph's inputs run through the region's inputs, the live value of
-// each version, the gradients of the boundaries, and forward's results.
+// each version, the gradients of the boundaries, forward's results, and its constants.
 class Region {
  public:
   // All must outlive it.
@@ -53,12 +55,21 @@ class Region {
   // The forward graph.
   absl::StatusOr<Graph> Lower();
   bool has_grad() const { return expansion_.has_grad(); }
+  const FrozenInputs& frozen() const { return frozen_; }
   // The same, with the gradients as further outputs, and then each version.
   absl::StatusOr<Graph> Differentiate();
   // Takes that graph, or a rewritten one. Gives each backward its way back to Paddle's kernels.
   std::vector<Recomputation> PlanRecomputations(const Graph& whole);
   // Takes the same graph. Forward saves what the backwards need, and the checkpoints of those.
   SplitGraph Split(const Graph& whole);
+
+  // The index of the input that the first of forward's constants becomes.
+  int64_t first_constant(const SplitGraph& split) const {
+    return split_.first_result + std::ssize(split.forward.outputs);
+  }
+  // Gives it an argument. Its graph then numbers its inputs by `ports`, and lacks only a program.
+  v1::Region::Constant& AddConstant(int64_t index, HoistedConstant& constant,
+                                    std::map<int64_t, Port>& ports);
 
   Signature ForwardSignature() const { return {&input_ports_, result_ports_}; }
   void SetForward(CompiledProgram forward);
@@ -84,6 +95,9 @@ class Region {
   };
 
   uint32_t FirstSavedArgument() const { return region_.inputs_size() + region_.outputs_size(); }
+  uint32_t ArgumentCount() const {
+    return FirstSavedArgument() + region_.saved_bytes_size() + region_.constants_size();
+  }
   Port PortOfGradient(const GradientPort& port, uint32_t argument) const;
   Term AddInput(uint32_t slot, const sir::TensorMeta& meta);
   void AddOperand(VersionId id);
@@ -112,6 +126,7 @@ class Region {
   std::map<sir::ValueId, VersionId> outputs_;
   std::map<sir::ValueId, int64_t> arguments_;
   std::set<sir::ValueId> written_;  // The inputs whose new contents it stores.
+  FrozenInputs frozen_;
   std::map<NodeId, Source> sources_;
   std::vector<Backward> backwards_;
   SplitOptions split_;

@@ -11,6 +11,8 @@ struct Target {
   bool can_record_gradients = false;  // It can give a region's results an autograd node.
   bool has_convolutions = false;      // It has a library for those that no kernel of ours does.
   bool has_fast_products = false;     // That library beats our kernels at large matrix products.
+  bool rounds_products = false;       // Their operands may be rounded to bfloat16.
+  bool has_matrix_unit = false;       // Only the library can drive it, and only for those.
 
   int64_t vector_bytes = 0;
   int64_t vector_registers = 0;

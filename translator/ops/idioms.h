@@ -17,6 +17,12 @@ inline Term Clamp(Term x, TermOrNumber low, TermOrNumber high) {
   return IfLess(x, low, low, IfLess(high, x, high, x));
 }
 
+// The same, if it can be, as a maximum of a minimum. Each of those is one instruction.
+inline Term Clamp(Term x, double low, double high) {
+  const Term capped = IfLess(high, x, high, x);
+  return low <= high ? IfLess(capped, low, low, capped) : IfLess(x, low, low, capped);
+}
+
 // `y`, whose derivative by `x` is `slope`. The slope is dead code unless a gradient needs it.
 inline Term WithSlope(Term y, Term x, Term slope) {
   return x.builder->WithGradient(y, x, [slope](Term dy) { return dy * slope; });

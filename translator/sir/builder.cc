@@ -28,8 +28,8 @@ Builder::Builder(const OpSet& ops, bool grad_enabled, Inference& inference)
       grad_enabled_at_entry_(grad_enabled),
       grad_enabled_(grad_enabled) {}
 
-ValueId Builder::AddTensorInput(TensorMeta meta) {
-  Value value{.meta = meta};
+ValueId Builder::AddTensorInput(TensorMeta meta, bool is_frozen) {
+  Value value{.meta = meta, .is_frozen = is_frozen};
   return Add(std::move(value), {.meta = std::move(meta), .is_input = true, .is_outside = true});
 }
 

@@ -41,7 +41,7 @@ class Builder {
   Builder(const OpSet& ops, bool grad_enabled, Inference& inference);
 
   // Distinct inputs must be distinct objects. The symbols of its sizes are int scalar inputs.
-  ValueId AddTensorInput(TensorMeta meta);
+  ValueId AddTensorInput(TensorMeta meta, bool is_frozen = false);
   // `hint` is today's value: a bool, an int of 64 bits or a float.
   ValueId AddScalarInput(Constant hint);
 

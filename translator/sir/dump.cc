@@ -62,6 +62,7 @@ std::string Dump(const Graph& graph) {
     const Value& input = graph.values[id];
     const char* scalar_type = kScalarTypes[static_cast<int>(input.scalar_type)];
     absl::StrAppend(&text, "%", id, ": ", input.meta ? input.meta->ToString() : scalar_type);
+    if (input.is_frozen) text += " frozen";
     if (input.hint) absl::StrAppend(&text, " s", id);
     if (input.least > -Range::kEndless) absl::StrAppend(&text, " >= ", input.least);
     text += "\n";

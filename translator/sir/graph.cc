@@ -41,7 +41,7 @@ absl::Status AddInput(const v1::Graph::Input& input, Builder& builder) {
   if (input.has_tensor()) {
     ASSIGN_OR_RETURN(TensorMeta meta, TensorMeta::FromProto(input.tensor()));
     RETURN_IF_ERROR(builder.Hint(meta));
-    builder.AddTensorInput(std::move(meta));
+    builder.AddTensorInput(std::move(meta), input.is_frozen());
   } else if (input.has_symbol()) {
     const int64_t hint = input.symbol().hint();
     if (hint < input.symbol().least()) return absl::DataLossError("a hint is out of bounds");
@@ -99,6 +99,7 @@ void Graph::ToProto(v1::Graph* proto) const {
     v1::Graph::Input* input = proto->add_inputs();
     if (const std::optional<TensorMeta>& meta = values[id].meta) {
       meta->ToProto(input->mutable_tensor());
+      input->set_is_frozen(values[id].is_frozen);
     } else if (const std::optional<int64_t>& hint = values[id].hint) {
       input->mutable_symbol()->set_hint(*hint);
       input->mutable_symbol()->set_least(values[id].least);
@@ -124,6 +125,42 @@ void Graph::ToProto(v1::Graph* proto) const {
     assumption->set_is_less(item.relation == Assumptions::Relation::kLess);
     assumption->set_holds(item.holds);
   }
+}
+
+std::vector<ValueId> Graph::Symbols() const {
+  std::vector<ValueId> symbols;
+  for (ValueId id = 0; id < input_count; ++id) {
+    if (values[id].hint) symbols.push_back(id);
+  }
+  return symbols;
+}
+
+absl::StatusOr<Graph> Graph::WithFixedSizes(std::span<const int64_t> sizes,
+                                            const OpSet& op_set) const {
+  const std::vector<ValueId> symbols = Symbols();
+  if (symbols.size() != sizes.size())
+    return absl::InvalidArgumentError("not one size for each symbol");
+  Graph draft = *this;
+  std::map<ValueId, int64_t> fixed;
+  for (size_t i = 0; i < symbols.size(); ++i) {
+    fixed[symbols[i]] = sizes[i];
+    draft.values[symbols[i]].hint.reset();
+  }
+  const auto fix = [&](const Size& size) {
+    return size.Substitute([&](const Size& symbol) { return Size(fixed.at(symbol.symbol())); });
+  };
+  for (Value& value : draft.values) {
+    if (value.meta) value.meta->MapSizes(fix);
+  }
+  for (Op& op : draft.ops) {
+    for (Argument& argument : op.arguments) argument.MapSizes(fix);
+    op.result.MapSizes(fix);
+    if (!op.answer) continue;
+    for (TensorMeta& meta : op.answer->tensors) meta.MapSizes(fix);
+  }
+  v1::Graph stored;
+  draft.ToProto(&stored);
+  return FromProto(stored, op_set);
 }
 
 Digest DigestOf(const Graph& graph) {

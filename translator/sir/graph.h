@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -30,6 +31,7 @@ struct Value {
   ScalarType scalar_type = ScalarType::kInt;  // Of any other value.
   std::optional<int64_t> hint;                // Of an int that is a symbol.
   int64_t least = -Range::kEndless;           // Likewise.
+  bool is_frozen = false;                     // Of an input tensor. See sir.proto.
 };
 
 // A tensor that an op returns or changes.
@@ -86,6 +88,10 @@ struct Graph {
   // Runs the rules again, so whatever the bytes were, the result is a consistent graph.
   static absl::StatusOr<Graph> FromProto(const v1::Graph& proto, const OpSet& ops);
   void ToProto(v1::Graph* proto) const;
+
+  std::vector<ValueId> Symbols() const;
+  // The graph for one value of each of those. It has the same inputs and outputs.
+  absl::StatusOr<Graph> WithFixedSizes(std::span<const int64_t> sizes, const OpSet& op_set) const;
 };
 
 // The digest of the graph's canonical bytes, without the hints.

@@ -95,7 +95,7 @@ std::optional<std::string> PlaceNamed(std::string_view name) {
 absl::StatusOr<TensorMeta> TensorMeta::FromConstant(const Constant& tuple) {
   absl::Status malformed = absl::InvalidArgumentError("a malformed tensor meta");
   const auto* fields = tuple.As<Constant::Tuple>();
-  if (fields == nullptr || fields->items.size() != 5) return malformed;
+  if (fields == nullptr || fields->items.size() != 6) return malformed;
   const auto* dtype_name = fields->items[0].As<Constant::Named>();
   std::optional<Shape> shape = ShapeOfTuple(fields->items[1]);
   const bool* stop_gradient = fields->items[3].As<bool>();

@@ -53,7 +53,7 @@ struct TensorMeta {
   // with its number. The rest of the meta is that of the rows.
   std::optional<int64_t> height;
 
-  // From the tuple (dtype, shape, strides, stop_gradient, place) that READ_META gives.
+  // From the tuple that READ_META gives.
   static absl::StatusOr<TensorMeta> FromConstant(const Constant& tuple);
   // Its sizes have no hints.
   static absl::StatusOr<TensorMeta> FromProto(const v1::TensorMeta& proto);

@@ -5,12 +5,13 @@
 #include <map>
 #include <span>
 
+#include "client_py/native/plan/frozen.h"
 #include "client_py/native/plan/tensors.h"
 
 namespace sotd::native {
 namespace {
 
-enum MetaPart : uint8_t { kDtype, kShape, kStrides, kStopGradient, kPlace };
+enum MetaPart : uint8_t { kDtype, kShape, kStrides, kStopGradient, kPlace, kIsFrozen };
 
 Ref TupleOfInts(std::span<const int64_t> numbers) {
   Ref tuple = Ref::Checked(PyTuple_New(std::ssize(numbers)));
@@ -52,7 +53,7 @@ PyObject* MetaOf(PyObject* tensor) {
   const Ref strides = TupleOfInts(std::span(layout.strides).first(layout.rank));
   PyObject* stop_gradient = StopsGradient(tensor) ? Py_True : Py_False;
   return TupleOf(std::array{example[kDtype], shape.get(), strides.get(), stop_gradient,
-                            example[kPlace]})
+                            example[kPlace], IsFrozen(tensor) ? Py_True : Py_False})
       .release();
 }
 
@@ -63,6 +64,7 @@ std::shared_ptr<const KnownMeta> KnownMeta::Of(PyObject* tensor, PyObject* meta)
   const Objects example = ItemsOfTuple(ExampleFor(layout));
   const Objects parts = ItemsOfTuple(meta);
   known->stop_gradient_ = parts[kStopGradient] == Py_True;
+  known->is_frozen_ = parts[kIsFrozen] == Py_True;
   const bool holds = parts[kDtype] == example[kDtype] && parts[kPlace] == example[kPlace] &&
                      AreInts(parts[kShape], std::span(layout.shape).first(layout.rank)) &&
                      AreInts(parts[kStrides], std::span(layout.strides).first(layout.rank));
@@ -71,7 +73,7 @@ std::shared_ptr<const KnownMeta> KnownMeta::Of(PyObject* tensor, PyObject* meta)
 
 bool KnownMeta::Matches(PyObject* object) const {
   return TheShim().IsTensor(object) && TheShim().HasLayout(object, layout_) &&
-         StopsGradient(object) == stop_gradient_;
+         StopsGradient(object) == stop_gradient_ && IsFrozen(object) == is_frozen_;
 }
 
 }  // namespace sotd::native

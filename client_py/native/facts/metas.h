@@ -21,6 +21,7 @@ class KnownMeta {
 
  private:
   bool stop_gradient_ = false;
+  bool is_frozen_ = false;
   shim::Layout layout_;
 };
 

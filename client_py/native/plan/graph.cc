@@ -8,21 +8,23 @@
 
 #include "client_py/native/plan/callbacks.h"
 #include "client_py/native/plan/flags.h"
+#include "client_py/native/plan/frozen.h"
 #include "client_py/native/plan/gradients.h"
 #include "client_py/native/plan/histories.h"
 #include "client_py/native/plan/plan.h"
 #include "client_py/native/plan/python_backward.h"
+#include "client_py/native/plan/recurring_sizes.h"
 #include "client_py/native/plan/tensors.h"
 #include "client_py/native/program/blocks.h"
-#include "client_py/native/program/onednn/primitive.h"
 
 namespace sotd::native {
 namespace {
 
-// The GIL guards both pointers. A call copies the one that it uses, so a swap cannot disturb it.
+// The GIL guards these. A call copies the one that it uses, so a swap cannot disturb it.
 struct GraphPlans {
   std::shared_ptr<const Plan> first;
   std::shared_ptr<const Plan> best;
+  RecurringSizes recurring;  // Of `best`.
 };
 
 struct GraphObject {
@@ -66,7 +68,12 @@ PyObject* UpgradeGraph(PyObject* graph, PyObject* message) {
     if (!plan->HasSameSignature(*PlansOf(graph).first)) {
       Raise(PyExc_ValueError, "the plan is that of another graph");
     }
-    PlansOf(graph).best.swap(plan);
+    if (plan->fixed_sizes().empty()) {
+      PlansOf(graph).best.swap(plan);
+      PlansOf(graph).recurring = {};
+    } else {
+      PlansOf(graph).recurring.Add(std::move(plan));
+    }
     return Ref::Borrow(Py_None);
   });
 }
@@ -139,22 +146,16 @@ PyObject* AskWhetherWatched(PyObject* /*module*/, PyObject* /*unused*/) {
   return PyBool_FromLong(static_cast<int>(AreKernelsWatched()));
 }
 
-PyObject* HasOneDnn(PyObject* /*module*/, PyObject* /*unused*/) {
-  if constexpr (onednn::kIsBuilt) {
-    if (onednn::IsAvailable()) Py_RETURN_TRUE;
+std::shared_ptr<const Plan> BestPlanFor(PyObject* graph, std::span<PyObject* const> inputs) {
+  GraphPlans& plans = PlansOf(graph);
+  const RecurringSizes::Sizes sizes = plans.best->SizesOf(inputs);
+  if (sizes.empty() || plans.best->needs_paddle()) return plans.best;
+  auto [plan, deserves_plan] = plans.recurring.Count(sizes);
+  if (deserves_plan) {
+    const Ref list = ListOf(sizes.size(), [&](size_t i) { return PyLong_FromLongLong(sizes[i]); });
+    CallBack("fix_sizes", graph, list.get());
   }
-  Py_RETURN_FALSE;
-}
-
-PyObject* VectorBits(PyObject* /*module*/, PyObject* /*unused*/) {
-#if defined(__x86_64__)
-  const bool v3 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
-                  __builtin_cpu_supports("bmi2");
-  const bool v4 = __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw") &&
-                  __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512cd");
-  if (v3) return PyLong_FromLong(v4 ? 512 : 256);
-#endif
-  return PyLong_FromLong(128);
+  return plan ? std::move(plan) : plans.best;
 }
 
 }  // namespace
@@ -164,11 +165,13 @@ bool IsGraph(PyObject* object) { return Py_IS_TYPE(object, graph_type); }
 bool RunGraph(PyObject* graph, std::span<PyObject* const> inputs, std::vector<Ref>& outputs) {
   const Ref keep_alive = Ref::Borrow(graph);
   GraphPlans& plans = PlansOf(graph);
-  if (plans.best->needs_paddle() && plans.best->TakeWishForDerivatives())
+  std::shared_ptr<const Plan> plan = BestPlanFor(graph, inputs);
+  if (plan->needs_paddle() && plan->TakeWishForDerivatives()) {
     CallBack("expect_derivatives", graph);
+    plan = plans.best;
+  }
   // Hooks must see the tensors that eager saves, and a recomputation those that its forward saved.
-  const bool replays = HasSavedTensorHooks() || AreKernelsWatched() || plans.best->needs_paddle();
-  std::shared_ptr<const Plan> plan = replays ? plans.first : plans.best;
+  if (HasSavedTensorHooks() || AreKernelsWatched() || plan->needs_paddle()) plan = plans.first;
   std::optional<Numbers> numbers = plan->Admit(inputs);
   if (!numbers) {
     plan = plans.first;
@@ -182,6 +185,7 @@ bool RunGraph(PyObject* graph, std::span<PyObject* const> inputs, std::vector<Re
       return true;
     case Plan::Outcome::kFaulty:
       plans.best = plans.first;
+      plans.recurring = {};
       return false;
     case Plan::Outcome::kRaised:
       break;
@@ -197,11 +201,10 @@ void AddPlans(PyObject* module) {
                                     {"find_flags", CallWithPath<FindFlags>, METH_O},
                                     {"are_kernels_watched", AskWhetherWatched, METH_NOARGS},
                                     {"record_backward", RecordPythonBackward, METH_VARARGS},
-                                    {"has_onednn", HasOneDnn, METH_NOARGS},
-                                    {"vector_bits", VectorBits, METH_NOARGS},
                                     {}};
   AddGradientQueries(module);
   AddHistoryQueries(module);
+  AddFrozenWeights(module);
   graph_type = MakeGraphType();
   if (PyModule_AddType(module, graph_type) < 0 || PyModule_AddFunctions(module, functions) < 0) {
     throw PythonError();

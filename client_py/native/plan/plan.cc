@@ -38,6 +38,9 @@ Plan::Plan(const Message& plan)
       op_count_(plan.Int("op_count")),
       native_op_count_(plan.Int("native_op_count")),
       outputs_(plan.Indexes("outputs", slot_count_)),
+      symbols_(plan.Indexes("symbols", input_count_)),
+      fixed_sizes_(plan.Ints("fixed_sizes")),
+      rewritten_(plan.Indexes("rewritten", input_count_)),
       saved_inputs_(plan.Child("undo").Indexes("inputs", input_count_)),
       saved_holders_(plan.Child("undo").Indexes("holders", input_count_)),
       saves_random_state_(plan.Child("undo").Bool("random_state")),
@@ -100,10 +103,24 @@ std::optional<Numbers> Plan::Admit(std::span<PyObject* const> inputs) const {
   return numbers;
 }
 
+std::vector<int64_t> Plan::SizesOf(std::span<PyObject* const> inputs) const {
+  if (inputs.size() != input_count_) return {};
+  std::vector<int64_t> sizes;
+  sizes.reserve(symbols_.size());
+  for (const size_t symbol : symbols_) {
+    int overflow = 0;
+    if (!PyLong_Check(inputs[symbol])) return {};
+    sizes.push_back(PyLong_AsLongLongAndOverflow(inputs[symbol], &overflow));
+    if (overflow != 0) return {};
+  }
+  return sizes;
+}
+
 Plan::Outcome Plan::Run(std::span<PyObject* const> inputs, const Numbers& numbers,
                         std::vector<Ref>& outputs) const {
   std::vector<Ref> slots(slot_count_);
   std::ranges::transform(inputs, slots.begin(), Ref::Borrow);
+  for (const size_t input : rewritten_) NoteSilentWrite(inputs[input]);
 
   Checkpoint checkpoint;
   RegionCall latest_call;

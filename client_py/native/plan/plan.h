@@ -48,6 +48,9 @@ class Plan {
   bool needs_paddle() const { return encounters_->needs_paddle; }
   // True once, if that was for a derivative of a gradient.
   bool TakeWishForDerivatives() const { return encounters_->wants_derivatives.exchange(false); }
+  // The values of the graph's symbols in a call. Empty if a plan for just those would not gain.
+  std::vector<int64_t> SizesOf(std::span<PyObject* const> inputs) const;
+  const std::vector<int64_t>& fixed_sizes() const { return fixed_sizes_; }
   int64_t op_count() const { return op_count_; }
   int64_t native_op_count() const { return native_op_count_; }
 
@@ -76,6 +79,9 @@ class Plan {
   int64_t native_op_count_;
   std::vector<Step> steps_;
   std::vector<size_t> outputs_;
+  std::vector<size_t> symbols_;
+  std::vector<int64_t> fixed_sizes_;
+  std::vector<size_t> rewritten_;
   std::vector<size_t> saved_inputs_;
   std::vector<size_t> saved_holders_;
   bool saves_random_state_;

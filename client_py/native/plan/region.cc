@@ -15,9 +15,13 @@ Region::Region(const Message& region, size_t slot_count,
       bumped_(region.Indexes("bumped", slot_count)) {
   static int serial = 0;
   name_ = "region " + std::to_string(++serial);
+  std::vector<size_t> input_slots;
   for (const Message& input : region.Children("inputs")) {
-    inputs_.push_back({input.Index("slot", slot_count), input.Bool("is_rows")});
+    input_slots.push_back(input.Index("slot", slot_count));
+    inputs_.push_back({input_slots.back(), input.Bool("is_rows")});
   }
+  for (const Message& constant : region.Children("constants"))
+    constants_.emplace_back(constant, input_slots, kernels_.get());
   for (const Message& output : region.Children("outputs")) {
     outputs_.push_back({output.Index("slot", slot_count),
                         TensorMaker(output.Text("dtype"), output.Ints("shape"))});
@@ -40,7 +44,10 @@ RegionCall Region::Run(std::span<Ref> slots, const Numbers& numbers) const {
   for (const Number bytes : saved_bytes_) {
     arguments.push_back(call.saved.emplace_back(AllocateBlock(numbers[bytes])).get());
   }
+  std::vector<std::shared_ptr<std::byte>> constants;
   try {
+    for (const RegionConstant& constant : constants_)
+      arguments.push_back(constants.emplace_back(constant.BlockFor(slots, numbers)).get());
     GilRelease release;
     const auto pause = [](void* gil) { static_cast<GilRelease*>(gil)->HandleSignals(); };
     forward_.Run(arguments, numbers, Pauses(pause, &release));

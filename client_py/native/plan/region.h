@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "client_py/native/message.h"
+#include "client_py/native/plan/frozen.h"
 #include "client_py/native/plan/gradients.h"
 #include "client_py/native/plan/tensors.h"
 #include "client_py/native/program/program.h"
@@ -35,7 +36,9 @@ class Region {
   void Finish(std::span<const Ref> slots) const;
 
   size_t saved_count() const { return saved_bytes_.size(); }
-  size_t argument_count() const { return inputs_.size() + outputs_.size() + saved_count(); }
+  size_t argument_count() const {
+    return inputs_.size() + outputs_.size() + saved_count() + constants_.size();
+  }
   const std::shared_ptr<const SharedObject>& kernels() const { return kernels_; }
   const std::string& name() const { return name_; }
 
@@ -54,6 +57,7 @@ class Region {
   std::vector<Input> inputs_;
   std::vector<Output> outputs_;
   std::vector<Number> saved_bytes_;
+  std::vector<RegionConstant> constants_;
   Program forward_;
   std::vector<size_t> bumped_;
   std::vector<GradientChange> gradient_changes_;

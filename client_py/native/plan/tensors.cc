@@ -65,6 +65,11 @@ void BumpVersion(PyObject* tensor) {
   Ref::Checked(PyObject_CallMethod(tensor, "_bump_inplace_version", nullptr));
 }
 
+int64_t VersionOf(PyObject* tensor) {
+  if (HasShim()) return loaded_shim->VersionOf(tensor);
+  return AsInt(Attribute(tensor, "inplace_version").get());
+}
+
 TensorMaker::TensorMaker(std::string dtype, std::vector<Number> shape)
     : dtype_(std::move(dtype)), shape_(std::move(shape)) {
   if (shape_.size() > shim::Layout::kMaxRank)

@@ -34,6 +34,8 @@ void* RowsOf(PyObject* tensor);
 
 // Tells autograd of a write to a tensor that DataOf accepts.
 void BumpVersion(PyObject* tensor);
+// How many such writes there have been.
+int64_t VersionOf(PyObject* tensor);
 
 // Makes contiguous CPU tensors of one dtype and shape. Holds no Python object.
 class TensorMaker {

@@ -61,7 +61,8 @@ class Program::TaskReader {
     std::vector<Message> operands;
     const MatrixProduct product = {.left = ReadArray(message.Child("left"), operands),
                                    .right = ReadArray(message.Child("right"), operands),
-                                   .result = ReadArray(message.Child("result"), operands)};
+                                   .result = ReadArray(message.Child("result"), operands),
+                                   .rounds = message.Bool("rounds")};
     return {SourceFor(product), std::move(operands)};
   }
 
@@ -76,7 +77,8 @@ class Program::TaskReader {
         .dilations = ReadPair(message, "dilations"),
         .padding_before = ReadPair(message, "padding_before"),
         .padding_after = ReadPair(message, "padding_after"),
-        .groups = message.Int("groups")};
+        .groups = message.Int("groups"),
+        .rounds = message.Bool("rounds")};
     return {SourceFor(convolution), std::move(operands)};
   }
 

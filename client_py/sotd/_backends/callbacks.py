@@ -8,6 +8,7 @@ from typing import Any
 from sotd import _leaves
 from sotd._backends.derivatives import derive as derive
 from sotd._backends.graphs import expect_derivatives as expect_derivatives
+from sotd._backends.graphs import fix_sizes as fix_sizes
 from sotd._backends.plans import report_fault as report_fault
 from sotd._backends.recomputation import recompute as recompute
 from sotd._values.constants import decode as decode

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import sys
 import warnings
 import weakref
@@ -9,7 +10,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from sotd import _leaves, _native, _settings
-from sotd._backends import callbacks, plans
+from sotd._backends import callbacks, graphs, plans
 from sotd.v1.plan_pb2 import Plan
 
 # Shares of a tensor's norm. Rounding can flip a relu, which moves a gradient more than an output.
@@ -42,9 +43,20 @@ class CheckedGraph:
             self.calls_left -= 1
             observe = _observe_step if self.is_step else _observe_call
             wanted, seen = (_traceless(observe, g, inputs) for g in (self.reference, self.graph))
-            if differences := list(_differences(wanted, seen)):
+            if graphs.rounds_products(self.graph):
+                self._report_rounding(wanted, seen)
+            elif differences := list(_differences(wanted, seen)):
                 self._report(differences)
         return self.graph.run(*inputs)
+
+    def _report_rounding(self, wanted: _Observed | None, seen: _Observed | None) -> None:
+        """Only the user can tell how much is too much, so any error in the numbers is just told."""
+        if faults := list(_differences(wanted, seen, slack=math.inf)):
+            self._report(faults)
+        elif wanted is not None and seen is not None:
+            shares = ", and ".join(_largest_errors(wanted, seen))
+            message = f"sotd: in bfloat16, compiled graph {self.name} has these errors: {shares}"
+            warnings.warn(message, plans.CheckWarning, stacklevel=3)
 
     def _report(self, differences: list[str]) -> None:
         message = f"compiled graph {self.name} departs from Paddle's kernels: {differences[0]}"
@@ -156,17 +168,20 @@ def _array(tensor: Any) -> Any:
     return tensor.detach().astype("complex128" if tensor.is_complex() else "float64").numpy()
 
 
-def _differences(wanted: _Observed | None, seen: _Observed | None) -> Iterator[str]:
+def _norm(array: Any) -> float:
+    numpy = sys.modules["numpy"]
+    return 0.0 if array is None else float(numpy.linalg.norm(array[numpy.isfinite(array)]))
+
+
+def _differences(
+    wanted: _Observed | None, seen: _Observed | None, slack: float = 0
+) -> Iterator[str]:
     if wanted is None or seen is None:
         if wanted is not seen:
             yield "only one of them raises"
         return
     numpy = sys.modules["numpy"]
-
-    def norm(array: Any) -> float:
-        return 0.0 if array is None else float(numpy.linalg.norm(array[numpy.isfinite(array)]))
-
-    noise = _NOISE * max((norm(x) for name, x in wanted.items() if "gradient" in name), default=0)
+    noise = _NOISE * max((_norm(x) for name, x in wanted.items() if "gradient" in name), default=0)
     for name in {**wanted, **seen}:
         want, got = wanted.get(name), seen.get(name)
         if want is None or got is None or want.shape != got.shape:
@@ -174,10 +189,26 @@ def _differences(wanted: _Observed | None, seen: _Observed | None) -> Iterator[s
                 yield f"{name} is missing or has another shape"
             continue
         is_finite = numpy.isfinite(want) & numpy.isfinite(got)
-        error, size = norm(want[is_finite] - got[is_finite]), norm(want)
+        error, size = _norm(want[is_finite] - got[is_finite]), _norm(want)
         is_gradient = "gradient" in name
         allowed = _GRADIENT_TOLERANCE * size + noise if is_gradient else _OUTPUT_TOLERANCE * size
         if not numpy.array_equal(want[~is_finite], got[~is_finite], equal_nan=True):
             yield f"{name} has other NaNs or infinities"
-        elif error > allowed:
+        elif error > allowed + slack:
             yield f"{name} is off by {error:.3g}, where its norm is {size:.3g}"
+
+
+def _largest_errors(wanted: _Observed, seen: _Observed) -> Iterator[str]:
+    """Of the worst output, and of all gradients together, since some of those are only noise."""
+    with sys.modules["numpy"].errstate(invalid="ignore"):
+        norms = {n: (_norm(x - seen[n]), _norm(x)) for n, x in wanted.items() if x is not None}
+    outputs = {n: error / size for n, (error, size) in norms.items() if size and "output" in n}
+    if outputs:
+        worst = max(outputs, key=outputs.__getitem__)
+        yield f"{worst} is off by {outputs[worst]:.2%} of its norm"
+    else:
+        yield "no output is off"
+    gradients = [pair for name, pair in norms.items() if "gradient" in name]
+    if size := math.hypot(*(size for _, size in gradients)):
+        error = math.hypot(*(error for error, _ in gradients))
+        yield f"the gradients are off by {error / size:.2%} of theirs"

@@ -28,6 +28,9 @@ if TYPE_CHECKING:
 
 _MOST_THREADS = 4
 
+# A graph's digest, its back end, its way with bfloat16, and the sizes that a plan is just for.
+_Key = tuple[bytes, int, int, tuple[int, ...]]
+
 
 @dataclass(eq=False)
 class _Compilation:
@@ -39,17 +42,18 @@ class _Compilation:
 
 
 # A graph, and its kernels, last as long as a variant has it.
-_graphs = weakref.WeakValueDictionary[tuple[bytes, int], _native.Graph]()
+_graphs = weakref.WeakValueDictionary[_Key, _native.Graph]()
 _requests = weakref.WeakKeyDictionary[_native.Graph, service_pb2.CompileRequest]()
-_pending: dict[tuple[bytes, int], _Compilation] = {}
+_pending: dict[_Key, _Compilation] = {}
 _unclaimed: collections.deque[_Compilation] = collections.deque()
 _threads: set[threading.Thread] = set()
 _errors: list[DaemonError] = []  # Under SOTD_STRICT=1, for the next call or wait to raise.
 _changed = threading.Condition()
 
 
-def _key_of(request: service_pb2.CompileRequest) -> tuple[bytes, int]:
-    return request.graph_digest, request.client.backend
+def _key_of(request: service_pb2.CompileRequest) -> _Key:
+    client = request.client
+    return request.graph_digest, client.backend, client.target.bfloat16, tuple(request.fixed_sizes)
 
 
 def load(digest: bytes, bundle: service_pb2.Bundle, client: service_pb2.Client) -> _native.Graph:
@@ -85,10 +89,25 @@ def expect_derivatives(graph: _native.Graph) -> None:
         if request is None or request.expects_derivatives:
             return
         request.expects_derivatives = True
-        _order(_Compilation(graph, request, source=b""))
-        _attempt_all_now()
-        _wait_if_asked(_key_of(request))
+        _order_another(graph, request)
     _raise_error()
+
+
+def fix_sizes(graph: _native.Graph, sizes: list[int]) -> None:
+    """Asks for a plan for just these values of the graph's symbols, since they keep recurring."""
+    with _changed:
+        if (general := _requests.get(graph)) is None:
+            return
+        request = service_pb2.CompileRequest(fixed_sizes=sizes)
+        request.MergeFrom(general)
+        _order_another(graph, request)
+    _raise_error()
+
+
+def _order_another(graph: _native.Graph, request: service_pb2.CompileRequest) -> None:
+    _order(_Compilation(graph, request, source=b""))
+    _attempt_all_now()
+    _wait_if_asked(_key_of(request))
 
 
 def _order(job: _Compilation) -> None:
@@ -96,7 +115,7 @@ def _order(job: _Compilation) -> None:
     _unclaimed.append(job)
 
 
-def _wait_if_asked(key: tuple[bytes, int]) -> None:
+def _wait_if_asked(key: _Key) -> None:
     if key in _pending and _settings.wait():
         counters.round_trips += 1
         ops = counted(_pending[key].graph.op_count, "op")
@@ -104,16 +123,26 @@ def _wait_if_asked(key: tuple[bytes, int]) -> None:
             _changed.wait_for(lambda: key not in _pending or _pending[key].failures > 0)
 
 
-def backend_asked_for(digest: bytes, graph: object) -> str:
+def _client_of(graph: object) -> service_pb2.Client:
+    request = _requests.get(graph) if isinstance(graph, _native.Graph) else None
+    return service_pb2.Client() if request is None else request.client
+
+
+def backend_asked_for(graph: object) -> str:
     """The compiling back end that the graph was loaded for, or else "replay"."""
-    compiling = {"auto": service_pb2.BACKEND_AUTO, "native": service_pb2.BACKEND_NATIVE}
-    asked = (name for name, code in compiling.items() if _graphs.get((digest, code)) is graph)
-    return next(asked, "replay")
+    compiling = {service_pb2.BACKEND_AUTO: "auto", service_pb2.BACKEND_NATIVE: "native"}
+    return compiling.get(_client_of(graph).backend, "replay")
+
+
+def rounds_products(graph: object) -> bool:
+    """Whether its native plan may round their operands to bfloat16."""
+    return _client_of(graph).target.bfloat16 != plan_pb2.Target.UNUSED
 
 
 def is_compiling(graph: object) -> bool:
     """Whether its native plan is on the way."""
-    return any(job.graph is graph and not job.failures for job in list(_pending.values()))
+    jobs = (job for job in list(_pending.values()) if not job.request.fixed_sizes)
+    return any(job.graph is graph and not job.failures for job in jobs)
 
 
 def wait(timeout: float | None = None) -> bool:

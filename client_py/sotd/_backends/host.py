@@ -49,6 +49,14 @@ def target(*, may_warn: bool = True) -> Target:
     return found
 
 
+def bfloat16() -> Target.Bfloat16:
+    """How this CPU multiplies operands that are rounded to bfloat16."""
+    has_dot_products, has_amx = _native.bfloat16_units()
+    if not has_dot_products or target(may_warn=False).vectors != Target.AVX512:
+        return Target.UNUSED
+    return Target.AMX if has_amx else Target.DOT_PRODUCTS
+
+
 def _load_shim() -> str | None:
     """Says why, if it cannot."""
     paddle = sys.modules["paddle"]

@@ -18,7 +18,7 @@ _BACKENDS = {
 _BUILD = fingerprints.digest_of_client(Path(_native.__file__))
 
 
-def describe_client(backend: str) -> service_pb2.Client:
+def describe_client(backend: str, precision: str = "float32") -> service_pb2.Client:
     client = service_pb2.Client(protocol=service_pb2.PROTOCOL_CURRENT, backend=_BACKENDS[backend])
     client.build = _BUILD
     client.environment.python_magic = int.from_bytes(importlib.util.MAGIC_NUMBER[:2], "little")
@@ -27,4 +27,6 @@ def describe_client(backend: str) -> service_pb2.Client:
         client.environment.paddle_version = f"{paddle.__version__} {paddle.version.commit}"
         if backend != "replay":
             client.target.CopyFrom(host.target())
+            if precision == "bfloat16":
+                client.target.bfloat16 = host.bfloat16()
     return client

@@ -9,10 +9,14 @@ from sotd.v1.inspection_pb2 import Inspection
 from sotd.v1.service_pb2 import CompileRequest
 
 
-def inspect_graph(digest: bytes, backend: str = "replay", passes: bool = False) -> Inspection:
+def inspect_graph(
+    digest: bytes, backend: str = "replay", precision: str = "float32", passes: bool = False
+) -> Inspection:
     """With the source of the kernels, if `backend` compiles any. Raises DaemonError."""
     request = CompileRequest(
-        client=identity.describe_client(backend), graph_digest=digest, wants_passes=passes
+        client=identity.describe_client(backend, precision),
+        graph_digest=digest,
+        wants_passes=passes,
     )
     replies = dial.converse(
         "Inspect", Inspection, lambda call: list(call.finish(request.SerializeToString()))

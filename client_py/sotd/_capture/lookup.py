@@ -54,7 +54,7 @@ def find(
         message.structure_digest = structure.digest_of(roots)
         axes = varying.declared(entry, roots, options.input_spec)
         breaks = varying.breaks_before(entry, variants)
-    backend = options.backend_now()
+    backend, precision = options.backend_now(), _settings.precision(options.precision)
     if "paddle" in sys.modules:
         # This loads the shim, which makes guards on tensors quick. Paddle compiles without it.
         host.target(may_warn=backend != "paddle")
@@ -62,6 +62,7 @@ def find(
         served = translation.translate(
             message,
             backend="replay" if backend == "paddle" else backend,
+            precision=precision,
             held=[variant.digest for variant in held],
             fits=call.fits,
             answer=call.answer,
@@ -70,6 +71,7 @@ def find(
         if served is None:
             return None
         variant = call.install(served, _runner_for(served, backend, options), capture_block)
+        variant.precision = precision
         if call.values is not None:
             history.note(variant, served, entry, roots, call.values, held, function)
         return variant

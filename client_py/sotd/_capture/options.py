@@ -18,6 +18,7 @@ class Options(CompilerOptions):
     backend: str  # One of _settings.BACKENDS.
     allow_breaks: bool
     input_spec: tuple[Any, ...] | None
+    precision: str  # One of _settings.PRECISIONS.
     is_marked: bool = True  # If not, nobody has asked for it, so nobody is told of its troubles.
 
     def backend_now(self) -> str:
@@ -33,6 +34,7 @@ def parse_options(
     build_strategy: Any = None,
     backend: Any = "auto",
     allow_breaks: bool = True,
+    precision: Any = "float32",
 ) -> Options:
     if input_spec is not None and not isinstance(input_spec, list | tuple):
         raise TypeError(f"input_spec must be a list or a tuple, not {type(input_spec).__name__}")
@@ -43,6 +45,8 @@ def parse_options(
         backend=_settings.backend(backend),
         allow_breaks=bool(allow_breaks),
         input_spec=None if input_spec is None else tuple(input_spec),
+        # A dtype of Paddle's or NumPy's spells its name too.
+        precision=_settings.precision(str(precision).removeprefix("paddle.")),
         compiler=_COMPILERS.get(paddles_name, "CINN"),
         strategy=() if build_strategy is None else _changes_in(build_strategy),
     )

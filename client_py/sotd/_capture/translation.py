@@ -117,6 +117,7 @@ def translate(
     entry: translation_pb2.Entry,
     *,
     backend: str,
+    precision: str,
     held: Sequence[bytes],
     fits: Callable[[translation_pb2.Variant], bool],
     answer: Callable[[facts_pb2.Questions], facts_pb2.Answers],
@@ -130,7 +131,7 @@ def translate(
     marked is only logged.
     """
     function = _functions[_function_of(entry)]
-    client = identity.describe_client(backend)
+    client = identity.describe_client(backend, precision)
     start = service_pb2.TranslateRequest.Start(client=client, entry=entry, held=held)
     allowance = min(
         _settings.function_limit() - function.seconds, _settings.process_limit() - _process.seconds

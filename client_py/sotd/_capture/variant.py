@@ -47,6 +47,7 @@ class Variant(_native.Variant):
     guards: _native.Guards
     graph: _native.Runner | None = None
     graph_digest = b""
+    precision = "float32"  # As it was asked for.
     script: CodeType | None = None
     history = History()
     # The rest is for one that is interrupted.

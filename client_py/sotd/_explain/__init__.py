@@ -30,7 +30,10 @@ def explain(fn: Callable[..., Any]) -> Callable[..., Report]:
     """
     paddle = sys.modules.get("paddle")
     is_layer = paddle is not None and isinstance(fn, paddle.nn.Layer)
-    captured = _captured(cast(Any, fn).forward if is_layer else fn)
+    if is_layer and _is_frozen(fn):
+        is_layer, captured = False, fn
+    else:
+        captured = _captured(cast(Any, fn).forward if is_layer else fn)
     recording = observation.Recording()
 
     def explained(*args: Any, **kwargs: Any) -> Report:
@@ -46,6 +49,12 @@ def explain(fn: Callable[..., Any]) -> Callable[..., Report]:
         return report
 
     return explained
+
+
+def _is_frozen(layer: Any) -> bool:
+    from sotd._capture import frozen  # It needs Paddle.
+
+    return frozen.is_frozen(layer)
 
 
 def _captured(function: Any) -> Any:

@@ -11,6 +11,7 @@ from typing import Any
 
 from sotd import _daemon
 from sotd._backends import graphs
+from sotd._backends.checking import CheckedGraph
 from sotd._backends.inspection import inspect_graph
 from sotd._capture import entries
 from sotd._capture.records import observation
@@ -23,6 +24,10 @@ from sotd._telemetry.text import graph_id
 from sotd.v1.inspection_pb2 import Inspection
 
 _Known = Sequence[tuple[entries.Entry, Variant]]  # With their entries, oldest first.
+_IN_BFLOAT16 = "its products round their operands to bfloat16"
+_NO_BFLOAT16 = (
+    "bfloat16 was asked for, but this CPU has no instructions for it, so it is in float32"
+)
 
 
 def report_of(recording: observation.Recording) -> report.Report:
@@ -131,8 +136,11 @@ def _graph(runs: observation.GraphRuns, function: str) -> findings.Graph:
     variant: Any = runs.variant
     digest = variant.graph_digest
     note = getattr(variant.graph, "obstacle", "")
+    graph = variant.graph.graph if isinstance(variant.graph, CheckedGraph) else variant.graph
+    if variant.precision == "bfloat16" and runs.backend == "native":
+        note = _IN_BFLOAT16 if graphs.rounds_products(graph) else _NO_BFLOAT16
     try:
-        inspection = inspect_graph(digest, graphs.backend_asked_for(digest, variant.graph))
+        inspection = inspect_graph(digest, graphs.backend_asked_for(graph), variant.precision)
     except _daemon.DaemonError as error:
         inspection, note = Inspection(), f"its ops cannot be shown: {error}"
     names = variant.history.input_names or [""] * len(runs.input_types)

@@ -57,7 +57,7 @@ class Graph:
     size: int  # In ops.
     native_ops: int
     backend: str
-    note: str  # Why it is on replay, or why `ops`, `sir` and `kernels` are empty.
+    note: str  # Why it is on replay, its precision, or why `ops`, `sir` and `kernels` are empty.
     runs: int
     seconds: float  # Of all runs, forward only.
     best_seconds: float

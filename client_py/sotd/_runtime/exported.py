@@ -1,15 +1,16 @@
 """Stands in for Paddle's executor when the simulator meets a model from `paddle.jit.load`.
 
-The daemon simulates a `Program`'s call. The worker never runs one: where the simulation fails, the
-executor does.
+The daemon simulates a `Program`'s call. The worker never starts one, but after a break it goes on
+with it, and so runs the branches and the ops that no graph can hold on Paddle's eager kernels.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import paddle
+from paddle.jit import pir_translated_layer
 
 from sotd._runtime import program_text
 
@@ -27,22 +28,36 @@ class Program:
             "CPU": paddle.CPUPlace(),
         }
         exec(compile(source, "<exported program>", "exec"), names)
+        self._name = next(k for k, v in layer._program_holder_dict.items() if v is holder)
         self._body: Callable[..., list[Any]] = names["body"]
         self._inputs = [(x.dtype, tuple(x.shape)) for x in holder.input_vars]
         self._stops = [x.stop_gradient for x in holder.output_vars]
         # The executor has one autograd node, which gives zeros to what unused outputs reach.
         self._can_train = holder.support_train and self._stops.count(False) == 1
-        self._can_train &= not program_text.overwrites_values(holder)
+        self._can_train &= program_text.is_plain_to_train(holder)
 
-    def __call__(self, layer: Any, inputs: tuple[Any, ...]) -> Any:
-        """A text in place of the result says why only the executor can take the call."""
+    def obstacle(self, layer: Any, inputs: Sequence[Any]) -> str:
+        """Why only the executor can take the call, or ""."""
+        if type(inputs) is not tuple:
+            return "has failed on its inputs"
         if len(inputs) != len(self._inputs) or not all(map(_fits, inputs, self._inputs)):
             return "gets other inputs than CPU tensors like those that it declares"
         if not layer._is_test and not self._can_train:
-            return "is trained through several outputs or a write in place, or cannot be trained"
-        with paddle.set_grad_enabled(not layer._is_test and paddle.is_grad_enabled()):
-            # The executor has no views.
-            outputs = [y.contiguous().clone() for y in self._body(layer, *inputs)]
+            return (
+                "is trained through several outputs, control flow or a write in place, or cannot be"
+            )
+        return ""
+
+    def __call__(self, layer: Any, inputs: tuple[Any, ...]) -> Any:
+        try:
+            with paddle.set_grad_enabled(not layer._is_test and paddle.is_grad_enabled()):
+                results = self._body(layer, *inputs)
+                outputs = [y.contiguous().clone() for y in results]  # The executor has no views.
+        except Exception:
+            outputs = []
+        if not outputs:  # The executor may raise something else, or nothing.
+            holder = layer._program_holder_dict[self._name]
+            return pir_translated_layer._run_dygraph(layer, list(inputs), holder, self._name)
         for output, stops in zip(outputs, self._stops, strict=True):
             if output.stop_gradient != stops:
                 output.stop_gradient = stops

@@ -7,6 +7,7 @@ Paddle's header declares.
 from __future__ import annotations
 
 import functools
+import itertools
 import math
 import re
 from pathlib import Path
@@ -51,10 +52,11 @@ def source_of(layer: Any, holder: Any) -> str:
     return "\n    ".join(lines)
 
 
-def overwrites_values(holder: Any) -> bool:
-    """The executor's backward then reads what was written, where the plain ops keep what was."""
-    names = {op.name() for op in holder.infer_program.global_block().ops}
-    return any(name.endswith("_") for name in names - _KEEP_VALUES)
+def is_plain_to_train(holder: Any) -> bool:
+    """Not so with control flow, nor if the executor's backward reads an overwritten value."""
+    ops = holder.infer_program.global_block().ops
+    overwrites = any(name.endswith("_") for name in {op.name() for op in ops} - _KEEP_VALUES)
+    return not overwrites and not any(op.num_regions() for op in ops)
 
 
 class _Speller:
@@ -62,14 +64,17 @@ class _Speller:
         self.lines: list[str] = []
         self._weights = weights
         self._names: Any = ValueDict()
+        self._numbers = itertools.count()
+        self._constants: list[Any] = []  # Those that were made so far, in this block or around it.
 
     def name(self, value: Any) -> str:
-        name = self._names[value] = f"v{len(self._names)}"
+        name = self._names[value] = f"v{next(self._numbers)}"
         return name
 
     def tensor(self, value: Any) -> str:
         if value not in self._names:
             op = value.get_defining_op()
+            self._constants.append(value)
             if not _is_constant(value):
                 raise UnspelledError(f"uses a workspace of {op.name()}")
             self._call(op)  # Most constants serve only as attributes, and are never made.
@@ -99,9 +104,39 @@ class _Speller:
                 self._assign(op.results(), f"ops.full({shape}, {value}, {dtype}, CPU)")
             case "pd_op.assign_value_":
                 self._assign(op.results(), _tensor_of(op.attrs(), "values"))
+            case "pd_op.if":
+                results, branches = list(map(self.name, op.results())), op.as_if_op()
+                self._block(
+                    f"if {self.tensor(op.operand_source(0))}", branches.true_block(), results
+                )
+                self._block("else", branches.false_block(), results)
+            case "pd_op.while":
+                body = op.as_while_op().body()
+                carried = [f"goes_on{next(self._numbers)}", *map(self.name, body.args())]
+                self._set(carried, op.operands_source())
+                self._block(f"while {carried[0]}", body, carried)
+                for result, name in zip(op.results(), carried[1:], strict=True):
+                    self._names[result] = name
             case _:
                 self._call(op)
         self._stop_gradients(op)
+
+    def _block(self, head: str, block: Any, results: list[str]) -> None:
+        self.lines.append(f"{head}:")
+        first, made = len(self.lines), len(self._constants)
+        yielded = []
+        for op in block.ops:
+            if op.name() == "cf.yield":
+                yielded = op.operands_source()
+            else:
+                self.add(op)
+        self._set(results, yielded)
+        self.lines[first:] = [f"    {line}" for line in self.lines[first:]]
+        while len(self._constants) > made:  # Later code cannot count on the block having run.
+            self._names.pop(self._constants.pop())
+
+    def _set(self, names: list[str], values: list[Any]) -> None:
+        self.lines.append(f"[{', '.join(names)}] = [{', '.join(map(self.tensor, values))}]")
 
     def _assign(self, results: list[Any], expression: str) -> None:
         self.lines.append(f"{', '.join(map(self.name, results))} = {expression}")
@@ -116,7 +151,7 @@ class _Speller:
         name = op.name().removeprefix("pd_op.")
         if name.endswith("_") and _has_plain_form(op):
             name = name[:-1]
-        if op.num_regions() or name.endswith("_") or name not in _declarations():
+        if name.endswith("_") or name not in _declarations() or not hasattr(paddle._C_ops, name):
             raise UnspelledError(f"has {op.name()}")
         operands = dict(zip(op.get_input_names(), op.operands_source(), strict=True))
         arguments = []
@@ -167,7 +202,8 @@ class _Speller:
 
 
 def _is_constant(value: Any) -> bool:
-    return value.get_defining_op().name() in _CONSTANTS
+    maker = value.get_defining_op()  # None for what a loop carries.
+    return maker is not None and maker.name() in _CONSTANTS
 
 
 def _has_plain_form(op: Any) -> bool:
@@ -178,6 +214,9 @@ def _has_plain_form(op: Any) -> bool:
         return False
     target = op.operand_source(0)
     maker = target.get_defining_op()
+    # A loop would see its own write in the next turn, and a branch may hand on another's tensor.
+    if maker is None or maker.num_regions() or maker.get_parent_block() != op.get_parent_block():
+        return False
     is_own = maker.name().startswith("pd_op.") and maker.name() not in _GIVEN
     return (
         is_own

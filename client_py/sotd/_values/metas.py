@@ -5,11 +5,13 @@ from __future__ import annotations
 import sys
 from typing import Any
 
+from sotd import _native
 from sotd._values import naming
 
 Axes = dict[int, list[int]]  # Some axes of each tensor, by its id.
 
-FIELDS = ("dtype", "shape", "strides", "stop_gradient", "place")
+_ATTRIBUTES = ("dtype", "shape", "strides", "stop_gradient", "place")
+FIELDS = (*_ATTRIBUTES, "is_frozen")
 
 
 def meta_of(tensor: Any) -> tuple[Any, ...]:
@@ -18,13 +20,13 @@ def meta_of(tensor: Any) -> tuple[Any, ...]:
     if not ((is_sparse or naming.resolve("Tensor.is_dense")(tensor)) and _holds_data(tensor)):
         raise TypeError("only a dense or SelectedRows tensor that holds data has a meta")
     dtype, shape, strides, stop_gradient, place = (
-        naming.resolve(f"Tensor.{field}").__get__(tensor) for field in FIELDS
+        naming.resolve(f"Tensor.{field}").__get__(tensor) for field in _ATTRIBUTES
     )
     place = naming.resolve(naming.name_of(place) or "")
     if is_sparse:
         height = naming.resolve("Tensor.get_selected_rows")(tensor).height()
-        return dtype, tuple(shape), height, stop_gradient, place
-    return dtype, tuple(shape), tuple(strides), stop_gradient, place
+        return dtype, tuple(shape), height, stop_gradient, place, False
+    return dtype, tuple(shape), tuple(strides), stop_gradient, place, _native.is_frozen(tensor)
 
 
 def _holds_data(tensor: Any) -> bool:

@@ -28,14 +28,42 @@ struct Candidate {
   std::optional<Size> most_pixels;
 };
 
+// Whether patches cover its result with little waste, as far as the sides are known.
+bool SuitsWinograd(const Graph& graph, const Node& node, const Target& target) {
+  const auto& window = node.as<Window>();
+  const auto [image, weights, result] = ShapesByRole(graph, node);
+  const Shape& covered = node.primitive == Primitive::kConvolutionImageGradient ? image : result;
+  return window.size == Dims{3, 3} && window.strides == Dims{1, 1} &&
+         window.dilations == Dims{1, 1} && !target.rounds_products &&
+         std::min(Typical(weights[0]), Typical(weights[1])) >= kWinogradChannels &&
+         Typical(covered[0] * covered[2] * covered[3]) >= 8 * Typical(PatchesOf(covered));
+}
+
+// The forward pass, or the image's gradient as a convolution with the weights turned round.
+// Nothing if our routines do not take it.
+std::optional<ConvolutionMethod> OwnMethod(const Graph& graph, const Node& node,
+                                           const Target& target) {
+  const auto& window = node.as<Window>();
+  const bool is_forward = node.primitive == Primitive::kConvolution;
+  // A block has the taps of at least two channels.
+  if (window.groups != 1 || 2 * window.size[0] * window.size[1] > kDeepestBlock ||
+      (!is_forward && window.strides != Dims{1, 1}) || target.has_matrix_unit) {
+    return std::nullopt;
+  }
+  if (SuitsWinograd(graph, node, target)) return ConvolutionMethod::kWinograd;
+  if (node.primitive == Primitive::kConvolutionWeightGradient) return std::nullopt;
+  return ConvolutionMethod::kImplicit;
+}
+
 // All that decides on a method is here. The last candidate has no bound.
-std::vector<Candidate> RankMethods(const Graph& graph, const Node& node) {
+std::vector<Candidate> RankMethods(const Graph& graph, const Node& node, const Target& target) {
   using enum ConvolutionMethod;
   if (IsDepthwise(graph, node)) return {{kDepthwise}};
   const auto& window = node.as<Window>();
   if (window.groups != 1) return {{kDirect}};
 
   const UnfoldedSizes sizes = UnfoldedSizesOf(graph, node);
+  const std::optional<ConvolutionMethod> own = OwnMethod(graph, node, target);
   const int64_t channels = Typical(ShapesByRole(graph, node).image[1]);
   const bool is_strided = window.strides != Dims{1, 1};
   if (node.primitive == Primitive::kConvolutionImageGradient &&
@@ -45,22 +73,30 @@ std::vector<Candidate> RankMethods(const Graph& graph, const Node& node) {
              most_bytes / BytesOf({sizes.depth}, node.dtype)},
             {kDirect}};
   }
-  const Size most_pixels =
-      sizes.filters * (window.size == Dims{1, 1} ? kPixelsPerPointFilter : kPixelsPerFilter);
-  if (node.primitive != Primitive::kConvolution) return {{kUnfoldedByRows, most_pixels}, {kDirect}};
-  if (Typical(most_pixels) <= kFewPixels) return {{kUnfoldedByColumns, most_pixels}, {kDirect}};
-  return {{kUnfoldedByColumns, kFewPixels}, {kUnfoldedByRows, most_pixels}, {kDirect}};
+  const ConvolutionMethod of_few =
+      node.primitive == Primitive::kConvolution ? kUnfoldedByColumns : kUnfoldedByRows;
+  if (own) {
+    // Packing small weights costs less than a call of oneDNN.
+    const bool is_small =
+        Typical(BytesOf({sizes.depth, sizes.filters}, node.dtype)) <= kBestTileBytes;
+    if (graph.PackingOf(node.operands[1]) != Packing::kNone || is_small) return {{*own}};
+    return {{of_few, kFewPixels}, {*own}};
+  }
+  return {{kUnfoldedByRows,
+           sizes.filters * (window.size == Dims{1, 1} ? kPixelsPerPointFilter : kPixelsPerFilter)},
+          {kDirect}};
 }
 
 // Those of the ranking that some call can take.
-std::vector<Candidate> ReachableMethods(const Graph& graph, const Node& node) {
+std::vector<Candidate> ReachableMethods(const Graph& graph, const Node& node,
+                                        const Target& target) {
   const Shape result = ShapesByRole(graph, node).result;
   const Shape sides = {result[0], result[2], result[3]};
   int64_t fewest_pixels = 1;  // No tensor of a region is empty.
   for (const Size& side : sides) fewest_pixels *= side.is_constant() ? side.hint() : 1;
 
   std::vector<Candidate> reachable;
-  for (const auto& [method, most_pixels] : RankMethods(graph, node)) {
+  for (const auto& [method, most_pixels] : RankMethods(graph, node, target)) {
     const bool is_fixed = most_pixels && most_pixels->is_constant();
     if (is_fixed && most_pixels->hint() < fewest_pixels) continue;
     if (is_fixed && sir::AreConstants(sides)) {
@@ -73,7 +109,7 @@ std::vector<Candidate> ReachableMethods(const Graph& graph, const Node& node) {
 }
 
 bool Unfolds(ConvolutionMethod method) {
-  return method != ConvolutionMethod::kDepthwise && method != ConvolutionMethod::kDirect;
+  return !IsOneKernel(method) && method != ConvolutionMethod::kDirect;
 }
 
 }  // namespace
@@ -99,16 +135,32 @@ bool IsDepthwise(const Graph& graph, const Node& convolution) {
          (window.dilations == Dims{1, 1} && window.size[1] <= kWidestDepthwise);
 }
 
-bool MayUnfold(const Graph& graph, const Node& convolution) {
-  return std::ranges::any_of(ReachableMethods(graph, convolution), Unfolds, &Candidate::method);
+std::vector<ConvolutionMethod> PossibleMethods(const Graph& graph, const Node& convolution,
+                                               const Target& target) {
+  std::vector<ConvolutionMethod> methods;
+  for (const Candidate& candidate : ReachableMethods(graph, convolution, target))
+    methods.push_back(candidate.method);
+  return methods;
+}
+
+Packing BestPackingOf(const Graph& graph, const Node& convolution, const Target& target) {
+  const std::optional<ConvolutionMethod> own = OwnMethod(graph, convolution, target);
+  if (!own || IsDepthwise(graph, convolution)) return Packing::kNone;
+  const bool stores_transforms = own == ConvolutionMethod::kWinograd &&
+                                 Typical(PatchesOf(convolution.shape)) >= kPatchesWorthStoring;
+  return stores_transforms ? Packing::kTransformed : Packing::kPanels;
+}
+
+Size PatchesOf(const Shape& images) {
+  return images[0] * ((images[2] + 3) / 4) * ((images[3] + 3) / 4);
 }
 
 std::vector<PredicatedMethod> MethodsOf(const Graph& graph, const Node& convolution,
-                                        SizeExpressions& expressions) {
+                                        const Target& target, SizeExpressions& expressions) {
   const Size pixels = UnfoldedSizesOf(graph, convolution).pixels;
   std::vector<PredicatedMethod> methods;
   Number is_open = 1;  // Whether no earlier method takes the call.
-  for (const auto& [method, most_pixels] : ReachableMethods(graph, convolution)) {
+  for (const auto& [method, most_pixels] : ReachableMethods(graph, convolution, target)) {
     if (!most_pixels) {
       methods.push_back({method, is_open});
       break;
@@ -121,10 +173,11 @@ std::vector<PredicatedMethod> MethodsOf(const Graph& graph, const Node& convolut
   return methods;
 }
 
-Number TransientBytesOf(const Graph& graph, const Node& convolution, SizeExpressions& expressions) {
+Number TransientBytesOf(const Graph& graph, const Node& convolution, const Target& target,
+                        SizeExpressions& expressions) {
   const auto [pixels, depth, filters] = UnfoldedSizesOf(graph, convolution);
   Number total = 0;
-  for (const auto [method, predicate] : MethodsOf(graph, convolution, expressions)) {
+  for (const auto [method, predicate] : MethodsOf(graph, convolution, target, expressions)) {
     if (!Unfolds(method)) continue;
     Size bytes = BufferBytes(pixels * depth, convolution.dtype);
     if (method == ConvolutionMethod::kUnfoldedByColumns) {

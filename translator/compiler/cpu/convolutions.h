@@ -2,19 +2,20 @@
 
 // Chooses how each convolution is computed. Layout, memory planning and emission all ask here.
 //
-// Weights can change between calls without a sign, so oneDNN must pack them again in each. Where
-// the weights are larger than the image's windows, it is cheaper to *unfold* the image (im2col):
-// to copy each window into a row of a matrix, and multiply that by the weights where they lie. If
+// Most are a product of the image's windows and the filters, which packs a block of the filters at
+// a time. Where the filters are far larger than the windows, it is cheaper to *unfold* the image
+// (im2col): to copy all windows into a matrix, and multiply that by the weights where they lie. If
 // the number of pixels is symbolic, the plan holds each method that can win, under a predicate:
 //
 //   256 filters of 3 x 3 over n images of 4 x 4    are unfolded by columns up to n = 2,
-//                                                  by rows up to n = 32, and direct from there
+//                                                  and by Winograd's method from there
 
 #include <cstdint>
 #include <vector>
 
 #include "translator/compiler/ir/graph.h"
 #include "translator/compiler/ir/size_expressions.h"
+#include "translator/compiler/target.h"
 
 namespace sotd::compiler {
 
@@ -39,8 +40,12 @@ struct UnfoldedSizes {
 UnfoldedSizes UnfoldedSizesOf(const Graph& graph, const Node& convolution);
 
 enum class ConvolutionMethod : uint8_t {
-  kDepthwise,  // A routine of library/windows.inc. The weights have their channels last.
-  // The weights are in OIHW order, and transient memory holds the windows.
+  kDepthwise,  // A routine of library/depthwise.inc. The weights have their channels last.
+  // These two are routines of library/convolutions.inc and winograd.inc. They and the next three
+  // take the weights in OIHW order.
+  kImplicit,
+  kWinograd,
+  // Transient memory holds the windows.
   kUnfoldedByRows,
   // The same with all matrices transposed, for the forward pass. The weights are then the left
   // operand, which oneDNN reads in place, whereas it copies the right one. The result is
@@ -53,8 +58,15 @@ enum class ConvolutionMethod : uint8_t {
 };
 
 bool IsDepthwise(const Graph& graph, const Node& convolution);
-// Whether it is unfolded at any size.
-bool MayUnfold(const Graph& graph, const Node& convolution);
+// The methods that some call takes.
+std::vector<ConvolutionMethod> PossibleMethods(const Graph& graph, const Node& convolution,
+                                               const Target& target);
+// Whether one generated kernel does all of it. That can have an epilogue.
+inline bool IsOneKernel(ConvolutionMethod method) { return method <= ConvolutionMethod::kWinograd; }
+// How frozen weights of a forward pass are best stored.
+Packing BestPackingOf(const Graph& graph, const Node& convolution, const Target& target);
+// The patches of 4 x 4 pixels that cover images of this shape.
+Size PatchesOf(const Shape& images);
 
 struct PredicatedMethod {
   ConvolutionMethod method;
@@ -63,9 +75,10 @@ struct PredicatedMethod {
 
 // Each call takes exactly one of these.
 std::vector<PredicatedMethod> MethodsOf(const Graph& graph, const Node& convolution,
-                                        SizeExpressions& expressions);
+                                        const Target& target, SizeExpressions& expressions);
 
 // The scratch memory that the method of a call needs while it runs. The windows come first.
-Number TransientBytesOf(const Graph& graph, const Node& convolution, SizeExpressions& expressions);
+Number TransientBytesOf(const Graph& graph, const Node& convolution, const Target& target,
+                        SizeExpressions& expressions);
 
 }  // namespace sotd::compiler

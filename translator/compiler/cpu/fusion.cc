@@ -35,8 +35,9 @@ class Fuser {
         overwriters_(layout.Overwriters()) {}
 
   std::vector<Cluster> Run() && {
-    const std::map<NodeId, NodeId> groups = GroupWrites(
-        layout_, [&](NodeId id) { return IsLoop(graph_[id].primitive) && !Transposes(id); });
+    const std::map<NodeId, NodeId> groups = GroupWrites(layout_, [&](NodeId id) {
+      return IsLoop(graph_[id].primitive) && !Transposes(layout_, id);
+    });
     for (NodeId id = graph_.size() - 1; id >= 0; --id) {
       const Primitive primitive = graph_[id].primitive;
       if (layout_.OverwritesInput(id)) {
@@ -108,19 +109,10 @@ class Fuser {
            }) <= 1;
   }
 
-  // A copy that transposes has a kernel of its own.
-  bool Transposes(NodeId id) const {
-    const Node& node = graph_[id];
-    if (node.primitive != Primitive::kCopy || !sir::IsFloat(node.dtype)) return false;
-    const int64_t axis = InnermostAxis(node.shape, layout_.LoopOrder(id));
-    const Shape& source = layout_.placements[node.operands[0]].strides;
-    return axis >= 0 && Typical(source[axis]) > 1 && std::ranges::count(source, 1) != 0;
-  }
-
   // Whether the cluster can take more members.
   bool IsOpen(const Cluster& cluster) const {
     const NodeId first = cluster.members[0];
-    return IsLoop(graph_[first].primitive) && !Transposes(first) &&
+    return IsLoop(graph_[first].primitive) && !Transposes(layout_, first) &&
            cluster.members.size() < kMostFusedNodes;
   }
 
@@ -132,7 +124,7 @@ class Fuser {
   bool CanJoinUser(NodeId id, size_t index) const {
     const Cluster& cluster = clusters_[index];
     const Node& node = graph_[id];
-    if (!IsLoop(node.primitive) || !IsOpen(cluster) || Transposes(id)) return false;
+    if (!IsLoop(node.primitive) || !IsOpen(cluster) || Transposes(layout_, id)) return false;
     // A second sweep would find the input overwritten.
     if (index < write_cluster_count_ &&
         (DomainOf(id) != cluster.domain || IsReduction(node.primitive) || !ReadsInTime(id, index)))
@@ -190,6 +182,14 @@ class Fuser {
 
 }  // namespace
 
+bool Transposes(const Layout& layout, NodeId id) {
+  const Node& node = layout.graph[id];
+  if (node.primitive != Primitive::kCopy || !sir::IsFloat(node.dtype)) return false;
+  const int64_t axis = InnermostAxis(node.shape, layout.LoopOrder(id));
+  const Shape& source = layout.placements[node.operands[0]].strides;
+  return axis >= 0 && Typical(source[axis]) > 1 && std::ranges::count(source, 1) != 0;
+}
+
 std::vector<Cluster> Fuse(const Layout& layout) { return Fuser(layout).Run(); }
 
 void KeepCostlyValues(Cluster& cluster, Layout& layout) {
@@ -228,6 +228,16 @@ NodeId MemberBehind(const Graph& graph, const Cluster& cluster, NodeId operand) 
   return std::ranges::binary_search(cluster.members, operand) ? operand : -1;
 }
 
+std::set<NodeId> ArraysOfNest(const Graph& graph, const Cluster& nest) {
+  std::set<NodeId> arrays(nest.stored.begin(), nest.stored.end());
+  for (const NodeId id : nest.members) {
+    for (const NodeId operand : graph[id].operands) {
+      if (MemberBehind(graph, nest, operand) < 0) arrays.insert(operand);
+    }
+  }
+  return arrays;
+}
+
 std::vector<int> SweepsOf(const Graph& graph, const Cluster& cluster) {
   std::vector<int> sweeps;
   for (const NodeId id : cluster.members) {
@@ -245,7 +255,10 @@ std::vector<int> SweepsOf(const Graph& graph, const Cluster& cluster) {
 std::string Dump(const std::vector<Cluster>& clusters) {
   std::string text;
   for (const Cluster& cluster : clusters) {
-    absl::StrAppend(&text, cluster.tile_loop ? "tiles" : Text(cluster.domain));
+    absl::StrAppend(&text, cluster.tile_loop   ? "tiles"
+                           : cluster.band_loop ? "bands"
+                                               : Text(cluster.domain));
+    if (cluster.epilogue) absl::StrAppend(&text, " after %", cluster.epilogue->producer);
     if (!cluster.axes.empty()) {
       absl::StrAppend(&text, cluster.reduces_columns() ? " columns " : " rows ",
                       Text(cluster.axes));

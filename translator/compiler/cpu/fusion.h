@@ -11,6 +11,8 @@
 //   m = 0.9 * m + g; w = w - m                   reads and writes each element of m and w once
 
 #include <memory>
+#include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -18,7 +20,16 @@
 
 namespace sotd::compiler {
 
+struct BandLoop;
 struct TileLoop;
+
+// A nest that runs inside the kernel of the cluster before it. See epilogues.h.
+struct Epilogue {
+  NodeId producer = 0;
+  // The innermost axes of the nest among the rows of the producer's result, or -1, and its columns.
+  int64_t row_axis = -1;
+  int64_t column_axis = -1;
+};
 
 // What runs as a unit: a loop nest that computes many nodes, or a single node of any other kind.
 //
@@ -35,14 +46,19 @@ struct Cluster {
   Shape domain;
   Dims order;
   Dims axes;
-  // If set, the cluster is a tile loop over several clusters, and has only their `members` and
-  // `stored`.
+  // If one is set, the cluster is a loop over several others, and has only `members` and `stored`.
   std::shared_ptr<const TileLoop> tile_loop;
+  std::shared_ptr<const BandLoop> band_loop;
+  std::optional<Epilogue> epilogue;
 
+  bool is_compound() const { return tile_loop || band_loop; }
   bool reduces_columns() const {
     return !axes.empty() && !Contains(axes, InnermostAxis(domain, order));
   }
 };
+
+// Whether the node is a copy that changes the innermost axis. It has a kernel of its own.
+bool Transposes(const Layout& layout, NodeId id);
 
 // Returns the clusters in the order in which they run.
 std::vector<Cluster> Fuse(const Layout& layout);
@@ -56,6 +72,9 @@ bool OverwritesInput(const Layout& layout, const Cluster& cluster);
 
 // The member whose value `operand` has within a cluster: itself, or what it broadcasts. Else -1.
 NodeId MemberBehind(const Graph& graph, const Cluster& cluster, NodeId operand);
+
+// What the nest reads from memory, and what it stores.
+std::set<NodeId> ArraysOfNest(const Graph& graph, const Cluster& nest);
 
 // The first sweep in which the value of each member is known, by its position in `members`.
 std::vector<int> SweepsOf(const Graph& graph, const Cluster& cluster);

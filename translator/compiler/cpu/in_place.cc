@@ -12,7 +12,7 @@ namespace {
 
 // Whether the cluster visits each element of its domain once.
 bool IsOnePass(const Graph& graph, const Cluster& cluster) {
-  if (cluster.tile_loop || !IsLoop(graph[cluster.members[0]].primitive)) return false;
+  if (cluster.is_compound() || !IsLoop(graph[cluster.members[0]].primitive)) return false;
   const std::vector<int> sweeps = SweepsOf(graph, cluster);
   for (size_t i = 0; i < sweeps.size(); ++i) {
     if (sweeps[i] > (IsReduction(graph[cluster.members[i]].primitive) ? 1 : 0)) return false;
@@ -29,11 +29,15 @@ bool CanOverwrite(const Layout& layout, const Cluster& cluster, NodeId owner, No
       CountOf(graph[owner].shape) != CountOf(graph[result].shape)) {
     return false;
   }
+  const auto lies_there = [&](NodeId id) { return layout.placements[id].owner == owner; };
+  if (cluster.epilogue &&
+      std::ranges::any_of(graph[cluster.epilogue->producer].operands, lies_there))
+    return false;
   std::optional<NodeId> view;
   std::set<NodeId> derived;
   for (const NodeId id : cluster.members) {
     for (const NodeId operand : graph[id].operands) {
-      if (layout.placements[operand].owner == owner) {
+      if (lies_there(operand)) {
         if (view.value_or(operand) != operand) return false;
         view = operand;
       }
@@ -60,9 +64,13 @@ void ComputeInPlace(Layout& layout, const std::vector<Cluster>& clusters) {
           graph[result].shape != cluster.domain) {
         continue;
       }
-      const auto dying = std::ranges::find_if(temporaries, [&](NodeId owner) {
+      const auto can_overwrite = [&](NodeId owner) {
         return last_touches[owner] == index && CanOverwrite(layout, cluster, owner, result);
-      });
+      };
+      // What an epilogue's producer has just written is in the nearest cache.
+      auto dying = temporaries.find(cluster.epilogue ? cluster.epilogue->producer : -1);
+      if (dying == temporaries.end() || !can_overwrite(*dying))
+        dying = std::ranges::find_if(temporaries, can_overwrite);
       if (dying == temporaries.end()) continue;
       moved[*dying] = result;
       temporaries.erase(dying);

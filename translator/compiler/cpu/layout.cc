@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "translator/compiler/cpu/convolutions.h"
+#include "translator/compiler/cpu/machine.h"
 #include "translator/compiler/cpu/products.h"
 #include "translator/compiler/cpu/tuning.h"
 
@@ -22,18 +23,21 @@ Dims WithLastAxesSwapped(Dims order) {
 
 // The order that a windowed node needs of an operand, or of its result if `index` is past those.
 // Nothing if any dense order will do.
-std::optional<Dims> WindowedOrder(const Graph& graph, const Node& node, size_t index) {
+std::optional<Dims> WindowedOrder(const Graph& graph, const Node& node, size_t index,
+                                  const Target& target) {
   const size_t weights = node.primitive == Primitive::kConvolutionWeightGradient ? 2 : 1;
   if (!IsConvolution(node.primitive) || index != weights) return OrderOfImages();
-  if (IsDepthwise(graph, node)) return Dims{1, 2, 3, 0};
-  return MayUnfold(graph, node) ? std::optional(Dims{0, 1, 2, 3}) : std::nullopt;
+  if (IsDepthwise(graph, node)) return OrderOfDepthwiseWeights();
+  const bool is_direct = PossibleMethods(graph, node, target)[0] == ConvolutionMethod::kDirect;
+  return is_direct ? std::nullopt : std::optional(Dims{0, 1, 2, 3});
 }
 
 // The order of an operand that spares `node` a copy, given the preferred order of `node`.
 std::optional<Dims> PreferredOrderOfOperand(const Graph& graph, const Node& node, size_t index,
-                                            const std::optional<Dims>& preferred) {
+                                            const std::optional<Dims>& preferred,
+                                            const Target& target) {
   const Shape& shape = graph[node.operands[index]].shape;
-  if (IsWindowed(node.primitive)) return WindowedOrder(graph, node, index);
+  if (IsWindowed(node.primitive)) return WindowedOrder(graph, node, index, target);
   if (IsRecurrent(node.primitive)) return NaturalOrder(shape);
   if (node.primitive == Primitive::kTranspose && preferred)
     return Permuted(node.as<Permutation>().axes, *preferred);
@@ -48,7 +52,8 @@ std::optional<Dims> PreferredOrderOfOperand(const Graph& graph, const Node& node
 
 // For each node, the order that its last user would like.
 std::vector<std::optional<Dims>> PreferredOrders(const Graph& graph,
-                                                 const std::vector<Port>& outputs) {
+                                                 const std::vector<Port>& outputs,
+                                                 const Target& target) {
   std::vector<std::optional<Dims>> preferred_orders(graph.size());
   for (size_t i = 0; i < outputs.size(); ++i) {
     if (const auto& strides = outputs[i].strides)
@@ -58,7 +63,7 @@ std::vector<std::optional<Dims>> PreferredOrders(const Graph& graph,
     for (size_t i = 0; i < graph[id].operands.size(); ++i) {
       std::optional<Dims>& preferred = preferred_orders[graph[id].operands[i]];
       if (!preferred)
-        preferred = PreferredOrderOfOperand(graph, graph[id], i, preferred_orders[id]);
+        preferred = PreferredOrderOfOperand(graph, graph[id], i, preferred_orders[id], target);
     }
   }
   return preferred_orders;
@@ -258,7 +263,8 @@ class Placer {
   // the cheaper of the two, counting the transposing copies that each would need.
   NodeId PlaceProduct(Node node, const std::optional<Dims>& preferred) {
     const Dims natural = NaturalOrder(node.shape);
-    if (SuitsDotProducts(layout_, node) && IsPlain(node.operands[0]) && IsPlain(node.operands[1])) {
+    if (SuitsDotProducts(layout_, node) && !GoesToOneDnn(layout_.graph, node, target_) &&
+        IsPlain(node.operands[0]) && IsPlain(node.operands[1])) {
       return Append(std::move(node), natural);
     }
     const int64_t column = std::ssize(node.shape) - 1;
@@ -270,14 +276,17 @@ class Placer {
       return static_cast<double>(Typical(CountOf(sizes)));
     };
     const auto cost = [&](NodeId operand, int64_t axis) {
-      const double transposed = (strides(operand)[axis] == 1 ? 0 : count(shape(operand))) +
-                                (preferred_axis == axis ? 0 : count(node.shape));
-      const int64_t vectors = DivideRoundingUp(Typical(node.shape[axis]), MostLanesOf(node.dtype));
-      return transposed * kTransposeCost +
+      const bool is_worth_packing = Typical(node.shape[row + column - axis]) >= kRowsWorthPacking;
+      const double of_element = is_worth_packing ? kPackingCost : kTransposeCost;
+      const int64_t vectors =
+          DivideRoundingUp(Typical(node.shape[axis]), LanesOf(target_, node.dtype));
+      return (strides(operand)[axis] == 1 ? 0 : count(shape(operand)) * of_element) +
+             (preferred_axis == axis ? 0 : count(node.shape) * kTransposeCost) +
              count(Collapsed(node.shape, {axis})) * static_cast<double>(vectors) * depth;
     };
     const bool is_large = GoesToOneDnn(layout_.graph, node, target_);
-    const bool by_columns = !is_large && node.shape[row] != 1 &&
+    const bool is_packed = layout_.graph.PackingOf(node.operands[1]) != Packing::kNone;
+    const bool by_columns = !is_large && !is_packed && node.shape[row] != 1 &&
                             cost(node.operands[0], row) < cost(node.operands[1], column);
     const int64_t axis = by_columns ? row : column;
     const Dims plain = by_columns ? WithLastAxesSwapped(natural) : natural;
@@ -287,6 +296,7 @@ class Placer {
       // oneDNN takes either order. The kernel takes any strides of the operand that it broadcasts,
       // and transposes the other as it packs it, if it has the rows to pay for that.
       const int64_t other_axis = row + column - axis;
+      if (side == 1 && is_packed) break;
       const bool suits =
           is_large ? steps == DenseStrides(shape(operand), natural) ||
                          steps == DenseStrides(shape(operand), WithLastAxesSwapped(natural))
@@ -303,11 +313,12 @@ class Placer {
   NodeId PlaceWindowed(Node node) {
     const size_t count = node.operands.size();
     for (size_t i = 0; i < count; ++i) {
-      const std::optional<Dims> order = WindowedOrder(layout_.graph, node, i);
+      const std::optional<Dims> order = WindowedOrder(layout_.graph, node, i, target_);
       node.operands[i] =
           InOrder(node.operands[i], order.value_or(OrderOf(strides(node.operands[i]))));
     }
-    const Dims order = WindowedOrder(layout_.graph, node, count).value_or(NaturalOrder(node.shape));
+    const Dims order =
+        WindowedOrder(layout_.graph, node, count, target_).value_or(NaturalOrder(node.shape));
     return Append(std::move(node), order);
   }
 
@@ -360,7 +371,7 @@ bool SuitsDotProducts(const Layout& layout, const Node& product) {
 
 Layout ChooseLayout(const Graph& graph, const std::map<int64_t, Port>& inputs,
                     const std::vector<Port>& outputs, const Target& target) {
-  const std::vector<std::optional<Dims>> preferred_orders = PreferredOrders(graph, outputs);
+  const std::vector<std::optional<Dims>> preferred_orders = PreferredOrders(graph, outputs, target);
   Placer placer(inputs, target);
   std::vector<NodeId> new_ids;
   const auto renumbered = [&](Node node) {

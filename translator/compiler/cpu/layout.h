@@ -25,6 +25,7 @@ namespace sotd::compiler {
 
 // Convolutions and pools work on NCHW images with their channels innermost.
 inline Dims OrderOfImages() { return {0, 2, 3, 1}; }
+inline Dims OrderOfDepthwiseWeights() { return {1, 2, 3, 0}; }
 
 // Where an input or output of a program lies.
 struct Port {

@@ -16,10 +16,12 @@ std::vector<std::string> CompilerFlags(const v1::Target& worker) {
                                     "-fno-exceptions",
                                     "-fno-tree-vectorize",
                                     "-fno-stack-protector",
+                                    "-fvisibility-inlines-hidden",
                                     "-w",
                                     "-Wno-psabi"};
   if (worker.vectors() == v1::Target::AVX512) {
     flags.emplace_back("-march=x86-64-v4");
+    if (worker.bfloat16() >= v1::Target::DOT_PRODUCTS) flags.emplace_back("-mavx512bf16");
   } else if (worker.vectors() == v1::Target::AVX2) {
     flags.emplace_back("-march=x86-64-v3");
   } else if (worker.machine() == "x86_64") {
@@ -37,6 +39,8 @@ Target TargetOf(const v1::Target& worker) {
           .has_convolutions = worker.has_onednn(),
           // For AVX2, oneDNN has only a routine that is slower than the generated one.
           .has_fast_products = worker.has_onednn() && !has_avx2,
+          .rounds_products = worker.bfloat16() != v1::Target::UNUSED,
+          .has_matrix_unit = worker.has_onednn() && worker.bfloat16() == v1::Target::AMX,
           .vector_bytes = has_avx512 ? 64
                           : has_avx2 ? 32
                                      : 16,

@@ -21,21 +21,21 @@ struct Buffer {
   std::vector<NodeId> below;  // The owners of the buffers that lie just below it at some time.
 };
 
-struct Packing {
+struct Arrangement {
   std::map<NodeId, Buffer> buffers;  // By owner.
   std::vector<std::optional<NodeId>>
       topmost;  // For each cluster, the owner of the highest live one.
 };
 
-Packing PackBuffers(const Layout& layout, const std::vector<Cluster>& clusters) {
+Arrangement PackBuffers(const Layout& layout, const std::vector<Cluster>& clusters) {
   struct Tenant {
     NodeId owner = 0;
     int64_t end = 0;
   };
   const std::vector<size_t> last_touches = LastTouches(layout, clusters);
   std::map<int64_t, Tenant> tenants;  // By offset.
-  Packing packing;
-  auto& buffers = packing.buffers;
+  Arrangement arrangement;
+  auto& buffers = arrangement.buffers;
   for (size_t index = 0; index < clusters.size(); ++index) {
     std::erase_if(tenants,
                   [&](const auto& entry) { return last_touches[entry.second.owner] < index; });
@@ -55,10 +55,10 @@ Packing PackBuffers(const Layout& layout, const std::vector<Cluster>& clusters) 
       if (above != tenants.end()) buffers[above->second.owner].below.push_back(owner);
       tenants[buffer.typical_offset] = {owner, buffer.typical_offset + bytes};
     }
-    packing.topmost.emplace_back();
-    if (!tenants.empty()) packing.topmost.back() = tenants.rbegin()->second.owner;
+    arrangement.topmost.emplace_back();
+    if (!tenants.empty()) arrangement.topmost.back() = tenants.rbegin()->second.owner;
   }
-  return packing;
+  return arrangement;
 }
 
 }  // namespace
@@ -84,18 +84,19 @@ Size BytesOfOwner(const Layout& layout, NodeId owner) {
 std::vector<size_t> LastTouches(const Layout& layout, const std::vector<Cluster>& clusters) {
   std::vector<size_t> last(layout.graph.size());
   for (size_t index = 0; index < clusters.size(); ++index) {
-    for (const NodeId member : clusters[index].members) {
+    const auto touch = [&](NodeId member) {
       last[layout.placements[member].owner] = index;
-      for (const NodeId operand : layout.graph[member].operands) {
+      for (const NodeId operand : layout.graph[member].operands)
         last[layout.placements[operand].owner] = index;
-      }
-    }
+    };
+    std::ranges::for_each(clusters[index].members, touch);
+    if (const auto& epilogue = clusters[index].epilogue) touch(epilogue->producer);
   }
   return last;
 }
 
 MemoryPlan PlanMemory(const Layout& layout, const std::vector<Cluster>& clusters,
-                      SizeExpressions& expressions) {
+                      const Target& target, SizeExpressions& expressions) {
   const auto [buffers, topmost] = PackBuffers(layout, clusters);
   std::vector<std::pair<int64_t, NodeId>> upwards;
   for (const auto& [owner, buffer] : buffers) upwards.emplace_back(buffer.typical_offset, owner);
@@ -113,7 +114,7 @@ MemoryPlan PlanMemory(const Layout& layout, const std::vector<Cluster>& clusters
   for (size_t index = 0; index < clusters.size(); ++index) {
     const NodeId id = clusters[index].members[0];
     if (!IsConvolution(layout.graph[id].primitive)) continue;
-    const Number bytes = TransientBytesOf(layout.graph, layout.graph[id], expressions);
+    const Number bytes = TransientBytesOf(layout.graph, layout.graph[id], target, expressions);
     if (bytes == 0) continue;
     const std::optional<NodeId> below = topmost[index];
     const Number offset = below ? ends.at(*below) : 0;

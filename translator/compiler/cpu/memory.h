@@ -38,7 +38,7 @@ struct MemoryPlan {
 
 // Rows that a cluster keeps get no place: each thread has its own.
 MemoryPlan PlanMemory(const Layout& layout, const std::vector<Cluster>& clusters,
-                      SizeExpressions& expressions);
+                      const Target& target, SizeExpressions& expressions);
 
 std::string Dump(const MemoryPlan& plan);
 

@@ -57,6 +57,9 @@ std::optional<Term> SplitSum(Builder& builder, const Node& node) {
 
 }  // namespace
 
-Graph WithPartialSums(const Graph& graph) { return Simplified(graph, SplitSum); }
+Graph WithPartialSums(const Graph& graph) {
+  return Simplified(
+      graph, [](Builder& builder, const Node& node, NodeId) { return SplitSum(builder, node); });
+}
 
 }  // namespace sotd::compiler

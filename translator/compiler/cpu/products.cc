@@ -76,28 +76,41 @@ std::optional<Term> ConvolutionAsProduct(const Node& node, Term a, Term b) {
   return is_point ? Reshape(rows, node.shape) : ImageOf(rows, node.shape);
 }
 
-std::optional<Term> Rewrite(Builder& builder, const Node& node) {
-  if (node.primitive != Primitive::kMatMul && !IsConvolution(node.primitive)) {
-    return AsSparseProduct(builder, node);
-  }
-  const Term a = {&builder, node.operands[0]};
-  const Term b = {&builder, node.operands[1]};
-  if (node.primitive == Primitive::kMatMul) return Product(a, b);
-  return ConvolutionAsProduct(node, a, b);
-}
-
 }  // namespace
 
-Graph RewriteProducts(const Graph& graph) { return Simplified(graph, Rewrite); }
+Graph RewriteProducts(const Graph& graph, const FrozenInputs& frozen, const Target& target) {
+  const std::vector<Dependence> dependences = DependencesOf(graph, frozen);
+  return Simplified(
+      graph, [&](Builder& builder, const Node& node, NodeId old) -> std::optional<Term> {
+        if (node.primitive != Primitive::kMatMul && !IsConvolution(node.primitive))
+          return AsSparseProduct(builder, node);
+        const Term a = {&builder, node.operands[0]};
+        const Term b = {&builder, node.operands[1]};
+        if (node.primitive != Primitive::kMatMul) return ConvolutionAsProduct(node, a, b);
+        // Rounded ahead of time, the weights are half as much to read.
+        const bool stays = target.rounds_products && node.shape.back() != 1 &&
+                           dependences[graph[old].operands[1]] == Dependence::kOnFrozenInputs;
+        return stays ? MatMul(a, b) : Product(a, b);
+      });
+}
+
+bool RoundsOperands(DType dtype, const Size& rows, Packing weights, const Target& target) {
+  return target.rounds_products && dtype == DType::kFloat32 &&
+         (weights != Packing::kNone || Typical(rows) > kFewDotRows);
+}
 
 bool GoesToOneDnn(const Graph& graph, const Node& product, const Target& target) {
   const Shape& right = graph[product.operands[1]].shape;
   const size_t last = right.size() - 1;
+  const int64_t rows = Typical(product.shape[last - 1]);
+  const int64_t side = std::min(Typical(right[last]), Typical(right[last - 1]));
+  if (product.dtype != DType::kFloat32 || graph.PackingOf(product.operands[1]) != Packing::kNone)
+    return false;
+  if (target.rounds_products)
+    return target.has_matrix_unit && rows >= kMatrixUnitRows && side >= 2 * kMatrixUnitRows;
   const Size bytes = BytesOf({right[last - 1], right[last]}, product.dtype);
-  return target.has_fast_products && product.dtype == DType::kFloat32 &&
-         Typical(bytes) >= kLargeOperandBytes &&
-         std::min(Typical(right[last]), Typical(right[last - 1])) > kLongDot &&
-         Typical(product.shape[last - 1]) > kManyRows;
+  return target.has_fast_products && Typical(bytes) >= kLargeOperandBytes && side > kLongDot &&
+         rows > kManyRows;
 }
 
 }  // namespace sotd::compiler

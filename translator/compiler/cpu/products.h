@@ -8,12 +8,16 @@
 //   matmul [5,1] [1,7]      becomes    multiply [5,7]
 //   convolution by 1 x 1    becomes    matmul of a row for each pixel
 
-#include "translator/compiler/ir/graph.h"
+#include "translator/compiler/ir/frozen.h"
 #include "translator/compiler/target.h"
 
 namespace sotd::compiler {
 
-Graph RewriteProducts(const Graph& graph);
+Graph RewriteProducts(const Graph& graph, const FrozenInputs& frozen, const Target& target);
+
+// Whether the operands of a product or convolution with so many rows are rounded to bfloat16. With
+// few rows, that gains only if the weights were rounded ahead of time.
+bool RoundsOperands(DType dtype, const Size& rows, Packing weights, const Target& target);
 
 // Whether oneDNN does the matrix product: it must be big enough to gain from the packing and
 // threads.

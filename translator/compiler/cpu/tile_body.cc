@@ -96,8 +96,8 @@ class Extractor {
               .dtype = node.dtype,
               .attribute = graph_[placement.owner].attribute};
     } else {
-      node = {
-          Primitive::kInput, {}, node.shape, node.dtype, InputIndex{std::ssize(loop_.arguments)}};
+      const InputIndex input = {std::ssize(loop_.arguments), graph_.PackingOf(id)};
+      node = {Primitive::kInput, {}, node.shape, node.dtype, input};
       AddArgument(id, axis);
     }
     return Append(std::move(node), std::move(tile));
@@ -120,7 +120,12 @@ class Extractor {
 bool CanTile(const Layout& layout, const TiledCluster& tiled, const Target& target) {
   const NodeId id = tiled.cluster->members[0];
   const Node& node = layout.graph[id];
-  if (node.primitive == Primitive::kMatMul) return !GoesToOneDnn(layout.graph, node, target);
+  if (tiled.cluster->band_loop) return false;
+  if (node.primitive == Primitive::kMatMul) {
+    const bool is_packed = layout.graph.PackingOf(node.operands[1]) != Packing::kNone;
+    return !GoesToOneDnn(layout.graph, node, target) &&
+           !(is_packed && IsTiledWith(node, 1, tiled.axis));
+  }
   if (node.primitive == Primitive::kConvolution)
     return tiled.axis == 0 && IsDepthwise(layout.graph, node);
   if (node.primitive == Primitive::kMaxPool || node.primitive == Primitive::kSumPool)

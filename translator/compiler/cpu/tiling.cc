@@ -196,6 +196,12 @@ class Former {
       if (!end) result_.push_back(clusters_[next]);
       next = end.value_or(next + 1);
     }
+    // A tile loop may have come between an epilogue and its producer, or have taken that.
+    for (size_t i = 0; i < result_.size(); ++i) {
+      std::optional<Epilogue>& epilogue = result_[i].epilogue;
+      if (epilogue && (i == 0 || result_[i - 1].members != std::vector{epilogue->producer}))
+        epilogue.reset();
+    }
     return std::move(result_);
   }
 
@@ -237,6 +243,7 @@ class Former {
   // it. Nothing if that would keep no large value out of memory.
   std::optional<size_t> TakeChainFrom(size_t first) {
     const Cluster& head = clusters_[first];
+    if (head.epilogue && !of_points_) return std::nullopt;
     Chain chain(layout_, target_, of_points_);
     if (head.stored.empty() || !IsLarge(BytesOfNode(LargestStored(layout_, head))) ||
         !chain.Extend(head)) {
@@ -244,6 +251,8 @@ class Former {
     }
     Postponed postponed;
     const size_t last = Grow(chain, first, postponed);
+    // An epilogue does the same for less.
+    if (chain.tiled_clusters().size() == 2 && clusters_[last].epilogue) return std::nullopt;
     const auto is_needed_later = [&](NodeId id) {
       return last_touches_[id] > last || std::ranges::any_of(postponed.indices, [&](size_t index) {
                return Reads(layout_, clusters_[index], {id});

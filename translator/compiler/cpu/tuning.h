@@ -17,6 +17,11 @@
   X(kDeepestBlock, 384)                                                                      \
   /* It packs this many strips of its left operand at a time. */                             \
   X(kStripsAtOnce, 8)                                                                        \
+  /* The room for those, with 8 rows each and two vectors to spare in each row. */           \
+  X(kStripsElements, kStripsAtOnce * 8 * (kDeepestBlock + 32))                               \
+  /* Winograd's method takes this many patches of an image at a time. */                     \
+  X(kMostPatches, 72)                                                                        \
+  X(kCacheLineBytes, 64)                                                                     \
   /* An element that is being sorted, with its position. */                                  \
   X(kSortEntryBytes, 16)                                                                     \
   /* A hash table has up to this many slots for each index, and more than half as many. */   \
@@ -28,7 +33,6 @@ namespace sotd::compiler {
 SOTD_LIBRARY_CONSTANTS(SOTD_DEFINE)
 #undef SOTD_DEFINE
 
-inline constexpr int64_t kCacheLineBytes = 64;
 inline constexpr int64_t kWidestVectorBytes = 64;
 // Addresses this far apart share a set of the first-level cache. A loop over a dozen arrays of such
 // a size would evict its own lines, so each array is a little longer.
@@ -47,6 +51,11 @@ inline constexpr int64_t kLargeValueBytes = 1 << 19;
 inline constexpr int64_t kBestTileBytes = 1 << 17;
 // Below this, the calls of a tile cost more than its work.
 inline constexpr int64_t kSmallestTileBytes = 1 << 14;
+
+// The lines that a band loop holds take about this much, unless a band then has too few pixels to
+// pay for packing the weights again.
+inline constexpr int64_t kBandBytes = 3 << 16;
+inline constexpr int64_t kPixelsOfBand = 96;
 
 inline constexpr int64_t kFewestTiles = 4;
 // A region with derivatives keeps many values of each point alive. So smaller values than those
@@ -77,8 +86,9 @@ inline constexpr int64_t kFewDotRows = 8;
 inline constexpr int64_t kFewShortDotRows = 2;
 // From this many rows on, a product can pay for transposing an operand as it packs it.
 inline constexpr int64_t kRowsWorthPacking = 32;
-// What it costs to transpose one element, in multiply-adds of vectors.
+// What it costs to transpose one element, in multiply-adds of vectors: by a copy, and in packing.
 inline constexpr double kTransposeCost = 2;
+inline constexpr double kPackingCost = 0.75;
 // Each tile of a product packs the untiled operand again. A tile needs this many rows to pay for
 // that: the first if the operand stays in the cache, and otherwise the second.
 inline constexpr int64_t kRowsOfCachedTile = 192;
@@ -86,13 +96,18 @@ inline constexpr int64_t kRowsOfTile = 512;
 // A product with such a right operand, and more than this many rows, gains from oneDNN.
 inline constexpr int64_t kLargeOperandBytes = 1 << 20;
 inline constexpr int64_t kManyRows = 64;
+// The tiles of AMX have this many rows, and twice the depth.
+inline constexpr int64_t kMatrixUnitRows = 16;
+// Up to this many rows, a product reads a right operand as fast where it lies as if it were packed.
+inline constexpr int64_t kStreamedRows = 2;
 
 // Packing a convolution's weights costs as much as they are large, and unfolding its image as much
-// as the windows are. The ratio of the two is that of filters to pixels. Unfolding wins up to this
+// as the windows are. The ratio of the two is that of filters to pixels. Against oneDNN's
+// convolution, unfolding wins up to this
 // many pixels for each filter, or to the second number if the filters are 1 x 1.
 inline constexpr int64_t kPixelsPerFilter = 2;
 inline constexpr int64_t kPixelsPerPointFilter = 8;
-// With more pixels than these, oneDNN's copy of a right operand is spread over enough work.
+// With more pixels than these, our packing of the weights is spread over enough work.
 inline constexpr int64_t kFewPixels = 32;
 // oneDNN's vectors run along the channels that it writes. So the gradient of an image with up to
 // this many is unfolded, unless that takes too much memory.
@@ -103,7 +118,14 @@ inline constexpr int64_t kMostUnfoldedBytes = 1 << 26;
 inline constexpr int64_t kFewStridedChannels = 16;
 inline constexpr int64_t kMostCachedWindowBytes = 1 << 21;
 
-// oneDNN takes a depthwise convolution with a wider window.
+// With fewer channels or filters, Winograd's transforms cost more than they save.
+inline constexpr int64_t kWinogradChannels = 16;
+// With fewer patches, it takes longer to read transformed filters than to transform them.
+inline constexpr int64_t kPatchesWorthStoring = 12;
+
+// A depthwise convolution holds a row of its window in registers, if that is no wider than this.
+inline constexpr int64_t kWidestRowOfTaps = 7;
+// oneDNN takes one with a wider window than this.
 inline constexpr int64_t kWidestDepthwise = 31;
 // A depthwise weight gradient sums this many taps at a time, in registers.
 inline constexpr int64_t kMostTapsAtOnce = 8;

@@ -68,9 +68,10 @@ absl::Status Verify(const Layout& layout, const std::vector<Cluster>& clusters) 
     const std::set<NodeId> members(cluster.members.begin(), cluster.members.end());
     for (const NodeId id : cluster.members) {
       for (const NodeId operand : graph[id].operands) {
-        // A nest has only the current element of a member, but a tile loop has its whole tile.
-        const bool is_at_hand = cluster.tile_loop ? members.contains(graph.Viewed(operand))
-                                                  : MemberBehind(graph, cluster, operand) >= 0;
+        // A nest has only the current element of a member, but a loop over clusters has a whole
+        // part.
+        const bool is_at_hand = cluster.is_compound() ? members.contains(graph.Viewed(operand))
+                                                      : MemberBehind(graph, cluster, operand) >= 0;
         if (!is_at_hand && !is_in_memory(operand)) return Flaw(graph, id, "runs before an operand");
         if (is_overwritten(operand)) return Flaw(graph, id, "runs after its input is overwritten");
       }

@@ -10,7 +10,12 @@ namespace {
 
 struct AttributeText {
   std::string operator()(NoAttribute /*none*/) const { return ""; }
-  std::string operator()(InputIndex input) const { return absl::StrCat(" ", input.index); }
+  std::string operator()(InputIndex input) const {
+    return absl::StrCat(" ", input.index, (*this)(input.packing));
+  }
+  std::string operator()(Packing packing) const {
+    return std::array{"", " in panels", " transformed"}[static_cast<size_t>(packing)];
+  }
   std::string operator()(Mark mark) const { return absl::StrCat(" #", mark.number); }
   std::string operator()(const Permutation& order) const { return " axes " + Text(order.axes); }
   std::string operator()(const ReducedAxes& reduced) const { return " axes " + Text(reduced.axes); }

@@ -16,8 +16,16 @@ namespace sotd::compiler {
 
 using NoAttribute = std::monostate;
 
+// How the weights of a product or convolution lie. If packed, only that one's kernel can read them.
+enum class Packing : uint8_t {
+  kNone,
+  kPanels,
+  kTransformed,  // The panels of filters, and then their transforms for Winograd's method.
+};
+
 struct InputIndex {
   int64_t index = 0;
+  Packing packing = Packing::kNone;
 
   auto operator<=>(const InputIndex&) const = default;
 };
@@ -132,7 +140,7 @@ struct Window {
 };
 
 using Attribute = std::variant<NoAttribute, InputIndex, Scalar, Mark, Permutation, ReducedAxes,
-                               Axis, SliceRange, IndexBound, SortOrder, Cell, Window>;
+                               Axis, SliceRange, IndexBound, SortOrder, Cell, Window, Packing>;
 
 // Empty for none, and otherwise it starts with a space.
 std::string Dump(const Attribute& attribute);

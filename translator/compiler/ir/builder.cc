@@ -87,7 +87,8 @@ Graph Builder::Finish(const std::vector<NodeId>& outputs) const {
 }
 
 Graph Simplified(const Graph& graph, Rewriter rewrite) {
-  if (rewrite == nullptr) rewrite = [](Builder&, const Node&) { return std::optional<Term>(); };
+  if (rewrite == nullptr)
+    rewrite = [](Builder&, const Node&, NodeId) { return std::optional<Term>(); };
   Builder builder;
   std::vector<NodeId> new_ids;
   for (Node node : graph.nodes) {
@@ -97,7 +98,8 @@ Graph Simplified(const Graph& graph, Rewriter rewrite) {
     if (IsMarker(node.primitive) ||
         (IsReduction(node.primitive) && node.as<ReducedAxes>().axes.empty())) {
       new_ids.push_back(node.operands[0]);
-    } else if (const std::optional<Term> other = rewrite(builder, node)) {
+    } else if (const std::optional<Term> other =
+                   rewrite(builder, node, static_cast<NodeId>(new_ids.size()))) {
       new_ids.push_back(other->id);
     } else {
       new_ids.push_back(builder.Add(std::move(node)).id);

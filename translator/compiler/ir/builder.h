@@ -92,8 +92,8 @@ class Precision {
 };
 
 // The graph without dead code and markers, simplified where those stood in the way.
-// `rewrite` sees each node with its new operands, and may give a replacement.
-using Rewriter = std::optional<Term> (*)(Builder& builder, const Node& node);
+// `rewrite` sees each node with its new operands and its old id, and may give a replacement.
+using Rewriter = std::function<std::optional<Term>(Builder& builder, const Node& node, NodeId old)>;
 Graph Simplified(const Graph& graph, Rewriter rewrite = nullptr);
 
 }  // namespace sotd::compiler

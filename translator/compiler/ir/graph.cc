@@ -20,6 +20,11 @@ NodeId Graph::Viewed(NodeId id) const {
   return id;
 }
 
+Packing Graph::PackingOf(NodeId id) const {
+  const auto* input = std::get_if<InputIndex>(&nodes[id].attribute);
+  return input == nullptr ? Packing::kNone : input->packing;
+}
+
 std::vector<bool> Graph::Reachable(const std::vector<NodeId>& roots) const {
   std::vector<bool> reached(nodes.size());
   for (const NodeId root : roots) reached[root] = true;

@@ -48,6 +48,7 @@ struct Graph {
   NodeId size() const { return static_cast<NodeId>(nodes.size()); }
   // The node that `id` is a view of, or else `id`.
   NodeId Viewed(NodeId id) const;
+  Packing PackingOf(NodeId id) const;
   // For each node, whether one of `roots` depends on it.
   std::vector<bool> Reachable(const std::vector<NodeId>& roots) const;
 };

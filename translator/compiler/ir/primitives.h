@@ -73,6 +73,8 @@
   X(CheckIndex, "check_index", kDense,     1,     kCostly, kAny, IndexBound,  None)                \
   /* For each of a list of integers, the position of the first that equals it. */                  \
   X(FirstEqual, "first_equal", kDense,     1,     kCostly, kAny, NoAttribute, None)                \
+  /* The same matrix or filters, packed. Only an output can be that. */                            \
+  X(Pack,       "pack",        kDense,     1,     kCostly, kFloats, Packing,  None)                \
   /* (table, indices): along the axis, result[i] = table[indices[i]]. The indices have the */      \
   /* result's shape, and so has the table on the other axes. */                                    \
   X(Gather,     "gather",      kAlongAxis, 2,     kCostly, kAny, Axis,        OfTable)             \

@@ -23,6 +23,7 @@ namespace {
 struct Invocation {
   Machine& m;
   const Frame& frame;
+  Tail tail;
 
   Value operator[](std::string_view parameter) const {
     const std::vector<bytecode::Slot>& slots = frame.decoded->slots;
@@ -158,21 +159,28 @@ Value Accuracy(const Invocation& call) {
 }
 
 // The real one hands a loaded program to Paddle's executor. The worker spells that program as
-// Python, which is simulated in its place.
+// Python, which is simulated in its place. In inference that may break like any other code.
 Value RunExported(const Invocation& call) {
   Machine& m = call.m;
   const Value layer = call["instance"];
-  Value result = Query(m, helpers::queries::kExportedProgram, {layer, call["program_holder"]});
+  const Value program =
+      Query(m, helpers::queries::kExportedProgram, {layer, call["program_holder"]});
+  const Arguments arguments = {{layer, call["input"]}};
+  const size_t depth = m.frames().size();
   try {
-    if (m.TypeNameOf(result) != "str") result = Call(m, result, {{layer, call["input"]}});
+    const Value obstacle = m.TypeNameOf(program) == "str"
+                               ? program
+                               : CallSpecial(m, program, "obstacle", arguments.values);
+    if (Truth(m, obstacle))
+      Refuse(Reason::kUnsupportedOp, "an exported model that " + TextOf(m, obstacle));
+    const bool infers = Truth(m, Present(Find(m, Present(m.DictOf(layer)), m.Text("_is_test"))));
+    return Call(m, program, arguments, infers ? call.tail : Tail::kNo);
   } catch (Interrupt& interrupt) {
     // All loaded models run the same code. This reason keeps the guards that tell them apart.
-    interrupt.reason = Reason::kUnsupportedOp;
+    if (m.frames().size() == depth || !m.frames()[depth]->is_resumable)
+      interrupt.reason = Reason::kUnsupportedOp;
     throw;
   }
-  if (m.TypeNameOf(result) == "str")
-    Refuse(Reason::kUnsupportedOp, "an exported model that " + TextOf(m, result));
-  return result;
 }
 
 // Only Paddle can run a block again during backward. The break hands it a captured one.
@@ -339,11 +347,11 @@ constexpr Summary kSummaries[] = {
 
 void LeaveIfInOptimizer(Machine& m) { LeaveIfWithin(m, "_apply_optimize"); }
 
-Value Summarize(Machine& m, const Frame& frame) {
+Value Summarize(Machine& m, const Frame& frame, Tail tail) {
   const std::string_view function = Recognize(m, frame);
   if (function.empty()) return nullptr;
   const auto* summary = std::ranges::find(kSummaries, function, &Summary::function);
-  return summary == std::end(kSummaries) ? nullptr : summary->model({m, frame});
+  return summary == std::end(kSummaries) ? nullptr : summary->model({m, frame, tail});
 }
 
 }  // namespace sotd::simulator

@@ -10,7 +10,7 @@ namespace sotd::simulator {
 //
 // `frame` has its parameters bound. Returns the call's result, or null if no summary covers the
 // call, which is then simulated as usual.
-Value Summarize(Machine& m, const Frame& frame);
+Value Summarize(Machine& m, const Frame& frame, Tail tail);
 
 // For what happens only once, such as an import. Within an optimizer's step, this refuses it as a
 // first use, so that it costs no break.

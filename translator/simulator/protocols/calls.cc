@@ -23,7 +23,7 @@ Value Inline(Machine& m, Value function, const Arguments& arguments, Tail tail) 
   if (m.interpreted_code().contains(m.CodeOf(frame.code).digest) && !m.frames().empty()) {
     Refuse(Reason::kRequestedBreak, frame.decoded->name + " is marked force_dynamic");
   }
-  if (const Value result = Summarize(m, frame)) return result;
+  if (const Value result = Summarize(m, frame, tail)) return result;
   if (!frame.decoded->Suspends()) return m.Run(frame, tail);
   constexpr uint32_t kAwaitable =
       bytecode::kCoroutine | bytecode::kIterableCoroutine | bytecode::kAsyncGenerator;

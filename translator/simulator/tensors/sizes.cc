@@ -13,7 +13,7 @@ namespace {
 using Kind = sir::Size::Kind;
 
 // The parts of READ_META.
-enum MetaPart : uint8_t { kDType, kShape, kStrides, kStopGradient, kPlace };
+enum MetaPart : uint8_t { kDType, kShape, kStrides, kStopGradient, kPlace, kIsFrozen };
 
 constexpr std::pair<Kind, const char*> kArithmetic[] = {{Kind::kAdd, "_operator.add"},
                                                         {Kind::kSubtract, "_operator.sub"},
@@ -216,7 +216,7 @@ void Sizes::ReadStrides(Fact strides, sir::TensorMeta& meta) {
   }
 }
 
-sir::TensorMeta Sizes::ReadMeta(Value tensor) {
+sir::ValueId Sizes::AddTensorInput(Value tensor) {
   Facts& facts = heap_->facts();
   const std::optional<Fact> fact = facts.Follow(Read::kMeta, {*tensor->source});
   const Constant* today = fact ? facts.unguarded().ConstantOf(fact->handle) : nullptr;
@@ -224,6 +224,7 @@ sir::TensorMeta Sizes::ReadMeta(Value tensor) {
     Refuse(Reason::kUnsupportedOp, "a tensor that is sparse, distributed or uninitialised");
   absl::StatusOr<sir::TensorMeta> meta = sir::TensorMeta::FromConstant(*today);
   if (!meta.ok()) Refuse(Reason::kUnsupportedOp, std::string(meta.status().message()));
+  const bool is_frozen = today->As<Constant::Tuple>()->items[kIsFrozen] == Constant::Bool(true);
 
   std::vector<bool> varies;
   for (const sir::Size& size : meta->shape)
@@ -232,10 +233,11 @@ sir::TensorMeta Sizes::ReadMeta(Value tensor) {
   if (sir::ElementCount(meta->shape).hint() == 0 || !meta->strides ||
       (std::ranges::count(varies, true) == 0 && !HasVaryingGap(tensor, *fact, *meta))) {
     facts.Specialize(*fact);
-    return *std::move(meta);
+    return builder_->AddTensorInput(*std::move(meta), is_frozen);
   }
 
-  for (const int part : {kDType, kStopGradient, kPlace}) facts.Specialize(Item(*fact, part));
+  for (const int part : {kDType, kStopGradient, kPlace, kIsFrozen})
+    facts.Specialize(Item(*fact, part));
   const Fact shape = Item(*fact, kShape);
   if (const std::optional<Fact> rank = facts.Follow(Read::kLength, {shape}))
     facts.Specialize(*rank);
@@ -253,7 +255,7 @@ sir::TensorMeta Sizes::ReadMeta(Value tensor) {
   } else {
     ReadStrides(Item(*fact, kStrides), *meta);
   }
-  return *std::move(meta);
+  return builder_->AddTensorInput(*std::move(meta), is_frozen);
 }
 
 }  // namespace sotd::simulator

@@ -30,7 +30,7 @@ class Sizes {
   bool IsSizeNode(uint32_t node) const { return of_tensors_.contains(node); }
 
   // Guards the meta of one of the worker's tensors, with a symbol for each size that varies.
-  sir::TensorMeta ReadMeta(Value tensor);
+  sir::ValueId AddTensorInput(Value tensor);
   // Guards what the builder has assumed since the last time.
   void GuardAssumptions();
 

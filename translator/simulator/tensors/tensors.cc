@@ -117,7 +117,7 @@ uint32_t Tensors::GraphValueOf(Value value) {
     recording.named_gradients.try_emplace(*tensor->value, value);
   }
   if (!tensor->value) {
-    tensor->value = recording.builder.AddTensorInput(recording.sizes.ReadMeta(value));
+    tensor->value = recording.sizes.AddTensorInput(value);
     recording.objects[*tensor->value] = value;
   }
   return *tensor->value;

@@ -29,6 +29,7 @@ namespace sotd::native::onednn {
   F(memory_set_data_handle)                             \
   F(primitive_attr_create)                              \
   F(primitive_attr_destroy)                             \
+  F(primitive_attr_set_fpmath_mode)                     \
   F(primitive_attr_set_scratchpad_mode)                 \
   F(primitive_create)                                   \
   F(primitive_desc_destroy)                             \

@@ -25,6 +25,7 @@ struct Convolution {
   Pair padding_before;
   Pair padding_after;
   int64_t groups;
+  bool rounds = false;
 
   friend auto operator<=>(const Convolution&, const Convolution&) = default;
 };

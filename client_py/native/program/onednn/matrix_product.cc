@@ -39,7 +39,7 @@ std::unique_ptr<Executable> MakeExecutable(const MatrixProduct& product) {
   CheckShapes(product);
   return onednn::Descriptor::For(MatrixProduct{Unambiguous(product.left),
                                                Unambiguous(product.right),
-                                               Unambiguous(product.result)})
+                                               Unambiguous(product.result), product.rounds})
       .Generate();
 }
 

@@ -11,6 +11,7 @@ struct MatrixProduct {
   Strided left;
   Strided right;
   Strided result;
+  bool rounds = false;
 
   friend auto operator<=>(const MatrixProduct&, const MatrixProduct&) = default;
 };

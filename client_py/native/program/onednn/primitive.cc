@@ -16,13 +16,14 @@ template <typename T>
 using Handle = std::unique_ptr<T, dnnl_status_t (*)(T*)>;
 
 // The scratchpad is ours, because oneDNN's own ties a primitive to the thread that made it.
-Handle<dnnl_primitive_attr> MakeAttributes() {
+Handle<dnnl_primitive_attr> MakeAttributes(bool rounds = false) {
   const Api& api = Library();
   dnnl_primitive_attr_t attributes = nullptr;
   Check(api.primitive_attr_create(&attributes), "make attributes");
   Handle<dnnl_primitive_attr> owner(attributes, api.primitive_attr_destroy);
   Check(api.primitive_attr_set_scratchpad_mode(attributes, dnnl_scratchpad_mode_user),
         "take a scratchpad");
+  if (rounds) Check(api.primitive_attr_set_fpmath_mode(attributes, dnnl_fpmath_mode_bf16), "round");
   return owner;
 }
 
@@ -153,9 +154,9 @@ Descriptor Descriptor::For(const MatrixProduct& product) {
   std::vector<int> roles = {DNNL_ARG_SRC, DNNL_ARG_WEIGHTS, DNNL_ARG_DST};
   dnnl_primitive_desc_t description = nullptr;
   const auto lock = LockAgainstFork();
-  api.matmul_primitive_desc_create(&description, api.engine, Layout::Of(product.left).get(),
-                                   Layout::Of(product.right).get(), nullptr,
-                                   Layout::Of(product.result).get(), MakeAttributes().get());
+  api.matmul_primitive_desc_create(
+      &description, api.engine, Layout::Of(product.left).get(), Layout::Of(product.right).get(),
+      nullptr, Layout::Of(product.result).get(), MakeAttributes(product.rounds).get());
   return {description, std::move(roles)};
 }
 
@@ -167,7 +168,7 @@ Descriptor Descriptor::For(const Convolution& convolution, const Layout& weights
   const dnnl_dims_t gaps = {convolution.dilations[0] - 1, convolution.dilations[1] - 1};
   const int64_t* before = convolution.padding_before.data();
   const int64_t* after = convolution.padding_after.data();
-  const auto attributes = MakeAttributes();
+  const auto attributes = MakeAttributes(convolution.rounds);
   const auto lock = LockAgainstFork();
 
   dnnl_primitive_desc_t description = nullptr;

@@ -128,7 +128,7 @@ def _body(graph: Inspection) -> Iterator[str]:
 def _spec(value: Any) -> str:
     if not metas.is_tensor(value):
         return spelling.number(value) if type(value) is float else repr(value)
-    dtype, shape, strides, stop_gradient, place = metas.meta_of(value)
+    dtype, shape, strides, stop_gradient, place, _ = metas.meta_of(value)
     if type(strides) is int:
         raise ValueError("it takes a sparse gradient, which a script cannot make up")
     dtype, place = (str(naming.name_of(each)).partition(".")[2] for each in (dtype, place))

@@ -120,7 +120,7 @@ def backend_of(graph: Any) -> str:
 def _type_of(value: Any) -> str:
     if not metas.is_tensor(value):
         return f"{type(value).__name__} {value}"
-    dtype, shape, _, stop_gradient, _ = metas.meta_of(value)
+    dtype, shape, _, stop_gradient, *_ = metas.meta_of(value)
     return f"{dtype.name.lower()}{list(shape)}{'' if stop_gradient else ' grad'}"
 
 

@@ -10,6 +10,7 @@ from paddle.jit.dy2static.program_translator import ProgramTranslator, StaticFun
 
 from sotd import _native
 from sotd._builtins import __builtins__  # noqa: F401
+from sotd._capture.frozen import is_frozen
 
 
 def name_of(method: Callable[..., Any], subject: Any) -> str:
@@ -44,7 +45,7 @@ def _members(layer: Any) -> dict[str, Any]:
 
 def _is_marked(layer: Any) -> bool:
     forward = _members(layer).get("forward", type(layer).forward)
-    return issubclass(type(forward), StaticFunction | _native.Dispatcher)
+    return is_frozen(layer) or issubclass(type(forward), StaticFunction | _native.Dispatcher)
 
 
 def _count_parameters(root: Any) -> tuple[int, int]:

@@ -49,10 +49,14 @@ v1::Address EmitContext::AddressOf(NodeId id) const {
 }
 
 std::string EmitContext::Reader(NodeId id, KernelText& text) const {
+  const auto local = local_buffers.find(layout.placements[id].owner);
+  if (local != local_buffers.end()) return local->second;
   return text.Pointer(AddressOf(id), "const " + ElementType(id));
 }
 
 std::string EmitContext::Writer(NodeId id, KernelText& text) const {
+  const auto local = local_buffers.find(layout.placements[id].owner);
+  if (local != local_buffers.end()) return local->second;
   return text.Pointer(AddressOf(id), ElementType(id));
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -18,6 +19,7 @@ struct EmitContext {
   const MemoryPlan& memory;
   const Target& target;
   SizeExpressions& expressions;
+  std::map<NodeId, std::string> local_buffers;  // By owner, those that a kernel has a variable for.
 
   const Node& node(NodeId id) const { return layout.graph[id]; }
   const Shape& strides(NodeId id) const { return layout.placements[id].strides; }

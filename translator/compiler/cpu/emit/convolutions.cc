@@ -6,7 +6,10 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/substitute.h"
 #include "translator/compiler/cpu/convolutions.h"
+#include "translator/compiler/cpu/emit/filters.h"
+#include "translator/compiler/cpu/emit/loops.h"
 #include "translator/compiler/cpu/emit/onednn.h"
+#include "translator/compiler/cpu/emit/products.h"
 #include "translator/compiler/cpu/emit/routines.h"
 #include "translator/compiler/cpu/tuning.h"
 
@@ -25,18 +28,23 @@ struct DenseMatrix {
 
 class ConvolutionEmitter {
  public:
-  ConvolutionEmitter(const EmitContext& context, NodeId id, Module& module)
+  ConvolutionEmitter(const EmitContext& context, NodeId id, const Cluster* epilogue, Module& module)
       : context_(context),
         id_(id),
         node_(context.node(id)),
         arrays_(ArraysByRole(context.layout.graph, id)),
         sizes_(UnfoldedSizesOf(context.layout.graph, node_)),
+        epilogue_(epilogue),
         module_(module) {}
 
   std::vector<v1::Task> TasksOf(ConvolutionMethod method) const {
     switch (method) {
       case ConvolutionMethod::kDepthwise:
-        return {KernelTask("depthwise", Depthwise())};
+        return {Routine("depthwise", EmitDepthwise)};
+      case ConvolutionMethod::kImplicit:
+        return {Routine("implicit", EmitImplicit)};
+      case ConvolutionMethod::kWinograd:
+        return {Routine("winograd", EmitWinograd)};
       case ConvolutionMethod::kUnfoldedByRows:
         return UnfoldedByRows();
       case ConvolutionMethod::kUnfoldedByColumns:
@@ -49,13 +57,14 @@ class ConvolutionEmitter {
     __builtin_unreachable();
   }
 
+  // As a task of its own.
+  v1::Task Epilogue() const { return KernelTask("epilogue", EmitLoops(context_, *epilogue_)); }
+
  private:
-  KernelText Depthwise() const {
-    if (id_ == arrays_.result) return EmitWindowed(context_, id_, {"Depthwise", 0, -1});
-    if (id_ == arrays_.image) return EmitWindowed(context_, id_, {"DepthwiseImageGradient", -1, 0});
-    const int64_t width = node_.as<Window>().size[1];
-    const int64_t taps = DivideRoundingUp(width, DivideRoundingUp(width, kMostTapsAtOnce));
-    return EmitWindowed(context_, id_, {absl::StrCat("DepthwiseWeightGradient<", taps, ">"), 0, 1});
+  v1::Task Routine(const char* label, decltype(EmitImplicit)* emit) const {
+    KernelText text(context_.expressions);
+    emit(context_, id_, epilogue_, text);
+    return KernelTask(label, text);
   }
 
   v1::Task Direct() const {
@@ -142,16 +151,39 @@ class ConvolutionEmitter {
 
   v1::Task Product(const DenseMatrix& left, const DenseMatrix& right,
                    const DenseMatrix& result) const {
+    const Target& target = context_.target;
+    if (!target.has_matrix_unit && (!target.has_fast_products || target.rounds_products))
+      return OwnProduct(left, right, result);
     const auto describe = [&](const DenseMatrix& matrix) {
       return DescribeArray(matrix.address, matrix.shape, matrix.strides, context_.expressions);
     };
     v1::Task task;
     task.set_label("multiply");
     v1::MatrixProduct& product = *task.mutable_matrix_product();
+    product.set_rounds(target.has_matrix_unit);
     *product.mutable_left() = describe(left);
     *product.mutable_right() = describe(right);
     *product.mutable_result() = describe(result);
     return task;
+  }
+
+  v1::Task OwnProduct(const DenseMatrix& left, const DenseMatrix& right,
+                      const DenseMatrix& result) const {
+    KernelText text(context_.expressions);
+    const std::string first = text.Pointer(left.address, "const float");
+    const std::string others = Pointers(right.address, result.address, text);
+    const Size& rows = result.shape[0];
+    const Size& columns = result.shape[1];
+    const std::string sizes =
+        text.Numbers({rows, columns, left.shape[1], left.strides[0], left.strides[1],
+                      right.strides[0], right.strides[1], result.strides[0]});
+    const Microkernels chosen =
+        ChooseMicrokernels(rows, columns, node_.dtype, Packing::kNone, context_.target);
+    const std::string workspace = text.Workspace(WorkspaceBytesOf(chosen, node_.dtype), "float");
+    const bool is_parallel = text.Parallelize(rows * columns * left.shape[1] / 16);
+    text.Line(absl::Substitute("Multiply($0, $1, {$2}, $3, {}, $4, $5);", first, others, sizes,
+                               NameOf(chosen), workspace, is_parallel ? "chunk" : "kWhole"));
+    return KernelTask("multiply", text);
   }
 
   std::string Pointers(const v1::Address& from, const v1::Address& to, KernelText& text) const {
@@ -172,17 +204,21 @@ class ConvolutionEmitter {
   const Node& node_;
   const ByRole<NodeId> arrays_;
   const UnfoldedSizes sizes_;
+  const Cluster* epilogue_;
   Module& module_;
 };
 
 }  // namespace
 
-std::vector<v1::Task> EmitConvolution(const EmitContext& context, NodeId id, Module& module) {
-  const ConvolutionEmitter emitter(context, id, module);
+std::vector<v1::Task> EmitConvolution(const EmitContext& context, NodeId id,
+                                      const Cluster* epilogue, Module& module) {
+  const ConvolutionEmitter emitter(context, id, epilogue, module);
   std::vector<v1::Task> tasks;
   for (const auto [method, predicate] :
-       MethodsOf(context.layout.graph, context.node(id), context.expressions)) {
-    for (v1::Task& task : emitter.TasksOf(method)) {
+       MethodsOf(context.layout.graph, context.node(id), context.target, context.expressions)) {
+    std::vector<v1::Task> parts = emitter.TasksOf(method);
+    if (epilogue != nullptr && !IsOneKernel(method)) parts.push_back(emitter.Epilogue());
+    for (v1::Task& task : parts) {
       if (!IsConstant(predicate)) task.set_predicate(predicate);
       tasks.push_back(std::move(task));
     }

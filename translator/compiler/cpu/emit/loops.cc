@@ -45,23 +45,59 @@ std::string IdentityOf(const Node& reduction) {
 
 class LoopEmitter {
  public:
-  LoopEmitter(const EmitContext& context, const Cluster& cluster)
+  LoopEmitter(const EmitContext& context, const Cluster& cluster, KernelText& text)
       : context_(context),
         cluster_(cluster),
         precision_(context.PrecisionOf(cluster)),
         lanes_(LanesOf(context.target, precision_)),
         sweeps_(SweepsOf(context.layout.graph, cluster)),
-        text_(context.expressions) {
-    ChooseLoops();
-  }
+        text_(text) {}
 
-  KernelText Emit() && {
+  void EmitKernel() {
+    ChooseLoops();
     if (cluster_.reduces_columns()) {
       EmitColumns();
     } else {
       EmitRows();
     }
-    return std::move(text_);
+  }
+
+  // A function of some rows and columns.
+  void EmitEpilogue(const Epilogue& epilogue) {
+    const Shape strides = DenseStrides(cluster_.domain, cluster_.order);
+    const Size columns =
+        epilogue.row_axis < 0 ? CountOf(cluster_.domain) : strides[epilogue.row_axis];
+    loops_ = {{.axis = epilogue.row_axis}, {columns, epilogue.column_axis}};
+    const char* const of_rows = "for (long i0 = rows.begin; i0 < rows.end; ++i0)";
+    // With the rows inside, what is the same for all of them is loaded once. But other arrays then
+    // come in an order that no prefetcher follows, and if the rows lie whole pages apart, each load
+    // waits for the store before it.
+    std::vector<NodeId> shared;
+    size_t others = 0;
+    for (const NodeId array : ArraysOfNest(context_.layout.graph, cluster_)) {
+      if (epilogue.row_axis >= 0 && context_.strides(array)[epilogue.row_axis] != 0) {
+        ++others;
+      } else if (!IsStored(array)) {
+        shared.push_back(array);
+      }
+    }
+    const bool has_rows_inside =
+        others <= 2 && !Divides(kCacheWayBytes / 2, BytesOf({columns}, precision_));
+    text_.Open("const auto epilogue = [=](Range rows, Range columns)");
+    if (!has_rows_inside) text_.Open(of_rows);
+    text_.Open("for (long i1 = columns.begin; i1 < columns.end; i1 += kLanes)");
+    text_.Line(Divides(lanes_, columns) ? "constexpr long count = kLanes;"
+                                        : "const long count = columns.end - i1;");
+    if (has_rows_inside) {
+      for (const NodeId array : shared) Value(array);
+      if (std::ranges::all_of(cluster_.members,
+                              [&](NodeId id) { return IsCheap(node(id).primitive); }))
+        text_.Line("#pragma GCC unroll 2");
+      text_.Open(of_rows);
+    }
+    EmitBody(0, {});
+    text_.Close(3);
+    text_.Line(";");
   }
 
  private:
@@ -192,7 +228,7 @@ class LoopEmitter {
     std::vector<std::string> operands;
     for (const NodeId next : node(id).operands) operands.push_back(Value(next));
     std::string name = variables_[id] =
-        Declare(Rounded(node(id), ExpressionOf(node(id).primitive, operands)));
+        Declare(Rounded(node(id), ExpressionOf(node(id), operands)));
     if (IsStored(id)) {
       Store(id, name);
       in_memory_.insert(id);
@@ -371,7 +407,7 @@ class LoopEmitter {
   const int64_t lanes_;
   const std::vector<int> sweeps_;
   std::vector<Loop> loops_;
-  KernelText text_;
+  KernelText& text_;
   std::map<NodeId, std::string> places_;
   std::map<NodeId, std::string> variables_;  // Those in scope.
   std::set<NodeId> in_memory_;               // The members that were stored so far.
@@ -381,7 +417,15 @@ class LoopEmitter {
 }  // namespace
 
 KernelText EmitLoops(const EmitContext& context, const Cluster& cluster) {
-  return LoopEmitter(context, cluster).Emit();
+  KernelText text(context.expressions);
+  LoopEmitter(context, cluster, text).EmitKernel();
+  return text;
+}
+
+std::string EmitEpilogue(const EmitContext& context, const Cluster* nest, KernelText& text) {
+  if (nest == nullptr || !nest->epilogue) return "{}";
+  LoopEmitter(context, *nest, text).EmitEpilogue(*nest->epilogue);
+  return "Epilogue(epilogue)";
 }
 
 }  // namespace sotd::compiler

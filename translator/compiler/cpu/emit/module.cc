@@ -30,6 +30,12 @@ std::string KernelText::Number(const Size& value) {
   return value.is_constant() ? Bits(value.hint()) : Passed(expressions_->Of(value));
 }
 
+std::string KernelText::Numbers(const Shape& values) {
+  std::vector<std::string> names;
+  for (const Size& value : values) names.push_back(Number(value));
+  return absl::StrJoin(names, ", ");
+}
+
 std::string KernelText::Bits(int64_t bits) {
   numbers_.emplace_back(bits);
   return absl::StrCat("n", numbers_.size() - 1);
@@ -46,6 +52,10 @@ std::string KernelText::Workspace(const Size& bytes, std::string_view element_ty
 
 bool KernelText::Parallelize(const Size& work) {
   const Size chunks = work / kWorkPerThread;
+  if (keeps_to_chunks_) {
+    most_chunks_ = most_chunks_ + chunks;
+    return true;
+  }
   if (chunks.is_constant() && chunks.hint() < 2) return false;
   most_chunks_ = chunks;
   return true;

@@ -22,6 +22,7 @@ class KernelText {
   // Each returns the name of a new parameter.
   std::string Pointer(const v1::Address& address, std::string_view element_type);
   std::string Number(const Size& value);
+  std::string Numbers(const Shape& values);  // With commas between them.
   std::string Bits(int64_t bits);
   // A pointer to memory that this chunk of the work has to itself.
   std::string Workspace(const Size& bytes, std::string_view element_type);
@@ -30,6 +31,8 @@ class KernelText {
   // Lets threads divide the kernel, if `work` may be worth it. The text must then do only its
   // `chunk`. The unit of work is a simple op on one element.
   bool Parallelize(const Size& work);
+  // From now on that is always so, since the text is inside a loop that has a `chunk` of its own.
+  void KeepToChunks() { keeps_to_chunks_ = true; }
 
   void Line(std::string_view text);
   // `head {`, and the matching brace.
@@ -51,6 +54,7 @@ class KernelText {
   Dims expression_numbers_;
   Size workspace_bytes_;
   Size most_chunks_;
+  bool keeps_to_chunks_ = false;
   std::string body_;
   size_t depth_ = 1;
 };

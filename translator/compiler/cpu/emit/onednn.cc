@@ -38,6 +38,7 @@ v1::MatrixProduct DescribeProduct(const EmitContext& context, NodeId id) {
   const Node& node = context.node(id);
   const Dims order = AxesBetween(0, std::ssize(node.shape));
   v1::MatrixProduct product;
+  product.set_rounds(context.target.has_matrix_unit);
   *product.mutable_left() = DescribeNode(context, node.operands[0], order);
   *product.mutable_right() = DescribeNode(context, node.operands[1], order);
   *product.mutable_result() = DescribeNode(context, id, order);
@@ -58,6 +59,7 @@ v1::Convolution DescribeConvolution(const EmitContext& context, NodeId id) {
   Assign(window.dilations, convolution.mutable_dilations());
   Assign(window.padding_before, convolution.mutable_padding_before());
   Assign(window.padding_after, convolution.mutable_padding_after());
+  convolution.set_rounds(context.target.rounds_products);
   convolution.set_groups(window.groups);
   return convolution;
 }

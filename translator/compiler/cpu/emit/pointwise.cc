@@ -39,14 +39,19 @@ constexpr const char* kSigmoid = "Sigmoid($0)";
 }  // namespace
 }  // namespace expression
 
-std::string ExpressionOf(Primitive primitive, std::vector<std::string> operands) {
+std::string ExpressionOf(const Node& node, std::vector<std::string> operands) {
   static const auto* const kExpressions = new std::map<Primitive, const char*>{
 #define SOTD_EXPRESSION(identifier, ...) {Primitive::k##identifier, expression::k##identifier},
       SOTD_POINTWISE_PRIMITIVES(SOTD_EXPRESSION)
 #undef SOTD_EXPRESSION
   };
   operands.resize(4);
-  return absl::Substitute(kExpressions->at(primitive), operands[0], operands[1], operands[2],
+  if (node.primitive == Primitive::kIfLess && sir::IsFloat(node.dtype)) {
+    const auto& x = operands;
+    if (x[2] == x[1] && x[3] == x[0]) return absl::Substitute("AtLeast($0, $1)", x[0], x[1]);
+    if (x[2] == x[0] && x[3] == x[1]) return absl::Substitute("AtMost($1, $0)", x[0], x[1]);
+  }
+  return absl::Substitute(kExpressions->at(node.primitive), operands[0], operands[1], operands[2],
                           operands[3]);
 }
 

@@ -5,11 +5,13 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
+#include "translator/compiler/cpu/emit/bands.h"
 #include "translator/compiler/cpu/emit/convolutions.h"
 #include "translator/compiler/cpu/emit/gathers.h"
 #include "translator/compiler/cpu/emit/indexed.h"
 #include "translator/compiler/cpu/emit/loops.h"
 #include "translator/compiler/cpu/emit/onednn.h"
+#include "translator/compiler/cpu/emit/products.h"
 #include "translator/compiler/cpu/emit/routines.h"
 #include "translator/compiler/cpu/products.h"
 #include "translator/compiler/cpu/tiling.h"
@@ -29,7 +31,7 @@ void DescribeTileLoop(const EmitContext& context, const TileLoop& tile_loop, v1:
 // The shape, what it is computed from if that is no loop, and each primitive once.
 std::string LabelOf(const EmitContext& context, const Cluster& cluster) {
   if (cluster.tile_loop) return absl::StrCat(cluster.tile_loop->count.ToString(), " tiles");
-  std::string label = Text(cluster.domain);
+  std::string label = cluster.band_loop ? "bands" : Text(cluster.domain);
   std::set<Primitive> seen;
   for (const NodeId id : cluster.members) {
     const Node& node = context.node(id);
@@ -40,7 +42,8 @@ std::string LabelOf(const EmitContext& context, const Cluster& cluster) {
   return label;
 }
 
-std::optional<KernelText> KernelOf(const EmitContext& context, const Cluster& cluster) {
+std::optional<KernelText> KernelOf(const EmitContext& context, const Cluster& cluster,
+                                   const Cluster* epilogue) {
   const NodeId id = cluster.members[0];
   switch (context.node(id).primitive) {
 #define SOTD_CASE(identifier, ...) case Primitive::k##identifier:
@@ -73,8 +76,13 @@ std::optional<KernelText> KernelOf(const EmitContext& context, const Cluster& cl
     case Primitive::kCumulativeSum:
     case Primitive::kCumulativeProduct:
       return EmitCumulative(context, id);
-    case Primitive::kMatMul:
-      return EmitProduct(context, id);
+    case Primitive::kMatMul: {
+      KernelText text(context.expressions);
+      EmitProduct(context, id, epilogue, text);
+      return text;
+    }
+    case Primitive::kPack:
+      return EmitPack(context, id);
     case Primitive::kRecurrence:
     case Primitive::kRecurrenceGradient:
       return EmitRecurrent(context, id);
@@ -113,25 +121,31 @@ absl::StatusOr<v1::Program> EmitProgram(const EmitContext& context,
   const Graph& graph = context.layout.graph;
   v1::Program program;
   program.set_scratch_bytes(context.memory.scratch_bytes);
-  for (const Cluster& cluster : clusters) {
+  for (size_t index = 0; index < clusters.size(); ++index) {
+    const Cluster& cluster = clusters[index];
+    const bool has_epilogue = index + 1 < clusters.size() && clusters[index + 1].epilogue;
+    const Cluster* const epilogue = has_epilogue ? &clusters[++index] : nullptr;
     const NodeId id = cluster.members[0];
     const Node& node = graph[id];
     v1::Task task;
     task.set_label(LabelOf(context, cluster));
+    if (has_epilogue) absl::StrAppend(task.mutable_label(), " then ", LabelOf(context, *epilogue));
     task.set_overwrites_input(OverwritesInput(context.layout, cluster));
     if (cluster.tile_loop) {
       DescribeTileLoop(context, *cluster.tile_loop, task.mutable_repeat());
       ASSIGN_OR_RETURN(*task.mutable_repeat()->mutable_body(),
                        compile_body(cluster.tile_loop->body));
+    } else if (cluster.band_loop) {
+      module.Add(EmitBandLoop(context, *cluster.band_loop), task.mutable_kernel());
     } else if (node.primitive == Primitive::kMatMul && GoesToOneDnn(graph, node, context.target)) {
       *task.mutable_matrix_product() = DescribeProduct(context, id);
     } else if (IsConvolution(node.primitive)) {
-      for (v1::Task& part : EmitConvolution(context, id, module)) {
+      for (v1::Task& part : EmitConvolution(context, id, epilogue, module)) {
         part.set_label(absl::StrCat(task.label(), ": ", part.label()));
         *program.add_tasks() = std::move(part);
       }
       continue;
-    } else if (const std::optional<KernelText> kernel = KernelOf(context, cluster)) {
+    } else if (const std::optional<KernelText> kernel = KernelOf(context, cluster, epilogue)) {
       module.Add(*kernel, task.mutable_kernel(), context.PrecisionOf(cluster));
     } else {
       continue;

@@ -5,51 +5,12 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
 #include "absl/strings/substitute.h"
+#include "translator/compiler/cpu/emit/products.h"
 #include "translator/compiler/cpu/tuning.h"
 
 namespace sotd::compiler {
-namespace {
 
-std::string Numbers(const Shape& values, KernelText& text) {
-  std::vector<std::string> names;
-  for (const Size& value : values) names.push_back(text.Number(value));
-  return absl::StrJoin(names, ", ");
-}
-
-// The part of a product's result that is held in registers.
-struct MicroTile {
-  int64_t rows = 1;
-  int64_t vectors = 1;
-};
-
-// The micro-tile that needs the fewest cycles on a core that starts two multiply-adds or two loads
-// in each, and takes four to finish a multiply-add.
-MicroTile ChooseMicroTile(int64_t rows, int64_t columns, DType dtype, const Target& target) {
-  const int64_t registers = target.vector_registers;
-  const int64_t vectors = DivideRoundingUp(columns, LanesOf(target, dtype));
-  MicroTile best;
-  int64_t least = INT64_MAX;
-  for (const int64_t r : kMicroTileRows) {
-    for (const int64_t v : kMicroTileVectors) {
-      if (r > rows || v > vectors || r * v + (r > 1 ? v : 0) >= registers) continue;
-      // A small charge for each load breaks ties.
-      const int64_t cycles = 4 * std::max({r * v, r + v, int64_t{8}}) + r + v;
-      const int64_t cost = cycles * DivideRoundingUp(rows, r) * DivideRoundingUp(vectors, v);
-      if (cost < least) best = {r, v};
-      least = std::min(least, cost);
-    }
-  }
-  return best;
-}
-
-// Room for a block and for the strips that are packed at once; see library/products.inc.
-int64_t WorkspaceBytesOf(const MicroTile& micro_tile, DType dtype) {
-  return kBlockBytes + kStripsAtOnce * micro_tile.rows * kDeepestBlock * sir::ByteCount(dtype);
-}
-
-// A pointer to each operand, and one to the result.
 std::string ArraysOf(const EmitContext& context, NodeId id, KernelText& text) {
   std::string arrays;
   for (const NodeId operand : context.node(id).operands) {
@@ -57,8 +18,6 @@ std::string ArraysOf(const EmitContext& context, NodeId id, KernelText& text) {
   }
   return arrays + context.Writer(id, text);
 }
-
-}  // namespace
 
 std::optional<KernelText> EmitTranspose(const EmitContext& context, const Cluster& cluster) {
   const NodeId id = cluster.members[0];
@@ -90,61 +49,8 @@ std::optional<KernelText> EmitTranspose(const EmitContext& context, const Cluste
   writer += OffsetText(loops, to, text);
   text.Line(absl::Substitute(
       "Transpose($0, $1, $2, $3);", reader, writer,
-      Numbers({rows.extent, columns.extent, from[rows.axis], to[columns.axis]}, text), chunk));
+      text.Numbers({rows.extent, columns.extent, from[rows.axis], to[columns.axis]}), chunk));
   text.Close(loops.size());
-  return text;
-}
-
-KernelText EmitProduct(const EmitContext& context, NodeId id) {
-  const Node& node = context.node(id);
-  NodeId left = node.operands[0];
-  NodeId right = node.operands[1];
-  const Size& depth = context.node(left).shape.back();
-  int64_t column = std::ssize(node.shape) - 1;
-  int64_t row = column - 1;
-  std::vector<Loop> batch =
-      MergeLoops(node.shape, AxesBetween(0, row),
-                 {context.strides(left), context.strides(right), context.strides(id)});
-  if (context.strides(id)[column] != 1) {  // It computes the transposed product.
-    std::swap(left, right);
-    std::swap(row, column);
-  }
-
-  KernelText text(context.expressions);
-  // Loading the right operand costs about as much as a few more rows.
-  Shape effort = node.shape;
-  effort[row] = effort[row] + 8;
-  const std::string chunk = ParallelizeLoopsAndRoutine(batch, CountOf(effort) * depth / 16, text);
-  OpenLoops(batch, 0, batch.size(), text);
-  std::vector<std::string> arguments;
-  for (const NodeId array : {left, right, id}) {
-    arguments.push_back(array == id ? context.Writer(id, text) : context.Reader(array, text));
-    arguments.back() += OffsetText(batch, context.strides(array), text);
-  }
-  const Shape& left_strides = context.strides(left);
-  const Shape& right_strides = context.strides(right);
-  const Size& rows = node.shape[row];
-  const Size& columns = node.shape[column];
-  const Shape sizes = {rows,
-                       columns,
-                       depth,
-                       left_strides[row],
-                       left_strides[column],
-                       right_strides[row],
-                       columns == 1 ? 1 : right_strides[column],
-                       context.strides(id)[row]};
-  arguments.push_back(absl::StrCat("{", Numbers(sizes, text), "}"));
-  std::string routine = "MultiplyByDots";
-  if (row > column || !SuitsDotProducts(context.layout, node)) {
-    const MicroTile micro_tile =
-        ChooseMicroTile(Typical(rows), Typical(columns), node.dtype, context.target);
-    routine = absl::Substitute("Multiply$0<$1, $2>", rows.is_constant() ? "" : "AnyRows",
-                               micro_tile.rows, micro_tile.vectors);
-    arguments.push_back(
-        text.Workspace(WorkspaceBytesOf(micro_tile, node.dtype), context.ElementType(id)));
-  }
-  text.Line(absl::Substitute("$0($1, $2);", routine, absl::StrJoin(arguments, ", "), chunk));
-  text.Close(batch.size());
   return text;
 }
 
@@ -174,18 +80,15 @@ KernelText EmitRecurrent(const EmitContext& context, NodeId id) {
 
   KernelText text(context.expressions);
   const std::string arrays = ArraysOf(context, id, text);
-  const std::string sizes = Numbers({steps, sequences, weights[1]}, text);
+  const std::string sizes = text.Numbers({steps, sequences, weights[1]});
   const int64_t rows = sequences.is_constant() ? sequences.hint() : kSmallBatch;
-  const MicroTile micro_tile = ChooseMicroTile(rows, Typical(columns), node.dtype, context.target);
-  std::string microkernel =
-      absl::Substitute("kMicrokernel<$0, $1>", micro_tile.rows, micro_tile.vectors);
-  if (!sequences.is_constant()) {
-    microkernel =
-        absl::Substitute("$0 <= 2 ? kMicrokernel<1, 4> : $1", text.Number(sequences), microkernel);
-  }
+  Microkernels chosen =
+      ChooseMicrokernels(rows, columns, node.dtype, Packing::kNone, context.target);
+  chosen.rounds = false;
+  std::string microkernel = NameOf(chosen, sequences, text);
   Size packed = (columns + MostPaddingOf(node.dtype)) * depth;
   if (is_forward && Typical(steps) == 1 && Typical(depth) >= kLongDot && rows <= kFewDotRows) {
-    microkernel = "kDotMicrokernel";
+    microkernel = "kDotMicrokernels";
     packed = 0;
   }
   const std::string workspace =
@@ -209,7 +112,7 @@ std::string WindowSizesText(const Shape& image, const Shape& result, const Windo
                  {image[2 + side], result[2 + side], window.size[side], window.strides[side],
                   window.padding_before[side], window.dilations[side]});
   }
-  const std::string numbers = Numbers(sizes, text);
+  const std::string numbers = text.Numbers(sizes);
   return absl::Substitute("{$0, $1}", numbers, text.Parallelize(work) ? "chunk" : "kWhole");
 }
 

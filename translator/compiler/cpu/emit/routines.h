@@ -9,10 +9,11 @@
 
 namespace sotd::compiler {
 
+// A pointer to each operand, and one to the result.
+std::string ArraysOf(const EmitContext& context, NodeId id, KernelText& text);
+
 // Nothing unless the cluster is a copy that changes the innermost axis.
 std::optional<KernelText> EmitTranspose(const EmitContext& context, const Cluster& cluster);
-
-KernelText EmitProduct(const EmitContext& context, NodeId id);
 
 KernelText EmitRecurrent(const EmitContext& context, NodeId id);
 
@@ -27,7 +28,7 @@ struct WindowRoutine {
 std::string WindowSizesText(const Shape& image, const Shape& result, const Window& window,
                             const Size& work, KernelText& text);
 
-// Pooling, and depthwise convolution.
+// Pooling, and the gradients of a depthwise convolution.
 KernelText EmitWindowed(const EmitContext& context, NodeId id, const WindowRoutine& routine);
 
 }  // namespace sotd::compiler

@@ -8,4 +8,6 @@ using Bool = unsigned char;
 
 INLINE long Least(long a, long b) { return a < b ? a : b; }
 INLINE long Most(long a, long b) { return a < b ? b : a; }
+INLINE long DivideRoundingUp(long a, long b) { return (a + b - 1) / b; }
+INLINE long RoundUp(long a, long b) { return DivideRoundingUp(a, b) * b; }
 INLINE double RealOf(long bits) { return __builtin_bit_cast(double, bits); }

@@ -2,15 +2,19 @@
 
 struct Range {
   long begin, end;
+
+  INLINE long size() const { return end - begin; }
 };
 
 // One of `count` equal chunks.
 struct Chunk {
   long index, count;
+  long lines = 0;  // If set, the chunks are the lines of images, and it is so many. See bands.inc.
 
   // In whole steps. The last chunk also has what is left over.
   INLINE Range Of(long extent, long step = 1) const {
     if (count == 1) return {0, extent};
+    if (lines > 0) return {extent / count * index, extent / count * (index + lines)};
     const long steps = extent / step;
     return {steps * index / count * step,
             index + 1 == count ? extent : steps * (index + 1) / count * step};

@@ -1,10 +1,4 @@
 // Matrix products. Strides count elements.
-//
-// A *micro-tile* of the result is summed in registers, from a *strip* of the left operand's rows
-// and a *panel* of the right one's columns. A strip stays in the first-level cache while it meets
-// each panel of a *block*, which stays in the second.
-
-constexpr long kBlockElements = kBlockBytes / sizeof(Real);
 
 struct ProductSizes {
   long rows, columns, depth;
@@ -12,342 +6,226 @@ struct ProductSizes {
   long result_row_stride;
 };
 
-// An operand of a micro-tile. `step` leads along the depth.
-struct Strip {
+struct LeftMatrix {
   const Real* first;
-  long step, row_stride;
+  long row_stride, column_stride;
+  bool is_packed;  // For a transposed one, whose strips would evict their own lines.
+
+  INLINE Strips StripsOf(Range rows, long height, Range depth, Real* room) const {
+    const Real* from = first + rows.begin * row_stride + depth.begin * column_stride;
+    if (!is_packed) return {from, column_stride, row_stride, height * row_stride};
+    constexpr long kAhead = 16;  // The processor does not follow so long a step by itself.
+    // Each store may pass the end of its run, which the next one mends.
+    const long gap = depth.size() * height + kLanes;
+    for (long k = 0; k < depth.size(); ++k, from += column_stride) {
+      Real* to = room + k * height;
+      for (long row = 0; row < rows.size(); row += height, to += gap) {
+        __builtin_prefetch(from + kAhead * column_stride + row);
+        Store(to, Load(from + row, rows.size() - row), kLanes);
+        if (kLanes < 8 && height > kLanes && row + kLanes < rows.size())
+          Store(to + kLanes, Load(from + row + kLanes, rows.size() - row - kLanes), kLanes);
+      }
+    }
+    return {room, height, 1, gap};
+  }
 };
 
-struct Panel {
+// One of its strides is 1.
+struct RightMatrix {
   const Real* first;
-  long step;
-};
+  long row_stride, column_stride;
 
-// Only these rows and columns of a micro-tile are wanted.
-struct MicroTileTarget {
-  Real* first;
-  long row_stride, first_row, rows, columns;
-  bool adds;
-};
+  INLINE Prefetcher SourceOf(Range columns, Range depth) const {
+    const Real* const corner = first + depth.begin * row_stride + columns.begin * column_stride;
+    if (column_stride == 1) return {corner, depth.size(), columns.size(), row_stride};
+    return {corner, columns.size(), depth.size(), column_stride};
+  }
 
-[[gnu::noipa, gnu::unused]] static void StorePartOfMicroTile(const Vector* sums, long vectors,
-                                                             const MicroTileTarget& target) {
-  for (long r = target.first_row; r < target.rows; ++r) {
-    for (long v = 0; v < vectors && v * kLanes < target.columns; ++v) {
-      Real* const c = target.first + r * target.row_stride + v * kLanes;
-      const long count = target.columns - v * kLanes;
-      Store(c, target.adds ? Load(c, count) + sums[r * vectors + v] : sums[r * vectors + v], count);
+  // The last panel is padded with zeros, since a stray subnormal number would be slow.
+  [[gnu::noipa]] void Pack(Range part, Range rows, long width, Real* panels) const {
+    const Real* const right = first + rows.begin * row_stride + part.begin * column_stride;
+    const long columns = part.size(), depth = rows.size();
+    if (columns % width != 0)
+      Fill(panels + columns / width * width * depth, width * depth, Splat(0));
+    if (column_stride != 1) {
+      for (long column = 0; column < columns; column += width) {
+        Transpose(right + column * column_stride, panels + column * depth,
+                  Least(width, columns - column), depth, column_stride, width, kWhole);
+      }
+      return;
     }
-  }
-}
-
-template <long kRows, long kVectors>
-INLINE void MultiplyMicroTile(Strip a, Panel b, long depth, const MicroTileTarget& target) {
-  Vector sums[kRows][kVectors] = {};
-#pragma GCC unroll 2
-  for (long k = depth; k > 0; --k, a.first += a.step, b.first += b.step) {
-    Vector factors[kVectors];
-#pragma GCC unroll 8
-    for (long v = 0; v < kVectors; ++v) factors[v] = Load(b.first + v * kLanes, kLanes);
-#pragma GCC unroll 8
-    for (long r = 0; r < kRows; ++r) {
-      const Vector scale = Splat(a.first[r * a.row_stride]);
-#pragma GCC unroll 8
-      for (long v = 0; v < kVectors; ++v) sums[r][v] = MultiplyAdd(scale, factors[v], sums[r][v]);
-    }
-  }
-  const auto for_each_sum = [&](auto visit) __attribute__((always_inline)) {
-#pragma GCC unroll 32
-    for (long i = 0; i < kRows * kVectors; ++i) {
-      visit(i, target.first + i / kVectors * target.row_stride + i % kVectors * kLanes,
-            sums[i / kVectors][i % kVectors]);
-    }
-  };
-  // A strip that was moved back may store its first rows again, but not add them.
-  if ((target.first_row > 0 && target.adds) || target.rows < kRows ||
-      target.columns < kVectors * kLanes) {
-    Vector spilled[kRows * kVectors];
-    for_each_sum([&](long i, Real*, Vector sum) { spilled[i] = sum; });
-    StorePartOfMicroTile(spilled, kVectors, MicroTileTarget{target});
-  } else if (target.adds) {
-    for_each_sum([](long, Real* c, Vector sum) { Store(c, Load(c, kLanes) + sum, kLanes); });
-  } else {
-    for_each_sum([](long, Real* c, Vector sum) { Store(c, sum, kLanes); });
-  }
-}
-
-// Lays columns of the right operand out as dense panels. The last is padded with zeros, since a
-// stray subnormal number would be slow.
-[[gnu::noipa, gnu::unused]] static void PackPanels(const Real* right, Real* panels, long columns,
-                                                   long depth, long width,
-                                                   const ProductSizes& sizes) {
-  if (columns % width != 0) Fill(panels + columns / width * width * depth, width * depth, Splat(0));
-  if (sizes.right_column_stride != 1) {
-    for (long column = 0; column < columns; column += width) {
-      Transpose(right + column * sizes.right_column_stride, panels + column * depth,
-                Least(width, columns - column), depth, sizes.right_column_stride, width, kWhole);
-    }
-    return;
-  }
-  constexpr long kRowsAtOnce = 8;  // Each is a stream for the prefetcher.
-  const long stride = sizes.right_row_stride;
-  for (long k = 0; k < depth; k += kRowsAtOnce) {
-    const long rows = Least(kRowsAtOnce, depth - k);
-    for (long column = 0; column < columns; column += width) {
-      for (long lane = 0; lane < Least(width, columns - column); lane += kLanes) {
-        const Real* from = right + k * stride + column + lane;
-        Real* to = panels + column * depth + k * width + lane;
-        for (long i = 0; i < rows; ++i, from += stride, to += width) {
-          Store(to, Load(from, columns - column - lane), kLanes);
-        }
+    constexpr long kRowsAtOnce = 8;  // Each is a stream for the prefetcher.
+    const long stride = row_stride;
+    for (long k = 0; k < depth; k += kRowsAtOnce) {
+      const long count = Least(kRowsAtOnce, depth - k);
+      for (long column = 0; column < columns; column += width) {
+        CopyRuns(right + k * stride + column, stride, panels + column * depth + k * width, width,
+                 count, Least(width, columns - column));
       }
     }
   }
-}
-
-// The last of the `rows` stands in for those that a strip lacks.
-template <long kRows>
-INLINE Strip PadStrip(Strip strip, long rows, long depth, Real* to) {
-  for (long k = 0; k < depth; ++k, strip.first += strip.step) {
-    for (long r = 0; r < kRows; ++r)
-      to[k * kRows + r] = strip.first[Least(r, rows - 1) * strip.row_stride];
-  }
-  return {to, kRows, 1};
-}
-
-// For a transposed operand. Neighbouring strips share cache lines, so several are packed at once.
-template <long kRows>
-INLINE void PackStrips(Strip first, long strips, long depth, Real* to) {
-  constexpr long kAhead = 16;  // The processor does not follow so long a step by itself.
-  for (long k = 0; k < depth; ++k, first.first += first.step) {
-    for (long i = 0; i < strips; ++i) {
-      __builtin_prefetch(first.first + kAhead * first.step + i * kRows);
-      __builtin_memcpy(to + (i * depth + k) * kRows, first.first + i * kRows, kRows * sizeof(Real));
-    }
-  }
-}
-
-// How a product is cut into blocks.
-struct Blocking {
-  long depth, columns;
-  bool packs_right, packs_left;
 };
 
-// The workspace has room for a block, and for the strips that are packed at once. See tuning.h.
-INLINE Blocking ChooseBlocking(const ProductSizes& sizes, long width) {
-  constexpr long kFewRows = 16, kNear = 1 << 14, kPage = 1 << 10;
-  const bool is_transposed = sizes.right_column_stride != 1;
-  // The gradient of a narrow layer's weights. A block of both operands fits the first-level cache.
+constexpr long kFewRows = 12;               // So few do not pay for packing.
+constexpr long kNearElements = 1 << 14;  // Further apart, the rows of a block evict each other.
+
+// The right operand was packed ahead of time if it has no strides.
+INLINE Blocking ChooseBlocking(const Real* right, const ProductSizes& sizes,
+                               const Product& product) {
+  constexpr long kSomeRows = 128;
   constexpr long kShallowBlock = 256 / sizeof(Real), kNarrowBytes = 512;
-  if (sizes.left_row_stride == 1 && !is_transposed &&
-      Most(sizes.left_column_stride, sizes.right_row_stride) * sizeof(Real) <= kNarrowBytes) {
-    return {kShallowBlock, kBlockElements / kShallowBlock / width * width, false, false};
+  const long stride = sizes.right_row_stride, width = product.microkernels.width;
+  // Without many rows the next block is soon needed, and must fit the cache beside this one.
+  const long elements = sizes.rows < kSomeRows ? kBlockElements / 4 : kBlockElements;
+  const auto of_depth = [&](long most) -> Blocking {
+    const long depth = sizes.depth <= most ? sizes.depth : EvenPart(sizes.depth, most, 2);
+    if (depth * (sizes.columns + width) <= elements) return {depth, sizes.columns};
+    return {depth, EvenPart(product.columns.size(), elements / depth, width)};
+  };
+  const auto [depth, columns, in_place, in_place_stride, prefetches] = of_depth(kDeepestBlock);
+  if (stride == 0 && sizes.right_column_stride == 0) return {depth, columns, right};
+  if (sizes.right_column_stride != 1 || stride == 0 || product.microkernels.rounding)
+    return {depth, columns};
+  // The gradient of a narrow layer's weights. A block of both operands fits the first-level cache.
+  if (sizes.left_row_stride == 1 &&
+      Most(sizes.left_column_stride, stride) * sizeof(Real) <= kNarrowBytes) {
+    return {kShallowBlock, sizes.columns, right, stride, false};
   }
-  const long passes = (sizes.depth + kDeepestBlock - 1) / kDeepestBlock;
-  const long depth = (sizes.depth + passes - 1) / passes;
-  const bool repays_strips = sizes.columns >= 3 * width || sizes.left_column_stride % kPage == 0;
-  // Far apart, the rows of an operand would evict each other.
-  return {
-      depth, kBlockElements / depth / width * width,
-      is_transposed || (sizes.rows > kFewRows && depth * sizes.right_row_stride > kNear),
-      sizes.left_row_stride == 1 && repays_strips && depth * sizes.left_column_stride > kNear / 2};
+  if (depth * stride <= kNearElements || sizes.rows <= kFewRows)
+    return {depth, columns, right, stride, false};
+  return of_depth(sizes.rows < kSomeRows ? kShallowBlock : kDeepestBlock);
 }
 
-template <long kRows, long kVectors>
-INLINE void MultiplyBlock(const Real* left, const Real* right, Real* result,
-                          const ProductSizes& sizes, long columns, long depth, bool adds,
-                          const Blocking& blocking, Real* workspace) {
-  constexpr long kWidth = kVectors * kLanes;
-  const long in_place = blocking.packs_right ? 0 : columns / kWidth * kWidth;
-  Real* const panels = workspace + kStripsAtOnce * kRows * kDeepestBlock;
-  if (in_place < columns) {
-    PackPanels(right + in_place, panels, columns - in_place, depth, kWidth, sizes);
+// With few rows a product waits for memory, which delivers a few long streams fastest. So this reads
+// some whole rows of a large right operand at a time. For one row of the left, each comes from a
+// *band* of its own; more rows would then lose more on their scattered elements than they gain.
+INLINE void MultiplyByStreams(const Real* left, const Real* right, const ProductSizes& sizes,
+                              const Product& product) {
+  const long width = product.microkernels.width, stride = sizes.right_row_stride;
+  const bool has_bands = sizes.rows == 1;
+  const long streams = has_bands ? 4 : 8;
+  // It is odd, or the bands would start in the same sets of a cache.
+  const long band = has_bands ? DivideRoundingUp(sizes.depth, streams) | 1 : 1;
+  const auto [first, end] = product.columns;
+  const Range rest = {end - product.columns.size() % width, end};
+  Prefetcher none;
+  for (long k = 0; k < (has_bands ? Least(band, sizes.depth) : sizes.depth); k += has_bands ? 1 : streams) {
+    const long depth = Least(DivideRoundingUp(sizes.depth - k, band), streams);
+    const RightMatrix some = {right + k * stride, band * stride, 1};
+    if (rest.size() > 0) some.Pack(rest, {0, depth}, width, product.workspace);
+    product.microkernels.ForEachGroup(product.rows, kFewRows, [&](Range rows, Microkernel kernel) {
+      const long step = sizes.left_column_stride, row_stride = sizes.left_row_stride;
+      kernel.multiply(
+          {left + rows.begin * row_stride + k * step, band * step, row_stride, kernel.rows * row_stride},
+          {some.first + first, some.row_stride, width, product.workspace}, depth,
+          {product.result + rows.begin * product.row_stride + first, rows.size(), end - first,
+           product.row_stride, k > 0},
+          none);
+    });
   }
-  const long rows = sizes.rows, result_stride = sizes.result_row_stride;
-  for (long next_row = 0; next_row < rows; next_row += kRows) {
-    // A strip that would pass the edge is moved back.
-    const long row = Most(0, Least(next_row, rows - kRows));
-    Strip strip = {left + row * sizes.left_row_stride, sizes.left_column_stride,
-                   sizes.left_row_stride};
-    if (rows < kRows) {
-      strip = PadStrip<kRows>(strip, rows, depth, workspace);
-    } else if (blocking.packs_left) {
-      const long index = row < next_row ? 0 : row / kRows % kStripsAtOnce;
-      if (index == 0)
-        PackStrips<kRows>(strip, Least((rows - row) / kRows, kStripsAtOnce), depth, workspace);
-      strip = {workspace + index * depth * kRows, kRows, 1};
-    }
-    for (long column = 0; column < columns; column += kWidth) {
-      const Panel panel = column < in_place ? Panel{right + column, sizes.right_row_stride}
-                                            : Panel{panels + (column - in_place) * depth, kWidth};
-      Real* const micro_tile = result + row * result_stride + column;
-      for (long r = 0; r < kRows && blocking.packs_right; ++r) {
-        __builtin_prefetch(micro_tile + r * result_stride + kWidth - 1);
-      }
-      MultiplyMicroTile<kRows, kVectors>(
-          strip, panel, depth,
-          {micro_tile, result_stride, next_row - row, Least(kRows, rows), columns - column, adds});
-    }
-  }
+  product.epilogue(product.rows, product.columns);
 }
 
-// Narrows a product to a chunk of its rows or of its columns. False if that is empty.
-template <long kRows, long kVectors>
-INLINE bool TakeChunk(const Real*& left, const Real*& right, Real*& result, ProductSizes& sizes,
-                      Chunk chunk) {
-  // Rows stay with the thread that made them, unless packing all of `right` costs more.
-  const bool divides_rows =
-      sizes.rows >= 8 * kRows * chunk.count && 2 * sizes.rows >= sizes.columns;
-  if (divides_rows || sizes.columns < kVectors * kLanes * chunk.count) {
-    const auto [begin, end] = chunk.Of(sizes.rows);
-    left += begin * sizes.left_row_stride;
-    result += begin * sizes.result_row_stride;
-    sizes.rows = end - begin;
-  } else {
-    const auto [begin, end] = chunk.Of(sizes.columns, kVectors * kLanes);
-    right += begin * sizes.right_column_stride;
-    result += begin;
-    sizes.columns = end - begin;
-  }
-  return sizes.rows > 0;
-}
-
-template <long kRows, long kVectors>
-[[gnu::noipa]] static void MultiplyByBlocks(const Real* left, const Real* right, Real* result,
-                                            ProductSizes sizes, Real* workspace, Chunk chunk) {
-  const Blocking blocking = ChooseBlocking(sizes, kVectors * kLanes);
-  if (!TakeChunk<kRows, kVectors>(left, right, result, sizes, chunk)) return;
-  for (long column = 0; column < sizes.columns; column += blocking.columns) {
-    for (long k = 0; k < sizes.depth; k += blocking.depth) {
-      MultiplyBlock<kRows, kVectors>(
-          left + k * sizes.left_column_stride,
-          right + k * sizes.right_row_stride + column * sizes.right_column_stride, result + column,
-          sizes, Least(blocking.columns, sizes.columns - column),
-          Least(blocking.depth, sizes.depth - k), k > 0, blocking, workspace);
+// The same for packed weights and one strip. Each of a few panels is a stream.
+INLINE void MultiplyByPanels(const Real* left, const Real* right, const ProductSizes& sizes,
+                             const Product& product) {
+  constexpr long kStreams = 4, kTurnBytes = 1024;
+  const Microkernels& microkernels = product.microkernels;
+  const long width = microkernels.width, depth = microkernels.PackedDepth(sizes.depth);
+  const long turn = Most(kTurnBytes / (width * sizeof(Real)), 4);
+  const long rows = product.rows.size();
+  const Microkernel kernel = microkernels.shorter;
+  Strips strip = {left + product.rows.begin * sizes.left_row_stride, sizes.left_column_stride, sizes.left_row_stride};
+  if (microkernels.rounding)
+    strip = microkernels.rounding->strips(strip, product.workspace, rows, kernel.rows, sizes.depth);
+  Prefetcher none;
+  for (auto [column, end] = product.columns; column < end; column += kStreams * width) {
+    const long columns = Least(kStreams * width, end - column);
+    for (long k = 0; k < depth; k += turn) {
+      kernel.multiply({strip.first + k * strip.step, strip.step, strip.row_stride},
+                      {right + column * depth + k * width, width, width * depth}, Least(turn, depth - k),
+                      {product.result + product.rows.begin * product.row_stride + column, rows, columns, product.row_stride, k > 0}, none);
     }
   }
+  product.epilogue(product.rows, product.columns);
 }
 
-// Reads a few whole rows of the right operand at a time, as memory delivers them fastest. The
-// micro-tiles wait in the workspace, where their rows cannot evict each other.
-template <long kRows, long kVectors>
-[[gnu::noipa]] static void MultiplyByStreams(const Real* left, const Real* right, Real* result,
-                                             ProductSizes sizes, Real* workspace, Chunk chunk) {
-  if (!TakeChunk<kRows, kVectors>(left, right, result, sizes, chunk)) return;
-  constexpr long kWidth = kVectors * kLanes, kStreams = 8;
-  const long rows = (sizes.rows + kRows - 1) / kRows * kRows;
-  const long span = kBlockElements / rows / kWidth * kWidth;
-  Real* const strips = workspace + kBlockElements;
-  for (long first = 0; first < sizes.columns; first += span) {
-    const long columns = Least(span, sizes.columns - first);
-    // A panel that would pass the edge is moved back.
-    const auto place_of = [&](long column) {
-      return Least(first + column, sizes.columns - kWidth);
-    };
-    for (long k = 0; k < sizes.depth; k += kStreams) {
-      const long depth = Least(kStreams, sizes.depth - k);
-      for (long row = 0; row < rows; row += kRows) {
-        PadStrip<kRows>({left + row * sizes.left_row_stride + k * sizes.left_column_stride,
-                         sizes.left_column_stride, sizes.left_row_stride},
-                        sizes.rows - row, depth, strips + row * kStreams);
-      }
-      Real* micro_tile = workspace;
-      for (long column = 0; column < columns; column += kWidth) {
-        const Panel panel = {right + k * sizes.right_row_stride + place_of(column),
-                             sizes.right_row_stride};
-        for (long row = 0; row < rows; row += kRows, micro_tile += kRows * kWidth) {
-          MultiplyMicroTile<kRows, kVectors>({strips + row * kStreams, kRows, 1}, panel, depth,
-                                             {micro_tile, kWidth, 0, kRows, kWidth, k > 0});
-        }
-      }
-    }
-    for (long column = 0; column < columns; column += kWidth) {
-      StorePartOfMicroTile(
-          (const Vector*)(workspace + column * rows), kVectors,
-          {result + place_of(column), sizes.result_row_stride, 0, sizes.rows, kWidth});
-    }
+[[gnu::noipa, gnu::unused]] static void Multiply(const Real* left, const Real* right, Real* result,
+                                                 const ProductSizes& sizes,
+                                                 const Microkernels& microkernels,
+                                                 const Epilogue& epilogue, Real* workspace,
+                                                 Chunk chunk) {
+  constexpr long kPage = 1 << 10;
+  Product product = {result,      sizes.result_row_stride, {0, sizes.rows}, {0, sizes.columns},
+                     sizes.depth, microkernels,            epilogue,        workspace};
+  product.Take(chunk);
+  if (product.rows.size() == 0) return;
+  if (sizes.rows <= kFewRows && sizes.depth * sizes.columns >= kBlockElements) {
+    if (sizes.right_column_stride == 1 && !microkernels.rounding)
+      return MultiplyByStreams(left, right, sizes, product);
+    const bool is_packed = sizes.right_row_stride == 0 && sizes.right_column_stride == 0;
+    // The workspace must hold the rounded strip.
+    if (is_packed && sizes.rows <= Least(microkernels.shorter.rows, 4) && 8 * sizes.depth <= kBlockElements)
+      return MultiplyByPanels(left, right, sizes, product);
   }
+  const Blocking blocking = ChooseBlocking(right, sizes, product);
+  const long step = sizes.left_column_stride;
+  const bool packs_left = sizes.left_row_stride == 1 && blocking.depth * step > kNearElements / 2 &&
+                          (sizes.columns >= 3 * microkernels.width || step % kPage == 0);
+  MultiplyByBlocks(LeftMatrix{left, sizes.left_row_stride, step, packs_left},
+                   RightMatrix{right, sizes.right_row_stride, sizes.right_column_stride}, product,
+                   blocking);
 }
 
-// Does a chunk of the rows or of the columns. The order of a sum does not depend on the chunk.
-template <long kRows, long kVectors>
-INLINE void Multiply(const Real* left, const Real* right, Real* result, const ProductSizes& sizes,
-                     Real* workspace, Chunk chunk) {
-  constexpr long kFewRows = 32, kWidestPanel = 128;
-  const bool waits_for_memory =
-      sizes.rows <= kFewRows && sizes.depth * sizes.columns >= kBlockElements;
-  if (waits_for_memory && sizes.right_column_stride == 1 && sizes.columns >= kWidestPanel) {
-    return MultiplyByStreams<kRows, kVectors>(left, right, result, sizes, workspace, chunk);
-  }
-  MultiplyByBlocks<kRows, kVectors>(left, right, result, sizes, workspace, chunk);
+[[gnu::noipa, gnu::unused]] static void PackMatrix(const RightMatrix& right, Real* to, long depth,
+                                                   long columns, long width, const Rounding* rounding,
+                                                   Real* workspace) {
+  PackAhead(right, columns, depth, kDeepestBlock, {width, {}, {}, rounding}, to, workspace);
 }
 
-// For a number of rows that varies from call to call.
-template <long kRows, long kVectors>
-INLINE void MultiplyAnyRows(const Real* left, const Real* right, Real* result,
-                            const ProductSizes& sizes, Real* workspace, Chunk chunk) {
-  if (sizes.rows <= 2) return Multiply<1, 4>(left, right, result, sizes, workspace, chunk);
-  Multiply<kRows, kVectors>(left, right, result, sizes, workspace, chunk);
-}
-
-template <long kRows, long kVectors>
-[[gnu::noipa]] static void MultiplyPanels(const Real* left, const Real* panels, Real* result,
-                                          const ProductSizes& sizes, bool adds, Real* padded) {
-  const long rows = sizes.rows, depth = sizes.depth;
-  Strip first = {left, sizes.left_column_stride, sizes.left_row_stride};
-  if (rows < kRows) first = PadStrip<kRows>(first, rows, depth, padded);
-  for (long column = 0; column < sizes.columns; column += kVectors * kLanes) {
-    for (long next_row = 0; next_row < rows; next_row += kRows) {
-      const long row = Most(0, Least(next_row, rows - kRows));
-      MultiplyMicroTile<kRows, kVectors>(
-          {first.first + row * first.row_stride, first.step, first.row_stride},
-          {panels + column * depth, kVectors * kLanes}, depth,
-          {result + row * sizes.result_row_stride + column, sizes.result_row_stride, next_row - row,
-           Least(kRows, rows), sizes.columns - column, adds});
-    }
-  }
-}
-
-struct Microkernel {
-  long rows, columns;
-  decltype(&MultiplyPanels<1, 1>) multiply;
-};
-
-template <long kRows, long kVectors>
-constexpr Microkernel kMicrokernel = {kRows, kVectors* kLanes, MultiplyPanels<kRows, kVectors>};
-
-// A right operand that is packed once for many left ones. The workspace holds it, and a strip.
-// A microkernel without columns reads it where it lies.
+// A right operand that is packed once for many left ones, into the workspace. Microkernels without a
+// width read it where it lies.
 struct PackedProduct {
-  INLINE PackedProduct(const Real* right, const ProductSizes& sizes, Microkernel microkernel,
-                       Real* workspace)
-      : sizes(sizes),
-        microkernel(microkernel),
-        panels(microkernel.columns == 0 ? right : workspace),
-        strip(workspace + (sizes.columns + microkernel.columns) * sizes.depth) {
-    if (microkernel.columns == 0) return;
-    PackPanels(right, workspace, sizes.columns, sizes.depth, microkernel.columns, sizes);
+  INLINE PackedProduct(const Real* right, const ProductSizes& sizes,
+                       const Microkernels& microkernels, Real* workspace)
+      : sizes(sizes), microkernels(microkernels), panels(microkernels.width == 0 ? right : workspace) {
+    if (microkernels.width == 0) return;
+    RightMatrix{right, sizes.right_row_stride, sizes.right_column_stride}.Pack(
+        {0, sizes.columns}, {0, sizes.depth}, microkernels.width, workspace);
   }
 
-  INLINE void Multiply(const Real* left, Real* result, bool adds) const {
-    microkernel.multiply(left, panels, result, sizes, adds, strip);
+  // Each panel meets all strips, since the whole operand may not fit a cache.
+  [[gnu::noipa]] void Multiply(const Real* left, Real* result, bool adds) const {
+    const long width = microkernels.width, stride = sizes.left_row_stride;
+    const long part = width == 0 || sizes.rows <= microkernels.full.rows ? sizes.columns : width;
+    Prefetcher none;
+    for (long column = 0; column < sizes.columns; column += part) {
+      microkernels.ForEachGroup({0, sizes.rows}, sizes.rows, [&](Range rows, Microkernel kernel) {
+        kernel.multiply({left + rows.begin * stride, 1, stride, kernel.rows * stride},
+                        {panels + column * sizes.depth, width, width * sizes.depth}, sizes.depth,
+                        {result + rows.begin * sizes.result_row_stride + column, rows.size(),
+                         Least(part, sizes.columns - column), sizes.result_row_stride, adds},
+                        none);
+      });
+    }
   }
 
   ProductSizes sizes;
-  Microkernel microkernel;
+  const Microkernels& microkernels;
   const Real* panels;
-  Real* strip;
 };
 
-// A micro-tile that passes the edge repeats the last row or column.
+// A micro-tile takes a column from each band. Where it passes the edge, it repeats the last row or
+// column.
 template <long kRows>
 INLINE void DotMicroTiles(const Real* left, const Real* right, Real* result,
-                          const ProductSizes sizes, Chunk chunk) {
+                          const ProductSizes sizes, Range columns) {
   constexpr long kColumns = 4;
-  for (auto [column, end] = chunk.Of(sizes.columns, kColumns); column < end; column += kColumns) {
+  const long band = DivideRoundingUp(columns.size(), kColumns);
+  for (long column = columns.begin; column < columns.begin + band; ++column) {
     for (long row = 0; row < sizes.rows; row += kRows) {
       const auto row_at = [&](long r) { return Least(row + r, sizes.rows - 1); };
-      const auto column_at = [&](long c) { return Least(column + c, end - 1); };
+      const auto column_at = [&](long c) { return Least(column + c * band, columns.end - 1); };
       Vector sums[kRows][kColumns] = {};
       const auto add = [&](long k, long count) __attribute__((always_inline)) {
 #pragma GCC unroll 4
@@ -377,15 +255,22 @@ INLINE void DotMicroTiles(const Real* left, const Real* right, Real* result,
 // For operands that are both dense along the depth.
 [[gnu::noipa, gnu::unused]] static void MultiplyByDots(const Real* left, const Real* right,
                                                        Real* result, const ProductSizes& sizes,
-                                                       Chunk chunk) {
-  if (sizeof(Vector) == 64 && sizes.rows > 2)
-    return DotMicroTiles<4>(left, right, result, sizes, chunk);
-  DotMicroTiles<2>(left, right, result, sizes, chunk);
+                                                       const Epilogue& epilogue, Chunk chunk) {
+  const Range columns = chunk.Of(sizes.columns, kLanes);
+  if (sizeof(Vector) == 64 && sizes.rows > 2) {
+    DotMicroTiles<4>(left, right, result, sizes, columns);
+  } else if (sizes.rows > 1) {
+    DotMicroTiles<2>(left, right, result, sizes, columns);
+  } else {
+    DotMicroTiles<1>(left, right, result, sizes, columns);
+  }
+  epilogue({0, sizes.rows}, columns);
 }
 
-// For a product that never adds to its result, and is too rare to pay for packing.
+// For a dense right operand, and a product that never adds and is too rare to pay for packing.
 constexpr Microkernel kDotMicrokernel = {
-    4, 0,
-    [](const Real* left, const Real* right, Real* result, const ProductSizes& sizes, bool, Real*) {
-      MultiplyByDots(left, right, result, sizes, kWhole);
+    4, [](const Strips& a, const Panels& b, long depth, const Sums& to, Prefetcher&) {
+      MultiplyByDots(a.first, b.first, to.first,
+                     {to.rows, to.columns, depth, a.row_stride, 1, 1, depth, to.row_stride}, {}, kWhole);
     }};
+constexpr Microkernels kDotMicrokernels = {0, kDotMicrokernel, {}};

@@ -100,14 +100,14 @@ struct Parts {
 template <typename Cell>
 [[gnu::noipa]] static void Recur(const float* inputs, const float* first_states, const float* bias,
                                  const float* weights, const float* is_live, float* records,
-                                 RecurrenceSizes sizes, Microkernel microkernel, float* workspace,
+                                 RecurrenceSizes sizes, const Microkernels& microkernels, float* workspace,
                                  Chunk chunk) {
   const auto [steps, sequences, width] = sizes;
-  const auto [begin, end] = chunk.Of(sequences, microkernel.rows);
+  const auto [begin, end] = chunk.Of(sequences, microkernels.full.rows);
   if (begin == end) return;
   const long kept = Cell::kKept * width, gates = Cell::kGates * width, length = kept + gates;
   const PackedProduct product(weights, {end - begin, gates, width, length, 1, 1, width, length},
-                              microkernel, workspace);
+                              microkernels, workspace);
   for (long i = begin; i < end; ++i) {
     for (Parts parts = {width, 0}; parts.lane < width; parts.lane += kLanes) {
       Vector states[Cell::kStates] = {};
@@ -146,15 +146,15 @@ template <typename Cell>
 [[gnu::noipa]] static void RecurBackward(const float* gradients, const float* records,
                                          const float* first_states, const float* hidden,
                                          const float* weights, const float* is_live, float* slopes,
-                                         RecurrenceSizes sizes, Microkernel microkernel,
+                                         RecurrenceSizes sizes, const Microkernels& microkernels,
                                          float* workspace, Chunk chunk) {
   const auto [steps, sequences, width] = sizes;
-  const auto [begin, end] = chunk.Of(sequences, microkernel.rows);
+  const auto [begin, end] = chunk.Of(sequences, microkernels.full.rows);
   if (begin == end) return;
   const long gates = Cell::kGates * width, record_length = Cell::kKept * width + gates;
   const long length = Cell::kSlopes * width;
   const PackedProduct product(weights, {end - begin, width, gates, length, 1, width, 1, length},
-                              microkernel, workspace);
+                              microkernels, workspace);
   float* const carried = slopes + steps * sequences * length;
   Fill(carried + begin * length, (end - begin) * length, Vector{});
   for (long step = steps; step-- > 0;) {

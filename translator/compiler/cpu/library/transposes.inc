@@ -56,7 +56,18 @@ INLINE void TransposeBlock(const Real* from, Real* to, long rows, long columns, 
                                                   long columns, long from_stride, long to_stride,
                                                   Chunk chunk) {
   if (2 * rows <= kLanes) {  // Most lanes would idle, and masked stores can be slow.
-    for (auto [column, end] = chunk.Of(columns, kLanes); column < end; ++column) {
+    auto [column, end] = chunk.Of(columns, kLanes);
+    // In a dense result, each store passes the end of its column, and the next one mends that.
+    for (; to_stride == rows && column + 2 * kLanes <= end; column += kLanes) {
+      Vector square[kLanes] = {};
+#pragma GCC unroll 8
+      for (long i = 0; i < kLanes / 2; ++i)
+        square[i] = Load(from + Least(i, rows - 1) * from_stride + column, kLanes);
+      TransposeSquare(square);
+#pragma GCC unroll 16
+      for (long i = 0; i < kLanes; ++i) Store(to + (column + i) * rows, square[i], kLanes);
+    }
+    for (; column < end; ++column) {
       for (long row = 0; row < rows; ++row)
         to[column * to_stride + row] = from[row * from_stride + column];
     }

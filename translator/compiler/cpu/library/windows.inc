@@ -1,4 +1,4 @@
-// Pooling and depthwise convolution. Images and weights are dense, with their channels last.
+// Sliding windows, and pooling. Images are dense, with their channels last.
 
 struct WindowAxis {
   long image, result, window, stride, padding;
@@ -132,63 +132,4 @@ INLINE void SumPool(const float* image, float* result, WindowSizes sizes) {
 INLINE void SumPoolGradient(const float* gradient, float* image_gradient, WindowSizes sizes) {
   SumOverWindows(image_gradient, sizes,
                  [&](long at, long, long count) { return Load(gradient + at, count); });
-}
-
-INLINE void Depthwise(const float* image, const float* weights, float* result, WindowSizes sizes) {
-  ForEachWindow(sizes, [&](long at, long count, auto for_each_tap) {
-    Vector sum = {};
-    for_each_tap([&](long pixel, long weight) {
-      sum = MultiplyAdd(Load(image + pixel, count), Load(weights + weight, count), sum);
-    });
-    Store(result + at, sum, count);
-  });
-}
-
-INLINE void DepthwiseImageGradient(const float* gradient, const float* weights,
-                                   float* image_gradient, WindowSizes sizes) {
-  SumOverWindows(image_gradient, sizes, [&](long at, long weight, long count) {
-    return Load(gradient + at, count) * Load(weights + weight, count);
-  });
-}
-
-// Sums `kTaps` taps of one row of the window at a time, in registers. Takes any dilation.
-template <long kTaps>
-INLINE void DepthwiseWeightGradient(const float* image, const float* gradient,
-                                    float* weight_gradient, WindowSizes sizes) {
-  const auto [batch, channels, y, x, chunk] = sizes;
-  const auto [begin, end] = chunk.Of(channels, kLanes);
-  for (long tap = 0; tap < y.window * x.window; ++tap) {
-    Fill(weight_gradient + tap * channels + begin, end - begin, Splat(0));
-  }
-  for (long n = 0; n < batch; ++n) {
-    for (long c = begin; c < end; c += kLanes) {
-      const long count = channels - c;
-      for (long i = 0; i < y.window; ++i) {
-        for (long first = 0; first < x.window; first += kTaps) {
-          Vector sums[kTaps] = {};
-          for (long row = 0; row < y.result; ++row) {
-            const long top = row * y.stride - y.padding + i * y.dilation;
-            if (top < 0 || top >= y.image) continue;
-            const float* pixels = image + (n * y.image + top) * x.image * channels + c;
-            const float* factors = gradient + (n * y.result + row) * x.result * channels + c;
-            for (long column = 0; column < x.result; ++column) {
-              const Vector factor = Load(factors + column * channels, count);
-#pragma GCC unroll 8
-              for (long j = 0; j < kTaps; ++j) {
-                const long left = column * x.stride - x.padding + (first + j) * x.dilation;
-                if (left < 0 || left >= x.image) continue;
-                sums[j] = MultiplyAdd(factor, Load(pixels + left * channels, count), sums[j]);
-              }
-            }
-          }
-#pragma GCC unroll 8
-          for (long j = 0; j < kTaps; ++j) {
-            if (first + j >= x.window) continue;
-            float* total = weight_gradient + (i * x.window + first + j) * channels + c;
-            Store(total, Load(total, count) + sums[j], count);
-          }
-        }
-      }
-    }
-  }
 }
