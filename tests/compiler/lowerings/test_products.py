@@ -1,6 +1,7 @@
 """Matrix products against eager, on each kind of vectors."""
 
 import itertools
+import re
 
 import paddle
 import paddle.nn.functional as F
@@ -54,3 +55,28 @@ def test_products_of_several_blocks(vectors):
     cases = [Case(str(n), paddle.matmul, normal(*n[:2]), normal(*n[1:])) for n in sizes]
     compiled = check_native(*cases, vectors=vectors, has_onednn=False)
     assert all(task.HasField("kernel") for task in compiled.tasks)
+
+
+def test_one_row_meets_large_weights(vectors):
+    """Their bands do not divide them evenly."""
+    cases = [
+        Case(f"{k} {n}", lambda x, w: x @ w.T, normal(1, k), normal(n, k))
+        for k, n in [(130, 1021), (30000, 5)]
+    ]
+    cases += [Case(str(k), paddle.matmul, normal(1, k), normal(k, 70000 // k)) for k in (2, 5, 97)]
+    check_native(*cases, vectors=vectors)
+
+
+def test_few_rows_read_what_their_operand_is_copied_from(vectors):
+    def attend(query, past, new):
+        keys = paddle.concat([past, new], 1).transpose([0, 2, 1, 3]).repeat_interleave(3, 1)
+        return F.softmax(paddle.matmul(query, keys * 0.5, transpose_y=True)) @ keys
+
+    def case(rows, size, needs_gradient):
+        shapes = (2, 6, rows, size), (2, 11, 2, size), (2, rows, 2, size)
+        inputs = (normal(*shape, needs_gradient=needs_gradient) for shape in shapes)
+        return Case(f"{rows} {size}", attend, *inputs, tolerance=1e-3)
+
+    check_native(case(1, 8, True), case(3, 130, True), vectors=vectors)
+    compiled = check_native(case(1, 8, False), vectors=vectors)
+    assert not [task.label for task in compiled.tasks if re.search(r"\b12\b.*\b8\]", task.label)]

@@ -4,6 +4,7 @@
 #include <optional>
 #include <utility>
 
+#include "translator/compiler/cpu/copied_operands.h"
 #include "translator/compiler/cpu/layout.h"
 #include "translator/compiler/cpu/sparse_products.h"
 #include "translator/compiler/cpu/tuning.h"
@@ -18,15 +19,21 @@ Term WithAxisAt(Term x, int64_t axis) {
   return Reshape(x, shape);
 }
 
+bool IsTransposed(Term x) {
+  return x.Is(Primitive::kTranspose) &&
+         x.node().as<Permutation>().axes[x.rank() - 2] == x.rank() - 1;
+}
+
 std::optional<Term> ProductAsLoop(Term left, Term right, const Shape& shape) {
   const int64_t last = left.rank() - 1;
   if (left.shape()[last] == 1) return left * right;
-  const bool is_transposed =
-      right.Is(Primitive::kTranspose) && right.node().as<Permutation>().axes[last - 1] == last;
   const Size& rows = shape[last - 1];
-  const bool has_no_reuse =
-      rows == 1 || (rows == kFewShortDotRows && Typical(left.shape()[last]) < kLongDot);
-  if (shape[last] != 1 && !(is_transposed && has_no_reuse)) return std::nullopt;
+  const Size& depth = left.shape()[last];
+  // A loop reads one stream, and dot products read several. That pays beyond the cache.
+  const bool is_cached = Typical(BytesOf({depth, shape[last]}, left.dtype())) < kLargeValueBytes;
+  const bool suits_loop =
+      Typical(depth) < kLongDot ? rows == 1 || rows == kFewShortDotRows : rows == 1 && is_cached;
+  if (shape[last] != 1 && !(IsTransposed(right) && suits_loop)) return std::nullopt;
   const Term terms = WithAxisAt(left, last) * WithAxisAt(SwapLastAxes(right), last - 1);
   return Reshape(Sum(terms, {last + 1}), shape);
 }
@@ -36,6 +43,43 @@ Term Product(Term left, Term right) {
   shape.back() = right.shape().back();
   const std::optional<Term> loop = ProductAsLoop(left, right, shape);
   return loop ? *loop : MatMul(left, right);
+}
+
+// The parts give columns of the result, or terms of it.
+Term ProductWithParts(Term left, Term right) {
+  const int64_t last = left.rank() - 1;
+  const std::optional<Joined> parts = AsJoined(right);
+  if (!parts || parts->axis < last - 1) return Product(left, right);
+  const auto& [first, second, axis] = *parts;
+  if (axis == last) return Concat({Product(left, first), Product(left, second)}, last);
+  const Size& depth = first.shape()[axis];
+  return Product(Slice(left, last, 0, depth), first) +
+         Product(Slice(left, last, depth, second.shape()[axis]), second);
+}
+
+// The repeats of the right operand get an axis of their own, along which its stride is zero.
+Term ProductOfFewRows(Term left, Term right) {
+  for (int64_t axis = 0; axis < left.rank() - 2; ++axis) {
+    const std::optional<Term> distinct = WithoutRepeats(right, axis);
+    if (!distinct) continue;
+    const Size times = right.shape()[axis] / distinct->shape()[axis];
+    const auto grouped = [&](Shape shape) {
+      shape[axis] = distinct->shape()[axis];
+      shape.insert(shape.begin() + axis + 1, times);
+      return shape;
+    };
+    const auto repeated = [&](Term x) {
+      return Broadcast(WithAxisAt(x, axis + 1), grouped(x.shape()));
+    };
+    const Term product =
+        ProductWithParts(Reshape(left, grouped(left.shape())),
+                         IsTransposed(right) ? SwapLastAxes(repeated(SwapLastAxes(*distinct)))
+                                             : repeated(*distinct));
+    Shape shape = left.shape();
+    shape.back() = right.shape().back();
+    return Reshape(product, shape);
+  }
+  return ProductWithParts(left, right);
 }
 
 // An image as a row of channels for each pixel, and back.
@@ -90,7 +134,8 @@ Graph RewriteProducts(const Graph& graph, const FrozenInputs& frozen, const Targ
         // Rounded ahead of time, the weights are half as much to read.
         const bool stays = target.rounds_products && node.shape.back() != 1 &&
                            dependences[graph[old].operands[1]] == Dependence::kOnFrozenInputs;
-        return stays ? MatMul(a, b) : Product(a, b);
+        if (stays) return MatMul(a, b);
+        return Typical(a.shape().end()[-2]) <= kFewDotRows ? ProductOfFewRows(a, b) : Product(a, b);
       });
 }
 

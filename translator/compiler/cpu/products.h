@@ -7,6 +7,8 @@
 //
 //   matmul [5,1] [1,7]      becomes    multiply [5,7]
 //   convolution by 1 x 1    becomes    matmul of a row for each pixel
+//
+// A product with few rows also spares the copy that would make its operand; see copied_operands.h.
 
 #include "translator/compiler/ir/frozen.h"
 #include "translator/compiler/target.h"
