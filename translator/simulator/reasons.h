@@ -35,6 +35,12 @@ namespace sotd::simulator {
     "A loop advances an iterator that existed before the call, or over a container that it "      \
     "changes after a break.",                                                                     \
     "Loop over a list that stays as it is.")                                                      \
+  X(kGrowingLoop, "growing-loop", false,                                                          \
+    "A long loop repeats its ops at new sizes, as decoding does. It breaks after each turn.",     \
+    "Nothing: one graph serves all turns. `allow_breaks=False` allows it.")                       \
+  X(kVaryingLoop, "varying-loop", false,                                                          \
+    "A function fills a tensor of its own in a loop whose length varies. Python runs the call.",  \
+    "Compute it from `paddle.arange`. `allow_breaks=False` allows this break.")                   \
   X(kLiveObject, "live-object", false,                                                            \
     "A generator, iterator or exception would outlive the graph. The break moves to where it is " \
     "made.",                                                                                      \

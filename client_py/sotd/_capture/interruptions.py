@@ -43,6 +43,11 @@ class Interruption:
         """An optimizer makes its state in the interpreter. That is no fault, and passes."""
         return self.code == "first-use"
 
+    @property
+    def is_chosen(self) -> bool:
+        """sotd could have done without the break, so no setting forbids it."""
+        return self.code in ("growing-loop", "varying-loop")
+
     def __str__(self) -> str:
         detail = f": {self.detail}" if self.detail else ""
         return f"{self.file}:{self.line}: [{self.code}]{detail}"

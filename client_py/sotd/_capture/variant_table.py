@@ -106,7 +106,7 @@ class VariantTable:
         if found is None or found.is_warm_up:
             return
         is_forbidden = self.options.is_marked and interruptions.is_forbidden(found, variant.frames)
-        if is_forbidden or not self.options.allow_breaks:
+        if (is_forbidden or not self.options.allow_breaks) and not found.is_chosen:
             is_break = not (found.falls_back and self.options.allow_breaks)
             raise (GraphBreakError if is_break else FallbackError)(str(found))
         if not found.falls_back:

@@ -32,6 +32,7 @@ struct Frame {
   // Whether the interpreter could take over this frame and all its callers at a break.
   bool is_resumable = false;
   Tick called_at = -1;  // The safepoint before the call that made it.
+  int resumed_at = -1;  // The instruction at which it went on after a break.
   // How many ops the graph had by then.
   size_t ops_before = 0;
 

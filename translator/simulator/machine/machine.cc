@@ -97,7 +97,9 @@ void Machine::Step(Frame& frame) {
   frame.current = frame.next++;
   const bytecode::Instruction& instruction = frame.instruction();
   Spend(1);
-  if (frame.is_resumable && !instruction.in_handler && !IsPrologue(instruction.opcode)) {
+  const bool is_safepoint =
+      frame.is_resumable && !instruction.in_handler && !IsPrologue(instruction.opcode);
+  if (is_safepoint) {
     safepoint_ = ticks_;
     if (ticks_ == stop_at_) throw Stopped{};
   }
@@ -109,6 +111,7 @@ void Machine::Step(Frame& frame) {
         absl::StrCat("the stack of ", frame.decoded->name, " is out of step at ", frame.current))};
   }
   Execute({*this, frame, instruction});
+  if (is_safepoint && frame.next <= frame.current) growing_loops_.EndTurn(*this, frame);
 }
 
 bool Machine::IsHeldByFrame(Value value) const {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "translator/simulator/machine/frame.h"
+#include "translator/simulator/machine/growing_loops.h"
 #include "translator/simulator/objects/errors.h"
 #include "translator/simulator/objects/heap.h"
 #include "translator/simulator/tensors/tensors.h"
@@ -68,6 +69,7 @@ class Machine : public Heap {
   std::deque<Frame> all_frames_;
   std::vector<Frame*> frames_;
   Tensors tensors_;
+  GrowingLoops growing_loops_;
   std::vector<DeferredCall> effects_;
   std::vector<std::pair<Value, Tick>> read_by_effects_;
   Values watched_;

@@ -15,7 +15,7 @@ Frame& RestoreFrame(Machine& m, const v1::ResumePoint& point, Value function, Va
     throw Abort{absl::InvalidArgumentError("a resume point does not fit its code")};
   }
   frame.current = static_cast<int>(point.instruction());
-  frame.next = static_cast<int>(next);
+  frame.next = frame.resumed_at = static_cast<int>(next);
   frame.called_at = -1;
   frame.has_given_locals = true;  // It may have called `locals()` before the break.
   for (int slot = 0; slot < point.bound_slots_size(); ++slot) {

@@ -152,6 +152,7 @@ struct Iterator {
   std::function<DeferredCall()> rebuild;
   bool must_finish = false;  // It runs over a set, so stopping early would depend on the order.
   bool is_looping = false;   // A `for` statement has taken an item from it.
+  bool has_varying_length = false;
 };
 
 struct Generator {

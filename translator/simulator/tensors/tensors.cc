@@ -387,6 +387,8 @@ bool Tensors::IsGradEnabled() { return Begin().builder.grad_enabled(); }
 
 size_t Tensors::op_count() const { return recording_ ? recording_->builder.op_count() : 0; }
 
+const sir::Builder* Tensors::builder() const { return recording_ ? &recording_->builder : nullptr; }
+
 std::optional<sir::Graph> Tensors::Finish(const Values& outputs,
                                           std::vector<uint32_t>& input_nodes) {
   if (!recording_) return std::nullopt;

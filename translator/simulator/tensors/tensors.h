@@ -13,6 +13,7 @@ struct Amp;
 struct Argument;
 struct Graph;
 struct TensorMeta;
+class Builder;
 class Size;
 }  // namespace sotd::sir
 
@@ -69,6 +70,8 @@ class Tensors {
   const sir::Amp& amp();
   void SetAmp(sir::Amp amp);
   size_t op_count() const;
+  // Null until the simulation has used a tensor.
+  const sir::Builder* builder() const;
 
   // The graph that gives `outputs`, unless there are no ops. Appends the guard nodes that feed it.
   std::optional<sir::Graph> Finish(const Values& outputs, std::vector<uint32_t>& input_nodes);

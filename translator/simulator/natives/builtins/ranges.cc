@@ -17,9 +17,15 @@ namespace {
 // Keeps all arithmetic on ranges inside 64 bits.
 constexpr int64_t kLargestBound = int64_t{1} << 40;
 
-Value NewRange(Machine& m, int64_t start, int64_t stop, int64_t step) {
+Value NewRange(Machine& m, Value start, Value stop, int64_t step) {
   if (step == 0) Raise(m, "ValueError");
-  return m.Record("range", {{"start", m.Int(start)}, {"stop", m.Int(stop)}, {"step", m.Int(step)}});
+  return m.Record("range", {{"start", start}, {"stop", stop}, {"step", m.Int(step)}});
+}
+
+// A symbol stays one.
+Value BoundOf(Machine& m, Value value) {
+  const Symbol* symbol = m.As<Symbol>(value);
+  return symbol != nullptr && symbol->hint.Is<int64_t>() ? value : m.Int(IndexOf(m, value));
 }
 
 Positions NumbersOf(Machine& m, Value range) {
@@ -41,21 +47,42 @@ Value IterateNumbers(Machine& m, Positions numbers) {
       m, "range_iterator",
       [=, &m] { return *taken < numbers.count ? m.Int(numbers[(*taken)++]) : nullptr; },
       [=, &m]() -> DeferredCall {
-        return {"iter", {NewRange(m, numbers[*taken], numbers[numbers.count], numbers.step)}};
+        const Value stop = m.Int(numbers[numbers.count]);
+        return {"iter", {NewRange(m, m.Int(numbers[*taken]), stop, numbers.step)}};
       });
+}
+
+// The bounds stay symbols for one turn, so a loop that breaks in that needs no variant for each.
+Value IterateRange(Machine& m, Value range) {
+  const Value start = m.GetField(range, "range.start");
+  const Value stop = m.GetField(range, "range.stop");
+  const int64_t step = IntOf(m, m.GetField(range, "range.step"));
+  if (step != 1 || (m.As<Symbol>(start) == nullptr && m.As<Symbol>(stop) == nullptr))
+    return IterateNumbers(m, NumbersOf(m, range));
+  auto taken = std::make_shared<int64_t>(0);
+  const auto next = [=, &m]() -> Value {
+    const bool has_more = *taken == 0 ? Truth(m, Compare(m, Comparison::kLess, start, stop))
+                                      : *taken < NumbersOf(m, range).count;
+    return has_more ? Plus(m, start, (*taken)++) : nullptr;
+  };
+  const auto rebuild = [=, &m]() -> DeferredCall {
+    return {"iter", {NewRange(m, Plus(m, start, *taken), stop, 1)}};
+  };
+  return m.New(m.Named("range_iterator"),
+               Iterator{.next = next, .rebuild = rebuild, .has_varying_length = true});
 }
 
 }  // namespace
 
 void AddRangeNatives(Natives& n) {
   n.Add("range", {1, 3}, [](Machine& m, const Arguments& a) {
-    const int64_t first = IndexOf(m, a[0]);
-    if (a.size() == 1) return NewRange(m, 0, first, 1);
-    const int64_t stop = IndexOf(m, a[1]);
+    const Value first = BoundOf(m, a[0]);
+    if (a.size() == 1) return NewRange(m, m.Int(0), first, 1);
+    const Value stop = BoundOf(m, a[1]);
     return NewRange(m, first, stop, a.size() == 3 ? IndexOf(m, a[2]) : 1);
   });
   n.Add("range.__iter__", {1, 1},
-        [](Machine& m, const Arguments& a) { return IterateNumbers(m, NumbersOf(m, a[0])); });
+        [](Machine& m, const Arguments& a) { return IterateRange(m, a[0]); });
   n.Add("range.__reversed__", {1, 1}, [](Machine& m, const Arguments& a) {
     const Positions numbers = NumbersOf(m, a[0]);
     return IterateNumbers(m, {numbers[numbers.count - 1], -numbers.step, numbers.count});
