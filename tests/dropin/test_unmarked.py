@@ -21,6 +21,7 @@ from sotd._capture.own_state import plain_of
 from sotd._capture.unmarked import subjects
 from sotd._capture.unmarked.trial import Trial
 from sotd._dropin import interception
+from tests.support.decoders import Decoder, Sizes
 
 PLAIN_CALLS = 3  # Before the first captured one.
 WHOLE_TRIAL = 80
@@ -78,7 +79,7 @@ X = paddle.linspace(-1, 1, 12).reshape([3, 4])
 @contextlib.contextmanager
 def disabled():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(subjects, "obstacle", lambda _: "the test wants plain calls")
+        patch.setattr(subjects, "obstacle", lambda *_: "the test wants plain calls")
         yield
     assert sotd.stats().captured_ops == 0
     sotd.reset()
@@ -350,3 +351,37 @@ def test_by_default_calls_must_first_have_taken_some_time(monkeypatch, prices):
     prices["plain"] = 2e-6
     repeat(3000, nn.Identity(), X)
     assert outcomes()["Identity.__call__"] == "skipped"
+
+
+@pytest.mark.parametrize("is_marked", [False, True])
+def test_a_method_that_decodes_is_captured_whole(is_marked):
+    model, prompts = Decoder(Sizes(layers=1)), [paddle.randint(0, 50, [1, n]) for n in range(3, 9)]
+    with disabled():
+        expected = [model.generate(ids, 20)[0].tolist() for ids in prompts]
+    restore(Decoder)
+    if is_marked:
+        sotd.to_static(model)
+    assert [model.generate(ids, 20)[0].tolist() for ids in prompts] == expected
+    assert outcomes()["Decoder.generate"] == "kept"
+    with paddle.no_grad():
+        inside = ops_of(model, prompts[0][:, :1], model(prompts[0])[1])
+    assert ops_of(model.generate, prompts[0], 20) > 20 * (inside + 1)
+
+
+def test_a_captured_loop_keeps_the_options_of_the_mark_inside(monkeypatch):
+    monkeypatch.delenv("SOTD_BACKEND")
+    monkeypatch.setenv("SOTD_WAIT", "1")
+    model = sotd.to_static(Decoder(Sizes(layers=1)), backend="replay", allow_breaks=False)
+    repeat(6, lambda: model.generate(paddle.ones([1, 3], "int64"), 20))
+    assert (outcomes()["Decoder.generate"], sotd.stats().native_ops) == ("kept", 0)
+
+
+def test_a_loop_over_batches_is_left_alone():
+    class Evaluated(Net):
+        @paddle.no_grad()
+        def evaluate(self):
+            for _ in range(40):
+                self(X)
+
+    repeat(5, Evaluated().evaluate)
+    assert type(vars(Evaluated)["evaluate"]) is not _native.Interceptor

@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <chrono>
 #include <cstddef>
 #include <ctime>
@@ -24,6 +25,7 @@ namespace {
 // A call that is watched may never come again, as a loop of decoding may not. What it calls this
 // often counts as outermost.
 constexpr int64_t kManyEnclosedCalls = 128;
+constexpr uint64_t kCallsShown = 4;  // To a route that looks for a loop, in a row.
 
 // What an interceptor holds after the Dispatcher that it starts with.
 struct Extension {
@@ -83,6 +85,16 @@ bool CountsAsOutermost(Site& site) {
   return ++site.enclosed_calls > kManyEnclosedCalls;
 }
 
+// Shows the route a few calls in a row. That costs more than a small call, so it comes ever more
+// rarely.
+void LookForLoop(const Ref& route, uint64_t number, const InterceptedCall& call) {
+  if (number < kCallsShown || number - std::bit_floor(number) >= kCallsShown) return;
+  const Headroom headroom(Headroom::kForOwnCode);
+  const size_t named = call.keywords == nullptr ? 0 : PyTuple_GET_SIZE(call.keywords);
+  const Ref arguments = TupleOf(Objects(call.arguments, PyVectorcall_NARGS(call.count) + named));
+  Call(Attribute(route.get(), "look_for_loop").get(), std::array{arguments.get()});
+}
+
 Ref NewRoute(Sites& sites, PyObject* function, PyObject* subject) {
   static Imported trial("sotd._capture.unmarked.trial", "Trial");
   const Headroom headroom(Headroom::kForOwnCode);
@@ -116,6 +128,10 @@ Ref Intercept(Sites& sites, PyObject* function, const InterceptedCall& call) {
   }
   Site* site = sites.Of(call.arguments[0]);
   if (site == nullptr) return call.To(function);
+  if (site->route && Enclosure::Current() == Enclosure::Kind::kNone) {
+    LookForLoop(Ref(site->route), ++site->outermost_calls, call);
+    site = sites.Of(call.arguments[0]);
+  }
   const Route* route = site->route ? &Boxed<Route>::Of(site->route.get()) : nullptr;
   if (route != nullptr && route->is_dropped) return call.To(function);
   const bool was_captured = route != nullptr && route->calls > 0;
@@ -199,7 +215,9 @@ void AddInterceptors(PyObject* module) {
   type->tp_vectorcall_offset = base_size + Py_ssize_t{offsetof(Extension, call)};
   type->tp_weaklistoffset = base_size + Py_ssize_t{offsetof(Extension, weak_references)};
   type->tp_flags |= Py_TPFLAGS_HAVE_VECTORCALL | Py_TPFLAGS_METHOD_DESCRIPTOR;
-  if (PyModule_AddType(module, type) < 0) throw PythonError();
+  if (PyModule_AddType(module, type) < 0 ||
+      PyModule_AddIntConstant(module, "CALLS_SHOWN", kCallsShown) < 0)
+    throw PythonError();
 }
 
 }  // namespace sotd::native

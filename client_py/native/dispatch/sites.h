@@ -13,7 +13,7 @@
 namespace sotd::native {
 
 // `sotd._native.Route`: where the calls of a site go. A subclass steers it, and hears of each timed
-// call through its method `note(seconds)`.
+// call through its method `note(seconds)`, and of a few through `look_for_loop(arguments)`.
 struct Route {
   explicit Route(Objects /*arguments*/) {}
 
@@ -33,6 +33,7 @@ struct Route {
 struct Site {
   Ref route;  // From the call on that shows it to repeat.
   bool was_called = false;
+  uint64_t outermost_calls = 0;
   uint64_t enclosing_call = 0;  // The watched call that it was last called in,
   int64_t enclosed_calls = 0;   // and how often.
 };

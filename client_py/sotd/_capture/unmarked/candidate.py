@@ -11,7 +11,7 @@ from sotd import _native
 from sotd._backends import graphs
 from sotd._builtins import __builtins__  # noqa: F401
 from sotd._capture import entries, static_function
-from sotd._capture.options import parse_options
+from sotd._capture.options import Options, parse_options
 from sotd._capture.records import observation
 from sotd._capture.unmarked import subjects
 from sotd._capture.variant import Variant
@@ -24,6 +24,7 @@ _FREE_ENTRIES = 48  # Each break adds one.
 class Judge(Protocol):
     """Decides whether the candidate stays."""
 
+    is_loop: bool
     is_measuring: bool
 
     def can_afford(self, variant_count: int, seconds: float) -> bool: ...
@@ -31,9 +32,13 @@ class Judge(Protocol):
 
 
 class Candidate(_native.Dispatcher):
-    def __init__(self, method: Callable[..., Any], name: str, body: Any, judge: Judge) -> None:
-        """`body` is the function that reports show."""
-        options = dataclasses.replace(parse_options(), is_marked=False)
+    def __init__(
+        self, method: Callable[..., Any], name: str, body: Any, marked: Options | None, judge: Judge
+    ) -> None:
+        """`body` is the function that reports show. `marked` are the options of a mark in it."""
+        options = dataclasses.replace(
+            marked or parse_options(), is_marked=False, allow_breaks=True, input_spec=None
+        )
         self._table = static_function.new_table(name, digests.code_of(body), options)
         self._variants = self._table.variants
         self._is_marked = False
@@ -70,7 +75,8 @@ class Candidate(_native.Dispatcher):
     def _obstacle(self, key: Hashable, roots: tuple[Any, ...]) -> str:
         if churn := self._churn(key):
             return churn
-        return subjects.obstacle(roots[1]) if isinstance(entries.parse(key), entries.Call) else ""
+        is_call = isinstance(entries.parse(key), entries.Call)
+        return subjects.obstacle(roots[1], self._judge.is_loop) if is_call else ""
 
     def _churn(self, key: Hashable) -> str:
         known = self._variants.get(key, [])

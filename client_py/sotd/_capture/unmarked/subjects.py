@@ -26,14 +26,15 @@ def is_eager() -> bool:
     return paddle.in_dynamic_mode() and not paddle.base.dygraph.base.in_to_static_mode()
 
 
-def obstacle(subject: Any) -> str:
-    """Why its calls should be left as they are, or ""."""
+def obstacle(subject: Any, is_loop: bool) -> str:
+    """Why its calls should be left as they are, or "". A loop is more than what it calls."""
     if paddle.io.get_worker_info() is not None:
         return "it runs in a DataLoader's worker"
     if not is_layer(subject) or not ProgramTranslator().enable_to_static:
         return ""
     if _is_marked(subject):
-        return "it is marked"
+        is_ours = issubclass(type(forward_of(subject)), _native.Dispatcher)
+        return "" if is_loop and is_ours else "it is marked"
     # Its graph would hold those that are marked, so they would be translated and compiled twice.
     marked, total = _count_parameters(subject)
     return "most of it is marked" if 2 * marked > total else ""
@@ -43,9 +44,13 @@ def _members(layer: Any) -> dict[str, Any]:
     return _native.instance_dict(layer) or {}
 
 
+def forward_of(layer: Any) -> Any:
+    return _members(layer).get("forward", getattr(type(layer), "forward", None))
+
+
 def _is_marked(layer: Any) -> bool:
-    forward = _members(layer).get("forward", type(layer).forward)
-    return is_frozen(layer) or issubclass(type(forward), StaticFunction | _native.Dispatcher)
+    kind = type(forward_of(layer))
+    return is_frozen(layer) or issubclass(kind, StaticFunction | _native.Dispatcher)
 
 
 def _count_parameters(root: Any) -> tuple[int, int]:

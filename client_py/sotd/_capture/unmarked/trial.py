@@ -3,6 +3,9 @@
 A trial watches the plain calls until they have taken long enough to matter. Then it captures them,
 and times them again once their graphs are compiled. Unless the difference is plain to see, it lets
 the two kinds of call take turns. What is dropped stays dropped.
+
+The calls of a loop differ too much in length to be compared. So one is kept unless it falls back,
+or needs too many variants.
 """
 
 from __future__ import annotations
@@ -18,15 +21,18 @@ import paddle
 
 from sotd import _builtins, _native, _settings, _signals
 from sotd._builtins import __builtins__  # noqa: F401
-from sotd._capture.unmarked import subjects
+from sotd._capture.unmarked import loops, subjects
 from sotd._telemetry import log
 from sotd._telemetry.counting import Outcome, Verdict, counters
 from sotd._telemetry.text import duration
 
 if TYPE_CHECKING:
+    from sotd._capture.options import Options
     from sotd._capture.unmarked.candidate import Candidate
 
 _WORTH_TRYING = 0.025  # Seconds of plain calls. A small translation takes about as long.
+_WORTH_TRYING_A_LOOP = 1.0  # It takes several large ones,
+_FREE_VARIANTS_OF_A_LOOP = 96  # and a search has many small ones.
 _SHORTEST_CALL = 10e-6  # Guards and dispatch alone would take much of a shorter one.
 _MOST_WASTE = 0.02  # The share of the process's time that may go into captures that are dropped.
 _REST = 2.0  # Seconds of plain calls, before a daemon that did not help is asked again.
@@ -62,13 +68,16 @@ class Trial(_native.Route):
         self._name = subjects.name_of(method, subject)
         self._is_layer = subjects.is_layer(subject)
         self._class = weakref.ref(type(subject))
+        self.is_loop = loops.is_loop(method)
+        self._options = _options_of_mark(subject) if self.is_loop else None
+        self._lookout = loops.Lookout()
         self._candidate: Candidate | None = None
         self._saving = 0.0  # Seconds of each call.
         self._fallbacks = 0
         self.is_measuring = False
-        self._steps = self._conduct()
+        self._steps = self._conduct_loop() if self.is_loop else self._conduct()
         next(self._steps)
-        if obstacle := subjects.obstacle(subject):
+        if obstacle := subjects.obstacle(subject, self.is_loop):
             self._drop("skipped", obstacle)
 
     def note(self, seconds: float) -> None:
@@ -86,11 +95,21 @@ class Trial(_native.Route):
             if _settings.strict():
                 raise
 
+    def look_for_loop(self, arguments: tuple[Any, ...]) -> None:
+        try:
+            self._lookout.see(arguments, sys._getframe().f_back)
+        except Exception as error:
+            _signals.pass_on(error)
+            if _settings.strict():
+                raise
+
     def saved_seconds(self) -> float:
         return self._saving * (self.calls - self._fallbacks)
 
     def can_afford(self, variant_count: int, seconds: float) -> bool:
         """Whether its calls have paid for the translations so far, and so earned one more."""
+        if self.is_loop and variant_count < _FREE_VARIANTS_OF_A_LOOP:
+            return True
         if _settings.wait():
             return self.calls - self._fallbacks >= _CALLS_PER_VARIANT * variant_count
         return self.saved_seconds() >= seconds
@@ -126,6 +145,15 @@ class Trial(_native.Route):
             return self._keep("step", cycles[True], cycles[False])
         return self._drop("dropped", _comparison("call", calls[True], calls[False]))
 
+    def _conduct_loop(self) -> _Steps[None]:
+        spent = yield
+        while _builtins.replaced() or not (
+            _is_prompt() or (spent >= _WORTH_TRYING_A_LOOP and _may_risk_more())
+        ):
+            spent += yield
+        self._start()
+        self._record("kept", "it calls a Layer in a loop")
+
     def _watch(self) -> _Steps[float]:
         """The time of a plain call."""
         seconds = yield
@@ -147,7 +175,9 @@ class Trial(_native.Route):
         _native.sweep_sites()  # The variants of Layers that are gone hold compiled code.
         is_call = self._method.__name__ == "__call__"
         body = getattr(self._class(), "forward", None) if is_call else self._method
-        self.captured = self._candidate = Candidate(self._method, self._name, body, self)
+        self.captured = self._candidate = Candidate(
+            self._method, self._name, body, self._options, self
+        )
         self.is_measuring = True
         self._record("on trial", "it has not been timed yet")
         return self._candidate
@@ -198,6 +228,14 @@ class Trial(_native.Route):
     def _record(self, outcome: Outcome, reason: str) -> None:
         counters.record(self._number, verdict := Verdict(self._name, outcome, reason))
         log.info(str(verdict))
+
+
+def _options_of_mark(layer: Any) -> Options | None:
+    from sotd._capture.own_state import table_of
+    from sotd._capture.static_function import StaticFunction
+
+    forward = subjects.forward_of(layer)
+    return table_of(forward).options if issubclass(type(forward), StaticFunction) else None
 
 
 def _nothing() -> _Steps[None]:
