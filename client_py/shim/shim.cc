@@ -136,6 +136,15 @@ class PaddleShim final : public Shim {
     return paddle::pybind::ToPyObject(tensor, false);
   }
 
+  void Move(TensorObject tensor, std::span<const int64_t> strides, std::shared_ptr<std::byte> data,
+            size_t bytes) const override {
+    phi::DenseTensor& dense = *DenseOf(TensorIn(tensor));
+    void* address = data.get();
+    dense.ResetHolder(std::make_shared<OwnedAllocation<std::shared_ptr<std::byte>>>(
+        address, bytes, std::move(data)));
+    dense.set_strides(phi::DDim(strides.data(), static_cast<int>(strides.size())));
+  }
+
   void Record(std::span<const TensorObject> inputs, std::span<const TensorObject> outputs,
               std::span<const TensorObject> kept, bool remembers,
               std::unique_ptr<Backward> backward) const override {

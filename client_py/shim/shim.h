@@ -149,6 +149,10 @@ class Shim {
   virtual TensorObject NewTensor(int dtype, std::span<const int64_t> shape,
                                  std::shared_ptr<std::byte> data, size_t bytes) const = 0;
 
+  // Puts a dense tensor on the CPU over other memory.
+  virtual void Move(TensorObject tensor, std::span<const int64_t> strides,
+                    std::shared_ptr<std::byte> data, size_t bytes) const = 0;
+
   // Makes `outputs` the results of an autograd node over `inputs`. The node holds `kept`, and frees
   // them and `backward` as Paddle frees saved tensors. It `remembers` their contents and history.
   virtual void Record(std::span<const TensorObject> inputs, std::span<const TensorObject> outputs,

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/status_macros.h"
+#include "translator/backends/appends.h"
 #include "translator/backends/input_spans.h"
 #include "translator/backends/replay_plan.h"
 #include "translator/compiler/cpu/machine.h"
@@ -178,7 +179,9 @@ absl::StatusOr<std::optional<NativePlan>> Build(const sir::Graph& captured,
   const Target target = TargetOf(worker);
   SizeExpressions expressions;
   Pipeline pipeline(target, expressions, options);
-  ASSIGN_OR_RETURN(const PartitionedGraph parts, pipeline.Partition(captured));
+  const DeferredAppends appends(captured, target);
+  ASSIGN_OR_RETURN(const PartitionedGraph parts, pipeline.Partition(appends.graph()));
+  if (options.refusals != nullptr) appends.Renumber(*options.refusals);
   if (std::ranges::all_of(parts.segments, [](const Segment& s) { return s.region.empty(); })) {
     return std::nullopt;
   }
@@ -191,6 +194,7 @@ absl::StatusOr<std::optional<NativePlan>> Build(const sir::Graph& captured,
     }
     return std::nullopt;
   }
+  appends.AddTo(plan, parts.segments);
   std::move(expressions).MoveTo(plan);
   return NativePlan{std::move(plan), pipeline.Source(), target.compiler_flags};
 }

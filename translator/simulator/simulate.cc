@@ -21,6 +21,7 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "base/digest.h"
+#include "translator/ops/movement/appends.h"
 #include "translator/simulator/machine/entry.h"
 #include "translator/simulator/machine/machine.h"
 #include "translator/simulator/objects/classes.h"
@@ -39,6 +40,7 @@ constexpr int kMostSuspendedRecursions = 16;
 struct Restart {
   Interrupt cause;
   Tick stop_at;
+  bool is_glance;
 };
 
 // Moves a break out of the library functions that it lies in, to the outermost call that has
@@ -88,6 +90,25 @@ Tick SafepointFor(Machine& m, const v1::Entry& entry, const Interrupt& interrupt
   return InfoOf(interrupt.reason).falls_back ? -1 : PlaceBreak(m);
 }
 
+// Whether all that the interpreter does at the break is to jump, or to read the data of one tensor.
+bool IsGlance(Machine& m, const Interrupt& interrupt, Tick safepoint) {
+  constexpr int kMostOperands = 3;  // Of `float(x)`.
+  if (interrupt.reason == Reason::kGrowingLoop) return true;
+  if (interrupt.reason != Reason::kBranchOnTensor && interrupt.reason != Reason::kTensorData)
+    return false;
+  const auto is_entered = [&](const Frame* frame) { return frame->called_at >= safepoint; };
+  const auto callee = std::ranges::find_if(m.frames(), is_entered);
+  if (interrupt.at || callee == m.frames().begin()) return false;
+  const Frame& frame = *callee[-1];
+  const auto is_of_library = [&](const Frame* each) {
+    return !LibraryFileOf(m, each->code).empty();
+  };
+  return frame.is_resumable && !frame.instruction().in_handler &&
+         EffectOf(frame.instruction()).pops <= kMostOperands &&
+         std::all_of(callee, m.frames().end(), is_of_library) &&
+         (callee == m.frames().end() || (*callee)->decoded->argument_count == 1);
+}
+
 // What the user is told: the reason, and the stack of simulated frames.
 v1::Interruption ReportOf(Machine& m, const Interrupt& cause) {
   v1::Interruption report;
@@ -111,6 +132,7 @@ Simulation Conclude(Machine& m, Value result, const std::optional<Restart>& rest
   writer.WriteEffects();
   if (result == nullptr && restart) {
     simulation.interruption = ReportOf(m, restart->cause);
+    simulation.interruption->set_is_glance(restart->is_glance);
     simulation.script = writer.Finish(SuspendFrames(m, restart->cause.reason, writer));
   } else {
     simulation.script = writer.Finish(writer.Rebuild(result));
@@ -119,6 +141,8 @@ Simulation Conclude(Machine& m, Value result, const std::optional<Restart>& rest
   CheckReleases(m);
   simulation.resume_points = std::move(writer.points());
   simulation.graph = m.tensors().Finish(writer.graph_outputs(), simulation.graph_inputs);
+  if (simulation.graph && simulation.interruption && simulation.interruption->is_glance())
+    simulation.graph->is_handed_on = !ops::FindAppends(*simulation.graph).empty();
   for (const uint32_t node : simulation.graph_inputs) {
     // The worker reports their values when it goes on after the break; see after_break.h.
     if (simulation.interruption && m.tensors().IsSizeNode(node)) {
@@ -195,8 +219,10 @@ Simulation SimulateOrThrow(const v1::Entry& entry, const std::vector<v1::Variant
       return Attempt(m, entry, restart);
     } catch (const Interrupt& interrupt) {
       Tick safepoint = -1;
+      bool is_glance = false;
       try {
         safepoint = SafepointFor(m, entry, interrupt);
+        is_glance = IsGlance(m, interrupt, safepoint);
       } catch (const Interrupt& out_of_budget) {
         return FallBack(m, out_of_budget);
       }
@@ -207,7 +233,7 @@ Simulation SimulateOrThrow(const v1::Entry& entry, const std::vector<v1::Variant
                                                           " attempts to stop short of a break")});
       }
       if (KeepsGuards(m, interrupt, safepoint, earlier.empty())) kept = facts;
-      restart = {interrupt, safepoint};
+      restart = {interrupt, safepoint, is_glance};
     }
   }
 }

@@ -57,6 +57,7 @@ std::string OpText(const Op& op) {
 std::string Dump(const Graph& graph) {
   constexpr const char* kScalarTypes[] = {"bool", "int", "float"};
   std::string text = graph.grad_enabled ? "" : "no_grad\n";
+  if (graph.is_handed_on) text += "handed on\n";
   if (graph.amp) absl::StrAppend(&text, "amp ", graph.amp->level, " ", graph.amp->dtype, "\n");
   for (ValueId id = 0; id < graph.input_count; ++id) {
     const Value& input = graph.values[id];

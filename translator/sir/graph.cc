@@ -56,7 +56,7 @@ absl::Status AddInput(const v1::Graph::Input& input, Builder& builder) {
 absl::StatusOr<Graph> Rebuild(const v1::Graph& proto, const OpSet& ops) {
   NoWorker inference;
   Builder builder(ops, proto.grad_enabled(), inference);
-  Graph graph{.grad_enabled = proto.grad_enabled()};
+  Graph graph{.grad_enabled = proto.grad_enabled(), .is_handed_on = proto.is_handed_on()};
   if (proto.has_amp()) {
     ASSIGN_OR_RETURN(graph.amp, Amp::FromConstant(Constant::FromProto(proto.amp())));
     builder.AssumeAmp(*graph.amp);
@@ -94,6 +94,7 @@ absl::StatusOr<Graph> Graph::FromProto(const v1::Graph& proto, const OpSet& ops)
 
 void Graph::ToProto(v1::Graph* proto) const {
   proto->set_grad_enabled(grad_enabled);
+  proto->set_is_handed_on(is_handed_on);
   if (amp) amp->ToConstant().ToProto(proto->mutable_amp());
   for (ValueId id = 0; id < input_count; ++id) {
     v1::Graph::Input* input = proto->add_inputs();

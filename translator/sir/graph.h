@@ -78,6 +78,8 @@ struct Op {
 struct Graph {
   bool grad_enabled = true;  // At entry.
   std::optional<Amp> amp;    // At entry, if it is on.
+  // Its outputs go on to another graph, with none of the user's code in between.
+  bool is_handed_on = false;
 
   uint32_t input_count = 0;
   std::vector<Value> values;

@@ -27,6 +27,7 @@
 #include "client_py/native/dispatch/suspension.h"
 #include "client_py/native/dispatch/switches.h"
 #include "client_py/native/dispatch/variant.h"
+#include "client_py/native/plan/room.h"
 
 namespace sotd::native {
 namespace {
@@ -76,8 +77,13 @@ Ref CallHook(PyObject* self, const char* name, PyObject* entry, PyObject* argume
   return Call(hook.get(), std::array{self, entry, argument});
 }
 
-// Empty if the interpreter has to run the entry.
-Ref RunEntry(PyObject* self, PyObject* entry, Objects roots, PyObject* observer) {
+// Where a call stands after an entry.
+struct Progress {
+  Ref result;  // Empty if the interpreter has to run the entry.
+  bool is_at_glance = false;
+};
+
+Progress RunEntry(PyObject* self, PyObject* entry, Objects roots, PyObject* observer) {
   const Headroom headroom(Headroom::kForOwnCode);
   const Ref known = Ref::Borrow(PyDict_GetItem(Boxed<Dispatcher>::Of(self).variants.get(), entry));
   Ref variant;
@@ -91,17 +97,18 @@ Ref RunEntry(PyObject* self, PyObject* entry, Objects roots, PyObject* observer)
     outcome = Variant::Try(variant.get(), roots, observer, result);
   }
   if (outcome == Outcome::kMiss) {
+    SettleAll();
     variant = CallHook(self, "_miss", entry, TupleOf(roots).get());
     if (variant.get() != Py_None) outcome = Variant::Try(variant.get(), roots, observer, result);
   }
-  if (outcome != Outcome::kDone) {
-    CallHook(self, "_fall_back", entry, outcome == Outcome::kFallback ? variant.get() : Py_None);
-  }
-  return result;
+  if (outcome == Outcome::kDone)
+    return {std::move(result), Boxed<Variant>::Of(variant.get()).ends_in_glance()};
+  CallHook(self, "_fall_back", entry, outcome == Outcome::kFallback ? variant.get() : Py_None);
+  return {};
 }
 
 // Empty if the interpreter has to run the frames to their end, or to raise an error in them.
-Ref RunContinuation(PyObject* self, PyObject* suspension, PyObject* observer) {
+Progress RunContinuation(PyObject* self, PyObject* suspension, PyObject* observer) {
   if (DeferredError::IsWaiting()) return {};
   try {
     std::vector<PyObject*> roots;
@@ -116,17 +123,21 @@ Ref RunContinuation(PyObject* self, PyObject* suspension, PyObject* observer) {
 // What the interpreter runs of a call that has fallen back is no longer inside that call.
 template <typename Body>
 Ref Outside(const Enclosure& call, const Body& body) {
+  SettleAll();
   const Enclosure left(call.outer());
   return body();
 }
 
 // The continuation comes back here instead of being called, so a loop of breaks grows no stack.
-Ref RunBreaks(PyObject* self, Ref result, PyObject* observer, const Enclosure& call) {
+Ref RunBreaks(PyObject* self, Progress progress, PyObject* observer, const Enclosure& call) {
+  Ref result = std::move(progress.result);
   while (IsSuspension(result.get())) {
+    if (!progress.is_at_glance) SettleAll();
     result = Resume(result.get());  // The instruction that could not be simulated.
     if (!IsSuspension(result.get())) break;
-    const Ref next = RunContinuation(self, result.get(), observer);
-    result = next ? next : Outside(call, [&] { return Resume(result.get()); });
+    progress = RunContinuation(self, result.get(), observer);
+    result = progress.result ? std::move(progress.result)
+                             : Outside(call, [&] { return Resume(result.get()); });
   }
   return result;
 }
@@ -151,13 +162,15 @@ Ref Dispatch(PyObject* self, PyObject* positional, PyObject* keywords, PyObject*
   }
   const DeferredError deferred;
   const Enclosure call(Enclosure::Kind::kCaptured);
+  const SettlingScope settling;
   const auto interpret = [&] {
     return Ref::Checked(Yielding(PyObject_Call, function.get(), positional, keywords));
   };
   Ref result;
   try {
-    result = RunEntry(self, entry.get(), roots, observer);
-    result = result ? RunBreaks(self, std::move(result), observer, call) : Outside(call, interpret);
+    Progress progress = RunEntry(self, entry.get(), roots, observer);
+    result = progress.result ? RunBreaks(self, std::move(progress), observer, call)
+                             : Outside(call, interpret);
   } catch (const PythonError&) {
     if (!DeferredError::IsWaiting()) throw;
     PyErr_Clear();

@@ -5,6 +5,7 @@
 #include "client_py/native/boxed.h"
 #include "client_py/native/dispatch/deferred_error.h"
 #include "client_py/native/plan/graph.h"
+#include "client_py/native/plan/room.h"
 
 namespace sotd::native {
 namespace {
@@ -16,8 +17,9 @@ PyObject* CountUnpinnedGuards(PyObject* self, void* /*closure*/) {
 }  // namespace
 
 Variant::Variant(Objects arguments) {
-  if (arguments.size() != 5) {
-    Raise(PyExc_TypeError, "Variant() takes guards, a graph, its inputs, a script and its inputs");
+  if (arguments.size() != 6) {
+    Raise(PyExc_TypeError,
+          "Variant() takes guards, a graph, its inputs, a script, its inputs and a flag");
   }
   std::vector<size_t> inputs;
   for (const Ref& node : Items(arguments[2])) inputs.push_back(AsInt(node.get()));
@@ -26,12 +28,15 @@ Variant::Variant(Objects arguments) {
   guards_ = std::make_unique<PinnedGuards>(Ref::Borrow(arguments[0]), std::move(inputs));
   if (arguments[1] != Py_None) graph_ = Ref::Borrow(arguments[1]);
   if (arguments[3] != Py_None) script_ = Ref::Borrow(arguments[3]);
+  ends_in_glance_ = arguments[5] == Py_True;
 }
 
 bool Variant::Compute(PyObject* variant, Objects roots, Objects inputs, PyObject* observer,
                       std::vector<Ref>& outputs) const {
   if (observer == nullptr && !graph_) return true;
-  if (observer == nullptr && IsGraph(graph_.get())) return RunGraph(graph_.get(), inputs, outputs);
+  if (observer == nullptr && IsGraph(graph_.get()))
+    return RunGraph(graph_.get(), inputs, outputs, ends_in_glance_);
+  SettleAll();
   const Ref results =
       observer == nullptr
           ? Call(Attribute(graph_.get(), "run").get(), inputs)

@@ -18,14 +18,16 @@ class Variant {
     kDone,
   };
 
-  // From guards, a graph or None, its input nodes, a script or None, and its input nodes. In place
-  // of a Graph, it takes any object with the same method `run`.
+  // From guards, a graph or None, its input nodes, a script or None, its input nodes, and whether
+  // it ends in a glance. In place of a Graph, it takes any object with the same method `run`.
   explicit Variant(Objects arguments);
 
   // `variant` holds a Variant. `result` is the call's, or a Suspension. If there is an `observer`,
   // `observer(variant, roots, inputs)` stands in for the graph's `run`, even if there is no graph.
   static Outcome Try(PyObject* variant, Objects roots, PyObject* observer, Ref& result);
 
+  // Whether its break shows no tensor with room to other code; see plan/room.h.
+  bool ends_in_glance() const { return ends_in_glance_; }
   PinnedGuards& guards() const { return *guards_; }
 
   template <typename Visitor>
@@ -39,6 +41,7 @@ class Variant {
   size_t graph_input_count_ = 0;
   Ref graph_;
   Ref script_;
+  bool ends_in_glance_ = false;
 };
 
 void AddVariants(PyObject* module);

@@ -6,6 +6,7 @@
 #include <span>
 
 #include "client_py/native/plan/frozen.h"
+#include "client_py/native/plan/room.h"
 #include "client_py/native/plan/tensors.h"
 
 namespace sotd::native {
@@ -33,7 +34,10 @@ PyObject*& ExampleFor(const shim::Layout& layout) {
 }
 
 bool ReadLayout(PyObject* object, shim::Layout& layout) {
-  return HasShim() && TheShim().IsTensor(object) && TheShim().ReadLayout(object, layout);
+  if (!HasShim() || !TheShim().IsTensor(object) || !TheShim().ReadLayout(object, layout))
+    return false;
+  HideRoom(object, layout);
+  return true;
 }
 
 }  // namespace
@@ -44,6 +48,7 @@ PyObject* MetaOf(PyObject* tensor) {
   if (!ReadLayout(tensor, layout)) return Yielding(PyObject_CallOneArg, meta_of.get(), tensor);
   PyObject*& known = ExampleFor(layout);
   if (known == nullptr) {
+    Settle(tensor);
     PyObject* meta = Yielding(PyObject_CallOneArg, meta_of.get(), tensor);
     if (meta != nullptr && TheShim().HasLayout(tensor, layout)) known = Py_NewRef(meta);
     return meta;

@@ -122,6 +122,10 @@ PyObject* OpCounts(PyObject* /*module*/, PyObject* /*unused*/) {
                        static_cast<long long>(native_op_count));
 }
 
+PyObject* AppendsInPlace(PyObject* /*module*/, PyObject* /*unused*/) {
+  return PyLong_FromLongLong(CountOfAppendsInPlace());
+}
+
 PyObject* ReleaseMemory(PyObject* /*module*/, PyObject* /*unused*/) {
   ReleaseIdleBlocks();
   Py_RETURN_NONE;
@@ -162,7 +166,8 @@ std::shared_ptr<const Plan> BestPlanFor(PyObject* graph, std::span<PyObject* con
 
 bool IsGraph(PyObject* object) { return Py_IS_TYPE(object, graph_type); }
 
-bool RunGraph(PyObject* graph, std::span<PyObject* const> inputs, std::vector<Ref>& outputs) {
+bool RunGraph(PyObject* graph, std::span<PyObject* const> inputs, std::vector<Ref>& outputs,
+              bool leaves_room) {
   const Ref keep_alive = Ref::Borrow(graph);
   GraphPlans& plans = PlansOf(graph);
   std::shared_ptr<const Plan> plan = BestPlanFor(graph, inputs);
@@ -178,7 +183,7 @@ bool RunGraph(PyObject* graph, std::span<PyObject* const> inputs, std::vector<Re
     numbers = plan->Admit(inputs);
   }
   if (!numbers) return false;
-  switch (plan->Run(inputs, *numbers, outputs)) {
+  switch (plan->Run(inputs, *numbers, leaves_room, outputs)) {
     case Plan::Outcome::kDone:
       captured_op_count += plan->op_count();
       native_op_count += plan->native_op_count();
@@ -196,6 +201,7 @@ bool RunGraph(PyObject* graph, std::span<PyObject* const> inputs, std::vector<Re
 void AddPlans(PyObject* module) {
   static PyMethodDef functions[] = {{"op_counts", OpCounts, METH_NOARGS},
                                     {"reset_op_counts", ResetOpCounts, METH_NOARGS},
+                                    {"appends_in_place", AppendsInPlace, METH_NOARGS},
                                     {"release_memory", ReleaseMemory, METH_NOARGS},
                                     {"load_shim", CallWithPath<LoadShim>, METH_O},
                                     {"find_flags", CallWithPath<FindFlags>, METH_O},

@@ -16,8 +16,10 @@ bool IsGraph(PyObject* object);
 // A run is a transaction. If a step raises an Exception, what the earlier steps did is undone and
 // the result is false, with no error set: the caller runs that stretch in the interpreter. Throws
 // PythonError for KeyboardInterrupt and its like. Needs the GIL, and may release it; any number of
-// threads may be inside at once.
-bool RunGraph(PyObject* graph, std::span<PyObject* const> inputs, std::vector<Ref>& outputs);
+// threads may be inside at once. If it `leaves_room`, the caller must settle the outputs; see
+// room.h.
+bool RunGraph(PyObject* graph, std::span<PyObject* const> inputs, std::vector<Ref>& outputs,
+              bool leaves_room = false);
 
 // Adds the types and functions of this folder to `sotd._native`.
 void AddPlans(PyObject* module);

@@ -47,7 +47,8 @@ Plan::Plan(const Message& plan)
       saves_grad_mode_(plan.Child("undo").Bool("grad_mode")),
       saves_amp_(plan.Child("undo").Bool("amp")),
       expressions_(plan, input_count_),
-      input_spans_(plan.Children("input_spans"), input_count_) {
+      input_spans_(plan.Children("input_spans"), input_count_),
+      appends_(plan.Children("appends"), input_count_, slot_count_) {
   const std::shared_ptr<const SharedObject> kernels = LoadKernels(plan);
   const std::string backend = native_op_count_ > 0 ? "native plan" : "replay plan";
   std::optional<size_t> latest_region;
@@ -98,7 +99,8 @@ std::optional<Numbers> Plan::Admit(std::span<PyObject* const> inputs) const {
     Raise(PyExc_TypeError, "the graph takes " + std::to_string(input_count_) + " inputs, not " +
                                std::to_string(inputs.size()));
   }
-  std::optional<Numbers> numbers = expressions_.Evaluate(inputs);
+  appends_.SettleOthers(inputs);
+  std::optional<Numbers> numbers = appends_.Evaluate(expressions_, inputs);
   if (numbers && !input_spans_.AreApart(inputs, *numbers)) return std::nullopt;
   return numbers;
 }
@@ -116,7 +118,7 @@ std::vector<int64_t> Plan::SizesOf(std::span<PyObject* const> inputs) const {
   return sizes;
 }
 
-Plan::Outcome Plan::Run(std::span<PyObject* const> inputs, const Numbers& numbers,
+Plan::Outcome Plan::Run(std::span<PyObject* const> inputs, const Numbers& numbers, bool leaves_room,
                         std::vector<Ref>& outputs) const {
   std::vector<Ref> slots(slot_count_);
   std::ranges::transform(inputs, slots.begin(), Ref::Borrow);
@@ -146,6 +148,7 @@ Plan::Outcome Plan::Run(std::span<PyObject* const> inputs, const Numbers& number
       committed = committed || step.commits;
       for (const size_t slot : step.released) slots[slot] = Ref();
     }
+    appends_.Run(slots, leaves_room);
   } catch (const PythonError&) {
     const bool undoes = !committed && IsPlainFailure();
     // An interrupt drops the script's effects too. Even after a commit, eager would leave its

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "client_py/native/message.h"
+#include "client_py/native/plan/appends.h"
 #include "client_py/native/plan/backward.h"
 #include "client_py/native/plan/dropout_mask.h"
 #include "client_py/native/plan/input_spans.h"
@@ -33,11 +34,12 @@ class Plan {
   // Lets go of the GIL while it prepares regions. Throws std::runtime_error if one cannot run here.
   explicit Plan(const Message& plan);
 
-  // What `Run` needs for these inputs, or nothing if the plan does not serve them.
+  // What `Run` needs for these inputs, or nothing if the plan does not serve them. It settles
+  // those whose room it does not expect.
   std::optional<Numbers> Admit(std::span<PyObject* const> inputs) const;
 
   // Throws PythonError for an error that is no Exception, or that cannot be undone.
-  Outcome Run(std::span<PyObject* const> inputs, const Numbers& numbers,
+  Outcome Run(std::span<PyObject* const> inputs, const Numbers& numbers, bool leaves_room,
               std::vector<Ref>& outputs) const;
 
   bool HasSameSignature(const Plan& other) const {
@@ -89,6 +91,7 @@ class Plan {
   bool saves_amp_;
   SizeExpressions expressions_;
   InputSpans input_spans_;
+  Appends appends_;
   std::shared_ptr<Encounters> encounters_ = std::make_shared<Encounters>();
 };
 

@@ -157,7 +157,14 @@ class _Call:
             code = constants.build_code(message.code, _SCRIPT_ORIGIN)
             script = FunctionType(blocks.bind_capture(code, capture_block), _SCRIPT_GLOBALS)
         resume.receive(message.resume_code)
-        variant = Variant(self._guards, graph, message.graph_inputs, script, message.code_inputs)
+        variant = Variant(
+            self._guards,
+            graph,
+            message.graph_inputs,
+            script,
+            message.code_inputs,
+            message.interruption.is_glance,
+        )
         variant.digest, variant.guards = served.digest, self._guards
         variant.graph_digest, variant.serialized = message.graph_digest, message.SerializeToString()
         variant.resume_points = [code.point for code in message.resume_code]

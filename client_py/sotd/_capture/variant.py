@@ -67,7 +67,7 @@ class Variant(_native.Variant):
 def catch_all() -> Variant:
     """Fits every call, and leaves it to the interpreter."""
     guards = _native.Guards(facts_pb2.Guards(), ())
-    variant = Variant(guards, None, (), None, ())
+    variant = Variant(guards, None, (), None, (), False)
     variant.guards = guards
     return variant
 

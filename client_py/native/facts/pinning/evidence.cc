@@ -9,6 +9,7 @@
 
 #include "base/helpers.h"
 #include "client_py/native/facts/collisions.h"
+#include "client_py/native/plan/room.h"
 #include "client_py/native/plan/tensors.h"
 
 namespace sotd::native {
@@ -199,7 +200,7 @@ bool LocateEvidence(Read read, Objects operands, PyObject* key, Fields& fields,
       return LocateClassOf(operands[0], fields) && LocateField(operands[0], operands[1], fields);
     case Read::kMeta:
       return LocateClassOf(operands[0], fields) && HasShim() && TheShim().IsTensor(operands[0]) &&
-             TheShim().LocateMeta(operands[0], fields);
+             RoomOf(operands[0]) == nullptr && TheShim().LocateMeta(operands[0], fields);
     case Read::kCall:
       return LocateCall(operands, fields, kept);
     case Read::kRoot:
