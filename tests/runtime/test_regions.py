@@ -2,6 +2,7 @@
 
 import gc
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import paddle
@@ -10,7 +11,7 @@ from paddle.distributed.fleet.utils import recompute
 
 from sotd import _native
 from sotd._backends import plans
-from tests.runtime.plans import compile_kernels
+from tests.runtime.plans import compile_kernels, kernel
 from tests.runtime.product_of_sum import (
     KERNELS,
     SIZE,
@@ -251,6 +252,24 @@ def test_threads_run_one_region_at_once():
     for thread in threads:
         thread.join()
     assert wrong == [False] * 300
+
+
+def test_no_lock_keeps_a_second_thread_out_of_a_region():
+    meeting = """
+    #include <unistd.h>
+    extern "C" bool meet(float* const* v) {
+      static int arrivals;
+      __atomic_add_fetch(&arrivals, 1, __ATOMIC_SEQ_CST);
+      for (int i = 0; i < 60000 && *(volatile int*)&arrivals < 2; ++i) usleep(1000);
+      *v[0] = arrivals;
+      return true;
+    }"""
+    plan = native_plan(gradients=False)
+    plan.shared_object = compile_kernels(KERNELS + meeting)
+    plan.steps[0].region.forward.tasks.append(kernel("meet", 2))
+    graph, inputs = plans.load_graph(plan), operands(stop_gradient=True)
+    with ThreadPoolExecutor(2) as pool:
+        assert list(pool.map(lambda _: graph.run(*inputs)[0][0, 0].item(), range(2))) == [2, 2]
 
 
 def test_libraries_that_live_together_are_not_confused():
