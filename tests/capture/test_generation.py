@@ -141,6 +141,35 @@ def test_the_cache_grows_in_place(time_axis: int, groups: int, batch: int, end: 
 
 
 @pytest.mark.usefixtures("compiled")
+def test_appends_of_every_form() -> None:
+    @sotd.to_static
+    def grow(x: Tensor, table: Tensor, count: int) -> list[Tensor]:
+        rows, columns, doubles, halves = x.clone(), x.clone(), x.double(), x.half()
+        left = right = x + 1
+        for turn in range(count):
+            new = (x * turn).tanh() + paddle.gather(table, paddle.full([1], turn, "int64"))
+            rows, columns = paddle.concat([rows, x]), paddle.concat([columns, new.T.T[:, ::2]], 1)
+            doubles = paddle.concat([doubles, new.double()], 1)
+            halves = paddle.concat([halves, new.half()], 1)
+            left, right = paddle.concat([left, new], 1), paddle.concat([right, -new], 1)
+            if turn % 7 == 6:
+                right = left
+            if (columns @ columns.T).sum() < 0:
+                break
+        return [rows, columns, doubles, halves.float(), left, right]
+
+    table = paddle.randn([60])
+    for shape in [2, 4], [3, 6], [1, 2], [5, 4]:
+        x = paddle.randn(shape)
+        got, want = grow(x, table, 50), grow.function(x, table, 50)
+        np.testing.assert_allclose(got.pop(3), want.pop(3), atol=5e-3)
+        assert_alike(got, want)
+    assert appends_in_place(lambda: grow(x, table, 50)) > 5 * 40
+    with pytest.raises((IndexError, ValueError)):
+        grow(x, table, 70)
+
+
+@pytest.mark.usefixtures("compiled")
 def test_the_caches_of_earlier_turns_share_nothing() -> None:
     model = decoder(layers=1)
 
