@@ -1,7 +1,7 @@
 """How many more requests two Python threads serve than one, with one captured model.
 
 Two processes show what the machine allows, since a host may put two virtual cores on one real core.
-The three take turns, and each figure comes from the best turn.
+All take turns for long, and each figure comes from the best turn.
 """
 
 from __future__ import annotations
@@ -21,8 +21,8 @@ from tests.benchmarks import figures
 from tests.benchmarks.processes import cold_caches
 from tests.support.decoders import Decoder, Sizes
 
-TURNS = 10
-TURN_S = 0.5
+TURNS = 30
+TURN_S = 0.3
 
 Request = Callable[[], object]
 
@@ -75,15 +75,20 @@ def rate(request: Request, worker: Any, count: int) -> float:
     return sum(rates)
 
 
-def measure(request: Request) -> list[str]:
+def measure(requests: dict[str, Request]) -> list[list[str]]:
     with paddle.no_grad():
-        for _ in range(8):
+        for request in [*requests.values()] * 8:
             request()
     forked = multiprocessing.get_context("fork").Process
     teams = (threading.Thread, 1), (threading.Thread, 2), (forked, 2)
-    turns = [[rate(request, *team) for team in teams] for _ in range(TURNS)]
-    one, threads, processes = map(max, zip(*turns, strict=True))
-    return [*map(figures.number, (1e3 / one, threads / one, processes / one))]
+    turns: dict[str, list[list[float]]] = {name: [] for name in requests}
+    for name in [*requests] * TURNS:
+        turns[name].append([rate(requests[name], *team) for team in teams])
+    rows = []
+    for name, rates in turns.items():
+        one, threads, processes = map(max, zip(*rates, strict=True))
+        rows.append([name, *map(figures.number, (1e3 / one, threads / one, processes / one))])
+    return rows
 
 
 def main() -> None:
@@ -93,7 +98,7 @@ def main() -> None:
         parser.error("this needs two cores")
     with cold_caches():
         os.environ["SOTD_WAIT"] = "1"
-        rows = [[name, *measure(build())] for name, build in WORKLOADS.items()]
+        rows = measure({name: build() for name, build in WORKLOADS.items()})
     header = ["Request", "Alone, ms", "Gain of two threads", "Gain of two processes"]
     section = figures.Section("serving", "./dev bench serving", [figures.table(header, rows)])
     figures.publish(section, options.write)
