@@ -1,7 +1,8 @@
 """What a token of GPT-2 costs, against the time to read its weights once.
 
 The weights are random. The reader is the fastest of a few loops that do nothing but add them up.
-Readings and generations take turns on one thread, and each figure is the least CPU time.
+Equally long runs of readings and of tokens take turns on one thread. Each figure is from the run
+with the least CPU time.
 """
 
 from __future__ import annotations
@@ -67,9 +68,10 @@ def milliseconds(call: Callable[..., object], *arguments: object) -> float:
 def measure(model: Decoder, generate: Callable[..., object], length: int) -> list[str]:
     ids = paddle.randint(0, GPT2.vocabulary, [1, length])
     read = reader_of([x for x in model.parameters() if x is not model.places.weight])
+    streams = min(STREAMS * 3, key=partial(milliseconds, read))
     turns = [
         (
-            min(milliseconds(read, streams) for streams in STREAMS * 2),
+            sum(milliseconds(read, streams) for _ in range(TOKENS)) / TOKENS,
             milliseconds(generate, ids, 2),
             milliseconds(generate, ids, 2 + TOKENS),
         )
