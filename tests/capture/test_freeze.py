@@ -96,6 +96,19 @@ def test_nothing_reaches_its_weights():
     assert frozen.head.weight.any() and frozen.head.bias.shape == [5]
 
 
+def test_closures_and_hooks_use_the_copy():
+    net, x = Net(), images()
+    plain = net.forward
+    net.forward = lambda x: plain(x) + net.head.bias
+    net.head.register_forward_post_hook(lambda _, __, y, head=net.head: y * head.weight[0])
+    frozen = sotd.freeze(net)
+    wanted = evaluated(net)(x)
+    net.train()
+    for weight in net.parameters():
+        weight.set_value(paddle.ones_like(weight))
+    assert_close(frozen(x), wanted)
+
+
 def test_changes_are_refused_with_the_reason():
     frozen = sotd.freeze(net := Net())
     changes = frozen.train, lambda: frozen.set_state_dict(net.state_dict()), frozen.head.train

@@ -5,9 +5,10 @@ from __future__ import annotations
 import bisect
 import copy
 import functools
+import operator
 import weakref
 from collections.abc import Callable
-from types import MethodType
+from types import CellType, FunctionType, MethodType
 from typing import Any, NoReturn
 
 import paddle
@@ -52,10 +53,53 @@ def _copy_for_inference(layer: Any) -> Any:
             memo |= {id(holder): holder for holder in part._program_holder_dict.values()}
             memo[id(part._partial_program_layers)] = {}
     private = copy.deepcopy(layer, memo)
+    rebound = _Rebinder(memo)
     for part in private.sublayers(include_self=True):
+        for table in vars(part), part._forward_pre_hooks, part._forward_post_hooks:
+            table.update({name: rebound(value) for name, value in table.items()})
         if part is private or isinstance(part, _Exported):  # Those have a mode of their own.
             part.eval()
     return private
+
+
+class _Rebinder:
+    """`deepcopy` shares functions, so one that closes over the original would go on using it."""
+
+    def __init__(self, memo: dict[int, Any]) -> None:
+        self._memo = memo
+        self._functions: dict[FunctionType, FunctionType] = {}
+
+    def __call__(self, value: Any) -> Any:
+        if isinstance(value, paddle.nn.Layer | paddle.Tensor):
+            return self._memo.get(id(value), value)
+        if type(value) is MethodType:
+            function, owner = self(value.__func__), self(value.__self__)
+            is_same = function is value.__func__ and owner is value.__self__
+            return value if is_same else MethodType(function, owner)
+        if type(value) is not FunctionType:
+            return value
+        if value not in self._functions:
+            self._functions[value] = value  # It may close over itself.
+            self._functions[value] = self._function(value)
+        return self._functions[value]
+
+    def _function(self, old: FunctionType) -> FunctionType:
+        closure, defaults = old.__closure__ or (), old.__defaults__ or ()
+        cells, values = tuple(map(self._cell, closure)), tuple(map(self, defaults))
+        if all(map(operator.is_, (*cells, *values), (*closure, *defaults))):
+            return old
+        new = FunctionType(old.__code__, old.__globals__, old.__name__, values, cells)
+        new.__kwdefaults__, new.__qualname__ = old.__kwdefaults__, old.__qualname__
+        vars(new).update({name: self(value) for name, value in vars(old).items()})
+        return new
+
+    def _cell(self, cell: CellType) -> CellType:
+        try:
+            old = cell.cell_contents
+        except ValueError:  # It is empty.
+            return cell
+        new = self(old)
+        return cell if new is old else CellType(new)
 
 
 def _copy_of(tensor: Any) -> Any:
