@@ -1,6 +1,7 @@
 """`sotd.freeze` gives a private copy for inference. The original, in eval mode, is the oracle."""
 
 import copy
+import dataclasses
 import gc
 import pickle
 import weakref
@@ -94,6 +95,31 @@ def test_nothing_reaches_its_weights():
     assert_close(frozen(x), wanted)
     assert_close(frozen(images(7))[:0].sum() + frozen(x), wanted)  # Through another plan.
     assert frozen.head.weight.any() and frozen.head.bias.shape == [5]
+
+
+@dataclasses.dataclass(frozen=True)
+class Record:
+    weight: object
+
+
+class Giving(nn.Layer):
+    def __init__(self):
+        super().__init__()
+        self.heads = nn.LayerDict({"a": nn.Linear(2, 2)})
+
+    def forward(self):
+        return Record(self.heads["a"].weight)
+
+    def stream(self):
+        yield self.heads["a"].weight
+
+
+def test_no_weight_leaves_in_a_record_a_view_or_a_generator(monkeypatch):
+    monkeypatch.delenv("SOTD_STRICT")  # A generator falls back.
+    frozen = sotd.freeze(Giving())
+    (head,), ((_, again),) = frozen.heads.values(), frozen.heads.items()
+    for weight in frozen().weight, *frozen.stream(), head.weight, again.weight:
+        assert weight.shape == [2, 2] and not _native.is_frozen(weight)
 
 
 def test_closures_and_hooks_use_the_copy():

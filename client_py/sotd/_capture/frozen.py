@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import bisect
 import copy
+import dataclasses
 import functools
 import operator
 import weakref
-from collections.abc import Callable
-from types import CellType, FunctionType, MethodType
+from collections.abc import Callable, ItemsView, ValuesView
+from types import CellType, FunctionType, GeneratorType, MethodType, SimpleNamespace
 from typing import Any, NoReturn
 
 import paddle
@@ -174,11 +175,28 @@ class _Hidden:
                 value = copy.copy(value)
                 for key, new in changes.items():  # A dict of outputs may refuse `update`.
                     value[key] = new
-        elif isinstance(value, list | tuple):
-            items = [self.shown(item) for item in value]
-            if any(new is not old for new, old in zip(items, value, strict=True)):
-                return getattr(type(value), "_make", type(value))(items)
+        elif isinstance(value, list | tuple | ValuesView | ItemsView):
+            olds = list(value)
+            items = [self.shown(item) for item in olds]
+            if any(map(operator.is_not, items, olds)):
+                kind = type(value) if isinstance(value, list | tuple) else list
+                return getattr(kind, "_make", kind)(items)
+        elif isinstance(value, GeneratorType):
+            return (self.shown(item) for item in value)
+        elif isinstance(value, SimpleNamespace) or dataclasses.is_dataclass(type(value)):
+            return self._shown_record(value)
         return value
+
+    def _shown_record(self, record: Any) -> Any:
+        is_plain = isinstance(record, SimpleNamespace)
+        names = vars(record) if is_plain else [field.name for field in dataclasses.fields(record)]
+        shown = record
+        for name in names:
+            old = getattr(record, name, None)
+            if (new := self.shown(old)) is not old:
+                shown = copy.copy(record) if shown is record else shown
+                object.__setattr__(shown, name, new)  # A dataclass may be frozen.
+        return shown
 
     def _front_of(self, layer: Any) -> FrozenLayer:
         if id(layer) not in self._parts:
