@@ -149,6 +149,7 @@ def test_changes_are_refused_with_the_reason():
         sotd.freeze(net, precision="half")
     holder, x = nn.Sequential(frozen), images()
     holder.train()
+    assert not frozen.training
     assert_close(copy.deepcopy(holder)(x), evaluated(net)(x))
 
 

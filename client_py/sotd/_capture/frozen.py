@@ -228,7 +228,8 @@ class FrozenLayer(paddle.nn.Layer):  # type: ignore[misc]
     def __setattr__(self, name: str, value: Any) -> None:
         if "_hidden" in vars(self) and not hasattr(type(self), name) and name not in vars(self):
             _refuse(f"its attribute {name!r} cannot be set")
-        super().__setattr__(name, value)
+        # A model that holds it sets the mode of all its sublayers.
+        super().__setattr__(name, False if name == "training" else value)
 
     def __getitem__(self, key: Any) -> Any:
         return self._hidden.shown(self._hidden.layer[key])
