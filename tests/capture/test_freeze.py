@@ -138,7 +138,7 @@ def test_closures_and_hooks_use_the_copy():
 def test_changes_are_refused_with_the_reason():
     frozen = sotd.freeze(net := Net())
     changes = frozen.train, lambda: frozen.set_state_dict(net.state_dict()), frozen.head.train
-    for change in (*changes, lambda: setattr(frozen, "head", None)):
+    for change in (*changes, frozen.bfloat16, lambda: setattr(frozen, "head", None)):
         with pytest.raises(RuntimeError, match="is frozen"):
             change()
     with pytest.raises(TypeError, match="pickle the original"):

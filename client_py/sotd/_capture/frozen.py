@@ -24,6 +24,7 @@ _SILENT_WRITERS = "set_value", "copy_"
 # Methods of Layer that are answered by the private copy, and those that would change it.
 _READERS = "parameters", "named_parameters", "buffers", "named_buffers", "state_dict"
 _WRITERS = "train", "set_state_dict", "set_dict", "load_dict", "to", "astype"
+_CASTS = "float", "float16", "bfloat16"
 
 
 def freeze(layer: Any, options: Options) -> FrozenLayer:
@@ -266,5 +267,5 @@ def _writer(name: str) -> Callable[..., Any]:
 
 for _name in _READERS:
     setattr(FrozenLayer, _name, _reader(_name))
-for _name in _WRITERS:
+for _name in (*_WRITERS, *_CASTS):
     setattr(FrozenLayer, _name, _writer(_name))
