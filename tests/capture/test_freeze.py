@@ -197,6 +197,15 @@ def test_a_captured_caller_takes_it_into_its_graph():
     assert [len(report.breaks), " frozen" in report.graphs[0].sir] == [1, True]
 
 
+def test_an_input_may_have_the_shape_of_a_weight():
+    layer, x = nn.Linear(6, 6), paddle.randn([6, 6])
+    frozen = sotd.freeze(layer)
+    for _ in range(2):
+        assert_close(frozen(x), layer(x))
+    stats = sotd.stats()
+    assert stats.fallbacks == 0 and stats.native_ops > 0
+
+
 def test_inputs_get_their_gradients():
     net = evaluated(Net())
     frozen, x = sotd.freeze(net), images()

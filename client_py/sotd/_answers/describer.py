@@ -287,7 +287,7 @@ class Describer:
         meta = _read(facts.READ_META, tensor)
         if meta is _MISSING:
             return 0
-        key = repr([id(meta[0]), *meta[1:4], id(meta[4])])
+        key = repr([id(meta[0]), *meta[1:4], id(meta[4]), *meta[5:]])
         if key not in self._metas:
             self._metas[key] = self._send_constant(meta)
         return self._metas[key]
