@@ -164,6 +164,22 @@ def test_a_write_by_the_models_own_code_takes_effect(how):
     assert not paddle.allclose(frozen(x), before)
 
 
+class Replacing(nn.Linear):
+    def negate(self):
+        for factor in 2, -0.5:  # The second value may get the memory that the first has set free.
+            self.weight.data = self.weight * factor
+
+
+def test_new_memory_for_a_weight_takes_effect(monkeypatch):
+    monkeypatch.delenv("SOTD_STRICT")
+    layer, x = Replacing(16, 16), paddle.randn([8, 16])
+    frozen = sotd.freeze(layer)
+    for _ in range(20):
+        assert_close(frozen(x), layer(x))
+        frozen.negate()
+        layer.negate()
+
+
 def test_copies_share_a_plan_but_no_constants(fresh_home):
     nets, x = [evaluated(Net()) for _ in range(2)], images()
     copies = [sotd.freeze(net) for net in nets]

@@ -26,7 +26,16 @@ struct Stamp {
 struct StoredConstant {
   std::vector<Stamp> stamps;
   std::shared_ptr<std::byte> block;
+  std::vector<Ref> memories;  // So that no later value of a weight gets the address in its stamp.
 };
+
+// It keeps the tensor's present memory, even if the tensor is given another.
+Ref MemoryOf(PyObject* tensor) {
+  const Ref dense = Ref::Checked(PyObject_CallMethod(tensor, "get_tensor", nullptr));
+  Ref alias = Ref::Checked(PyObject_CallNoArgs(reinterpret_cast<PyObject*>(Py_TYPE(dense.get()))));
+  Ref::Checked(PyObject_CallMethod(alias.get(), "_share_data_with", "O", dense.get()));
+  return alias;
+}
 
 struct Weight {
   int64_t serial = 0;  // Unlike its address, no later tensor has it.
@@ -112,8 +121,11 @@ std::shared_ptr<std::byte> RegionConstant::BlockFor(std::span<const Ref> slots,
   };
   if (const StoredConstant* known = stored(); known != nullptr && known->stamps == stamps)
     return known->block;
+  std::vector<Ref> memories;
+  memories.reserve(slots_.size());
+  for (const size_t slot : slots_) memories.push_back(MemoryOf(SlotAt(slots, slot)));
   std::shared_ptr<std::byte> block = Compute(slots, numbers);
-  if (StoredConstant* place = stored()) *place = {std::move(stamps), block};
+  if (StoredConstant* place = stored()) *place = {std::move(stamps), block, std::move(memories)};
   return block;
 }
 
