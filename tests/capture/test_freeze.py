@@ -122,6 +122,15 @@ def test_no_weight_leaves_in_a_record_a_view_or_a_generator(monkeypatch):
         assert weight.shape == [2, 2] and not _native.is_frozen(weight)
 
 
+def test_containers_and_state_read_as_in_the_original():
+    net = Net()
+    frozen, giving = sotd.freeze(net), sotd.freeze(Giving())
+    assert frozen and len(frozen.features) == len(list(frozen.features)) == len(net.features)
+    assert [name in giving.heads for name in (*Giving().heads, "absent")] == [True, False]
+    assert frozen.to_static_state_dict().keys() == net.to_static_state_dict().keys()
+    frozen.clear_gradients()
+
+
 def test_closures_and_hooks_use_the_copy():
     net, x = Net(), images()
     plain = net.forward

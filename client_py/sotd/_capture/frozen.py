@@ -8,7 +8,7 @@ import dataclasses
 import functools
 import operator
 import weakref
-from collections.abc import Callable, ItemsView, ValuesView
+from collections.abc import Callable, ItemsView, Iterator, ValuesView
 from types import CellType, FunctionType, GeneratorType, MethodType, SimpleNamespace
 from typing import Any, NoReturn
 
@@ -22,7 +22,8 @@ from sotd._capture.options import Options
 # These write to a tensor and leave its version as it is.
 _SILENT_WRITERS = "set_value", "copy_"
 # Methods of Layer that are answered by the private copy, and those that would change it.
-_READERS = "parameters", "named_parameters", "buffers", "named_buffers", "state_dict"
+_READERS = "parameters", "named_parameters", "buffers", "named_buffers"
+_STATE_READERS = "state_dict", "to_static_state_dict"
 _WRITERS = "train", "set_state_dict", "set_dict", "load_dict", "to", "astype"
 _CASTS = "float", "float16", "bfloat16"
 
@@ -235,6 +236,18 @@ class FrozenLayer(paddle.nn.Layer):  # type: ignore[misc]
     def __getitem__(self, key: Any) -> Any:
         return self._hidden.shown(self._hidden.layer[key])
 
+    def __len__(self) -> int:
+        return len(self._hidden.layer)
+
+    def __bool__(self) -> bool:
+        return bool(self._hidden.layer)
+
+    def __iter__(self) -> Iterator[Any]:
+        return map(self._hidden.shown, self._hidden.layer)
+
+    def clear_gradients(self, set_to_zero: bool = True) -> None:
+        """Its weights get none."""
+
     def __repr__(self) -> str:
         return f"frozen {self._hidden.layer!r}"
 
@@ -265,7 +278,7 @@ def _writer(name: str) -> Callable[..., Any]:
     return lambda *_, **__: _refuse(f"it has no use for {name}()")
 
 
-for _name in _READERS:
+for _name in (*_READERS, *_STATE_READERS):
     setattr(FrozenLayer, _name, _reader(_name))
 for _name in (*_WRITERS, *_CASTS):
     setattr(FrozenLayer, _name, _writer(_name))
