@@ -51,6 +51,7 @@ SWEEPS = {
     ],
     "operators on numbers": [
         *spell("{} {} {}", ANY, OPERATORS, NUMBERS),
+        *spell("{}.__{}floordiv__({})", POINTS, ";r", "2;2.5;True;S(2)"),
         *spell("{}.__r{}__({})", "g;long;short;point;empty", METHODS, NUMBERS),
     ],
     "binary ops": [
@@ -409,6 +410,16 @@ SWEEPS = {
         "(5, 2, 2, 2), 1, 2;(5, 2, 5, 2), 2, 1",
         "None;ids.astype('int32')",
         "True;False",
+    ),
+    "numbers in tensors": spell(
+        "n = C.full({}, 1.0, paddle.{}, cpu); {}",
+        "[];[1];[1, 1];[2]",
+        "int32;int64;float32;float64",
+        "C.concat([g, g], n);C.split(g, [2, 4], n);C.split_with_num(g, 2, n);C.gather(g, ids, n);"
+        "C.cumsum(g, n, False, False, False);C.stack([g, g], n);C.leaky_relu(g, n);"
+        "C.dropout(g, None, n, False, 'upscale_in_train', 0, False);"
+        "C.scale(long, n, n, True);C.clip(g, n, n);C.pow(g, n);C.full([2], n, f32, cpu);"
+        "C.uniform([2], f32, 0, n, 0, cpu);C.pad(row, [1, 1], n);C.full_like(g, n, f32, cpu)",
     ),
     "sizes in tensors": [
         *spell(

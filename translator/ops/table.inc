@@ -278,7 +278,7 @@ LEAF("logspace", "Data start, Data end, Data count, Data base, dtype dtype, plac
 
 OP(kDropout, "dropout", Dropout, LowerDropout, KeepsNothing, kApproximate, nullptr,
    LEAF("dropout",
-        "Tensor x, Data? seeds, float p, bool is_test, str mode, int seed, bool fix_seed",
+        "Tensor x, Data? seeds, float|Tensor p, bool is_test, str mode, int seed, bool fix_seed",
         DropoutRule, kFloats, 0))
 LEAF("uniform", "sizes shape, dtype dtype, number min, number max, int seed, place place", DrawRule,
      kFloats, 0)
@@ -311,12 +311,12 @@ LEAF("as_strided", "Tensor x, sizes shape, sizes strides, size offset", Restride
 // ---- movement/joining.cc
 
 OP(kConcat, "concat", Axis, LowerConcat, KeepsNothing, kSkipsEmpty, FoldJoin,
-   LEAF("concat", "Tensors x, int axis", ConcatRule, kPlain, kEmptyToo))
+   LEAF("concat", "Tensors x, int|Tensor axis", ConcatRule, kPlain, kEmptyToo))
 OP(kStack, "stack", Axis, LowerStack, KeepsNothing, 0, FoldJoin,
    LEAF("stack", "Tensors x, int axis", StackRule, kPlain, 0))
 OP(kSplit, "split", Axis, LowerSplit, KeepsNothing, kGivesPieces, FoldSplit,
-   LEAF("split", "Tensor x, sizes sections, int axis", SplitRule, kPlain, 0)
-   LEAF("split_with_num", "Tensor x, int count, int axis", SplitEvenlyRule, kPlain, 0))
+   LEAF("split", "Tensor x, sizes sections, int|Tensor axis", SplitRule, kPlain, 0)
+   LEAF("split_with_num", "Tensor x, int count, int|Tensor axis", SplitEvenlyRule, kPlain, 0))
 OP(kUnbind, "unbind", Axis, LowerSplit, KeepsNothing, kGivesPieces, FoldSplit,
    LEAF("unbind", "Tensor x, int axis", UnbindRule, kPlain, 0)
    LEAF("unstack", "Tensor x, int axis, int count", UnbindRule, kNumbers, 0))
@@ -380,7 +380,7 @@ OP(kEmbedding, "embedding", Embedding, LowerEmbedding, KeepsFirst, kTakesIndices
    LEAF("embedding", "Data indices, Tensor weight, int padding_index, bool sparse", EmbeddingRule,
         kFloats, 0))
 OP(kGather, "gather", Gather, LowerGather, KeepsSecond, kTakesIndices, nullptr,
-   LEAF("gather", "Tensor x, Data indices, int axis", GatherRule, kPlain, 0)
+   LEAF("gather", "Tensor x, Data indices, int|Tensor axis", GatherRule, kPlain, 0)
    LEAF("index_select", "Tensor x, Data indices, int axis", GatherRule, kNumbers, 0))
 OP(kTakeAlongAxis, "take_along_axis", TakeAlongAxis, LowerTakeAlongAxis, KeepsSecond, kTakesIndices,
    nullptr,
@@ -445,7 +445,7 @@ OP(kVectorNorm, "p_norm", VectorNorm, LowerVectorNorm, KeepsResultAndFirst, kApp
 // ---- reductions/scans.cc
 
 OP(kCumulativeSum, "cumsum", Axis, LowerCumulativeSum, KeepsNothing, 0, nullptr,
-   LEAF("cumsum", "Tensor x, int axis, bool flatten, bool exclusive, bool reverse",
+   LEAF("cumsum", "Tensor x, int|Tensor axis, bool flatten, bool exclusive, bool reverse",
         CumulativeSumRule, kNumbers, 0))
 
 // ---- products/matmul.cc

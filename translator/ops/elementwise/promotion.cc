@@ -72,7 +72,11 @@ absl::StatusOr<TensorMeta> Unify(Context& call) {
     common.shape = tensor.shape;
     // Where Paddle turns the number into a tensor, it may give that an axis.
     const bool has_bool = call.NumberType(number) == ScalarType::kBool;
-    if (common.rank() == 0 && (has_bool || Spells(call, Kind::kFloorDivide))) call.Doubt();
+    const bool are_ints = IsInteger(tensor.dtype) && call.NumberType(number) == ScalarType::kInt;
+    if (common.rank() == 0 && (has_bool || Spells(call, Kind::kFloorDivide))) {
+      common.shape = {1};
+      if (!are_ints) call.Doubt();
+    }
     ASSIGN_OR_RETURN(common.dtype, PromoteNumber(call, tensor.dtype, number));
   }
   call.RunAs(common.dtype);

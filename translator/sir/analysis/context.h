@@ -135,6 +135,9 @@ class Context {
   size_t IndexOf(std::string_view name) const;
   absl::Status Bind();
   absl::Status Accept(const Parameter& parameter, Argument& argument);
+  // Turns a tensor into the float that it is known to hold.
+  void ReadFloat(Argument& argument) const;
+  std::optional<double> FloatIn(const Tensor& tensor) const;
   bool Fits(Parameter::Type type, const Argument& argument) const;
   absl::Status FindPlace();
   absl::Status CheckKernel();

@@ -83,10 +83,12 @@ absl::Status Context::Accept(const Parameter& parameter, Argument& argument) {
     }
   } else if (parameter.type >= Type::kSize) {
     ReadSizes(argument, parameter.type != Type::kSize);
-  } else if (parameter.type > Type::kAny) {
-    Specialize(argument);
-  } else if (parameter.type == Type::kNumber && IsTensor(argument)) {
-    ReadSizes(argument, false);
+  } else {
+    if (parameter.takes_tensor && IsTensor(argument)) {
+      ReadSizes(argument, false);
+      if (parameter.type != Type::kInt) ReadFloat(argument);
+    }
+    if (parameter.type > Type::kAny) Specialize(argument);
   }
   if (!Fits(parameter.type, argument)) {
     const std::string name(parameter.names[0]);
@@ -285,6 +287,26 @@ void Context::ReadSizes(Argument& argument, bool may_be_list) {
   } else if (!may_be_list && contents->size() == 1) {
     argument = Argument::Of(contents->front());
   }
+}
+
+void Context::ReadFloat(Argument& argument) const {
+  if (!IsTensor(argument)) return;
+  if (const std::optional<double> value = FloatIn(TensorOf(argument)))
+    argument = Argument::Of(Constant::Float(*value));
+}
+
+std::optional<double> Context::FloatIn(const Tensor& tensor) const {
+  const bool is_single = tensor.dtype == DType::kFloat32;
+  if ((!is_single && tensor.dtype != DType::kFloat64) || ElementCount(tensor.shape) != 1)
+    return std::nullopt;
+  std::optional<double> value;
+  const std::optional<Shape> contents = ContentsOf(tensor.id);
+  if (const double* fill = FillOf(tensor)) {
+    value = *fill;
+  } else if (contents && contents->front().is_constant() && contents->front() != 0) {
+    value = contents->front().hint();  // Contents do not keep the sign of a zero.
+  }
+  return value && is_single ? static_cast<float>(*value) : value;
 }
 
 std::optional<Shape> Context::ContentsOf(ValueId tensor) const {

@@ -31,8 +31,10 @@ Parameter ParseParameter(std::string_view text) {
   std::string_view type = TakeUntil(text, " ");
   const bool takes_none = type.ends_with('?');
   if (takes_none) type.remove_suffix(1);
-  const auto type_index = std::ranges::find(kTypeNames, type) - kTypeNames.begin();
-  Parameter parameter{static_cast<Parameter::Type>(type_index), takes_none};
+  const std::string_view name = TakeUntil(type, "|");
+  const auto index = std::ranges::find(kTypeNames, name) - kTypeNames.begin();
+  Parameter parameter{static_cast<Parameter::Type>(index), takes_none,
+                      type == "Tensor" || name == "number"};
   for (std::string_view names = TakeUntil(text, "="); !names.empty();) {
     parameter.names.push_back(TakeUntil(names, "|"));
   }

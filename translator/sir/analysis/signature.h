@@ -36,6 +36,7 @@ struct Parameter {
 
   Type type;
   bool takes_none;
+  bool takes_tensor;  // Of one element, for a number. Paddle calls such a parameter a Scalar.
   std::vector<std::string_view> names;  // The rule's name for it, then other keywords.
   std::optional<Argument> fallback;
 };
@@ -43,7 +44,8 @@ struct Parameter {
 using Signature = std::vector<Parameter>;
 
 // Reads text such as "Tensor x|input, axes? axis|dim=None, bool keepdim=False", in which `?` lets
-// an argument be None. The text is a literal of ours, and the result points into it.
+// an argument be None, and `|Tensor` after `int` or `float` lets it be a tensor, as a `number`
+// always may. The text is a literal of ours, and the result points into it.
 Signature ParseSignature(std::string_view text);
 
 }  // namespace sotd::sir

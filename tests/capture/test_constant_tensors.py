@@ -1,0 +1,82 @@
+"""Tensors that only carry a constant or a size to an op, as in programs that Paddle exports."""
+
+import numpy as np
+import paddle
+import pytest
+from paddle import _C_ops as C
+
+import sotd
+
+
+CPU = paddle.CPUPlace()
+
+
+@pytest.fixture(autouse=True)
+def compiled(monkeypatch):
+    monkeypatch.setenv("SOTD_BACKEND", "native")
+    monkeypatch.setenv("SOTD_WAIT", "1")
+
+
+def real(value, dtype=paddle.float32):
+    return C.full([1], float(value), dtype, CPU)
+
+
+def whole(value):
+    return real(value, paddle.int32)
+
+
+def rewritten(x):
+    factor = real(2)
+    factor[0] = x[0, 0].detach()
+    return C.scale(x, factor, 0.0, True)
+
+
+CALLS = {
+    "concat": lambda x: C.concat([x, x * 2], whole(-1)),
+    "split": lambda x: C.add_n(C.split_with_num(x, 2, whole(1))),
+    "cumsum": lambda x: C.cumsum(x, whole(1), False, False, False),
+    "gather": lambda x: C.gather(x, paddle.arange(3), whole(1)),
+    "scale": lambda x: C.scale(x, real(0.1), 1.0, True),
+    "scale by an int": lambda x: C.scale(x, paddle.full([], 3, "float32"), 1.0, True),
+    "scale by a size": lambda x: C.scale(x, paddle.shape(x)[:1], 1.0, True),
+    "negative zero": lambda x: 1 / C.scale(x.abs(), real(-0.0), -0.0, True).detach() + x,
+    "clip": lambda x: C.clip(x, real(-0.3), real(3.40282e38)),
+    "full_like": lambda x: x * C.full_like(x, real(0.7), x.dtype, CPU),
+    "dropout": lambda x: C.dropout(x, None, real(0.3), False, "upscale_in_train", 0, False),
+    "half of the rows": lambda x: x[: paddle.shape(x)[0] // 2],
+}
+
+
+def assert_close(got, want):
+    for a, b in zip(got, want, strict=True):
+        np.testing.assert_allclose(a.numpy(), b.numpy(), rtol=1e-5, atol=1e-5)
+
+
+def outcome(function, dtype):
+    paddle.seed(0)
+    x = paddle.randn([4, 6], dtype)
+    x.stop_gradient = False
+    y = function(x)
+    return y, *paddle.grad(y, x, paddle.randn(y.shape, dtype))
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_the_op_is_compiled_as_with_the_number(name):
+    def function(x):
+        return CALLS[name]((x * 3 + 1) * x) * 2 - 1
+
+    captured = sotd.to_static(function)
+    assert_close(outcome(captured, "float32"), outcome(function, "float32"))
+    stats = sotd.stats()
+    assert (stats.graphs, stats.breaks, stats.native_ops) == (1, 0, stats.captured_ops)
+
+
+def test_the_number_is_rounded_as_its_tensor_holds_it(monkeypatch):
+    monkeypatch.setenv("SOTD_BACKEND", "replay")
+    function = CALLS["scale"]
+    captured = sotd.to_static(function)
+    assert outcome(captured, "float64")[0].equal_all(outcome(function, "float64")[0])
+
+
+def test_a_tensor_that_was_written_since_is_no_constant():
+    assert_close(outcome(sotd.to_static(rewritten), "float32"), outcome(rewritten, "float32"))
