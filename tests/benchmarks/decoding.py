@@ -87,7 +87,7 @@ def main() -> None:
     with cold_caches():
         os.environ["SOTD_WAIT"] = "1"
         model = Decoder(GPT2)
-        generate = sotd.to_static(model.generate)
+        generate = sotd.freeze(model).generate
         for length in 5, 9, 7:
             generate(paddle.ones([1, length], "int64"), length)
         rows = [measure(model, generate, length) for length in PROMPTS]

@@ -212,7 +212,9 @@ absl::StatusOr<std::optional<NativePlan>> BuildNativePlan(const sir::Graph& capt
     ASSIGN_OR_RETURN(native, Build(*fixed, worker, options));
   }
   if (!native) return native;
-  for (const sir::ValueId symbol : captured.Symbols()) native->plan.add_symbols(symbol);
+  if (native->plan.appends().empty()) {  // Else a size grows, and its room belongs to this plan.
+    for (const sir::ValueId symbol : captured.Symbols()) native->plan.add_symbols(symbol);
+  }
   native->plan.mutable_fixed_sizes()->Add(options.fixed_sizes.begin(), options.fixed_sizes.end());
   return native;
 }
