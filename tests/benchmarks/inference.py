@@ -22,6 +22,8 @@ MODELS = (
 RIVALS = "ONNX Runtime", "OpenVINO"
 IN_FLOAT32 = "Paddle Inference", *RIVALS, "sotd", "frozen"
 IN_BFLOAT16 = "OpenVINO default", "frozen bfloat16"
+# With oneDNN, Paddle Inference 3.3.1 raises at the interpolation of this model.
+UNSUPPORTED = {("Paddle Inference", "detector")}
 LARGEST_ERROR = 1e-3  # In float32, relative to the norm of the result.
 TURNS = 11
 
@@ -36,7 +38,9 @@ def measure(model, engines):
             return process
 
         start("eager").close()
-        processes = {engine: start(engine) for engine in engines}
+        processes = {
+            engine: start(engine) for engine in engines if (engine, model) not in UNSUPPORTED
+        }
         for engine, process in processes.items():
             if engine in IN_FLOAT32 and not process.report["error"] < LARGEST_ERROR:
                 sys.exit(f"{engine} is off by {process.report['error']:.1e} on {model}")
@@ -63,7 +67,8 @@ def section(rows, engines, name, command):
 
     def cells(key, spell):
         return (
-            [f"`{model}`", *(spell(row[e][key]) for e in engines)] for model, row in rows.items()
+            [f"`{model}`", *(spell(row[e][key]) if e in row else "fails" for e in engines)]
+            for model, row in rows.items()
         )
 
     reports = next(iter(rows.values())).values()

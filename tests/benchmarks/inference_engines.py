@@ -63,6 +63,7 @@ def paddle_inference(_name, folder):
 
     config = inference.Config(str(folder / "net.json"), str(folder / "net.pdiparams"))
     config.enable_onednn()
+    config.disable_glog_info()
     config.set_cpu_math_library_num_threads(1)
     predictor = inference.create_predictor(config)
     given = predictor.get_input_handle(predictor.get_input_names()[0])
