@@ -15,6 +15,8 @@
   /* A product takes its right operand in blocks of this size, and of at most this depth. */ \
   X(kBlockBytes, 1 << 18)                                                                    \
   X(kDeepestBlock, 384)                                                                      \
+  /* So few rows of its left operand do not pay for packing. */                              \
+  X(kFewRows, 12)                                                                            \
   /* It packs this many strips of its left operand at a time. */                             \
   X(kStripsAtOnce, 8)                                                                        \
   /* The room for those, with 8 rows each and two vectors to spare in each row. */           \

@@ -78,8 +78,11 @@ void EmitProduct(const EmitContext& context, NodeId id, const Cluster* epilogue,
         packing == Packing::kNone ? NameOf(chosen, rows, text) : NameOf(chosen);
     const std::string workspace =
         text.Workspace(WorkspaceBytesOf(chosen, node.dtype), context.ElementType(id));
-    text.Line(absl::Substitute("Multiply($0, $1, $2, $3, $4);", operands, name, finish, workspace,
-                               chunk));
+    const Size bytes = BytesOf({depth, columns}, node.dtype);
+    const bool may_stream = (!rows.is_constant() || rows.hint() <= kFewRows) &&
+                            (!bytes.is_constant() || bytes.hint() >= kBlockBytes);
+    text.Line(absl::Substitute("Multiply($0, $1, $2, $3, $4$5);", operands, name, finish, workspace,
+                               chunk, may_stream ? ", MultiplyFewRows" : ""));
   }
   text.Close(batch.size());
 }

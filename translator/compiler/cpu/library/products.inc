@@ -66,7 +66,6 @@ struct RightMatrix {
   }
 };
 
-constexpr long kFewRows = 12;               // So few do not pay for packing.
 constexpr long kNearElements = 1 << 14;  // Further apart, the rows of a block evict each other.
 
 // The right operand was packed ahead of time if it has no strides.
@@ -150,24 +149,35 @@ INLINE void MultiplyByPanels(const Real* left, const Real* right, const ProductS
   product.epilogue(product.rows, product.columns);
 }
 
+// Returns whether one of those two suits the product.
+[[gnu::noipa, gnu::unused]] static bool MultiplyFewRows(const Real* left, const Real* right,
+                                                        const ProductSizes& sizes,
+                                                        const Product& product) {
+  const Microkernels& microkernels = product.microkernels;
+  if (sizes.rows > kFewRows || sizes.depth * sizes.columns < kBlockElements) return false;
+  if (sizes.right_column_stride == 1 && !microkernels.rounding) {
+    MultiplyByStreams(left, right, sizes, product);
+    return true;
+  }
+  const bool is_packed = sizes.right_row_stride == 0 && sizes.right_column_stride == 0;
+  // The workspace must hold the rounded strip.
+  if (!is_packed || sizes.rows > Least(microkernels.shorter.rows, 4) || 8 * sizes.depth > kBlockElements)
+    return false;
+  MultiplyByPanels(left, right, sizes, product);
+  return true;
+}
+
+// Only a product that may have few rows passes the method for them, so few modules compile that.
 [[gnu::noipa, gnu::unused]] static void Multiply(const Real* left, const Real* right, Real* result,
                                                  const ProductSizes& sizes,
                                                  const Microkernels& microkernels,
-                                                 const Epilogue& epilogue, Real* workspace,
-                                                 Chunk chunk) {
+                                                 const Epilogue& epilogue, Real* workspace, Chunk chunk,
+                                                 decltype(&MultiplyFewRows) few_rows = nullptr) {
   constexpr long kPage = 1 << 10;
   Product product = {result,      sizes.result_row_stride, {0, sizes.rows}, {0, sizes.columns},
                      sizes.depth, microkernels,            epilogue,        workspace};
   product.Take(chunk);
-  if (product.rows.size() == 0) return;
-  if (sizes.rows <= kFewRows && sizes.depth * sizes.columns >= kBlockElements) {
-    if (sizes.right_column_stride == 1 && !microkernels.rounding)
-      return MultiplyByStreams(left, right, sizes, product);
-    const bool is_packed = sizes.right_row_stride == 0 && sizes.right_column_stride == 0;
-    // The workspace must hold the rounded strip.
-    if (is_packed && sizes.rows <= Least(microkernels.shorter.rows, 4) && 8 * sizes.depth <= kBlockElements)
-      return MultiplyByPanels(left, right, sizes, product);
-  }
+  if (product.rows.size() == 0 || (few_rows && few_rows(left, right, sizes, product))) return;
   const Blocking blocking = ChooseBlocking(right, sizes, product);
   const long step = sizes.left_column_stride;
   const bool packs_left = sizes.left_row_stride == 1 && blocking.depth * step > kNearElements / 2 &&
