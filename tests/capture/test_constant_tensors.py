@@ -7,7 +7,6 @@ from paddle import _C_ops as C
 
 import sotd
 
-
 CPU = paddle.CPUPlace()
 
 

@@ -4,6 +4,7 @@
 
 #include "base/helpers.h"
 #include "translator/ops/family.h"
+#include "translator/ops/movement/appends.h"
 
 namespace sotd::ops {
 namespace {
@@ -79,5 +80,7 @@ const sir::OpSet& PaddleOps() {
   static const sir::OpSet& ops = *new sir::OpSet(MakeOpSet());
   return ops;
 }
+
+bool HasAppends(const sir::Graph& graph) { return !FindAppends(graph).empty(); }
 
 }  // namespace sotd::ops

@@ -21,7 +21,7 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "base/digest.h"
-#include "translator/ops/movement/appends.h"
+#include "translator/ops/op_set.h"
 #include "translator/simulator/machine/entry.h"
 #include "translator/simulator/machine/machine.h"
 #include "translator/simulator/objects/classes.h"
@@ -142,7 +142,7 @@ Simulation Conclude(Machine& m, Value result, const std::optional<Restart>& rest
   simulation.resume_points = std::move(writer.points());
   simulation.graph = m.tensors().Finish(writer.graph_outputs(), simulation.graph_inputs);
   if (simulation.graph && simulation.interruption && simulation.interruption->is_glance())
-    simulation.graph->is_handed_on = !ops::FindAppends(*simulation.graph).empty();
+    simulation.graph->is_handed_on = ops::HasAppends(*simulation.graph);
   for (const uint32_t node : simulation.graph_inputs) {
     // The worker reports their values when it goes on after the break; see after_break.h.
     if (simulation.interruption && m.tensors().IsSizeNode(node)) {

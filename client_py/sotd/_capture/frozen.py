@@ -10,14 +10,15 @@ import operator
 import weakref
 from collections.abc import Callable, ItemsView, Iterator, ValuesView
 from types import CellType, FunctionType, GeneratorType, MethodType, SimpleNamespace
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import paddle
 from paddle.jit.pir_translated_layer import PirTranslatedLayer as _Exported
 
 from sotd import _native, _settings
-from sotd._capture import static_function
-from sotd._capture.options import Options
+
+if TYPE_CHECKING:
+    from sotd._capture.options import Options
 
 # These write to a tensor and leave its version as it is.
 _SILENT_WRITERS = "set_value", "copy_"
@@ -42,6 +43,8 @@ def is_frozen(value: Any) -> bool:
 
 
 def _captured(function: Callable[..., Any], options: Options) -> Callable[..., Any]:
+    from sotd._capture import static_function  # A job that captures nothing never loads it.
+
     return function if _settings.disabled() else static_function.capture(function, options)
 
 
