@@ -196,6 +196,8 @@ class OnTorch(OnEagerFramework):
 
     def adopt(self, engine):
         torch = self.framework
+        if os.environ.get("SOTD_PRECISION") == "bfloat16":
+            self.model.forward = torch.autocast("cpu", torch.bfloat16)(self.model.forward)
         if engine != "compile":
             return
         if self.train:

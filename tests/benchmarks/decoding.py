@@ -20,7 +20,7 @@ import paddle
 
 import sotd
 from tests.benchmarks import figures
-from tests.benchmarks.processes import cold_caches
+from tests.benchmarks.processes import choose_precision, cold_caches
 from tests.support.decoders import GPT2, Decoder
 
 PROMPTS = (16, 256, 768)
@@ -55,7 +55,8 @@ def reader_of(tensors: list[paddle.Tensor]) -> Callable[[int], None]:
         subprocess.run(command, input=READER, text=True, check=True)
         read_all = ctypes.CDLL(str(library)).read_all
     addresses = (ctypes.c_void_p * len(tensors))(*(x.data_ptr() for x in tensors))
-    sizes = (ctypes.c_long * len(tensors))(*(x.size for x in tensors))
+    per_float = 2 if os.environ["SOTD_PRECISION"] == "bfloat16" else 1
+    sizes = (ctypes.c_long * len(tensors))(*(x.size // per_float for x in tensors))
     return partial(read_all, addresses, sizes, len(tensors))
 
 
@@ -83,7 +84,10 @@ def measure(model: Decoder, generate: Callable[..., object], length: int) -> lis
 
 
 def main() -> None:
-    options = figures.argument_parser(__doc__).parse_args()
+    parser = figures.argument_parser(__doc__)
+    parser.add_argument("--bfloat16", action="store_true", help="and read half as many bytes")
+    options = parser.parse_args()
+    choose_precision(parser, options)
     with cold_caches():
         os.environ["SOTD_WAIT"] = "1"
         model = Decoder(GPT2)

@@ -8,12 +8,11 @@ import contextlib
 import os
 import sys
 import tempfile
-from pathlib import Path
 from statistics import geometric_mean
 
 from tests.benchmarks import figures
 from tests.benchmarks.figures import Section, number, paragraph, table
-from tests.benchmarks.processes import Process, cold_caches
+from tests.benchmarks.processes import Process, cold_caches, has_bfloat16
 from tests.benchmarks.side_by_side import take_turns
 
 MODELS = (
@@ -98,7 +97,7 @@ def main():
     if options.avx2:
         os.environ.update(ONEDNN_MAX_CPU_ISA="AVX2", MKL_ENABLE_INSTRUCTIONS="AVX2")
         engines.remove("ONNX Runtime")
-    elif "avx512_bf16" in Path("/proc/cpuinfo").read_text():
+    elif has_bfloat16():
         engines += IN_BFLOAT16
     os.environ["PYTHONPATH"] = str(figures.ROOT / "build/engines")
     rows = {model: measure(model, engines) for model in models}

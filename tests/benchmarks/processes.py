@@ -37,6 +37,17 @@ class Process:
         return json.loads(line)
 
 
+def has_bfloat16():
+    return "avx512_bf16" in Path("/proc/cpuinfo").read_text()
+
+
+def choose_precision(parser, options):
+    """Acts on `--bfloat16`, for this process and those that it starts."""
+    if options.bfloat16 and (options.write or not has_bfloat16()):
+        parser.error("--bfloat16 needs a CPU with AVX-512 BF16, and does not go with --write")
+    os.environ["SOTD_PRECISION"] = "bfloat16" if options.bfloat16 else "float32"
+
+
 @contextlib.contextmanager
 def cold_caches(but_peers_in=None):
     """A running daemon and caches for the peers' compilers, which have seen no model."""

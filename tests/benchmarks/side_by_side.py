@@ -13,7 +13,7 @@ from statistics import median
 
 from tests.benchmarks import figures, presentation
 from tests.benchmarks.figures import ROOT
-from tests.benchmarks.processes import Process, cold_caches
+from tests.benchmarks.processes import Process, choose_precision, cold_caches
 
 PADDLE_ENGINES = ("eager", "SOT", "replay", "native")
 PEERS = {"torch": "torch", "compile": "torch", "JAX": "jax"}  # With the environment of each.
@@ -108,7 +108,11 @@ def parse_options():
         "--peers", type=Path, default=ROOT, metavar="FOLDER", help="of .venv-torch and .venv-jax"
     )
     parser.add_argument("--output", type=Path, default=ROOT / "build/bench", metavar="FOLDER")
+    parser.add_argument(
+        "--bfloat16", action="store_true", help="for sotd's `native`, and PyTorch under autocast"
+    )
     options = parser.parse_args()
+    choose_precision(parser, options)
     options.engines = tuple(engine for engine in engines if engine in options.engines)
     method = "k", "engines", "turns", "threads"
     if options.write and any(getattr(options, name) != parser.get_default(name) for name in method):
