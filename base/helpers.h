@@ -13,6 +13,7 @@ namespace sotd::helpers {
 namespace native {
 inline constexpr char kAccumulates[] = "sotd._native.accumulates";
 inline constexpr char kAreApart[] = "sotd._native.are_apart";
+inline constexpr char kAsCondition[] = "sotd._native.as_condition";
 inline constexpr char kCloneSet[] = "sotd._native.clone_set";
 inline constexpr char kDispatcherCall[] = "sotd._native.Dispatcher.__call__";
 inline constexpr char kDispatcherFunction[] = "sotd._native.Dispatcher._function";
@@ -23,6 +24,7 @@ inline constexpr char kInstanceDict[] = "sotd._native.instance_dict";
 inline constexpr char kRelayed[] = "sotd._native.relayed";
 inline constexpr char kResume[] = "sotd._native.Resume";
 inline constexpr char kShield[] = "sotd._native.Shield";
+inline constexpr char kOwnsItsShape[] = "sotd._native.owns_its_shape";
 inline constexpr char kSuspension[] = "sotd._native.Suspension";
 inline constexpr char kUndecided[] = "sotd._native.Undecided";
 }  // namespace native
@@ -34,6 +36,7 @@ inline constexpr char kAlias[] = "sotd._runtime.queries.alias";
 inline constexpr char kBehindProxy[] = "sotd._runtime.queries.behind_proxy";
 inline constexpr char kCachedResult[] = "sotd._runtime.queries.cached_result";
 inline constexpr char kCanEncode[] = "sotd._runtime.queries.can_encode";
+inline constexpr char kElementAt[] = "sotd._runtime.queries.element_at";
 inline constexpr char kErrorOf[] = "sotd._runtime.queries.error_of";
 inline constexpr char kExportedProgram[] = "sotd._runtime.queries.exported_program";
 inline constexpr char kGetterKeys[] = "sotd._runtime.queries.getter_keys";
@@ -88,13 +91,22 @@ inline constexpr char kSetField[] = "sotd._runtime.scripts.set_field";
 inline constexpr char kWarn[] = "sotd._runtime.scripts.warn";
 }  // namespace scripts
 
+// Draws from `random` and `numpy.random`.
+namespace draws {
+inline constexpr char kCanPeek[] = "sotd._runtime.draws.can_peek";
+inline constexpr char kIsAlone[] = "sotd._runtime.draws.is_alone";
+inline constexpr char kMake[] = "sotd._runtime.draws.make";
+inline constexpr char kNameOf[] = "sotd._runtime.draws.name_of";
+inline constexpr char kPeek[] = "sotd._runtime.draws.peek";
+}  // namespace draws
+
 // The iterator of a `for` loop that holds a break.
 namespace loops {
-inline constexpr char kAdvance[] = "sotd._runtime.loops.advance";
-inline constexpr char kLoopOver[] = "sotd._runtime.loops.loop_over";
-inline constexpr char kSeek[] = "sotd._runtime.loops.seek";
-inline constexpr char kStateOf[] = "sotd._runtime.loops.state_of";
-inline constexpr char kUpcoming[] = "sotd._runtime.loops.upcoming";
+inline constexpr char kAdvance[] = "sotd._native.advance_loop";
+inline constexpr char kLoop[] = "sotd._native.Loop";
+inline constexpr char kSeek[] = "sotd._native.seek_loop";
+inline constexpr char kStateOf[] = "sotd._native.state_of_loop";
+inline constexpr char kUpcoming[] = "sotd._native.upcoming";
 }  // namespace loops
 
 // The generator of a `@contextmanager` block that holds a break.
@@ -112,6 +124,7 @@ inline constexpr char kCapturing[] = "sotd._runtime.blocks.capturing";
 namespace leaves {
 inline constexpr char kAmpState[] = "sotd._leaves.amp_state";
 inline constexpr char kBackward[] = "sotd._leaves.backward";
+inline constexpr char kCheckSizes[] = "sotd._leaves.check_sizes";
 inline constexpr char kClearGradient[] = "sotd._leaves.clear_gradient";
 inline constexpr char kDrop[] = "sotd._leaves.drop";
 inline constexpr char kExpect[] = "sotd._leaves.expect";
@@ -119,7 +132,9 @@ inline constexpr char kGradients[] = "sotd._leaves.gradients";
 inline constexpr char kOverwrite[] = "sotd._leaves.overwrite";
 inline constexpr char kPoolSegments[] = "sotd._leaves.pool_segments";
 inline constexpr char kRecur[] = "sotd._leaves.recur";
+inline constexpr char kSeed[] = "sotd._leaves.seed";
 inline constexpr char kSetAmp[] = "sotd._leaves.set_amp";
+inline constexpr char kSizeOf[] = "sotd._leaves.size_of";
 inline constexpr char kTensorOf[] = "sotd._leaves.tensor_of";
 inline constexpr char kWithHistory[] = "sotd._leaves.with_history";
 }  // namespace leaves

@@ -1,5 +1,5 @@
 # Paddle's libraries are in the process before this one is, and are found by name: it has no rpath.
-add_library(sotd_shim MODULE created_nodes.cc dropout.cc gradients.cc histories.cc kept.cc nodes.cc
+add_library(sotd_shim MODULE created_nodes.cc draws.cc gradients.cc histories.cc kept.cc nodes.cc
                              relay.cc shim.cc subgraph.cc)
 target_include_directories(sotd_shim SYSTEM PRIVATE "${paddle_folder}/include")
 target_compile_options(sotd_shim PRIVATE -O3 -fno-plt)

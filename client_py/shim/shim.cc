@@ -7,7 +7,7 @@
 
 #include "client_py/shim/autograd_internals.h"
 #include "client_py/shim/dense.h"
-#include "client_py/shim/dropout.h"
+#include "client_py/shim/draws.h"
 #include "client_py/shim/gradients.h"
 #include "client_py/shim/histories.h"
 #include "client_py/shim/nodes.h"
@@ -162,12 +162,20 @@ class PaddleShim final : public Shim {
     DenseOf(TensorIn(tensor))->InplaceVersionCounter().Bump();
   }
 
+  bool OwnsItsShape(TensorObject tensor) const override {
+    return TensorIn(tensor).impl().use_count() == 1;
+  }
+
   int64_t VersionOf(TensorObject tensor) const override {
     return DenseOf(TensorIn(tensor))->InplaceVersionCounter().CurrentVersion();
   }
 
   void DrawDropout(float probability, std::span<uint8_t> mask) const override {
     DrawDropoutMask(probability, mask);
+  }
+
+  void DrawFloats(Distribution distribution, std::span<float> floats) const override {
+    DrawRandomFloats(distribution, floats);
   }
 
   bool HasSavedTensorHooks() const override {

@@ -29,6 +29,13 @@ struct Layout {
   std::array<int64_t, kMaxRank> strides{};
 };
 
+// Of `offset + scale * x`, where x is standard normal, or else uniform from 0 to 1.
+struct Distribution {
+  bool is_normal;
+  float offset;
+  float scale;
+};
+
 // One run of an autograd node.
 class BackwardCall {
  public:
@@ -138,6 +145,8 @@ class Shim {
   virtual bool LocateMeta(TensorObject tensor, std::vector<const void*>& fields) const = 0;
   // The same for its name.
   virtual void LocateName(TensorObject tensor, std::vector<const void*>& fields) const = 0;
+  // False if another tensor would follow a change of its shape, as one from `detach` does.
+  virtual bool OwnsItsShape(TensorObject tensor) const = 0;
   // False unless its elements are in the CPU's memory. Those of a SelectedRows are its values.
   virtual bool ReadData(TensorObject tensor, void*& data) const = 0;
   // The row numbers of a SelectedRows, one for each row of its values. Otherwise null.
@@ -171,6 +180,8 @@ class Shim {
 
   // Draws from Paddle's CPU generator as its dropout does: a zero with `probability`, else one.
   virtual void DrawDropout(float probability, std::span<uint8_t> mask) const = 0;
+  // Likewise, as its `uniform` and `gaussian` do.
+  virtual void DrawFloats(Distribution distribution, std::span<float> floats) const = 0;
 
   virtual bool HasSavedTensorHooks() const = 0;
   // Turns those that are set off, or on again.

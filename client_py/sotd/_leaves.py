@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import sys
+import threading
 import warnings
 from typing import Any, NoReturn
 
 Amp = tuple[int, str, tuple[str, ...], tuple[str, ...], bool]
 NO_AMP: Amp = (0, "float32", (), (), False)
+
+_surprises = threading.local()
 
 
 def tensor_of(data: Any, dtype: Any, place: Any, stop_gradient: bool) -> Any:
@@ -29,6 +32,25 @@ def expect(callee: str, tensor: Any, dtype: Any, shape: list[int]) -> None:
     """Gives up on a graph if an op's result is not what inference said that it would be."""
     if tensor.dtype != dtype or tensor.shape != shape:
         _give_up(f"{callee} gave {tensor.dtype}{list(tensor.shape)}, not {dtype}{shape}")
+
+
+def size_of(tensor: Any, axis: int, unit: int) -> int:
+    """A size that depends on data. `check_sizes` comes next, and finds a missing axis."""
+    shape = tensor.shape
+    return int(shape[axis]) // unit if axis < len(shape) else 0
+
+
+def check_sizes(required: list[int], *results: tuple[Any, Any, list[int]]) -> None:
+    """Fails if one of `required` is negative, or a tensor lacks that dtype or shape."""
+    is_alike = all(x.dtype == dtype and x.shape == shape for x, dtype, shape in results)
+    if not is_alike or min(required, default=0) < 0:
+        _surprises.is_pending = True
+        raise ValueError("sotd: a size that depends on data is not as its graph took it to be")
+
+
+def _take_surprise() -> bool:
+    """Whether that check has failed in this thread since the last time."""
+    return bool(vars(_surprises).pop("is_pending", False))
 
 
 def backward(
@@ -150,6 +172,10 @@ def pool_segments(x: Any, ids: Any, aggregate: str, count: int) -> Any:
     if pooled.shape[0] != count:
         raise ValueError(f"there are {pooled.shape[0]} segments, not {count}")
     return pooled
+
+
+def seed(number: int) -> None:
+    sys.modules["paddle"].base.core.default_cpu_generator().manual_seed(number)
 
 
 def amp_state() -> Amp:

@@ -1,4 +1,4 @@
-"""What guards and dispatch cost on a hit."""
+"""What guards and dispatch cost on a hit, and what a break costs."""
 
 import functools
 import statistics
@@ -48,6 +48,40 @@ def one_op():
     )
 
 
+class Branching(paddle.nn.Layer):
+    def __init__(self, breaks):
+        super().__init__()
+        self.breaks = breaks
+
+    def forward(self, x):
+        is_positive = x.sum() > 0
+        if self.breaks:
+            return x * 2 if is_positive else x
+        return paddle.where(is_positive, x * 2, x)
+
+
+def compiled(function, x):
+    captured = sotd.to_static(function, backend="native")
+    captured(x)
+    sotd.wait()
+    return captured
+
+
+def one_break():
+    x, count = paddle.ones([4]), 8
+    alone = [Branching(breaks).forward for breaks in (True, False)]
+    nested = [paddle.nn.Sequential(*map(Branching, [breaks] * count)) for breaks in (True, False)]
+    a, b, c, d = microseconds([compiled(each, x) for each in alone + nested], x, calls=50)
+    x.stop_gradient = False
+    plain, region = microseconds([paddle.square, compiled(paddle.square, x)], x, calls=200)
+    return figures.paragraph(
+        f"A branch on a tensor, which is a break, costs {a - b:.1f} µs more than `paddle.where`, or"
+        f" {(c - d) / count:.1f} µs in a layer of a `Sequential`, where three frames and a loop are"
+        f" rebuilt. A compiled `square` that records its gradient takes {region:.1f} µs, and"
+        f" eager's {plain:.1f} µs."
+    )
+
+
 @paddle.no_grad()
 def model(name):
     case = MODELS[name]()
@@ -71,7 +105,11 @@ def main():
     options = figures.argument_parser(__doc__).parse_args()
     header = "Model", "Guards", "Read in every call", "Time, µs", "Share of a step"
     with empty_daemon():
-        blocks = [one_op(), figures.table(header, map(model, ["mobilenet_v3", "decoder_token"]))]
+        blocks = [
+            one_op(),
+            one_break(),
+            figures.table(header, map(model, ["mobilenet_v3", "decoder_token"])),
+        ]
     figures.publish(figures.Section("dispatch", "./dev bench dispatch", blocks), options.write)
 
 

@@ -139,7 +139,7 @@ def test_each_kind_of_resumption_is_named():
     [
         (lambda x: x.numpy(), "tensor-data"),
         (lambda x: float(x.sum()), "tensor-data"),
-        (lambda x: paddle.nonzero(x), "shape-from-data"),
+        (lambda x: "-" * len(paddle.nonzero(x)), "shape-from-data"),
         (lambda x: id(x) % 2, "identity"),
         (lambda x: sys.getsizeof(x), "native-call"),
     ],
@@ -300,3 +300,15 @@ def test_a_coroutine_and_a_generator_fall_back(monkeypatch):
         sotd.to_static(coroutine)().send(None)
     assert list(sotd.to_static(generator)()) == [6]
     assert sotd.stats().fallbacks == 2
+
+
+def test_a_break_in_a_loop_over_zipped_tensors_causes_no_other():
+    def total(xs, ys):
+        result = 0
+        for x, y in zip(xs, ys):  # noqa: B905
+            result = result + (x * y if x > 1 else y)
+        return result
+
+    captured, xs = sotd.to_static(total), paddle.arange(5.0)
+    assert captured(xs, xs[1:]) == total(xs, xs[1:])
+    assert {each.code for each in captured.interruptions} == {"branch-on-tensor"}

@@ -79,3 +79,22 @@ def test_the_number_is_rounded_as_its_tensor_holds_it(monkeypatch):
 
 def test_a_tensor_that_was_written_since_is_no_constant():
     assert_close(outcome(sotd.to_static(rewritten), "float32"), outcome(rewritten, "float32"))
+
+
+@pytest.mark.parametrize("is_test", [False, True])
+def test_the_other_results_of_a_norm_may_leave_its_graph(is_test):
+    def normalized(x, mean, variance):
+        y, *others = C.batch_norm(
+            x * 2, mean, variance, None, None, is_test, 0.9, 1e-5, "NCHW", is_test, False
+        )
+        return y.tanh(), *others
+
+    def results(function):
+        paddle.seed(0)
+        statistics = paddle.rand([3]), paddle.rand([3])
+        y, mean, variance, *saved, workspace = function(paddle.randn([4, 3, 5]), *statistics)
+        assert mean._is_shared_buffer_with(statistics[0]) and workspace.shape == [0]
+        return y, mean, variance, *statistics, *saved[: 0 if is_test else 2]  # Or they are unset.
+
+    assert_close(results(sotd.to_static(normalized)), results(normalized))
+    assert sotd.stats().native_ops >= 3

@@ -13,6 +13,7 @@ import pytest
 import sotd
 from sotd import psdb
 from sotd._capture import lookup
+from sotd._runtime import resume
 from tests.capture.test_signals import preempt, signalled_in
 
 
@@ -110,11 +111,11 @@ def guarded(x, trail):
         trail.append("outer")
 
 
-@pytest.mark.parametrize("name", ["function_for", "loop_over", "state_of", "advance"])
-def test_a_signal_at_a_break_is_raised_in_the_users_frames(name):
+def test_a_signal_at_a_break_is_raised_in_the_users_frames():
     captured, x, trail = sotd.to_static(guarded), paddle.ones([1]), []
     captured(x, [])
-    with signalled_in(name), pytest.raises(TimeoutError):
+    resume.built.clear()
+    with signalled_in("resumption_at"), pytest.raises(TimeoutError):
         captured(x, trail)
     assert trail[-2:] == ["inner", "outer"] and paddle.is_grad_enabled()
 

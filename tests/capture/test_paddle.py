@@ -63,3 +63,31 @@ def test_the_first_attention_of_a_process(monkeypatch):
     x = paddle.randn([2, 5, 3, 4])
     got = sotd.to_static(F.scaled_dot_product_attention, allow_breaks=False)(x, x, x)
     assert got.tolist() == F.scaled_dot_product_attention(x, x, x).tolist()
+
+
+def reshaped_in_place(x, other):
+    x.unsqueeze_(0).reshape_([2, 3])
+    return x * 2, other.shape
+
+
+@pytest.mark.parametrize(
+    ("relative", "breaks"),
+    [(paddle.clone, 0), (lambda x: x[1:], 0), (lambda x: x, 0), (paddle.Tensor.detach, 1)],
+)
+def test_an_input_is_reshaped_in_place(relative, breaks):
+    def outcome(function):
+        other = relative(x := paddle.arange(6.0))
+        y, shape = function(x, other)
+        return y.tolist(), shape, x.tolist(), other.tolist()
+
+    captured = sotd.to_static(reshaped_in_place)
+    captured(paddle.arange(6.0), paddle.arange(6.0))
+    assert outcome(captured) == outcome(captured) == outcome(reshaped_in_place)
+    assert min(sotd.stats().breaks, 1) == breaks
+
+
+def test_a_branch_asks_a_replaced_bool(monkeypatch):
+    captured, x = sotd.to_static(lambda x: 1 if x.sum() > 0 else 2), paddle.ones([2])
+    assert (captured(x), captured(-x)) == (1, 2)
+    monkeypatch.setattr(paddle.Tensor, "__bool__", lambda _: False)
+    assert captured(x) == 2

@@ -21,8 +21,16 @@ FUNCTIONS = {
     "sin": np.sin,
     "cos": np.cos,
     "atan": np.arctan,
+    "tan": np.tan,
+    "cosh": np.cosh,
+    "asin": np.arcsin,
+    "acos": np.arccos,
+    "asinh": np.arcsinh,
+    "acosh": np.arccosh,
+    "atanh": np.arctanh,
     "round": np.round,
 }
+COMPOSED = "tan", "asin", "acos", "asinh", "acosh", "atanh"  # Of the others, by their lowerings.
 EXPONENTS = [1.75, -0.25, 11.0, -30.5]
 
 
@@ -55,4 +63,5 @@ def test_error_bounds(vectors, dtype):
         np.testing.assert_array_equal(got[~is_finite], rounded[~is_finite], name)
         # Below the normal numbers, the error is absolute.
         unit = np.where(abs(rounded) < tiny, tiny, np.spacing(abs(rounded)))
-        assert (abs(got - exact) / unit)[is_finite].max() <= MAX_ULPS, name
+        bound = MAX_ULPS * (2 if name in COMPOSED else 1)
+        assert (abs(got - exact) / unit)[is_finite].max() <= bound, name

@@ -1,6 +1,8 @@
 """The table of ops agrees with its folders and with the manual."""
 
 import re
+import subprocess
+import sys
 
 import pytest
 
@@ -14,6 +16,15 @@ SOURCES = {
 
 def test_the_page_is_up_to_date():
     assert ops.PAGE.read_text() == ops.updated_page(), "run python -m tests.docs.ops"
+
+
+def test_the_page_of_paddles_ops_is_up_to_date():
+    """In a process of its own, since Paddle's examples change its state."""
+    source = "from tests.docs.coverage import *; assert PAGE.read_text() == updated_page()"
+    done = subprocess.run(
+        [sys.executable, "-c", source], cwd=ROOT, capture_output=True, check=False
+    )
+    assert done.returncode == 0, "run python -m tests.docs.coverage"
 
 
 def test_every_row_is_read():

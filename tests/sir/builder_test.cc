@@ -110,7 +110,7 @@ TEST_F(BuilderTest, ARefusedCallChangesNothing) {
   const Argument x = Input({2, 3});
   const Argument axis = Scalar(5);
   EXPECT_EQ(builder.Call("ops.softmax", {x, axis}).status().code(), kWouldRaise);
-  EXPECT_EQ(builder.Call("ops.softmax", {x, x}).status().code(), kDependsOnData);
+  EXPECT_EQ(builder.Call("ops.softmax", {x, x}).status().code(), kLacksElements);
   EXPECT_EQ(builder.Call("ops.add_", {x, Input({4, 2, 3})}).status().code(), kNotSupported);
   EXPECT_EQ(builder.op_count(), 0);
   EXPECT_EQ(builder.value_count(), 3);

@@ -13,7 +13,7 @@ from sotd import _leaves
 from tests.support import graphs, sizes
 
 WOULD_RAISE = "FAILED_PRECONDITION"
-DEPENDS_ON_DATA = "OUT_OF_RANGE"
+DEPENDS_ON_DATA = "OUT_OF_RANGE", "ABORTED"
 NOT_SUPPORTED = "UNIMPLEMENTED"
 
 
@@ -57,6 +57,7 @@ NAMES = {
     "nn": paddle.nn,
     "F": paddle.nn.functional,
     "G": paddle.geometric,
+    "V": paddle.vision.ops,
     "C": paddle._C_ops,
     "L": _leaves,
     "S": graphs.Scalar,

@@ -31,6 +31,8 @@ UNFIT = re.compile(
     r"set_grad_enabled|printoptions|sparse"
 )
 ENTERS = "enters"
+# The oracle's builder learns no sizes, so it refuses with these where a simulation goes on.
+SIZED_BY_DATA = "the shape of its result", "a tensor gives the size"
 
 
 class Surveyor(oracle.Oracle):

@@ -10,8 +10,13 @@ from tests.compiler.lowerings.calls import Call
 from tests.sir import oracle, programs, resizing, survey, sweeps
 from tests.support import graphs
 
-# The oracle does not record these, so tests/compiler/test_random_steps.py checks them by capture.
-UNRECORDED = {"Tensor.set_tensor", "sotd._leaves.backward", "sotd._leaves.clear_gradient"}
+# The oracle does not record these, so other tests check them by capture.
+UNRECORDED = {
+    *("Tensor.set_tensor", "sotd._leaves.backward", "sotd._leaves.clear_gradient"),  # Random steps.
+    *("nonzero", "masked_select", "unique", "unique_consecutive"),  # Learned sizes.
+    "legacy_ops.multiclass_nms3",  # Likewise.
+    "sotd._leaves.seed",  # Draws.
+}
 
 
 @pytest.fixture(scope="module", autouse=True)

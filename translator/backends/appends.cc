@@ -27,7 +27,7 @@ sir::Op CopyOfRows(sir::Op concat, sir::ValueId copy) {
 
 DeferredAppends::DeferredAppends(const sir::Graph& captured, const Target& target)
     : graph_(captured) {
-  if (!captured.is_handed_on || !target.can_record_gradients) return;
+  if (!captured.is_handed_on || !target.can_record_gradients || captured.LearnsSizes()) return;
   const std::vector<size_t> indices = ops::FindAppends(captured);
   for (sir::Op& op : std::exchange(graph_.ops, {})) {
     if (std::ranges::binary_search(indices, graph_.ops.size() - added_ops_.size())) Defer(op);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <set>
+#include <span>
 #include <utility>
 
 #include "base/status_macros.h"
@@ -18,6 +19,43 @@ namespace {
 
 using sir::Argument;
 
+std::set<sir::ValueId> LearnedSizesIn(const sir::Graph& graph, const Segment& segment) {
+  std::set<sir::ValueId> learned;
+  const auto note = [&](sir::ValueId id) {
+    if (graph.values[id].is_learned) learned.insert(id);
+  };
+  const auto note_symbol = [&](const Size& symbol) { note(symbol.symbol()); };
+  for (const sir::Op& op : std::span(graph.ops).first(segment.end).subspan(segment.begin)) {
+    if (!op.has_learned_sizes) continue;
+    for (const Argument& argument : op.arguments) {
+      argument.ForEachValue([&](sir::ValueId id) {
+        note(id);
+        if (const auto& meta = graph.values[id].meta) meta->ForEachSymbol(note_symbol);
+      });
+    }
+    for (const sir::Result& result : op.results) result.meta.ForEachSymbol(note_symbol);
+  }
+  return learned;
+}
+
+// What rules took for granted of those, as sizes that are not negative. Equations are checked
+// anyway.
+Shape AssumptionsOn(const sir::Graph& graph, const std::set<sir::ValueId>& learned) {
+  Shape sizes;
+  for (const sir::ValueId id : learned) sizes.push_back(Size::Symbol(id, 0) - 1);
+  for (const auto& [left, relation, right, holds] : graph.assumptions.items()) {
+    const Size excess = right - left;
+    const std::optional<sir::ValueId> latest = sir::LatestLearned(excess, graph.values);
+    if (!latest || !learned.contains(*latest)) continue;
+    if (relation == sir::Assumptions::Relation::kLess) {
+      sizes.push_back(holds ? excess - 1 : 0 - excess);
+    } else if (!holds) {
+      sizes.push_back(excess * excess - 1);
+    }
+  }
+  return sizes;
+}
+
 // Turns segments into steps. It sets the grad mode only where a step needs that.
 class StepWriter {
  public:
@@ -31,6 +69,42 @@ class StepWriter {
         grad_enabled_(graph.grad_enabled) {}
 
   absl::Status Add(const Segment& segment, Pipeline& pipeline) {
+    const std::set<sir::ValueId> learned = LearnedSizesIn(graph_, segment);
+    if (learned.empty() || segment.region.empty()) return AddCompiled(segment, pipeline);
+
+    v1::Plan& plan = plan_.plan();
+    v1::Choice& choice = *plan_.AddStep(0)->mutable_choice();
+    const int first_step = plan.steps_size();
+    const uint32_t native_op_count = plan.native_op_count();
+    const bool was_grad_enabled = grad_enabled_;
+    choice.set_first_expression(expressions_.count());
+    RETURN_IF_ERROR(AddCompiled(segment, pipeline));
+    for (const Size& size : AssumptionsOn(graph_, learned)) expressions_.Require(size);
+    for (const Number number : expressions_.TakeLateConditions()) choice.add_conditions(number);
+    choice.set_last_expression(expressions_.count());
+    choice.set_compiled_steps(plan.steps_size() - first_step);
+    choice.set_native_op_count(plan.native_op_count() - native_op_count);
+
+    const bool is_grad_enabled = std::exchange(grad_enabled_, was_grad_enabled);
+    for (size_t index = segment.begin; index < segment.end; ++index) AddCall(index);
+    SetGradMode(is_grad_enabled);
+    choice.set_replayed_steps(plan.steps_size() - first_step - choice.compiled_steps());
+    return absl::OkStatus();
+  }
+
+  v1::Plan Finish() && {
+    const auto sets_mode = [](const sir::Op& op) {
+      return ops::Is(op, ops::Kind::kSetGradEnabled);
+    };
+    const auto last = std::find_if(graph_.ops.rbegin(), graph_.ops.rend(), sets_mode);
+    if (last != graph_.ops.rend()) SetGradMode(last->form.as<ops::forms::Switch>().value);
+    v1::Plan plan = std::move(plan_).Finish();
+    spans_.WriteTo(plan, expressions_);
+    return plan;
+  }
+
+ private:
+  absl::Status AddCompiled(const Segment& segment, Pipeline& pipeline) {
     PreparedSlots slots = {.frozen = frozen_};
     for (const size_t index : segment.before) {
       if (std::ranges::binary_search(segment.region, index)) {
@@ -51,18 +125,6 @@ class StepWriter {
     return absl::OkStatus();
   }
 
-  v1::Plan Finish() && {
-    const auto sets_mode = [](const sir::Op& op) {
-      return ops::Is(op, ops::Kind::kSetGradEnabled);
-    };
-    const auto last = std::find_if(graph_.ops.rbegin(), graph_.ops.rend(), sets_mode);
-    if (last != graph_.ops.rend()) SetGradMode(last->form.as<ops::forms::Switch>().value);
-    v1::Plan plan = std::move(plan_).Finish();
-    spans_.WriteTo(plan, expressions_);
-    return plan;
-  }
-
- private:
   void AddCall(size_t index) {
     if (ops::Is(graph_.ops[index], ops::Kind::kSetGradEnabled)) return;
     SetGradMode(graph_.ops[index].grad_enabled);
@@ -123,6 +185,8 @@ class StepWriter {
 
   uint32_t AddDraw(const sir::Op& op) {
     const Shape& shape = op.results[0].meta.shape;
+    if (ops::Is(op, ops::Kind::kRandomFloats))
+      return AddRandomFloats(op.form.as<ops::forms::RandomFloats>(), shape);
     const auto probability = static_cast<float>(ops::DrawOf(op).value_or(0));
     if (!target_.can_record_gradients || probability >= 1) return AddDrawByPaddle(op, shape);
     v1::DropoutMask& mask = *plan_.AddStep(1)->mutable_dropout_mask();
@@ -131,6 +195,16 @@ class StepWriter {
     mask.set_probability(probability);
 
     return mask.slot();
+  }
+
+  uint32_t AddRandomFloats(const ops::forms::RandomFloats& form, const Shape& shape) {
+    v1::RandomFloats& floats = *plan_.AddStep(1)->mutable_random_floats();
+    floats.set_slot(plan_.AddSlot());
+    for (const Number size : expressions_.Of(shape)) floats.add_shape(size);
+    floats.set_is_normal(form.is_normal);
+    floats.set_offset(static_cast<float>(form.offset));
+    floats.set_scale(static_cast<float>(form.scale));
+    return floats.slot();
   }
 
   // Calls the op on ones, which takes from the generator just what the op itself would.
@@ -177,7 +251,7 @@ absl::StatusOr<std::optional<NativePlan>> Build(const sir::Graph& captured,
                                                 const v1::Target& worker,
                                                 const PipelineOptions& options) {
   const Target target = TargetOf(worker);
-  SizeExpressions expressions;
+  SizeExpressions expressions(captured.input_count);
   Pipeline pipeline(target, expressions, options);
   const DeferredAppends appends(captured, target);
   ASSIGN_OR_RETURN(const PartitionedGraph parts, pipeline.Partition(appends.graph()));

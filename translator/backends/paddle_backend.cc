@@ -163,6 +163,7 @@ class StaticCheck {
 }  // namespace
 
 std::string_view ObstacleToStaticPrograms(const sir::Graph& graph) {
+  if (graph.LearnsSizes()) return "it has a size that depends on data";
   if (std::ranges::count_if(CutIntoStaticPrograms(graph), &StaticOp::starts_program) >
       kMostStaticPrograms) {
     return "too many of its outputs need gradients";

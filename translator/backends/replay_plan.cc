@@ -34,6 +34,7 @@ std::vector<uint32_t> SlotsOfStep(const v1::Step& step) {
   }
   slots.insert(slots.end(), step.tie().slots().begin(), step.tie().slots().end());
   if (step.has_dropout_mask()) slots.push_back(step.dropout_mask().slot());
+  if (step.has_random_floats()) slots.push_back(step.random_floats().slot());
   return slots;
 }
 
@@ -45,15 +46,49 @@ void AppendCall(const sir::Op& op, v1::Plan& plan) {
   op.result.ToProto(call.mutable_result());
 }
 
-// The call that checks what inference said of a result, since later steps rely on it.
-sir::Op Expectation(const sir::Op& op, const sir::Result& result) {
-  using sir::Argument;
-  Argument shape = Argument::List({});
-  for (const sir::Size& size : result.meta.shape) shape.items.push_back(Argument::Of(size));
+using sir::Argument;
+
+Argument ListOf(const sir::Shape& sizes) {
+  Argument list = Argument::List({});
+  for (const sir::Size& size : sizes) list.items.push_back(Argument::Of(size));
+  return list;
+}
+
+// A result, its dtype and its shape.
+std::vector<Argument> Forecast(const sir::Result& result) {
   const Constant dtype = Constant::Name("dtype." + std::string(sir::NameOf(result.meta.dtype)));
-  return {helpers::leaves::kExpect,
-          {Argument::Of(Constant::Text(op.callee)), Argument::Value(result.value),
-           Argument::Of(dtype), std::move(shape)}};
+  return {Argument::Value(result.value), Argument::Of(dtype), ListOf(result.meta.shape)};
+}
+
+// The calls that check what inference said of the results, since later steps rely on it.
+void AppendExpectations(const sir::Op& op, v1::Plan& plan) {
+  for (const sir::Result& result : op.results) {
+    if (!result.is_new) continue;
+    sir::Op call = {helpers::leaves::kExpect, Forecast(result)};
+    call.arguments.insert(call.arguments.begin(), Argument::Of(Constant::Text(op.callee)));
+    AppendCall(call, plan);
+  }
+}
+
+// The calls that read the sizes which the op learns, and check what its rule made of such sizes.
+void AppendLearning(const sir::Graph& graph, const sir::Op& op, v1::Plan& plan) {
+  sir::Shape requirements;
+  for (const sir::LearnedSize& size : op.learned) {
+    AppendCall({.callee = helpers::leaves::kSizeOf,
+                .arguments = {Argument::Value(size.tensor), Argument::Of(size.axis),
+                              Argument::Of(size.unit)},
+                .result = Argument::Value(size.symbol)},
+               plan);
+    std::ranges::copy_if(graph.requirements, std::back_inserter(requirements),
+                         [&](const sir::Size& each) {
+                           return sir::LatestLearned(each, graph.values) == size.symbol;
+                         });
+  }
+  sir::Op check = {helpers::leaves::kCheckSizes, {ListOf(requirements)}};
+  for (const sir::Result& result : op.results) {
+    if (result.is_new) check.arguments.push_back(Argument::Tuple(Forecast(result)));
+  }
+  if (check.arguments.size() > 1) AppendCall(check, plan);
 }
 
 }  // namespace
@@ -83,8 +118,10 @@ PlanBuilder::PlanBuilder(const sir::Graph& graph) : graph_(graph) {
 void PlanBuilder::AddCall(size_t index) {
   const sir::Op& op = graph_.ops[index];
   AppendCall(op, plan_);
-  for (const sir::Result& result : op.results) {
-    if (op.is_inferred && result.is_new) AppendCall(Expectation(op, result), plan_);
+  if (op.has_learned_sizes) {
+    AppendLearning(graph_, op, plan_);
+  } else if (op.is_inferred) {
+    AppendExpectations(op, plan_);
   }
   step_ops_.push_back({plan_.steps_size() - 1, {index}});
 }
@@ -110,6 +147,9 @@ v1::Plan PlanBuilder::Finish() && {
   std::vector<bool> live(plan_.slot_count());
   std::fill_n(live.begin(), plan_.input_count(), true);
   for (const uint32_t slot : plan_.outputs()) live[slot] = true;
+  for (sir::ValueId id = 0; id < graph_.values.size(); ++id) {
+    if (graph_.values[id].is_learned) live[id] = true;  // Sizes read it.
+  }
   // Paddle's higher rule for silu loses a term once the root of an earlier `grad` has been freed.
   std::vector<uint32_t> roots;
   for (const v1::Step& step : plan_.steps()) {

@@ -42,7 +42,7 @@ void PlanUndo(const sir::Graph& graph, const std::vector<StepOps>& steps, v1::Pl
     bool can_fail = false;
     for (const size_t index : each->ops) {
       changes.Add(graph.ops[index], graph, aliases);
-      can_fail |= graph.ops[index].can_raise;
+      can_fail |= graph.ops[index].can_fail();
       if (graph.ops[index].is_irreversible) step.set_commits(true);
     }
     // A region fails before it changes anything. A kernel of Paddle's may fail halfway.

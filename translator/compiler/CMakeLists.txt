@@ -12,7 +12,7 @@ function(read_library variable)
 endfunction()
 read_library(shared basics chunks ordering)
 read_library(floats vectors floats lanes integers rows math sums transposes microkernels
-             blocks products bfloat16 recurrences windows unfolding convolutions winograd
+             blocks products bfloat16 recurrences windows boxes unfolding convolutions winograd
              winograd_weights depthwise bands)
 read_library(doubles vectors doubles lanes integers rows double_math sums transposes
              microkernels blocks products)

@@ -143,7 +143,8 @@ absl::Status Region::LowerOp(size_t index) {
   }
   if (ops::NeedsDraw(op)) {
     extras.draw = AddInput(prepared_.draws.at(index),
-                           {.dtype = DType::kBool, .shape = op.results[0].meta.shape});
+                           {.dtype = ops::DrawOf(op) ? DType::kBool : DType::kFloat32,
+                            .shape = op.results[0].meta.shape});
   }
   const absl::Status status = live_reads_.Lower(index, extras, bindings_);
   if (status.ok()) return absl::OkStatus();

@@ -42,13 +42,15 @@ std::optional<Size> Combined(Context& call, Kind kind, const Size& a, const Size
   if (kind == Kind::kAdd) return a + b;
   if (kind == Kind::kSubtract) return a - b;
   if (kind == Kind::kMultiply) return a * b;
+  if (call.builder().IsLearned(b)) return std::nullopt;
   // The rest assume something, which is worth it only for the single number of a branch or a size.
   if (ResultCount(call) > 1 && !b.is_constant()) return std::nullopt;
   if (kind == Kind::kFloorDivide || kind == Kind::kRemainder) {
     if (!call.Less(0, b)) return std::nullopt;
     return kind == Kind::kRemainder ? a % b : a / b;
   }
-  if (ResultCount(call) > 1 && !a.is_constant()) return std::nullopt;
+  if ((ResultCount(call) > 1 && !a.is_constant()) || call.builder().IsLearned(a))
+    return std::nullopt;
   const auto as_int = [](bool holds) { return Size(holds ? 1 : 0); };
   if (kind == Kind::kMaximum) return call.Less(a, b) ? b : a;
   if (kind == Kind::kMinimum) return call.Less(a, b) ? a : b;
@@ -86,13 +88,11 @@ std::optional<Ints> SelectedPositions(Context& call, const Ints& shape) {
 
 // paddle.assign makes a tensor of a list by writing to a new one.
 sir::Form FormOfData(Context& call) {
-  if (sir::OpName(call.op().callee) != "assign_value_" || call.op().is_inferred)
+  if (sir::OpName(call.op().callee) != "assign_value_" || !call.op().form.exists())
     return call.op().form;
-  sir::Form form{.definition = &DefinitionOf(Kind::kConstant)};
-  for (const Argument& item : call.argument("values").items) {
-    form.operands.push_back(call.OperandOf(item));
-  }
-  return form;
+  const std::vector<Operand>& operands = call.op().form.operands;
+  return {.definition = &DefinitionOf(Kind::kConstant),
+          .operands = {operands.begin() + 1, operands.end()}};
 }
 
 // Whether a tensor of this dtype would hold the element as it is, or rounded.

@@ -53,6 +53,17 @@ struct Round {
   SOTD_FIELDS(decimals)
 };
 
+struct Logit {
+  double epsilon;
+  SOTD_FIELDS(epsilon)
+};
+
+struct ScaledTanh {
+  double inner;
+  double outer;
+  SOTD_FIELDS(inner, outer)
+};
+
 struct LeakyRelu {
   double negative_slope;
   SOTD_FIELDS(negative_slope)
@@ -106,6 +117,13 @@ struct Dropout {
   SOTD_FIELDS(p, training, upscale)
 };
 
+struct RandomFloats {
+  bool is_normal;
+  double offset;  // The lower bound, or the mean.
+  double scale;   // The width, or the standard deviation.
+  SOTD_FIELDS(is_normal, offset, scale)
+};
+
 // ---- movement/
 
 struct Transpose {
@@ -136,6 +154,25 @@ struct TopK {
   bool descending;
   bool sorted;
   SOTD_FIELDS(axis, descending, sorted)
+};
+
+struct Search {
+  bool right;
+  SOTD_FIELDS(right)
+};
+
+struct Diag {
+  int64_t offset;
+  double padding;
+  SOTD_FIELDS(offset, padding)
+};
+
+// Of the matrices along two axes.
+struct Diagonal {
+  int64_t offset;
+  int64_t first;
+  int64_t second;
+  SOTD_FIELDS(offset, first, second)
 };
 
 enum class Padding : uint8_t { kConstant, kReflect, kReplicate, kCircular };
@@ -308,6 +345,46 @@ struct Interpolate {
   SOTD_FIELDS(mode, align_corners, align_mode, channels_last, scales)
 };
 
+enum class Beyond : uint8_t { kZeros, kBorder, kReflection };
+template <>
+inline constexpr auto kSpellings<Beyond> = std::array{"zeros", "border", "reflection"};
+
+struct GridSample {
+  Sampling mode;
+  Beyond padding;
+  bool align_corners;
+  SOTD_FIELDS(mode, padding, align_corners)
+};
+
+struct AffineGrid {
+  bool align_corners;
+  SOTD_FIELDS(align_corners)
+};
+
+struct Deformable {
+  Ints strides;
+  Ints dilations;
+  Ints paddings;
+  int64_t offset_groups;
+  int64_t groups;
+  SOTD_FIELDS(strides, dilations, paddings, offset_groups, groups)
+};
+
+struct RoiAlign {
+  double scale;
+  int64_t samples;  // Along each side of a bin. Unless it is positive, about one for each pixel.
+  bool aligned;
+  SOTD_FIELDS(scale, samples, aligned)
+};
+
+struct Patches {
+  Ints kernel;
+  Ints strides;
+  Ints dilations;
+  Ints paddings;  // Those before both sides, then those after.
+  SOTD_FIELDS(kernel, strides, dilations, paddings)
+};
+
 struct Shuffle {
   int64_t factor;
   bool channels_last;
@@ -345,12 +422,25 @@ struct BatchNorm {
   SOTD_FIELDS(training, momentum, epsilon, channels_last)
 };
 
+struct SpectralNorm {
+  int64_t axis;
+  int64_t turns;  // Of the power iteration.
+  double epsilon;
+  SOTD_FIELDS(axis, turns, epsilon)
+};
+
 // ---- losses/
 
 struct SigmoidCrossEntropy {
   bool normalize;
   int64_t ignore_index;
   SOTD_FIELDS(normalize, ignore_index)
+};
+
+struct Ctc {
+  int64_t blank;
+  bool divides_by_length;  // Only the gradient.
+  SOTD_FIELDS(blank, divides_by_length)
 };
 
 struct Huber {

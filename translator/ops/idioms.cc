@@ -1,6 +1,15 @@
 #include "translator/ops/idioms.h"
 
 namespace sotd::ops {
+namespace {
+
+// Floats are cheaper to compare, if they hold each position on an axis of that size.
+DType DTypeOfPositions(const Size& size) {
+  constexpr int64_t kMostExactInFloats = 1 << 24;
+  return size.is_constant() && size.hint() <= kMostExactInFloats ? DType::kFloat32 : DType::kInt64;
+}
+
+}  // namespace
 
 Term ByPaddleLanes(Term in_vectors, Term in_rest) {
   Builder& builder = *in_vectors.builder;
@@ -17,10 +26,7 @@ Term ByPaddleLanes(Term in_vectors, Term in_rest) {
 }
 
 Term OneHot(Term indices, const Shape& shape, int64_t axis) {
-  // Floats are cheaper to compare.
-  constexpr int64_t kMostExactInFloats = 1 << 24;
-  const bool fits = shape[axis].is_constant() && shape[axis].hint() <= kMostExactInFloats;
-  const DType dtype = fits ? DType::kFloat32 : DType::kInt64;
+  const DType dtype = DTypeOfPositions(shape[axis]);
   return IfEqual(Converted(Positions(*indices.builder, shape, axis), dtype),
                  Converted(indices, dtype), 1.0, 0.0);
 }
@@ -28,8 +34,13 @@ Term OneHot(Term indices, const Shape& shape, int64_t axis) {
 Term PositionOfMax(Term x, int64_t axis) {
   if (sir::IsFloat(x.dtype())) x = IfLess(LowestOf(x), x, x, LowestOf(x));
   const Term size = x.builder->Integer(x.shape()[axis]);
-  const Term from_end = size - Positions(*x.builder, x.shape(), axis);
-  return size - Max(IfEqual(x, Max(x, {axis}), from_end, 0.0), {axis});
+  const Term from_end =
+      Converted(size - Positions(*x.builder, x.shape(), axis), DTypeOfPositions(x.shape()[axis]));
+  return size - Converted(Max(IfEqual(x, Max(x, {axis}), from_end, 0.0), {axis}), DType::kInt64);
+}
+
+void FailIfAny(Term flaws) {
+  CheckedIndices(Converted(flaws, DType::kInt64), 1, /*may_be_negative=*/false);
 }
 
 Term AlongAxis(Term indices, int64_t rank, int64_t axis) {
@@ -53,6 +64,17 @@ Rows RowsAtPositions(Term x, Term positions) {
   const auto middle = x.shape().begin() + taken;
   return {Reshape(x, {CountOf({x.shape().begin(), middle}), CountOf({middle, x.shape().end()})}),
           AlongAxis(row, 2, 0)};
+}
+
+// Each element takes a task of its own.
+absl::StatusOr<Term> ListedFrom(const Site& site, size_t first) {
+  constexpr size_t kMostElements = 16;
+  if (site.operands.size() <= first || site.operands.size() > first + kMostElements)
+    return Refuse("it has no elements, or more than 16");
+  std::vector<Term> parts;
+  for (size_t i = first; i < site.operands.size(); ++i)
+    parts.push_back(Reshape(site.AsResult(i), {1}));
+  return Reshape(Concat(parts, 0), site.ResultShape());
 }
 
 Term PaddedWithValue(Term x, int64_t axis, const Size& before, const Size& after, Term value) {

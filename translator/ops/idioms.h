@@ -3,6 +3,7 @@
 // Compositions of primitives that the lowerings of several families share.
 
 #include <cfloat>
+#include <cmath>
 
 #include "translator/ops/site.h"
 
@@ -21,6 +22,12 @@ inline Term Clamp(Term x, TermOrNumber low, TermOrNumber high) {
 inline Term Clamp(Term x, double low, double high) {
   const Term capped = IfLess(high, x, high, x);
   return low <= high ? IfLess(capped, low, low, capped) : IfLess(x, low, low, capped);
+}
+
+// The quotient makes up for the rounding of 1 + x.
+inline Term Log1p(Term x) {
+  const Term sum = x + 1.0;
+  return IfEqual(sum, 1.0, x, IfEqual(x, HUGE_VAL, x, Log(sum) * (x / (sum - 1.0))));
 }
 
 // `y`, whose derivative by `x` is `slope`. The slope is dead code unless a gradient needs it.
@@ -56,6 +63,9 @@ Term OneHot(Term indices, const Shape& shape, int64_t axis);
 // The first such position. NaN and minus infinity never win.
 Term PositionOfMax(Term x, int64_t axis);
 
+// Fails the call, so that Paddle gets to raise, unless all of `flaws` is zero.
+void FailIfAny(Term flaws);
+
 // All the indices, along one axis of a tensor of that rank.
 Term AlongAxis(Term indices, int64_t rank, int64_t axis);
 // The same for an axis of `x`, against which they are checked.
@@ -67,6 +77,9 @@ struct Rows {
 };
 // The last axis of `positions` holds positions on the first axes of `x`.
 Rows RowsAtPositions(Term x, Term positions);
+
+// The operands from that one on, which are numbers, as the elements of the op's first result.
+absl::StatusOr<Term> ListedFrom(const Site& site, size_t first);
 
 Term PaddedWithValue(Term x, int64_t axis, const Size& before, const Size& after, Term value);
 

@@ -37,6 +37,8 @@ constexpr std::string_view kPool =
 constexpr std::string_view kInterpolation =
     "Tensor x, any size, any sizes, any scale, str format, size depth, size height, size width, "
     "any scales, str mode, bool align_corners, int align_mode";
+constexpr std::string_view kOfDiagonal =
+    "Tensor x|input, int offset=0, int first|axis1|dim1=0, int second|axis2|dim2=1";
 constexpr std::string_view kShuffle = "Tensor x|input, int factor, str format";
 constexpr std::string_view kSgdCall =
     "Data param, Data rate, Data grad, Data? master, bool multi_precision";

@@ -6,10 +6,25 @@
 #include "base/status_macros.h"
 
 namespace sotd::ops {
+namespace {
+
+bool IsUndecided(Context& call, const Size& a, const Size& b) {
+  if (call.builder().IsLearned(a) == call.builder().IsLearned(b)) return false;
+  call.LeaveToPaddleAnyway("only its kernel can tell whether a size that depends on data fits");
+  return true;
+}
+
+}  // namespace
 
 absl::StatusOr<int64_t> Axis(int64_t axis, int rank) {
   if (axis < -rank || axis >= rank) return WouldRaise("an axis is out of range");
   return axis < 0 ? axis + rank : axis;
+}
+
+bool CanBeEqual(Context& call, const Shape& a, const Shape& b) {
+  return std::ranges::equal(a, b, [&](const Size& x, const Size& y) {
+    return IsUndecided(call, x, y) || call.Equal(x, y);
+  });
 }
 
 absl::StatusOr<Shape> CommonShape(Context& call, const Shape& a, const Shape& b) {
@@ -24,6 +39,8 @@ absl::StatusOr<Shape> CommonShape(Context& call, const Shape& a, const Shape& b)
       call.Equal(*size, other);
     } else if (size->hint() == 1 && other != 1) {
       call.Fix(std::exchange(*size, other));
+    } else if (other.hint() != 1 && IsUndecided(call, *size, other)) {
+      if (call.builder().IsLearned(*size)) *size = other;
     } else if (!call.Equal(other, 1)) {
       call.Equal(*size, other);
       return WouldRaise("the shapes do not broadcast");
@@ -54,7 +71,7 @@ absl::StatusOr<Ints> AxesOf(const Context& call, const Tensor& x) {
 absl::Status CheckAlike(Context& call, const std::vector<Tensor>& pieces) {
   for (const Tensor& piece : pieces) {
     RETURN_IF_ERROR(SameDType(call, piece, pieces[0]));
-    if (!call.Equal(piece.shape, pieces[0].shape)) return WouldRaise("the shapes differ");
+    if (!CanBeEqual(call, piece.shape, pieces[0].shape)) return WouldRaise("the shapes differ");
   }
   return absl::OkStatus();
 }

@@ -42,6 +42,9 @@ absl::StatusOr<int64_t> Axis(int64_t axis, int rank);
 // The same for each of the argument `axis`.
 absl::StatusOr<Ints> AxesOf(const Context& call, const Tensor& x);
 
+// As `Equal`, but it leaves a call to Paddle's kernel if a size that depends on data meets one that
+// does not.
+bool CanBeEqual(Context& call, const Shape& a, const Shape& b);
 // The shape that both broadcast to.
 absl::StatusOr<Shape> CommonShape(Context& call, const Shape& a, const Shape& b);
 

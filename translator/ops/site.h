@@ -63,7 +63,7 @@ struct Site {
   const Shape& ResultShape(size_t index = 0) const { return op.results[index].meta.shape; }
 };
 
-// The leading results of an op. Most have one.
+// The leading results of an op. Most have one. A null term stands for one that only Paddle makes.
 struct Terms : std::vector<Term> {
   using vector::vector;
   Terms(Term only) : vector{only} {}

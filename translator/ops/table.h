@@ -60,6 +60,8 @@ enum Trait : uint32_t {
   kPairsGradients = 1 << 16,
   // Paddle gives it a third derivative that lacks some terms.
   kLacksThirdOrder = 1 << 17,
+  // The size of its result depends on data, so Paddle's kernel runs it.
+  kSizedByData = 1 << 18,
 };
 
 // One OP of the table.

@@ -161,27 +161,51 @@ OP(kLog10, "log10", Unary, LowerLog10, KeepsFirst, kApproximate | kKeepsStrided,
    LEAF("log10", kOneTensor, MapToFloatRule, kNumbers, kInPlaceToo))
 OP(kLog1p, "log1p", Unary, LowerLog1p, KeepsFirst, kApproximate | kKeepsStrided, nullptr,
    LEAF("log1p", kOneTensor, MapToFloatRule, kNumbers, kInPlaceToo))
+OP(kTanh, "tanh", Unary, LowerTanh, KeepsResult, kApproximate | kPlainInPlace, nullptr,
+   LEAF("tanh", kOneTensor, MapToFloatRule, kNumbers, kInPlaceToo)
+   LEAF("legacy_ops.tanh", "Tensor x", MapRule, kFloats, 0))
+OP(kScaledTanh, "stanh", ScaledTanh, LowerScaledTanh, KeepsFirst, kApproximate, nullptr,
+   LEAF("stanh", "Tensor x, float inner, float outer", ScaledTanhRule, kFloats, 0))
+OP(kErf, "erf", Unary, LowerErf, KeepsFirst, kApproximate, nullptr,
+   LEAF("erf", kOneTensor, MapToFloatRule, kNumbers, kInPlaceToo))
+OP(kTruncate, "trunc", Unary, LowerTruncate, KeepsNothing, kDiscontinuous, nullptr,
+   LEAF("trunc", kOneTensor, MapRule, kFloats, 0))
+OP(kLogit, "logit", Logit, LowerLogit, KeepsFirst, kApproximate, nullptr,
+   LEAF("logit", "Tensor x, float eps", LogitRule, kFloats, 0))
+
+// ---- elementwise/gamma.cc
+
+OP(kLogGamma, "lgamma", None, LowerLogGamma, KeepsFirst, kApproximate, nullptr,
+   LEAF("lgamma", kOneTensor, MapRule, kFloats, 0))
+OP(kDigamma, "digamma", None, LowerDigamma, KeepsFirst, kApproximate, nullptr,
+   LEAF("digamma", kOneTensor, MapRule, kFloats, 0))
+
+// ---- elementwise/trigonometry.cc
+
 OP(kSin, "sin", Unary, LowerSin, KeepsFirst, kApproximate | kKeepsStrided, nullptr,
    LEAF("sin", kOneTensor, MapToFloatRule, kNumbers, kInPlaceToo))
 OP(kCos, "cos", Unary, LowerCos, KeepsFirst, kApproximate | kKeepsStrided, nullptr,
    LEAF("cos", kOneTensor, MapToFloatRule, kNumbers, kInPlaceToo))
+OP(kTan, "tan", Unary, LowerTan, KeepsFirst, kApproximate | kKeepsStrided, nullptr,
+   LEAF("tan", kOneTensor, MapToFloatRule, kNumbers, kInPlaceToo))
+OP(kAsin, "asin", Unary, LowerAsin, KeepsFirst, kApproximate | kKeepsStrided, nullptr,
+   LEAF("asin", kOneTensor, MapToFloatRule, kNumbers, kInPlaceToo))
+OP(kAcos, "acos", Unary, LowerAcos, KeepsFirst, kApproximate | kKeepsStrided, nullptr,
+   LEAF("acos", kOneTensor, MapToFloatRule, kNumbers, kInPlaceToo))
 OP(kAtan, "atan", Unary, LowerAtan, KeepsFirst, kApproximate | kKeepsStrided, nullptr,
    LEAF("atan", kOneTensor, MapToFloatRule, kNumbers, kInPlaceToo))
 OP(kSinh, "sinh", Unary, LowerSinh, KeepsFirst, kApproximate | kKeepsStrided, nullptr,
    LEAF("sinh", kOneTensor, MapToFloatRule, kNumbers, kInPlaceToo))
-OP(kTanh, "tanh", Unary, LowerTanh, KeepsResult, kApproximate | kPlainInPlace, nullptr,
-   LEAF("tanh", kOneTensor, MapToFloatRule, kNumbers, kInPlaceToo)
-   LEAF("legacy_ops.tanh", "Tensor x", MapRule, kFloats, 0))
-OP(kErf, "erf", Unary, LowerErf, KeepsFirst, kApproximate, nullptr,
-   LEAF("erf", kOneTensor, MapToFloatRule, kNumbers, kInPlaceToo))
-LEAF("tan", kOneTensor, MapToFloatRule, kNumbers, kInPlaceToo)
-LEAF("asin", kOneTensor, MapToFloatRule, kNumbers, kInPlaceToo)
-LEAF("acos", kOneTensor, MapToFloatRule, kNumbers, kInPlaceToo)
-LEAF("cosh", kOneTensor, MapToFloatRule, kNumbers, kInPlaceToo)
-LEAF("asinh", kOneTensor, MapToFloatRule, kNumbers, kInPlaceToo)
-LEAF("acosh", kOneTensor, MapToFloatRule, kNumbers, kInPlaceToo)
-LEAF("atanh", kOneTensor, MapToFloatRule, kNumbers, kInPlaceToo)
-LEAF("logit", "Tensor x, float eps", MapRule, kFloats, 0)
+OP(kCosh, "cosh", Unary, LowerCosh, KeepsFirst, kApproximate | kKeepsStrided, nullptr,
+   LEAF("cosh", kOneTensor, MapToFloatRule, kNumbers, kInPlaceToo))
+OP(kAsinh, "asinh", Unary, LowerAsinh, KeepsFirst, kApproximate | kKeepsStrided, nullptr,
+   LEAF("asinh", kOneTensor, MapToFloatRule, kNumbers, kInPlaceToo))
+OP(kAcosh, "acosh", Unary, LowerAcosh, KeepsFirst, kApproximate | kKeepsStrided, nullptr,
+   LEAF("acosh", kOneTensor, MapToFloatRule, kNumbers, kInPlaceToo))
+OP(kAtanh, "atanh", Unary, LowerAtanh, KeepsFirst, kApproximate | kKeepsStrided, nullptr,
+   LEAF("atanh", kOneTensor, MapToFloatRule, kNumbers, kInPlaceToo))
+OP(kAtan2, "atan2", None, LowerAtan2, KeepsOperands, kApproximate, nullptr,
+   LEAF("atan2", kTwoTensors, Atan2Rule, kFloats, 0))
 
 // ---- elementwise/activations.cc
 // The old BatchNorm layer finds its activation by name, among the `legacy_ops` of Paddle 1.
@@ -246,14 +270,16 @@ LEAF("legacy_ops.elu", "Tensor x", MapRule, kFloats, 0)
 
 OP(kFull, "full", None, LowerFull, KeepsNothing, 0, FoldFill,
    LEAF("full", "sizes shape, number value, dtype dtype, place place", FullRule, kEvery, kEmptyToo)
+   LEAF("full_with_tensor", "Data value, sizes shape, dtype dtype", FullOfTensorRule, kPlain, 0)
    LEAF("full_like", "Data x, number value, dtype? dtype, place place", FullLikeRule, kPlain, 0)
    LEAF("ones", kOfShape, OnesOrZerosRule, kEvery, kEmptyToo)
    LEAF("zeros", kOfShape, OnesOrZerosRule, kEvery, kEmptyToo)
    LEAF("ones_like", kLike, OnesOrZerosRule, kPlain, 0)
    LEAF("zeros_like", kLike, OnesOrZerosRule, kPlain, 0))
+OP(kEye, "eye", None, LowerEye, KeepsNothing, 0, nullptr,
+   LEAF("eye", "size rows, size columns, dtype dtype, place place", EyeRule, kNumbers, 0))
 LEAF("empty", kOfShape, EmptyRule, kEvery, kEmptyToo)
 LEAF("empty_like", kLike, EmptyLikeRule, kPlain, 0)
-LEAF("eye", "size rows, size columns, dtype dtype, place place", EyeRule, kNumbers, 0)
 
 // ---- creation/constants.cc
 
@@ -269,8 +295,9 @@ OP(kConstant, "constant", None, LowerConstant, KeepsNothing, 0, FoldConstant,
 OP(kArange, "arange", None, LowerArange, KeepsNothing, 0, nullptr,
    LEAF("arange", kRange, ArangeRule, kNumbers, kEmptyToo)
    LEAF("range_v2", kRange, ArangeRule, kNumbers, 0))
-LEAF("linspace", "Data start, Data end, Data count, dtype dtype, place place", LinspaceRule,
-     kNumbers, 0)
+OP(kLinspace, "linspace", None, LowerLinspace, KeepsNothing, 0, nullptr,
+   LEAF("linspace", "Data start, Data end, Data count, dtype dtype, place place", LinspaceRule,
+        kNumbers, 0))
 LEAF("logspace", "Data start, Data end, Data count, Data base, dtype dtype, place place",
      LinspaceRule, kNumbers, 0)
 
@@ -280,14 +307,16 @@ OP(kDropout, "dropout", Dropout, LowerDropout, KeepsNothing, kApproximate, nullp
    LEAF("dropout",
         "Tensor x, Data? seeds, float|Tensor p, bool is_test, str mode, int seed, bool fix_seed",
         DropoutRule, kFloats, 0))
-LEAF("uniform", "sizes shape, dtype dtype, number min, number max, int seed, place place", DrawRule,
-     kFloats, 0)
-LEAF("gaussian", "sizes shape, float mean, float std, int seed, dtype dtype, place place", DrawRule,
-     kFloats, 0)
+OP(kRandomFloats, "random_floats", RandomFloats, LowerRandomFloats, KeepsNothing, kComposite, nullptr,
+   LEAF("uniform", "sizes shape, dtype dtype, number min, number max, int seed, place place",
+        RandomFloatsRule, kFloats, 0)
+   LEAF("gaussian", "sizes shape, float mean, float std, int seed, dtype dtype, place place",
+        RandomFloatsRule, kFloats, 0))
 LEAF("randint", "int low, int high, sizes shape, dtype dtype, place place", DrawIntegersRule,
      kIndices, 0)
 LEAF("randperm", "size count, dtype dtype, place place", PermutationRule, kNumbers, 0)
 LEAF("bernoulli", "Data x", BernoulliRule, kFloats, 0)
+LEAF(helpers::leaves::kSeed, "number seed", SeedRule, kEvery, 0)
 
 // ---- movement/views.cc
 
@@ -325,7 +354,7 @@ OP(kUnbind, "unbind", Axis, LowerSplit, KeepsNothing, kGivesPieces, FoldSplit,
 
 OP(kExpand, "expand", None, LowerExpand, KeepsNothing, 0, nullptr,
    LEAF("expand", "Tensor x, sizes shape", ExpandRule, kPlain, 0)
-   LEAF("expand_as", "Tensor x|input, Data y|other", ExpandAsRule, kPlain, 0))
+   LEAF("expand_as", "Tensor x|input, Data y|other, sizes? shape=None", ExpandAsRule, kPlain, 0))
 OP(kTile, "tile", None, LowerTile, KeepsNothing, 0, nullptr,
    LEAF("tile", "Tensor x, sizes repeats", TileRule, kPlain, 0))
 OP(kRepeatEach, "repeat_interleave", Axis, LowerRepeatEach, KeepsNothing, 0, nullptr,
@@ -333,7 +362,19 @@ OP(kRepeatEach, "repeat_interleave", Axis, LowerRepeatEach, KeepsNothing, 0, nul
         kNumbers, 0))
 OP(kMeshGrid, "meshgrid", None, LowerMeshGrid, CopiesAll, 0, nullptr,
    LEAF("meshgrid", "Tensors x", MeshGridRule, kNumbers, 0))
-LEAF("broadcast_tensors", "Tensors x", BroadcastAllRule, kPlain, 0)
+OP(kBroadcastAll, "broadcast_tensors", None, LowerBroadcastAll, CopiesAll, 0, nullptr,
+   LEAF("broadcast_tensors", "Tensors x", BroadcastAllRule, kPlain, 0))
+
+// ---- movement/diagonals.cc
+
+OP(kDiag, "diag", Diag, LowerDiag, KeepsNothing, 0, nullptr,
+   LEAF("diag", "Tensor x, int offset, float value", DiagRule, kNumbers, 0))
+OP(kDiagonal, "diagonal", Diagonal, LowerDiagonal, KeepsNothing, 0, nullptr,
+   LEAF("diagonal", kOfDiagonal, DiagonalRule, kPlain, 0))
+OP(kTrace, "trace", Diagonal, LowerTrace, KeepsNothing, 0, nullptr,
+   LEAF("trace", kOfDiagonal, DiagonalRule, kNumbers, 0))
+OP(kEmbedDiagonal, "diag_embed", Diagonal, LowerEmbedDiagonal, KeepsNothing, 0, nullptr,
+   LEAF("diag_embed", "Data x, int offset, int first, int second", EmbedDiagonalRule, kNumbers, 0))
 
 // ---- movement/ordering.cc
 
@@ -345,6 +386,9 @@ OP(kSort, "sort", Sort, LowerSort, KeepsPositions, kGivesPositions, nullptr,
    LEAF("argsort", "Tensor x, int axis, bool descending, bool stable", SortRule, kNumbers, 0))
 OP(kTopK, "topk", TopK, LowerTopK, KeepsPositions, kGivesPositions, nullptr,
    LEAF("topk", "Tensor x, size k, int axis, bool descending, bool sorted", TopKRule, kNumbers, 0))
+OP(kSearchSorted, "searchsorted", Search, LowerSearchSorted, KeepsNothing, kDiscontinuous, nullptr,
+   LEAF("searchsorted", "Data x, Data values, bool narrow, bool right", SearchSortedRule, kNumbers,
+        0))
 
 // ---- movement/padding.cc
 
@@ -367,11 +411,29 @@ OP(kIndex, "index", Index, LowerIndex, KeepsNothing, 0, FoldIndex,
 OP(kIndexByTensors, "index_by_tensors", IndexByTensors, LowerIndexByTensors, SavesOfIndexByTensors,
    kTakesIndices, nullptr, )
 
+// ---- indexing/masks.cc
+
+OP(kSelect, "select", None, LowerSelect, KeepsNothing, kSizedByData, nullptr,
+   LEAF("nonzero", "Data x", NonzeroRule, kPlain, 0)
+   LEAF("masked_select", "Tensor x, Data mask", MaskedSelectRule, kPlain, 0)
+   LEAF("unique", "Data x, bool first, bool inverse, bool counts, ints axis, dtype dtype",
+        UniqueRule, kNumbers, 0)
+   LEAF("unique_consecutive", "Data x, bool inverse, bool counts, ints axis, dtype dtype",
+        UniqueRule, kNumbers, 0))
+
 // ---- indexing/set_item.cc
 
 OP(kSetIndex, "set_index", Index, LowerSetIndex, KeepsNothing, kPlainInPlace | kOverwrites,
    FoldSetIndex,
-   LEAF("Tensor._setitem_dygraph", "Tensor x, index index, any value", SetItemRule, kPlain, 0))
+   LEAF("Tensor._setitem_dygraph", "Tensor x, index index, any value", SetItemRule, kPlain, 0)
+   LEAF("set_value_",
+        "Tensor x, sizes starts, sizes ends, sizes steps, ints axes, ints dropped, ints inserted, "
+        "ints shape, any values",
+        SetSliceRule, kPlain, 0)
+   LEAF("set_value_with_tensor_",
+        "Tensor x, Tensor value, sizes starts, sizes ends, sizes steps, ints axes, ints dropped, "
+        "ints inserted",
+        SetSliceRule, kPlain, 0))
 OP(kSetWhere, "set_where", None, LowerSetWhere, KeepsSecond, kPlainInPlace | kEagerOnly, nullptr, )
 
 // ---- indexing/gathers.cc
@@ -447,6 +509,9 @@ OP(kVectorNorm, "p_norm", VectorNorm, LowerVectorNorm, KeepsResultAndFirst, kApp
 OP(kCumulativeSum, "cumsum", Axis, LowerCumulativeSum, KeepsNothing, 0, nullptr,
    LEAF("cumsum", "Tensor x, int|Tensor axis, bool flatten, bool exclusive, bool reverse",
         CumulativeSumRule, kNumbers, 0))
+OP(kCumulativeProduct, "cumprod", Axis, LowerCumulativeProduct, KeepsResultAndFirst, 0, nullptr,
+   LEAF("cumprod", "Tensor x, int axis, bool exclusive, bool reverse", CumulativeSumRule, kNumbers,
+        0))
 
 // ---- products/matmul.cc
 
@@ -462,6 +527,13 @@ OP(kAddProduct, "addmm", AddProduct, LowerAddProduct, SavesOfAddProduct,
    kReassociates | kHasWeights, nullptr,
    LEAF("addmm", kBaseAndFactors, AddProductRule, kFloats, 0)
    LEAF("baddbmm", kBaseAndFactors, AddProductRule, kFloats, 0))
+
+// ---- products/vectors.cc
+
+OP(kDot, "dot", None, LowerDot, KeepsFactors, 0, nullptr,
+   LEAF("dot", kTwoTensors, DotRule, kNumbers, 0))
+OP(kKronecker, "kron", None, LowerKronecker, KeepsFactors, 0, nullptr,
+   LEAF("kron", kTwoTensors, KroneckerRule, kNumbers, 0))
 
 // ---- products/einsum.cc
 
@@ -503,11 +575,6 @@ OP(kConv3dTranspose, "conv3d_transpose", Convolution, LowerTransposedConvolution
 OP(kMaxPool2d, "max_pool2d", Pool, LowerMaxPool, KeepsResultAndFirst, 0, nullptr,
    LEAF("pool2d", kPool, Pool2dRule, kFloats, 0))
 OP(kAveragePool2d, "avg_pool2d", Pool, LowerAveragePool, KeepsNothing, 0, nullptr, )
-OP(kAdaptiveMaxPool2d, "adaptive_max_pool2d", Channels, LowerAdaptiveMaxPool, CopiesAll, 0, nullptr,
-   LEAF("max_pool2d_with_index",
-        "Tensor x, sizes kernel, ints strides, ints paddings, bool global, bool adaptive, "
-        "bool ceil_mode",
-        PoolWithIndexRule, kFloats, 0))
 OP(kAdaptiveAveragePool2d, "adaptive_avg_pool2d", Channels, LowerAdaptiveAveragePool, KeepsNothing,
    0, nullptr, )
 OP(kMaxPool3d, "max_pool3d", Pool, LowerMaxPool, KeepsResultAndFirst, 0, nullptr,
@@ -515,6 +582,21 @@ OP(kMaxPool3d, "max_pool3d", Pool, LowerMaxPool, KeepsResultAndFirst, 0, nullptr
 OP(kAveragePool3d, "avg_pool3d", Pool, LowerAveragePool, KeepsNothing, 0, nullptr, )
 OP(kAdaptiveAveragePool3d, "adaptive_avg_pool3d", Channels, LowerAdaptiveAveragePool, KeepsNothing,
    0, nullptr, )
+
+// ---- images/maxima.cc
+
+OP(kLocateMaxima, "max_pool2d_with_index", Pool, LowerLocateMaxima, KeepsPositions, kGivesPositions,
+   nullptr,
+   LEAF("max_pool2d_with_index",
+        "Tensor x, sizes kernel, ints strides, ints paddings, bool global, bool adaptive, "
+        "bool ceil_mode",
+        PoolWithIndexRule, kFloats, 0))
+OP(kAdaptiveMaxPool2d, "adaptive_max_pool2d", Channels, LowerAdaptiveMaxPool, KeepsPositions,
+   kGivesPositions, nullptr, )
+OP(kUnpool, "unpool", None, LowerUnpool, KeepsSecond, kTakesIndices, nullptr,
+   LEAF("unpool",
+        "Tensor x, Data indices, ints kernel, ints strides, ints paddings, sizes shape, str format",
+        UnpoolRule, kFloats, 0))
 
 // ---- images/interpolation.cc
 
@@ -536,11 +618,43 @@ OP(kChannelShuffle, "channel_shuffle", Shuffle, LowerChannelShuffle, KeepsNothin
 
 // ---- images/sampling.cc
 
-LEAF("grid_sample", "Tensor x, Tensor grid, str mode, str padding, bool align_corners",
-     GridSampleRule, kFloats, 0)
-LEAF("affine_grid", "Tensor x, sizes shape, bool align_corners", AffineGridRule, kFloats, 0)
-LEAF("unfold", "Tensor x, ints kernel, ints strides, ints paddings, ints dilations", UnfoldRule,
-     kFloats, 0)
+OP(kGridSample, "grid_sample", GridSample, LowerGridSample, KeepsOperands,
+   kApproximate | kComposite, nullptr,
+   LEAF("grid_sample", "Tensor x, Tensor grid, str mode, str padding, bool align_corners",
+        GridSampleRule, kFloats, 0))
+OP(kAffineGrid, "affine_grid", AffineGrid, LowerAffineGrid, KeepsNothing, kApproximate | kComposite,
+   nullptr,
+   LEAF("affine_grid", "Tensor x, sizes shape, bool align_corners", AffineGridRule, kFloats, 0))
+OP(kDeformableConv, "deformable_conv", Deformable, LowerDeformableConv, KeepsOperands,
+   kReassociates | kHasWeights | kComposite, nullptr,
+   LEAF("deformable_conv",
+        "Tensor x, Tensor offsets, Tensor weight, Tensor? mask, ints strides, ints paddings, "
+        "ints dilations, int offset_groups, int groups, int step",
+        DeformableConvRule, kFloats, 0))
+
+// ---- images/boxes.cc
+
+OP(kRoiAlign, "roi_align", RoiAlign, LowerRoiAlign, SavesOfRoiAlign,
+   kApproximate | kTakesIndices | kComposite, nullptr,
+   LEAF("roi_align",
+        "Tensor x, Data boxes, Data counts, int height, int width, float scale, int samples, "
+        "bool aligned",
+        RoiAlignRule, kFloats, 0))
+
+LEAF("legacy_ops.multiclass_nms3",
+     "Data boxes, Data scores, Data? counts, str name1, number value1, str name2, number value2, "
+     "str name3, number value3, str name4, number value4, str name5, number value5, str name6, "
+     "number value6, str name7, number value7",
+     SuppressionRule, kFloats, 0)
+
+// ---- images/patches.cc
+
+OP(kUnfold, "unfold", Patches, LowerUnfold, KeepsNothing, 0, nullptr,
+   LEAF("unfold", "Tensor x, ints kernel, ints strides, ints paddings, ints dilations", UnfoldRule,
+        kFloats, 0))
+OP(kFold, "fold", Patches, LowerFold, KeepsNothing, 0, nullptr,
+   LEAF("fold", "Tensor x, ints shape, ints kernel, ints strides, ints paddings, ints dilations",
+        FoldRule, kFloats, 0))
 
 // ---- normalization/softmax.cc
 
@@ -575,6 +689,19 @@ OP(kBatchNorm, "batch_norm", BatchNorm, LowerBatchNorm, SavesOfBatchNorm,
         "float momentum, float epsilon, str format, bool use_global_stats, "
         "bool trainable_statistics",
         BatchNormRule, kFloats, 0))
+
+// ---- normalization/spectral.cc
+
+OP(kSpectralNorm, "spectral_norm", SpectralNorm, LowerSpectralNorm, KeepsOperands, kReassociates,
+   nullptr,
+   LEAF("spectral_norm", "Tensor x, Data u, Data v, int axis, int turns, float epsilon",
+        SpectralNormRule, kFloats, 0))
+
+// ---- losses/ctc.cc
+
+OP(kCtc, "ctc_loss", Ctc, LowerCtc, SavesOfCtc, kApproximate | kTakesIndices | kComposite, nullptr,
+   LEAF("warpctc", "Tensor x, Data labels, Data steps, Data lengths, int blank, bool norm_by_times",
+        CtcRule, kFloats, 0))
 
 // ---- losses/losses.cc
 
@@ -746,11 +873,11 @@ OP(kFill, "fill", None, LowerFill, CopiesAll, kOverwrites, FoldFill,
 OP(kReplace, "replace", None, LowerReplace, KeepsNothing, kEagerOnly, nullptr,
    LEAF("full_", "Data x, sizes shape, number value, dtype dtype, place place", OverwriteRule,
         kPlain, 0)
+   LEAF("assign_value_", "Data x, sizes shape, dtype dtype, any values, place place", OverwriteRule,
+        kPlain, 0)
    LEAF("Tensor.copy_", "Data x, Data source, bool blocking=True", CopyFromRule, kEvery, 0)
    LEAF("Tensor.set_tensor", "Data x, Data source", SetTensorRule, kEvery, 0)
    LEAF("assign_out_", "Data source, Data x", AssignOutRule, kPlain, 0))
-LEAF("assign_value_", "Data x, sizes shape, dtype dtype, any values, place place", OverwriteRule,
-     kPlain, 0)
 LEAF("uniform_inplace_",
      "Tensor x, float min, float max, int seed, int count, int step, float value", RedrawRule,
      kFloats, 0)

@@ -14,6 +14,8 @@ std::optional<double> DrawOf(const sir::Op& op) {
   return form.p != 0 && form.layers > 1 ? std::optional(form.p) : std::nullopt;
 }
 
+bool NeedsDraw(const sir::Op& op) { return DrawOf(op) || Is(op, Kind::kRandomFloats); }
+
 const sir::Operand* SparseOperandOf(const sir::Op& op) {
   const auto found = std::ranges::find_if(op.form.operands, [](const sir::Operand& operand) {
     return operand.meta && operand.meta->is_sparse();

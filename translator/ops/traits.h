@@ -11,7 +11,8 @@ namespace sotd::ops {
 // The probability of the dropout mask that the op needs, if any. It has the shape of the first
 // result, and a step before the region draws it.
 std::optional<double> DrawOf(const sir::Op& op);
-inline bool NeedsDraw(const sir::Op& op) { return DrawOf(op).has_value(); }
+// Such a mask, or the random floats that are its result.
+bool NeedsDraw(const sir::Op& op);
 
 // Null if it has none. No op that is compiled has two.
 const sir::Operand* SparseOperandOf(const sir::Op& op);

@@ -15,7 +15,7 @@ namespace sotd::simulator {
   X(kTensorData, "tensor-data", false,                                                            \
     "Python reads a tensor's data: `.item()`, `.numpy()`, `float()`, printing.",                  \
     "Return the tensor, and read it after the call.")                                             \
-  X(kShapeFromData, "shape-from-data", false, "The shape of an op's result depends on data.",     \
+  X(kShapeFromData, "shape-from-data", false, "Python uses a size that depends on data.",         \
     "Keep the shape fixed, and mask what is not wanted.")                                         \
   X(kUnsupportedOp, "unsupported-op", false,                                                      \
     "A Paddle op, or this use of it, cannot enter a graph.",                                      \

@@ -35,6 +35,8 @@ namespace {
 
 constexpr int kMaxAttempts = 16;
 constexpr int kMostSuspendedRecursions = 16;
+// Each branch on a random number doubles them, and breaks then cost less.
+constexpr size_t kMostVariantsWithDraws = 4;
 
 // Why an earlier attempt failed, and where the next must stop.
 struct Restart {
@@ -133,6 +135,7 @@ Simulation Conclude(Machine& m, Value result, const std::optional<Restart>& rest
   if (result == nullptr && restart) {
     simulation.interruption = ReportOf(m, restart->cause);
     simulation.interruption->set_is_glance(restart->is_glance);
+    NoteLearnedAxes(m, *simulation.interruption);
     simulation.script = writer.Finish(SuspendFrames(m, restart->cause.reason, writer));
   } else {
     simulation.script = writer.Finish(writer.Rebuild(result));
@@ -165,6 +168,7 @@ Simulation FallBack(Machine& m, const Interrupt& cause) {
 
 // Runs to the end, or to where `restart` says. Throws Interrupt if it must stop earlier than that.
 Simulation Attempt(Machine& m, const v1::Entry& entry, const std::optional<Restart>& restart) {
+  m.tensors().set_misjudgements(entry.misjudgements());
   try {
     return Conclude(m, RunEntry(m, entry), restart);
   } catch (const Stopped&) {
@@ -215,6 +219,7 @@ Simulation SimulateOrThrow(const v1::Entry& entry, const std::vector<v1::Variant
   for (int attempt = 1;; ++attempt) {
     Facts facts = kept;
     Machine m(facts, restart ? std::optional(restart->stop_at) : std::nullopt);
+    if (earlier.size() >= kMostVariantsWithDraws) m.draws().Forbid();
     try {
       return Attempt(m, entry, restart);
     } catch (const Interrupt& interrupt) {

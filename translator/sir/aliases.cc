@@ -7,6 +7,7 @@ namespace sotd::sir {
 Aliases::Aliases(const Graph& graph) {
   for (ValueId input = 0; input < graph.input_count; ++input) AddValue({});
   for (const Op& op : graph.ops) {
+    for (size_t i = 0; i < op.learned.size(); ++i) AddValue({});
     for (const Result& result : op.results) {
       if (result.is_new) AddValue(result.aliases);
     }

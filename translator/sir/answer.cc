@@ -20,7 +20,6 @@ bool CountsTensors(const Argument& pattern, size_t& count) {
 
 absl::StatusOr<Answer> Answer::FromProto(const v1::InferenceResult& proto) {
   if (proto.outcome() == v1::InferenceResult::WOULD_RAISE) return WouldRaise(proto.detail());
-  if (proto.outcome() == v1::InferenceResult::DEPENDS_ON_DATA) return DependsOnData(proto.detail());
   if (proto.outcome() != v1::InferenceResult::INFERRED) return NotSupported(proto.detail());
   Answer answer{.result = Argument::FromProto(proto.result()),
                 .returned = {proto.returned().begin(), proto.returned().end()},
@@ -30,6 +29,8 @@ absl::StatusOr<Answer> Answer::FromProto(const v1::InferenceResult& proto) {
   }
   for (const v1::InferenceResult::Values& each : proto.reaches())
     answer.reaches.emplace_back(each.values().begin(), each.values().end());
+  for (const v1::InferenceResult::Values& each : proto.unknown_axes())
+    answer.unknown_axes.emplace_back(each.values().begin(), each.values().end());
   answer.returned.resize(answer.tensors.size(), -1);
   size_t count = 0;
   if (CountsTensors(answer.result, count) && count == answer.tensors.size()) return answer;
@@ -44,6 +45,8 @@ void Answer::ToProto(v1::InferenceResult* proto) const {
   proto->mutable_writes()->Add(writes.begin(), writes.end());
   for (const std::vector<uint32_t>& each : reaches)
     proto->add_reaches()->mutable_values()->Add(each.begin(), each.end());
+  for (const std::vector<uint32_t>& each : unknown_axes)
+    proto->add_unknown_axes()->mutable_values()->Add(each.begin(), each.end());
 }
 
 }  // namespace sotd::sir

@@ -21,6 +21,7 @@ struct Answer {
   std::vector<int32_t> returned;
   std::vector<uint32_t> writes;
   std::vector<std::vector<uint32_t>> reaches;
+  std::vector<std::vector<uint32_t>> unknown_axes;
 
   // Fails with the worker's refusal, if that is what it holds. Its sizes have no hints.
   static absl::StatusOr<Answer> FromProto(const v1::InferenceResult& proto);

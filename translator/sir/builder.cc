@@ -51,23 +51,31 @@ ValueId Builder::Add(Value value, State state, const std::vector<ValueId>& bases
 
 absl::StatusOr<Argument> Builder::Call(std::string_view callee, std::vector<Argument> arguments,
                                        std::vector<std::string> keywords) {
-  return Call({std::string(callee), std::move(arguments), std::move(keywords)});
+  return Call(Op{std::string(callee), std::move(arguments), std::move(keywords)});
 }
 
-absl::StatusOr<Argument> Builder::Call(Op call) {
+absl::StatusOr<Argument> Builder::Call(Op call, std::vector<ValueId>* lacking) {
   if (call.keywords.size() > call.arguments.size()) {
     return absl::InvalidArgumentError("too many keywords");
   }
   for (Argument& argument : call.arguments) RETURN_IF_ERROR(Normalize(argument, 0));
   if (amp_ != applied_amp_ && (amp_.is_on() || applied_amp_.is_on())) RETURN_IF_ERROR(ApplyAmp());
-  return Record(std::move(call));
+  return Record(std::move(call), lacking);
 }
 
-absl::StatusOr<Argument> Builder::Record(Op op) {
+absl::StatusOr<Argument> Builder::Record(Op op, std::vector<ValueId>* lacking) {
   op.grad_enabled = grad_enabled_;
   std::optional<Context> call;
-  absl::Status status = Analyze(call, std::move(op));
-  if (status.ok() && call->op().can_raise) status = CheckUndo(call->op());
+  const size_t first_assumption = assumptions_.items().size();
+  absl::Status status = Analyze(call, std::move(op), lacking);
+  if (HasLearnedSizes(call->op())) {
+    call->op().has_learned_sizes = true;
+    if (status.ok()) status = LocateLearned(call->op());
+    // The rule may have refused only because of the size that it took for granted.
+    if (status.code() == kWouldRaise) status = DependsOnData("a size that depends on data");
+    status.Update(CheckLearned(first_assumption));
+  }
+  if (status.ok() && call->op().can_fail()) status = CheckUndo(call->op());
   if (!status.ok()) {
     return absl::Status(status.code(), absl::StrCat(call->op().callee, ": ", status.message()));
   }
@@ -80,13 +88,13 @@ absl::StatusOr<Argument> Builder::Record(Op op) {
 absl::Status Builder::CheckUndo(const Op& op) const {
   if (is_irreversible_)
     return NotSupported("an op that can raise, after a write that cannot be undone");
-  if ((op.form.exists() && are_writes_compilable_) || written_elements_ <= kMostSavedElements)
-    return absl::OkStatus();
+  const bool may_join = op.form.exists() && !op.has_learned_sizes && are_writes_compilable_;
+  if (may_join || written_elements_ <= kMostSavedElements) return absl::OkStatus();
   return NotSupported("an op that can raise, after writes that would cost much to undo");
 }
 
 // Inference takes over where there is no rule, or the rule does not know the call.
-absl::Status Builder::Analyze(std::optional<Context>& call, Op op) {
+absl::Status Builder::Analyze(std::optional<Context>& call, Op op, std::vector<ValueId>* lacking) {
   bool is_sparse = false;
   for (const Argument& argument : op.arguments) {
     argument.ForEachValue([&](ValueId id) { is_sparse |= meta(id).is_sparse(); });
@@ -97,9 +105,11 @@ absl::Status Builder::Analyze(std::optional<Context>& call, Op op) {
     return leaf != nullptr ? call->Run(*leaf) : NotSupported("a sparse tensor");
   }
   if (leaf == nullptr) return Infer(call.emplace(*this, assumptions_, *inference_, std::move(op)));
-  absl::Status status = call.emplace(*this, assumptions_, *inference_, op).Run(*leaf);
-  if (status.code() != kNotSupported || OpName(op.callee).empty() || op.callee.ends_with('_'))
-    return status;
+  call.emplace(*this, assumptions_, *inference_, op).lacking_ = lacking;
+  absl::Status status = call->Run(*leaf);
+  const bool is_stuck = status.code() == kNotSupported ||
+                        (status.code() == kLacksElements && call->does_without_elements());
+  if (!is_stuck || OpName(op.callee).empty() || op.callee.ends_with('_')) return status;
   const absl::Status inferred =
       Infer(call.emplace(*this, assumptions_, *inference_, std::move(op)));
   return inferred.code() == kNotSupported || inferred.code() == kDependsOnData ? status : inferred;
@@ -115,8 +125,8 @@ absl::Status Builder::Hint(Size& size) const {
   bool are_defined = true;
   size = size.Substitute([&](const Size& symbol) {
     const ValueId id = symbol.symbol();
-    const bool is_input = id < states_.size() && states_[id].is_input;
-    const int64_t* hint = is_input ? states_[id].hint.As<int64_t>() : nullptr;
+    const bool is_scalar = id < states_.size() && (states_[id].is_input || values_[id].is_learned);
+    const int64_t* hint = is_scalar ? states_[id].hint.As<int64_t>() : nullptr;
     are_defined &= hint != nullptr;
     return Size::Symbol(id, hint != nullptr ? *hint : 0);
   });
@@ -153,7 +163,8 @@ std::optional<Shape> Builder::contents(ValueId value) const {
 absl::Status Builder::Normalize(Argument& argument, int depth) const {
   if (depth > kDeepestArgument) return NotSupported("a deeply nested argument");
   if (argument.is_value()) {
-    if (argument.value >= values_.size()) return absl::InvalidArgumentError("an undefined value");
+    if (argument.value >= values_.size() || values_[argument.value].is_learned)
+      return absl::InvalidArgumentError("an undefined value");
     const State& state = states_[argument.value];
     if (state.is_specialized) argument = Argument::Of(state.hint);
   } else if (argument.kind == Argument::Kind::kSize) {
@@ -178,6 +189,10 @@ void Builder::Commit(Context& call) {
   std::vector<Shape> contents = op_set_->Fold(call);
   NoteKnownArguments(call.op_);
   const Op& op = ops_.emplace_back(std::move(call.op_));
+  for (const LearnedSize& size : op.learned) {
+    Add({.is_learned = true}, {.hint = Constant::Int(Context::LearnedSymbol(size.symbol).hint())});
+    has_learned_ = true;
+  }
   for (const Result& result : op.results) {
     const bool gains_node = !result.meta.stop_gradient && call.needs_gradient_;
     if (result.is_new) {

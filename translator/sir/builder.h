@@ -27,7 +27,8 @@ class Inference {
 
 // Why Builder::Call refuses a call. Any other code comes from the Inference.
 inline constexpr absl::StatusCode kWouldRaise = absl::StatusCode::kFailedPrecondition;
-inline constexpr absl::StatusCode kDependsOnData = absl::StatusCode::kOutOfRange;
+inline constexpr absl::StatusCode kLacksElements = absl::StatusCode::kOutOfRange;  // Of a size.
+inline constexpr absl::StatusCode kDependsOnData = absl::StatusCode::kAborted;
 inline constexpr absl::StatusCode kNotSupported = absl::StatusCode::kUnimplemented;
 
 // Records leaf calls, and tells what each returns. `ops` and `inference` must outlive it.
@@ -55,13 +56,26 @@ class Builder {
   void SetAmp(Amp amp) { amp_ = std::move(amp); }
   const Amp& amp() const { return amp_; }
 
+  // Otherwise it refuses each call whose shape depends on data.
+  void LetLearnSizes() { learns_sizes_ = true; }
+
   // Records a call and returns its result: values, None, or a list or tuple of those.
   // `arguments` holds the positional ones, then one for each keyword. An error changes nothing
   // but the assumptions, which then hold its cause.
   absl::StatusOr<Argument> Call(std::string_view callee, std::vector<Argument> arguments,
                                 std::vector<std::string> keywords = {});
   // The same, for a call that may come with the worker's answer.
-  absl::StatusOr<Argument> Call(Op call);
+  // Where a tensor of unknown elements gives a size, it leaves the shape to be learned. If there is
+  // `lacking`, it refuses instead, and lists those tensors there.
+  absl::StatusOr<Argument> Call(Op call, std::vector<ValueId>* lacking = nullptr);
+
+  bool IsLearned(const Size& size) const { return LatestLearned(size, values_).has_value(); }
+  // Fails if an assumption from that one on gives a learned size a value, which it will not keep.
+  absl::Status CheckLearned(size_t first_assumption) const;
+  // Has the graph fail if that, which is made of learned sizes, is negative.
+  void Require(Size size) { requirements_.push_back(std::move(size)); }
+  // Those, and both sides of each equation that was assumed of learned sizes.
+  Shape Requirements() const;
 
   bool is_tensor(ValueId value) const { return values_[value].meta.has_value(); }
   bool is_input(ValueId value) const { return states_[value].is_input; }
@@ -97,7 +111,7 @@ class Builder {
   // What is true of a value after the ops so far.
   struct State {
     TensorMeta meta;
-    Constant hint;  // Of a scalar input, or the fraction that a tensor was filled with.
+    Constant hint;                  // Of a scalar, or the fraction that a tensor was filled with.
     std::optional<Shape> contents;  // See OpSet::Folder.
     ValueId next_twin = 0;          // A ring of the objects that share one autograd state.
     ValueId next_sharer = 0;        // And of those that share their shape and strides too.
@@ -111,8 +125,10 @@ class Builder {
   };
 
   absl::Status Normalize(Argument& argument, int depth) const;
-  absl::StatusOr<Argument> Record(Op op);
-  absl::Status Analyze(std::optional<Context>& call, Op op);
+  absl::StatusOr<Argument> Record(Op op, std::vector<ValueId>* lacking = nullptr);
+  absl::Status Analyze(std::optional<Context>& call, Op op, std::vector<ValueId>* lacking);
+  bool HasLearnedSizes(const Op& op) const;
+  absl::Status LocateLearned(Op& op) const;
   absl::Status CheckUndo(const Op& op) const;
   absl::Status ApplyAmp();
   ValueId Add(Value value, State state, const std::vector<ValueId>& bases = {});
@@ -134,11 +150,14 @@ class Builder {
   std::vector<State> states_;
   std::vector<Op> ops_;
   Aliases aliases_;
+  bool learns_sizes_ = false;
+  bool has_learned_ = false;
   bool is_irreversible_ = false;       // Of an op so far.
   int64_t written_elements_ = 0;       // Of the inputs, likewise.
   bool are_writes_compilable_ = true;  // As far as their dtypes and devices tell.
   std::vector<ValueId> specialized_;
   Assumptions assumptions_;
+  Shape requirements_;
 };
 
 }  // namespace sotd::sir

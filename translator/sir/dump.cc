@@ -47,6 +47,7 @@ std::string OpText(const Op& op) {
     absl::StrAppend(&text, result.is_view ? " views " : " may view ", ValuesText(result.aliases));
   }
   if (!op.writes.empty()) absl::StrAppend(&text, "; writes ", ValuesText(op.writes));
+  for (const LearnedSize& size : op.learned) absl::StrAppend(&text, "; learns s", size.symbol);
   if (op.is_random) text += "; random";
   if (op.can_raise) text += "; can raise";
   return text;

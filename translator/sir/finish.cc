@@ -76,6 +76,7 @@ absl::StatusOr<Builder::Finished> Builder::Finish(const std::vector<ValueId>& ou
 
   Renumbering numbers(values_.size());
   const auto use_symbol = [&](const Size& symbol) {
+    if (IsLearned(symbol)) return;
     values_[symbol.symbol()].hint = symbol.hint();
     numbers.Assign(symbol.symbol());
   };
@@ -97,9 +98,15 @@ absl::StatusOr<Builder::Finished> Builder::Finish(const std::vector<ValueId>& ou
     }
   }
   for (const ValueId output : outputs) use(output);
+  draft.requirements = Requirements();
+  for (const Size& requirement : draft.requirements) requirement.ForEachSymbol(use_symbol);
   std::vector<ValueId> inputs = numbers.order();
 
-  for (const Op* op : needed) op->result.ForEachValue([&](ValueId id) { numbers.Assign(id); });
+  for (const Op* op : needed) {
+    for (const LearnedSize& size : op->learned) numbers.Assign(size.symbol);
+    op->result.ForEachValue([&](ValueId id) { numbers.Assign(id); });
+  }
+  for (Size& requirement : draft.requirements) requirement = numbers(requirement);
   for (Op& op : draft.ops) {
     for (Argument& argument : op.arguments) argument = numbers(std::move(argument));
     op.result = numbers(std::move(op.result));
@@ -125,6 +132,7 @@ absl::StatusOr<Builder::Finished> Builder::Finish(const std::vector<ValueId>& ou
     return Size::Symbol(inputs[symbol.symbol()], symbol.hint());
   };
   for (const Assumptions::Item& item : graph.assumptions.items()) {
+    if (LatestLearned(item.left, graph.values) || LatestLearned(item.right, graph.values)) continue;
     assumptions_.Decide(item.left.Substitute(original), item.relation,
                         item.right.Substitute(original));
   }

@@ -56,6 +56,7 @@ absl::Status AddInput(const v1::Graph::Input& input, Builder& builder) {
 absl::StatusOr<Graph> Rebuild(const v1::Graph& proto, const OpSet& ops) {
   NoWorker inference;
   Builder builder(ops, proto.grad_enabled(), inference);
+  builder.LetLearnSizes();
   Graph graph{.grad_enabled = proto.grad_enabled(), .is_handed_on = proto.is_handed_on()};
   if (proto.has_amp()) {
     ASSIGN_OR_RETURN(graph.amp, Amp::FromConstant(Constant::FromProto(proto.amp())));
@@ -75,6 +76,14 @@ absl::StatusOr<Graph> Rebuild(const v1::Graph& proto, const OpSet& ops) {
     return absl::DataLossError("an output is not defined");
   }
   graph.input_count = proto.inputs_size();
+  graph.requirements = builder.Requirements();
+  for (const v1::Size& stored : proto.requirements()) {
+    const Size requirement = Size::FromProto(stored);
+    if (Size checked = requirement; !builder.Hint(checked).ok())
+      return absl::DataLossError("a requirement is not made of sizes");
+    if (std::ranges::count(graph.requirements, requirement) == 0)
+      graph.requirements.push_back(requirement);
+  }
   std::move(builder).MoveInto(graph);
   for (int id = 0; id < proto.inputs_size(); ++id) {
     if (!proto.inputs(id).has_symbol()) continue;
@@ -119,6 +128,7 @@ void Graph::ToProto(v1::Graph* proto) const {
     proto->add_inferences(CanonicalBytes(answer));
   }
   for (const ValueId output : outputs) proto->add_outputs(output);
+  for (const Size& requirement : requirements) requirement.ToProto(proto->add_requirements());
   for (const Assumptions::Item& item : assumptions.items()) {
     v1::Graph::Assumption* assumption = proto->add_assumptions();
     item.left.ToProto(assumption->mutable_left());
@@ -127,6 +137,8 @@ void Graph::ToProto(v1::Graph* proto) const {
     assumption->set_holds(item.holds);
   }
 }
+
+bool Graph::LearnsSizes() const { return std::ranges::any_of(values, &Value::is_learned); }
 
 std::vector<ValueId> Graph::Symbols() const {
   std::vector<ValueId> symbols;
@@ -148,8 +160,11 @@ absl::StatusOr<Graph> Graph::WithFixedSizes(std::span<const int64_t> sizes,
     draft.values[symbols[i]].hint.reset();
   }
   const auto fix = [&](const Size& size) {
-    return size.Substitute([&](const Size& symbol) { return Size(fixed.at(symbol.symbol())); });
+    return size.Substitute([&](const Size& symbol) {
+      return values[symbol.symbol()].is_learned ? symbol : Size(fixed.at(symbol.symbol()));
+    });
   };
+  for (Size& requirement : draft.requirements) requirement = fix(requirement);
   for (Value& value : draft.values) {
     if (value.meta) value.meta->MapSizes(fix);
   }
@@ -162,6 +177,15 @@ absl::StatusOr<Graph> Graph::WithFixedSizes(std::span<const int64_t> sizes,
   v1::Graph stored;
   draft.ToProto(&stored);
   return FromProto(stored, op_set);
+}
+
+std::optional<ValueId> LatestLearned(const Size& size, const std::vector<Value>& values) {
+  std::optional<ValueId> latest;
+  size.ForEachSymbol([&](const Size& each) {
+    const ValueId id = each.symbol();
+    if (id >= values.size() || values[id].is_learned) latest = std::max(latest.value_or(0), id);
+  });
+  return latest;
 }
 
 Digest DigestOf(const Graph& graph) {

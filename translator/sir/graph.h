@@ -32,6 +32,18 @@ struct Value {
   std::optional<int64_t> hint;                // Of an int that is a symbol.
   int64_t least = -Range::kEndless;           // Likewise.
   bool is_frozen = false;                     // Of an input tensor. See sir.proto.
+  bool is_learned = false;                    // Of an int. See LearnedSize.
+};
+
+// A size that depends on data, as a symbol that an op defines. No guard can tell its value, so
+// rules take it to be large, and plans check what follows from that; see learning.cc.
+struct LearnedSize {
+  ValueId symbol = 0;
+  std::optional<ValueId> mask;  // The tensor whose nonzero elements it counts, if it does.
+  // That axis of that result has `unit` times this size.
+  ValueId tensor = 0;
+  int axis = 0;
+  int64_t unit = 1;
 };
 
 // A tensor that an op returns or changes.
@@ -69,9 +81,15 @@ struct Op {
   bool has_sparse_gradient = false;
   bool can_raise = false;  // On bad data.
   bool is_irreversible =
-      false;                 // No plan can undo its change to an input, so no later op can raise.
-  bool is_inferred = false;  // No rule takes it, so plans check its results against their metas.
+      false;  // No plan can undo its change to an input, so no later op can raise.
+  bool reshapes_input = false;  // It assumes that no other object has that tensor's shape too.
+  bool is_inferred = false;     // No rule takes it, so plans check its results against their metas.
   std::optional<Answer> answer;  // If the worker was asked.
+  std::vector<LearnedSize> learned;
+  bool has_learned_sizes =
+      false;  // In its arguments or results. Plans then check those results too.
+
+  bool can_fail() const { return can_raise || has_learned_sizes; }
 };
 
 // Leaf calls in eager's order. The inputs are the first values; two of them may share storage.
@@ -85,16 +103,22 @@ struct Graph {
   std::vector<Value> values;
   std::vector<Op> ops;
   std::vector<ValueId> outputs;
-  Assumptions assumptions;  // They hold in every call, and include the symbols' bounds.
+  // They include the symbols' bounds, and hold in every call unless they are about learned sizes.
+  Assumptions assumptions;
+  Shape requirements;  // Of learned sizes. A call fails if one is negative.
 
   // Runs the rules again, so whatever the bytes were, the result is a consistent graph.
   static absl::StatusOr<Graph> FromProto(const v1::Graph& proto, const OpSet& ops);
   void ToProto(v1::Graph* proto) const;
 
-  std::vector<ValueId> Symbols() const;
+  bool LearnsSizes() const;
+  std::vector<ValueId> Symbols() const;  // Among the inputs.
   // The graph for one value of each of those. It has the same inputs and outputs.
   absl::StatusOr<Graph> WithFixedSizes(std::span<const int64_t> sizes, const OpSet& op_set) const;
 };
+
+// The last of the learned sizes in the expression. A symbol past `values` is about to be one.
+std::optional<ValueId> LatestLearned(const Size& size, const std::vector<Value>& values);
 
 // The digest of the graph's canonical bytes, without the hints.
 Digest DigestOf(const Graph& graph);

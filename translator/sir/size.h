@@ -14,11 +14,11 @@ class Size;
 
 namespace sotd::sir {
 
-// One Python object: a tensor, or a scalar that is an input of the graph.
+// One Python object: a tensor, a scalar that is an input of the graph, or a learned size.
 using ValueId = uint32_t;
 
 // A length, stride, offset or other int: a polynomial over symbols and floor divisions, in a
-// canonical form. A symbol is an int input of the graph.
+// canonical form. A symbol is an int input of the graph, or a size that it learns as it runs.
 //
 // `==` tells whether two sizes are the same expression. Any other question has an answer that may
 // hold only for today's values, so it goes through Assumptions.

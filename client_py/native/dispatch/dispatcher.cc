@@ -21,6 +21,7 @@
 #include "client_py/native/dispatch/headroom.h"
 #include "client_py/native/dispatch/interceptor.h"
 #include "client_py/native/dispatch/layouts.h"
+#include "client_py/native/dispatch/loops.h"
 #include "client_py/native/dispatch/sites.h"
 #include "client_py/native/dispatch/sketch.h"
 #include "client_py/native/dispatch/stack.h"
@@ -274,6 +275,7 @@ void AddDispatch(PyObject* module) {
       {"_dispatch", DispatchObserved, METH_VARARGS}, {"_last_call", DescribeLastCall, METH_O}, {}};
   AddFinalizers(module);
   AddLayouts(module);
+  AddLoops(module);
   AddShield(module);
   AddSites(module);
   AddSuspensions(module);

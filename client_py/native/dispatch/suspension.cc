@@ -30,32 +30,50 @@ PyObject* Suspend(PyObject* type, PyObject* parts) {
   });
 }
 
-Ref FunctionFor(const Suspension& frame) {
-  static Imported function_for("sotd._runtime.resume", "function_for");
-  const Headroom headroom(Headroom::kForOwnCode);
-  while (true) {
-    try {
-      return Call(function_for.get(), std::array{frame.point.get(), frame.function.get(),
-                                                 frame.code.get(), frame.values.get()});
-    } catch (const PythonError&) {
-      if (IsPlainFailure()) throw;
-      DeferredError::Defer();
-    }
+// Resume code, and which values are its closure.
+Ref ResumptionOf(const Suspension& frame) {
+  static Imported built("sotd._runtime.resume", "built");
+  static Imported resumption_at("sotd._runtime.resume", "resumption_at");
+  const Ref address = Ref::Checked(PyLong_FromVoidPtr(frame.code.get()));
+  if (PyObject* of_code = PyDict_GetItem(built.get(), address.get())) {
+    if (PyObject* known = PyDict_GetItem(PyTuple_GET_ITEM(of_code, 1), frame.point.get()))
+      return Ref::Borrow(known);
   }
+  const Headroom headroom(Headroom::kForOwnCode);
+  return Call(resumption_at.get(), std::array{frame.point.get(), frame.code.get()});
+}
+
+// The function that, given the frame's values, rebuilds it.
+Ref FunctionFor(const Suspension& frame) {
+  if (!PyFunction_Check(frame.function.get())) Raise(PyExc_TypeError, "a frame has no function");
+  const Ref resumption = ResumptionOf(frame);
+  const Objects parts = ItemsOfTuple(resumption.get());
+  Ref function =
+      Ref::Checked(PyFunction_New(parts[0], PyFunction_GET_GLOBALS(frame.function.get())));
+  std::vector<PyObject*> cells;
+  for (PyObject* index : ItemsOfTuple(parts[1]))
+    cells.push_back(PyList_GET_ITEM(frame.values.get(), AsInt(index)));
+  if (!cells.empty() && PyFunction_SetClosure(function.get(), TupleOf(cells).get()) < 0)
+    throw PythonError();
+  return function;
 }
 
 // A signal handler may run as the code is entered. Until the frame is rebuilt, its values are
 // there.
 Ref RunFrame(const Suspension& frame) {
-  const Ref function = FunctionFor(frame);
   while (true) {
     try {
-      return Call(function.get(), std::array{frame.values.get()});
+      return Call(FunctionFor(frame).get(), std::array{frame.values.get()});
     } catch (const PythonError&) {
       if (PyList_GET_SIZE(frame.values.get()) == 0 || IsPlainFailure()) throw;
       DeferredError::Defer();
     }
   }
+}
+
+// function_for(point, values, function, code)
+PyObject* MakeFunctionFor(PyObject* /*module*/, PyObject* arguments) {
+  return Guarded([&] { return FunctionFor(Suspension(ItemsOfTuple(arguments))); });
 }
 
 }  // namespace
@@ -97,6 +115,8 @@ Ref Flatten(PyObject* suspension, std::vector<PyObject*>& roots) {
 }
 
 void AddSuspensions(PyObject* module) {
+  static PyMethodDef functions[] = {{"function_for", MakeFunctionFor, METH_VARARGS}, {}};
+  if (PyModule_AddFunctions(module, functions) < 0) throw PythonError();
   Boxed<Suspension>::AddType(module, "sotd._native.Suspension",
                              {SubscriptSlot<Suspend, METH_CLASS>()});
   AddSubscript<ResumeIfSuspended>(module, "sotd._native.Resume");

@@ -2,9 +2,11 @@
 
 #include <structmember.h>
 
+#include <algorithm>
 #include <cstddef>
 #include <memory>
 #include <new>
+#include <optional>
 
 #include "client_py/native/plan/callbacks.h"
 #include "client_py/native/plan/flags.h"
@@ -13,6 +15,7 @@
 #include "client_py/native/plan/histories.h"
 #include "client_py/native/plan/plan.h"
 #include "client_py/native/plan/python_backward.h"
+#include "client_py/native/plan/race.h"
 #include "client_py/native/plan/recurring_sizes.h"
 #include "client_py/native/plan/tensors.h"
 #include "client_py/native/program/blocks.h"
@@ -25,6 +28,7 @@ struct GraphPlans {
   std::shared_ptr<const Plan> first;
   std::shared_ptr<const Plan> best;
   RecurringSizes recurring;  // Of `best`.
+  std::optional<Race> race;  // Likewise.
 };
 
 struct GraphObject {
@@ -62,13 +66,17 @@ void DeleteGraph(PyObject* graph) {
   Py_DECREF(type);
 }
 
-PyObject* UpgradeGraph(PyObject* graph, PyObject* message) {
+PyObject* UpgradeGraph(PyObject* graph, PyObject* arguments) {
   return Guarded([&] {
+    PyObject* message = nullptr;
+    int must_win = 0;
+    if (PyArg_ParseTuple(arguments, "O|p", &message, &must_win) == 0) throw PythonError();
     std::shared_ptr<const Plan> plan = LoadPlan(message);
     if (!plan->HasSameSignature(*PlansOf(graph).first)) {
       Raise(PyExc_ValueError, "the plan is that of another graph");
     }
     if (plan->fixed_sizes().empty()) {
+      PlansOf(graph).race = must_win != 0 && plan->CanRace() ? std::optional(Race()) : std::nullopt;
       PlansOf(graph).best.swap(plan);
       PlansOf(graph).recurring = {};
     } else {
@@ -99,7 +107,7 @@ PyTypeObject* MakeGraphType() {
   static PyMethodDef methods[] = {
       {"run", reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(RunGraphFromPython)),
        METH_FASTCALL},
-      {"upgrade", UpgradeGraph, METH_O},
+      {"upgrade", UpgradeGraph, METH_VARARGS},
       {}};
   static PyGetSetDef properties[] = {{"op_count", CountOfBestPlan<&Plan::op_count>},
                                      {"native_op_count", CountOfBestPlan<&Plan::native_op_count>},
@@ -150,6 +158,24 @@ PyObject* AskWhetherWatched(PyObject* /*module*/, PyObject* /*unused*/) {
   return PyBool_FromLong(static_cast<int>(AreKernelsWatched()));
 }
 
+// The bool that a tensor holds, if it is just one on the CPU. Otherwise the tensor.
+PyObject* AsCondition(PyObject* /*module*/, PyObject* tensor) {
+  if (!HasShim() || !TheShim().IsTensor(tensor)) return Py_NewRef(tensor);
+  static const int bools = TheShim().DtypeNamed("bool");
+  shim::Layout layout;
+  void* data = nullptr;
+  const bool is_plain =
+      TheShim().ReadLayout(tensor, layout) && layout.dtype == bools &&
+      std::count(layout.shape.begin(), layout.shape.begin() + layout.rank, 1) == layout.rank &&
+      TheShim().ReadData(tensor, data);
+  return is_plain ? PyBool_FromLong(*static_cast<uint8_t*>(data)) : Py_NewRef(tensor);
+}
+
+PyObject* OwnsItsShape(PyObject* /*module*/, PyObject* tensor) {
+  const bool owns = HasShim() && TheShim().IsTensor(tensor) && TheShim().OwnsItsShape(tensor);
+  return PyBool_FromLong(static_cast<int>(owns));
+}
+
 std::shared_ptr<const Plan> BestPlanFor(PyObject* graph, std::span<PyObject* const> inputs) {
   GraphPlans& plans = PlansOf(graph);
   const RecurringSizes::Sizes sizes = plans.best->SizesOf(inputs);
@@ -160,6 +186,15 @@ std::shared_ptr<const Plan> BestPlanFor(PyObject* graph, std::span<PyObject* con
     CallBack("fix_sizes", graph, list.get());
   }
   return plan ? std::move(plan) : plans.best;
+}
+
+void RecordLap(GraphPlans& plans, const Plan& plan, Race::Clock::duration time) {
+  if (!plans.race) return;  // Another thread has ended it.
+  plans.race->Record(&plan == plans.first.get() ? Race::Runner::kReplay : Race::Runner::kCompiled,
+                     time);
+  if (!plans.race->is_over()) return;
+  if (plans.race->is_lost()) plans.best = plans.first;
+  plans.race.reset();
 }
 
 }  // namespace
@@ -177,16 +212,21 @@ bool RunGraph(PyObject* graph, std::span<PyObject* const> inputs, std::vector<Re
   }
   // Hooks must see the tensors that eager saves, and a recomputation those that its forward saved.
   if (HasSavedTensorHooks() || AreKernelsWatched() || plan->needs_paddle()) plan = plans.first;
+  const bool is_racing = plans.race && plan != plans.first && plans.race->IsOn();
+  const auto start = is_racing ? Race::Clock::now() : Race::Clock::time_point();
+  if (is_racing && plans.race->next() == Race::Runner::kReplay) plan = plans.first;
   std::optional<Numbers> numbers = plan->Admit(inputs);
   if (!numbers) {
     plan = plans.first;
     numbers = plan->Admit(inputs);
   }
   if (!numbers) return false;
-  switch (plan->Run(inputs, *numbers, leaves_room, outputs)) {
+  int64_t ran_natively = 0;
+  switch (plan->Run(inputs, *numbers, leaves_room, outputs, ran_natively)) {
     case Plan::Outcome::kDone:
       captured_op_count += plan->op_count();
-      native_op_count += plan->native_op_count();
+      native_op_count += ran_natively;
+      if (is_racing) RecordLap(plans, *plan, Race::Clock::now() - start);
       return true;
     case Plan::Outcome::kFaulty:
       plans.best = plans.first;
@@ -206,6 +246,8 @@ void AddPlans(PyObject* module) {
                                     {"load_shim", CallWithPath<LoadShim>, METH_O},
                                     {"find_flags", CallWithPath<FindFlags>, METH_O},
                                     {"are_kernels_watched", AskWhetherWatched, METH_NOARGS},
+                                    {"as_condition", AsCondition, METH_O},
+                                    {"owns_its_shape", OwnsItsShape, METH_O},
                                     {"record_backward", RecordPythonBackward, METH_VARARGS},
                                     {}};
   AddGradientQueries(module);

@@ -46,7 +46,7 @@ Plan::Plan(const Message& plan)
       saves_random_state_(plan.Child("undo").Bool("random_state")),
       saves_grad_mode_(plan.Child("undo").Bool("grad_mode")),
       saves_amp_(plan.Child("undo").Bool("amp")),
-      expressions_(plan, input_count_),
+      expressions_(plan, input_count_, slot_count_),
       input_spans_(plan.Children("input_spans"), input_count_),
       appends_(plan.Children("appends"), input_count_, slot_count_) {
   const std::shared_ptr<const SharedObject> kernels = LoadKernels(plan);
@@ -66,6 +66,17 @@ Plan::Plan(const Message& plan)
     } else if (step.Has("tie")) {
       steps_.push_back({Tie(step.Child("tie"), slot_count_), std::move(released),
                         step.Bool("commits"), Timer()});
+    } else if (step.Has("choice")) {
+      const Message choice = step.Child("choice");
+      steps_.push_back(
+          {Choice{choice.Index("first_expression", expressions_.size() + 1),
+                  choice.Index("last_expression", expressions_.size() + 1),
+                  choice.Ints("conditions"), choice.Index("compiled_steps", SIZE_MAX),
+                  choice.Index("replayed_steps", SIZE_MAX), choice.Int("native_op_count")},
+           std::move(released), false, Timer()});
+    } else if (step.Has("random_floats")) {
+      steps_.push_back({RandomFloats(step.Child("random_floats"), slot_count_), std::move(released),
+                        step.Bool("commits"), Timer(backend, "random floats")});
     } else if (step.Has("dropout_mask")) {
       steps_.push_back({DropoutMask(step.Child("dropout_mask"), slot_count_), std::move(released),
                         step.Bool("commits"), Timer(backend, "dropout mask")});
@@ -118,8 +129,18 @@ std::vector<int64_t> Plan::SizesOf(std::span<PyObject* const> inputs) const {
   return sizes;
 }
 
+bool Plan::CanRace() const {
+  constexpr int64_t kMostOps = 32;  // With more, fusion outweighs any one kernel that is slow.
+  const auto is_out_of_sight = [](const Step& step) {
+    return std::holds_alternative<Backward>(step.action) ||
+           std::holds_alternative<Choice>(step.action);
+  };
+  return op_count_ <= kMostOps && symbols_.empty() && std::ranges::none_of(steps_, is_out_of_sight);
+}
+
 Plan::Outcome Plan::Run(std::span<PyObject* const> inputs, const Numbers& numbers, bool leaves_room,
-                        std::vector<Ref>& outputs) const {
+                        std::vector<Ref>& outputs, int64_t& native_op_count) const {
+  native_op_count = native_op_count_;
   std::vector<Ref> slots(slot_count_);
   std::ranges::transform(inputs, slots.begin(), Ref::Borrow);
   for (const size_t input : rewritten_) NoteSilentWrite(inputs[input]);
@@ -127,21 +148,43 @@ Plan::Outcome Plan::Run(std::span<PyObject* const> inputs, const Numbers& number
   Checkpoint checkpoint;
   RegionCall latest_call;
   bool committed = false;
+  bool has_numbers = true;  // Once a size expression has failed, later ones may rest on it.
+  size_t steps_to_run = 0;  // Before the next that are passed over.
+  size_t steps_to_pass = 0;
   try {
     checkpoint = TakeCheckpoint(inputs);
     for (const Step& step : steps_) {
+      if (steps_to_run > 0) {
+        --steps_to_run;
+      } else if (steps_to_pass > 0) {
+        --steps_to_pass;
+        for (const size_t slot : step.released) slots[slot] = Ref();
+        continue;
+      }
       if (PyErr_CheckSignals() < 0) throw PythonError();
       const Timer::Lap lap(step.timer);
       if (const auto* call = std::get_if<LeafCall>(&step.action)) {
         call->Run(slots);
       } else if (const auto* mask = std::get_if<DropoutMask>(&step.action)) {
         mask->Run(slots, numbers);
+      } else if (const auto* floats = std::get_if<RandomFloats>(&step.action)) {
+        floats->Run(slots, numbers);
       } else if (const auto* region = std::get_if<Region>(&step.action)) {
         latest_call = region->Run(slots, numbers);
         committed = committed || step.commits;
         region->Finish(slots);
       } else if (const auto* tie = std::get_if<Tie>(&step.action)) {
         tie->Record(slots);
+      } else if (const auto* choice = std::get_if<Choice>(&step.action)) {
+        has_numbers =
+            has_numbers && expressions_.EvaluateLate(choice->first_expression,
+                                                     choice->last_expression, slots, numbers);
+        const bool serves =
+            has_numbers && std::ranges::none_of(choice->conditions,
+                                                [&](Number each) { return numbers[each] < 0; });
+        steps_to_run = serves ? choice->compiled_steps : 0;
+        steps_to_pass = serves ? choice->replayed_steps : choice->compiled_steps;
+        if (!serves) native_op_count -= choice->native_op_count;
       } else {
         std::get<Backward>(step.action).Record(slots, latest_call);
       }

@@ -12,7 +12,7 @@
 #include "client_py/native/message.h"
 #include "client_py/native/plan/appends.h"
 #include "client_py/native/plan/backward.h"
-#include "client_py/native/plan/dropout_mask.h"
+#include "client_py/native/plan/draws.h"
 #include "client_py/native/plan/input_spans.h"
 #include "client_py/native/plan/leaf_call.h"
 #include "client_py/native/plan/region.h"
@@ -40,7 +40,7 @@ class Plan {
 
   // Throws PythonError for an error that is no Exception, or that cannot be undone.
   Outcome Run(std::span<PyObject* const> inputs, const Numbers& numbers, bool leaves_room,
-              std::vector<Ref>& outputs) const;
+              std::vector<Ref>& outputs, int64_t& native_op_count) const;
 
   bool HasSameSignature(const Plan& other) const {
     return input_count_ == other.input_count_ && outputs_.size() == other.outputs_.size();
@@ -52,13 +52,25 @@ class Plan {
   bool TakeWishForDerivatives() const { return encounters_->wants_derivatives.exchange(false); }
   // The values of the graph's symbols in a call. Empty if a plan for just those would not gain.
   std::vector<int64_t> SizesOf(std::span<PyObject* const> inputs) const;
+  // Whether it might lose to replay, and the time of a call would show that.
+  bool CanRace() const;
   const std::vector<int64_t>& fixed_sizes() const { return fixed_sizes_; }
   int64_t op_count() const { return op_count_; }
   int64_t native_op_count() const { return native_op_count_; }
 
  private:
+  // A v1.Choice.
+  struct Choice {
+    size_t first_expression;
+    size_t last_expression;
+    std::vector<Number> conditions;
+    size_t compiled_steps;
+    size_t replayed_steps;
+    int64_t native_op_count;
+  };
+
   struct Step {
-    std::variant<LeafCall, DropoutMask, Region, Backward, Tie> action;
+    std::variant<LeafCall, DropoutMask, RandomFloats, Region, Backward, Tie, Choice> action;
     std::vector<size_t> released;
     bool commits;
     Timer timer;

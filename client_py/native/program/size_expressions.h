@@ -46,10 +46,15 @@ class Numbers {
 // The size expressions and conditions of a v1.Plan. Needs the GIL.
 class SizeExpressions {
  public:
-  SizeExpressions(const Message& plan, size_t input_count);
+  SizeExpressions(const Message& plan, size_t input_count, size_t slot_count);
 
   // Nothing if the plan does not serve these inputs.
+  // Those that need learned sizes are left at zero.
   std::optional<Numbers> Evaluate(std::span<PyObject* const> inputs) const;
+  // Works out those among a range, in `numbers` and all its copies. False if one has no value.
+  bool EvaluateLate(size_t first, size_t last, std::span<const Ref> slots,
+                    const Numbers& numbers) const;
+  size_t size() const { return expressions_.size(); }
 
  private:
   enum class Operation : uint8_t {
@@ -65,11 +70,12 @@ class SizeExpressions {
     Operation operation;
     Number left;
     Number right;
+    bool is_late;  // It needs a learned size.
   };
 
-  // False if the result is no int64.
-  static bool Apply(Operation operation, int64_t left, int64_t right,
-                    std::span<PyObject* const> inputs, int64_t& result);
+  // False if the result is no int64. Only the operations that read a slot get `input`.
+  static bool Apply(Operation operation, int64_t left, int64_t right, PyObject* input,
+                    int64_t& result);
 
   std::vector<SizeExpression> expressions_;
   std::vector<Number> conditions_;

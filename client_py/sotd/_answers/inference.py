@@ -111,8 +111,15 @@ def _align(result: InferenceResult, static: InferenceResult) -> list[int]:
             match(*pair)
 
     match(result.result, static.result)
-    if [meta.shape for meta in result.tensors] != [static.tensors[i].shape for i in kept]:
-        raise NotSupportedError("static and eager mode disagree on its shape")
+    if len(kept) != len(result.tensors):
+        raise NotSupportedError("static and eager mode disagree on its results")
+    unknown = [list(static.unknown_axes[i].values) for i in kept]
+    del result.unknown_axes[:]
+    for meta, axes, i in zip(result.tensors, unknown, kept, strict=True):
+        if [1 if a in axes else n for a, n in enumerate(meta.shape)] != static.tensors[i].shape:
+            raise NotSupportedError("static and eager mode disagree on its shape")
+        meta.shape[:] = list(static.tensors[i].shape)
+        result.unknown_axes.add(values=axes)
     return kept
 
 
@@ -136,6 +143,7 @@ def _infer_statically(
             for i, meta in enumerate(request.tensors)
         ]
         arguments, keywords = trial.arguments_of(request.call, values)
+        keywords.pop("out", None)  # It is None, and Paddle would still warn of it.
         # Static ops that write in place crash where they would have to convert a dtype.
         ops = vars(core.pir.ops)
         function = ops.get(name.removesuffix("_")) or ops[name]
@@ -153,14 +161,11 @@ def _infer_statically(
                 raise NotSupportedError("a result that is not a dense tensor")
             result.tensors.add(
                 dtype=value.dtype.name.lower(),
-                shape=value.shape,
+                shape=[1 if size < 0 else size for size in value.shape],
                 stop_gradient=stop_gradient,
                 place=request.tensors[0].place if request.tensors else "",
             )
-    if any(size < 0 for meta in result.tensors for size in meta.shape):
-        result = InferenceResult(
-            outcome=InferenceResult.DEPENDS_ON_DATA, detail="the shape of its result"
-        )
+            result.unknown_axes.add(values=[i for i, size in enumerate(value.shape) if size < 0])
     return result, has_backward
 
 

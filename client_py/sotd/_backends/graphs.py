@@ -193,8 +193,10 @@ def _warn(topic: str, error: DaemonError) -> None:
 def _install(graph: _native.Graph, plan: bytes) -> None:
     if not plan:
         return
+    # A run under SOTD_WAIT=1 must repeat, so no timing may decide in it.
+    must_win = backend_asked_for(graph) == "auto" and not _settings.wait()
     try:
-        plans.upgrade(graph, plan_pb2.Plan.FromString(plan))
+        plans.upgrade(graph, plan_pb2.Plan.FromString(plan), must_win)
     except Exception as error:
         _signals.pass_on(error)
         _report("compile", Refused(f"a native plan could not be loaded: {error}"))

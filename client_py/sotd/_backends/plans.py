@@ -28,11 +28,14 @@ def load_graph(plan: Plan) -> Graph:
     return Graph(plan)
 
 
-def upgrade(graph: Graph, plan: Plan) -> None:
-    """Makes later calls use `plan`. Any thread may do so; running calls keep the plan they have."""
+def upgrade(graph: Graph, plan: Plan, must_win: bool = False) -> None:
+    """Makes later calls use `plan`. Any thread may do so; running calls keep the plan they have.
+
+    If it `must_win`, the graph goes back to replay should that prove faster.
+    """
     host.target()
     try:
-        graph.upgrade(plan)
+        graph.upgrade(plan, must_win)
     except (LookupError, RuntimeError, ValueError) as fault:
         report_fault(str(fault))
 

@@ -38,6 +38,7 @@ def find(
     variants: Mapping[Hashable, Sequence[Variant]],
     function: str,
     capture_block: blocks.CaptureBlock,
+    misjudgements: int,
 ) -> Variant | None:
     """None if the daemon cannot help now. `variants` are all that the function has, by key."""
     with _contained():
@@ -51,6 +52,7 @@ def find(
         if fitting := next((each for each in held if each.guards.check(roots) is not None), None):
             return fitting
         message.interpreted_code.extend(entries.interpreted_code())
+        message.misjudgements = misjudgements
         message.structure_digest = structure.digest_of(roots)
         axes = varying.declared(entry, roots, options.input_spec)
         breaks = varying.breaks_before(entry, variants)

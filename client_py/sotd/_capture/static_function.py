@@ -130,8 +130,8 @@ class StaticFunction(_native.Dispatcher):
             object.__setattr__(self, "__class__", _class_under_paddle())
         return table_of(self).miss(key, roots)
 
-    def _fall_back(self, _: Hashable, variant: Variant | None) -> None:
-        table_of(self).fall_back(variant)
+    def _fall_back(self, key: Hashable, variant: Variant | None) -> None:
+        table_of(self).fall_back(key, variant)
 
     def _observe(self, positional: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
         observer = observation.ObservedCall(table_of(self)).run

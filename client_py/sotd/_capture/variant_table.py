@@ -6,11 +6,12 @@ import dataclasses
 import functools
 import warnings
 import weakref
+from collections import Counter
 from collections.abc import Callable, Hashable
 from types import CodeType
 from typing import Any
 
-from sotd import _builtins, _daemon, _settings, _signals
+from sotd import _builtins, _daemon, _leaves, _settings, _signals
 from sotd._backends import graphs
 from sotd._builtins import __builtins__  # noqa: F401
 from sotd._capture import interruptions, lookup
@@ -51,6 +52,7 @@ class VariantTable:
         self.variants: dict[Hashable, list[Variant]] = {}
         self.unbound: Any = None  # The `__func__` of a captured method, once somebody has read it.
         self._capture_block = capture_block
+        self._misjudgements: Counter[Hashable] = Counter()  # See v1.Entry.
         self._has_warned = False
         self._skipped_misses = 0
         _live.add(self)
@@ -93,7 +95,9 @@ class VariantTable:
             activity.profiled(f"translate {self.name}"),
             activity.waiting_for(f"the translation of {self.name}"),
         ):
-            variant = lookup.find(key, roots, self.options, self.variants, self.name, blocks)
+            variant = lookup.find(
+                key, roots, self.options, self.variants, self.name, blocks, self._misjudgements[key]
+            )
         if variant is not None:
             self._admit(variant)
             variant = add_once(variant, known)
@@ -114,7 +118,10 @@ class VariantTable:
         elif found.code == "budget" and not _settings.strict():
             self._warn(f"is too large to translate ({found})")
 
-    def fall_back(self, variant: Variant | None) -> None:
+    def fall_back(self, key: Hashable, variant: Variant | None) -> None:
+        if _leaves._take_surprise():  # It could happen in every call, and breaks cost less.
+            self._misjudgements[key] += 1
+            self.variants.pop(key, None)
         reason = variant and variant.interruption
         if reason and reason.is_warm_up:
             observation.stop_watching()
@@ -148,3 +155,4 @@ def _why_so_many(variants: list[Variant]) -> str:
 def reset() -> None:
     for table in list(_live):
         table.variants.clear()
+        table._misjudgements.clear()

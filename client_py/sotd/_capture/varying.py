@@ -21,7 +21,11 @@ def breaks_before(
         return []
     held = [variant for known in list(variants.values()) for variant in known]
     return [
-        facts_pb2.Answers.Break(code=variant.interruption.code, sizes=variant.sizes)
+        facts_pb2.Answers.Break(
+            code=variant.interruption.code,
+            sizes=variant.sizes,
+            learned_axes=variant.message.interruption.learned_axes,
+        )
         for variant in held
         if variant.interruption and entry.points[-1] in variant.resume_points
     ]

@@ -10,8 +10,8 @@ from collections.abc import Iterator
 from types import CodeType, FunctionType, GeneratorType
 from typing import Any, NoReturn
 
+from sotd import _native
 from sotd._builtins import __builtins__  # noqa: F401
-from sotd._runtime import resume
 
 Frame = tuple[bytes, list[Any], FunctionType, CodeType]
 
@@ -85,10 +85,10 @@ def pause(*frame: Any) -> Paused:
 
 
 def finish(frame: Frame, error: BaseException | None) -> Any:
-    point, values, function, code = frame
+    values = frame[1]
     values[-1] = error
     try:
-        return resume.function_for(point, function, code, values)(values)
+        return _native.function_for(*frame)(values)
     except StopIteration as stop:
         raise RuntimeError("generator raised StopIteration") from stop
     finally:

@@ -43,13 +43,17 @@ def _paddle_thread_state() -> Any:
     return sys.modules["paddle"].base.framework.global_var
 
 
+def element_at(x: Any, position: int) -> int:
+    """Of a tensor of ints, in row-major order."""
+    tensor = sys.modules["paddle"].Tensor
+    if position >= 0 and tensor.is_contiguous(x):
+        return int(tensor._getitem_from_offset(x, position))
+    return int(tensor.numpy(x).item(position))
+
+
 def segment_count(ids: Any) -> int:
     """One more than the last element of a tensor."""
-    tensor = sys.modules["paddle"].Tensor
-    size = tensor.size.__get__(ids)
-    if size and tensor.is_contiguous(ids):
-        return int(tensor._getitem_from_offset(ids, size - 1)) + 1
-    return int(tensor.numpy(ids).item(-1)) + 1
+    return element_at(ids, sys.modules["paddle"].Tensor.size.__get__(ids) - 1) + 1
 
 
 def exported_program(layer: Any, holder: Any) -> Any:

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import weakref
 from collections.abc import Iterable
-from types import CodeType, FunctionType
-from typing import Any
+from types import CodeType
 
 from sotd._builtins import __builtins__  # noqa: F401
 from sotd._values import constants
@@ -15,7 +14,7 @@ _Resumption = tuple[CodeType, tuple[int, ...]]  # Resume code, and which values 
 _Built = tuple[weakref.ref[CodeType], dict[bytes, _Resumption]]  # The original code's, by point.
 
 _received: dict[bytes, bytes] = {}
-_built: dict[int, _Built] = {}  # By the id of the original code.
+built: dict[int, _Built] = {}  # By the id of the original code. The native module reads it.
 
 
 def receive(resume_code: Iterable[ResumeCode]) -> None:
@@ -23,19 +22,14 @@ def receive(resume_code: Iterable[ResumeCode]) -> None:
         _received[message.point] = message.SerializeToString()
 
 
-def function_for(
-    point: bytes, original: FunctionType, code: CodeType, values: list[Any]
-) -> FunctionType:
-    """The function that, given `values`, rebuilds a frame of `original` at `point`."""
-    _, built = _built.get(id(code)) or _watch(code)
-    resume_code, closure = built.get(point) or built.setdefault(point, _build(point, code))
-    cells = tuple([values[index] for index in closure]) if closure else None
-    return FunctionType(resume_code, original.__globals__, None, None, cells)
+def resumption_at(point: bytes, code: CodeType) -> _Resumption:
+    _, by_point = built.get(id(code)) or _watch(code)
+    return by_point.setdefault(point, _build(point, code))
 
 
 def _watch(code: CodeType) -> _Built:
-    key, forget = id(code), _built.pop
-    return _built.setdefault(key, (weakref.ref(code, lambda _: forget(key, None)), {}))
+    key, forget = id(code), built.pop
+    return built.setdefault(key, (weakref.ref(code, lambda _: forget(key, None)), {}))
 
 
 def _build(point: bytes, code: CodeType) -> _Resumption:

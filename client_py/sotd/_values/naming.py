@@ -7,6 +7,7 @@ A name is `module.qualname`, without the module for built-ins. Paddle's owners a
 
 from __future__ import annotations
 
+import _random
 import collections
 import contextlib
 import functools
@@ -45,9 +46,9 @@ _DEBUGGING = ("breakgraph", "breakpoint", "fallback", "in_sot")
 _KNOWN_FUNCTIONS = {
     "re": ("compile", "escape", "findall", "fullmatch", "match", "search", "split", "sub"),
     "sotd._runtime.blocks": ("capturing",),
+    "sotd._runtime.draws": None,
     "sotd._runtime.formulas": None,
     "sotd._leaves": None,
-    "sotd._runtime.loops": None,
     "sotd._runtime.paused": ("finish", "pause"),
     "sotd._runtime.queries": None,
     "sotd._runtime.scripts": None,
@@ -78,6 +79,7 @@ def _register(name: str, value: Any) -> str | None:
 def _register_python() -> None:
     _register("Ellipsis", ...)
     _register("NotImplemented", NotImplemented)
+    _register("_random.Random", _random.Random)  # It is native, though its flags do not say so.
     tables: tuple[dict[None, None], ...] = ({}, collections.OrderedDict())
     views = [view for table in tables for view in (table.keys(), table.values(), table.items())]
     iterators = map(iter, (*views, [], (), range(0), set()))
@@ -126,6 +128,8 @@ def _name_by_value(owner: str, value: Any) -> str:
 
 
 def _qualify(module: object, name: str) -> str:
+    if str(module).startswith("_cython_"):  # Each release of Cython has such a module.
+        return name
     return _SHORT_MODULES.get(str(module), f"{module}.") + name
 
 
@@ -173,8 +177,17 @@ def _propose_for_numpy(value: Any) -> str | None:
     return None
 
 
+def _draw_below() -> Any:
+    """The Python method behind `randint`, `choice` and their like, unless it is replaced."""
+    method = getattr(getattr(sys.modules.get("random"), "Random", None), "_randbelow", None)
+    is_own = type(method) is types.FunctionType and method.__globals__.get("__name__") == "random"
+    return method if is_own else None
+
+
 def _propose(value: Any) -> str | None:
     kind = type(value)
+    if kind is types.FunctionType and value is _draw_below():
+        return "random.Random._randbelow"
     if kind is types.FunctionType and (
         type(value.__module__) is not str or value.__module__ not in _MODULES_WITH_NAMES
     ):
@@ -250,6 +263,8 @@ def _candidates(name: str) -> Iterator[Any]:
         namespace = getattr(holder, "__dict__", {})
         yield namespace.get(attribute)
         yield from list(namespace.values())  # An alias may hold the original of what was patched.
+    if owner == "random.Random":
+        yield _draw_below()
     if owner == "numpy.dtype" and "numpy" in sys.modules:
         with contextlib.suppress(TypeError):
             yield sys.modules["numpy"].dtype(attribute)

@@ -122,6 +122,11 @@ FAMILIES = {
         ),
         *spell("F.{}({}, {})", "softmax;log_softmax", "t(2, 1);e(4, 4);e(2, 8);e(3, 9)", "0;-1"),
     ],
+    "short rows": spell(
+        "{}({}, -1)",
+        "paddle.sum;paddle.max;F.softmax;F.log_softmax;paddle.logsumexp",
+        "t(19, 2);e(16, 3);t(2, 9, 4);t(9, 2, 4).transpose([1, 0, 2]);t(19, 6)[:, ::2]",
+    ),
     "shapes": [
         *spell("paddle.flip(t(2, 1, 3), {}) * 2", "[];[0, 0];[0, -3];1;[-1, 0];3"),
         *spell(
@@ -248,6 +253,137 @@ FAMILIES = {
         *spell("paddle.atan({}).reciprocal().detach()", "v([0., -0.]);v([1e-30, -1e-6])"),
         *frozen("(t(3@) * 2).atan_()"),
     ],
+    "trigonometry": [
+        *spell(
+            "paddle.{}({})",
+            "tan;asin;acos;cosh;asinh;acosh;atanh",
+            f"{FAR};p(19);p(19) * -1e-3;p(19) + 1;t(3, 2).T;{INTS}",
+        ),
+        *spell("C.{}_(p(3) * 1)", "tan;asin;acos;cosh;asinh;acosh;atanh"),
+        *spell("paddle.{}(v([1, -1.]) * {})", "cosh;asinh;acosh", "1e-30;89.4;1e19;3e38"),
+        *spell("C.atan2({})", "e(16, 1).tile([1, 16]), e(1, 16).tile([16, 1]);t(2, 3), t(3)"),
+        *frozen("C.atan2(t(19@), t(19@))"),
+        *spell("C.trunc({})", f"{FAR};{KINKS};t(19) * 1e7"),
+        *spell("C.logit({}, {})", f"p(19);{KINKS};e(16)", "0.;1e-6;0.3"),
+    ],
+    "special functions": [
+        *spell("paddle.{}({})", "lgamma;digamma", f"e(16);{KINKS};t(40) * 9;p(19) * 1e-9"),
+        *spell("paddle.digamma({}.detach())", f"e(16);{KINKS};(t(40) * 9)"),
+        *spell("paddle.stanh({}, 0.4, 3.)", "e(16);t(19)"),
+        *spell("paddle.{}(v([1.4616, 1.9999, 1e30, -2.457, 6.99]))", "lgamma;digamma"),
+    ],
+    "ctc": spell(
+        "C.warpctc(t(6, 2, 4) * {}, v({}).astype('int32'), v({}), v({}), {})",
+        "1;2",
+        "[[1, 2, 1], [2, 2, 2]]",
+        "[6, 5];[1, 4]",
+        "[3, 3];[0, 2]",
+        "0, False;3, True",
+    ),
+    "integers": [
+        *spell(
+            "{0}.astype('{1}') {2} v([3, -2, 7]).astype('{1}')", INTS, "int32;int64", "//;%;&;|;^"
+        ),
+        *spell("~{}.astype('{}')", INTS, "int32;int64"),
+        *spell("{}.clip({})", INTS, "-1, 3;0;None, 0;v(-1), v(2)"),
+        *spell("e(16).clip({})", "v(-1., grad=False), v(2., grad=False);S(0.5)"),
+    ],
+    "made": [
+        *spell("paddle.eye({}, dtype='{}') * 2", "3;2, 5;4, 1", "float32;int64"),
+        *spell("paddle.linspace({}) * 2", "0, 1, 7;3, -2.5, 4;2, 9, 1;0, 9, 4, 'int32'"),
+        *spell("C.full_with_tensor(v({}, grad=False), [2, 3], f32) * 2", "2.5;[7];[True]"),
+        "C.assign_value_(C.full([2], 0., f32, cpu), [2], f32, [1.5, -2.], cpu) * t(2)",
+        *spell(
+            "C.set_value_(t(4, 3) * 2, {}, [], [], [1], [7.])",
+            "[1], [9], [2], [0];[-1], [3], [1], [1]",
+        ),
+        "C.set_value_with_tensor_(t(4, 3) * 2, t(3), [1], [2], [1], [0], [0], [])",
+        "C.expand_as(t(3), t(2, 3), [2, 3]) * 2",
+        "paddle.multiply(*paddle.broadcast_tensors([t(3), t(2, 1)]))",
+        "C.gather(t(3, 2), v([[2], [0], [2]]), 0) * 2",
+    ],
+    "diagonals": [
+        *spell("C.diag(t({}), {}, {}) * 2", "3;1;3, 4;4, 2;1, 1", "0;1;-2", "0.;2.5"),
+        *spell("C.{}(t(3, 2, 4), {}, {}) * 2", "diagonal;trace", "0;1;-1;5", "0, 1;2, 0;-1, -2"),
+        *spell("F.diag_embed(t(2, 3{}), {}) * 2", ";, grad=False", "0;-1, 0, 2;2, -1, 0"),
+        *spell("paddle.{}({}) * 2", "diag;diagonal;trace;diagflat", INTS),
+    ],
+    "vectors": [
+        *frozen("paddle.dot(t(19@), t(19@))", "paddle.kron(t(2, 3@), t(3, 2@))"),
+        *spell("paddle.{}({})", "dot;kron", f"t(2, 3), t(2, 3);{INTS}, {INTS};t(3), t(2, 3)"),
+        *spell(
+            "paddle.cumprod({}, {})", f"t(3, 4);v([[2., 0, 3], [0, 0, 1]]);{INTS};t(1, 1)", "0;-1"
+        ),
+        *spell("C.cumprod(t(2, 4), 1, {}, {})", BOOLS, BOOLS),
+        *spell(
+            "paddle.searchsorted({}, {}, {})",
+            "v([-3., 0, 0, 1, 30]), e(2, 8);v([[1, 3, 3], [0, 2, 9]]), v([[3, 0], [2, 10]])",
+            BOOLS,
+            BOOLS,
+        ),
+        *spell(
+            "C.spectral_norm(t(3, 4, 2), {}, {}, 1e-12)",
+            "t(3, grad=False), t(8, grad=False), 0;t(4, grad=False), t(6, grad=False), 1",
+            "0;1;3",
+        ),
+    ],
+    "maxima": [
+        *spell(
+            "(y := F.max_pool2d({}, {}, return_mask=True, ceil_mode={}))[0], y[1].detach()",
+            "t(1, 2, 5, 4);t(1, 1, 5, 4).round();e(1, 1, 5, 4)",
+            "2;3, 2, 1;[5, 4]",
+            BOOLS,
+        ),
+        *spell(
+            "(y := F.adaptive_max_pool2d({}, {}, True))[0], y[1].detach()",
+            "t(2, 2, 6, 4);t(2, 9, 6, 4).round()",
+            "2;[4, 3];7;1",
+        ),
+        *spell(
+            "F.max_unpool2d(*F.max_pool2d(t(1, 2, 6, 4), {0}, return_mask=True), {0}) * 2",
+            "2;3, 1;2, 2, 1",
+        ),
+    ],
+    "patches": [
+        *spell("F.unfold(t(2, 2, 5, 4), {}) * 2", "1;2;[3, 2], 2, 1;2, 1, [1, 0, 0, 2], 2"),
+        *spell(
+            "F.fold(F.unfold(t(2, 2, 5, 4), {0}) * 2, [5, 4], {0})", "2;[3, 2], 2, 1;2, 1, 1, 2"
+        ),
+    ],
+    "sampling": [
+        *spell(
+            "F.grid_sample(t(2, 3, {}), {}, 'bilinear', {}, {})",
+            "4, 5;1, 2",
+            "t(2, 3, 3, 2);v([[[[-1., 1], [1, -1], [0, 0], [9, -9]]]] * 2)",
+            "'zeros';'border';'reflection'",
+            BOOLS,
+        ),
+        *frozen("F.grid_sample(t(1, 2, 3, 3), t(1, 2, 2, 2@))"),
+        *spell("F.affine_grid(t(2, 2, 3), [2, 1, {}], {})", "3, 4;1, 2", BOOLS),
+        *spell(
+            "F.interpolate(t(1, 2, 4, 3), {}, mode='bicubic', align_corners={})",
+            "[1, 1];[7, 5];[4, 3];[2, 9];None, 1.7",
+            BOOLS,
+        ),
+    ],
+    "deformable": [
+        *spell(
+            "V.deform_conv2d(t(2, 4, 5, 4), t(2, {0}, 4, 3){3}, t(2, {1}, 2, 2), {2})",
+            "8",
+            "4",
+            "mask=None;mask=p(2, 4, 4, 3)",
+            "; * 0; * 4;.round()",
+        ),
+        "V.deform_conv2d(t(1, 4, 5, 4), t(1, 16, 3, 2), t(6, 2, 2, 2), t(6), 2, 1, 2, 2, 2)",
+        *frozen("V.deform_conv2d(t(1, 1, 3, 3@), t(1, 8, 2, 2@), t(1, 1, 2, 2@))"),
+    ],
+    "boxes": spell(
+        "V.roi_align(t(2, 3, 6, 5), v({}, grad=False), v([1, 2]).astype('int32'), {}, {}, {})",
+        "[[0.5, 1, 4, 5.5], [1, 1, 2, 3], [0, 0, 5, 6]];[[2., 2, 2, 2], [-9, -4, 3, 2], [4, 3, 20, 9]]",
+        "(2, 3), 1.;1, 0.5",
+        "-1;2",
+        BOOLS,
+    ),
     "messages": [
         *spell(f"G.send_u_recv({{}}, {EDGES}, {{}})", f"t(5);t(5, 19);{TIES}", AGGREGATES),
         *spell(f"G.send_u_recv(t(5, 2, 3), {EDGES}, 'mean', {{}})", "7;5;0;-1"),

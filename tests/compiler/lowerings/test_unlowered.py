@@ -16,9 +16,8 @@ def test_what_is_left_to_paddle(vectors):
     functions = {
         "empty": lambda x: paddle.concat([x[:0], x]),
         "float64": lambda x: x.astype("float64").exp().astype("float32"),
-        "no form": lambda x: paddle.diagonal(x, 0, 2, 3),
+        "no form": lambda x: paddle.logcumsumexp(x, 2),
         "uneven padding": lambda x: F.avg_pool2d(x, 2, 1, "SAME", exclusive=False),
         "group norm without a scale": lambda x: F.group_norm(x, 1),
-        "bicubic": lambda x: F.interpolate(x, [7, 3], mode="bicubic"),
     }
     check(*(Case(n, around(f), normal(2, 3, 5, 5)) for n, f in functions.items()), vectors=vectors)

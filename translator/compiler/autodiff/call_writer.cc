@@ -51,7 +51,11 @@ CallWriter::CallWriter(const LoweredRegion& region, SizeExpressions& expressions
       versions_(region.versions),
       expressions_(expressions),
       plan_(*result_.message.mutable_plan()) {
-  plan_.set_slot_count(graph_.input_count);
+  first_slot_ = graph_.input_count;
+  for (sir::ValueId id = first_slot_; id < graph_.values.size(); ++id) {
+    if (graph_.values[id].is_learned) first_slot_ = id + 1;
+  }
+  plan_.set_slot_count(first_slot_);
 }
 
 Recomputation CallWriter::Finish(const std::vector<uint32_t>& outputs) && {
@@ -112,7 +116,7 @@ v1::LeafCall& CallWriter::AddCall(const std::string& callee,
   call.set_callee(callee);
   for (const Argument& argument : arguments) {
     argument.ForEachValue([&](sir::ValueId slot) {
-      if (slot < graph_.input_count) AddNumber(slot);
+      if (slot < first_slot_) AddNumber(slot);
     });
     argument.ToProto(call.add_arguments());
   }
@@ -173,6 +177,10 @@ void CallWriter::Replay(size_t index, Slots& slots) {
     const auto known = op.known.find(value);
     return slots[value] = known == op.known.end() ? Placeholder(meta) : Made(meta, known->second);
   };
+  if (ops::Is(op, ops::Kind::kRandomFloats)) {
+    slots[op.results[0].value] = Kept(region_.draws.at(index));
+    return;
+  }
   if (ops::NeedsDraw(op) && !ops::Is(op, ops::Kind::kRecurrent)) {
     slots[op.results[0].value] =
         Call(helpers::leaves::kDrop,

@@ -93,6 +93,7 @@ class CallWriter {
   SizeExpressions& expressions_;
   Recomputation result_;
   v1::Plan& plan_;
+  uint32_t first_slot_ = 0;  // The graph's numbers keep their own, which come before.
   std::set<sir::ValueId> numbers_;
   std::map<uint32_t, uint32_t> kept_indices_;
 };

@@ -121,10 +121,27 @@ class Fuser {
                                                  InnermostAxis(cluster.domain, cluster.order);
   }
 
+  // A nest with one double in it computes all in doubles, and their functions are much slower.
+  bool WouldWidenCostlyFloats(NodeId id, const Cluster& cluster) const {
+    const auto is_double = [&](NodeId each) { return graph_[each].dtype == DType::kFloat64; };
+    const auto has_doubles = [&](NodeId each) {
+      return is_double(each) || std::ranges::any_of(graph_[each].operands, is_double);
+    };
+    const auto is_costly_float = [&](NodeId each) {
+      return graph_[each].dtype == DType::kFloat32 && IsPointwise(graph_[each].primitive) &&
+             !IsCheap(graph_[each].primitive) && !has_doubles(each);
+    };
+    return has_doubles(id)
+               ? std::ranges::any_of(cluster.members, is_costly_float)
+               : is_costly_float(id) && std::ranges::any_of(cluster.members, has_doubles);
+  }
+
   bool CanJoinUser(NodeId id, size_t index) const {
     const Cluster& cluster = clusters_[index];
     const Node& node = graph_[id];
-    if (!IsLoop(node.primitive) || !IsOpen(cluster) || Transposes(layout_, id)) return false;
+    if (!IsLoop(node.primitive) || !IsOpen(cluster) || Transposes(layout_, id) ||
+        WouldWidenCostlyFloats(id, cluster))
+      return false;
     // A second sweep would find the input overwritten.
     if (index < write_cluster_count_ &&
         (DomainOf(id) != cluster.domain || IsReduction(node.primitive) || !ReadsInTime(id, index)))
@@ -182,6 +199,15 @@ class Fuser {
 
 }  // namespace
 
+bool Cluster::has_short_rows() const {
+  if (axes.empty() || reduces_columns()) return false;
+  const Size length = CountOf(Permuted(domain, axes));
+  const Shape rows = Collapsed(domain, axes);
+  const int64_t across = InnermostAxis(rows, order);
+  return length.is_constant() && length.hint() <= kShortRow && across >= 0 &&
+         Typical(rows[across]) >= 2 * kShortRow;
+}
+
 bool Transposes(const Layout& layout, NodeId id) {
   const Node& node = layout.graph[id];
   if (node.primitive != Primitive::kCopy || !sir::IsFloat(node.dtype)) return false;
@@ -193,6 +219,7 @@ bool Transposes(const Layout& layout, NodeId id) {
 std::vector<Cluster> Fuse(const Layout& layout) { return Fuser(layout).Run(); }
 
 void KeepCostlyValues(Cluster& cluster, Layout& layout) {
+  if (cluster.has_short_rows()) return;
   const std::vector<int> sweeps = SweepsOf(layout.graph, cluster);
   std::map<NodeId, uint64_t> needed_in;  // A bit for each sweep that needs the node.
   for (size_t i = cluster.members.size(); i-- > 0;) {

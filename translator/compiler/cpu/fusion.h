@@ -55,6 +55,8 @@ struct Cluster {
   bool reduces_columns() const {
     return !axes.empty() && !Contains(axes, InnermostAxis(domain, order));
   }
+  // Then most lanes would idle, so each takes a row of its own.
+  bool has_short_rows() const;
 };
 
 // Whether the node is a copy that changes the innermost axis. It has a kernel of its own.

@@ -136,6 +136,8 @@ inline constexpr int64_t kMostTapsAtOnce = 8;
 inline constexpr int64_t kUncachedTableBytes = 1 << 21;
 inline constexpr int64_t kRowsAhead = 16;
 
+// Rows up to this length are reduced side by side, one in each lane.
+inline constexpr int64_t kShortRow = 4;
 // Columns are summed in registers over a block of rows of about this size.
 inline constexpr int64_t kColumnBlock = 1024;
 // Bounds a loop nest's pressure on registers, and the time to compile it.

@@ -33,6 +33,7 @@
   X(Abs,         "abs",           kPointwise, 1, kCheap,  kAny,    NoAttribute, OfAbs)             \
   /* Of integers, by one that is not zero. */                                                      \
   X(FloorDivide, "floor_divide",  kPointwise, 2, kCostly, kAny,    NoAttribute, None)              \
+  X(BitwiseAnd,  "bitwise_and",   kPointwise, 2, kCheap,  kAny,    NoAttribute, None)              \
   /* Ties go to the even number. */                                                                \
   X(Round,       "round",         kPointwise, 1, kCostly, kFloats, NoAttribute, OfStep)            \
   X(Power,       "power",         kPointwise, 2, kCostly, kFloats, NoAttribute, OfPower)           \
@@ -73,6 +74,9 @@
   X(CheckIndex, "check_index", kDense,     1,     kCostly, kAny, IndexBound,  None)                \
   /* For each of a list of integers, the position of the first that equals it. */                  \
   X(FirstEqual, "first_equal", kDense,     1,     kCostly, kAny, NoAttribute, None)                \
+  /* (scores, skips), by sequence, step and state: the log of the sum of e^score over all paths */ \
+  /* to each place. A path stays, moves a state on, or moves two on and adds that place's skip. */ \
+  X(Trellis,    "trellis",     kDense,     2,     kCostly, kFloats, NoAttribute, None)             \
   /* The same matrix or filters, packed. Only an output can be that. */                            \
   X(Pack,       "pack",        kDense,     1,     kCostly, kFloats, Packing,  None)                \
   /* (table, indices): along the axis, result[i] = table[indices[i]]. The indices have the */      \
@@ -80,7 +84,7 @@
   X(Gather,     "gather",      kAlongAxis, 2,     kCostly, kAny, Axis,        OfTable)             \
   /* (values, indices): zeros, to which each value is added at its index. */                       \
   X(ScatterAdd, "scatter_add", kAlongAxis, 2,     kCostly, kAny, Axis,        OfScattered)         \
-  /* The same of integers, but the last value for a place wins. */                                 \
+  /* The same, but the last value for a place wins. */                                             \
   X(Scatter,    "scatter",     kAlongAxis, 2,     kCostly, kAny, Axis,        None)                \
   /* The same of floats, from minus infinity: a value wins unless its place has a greater one. */  \
   X(ScatterMax, "scatter_max", kAlongAxis, 2,     kCostly, kFloats, Axis,     None)                \
@@ -114,7 +118,16 @@
   /* (image, result, gradient) */                                                                  \
   X(MaxPoolGradient, "max_pool_gradient", kPool, 3, kCostly, kFloats, Window, None)                \
   X(SumPool,         "sum_pool",          kPool, 1, kCostly, kFloats, Window, OfSumPool)           \
-  X(SumPoolGradient, "sum_pool_gradient", kPool, 1, kCostly, kFloats, Window, OfSumPoolGradient)
+  X(SumPoolGradient, "sum_pool_gradient", kPool, 1, kCostly, kFloats, Window, OfSumPoolGradient) \
+  /* (image, taps): the greatest of the pixels whose numbers are the channels of `taps`. NaN */    \
+  /* never is. The second gives the number of the first such pixel, or -1. */                      \
+  X(MaxOfTaps,       "max_of_taps",       kPool, 2, kCostly, kFloats, NoAttribute, None)           \
+  X(PlaceOfMax,      "place_of_max",      kPool, 2, kCostly, kFloats, NoAttribute, None)           \
+  /* (image, boxes): the mean of bilinear samples in each bin of each box. A box is a pixel with */ \
+  /* 7 channels: its image's number, and for each side its start, length and samples in a bin. */  \
+  X(BoxPool,         "box_pool",          kPool, 2, kCostly, kFloats, NoAttribute, None)           \
+  /* (gradient, boxes) */                                                                          \
+  X(BoxPoolGradient, "box_pool_gradient", kPool, 2, kCostly, kFloats, NoAttribute, None)
 
 // clang-format on
 

@@ -66,7 +66,13 @@ Number SizeExpressions::IsAtMost(Number a, Number b) {
 
 void SizeExpressions::Require(const Size& size) {
   const Number number = Of(size);
-  if (std::ranges::count(plan_.conditions(), number) == 0) plan_.add_conditions(number);
+  bool is_late = false;
+  size.ForEachSymbol([&](const Size& each) { is_late |= each.symbol() >= first_learned_; });
+  if (is_late) {
+    if (!Contains(late_conditions_, number)) late_conditions_.push_back(number);
+  } else if (std::ranges::count(plan_.conditions(), number) == 0) {
+    plan_.add_conditions(number);
+  }
 }
 
 Number SizeExpressions::Emit(v1::SizeExpression::Operation operation, Number left, Number right) {

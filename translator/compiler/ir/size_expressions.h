@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <map>
 #include <tuple>
+#include <utility>
 
 #include "sotd/v1/plan.pb.h"
 #include "translator/compiler/ir/dims.h"
@@ -19,6 +20,10 @@ inline bool IsConstant(Number number) { return number < kFirstExpression; }
 // are one.
 class SizeExpressions {
  public:
+  // The symbols from that one on are learned sizes.
+  explicit SizeExpressions(sir::ValueId first_learned = UINT32_MAX)
+      : first_learned_(first_learned) {}
+
   Number Of(const Size& size);
   Dims Of(const Shape& shape);
   Number RealInput(uint32_t slot) { return Emit(v1::SizeExpression::REAL_INPUT, slot, 0); }
@@ -29,6 +34,9 @@ class SizeExpressions {
 
   // The plan serves no call in which the size is negative.
   void Require(const Size& size);
+  // What has been required of learned sizes since the last time. That is no condition of the plan.
+  Dims TakeLateConditions() { return std::exchange(late_conditions_, {}); }
+  uint32_t count() const { return plan_.size_expressions_size(); }
 
   // False if a size outgrew what an expression can hold. The plan is then of no use.
   bool is_exact() const { return is_exact_; }
@@ -38,6 +46,8 @@ class SizeExpressions {
   Number Emit(v1::SizeExpression::Operation operation, Number left, Number right);
   Number Expand(const Size& size);
 
+  sir::ValueId first_learned_;
+  Dims late_conditions_;
   v1::Plan plan_;
   std::map<std::tuple<v1::SizeExpression::Operation, Number, Number>, Number> emitted_;
   std::map<Size, Number, Size::Order> known_;

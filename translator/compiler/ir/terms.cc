@@ -276,6 +276,14 @@ Term Recurrent(Primitive primitive, Cell cell, const std::vector<Term>& operands
   return StopGradient(Apply({.primitive = primitive, .shape = shape, .attribute = cell}, operands));
 }
 
+Term Trellis(Term scores, Term skips) {
+  return Apply({.primitive = Primitive::kTrellis, .shape = scores.shape()}, {scores, skips});
+}
+
+Term Pooled(Primitive primitive, Term image, Term windows, const Shape& shape) {
+  return Apply({.primitive = primitive, .shape = shape}, {image, windows});
+}
+
 Term Windowed(Primitive primitive, const std::vector<Term>& operands, const Window& window,
               const Shape& shape) {
   return Apply({.primitive = primitive, .shape = shape, .attribute = window}, operands);

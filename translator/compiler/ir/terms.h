@@ -78,17 +78,22 @@ Term FirstEqual(Term indices);
 Term Gather(Term table, Term indices, int64_t axis);
 // Zeros with `size` on the axis, to which each value is added at its index.
 Term ScatterAdd(Term values, Term indices, int64_t axis, const Size& size);
-// The same of integers, but each value replaces the ones before it.
+// The same, but each value replaces the ones before it.
 Term Scatter(Term values, Term indices, int64_t axis, const Size& size);
 // The same of floats, from minus infinity. A value replaces one that is not greater, as NaN is not.
 Term ScatterMax(Term values, Term indices, int64_t axis, const Size& size);
 // Puts each row at its index. The other rows are not set, so the result must overwrite an input.
 Term PlaceRows(Term values, Term indices, const Size& size);
 
+// No path reaches the first two states. Passes no gradient on.
+Term Trellis(Term scores, Term skips);
+
 Term MatMul(Term left, Term right);
 // Passes no gradient on by itself.
 Term Recurrent(Primitive primitive, Cell cell, const std::vector<Term>& operands,
                const Shape& shape);
+// Of a pool whose windows a second operand describes.
+Term Pooled(Primitive primitive, Term image, Term windows, const Shape& shape);
 Term Windowed(Primitive primitive, const std::vector<Term>& operands, const Window& window,
               const Shape& shape);
 

@@ -79,6 +79,7 @@ absl::Status Lower(const sir::Graph& graph, const sir::Op& op, const Extras& ext
     return ops::Refuse("its lowering lacks a write");
   }
   for (size_t i = 0; i < results.size(); ++i) {
+    if (results[i].builder == nullptr) continue;
     RETURN_IF_ERROR(CheckResult(op, i));
     results[i] = InPrecisionOf(results[i], op.results[i].meta);
     if (!Fits(results[i], op.results[i].meta))
@@ -86,7 +87,7 @@ absl::Status Lower(const sir::Graph& graph, const sir::Op& op, const Extras& ext
   }
   for (size_t i = 0; i < results.size(); ++i) {
     const sir::Result& result = op.results[i];
-    if (!result.is_new && !op.form.in_place) continue;
+    if (results[i].builder == nullptr || (!result.is_new && !op.form.in_place)) continue;
     Term term = Conformed(results[i], result.meta.shape);
     if (!ops::IsViewOp(op) && result.meta.dtype == DType::kInt32) {
       term = Pointwise(Primitive::kToInt32, {term});

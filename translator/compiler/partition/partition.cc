@@ -50,6 +50,7 @@ class Run {
   bool Extend() {
     if (end_ == graph_.ops.size()) return false;
     const sir::Op& op = graph_.ops[end_];
+    if (!op.learned.empty()) return false;  // A segment's sizes are known when it begins.
     const std::vector<ValueId> used = TensorsUsedBy(graph_, op);
     const auto waits = [&](ValueId value) {
       return IsComputed(value) || outside_.IsWritten(value);
@@ -386,8 +387,9 @@ std::vector<Segment> Partition(const sir::Graph& graph, const Target& target,
       std::iota(segment.before.begin(), segment.before.end(), start);
     }
     AddRefusals(graph, usage, /*is_too_small=*/!is_worth_it && end > start, segment);
+    segment.begin = start;
+    segment.end = start = std::max(end, start + 1);
     segments.push_back(std::move(segment));
-    start = std::max(end, start + 1);
   }
   return segments;
 }

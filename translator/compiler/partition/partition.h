@@ -41,6 +41,8 @@ struct Boundary {
 // A stretch of a graph's ops, by their indices: replay steps, a region, and more replay steps.
 // Ops that set the grad mode may be left out, since every op knows its mode.
 struct Segment {
+  size_t begin = 0;
+  size_t end = 0;
   // Ops that need nothing from the region. One that is also in the region is its draw.
   std::vector<size_t> before;
   std::vector<size_t> region;

@@ -23,10 +23,10 @@ bool HandsOutPieces(const sir::Op& op, const std::set<ValueId>& outputs) {
 }
 
 // Paddle draws random masks before the region runs, which keeps the random stream as it is in eager
-// mode. A recurrent layer's mask takes the autograd shim. Any other comes from running the op on a
-// tensor of ones, so the op must have no second tensor.
+// mode. Random floats and a recurrent layer's mask take the shim. Any other mask comes from running
+// the op on a tensor of ones, so the op must have no second tensor.
 bool CanDraw(const sir::Graph& graph, const sir::Op& op, const Target& target) {
-  if (ops::Is(op, ops::Kind::kRecurrent)) return target.can_record_gradients;
+  if (!ops::Is(op, ops::Kind::kDropout)) return target.can_record_gradients;
   return TensorsUsedBy(graph, op).size() == 1;
 }
 
@@ -153,7 +153,7 @@ absl::Status Usage::Judge(size_t index, const DryRun& dry_run, const Target& tar
   if (ops::SparseOperandOf(op) != nullptr && !target.can_record_gradients)
     return ops::Refuse("it has a sparse tensor, and this Paddle has no shim");
   if (ops::NeedsDraw(op) && !CanDraw(graph_, op, target))
-    return ops::Refuse("its mask cannot be drawn ahead");
+    return ops::Refuse("its random numbers cannot be drawn ahead");
   const auto is_covered = [&](const sir::Result& result) {
     return end_of_use(result.value) == 0 || ops::RunsTape(op) ||
            std::ranges::count(dry_run.bound, result.value) != 0;

@@ -86,14 +86,6 @@ Outcome MeasureRule(Context& call) {
   return call.New(what == "shape" ? DType::kInt32 : DType::kInt64, {std::ssize(shape)});
 }
 
-// Each element takes a task of its own.
-Lowered LowerConstant(Site& site) {
-  constexpr size_t kMostElements = 16;
-  if (site.operands.empty() || site.operands.size() > kMostElements)
-    return Refuse("it has no elements, or more than 16");
-  std::vector<Term> parts;
-  for (size_t i = 0; i < site.operands.size(); ++i) parts.push_back(Reshape(site.AsResult(i), {1}));
-  return Reshape(Concat(parts, 0), site.ResultShape());
-}
+Lowered LowerConstant(Site& site) { return ListedFrom(site, 0); }
 
 }  // namespace sotd::ops

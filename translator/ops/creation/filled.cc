@@ -20,6 +20,14 @@ Outcome FullRule(Context& call) {
   return call.Filled(call.dtype("dtype"), call.sizes("shape"), call.argument("value").constant);
 }
 
+Outcome FullOfTensorRule(Context& call) {
+  if (!call.Equal(ElementCount(call.tensor("value").shape), 1))
+    return NotSupported("a value that is not one number");
+  call.RunAs(call.dtype("dtype"));
+  call.Describe({"value"});
+  return call.New(call.dtype("dtype"), call.sizes("shape"));
+}
+
 // This kernel alone checks that the number fits the dtype.
 Outcome FullLikeRule(Context& call) {
   constexpr double kFitsEveryNumberType = 2e9;
@@ -44,9 +52,8 @@ Outcome OnesOrZerosRule(Context& call) {
 }
 
 Lowered LowerFull(Site& site) {
-  if (site.IsTensor(0)) return Refuse("a tensor gives its value");
   if (site.op.can_raise) return Refuse("Paddle must check its value");
-  return Broadcast(site.AsResult(0), site.ResultShape());
+  return Broadcast(Reshape(site.AsResult(0), {}), site.ResultShape());
 }
 
 Outcome EmptyRule(Context& call) {
@@ -60,7 +67,14 @@ Outcome EmptyLikeRule(Context& call) {
 }
 
 Outcome EyeRule(Context& call) {
+  call.Describe({});
   return call.New(call.dtype("dtype"), {call.size("rows"), call.size("columns")});
+}
+
+Lowered LowerEye(Site& site) {
+  const Shape& shape = site.ResultShape();
+  const Term ones = OneHot(Positions(site.builder, shape, 0), shape, 1);
+  return Converted(ones, ComputedAs(site.result_dtype()));
 }
 
 }  // namespace sotd::ops

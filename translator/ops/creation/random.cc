@@ -3,6 +3,20 @@
 #include "translator/ops/family.h"
 
 namespace sotd::ops {
+namespace {
+
+Outcome Drawn(Context& call) {
+  call.op().is_random = true;
+  return call.New(call.dtype("dtype"), call.sizes("shape"));
+}
+
+std::optional<float> FixedFloat(const Argument& number) {
+  if (const double* real = number.constant.As<double>()) return static_cast<float>(*real);
+  if (const int64_t* whole = number.constant.As<int64_t>()) return static_cast<float>(*whole);
+  return std::nullopt;
+}
+
+}  // namespace
 
 Outcome DropoutRule(Context& call) {
   const std::string_view mode = call.text("mode");
@@ -36,14 +50,29 @@ Lowered LowerDropout(Site& site, const forms::Dropout& form) {
   return WithSlope(IfEqual(*site.draw, 0.0, 0.0, x * scale), x, *site.draw * scale);
 }
 
-Outcome DrawRule(Context& call) {
-  call.op().is_random = true;
-  return call.New(call.dtype("dtype"), call.sizes("shape"));
+Outcome RandomFloatsRule(Context& call) {
+  const bool is_normal = call.rule().callee == "gaussian";
+  const std::optional<float> first = FixedFloat(call.argument(is_normal ? "mean" : "min"));
+  const std::optional<float> second = FixedFloat(call.argument(is_normal ? "std" : "max"));
+  if (first && second && call.integer("seed") == 0 && call.dtype("dtype") == DType::kFloat32) {
+    call.Describe({}, forms::RandomFloats{.is_normal = is_normal,
+                                          .offset = *first,
+                                          .scale = is_normal ? *second : *second - *first});
+  } else {
+    call.LeaveToPaddle(
+        "it has a seed of its own, a bound that varies, or another dtype than float32");
+  }
+  return Drawn(call);
+}
+
+Lowered LowerRandomFloats(Site& site, const forms::RandomFloats& /*form*/) {
+  if (!site.draw) return Refuse("its numbers were not drawn");
+  return *site.draw;
 }
 
 Outcome DrawIntegersRule(Context& call) {
   if (call.integer("low") >= call.integer("high")) return WouldRaise("the range is empty");
-  return DrawRule(call);
+  return Drawn(call);
 }
 
 Outcome PermutationRule(Context& call) {
@@ -55,6 +84,14 @@ Outcome BernoulliRule(Context& call) {
   call.op().is_random = call.op().can_raise = true;
   Tensor x = call.tensor("x");
   return call.New(x.dtype, std::move(x.shape));
+}
+
+// A negative seed raises.
+Outcome SeedRule(Context& call) {
+  const std::optional<Size> seed = call.argument("seed").AsSize();
+  if (!seed || call.Less(*seed, 0)) return NotSupported("such a seed");
+  call.op().is_random = true;
+  return Argument();
 }
 
 }  // namespace sotd::ops

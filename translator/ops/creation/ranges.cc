@@ -24,7 +24,7 @@ absl::StatusOr<double> KnownNumber(Context& call, std::string_view name, DType d
   if (const std::optional<Size> size = KnownInt(call, name, dtype)) return call.Fix(*size);
   const Tensor tensor = call.tensor(name);
   const double* fill = call.FillOf(tensor);
-  if (fill == nullptr) return DependsOnData("a tensor gives a bound");
+  if (fill == nullptr) return call.LacksElements(call.argument(name), "a tensor gives a bound");
   const bool is_moderate = std::abs(*fill) < kLargest;
   if (!is_moderate || tensor.dtype != dtype || !call.Equal(ElementCount(tensor.shape), 1)) {
     return NotSupported("such a bound");
@@ -91,14 +91,31 @@ Lowered LowerArange(Site& site) {
 
 Outcome LinspaceRule(Context& call) {
   const std::optional<Size> count = KnownInt(call, "count", DType::kInt32);
-  if (!count) return DependsOnData("a tensor gives the count");
+  if (!count) return call.LacksElements(call.argument("count"), "a tensor gives the count");
   for (const std::string_view name : {"start", "end"}) {
     const Tensor bound = call.tensor(name);
     if (bound.dtype != call.dtype("dtype") || !call.Equal(ElementCount(bound.shape), 1)) {
       return NotSupported("such a bound");
     }
   }
+  call.Describe({"start", "end"});
   return call.New(call.dtype("dtype"), {*count});
+}
+
+// Paddle steps in doubles, from the nearer end.
+Lowered LowerLinspace(Site& site) {
+  const Size& count = site.ResultShape()[0];
+  if (!site.gives_floats()) return Refuse("its numbers are integers");
+  const Term start = Reshape(site[0], {1});
+  if (count == 1) return start;
+  site.builder.RequireAtLeast(count, 2);
+  const auto wide = [](Term x) { return Converted(x, DType::kFloat64); };
+  const Term end = Reshape(site[1], {1});
+  const Term last = site.builder.Integer(count - 1);
+  const Term step = wide(end - start) / wide(last);
+  const Term position = Positions(site.builder, {count}, 0);
+  return IfLess(position, site.builder.Integer(count / 2), wide(start) + step * wide(position),
+                wide(end) - step * wide(last - position));
 }
 
 }  // namespace sotd::ops

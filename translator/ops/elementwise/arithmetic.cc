@@ -15,14 +15,11 @@ Term Arithmetic(Primitive primitive, const Site& site) {
   return site.result_dtype() == DType::kBool ? Truth(y) : y;
 }
 
-// Only of integers, by a number: it cannot fail.
+// Only of integers. A divisor of zero fails the call.
 absl::StatusOr<Term> IntegerQuotient(Site& site) {
-  const Term divisor = site[1];
   if (!IsInteger(site.result_dtype())) return Refuse("it divides floats");
-  if (site.IsTensor(1)) return Refuse("its divisor is a tensor, which may hold a zero");
-  if (!site.builder.RequireAtLeast(divisor.node().as<Scalar>().integer, 1)) {
-    return Refuse("its divisor is not positive");
-  }
+  const Term divisor = site.AsResult(1);
+  if (site.Number(1).value_or(0) == 0) FailIfAny(IfEqual(divisor, 0.0, 1.0, 0.0));
   return FloorDivide(site.AsResult(0), divisor);
 }
 
@@ -80,7 +77,7 @@ Lowered LowerFloorDivide(Site& site) { return IntegerQuotient(site); }
 
 Lowered LowerRemainder(Site& site) {
   ASSIGN_OR_RETURN(const Term quotient, IntegerQuotient(site));
-  return site.AsResult(0) - quotient * site[1];
+  return site.AsResult(0) - quotient * site.AsResult(1);
 }
 
 // Unlike the operator, the op keeps an integer tensor's dtype whatever the exponent.
@@ -120,7 +117,7 @@ Outcome ScaleRule(Context& call) {
   const auto is_exact = [&](std::string_view name) {
     const double* value = call.argument(name).constant.As<double>();
     if (value == nullptr) return call.NumberType(call.argument(name)) != ScalarType::kFloat;
-    return *value == 0 || *value == 1 || *value == -1;
+    return *value == std::trunc(*value) && std::abs(*value) <= 0x1p24;
   };
   if (IsFloat(x.dtype) || (is_exact("scale") && is_exact("bias"))) {
     call.Describe({"x", "scale", "bias"},

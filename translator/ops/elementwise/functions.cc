@@ -25,14 +25,13 @@ Outcome MapToFloatRule(Context& call) {
 
 Term LowerAbs(Term x) { return Abs(x); }
 Term LowerLog(Term x) { return Log(x); }
-Term LowerSin(Term x) { return Sin(x); }
-Term LowerCos(Term x) { return Cos(x); }
 Term LowerTanh(Term x) { return Tanh(x); }
 Term LowerErf(Term x) { return Erf(x); }
 
 Term LowerSign(Term x) { return InSteps(Sign(x), x); }
 Term LowerFloor(Term x) { return InSteps(Floor(x), x); }
 Term LowerCeil(Term x) { return InSteps(-Floor(-x), x); }
+Term LowerTruncate(Term x) { return InSteps(IfLess(x, 0.0, -Floor(-x), Floor(x)), x); }
 
 Outcome RoundRule(Context& call) {
   return Mapped(call, forms::Round{.decimals = call.integer("decimals")});
@@ -81,26 +80,6 @@ Term LowerExpm1(Term x) {
   return x.builder->WithGradient(y, x, [=](Term dy) { return dy * y + dy; });
 }
 
-Term LowerAtan(Term x) {
-  return x.builder->WithGradient(Pointwise(Primitive::kAtan, {x}), x,
-                                 [=](Term dy) { return dy / (1.0 + x * x); });
-}
-
-// The exponentials cancel near zero, where the Taylor series serves. Half of e^|x| stays finite for
-// longer than e^|x|, so the exponent is shifted: by more than log 2, and by so short a number that
-// the difference is exact. For this one, the factor that makes up for it is nearly a float too.
-Term LowerSinh(Term x) {
-  constexpr double kShift = 0.8125;
-  const Term square = x * x;
-  const int last = IsDouble(x) ? 19 : 9;
-  Term series = x.builder->Constant(1 / std::tgamma(last + 1));
-  for (int n = last - 2; n >= 3; n -= 2) series = 1 / std::tgamma(n + 1) + square * series;
-  const Term rising = Exp(Abs(x) - kShift) * (std::exp(kShift) / 2);
-  const Term falling = 0.25 / rising;
-  const Term far = IfLess(x, 0.0, falling - rising, rising - falling);
-  return WithSlope(IfLess(Abs(x), 1.0, x + x * square * series, far), x, rising + falling);
-}
-
 Term LowerLog2(Term x) {
   return WithSlope(Pointwise(Primitive::kLog2, {x}), x, 1.0 / (x * std::numbers::ln2));
 }
@@ -109,11 +88,28 @@ Term LowerLog10(Term x) {
   return WithSlope(Pointwise(Primitive::kLog10, {x}), x, 1.0 / (x * std::numbers::ln10));
 }
 
-// The quotient makes up for the rounding of 1 + x.
-Term LowerLog1p(Term x) {
-  const Term sum = x + 1.0;
-  const Term y = IfEqual(sum, 1.0, x, IfEqual(x, HUGE_VAL, x, Log(sum) * (x / (sum - 1.0))));
-  return WithSlope(y, x, 1.0 / sum);
+Term LowerLog1p(Term x) { return WithSlope(Log1p(x), x, 1.0 / (x + 1.0)); }
+
+Outcome ScaledTanhRule(Context& call) {
+  return Mapped(call,
+                forms::ScaledTanh{.inner = call.single("inner"), .outer = call.single("outer")});
+}
+
+Lowered LowerScaledTanh(Site& site, const forms::ScaledTanh& form) {
+  return Tanh(site[0] * form.inner) * form.outer;
+}
+
+Outcome LogitRule(Context& call) { return Mapped(call, forms::Logit{.epsilon = call.real("eps")}); }
+
+Lowered LowerLogit(Site& site, const forms::Logit& form) {
+  const Term x = site[0];
+  const double low = form.epsilon;
+  if (!(low >= 0 && low <= 0.5)) return Refuse("its bounds are not in order");
+  const Term p = low == 0 ? x : Clamp(x, low, 1 - low);
+  const double beyond = low == 0 ? NAN : 0;
+  return site.builder.WithGradient(Log(p / (1.0 - p)), x, [=](Term dy) {
+    return IfLess(x, low, beyond, IfLess(1 - low, x, beyond, dy * (1.0 / ((1.0 - x) * x))));
+  });
 }
 
 }  // namespace sotd::ops

@@ -59,26 +59,31 @@ Outcome ClipRule(Context& call) {
              (IsFloat(x.dtype) && std::isunordered(call.real("min"), call.real("max")))) {
     return WouldRaise("the bounds are in the wrong order");
   }
-  const bool has_fraction = call.NumberType(call.argument("min")) == ScalarType::kFloat ||
-                            call.NumberType(call.argument("max")) == ScalarType::kFloat;
-  if (IsFloat(x.dtype) || !has_fraction) {
+  const auto fits = [&](std::string_view name) {
+    const Argument& bound = call.argument(name);
+    return call.NumberType(bound) != ScalarType::kFloat ||
+           (bound.is_constant() && std::abs(call.real(name)) < 0x1p31);
+  };
+  if (IsFloat(x.dtype) || (fits("min") && fits("max"))) {
     call.Describe({"x", "min", "max"});
   } else {
     call.op().can_raise = true;  // The bounds may overflow the dtype, and so change their order.
-    call.LeaveToPaddle("it clips integers to a float");
+    call.LeaveToPaddle("it clips integers to a float that may not fit them");
   }
   return call.New(x.dtype, std::move(x.shape));
 }
 
 Lowered LowerClip(Site& site) {
-  const std::optional<double> low = site.Number(1);
-  const std::optional<double> high = site.Number(2);
-  if (!low || !high || !(*low <= *high)) return Refuse("its bounds vary, or are not in order");
   const Term x = site[0];
-  if (!site.gives_floats()) return Clamp(x, site[1], site[2]);
-  return site.builder.WithGradient(Clamp(x, *low, *high), x, [=](Term dy) {
-    return IfLessEqual(*low, x, IfLessEqual(x, *high, dy, 0.0), 0.0);
-  });
+  const Term low = site.AsResult(1);
+  const Term high = site.AsResult(2);
+  const std::optional<double> least = site.Number(1);
+  const std::optional<double> most = site.Number(2);
+  if (!least || !most) FailIfAny(IfLessEqual(low, high, 0.0, 1.0));
+  if (!site.gives_floats()) return Clamp(x, low, high);
+  const Term y = least && most ? Clamp(x, *least, *most) : Clamp(x, low, high);
+  return site.builder.WithGradient(
+      y, x, [=](Term dy) { return IfLessEqual(low, x, IfLessEqual(x, high, dy, 0.0), 0.0); });
 }
 
 Outcome WhereRule(Context& call) {

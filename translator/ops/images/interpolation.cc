@@ -41,6 +41,19 @@ absl::StatusOr<Size> ScaledSide(Context& call, const Size& side, double scale) {
   return scaled;
 }
 
+// What the tensors of that argument hold, one after another.
+absl::StatusOr<Shape> SidesInTensors(Context& call, const Argument& tensors) {
+  Shape sides;
+  for (const Argument& item : tensors.is_sequence() ? tensors.items : std::vector{tensors}) {
+    if (!call.IsTensor(item) || !IsInteger(call.TensorOf(item).dtype))
+      return NotSupported("such sizes");
+    const std::optional<Shape> contents = call.ContentsOf(item.value);
+    if (!contents) return call.LacksElements(tensors, "a tensor gives the size");
+    sides.insert(sides.end(), contents->begin(), contents->end());
+  }
+  return sides;
+}
+
 // How many pixels of the input one of the result stands for.
 Term SamplingRatio(const Site& site, const forms::Interpolate& form, const Size& from,
                    const Size& to, double scale) {
@@ -48,6 +61,13 @@ Term SamplingRatio(const Site& site, const forms::Interpolate& form, const Size&
   const Term out = site.builder.Integer(to);
   if (form.align_corners) return IfLess(1.0, out, (in - 1.0) / (out - 1.0), 0.0);
   return scale > 0 ? site.builder.Constant(1 / scale) : in / out;
+}
+
+// The weight of a pixel at that distance in Keys's cubic convolution, as Paddle parametrizes it.
+Term CubicWeight(Term distance, bool is_near) {
+  constexpr double kA = -0.75;
+  return is_near ? ((kA + 2) * distance - (kA + 3)) * distance * distance + 1.0
+                 : ((kA * distance - 5 * kA) * distance + 8 * kA) * distance - 4 * kA;
 }
 
 Term Sampled(const Site& site, const forms::Interpolate& form, Term x, int64_t axis, Term ratio) {
@@ -58,6 +78,16 @@ Term Sampled(const Site& site, const forms::Interpolate& form, Term x, int64_t a
   const bool aligns_corners = form.align_corners;
   if (form.mode == Sampling::kNearest) {
     return pixels_at(Converted(ratio * position + (aligns_corners ? 0.5 : 0), DType::kInt64));
+  }
+  if (form.mode == Sampling::kBicubic) {
+    const Term step = IfLess(1.0, site.builder.Integer(site.ResultShape()[axis]), ratio, 0.0);
+    const Term source = aligns_corners ? step * position : step * (position + 0.5) - 0.5;
+    const Term before = Converted(Floor(source), DType::kInt64);
+    const Term t = source - before;
+    return pixels_at(before - 1.0) * CubicWeight(t + 1.0, false) +
+           pixels_at(before) * CubicWeight(t, true) +
+           pixels_at(before + 1.0) * CubicWeight(1.0 - t, true) +
+           pixels_at(before + 2.0) * CubicWeight(2.0 - t, false);
   }
   const bool aligns_centers = !aligns_corners && form.align_mode == 0;
   const Term exact = aligns_centers ? ratio * (position + 0.5) - 0.5 : ratio * position;
@@ -92,10 +122,16 @@ Outcome InterpolateRule(Context& call) {
   const std::optional<Sampling> mode = Parse<Sampling>(name);
   const int sides = x.rank() - 2;
   const std::vector<Argument>& scales = call.argument("scales").items;
-  if (call.has("size") || call.has("sizes") || call.has("scale") || !mode ||
-      !TakesSides(*mode, sides) || call.rule().callee != name + "_interp" ||
-      (!scales.empty() && std::ssize(scales) != sides)) {
+  const bool has_tensors = call.has("size") || call.has("sizes");
+  if ((has_tensors && !scales.empty()) || call.has("scale") || !mode || !TakesSides(*mode, sides) ||
+      call.rule().callee != name + "_interp" || (!scales.empty() && std::ssize(scales) != sides)) {
     return NotSupported("such an interpolation");
+  }
+  Shape given = {call.size("depth"), call.size("height"), call.size("width")};
+  if (has_tensors) {
+    ASSIGN_OR_RETURN(given,
+                     SidesInTensors(call, call.argument(call.has("sizes") ? "sizes" : "size")));
+    if (std::ssize(given) != sides) return NotSupported("another number of sizes");
   }
   const bool channels_last = call.text("format").ends_with('C');
   forms::Interpolate form = {.mode = *mode,
@@ -103,8 +139,7 @@ Outcome InterpolateRule(Context& call) {
                              .align_mode = call.integer("align_mode"),
                              .channels_last = channels_last};
   for (int side = 0; side < sides; ++side) {
-    constexpr std::string_view kSides[] = {"depth", "height", "width"};
-    const Size wanted = call.size(kSides[3 - sides + side]);
+    const Size wanted = given.end()[side - sides];
     Size& size = x.shape[side + (channels_last ? 1 : 2)];
     const double* scale = scales.empty() ? nullptr : scales[side].constant.As<double>();
     if (scales.empty()) {
@@ -123,7 +158,6 @@ Outcome InterpolateRule(Context& call) {
 
 Lowered LowerInterpolate(Site& site, const forms::Interpolate& form) {
   Term x = site[0];
-  if (form.mode == Sampling::kBicubic) return Refuse("it is bicubic");
   if (IsDouble(x)) return Refuse("Paddle places the samples of doubles in mixed precision");
   if (x.shape() == site.ResultShape()) return x;
   // Paddle copies an image whose sides all stay, whatever the scale.

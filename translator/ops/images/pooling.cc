@@ -81,18 +81,25 @@ Window PoolWindow(const forms::Pool& form) {
           .padding_after = form.padding_after};
 }
 
+Term SlidWide(Primitive primitive, Term image, const Window& window, const Shape& shape) {
+  const Term wide = WithManyChannels(image);
+  Shape pooled = shape;
+  std::copy_n(wide.shape().begin(), 2, pooled.begin());
+  return Reshape(Slide(primitive, {wide}, window, pooled), shape);
+}
+
 absl::StatusOr<Term> MaxPooled(const forms::Pool& form, Term image, const Shape& shape) {
   constexpr int64_t kMostCopies = 4;
   const Window window = PoolWindow(form);
   RETURN_IF_ERROR(CheckWindow(*image.builder, window, image.shape(), shape, form.ceil_mode));
   if (CopiesForMaxPool(window) > kMostCopies) return Refuse("its windows overlap too much");
-  return Slide(Primitive::kMaxPool, {image}, window, shape);
+  return SlidWide(Primitive::kMaxPool, image, window, shape);
 }
 
 absl::StatusOr<Term> AveragePooled(const forms::Pool& form, Term image, const Shape& shape) {
   const Window window = PoolWindow(form);
   RETURN_IF_ERROR(CheckWindow(*image.builder, window, image.shape(), shape, form.ceil_mode));
-  const Term sums = Slide(Primitive::kSumPool, {image}, window, shape);
+  const Term sums = SlidWide(Primitive::kSumPool, image, window, shape);
   const Dims none(window.size.size());
   const bool is_padded = window.padding_before != none || window.padding_after != none;
   const bool counts_padding = is_padded && !form.exclusive;
@@ -107,19 +114,18 @@ absl::StatusOr<Term> AveragePooled(const forms::Pool& form, Term image, const Sh
 
 // The means of `count` stretches that cover an axis, and may overlap.
 Term MeansOfStretches(Term x, int64_t axis, const Size& count) {
-  Builder& builder = *x.builder;
+  const auto [places, is_inside, lengths] = AdaptiveWindows(*x.builder, x.shape()[axis], count);
   Shape shape = x.shape();
-  shape.insert(shape.begin() + axis, 1);
-  const Term lines = Reshape(x, shape);
   shape[axis] = count;
-  const Term stretch = Positions(builder, shape, axis);
-  const Term position = Positions(builder, shape, axis + 1);
-  const Term size = builder.Integer(shape[axis + 1]);
-  const Term start = FloorDivide(stretch * size, builder.Integer(count));
-  const Term end = -FloorDivide(-(stretch + 1.0) * size, builder.Integer(count));
-  const Term is_inside = IfLess(position, start, 0.0, IfLess(position, end, 1.0, 0.0));
-  shape.erase(shape.begin() + axis + 1);
-  return Reshape(Sum(IfEqual(is_inside, 0.0, 0.0, lines), {axis + 1}) / (end - start), shape);
+  Shape split = shape;
+  split.insert(split.begin() + axis, places.shape()[0]);
+  const auto along = [&](Term each) {
+    Shape line(split.size(), 1);
+    std::ranges::copy(each.shape(), line.begin() + axis);
+    return Reshape(each, line);
+  };
+  const Term taps = Reshape(Gather(x, AlongAxis(places, x.rank(), axis), axis), split);
+  return Reshape(Sum(IfEqual(along(is_inside), 0.0, 0.0, taps), {axis}) / along(lengths), shape);
 }
 
 absl::StatusOr<Term> AdaptivelyAveraged(Term image, const Shape& shape) {
@@ -134,15 +140,9 @@ absl::StatusOr<Term> AdaptivelyAveraged(Term image, const Shape& shape) {
   if (size.size() == sides.size()) {
     const Dims none(size.size());
     const Window window = {size, size, Dims(size.size(), 1), none, none};
-    return Slide(Primitive::kSumPool, {image}, window, shape) / AreaOf(window);
+    return SlidWide(Primitive::kSumPool, image, window, shape) / AreaOf(window);
   }
-  // Each stretch looks at the whole axis.
-  constexpr int64_t kMostStretches = 8;
-  for (const int64_t side : sides) {
-    if (Typical(shape[side]) > kMostStretches)
-      return Refuse("it has many windows, of uneven sizes");
-    image = MeansOfStretches(image, side, shape[side]);
-  }
+  for (const int64_t side : sides) image = MeansOfStretches(image, side, shape[side]);
   return image;
 }
 
@@ -154,7 +154,8 @@ Outcome Pool3dRule(Context& call) { return Pool<3>(call); }
 // Also returns where each maximum lies in its image.
 Outcome PoolWithIndexRule(Context& call) {
   ASSIGN_OR_RETURN(Argument maxima, Pool<2>(call));
-  if (!call.flag("adaptive")) call.LeaveToPaddle("it returns positions");
+  if (Is(call.op(), Kind::kMaxPool2d))
+    call.op().form.definition = &DefinitionOf(Kind::kLocateMaxima);
   const Shape shape = call.op().results[0].meta.shape;
   return Argument::Tuple({std::move(maxima), call.New(DType::kInt32, shape)});
 }
@@ -169,23 +170,6 @@ Lowered LowerAveragePool(Site& site, const forms::Pool& form) {
 
 Lowered LowerAdaptiveAveragePool(Site& site, const forms::Channels& form) {
   return WithChannelsFirst(site, form.channels_last, AdaptivelyAveraged);
-}
-
-// The first of equal maxima takes the gradient. The positions are left to Paddle, and so is the op
-// without them, which treats NaN otherwise.
-Lowered LowerAdaptiveMaxPool(Site& site, const forms::Channels& /*form*/) {
-  const Shape& in = site[0].shape();
-  const Shape& out = site.ResultShape();
-  if (site.op.results.size() != 2) return Refuse("Paddle has another kernel for this spelling");
-  if (!Divides(out[2], in[2]) || !Divides(out[3], in[3]))
-    return Refuse("its windows are of uneven sizes");
-  const Size height = in[2] / out[2];
-  const Size width = in[3] / out[3];
-  const Term blocks = Reshape(site[0], {in[0], in[1], out[2], height, out[3], width});
-  const Term windows = Reshape(Transpose(blocks, {0, 1, 2, 4, 3, 5}),
-                               {in[0], in[1], out[2], out[3], height * width});
-  const Term most = Gather(windows, PositionOfMax(windows, 4), 4);
-  return Reshape(IfLess(-FLT_MAX, most, most, -FLT_MAX), out);
 }
 
 }  // namespace sotd::ops

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <string>
+#include <utility>
 
 namespace sotd::ops {
 
@@ -79,6 +80,24 @@ absl::Status CheckWindow(Builder& builder, const Window& window, const Shape& im
     }
   }
   return absl::OkStatus();
+}
+
+Taps AdaptiveWindows(Builder& builder, const Size& size, const Size& count) {
+  const Size longest = Divides(count, size) ? size / count : size / count + 2;
+  const Shape shape = {longest, count};
+  const Term window = Positions(builder, shape, 1);
+  const Term start = FloorDivide(window * builder.Integer(size), builder.Integer(count));
+  const Term end = -FloorDivide(-(window + 1.0) * builder.Integer(size), builder.Integer(count));
+  const Term place = start + Positions(builder, shape, 0);
+  return {IfLess(place, end, place, end - 1.0), IfLess(place, end, 1.0, 0.0), end - start};
+}
+
+Term WithManyChannels(Term image) {
+  constexpr int64_t kFewChannels = 4;
+  Shape shape = image.shape();
+  if (!shape[1].is_constant() || shape[1].hint() > kFewChannels) return image;
+  shape[1] = std::exchange(shape[0], 1) * shape[1];
+  return Reshape(image, shape);
 }
 
 Lowered WithChannelsFirst(const Site& site, bool channels_last, ImageLowering lowering) {

@@ -41,8 +41,21 @@ inline Shape SidesOf(const Shape& image) { return {image.begin() + 2, image.end(
 absl::Status CheckWindow(Builder& builder, const Window& window, const Shape& image,
                          const Shape& shape, bool rounds_up);
 
+// The pixels of the windows along one side, with a row for each tap and a column for each window.
+struct Taps {
+  Term places;     // A tap that lies outside its window has the nearest pixel that does not.
+  Term is_inside;  // 1 or 0.
+  Term lengths;    // One row.
+};
+// So many that cover a side of that size as evenly as they can.
+Taps AdaptiveWindows(Builder& builder, const Size& size, const Size& count);
+
 // Takes the image and the shape of the result, both with channels first.
 using ImageLowering = absl::FunctionRef<absl::StatusOr<Term>(Term image, const Shape& shape)>;
 Lowered WithChannelsFirst(const Site& site, bool channels_last, ImageLowering lowering);
+
+// Pools take a vector of channels at a time. So if there are few, the images of the batch become
+// the channels of one.
+Term WithManyChannels(Term image);
 
 }  // namespace sotd::ops

@@ -41,11 +41,7 @@ Outcome GatherRule(Context& call) {
     return NotSupported("indices of this shape");
   }
   const bool gradient_wraps = call.rule().callee == "gather";
-  if (indices.rank() < 2) {
-    call.Describe({"x", "indices"}, forms::Gather{.axis = axis, .gradient_wraps = gradient_wraps});
-  } else {
-    call.LeaveToPaddle("its indices are a matrix");
-  }
+  call.Describe({"x", "indices"}, forms::Gather{.axis = axis, .gradient_wraps = gradient_wraps});
   return call.New(x.dtype, std::move(x.shape));
 }
 

@@ -4,6 +4,7 @@
 #include <span>
 
 #include "translator/ops/family.h"
+#include "translator/ops/indexing/masks.h"
 #include "translator/ops/indexing/subscripts.h"
 
 namespace sotd::ops {
@@ -13,6 +14,34 @@ Outcome BasicView(Context& call, const Tensor& x, std::vector<AxisIndex> index) 
   TensorMeta view = ViewMeta(x, index);
   call.Describe({"x"}, forms::Index{std::move(index)});
   return call.View(x, std::move(view.shape), std::move(view.strides));
+}
+
+// Paddle works out the ranges of those entries.
+Outcome UnforeseenView(Context& call, const Tensor& x, std::vector<AxisIndex> index,
+                       const std::vector<size_t>& unforeseen) {
+  for (const size_t entry : unforeseen) {
+    ASSIGN_OR_RETURN(index[entry].size, call.Learn());
+  }
+  call.DescribeAs(DefinitionOf(Kind::kSelect), {"x"});
+  return call.MayView(x, ViewMeta(x, index).shape);
+}
+
+// The mask's axes become one.
+Outcome Masked(Context& call, const Tensor& x, const ParsedIndex& index) {
+  if (index.tensors.size() != 1 || !index.unforeseen.empty())
+    return DependsOnData("a mask selects the elements");
+  if (index.tensor_axes[0] > 0 && x.strides && !call.IsContiguous(x))
+    return NotSupported("tensors that index the later axes of a strided tensor");
+  const Tensor& mask = index.tensors[0];
+  Shape shape = ViewMeta(x, index.basic).shape;
+  const auto first = shape.begin() + index.tensor_axes[0];
+  ASSIGN_OR_RETURN(*first, CountNonzero(call, mask, mask.shape));
+  shape.erase(first + 1, first + mask.rank());
+  call.DescribeAs(DefinitionOf(Kind::kSelect), {"x"});
+  Argument result = call.New(x.dtype, std::move(shape));
+  if (!index.is_whole || index.tensor_axes[0] != 0 || !x.IsSurelyContiguous())
+    call.op().results[0].meta.strides.reset();
+  return result;
 }
 
 // The operands are x, the tensors without axes, and the others.
@@ -86,7 +115,11 @@ Outcome GetItemRule(Context& call) {
   const Tensor x = call.tensor("x");
   if (call.IsEmpty(x.shape)) call.Doubt();
   ASSIGN_OR_RETURN(ParsedIndex index, ParseIndex(call, x));
-  if (index.has_mask) return DependsOnData("a mask selects the elements");
+  if (index.has_mask) return Masked(call, x, index);
+  if (!index.unforeseen.empty()) {
+    if (!index.tensors.empty()) return DependsOnData("the bounds of a slice");
+    return UnforeseenView(call, x, std::move(index.basic), index.unforeseen);
+  }
   if (!index.tensors.empty()) return Gathered(call, x, index);
   if (!index.positions.empty()) {
     DescribeByTensors(call, index);
@@ -108,17 +141,24 @@ Outcome SliceRule(Context& call) {
     return NotSupported("such a slice");
   std::vector<AxisIndex> index;
   for (const Size& size : x.shape) index.push_back({.size = size});
+  const Ints dropped = call.integers("dropped");
+  std::vector<size_t> unforeseen;
   for (size_t i = 0; i < axes.size(); ++i) {
     if (axes[i] < 0 || axes[i] >= x.rank() || std::ranges::count(axes, axes[i]) > 1) {
       return NotSupported("such axes");
     }
-    index[axes[i]] = RangeOf(call, x.shape[axes[i]], starts[i], ends[i], steps[i]);
+    if (!Contains(dropped, axes[i]) && IsUnforeseen(call, x.shape[axes[i]], starts[i], ends[i])) {
+      unforeseen.push_back(axes[i]);
+    } else {
+      index[axes[i]] = RangeOf(call, x.shape[axes[i]], starts[i], ends[i], steps[i]);
+    }
   }
-  for (const int64_t axis : call.integers("dropped")) {
+  for (const int64_t axis : dropped) {
     if (std::ranges::count(axes, axis) == 0 || !call.Equal(index[axis].size, 1))
       return NotSupported("dropping such an axis");
     index[axis].kind = IndexKind::kDrop;
   }
+  if (!unforeseen.empty()) return UnforeseenView(call, x, std::move(index), unforeseen);
   return BasicView(call, x, std::move(index));
 }
 

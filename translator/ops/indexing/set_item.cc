@@ -38,20 +38,21 @@ Outcome SetItemRule(Context& call) {
     return NotSupported("a value that is neither a tensor nor a real number");
   }
   const bool is_advanced = !index.tensors.empty();
-  if (is_advanced && !index.has_mask) {
+  const bool knows_target = !index.has_mask && index.unforeseen.empty();
+  if (is_advanced && knows_target) {
     ASSIGN_OR_RETURN(target, GatheredShape(call, std::move(target), index));
   }
   // Only the kernel knows how many elements a mask selects.
   if (call.IsEmpty(target)) {
     call.Doubt();
-  } else if (call.IsTensor(value) && !index.has_mask) {
+  } else if (call.IsTensor(value) && knows_target) {
     const Shape source = call.TensorOf(value).shape;
     if (is_advanced && source.size() > target.size()) return NotSupported("a value with more axes");
     // Paddle drops the extra axes, except on its path for a value of one element.
     call.op().can_raise |= source.size() > target.size();
     RETURN_IF_ERROR(CheckAssignable(call, source, target));
   }
-  if (!is_advanced && index.positions.empty()) {
+  if (!is_advanced && index.positions.empty() && knows_target) {
     call.Describe({"x", "value"}, forms::Index{std::move(index.basic)});
     call.op().form.in_place = true;
   } else if (index.has_mask && call.argument("index").items.size() == 1 && !call.IsTensor(value)) {
@@ -62,6 +63,43 @@ Outcome SetItemRule(Context& call) {
   }
   RETURN_IF_ERROR(call.Write(x).status());
   return Argument();
+}
+
+// As exported programs spell it. The odd cases, and all with a gradient, are left to Paddle.
+Outcome SetSliceRule(Context& call) {
+  const Tensor x = call.tensor("x");
+  const Ints axes = call.integers("axes");
+  const Shape starts = call.sizes("starts");
+  const Shape ends = call.sizes("ends");
+  const std::vector<Argument> values =
+      call.has("value") ? std::vector{call.argument("value")} : call.argument("values").items;
+  bool is_plain = call.op().differentiated.empty() && call.integers("inserted").empty() &&
+                  starts.size() == axes.size() && ends.size() == axes.size() &&
+                  call.sizes("steps") == Shape(axes.size(), 1) && values.size() == 1 &&
+                  (call.IsTensor(values[0]) ? call.tensor("value").dtype == x.dtype
+                                            : call.NumberType(values[0]).has_value());
+  std::vector<AxisIndex> index;
+  for (const Size& size : x.shape) index.push_back({.size = size});
+  for (size_t i = 0; is_plain && i < axes.size(); ++i) {
+    is_plain = axes[i] >= 0 && axes[i] < x.rank() && std::ranges::count(axes, axes[i]) == 1 &&
+               !IsUnforeseen(call, x.shape[axes[i]], starts[i], ends[i]);
+    if (is_plain) index[axes[i]] = RangeOf(call, x.shape[axes[i]], starts[i], ends[i], 1);
+  }
+  for (const int64_t axis : call.integers("dropped")) {
+    is_plain = is_plain && Contains(axes, axis) && call.Equal(index[axis].size, 1);
+    if (is_plain) index[axis].kind = IndexKind::kDrop;
+  }
+  const Shape target = ViewMeta(x, index).shape;
+  const Shape source = call.has("value") ? call.tensor("value").shape : Shape();
+  if (is_plain && !call.IsEmpty(target) && source.size() <= target.size() &&
+      CheckAssignable(call, source, target).ok()) {
+    call.Describe({"x", call.has("value") ? "value" : "values"}, forms::Index{std::move(index)});
+    call.op().form.in_place = true;
+  } else {
+    call.op().can_raise = true;
+    call.LeaveToPaddle("its slice is odd, or needs a gradient");
+  }
+  return call.Write(x);
 }
 
 Lowered LowerSetIndex(Site& site, const forms::Index& form) {

@@ -10,23 +10,34 @@ bool IsEllipsis(const Argument& item) {
   return named != nullptr && named->name == "Ellipsis";
 }
 
-absl::StatusOr<AxisIndex> SliceOf(Context& call, const Size& size, const Argument& slice) {
+absl::Status AddSlice(Context& call, const Size& size, const Argument& slice, ParsedIndex& index) {
   constexpr int64_t kLargestBound = (int64_t{1} << 31) - 1;
   std::optional<Size> bounds[3];
+  bool has_tensor = false;
   for (int i = 0; i < 3; ++i) {
     const Argument& bound = slice.items[i];
-    if (bound.is_value()) return DependsOnData("a tensor bounds a slice");
-    if (bound.is_none()) continue;
+    has_tensor |= bound.is_value();
+    if (bound.is_none() || bound.is_value()) continue;
     bounds[i] = bound.AsSize();
     if (!bounds[i] || bounds[i]->hint() > kLargestBound || bounds[i]->hint() < -kLargestBound) {
       return NotSupported("such a bound of a slice");
     }
   }
+  if (has_tensor && !call.does_without_elements())
+    return call.LacksElements(slice, "a tensor bounds a slice");
+  if (has_tensor || IsUnforeseen(call, size, bounds[0], bounds[1])) {
+    call.op().can_raise = true;
+    index.is_whole = false;
+    index.unforeseen.push_back(index.basic.size());
+    index.basic.push_back({.size = size});
+    return absl::OkStatus();
+  }
   const int64_t step = call.Fix(bounds[2].value_or(1));
   if (step == 0) return WouldRaise("the step of a slice is zero");
   AxisIndex range = RangeOf(call, size, bounds[0], bounds[1], step);
   if (step != 1 && call.Equal(range.size, 0)) return NotSupported("an empty slice with a step");
-  return range;
+  index.basic.push_back(range);
+  return absl::OkStatus();
 }
 
 absl::StatusOr<AxisIndex> PositionOf(Context& call, const Size& size, const Size& position) {
@@ -90,6 +101,16 @@ AxisIndex RangeOf(Context& call, const Size& size, const std::optional<Size>& st
   return {.start = first, .step = step, .size = (span + (stride - 1)) / stride};
 }
 
+bool IsUnforeseen(const Context& call, const Size& size, const std::optional<Size>& start,
+                  const std::optional<Size>& stop) {
+  constexpr int64_t kPastAnyEnd = 1 << 30;
+  const auto is_learned = [&](const Size& each) { return call.builder().IsLearned(each); };
+  const Size end = stop.value_or(size);
+  const bool reaches_end = end == size || (end.is_constant() && end.hint() >= kPastAnyEnd);
+  return std::ranges::any_of(Shape{size, start.value_or(0), end}, is_learned) &&
+         (start.value_or(0) != 0 || !reaches_end);
+}
+
 absl::StatusOr<ParsedIndex> ParseIndex(Context& call, const Tensor& x) {
   const std::vector<Argument>& items = call.argument("index").items;
   int64_t untouched = x.rank();
@@ -109,8 +130,7 @@ absl::StatusOr<ParsedIndex> ParseIndex(Context& call, const Tensor& x) {
       index.basic.push_back({.kind = IndexKind::kInsert});
       index.is_whole = false;
     } else if (item.kind == Argument::Kind::kSlice) {
-      ASSIGN_OR_RETURN(const AxisIndex range, SliceOf(call, x.shape[axis], item));
-      index.basic.push_back(range);
+      RETURN_IF_ERROR(AddSlice(call, x.shape[axis], item, index));
     } else if (const std::optional<Size> position = item.AsSize()) {
       ASSIGN_OR_RETURN(const AxisIndex entry, PositionOf(call, x.shape[axis], *position));
       index.basic.push_back(entry);

@@ -14,10 +14,11 @@ struct ParsedIndex {
   std::vector<AxisIndex> basic;
   bool is_whole = true;  // The basic part changes nothing.
   bool has_mask = false;
-  std::vector<Tensor> tensors;    // The ones with axes.
-  std::vector<int> tensor_axes;   // Where each of those applies in the view.
-  std::vector<Tensor> positions;  // The ones without axes, which act as ints.
-  Ints position_axes;             // Where each of those applies in x.
+  std::vector<size_t> unforeseen;  // The entries of `basic` whose sizes depend on data.
+  std::vector<Tensor> tensors;     // The ones with axes.
+  std::vector<int> tensor_axes;    // Where each of those applies in the view.
+  std::vector<Tensor> positions;   // The ones without axes, which act as ints.
+  Ints position_axes;              // Where each of those applies in x.
 };
 
 // Reads the call's argument `index`.
@@ -26,6 +27,10 @@ absl::StatusOr<ParsedIndex> ParseIndex(Context& call, const Tensor& x);
 // Python's meaning of start:stop:step.
 AxisIndex RangeOf(Context& call, const Size& size, const std::optional<Size>& start,
                   const std::optional<Size>& stop, int64_t step);
+
+// Whether the size of that range would rest on a guess at a learned size.
+bool IsUnforeseen(const Context& call, const Size& size, const std::optional<Size>& start,
+                  const std::optional<Size>& stop);
 
 // The shape and strides of the view that a basic index gives.
 TensorMeta ViewMeta(const Tensor& x, const std::vector<AxisIndex>& index);

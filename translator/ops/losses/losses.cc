@@ -9,7 +9,7 @@ absl::StatusOr<Tensor> CheckedPrediction(Context& call) {
   Tensor x = call.tensor("x");
   const Tensor label = call.tensor("label");
   RETURN_IF_ERROR(SameDType(call, x, label));
-  if (!call.Equal(x.shape, label.shape)) return NotSupported("labels of another shape");
+  if (!CanBeEqual(call, x.shape, label.shape)) return NotSupported("labels of another shape");
   return x;
 }
 
@@ -107,7 +107,7 @@ Outcome LikelihoodRule(Context& call) {
   }
   Shape samples = x.shape;
   samples.erase(samples.begin() + 1);
-  if (!call.Equal(label.shape, samples)) return NotSupported("labels of another shape");
+  if (!CanBeEqual(call, label.shape, samples)) return NotSupported("labels of another shape");
   if (call.has("weight")) {
     RETURN_IF_ERROR(SameDType(call, x, call.tensor("weight")));
     if (!call.Equal(call.tensor("weight").shape, {x.shape[1]})) return NotSupported("such weights");

@@ -34,7 +34,16 @@ Outcome ConcatRule(Context& call) {
     total = total + piece.shape[axis];
   }
   shape[axis] = total;
-  call.Describe({"x"}, forms::Axis{.axis = axis});
+  // One of such pieces is often empty, and code that rests on its size would not be compiled.
+  const auto is_learned = [&](const Tensor& piece) {
+    return call.builder().IsLearned(piece.shape[axis]);
+  };
+  if (std::ranges::count_if(pieces, is_learned) > 2) {
+    ASSIGN_OR_RETURN(shape[axis], call.Learn());
+    call.LeaveToPaddle("the sizes of its pieces depend on data");
+  } else {
+    call.Describe({"x"}, forms::Axis{.axis = axis});
+  }
   return call.New(pieces[0].dtype, std::move(shape));
 }
 

@@ -96,4 +96,43 @@ Lowered LowerTopK(Site& site, const forms::TopK& form) {
                    form.sorted ? Ordering::kSortedSelection : Ordering::kSelection);
 }
 
+Outcome SearchSortedRule(Context& call) {
+  const Tensor x = call.tensor("x");
+  Tensor values = call.tensor("values");
+  RETURN_IF_ERROR(SameDType(call, x, values));
+  const auto rows = [](const Tensor& each) {
+    return Shape(each.shape.begin(), each.shape.end() - 1);
+  };
+  if (x.rank() == 0 || values.rank() == 0 || (x.rank() > 1 && !call.Equal(rows(x), rows(values))))
+    return NotSupported("such a search");
+  call.Describe({"x", "values"}, forms::Search{.right = call.flag("right")});
+  return call.New(call.flag("narrow") ? DType::kInt32 : DType::kInt64, std::move(values.shape));
+}
+
+// A bisection with Paddle's own steps, which decide if the sequence is not sorted. It counts in
+// floats. A value that is not finite goes to the end.
+Lowered LowerSearchSorted(Site& site, const forms::Search& form) {
+  const Size& length = site[0].shape().back();
+  if (!length.is_constant() || length.hint() > 1 << 24)
+    return Refuse("its sequence varies, or is long");
+  const Size rows = CountOf(site[0].shape()) / length;
+  const Term sequences = Reshape(site[0], {rows, length});
+  const Term values = Reshape(site[1], {rows, CountOf(site[1].shape()) / rows});
+  const auto end = static_cast<double>(length.hint());
+  Term first = site.builder.Constant(0, values.shape());
+  Term count = site.builder.Constant(end, values.shape());
+  for (int64_t most = length.hint(); most > 0; most /= 2) {
+    const Term half = Floor(count * 0.5);
+    const Term middle = first + half;
+    const Term probe = Gather(sequences, Converted(Clamp(middle, 0, end - 1), DType::kInt64), 1);
+    const Term is_past =
+        form.right ? IfLess(values, probe, 0.0, 1.0) : IfLess(probe, values, 1.0, 0.0);
+    const Term goes_right = IfLess(0.0, count, is_past, 0.0);
+    first = IfEqual(goes_right, 0.0, first, middle + 1.0);
+    count = IfEqual(goes_right, 0.0, half, count - half - 1.0);
+  }
+  if (IsFloat(values.dtype())) first = IfLess(Abs(values), HUGE_VAL, first, end);
+  return Reshape(Converted(first, DType::kInt64), site.ResultShape());
+}
+
 }  // namespace sotd::ops

@@ -40,7 +40,14 @@ Outcome ExpandRule(Context& call) {
   return ExpandTo(call, target);
 }
 
-Outcome ExpandAsRule(Context& call) { return ExpandTo(call, call.tensor("y").shape); }
+// Exported programs also name the shape, as far as it was known to them.
+Outcome ExpandAsRule(Context& call) {
+  const Shape shape = call.tensor("y").shape;
+  const Shape named = call.sizes("shape");
+  if (!named.empty() && std::ranges::count(named, -1) == 0 && !call.Equal(named, shape))
+    return NotSupported("two shapes that differ");
+  return ExpandTo(call, shape);
+}
 
 Lowered LowerExpand(Site& site) { return Broadcast(site[0], site.ResultShape()); }
 
@@ -117,6 +124,14 @@ Outcome BroadcastAllRule(Context& call) {
     ASSIGN_OR_RETURN(shape, CommonShape(call, shape, piece.shape));
   }
   return SpreadEach(call, shape);
+}
+
+Lowered LowerBroadcastAll(Site& site) {
+  if (site.gives_gradient()) return Refuse("it needs a gradient");
+  Terms results;
+  for (size_t i = 0; i < site.operands.size(); ++i)
+    results.push_back(Broadcast(site[i], site.ResultShape()));
+  return results;
 }
 
 }  // namespace sotd::ops

@@ -207,10 +207,16 @@ Lowered LowerBatchNorm(Site& site, const forms::BatchNorm& form) {
     return Refuse("only one of its scale and bias needs a gradient");
   const Term scale = per_channel(3, 1);
   const Term bias = per_channel(4, 0);
+  const auto with_statistics = [&](Term y, Term mean, Term inverse_deviation) {
+    if (site.gives_gradient()) return Terms{y};
+    const auto saved = [&](Term x) { return Reshape(Broadcast(x, channels), site.ResultShape(3)); };
+    return Terms{y, {}, {}, saved(mean), saved(inverse_deviation)};
+  };
   if (!form.training) {
     const Term mean = StopGradient(Reshape(site[1], channels));
     const Term variance = StopGradient(Reshape(site[2], channels));
-    return (x - mean) * (scale / Sqrt(variance + form.epsilon)) + bias;
+    const Term zero = site.builder.Constant(0);
+    return with_statistics((x - mean) * (scale / Sqrt(variance + form.epsilon)) + bias, zero, zero);
   }
   // Paddle passes a single value for each channel through, unchanged.
   if (!site.builder.RequireAtLeast(CountOf(Permuted(x.shape(), axes)), 2))
@@ -231,9 +237,10 @@ Lowered LowerBatchNorm(Site& site, const forms::BatchNorm& form) {
   // With the scale kept out of its sums, x's gradient shares them with those of scale and bias.
   const Term scaled = site.builder.WithGradient(normal.value * scale, Broadcast(scale, x.shape()),
                                                 [=](Term dy) { return dy * normal.value; });
-  return WithExtraGradient(scaled + bias, x, [=](Term dy) {
+  const Term y = WithExtraGradient(scaled + bias, x, [=](Term dy) {
     return ProjectOutMoments(dy, normal.value, axes) * (normal.inverse_deviation * scale);
   });
+  return with_statistics(y, normal.mean, normal.inverse_deviation);
 }
 
 Saves SavesOfBatchNorm(const sir::Op& op) {

@@ -54,14 +54,18 @@ Outcome OverwriteRule(Context& call) {
                              !std::ranges::all_of(values.items, is_number))) {
     return NotSupported("such values");
   }
-  if (call.has("value")) call.Describe({"x", "value"});
+  call.Describe({"x", call.has("value") ? "value" : "values"});
   call.op().writes = {x.id};
   return call.Same(x);
 }
 
 Lowered LowerReplace(Site& site) {
   const TensorMeta& x = site.op.results[0].meta;
-  site.writes[0] = Broadcast(site.As(1, x.dtype), x.shape);
+  if (site.operands.size() == 2) {
+    site.writes[0] = Broadcast(site.As(1, x.dtype), x.shape);
+  } else {
+    ASSIGN_OR_RETURN(site.writes[0], ListedFrom(site, 1));
+  }
   return Terms();
 }
 

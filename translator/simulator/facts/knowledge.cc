@@ -172,6 +172,8 @@ void Knowledge::Absorb(const v1::Answers& answers) {
   for (const v1::Answers::Break& each : answers.breaks()) {
     breaks_.reasons.insert(each.code());
     breaks_.sizes.insert(each.sizes().begin(), each.sizes().end());
+    for (const v1::AxisOfRoot& learned : each.learned_axes())
+      breaks_.learned_axes.emplace(learned.root(), learned.axis());
   }
   for (int i = 0; i < answers.edges_size(); i += 4) {
     const auto read = static_cast<Read>(answers.edges(i + 1));

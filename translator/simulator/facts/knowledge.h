@@ -39,6 +39,7 @@ class Knowledge {
   struct Breaks {
     std::set<std::string, std::less<>> reasons;
     std::set<int64_t> sizes;
+    std::set<std::pair<size_t, int>> learned_axes;  // With their roots.
   };
 
   Knowledge(const bytecode::Dialect& dialect, Worker& worker, Memo& memo);

@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "translator/simulator/machine/draws.h"
 #include "translator/simulator/machine/frame.h"
 #include "translator/simulator/machine/growing_loops.h"
 #include "translator/simulator/objects/errors.h"
@@ -41,6 +42,7 @@ class Machine : public Heap {
   Value HandledException() const;
 
   Tensors& tensors() { return tensors_; }
+  Draws& draws() { return draws_; }
   // Calls that the worker makes, in order, once the graph has run.
   std::vector<DeferredCall>& effects() { return effects_; }
   // Grows with each change to the heap, each op and each effect.
@@ -70,6 +72,7 @@ class Machine : public Heap {
   std::vector<Frame*> frames_;
   Tensors tensors_;
   GrowingLoops growing_loops_;
+  Draws draws_;
   std::vector<DeferredCall> effects_;
   std::vector<std::pair<Value, Tick>> read_by_effects_;
   Values watched_;

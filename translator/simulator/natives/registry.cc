@@ -40,7 +40,8 @@ const Native* FindNative(const std::string& name) {
           AddMappingNatives,   AddSetNatives,        AddDequeNatives,     AddRangeNatives,
           AddIteratorNatives,  AddItertoolsNatives,  AddReductionNatives, AddFunctionalNatives,
           AddExceptionNatives, AddEffectNatives,     AddPaddleNatives,    AddClassNatives,
-          AddComputedNatives,  AddModeNatives,       AddGradientNatives,  AddSegmentNatives}) {
+          AddComputedNatives,  AddModeNatives,       AddGradientNatives,  AddSegmentNatives,
+          AddRandomNatives}) {
       add(*all);
     }
     return all;

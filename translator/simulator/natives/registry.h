@@ -63,6 +63,7 @@ void AddSegmentNatives(Natives& natives);
 void AddClassNatives(Natives& natives);
 void AddComputedNatives(Natives& natives);
 void AddModeNatives(Natives& natives);
+void AddRandomNatives(Natives& natives);
 void AddGradientNatives(Natives& natives);
 
 const Native* FindNative(const std::string& name);

@@ -348,6 +348,13 @@ constexpr Summary kSummaries[] = {
 void LeaveIfInOptimizer(Machine& m) { LeaveIfWithin(m, "_apply_optimize"); }
 
 Value Summarize(Machine& m, const Frame& frame, Tail tail) {
+  // It draws until a number fits, which would take a variant for each count. The worker runs the
+  // real one, so its code need not be known.
+  if (const std::string& name = frame.decoded->name;
+      name == "_randbelow_with_getrandbits" && LibraryFileOf(m, frame.code) == "random.py") {
+    const Invocation call = {m, frame, tail};
+    return m.draws().Draw(m, call["self"], name, {call["n"]});
+  }
   const std::string_view function = Recognize(m, frame);
   if (function.empty()) return nullptr;
   const auto* summary = std::ranges::find(kSummaries, function, &Summary::function);

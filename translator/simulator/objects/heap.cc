@@ -9,6 +9,15 @@
 
 namespace sotd::simulator {
 
+namespace {
+
+void RefuseIfLearned(Value value) {
+  if (std::holds_alternative<LearnedInt>(value->storage))
+    Refuse(Reason::kShapeFromData, "Python uses a size that depends on data");
+}
+
+}  // namespace
+
 Nesting::Nesting(int& depth, int limit) : depth_(&depth) {
   if (depth >= limit) Refuse(Reason::kBudget, absl::StrCat("nested deeper than ", limit));
   ++depth;
@@ -253,10 +262,14 @@ const std::string& Heap::NameOf(Value value) {
   return named == nullptr ? nameless : named->name;
 }
 
-bool Heap::IsScalar(Value value) { return Open(value)->type == nullptr && NameOf(value).empty(); }
+bool Heap::IsScalar(Value value) {
+  RefuseIfLearned(Open(value));
+  return Open(value)->type == nullptr && NameOf(value).empty();
+}
 
 const Constant* Heap::ConstantOf(Value value) {
   value = Open(value);
+  RefuseIfLearned(value);
   if (std::holds_alternative<Symbol>(value->storage)) return &facts_->Specialize(*value->source);
   if (const auto* wrapped = std::get_if<Wrapped>(&value->storage)) {
     return IsNumpyScalar(NameOf(value->type)) ? nullptr : ConstantOf(wrapped->number);
@@ -287,7 +300,8 @@ bool Heap::Is(Value a, Value b) {
     const auto may_be_shared = [&](Value value) {
       return Open(value)->type == nullptr || Open(value)->type == Named("tuple") ||
              Open(value)->type == Named("frozenset") || Open(value)->type == Named("code") ||
-             As<Computed>(value) != nullptr || As<Wrapped>(value) != nullptr;
+             As<Computed>(value) != nullptr || As<Wrapped>(value) != nullptr ||
+             As<LearnedInt>(value) != nullptr;
     };
     if (!may_be_shared(a->source ? b : a) || TypeOf(a) != TypeOf(b)) return false;
     if (IsScalar(a) && *ConstantOf(a) != *ConstantOf(b)) return false;

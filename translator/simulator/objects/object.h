@@ -14,6 +14,7 @@
 #include "base/digest.h"
 #include "translator/simulator/exits.h"
 #include "translator/simulator/facts/fact.h"
+#include "translator/sir/size.h"
 
 namespace sotd::bytecode {
 struct Function;
@@ -100,6 +101,12 @@ struct Reading {
   DeferredCall call;
 };
 
+// An int that is made of sizes which the graph learns as it runs. It may be stored, given to ops
+// and used in the arithmetic of sizes. Whatever needs its value breaks the graph.
+struct LearnedInt {
+  sir::Size size;
+};
+
 // The order of a set depends on every call that changed it, so the script repeats those calls.
 struct SetHistory {
   std::optional<DeferredCall> origin;  // Unset if it began empty, or is the worker's.
@@ -164,9 +171,9 @@ struct Generator {
 };
 
 // A Constant is also the storage of a subclass of int, float or str.
-using Storage =
-    std::variant<Unopened, Unknowable, Reading, Plain, Constant, Symbol, Wrapped, Computed, Class,
-                 Sequence, std::unique_ptr<Table>, Tensor, Code, Iterator, Generator>;
+using Storage = std::variant<Unopened, Unknowable, Reading, LearnedInt, Plain, Constant, Symbol,
+                             Wrapped, Computed, Class, Sequence, std::unique_ptr<Table>, Tensor,
+                             Code, Iterator, Generator>;
 
 // What a native descriptor reads and writes: a function's code, a cell's contents, a slot.
 struct Field {

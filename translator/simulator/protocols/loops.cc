@@ -33,14 +33,18 @@ Iterator ByLookingAhead(Machine& m, Value loop, const Values& parts) {
           }};
 }
 
-Iterator ByIndex(Machine& m, Value loop, Value sequence, Value start) {
+// Several sequences are zipped.
+Iterator ByIndex(Machine& m, Value loop, const Values& sequences, Value start) {
   m.ExpectToVary(start);
   auto index = std::make_shared<Value>(start);
   auto next = [=, &m]() -> Value {
-    const Value item = ItemOrEnd(m, sequence, *index);
-    if (item != nullptr) *index = Plus(m, *index, 1);
     m.NoteWrite(loop);
-    return item;
+    Values items;
+    for (const Value sequence : sequences) {
+      if (items.emplace_back(ItemOrEnd(m, sequence, *index)) == nullptr) return nullptr;
+    }
+    *index = Plus(m, *index, 1);
+    return items.size() == 1 ? items[0] : m.Tuple(std::move(items));
   };
   return {next, [=]() -> DeferredCall { return {helpers::loops::kSeek, {loop, *index}}; }};
 }
@@ -49,10 +53,8 @@ Iterator ByIndex(Machine& m, Value loop, Value sequence, Value start) {
 
 void TakeOverLoop(Machine& m, Value iterator) {
   const Value loop = m.Open(iterator);
-  if (!loop->source || m.As<Plain>(loop) == nullptr || !m.NameOf(loop->type).empty() ||
-      !IsA(m, loop, "itertools.chain")) {
+  if (!loop->source || m.As<Plain>(loop) == nullptr || m.TypeNameOf(loop) != helpers::loops::kLoop)
     return;
-  }
   const Value state = Query(m, helpers::loops::kStateOf, {loop});
   if (m.IsNone(state)) return;
   // Two loops may share an inner iterator. Looking ahead does not advance it, so only one of them
@@ -61,10 +63,9 @@ void TakeOverLoop(Machine& m, Value iterator) {
     if (m.Open(inner)->is_written) return;
     m.NoteWrite(inner);
   }
-  const Value parts = Present(ItemAt(m, state, 1));
+  const Values parts = ItemsOf(m, Present(ItemAt(m, state, 1)));
   const Value index = Present(ItemAt(m, state, 2));
-  loop->storage =
-      m.IsNone(index) ? ByLookingAhead(m, loop, ItemsOf(m, parts)) : ByIndex(m, loop, parts, index);
+  loop->storage = m.IsNone(index) ? ByLookingAhead(m, loop, parts) : ByIndex(m, loop, parts, index);
 }
 
 }  // namespace sotd::simulator

@@ -5,7 +5,7 @@
 namespace sotd::simulator {
 
 // Lets the simulation advance the iterator of a `for` loop that began before a break, if an earlier
-// script made it (`sotd._runtime.loops`). The guards look ahead, and the script advances the real
+// script made it (`sotd._native.Loop`). The guards look ahead, and the script advances the real
 // one.
 void TakeOverLoop(Machine& m, Value iterator);
 

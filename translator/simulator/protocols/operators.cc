@@ -4,6 +4,7 @@
 #include <array>
 
 #include "translator/simulator/objects/classes.h"
+#include "translator/simulator/objects/libraries.h"
 #include "translator/simulator/objects/scalars.h"
 #include "translator/simulator/protocols/attributes.h"
 #include "translator/simulator/protocols/calls.h"
@@ -31,11 +32,15 @@ Comparison Mirrored(Comparison op) {
   return kMirrors.at(static_cast<size_t>(op));
 }
 
+bool IsLearned(Value value) { return std::holds_alternative<LearnedInt>(value->storage); }
+
 std::optional<bool> CompareAsSizes(Machine& m, Comparison op, Value left, Value right) {
   using enum Comparison;
   if (op == kGreater || op == kLessEqual) std::swap(left, right);
+  const bool in_library =
+      (IsLearned(left) || IsLearned(right)) && !LibraryFileOf(m, m.frames().back()->code).empty();
   const std::optional<bool> holds =
-      m.tensors().CompareSizes(left, op != kEqual && op != kNotEqual, right);
+      m.tensors().CompareSizes(left, op != kEqual && op != kNotEqual, right, in_library);
   return holds && (op == kNotEqual || op == kLessEqual || op == kGreaterEqual) ? !*holds : holds;
 }
 
@@ -50,6 +55,10 @@ Value RichCompare(Machine& m, Comparison op, Value left, Value right) {
     const Value a = LiveObjectAt(m, left);
     const Value b = LiveObjectAt(m, right);
     if (a != nullptr && b != nullptr) return m.Bool(m.Is(a, b) == (op == Comparison::kEqual));
+  }
+  if (IsLearned(left) || IsLearned(right)) {
+    if (const std::optional<bool> holds = CompareAsSizes(m, op, left, right)) return m.Bool(*holds);
+    if (m.As<Tensor>(right) != nullptr) return RichCompare(m, Mirrored(op), right, left);
   }
   if (m.IsScalar(left) && m.IsScalar(right)) {
     if (const std::optional<bool> holds = CompareAsSizes(m, op, left, right)) return m.Bool(*holds);
@@ -130,6 +139,11 @@ Value Unary(Machine& m, UnaryOperator op, Value operand) {
 Value Binary(Machine& m, BinaryOperator op, Value left, Value right, bool in_place) {
   if (const Value reading = OnReadings(m, op, left, right)) return reading;
   const std::string stem(StemOf(op));
+  if (IsLearned(left) || IsLearned(right)) {
+    if (const Value size = m.tensors().CombineLearned(stem, left, right)) return size;
+    if (IsLearned(left) && m.As<Tensor>(right) != nullptr)
+      return Present(Attempt(m, Lookup(m, m.TypeOf(right), Special("r", stem)), right, left));
+  }
   if (m.IsScalar(left) && m.IsScalar(right)) {
     const bool is_keyword = op == BinaryOperator::kAnd || op == BinaryOperator::kOr;
     return Fold(m, "_operator." + stem + (is_keyword ? "_" : ""), {left, right});
@@ -199,6 +213,7 @@ bool Truth(Machine& m, Value value) {
 
 bool Equal(Machine& m, Value a, Value b) {
   if (m.Open(a) == m.Open(b)) return true;
+  if (IsLearned(a) || IsLearned(b)) return Truth(m, RichCompare(m, Comparison::kEqual, a, b));
   // `a is b` implies `a == b`, except for NaN and classes with their own `__eq__`. Only for those
   // is the identity asked, which costs a guard.
   const bool compares_by_value =
@@ -228,7 +243,7 @@ Value Length(Machine& m, Value value) {
   if (method == nullptr) Raise(m, "TypeError");
   const Value length = CallBound(m, method, value, {});
   if (m.NameOf(method).empty() && (m.TypeOf(length) != m.Named("int") ||
-                                   Truth(m, Fold(m, "_operator.lt", {length, m.Int(0)})))) {
+                                   Truth(m, RichCompare(m, Comparison::kLess, length, m.Int(0))))) {
     Refuse(Reason::kRaises, "__len__ gives no length");
   }
   return length;

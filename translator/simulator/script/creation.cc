@@ -24,6 +24,11 @@ Operand ScriptWriter::Create(Value value) {
     graph_outputs_.push_back(value);
     return {Operand::Kind::kGraphOutput, static_cast<int>(graph_outputs_.size()) - 1};
   }
+  if (const auto* learned = std::get_if<LearnedInt>(&value->storage)) {
+    if (const std::optional<DeferredCall> call = m_->tensors().Spell(*learned)) return Run(*call);
+    graph_outputs_.push_back(value);
+    return {Operand::Kind::kGraphOutput, static_cast<int>(graph_outputs_.size()) - 1};
+  }
   if (const auto* iterator = std::get_if<Iterator>(&value->storage)) {
     // An iterator can be advanced to its position only once its container has been filled.
     if (!iterator->rebuild || unfinished_containers_ > 0) RefuseLive(value);

@@ -1,7 +1,10 @@
 #include "translator/simulator/script/suspension.h"
 
+#include <algorithm>
+
 #include "base/digest.h"
 #include "base/helpers.h"
+#include "translator/simulator/objects/classes.h"
 #include "translator/simulator/objects/libraries.h"
 #include "translator/simulator/script/writer.h"
 
@@ -39,6 +42,23 @@ bool DropsSentValue(const Frame& frame) {
   return frame.decoded->instructions[index].opcode == bytecode::Opcode::kPop;
 }
 
+// Whether the frame is about to branch on a new tensor, by the methods that Paddle came with.
+bool BranchesOnPlainTensor(Machine& m, const Frame& frame) {
+  using bytecode::Condition;
+  if (frame.instruction().opcode != bytecode::Opcode::kJumpIf) return false;
+  const auto condition = frame.instruction().As<Condition>();
+  const Value tensor = frame.stack.back();
+  const auto is_of_paddle = [&](const char* name) {
+    const Value method = Lookup(m, m.TypeOf(tensor), name);
+    if (method == nullptr || m.TypeNameOf(method) != "function") return false;
+    const Value code = m.GetField(method, "function.__code__");
+    m.CodeOf(code);  // Guards it.
+    return LibraryFileOf(m, code).starts_with("paddle/");
+  };
+  return (condition == Condition::kTrue || condition == Condition::kFalse) && !tensor->source &&
+         m.As<Tensor>(tensor) != nullptr && is_of_paddle("__bool__") && is_of_paddle("__nonzero__");
+}
+
 // The arguments of a Suspension: the resume point, the frame's values, its function and its code.
 // `top` is pushed on the stack. `recomputer` is the depth at which Paddle's `recompute` lies there,
 // if that is the callee: it is wrapped, so that the block which it runs is captured.
@@ -58,7 +78,10 @@ std::vector<Operand> WriteFrame(Machine& m, const Frame& frame, v1::ResumePoint:
     point.add_stack_nulls(frame.stack[depth] == nullptr);
     if (frame.stack[depth] == nullptr) continue;
     Operand value = writer.RebuildPending(frame.stack[depth]);
-    if (DrivesLoop(frame, depth)) value = writer.Call(helpers::loops::kLoopOver, {value});
+    if (DrivesLoop(frame, depth)) value = writer.Call(helpers::loops::kLoop, {value});
+    // Paddle's way through NumPy would cost more than all the rest of the break.
+    if (!top && depth + 1 == std::ssize(frame.stack) && BranchesOnPlainTensor(m, frame))
+      value = writer.Call(helpers::native::kAsCondition, {value});
     if (depth == recomputer) value = writer.Call(helpers::blocks::kCapturing, {value});
     values.push_back(std::move(value));
   }
@@ -87,6 +110,23 @@ Operand SuspendFrames(Machine& m, Reason reason, ScriptWriter& writer) {
         WriteFrame(m, **it, inner ? v1::ResumePoint::STEP_INTO : kind, inner, writer, recomputer));
   }
   return inner.value_or(Operand{});
+}
+
+void NoteLearnedAxes(Machine& m, v1::Interruption& interruption) {
+  uint32_t root = 0;
+  for (const Frame* frame : m.frames()) {
+    root += 2;  // Its function and its code.
+    for (const Value value : frame->slots) {
+      if (value == nullptr) continue;
+      for (const int axis : m.tensors().LearnedAxesOf(value)) {
+        v1::AxisOfRoot& learned = *interruption.add_learned_axes();
+        learned.set_root(root);
+        learned.set_axis(axis);
+      }
+      ++root;
+    }
+    root += frame->stack.size() - std::ranges::count(frame->stack, nullptr);
+  }
 }
 
 bool CanPause(Machine& m, const Generator& generator) {

@@ -2,6 +2,7 @@
 
 // Has the script save the frames that outlive a simulation. machine/restore.h reads them back.
 
+#include "sotd/v1/translation.pb.h"
 #include "translator/simulator/machine/machine.h"
 #include "translator/simulator/script/script.h"
 
@@ -11,6 +12,10 @@ class ScriptWriter;
 
 // One Suspension for each frame, which holds its callee's on top of its stack.
 Operand SuspendFrames(Machine& m, Reason reason, ScriptWriter& writer);
+
+// Lists the axes of the frames' variables that depend on data, so that the continuation expects
+// them to vary.
+void NoteLearnedAxes(Machine& m, v1::Interruption& interruption);
 
 // Whether this is the generator of an open `@contextmanager` block, with no yield left.
 bool CanPause(Machine& m, const Generator& generator);

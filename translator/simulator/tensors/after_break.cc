@@ -24,6 +24,10 @@ bool VariesAfterBreak(Knowledge& knowledge, Handle tensor, int axis, int64_t siz
       std::ranges::count(knowledge.roots(), tensor) > 0) {
     return true;
   }
+  for (const auto& [root, learned] : knowledge.breaks().learned_axes) {
+    if (learned == axis && root < knowledge.roots().size() && knowledge.roots()[root] == tensor)
+      return true;
+  }
   // An op whose shape depends on data, such as `nonzero`, gives a row for each item that it finds.
   return axis == 0 && knowledge.breaks().reasons.contains(InfoOf(Reason::kShapeFromData).code) &&
          IsResultOfBreak(knowledge, tensor);

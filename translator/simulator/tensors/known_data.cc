@@ -50,11 +50,13 @@ class Slicer {
     const sir::TensorMeta& meta = builder_->meta(tensor);
     const bool is_view = makers_[tensor] != nullptr && makers_[tensor]->results[0].is_view;
     const bool is_costly = !is_view && sir::ElementCount(meta.shape).hint() > kMostKnownElements;
+    if (makers_[tensor] != nullptr && makers_[tensor]->has_learned_sizes) return nullptr;
     if (is_written_[StorageOf(tensor)] || !meta.stop_gradient || uses_amp_ ||
         builder_->amp().is_on() || is_costly) {
       return nullptr;
     }
     if (const std::optional<sir::Shape> contents = builder_->contents(tensor)) {
+      if (HasLearned(*builder_, *contents)) return nullptr;
       const Values parts = {
           heap_->List(sizes_->ValuesOf(*contents)), heap_->List(sizes_->ValuesOf(meta.shape)),
           heap_->Text(std::string(sir::NameOf(meta.dtype))), PlaceOf(*heap_, meta)};
@@ -119,6 +121,10 @@ class Slicer {
 };
 
 }  // namespace
+
+bool HasLearned(const sir::Builder& builder, const sir::Shape& sizes) {
+  return std::ranges::any_of(sizes, [&](const sir::Size& size) { return builder.IsLearned(size); });
+}
 
 FormulaPtr FormulaOfTensor(Heap& heap, const sir::Builder& builder, Sizes& sizes,
                            sir::ValueId tensor) {

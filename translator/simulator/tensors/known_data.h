@@ -5,6 +5,8 @@
 
 namespace sotd::simulator {
 
+bool HasLearned(const sir::Builder& builder, const sir::Shape& sizes);
+
 // The ops that make a tensor, if its data depends on nothing but constants and sizes, as that of
 // `arange(n).max()` does. The worker can then run them ahead of the graph. Otherwise null.
 FormulaPtr FormulaOfTensor(Heap& heap, const sir::Builder& builder, Sizes& sizes,

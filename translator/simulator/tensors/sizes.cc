@@ -50,6 +50,7 @@ sir::ValueId Sizes::InputFor(Value symbol) {
 
 sir::Size Sizes::SizeOf(Value integer) {
   integer = heap_->Open(integer);
+  if (const auto* learned = heap_->As<LearnedInt>(integer)) return learned->size;
   const Symbol* symbol = heap_->As<Symbol>(integer);
   if (symbol == nullptr) return IntOf(*heap_, integer);
   const uint32_t node = integer->source->node;
@@ -100,6 +101,12 @@ Value Sizes::MaterializeSum(const sir::Size& sum) {
   return value;
 }
 
+Value Sizes::ValueOf(const sir::Size& size) {
+  const sir::Size simple = builder_->assumptions().Simplify(size);
+  return builder_->IsLearned(simple) ? heap_->New(heap_->Named("int"), LearnedInt{simple})
+                                     : Materialize(simple);
+}
+
 Values Sizes::ValuesOf(const sir::Shape& sizes) {
   Values values;
   for (const sir::Size& size : sizes) values.push_back(ValueOf(size));
@@ -116,10 +123,43 @@ std::optional<sir::Size> Sizes::AsTensorSize(Value value) {
   return is_of_tensors ? std::optional(size) : std::nullopt;
 }
 
+std::optional<std::pair<sir::Size, sir::Size>> Sizes::AsLearnedPair(Value left, Value right) {
+  const auto is_learned = [&](Value value) { return heap_->As<LearnedInt>(value) != nullptr; };
+  const auto is_int = [&](Value value) { return is_learned(value) || IsInt64(*heap_, value); };
+  if ((!is_learned(left) && !is_learned(right)) || !is_int(left) || !is_int(right))
+    return std::nullopt;
+  const sir::Size first = SizeOf(left);
+  return std::pair(first, SizeOf(right));
+}
+
+std::optional<bool> Sizes::Certainly(const sir::Size& size, bool asks_negative) const {
+  using enum sir::Assumptions::Relation;
+  const sir::Assumptions& assumed = builder_->assumptions();
+  const sir::Size simple = assumed.Simplify(size);
+  sir::Assumptions certain;  // Unlike the builder's, these let a learned size be zero.
+  simple.ForEachSymbol([&](const sir::Size& symbol) {
+    certain.AtLeast(symbol, builder_->IsLearned(symbol) ? 0 : assumed.RangeOf(symbol).least);
+  });
+  return certain.Settled(simple, asks_negative ? kLess : kEqual, 0);
+}
+
+bool Sizes::GuessIfZero(const sir::Size& size) {
+  if (size.hint() != 0) {
+    builder_->Require((size.hint() > 0 ? size : 0 - size) - 1);
+    return false;
+  }
+  builder_->assumptions().Equal(size, 0);
+  GuardAssumptions();
+  return true;
+}
+
 void Sizes::GuardAssumptions() {
   const std::vector<sir::Assumptions::Item>& items = builder_->assumptions().items();
+  if (!builder_->CheckLearned(guarded_assumptions_).ok())
+    Refuse(Reason::kShapeFromData, "a size that depends on data would have to be constant");
   for (; guarded_assumptions_ < items.size(); ++guarded_assumptions_) {
     const sir::Assumptions::Item& item = items[guarded_assumptions_];
+    if (builder_->IsLearned(item.left) || builder_->IsLearned(item.right)) continue;
     const char* test =
         item.relation == sir::Assumptions::Relation::kEqual ? "_operator.eq" : "_operator.lt";
     const Value left = Materialize(item.left);

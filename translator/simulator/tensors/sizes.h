@@ -21,17 +21,21 @@ class Sizes {
 
   // Of an int of 64 bits. Arithmetic that the graph can do is handed to it.
   sir::Size SizeOf(Value integer);
-  Value ValueOf(const sir::Size& size) {
-    return Materialize(builder_->assumptions().Simplify(size));
-  }
+  Value ValueOf(const sir::Size& size);
   Values ValuesOf(const sir::Shape& sizes);
   // Unset unless the value is a constant int, or made of tensors' sizes alone.
   std::optional<sir::Size> AsTensorSize(Value value);
+  // Unset unless one of the two is a LearnedInt, and the other an int of 64 bits too.
+  std::optional<std::pair<sir::Size, sir::Size>> AsLearnedPair(Value left, Value right);
+  // Whether the size is negative, or else zero. Unset if that depends on data.
+  std::optional<bool> Certainly(const sir::Size& size, bool asks_negative) const;
+  // Answers by its hint. The graph fails in a call for which that is wrong.
+  bool GuessIfZero(const sir::Size& size);
   bool IsSizeNode(uint32_t node) const { return of_tensors_.contains(node); }
 
   // Guards the meta of one of the worker's tensors, with a symbol for each size that varies.
   sir::ValueId AddTensorInput(Value tensor);
-  // Guards what the builder has assumed since the last time.
+  // Guards what the builder has assumed since the last time. Plans see to learned sizes.
   void GuardAssumptions();
 
  private:

@@ -8,6 +8,7 @@
 #include "translator/simulator/objects/scalars.h"
 #include "translator/simulator/objects/sequence.h"
 #include "translator/simulator/tensors/known_data.h"
+#include "translator/simulator/tensors/revealing.h"
 #include "translator/simulator/tensors/sizes.h"
 #include "translator/sir/builder.h"
 
@@ -31,11 +32,18 @@ namespace {
 constexpr int64_t kTicksPerOp = 20;
 
 [[noreturn]] void RefuseLeaf(const std::string& callee, const absl::Status& status) {
-  const Reason reason = status.code() == sir::kWouldRaise      ? Reason::kRaises
-                        : status.code() == sir::kDependsOnData ? Reason::kShapeFromData
-                                                               : Reason::kUnsupportedOp;
+  const bool is_of_data =
+      status.code() == sir::kDependsOnData || status.code() == sir::kLacksElements;
+  const Reason reason = status.code() == sir::kWouldRaise ? Reason::kRaises
+                        : is_of_data                      ? Reason::kShapeFromData
+                                                          : Reason::kUnsupportedOp;
   const std::string message(status.message());
   Refuse(reason, message.starts_with(callee) ? message : callee + ": " + message);
+}
+
+void Replace(sir::Argument& argument, sir::ValueId old, sir::ValueId replacement) {
+  if (argument.is_value() && argument.value == old) argument.value = replacement;
+  for (sir::Argument& item : argument.items) Replace(item, old, replacement);
 }
 
 bool IsUninitialized(Heap& heap, Value value) {
@@ -84,6 +92,7 @@ Tensors::Recording& Tensors::Begin() {
     Refuse(Reason::kUnsupportedOp, "static mode, or views without strides");
   }
   recording_ = std::make_unique<Recording>(*heap_, grad_enabled);
+  if (misjudgements_ < 2) recording_->builder.LetLearnSizes();
   if (IntOf(*heap_, Present(ItemAt(*heap_, modes, 2))) != 0) amp();
   return *recording_;
 }
@@ -149,6 +158,7 @@ sir::Argument Tensors::ToArgument(const std::string& callee, const Values& argum
   const Nesting nesting(depth, 16);
   const auto convert = [&](Value part) { return ToArgument(callee, arguments, part, depth); };
   value = AsOperand(callee, arguments, value);
+  if (const auto* learned = heap_->As<LearnedInt>(value)) return sir::Argument::Of(learned->size);
   if (const Symbol* symbol = heap_->As<Symbol>(value)) {
     if (symbol->hint.Is<int64_t>()) return sir::Argument::Of(recording_->sizes.SizeOf(value));
     if (symbol->hint.Is<double>()) return sir::Argument::Value(recording_->sizes.InputFor(value));
@@ -191,19 +201,24 @@ Value Tensors::FromArgument(const sir::Argument& argument) {
                                                      : heap_->Tuple(std::move(items));
 }
 
-// For a tensor of one integer that depends on no input's data: an equal tensor whose value the
-// shape rules can read, as they must for an axis or a size. Any other value is returned as it is.
-Value Tensors::Reveal(Value value) {
-  if (heap_->As<Tensor>(value) == nullptr) return value;
-  const sir::TensorMeta meta = MetaOf(value);
-  if (!sir::IsInteger(meta.dtype) || meta.rank() > 1 || sir::ElementCount(meta.shape) != 1 ||
-      ContentsOf(value) || HidesData(value))
-    return value;
-  const Value data = Present(ComputeCall(*heap_, "numpy.ndarray.tolist", {ArrayOf(value)}));
-  const Value copy =
-      CallLeaf(helpers::leaves::kTensorOf,
-               {data, DTypeOf(*heap_, meta), PlaceOf(*heap_, meta), heap_->Bool(true)});
-  return ContentsOf(copy) ? copy : value;
+// Where tensors give sizes, it has the guards read those that they can, and leaves the rest to be
+// learned.
+absl::StatusOr<sir::Argument> Tensors::Record(sir::Op call) {
+  Recording& recording = *recording_;
+  while (true) {
+    std::vector<sir::ValueId> lacking;
+    absl::StatusOr<sir::Argument> result = recording.builder.Call(call, &lacking);
+    if (result.status().code() != sir::kLacksElements) return result;
+    bool has_revealed = false;
+    for (const sir::ValueId tensor : lacking) {
+      const std::optional<sir::ValueId> copy =
+          Revealed(*heap_, recording.builder, recording.sizes, recording.objects, tensor);
+      if (!copy) continue;
+      for (sir::Argument& argument : call.arguments) Replace(argument, tensor, *copy);
+      has_revealed = true;
+    }
+    if (!has_revealed) return recording.builder.Call(std::move(call));
+  }
 }
 
 Value Tensors::CallLeaf(const std::string& callee, const Values& arguments,
@@ -222,13 +237,9 @@ Value Tensors::CallLeaf(const std::string& callee, const Values& arguments,
     converted.push_back(ToArgument(callee, arguments, argument, depth));
   }
   recording_->known_data.clear();
-  const absl::StatusOr<sir::Argument> result = builder.Call(callee, converted, keywords);
+  const size_t op_count = builder.op_count();
+  const absl::StatusOr<sir::Argument> result = Record({callee, converted, keywords});
   recording_->sizes.GuardAssumptions();
-  if (result.status().code() == sir::kDependsOnData) {
-    Values revealed;
-    for (const Value argument : arguments) revealed.push_back(Reveal(argument));
-    if (revealed != arguments) return CallLeaf(callee, revealed, keywords);
-  }
   if (!result.ok()) {
     // The error may be due to a float's present value, so specialize on it: other values get their
     // own variant, and need not break.
@@ -240,7 +251,11 @@ Value Tensors::CallLeaf(const std::string& callee, const Values& arguments,
     }
     RefuseLeaf(callee, result.status());
   }
-
+  if (builder.op_count() > op_count && builder.ops().back().reshapes_input &&
+      IntOf(*heap_, Query(*heap_, helpers::native::kOwnsItsShape, {arguments[0]})) == 0) {
+    Refuse(Reason::kUnsupportedOp,
+           callee + ": a new shape for a tensor that another object shares");
+  }
   return FromArgument(*result);
 }
 
@@ -270,8 +285,20 @@ Values Tensors::Broadcast(const Values& left, const Values& right) {
   return result;
 }
 
-std::optional<bool> Tensors::CompareSizes(Value left, bool asks_less, Value right) {
-  if (!recording_ || (heap_->As<Symbol>(left) == nullptr && heap_->As<Symbol>(right) == nullptr))
+std::optional<bool> Tensors::CompareSizes(Value left, bool asks_less, Value right,
+                                          bool in_library) {
+  if (!recording_) return std::nullopt;
+  if (const auto pair = recording_->sizes.AsLearnedPair(left, right)) {
+    const sir::Size excess = pair->first - pair->second;
+    if (const std::optional<bool> holds = recording_->sizes.Certainly(excess, asks_less))
+      return holds;
+    // Libraries check that operands are alike, and treat empty ones apart.
+    const bool asks_if_empty = in_library && (pair->first == 0 || pair->second == 0);
+    if (misjudgements_ > 0 || asks_less || (excess.hint() != 0 && !asks_if_empty))
+      Refuse(Reason::kShapeFromData, "Python compares a size that depends on data");
+    return recording_->sizes.GuessIfZero(excess);
+  }
+  if (heap_->As<Symbol>(left) == nullptr && heap_->As<Symbol>(right) == nullptr)
     return std::nullopt;
   const std::optional<sir::Size> a = recording_->sizes.AsTensorSize(left);
   const std::optional<sir::Size> b = recording_->sizes.AsTensorSize(right);
@@ -280,6 +307,48 @@ std::optional<bool> Tensors::CompareSizes(Value left, bool asks_less, Value righ
   const bool holds = asks_less ? assumptions.Less(*a, *b) : assumptions.Equal(*a, *b);
   recording_->sizes.GuardAssumptions();
   return holds;
+}
+
+Value Tensors::CombineLearned(std::string_view stem, Value left, Value right) {
+  const auto pair = recording_->sizes.AsLearnedPair(left, right);
+  if (!pair) return nullptr;
+  const auto& [a, b] = *pair;
+  const bool can_divide = b.is_constant() && b.hint() > 0;
+  const std::optional<sir::Size> result = stem == "add"                      ? a + b
+                                          : stem == "sub"                    ? a - b
+                                          : stem == "mul"                    ? a * b
+                                          : stem == "floordiv" && can_divide ? a / b
+                                          : stem == "mod" && can_divide
+                                              ? a % b
+                                              : std::optional<sir::Size>();
+  return result && result->is_exact() ? recording_->sizes.ValueOf(*result) : nullptr;
+}
+
+std::optional<DeferredCall> Tensors::Spell(const LearnedInt& number) {
+  using enum sir::Size::Kind;
+  const sir::Size::Kind kind = number.size.kind();
+  if (kind == kSymbol) return std::nullopt;
+  const char* stem = kind == kAdd        ? "add"
+                     : kind == kSubtract ? "sub"
+                     : kind == kMultiply ? "mul"
+                                         : "floordiv";
+  const auto part = [&](const sir::Size& size) {
+    return recording_->builder.IsLearned(size) ? heap_->New(heap_->Named("int"), LearnedInt{size})
+                                               : recording_->sizes.ValueOf(size);
+  };
+  return DeferredCall{std::string("_operator.") + stem,
+                      {part(number.size.left()), part(number.size.right())}};
+}
+
+std::vector<int> Tensors::LearnedAxesOf(Value value) const {
+  std::vector<int> axes;
+  const auto* tensor = std::get_if<Tensor>(&value->storage);
+  if (tensor == nullptr || !tensor->value) return axes;
+  const sir::TensorMeta& meta = recording_->builder.meta(*tensor->value);
+  for (int axis = 0; axis < meta.rank(); ++axis) {
+    if (recording_->builder.IsLearned(meta.shape[axis])) axes.push_back(axis);
+  }
+  return axes;
 }
 
 std::optional<Values> Tensors::ContentsOf(Value tensor) {
@@ -405,7 +474,11 @@ std::optional<sir::Graph> Tensors::Finish(const Values& outputs,
     }
   }
   std::vector<sir::ValueId> output_values;
-  for (const Value output : outputs) output_values.push_back(GraphValueOf(output));
+  for (const Value output : outputs) {
+    const auto* learned = heap_->As<LearnedInt>(output);
+    output_values.push_back(learned != nullptr ? learned->size.symbol() : GraphValueOf(output));
+  }
+  ops::ReplaceByProducts(recording_->builder, output_values);
   absl::StatusOr<sir::Builder::Finished> finished = recording_->builder.Finish(output_values);
   if (!finished.ok()) RefuseLeaf("the graph", finished.status());
   recording_->sizes.GuardAssumptions();

@@ -3,8 +3,10 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
+#include "absl/status/statusor.h"
 #include "translator/simulator/objects/heap.h"
 #include "translator/simulator/tensors/gradients.h"
 
@@ -12,9 +14,9 @@ namespace sotd::sir {
 struct Amp;
 struct Argument;
 struct Graph;
+struct Op;
 struct TensorMeta;
 class Builder;
-class Size;
 }  // namespace sotd::sir
 
 namespace sotd::simulator {
@@ -29,6 +31,8 @@ class Tensors {
   explicit Tensors(Heap& heap);
   ~Tensors();
 
+  void set_misjudgements(uint32_t count) { misjudgements_ = count; }  // See v1.Entry.
+
   // Records a call of one of Paddle's native functions, and returns what it would return.
   Value CallLeaf(const std::string& callee, const Values& arguments,
                  const std::vector<std::string>& keywords = {});
@@ -40,7 +44,14 @@ class Tensors {
   Values Broadcast(const Values& left, const Values& right);
   // Whether `left < right`, or `left == right`. The answer is guarded, and the graph may assume it.
   // Unset unless both are constant ints or made of tensors' sizes.
-  std::optional<bool> CompareSizes(Value left, bool asks_less, Value right);
+  std::optional<bool> CompareSizes(Value left, bool asks_less, Value right, bool in_library);
+  // The result of the operator of that name, of which one operand is a LearnedInt. Null unless that
+  // is a size again.
+  Value CombineLearned(std::string_view stem, Value left, Value right);
+  // How the script works it out. Unset for one that the graph gives as an output.
+  std::optional<DeferredCall> Spell(const LearnedInt& number);
+  // Those whose sizes depend on data, if the value is a tensor.
+  std::vector<int> LearnedAxesOf(Value value) const;
 
   // The elements of a small tensor of ints or bools, if sizes tell them.
   std::optional<Values> ContentsOf(Value tensor);
@@ -87,10 +98,11 @@ class Tensors {
   sir::Argument ToArgument(const std::string& callee, const Values& arguments, Value value,
                            int& depth);
   Value FromArgument(const sir::Argument& argument);
-  Value Reveal(Value value);
+  absl::StatusOr<sir::Argument> Record(sir::Op call);
 
   Heap* heap_;
   Gradients gradients_;
+  uint32_t misjudgements_ = 0;
   std::unique_ptr<Recording> recording_;  // Made on first use, since it guards Paddle's modes.
   std::optional<Tick> early_reading_;     // The first, if it came before any derivative.
 };

@@ -36,6 +36,7 @@ absl::Status Context::Run(const Leaf& leaf) {
     RETURN_IF_ERROR(Confirm(*this));
     if (!IsIdentity()) LeaveToPaddle("it has a rare dtype, an empty tensor or mixed precision");
   }
+  if (!refusal_.empty()) LeaveToPaddle(refusal_);
   if (op_.is_irreversible && op_.form.exists())
     LeaveToPaddle("it writes to an input that autograd records");
   return absl::OkStatus();
@@ -209,9 +210,9 @@ Outcome Context::WriteResultInPlace() {
     return NotSupported("a write that changes a tensor's shape or dtype");
   }
   const Builder::State& state = builder_.states_[target.id];
-  if (state.is_outside || state.next_sharer != target.id) {
-    return NotSupported("a new shape or dtype for a tensor that other objects may share");
-  }
+  if (state.next_sharer != target.id)
+    return NotSupported("a new shape for a tensor that another object shares");
+  op_.reshapes_input = op_.is_irreversible = state.is_outside;
   LeaveToPaddle("it reshapes a tensor in place");
   target.dtype = result.dtype;
   target.shape = result.shape;

@@ -74,6 +74,14 @@ class Context {
   // The float that a tensor was filled with, if nothing can have changed it since.
   const double* FillOf(const Tensor& tensor) const;
 
+  // Refuses the call, since the elements of the argument's tensors are unknown, and give sizes.
+  absl::Status LacksElements(const Argument& argument, std::string_view why);
+  // Whether nobody can tell those, so that the rule had better learn the sizes.
+  bool does_without_elements() const { return builder_.learns_sizes_ && lacking_ == nullptr; }
+  // A new LearnedSize. The rule must ask before it makes a result, and give it to an axis of one.
+  absl::StatusOr<Size> Learn(std::optional<ValueId> mask = std::nullopt);
+  static Size LearnedSymbol(ValueId symbol);
+
   // Puts a question to the worker's Paddle, under the op's modes.
   absl::StatusOr<v1::InferenceResult> Ask(v1::InferenceRequest request);
 
@@ -103,6 +111,8 @@ class Context {
                   std::initializer_list<std::string_view> operands, std::any attributes = {});
   // Takes the form away, so that only replay runs the op. `sotd explain` shows the literal.
   void LeaveToPaddle(std::string_view why) { op_.form = {.refusal = why}; }
+  // The same, whatever form the rule goes on to give it.
+  void LeaveToPaddleAnyway(std::string_view why) { refusal_ = why; }
   // Names the dtype that picks the kernel, if it is not that of the first tensor.
   void RunAs(DType dtype) { kernel_dtype_ = dtype; }
 
@@ -151,10 +161,12 @@ class Context {
   Inference& inference_;
   Op op_;
   const Leaf* leaf_ = nullptr;
+  std::vector<ValueId>* lacking_ = nullptr;
   std::vector<Argument*> bound_;  // For each parameter; null where its fallback holds.
   std::string place_;
   std::optional<DType> kernel_dtype_;
   bool needs_gradient_ = false;
+  std::string_view refusal_;
   bool is_doubtful_ = false;
   mutable std::string misspelt_;  // A name that the rule read, and that is no parameter.
 

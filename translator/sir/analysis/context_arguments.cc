@@ -96,7 +96,7 @@ absl::Status Context::Accept(const Parameter& parameter, Argument& argument) {
     argument.ForEachValue([&](ValueId id) { holds_tensor |= builder_.is_tensor(id); });
     const bool is_size = parameter.type == Type::kInt || parameter.type == Type::kInts ||
                          parameter.type == Type::kAxes || parameter.type >= Type::kSize;
-    return holds_tensor && is_size ? DependsOnData("a tensor gives " + name)
+    return holds_tensor && is_size ? LacksElements(argument, "a tensor gives " + name)
                                    : NotSupported("this kind of " + name);
   }
   if (parameter.type == Type::kData || parameter.type == Type::kWorkspace ||
@@ -109,6 +109,13 @@ absl::Status Context::Accept(const Parameter& parameter, Argument& argument) {
     op_.differentiated.push_back(id);
   });
   return absl::OkStatus();
+}
+
+absl::Status Context::LacksElements(const Argument& argument, std::string_view why) {
+  argument.ForEachValue([&](ValueId id) {
+    if (lacking_ != nullptr && builder_.is_tensor(id) && !ContentsOf(id)) lacking_->push_back(id);
+  });
+  return {kLacksElements, std::string(why)};
 }
 
 bool Context::Fits(Type type, const Argument& argument) const {

@@ -12,22 +12,6 @@
 namespace sotd::sir {
 namespace {
 
-// Inference would say the same of these, a round trip later.
-constexpr std::string_view kShapedByData[] = {
-    "bincount",
-    "distribute_fpn_proposals",
-    "generate_proposals",
-    "masked_select",
-    "matrix_nms",
-    "multiclass_nms",
-    "multiclass_nms2",
-    "multiclass_nms3",
-    "nms",
-    "nonzero",
-    "unique",
-    "unique_consecutive",
-};
-
 // The distinct tensors among a call's arguments, in the order that requests and answers use.
 std::vector<Tensor> TensorsOf(Context& call) {
   std::vector<Tensor> tensors;
@@ -159,11 +143,25 @@ absl::StatusOr<Answer> GeneralAnswer(Context& call, const std::vector<Tensor>& t
   return answer;
 }
 
+// The answer's metas, with a learned size for each that depends on data.
+absl::StatusOr<std::vector<TensorMeta>> MetasOfResults(Context& call, const Answer& answer) {
+  std::vector<TensorMeta> metas = answer.tensors;
+  for (size_t i = 0; i < answer.unknown_axes.size(); ++i) {
+    for (const uint32_t axis : answer.unknown_axes[i]) {
+      if (i >= metas.size() || axis >= metas[i].shape.size())
+        return absl::InvalidArgumentError("a malformed inference");
+      ASSIGN_OR_RETURN(metas[i].shape[axis], call.Learn());
+    }
+  }
+  return metas;
+}
+
 // Replaces the answer's indices with values of the graph.
-absl::Status DefineResults(Context& call, const std::vector<Tensor>& tensors, Argument& pattern) {
-  for (Argument& item : pattern.items) RETURN_IF_ERROR(DefineResults(call, tensors, item));
+absl::Status DefineResults(Context& call, const std::vector<Tensor>& tensors,
+                           const std::vector<TensorMeta>& metas, Argument& pattern) {
+  for (Argument& item : pattern.items) RETURN_IF_ERROR(DefineResults(call, tensors, metas, item));
   if (!pattern.is_value()) return absl::OkStatus();
-  const TensorMeta& meta = call.op().answer->tensors[pattern.value];
+  const TensorMeta& meta = metas[pattern.value];
   const int returned = call.op().answer->returned[pattern.value];
   if (returned >= std::ssize(tensors)) return absl::InvalidArgumentError("a malformed inference");
   if (returned >= 0) {
@@ -226,8 +224,6 @@ absl::StatusOr<Answer> TriedAnswer(Context& call) {
 
 absl::Status Infer(Context& call) {
   Op& op = call.op();
-  const std::string_view name = std::string_view(op.callee).substr(op.callee.rfind('.') + 1);
-  if (std::ranges::count(kShapedByData, name) > 0) return DependsOnData("the shape of its result");
   if (OpName(op.callee).empty()) return NotSupported("an op that Paddle has no inference for");
 
   for (Argument& argument : op.arguments) call.SpecializeScalars(argument);
@@ -237,7 +233,8 @@ absl::Status Infer(Context& call) {
   }
   if (!std::ranges::all_of(op.answer->tensors, &TensorMeta::stop_gradient)) call.RecordGradient();
   op.result = op.answer->result;
-  RETURN_IF_ERROR(DefineResults(call, tensors, op.result));
+  ASSIGN_OR_RETURN(const std::vector<TensorMeta> metas, MetasOfResults(call, *op.answer));
+  RETURN_IF_ERROR(DefineResults(call, tensors, metas, op.result));
   for (const uint32_t written : op.answer->writes) {
     if (written >= tensors.size()) return absl::InvalidArgumentError("a malformed inference");
     op.writes.push_back(tensors[written].id);

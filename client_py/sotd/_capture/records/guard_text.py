@@ -140,7 +140,7 @@ class GuardText:
                 return self._field(operands[0], texts[1].rpartition(".")[2])
             case facts.READ_CALL:
                 function = texts[0].removeprefix("sotd._runtime.queries.")
-                if function == "sotd._runtime.loops.upcoming":
+                if function == "sotd._native.upcoming":
                     return _Name("the loop's remaining items")
                 symbol = _OPERATORS.get(function.removeprefix("_operator."))
                 if symbol and len(texts) == 3:

@@ -4,6 +4,7 @@
 #include <array>
 #include <bit>
 #include <map>
+#include <optional>
 #include <set>
 #include <utility>
 
@@ -57,6 +58,8 @@ class LoopEmitter {
     ChooseLoops();
     if (cluster_.reduces_columns()) {
       EmitColumns();
+    } else if (cluster_.has_short_rows()) {
+      EmitShortRows();
     } else {
       EmitRows();
     }
@@ -139,10 +142,14 @@ class LoopEmitter {
   void OpenInnerLoops(size_t first) {
     const size_t last = loops_.size() - 1;
     OpenLoops(loops_, first, last, text_);
-    OpenLoop(loops_[last], last, "kLanes", text_);
-    const bool has_tail = !Divides(lanes_, loops_[last].extent);
-    text_.Line(has_tail ? absl::Substitute("const long count = $1 - i$0;", last,
-                                           text_.Number(loops_[last].extent))
+    OpenByVectors(last);
+  }
+
+  void OpenByVectors(size_t k) {
+    OpenLoop(loops_[k], k, "kLanes", text_);
+    const bool has_tail = !Divides(lanes_, loops_[k].extent);
+    text_.Line(has_tail ? absl::Substitute("const long count = $1 - i$0;", k,
+                                           text_.Number(loops_[k].extent))
                         : "constexpr long count = kLanes;");
   }
 
@@ -161,7 +168,8 @@ class LoopEmitter {
   }
 
   Size LaneStride(NodeId id) const {
-    return loops_.back().axis < 0 ? 0 : context_.strides(id)[loops_.back().axis];
+    const int64_t axis = loops_[across_rows_.value_or(loops_.size() - 1)].axis;
+    return axis < 0 ? 0 : context_.strides(id)[axis];
   }
 
   std::string Splat(const Node& constant) {
@@ -266,7 +274,7 @@ class LoopEmitter {
     for (const NodeId id : ResultsOf(sweep)) Value(id);
     for (const auto& [id, total] : totals) {
       std::string term = Value(node(id).operands[0]);
-      if (!cluster_.reduces_columns()) {
+      if (!cluster_.reduces_columns() && !across_rows_) {
         term = absl::Substitute("FirstLanes($0, count, $1)", term, IdentityOf(node(id)));
       }
       text_.Line(absl::StrCat(total, " = ", Combined(node(id).primitive, {total, term}), ";"));
@@ -298,15 +306,40 @@ class LoopEmitter {
     }
   }
 
+  void EmitRowValues(int sweep) {
+    for (size_t i = 0; i < sweeps_.size(); ++i) {
+      if (sweeps_[i] == sweep && IsRowValue(cluster_.members[i])) Value(cluster_.members[i]);
+    }
+  }
+
+  void EmitShortRows() {
+    const size_t outer =
+        std::ranges::count_if(loops_, [&](const Loop& loop) { return !IsReduced(loop); });
+    across_rows_ = outer - 1;
+    OpenLoops(loops_, 0, outer - 1, text_);
+    OpenByVectors(outer - 1);
+    for (int sweep = 0; sweep <= std::ranges::max(sweeps_); ++sweep) {
+      EmitRowValues(sweep);
+      const std::map<NodeId, std::string> totals = DeclareTotals(sweep);
+      if (totals.empty() && ResultsOf(sweep).empty()) continue;
+      OpenLoops(loops_, outer, loops_.size(), text_);
+      EmitBody(sweep, totals);
+      text_.Close(loops_.size() - outer);
+      for (const auto& [id, total] : totals) {
+        variables_[id] = Declare(Rounded(node(id), total));
+        if (IsStored(id)) Store(id, variables_[id]);
+      }
+    }
+    text_.Close(outer);
+  }
+
   void EmitRows() {
     const size_t outer = std::min<size_t>(
         std::ranges::count_if(loops_, [&](const Loop& loop) { return !IsReduced(loop); }),
         loops_.size() - 1);
     OpenLoops(loops_, 0, outer, text_);
     for (int sweep = 0; sweep <= std::ranges::max(sweeps_); ++sweep) {
-      for (size_t i = 0; i < sweeps_.size(); ++i) {
-        if (sweeps_[i] == sweep && IsRowValue(cluster_.members[i])) Value(cluster_.members[i]);
-      }
+      EmitRowValues(sweep);
       const std::map<NodeId, std::string> totals = DeclareTotals(sweep);
       if (totals.empty() && ResultsOf(sweep).empty()) continue;
       EmitRow(outer, sweep, totals);
@@ -407,6 +440,7 @@ class LoopEmitter {
   const int64_t lanes_;
   const std::vector<int> sweeps_;
   std::vector<Loop> loops_;
+  std::optional<size_t> across_rows_;  // The loop that goes by vectors, if that is not the last.
   KernelText& text_;
   std::map<NodeId, std::string> places_;
   std::map<NodeId, std::string> variables_;  // Those in scope.

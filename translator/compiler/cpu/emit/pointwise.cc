@@ -22,6 +22,7 @@ constexpr const char* kToInteger = "ToLongs($0)";
 constexpr const char* kToInt32 = "Widened(Narrowed($0))";
 constexpr const char* kAbs = "Abs($0)";
 constexpr const char* kFloorDivide = "FloorDivide($0, $1)";
+constexpr const char* kBitwiseAnd = "$0 & $1";
 constexpr const char* kRound = "Round($0)";
 constexpr const char* kPower = "Power($0, $1)";
 constexpr const char* kSin = "SinOfTurned($0, 0)";

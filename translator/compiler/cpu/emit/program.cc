@@ -94,6 +94,14 @@ std::optional<KernelText> KernelOf(const EmitContext& context, const Cluster& cl
       return EmitWindowed(context, id, {"SumPool", 0, -1});
     case Primitive::kSumPoolGradient:
       return EmitWindowed(context, id, {"SumPoolGradient", -1, 0});
+    case Primitive::kTrellis:
+      return EmitTrellis(context, id);
+    case Primitive::kMaxOfTaps:
+    case Primitive::kPlaceOfMax:
+      return EmitMaxOfTaps(context, id);
+    case Primitive::kBoxPool:
+    case Primitive::kBoxPoolGradient:
+      return EmitBoxPool(context, id);
     // These may take several tasks. See convolutions.h.
     case Primitive::kConvolution:
     case Primitive::kConvolutionImageGradient:

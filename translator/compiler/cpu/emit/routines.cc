@@ -130,4 +130,47 @@ KernelText EmitWindowed(const EmitContext& context, NodeId id, const WindowRouti
   return text;
 }
 
+KernelText EmitTrellis(const EmitContext& context, NodeId id) {
+  KernelText text(context.expressions);
+  const std::string arrays = ArraysOf(context, id, text);
+  const Shape& shape = context.node(id).shape;
+  text.Line(
+      absl::Substitute("Trellis($0, $1);", arrays, text.Numbers({shape[0], shape[1], shape[2]})));
+  return text;
+}
+
+KernelText EmitMaxOfTaps(const EmitContext& context, NodeId id) {
+  const Node& node = context.node(id);
+  const Shape& image = context.node(node.operands[0]).shape;
+  const Shape& taps = context.node(node.operands[1]).shape;
+
+  KernelText text(context.expressions);
+  const std::string arrays = ArraysOf(context, id, text);
+  const std::string sizes =
+      text.Numbers({image[0], image[1], image[2] * image[3], taps[2] * taps[3], taps[1]});
+  const bool is_parallel = text.Parallelize(CountOf(node.shape) * taps[1]);
+  text.Line(absl::Substitute("MaxOfTaps<$0>($1, {$2}, $3);",
+                             node.primitive == Primitive::kPlaceOfMax, arrays, sizes,
+                             is_parallel ? "chunk" : "kWhole"));
+  return text;
+}
+
+KernelText EmitBoxPool(const EmitContext& context, NodeId id) {
+  constexpr int64_t kWorkPerBin = 16;
+  const Node& node = context.node(id);
+  const bool is_forward = node.primitive == Primitive::kBoxPool;
+  const Shape& image = is_forward ? context.node(node.operands[0]).shape : node.shape;
+  const Shape& bins = is_forward ? node.shape : context.node(node.operands[0]).shape;
+
+  KernelText text(context.expressions);
+  const std::string arrays = ArraysOf(context, id, text);
+  const std::string sizes =
+      text.Numbers({image[0], image[1], image[2], image[3], bins[0], bins[2], bins[3]});
+  // Boxes overlap, so their gradients are added up on one thread.
+  const bool is_parallel = is_forward && text.Parallelize(CountOf(bins) * kWorkPerBin);
+  text.Line(absl::Substitute("$0($1, {$2}, $3);", is_forward ? "BoxPool" : "BoxPoolGradient",
+                             arrays, sizes, is_parallel ? "chunk" : "kWhole"));
+  return text;
+}
+
 }  // namespace sotd::compiler

@@ -31,4 +31,8 @@ std::string WindowSizesText(const Shape& image, const Shape& result, const Windo
 // Pooling, and the gradients of a depthwise convolution.
 KernelText EmitWindowed(const EmitContext& context, NodeId id, const WindowRoutine& routine);
 
+KernelText EmitTrellis(const EmitContext& context, NodeId id);
+KernelText EmitMaxOfTaps(const EmitContext& context, NodeId id);
+KernelText EmitBoxPool(const EmitContext& context, NodeId id);
+
 }  // namespace sotd::compiler

@@ -13,6 +13,7 @@ struct Longs {
 INLINE Longs operator+(Longs a, Longs b) { return {a.low + b.low, a.high + b.high}; }
 INLINE Longs operator-(Longs a, Longs b) { return {a.low - b.low, a.high - b.high}; }
 INLINE Longs operator*(Longs a, Longs b) { return {a.low * b.low, a.high * b.high}; }
+INLINE Longs operator&(Longs a, Longs b) { return {a.low & b.low, a.high & b.high}; }
 
 // Lane i is `lane(i)`.
 template <typename Lane>
@@ -37,6 +38,15 @@ INLINE Longs Widened(Integers x) {
           (Words)__builtin_shuffle(x, x >> 31, kInterleaved + (int)kLanes / 2)};
 }
 
+// AVX2 converts only 32-bit integers by the vector.
+#define SMALL_LONGS_ARE_QUICKER (__AVX2__ && !__AVX512F__ && LANES == 8)
+#if SMALL_LONGS_ARE_QUICKER
+INLINE bool IsZero(Integers x) {
+  using Quads [[gnu::vector_size(32)]] = long long;
+  return __builtin_ia32_ptestz256((Quads)x, (Quads)x);
+}
+#endif
+
 INLINE Vector ToFloats(Longs x) {
 #if defined(__AVX512DQ__) && LANES == 16
   const auto half = [](Words words) __attribute__((always_inline)) {
@@ -47,6 +57,10 @@ INLINE Vector ToFloats(Longs x) {
   const Vector low = __builtin_ia32_ps512_256ps(half(x.low));
   return __builtin_ia32_insertf32x8_mask(low, half(x.high), 1, low, -1);
 #else
+#if SMALL_LONGS_ARE_QUICKER
+  const Longs rest = x - Widened(Narrowed(x));
+  if (IsZero((Integers)(rest.low | rest.high))) return __builtin_convertvector(Narrowed(x), Vector);
+#endif
   Vector floats;
   for (long i = 0; i < kLanes; ++i) floats[i] = x[i];
   return floats;
@@ -56,6 +70,9 @@ INLINE Vector ToFloats(Longs x) {
 // What does not fit becomes the least number, as on the processor, also if the compiler knows it.
 INLINE Longs ToLongs(Vector x) {
   using Whole [[gnu::vector_size(kLanes * 8)]] = long;
+#if SMALL_LONGS_ARE_QUICKER
+  if (IsZero(~(x > -0x1p31f && x < 0x1p31f))) return Widened(__builtin_convertvector(x, Integers));
+#endif
   x = x > -0x1p63f && x < 0x1p63f ? x : Splat(-0x1p63f);
   return __builtin_bit_cast(Longs, __builtin_convertvector(x, Whole));
 }
@@ -105,6 +122,8 @@ INLINE Longs FirstLanes(Longs x, long count, Longs rest) {
 INLINE Longs FloorDivide(Longs a, Longs b) {
   return LongsOf([&](long i) {
     const long x = a[i], y = b[i];
+    // The processor traps on the least number, and on the zeros that fill a vector up.
+    if (y == -1 || y == 0) return (long)-(unsigned long)x;
     return x / y - (x % y != 0 && (x < 0) != (y < 0));
   });
 }

@@ -102,16 +102,22 @@ INLINE void MultiplyByStreams(const Real* left, const Real* right, const Product
                               const Product& product) {
   const long width = product.microkernels.width, stride = sizes.right_row_stride;
   const bool has_bands = sizes.rows == 1;
-  const long streams = has_bands ? 4 : 8;
+  const long streams = has_bands ? 4 : sizes.rows <= 4 ? 8 : 16;
   // It is odd, or the bands would start in the same sets of a cache.
   const long band = has_bands ? DivideRoundingUp(sizes.depth, streams) | 1 : 1;
   const auto [first, end] = product.columns;
   const Range rest = {end - product.columns.size() % width, end};
-  Prefetcher none;
   for (long k = 0; k < (has_bands ? Least(band, sizes.depth) : sizes.depth); k += has_bands ? 1 : streams) {
     const long depth = Least(DivideRoundingUp(sizes.depth - k, band), streams);
     const RightMatrix some = {right + k * stride, band * stride, 1};
     if (rest.size() > 0) some.Pack(rest, {0, depth}, width, product.workspace);
+    // With more rows there is enough arithmetic to hide the next ones behind.
+    Prefetcher next;
+    if (sizes.rows > 2 && k + 2 * streams <= sizes.depth) {
+      next = some.SourceOf(product.columns, {streams, 2 * streams});
+      const long strips = DivideRoundingUp(product.rows.size(), product.microkernels.full.rows);
+      next.SpreadOver(strips * DivideRoundingUp(end - first, width), depth);
+    }
     product.microkernels.ForEachGroup(product.rows, kFewRows, [&](Range rows, Microkernel kernel) {
       const long step = sizes.left_column_stride, row_stride = sizes.left_row_stride;
       kernel.multiply(
@@ -119,7 +125,7 @@ INLINE void MultiplyByStreams(const Real* left, const Real* right, const Product
           {some.first + first, some.row_stride, width, product.workspace}, depth,
           {product.result + rows.begin * product.row_stride + first, rows.size(), end - first,
            product.row_stride, k > 0},
-          none);
+          next);
     });
   }
   product.epilogue(product.rows, product.columns);

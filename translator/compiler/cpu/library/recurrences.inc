@@ -185,3 +185,21 @@ template <typename Cell>
                      /*adds=*/true);
   }
 }
+
+// By sequence, and then by step.
+INLINE void Trellis(const float* scores, const float* skips, float* paths, long sequences, long steps,
+                    long states) {
+  for (long row = 0; row < sequences * steps; ++row, scores += states, skips += states, paths += states) {
+    const long fixed = row % steps == 0 ? states : 2;
+    for (long s = 0; s < fixed; ++s) paths[s] = scores[s];
+    for (long s = fixed; s < states; s += kLanes) {
+      const long count = states - s;
+      const float* before = paths - states + s;
+      const Vector a = Load(before, count), b = Load(before - 1, count);
+      const Vector c = Load(before - 2, count) + Load(skips + s, count);
+      const Vector most = Max(Max(a, b), c);
+      const Vector sum = Exp(a - most) + Exp(b - most) + Exp(c - most);
+      Store(paths + s, most + Log(sum) + Load(scores + s, count), count);
+    }
+  }
+}

@@ -38,9 +38,12 @@ INLINE Vector LoadOne(const Bool* from) { return Splat(*from); }
 
 template <typename Element>
 INLINE Vector Gather(const Element* from, long stride, long count) {
-  Vector x = {};
-  for (long i = 0; i < kLanes && i < count; ++i) x[i] = from[i * stride];
-  return x;
+  if (count <= 0) return Vector{};
+  // With no loop left, the vector is put together in registers and not in memory.
+  Vector x;
+#pragma GCC unroll 16
+  for (long i = 0; i < kLanes; ++i) x[i] = from[(i < count ? i : 0) * stride];
+  return InUse(count) ? x : Vector{};
 }
 
 template <typename Element, typename Lanes>

@@ -121,6 +121,29 @@ INLINE void MaxPoolGradient(const float* image, const float* result, const float
   });
 }
 
+struct TapSizes {
+  long batch, channels, pixels, windows, taps;
+};
+
+template <bool kGivesPlaces>
+INLINE void MaxOfTaps(const float* image, const float* taps, float* results, TapSizes sizes,
+                      Chunk chunk) {
+  const auto [first, last] = chunk.Of(sizes.batch * sizes.windows);
+  for (long result = first; result < last; ++result) {
+    const float* window = taps + result % sizes.windows * sizes.taps;
+    const float* pixels = image + result / sizes.windows * sizes.pixels * sizes.channels;
+    for (long c = 0; c < sizes.channels; c += kLanes) {
+      Vector most = Splat(-__FLT_MAX__), place = Splat(-1);
+      for (long tap = 0; tap < sizes.taps; ++tap) {
+        const Vector x = Load(pixels + (long)window[tap] * sizes.channels + c, sizes.channels - c);
+        place = x > most ? Splat(window[tap]) : place;
+        most = x > most ? x : most;
+      }
+      Store(results + result * sizes.channels + c, kGivesPlaces ? place : most, sizes.channels - c);
+    }
+  }
+}
+
 INLINE void SumPool(const float* image, float* result, WindowSizes sizes) {
   ForEachWindow(sizes, [&](long at, long count, auto for_each_tap) {
     Vector sum = {};

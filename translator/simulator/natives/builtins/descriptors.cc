@@ -36,8 +36,8 @@ void AddDescriptorNatives(Natives& n) {
     if (m.TypeNameOf(function) != "function") Refuse(Reason::kNativeCall, "classmethod.__get__");
     return NewMethod(m, function, a[2]);
   });
-  n.Add("function.__get__ functools._lru_cache_wrapper.__get__", {2, 3},
-        [](Machine& m, const Arguments& a) {
+  n.Add("function.__get__ functools._lru_cache_wrapper.__get__ cython_function_or_method.__get__",
+        {2, 3}, [](Machine& m, const Arguments& a) {
           return m.IsNone(a[1]) ? a[0] : NewMethod(m, a[0], a[1]);
         });
   // A captured callable binds only if the plain one would.

@@ -63,7 +63,8 @@ bool IsChosenByGuards(Machine& m, const Arguments& a, bool wants_least) {
   return a.size() == 2 && a.keywords.empty() && IsPlainNumber(m, a[0]) && IsPlainNumber(m, a[1]) &&
          (m.As<Symbol>(a[0]) != nullptr || m.As<Symbol>(a[1]) != nullptr) &&
          !m.tensors()
-              .CompareSizes(a[wants_least ? 1 : 0], true, a[wants_least ? 0 : 1])
+              .CompareSizes(a[wants_least ? 1 : 0], true, a[wants_least ? 0 : 1],
+                            /*in_library=*/false)
               .has_value();
 }
 

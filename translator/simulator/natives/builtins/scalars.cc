@@ -39,6 +39,7 @@ bool IsOfSubclass(Machine& m, Value value) {
 
 // `int(x)` and `float(x)`.
 Value ConvertNumber(Machine& m, const std::string& type, const Arguments& a) {
+  if (type == "int" && a.values.size() == 1 && m.As<LearnedInt>(a[0]) != nullptr) return a[0];
   if (a.size() == 0 || m.IsScalar(a[0])) return Fold(m, type, a.values, a.keywords);
   if (m.tensors().HidesData(a[0])) {
     const Value reading =

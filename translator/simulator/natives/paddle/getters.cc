@@ -6,7 +6,7 @@
 #include "translator/simulator/objects/scalars.h"
 #include "translator/simulator/objects/sequence.h"
 #include "translator/simulator/protocols/operators.h"
-#include "translator/sir/meta.h"
+#include "translator/sir/builder.h"
 
 namespace sotd::simulator {
 namespace {
@@ -23,7 +23,9 @@ constexpr const char* kAmbientGetters[] = {
     "core._is_bwd_prim_enabled",
 };
 
-const sir::Shape& KnownStrides(const sir::TensorMeta& meta) {
+const sir::Shape& KnownStrides(Machine& m, const sir::TensorMeta& meta) {
+  if (m.tensors().builder()->IsLearned(sir::ElementCount(meta.shape)))
+    Refuse(Reason::kShapeFromData, "the layout of a tensor that may be empty");
   if (!meta.strides || meta.is_sparse())
     Refuse(Reason::kUnsupportedOp, "strides that no rule can tell");
   return *meta.strides;
@@ -40,7 +42,7 @@ void AddTensorMeta(Natives& n) {
                  Sequence{.items = m.tensors().ValuesOf(meta.shape), .is_mutable = true});
   });
   add("Tensor.strides.__get__ Tensor.get_strides",
-      [](Machine& m, Meta meta) { return m.List(m.tensors().ValuesOf(KnownStrides(meta))); });
+      [](Machine& m, Meta meta) { return m.List(m.tensors().ValuesOf(KnownStrides(m, meta))); });
   add("Tensor.dtype.__get__", [](Machine& m, Meta meta) { return DTypeOf(m, meta); });
   add("Tensor.place.__get__", [](Machine& m, Meta meta) { return PlaceOf(m, meta); });
   add("Tensor.stop_gradient.__get__",
@@ -52,7 +54,7 @@ void AddTensorMeta(Natives& n) {
       Refuse(Reason::kNativeCall, "the layout of an empty tensor");
     const Values dense = m.tensors().ValuesOf(sir::ContiguousStrides(meta.shape));
     return Compare(m, Comparison::kEqual, m.List(dense),
-                   m.List(m.tensors().ValuesOf(KnownStrides(meta))));
+                   m.List(m.tensors().ValuesOf(KnownStrides(m, meta))));
   });
   add("Tensor._is_initialized", [](Machine& m, Meta meta) {
     if (sir::ElementCount(meta.shape).hint() == 0)

@@ -22,4 +22,17 @@ class DropoutMask {
   float probability_;
 };
 
+// A v1.RandomFloats, ready to run.
+class RandomFloats {
+ public:
+  RandomFloats(const Message& floats, size_t slot_count);
+
+  void Run(std::span<Ref> slots, const Numbers& numbers) const;
+
+ private:
+  size_t slot_;
+  TensorMaker maker_;
+  shim::Distribution distribution_;
+};
+
 }  // namespace sotd::native

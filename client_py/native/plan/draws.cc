@@ -1,4 +1,4 @@
-#include "client_py/native/plan/dropout_mask.h"
+#include "client_py/native/plan/draws.h"
 
 #include <stdexcept>
 
@@ -18,6 +18,20 @@ void DropoutMask::Run(std::span<Ref> slots, const Numbers& numbers) const {
   slots[slot_] = maker_.Make(numbers);
   auto* const data = static_cast<uint8_t*>(DataOf(slots[slot_].get()));
   TheShim().DrawDropout(probability_, {data, maker_.ElementCount(numbers)});
+}
+
+RandomFloats::RandomFloats(const Message& floats, size_t slot_count)
+    : slot_(floats.Index("slot", slot_count)),
+      maker_("float32", floats.Ints("shape")),
+      distribution_{floats.Bool("is_normal"), static_cast<float>(floats.Float("offset")),
+                    static_cast<float>(floats.Float("scale"))} {
+  if (!HasShim()) throw std::runtime_error("random floats need the shim");
+}
+
+void RandomFloats::Run(std::span<Ref> slots, const Numbers& numbers) const {
+  slots[slot_] = maker_.Make(numbers);
+  auto* const data = static_cast<float*>(DataOf(slots[slot_].get()));
+  TheShim().DrawFloats(distribution_, {data, maker_.ElementCount(numbers)});
 }
 
 }  // namespace sotd::native

@@ -1,0 +1,85 @@
+"""Draws from `random` and `numpy.random`, for a call that is captured whole.
+
+Guards may run any number of times, so they draw from a copy of the generator. The script then makes
+the same draws from the generator itself.
+"""
+
+from __future__ import annotations
+
+import _random
+import functools
+import random
+import sys
+import threading
+from typing import Any
+
+from sotd import _signals
+from sotd._builtins import __builtins__  # noqa: F401
+
+Draw = tuple[str, tuple[Any, ...], tuple[str, ...]]  # A method, its arguments and its keywords.
+
+_MOST_NUMBERS = 1024  # Of one draw. It is made more than once.
+_NO_DRAWS = frozenset({"seed", "get_state", "set_state", "shuffle", "spawn"})
+
+
+def name_of(function: Any) -> str | None:
+    """Of a method that draws from one of NumPy's generators."""
+    module = sys.modules.get("numpy.random")
+    name = str(getattr(function, "__name__", "_"))
+    kinds = (module.RandomState, module.Generator) if module else ()
+    is_method = any(vars(kind).get(name) is function for kind in kinds)
+    return name if is_method and name[0] != "_" and name not in _NO_DRAWS else None
+
+
+def is_alone() -> bool:
+    """Another thread could draw between the guards and the script."""
+    others = (each for each in threading.enumerate() if not each.name.startswith("sotd-"))
+    return sum(1 for _ in others) == 1 and threading.current_thread() is threading.main_thread()
+
+
+def make(generator: Any, draw: Draw) -> Any:
+    name, arguments, keywords = draw
+    count = len(arguments) - len(keywords)
+    method = getattr(
+        random.Random if isinstance(generator, _random.Random) else type(generator), name
+    )
+    return method(
+        generator, *arguments[:count], **dict(zip(keywords, arguments[count:], strict=True))
+    )
+
+
+def peek(generator: Any, *draws: Draw) -> Any:
+    """What the last of the draws would give."""
+    copy = _copy_of(generator)
+    return [make(copy, draw) for draw in draws][-1]
+
+
+def can_peek(generator: Any, *draws: Draw) -> bool:
+    try:
+        return bool(getattr(peek(generator, *draws), "size", 1) <= _MOST_NUMBERS)
+    except Exception as error:
+        _signals.pass_on(error)
+        return False
+
+
+def _copy_of(generator: Any) -> Any:
+    """It lasts until the next copy is made."""
+    if type(generator) is random.Random and vars(generator).keys() <= {"gauss_next"}:
+        copy = _spare(random.Random)
+        _random.Random.setstate(copy, _random.Random.getstate(generator))
+        return copy
+    module = sys.modules["numpy.random"]
+    if type(generator) is module.RandomState:
+        copy = _spare(module.RandomState)
+        copy.set_state(generator.get_state(legacy=False))
+    elif type(generator) is module.Generator and type(generator.bit_generator) is module.PCG64:
+        copy = _spare(module.default_rng)
+        copy.bit_generator.state = generator.bit_generator.state
+    else:
+        raise TypeError("such a generator cannot be copied")
+    return copy
+
+
+@functools.cache
+def _spare(maker: Any) -> Any:
+    return maker(0)

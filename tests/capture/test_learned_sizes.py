@@ -1,0 +1,142 @@
+"""Sizes that depend on data, which a plan learns as it runs."""
+
+import numpy as np
+import paddle
+import paddle.nn.functional as F
+import pytest
+from paddle.vision import ops
+
+import sotd
+
+ROWS = 9
+COUNTS = 5, 2, 1, 0, ROWS, 5  # Of the rows that a mask keeps, call by call.
+EXPERTS = [paddle.randn([8, 8]) for _ in range(3)]
+
+
+@pytest.fixture(autouse=True, params=["replay", "native"])
+def backend(request, clean_slate, monkeypatch):
+    monkeypatch.setenv("SOTD_BACKEND", request.param)
+    monkeypatch.setenv("SOTD_WAIT", "1")
+    return request.param
+
+
+def box_loss(x, kept):
+    mask = kept.astype("int32").unsqueeze(-1).tile([1, 4]).astype("bool")
+    boxes = paddle.masked_select((x * 2).tanh()[:, :4], mask).reshape([-1, 4])
+    targets = paddle.masked_select(x[:, 4:], mask).reshape([-1, 4])
+    weights = paddle.masked_select(x.sum(-1), kept).unsqueeze(-1)
+    return (F.l1_loss(boxes, targets, "none") * weights).sum()
+
+
+def routed(x, kept):
+    choice = (x[:, 0] * kept.astype("float32") * 2).abs().astype("int64") % 3
+    y = paddle.zeros_like(x)
+    for number, expert in enumerate(EXPERTS):
+        rows = paddle.nonzero(choice == number).flatten()
+        y = y.index_add(rows, 0, F.gelu(x[rows] @ expert) * 2)
+    return y
+
+
+def written_back(x, kept):
+    y = paddle.zeros_like(x)
+    y[kept] = y[kept] + x[kept] * 2
+    return y
+
+
+def suppressed(x, _):
+    boxes = paddle.concat([x[:, :2], x[:, :2] + 1.5], 1).detach()
+    return x[ops.nms(boxes, 0.3, x[:, 5].detach())] * 2
+
+
+def suppressed_by_class(x, kept):
+    boxes = paddle.concat([x[:, :2], x[:, :2] + 1.5], 1)[None]
+    scores = (x[:, 5:].sigmoid() * kept.astype("float32")[:, None]).T[None]
+    settings = {
+        "background_label": -1,
+        "score_threshold": 0.3,
+        "nms_threshold": 0.5,
+        "nms_eta": 1.0,
+    }
+    settings |= {"nms_top_k": 9, "keep_top_k": 20, "normalized": False}
+    named = [each for pair in settings.items() for each in pair]
+    return paddle._legacy_C_ops.multiclass_nms3(boxes, scores, None, *named)
+
+
+WHOLE = {
+    "nms by class": suppressed_by_class,
+    "known labels": lambda x, _: F.binary_cross_entropy(x[x[:, 0] < 99].sigmoid(), x.detach() * 0),
+    "against a known size": lambda x, _: x[x[:, 0] < 99] * x.tanh() + 1,
+    "box loss": box_loss,
+    "experts": routed,
+    "written back": written_back,
+    "nms": suppressed,
+    "rows": lambda x, kept: (x[kept] * 2 + 1).exp().sum(0),
+    "elements": lambda x, _: (x[x > 0] - x.abs()[x > 0] * 3).tanh(),
+    "loss": lambda x, kept: F.cross_entropy(x[kept], x.argmax(-1)[kept], reduction="sum"),
+    "size as a number": lambda x, kept: (x[kept].sum() / (len(x[kept]) + 1), len(x[kept]) * 2),
+    "size in a shape": lambda x, kept: x[kept].reshape([x[kept].shape[0], 2, 4]).sum(1),
+    "unique": lambda x, kept: paddle.unique(x.argmax(-1) * kept.astype("int64"), False, True, True),
+    "runs": lambda x, _: paddle.unique_consecutive(x.argmax(-1) // 4, True, True),
+    "first few": lambda x, kept: x[kept][:3] * 2,
+    "counted slice": lambda x, _: x[: (x[:, 0] > 0).sum()] * 2,
+    "two sizes": lambda x, kept: paddle.concat([x[kept], x[~kept]]).cumsum(0),
+    "many sizes": lambda x, _: paddle.concat([x[x[:, k] > 1] for k in range(4)]).tanh() * 2,
+    "dropout": lambda x, kept: F.softmax(F.dropout(x[kept], 0.3), -1),
+    "repeats": lambda x, kept: paddle.repeat_interleave(x, kept.astype("int64") * 2, 0) + 1,
+    "range": lambda _, kept: paddle.arange(kept.sum() + 1) * 2,
+}
+
+
+def outcome(function, count):
+    random = np.random.default_rng(count)
+    kept = paddle.to_tensor(random.permutation(ROWS) < count)
+    x = paddle.to_tensor(random.standard_normal((ROWS, 8), "float32"), stop_gradient=False)
+    paddle.seed(1)
+    try:
+        results = paddle.utils.flatten(function(x, kept))
+    except ValueError as error:
+        return [np.array(type(error).__name__ == "ValueError")]
+    if not results[0].stop_gradient:
+        results[0].sum().backward()
+        results.append(x.grad)
+    return [np.array(each) for each in results]
+
+
+def check(function, counts=COUNTS):
+    captured = sotd.to_static(function)
+    for count in counts:
+        for got, want in zip(outcome(captured, count), outcome(function, count), strict=True):
+            np.testing.assert_allclose(got, want, 1e-4, 1e-5, strict=True)
+    return captured
+
+
+@pytest.mark.parametrize("name", WHOLE)
+def test_one_graph_serves_every_size(name, backend):
+    check(WHOLE[name])
+    stats = sotd.stats()
+    assert (stats.graphs, stats.breaks, stats.fallbacks) == (1, 0, 0)
+    assert (stats.native_ops > 0) == (backend == "native")
+
+
+def test_pythons_own_use_of_such_a_size_breaks():
+    captured = check(lambda x, kept: x * 2 if x[kept].shape[0] > 2 else x[kept].sum() + x)
+    assert [each.code for each in captured.interruptions] == ["shape-from-data"]
+
+
+def test_a_wrong_guess_costs_one_call():
+    """Paddle's mean loss asks whether its input is empty, and is taken to hear no."""
+    check(lambda x, kept: F.cross_entropy(x[kept], x.argmax(-1)[kept]), [5, 0, 0, 0, 4, 0])
+    assert sotd.stats().fallbacks == 1
+
+
+def test_sizes_that_were_taken_to_be_equal_may_differ():
+    check(lambda x, kept: x[kept] + x[x[:, 0] > 0])
+
+
+def test_the_guards_read_an_input_that_gives_a_shape():
+    captured, x = sotd.to_static(lambda x, shape: x.reshape(shape).sum(0) * 2), paddle.rand([12])
+    for sizes in [3, 4], [2, 6], [4, 3], [6, 2]:
+        np.testing.assert_allclose(
+            captured(x, paddle.to_tensor(sizes)), x.reshape(sizes).sum(0) * 2, rtol=1e-6
+        )
+    assert (sotd.stats().breaks, sotd.stats().fallbacks) == (0, 0)
