@@ -1,14 +1,21 @@
 #include "cache/database.h"
 
+#include <fcntl.h>
 #include <sqlite3.h>
+#include <sys/file.h>
+#include <unistd.h>
 
+#include <filesystem>
+#include <thread>
+
+#include "absl/cleanup/cleanup.h"
 #include "base/overloaded.h"
 #include "base/status_macros.h"
 
 namespace sotd::cache {
 namespace {
 
-constexpr int kBusyMilliseconds = 2000;  // Daemons of two builds may share the file.
+constexpr std::chrono::milliseconds kPatience(2000);  // Daemons of two builds may share the file.
 
 int Bind(sqlite3_stmt* statement, int index, const Database::Parameter& parameter) {
   return std::visit(
@@ -37,7 +44,8 @@ absl::StatusOr<std::unique_ptr<Database>> Database::Open(const std::string& path
     return database->LastError();
   }
   sqlite3* connection = database->connection_;
-  sqlite3_busy_timeout(connection, was_locked ? 0 : kBusyMilliseconds);
+  database->SetPatience(was_locked ? std::chrono::milliseconds() : kPatience);
+  database->folder_ = open(std::filesystem::path(path).parent_path().c_str(), O_RDONLY | O_CLOEXEC);
   // Whatever the file holds, only our own statements run.
   sqlite3_db_config(connection, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, nullptr);
   sqlite3_db_config(connection, SQLITE_DBCONFIG_ENABLE_VIEW, 0, nullptr);
@@ -51,6 +59,7 @@ absl::StatusOr<std::unique_ptr<Database>> Database::Open(const std::string& path
 Database::~Database() {
   for (const auto& [sql, statement] : statements_) sqlite3_finalize(statement);
   sqlite3_close(connection_);
+  if (folder_ >= 0) close(folder_);
 }
 
 absl::Status Database::Run(const char* sql, std::initializer_list<Parameter> parameters,
@@ -85,20 +94,46 @@ absl::StatusOr<int64_t> Database::Int(const char* sql,
   return result;
 }
 
+// SQLite before 3.51.3 can lose pages if one process resets the write-ahead log just as another
+// begins a checkpoint. A commit may do either, and SQLite's own lock does not cover the checkpoint.
+absl::Status Database::Alone(const std::function<absl::Status()>& body) {
+  const auto deadline = std::chrono::steady_clock::now() + patience_;
+  while (flock(folder_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+    if (std::chrono::steady_clock::now() >= deadline) {
+      SetPatience({});
+      return absl::UnavailableError("database is locked");
+    }
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
+  const absl::Cleanup unlock = [this] { flock(folder_, LOCK_UN); };
+  return body();
+}
+
+void Database::SetPatience(std::chrono::milliseconds patience) {
+  patience_ = patience;
+  sqlite3_busy_timeout(connection_, static_cast<int>(patience.count()));
+}
+
+absl::Status Database::EmptyLog() {
+  return Alone([&] { return Run("PRAGMA wal_checkpoint(TRUNCATE)"); });
+}
+
 absl::Status Database::Transact(const std::function<absl::Status()>& body) {
-  RETURN_IF_ERROR(Run("BEGIN IMMEDIATE"));
-  absl::Status status = body();
-  if (status.ok()) status = Run("COMMIT");
-  if (status.ok()) sqlite3_busy_timeout(connection_, kBusyMilliseconds);
-  if (sqlite3_get_autocommit(connection_) == 0) status.Update(Run("ROLLBACK"));
-  return status;
+  return Alone([&] {
+    RETURN_IF_ERROR(Run("BEGIN IMMEDIATE"));
+    absl::Status status = body();
+    if (status.ok()) status = Run("COMMIT");
+    if (status.ok()) SetPatience(kPatience);
+    if (sqlite3_get_autocommit(connection_) == 0) status.Update(Run("ROLLBACK"));
+    return status;
+  });
 }
 
 void Database::LeaveUntouched() {
   sqlite3_db_config(connection_, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, nullptr);
 }
 
-absl::Status Database::LastError() const {
+absl::Status Database::LastError() {
   const char* message = sqlite3_errmsg(connection_);
   switch (sqlite3_errcode(connection_)) {
     case SQLITE_CORRUPT:
@@ -109,7 +144,7 @@ absl::Status Database::LastError() const {
     case SQLITE_MISMATCH:
       return absl::DataLossError(message);
     case SQLITE_BUSY:
-      sqlite3_busy_timeout(connection_, 0);
+      SetPatience({});
       [[fallthrough]];
     default:
       return absl::UnavailableError(message);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <functional>
 #include <initializer_list>
@@ -47,15 +48,20 @@ class Database {
   absl::StatusOr<int64_t> Int(const char* sql, std::initializer_list<Parameter> parameters = {});
   // All of `body`'s writes happen, or none.
   absl::Status Transact(const std::function<absl::Status()>& body);
+  absl::Status EmptyLog();
 
   // Closing will then not fold the write-ahead log into the file.
   void LeaveUntouched();
 
  private:
   Database() = default;
-  absl::Status LastError() const;
+  absl::Status Alone(const std::function<absl::Status()>& body);
+  void SetPatience(std::chrono::milliseconds patience);
+  absl::Status LastError();
 
   sqlite3* connection_ = nullptr;
+  int folder_ = -1;  // Writers lock it.
+  std::chrono::milliseconds patience_{};
   std::map<std::string, sqlite3_stmt*, std::less<>> statements_;
 };
 

@@ -139,7 +139,7 @@ absl::Status DiskStore::Clear(const std::optional<std::string>& owner) {
     RETURN_IF_ERROR(database_->Run("DELETE FROM contents"));
     return database_->Run("DELETE FROM totals");
   }));
-  return database_->Run("PRAGMA wal_checkpoint(TRUNCATE)");
+  return database_->EmptyLog();
 }
 
 absl::StatusOr<std::vector<Record>> DiskStore::After(int64_t row, bool with_values) {
@@ -213,12 +213,20 @@ absl::StatusOr<std::vector<std::string>> DiskStore::Evict() {
     ASSIGN_OR_RETURN(const int64_t pages, database_->Int("PRAGMA page_count"));
     ASSIGN_OR_RETURN(const int64_t free_pages, database_->Int("PRAGMA freelist_count"));
     if (static_cast<uint64_t>((pages - free_pages) * page_size) <= capacity_) return evicted;
+    // It takes from the owner that has most, so one cannot push the others out of their shares.
+    std::string owner;
+    RETURN_IF_ERROR(
+        database_->Run("SELECT substr(shelf, 1, instr(shelf, x'2f')) AS owner FROM totals"
+                       " GROUP BY owner ORDER BY sum(bytes) DESC LIMIT 1",
+                       {}, [&](const Database::Row& row) { owner = row.Blob(0); }));
     int64_t oldest = 0;
-    RETURN_IF_ERROR(database_->Run("SELECT row, shelf FROM entries ORDER BY used LIMIT 1", {},
-                                   [&](const Database::Row& row) {
-                                     oldest = row.Int(0);
-                                     evicted.push_back(row.Blob(1));
-                                   }));
+    RETURN_IF_ERROR(
+        database_->Run("SELECT row, shelf FROM entries"
+                       " WHERE substr(shelf, 1, instr(shelf, x'2f')) = ? ORDER BY used LIMIT 1",
+                       {owner}, [&](const Database::Row& row) {
+                         oldest = row.Int(0);
+                         evicted.push_back(row.Blob(1));
+                       }));
     if (oldest == 0) return evicted;
     if (oldest == last) return absl::DataLossError("the index names an entry that is not there");
     RETURN_IF_ERROR(Erase(oldest));

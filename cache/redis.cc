@@ -2,14 +2,22 @@
 
 #include <fcntl.h>
 #include <hiredis/hiredis.h>
+#include <openssl/err.h>
+#include <openssl/ssl.h>
+#include <unistd.h>
 
+#include <algorithm>
+#include <array>
 #include <span>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/strip.h"
 #include "absl/time/time.h"
 #include "base/status_macros.h"
 
@@ -56,16 +64,12 @@ std::string Redis::Options::Address() const {
 }
 
 absl::StatusOr<Redis::Options> Redis::ParseUrl(std::string_view url) {
-  if (url.starts_with("rediss://") || url.starts_with("valkeys://")) {
-    return absl::InvalidArgumentError(
-        "this build's hiredis has no TLS. Entries are encrypted without it; to protect the "
-        "password too, use redis:// through a tunnel");
-  }
   absl::Status malformed =
-      absl::InvalidArgumentError("it must be redis://[[USER]:PASSWORD@]HOST[:PORT][/DATABASE]");
-  if (!url.starts_with("redis://") && !url.starts_with("valkey://")) return malformed;
+      absl::InvalidArgumentError("it must be redis[s]://[[USER]:PASSWORD@]HOST[:PORT][/DATABASE]");
+  Options options = {.has_tls = url.starts_with("rediss://") || url.starts_with("valkeys://")};
+  if (!options.has_tls && !url.starts_with("redis://") && !url.starts_with("valkey://"))
+    return malformed;
   url.remove_prefix(url.find("://") + 3);
-  Options options;
   if (const size_t at = url.rfind('@'); at != std::string_view::npos) {
     const size_t colon = url.find(':');
     if (colon > at) return malformed;
@@ -93,12 +97,18 @@ absl::StatusOr<std::unique_ptr<Redis>> Redis::Connect(const Options& options) {
     return absl::UnavailableError(context->errstr);
   }
   fcntl(context->fd, F_SETFD, FD_CLOEXEC);  // The compiler has no business with it.
+  if (options.has_tls) RETURN_IF_ERROR(redis->StartTls(options));
   if (!options.password.empty()) {
     std::vector<std::string_view> command = {"AUTH", options.password};
     if (!options.user.empty()) command.insert(command.begin() + 1, options.user);
     const absl::Status status = redis->Run(command).status();
     // The server's own words may quote the command.
-    if (absl::IsFailedPrecondition(status)) return absl::UnavailableError("the password is wrong");
+    if (absl::IsFailedPrecondition(status)) {
+      return absl::UnavailableError(absl::StartsWith(status.message(), "WRONGPASS") ||
+                                            absl::StrContains(status.message(), "invalid password")
+                                        ? "the password is wrong"
+                                        : "it has no password, but one was given");
+    }
     RETURN_IF_ERROR(status);
   }
   if (options.database != 0) {
@@ -107,7 +117,52 @@ absl::StatusOr<std::unique_ptr<Redis>> Redis::Connect(const Options& options) {
   return redis;
 }
 
-Redis::~Redis() { redisFree(context_); }
+Redis::~Redis() {
+  SSL_free(tls_);
+  redisFree(context_);
+}
+
+absl::Status Redis::StartTls(const Options& options) {
+  const absl::Cleanup forget_errors = ERR_clear_error;
+  const std::unique_ptr<SSL_CTX, decltype(&SSL_CTX_free)> settings(SSL_CTX_new(TLS_client_method()),
+                                                                   SSL_CTX_free);
+  const int has_authority =
+      options.authority.empty()
+          ? SSL_CTX_set_default_verify_paths(settings.get())
+          : SSL_CTX_load_verify_file(settings.get(), options.authority.c_str());
+  if (has_authority != 1) return absl::UnavailableError("--remote_ca holds no certificate in PEM");
+  SSL_CTX_set_verify(settings.get(), SSL_VERIFY_PEER, nullptr);
+  SSL_CTX_set_mode(settings.get(), SSL_MODE_ENABLE_PARTIAL_WRITE);
+  X509_VERIFY_PARAM_set_flags(SSL_CTX_get0_param(settings.get()), X509_V_FLAG_PARTIAL_CHAIN);
+  tls_ = SSL_new(settings.get());
+  const std::string host(absl::StripSuffix(options.host, "."));
+  SSL_set_tlsext_host_name(tls_, host.c_str());
+  if (SSL_set1_host(tls_, host.c_str()) == 1 && SSL_set_fd(tls_, context_->fd) == 1 &&
+      SSL_connect(tls_) == 1)
+    return absl::OkStatus();
+  const auto verdict = SSL_get_verify_result(tls_);
+  return absl::UnavailableError(
+      verdict == X509_V_OK
+          ? "the TLS handshake failed"
+          : absl::StrCat("its certificate is not trusted: ", X509_verify_cert_error_string(verdict),
+                         " (see --remote_ca)"));
+}
+
+bool Redis::Send(std::string_view& bytes) {
+  const int size = static_cast<int>(std::min<size_t>(bytes.size(), INT_MAX));
+  const ssize_t sent = tls_ != nullptr ? SSL_write(tls_, bytes.data(), size)
+                                       : write(context_->fd, bytes.data(), size);
+  if (sent > 0) bytes.remove_prefix(sent);
+  return sent > 0 || (sent < 0 && errno == EINTR);
+}
+
+bool Redis::Receive() {
+  std::array<char, 1 << 14> bytes;
+  const ssize_t size = tls_ != nullptr ? SSL_read(tls_, bytes.data(), bytes.size())
+                                       : read(context_->fd, bytes.data(), bytes.size());
+  return size > 0 ? redisReaderFeed(context_->reader, bytes.data(), size) == REDIS_OK
+                  : size < 0 && errno == EINTR;
+}
 
 absl::StatusOr<Redis::Reply> Redis::Run(const std::vector<std::string_view>& command) {
   std::vector<const char*> words;
@@ -119,12 +174,19 @@ absl::StatusOr<Redis::Reply> Redis::Run(const std::vector<std::string_view>& com
   // The socket's timeout alone would let a trickle of bytes go on for ever.
   const auto deadline = std::chrono::steady_clock::now() + timeout_;
   const auto is_late = [&] { return std::chrono::steady_clock::now() >= deadline; };
-  int result = redisAppendCommandArgv(context_, std::ssize(words), words.data(), sizes.data());
-  int is_written = 0;
+  char* encoded = nullptr;
+  const int size = redisFormatCommandArgv(&encoded, std::ssize(words), words.data(), sizes.data());
+  if (size < 0) return absl::UnavailableError("out of memory");
+  const absl::Cleanup release = [&] {
+    redisFreeCommand(encoded);
+    ERR_clear_error();
+  };
+  std::string_view unsent(encoded, size);
   void* raw = nullptr;
-  while (result == REDIS_OK && raw == nullptr && !is_late()) {
-    result = is_written != 0 ? redisBufferRead(context_) : redisBufferWrite(context_, &is_written);
-    if (result == REDIS_OK) result = redisGetReplyFromReader(context_, &raw);
+  for (bool is_sound = true; is_sound && raw == nullptr && !is_late();) {
+    errno = 0;
+    is_sound = (unsent.empty() ? Receive() : Send(unsent)) &&
+               redisGetReplyFromReader(context_, &raw) == REDIS_OK;
   }
   const std::unique_ptr<redisReply, decltype(&freeReplyObject)> reply(static_cast<redisReply*>(raw),
                                                                       freeReplyObject);
@@ -132,7 +194,7 @@ absl::StatusOr<Redis::Reply> Redis::Run(const std::vector<std::string_view>& com
     return absl::UnavailableError(
         is_late()
             ? absl::StrFormat("no answer within %d ms (see --remote_timeout)", timeout_.count())
-            : context_->errstr);
+            : "the connection was lost");
   }
   if (reply->type == REDIS_REPLY_ERROR) {
     return absl::FailedPreconditionError({reply->str, reply->len});

@@ -10,6 +10,7 @@
 #include "absl/status/statusor.h"
 
 struct redisContext;
+struct ssl_st;
 
 namespace sotd::cache {
 
@@ -22,6 +23,8 @@ class Redis {
     std::string user;
     std::string password;
     int database = 0;
+    bool has_tls = false;
+    std::string authority;                   // A file. If empty, the system's are trusted.
     std::chrono::milliseconds timeout{250};  // For a whole command.
 
     std::string Address() const;
@@ -32,7 +35,7 @@ class Redis {
     std::vector<Reply> items;
   };
 
-  // redis://[[USER]:PASSWORD@]HOST[:PORT][/DATABASE]
+  // redis[s]://[[USER]:PASSWORD@]HOST[:PORT][/DATABASE]
   static absl::StatusOr<Options> ParseUrl(std::string_view url);
   static absl::StatusOr<std::unique_ptr<Redis>> Connect(const Options& options);
   Redis(const Redis&) = delete;
@@ -46,7 +49,13 @@ class Redis {
   Redis(redisContext* context, std::chrono::milliseconds timeout)
       : context_(context), timeout_(timeout) {}
 
-  redisContext* const context_;
+  absl::Status StartTls(const Options& options);
+  // These move what they can at once. False if the connection has failed.
+  bool Send(std::string_view& bytes);
+  bool Receive();
+
+  redisContext* const context_;  // It connects and parses. Debian's hiredis has no TLS.
+  ssl_st* tls_ = nullptr;
   const std::chrono::milliseconds timeout_;
 };
 

@@ -14,8 +14,6 @@ namespace {
 
 constexpr int kRenewalsPerLease = 5;
 constexpr const char* kEntrySeconds = "1209600";  // Two weeks, so that old builds' entries go.
-constexpr const char* kSetLeaseTime =
-    "if redis.call('GET', KEYS[1]) == ARGV[1] then redis.call('PEXPIRE', KEYS[1], ARGV[2]) end";
 
 std::string RandomName() {
   std::random_device random;
@@ -132,7 +130,10 @@ absl::StatusOr<Redis::Reply> Remote::Run(const std::vector<std::string_view>& co
 
 void Remote::SetLeaseTime(const std::string& name, const std::string& token,
                           std::chrono::milliseconds time) {
-  Run({"EVAL", kSetLeaseTime, "1", name, token, std::to_string(time.count())}).IgnoreError();
+  // Many servers deny scripts. If the lease changes hands in between, some work is just done twice.
+  const absl::StatusOr<Redis::Reply> holder = Run({"GET", name});
+  if (holder.ok() && holder->text == token)
+    Run({"PEXPIRE", name, std::to_string(time.count())}).IgnoreError();
 }
 
 void Remote::Count(uint64_t Health::*counter) {

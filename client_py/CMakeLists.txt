@@ -24,8 +24,14 @@ target_compile_options(sotd_native PRIVATE -O2 -fno-plt)
 set_target_properties(sotd_native PROPERTIES OUTPUT_NAME _native VISIBILITY_INLINES_HIDDEN ON
                       LIBRARY_OUTPUT_DIRECTORY "${SOTD_PACKAGE_DIR}")
 
+# A worker builds the shim from these for any other Paddle.
+file(GLOB shim_sources CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}" shim/*.cc shim/*.h)
+foreach(source IN LISTS shim_sources)
+  configure_file("${PROJECT_SOURCE_DIR}/${source}" "${SOTD_PACKAGE_DIR}/shim_source/${source}" COPYONLY)
+endforeach()
+
 if(paddle_folder)
   add_subdirectory(shim)
 else()
-  message(WARNING "Without Paddle there is no autograd shim, so training will not be compiled.")
+  message(WARNING "Without Paddle there is no autograd shim, so a worker will build it on first use.")
 endif()

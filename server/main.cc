@@ -52,8 +52,10 @@ ABSL_FLAG(uint16_t, old_logs, 1, "Rotated logs to keep");
 
 ABSL_FLAG(uint32_t, memory_mb, 256, "Cap on the entries in memory");
 ABSL_FLAG(uint32_t, disk_mb, 4096, "Cap on the store's file");
-ABSL_FLAG(std::string, remote_cache, "", "redis://[[USER]:PASSWORD@]HOST[:PORT][/DATABASE]");
+ABSL_FLAG(std::string, remote_cache, "", "redis[s]://[[USER]:PASSWORD@]HOST[:PORT][/DATABASE]");
 ABSL_FLAG(std::string, remote_key_file, "", "The secret that the replicas seal their entries with");
+ABSL_FLAG(std::string, remote_ca, "",
+          "The authority for rediss://, if it is not one of the system's");
 ABSL_FLAG(std::string, remote_password_file, "", "The password, to keep it out of the URL");
 ABSL_FLAG(absl::Duration, remote_timeout, absl::Milliseconds(250),
           "How slow a command may be before the remote cache is left out");
@@ -64,6 +66,8 @@ ABSL_FLAG(absl::Duration, handover_after, absl::Seconds(10),
 ABSL_FLAG(absl::Duration, answer_limit, absl::Minutes(2), "How long a worker may be silent");
 ABSL_FLAG(std::string, compiler, "", "The C++ compiler; c++, g++ or clang++ if empty");
 ABSL_FLAG(uint16_t, compile_jobs, 0, "Compilations at once; 0: half of the cores");
+ABSL_FLAG(uint32_t, compile_memory_mb, 4096,
+          "How much address space the compiler may take; 0: any");
 ABSL_FLAG(absl::Duration, compile_limit, absl::Minutes(5), "How long the compiler may run");
 ABSL_FLAG(absl::Duration, retry_after, absl::Seconds(5), "How long a failed compilation is kept");
 
@@ -181,6 +185,9 @@ absl::Status ReadRemote(Settings& settings) {
   cache::Remote::Options remote{.server = *server};
   remote.server.timeout =
       absl::ToChronoMilliseconds(std::min(GetFlag(FLAGS_remote_timeout), absl::Hours(1)));
+  if (!GetFlag(FLAGS_remote_ca).empty()) remote.server.authority = PathOf(FLAGS_remote_ca);
+  RETURN_IF_ERROR(Require(remote.server.has_tls || remote.server.authority.empty(),
+                          "--remote_ca needs a --remote_cache that starts with rediss://"));
   RETURN_IF_ERROR(ReadSecret(FLAGS_remote_password_file, remote.server.password));
   RETURN_IF_ERROR(ReadSecret(FLAGS_remote_key_file, remote.secret));
   settings.remote = remote;
@@ -223,6 +230,7 @@ absl::StatusOr<Settings> ReadSettings(int argc, char** argv) {
       .answer_limit = LimitOf(FLAGS_answer_limit),
       .compiler = GetFlag(FLAGS_compiler),
       .compile_jobs = jobs > 0 ? jobs : std::max(1, cores / 2),
+      .compile_memory_mb = GetFlag(FLAGS_compile_memory_mb),
       .compile_limit = LimitOf(FLAGS_compile_limit),
       .retry_after =
           absl::ToChronoMilliseconds(std::min(GetFlag(FLAGS_retry_after), absl::Hours(24))),

@@ -1,7 +1,7 @@
 #pragma once
 
-// Paddle's autograd graph, as libpaddle.so lays it out. Like paddle_internals.h, this holds for one
-// build of Paddle. Only the fields that the shim reads have names.
+// Paddle's autograd graph, as libpaddle.so lays it out. Only the fields that the shim reads have
+// names. SOTD_PADDLE is 100 times the major version, plus the minor one.
 
 #include <array>
 #include <cstddef>
@@ -45,9 +45,8 @@ class GradSlotMeta {
   Edge edge;
 
  private:
-  [[maybe_unused]] std::array<std::byte, 0x1c8> rest_;
+  [[maybe_unused]] std::array<std::byte, SOTD_PADDLE >= 303 ? 0x1c8 : 0x1a8> rest_;
 };
-static_assert(sizeof(GradSlotMeta) == 0x210);
 
 class GradNodeBase {
  public:
@@ -107,12 +106,18 @@ class Controller {
 // Adds up the gradients that wait for a node.
 class GradTensorHolder {
  public:
-  GradTensorHolder(const Slots<GradSlotMeta>& metas, bool records_dtypes);
+#if SOTD_PADDLE >= 303
+  explicit GradTensorHolder(const Slots<GradSlotMeta>& metas, bool records_dtypes = false);
+#else
+  explicit GradTensorHolder(const Slots<GradSlotMeta>& metas);
+#endif
 
   void add(size_t slot, size_t rank, const paddle::Tensor& gradient, bool create_graph);
 
   Slots<paddle::Tensor> gradients;
+#if SOTD_PADDLE >= 303
   Slots<phi::DataType> dtypes;
+#endif
 };
 
 class EagerUtils {

@@ -1,7 +1,7 @@
 #pragma once
 
 // What libpaddle.so exports, but its wheel has no header for (or only one that needs Python's).
-// These hold for the build of Paddle that the shim is tested with; it is loaded into no other.
+// A shim for another build than the tested one must pass a self-test; see sotd/_backends/shims.py.
 
 #include <cstddef>
 #include <memory>

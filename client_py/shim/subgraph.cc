@@ -20,7 +20,7 @@ class Flow {
   void Send(const egr::Edge& edge, const paddle::Tensor& gradient) {
     if (!needed_.contains(edge.node.get()) || !gradient.defined()) return;
     if (std::ranges::find(closed_, edge) != closed_.end()) return;
-    waiting_.try_emplace(edge.node.get(), edge.node->InputMeta(), false)
+    waiting_.try_emplace(edge.node.get(), edge.node->InputMeta())
         .first->second.add(edge.slot, edge.rank, gradient, create_graph_);
   }
 

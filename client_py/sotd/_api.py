@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast, overload
 
 from sotd import _daemon, _native, _settings
-from sotd._backends import derivatives, graphs
+from sotd._backends import derivatives, graphs, host
 from sotd._capture import optimizers, static_function, translation, variant_table
 from sotd._capture.options import Options, parse_options
 from sotd._telemetry import counting
@@ -57,7 +57,7 @@ def to_static(
     parsed = parse_options(input_spec, build_strategy, backend, **ours)
 
     def decorate(target: Any) -> Any:
-        if _settings.disabled():
+        if _settings.disabled() or not host.serves_paddle():
             return target
         is_paddles = options.get("property") or _is_ast_mode(options.get("full_graph"))
         if is_paddles and not optimizers.is_optimizer(target):

@@ -6,29 +6,13 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <cstdint>
 #include <cstdlib>
 
 #include "server/host/system_error.h"
+#include "sotd/v1/service.pb.h"
 
 namespace sotd::server {
-namespace {
-
-// SQLite's write-ahead log needs shared memory and locks, which these do not give across hosts.
-constexpr std::array<uint32_t, 9> kNetworkDisks = {
-    0x6969,      // NFS
-    0xFF534D42,  // CIFS
-    0xFE534D42,  // SMB2
-    0x00C36400,  // Ceph
-    0x0BD00BD0,  // Lustre
-    0x47504653,  // GPFS
-    0x19830326,  // BeeGFS
-    0x6B414653,  // AFS
-    0x65735546,  // FUSE
-};
-
-}  // namespace
 
 std::optional<std::filesystem::path> ExpandTilde(const std::string& path) {
   if (!path.starts_with('~')) return path;
@@ -66,9 +50,10 @@ absl::StatusOr<std::filesystem::path> UsableStorePath(const std::filesystem::pat
   if (statfs(home.c_str(), &disk) != 0 || access(home.c_str(), W_OK) != 0) {
     return SystemError("write to", home);
   }
-  if (std::ranges::count(kNetworkDisks, static_cast<uint32_t>(disk.f_type)) > 0) {
-    return absl::UnavailableError(home.string() +
-                                  " is on a network disk; set SOTD_HOME to a local folder");
+  if (!v1::LocalFileSystem_IsValid(static_cast<int32_t>(disk.f_type))) {
+    return absl::UnavailableError(
+        home.string() +
+        " is on a network disk, or on one not known to be local; set SOTD_HOME to a local folder");
   }
   return StorePath(home);
 }

@@ -8,6 +8,8 @@
 #include <map>
 #include <utility>
 
+#include "base/errors.h"
+#include "server/host/ipv6.h"
 #include "translator/simulator/reasons.h"
 
 namespace sotd::server {
@@ -155,11 +157,19 @@ class Collector final : public prometheus::Collectable {
 absl::StatusOr<std::unique_ptr<MetricsEndpoint>> MetricsEndpoint::Start(
     const std::string& address, const Access& access, std::function<Snapshot()> take_snapshot) {
   std::unique_ptr<MetricsEndpoint> endpoint(new MetricsEndpoint);
+  const bool is_ipv6 = address.starts_with('[');  // Debian builds the exposer's server without it.
   try {
-    endpoint->exposer_ = std::make_unique<prometheus::Exposer>(std::vector<std::string>{
-        "listening_ports", address, "num_threads", "4", "request_timeout_ms", "5000"});
+    endpoint->exposer_ = std::make_unique<prometheus::Exposer>(
+        std::vector<std::string>{"listening_ports", is_ipv6 ? "127.0.0.1:0" : address,
+                                 "num_threads", "4", "request_timeout_ms", "5000"});
   } catch (const std::exception&) {
     return absl::UnavailableError("--metrics: cannot listen at " + address);
+  }
+  endpoint->port_ = endpoint->exposer_->GetListeningPorts().at(0);
+  if (is_ipv6) {
+    const absl::StatusOr<int> port = MoveListenerToIpv6(endpoint->port_, address);
+    if (!port.ok()) return WithSource("--metrics", port.status());
+    endpoint->port_ = *port;
   }
   if (!access.is_open()) {
     // No stronger role will do, since the token travels without TLS.
@@ -175,7 +185,5 @@ absl::StatusOr<std::unique_ptr<MetricsEndpoint>> MetricsEndpoint::Start(
 
 MetricsEndpoint::MetricsEndpoint() = default;
 MetricsEndpoint::~MetricsEndpoint() = default;
-
-int MetricsEndpoint::port() const { return exposer_->GetListeningPorts().at(0); }
 
 }  // namespace sotd::server

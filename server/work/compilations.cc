@@ -28,7 +28,7 @@ absl::Status Compilations::Serve(Tenant& tenant, CompilePeer& peer) {
   const auto order = std::make_shared<Order>(Order{catalog, digest, RequestScope::CurrentId()});
   cache::Bytes plan = catalog.FindNativePlan(digest);
   if (plan == nullptr) {
-    RETURN_IF_ERROR(toolchain_.Find().status());
+    RETURN_IF_ERROR(toolchain_.Find(request.client().target().machine()).status());
     if (!request.graph().empty()) RETURN_IF_ERROR(catalog.RestoreGraph(digest, request.graph()));
     ASSIGN_OR_RETURN(plan, Await(order, peer));
   }
@@ -47,7 +47,8 @@ JobQueue::Result Compilations::Await(const std::shared_ptr<Order>& order, Compil
   RETURN_IF_ERROR(catalog.FindGraphBytes(order->graph).status());
   ASSIGN_OR_RETURN(
       const JobQueue::Ticket job,
-      queue_.Submit(catalog.tenant().JobKey(catalog.NativePlanId(order->graph)),
+      queue_.Submit(catalog.tenant().name(),
+                    catalog.tenant().JobKey(catalog.NativePlanId(order->graph)),
                     [this, order](const std::stop_token& stop) { return Compile(*order, stop); }));
   const std::shared_future<JobQueue::Result> result = job->result;
   while (result.wait_for(kPollInterval) != std::future_status::ready) {
@@ -109,8 +110,9 @@ absl::StatusOr<std::string> Compilations::Build(const sir::Graph& graph, const C
                                  .expects_derivatives = catalog.expects_derivatives(),
                                  .fixed_sizes = catalog.fixed_sizes()}));
   if (!native.has_value()) return "";
-  ASSIGN_OR_RETURN(*native->plan.mutable_shared_object(),
-                   toolchain_.Build(native->source, native->compiler_flags, stop));
+  ASSIGN_OR_RETURN(
+      *native->plan.mutable_shared_object(),
+      toolchain_.Build(native->source, native->compiler_flags, stop, client.target().machine()));
   return CanonicalBytes(native->plan);
 }
 

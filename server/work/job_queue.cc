@@ -19,17 +19,18 @@ JobQueue::~JobQueue() {
   threads_.clear();
 }
 
-absl::StatusOr<JobQueue::Ticket> JobQueue::Submit(const std::string& key, Work work) {
+absl::StatusOr<JobQueue::Ticket> JobQueue::Submit(const std::string& owner, const std::string& key,
+                                                  Work work) {
   const std::lock_guard lock(mutex_);
   if (is_draining_) return Stopping();
   Prune();
   if (const auto it = failures_.find(key); it != failures_.end()) return it->second.status;
   if (Ticket job = jobs_[key].lock()) return job;
-  if (waiting_.size() >= options_.capacity) {
+  if (waiting_.contains(owner) && waiting_[owner].size() >= options_.capacity) {
     return absl::AbortedError(
-        absl::StrFormat("the daemon is busy: %d compilations are waiting", waiting_.size()));
+        absl::StrFormat("the daemon is busy: %d compilations are waiting", options_.capacity));
   }
-  if (threads_.size() <= running_ + waiting_.size() && std::ssize(threads_) < options_.threads) {
+  if (threads_.size() < jobs_.size() && std::ssize(threads_) < options_.threads) {
     ASSIGN_OR_RETURN(std::unique_ptr<Thread> thread, Thread::Start([this] { Run(); }));
     threads_.push_back(std::move(thread));
   }
@@ -37,7 +38,7 @@ absl::StatusOr<JobQueue::Ticket> JobQueue::Submit(const std::string& key, Work w
   job->key = key;
   job->work = std::move(work);
   jobs_[key] = job;
-  waiting_.push_back(job);
+  waiting_[owner].push_back(job);
   changed_.notify_all();
   return job;
 }
@@ -45,8 +46,8 @@ absl::StatusOr<JobQueue::Ticket> JobQueue::Submit(const std::string& key, Work w
 void JobQueue::Drain(Clock::time_point deadline) {
   std::unique_lock lock(mutex_);
   is_draining_ = true;
-  for (const std::weak_ptr<Job>& waiting : std::exchange(waiting_, {})) {
-    if (const std::shared_ptr<Job> job = waiting.lock()) job->promise.set_value(Stopping());
+  while (!waiting_.empty()) {
+    if (const std::shared_ptr<Job> job = TakeNext()) job->promise.set_value(Stopping());
   }
   changed_.notify_all();
   changed_.wait_until(lock, deadline, [&] { return running_ == 0; });
@@ -64,8 +65,7 @@ void JobQueue::Run() {
   while (true) {
     changed_.wait(lock, [&] { return is_draining_ || !waiting_.empty(); });
     if (is_draining_) return;
-    const std::shared_ptr<Job> job = waiting_.front().lock();
-    waiting_.pop_front();
+    const std::shared_ptr<Job> job = TakeNext();
     if (job == nullptr) continue;
 
     ++running_;
@@ -83,11 +83,24 @@ void JobQueue::Run() {
   }
 }
 
+// Null if that job has been cancelled.
+std::shared_ptr<JobQueue::Job> JobQueue::TakeNext() {
+  auto line = waiting_.upper_bound(last_owner_);
+  if (line == waiting_.end()) line = waiting_.begin();
+  last_owner_ = line->first;
+  std::shared_ptr<Job> job = line->second.front().lock();
+  line->second.pop_front();
+  if (line->second.empty()) waiting_.erase(line);
+  return job;
+}
+
 void JobQueue::Prune() {
   const Clock::time_point now = Clock::now();
   std::erase_if(failures_, [&](const auto& item) { return item.second.expiry <= now; });
   std::erase_if(jobs_, [](const auto& item) { return item.second.expired(); });
-  std::erase_if(waiting_, [](const std::weak_ptr<Job>& job) { return job.expired(); });
+  for (auto& [owner, line] : waiting_)
+    std::erase_if(line, [](const std::weak_ptr<Job>& job) { return job.expired(); });
+  std::erase_if(waiting_, [](const auto& item) { return item.second.empty(); });
 }
 
 }  // namespace sotd::server

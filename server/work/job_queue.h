@@ -19,8 +19,8 @@
 
 namespace sotd::server {
 
-// Runs slow jobs on a few threads, in order, and each once for all who ask for it together.
-// Safe to call from many threads.
+// Runs slow jobs on a few threads, and each once for all who ask for it together. Owners take
+// turns, and the jobs of each run in order. Safe to call from many threads.
 class JobQueue {
  public:
   using Clock = std::chrono::steady_clock;
@@ -29,7 +29,7 @@ class JobQueue {
 
   struct Options {
     int threads;
-    size_t capacity;
+    size_t capacity;              // For each owner.
     Clock::duration retry_after;  // Until then, whoever asks for a failed job gets its error.
   };
 
@@ -49,7 +49,7 @@ class JobQueue {
   ~JobQueue();
 
   // Fails with kAborted if the queue is full.
-  absl::StatusOr<Ticket> Submit(const std::string& key, Work work);
+  absl::StatusOr<Ticket> Submit(const std::string& owner, const std::string& key, Work work);
   // Fails the waiting jobs and all later ones, and lets the running ones go on until `deadline`.
   void Drain(Clock::time_point deadline);
   // How many jobs with such a key are waiting or running.
@@ -62,6 +62,7 @@ class JobQueue {
   };
 
   void Run();
+  std::shared_ptr<Job> TakeNext();
   void Prune();
 
   const Options options_;
@@ -69,7 +70,8 @@ class JobQueue {
   std::mutex mutex_;
   std::condition_variable changed_;
   std::map<std::string, std::weak_ptr<Job>> jobs_;
-  std::deque<std::weak_ptr<Job>> waiting_;
+  std::map<std::string, std::deque<std::weak_ptr<Job>>> waiting_;  // By owner. None is empty.
+  std::string last_owner_;
   std::map<std::string, Failure> failures_;
   size_t running_ = 0;
   bool is_draining_ = false;

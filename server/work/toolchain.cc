@@ -2,15 +2,19 @@
 
 #include <elf.h>
 #include <sys/mman.h>
+#include <sys/utsname.h>
 #include <sys/wait.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <cstring>
+#include <filesystem>
 #include <fstream>
 #include <optional>
 #include <sstream>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
@@ -18,6 +22,7 @@
 #include "base/status_macros.h"
 #include "server/host/child_process.h"
 #include "server/host/descriptor.h"
+#include "translator/compiler/cpu/machine.h"
 
 namespace sotd::server {
 namespace {
@@ -39,39 +44,67 @@ std::string ContentsOf(const Descriptor& file) {
   return std::move(contents).str();
 }
 
-}  // namespace
-
-absl::StatusOr<std::string> Toolchain::Find() const {
-  const std::vector<std::string> names =
-      name.empty() ? std::vector<std::string>{"c++", "g++", "clang++"} : std::vector{name};
+absl::StatusOr<std::string> FirstOnPath(const std::vector<std::string>& programs,
+                                        const std::string& to_install) {
   const char* search_path = std::getenv("PATH");
   const std::vector<std::string> folders =
       absl::StrSplit(search_path == nullptr ? "/usr/bin" : search_path, ':', absl::SkipEmpty());
-  if (name.find('/') != std::string::npos) {
-    if (access(name.c_str(), X_OK) == 0) return name;
-  } else {
-    for (const std::string& program : names) {
-      for (const std::string& folder : folders) {
-        std::string path = absl::StrCat(folder, "/", program);
-        if (access(path.c_str(), X_OK) == 0) return path;
-      }
+  for (const std::string& program : programs) {
+    for (const std::string& folder :
+         absl::StrContains(program, '/') ? std::vector<std::string>{""} : folders) {
+      const std::filesystem::path path = std::filesystem::path(folder) / program;
+      if (access(path.c_str(), X_OK) == 0) return path;
     }
   }
   return absl::FailedPreconditionError(absl::StrCat("no C++ compiler was found (looked for ",
-                                                    absl::StrJoin(names, ", "),
-                                                    "); install g++ or set SOTD_COMPILER"));
+                                                    absl::StrJoin(programs, ", "), "); install ",
+                                                    to_install));
+}
+
+bool IsClang(const std::string& program) {
+  std::error_code ignored;
+  return absl::StrContains(std::filesystem::path(program).filename().string() +
+                               std::filesystem::canonical(program, ignored).filename().string(),
+                           "clang");
+}
+
+}  // namespace
+
+absl::StatusOr<std::string> Toolchain::Find(const std::string& machine) const {
+  utsname host{};
+  uname(&host);
+  if (!machine.empty() && machine != host.machine) {
+    // A worker names the machine, so it must not be able to name a program.
+    if (machine != "aarch64" && machine != "x86_64")
+      return absl::FailedPreconditionError("kernels are compiled only for x86_64 and aarch64");
+    return FirstOnPath({machine + "-linux-gnu-g++"}, "it for workers on " + machine);
+  }
+  return FirstOnPath(
+      name.empty() ? std::vector<std::string>{"c++", "g++", "clang++"} : std::vector{name},
+      "g++ or set SOTD_COMPILER");
 }
 
 absl::StatusOr<std::string> Toolchain::Build(const std::string& source,
                                              const std::vector<std::string>& flags,
-                                             const std::stop_token& stop) const {
-  ASSIGN_OR_RETURN(const std::string program, Find());
+                                             const std::stop_token& stop,
+                                             const std::string& machine) const {
+  ASSIGN_OR_RETURN(const std::string program, Find(machine));
   ASSIGN_OR_RETURN(const Descriptor input, MemoryFile(source));
   ASSIGN_OR_RETURN(const Descriptor messages, MemoryFile(""));
   ASSIGN_OR_RETURN(const Descriptor output, MemoryFile(""));
   const std::string target = absl::StrCat("/proc/self/fd/", ChildProcess::kOutputDescriptor);
   std::vector<std::string> command = {program, "-pipe", "-x", "c++", "-", "-o", target};
-  command.insert(command.end(), flags.begin(), flags.end());
+  const bool is_clang = IsClang(program);
+  std::ranges::copy_if(flags, std::back_inserter(command), [&](const std::string& flag) {
+    return !is_clang || std::ranges::count(compiler::kFlagsForGcc, flag) == 0;
+  });
+  // So that it fails before the system kills a process, which in a container may be all of them.
+  // A limit that is set after the start could miss the driver's own children.
+  if (memory_mb > 0) {
+    const std::string script =
+        absl::StrCat("ulimit -v ", uint64_t{memory_mb} << 10, " 2>&-; exec \"$@\"");
+    command.insert(command.begin(), {"/bin/sh", "-c", script, "sh"});
+  }
   ASSIGN_OR_RETURN(ChildProcess child,
                    ChildProcess::Start(std::move(command), input, messages, output));
   const std::optional<int> ended = child.Await(time_limit, stop);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <cstdint>
 #include <stop_token>
 #include <string>
 #include <vector>
@@ -13,14 +14,17 @@ namespace sotd::server {
 struct Toolchain {
   std::string name;  // A program on PATH, or a path. If empty, the usual names are tried.
   std::chrono::milliseconds time_limit;
+  uint32_t memory_mb = 0;  // Of each of its processes. Zero is no limit.
 
   // The program's path, or kFailedPrecondition. It may be installed while the daemon runs.
-  absl::StatusOr<std::string> Find() const;
+  // For another kind of `machine` than ours, such as "aarch64", that is a cross compiler.
+  absl::StatusOr<std::string> Find(const std::string& machine = "") const;
 
   // The bytes of a shared object. An error quotes what the compiler printed.
   absl::StatusOr<std::string> Build(const std::string& source,
                                     const std::vector<std::string>& flags,
-                                    const std::stop_token& stop) const;
+                                    const std::stop_token& stop,
+                                    const std::string& machine = "") const;
 };
 
 }  // namespace sotd::server

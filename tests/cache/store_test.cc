@@ -40,6 +40,23 @@ class StoreTest : public ::testing::Test {
   Store::Options options_{.file = file_};
 };
 
+TEST_F(StoreTest, AnOwnerThatFloodsTheDiskPushesOutOnlyItsOwnEntries) {
+  const std::unique_ptr<DiskStore> disk = DiskStore::Open(file_, 200'000).value();
+  const Key quiet = {ShelfOf("blue", "code"), "key"};
+  ASSERT_TRUE(disk->Put(quiet, ValueNumber(0)).ok());
+  for (int i = 0; i < 100; ++i)
+    ASSERT_TRUE(disk->Put({ShelfOf("red", "code"), std::to_string(i)}, ValueNumber(i)).ok());
+  EXPECT_TRUE(disk->Find(quiet).value().has_value());
+  EXPECT_FALSE(disk->Find({ShelfOf("red", "code"), "0"}).value().has_value());
+}
+
+TEST_F(StoreTest, NoCheckpointBeginsWhileAnotherConnectionWrites) {
+  const std::unique_ptr<Database> writer = Database::Open(file_).value();
+  const std::unique_ptr<Database> other = Database::Open(file_, /*was_locked=*/true).value();
+  EXPECT_TRUE(absl::IsUnavailable(writer->Transact([&] { return other->EmptyLog(); })));
+  EXPECT_TRUE(other->EmptyLog().ok());
+}
+
 TEST_F(StoreTest, EntriesOutliveTheStore) {
   {
     Store store(options_);

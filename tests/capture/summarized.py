@@ -11,7 +11,7 @@ import sysconfig
 from pathlib import Path
 from types import CodeType
 
-from tests.support import pythons
+from tests.support import paddles, pythons
 
 TABLE = pythons.ROOT / "translator/simulator/natives/fingerprints.inc"
 OF_PADDLE = {
@@ -64,9 +64,9 @@ def _fingerprint_in(row):
     return re.match(r'{"(\w+)"', row)[1]
 
 
-def missing_rows(version):
-    """What the table lacks for that Python and the Paddle that is installed here."""
-    paddle = Path(importlib.util.find_spec("paddle").origin).parent
+def missing_rows(version, paddle=None):
+    """What the table lacks for that Python and the Paddle in that folder, or the one here."""
+    paddle = paddle or Path(importlib.util.find_spec("paddle").origin).parent
     rows = pythons.run_module(version, "tests.capture.summarized", str(paddle)).splitlines()
     assert len(rows) >= sum(map(len, OF_PYTHON.values()))
     return [row for row in rows if _fingerprint_in(row) not in TABLE.read_text()]
@@ -77,6 +77,7 @@ if __name__ == "__main__":
         _print_rows(sys.argv[1])
     else:
         for version in filter(pythons.find, pythons.VERSIONS):
-            added = "".join(f"{row}\n" for row in missing_rows(version))
-            TABLE.write_text(TABLE.read_text() + added)
-            print(added, end="")
+            for folder in None, *map(paddles.folder_of, paddles.OTHERS):
+                added = "".join(f"{row}\n" for row in missing_rows(version, folder))
+                TABLE.write_text(TABLE.read_text() + added)
+                print(added, end="")

@@ -19,6 +19,7 @@ from sotd.v1.plan_pb2 import Plan, Target
 from sotd.v1.sir_pb2 import Graph
 from tests.support import graphs, needs
 
+UNKNOWN_TO_CLANG = "-fno-tree-pre", "-fno-code-hoisting", "-fno-tree-vrp", "-fno-thread-jumps"
 ALL_VECTORS = Target.Vectors.keys()
 SEED = 7
 NOISE = 3e-6  # What is left of terms near 1 that should cancel.
@@ -63,7 +64,7 @@ class Compiled:
         return [step.call.callee for step in self.plan.steps if step.HasField("call")]
 
 
-def compile_graph(graph, target, even_if_small=True):
+def compile_graph(graph, target, even_if_small=True, compiler="g++"):
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         (folder / "graph").write_bytes(graph)
@@ -77,8 +78,9 @@ def compile_graph(graph, target, even_if_small=True):
         flags = (folder / "flags").read_text().split()
         # The plan and the kernels stay those of the target. The compiler splits their vectors.
         lower = ["-march=x86-64", "-mno-avx"] * (target.vectors > host.target().vectors)
+        taken = [each for each in flags if "clang" not in compiler or each not in UNKNOWN_TO_CLANG]
         subprocess.run(
-            ["g++", *flags, *lower, "source.cc", "-o", "kernels.so"], cwd=folder, check=True
+            [compiler, *taken, *lower, "source.cc", "-o", "kernels.so"], cwd=folder, check=True
         )
         plan = Plan.FromString((folder / "plan").read_bytes())
         plan.shared_object = (folder / "kernels.so").read_bytes()
@@ -170,7 +172,15 @@ def with_frozen(traced, tensors):
     return graph.SerializeToString()
 
 
-def check(*cases, vectors=None, even_if_small=True, compiles=True, frozen=(), **target_changes):
+def check(
+    *cases,
+    vectors=None,
+    even_if_small=True,
+    compiles=True,
+    frozen=(),
+    compiler="g++",
+    **target_changes,
+):
     """Asserts that the compiled cases match eager in all that they return, write and draw.
 
     Without `compiles`, they must be left wholly to replay, which is compared instead.
@@ -187,7 +197,7 @@ def check(*cases, vectors=None, even_if_small=True, compiles=True, frozen=(), **
     traced = graphs.trace(run_all)
     next_draw = paddle.rand([1]).item()
     wanted = [case.observe(outputs) for case, outputs in zip(cases, results, strict=True)]
-    compiled = compile_graph(with_frozen(traced, frozen), target, even_if_small)
+    compiled = compile_graph(with_frozen(traced, frozen), target, even_if_small, compiler)
     assert (compiled.plan is not None) == compiles, f"compiles is not {compiles}:\n{compiled.dump}"
 
     for x, values in saved:

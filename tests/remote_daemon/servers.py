@@ -30,9 +30,12 @@ def replace(path, text):
 
 
 class Authority:
-    def __init__(self, folder, name):
+    def __init__(self, folder, name, signer=()):
         self._folder, self._name = folder, name
-        self.certificate, self._key = self._make(name, "keyUsage=keyCertSign")
+        self.certificate, self._key = self._make(name, "keyUsage=keyCertSign", *signer)
+
+    def subordinate(self, name):
+        return Authority(self._folder, name, ("-CA", self.certificate, "-CAkey", self._key))
 
     def issue(self, name):
         """The paths of a certificate for that DNS name, and of its key."""
@@ -64,7 +67,8 @@ class Daemon(Harness):
 
 
 class Redis:
-    def __init__(self, home, password=PASSWORD):
+    def __init__(self, home, password=PASSWORD, options=()):
+        self._options = options
         self._home, self._password, self.port = home, password, free_port()
         # Debian's redis-server is a link to redis-check-rdb, which looks at its name.
         self._program = home.scripts / "redis-server"
@@ -75,7 +79,7 @@ class Redis:
     def start(self):
         options = ["--bind", "127.0.0.1", "--port", str(self.port), "--requirepass", self._password]
         options += ["--save", "", "--dir", self._home.scripts, "--logfile", "redis.log"]
-        self.process = self._home.start(self._program, *options)
+        self.process = self._home.start(self._program, *options, *self._options)
         eventually(lambda: self.run("PING") == "PONG")
 
     def run(self, *command):

@@ -41,7 +41,7 @@ def test_the_command_line_overrides_the_environment_and_that_the_file(cluster):
         ("metrics = 127.0.0.1:99999", "--metrics must be"),
         ("remote_cache = http://:hunter2@127.0.0.1", "--remote_cache: it must be redis://"),
         ("remote_cache = redis://hunter2@127.0.0.1", "--remote_cache: it must be redis://"),
-        ("remote_cache = rediss://:hunter2@127.0.0.1", "--remote_cache: this build's hiredis"),
+        ("remote_cache = http://:hunter2@127.0.0.1", "--remote_cache: it must be redis[s]://"),
         ("remote_cache = redis://:hunter2@127.0.0.1", "needs a --remote_key_file"),
         ("detach = true\naccess_file = {}/absent", "--access_file: cannot read"),
     ],

@@ -23,6 +23,23 @@ TEST(ToolchainTest, EqualSourcesGiveEqualObjects) {
   EXPECT_EQ(build().value(), build().value());
 }
 
+TEST(ToolchainTest, ACompilerThatOutgrowsItsMemoryFails) {
+  const std::string source =
+      "#include <regex>\nbool f(char* x) { return regex_match(x, std::regex(x)); }";
+  EXPECT_TRUE(
+      (Toolchain{.time_limit = 1min, .memory_mb = 1024}.Build("int f();", {"-shared"}, {}).ok()));
+  EXPECT_THAT((Toolchain{.time_limit = 1min, .memory_mb = 100}
+                   .Build(source, {"-shared"}, {})
+                   .status()
+                   .ToString()),
+              ::testing::HasSubstr("memory"));
+}
+
+TEST(ToolchainTest, AWorkerCannotChooseTheProgram) {
+  EXPECT_THAT(Toolchain{}.Find("/tmp/mine").status().ToString(),
+              ::testing::HasSubstr("only for x86_64"));
+}
+
 TEST(ToolchainTest, SaysWhatWentWrong) {
   using ::testing::HasSubstr;
   EXPECT_THAT(Toolchain{.time_limit = 1min}.Build("int f() { g(); }", {}, {}).status().ToString(),

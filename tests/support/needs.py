@@ -51,7 +51,7 @@ def find_program(*names, package):
     """The path of the first of these programs that exists, or None. Debian's `package` has one."""
 
     def find():
-        path = f"{_ENVIRONMENT['PATH']}:{ROOT}/build/prometheus/usr/bin"
+        path = f"{_ENVIRONMENT['PATH']}:{ROOT}/build/prometheus/usr/bin:{ROOT}/build/nginx/usr/sbin"
         return next(filter(None, (shutil.which(name, path=path) for name in names)), None)
 
     if not find():

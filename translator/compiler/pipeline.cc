@@ -40,6 +40,7 @@ absl::StatusOr<PartitionedGraph> Pipeline::Partition(const sir::Graph& captured)
   sir::Graph graph = WithPlainIndices(captured);
   RETURN_IF_ERROR(After("indices", graph));
   graph = WithExactDecisions(std::move(graph));
+  for (sir::Op& op : graph.ops) op.is_of_paddle_3_2 = target_.has_paddle_3_2;
   RETURN_IF_ERROR(After("exactness", graph));
   std::vector<Segment> segments =
       compiler::Partition(graph, target_, {options_.even_if_small, options_.expects_derivatives});

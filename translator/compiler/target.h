@@ -13,6 +13,7 @@ struct Target {
   bool has_fast_products = false;     // That library beats our kernels at large matrix products.
   bool rounds_products = false;       // Their operands may be rounded to bfloat16.
   bool has_matrix_unit = false;       // Only the library can drive it, and only for those.
+  bool has_paddle_3_2 = false;
 
   int64_t vector_bytes = 0;
   int64_t vector_registers = 0;

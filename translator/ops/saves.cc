@@ -13,7 +13,7 @@ Saves SavesOf(const sir::Op& op) {
   std::erase_if(saves.operands, is_no_tensor);
   std::erase_if(saves.copied, is_no_tensor);
   std::erase_if(saves.decisive, is_no_tensor);
-  if (Has(op, kKeepsStrided)) return saves;
+  if (op.is_of_paddle_3_2 ? Is(op, Kind::kMultiply) : Has(op, kKeepsStrided)) return saves;
   for (const size_t position : std::set(saves.operands)) {
     const sir::TensorMeta meta = op.form.operands[position].meta.value_or(sir::TensorMeta{});
     if (!meta.strides || meta.IsSurelyContiguous() || saves.strided.contains(position)) continue;

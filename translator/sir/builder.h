@@ -57,6 +57,7 @@ class Builder {
   const Amp& amp() const { return amp_; }
 
   // Otherwise it refuses each call whose shape depends on data.
+  void CopyViews() { copies_views_ = true; }  // See Graph::copies_views.
   void LetLearnSizes() { learns_sizes_ = true; }
 
   // Records a call and returns its result: values, None, or a list or tuple of those.
@@ -87,6 +88,7 @@ class Builder {
   const TensorMeta& meta(ValueId value) const { return states_[value].meta; }
   // The elements of a small tensor of ints or bools in row-major order, if sizes tell them.
   std::optional<Shape> contents(ValueId value) const;
+  bool IsOutside(ValueId tensor) const { return states_[tensor].is_outside; }
   bool grad_enabled() const { return grad_enabled_; }
   const std::vector<Op>& ops() const { return ops_; }
   const Aliases& aliases() const { return aliases_; }
@@ -142,6 +144,7 @@ class Builder {
   Inference* inference_;
   bool grad_enabled_at_entry_;
   bool grad_enabled_;
+  bool copies_views_ = false;
   Amp amp_at_entry_;
   Amp amp_;
   Amp applied_amp_;  // The worker's, after the ops so far.

@@ -65,7 +65,7 @@ std::vector<const Op*> Builder::NeededOps(const std::vector<ValueId>& outputs) c
 absl::StatusOr<Builder::Finished> Builder::Finish(const std::vector<ValueId>& outputs) {
   if (amp_ != applied_amp_) RETURN_IF_ERROR(ApplyAmp());
   const auto simplify = [&](const Size& size) { return assumptions_.Simplify(size); };
-  Graph draft{.grad_enabled = grad_enabled_at_entry_};
+  Graph draft{.grad_enabled = grad_enabled_at_entry_, .copies_views = copies_views_};
   if (amp_at_entry_.is_on()) draft.amp = amp_at_entry_;
   const std::vector<const Op*> needed = NeededOps(outputs);
   for (const Op* op : needed) {

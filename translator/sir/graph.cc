@@ -57,7 +57,10 @@ absl::StatusOr<Graph> Rebuild(const v1::Graph& proto, const OpSet& ops) {
   NoWorker inference;
   Builder builder(ops, proto.grad_enabled(), inference);
   builder.LetLearnSizes();
-  Graph graph{.grad_enabled = proto.grad_enabled(), .is_handed_on = proto.is_handed_on()};
+  if (proto.copies_views()) builder.CopyViews();
+  Graph graph{.grad_enabled = proto.grad_enabled(),
+              .copies_views = proto.copies_views(),
+              .is_handed_on = proto.is_handed_on()};
   if (proto.has_amp()) {
     ASSIGN_OR_RETURN(graph.amp, Amp::FromConstant(Constant::FromProto(proto.amp())));
     builder.AssumeAmp(*graph.amp);
@@ -103,6 +106,7 @@ absl::StatusOr<Graph> Graph::FromProto(const v1::Graph& proto, const OpSet& ops)
 
 void Graph::ToProto(v1::Graph* proto) const {
   proto->set_grad_enabled(grad_enabled);
+  proto->set_copies_views(copies_views);
   proto->set_is_handed_on(is_handed_on);
   if (amp) amp->ToConstant().ToProto(proto->mutable_amp());
   for (ValueId id = 0; id < input_count; ++id) {

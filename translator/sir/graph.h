@@ -82,8 +82,9 @@ struct Op {
   bool can_raise = false;  // On bad data.
   bool is_irreversible =
       false;  // No plan can undo its change to an input, so no later op can raise.
-  bool reshapes_input = false;  // It assumes that no other object has that tensor's shape too.
-  bool is_inferred = false;     // No rule takes it, so plans check its results against their metas.
+  bool reshapes_input = false;    // It assumes that no other object has that tensor's shape too.
+  bool is_of_paddle_3_2 = false;  // The compiler sets it, from its target.
+  bool is_inferred = false;  // No rule takes it, so plans check its results against their metas.
   std::optional<Answer> answer;  // If the worker was asked.
   std::vector<LearnedSize> learned;
   bool has_learned_sizes =
@@ -96,6 +97,8 @@ struct Op {
 struct Graph {
   bool grad_enabled = true;  // At entry.
   std::optional<Amp> amp;    // At entry, if it is on.
+  // FLAGS_use_stride_kernel is off, so all tensors are contiguous, and a view may be a copy.
+  bool copies_views = false;
   // Its outputs go on to another graph, with none of the user's code in between.
   bool is_handed_on = false;
 

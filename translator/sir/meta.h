@@ -48,7 +48,7 @@ struct TensorMeta {
   Shape shape;
   std::optional<Shape> strides;  // In elements. Unset if no rule can tell.
   bool stop_gradient = true;
-  std::string place = "cpu";  // Or "gpu:0".
+  std::string place = "cpu";  // Or "gpu:+0", the worker's own.
   // Set for a *sparse* tensor, Paddle's SelectedRows: some rows of one that has this many, each
   // with its number. The rest of the meta is that of the rows.
   std::optional<int64_t> height;

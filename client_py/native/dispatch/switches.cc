@@ -57,9 +57,8 @@ PyObject* AskForSavedTensorHooks(PyObject* /*module*/, PyObject* /*unused*/) {
 PyObject* AskForEagerModes(PyObject* /*module*/, PyObject* /*unused*/) {
   if (!HasShim()) Py_RETURN_NONE;
   const auto truth = [](bool value) { return value ? Py_True : Py_False; };
-  const bool has_strides = TheShim().UsesStrideKernels();
-  return PyTuple_Pack(3, truth(TheShim().RecordsGradients()), truth(has_strides),
-                      truth(has_strides && TheShim().MixesPrecision()));
+  return PyTuple_Pack(3, truth(TheShim().RecordsGradients()), truth(TheShim().UsesStrideKernels()),
+                      truth(TheShim().MixesPrecision()));
 }
 
 }  // namespace

@@ -18,7 +18,7 @@ from sotd.v1.sir_pb2 import Declaration, InferenceRequest, InferenceResult
 
 def run(paddle: Any, request: InferenceRequest) -> InferenceResult:
     callees = Declaration(name=" ".join(call.callee for call in request.tape))
-    with trial.keeping_random_state(paddle, callees, request.tensors[0].place):
+    with trial.keeping_random_state(callees):
         values = [trial.made_up(paddle, meta, is_regular=False) for meta in request.tensors]
         for tensor, meta in zip(values, request.tensors, strict=True):
             if not meta.stop_gradient:  # Paddle's concat has no higher rule if True was ever set.

@@ -77,7 +77,7 @@ _COMMON_TYPES = (
     *("dict_items", "dict_values", "odict_items", "odict_values"),
     *("method_descriptor", "wrapper_descriptor", "getset_descriptor"),
 )
-_COMMON_OF_PADDLE = ("Tensor", "core.Size", "dtype.float32", "Place.cpu", "CPUPlace.cpu")
+_COMMON_OF_PADDLE = ("Tensor", "dtype.float32", "Place.cpu", "CPUPlace.cpu")
 _OF_PARAMETERS = ("Tensor._grad_ivar", "Tensor.name")
 
 _uploaded: set[bytes] = set()

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from sotd import _signals
-from sotd._values import constants, naming
+from sotd._values import constants, naming, places
 from sotd.v1.call_pb2 import Argument, LeafCall
 from sotd.v1.sir_pb2 import Declaration, InferenceRequest, InferenceResult, TensorMeta
 
@@ -27,10 +27,9 @@ class NotSupportedError(Exception):
 
 def run(paddle: Any, request: InferenceRequest, op: Declaration) -> InferenceResult:
     function = naming.resolve(request.call.callee)
-    places = {meta.place for meta in request.tensors} or {paddle.get_device()}
-    if len(places) != 1:
-        raise NotSupportedError("tensors on several devices")
-    with paddle.no_grad(), keeping_random_state(paddle, op, *places):  # So no hook fires.
+    if len({meta.place for meta in request.tensors} - {"cpu"}) > 1:
+        raise NotSupportedError("tensors on several accelerators")
+    with paddle.no_grad(), keeping_random_state(op):  # So no hook fires.
         for is_regular in False, True:
             tensors = [made_up(paddle, meta, is_regular) for meta in request.tensors]
             arguments, keywords = arguments_of(request.call, tensors)
@@ -82,14 +81,14 @@ def _state(tensor: Any) -> tuple[Any, bytes]:
 
 
 @contextlib.contextmanager
-def keeping_random_state(paddle: Any, op: Declaration, place: str) -> Iterator[None]:
-    state = paddle.get_rng_state(place)
+def keeping_random_state(op: Declaration) -> Iterator[None]:
+    state = places.random_states()
     try:
         yield
     finally:
-        has_moved = pickle.dumps(paddle.get_rng_state(place)) != pickle.dumps(state)  # No `==`.
+        has_moved = pickle.dumps(places.random_states()) != pickle.dumps(state)  # No `==`.
         if has_moved and _is_to_blame_for_draws(op):
-            paddle.set_rng_state(state, place)
+            places.restore_random_states(state)
 
 
 def _is_to_blame_for_draws(op: Declaration) -> bool:

@@ -11,6 +11,7 @@ from sotd._backends.graphs import expect_derivatives as expect_derivatives
 from sotd._backends.graphs import fix_sizes as fix_sizes
 from sotd._backends.plans import report_fault as report_fault
 from sotd._backends.recomputation import recompute as recompute
+from sotd._values import places
 from sotd._values.constants import decode as decode
 from sotd._values.naming import resolve as resolve
 
@@ -22,7 +23,7 @@ class Checkpoint:
         paddle = _paddle()
         self._grad_mode = paddle.base.core._has_grad()
         self._amp = _leaves.amp_state() if saves_amp else None
-        self._random_state = paddle.get_rng_state() if saves_random_state else None
+        self._random_state = places.random_states() if saves_random_state else None
         self._tensors = [(x, x.stop_gradient, paddle._C_ops.assign(x.detach())) for x in tensors]
 
     def restore_modes(self) -> None:
@@ -33,7 +34,7 @@ class Checkpoint:
     def restore(self) -> None:
         self.restore_modes()
         if self._random_state is not None:
-            _paddle().set_rng_state(self._random_state)
+            places.restore_random_states(self._random_state)
         for tensor, stop_gradient, data in self._tensors:
             # Through an alias, so that views see it and autograd does not.
             alias = tensor.detach()

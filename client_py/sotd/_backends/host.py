@@ -2,21 +2,20 @@
 
 from __future__ import annotations
 
-import json
 import os
 import sys
 import threading
 import warnings
-from pathlib import Path
 
-from sotd import _native
+from sotd import _native, _versions
+from sotd._backends import shims
+from sotd._daemon.errors import warn_once
 from sotd.v1.plan_pb2 import Target
 
-_SHIM = Path(_native.__file__).with_name("libsotd_shim.so")
-_SHIM_RECORD = _SHIM.with_suffix(".json")  # The build of Paddle that it was made for.
 _VECTORS = {512: Target.AVX512, 256: Target.AVX2}
 
 _target: Target | None = None
+trouble: str | None = None  # With the shim.
 _target_lock = threading.Lock()
 
 
@@ -26,12 +25,11 @@ class PlanWarning(RuntimeWarning):
 
 def target(*, may_warn: bool = True) -> Target:
     """What this process can run. The first call after Paddle is imported loads the shim."""
-    global _target
+    global _target, trouble
     with _target_lock:
         if _target is not None:
             return _target
         has_paddle = "paddle" in sys.modules
-        trouble = None
         if has_paddle:
             _native.find_flags(os.fsencode(sys.modules["paddle"].base.libpaddle.__file__))
             trouble = _load_shim()
@@ -40,6 +38,7 @@ def target(*, may_warn: bool = True) -> Target:
             vectors=_VECTORS.get(_native.vector_bits(), Target.PORTABLE),
             has_autograd_shim=has_paddle and trouble is None,
             has_onednn=_native.has_onednn(),
+            has_paddle_3_2=has_paddle and _versions.of_paddle().startswith("3.2."),
         )
         if has_paddle:
             _target = found
@@ -57,23 +56,31 @@ def bfloat16() -> Target.Bfloat16:
     return Target.AMX if has_amx else Target.DOT_PRODUCTS
 
 
+def serves_paddle() -> bool:
+    """Warns once if not. A release that is newer than sotd must pass the shim's self-test."""
+    if _versions.is_tested():
+        return True
+    if not _versions.is_too_old() and target(may_warn=False).has_autograd_shim:
+        return True
+    warn_once("version", f"{describe_unserved()}, so it captures nothing")
+    return False
+
+
+def describe_unserved() -> str:
+    why = f" ({trouble})" if trouble else ""
+    return (
+        f"sotd serves Paddle {', '.join(_versions.TESTED)}, and later releases that pass its"
+        f" self-test, but this is {_versions.of_paddle()}{why}"
+    )
+
+
 def _load_shim() -> str | None:
     """Says why, if it cannot."""
-    paddle = sys.modules["paddle"]
+    if _versions.is_too_old():
+        return "it is too old"
     try:
-        built_for = json.loads(_SHIM_RECORD.read_text())
-    except FileNotFoundError:
-        return "sotd was built without Paddle. Install Paddle, then reinstall sotd."
-    running = [paddle.version.full_version, paddle.version.commit, paddle.version.cuda()]
-    if running != built_for:
-        theirs, ours = (
-            f"{version} (commit {commit[:10]}, CUDA {cuda})"
-            for version, commit, cuda in (running, built_for)
-        )
-        return f"sotd was built for Paddle {ours}, and this is {theirs}."
-    try:
-        _native.load_shim(os.fsencode(_SHIM))
-    except RuntimeError as error:
+        _native.load_shim(os.fsencode(shims.find()))
+    except (shims.NoShimError, RuntimeError) as error:
         return str(error)
     return None
 

@@ -4,9 +4,10 @@ import importlib.util
 import sys
 from pathlib import Path
 
-from sotd import _native
+from sotd import _native, _versions
 from sotd._backends import host
 from sotd._daemon import fingerprints
+from sotd._daemon.errors import Incompatible
 from sotd.v1 import service_pb2
 
 _BACKENDS = {
@@ -24,6 +25,8 @@ def describe_client(backend: str, precision: str = "float32") -> service_pb2.Cli
     client.environment.python_magic = int.from_bytes(importlib.util.MAGIC_NUMBER[:2], "little")
     client.environment.python_version = f"{sys.version_info.major}.{sys.version_info.minor}"
     if (paddle := sys.modules.get("paddle")) is not None:
+        if not _versions.is_tested() and not host.target(may_warn=False).has_autograd_shim:
+            raise Incompatible(host.describe_unserved())  # It was imported after the marking.
         client.environment.paddle_version = f"{paddle.__version__} {paddle.version.commit}"
         if backend != "replay":
             client.target.CopyFrom(host.target())

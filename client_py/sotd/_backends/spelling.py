@@ -8,7 +8,7 @@ from __future__ import annotations
 import math
 import re
 
-from sotd._values import constants
+from sotd._values import constants, places
 from sotd.v1.call_pb2 import Argument, LeafCall
 from sotd.v1.constant_pb2 import Constant
 from sotd.v1.size_pb2 import Size
@@ -97,5 +97,5 @@ def _named(name: str) -> str:
     if owner == "VarType":
         return f"core.VarDesc.VarType.{_dotted(member)}"
     if owner.endswith("Place"):
-        return f"place({member!r})"
+        return f"place({places.device_of(member)!r})"
     return _dotted(name)

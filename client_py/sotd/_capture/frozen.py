@@ -43,9 +43,11 @@ def is_frozen(value: Any) -> bool:
 
 
 def _captured(function: Callable[..., Any], options: Options) -> Callable[..., Any]:
-    from sotd._capture import static_function  # A job that captures nothing never loads it.
+    from sotd._backends import host  # A job that captures nothing never loads these.
+    from sotd._capture import static_function
 
-    return function if _settings.disabled() else static_function.capture(function, options)
+    is_off = _settings.disabled() or not host.serves_paddle()
+    return function if is_off else static_function.capture(function, options)
 
 
 def _copy_for_inference(layer: Any) -> Any:

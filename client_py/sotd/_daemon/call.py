@@ -7,7 +7,7 @@ from typing import Any, Generic, TypeVar
 
 from google.protobuf.message import DecodeError
 
-from sotd._daemon.connection import Connection
+from sotd._daemon.connection import Connection, Stream
 from sotd._daemon.errors import (
     Busy,
     DaemonError,
@@ -54,6 +54,7 @@ class Call(Generic[Reply]):
         self._reply_type: Any = reply_type
         self._patience = patience
         grpc = {"content-type": "application/grpc", "te": "trailers"}
+        self._sent_bytes = 0
         self._stream = connection.open({":method": "POST", **headers, **grpc})
 
     def send(self, message: bytes) -> None:
@@ -61,6 +62,7 @@ class Call(Generic[Reply]):
         while rest and not self._stream.has_ended:
             if taken := self._connection.write(rest):
                 rest = rest[taken:]
+                self._sent_bytes += taken
                 self._connection.flush(self._patience)
             else:
                 self._receive()
@@ -71,7 +73,7 @@ class Call(Generic[Reply]):
             if (reply := self._take_reply()) is not None:
                 yield reply
             elif self._stream.has_ended:
-                return _check(self._stream.trailers)
+                return _check(self._stream, self._sent_bytes)
             else:
                 self._receive()
 
@@ -98,7 +100,8 @@ class Call(Generic[Reply]):
         self._connection.receive(self._patience)
         if stream.refusal is not None:
             kind = Denied if stream.refusal in ("401", "403") else Unavailable
-            raise kind(f"something in front of the daemon answered with HTTP {stream.refusal!a}")
+            refusal = f"HTTP {stream.refusal!a}{_hint_at_limit(self._sent_bytes)}"
+            raise kind(f"something in front of the daemon answered with {refusal}")
         # Other frames, a proxy might send for a daemon that is silent.
         if (len(stream.received), stream.credit) != before:
             self._patience.renew()
@@ -118,9 +121,18 @@ class Call(Generic[Reply]):
         return reply
 
 
-def _check(trailers: dict[str, str] | None) -> None:
-    if trailers is None:
+def _hint_at_limit(sent_bytes: int) -> str:
+    """A proxy takes all that a call sends for one request, and by default nginx allows 1 MB."""
+    hint = f" after {sent_bytes:,} bytes; if it limits a request's size, lift that"
+    return f"{hint} (in nginx, client_max_body_size 0)" if sent_bytes > 1_000_000 else ""
+
+
+def _check(stream: Stream, sent_bytes: int) -> None:
+    if (trailers := stream.trailers) is None and not stream.error:
         raise Gone("the daemon hung up")
+    if trailers is None:
+        hint = _hint_at_limit(sent_bytes)
+        raise Gone(f"the daemon, or a proxy before it, ended the call ({stream.error}){hint}")
     if (status := trailers.get("grpc-status", "missing")) != "0":
         kind, name = _STATUSES.get(status, (Refused, f"status {status}"))
         raise kind(f"{urllib.parse.unquote(trailers.get('grpc-message', ''))} ({name})")

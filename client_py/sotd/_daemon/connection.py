@@ -29,6 +29,11 @@ _PING, _GOAWAY, _WINDOW_UPDATE, _CONTINUATION = 6, 7, 8, 9
 _END_STREAM, _ACK, _END_HEADERS, _PADDED, _PRIORITY = 0x1, 0x1, 0x4, 0x8, 0x20
 _HEADER_TABLE_SIZE, _ENABLE_PUSH, _INITIAL_WINDOW_SIZE, _MAX_FRAME_SIZE = 1, 2, 4, 5
 _CANCEL = 8
+_ERRORS = (
+    *("NO_ERROR", "PROTOCOL_ERROR", "INTERNAL_ERROR", "FLOW_CONTROL_ERROR", "SETTINGS_TIMEOUT"),
+    *("STREAM_CLOSED", "FRAME_SIZE_ERROR", "REFUSED_STREAM", "CANCEL", "COMPRESSION_ERROR"),
+    *("CONNECT_ERROR", "ENHANCE_YOUR_CALM", "INADEQUATE_SECURITY", "HTTP_1_1_REQUIRED"),
+)
 _LOW_31_BITS = (1 << 31) - 1
 _DEFAULT_WINDOW, _DEFAULT_FRAME_BYTES = 65535, 1 << 14
 
@@ -46,6 +51,7 @@ class Stream:
         self.trailers: dict[str, str] | None = None  # Unless it ended without any.
         self.is_sending = True
         self.is_reset = False
+        self.error = ""  # What was given as the cause of that.
         self.credit = 0  # What has been granted beyond the initial window, less what was sent.
         self.debt = 0  # What has been received, and not granted again.
 
@@ -158,8 +164,9 @@ class Connection:
         elif kind == _GOAWAY:
             self.is_ending = True
             last_served = _NUMBER.unpack_from(payload)[0] & _LOW_31_BITS
-            if last_served < self._stream.number:
+            if last_served < self._stream.number or any(payload[4:8]):
                 self._stream.has_ended = self._stream.is_reset = True
+                self._stream.error = f"GOAWAY, {_cause_in(payload[4:])}"
 
     def _take_for_stream(self, stream: Stream, kind: int, flags: int, payload: bytearray) -> None:
         if kind == _DATA:
@@ -175,6 +182,7 @@ class Connection:
             stream.credit += _NUMBER.unpack(payload)[0] & _LOW_31_BITS
         elif kind == _RST_STREAM:
             stream.has_ended = stream.is_reset = True
+            stream.error = f"RST_STREAM, {_cause_in(payload)}"
 
         if kind in (_HEADERS, _CONTINUATION) and flags & _END_HEADERS:
             # Even a block that nobody reads adds to the decoder's table.
@@ -194,6 +202,13 @@ class Connection:
         if stream.debt > _WINDOW // 2 and not stream.has_ended:
             self._grant(stream.number, stream.debt)
             stream.debt = 0
+
+
+def _cause_in(payload: bytearray) -> str:
+    """An error code, and perhaps a remark."""
+    (code,) = _NUMBER.unpack_from(payload)
+    name = _ERRORS[code] if code < len(_ERRORS) else f"error {code}"
+    return f"{name}: {_text(bytes(payload[4:200]))!a}" if payload[4:] else name
 
 
 def _unpadded(payload: bytearray, flags: int) -> bytearray:

@@ -4,20 +4,19 @@ import contextlib
 import functools
 import hashlib
 import os
-import re
 import socket
 import stat
 import subprocess
 import threading
 from pathlib import Path
 
-from sotd import _settings
+from sotd import _native, _settings
 from sotd._daemon import fingerprints, starter
 from sotd._daemon.errors import Busy, Unavailable
+from sotd.v1.service_pb2 import LocalFileSystem
 
 SERVER = fingerprints.PACKAGE / "bin" / "sotd-server"
 
-_NETWORK_DISKS = re.compile(r"nfs4?|cifs|smb3|ceph|lustre|gpfs|beegfs|afs|fuse(\..*)?")
 _IDLE_EXIT = "10m"
 
 # A fork waits for it. A child that held a launch's pipes would keep their reader waiting.
@@ -33,13 +32,10 @@ def _socket_name() -> str:
     return f"daemon-{fingerprints.id_of(SERVER)[:8].hex()}.sock"
 
 
-def _is_on_network_disk(path: Path) -> bool:
-    real, kind = Path(os.path.realpath(path)), ""
-    for mount in Path("/proc/self/mounts").read_text(errors="surrogateescape").splitlines():
-        _, point, mount_kind = mount.split(" ")[:3]
-        if real.is_relative_to(point.replace("\\040", " ")):
-            kind = mount_kind
-    return _NETWORK_DISKS.fullmatch(kind) is not None
+def _is_on_local_disk(path: Path) -> bool:
+    """Or would be, once it is made."""
+    nearest = next(each for each in (path, *path.absolute().parents) if os.path.exists(each))
+    return _native.file_system_of(os.fsencode(nearest)) in LocalFileSystem.values()
 
 
 def _check_private(path: Path, status: os.stat_result) -> None:
@@ -85,9 +81,14 @@ def all_sockets(home: Path) -> list[Path]:
 def choose_socket(home: Path) -> Path:
     """Where this build's daemon should listen."""
     with contextlib.suppress(OSError):
-        if not _is_on_network_disk(home):  # Other hosts would see the socket and its lock.
+        if _is_on_local_disk(home):  # Other hosts would see the socket and its lock.
             return _prepare(home)
     return _prepare(_spare_folder(home))
+
+
+def private_folder(home: Path) -> Path:
+    """One on this host that nobody else can write to."""
+    return choose_socket(home).parent
 
 
 def _prepare(folder: Path) -> Path:

@@ -10,7 +10,7 @@ import socket
 import threading
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from sotd import _settings
 from sotd._daemon.errors import Denied, Unavailable
@@ -73,8 +73,13 @@ def _look_up(host: _settings.Host, flags: int) -> bool:
         if not flags:
             _trouble[host] = str(error)
         return False
-    _found[host] = list({Endpoint(host, str(record[4][0])) for record in records})
+    _found[host] = list({Endpoint(host, _with_zone(record[4])) for record in records})
     return True
+
+
+def _with_zone(address: tuple[Any, ...]) -> str:
+    """A link-local IPv6 address means nothing without its interface."""
+    return socket.getnameinfo(address, socket.NI_NUMERICHOST | socket.NI_NUMERICSERV)[0]
 
 
 def connect(endpoint: Endpoint, timeout: float) -> socket.socket:
@@ -127,6 +132,8 @@ def _load_context(
 
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.set_alpn_protocols(["h2"])
+    context.set_ecdh_curve("prime256v1")  # gRPC takes no other, and would ask for a second hello.
+    context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN  # The authority need not be a root.
     source = f"SOTD_CA_FILE ({authority})"
     try:
         if authority is None:

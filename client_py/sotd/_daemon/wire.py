@@ -76,7 +76,8 @@ class TlsWire(Wire):
 
         super().__init__(connection)
         self._incoming, self._outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
-        self._tls = context.wrap_bio(self._incoming, self._outgoing, server_hostname=host)
+        name = host.removesuffix(".").partition("%")[0]  # As a certificate spells it.
+        self._tls = context.wrap_bio(self._incoming, self._outgoing, server_hostname=name)
 
     def shake_hands(self, patience: Patience) -> None:
         """Its last message leaves with the first request."""

@@ -6,7 +6,7 @@ import functools
 import sys
 from typing import Any
 
-from sotd import _settings
+from sotd import _settings, _versions
 from sotd._dropin import imports
 
 
@@ -27,16 +27,21 @@ def _install_once() -> None:
         from sotd import _explain
 
         _explain.report_at_exit(folder)
-    imports.when_imported("paddle", _replace_static_function)
+    imports.when_imported("paddle", _replace_sot)
+
+
+def _replace_sot() -> None:
+    if not _versions.is_tested():
+        from sotd._backends import host
+
+        if not host.serves_paddle():
+            return
+    _replace_static_function()
     imports.when_imported("paddle.jit.sot", _replace_symbolic_translate)
     if _settings.capture() == "all":
-        imports.when_imported("paddle", _intercept)
+        from sotd._dropin import interception
 
-
-def _intercept() -> None:
-    from sotd._dropin import interception
-
-    interception.intercept()
+        interception.intercept()
 
 
 def _replace_static_function() -> None:

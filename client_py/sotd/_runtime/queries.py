@@ -28,14 +28,23 @@ _programs: weakref.WeakKeyDictionary[Any, Any] = weakref.WeakKeyDictionary()  # 
 # Guards call these.
 
 
-def paddle_modes() -> tuple[bool, bool, bool]:
-    """Grad mode, whether ops run as the shape rules assume, and whether precision is mixed."""
+def paddle_modes() -> tuple[bool, bool | None, bool]:
+    """Grad mode, whether views have strides (None in static mode), and mixed precision."""
     tracer = _paddle_thread_state()._dygraph_tracer_
     if tracer is not None and (modes := _native.eager_modes()):
         return modes  # Paddle's getters take a microsecond each.
     base = sys.modules["paddle"].base
-    has_strides = tracer is not None and base.framework._global_flags_["FLAGS_use_stride_kernel"]
-    return base.core._has_grad(), has_strides, has_strides and tracer._amp_level.value != 0
+    if tracer is None:
+        return base.core._has_grad(), None, False
+    has_strides = base.framework._global_flags_["FLAGS_use_stride_kernel"]
+    return base.core._has_grad(), has_strides, tracer._amp_level.value != 0
+
+
+def place_named(device: str) -> Any:
+    """False unless it is the CPU, or spelled as `paddle.get_device` would."""
+    paddle = sys.modules["paddle"]
+    is_there = device == "cpu" or device in paddle.base.core.get_available_device()
+    return is_there and paddle.device._convert_to_place(device)
 
 
 @functools.cache
@@ -245,6 +254,10 @@ def _stand_in(base: type, members: tuple[str, ...], nones: tuple[str, ...]) -> t
 
 
 # Simulations ask these.
+
+
+def type_of_shapes() -> type:
+    return getattr(sys.modules["paddle"].base.libpaddle, "Size", list)
 
 
 def picks(kind: Any, size: Any, *pool_sizes: int) -> tuple[tuple[int, ...], ...]:

@@ -2,7 +2,7 @@
 
 A name is `module.qualname`, without the module for built-ins. Paddle's owners are short:
 `ops.matmul`, `eager_ops.linear`, `core._has_grad`, `Tensor.__add__`, `dtype.float32`,
-`VarType.FP32`, `CPUPlace.cpu`.
+`VarType.FP32`, `CPUPlace.cpu`, `Place.gpu:+0`.
 """
 
 from __future__ import annotations
@@ -20,6 +20,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from sotd._builtins import __builtins__  # noqa: F401
+from sotd._values import places
 
 _HEAP_TYPE = 1 << 9
 _IMMUTABLE_TYPE = 1 << 8
@@ -105,7 +106,7 @@ def _register_paddle() -> bool:
         _by_value[kind] = owner
         for member in kind.__members__.values():
             _name_by_value(owner, member)
-    for owner in "Place", "CPUPlace", "CUDAPlace", "XPUPlace", "CustomPlace":
+    for owner in places.OWNERS:
         _register(owner, getattr(core, owner))
         _by_value[getattr(core, owner)] = owner
     place = core.Place()
@@ -121,7 +122,7 @@ def _name_by_value(owner: str, value: Any) -> str:
     elif owner in ("VarType", "AmpLevel"):
         member = value.name
     else:
-        member = str(value).removeprefix("Place(").removesuffix(")")
+        member = places.name_of(value)
     name = f"{owner}.{member}"
     _register(name, value)
     return name
@@ -252,6 +253,8 @@ def _classes_called(name: str) -> Iterator[type]:
 
 def _candidates(name: str) -> Iterator[Any]:
     owner, _, attribute = name.rpartition(".")
+    if owner in places.OWNERS and attribute.partition(":")[2].startswith(("+", "-")):
+        yield places.make(attribute, is_generic=owner == "Place")
     long_names = {short[:-1]: module for module, short in _SHORT_MODULES.items()}
     if owner == "sotd._native" or (owner.startswith("sotd.") and owner in _KNOWN_FUNCTIONS):
         importlib.import_module(owner)

@@ -6,14 +6,13 @@ import os
 import platform
 import stat
 import subprocess
-import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 import sotd
-from sotd import _settings
-from sotd._backends import host, plans
+from sotd import _settings, _versions
+from sotd._backends import host
 from sotd._daemon import dial, local, tcp
 from sotd._daemon.errors import DaemonError, Denied
 from sotd._telemetry.text import printable
@@ -28,14 +27,24 @@ class _Finding(NamedTuple):
 
 
 def register(commands: Commands) -> None:
-    add_command(commands, "doctor", _doctor, "check the set-up, and say how to mend each fault")
+    summary = "check the set-up, and say how to mend each fault"
+    add_command(commands, "doctor", _doctor, summary).add_argument(
+        "--device",
+        nargs="?",
+        const="",
+        help="also compare small jobs with eager Paddle on this device, such as gpu:0, or on"
+        " Paddle's default one",
+    )
 
 
-def _doctor(_: argparse.Namespace) -> int:
+def _doctor(options: argparse.Namespace) -> int:
     # Each of these stops at its first fault, since the later checks would only repeat it.
     is_sound = all(_show(check()) for check in (_check_settings, _check_access, _check_daemon))
     is_sound &= _show(_check_paddle())
-    return 0 if is_sound and _show(_check_capture()) else 1
+    is_sound = is_sound and _show(_check_capture())
+    if is_sound and options.device is not None:
+        is_sound = _show(_check_device(options.device))
+    return 0 if is_sound else 1
 
 
 def _show(findings: Iterator[_Finding]) -> bool:
@@ -143,22 +152,20 @@ def _check_paddle() -> Iterator[_Finding]:
     except Exception as error:
         yield _Finding("paddle", f"it cannot be imported: {error}", "pip install paddlepaddle")
         return
-    if paddle.__version__.startswith(("1.", "2.")):
-        yield _Finding("paddle", f"{paddle.__version__} is too old", "pip install -U paddlepaddle")
+    if not _versions.is_tested() and not host.target(may_warn=False).has_autograd_shim:
+        remedy = f"pip install paddlepaddle=={_versions.TESTED[-1]}, or your build of that release"
+        yield _Finding("paddle", host.describe_unserved(), remedy)
         return
     has_cinn = paddle.jit.dy2static.utils.cinn_is_available()
     backend = "paddle, with CINN" if has_cinn else "native"
     yield _Finding("paddle", f"{paddle.__version__} on {paddle.get_device()}; auto is {backend}")
-    with warnings.catch_warnings(record=True) as warned:
-        warnings.simplefilter("always", plans.PlanWarning)
-        target = host.target()
+    target = host.target(may_warn=False)
     if target.has_autograd_shim:
         vectors = target.Vectors.Name(target.vectors)
         yield _Finding("kernels", f"{vectors}, {'with' if target.has_onednn else 'without'} oneDNN")
     elif not has_cinn:
-        why = "; ".join(str(each.message).removeprefix("sotd: ") for each in warned)
-        remedy = "Build sotd for this Paddle: pip install --no-build-isolation SOURCE"
-        yield _Finding("kernels", why, remedy)
+        remedy = "Install g++ 11 or later here, and delete any file shim-*.failed in SOTD_HOME."
+        yield _Finding("kernels", f"training is not compiled: {host.trouble}", remedy)
 
 
 def _check_capture() -> Iterator[_Finding]:
@@ -167,13 +174,14 @@ def _check_capture() -> Iterator[_Finding]:
     def sample(x: paddle.Tensor) -> paddle.Tensor:
         return (paddle.tanh(x) * x + 1).sum()
 
-    os.environ.update(SOTD_STRICT="1", SOTD_WAIT="1", SOTD_BACKEND="native")
+    os.environ.update(SOTD_STRICT="1", SOTD_WAIT="1")
     remedy = (
         "SOTD_LOG_LEVEL=debug and the daemon's log tell more. SOTD_BACKEND=replay may avoid it."
     )
     x = paddle.to_tensor([0.5, 2.0], place=paddle.CPUPlace(), stop_gradient=False)
+    captured = sotd.to_static(sample, backend="native")
     try:
-        ours, eager = (paddle.grad(f(x), x)[0] for f in (sotd.to_static(sample), sample))
+        ours, eager = (paddle.grad(f(x), x)[0] for f in (captured, sample))
     except Exception as error:
         yield _Finding("capture", f"{type(error).__name__}: {error}", remedy)
         return
@@ -182,3 +190,28 @@ def _check_capture() -> Iterator[_Finding]:
         yield _Finding("capture", f"a sample of {count} compiled ops has eager's gradient")
     else:
         yield _Finding("capture", f"a gradient is {ours.tolist()}, not {eager.tolist()}", remedy)
+
+
+def _check_device(device: str) -> Iterator[_Finding]:
+    import paddle
+
+    from sotd.cli import samples
+
+    there = ["cpu", *paddle.device.get_available_device()]
+    if device and device not in there and f"{device}:0" not in there:
+        yield _Finding("device", f"Paddle has no {device}", f"Name one of: {', '.join(there)}.")
+        return
+    paddle.set_device(device or paddle.get_device())
+    remedy = "Try SOTD_BACKEND=replay. If that differs too, set SOTD_DISABLE=1, and report it."
+    for job in samples.JOBS:
+        subject, before = f"{job.__name__} on {paddle.get_device()}", sotd.stats()
+        try:
+            why = samples.difference(job)
+        except Exception as error:
+            why = f"{type(error).__name__}: {error}".strip()
+        after = sotd.stats()
+        if why:
+            yield _Finding("device", f"{subject}: {why}", remedy)
+        else:
+            ops, breaks = after.captured_ops - before.captured_ops, after.breaks - before.breaks
+            yield _Finding("device", f"{subject} matches eager (ops: {ops}, breaks: {breaks})")

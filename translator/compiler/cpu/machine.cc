@@ -19,9 +19,7 @@ std::vector<std::string> CompilerFlags(const v1::Target& worker) {
                                     "-fvisibility-inlines-hidden",
                                     "-w",
                                     "-Wno-psabi"};
-  // These passes take a fifth of the compiler's time, and find nothing in such regular loops.
-  flags.insert(flags.end(), {"-fno-schedule-insns2", "-fno-gcse", "-fno-tree-pre",
-                             "-fno-code-hoisting", "-fno-tree-vrp", "-fno-thread-jumps"});
+  flags.insert(flags.end(), kFlagsForGcc.begin(), kFlagsForGcc.end());
   if (worker.vectors() == v1::Target::AVX512) {
     flags.emplace_back("-march=x86-64-v4");
     if (worker.bfloat16() >= v1::Target::DOT_PRODUCTS) flags.emplace_back("-mavx512bf16");
@@ -44,6 +42,7 @@ Target TargetOf(const v1::Target& worker) {
           .has_fast_products = worker.has_onednn() && !has_avx2,
           .rounds_products = worker.bfloat16() != v1::Target::UNUSED,
           .has_matrix_unit = worker.has_onednn() && worker.bfloat16() == v1::Target::AMX,
+          .has_paddle_3_2 = worker.has_paddle_3_2(),
           .vector_bytes = has_avx512 ? 64
                           : has_avx2 ? 32
                                      : 16,

@@ -1,12 +1,20 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
+#include <string_view>
 
 #include "sotd/v1/plan.pb.h"
 #include "translator/compiler/ir/graph.h"
 #include "translator/compiler/target.h"
 
 namespace sotd::compiler {
+
+// The flags that Clang lacks. Those passes take a fifth of GCC's time, and find nothing in such
+// regular loops.
+inline constexpr auto kFlagsForGcc =
+    std::to_array<std::string_view>({"-fno-schedule-insns2", "-fno-gcse", "-fno-tree-pre",
+                                     "-fno-code-hoisting", "-fno-tree-vrp", "-fno-thread-jumps"});
 
 Target TargetOf(const v1::Target& worker);
 

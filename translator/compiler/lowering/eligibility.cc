@@ -70,6 +70,7 @@ absl::Status CheckHasForm(const sir::Op& op) {
 
 absl::Status CheckEligible(const sir::Graph& graph, const sir::Op& op) {
   RETURN_IF_ERROR(CheckHasForm(op));
+  if (graph.copies_views) return ops::Refuse("FLAGS_use_stride_kernel is off");
   if (op.results.empty()) return ops::Refuse("it computes nothing");
   // A write may return another object for its target, which only Paddle can make.
   const bool returns_twin = !op.writes.empty() && op.results[0].is_view;

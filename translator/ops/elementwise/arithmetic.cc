@@ -137,6 +137,9 @@ Lowered LowerScale(Site& site, const forms::Scale& form) {
 
 Outcome AddAllRule(Context& call) {
   const std::vector<Tensor> pieces = call.tensors("x");
+  // Paddle passes over a piece without axes when it compares the shapes.
+  if (std::ranges::any_of(pieces, [&](const Tensor& x) { return x.rank() != pieces[0].rank(); }))
+    return NotSupported("pieces of different ranks");
   RETURN_IF_ERROR(CheckAlike(call, pieces));
   call.Describe({"x"});
   return call.New(pieces[0].dtype, pieces[0].shape);

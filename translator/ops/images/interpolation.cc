@@ -105,12 +105,14 @@ Term Resampled(const Site& site, const forms::Interpolate& form, Term x, int64_t
   const Term ratio = SamplingRatio(site, form, x.shape()[axis], size, scale);
   const Sampling mode = form.mode;
   const bool may_be_single = !size.is_constant() || size == 1;
-  if (!may_be_single || (mode != Sampling::kLinear && mode != Sampling::kBilinear)) {
+  const bool takes_first =
+      mode == Sampling::kBilinear || (site.op.is_of_paddle_3_2 && mode != Sampling::kNearest);
+  if (!may_be_single || (mode != Sampling::kLinear && !takes_first)) {
     return Sampled(site, form, x, axis, ratio);
   }
   const Term from_first =
       Sampled(site, form, x, axis, IfLess(1.0, site.builder.Integer(size), ratio, 0.0));
-  if (mode == Sampling::kBilinear) return from_first;
+  if (takes_first) return from_first;
   return WithGradientOf(Sampled(site, form, x, axis, ratio), from_first);
 }
 

@@ -84,3 +84,14 @@
 {"b49da9b5ab30c024cc2f6bcf9a6d49f3", "_run_dygraph"},  // Python 3.11.7
 {"5f0c873b47622a1486c2524b29a38ef1", "_run_dygraph"},  // Python 3.12.1
 {"d3dc686bf8aa4a70783c0a4c73e18937", "_run_dygraph"},  // Python 3.13.0
+{"6d4715aed4cb2294cd9863a3a6bc2523", "_to"},  // Python 3.10.13
+{"643eb67e044128785f83488412baf529", "recompute"},  // Python 3.10.13
+{"a82bab605bcbc870a6c516283bf3fcb5", "_apply_optimize"},  // Python 3.10.13
+{"4fce6c45742b5ad617ec55a01c954b96", "_to"},  // Python 3.11.7
+{"b7c53c9772424c62a04809596666e6e0", "recompute"},  // Python 3.11.7
+{"cbbf073ea1c2df7058e3d3cb04931813", "_apply_optimize"},  // Python 3.11.7
+{"f0bb342591b70155fb0e94bd3b5fe419", "_to"},  // Python 3.12.1
+{"65fa52f8d10ea0d81868c53a56238706", "_apply_optimize"},  // Python 3.12.1
+{"3d81bd6d6901bd2acd6380653f464c1b", "_to"},  // Python 3.13.0
+{"cd9bd25f72c215f753bd4088d46ec005", "recompute"},  // Python 3.13.0
+{"3af222d311bb8cd6aa2a4164f8eebe79", "_apply_optimize"},  // Python 3.13.0

@@ -127,10 +127,13 @@ Value ToTensor(const Invocation& call) {
 Value MoveTensor(const Invocation& call) {
   Machine& m = call.m;
   const Value tensor = call["self"];
-  const Value device = call["device"];
+  Value device = call["device"];
+  if (m.TypeNameOf(device) == "str") {
+    device = m.As<Symbol>(device) != nullptr ? Fold(m, helpers::queries::kPlaceNamed, {device})
+                                             : Query(m, helpers::queries::kPlaceNamed, {device});
+  }
   const std::string place = m.tensors().MetaOf(tensor).place;
-  const bool stays = m.IsNone(device) || sir::PlaceNamed(m.NameOf(device)) == place ||
-                     (m.TypeNameOf(device) == "str" && TextOf(m, device) == place);
+  const bool stays = m.IsNone(device) || sir::PlaceNamed(m.NameOf(device)) == place;
   if (!stays || Truth(m, call["copy_tensor"]) || m.TypeNameOf(call["blocking"]) != "bool")
     return nullptr;
   const Value dtype = call["dtype"];

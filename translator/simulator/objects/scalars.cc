@@ -79,6 +79,23 @@ Constant ConstantArgument(Heap& heap, Value argument, const std::string& callee)
   Raise(heap, type);
 }
 
+bool NamesAccelerator(const Constant& constant) {
+  if (const auto* tuple = constant.As<Constant::Tuple>())
+    return std::ranges::any_of(tuple->items, NamesAccelerator);
+  const auto* named = constant.As<Constant::Named>();
+  return named != nullptr && named->name.find("Place.") != std::string::npos &&
+         named->name.find(':') != std::string::npos;
+}
+
+// An accelerator's name means another device in each rank, so the guards must ask for its number.
+bool MayTellDeviceNumber(Heap& heap, std::string_view callee, const Values& arguments) {
+  const bool hides_it = callee.ends_with("_place") || callee.ends_with("_type") ||
+                        callee.ends_with("._equals") || callee.ends_with("__eq__");
+  return !hides_it && std::ranges::any_of(arguments, [&](Value argument) {
+    return NamesAccelerator(ConstantArgument(heap, argument, std::string(callee)));
+  });
+}
+
 }  // namespace
 
 std::optional<Constant> ToConstant(Heap& heap, Value value) {
@@ -137,6 +154,11 @@ Value Fold(Heap& heap, const std::string& callee, const Values& arguments,
     // Equal calls share one guard node, but must not share one list.
     const Value value = heap.FromFact(*result);
     return heap.TypeNameOf(value) == "list" ? heap.List(ItemsOf(heap, value)) : value;
+  }
+  if (MayTellDeviceNumber(heap, callee, arguments) && keywords.empty()) {
+    const Value told = Query(heap, callee, arguments);
+    heap.ExpectToVary(told);
+    return heap.TypeNameOf(told) == "str" ? heap.NewSymbol(*heap.Locate(told)) : told;
   }
   Handles operands = {knowledge.Intern(Constant::Name(callee))};
   for (const Value argument : arguments) {

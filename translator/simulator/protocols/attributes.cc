@@ -38,11 +38,12 @@ bool IsNativeField(Machine& m, Value descriptor) {
 bool IsPlainField(Machine& m, Value descriptor) {
   constexpr auto kOwners = std::to_array<std::string_view>(
       {"function", "code", "cell", "type", "property", "method", "builtin_function_or_method",
-       "method_descriptor", "dtype", "VarType", "types.UnionType", "int", "float", "complex"});
+       "method_descriptor", "dtype", "VarType", "types.UnionType", "core._gpuDeviceProperties",
+       "core._customDeviceProperties", "int", "float", "complex"});
   constexpr auto kFields = std::to_array<std::string_view>(
-      {"BaseException.args", "collections.deque.maxlen", "Tensor.persistable",
-       "core.pir.Program.random_seed", helpers::native::kDispatcherFunction,
-       "core.Tracer._expected_place", "AmpLevel.value", "core.BlockDesc.id"});
+      {"BaseException.args", "collections.deque.maxlen", "core.pir.Program.random_seed",
+       helpers::native::kDispatcherFunction, "core.Tracer._expected_place", "AmpLevel.value",
+       "core.BlockDesc.id"});
   const std::string& name = m.NameOf(descriptor);
   if (name == "type.__dict__" || name == "type.__flags__" || name == "type.__annotations__") {
     return false;

@@ -88,10 +88,10 @@ Tensors::Recording& Tensors::Begin() {
   if (recording_) return *recording_;
   const Value modes = Query(*heap_, helpers::queries::kPaddleModes, {});
   const bool grad_enabled = IntOf(*heap_, Present(ItemAt(*heap_, modes, 0))) != 0;
-  if (IntOf(*heap_, Present(ItemAt(*heap_, modes, 1))) == 0) {
-    Refuse(Reason::kUnsupportedOp, "static mode, or views without strides");
-  }
+  const Value has_strides = Present(ItemAt(*heap_, modes, 1));
+  if (heap_->IsNone(has_strides)) Refuse(Reason::kUnsupportedOp, "static mode");
   recording_ = std::make_unique<Recording>(*heap_, grad_enabled);
+  if (IntOf(*heap_, has_strides) == 0) recording_->builder.CopyViews();
   if (misjudgements_ < 2) recording_->builder.LetLearnSizes();
   if (IntOf(*heap_, Present(ItemAt(*heap_, modes, 2))) != 0) amp();
   return *recording_;
@@ -263,6 +263,12 @@ const sir::TensorMeta& Tensors::MetaOf(Value tensor) {
   if (heap_->As<Tensor>(tensor) == nullptr) Refuse(Reason::kRaises, "not a tensor");
   const sir::ValueId value = GraphValueOf(tensor);
   return recording_->builder.meta(value);
+}
+
+Value Tensors::TypeOfShapes() {
+  if (type_of_shapes_ == nullptr)
+    type_of_shapes_ = Fold(*heap_, helpers::queries::kTypeOfShapes, {});
+  return type_of_shapes_;
 }
 
 Values Tensors::ValuesOf(const sir::Shape& sizes) { return Begin().sizes.ValuesOf(sizes); }

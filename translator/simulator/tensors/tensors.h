@@ -53,6 +53,8 @@ class Tensors {
   // Those whose sizes depend on data, if the value is a tensor.
   std::vector<int> LearnedAxesOf(Value value) const;
 
+  Value TypeOfShapes();  // It depends on Paddle's version.
+
   // The elements of a small tensor of ints or bools, if sizes tell them.
   std::optional<Values> ContentsOf(Value tensor);
   // Whether the value is a tensor whose data cannot be had without running the graph.
@@ -103,6 +105,7 @@ class Tensors {
   Heap* heap_;
   Gradients gradients_;
   uint32_t misjudgements_ = 0;
+  Value type_of_shapes_ = nullptr;
   std::unique_ptr<Recording> recording_;  // Made on first use, since it guards Paddle's modes.
   std::optional<Tick> early_reading_;     // The first, if it came before any derivative.
 };

@@ -137,10 +137,21 @@ Argument Context::Define(TensorMeta meta, std::vector<ValueId> aliases) {
   return Argument::Value(next_value_++);
 }
 
+bool Context::HasContiguousArguments() const {
+  bool are_contiguous = true;
+  for (const Argument& argument : op_.arguments) {
+    argument.ForEachValue([&](ValueId id) {
+      are_contiguous &= !builder_.is_tensor(id) || builder_.meta(id).IsSurelyContiguous();
+    });
+  }
+  return are_contiguous;
+}
+
 Argument Context::New(DType dtype, Shape shape) {
   // On accelerators, some kernels copy the layout of an argument.
   std::optional<Shape> strides;
-  if (on_cpu()) strides = ContiguousStrides(shape);
+  if (on_cpu() || builder_.copies_views_ || HasContiguousArguments())
+    strides = ContiguousStrides(shape);
   return Define({dtype, std::move(shape), std::move(strides), !needs_gradient_, place_}, {});
 }
 
@@ -150,10 +161,14 @@ Argument Context::Filled(DType dtype, Shape shape, Constant fill) {
 }
 
 Argument Context::MayView(const Tensor& base, Shape shape) {
-  return Define({base.dtype, std::move(shape), std::nullopt, !needs_gradient_, place_}, {base.id});
+  std::optional<Shape> strides;
+  if (builder_.copies_views_) strides = ContiguousStrides(shape);
+  return Define({base.dtype, std::move(shape), std::move(strides), !needs_gradient_, place_},
+                {base.id});
 }
 
 Argument Context::View(const Tensor& base, Shape shape, std::optional<Shape> strides) {
+  if (builder_.copies_views_) return MayView(base, std::move(shape));
   const bool has_storage = !IsEmpty(shape);
   Argument view = Define(
       {base.dtype, std::move(shape), std::move(strides), !needs_gradient_, place_}, {base.id});

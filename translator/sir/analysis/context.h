@@ -150,6 +150,7 @@ class Context {
   std::optional<double> FloatIn(const Tensor& tensor) const;
   bool Fits(Parameter::Type type, const Argument& argument) const;
   absl::Status FindPlace();
+  bool HasContiguousArguments() const;
   absl::Status CheckKernel();
   // Whether the result is the argument again, whatever its dtype and shape are.
   bool IsIdentity() const;

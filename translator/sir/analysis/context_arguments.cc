@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <set>
 
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
@@ -160,20 +161,24 @@ bool Context::Fits(Type type, const Argument& argument) const {
   return false;
 }
 
+// A place among the arguments decides. Otherwise Paddle takes tensors from the CPU to the
+// accelerator.
 absl::Status Context::FindPlace() {
-  bool is_mixed = false;
-  const auto meet = [&](const std::string& place) {
-    is_mixed |= !place_.empty() && place_ != place;
-    place_ = place;
-  };
+  std::set<std::string> places;
+  std::optional<std::string> given;
   for (const Argument& argument : op_.arguments) {
     const std::optional<std::string> place = PlaceOfArgument(argument);
-    if (place && !place->starts_with("undefined")) meet(*place);
+    if (place && !place->starts_with("undefined")) given = place;
     argument.ForEachValue([&](ValueId id) {
-      if (builder_.is_tensor(id)) meet(builder_.meta(id).place);
+      if (builder_.is_tensor(id)) places.insert(builder_.meta(id).place);
     });
   }
-  if (is_mixed && (rule().traits & kMoves) == 0) return NotSupported("tensors on several devices");
+  if (places.size() > 1 && !in_place()) places.erase("cpu");
+  const bool leaves_accelerator =
+      given && !places.empty() && !places.contains(*given) && !places.contains("cpu");
+  if ((places.size() > 1 || leaves_accelerator) && (rule().traits & kMoves) == 0)
+    return NotSupported("tensors on several devices");
+  place_ = given.value_or(places.empty() ? "" : *places.begin());
   if (place_.ends_with("pinned")) return NotSupported("pinned memory");
   return absl::OkStatus();
 }

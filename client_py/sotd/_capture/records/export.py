@@ -14,7 +14,7 @@ from sotd import _leaves
 from sotd._backends import spelling
 from sotd._backends.inspection import inspect_graph
 from sotd._telemetry.text import graph_id, printable
-from sotd._values import metas, naming
+from sotd._values import metas, naming, places
 from sotd.v1.inspection_pb2 import Inspection
 
 _TEMPLATE = '''\
@@ -132,7 +132,9 @@ def _spec(value: Any) -> str:
     if type(strides) is int:
         raise ValueError("it takes a sparse gradient, which a script cannot make up")
     dtype, place = (str(naming.name_of(each)).partition(".")[2] for each in (dtype, place))
-    return ", ".join(map(repr, (dtype, list(shape), list(strides), stop_gradient, place)))
+    return ", ".join(
+        map(repr, (dtype, list(shape), list(strides), stop_gradient, places.device_of(place)))
+    )
 
 
 def _leaves_source() -> str:

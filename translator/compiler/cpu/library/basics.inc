@@ -1,4 +1,5 @@
-// What kernels of both precisions share.
+// What kernels of both precisions share. The library is C++17 for GCC and Clang, so no lambda may
+// capture a structured binding.
 
 #define INLINE [[gnu::always_inline]] inline
 #define ENTRY_POINT(name) \

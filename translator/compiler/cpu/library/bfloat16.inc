@@ -23,7 +23,7 @@ INLINE Vector PairedNeighbours(Vector low, Vector high) {
   asm("vcvtne2ps2bf16 %2, %1, %0" : "=v"(pairs) : "v"(high), "v"(low));
   return pairs;
 #else
-  return Paired(__builtin_shuffle(low, high, 2 * kPlace), __builtin_shuffle(low, high, 2 * kPlace + 1));
+  return Paired(Shuffled(low, high, 2 * kPlace), Shuffled(low, high, 2 * kPlace + 1));
 #endif
 }
 

@@ -160,7 +160,9 @@ INLINE Product ProductOf(float* result, const ConvolutionSizes& sizes,
 INLINE bool ConvolveByLines(const float* image, const float* weights, const ConvolutionSizes& sizes,
                             const Product& product) {
   constexpr long kFewFilters = 64, kCachedElements = 1 << 12;
-  const auto [batch, channels, y, x, chunk] = sizes.window;
+  const long batch = sizes.window.batch, channels = sizes.window.channels;
+  const WindowAxis y = sizes.window.y, x = sizes.window.x;
+  const Chunk chunk = sizes.window.chunk;
   const Microkernels& microkernels = product.microkernels;
   const long run = x.window * channels, step = x.stride * channels;
   const long line = (x.result - 1) * step + run, reach = (y.window - 1) * y.dilation + 1;

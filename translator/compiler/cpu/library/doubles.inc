@@ -22,7 +22,11 @@ INLINE void StorePart(double* to, Vector x, long count) {
 INLINE Vector MultiplyAdd(Vector a, Vector b, Vector c) {
   return __builtin_ia32_vfmaddpd512_mask(a, b, c, -1, kCurrentRounding);
 }
+#if __clang__
+INLINE Vector Sqrt(Vector x) { return __builtin_ia32_sqrtpd512(x, kCurrentRounding); }
+#else
 INLINE Vector Sqrt(Vector x) { return __builtin_ia32_sqrtpd512_mask(x, x, -1, kCurrentRounding); }
+#endif
 #elif defined(__AVX2__) && LANES == 4
 using Mask [[gnu::vector_size(32)]] = long long;
 INLINE Vector LoadPart(const double* from, long count) {

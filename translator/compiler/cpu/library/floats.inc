@@ -15,7 +15,11 @@ INLINE void StorePart(float* to, Vector x, long count) {
 INLINE Vector MultiplyAdd(Vector a, Vector b, Vector c) {
   return __builtin_ia32_vfmaddps512_mask(a, b, c, -1, kCurrentRounding);
 }
+#if __clang__
+INLINE Vector Sqrt(Vector x) { return __builtin_ia32_sqrtps512(x, kCurrentRounding); }
+#else
 INLINE Vector Sqrt(Vector x) { return __builtin_ia32_sqrtps512_mask(x, x, -1, kCurrentRounding); }
+#endif
 INLINE Vector AtLeast(Vector x, Vector least) { return x < least ? least : x; }
 INLINE Vector AtMost(Vector x, Vector most) { return x > most ? most : x; }
 #elif defined(__AVX2__) && LANES == 8
@@ -52,8 +56,8 @@ INLINE Vector AtLeast(Vector x, Vector least) { return x < least ? least : x; }
 INLINE Vector AtMost(Vector x, Vector most) { return x > most ? most : x; }
 #endif
 
-// The compiler would widen and narrow bools in several steps, or lane by lane.
-#if defined(__AVX512BW__) && defined(__AVX512VL__) && LANES == 16
+// GCC would widen and narrow bools in several steps, or lane by lane.
+#if defined(__AVX512BW__) && defined(__AVX512VL__) && LANES == 16 && !__clang__
 using Bytes [[gnu::vector_size(16)]] = char;
 INLINE Vector Load(const Bool* from, long count) {
   const Bytes bytes =

@@ -30,12 +30,12 @@ constexpr long kLeastLong = -__LONG_MAX__ - 1;
 
 INLINE Longs SplatLong(long x) { return {Words{} + (unsigned long)x, Words{} + (unsigned long)x}; }
 INLINE Integers Narrowed(Longs x) {
-  return __builtin_shuffle((Integers)x.low, (Integers)x.high, kLane * 2);
+  return Shuffled((Integers)x.low, (Integers)x.high, kLane * 2);
 }
 INLINE Longs Widened(Integers x) {
   constexpr Integers kInterleaved = kLane / 2 + kLane % 2 * (int)kLanes;
-  return {(Words)__builtin_shuffle(x, x >> 31, kInterleaved),
-          (Words)__builtin_shuffle(x, x >> 31, kInterleaved + (int)kLanes / 2)};
+  return {(Words)Shuffled(x, x >> 31, kInterleaved),
+          (Words)Shuffled(x, x >> 31, kInterleaved + (int)kLanes / 2)};
 }
 
 // AVX2 converts only 32-bit integers by the vector.
@@ -48,7 +48,7 @@ INLINE bool IsZero(Integers x) {
 #endif
 
 INLINE Vector ToFloats(Longs x) {
-#if defined(__AVX512DQ__) && LANES == 16
+#if defined(__AVX512DQ__) && LANES == 16 && !__clang__
   const auto half = [](Words words) __attribute__((always_inline)) {
     using Signed [[gnu::vector_size(64)]] = long long;
     using Floats [[gnu::vector_size(32)]] = float;

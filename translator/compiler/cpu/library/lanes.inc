@@ -22,7 +22,7 @@ INLINE Vector Max(Vector a, Vector b) { return b != b ? b : (b > a ? b : a); }
 // Both give their result in every lane.
 INLINE Vector SumOfLanes(Vector x) {
 #pragma GCC unroll 4
-  for (int gap = kLanes / 2; gap > 0; gap /= 2) x += __builtin_shuffle(x, kPlace ^ gap);
+  for (int gap = kLanes / 2; gap > 0; gap /= 2) x += Shuffled(x, x, kPlace ^ gap);
   return x;
 }
 
@@ -31,8 +31,8 @@ INLINE Vector MaxOfLanes(Vector x) {
   Bits is_nan = x != x;
 #pragma GCC unroll 4
   for (int gap = kLanes / 2; gap > 0; gap /= 2) {
-    x = AtLeast(x, __builtin_shuffle(x, kPlace ^ gap));
-    is_nan |= __builtin_shuffle(is_nan, kPlace ^ gap);
+    x = AtLeast(x, Shuffled(x, x, kPlace ^ gap));
+    is_nan |= Shuffled(is_nan, is_nan, kPlace ^ gap);
   }
   return (Vector)((Bits)x | is_nan);
 }

@@ -105,7 +105,7 @@ INLINE void MultiplyByStreams(const Real* left, const Real* right, const Product
   const long streams = has_bands ? 4 : sizes.rows <= 4 ? 8 : 16;
   // It is odd, or the bands would start in the same sets of a cache.
   const long band = has_bands ? DivideRoundingUp(sizes.depth, streams) | 1 : 1;
-  const auto [first, end] = product.columns;
+  const long first = product.columns.begin, end = product.columns.end;
   const Range rest = {end - product.columns.size() % width, end};
   for (long k = 0; k < (has_bands ? Least(band, sizes.depth) : sizes.depth); k += has_bands ? 1 : streams) {
     const long depth = Least(DivideRoundingUp(sizes.depth - k, band), streams);

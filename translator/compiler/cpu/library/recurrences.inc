@@ -148,7 +148,7 @@ template <typename Cell>
                                          const float* weights, const float* is_live, float* slopes,
                                          RecurrenceSizes sizes, const Microkernels& microkernels,
                                          float* workspace, Chunk chunk) {
-  const auto [steps, sequences, width] = sizes;
+  const long steps = sizes.steps, sequences = sizes.sequences, width = sizes.width;
   const auto [begin, end] = chunk.Of(sequences, microkernels.full.rows);
   if (begin == end) return;
   const long gates = Cell::kGates * width, record_length = Cell::kKept * width + gates;

@@ -4,7 +4,7 @@
 template <int kRun, int kHalf>
 INLINE Vector ZipInFours(Vector a, Vector b) {
   constexpr Bits kFromB = kPlace / kRun % 2 * (int)kLanes;
-  return __builtin_shuffle(
+  return Shuffled(
       a, b,
       kPlace / 4 * 4 + 2 * kHalf + kPlace % 4 / 2 * (2 - kRun) + kPlace % 2 * (kRun - 1) + kFromB);
 }
@@ -29,8 +29,8 @@ INLINE void TransposeSquare(Vector (&rows)[kLanes]) {
 #pragma GCC unroll 8
     for (long i = 0; i < kLanes / 2; ++i) {
       const long first = i / 4 * 8 + i % 4;
-      dealt[i] = __builtin_shuffle(rows[first], rows[first + 4], kEvenFours);
-      dealt[i + kLanes / 2] = __builtin_shuffle(rows[first], rows[first + 4], kEvenFours + 4);
+      dealt[i] = Shuffled(rows[first], rows[first + 4], kEvenFours);
+      dealt[i + kLanes / 2] = Shuffled(rows[first], rows[first + 4], kEvenFours + 4);
     }
 #pragma GCC unroll 16
     for (long i = 0; i < kLanes; ++i) rows[i] = dealt[i];

@@ -25,6 +25,19 @@ constexpr Integers kLane = EACH_LANE;
 constexpr Bits kPlace = EACH_LANE;
 #undef EACH_LANE
 
+// Lane i is that of `a`, and then of `b`, which `picks[i]` counts to.
+template <typename Lanes, typename Picks>
+INLINE Lanes Shuffled(Lanes a, Lanes b, Picks picks) {
+#if __clang__
+  Lanes x;
+#pragma unroll
+  for (long i = 0; i < kLanes; ++i) x[i] = picks[i] < kLanes ? a[picks[i] % kLanes] : b[picks[i] % kLanes];
+  return x;
+#else
+  return __builtin_shuffle(a, b, picks);
+#endif
+}
+
 INLINE Vector Splat(Real x) { return x - Vector{}; }
 INLINE Bits InUse(long count) { return kPlace < (int)Least(count, kLanes); }
 INLINE Vector FirstLanes(Vector x, long count, Vector rest) { return InUse(count) ? x : rest; }

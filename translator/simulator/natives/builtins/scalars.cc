@@ -16,7 +16,7 @@ namespace {
 
 constexpr auto kPureOwners = std::to_array<std::string_view>(
     {"str", "bytes", "int", "bool", "float", "complex", "NoneType", "math", "cmath", "dtype",
-     "VarType", "Place", "CPUPlace", "AmpLevel"});
+     "VarType", "Place", "CPUPlace", "CUDAPlace", "XPUPlace", "CustomPlace", "AmpLevel"});
 constexpr auto kPureFunctions =
     std::to_array<std::string_view>({"ascii", "bin", "chr", "divmod", "hex", "oct", "ord", "pow"});
 constexpr auto kImpureMethods = std::to_array<std::string_view>(

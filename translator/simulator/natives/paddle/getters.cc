@@ -19,6 +19,15 @@ constexpr const char* kAmbientGetters[] = {
     "core.get_available_custom_device",
     "core.get_available_device",
     "core.get_all_device_type",
+    "core.get_cuda_device_count",
+    "core.get_xpu_device_count",
+    "core.get_custom_device_count",
+    "core.cudnn_version",
+    "core.nccl_version",
+    "core.is_float16_supported",
+    "CUDAPlace",
+    "XPUPlace",
+    "CustomPlace",
     "core._is_fwd_prim_enabled",
     "core._is_bwd_prim_enabled",
 };
@@ -38,7 +47,7 @@ void AddTensorMeta(Natives& n) {
   };
   using Meta = const sir::TensorMeta&;
   add("Tensor.shape.__get__", [](Machine& m, Meta meta) {
-    return m.New(m.Named("core.Size"),
+    return m.New(m.tensors().TypeOfShapes(),
                  Sequence{.items = m.tensors().ValuesOf(meta.shape), .is_mutable = true});
   });
   add("Tensor.strides.__get__ Tensor.get_strides",
@@ -137,6 +146,35 @@ void AddPaddleNatives(Natives& n) {
   n.Add("core.size_of_dtype", {1, 1},
         [](Machine& m, const Arguments& a) { return Fold(m, "core.size_of_dtype", a.values); });
   n.Add("CPUPlace", {0, 0}, [](Machine& m, const Arguments&) { return m.Named("CPUPlace.cpu"); });
+  // The number of a device differs between ranks, so it is a symbol, and these take it as one.
+  for (const std::string name :
+       {"core.get_cuda_current_device_id", "core.get_xpu_current_device_id"}) {
+    n.Add(name, {0, 0}, [name](Machine& m, const Arguments&) {
+      const Value number = Query(m, name, {});
+      m.ExpectToVary(number);
+      return number;
+    });
+  }
+  for (const std::string name : {"core.get_device_properties", "core.get_xpu_device_version"}) {
+    n.Add(name, {1, 2}, [name](Machine& m, const Arguments& a) {
+      return m.As<Symbol>(a.values.back()) != nullptr ? Fold(m, name, a.values)
+                                                      : Query(m, name, a.values);
+    });
+  }
+  // A tensor that an op has made is not, and saying so again changes nothing.
+  const auto is_made = [](Machine& m, Value x) {
+    const auto* tensor = m.As<Tensor>(x);
+    return tensor != nullptr && tensor->original == nullptr && !m.Open(x)->source &&
+           !m.tensors().builder()->IsOutside(*tensor->value);
+  };
+  n.Add("Tensor.persistable.__get__", {1, 1}, [=](Machine& m, const Arguments& a) {
+    return is_made(m, a[0]) ? m.Bool(false) : Present(m.GetField(a[0], "Tensor.persistable"));
+  });
+  n.Add("Tensor.persistable.__set__", {2, 2}, [=](Machine& m, const Arguments& a) {
+    if (!is_made(m, a[0]) || m.TypeNameOf(a[1]) != "bool" || Truth(m, a[1]))
+      Refuse(Reason::kNativeCall, "a change of Tensor.persistable");
+    return m.None();
+  });
   for (const std::string name : kAmbientGetters) {
     n.Add(name, {0, 2},
           [name](Machine& m, const Arguments& a) { return Query(m, name, a.values); });

@@ -1,0 +1,82 @@
+"""Accelerators, as far as four simulated devices show them."""
+
+import json
+import sys
+
+import pytest
+
+from tests.capture.test_cases import CASES, FILES, count_of
+from tests.support import paddles
+
+RANK = """
+import json, sys, paddle, sotd
+
+paddle.set_device(sys.argv[1])
+layer, x = paddle.nn.TransformerEncoderLayer(16, 2, 32), paddle.randn([2, 5, 16])
+
+def forward(x):
+    with paddle.amp.auto_cast(enable=False):
+        y = layer(x).contiguous() + paddle.arange(16.0)
+    y = paddle.nn.functional.scaled_dot_product_attention(*[y.reshape([2, 5, 2, 8])] * 3)
+    if "xpu" in paddle.get_device() or not y.is_contiguous():
+        y = -y
+    return y.to(paddle.get_device()) * x.place.custom_device_id(), y.cpu(), paddle.get_device()
+
+def outcome(function):
+    paddle.seed(0)
+    y, on_cpu, device = function(x)
+    return y.tolist(), str(y.place), on_cpu.tolist(), str(on_cpu.place), device
+
+assert outcome(sotd.to_static(forward)) == outcome(forward)
+stats = sotd.stats()
+print(json.dumps([stats.translations, stats.breaks, stats.fallbacks, stats.graphs]))
+"""
+
+UNDONE = """
+import paddle, sotd
+
+def draws(x, ids):
+    y = paddle.rand([2]) + paddle.to_tensor(x).cpu().uniform_()
+    return paddle.nn.functional.embedding(ids, y[None])
+
+def outcome(function):
+    paddle.seed(0)
+    try:
+        function(paddle.ones([2]), paddle.to_tensor([7]))
+    except ValueError:
+        return paddle.rand([2]).tolist(), paddle.ones([2]).cpu().uniform_().tolist()
+
+want = outcome(draws)
+assert want and outcome(sotd.to_static(draws)) == want
+assert sotd.stats().graphs == 1
+"""
+
+
+@pytest.fixture(scope="module")
+def devices(tmp_path_factory):
+    return paddles.with_fake_devices(tmp_path_factory.mktemp("devices"))
+
+
+def test_all_ranks_share_one_translation(fresh_home, devices):
+    ranks = [fresh_home.start_worker(RANK, f"fake:{rank}", **devices) for rank in range(4)]
+    counts = [json.loads(fresh_home.finish(rank).stdout) for rank in ranks]
+    assert sorted(counts) == [[0, 0, 0, 1]] * 3 + [[1, 0, 0, 1]]
+    assert json.loads(fresh_home.run_worker(RANK, "fake:2", **devices).stdout) == [0, 0, 0, 1]
+
+
+def test_a_graph_that_raises_leaves_each_generator_as_eager_does(session_home, devices):
+    session_home.run_worker(UNDONE, **devices)
+
+
+@pytest.mark.parametrize("is_on_cpu", [True, False])
+def test_every_case_matches_eager_without_strides(is_on_cpu, session_home, devices):
+    variables = {"FLAGS_use_stride_kernel": 0} if is_on_cpu else devices
+    process = session_home.start(sys.executable, CASES / "run.py", *FILES, **variables)
+    count = count_of("case_", *FILES)
+    assert process.communicate(timeout=900)[0] == f"{count} of {count} cases match eager\n"
+
+
+def test_the_doctor_compares_a_device_with_eager(session_home, devices):
+    report = session_home.sotd("doctor", "--device", "fake:3", **devices, SOTD_BACKEND=None).stdout
+    assert "transformer on fake:3 matches eager" in report
+    assert "Paddle has no gpu:7" in session_home.sotd("doctor", "--device=gpu:7", status=1).stdout
