@@ -40,7 +40,7 @@ add_subdirectory(server)
 add_subdirectory(client_py)
 
 add_custom_target(sotd_package)
-add_dependencies(sotd_package sotd-server sotd_native)
+add_dependencies(sotd_package sotd-server sotd_routines sotd_native)
 if(TARGET sotd_shim)
   add_dependencies(sotd_package sotd_shim)
 endif()

@@ -56,6 +56,7 @@ inline constexpr char kSegmentCount[] = "sotd._runtime.queries.segment_count";
 inline constexpr char kStoredValue[] = "sotd._runtime.queries.stored_value";
 inline constexpr char kStringsIn[] = "sotd._runtime.queries.strings_in";
 inline constexpr char kTupleFieldIndex[] = "sotd._runtime.queries.tuple_field_index";
+inline constexpr char kFullName[] = "sotd._runtime.queries.full_name";
 inline constexpr char kUnbound[] = "sotd._runtime.queries.unbound";
 inline constexpr char kUnion[] = "sotd._runtime.queries.union";
 inline constexpr char kWarningLog[] = "sotd._runtime.queries.warning_log";

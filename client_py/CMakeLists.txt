@@ -17,6 +17,7 @@ Python_add_library(sotd_native MODULE WITH_SOABI ${sources})
 target_link_libraries(sotd_native PRIVATE sotd_settings Threads::Threads ${CMAKE_DL_LIBS})
 target_include_directories(sotd_native SYSTEM PRIVATE ${onednn_include})
 target_compile_definitions(sotd_native PRIVATE "SOTD_WITH_ONEDNN=$<BOOL:${onednn_include}>")
+target_compile_definitions(sotd_native PRIVATE SOTD_VERSION="${PROJECT_VERSION}")
 target_link_options(sotd_native PRIVATE LINKER:--build-id=sha1)  # Part of every cache key.
 # It runs on every call, so it is optimised in every kind of build. A call finds the caches cold,
 # where each stub of the PLT would be one more miss.

@@ -11,3 +11,8 @@ target_link_options(sotd-server PRIVATE LINKER:--build-id=sha1)
 set_target_properties(sotd-server PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${SOTD_PACKAGE_DIR}/bin")
 # A shared Abseil knows a flag's type by the address of a symbol, which must not be hidden.
 set_target_properties(sotd-server PROPERTIES CXX_VISIBILITY_PRESET default)
+
+add_executable(prebuild_routines prebuild/main.cc)
+target_link_libraries(prebuild_routines PRIVATE sotd_server)
+add_custom_target(sotd_routines ALL
+                  COMMAND prebuild_routines "${CMAKE_CXX_COMPILER}" "${SOTD_PACKAGE_DIR}/bin" VERBATIM)

@@ -66,6 +66,7 @@ ABSL_FLAG(absl::Duration, handover_after, absl::Seconds(10),
 ABSL_FLAG(absl::Duration, answer_limit, absl::Minutes(2), "How long a worker may be silent");
 ABSL_FLAG(std::string, compiler, "", "The C++ compiler; c++, g++ or clang++ if empty");
 ABSL_FLAG(uint16_t, compile_jobs, 0, "Compilations at once; 0: half of the cores");
+ABSL_FLAG(uint16_t, compile_cores, 0, "How many cores those share; 0: all");
 ABSL_FLAG(uint32_t, compile_memory_mb, 4096,
           "How much address space the compiler may take; 0: any");
 ABSL_FLAG(absl::Duration, compile_limit, absl::Minutes(5), "How long the compiler may run");
@@ -230,6 +231,7 @@ absl::StatusOr<Settings> ReadSettings(int argc, char** argv) {
       .answer_limit = LimitOf(FLAGS_answer_limit),
       .compiler = GetFlag(FLAGS_compiler),
       .compile_jobs = jobs > 0 ? jobs : std::max(1, cores / 2),
+      .compile_cores = GetFlag(FLAGS_compile_cores) > 0 ? GetFlag(FLAGS_compile_cores) : cores,
       .compile_memory_mb = GetFlag(FLAGS_compile_memory_mb),
       .compile_limit = LimitOf(FLAGS_compile_limit),
       .retry_after =

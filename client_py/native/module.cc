@@ -2,6 +2,7 @@
 
 #include "client_py/native/dispatch/dispatcher.h"
 #include "client_py/native/facts/bindings.h"
+#include "client_py/native/ledger.h"
 #include "client_py/native/plan/graph.h"
 #include "client_py/native/program/machine.h"
 #include "client_py/native/python.h"
@@ -12,6 +13,9 @@ PyMODINIT_FUNC PyInit__native() {
   return sotd::native::Guarded([] {
     Ref module = Ref::Checked(PyModule_Create(&definition));
     sotd::native::AddMachineQueries(module.get());
+    if (PyModule_AddStringConstant(module.get(), "VERSION", SOTD_VERSION) < 0)
+      throw sotd::native::PythonError();
+    sotd::native::AddLedger(module.get());
     sotd::native::AddPlans(module.get());
     sotd::native::AddFacts(module.get());
     sotd::native::AddDispatch(module.get());

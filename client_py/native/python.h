@@ -142,4 +142,14 @@ inline std::vector<Ref> Items(PyObject* iterable) {
   return items;
 }
 
+// `item` gives a new reference, or null with an error set.
+template <typename Maker>
+Ref ListOf(size_t count, const Maker& item) {
+  Ref list = Ref::Checked(PyList_New(static_cast<Py_ssize_t>(count)));
+  for (size_t i = 0; i < count; ++i) {
+    PyList_SET_ITEM(list.get(), i, Ref::Checked(static_cast<PyObject*>(item(i))).release());
+  }
+  return list;
+}
+
 }  // namespace sotd::native

@@ -21,8 +21,10 @@ if TYPE_CHECKING:
     )
     from sotd._daemon import DaemonError, DaemonWarning
     from sotd._dropin.installation import install
-    from sotd._explain import Report, explain
+    from sotd._explain import Report, explain, report
     from sotd._telemetry.counting import Stats, Verdict
+
+    __version__: str
 
 __all__ = [
     "CheckWarning",
@@ -41,6 +43,7 @@ __all__ = [
     "freeze",
     "install",
     "psdb",
+    "report",
     "reset",
     "stats",
     "symbolic_translate",
@@ -59,7 +62,7 @@ _NAMES_BY_MODULE = {
     ),
     "_daemon": ("DaemonError", "DaemonWarning"),
     "_dropin.installation": ("install",),
-    "_explain": ("Report", "explain"),
+    "_explain": ("Report", "explain", "report"),
     "_telemetry.counting": ("Stats", "Verdict"),
 }
 
@@ -72,6 +75,8 @@ if not TYPE_CHECKING:  # A type checker would take any name for one of these.
 
         if name == "psdb":
             return import_module("sotd.psdb")
+        if name == "__version__":
+            return import_module("sotd._native").VERSION
         for module, names in _NAMES_BY_MODULE.items():
             if name in names:
                 globals()[name] = value = getattr(import_module(f"sotd.{module}"), name)

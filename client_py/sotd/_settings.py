@@ -207,7 +207,7 @@ plaintext = _Variable("SOTD_PLAINTEXT", _switch, False)
 # Whose entries to use, if not those of the credential's own tenant.
 tenant = _Variable[str | None]("SOTD_TENANT", _tenant, None)
 
-_wait = _Variable("SOTD_WAIT", _switch, False)
+_wait = _Variable[bool | None]("SOTD_WAIT", _switch, None)
 _backend = _Variable[str | None]("SOTD_BACKEND", _choice(BACKENDS), None)
 _precision = _Variable[str | None]("SOTD_PRECISION", _choice(PRECISIONS), None)
 _files = {f"SOTD_{name}": _Variable[Path | None](f"SOTD_{name}", _file, None) for name in _FILES}
@@ -216,6 +216,11 @@ _files = {f"SOTD_{name}": _Variable[Path | None](f"SOTD_{name}", _file, None) fo
 def wait() -> bool:
     """Whether a graph waits for its native plan, so that a seeded run repeats bit for bit."""
     return _wait() or any(map(_is_flag_set, _DETERMINISTIC_FLAGS))
+
+
+def may_wait() -> bool:
+    """Whether a graph waits for its native plan if that should be quicker than a call on replay."""
+    return _wait() is not False
 
 
 def _is_flag_set(name: str) -> bool:

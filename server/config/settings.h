@@ -47,6 +47,7 @@ struct Settings {
 
   std::string compiler;
   int compile_jobs = 0;
+  int compile_cores = 0;
   uint32_t compile_memory_mb = 0;
   Duration compile_limit;
   Duration retry_after;

@@ -16,7 +16,6 @@
 namespace sotd::server {
 namespace {
 
-constexpr int kLifelineDescriptor = ChildProcess::kOutputDescriptor + 1;
 constexpr int kNiceness = 5;  // Training comes first.
 
 // Signal-driven input, with SIGKILL as the signal. PR_SET_PDEATHSIG would reach a compiler's driver
@@ -32,7 +31,7 @@ void KillGroupAtHangUp(const Descriptor& reading_end, pid_t group) {
 absl::StatusOr<ChildProcess> ChildProcess::Start(std::vector<std::string> command,
                                                  const Descriptor& input,
                                                  const Descriptor& messages,
-                                                 const Descriptor& output) {
+                                                 std::span<const Descriptor> files) {
   const auto failure = [&](int error) {
     return absl::InternalError(absl::StrCat("cannot run ", command[0], ": ", std::strerror(error)));
   };
@@ -51,8 +50,10 @@ absl::StatusOr<ChildProcess> ChildProcess::Start(std::vector<std::string> comman
   posix_spawn_file_actions_adddup2(&actions, input.get(), STDIN_FILENO);
   posix_spawn_file_actions_adddup2(&actions, messages.get(), STDOUT_FILENO);
   posix_spawn_file_actions_adddup2(&actions, messages.get(), STDERR_FILENO);
-  posix_spawn_file_actions_adddup2(&actions, output.get(), kOutputDescriptor);
-  posix_spawn_file_actions_adddup2(&actions, childs_end.get(), kLifelineDescriptor);
+  // A descriptor that is duplicated to itself stays open in the program.
+  for (const Descriptor& file : files)
+    posix_spawn_file_actions_adddup2(&actions, file.get(), file.get());
+  posix_spawn_file_actions_adddup2(&actions, childs_end.get(), childs_end.get());
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
   sigset_t signals;

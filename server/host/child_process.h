@@ -4,6 +4,7 @@
 
 #include <chrono>
 #include <optional>
+#include <span>
 #include <stop_token>
 #include <string>
 #include <utility>
@@ -18,12 +19,11 @@ namespace sotd::server {
 // neither this object nor the daemon, even if the daemon is killed.
 class ChildProcess {
  public:
-  static constexpr int kOutputDescriptor = 3;
-
-  // `command` starts with a path. The program prints to `messages`.
+  // `command` starts with a path. The program prints to `messages`, and has each of the `files`
+  // under the same Path as we do.
   static absl::StatusOr<ChildProcess> Start(std::vector<std::string> command,
                                             const Descriptor& input, const Descriptor& messages,
-                                            const Descriptor& output);
+                                            std::span<const Descriptor> files);
 
   // The wait status, or nullopt if the group was killed for `limit` or `stop`. Call it once.
   std::optional<int> Await(std::chrono::milliseconds limit, const std::stop_token& stop);

@@ -22,13 +22,15 @@ Service::Service(const Settings& settings, const Access& access, Tenants& tenant
     : settings_(settings),
       tenants_(tenants),
       gate_(access, tenants, settings.max_streams),
-      translations_(tenants, std::move(translator), settings.handover_after),
+      translations_(tenants, std::move(translator), settings.handover_after,
+                    std::bind_front(&Compilations::Anticipate, &compilations_)),
       compilations_({.name = settings.compiler,
                      .time_limit = settings.compile_limit,
                      .memory_mb = settings.compile_memory_mb},
                     {.threads = settings.compile_jobs,
                      .capacity = kMaxQueuedCompilations,
-                     .retry_after = settings.retry_after}),
+                     .retry_after = settings.retry_after},
+                    settings.compile_cores),
       reporter_(StorePath(settings.home), access, tenants, gate_, compilations_),
       stop_(std::move(stop)) {}
 
@@ -62,6 +64,13 @@ grpc::Status Service::Compile(
     SupervisedStream peer(*context, *stream);
     return peer.Run([&] { return compilations_.Serve(caller.tenant, peer); },
                     settings_.answer_limit);
+  });
+}
+
+grpc::Status Service::Hasten(grpc::ServerContext* context, const v1::HastenRequest* request,
+                             v1::HastenReply*) {
+  return gate_.Handle(*context, {"Hasten", Role::kWorker}, [&](const Caller& caller) {
+    return compilations_.Hasten(caller.tenant, *request);
   });
 }
 

@@ -35,6 +35,8 @@ class Service final : public v1::Daemon::Service {
   grpc::Status Compile(
       grpc::ServerContext* context,
       grpc::ServerReaderWriter<v1::CompileReply, v1::CompileRequest>* stream) override;
+  grpc::Status Hasten(grpc::ServerContext* context, const v1::HastenRequest* request,
+                      v1::HastenReply* reply) override;
   grpc::Status Inspect(
       grpc::ServerContext* context,
       grpc::ServerReaderWriter<v1::Inspection, v1::CompileRequest>* stream) override;

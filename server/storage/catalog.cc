@@ -10,6 +10,7 @@
 #include "base/status_macros.h"
 #include "server/storage/shelves.h"
 #include "sotd/v1/sir.pb.h"
+#include "translator/backends/estimates.h"
 #include "translator/backends/replay_plan.h"
 #include "translator/bytecode/dialect.h"
 #include "translator/ops/op_set.h"
@@ -99,6 +100,7 @@ Catalog::Choice Catalog::Choose(const Digest& frame, const std::set<Digest>& see
       const cache::Bytes graph = tenant_->Find(KeyOf(shelves::kGraphs, digest));
       if (plan == nullptr || graph == nullptr) continue;
       bundle.set_replay_plan(*plan);
+      bundle.set_patience_seconds(item->patience_seconds());
       AddNativePlan(digest, *graph, bundle);
     }
     bundle.set_digest(item->digest());
@@ -140,6 +142,7 @@ v1::Bundle Catalog::Add(const Digest& frame, const Translation& translation) {
                           CanonicalBytes(compiler::BuildReplayPlan(*translation.graph)));
     }
     bundle.set_replay_plan(*plan);
+    bundle.set_patience_seconds(static_cast<float>(compiler::PatienceFor(*translation.graph)));
     AddNativePlan(digest, *graph, bundle);
   }
   tenant_->Put(KeyOf(shelves::kVariants, bundle.digest()), bundle.variant());
@@ -149,6 +152,7 @@ v1::Bundle Catalog::Add(const Digest& frame, const Translation& translation) {
   v1::VariantList::Item& item = *added.add_items();
   item.set_digest(bundle.digest());
   item.set_graph_digest(digest);
+  item.set_patience_seconds(bundle.patience_seconds());
   item.set_break_reason(translation.variant.interruption().code());
   item.set_break_detail(translation.variant.interruption().detail());
   tenant_->ExtendList(frame, added);

@@ -3,16 +3,24 @@
 #include <spdlog/spdlog.h>
 #include <spdlog/stopwatch.h>
 
+#include <algorithm>
+#include <cmath>
 #include <thread>
 
 #include "base/status_macros.h"
 #include "server/telemetry/request_scope.h"
+#include "server/work/kernel_builder.h"
+#include "translator/backends/estimates.h"
 #include "translator/backends/native_plan.h"
 
 namespace sotd::server {
 namespace {
 
 constexpr std::chrono::milliseconds kPollInterval(50);
+
+std::string JobKeyOf(const Catalog& catalog, const Digest& graph) {
+  return catalog.tenant().JobKey(catalog.NativePlanId(graph));
+}
 
 }  // namespace
 
@@ -32,7 +40,7 @@ absl::Status Compilations::Serve(Tenant& tenant, CompilePeer& peer) {
     if (!request.graph().empty()) RETURN_IF_ERROR(catalog.RestoreGraph(digest, request.graph()));
     ASSIGN_OR_RETURN(plan, Await(order, peer));
   }
-  if (!order->was_built && !plan->empty()) {
+  if (!order->was_built && !request.was_translated() && !plan->empty()) {
     ++tenant.counters().shared_compilations;
     catalog.CountSaving(digest);
   }
@@ -41,20 +49,46 @@ absl::Status Compilations::Serve(Tenant& tenant, CompilePeer& peer) {
   return peer.Send(reply);
 }
 
+absl::Status Compilations::Hasten(Tenant& tenant, const v1::HastenRequest& request) {
+  for (const v1::HastenRequest::Graph& graph : request.graphs()) {
+    if (!std::isfinite(graph.replay_seconds()) || graph.replay_seconds() < 0)
+      return absl::InvalidArgumentError("a time on replay must be finite, and not negative");
+    ASSIGN_OR_RETURN(const Catalog catalog, Catalog::For(graph.client(), tenant));
+    queue_.Charge(JobKeyOf(catalog, graph.digest()), graph.replay_seconds());
+  }
+  return absl::OkStatus();
+}
+
+void Compilations::Anticipate(Catalog& catalog, const sir::Graph& graph,
+                              const std::vector<v1::Variant>& earlier, v1::Bundle& bundle) {
+  if (!toolchain_.Find(catalog.client().target().machine()).ok()) return;
+  for (const v1::Variant& variant : earlier) {
+    const std::string key = JobKeyOf(catalog, variant.graph_digest());
+    if (queue_.size(key) == 0) continue;
+    const absl::StatusOr<sir::Graph> older = catalog.FindGraph(variant.graph_digest());
+    if (!older.ok() || !compiler::Generalizes(graph, *older)) continue;
+    queue_.Supersede(key);
+    bundle.add_superseded_graphs(variant.graph_digest());
+  }
+  // If this fails, the worker's own request will hear why.
+  Submit(std::make_shared<Order>(Order{catalog, sir::DigestOf(graph), RequestScope::CurrentId()}))
+      .IgnoreError();
+}
+
+absl::StatusOr<JobQueue::Ticket> Compilations::Submit(const std::shared_ptr<Order>& order) {
+  return queue_.Submit(
+      order->catalog.tenant().name(), JobKeyOf(order->catalog, order->graph),
+      [this, order](const std::stop_token& stop) { return Compile(*order, stop); });
+}
+
 JobQueue::Result Compilations::Await(const std::shared_ptr<Order>& order, CompilePeer& peer) {
-  Catalog& catalog = order->catalog;
   // So that the worker hears at once, and not at the head of the queue, that it must send it.
-  RETURN_IF_ERROR(catalog.FindGraphBytes(order->graph).status());
-  ASSIGN_OR_RETURN(
-      const JobQueue::Ticket job,
-      queue_.Submit(catalog.tenant().name(),
-                    catalog.tenant().JobKey(catalog.NativePlanId(order->graph)),
-                    [this, order](const std::stop_token& stop) { return Compile(*order, stop); }));
-  const std::shared_future<JobQueue::Result> result = job->result;
-  while (result.wait_for(kPollInterval) != std::future_status::ready) {
+  RETURN_IF_ERROR(order->catalog.FindGraphBytes(order->graph).status());
+  ASSIGN_OR_RETURN(const JobQueue::Ticket result, Submit(order));
+  while (result->wait_for(kPollInterval) != std::future_status::ready) {
     RETURN_IF_ERROR(peer.CheckPresent());
   }
-  return result.get();
+  return result->get();
 }
 
 JobQueue::Result Compilations::Compile(Order& order, const std::stop_token& stop) {
@@ -68,6 +102,7 @@ JobQueue::Result Compilations::Compile(Order& order, const std::stop_token& stop
   ASSIGN_OR_RETURN(const sir::Graph graph, catalog.FindGraph(order.graph));
   const spdlog::stopwatch stopwatch;
   absl::StatusOr<std::string> plan = Build(graph, catalog, stop);
+  if (!plan.ok() && stop.stop_requested()) return plan.status();
   if (!plan.ok()) {
     ++counters.failed_compilations;
     spdlog::error("graph {:.12} was not compiled: {}", Hex(order.graph), plan.status().ToString());
@@ -90,7 +125,7 @@ absl::StatusOr<std::unique_ptr<cache::Remote::Lease>> Compilations::AwaitReplica
     const Order& order, const std::stop_token& stop) const {
   Tenant& tenant = order.catalog.tenant();
   cache::Remote* remote = tenant.remote();
-  const std::string key = tenant.JobKey(order.catalog.NativePlanId(order.graph));
+  const std::string key = JobKeyOf(order.catalog, order.graph);
   const auto deadline = JobQueue::Clock::now() + toolchain_.time_limit;
   while (remote != nullptr && JobQueue::Clock::now() < deadline) {
     if (auto lease = remote->Lead(key, /*has_stalled=*/[] { return false; })) return lease;
@@ -101,7 +136,7 @@ absl::StatusOr<std::unique_ptr<cache::Remote::Lease>> Compilations::AwaitReplica
 }
 
 absl::StatusOr<std::string> Compilations::Build(const sir::Graph& graph, const Catalog& catalog,
-                                                const std::stop_token& stop) const {
+                                                const std::stop_token& stop) {
   const v1::Client& client = catalog.client();
   ASSIGN_OR_RETURN(
       std::optional<compiler::NativePlan> native,
@@ -110,9 +145,9 @@ absl::StatusOr<std::string> Compilations::Build(const sir::Graph& graph, const C
                                  .expects_derivatives = catalog.expects_derivatives(),
                                  .fixed_sizes = catalog.fixed_sizes()}));
   if (!native.has_value()) return "";
-  ASSIGN_OR_RETURN(
-      *native->plan.mutable_shared_object(),
-      toolchain_.Build(native->source, native->compiler_flags, stop, client.target().machine()));
+  KernelBuilder builder(toolchain_, catalog.tenant(), client.target(), stop);
+  const int share = cores_ / std::max(static_cast<int>(queue_.running()), 1);
+  ASSIGN_OR_RETURN(*native->plan.mutable_shared_object(), builder.Build(native->kernels, share));
   return CanonicalBytes(native->plan);
 }
 

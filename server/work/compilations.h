@@ -4,6 +4,7 @@
 #include <stop_token>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "cache/remote.h"
@@ -21,10 +22,15 @@ using CompilePeer = Peer<v1::CompileRequest, v1::CompileReply>;
 // call from many threads.
 class Compilations {
  public:
-  Compilations(Toolchain toolchain, JobQueue::Options queue)
-      : toolchain_(std::move(toolchain)), queue_(queue) {}
+  // The running compilations share the `cores`.
+  Compilations(Toolchain toolchain, JobQueue::Options queue, int cores = 1)
+      : toolchain_(std::move(toolchain)), cores_(cores), queue_(queue) {}
 
   absl::Status Serve(Tenant& tenant, CompilePeer& peer);
+  absl::Status Hasten(Tenant& tenant, const v1::HastenRequest& request);
+  // Starts on a new graph before its worker asks, in place of the earlier ones that it generalizes.
+  void Anticipate(Catalog& catalog, const sir::Graph& graph,
+                  const std::vector<v1::Variant>& earlier, v1::Bundle& bundle);
 
   const Toolchain& toolchain() const { return toolchain_; }
   JobQueue& queue() { return queue_; }
@@ -39,14 +45,16 @@ class Compilations {
     bool was_built = false;  // By the job of this very order.
   };
 
+  absl::StatusOr<JobQueue::Ticket> Submit(const std::shared_ptr<Order>& order);
   JobQueue::Result Await(const std::shared_ptr<Order>& order, CompilePeer& peer);
   JobQueue::Result Compile(Order& order, const std::stop_token& stop);
   absl::StatusOr<std::unique_ptr<cache::Remote::Lease>> AwaitReplicas(
       const Order& order, const std::stop_token& stop) const;
   absl::StatusOr<std::string> Build(const sir::Graph& graph, const Catalog& catalog,
-                                    const std::stop_token& stop) const;
+                                    const std::stop_token& stop);
 
   const Toolchain toolchain_;
+  const int cores_;
   JobQueue queue_;
 };
 

@@ -10,6 +10,7 @@
 #include "server/storage/catalog.h"
 #include "translator/backends/native_plan.h"
 #include "translator/backends/paddle_backend.h"
+#include "translator/compiler/cpu/machine.h"
 
 namespace sotd::server {
 namespace {
@@ -72,7 +73,8 @@ void DescribeCompilation(const sir::Graph& graph, const v1::CompileRequest& requ
       op.set_refusal(absl::StrCat("the compiler failed: ", native.status().message()));
     }
   } else if (const std::optional<compiler::NativePlan>& plan = *native) {
-    inspection.set_kernels(plan->source);
+    inspection.set_kernels(
+        compiler::SourceOfKernels(plan->kernels, compiler::TargetOf(request.client().target())));
   }
 }
 

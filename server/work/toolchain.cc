@@ -52,7 +52,7 @@ absl::StatusOr<std::string> FirstOnPath(const std::vector<std::string>& programs
   for (const std::string& program : programs) {
     for (const std::string& folder :
          absl::StrContains(program, '/') ? std::vector<std::string>{""} : folders) {
-      const std::filesystem::path path = std::filesystem::path(folder) / program;
+      std::filesystem::path path = std::filesystem::path(folder) / program;
       if (access(path.c_str(), X_OK) == 0) return path;
     }
   }
@@ -66,6 +66,45 @@ bool IsClang(const std::string& program) {
   return absl::StrContains(std::filesystem::path(program).filename().string() +
                                std::filesystem::canonical(program, ignored).filename().string(),
                            "clang");
+}
+
+// Returns what it writes. The `command` may name the `files`.
+absl::StatusOr<std::string> RunCompiler(const Toolchain& toolchain,
+                                        std::vector<std::string> command, const std::string& text,
+                                        std::vector<Descriptor> files,
+                                        const std::stop_token& stop) {
+  const std::string program = command[0];
+  ASSIGN_OR_RETURN(const Descriptor input, MemoryFile(text));
+  ASSIGN_OR_RETURN(const Descriptor messages, MemoryFile(""));
+  ASSIGN_OR_RETURN(files.emplace_back(), MemoryFile(""));
+  command.insert(command.end(), {"-o", files.back().Path()});
+  // So that it fails before the system kills a process, which in a container may be all of them.
+  // A limit that is set after the start could miss the driver's own children.
+  if (toolchain.memory_mb > 0) {
+    const std::string script =
+        absl::StrCat("ulimit -v ", uint64_t{toolchain.memory_mb} << 10, " 2>&-; exec \"$@\"");
+    command.insert(command.begin(), {"/bin/sh", "-c", script, "sh"});
+  }
+  ASSIGN_OR_RETURN(ChildProcess child,
+                   ChildProcess::Start(std::move(command), input, messages, files));
+  const std::optional<int> ended = child.Await(toolchain.time_limit, stop);
+  if (!ended.has_value()) {
+    if (stop.stop_requested()) return absl::UnavailableError("the daemon is stopping");
+    return absl::DeadlineExceededError(
+        absl::StrFormat("the compiler was ended after %g s (see --compile_limit)",
+                        std::chrono::duration<double>(toolchain.time_limit).count()));
+  }
+
+  const int status = *ended;
+  std::string object = ContentsOf(files.back());
+  if (status == 0 && object.starts_with(ELFMAG)) return object;
+  const std::string outcome =
+      WIFSIGNALED(status) ? absl::StrCat("was killed by signal ", WTERMSIG(status))
+      : status != 0       ? absl::StrCat("exited with status ", WEXITSTATUS(status))
+                          : "wrote no object";
+  const std::string quote = ContentsOf(messages).substr(0, kQuotedBytes);
+  return absl::InternalError(absl::StrCat(program, " ", outcome, quote.empty() ? "" : ": ",
+                                          absl::StripAsciiWhitespace(quote)));
 }
 
 }  // namespace
@@ -84,47 +123,37 @@ absl::StatusOr<std::string> Toolchain::Find(const std::string& machine) const {
       "g++ or set SOTD_COMPILER");
 }
 
-absl::StatusOr<std::string> Toolchain::Build(const std::string& source,
-                                             const std::vector<std::string>& flags,
-                                             const std::stop_token& stop,
-                                             const std::string& machine) const {
+absl::StatusOr<std::string> Toolchain::Compile(const std::string& source,
+                                               const std::vector<std::string>& flags,
+                                               const std::stop_token& stop,
+                                               const std::string& machine) const {
   ASSIGN_OR_RETURN(const std::string program, Find(machine));
-  ASSIGN_OR_RETURN(const Descriptor input, MemoryFile(source));
-  ASSIGN_OR_RETURN(const Descriptor messages, MemoryFile(""));
-  ASSIGN_OR_RETURN(const Descriptor output, MemoryFile(""));
-  const std::string target = absl::StrCat("/proc/self/fd/", ChildProcess::kOutputDescriptor);
-  std::vector<std::string> command = {program, "-pipe", "-x", "c++", "-", "-o", target};
+  std::vector<std::string> command = {program, "-pipe", "-x", "c++", "-"};
   const bool is_clang = IsClang(program);
   std::ranges::copy_if(flags, std::back_inserter(command), [&](const std::string& flag) {
     return !is_clang || std::ranges::count(compiler::kFlagsForGcc, flag) == 0;
   });
-  // So that it fails before the system kills a process, which in a container may be all of them.
-  // A limit that is set after the start could miss the driver's own children.
-  if (memory_mb > 0) {
-    const std::string script =
-        absl::StrCat("ulimit -v ", uint64_t{memory_mb} << 10, " 2>&-; exec \"$@\"");
-    command.insert(command.begin(), {"/bin/sh", "-c", script, "sh"});
-  }
-  ASSIGN_OR_RETURN(ChildProcess child,
-                   ChildProcess::Start(std::move(command), input, messages, output));
-  const std::optional<int> ended = child.Await(time_limit, stop);
-  if (!ended.has_value()) {
-    if (stop.stop_requested()) return absl::UnavailableError("the daemon is stopping");
-    return absl::DeadlineExceededError(
-        absl::StrFormat("the compiler was ended after %g s (see --compile_limit)",
-                        std::chrono::duration<double>(time_limit).count()));
-  }
+  return RunCompiler(*this, std::move(command), source, {}, stop);
+}
 
-  const int status = *ended;
-  std::string object = ContentsOf(output);
-  if (status == 0 && object.starts_with(ELFMAG)) return object;
-  const std::string outcome =
-      WIFSIGNALED(status) ? absl::StrCat("was killed by signal ", WTERMSIG(status))
-      : status != 0       ? absl::StrCat("exited with status ", WEXITSTATUS(status))
-                          : "wrote no shared object";
-  const std::string quote = ContentsOf(messages).substr(0, kQuotedBytes);
-  return absl::InternalError(absl::StrCat(program, " ", outcome, quote.empty() ? "" : ": ",
-                                          absl::StripAsciiWhitespace(quote)));
+absl::StatusOr<std::string> Toolchain::Link(const std::vector<cache::Bytes>& objects,
+                                            const std::vector<std::string>& symbols,
+                                            const std::stop_token& stop,
+                                            const std::string& machine) const {
+  ASSIGN_OR_RETURN(const std::string program, Find(machine));
+  std::string exports = "{ ";
+  if (!symbols.empty()) absl::StrAppend(&exports, "global: ", absl::StrJoin(symbols, "; "), "; ");
+  std::vector<Descriptor> files(1);
+  ASSIGN_OR_RETURN(files[0], MemoryFile(exports + "local: *; };"));
+  // Two objects may have the same kernel.
+  std::vector<std::string> command = {
+      program, "-shared", "-nostdlib",
+      "-Wl,--gc-sections,--allow-multiple-definition,--version-script=" + files[0].Path()};
+  for (const cache::Bytes& object : objects) {
+    ASSIGN_OR_RETURN(files.emplace_back(), MemoryFile(*object));
+    command.push_back(files.back().Path());
+  }
+  return RunCompiler(*this, std::move(command), "", std::move(files), stop);
 }
 
 }  // namespace sotd::server

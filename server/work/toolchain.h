@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "cache/entry.h"
 
 namespace sotd::server {
 
@@ -20,11 +21,16 @@ struct Toolchain {
   // For another kind of `machine` than ours, such as "aarch64", that is a cross compiler.
   absl::StatusOr<std::string> Find(const std::string& machine = "") const;
 
-  // The bytes of a shared object. An error quotes what the compiler printed.
-  absl::StatusOr<std::string> Build(const std::string& source,
-                                    const std::vector<std::string>& flags,
-                                    const std::stop_token& stop,
-                                    const std::string& machine = "") const;
+  // The bytes of an object file. An error quotes what the compiler printed.
+  absl::StatusOr<std::string> Compile(const std::string& source,
+                                      const std::vector<std::string>& flags,
+                                      const std::stop_token& stop,
+                                      const std::string& machine = "") const;
+  // The bytes of a shared object that has those symbols, and only what they need of the objects.
+  absl::StatusOr<std::string> Link(const std::vector<cache::Bytes>& objects,
+                                   const std::vector<std::string>& symbols,
+                                   const std::stop_token& stop,
+                                   const std::string& machine = "") const;
 };
 
 }  // namespace sotd::server

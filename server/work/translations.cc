@@ -21,19 +21,12 @@ constexpr std::chrono::milliseconds kLookInterval(100);
 constexpr int kLooksAtReplica = std::chrono::seconds(30) / kLookInterval;
 
 // The same for all the entries of one function, or of one place after a break in it.
-std::string NameForRanking(v1::Entry entry, Catalog& catalog) {
-  v1::ResumePoint outermost;
-  if (!entry.continuation().points().empty()) {
-    outermost.ParseFromString(entry.continuation().points(0));
-  }
-  const Digest& digest = entry.has_call() ? entry.call().code_digest() : outermost.code_digest();
-  v1::Code code;
-  code.ParseFromString(catalog.Find(Memo::Shelf::kCode, digest).value_or(""));
+std::string NameForRanking(const v1::TranslateRequest::Start& start) {
+  v1::Entry entry = start.entry();
   entry.clear_structure_digest();
-  return absl::StrFormat(
-      "%s%s [%.6s]",
-      Printable(code.qualified_name().empty() ? code.name() : code.qualified_name(), 100),
-      entry.has_call() ? "" : " after a break", Hex(DigestOf(CanonicalBytes(entry))));
+  return absl::StrFormat("%s%s [%.6s]", Printable(start.name(), 100),
+                         entry.has_call() ? "" : " after a break",
+                         Hex(DigestOf(CanonicalBytes(entry))));
 }
 
 }  // namespace
@@ -81,7 +74,7 @@ absl::Status Translations::Serve(Tenant& tenant, TranslatePeer& peer) {
   }
 
   v1::TranslateReply reply;
-  ASSIGN_OR_RETURN(*reply.mutable_translated(), Translate(catalog, start.entry(), *lease, peer));
+  ASSIGN_OR_RETURN(*reply.mutable_translated(), Translate(catalog, start, *lease, peer));
   lease.reset();
   reply.set_store_problem(tenants_.store().health().problem);
   return peer.Send(reply);
@@ -112,19 +105,25 @@ absl::StatusOr<bool> Translations::MakeOffer(Catalog& catalog, Catalog::Choice c
   return true;
 }
 
-absl::StatusOr<v1::Bundle> Translations::Translate(Catalog& catalog, const v1::Entry& entry,
+absl::StatusOr<v1::Bundle> Translations::Translate(Catalog& catalog,
+                                                   const v1::TranslateRequest::Start& start,
                                                    cache::Flights::Lease& lease,
                                                    TranslatePeer& peer) {
+  const v1::Entry& entry = start.entry();
   const Digest frame = catalog.FrameId(entry);
   const spdlog::stopwatch stopwatch;
   RemoteWorker worker(peer, lease);
+  const std::vector<v1::Variant> earlier = catalog.Variants(frame);
   const absl::StatusOr<Translation> translation =
-      translator_(catalog.client().environment(), entry, catalog.Variants(frame), worker, catalog);
+      translator_(catalog.client().environment(), entry, earlier, worker, catalog);
   RETURN_IF_ERROR(worker.status());
   RETURN_IF_ERROR(translation.status());
   v1::Bundle bundle = catalog.Add(frame, *translation);
+  if (const std::optional<sir::Graph>& graph = translation->graph;
+      graph && observer_ && bundle.compilable())
+    observer_(catalog, *graph, earlier, bundle);
 
-  const std::string name = NameForRanking(entry, catalog);
+  const std::string name = NameForRanking(start);
   Counters& counters = catalog.tenant().counters();
   ++counters.translations;
   counters.translation_time.Add(stopwatch.elapsed());

@@ -19,7 +19,7 @@ from pathlib import Path
 ROOT = Path(__file__).parents[2]
 PAGE = ROOT / "docs/users/performance.md"
 README = ROOT / "README.md"
-HEADLINES = ("small-train", "small-infer", "inference", "science", "zoo-train")
+HEADLINES = ("first-run", "small-train", "small-infer", "inference", "science", "zoo-train")
 
 
 @dataclass(frozen=True)

@@ -96,7 +96,7 @@ def returns_a_view(array):
 
 
 @pytest.mark.parametrize(
-    "function", [writes_to_argument, writes_through_a_view, lambda _: np.random.rand(2)]
+    "function", [writes_to_argument, writes_through_a_view, lambda x: np.random.shuffle(x)]
 )
 def test_what_formulas_cannot_do_is_left_to_the_interpreter(function):
     seen = []

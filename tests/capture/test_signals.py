@@ -45,23 +45,23 @@ def signalled_in(function_name):
             sys.settrace(None)
 
 
-def kron(x):
-    return paddle.kron(x, x).sum()  # Has no shape rule of sotd's.
+def bessel(x):
+    return paddle.i0(x).sum()  # Has no shape rule of sotd's.
 
 
 @pytest.mark.usefixtures("fresh_home")
 @pytest.mark.parametrize("name", ["message_of", "connect", "wait", "answer", "_infer", "_test"])
 def test_in_a_miss(name, monkeypatch):
     monkeypatch.delenv("SOTD_STRICT")
-    captured, x = sotd.to_static(kron), paddle.ones([2])
+    captured, x = sotd.to_static(bessel), paddle.ones([2])
     with signalled_in(name), pytest.raises(TimeoutError):
         captured(x)
-    assert captured(x) == kron(x)
+    assert captured(x) == bessel(x)
     assert (sotd.stats().captured_ops, sotd.stats().fallbacks) == (2, 0)
 
 
 def test_in_the_guards_of_a_hit():
-    captured, x = sotd.to_static(kron), paddle.ones([2])
+    captured, x = sotd.to_static(bessel), paddle.ones([2])
     captured(x)
     with signalled_in("paddle_modes"), pytest.raises(TimeoutError):
         captured(x)

@@ -159,7 +159,7 @@ def test_the_sizes_that_follow_from_data_are_symbolic_at_once():
     for count in 3, 5, 2, 7:
         x = (paddle.arange(8) < count).astype("float32")
         assert captured(x).tolist() == positives(x).tolist()
-    assert (sotd.stats().translations, sotd.stats().breaks) == (3, 2)
+    assert (sotd.stats().translations, sotd.stats().breaks) == (2, 1)
 
 
 @pytest.mark.parametrize("view", [lambda x: x.T, lambda x: x[:, 1:], lambda x: x[::2].T])

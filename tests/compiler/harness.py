@@ -4,6 +4,8 @@ Many cases share one graph, so that the C++ compiler starts once for all of them
 """
 
 import dataclasses
+import hashlib
+import os
 import subprocess
 import tempfile
 from collections.abc import Callable
@@ -18,6 +20,7 @@ from sotd._capture import static_function  # noqa: F401  A backward may capture 
 from sotd.v1.plan_pb2 import Plan, Target
 from sotd.v1.sir_pb2 import Graph
 from tests.support import graphs, needs
+from tests.support.workers import ROOT
 
 UNKNOWN_TO_CLANG = "-fno-tree-pre", "-fno-code-hoisting", "-fno-tree-vrp", "-fno-thread-jumps"
 ALL_VECTORS = Target.Vectors.keys()
@@ -44,6 +47,7 @@ class Compiled:
     dump: str
     replay: Plan
     flags: list[str] = dataclasses.field(default_factory=list)  # For the target's own CPU.
+    routines: str = ""
     run: Callable[[], list] | None = None  # After `check`: gives the outputs of each case again.
 
     @property
@@ -64,6 +68,18 @@ class Compiled:
         return [step.call.callee for step in self.plan.steps if step.HasField("call")]
 
 
+def routines_of(command, source):
+    """Their object, which all runs of the tests share."""
+    digest = hashlib.sha256(repr(command).encode() + source.read_bytes()).hexdigest()
+    path = ROOT / "build" / "routines" / f"{digest}.o"
+    if not path.exists():
+        path.parent.mkdir(exist_ok=True)
+        partial = path.with_suffix(f".{os.getpid()}")
+        subprocess.run([*command, source, "-o", partial], check=True)
+        partial.replace(path)
+    return path
+
+
 def compile_graph(graph, target, even_if_small=True, compiler="g++"):
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
@@ -79,12 +95,15 @@ def compile_graph(graph, target, even_if_small=True, compiler="g++"):
         # The plan and the kernels stay those of the target. The compiler splits their vectors.
         lower = ["-march=x86-64", "-mno-avx"] * (target.vectors > host.target().vectors)
         taken = [each for each in flags if "clang" not in compiler or each not in UNKNOWN_TO_CLANG]
-        subprocess.run(
-            [compiler, *taken, *lower, "source.cc", "-o", "kernels.so"], cwd=folder, check=True
-        )
+        command = [compiler, *taken, *lower]
+        subprocess.run([*command, "source.cc", "-o", "kernels.o"], cwd=folder, check=True)
+        objects = "kernels.o", routines_of(command, folder / "routines.cc")
+        link = compiler, "-shared", "-nostdlib", "-Wl,--gc-sections", *objects, "-o", "kernels.so"
+        subprocess.run(link, cwd=folder, check=True)
         plan = Plan.FromString((folder / "plan").read_bytes())
         plan.shared_object = (folder / "kernels.so").read_bytes()
-        return Compiled(plan, (folder / "source.cc").read_text(), dump, replay, flags)
+        source, routines = ((folder / name).read_text() for name in ("source.cc", "routines.cc"))
+        return Compiled(plan, source, dump, replay, flags, routines)
 
 
 def tensor(values, needs_gradient=True):

@@ -14,6 +14,7 @@
 #include "sotd/v1/sir.pb.h"
 #include "translator/backends/native_plan.h"
 #include "translator/backends/replay_plan.h"
+#include "translator/compiler/cpu/machine.h"
 #include "translator/ops/op_set.h"
 
 namespace sotd::compiler {
@@ -31,17 +32,20 @@ absl::Status WritePlan(const std::filesystem::path& folder, bool even_if_small) 
   ASSIGN_OR_RETURN(
       const sir::Graph graph,
       sir::Graph::FromProto(ReadMessage<v1::Graph>(folder / "graph"), ops::PaddleOps()));
+  const auto worker = ReadMessage<v1::Target>(folder / "target");
   std::string dump = sir::Dump(graph);
   ASSIGN_OR_RETURN(
       const std::optional<NativePlan> native,
-      BuildNativePlan(graph, ReadMessage<v1::Target>(folder / "target"),
+      BuildNativePlan(graph, worker,
                       {.even_if_small = even_if_small, .verifies_each_pass = true, .dump = &dump}));
   std::ofstream(folder / "dump") << dump;
   std::ofstream(folder / "replay") << CanonicalBytes(BuildReplayPlan(graph));
   if (native) {
     std::ofstream(folder / "plan") << CanonicalBytes(native->plan);
-    std::ofstream(folder / "source.cc") << native->source;
-    std::ofstream(folder / "flags") << absl::StrJoin(native->compiler_flags, " ");
+    const Target target = TargetOf(worker);
+    std::ofstream(folder / "source.cc") << SourceOfKernels(native->kernels, target);
+    std::ofstream(folder / "routines.cc") << SourceOfRoutines(target);
+    std::ofstream(folder / "flags") << absl::StrJoin(target.compiler_flags, " ");
   }
   return absl::OkStatus();
 }

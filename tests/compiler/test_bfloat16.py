@@ -89,7 +89,7 @@ def test_rounding_at_its_edges(vectors, form):
 def test_the_instructions_are_emitted_for_a_cpu_that_has_them():
     _, _, compiled = compile_calls(CALLS[:1], target_for("AVX512", bfloat16=Target.DOT_PRODUCTS))
     command = ["g++", *compiled.flags, "-xc++", "-", "-Wa,-al", "-c", "-o", "/dev/null"]
-    listing = subprocess.run(command, input=compiled.source, capture_output=True, text=True)
+    listing = subprocess.run(command, input=compiled.routines, capture_output=True, text=True)
     assert listing.returncode == 0, listing.stderr
     assert "vdpbf16ps %zmm" in listing.stdout and "vcvtne2ps2bf16 %zmm" in listing.stdout
 

@@ -55,7 +55,7 @@ def driver_of(region, inputs, outputs):
             f"memory[{at.argument if at.HasField('argument') else len(sizes) - 1}] + {at.offset}"
             for at in kernel.operands
         ]
-        words = ", ".join([*places, *(f"(void*){number}L" for number in kernel.numbers)])
+        words = ", ".join([*places, *(f"(void*){n}L" for n in (*kernel.numbers, *kernel.literals))])
         return (
             f'{{ void* x[] = {{{words}}}; run("{kernel.symbol}", x, {kernel.workspace_bytes}); }}'
         )

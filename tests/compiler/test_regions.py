@@ -209,10 +209,10 @@ def test_a_replay_step_in_a_residual_block_costs_one_more_region():
     def block(x, w):
         y = (x @ w).tanh()
         gate = F.sigmoid(y @ w)
-        return (y * paddle.tan(gate) + gate).exp() + x
+        return (y * paddle.i0(gate) + gate).exp() + x
 
     compiled = check(Case("block", block, normal(3, 8), normal(8, 8)))
-    assert (len(compiled.regions), compiled.callees) == (2, ["ops.tan"])
+    assert (len(compiled.regions), compiled.callees) == (2, ["ops.i0"])
 
 
 @pytest.mark.parametrize("index", [-1, 5])
@@ -407,3 +407,12 @@ def test_repeated_blocks_share_their_kernels_and_plans_repeat():
     shallow, deep = compiled(3), compiled(6)
     assert shallow.source.count("static bool") == deep.source.count("static bool")
     assert compiled(3).plan == shallow.plan
+
+
+def test_long_sums_over_rows_of_different_lengths_share_their_kernels():
+    def count(*widths):
+        arrays = [normal(3000, width, needs_gradient=False) for width in widths]
+        graph = graphs.trace(lambda *xs: [x.exp().sum(0) for x in xs], *arrays).graph
+        return compile_graph(graph, target_for()).source.count("static bool")
+
+    assert count(64, 128, 256) == count(64)

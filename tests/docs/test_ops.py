@@ -45,7 +45,7 @@ def test_rules_read_only_parameters_that_some_leaf_has():
     source = "".join(SOURCES.values())
     read = set(re.findall(rf'call\.(?:{readers})\("(\w+)"\)', source))
     for operands in re.findall(r'Describe(?:As)?\([^{;]*\{("[^}]*)\}', source):
-        read.update(re.findall(r"\w+", operands))
+        read.update(re.findall(r'"(\w+)"', operands))
     assert len(read) > 100
     assert read - parameters == set()
 

@@ -6,6 +6,7 @@ import socket
 
 import pytest
 
+import sotd
 from tests.support.workers import ROOT
 
 UNCHANGED = ROOT / "examples" / "unchanged.py"
@@ -100,8 +101,58 @@ def test_run_changes_nothing_else(form, fresh_home, tmp_path):
 
 
 def test_run_needs_a_program(fresh_home):
-    assert "needs a script" in fresh_home.sotd("run", status=1).stderr
+    for words in [], ["-u"], ["-X", "dev"], ["-m"]:
+        assert "name a script" in fresh_home.sotd("run", *words, status=1).stderr
+    assert "-I would keep sotd out" in fresh_home.sotd("run", "-uI", "a.py", status=1).stderr
     assert "No such file" in fresh_home.sotd("run", "absent.py", status=2).stderr
+
+
+@pytest.mark.parametrize("command", ["run", "explain"])
+def test_the_options_of_python_are_passed_on(command, fresh_home):
+    code = "import sys; print(sys.flags.optimize, sys._xoptions['IS'], sys.argv[1:])"
+    ran = fresh_home.sotd(command, "-uO", "-X", "IS=1", "-Wignore", "-c", code, "-E", "--json")
+    assert ran.stdout.startswith("1 1 ['-E', '--json']\n")
+
+
+@pytest.mark.parametrize(
+    ("body", "why"),
+    [
+        ("pass", "did not import Paddle"),
+        ("import paddle; paddle.enable_static()", "static mode"),
+        ("import paddle; paddle.nn.Tanh()(paddle.ones([1]))", "no Layer was called often enough"),
+    ],
+)
+def test_run_says_why_it_captured_nothing(body, why, fresh_home):
+    said = fresh_home.sotd("run", "-c", body).stderr.splitlines()[-1]
+    assert said.startswith("sotd: nothing was captured, since ") and why in said
+
+
+def test_run_is_silent_if_a_child_captured_or_the_job_failed(fresh_home):
+    child = "import paddle; paddle.jit.to_static(lambda x: x + 1)(paddle.ones([1]))"
+    parent = "import subprocess, sys; subprocess.run([sys.executable, '-c', sys.argv[1]])"
+    assert "sotd:" not in fresh_home.sotd("run", "-c", parent, child).stderr
+    assert fresh_home.sotd("run", "-c", parent, "import paddle").stderr.count("sotd:") == 1
+    assert "sotd:" not in fresh_home.sotd("run", "-c", "1 / 0", status=1).stderr
+
+
+def test_the_version_is_the_packages(fresh_home):
+    (version,) = re.findall(r'^version = "(.*)"', (ROOT / "pyproject.toml").read_text(), re.M)
+    assert (sotd.__version__, fresh_home.sotd("--version").stdout) == (version, f"sotd {version}\n")
+
+
+def test_the_daemon_names_a_function_by_what_it_wraps(fresh_home):
+    script = """
+        import paddle
+
+        @paddle.jit.to_static
+        @paddle.no_grad()
+        def predict(x):
+            return x + 1
+
+        predict(paddle.ones([1])), predict(paddle.ones([1, 1]))
+    """
+    fresh_home.sotd("run", fresh_home.script(script))
+    assert re.search(r"\bpredict \[", fresh_home.sotd("stats").stdout)
 
 
 def test_install_imports_nothing_and_can_be_disabled(fresh_home):

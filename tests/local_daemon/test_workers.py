@@ -114,7 +114,6 @@ def test_exit_and_ctrl_c_do_not_wait_for_a_compilation(home):
     eventually(lambda: home.stats().pending_compilations == 2)
     worker.process.send_signal(signal.SIGINT)
     assert worker.report()["interrupted"]
-    eventually(lambda: home.stats().pending_compilations == 1)  # The one that had not started.
 
 
 def test_ctrl_c_while_waiting_for_a_leader(home):

@@ -316,7 +316,7 @@ def test_a_faulty_plan_warns_once_and_gives_way_to_replay(make, monkeypatch):
     assert _native.op_counts()[1] == 0
 
 
-def test_another_paddle_runs_regions_without_gradients_and_a_profile_names_tasks(fresh_home):
+def test_without_a_shim_regions_run_without_gradients_and_a_profile_names_tasks(fresh_home):
     script = """
         import paddle
         paddle.version.commit = "0" * 40
@@ -324,13 +324,14 @@ def test_another_paddle_runs_regions_without_gradients_and_a_profile_names_tasks
         from tests.runtime.product_of_sum import compiled, eager, operands
         from sotd._backends import host
         from sotd._backends import plans
-        assert not host.target().has_autograd_shim and not host.target().has_autograd_shim
+        assert not host.target().has_autograd_shim
         x, w = operands(stop_gradient=True)
         assert np.array_equal(compiled(gradients=False)(paddle.concat([w, x])[2:], w), eager(x, w))
         with pytest.raises(plans.PlanError, match="no shim"):
             compiled()
     """
-    report = fresh_home.run_worker(script, SOTD_PROFILE=1, PYTHONPATH=ROOT).stderr
+    variables = {"SOTD_PROFILE": 1, "SOTD_COMPILER": "false", "PYTHONPATH": ROOT}
+    report = fresh_home.run_worker(script, **variables).stderr
     assert report.count("PlanWarning") == 1
     assert "region 1 forward, 1 runs" in report
     assert "multiply [generated]" in report

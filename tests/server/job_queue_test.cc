@@ -25,6 +25,14 @@ class JobQueueTest : public ::testing::Test {
     return ticket.value();
   }
 
+  JobQueue::Work Note(const char* name) {
+    return [this, name](const std::stop_token&) {
+      order_ += name;
+      return cache::Bytes();
+    };
+  }
+
+  std::string order_;
   std::latch started_{1};
   std::latch release_{1};
   std::atomic<int> runs_ = 0;
@@ -38,36 +46,75 @@ class JobQueueTest : public ::testing::Test {
   };
 };
 
-TEST_F(JobQueueTest, EqualKeysShareAJobAndAbandonedJobsNeverRun) {
+TEST_F(JobQueueTest, EqualKeysShareAJob) {
   JobQueue queue({.threads = 1, .capacity = 8});
-  Occupy(queue);
-  queue.Submit("red", "abandoned", count_).IgnoreError();
+  const JobQueue::Ticket busy = Occupy(queue);
   const JobQueue::Ticket ticket = queue.Submit("red", "wanted", count_).value();
   EXPECT_EQ(queue.Submit("red", "wanted", count_).value(), ticket);
   EXPECT_EQ(queue.size(), 2);
   release_.count_down();
-  EXPECT_TRUE(ticket->result.get().ok());
+  EXPECT_TRUE(ticket->get().ok());
   EXPECT_EQ(runs_, 1);
 }
 
-TEST_F(JobQueueTest, AFullQueueRefuses) {
+TEST_F(JobQueueTest, TheCostliestGoesFirstAndSpareJobsLast) {
+  JobQueue queue({.threads = 1, .capacity = 8});
+  const JobQueue::Ticket busy = Occupy(queue);
+  const std::shared_future<JobQueue::Result> left = *queue.Submit("red", "l", Note("l")).value();
+  std::vector<JobQueue::Ticket> tickets;
+  for (const char* key : {"s", "a", "b", "c"})
+    tickets.push_back(queue.Submit("red", key, Note(key)).value());
+  queue.Submit("red", "dropped", Note("dropped")).IgnoreError();
+  queue.Supersede("dropped");
+  queue.Supersede("s");
+  queue.Charge("b", 3);
+  queue.Charge("c", 2);
+  queue.Charge("c", 2);
+  release_.count_down();
+  left.wait();
+  for (const JobQueue::Ticket& ticket : tickets) ticket->wait();
+  EXPECT_EQ(order_, "cbals");
+  EXPECT_EQ(queue.size(), 0);
+}
+
+TEST_F(JobQueueTest, ASpareJobGivesWayAndStartsOver) {
+  JobQueue queue({.threads = 1, .capacity = 8, .retry_after = 1h});
+  const auto slow_at_first = [this](const std::stop_token& stop) -> JobQueue::Result {
+    order_ += "s";
+    if (++runs_ > 1) return cache::Bytes();
+    started_.count_down();
+    while (!stop.stop_requested()) std::this_thread::yield();
+    return absl::UnavailableError("stopped");
+  };
+  const std::shared_future<JobQueue::Result> spare =
+      *queue.Submit("red", "s", slow_at_first).value();
+  started_.wait();
+  const JobQueue::Ticket wanted = queue.Submit("red", "w", Note("w")).value();
+  EXPECT_TRUE(spare.get().ok());
+  EXPECT_EQ(order_, "sws");
+}
+
+TEST_F(JobQueueTest, AFullQueueDropsASpareJobOrRefuses) {
   JobQueue queue({.threads = 1, .capacity = 1});
-  Occupy(queue);
-  const auto waiting = queue.Submit("red", "a", count_);
+  const JobQueue::Ticket busy = Occupy(queue);
+  queue.Submit("red", "spare", fail_).IgnoreError();
+  const JobQueue::Ticket waiting = queue.Submit("red", "a", count_).value();
   EXPECT_TRUE(absl::IsAborted(queue.Submit("red", "b", count_).status()));
   release_.count_down();
+  waiting->wait();
+  EXPECT_EQ(runs_, 1);
 }
 
 TEST_F(JobQueueTest, AFailureIsKeptForAWhile) {
   JobQueue queue({.threads = 1, .capacity = 1, .retry_after = 1h});
-  EXPECT_EQ(queue.Submit("red", "a", fail_).value()->result.get().status().message(), "broken");
+  EXPECT_EQ(queue.Submit("red", "a", fail_).value()->get().status().message(), "broken");
   EXPECT_EQ(queue.Submit("red", "a", count_).status().message(), "broken");
 }
 
 TEST_F(JobQueueTest, AFailureIsThenTriedAgain) {
   JobQueue queue({.threads = 1, .capacity = 1, .retry_after = 0s});
-  EXPECT_FALSE(queue.Submit("red", "a", fail_).value()->result.get().ok());
-  EXPECT_TRUE(queue.Submit("red", "a", count_).value()->result.get().ok());
+  EXPECT_FALSE(queue.Submit("red", "a", fail_).value()->get().ok());
+  EXPECT_TRUE(queue.Submit("red", "a", count_).value()->get().ok());
 }
 
 TEST_F(JobQueueTest, ADrainFinishesOnlyWhatIsRunning) {
@@ -75,28 +122,23 @@ TEST_F(JobQueueTest, ADrainFinishesOnlyWhatIsRunning) {
   const JobQueue::Ticket running = Occupy(queue);
   const JobQueue::Ticket waiting = queue.Submit("red", "a", count_).value();
   const std::jthread drain([&] { queue.Drain(JobQueue::Clock::now() + 1h); });
-  EXPECT_TRUE(absl::IsUnavailable(waiting->result.get().status()));
+  EXPECT_TRUE(absl::IsUnavailable(waiting->get().status()));
   EXPECT_TRUE(absl::IsUnavailable(queue.Submit("red", "b", count_).status()));
   release_.count_down();
-  EXPECT_TRUE(running->result.get().ok());
+  EXPECT_TRUE(running->get().ok());
 }
 
 TEST_F(JobQueueTest, OwnersTakeTurnsAndEachHasItsOwnRoom) {
   JobQueue queue({.threads = 1, .capacity = 3});
   const JobQueue::Ticket busy = Occupy(queue);
-  std::string order;
   std::vector<JobQueue::Ticket> tickets;
   for (const char* key : {"r1", "r2", "r3", "b1", "b2"}) {
-    const auto note = [&order, key](const std::stop_token&) {
-      order += key;
-      return cache::Bytes();
-    };
-    tickets.push_back(queue.Submit(key[0] == 'r' ? "red" : "blue", key, note).value());
+    tickets.push_back(queue.Submit(key[0] == 'r' ? "red" : "blue", key, Note(key)).value());
   }
   EXPECT_TRUE(absl::IsAborted(queue.Submit("red", "r4", count_).status()));
   release_.count_down();
-  for (const JobQueue::Ticket& ticket : tickets) ticket->result.wait();
-  EXPECT_EQ(order, "b1r1b2r2r3");
+  for (const JobQueue::Ticket& ticket : tickets) ticket->wait();
+  EXPECT_EQ(order_, "b1r1b2r2r3");
 }
 
 }  // namespace

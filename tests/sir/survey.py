@@ -10,10 +10,12 @@ import inspect
 import io
 import re
 import sys
+import tempfile
 import textwrap
 import warnings
 
 import paddle
+import pytest
 from paddle.base import core
 
 from sotd._answers import inference
@@ -74,11 +76,19 @@ def examples(modules):
             yield textwrap.dedent(source)
 
 
+@contextlib.contextmanager
+def _in_scratch_folder():
+    """Some examples write files."""
+    with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as patch:
+        patch.chdir(folder)
+        yield
+
+
 def run_examples(modules):
     """Returns what became of each leaf's calls, and the builder's false claims."""
     verdicts, failures = collections.defaultdict(set), []
     quiet = contextlib.redirect_stdout(io.StringIO())
-    with graphs.intercepting(), quiet, warnings.catch_warnings():
+    with graphs.intercepting(), quiet, warnings.catch_warnings(), _in_scratch_folder():
         warnings.simplefilter("ignore")
         for source in examples(modules):
             try:

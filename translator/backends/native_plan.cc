@@ -119,6 +119,12 @@ class StepWriter {
     ASSIGN_OR_RETURN(CompiledRegion compiled, pipeline.CompileRegion(graph_, segment, slots));
     const size_t op_count =
         segment.region.size() + segment.unneeded_count - segment.after.size() - slots.draws.size();
+    for (const size_t index : segment.region) {
+      const sir::Op& op = graph_.ops[index];
+      if (!op.tape.empty()) compiled.region.set_has_backward(true);
+      if (ops::Has(op, ops::kOptimizes) || ops::Is(op, ops::Kind::kClearGradient))
+        compiled.region.set_is_update(true);
+    }
     *plan_.AddRegion(segment.region, op_count) = std::move(compiled.region);
     spans_.Add(segment);
     AddBackwardsAndViews(segment, std::move(compiled.backwards));
@@ -270,7 +276,8 @@ absl::StatusOr<std::optional<NativePlan>> Build(const sir::Graph& captured,
   }
   appends.AddTo(plan, parts.segments);
   std::move(expressions).MoveTo(plan);
-  return NativePlan{std::move(plan), pipeline.Source(), target.compiler_flags};
+  std::vector<KernelSource> kernels = pipeline.module().Finish(plan);
+  return NativePlan{std::move(plan), std::move(kernels)};
 }
 
 }  // namespace

@@ -11,11 +11,10 @@
 
 namespace sotd::compiler {
 
-// A plan that lacks only its shared object, and how to make that.
+// A plan that lacks only its shared object, and what that must hold.
 struct NativePlan {
   v1::Plan plan;
-  std::string source;  // C++ that includes no header, and holds no text from the request.
-  std::vector<std::string> compiler_flags;  // All that g++ needs, but for the two file names.
+  std::vector<KernelSource> kernels;
 };
 
 // Returns nullopt if there is nothing to gain over replay. Equal arguments give equal bytes.

@@ -1,6 +1,6 @@
 sotd_library(sotd_compiler USES sotd_ir sotd_ops)
 
-# Generated kernels include no header, so the library is part of their text.
+# Generated kernels include no header, so the library is text in the daemon.
 function(read_library variable)
   set(joined "")
   foreach(part ${ARGN})
@@ -11,10 +11,11 @@ function(read_library variable)
   set(${variable} "${joined}" PARENT_SCOPE)
 endfunction()
 read_library(shared basics chunks ordering)
-read_library(floats vectors floats lanes integers rows math sums transposes microkernels
-             blocks products bfloat16 recurrences windows boxes unfolding convolutions winograd
-             winograd_weights depthwise bands)
-read_library(doubles vectors doubles lanes integers rows double_math sums transposes
-             microkernels blocks products)
+read_library(floats vectors floats lanes integers rows math sums products windows boxes layers
+             depthwise bands)
+read_library(doubles vectors doubles lanes integers rows double_math sums products)
+read_library(routines routines/transposes routines/microkernels routines/blocks routines/products)
+read_library(float_routines routines/bfloat16 routines/recurrences routines/unfolding
+             routines/convolutions routines/winograd routines/winograd_weights routines/depthwise)
 configure_file(cpu/library/source.cc.in library_source.cc @ONLY)
 target_sources(sotd_compiler PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/library_source.cc")

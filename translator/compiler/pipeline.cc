@@ -115,17 +115,11 @@ absl::Status Pipeline::CompileConstants(Region& region, SplitGraph& split) {
     const Port output = {.argument = static_cast<uint32_t>(inputs.size()),
                          .strides = constant.strides,
                          .dtype = constant.graph.nodes.back().dtype};
-    const auto compile = [&](Pipeline& pipeline) {
-      return pipeline.CompileProgram("constant", constant.graph, {&inputs, {output}}, false);
-    };
-    ASSIGN_OR_RETURN(CompiledProgram compiled, compile(*this));
+    ASSIGN_OR_RETURN(CompiledProgram compiled,
+                     CompileProgram("constant", constant.graph, {&inputs, {output}}, false));
+    // Until the module is finished, the calls do not depend on the rest of the plan.
+    message.set_digest(DigestOf(CanonicalBytes(compiled.program)));
     *message.mutable_program() = std::move(compiled.program);
-
-    // Compiled by itself, its code is the same in every plan.
-    const PipelineOptions quiet;
-    Pipeline apart(target_, expressions_, quiet);
-    ASSIGN_OR_RETURN(compiled, compile(apart));
-    message.set_digest(DigestOf(CanonicalBytes(compiled.program) + apart.Source()));
   }
   return absl::OkStatus();
 }

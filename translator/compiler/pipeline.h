@@ -38,8 +38,7 @@ class Pipeline {
   absl::StatusOr<PartitionedGraph> Partition(const sir::Graph& captured) const;
   absl::StatusOr<CompiledRegion> CompileRegion(const sir::Graph& graph, const Segment& segment,
                                                const PreparedSlots& slots);
-  // Of the kernels of all regions.
-  std::string Source() const { return module_.Source(target_); }
+  const Module& module() const { return module_; }  // With the kernels of all regions.
 
  private:
   absl::StatusOr<Graph> Differentiate(Region& region) const;

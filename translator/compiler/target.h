@@ -17,7 +17,7 @@ struct Target {
 
   int64_t vector_bytes = 0;
   int64_t vector_registers = 0;
-  std::vector<std::string> compiler_flags;  // All that g++ needs, but for the two file names.
+  std::vector<std::string> compiler_flags;  // For g++, to make an object of a source.
 };
 
 }  // namespace sotd::compiler

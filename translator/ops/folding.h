@@ -7,6 +7,7 @@
 #include <optional>
 #include <vector>
 
+#include "translator/ops/op_set.h"
 #include "translator/sir/form.h"
 
 namespace sotd::sir {
@@ -14,8 +15,6 @@ class Context;
 }
 
 namespace sotd::ops {
-
-inline constexpr int64_t kMostContents = 32;  // The elements of one such tensor.
 
 // The elements of each of a call's results in row-major order, if they are few, and are ints that
 // follow from sizes. Otherwise nothing. In a float tensor they are those ints, rounded.

@@ -78,6 +78,10 @@ sir::OpSet MakeOpSet() {
 
 }  // namespace
 
+bool CanFold(const sir::Op& op) {
+  return op.form.exists() && DefinitionOf(op.form)->fold != nullptr;
+}
+
 const sir::OpSet& PaddleOps() {
   static const sir::OpSet& ops = *new sir::OpSet(MakeOpSet());
   return ops;

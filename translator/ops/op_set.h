@@ -9,6 +9,11 @@ namespace sotd::ops {
 // The shape rules of table.inc, for whoever builds or loads a graph.
 const sir::OpSet& PaddleOps();
 
+// The builder knows the elements of small tensors of ints: at most so many, and of such ops'
+// results.
+inline constexpr int64_t kMostContents = 32;
+bool CanFold(const sir::Op& op);
+
 // Whether it adds rows to a tensor that could grow in place. See movement/appends.h.
 bool HasAppends(const sir::Graph& graph);
 

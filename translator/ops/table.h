@@ -62,6 +62,8 @@ enum Trait : uint32_t {
   kLacksThirdOrder = 1 << 17,
   // The size of its result depends on data, so Paddle's kernel runs it.
   kSizedByData = 1 << 18,
+  // It is the update of an optimizer.
+  kOptimizes = 1 << 19,
 };
 
 // One OP of the table.

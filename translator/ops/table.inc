@@ -307,7 +307,8 @@ OP(kDropout, "dropout", Dropout, LowerDropout, KeepsNothing, kApproximate, nullp
    LEAF("dropout",
         "Tensor x, Data? seeds, float|Tensor p, bool is_test, str mode, int seed, bool fix_seed",
         DropoutRule, kFloats, 0))
-OP(kRandomFloats, "random_floats", RandomFloats, LowerRandomFloats, KeepsNothing, kComposite, nullptr,
+OP(kRandomFloats, "random_floats", RandomFloats, LowerRandomFloats, KeepsNothing, kComposite,
+   nullptr,
    LEAF("uniform", "sizes shape, dtype dtype, number min, number max, int seed, place place",
         RandomFloatsRule, kFloats, 0)
    LEAF("gaussian", "sizes shape, float mean, float std, int seed, dtype dtype, place place",
@@ -620,7 +621,9 @@ OP(kChannelShuffle, "channel_shuffle", Shuffle, LowerChannelShuffle, KeepsNothin
 
 OP(kGridSample, "grid_sample", GridSample, LowerGridSample, KeepsOperands,
    kApproximate | kComposite, nullptr,
-   LEAF("grid_sample", "Tensor x, Tensor grid, str mode, str padding, bool align_corners",
+   LEAF("grid_sample",
+        "Tensor x|input, Tensor grid, str mode='bilinear', str padding|padding_mode='zeros', "
+        "bool align_corners=True",
         GridSampleRule, kFloats, 0))
 OP(kAffineGrid, "affine_grid", AffineGrid, LowerAffineGrid, KeepsNothing, kApproximate | kComposite,
    nullptr,
@@ -746,10 +749,10 @@ OP(kPoolSegments, "segment_pool", Aggregation, LowerPoolSegments, SavesOfPoolSeg
 
 // ---- optimizers/descent.cc
 
-OP(kSgd, "sgd", None, LowerSgd, KeepsNothing, kEagerOnly, nullptr,
+OP(kSgd, "sgd", None, LowerSgd, KeepsNothing, kEagerOnly | kOptimizes, nullptr,
    LEAF("sgd_", kSgdCall, SgdRule, kFloats | Only(DType::kBfloat16), 0)
    LEAF("sgd_", kSgdCall, SgdRule, kFloats, kSparse))
-OP(kMomentum, "momentum", Momentum, LowerMomentum, KeepsNothing, kEagerOnly, nullptr,
+OP(kMomentum, "momentum", Momentum, LowerMomentum, KeepsNothing, kEagerOnly | kOptimizes, nullptr,
    LEAF("momentum_", kMomentumCall, MomentumRule, kFloats, 0)
    LEAF("momentum_", kMomentumCall, MomentumRule, kFloats, kSparse)
    LEAF("merged_momentum_",
@@ -757,12 +760,12 @@ OP(kMomentum, "momentum", Momentum, LowerMomentum, KeepsNothing, kEagerOnly, nul
         "number momentum, bool nesterov, any method, any decay, bool multi_precision, "
         "number rescale",
         MomentumRule, kFloats, 0))
-OP(kAsgd, "asgd", None, LowerAsgd, KeepsNothing, kEagerOnly, nullptr,
+OP(kAsgd, "asgd", None, LowerAsgd, KeepsNothing, kEagerOnly | kOptimizes, nullptr,
    LEAF("asgd_",
         "Data param, Data grad, Data rate, Data total, Data previous, Data count, Data? master, "
         "bool multi_precision",
         AsgdRule, kFloats, 0))
-OP(kRprop, "rprop", None, LowerRprop, KeepsNothing, kEagerOnly, nullptr,
+OP(kRprop, "rprop", None, LowerRprop, KeepsNothing, kEagerOnly | kOptimizes, nullptr,
    LEAF("rprop_",
         "Data param, Data grad, Data previous, Data rate, Data? master, Data range, Data factors, "
         "bool multi_precision",
@@ -770,21 +773,21 @@ OP(kRprop, "rprop", None, LowerRprop, KeepsNothing, kEagerOnly, nullptr,
 
 // ---- optimizers/adaptive.cc
 
-OP(kAdagrad, "adagrad", None, LowerAdagrad, KeepsNothing, kEagerOnly, nullptr,
+OP(kAdagrad, "adagrad", None, LowerAdagrad, KeepsNothing, kEagerOnly | kOptimizes, nullptr,
    LEAF("adagrad_", kAdagradCall, AdagradRule, kFloats, 0)
    LEAF("adagrad_", kAdagradCall, AdagradRule, kFloats, kSparse))
-OP(kAdadelta, "adadelta", None, LowerAdadelta, KeepsNothing, kEagerOnly, nullptr,
+OP(kAdadelta, "adadelta", None, LowerAdadelta, KeepsNothing, kEagerOnly | kOptimizes, nullptr,
    LEAF("adadelta_",
         "Data param, Data grad, Data squares, Data step_squares, Data rate, Data? master, "
         "number rho, number epsilon, bool multi_precision",
         AdadeltaRule, kFloats, 0))
-OP(kRmsprop, "rmsprop", None, LowerRmsprop, KeepsNothing, kEagerOnly, nullptr,
+OP(kRmsprop, "rmsprop", None, LowerRmsprop, KeepsNothing, kEagerOnly | kOptimizes, nullptr,
    LEAF("rmsprop_", kRmspropCall, RmspropRule, kFloats, 0)
    LEAF("rmsprop_", kRmspropCall, RmspropRule, kFloats, kSparse))
 
 // ---- optimizers/adam.cc
 
-OP(kAdam, "adam", Adam, LowerAdam, KeepsNothing, kEagerOnly, nullptr,
+OP(kAdam, "adam", Adam, LowerAdam, KeepsNothing, kEagerOnly | kOptimizes, nullptr,
    LEAF("adam_", kAdamCall, AdamRule, kFloats, 0)
    LEAF("adam_", kAdamCall, AdamRule, kFloats, kSparse)
    LEAF("adamw_",
@@ -798,24 +801,24 @@ OP(kAdam, "adam", Adam, LowerAdam, KeepsNothing, kEagerOnly, nullptr,
         "Tensors power1, Tensors power2, Tensors? master, number beta1, number beta2, "
         "number epsilon, bool multi_precision, bool global_powers, bool amsgrad",
         AdamRule, kFloats, 0))
-OP(kAdamax, "adamax", None, LowerAdamax, KeepsNothing, kEagerOnly, nullptr,
+OP(kAdamax, "adamax", None, LowerAdamax, KeepsNothing, kEagerOnly | kOptimizes, nullptr,
    LEAF("adamax_",
         "Data param, Data grad, Data rate, Data mean, Data peak, Data power1, Data? master, "
         "number beta1, number beta2, number epsilon, bool multi_precision",
         AdamaxRule, kFloats, 0))
-OP(kNadam, "nadam", None, LowerNadam, KeepsNothing, kEagerOnly, nullptr,
+OP(kNadam, "nadam", None, LowerNadam, KeepsNothing, kEagerOnly | kOptimizes, nullptr,
    LEAF("nadam_",
         "Data param, Data grad, Data rate, Data decay_power, Data power2, Data product, Data mean, "
         "Data squares, Data? master, number beta1, number beta2, number epsilon, number decay, "
         "bool multi_precision",
         NadamRule, kFloats, 0))
-OP(kRadam, "radam", None, LowerRadam, KeepsNothing, kEagerOnly, nullptr,
+OP(kRadam, "radam", None, LowerRadam, KeepsNothing, kEagerOnly | kOptimizes, nullptr,
    LEAF("radam_",
         "Data param, Data grad, Data rate, Data power1, Data power2, Data rho, Data mean, "
         "Data squares, Data? master, number beta1, number beta2, number epsilon, "
         "bool multi_precision",
         RadamRule, kFloats, 0))
-OP(kLamb, "lamb", Lamb, LowerLamb, KeepsNothing, kEagerOnly, nullptr,
+OP(kLamb, "lamb", Lamb, LowerLamb, KeepsNothing, kEagerOnly | kOptimizes, nullptr,
    LEAF("lamb_", kLambCall, LambRule, kFloats, 0)
    LEAF("lamb_", kLambCall, LambRule, kFloats, kSparse))
 

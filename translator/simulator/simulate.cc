@@ -121,7 +121,12 @@ v1::Interruption ReportOf(Machine& m, const Interrupt& cause) {
   for (const Frame* frame : m.frames()) {
     v1::Interruption::Frame& out = *report.add_frames();
     out.set_code_node(m.Locate(frame->code)->node);
-    out.set_line(frame->instruction().position.value_or(bytecode::Position{}).line);
+    const bytecode::Position place = frame->instruction().position.value_or(bytecode::Position{});
+    out.set_line(place.line);
+    if (place.end_line == place.line && place.column >= 0) {
+      out.set_column(place.column);
+      out.set_end_column(place.end_column);
+    }
   }
   return report;
 }

@@ -27,8 +27,7 @@ Size Context::LearnedSymbol(ValueId symbol) { return Size::Symbol(symbol, 840); 
 absl::StatusOr<Size> Context::Learn(std::optional<ValueId> mask) {
   if (!builder_.learns_sizes_) return DependsOnData("the shape of its result");
   if (!op_.results.empty()) return absl::InternalError("its rule learns a size after a result");
-  const Size size =
-      LearnedSymbol(op_.learned.emplace_back(LearnedSize{next_value_++, mask}).symbol);
+  Size size = LearnedSymbol(op_.learned.emplace_back(LearnedSize{next_value_++, mask}).symbol);
   assumptions_.AtLeast(size, 1);
   return size;
 }

@@ -82,6 +82,7 @@ Ref CallHook(PyObject* self, const char* name, PyObject* entry, PyObject* argume
 struct Progress {
   Ref result;  // Empty if the interpreter has to run the entry.
   bool is_at_glance = false;
+  std::shared_ptr<Account> account;  // Of the variant, if the interpreter has a part in it.
 };
 
 Progress RunEntry(PyObject* self, PyObject* entry, Objects roots, PyObject* observer) {
@@ -102,10 +103,14 @@ Progress RunEntry(PyObject* self, PyObject* entry, Objects roots, PyObject* obse
     variant = CallHook(self, "_miss", entry, TupleOf(roots).get());
     if (variant.get() != Py_None) outcome = Variant::Try(variant.get(), roots, observer, result);
   }
-  if (outcome == Outcome::kDone)
-    return {std::move(result), Boxed<Variant>::Of(variant.get()).ends_in_glance()};
+  if (outcome == Outcome::kDone && !IsSuspension(result.get())) return {std::move(result)};
+  if (outcome == Outcome::kDone) {
+    const Variant& broken = Boxed<Variant>::Of(variant.get());
+    return {std::move(result), broken.ends_in_glance(), broken.account()};
+  }
   CallHook(self, "_fall_back", entry, outcome == Outcome::kFallback ? variant.get() : Py_None);
-  return {};
+  if (outcome != Outcome::kFallback) return {};
+  return {.account = Boxed<Variant>::Of(variant.get()).account()};
 }
 
 // Empty if the interpreter has to run the frames to their end, or to raise an error in them.
@@ -123,7 +128,8 @@ Progress RunContinuation(PyObject* self, PyObject* suspension, PyObject* observe
 
 // What the interpreter runs of a call that has fallen back is no longer inside that call.
 template <typename Body>
-Ref Outside(const Enclosure& call, const Body& body) {
+Ref Outside(const Enclosure& call, const Progress& progress, const Body& body) {
+  const Booking booking(Part::kBreaks, progress.account);
   SettleAll();
   const Enclosure left(call.outer());
   return body();
@@ -133,12 +139,14 @@ Ref Outside(const Enclosure& call, const Body& body) {
 Ref RunBreaks(PyObject* self, Progress progress, PyObject* observer, const Enclosure& call) {
   Ref result = std::move(progress.result);
   while (IsSuspension(result.get())) {
+    const std::shared_ptr<Account> account = std::move(progress.account);
+    const Booking booking(Part::kBreaks, account);
     if (!progress.is_at_glance) SettleAll();
     result = Resume(result.get());  // The instruction that could not be simulated.
     if (!IsSuspension(result.get())) break;
     progress = RunContinuation(self, result.get(), observer);
     result = progress.result ? std::move(progress.result)
-                             : Outside(call, [&] { return Resume(result.get()); });
+                             : Outside(call, progress, [&] { return Resume(result.get()); });
   }
   return result;
 }
@@ -171,7 +179,7 @@ Ref Dispatch(PyObject* self, PyObject* positional, PyObject* keywords, PyObject*
   try {
     Progress progress = RunEntry(self, entry.get(), roots, observer);
     result = progress.result ? RunBreaks(self, std::move(progress), observer, call)
-                             : Outside(call, interpret);
+                             : Outside(call, progress, interpret);
   } catch (const PythonError&) {
     if (!DeferredError::IsWaiting()) throw;
     PyErr_Clear();

@@ -1,6 +1,7 @@
 #include "client_py/native/dispatch/variant.h"
 
 #include <array>
+#include <optional>
 
 #include "client_py/native/boxed.h"
 #include "client_py/native/dispatch/deferred_error.h"
@@ -12,6 +13,16 @@ namespace {
 
 PyObject* CountUnpinnedGuards(PyObject* self, void* /*closure*/) {
   return PyLong_FromSize_t(Boxed<Variant>::Of(self).guards().unpinned_count());
+}
+
+PyObject* CountRunsOfVariant(PyObject* self, void* /*closure*/) {
+  return PyLong_FromLongLong(Boxed<Variant>::Of(self).runs());
+}
+
+PyObject* SecondsOfBreak(PyObject* self, void* /*closure*/) {
+  const Account& account = *Boxed<Variant>::Of(self).account();
+  return PyFloat_FromDouble(1e-9 *
+                            static_cast<double>(account.Of(static_cast<size_t>(Part::kBreaks))));
 }
 
 }  // namespace
@@ -37,6 +48,8 @@ bool Variant::Compute(PyObject* variant, Objects roots, Objects inputs, PyObject
   if (observer == nullptr && IsGraph(graph_.get()))
     return RunGraph(graph_.get(), inputs, outputs, ends_in_glance_);
   SettleAll();
+  std::optional<Booking> booking;  // A Graph keeps its own time.
+  if (graph_ && !IsGraph(graph_.get())) booking.emplace(Part::kPaddle, account_);
   const Ref results =
       observer == nullptr
           ? Call(Attribute(graph_.get(), "run").get(), inputs)
@@ -47,9 +60,10 @@ bool Variant::Compute(PyObject* variant, Objects roots, Objects inputs, PyObject
 }
 
 Variant::Outcome Variant::Try(PyObject* variant, Objects roots, PyObject* observer, Ref& result) {
-  const Variant& self = Boxed<Variant>::Checked(variant);
+  Variant& self = Boxed<Variant>::Checked(variant);
   Findings found;
   if (!self.guards_->Check(roots, found)) return Outcome::kMiss;
+  ++self.runs_;
   if (!self.script_) return Outcome::kFallback;
 
   std::vector<PyObject*>& arguments = found.wanted;
@@ -62,7 +76,10 @@ Variant::Outcome Variant::Try(PyObject* variant, Objects roots, PyObject* observ
 }
 
 void AddVariants(PyObject* module) {
-  static PyGetSetDef members[] = {{"unpinned_guards", CountUnpinnedGuards}, {}};
+  static PyGetSetDef members[] = {{"unpinned_guards", CountUnpinnedGuards},
+                                  {"runs", CountRunsOfVariant},
+                                  {"break_seconds", SecondsOfBreak},
+                                  {}};
   Boxed<Variant>::AddType(module, "sotd._native.Variant", {{Py_tp_getset, members}});
 }
 

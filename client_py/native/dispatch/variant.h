@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "client_py/native/facts/pinning/pinned_guards.h"
+#include "client_py/native/ledger.h"
 #include "client_py/native/python.h"
 
 namespace sotd::native {
@@ -28,6 +29,9 @@ class Variant {
 
   // Whether its break shows no tensor with room to other code; see plan/room.h.
   bool ends_in_glance() const { return ends_in_glance_; }
+  // Of what the interpreter does at its break, or in its place.
+  const std::shared_ptr<Account>& account() const { return account_; }
+  int64_t runs() const { return runs_; }
   PinnedGuards& guards() const { return *guards_; }
 
   template <typename Visitor>
@@ -42,6 +46,8 @@ class Variant {
   Ref graph_;
   Ref script_;
   bool ends_in_glance_ = false;
+  std::shared_ptr<Account> account_ = std::make_shared<Account>();
+  int64_t runs_ = 0;
 };
 
 void AddVariants(PyObject* module);

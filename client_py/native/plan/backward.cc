@@ -28,9 +28,10 @@ std::vector<shim::TensorObject> TensorsAt(std::span<const Ref> slots,
 class Backward::Pending final : public shim::Backward {
  public:
   Pending(std::shared_ptr<const Code> code, RegionCall call)
-      : code_(std::move(code)), call_(std::move(call)) {}
+      : code_(std::move(code)), call_(std::move(call)), account_(Booking::CurrentAccount()) {}
 
   void Run(shim::BackwardCall& call) const override {
+    const Booking booking(Part::kBackward, account_);
     bool is_written = false;
     bool is_moved = false;
     for (size_t i = 0; i < code_->kept.size(); ++i) {
@@ -85,6 +86,7 @@ class Backward::Pending final : public shim::Backward {
   }
 
   void Recompute(shim::BackwardCall& call) const {
+    const Booking booking(Part::kPaddle);
     DifferentiateInPaddle(call, code_->reruns ? 0 : code_->input_count, [&](PyObject* sources) {
       const Ref kept = ListOf(code_->kept.size(), [&](size_t i) {
         const Change change = call.ChangeOf(i);
@@ -118,6 +120,7 @@ class Backward::Pending final : public shim::Backward {
 
   std::shared_ptr<const Code> code_;
   RegionCall call_;
+  std::shared_ptr<Account> account_;  // Of its graph.
 };
 
 Backward::Backward(const Message& backward, size_t slot_count, const Region& region,

@@ -8,6 +8,7 @@
 #include <new>
 #include <optional>
 
+#include "client_py/native/ledger.h"
 #include "client_py/native/plan/callbacks.h"
 #include "client_py/native/plan/flags.h"
 #include "client_py/native/plan/frozen.h"
@@ -29,11 +30,15 @@ struct GraphPlans {
   std::shared_ptr<const Plan> best;
   RecurringSizes recurring;  // Of `best`.
   std::optional<Race> race;  // Likewise.
+  std::shared_ptr<Account> account = std::make_shared<Account>();
 };
 
 struct GraphObject {
   PyObject base;
   PyObject* weak_references;
+  int64_t runs;
+  bool is_compiling;  // Its native plan is on the way.
+  bool is_dormant;    // That was called off, and its next run must ask for it again.
   GraphPlans plans;
 };
 
@@ -103,6 +108,10 @@ PyObject* CountOfBestPlan(PyObject* graph, void* /*closure*/) {
   return PyLong_FromLongLong((*PlansOf(graph).best.*count)());
 }
 
+PyObject* SecondsOfGraph(PyObject* graph, void* /*closure*/) {
+  return Guarded([&] { return PlansOf(graph).account->ToSeconds(); });
+}
+
 PyTypeObject* MakeGraphType() {
   static PyMethodDef methods[] = {
       {"run", reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(RunGraphFromPython)),
@@ -111,9 +120,14 @@ PyTypeObject* MakeGraphType() {
       {}};
   static PyGetSetDef properties[] = {{"op_count", CountOfBestPlan<&Plan::op_count>},
                                      {"native_op_count", CountOfBestPlan<&Plan::native_op_count>},
+                                     {"seconds", SecondsOfGraph},
                                      {}};
   static PyMemberDef members[] = {
-      {"__weaklistoffset__", T_PYSSIZET, offsetof(GraphObject, weak_references), READONLY}, {}};
+      {"__weaklistoffset__", T_PYSSIZET, offsetof(GraphObject, weak_references), READONLY},
+      {"runs", T_LONGLONG, offsetof(GraphObject, runs), READONLY},
+      {"is_compiling", T_BOOL, offsetof(GraphObject, is_compiling)},
+      {"is_dormant", T_BOOL, offsetof(GraphObject, is_dormant)},
+      {}};
   static PyType_Slot slots[] = {{Py_tp_new, reinterpret_cast<void*>(NewGraph)},
                                 {Py_tp_dealloc, reinterpret_cast<void*>(DeleteGraph)},
                                 {Py_tp_methods, methods},
@@ -204,7 +218,9 @@ bool IsGraph(PyObject* object) { return Py_IS_TYPE(object, graph_type); }
 bool RunGraph(PyObject* graph, std::span<PyObject* const> inputs, std::vector<Ref>& outputs,
               bool leaves_room) {
   const Ref keep_alive = Ref::Borrow(graph);
-  GraphPlans& plans = PlansOf(graph);
+  GraphObject& self = *reinterpret_cast<GraphObject*>(graph);
+  GraphPlans& plans = self.plans;
+  if (self.is_dormant) CallBack("wake", graph);
   std::shared_ptr<const Plan> plan = BestPlanFor(graph, inputs);
   if (plan->needs_paddle() && plan->TakeWishForDerivatives()) {
     CallBack("expect_derivatives", graph);
@@ -222,8 +238,10 @@ bool RunGraph(PyObject* graph, std::span<PyObject* const> inputs, std::vector<Re
   }
   if (!numbers) return false;
   int64_t ran_natively = 0;
+  const Booking booking(self.is_compiling ? Part::kCompiling : Part::kPaddle, plans.account);
   switch (plan->Run(inputs, *numbers, leaves_room, outputs, ran_natively)) {
     case Plan::Outcome::kDone:
+      ++self.runs;
       captured_op_count += plan->op_count();
       native_op_count += ran_natively;
       if (is_racing) RecordLap(plans, *plan, Race::Clock::now() - start);

@@ -170,6 +170,7 @@ Plan::Outcome Plan::Run(std::span<PyObject* const> inputs, const Numbers& number
       } else if (const auto* floats = std::get_if<RandomFloats>(&step.action)) {
         floats->Run(slots, numbers);
       } else if (const auto* region = std::get_if<Region>(&step.action)) {
+        const Booking booking(region->part());
         latest_call = region->Run(slots, numbers);
         committed = committed || step.commits;
         region->Finish(slots);

@@ -18,16 +18,6 @@ bool IsInBackward();
 // returns None instead. It runs with the GIL.
 bool DifferentiateInPython(shim::BackwardCall& call, const std::function<Ref()>& differentiate);
 
-// `item` gives a new reference, or null with an error set.
-template <typename Maker>
-Ref ListOf(size_t count, const Maker& item) {
-  Ref list = Ref::Checked(PyList_New(static_cast<Py_ssize_t>(count)));
-  for (size_t i = 0; i < count; ++i) {
-    PyList_SET_ITEM(list.get(), i, Ref::Checked(static_cast<PyObject*>(item(i))).release());
-  }
-  return list;
-}
-
 // Takes the GIL. `prepare` gets a list of tensors with the histories of the call's inputs, and
 // returns two sequences: tensors that stand for its outputs, and for its inputs.
 void DifferentiateInPaddle(shim::BackwardCall& call, size_t input_count,

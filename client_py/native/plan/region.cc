@@ -11,6 +11,9 @@ namespace sotd::native {
 Region::Region(const Message& region, size_t slot_count,
                std::shared_ptr<const SharedObject> kernels)
     : kernels_(std::move(kernels)),
+      part_(region.Bool("has_backward") ? Part::kStep
+            : region.Bool("is_update")  ? Part::kUpdate
+                                        : Part::kForward),
       saved_bytes_(region.Ints("saved_bytes")),
       bumped_(region.Indexes("bumped", slot_count)) {
   static int serial = 0;

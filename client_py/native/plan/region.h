@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "client_py/native/ledger.h"
 #include "client_py/native/message.h"
 #include "client_py/native/plan/frozen.h"
 #include "client_py/native/plan/gradients.h"
@@ -40,6 +41,7 @@ class Region {
     return inputs_.size() + outputs_.size() + saved_count() + constants_.size();
   }
   const std::shared_ptr<const SharedObject>& kernels() const { return kernels_; }
+  Part part() const { return part_; }
   const std::string& name() const { return name_; }
 
  private:
@@ -53,6 +55,7 @@ class Region {
   };
 
   std::shared_ptr<const SharedObject> kernels_;
+  Part part_;
   std::string name_;
   std::vector<Input> inputs_;
   std::vector<Output> outputs_;

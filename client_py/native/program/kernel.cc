@@ -23,12 +23,14 @@ int64_t SliceCount(int64_t work_per_thread) {
 Kernel::Kernel(const Message& kernel, const SharedObject& library)
     : function_(reinterpret_cast<Function*>(library.Find(kernel.Text("symbol")))),
       numbers_(kernel.Ints("numbers")),
+      literals_(kernel.Ints("literals")),
       workspace_bytes_(kernel.Int("workspace_bytes")),
       most_chunks_(kernel.Int("most_chunks")) {}
 
 void Kernel::Run(std::vector<void*>& operands, const Numbers& numbers, GrowingBlock& workspace,
                  Pauses& pauses) const {
   for (const Number number : numbers_) operands.push_back(std::bit_cast<void*>(numbers[number]));
+  for (const int64_t literal : literals_) operands.push_back(std::bit_cast<void*>(literal));
   const int64_t most_chunks = numbers[most_chunks_];
   const int64_t threads = most_chunks > 1 ? std::min(most_chunks, ThreadCount()) : 1;
   const int64_t slices = pauses.AreWanted() ? SliceCount(most_chunks / threads) : 1;

@@ -25,7 +25,8 @@ class Kernel {
   // Needs the GIL. `library` must outlive the kernel.
   Kernel(const Message& kernel, const SharedObject& library);
 
-  // Appends its numbers to the addresses, and runs on as many OpenMP threads as it is worth.
+  // Appends its numbers and literals to the addresses, and runs on as many OpenMP threads as it is
+  // worth.
   void Run(std::vector<void*>& operands, const Numbers& numbers, GrowingBlock& workspace,
            Pauses& pauses) const;
 
@@ -34,6 +35,7 @@ class Kernel {
 
   Function* function_;
   std::vector<Number> numbers_;
+  std::vector<int64_t> literals_;
   Number workspace_bytes_;
   Number most_chunks_;
 };

@@ -9,6 +9,7 @@ from sotd import _leaves
 from sotd._backends.derivatives import derive as derive
 from sotd._backends.graphs import expect_derivatives as expect_derivatives
 from sotd._backends.graphs import fix_sizes as fix_sizes
+from sotd._backends.graphs import wake as wake
 from sotd._backends.plans import report_fault as report_fault
 from sotd._backends.recomputation import recompute as recompute
 from sotd._values import places

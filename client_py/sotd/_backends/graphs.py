@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from sotd import _native, _settings, _signals
-from sotd._backends import plans
+from sotd._backends import hastening, plans
 from sotd._daemon import dial
 from sotd._daemon.backoff import Backoff
 from sotd._daemon.errors import DaemonError, Incompatible, Missing, Refused, Unavailable, warn_once
@@ -38,12 +38,15 @@ class _Compilation:
     request: service_pb2.CompileRequest
     source: bytes  # The graph, for a daemon that has lost it since.
     backoff: Backoff = field(default_factory=Backoff)
+    ordered_at: float = field(default_factory=time.monotonic)
     failures: int = 0  # Attempts that found no daemon. It is tried again, but nobody waits for it.
 
 
 # A graph, and its kernels, last as long as a variant has it.
 _graphs = weakref.WeakValueDictionary[_Key, _native.Graph]()
 _requests = weakref.WeakKeyDictionary[_native.Graph, service_pb2.CompileRequest]()
+# The sources of graphs whose compilation was called off, in case they run again.
+_dormant = weakref.WeakKeyDictionary[_native.Graph, bytes]()
 _pending: dict[_Key, _Compilation] = {}
 _unclaimed: collections.deque[_Compilation] = collections.deque()
 _threads: set[threading.Thread] = set()
@@ -56,11 +59,17 @@ def _key_of(request: service_pb2.CompileRequest) -> _Key:
     return request.graph_digest, client.backend, client.target.bfloat16, tuple(request.fixed_sizes)
 
 
-def load(digest: bytes, bundle: service_pb2.Bundle, client: service_pb2.Client) -> _native.Graph:
+def load(
+    digest: bytes, bundle: service_pb2.Bundle, client: service_pb2.Client, was_translated: bool
+) -> _native.Graph:
     """The graph of a bundle, on its native plan as soon as there is one."""
-    request = service_pb2.CompileRequest(client=client, graph_digest=digest)
+    request = service_pb2.CompileRequest(
+        client=client, graph_digest=digest, was_translated=was_translated
+    )
     key = _key_of(request)
     with _changed:
+        for older in bundle.superseded_graphs:
+            _call_off((older, *key[1:]))
         if (graph := _graphs.get(key)) is None:
             try:
                 graph = plans.load_graph(plan_pb2.Plan.FromString(bundle.replay_plan))
@@ -76,10 +85,25 @@ def load(digest: bytes, bundle: service_pb2.Bundle, client: service_pb2.Client) 
             else:
                 _install(graph, bundle.native_plan)
         _attempt_all_now()  # The daemon has just answered.
-        _wait_if_asked(key)
+        _wait_for(key, bundle.patience_seconds if _settings.may_wait() else 0)
     counters.graphs.add(digest)
     _raise_error()
     return graph
+
+
+def _call_off(key: _Key) -> None:
+    if (job := _pending.pop(key, None)) is not None:
+        _dormant[job.graph] = job.source
+        job.graph.is_dormant = True
+
+
+def wake(graph: _native.Graph) -> None:
+    """A graph runs again after all, though a more general one has come."""
+    with _changed:
+        graph.is_dormant = False
+        if (source := _dormant.pop(graph, None)) is not None:
+            _order(_Compilation(graph, _requests[graph], source))
+            _attempt_all_now()
 
 
 def expect_derivatives(graph: _native.Graph) -> None:
@@ -88,7 +112,7 @@ def expect_derivatives(graph: _native.Graph) -> None:
         request = _requests.get(graph)
         if request is None or request.expects_derivatives:
             return
-        request.expects_derivatives = True
+        request.expects_derivatives, request.was_translated = True, False
         _order_another(graph, request)
     _raise_error()
 
@@ -100,6 +124,7 @@ def fix_sizes(graph: _native.Graph, sizes: list[int]) -> None:
             return
         request = service_pb2.CompileRequest(fixed_sizes=sizes)
         request.MergeFrom(general)
+        request.was_translated = False
         _order_another(graph, request)
     _raise_error()
 
@@ -107,20 +132,23 @@ def fix_sizes(graph: _native.Graph, sizes: list[int]) -> None:
 def _order_another(graph: _native.Graph, request: service_pb2.CompileRequest) -> None:
     _order(_Compilation(graph, request, source=b""))
     _attempt_all_now()
-    _wait_if_asked(_key_of(request))
+    _wait_for(_key_of(request), 0)
 
 
 def _order(job: _Compilation) -> None:
     _pending[_key_of(job.request)] = job
     _unclaimed.append(job)
+    job.graph.is_compiling |= bool(job.source)
 
 
-def _wait_if_asked(key: _Key) -> None:
-    if key in _pending and _settings.wait():
+def _wait_for(key: _Key, patience: float) -> None:
+    """Under SOTD_WAIT=1, for however long it takes."""
+    limit = None if _settings.wait() else patience
+    if key in _pending and limit != 0:
         counters.round_trips += 1
         ops = counted(_pending[key].graph.op_count, "op")
         with activity.waiting_for(f"the compilation of {ops}"):
-            _changed.wait_for(lambda: key not in _pending or _pending[key].failures > 0)
+            _changed.wait_for(lambda: key not in _pending or _pending[key].failures > 0, limit)
 
 
 def _client_of(graph: object) -> service_pb2.Client:
@@ -164,7 +192,7 @@ def wait(timeout: float | None = None) -> bool:
 
 def reset() -> None:
     with _changed:
-        for table in (_graphs, _requests, _pending, _unclaimed, _errors):
+        for table in (_graphs, _requests, _dormant, _pending, _unclaimed, _errors):
             table.clear()
         _changed.notify_all()
 
@@ -270,6 +298,7 @@ def _attempt(job: _Compilation) -> None:
             _unclaimed.append(job)
         else:
             del _pending[_key_of(job.request)]
+            job.graph.is_compiling = False
         _changed.notify_all()
 
 
@@ -302,6 +331,9 @@ def _fetch(call: Call[service_pb2.CompileReply], job: _Compilation) -> bytes:
             return reply.native_plan
         if not _is_wanted(job):
             break
+        if job.source:  # Otherwise the graph has a native plan already.
+            activity.tell_of_compiling(time.monotonic() - job.ordered_at)
+            hastening.tell([(each.graph, each.request) for each in list(_pending.values())])
     raise Refused("the compilation was given up")
 
 

@@ -62,7 +62,7 @@ def _kept_or_built(build: str) -> Path:
 def _compile(sources: list[Path], shim: Path) -> str:
     """As one unit, since most of the work is to read Paddle's headers."""
     paddle = Path(sys.modules["paddle"].__path__[0])
-    command = [
+    command: list[str | Path] = [
         _settings.text_of("SOTD_COMPILER") or "g++",
         *("-std=c++20", "-O3", "-fPIC", "-shared", "-fno-plt", "-w", "-fvisibility=hidden"),
         *("-DNDEBUG", f"-DSOTD_PADDLE={_versions.as_number()}", f"-I{_SOURCES}", "-o", shim),

@@ -63,6 +63,7 @@ def find(
     with collector.paused(), contextlib.closing(_Call(roots, axes, breaks)) as call:
         served = translation.translate(
             message,
+            name=function,
             backend="replay" if backend == "paddle" else backend,
             precision=precision,
             held=[variant.digest for variant in held],

@@ -116,6 +116,7 @@ def is_backing_off(entry: translation_pb2.Entry) -> bool:
 def translate(
     entry: translation_pb2.Entry,
     *,
+    name: str,
     backend: str,
     precision: str,
     held: Sequence[bytes],
@@ -132,7 +133,9 @@ def translate(
     """
     function = _functions[_function_of(entry)]
     client = identity.describe_client(backend, precision)
-    start = service_pb2.TranslateRequest.Start(client=client, entry=entry, held=held)
+    start = service_pb2.TranslateRequest.Start(
+        client=client, entry=entry, held=held, name=name.encode(errors="replace")
+    )
     allowance = min(
         _settings.function_limit() - function.seconds, _settings.process_limit() - _process.seconds
     )
@@ -148,7 +151,9 @@ def translate(
             can_repeat=lambda: not conversation.has_answered,
         )
         seconds = time.monotonic() - started
-        graph = graphs.load(variant.graph_digest, bundle, client) if variant.graph_digest else None
+        graph = None
+        if variant.graph_digest:
+            graph = graphs.load(variant.graph_digest, bundle, client, not conversation.was_cached)
     except DaemonError as error:
         is_quiet = isinstance(error, Refused) and not is_marked
         if _settings.strict() and not is_quiet:

@@ -38,6 +38,8 @@ class History:
         self.entry = entry
         self.seconds = seconds  # That the call waited for it.
         self.was_cached = was_cached
+        self.all_seconds = seconds  # With its loading, and any wait for its compilation.
+        self.caller = ("", 0)  # The innermost file and line of the user's, when it came.
         self.input_names: Sequence[str] = ()  # Once somebody has looked on.
         self.mismatch: Mismatch | None = None  # Why no earlier variant would do.
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import time
 import warnings
 import weakref
 from collections import Counter
@@ -50,6 +51,7 @@ class VariantTable:
         self.code = code
         self.options = options
         self.variants: dict[Hashable, list[Variant]] = {}
+        self.fallbacks = 0
         self.unbound: Any = None  # The `__func__` of a captured method, once somebody has read it.
         self._capture_block = capture_block
         self._misjudgements: Counter[Hashable] = Counter()  # See v1.Entry.
@@ -91,6 +93,7 @@ class VariantTable:
             return None
         without_spec = dataclasses.replace(self.options, input_spec=None)
         blocks = functools.partial(self._capture_block, without_spec)
+        started = time.perf_counter()
         with (
             activity.profiled(f"translate {self.name}"),
             activity.waiting_for(f"the translation of {self.name}"),
@@ -101,8 +104,9 @@ class VariantTable:
         if variant is not None:
             self._admit(variant)
             variant = add_once(variant, known)
-            if observation.recordings:
+            if any(each.is_of_calls for each in observation.recordings):
                 graphs.wait()  # So that the report times the plan that a long job would run.
+            variant.history.all_seconds = time.perf_counter() - started
         return variant
 
     def _admit(self, variant: Variant) -> None:
@@ -131,6 +135,7 @@ class VariantTable:
         if is_fault and not _builtins.replaced() and _settings.strict():
             raise FallbackError(str(reason))
         counters.fallbacks += 1
+        self.fallbacks += 1
         observation.note_fallback(self, variant)
 
     def _warn(self, trouble: str, *, is_own_fault: bool = False) -> None:
@@ -152,7 +157,12 @@ def _why_so_many(variants: list[Variant]) -> str:
     return f"since a guard keeps failing: {worst}" if worst else "which is the limit"
 
 
+def tables() -> list[VariantTable]:
+    return list(_live)
+
+
 def reset() -> None:
     for table in list(_live):
         table.variants.clear()
+        table.fallbacks = 0
         table._misjudgements.clear()

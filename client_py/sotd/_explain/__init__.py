@@ -10,16 +10,18 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, cast
 
-from sotd import _settings
+from sotd import _outcome, _settings
 from sotd._backends import graphs
 from sotd._capture import static_function
 from sotd._capture.options import parse_options
 from sotd._capture.records import observation
 from sotd._explain import collect
-from sotd._explain.report import Report
+from sotd._explain.reports import Report
+from sotd._explain.sampling import Sampler
+from sotd._telemetry import times
 from sotd._telemetry.counting import counters
 
-__all__ = ["Report", "explain", "report_at_exit"]
+__all__ = ["Report", "explain", "report", "report_at_exit"]
 
 
 def explain(fn: Callable[..., Any]) -> Callable[..., Report]:
@@ -34,19 +36,22 @@ def explain(fn: Callable[..., Any]) -> Callable[..., Report]:
         is_layer, captured = False, fn
     else:
         captured = _captured(cast(Any, fn).forward if is_layer else fn)
-    recording = observation.Recording()
+    recording = observation.Recording(is_of_calls=True)
+    calls: list[times.Parts] = []
 
     def explained(*args: Any, **kwargs: Any) -> Report:
         graphs.wait()
         with _as_forward(fn, captured) if is_layer else contextlib.nullcontext():
             recording.start()
+            before = times.so_far()
             try:
                 result = (fn if is_layer else captured)(*args, **kwargs)
             finally:
+                calls.append(times.so_far() - before)
                 recording.stop()
-        report = collect.report_of(recording)
-        report.result = result
-        return report
+        whole = collect.report_of(recording, list(calls), {})
+        whole.result = result
+        return whole
 
     return explained
 
@@ -79,19 +84,36 @@ def _as_forward(layer: Any, captured: Any) -> Iterator[None]:
             attributes["forward"] = own
 
 
+def report() -> Report:
+    """On this process so far. It slows nothing down, so it does not name the inputs of graphs."""
+    return _of_process(collect.from_counters(), times.timeline(), {})
+
+
+def _of_process(
+    recording: observation.Recording,
+    timeline: list[times.Parts],
+    outside: dict[tuple[str, int], float],
+) -> Report:
+    whole = collect.report_of(recording, timeline, outside)
+    whole.unmarked = list(counters.verdicts.values())
+    if not whole.graphs:
+        whole.why_nothing = _outcome.why_nothing()
+    return whole
+
+
 def report_at_exit(folder: Path) -> None:
     """For `sotd explain`: records all that this process does, and leaves the report in `folder`."""
-    recording, process = observation.Recording(), os.getpid()
+    recording, process = observation.Recording(is_of_calls=False), os.getpid()
+    sampler = Sampler()
     recording.start()
+    sampler.start()
 
     def write() -> None:
-        if (recording.functions or counters.verdicts) and os.getpid() == process:
+        if os.getpid() == process:
             rank = os.environ.get("PADDLE_TRAINER_ID", "")
             label = f"rank {int(rank)}" if rank.isdecimal() else f"process {process}"
             draft = folder / f"{process}.tmp"
-            report = collect.report_of(recording)
-            report.unmarked = list(counters.verdicts.values())
-            draft.write_text(report.to_json())
+            draft.write_text(_of_process(recording, times.timeline(), sampler.finish()).to_json())
             draft.replace(folder / f"{label}.{process}.json")
 
     atexit.register(write)

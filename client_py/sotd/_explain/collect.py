@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import inspect
 import linecache
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from types import CodeType
 from typing import Any
 
@@ -13,12 +13,13 @@ from sotd import _daemon
 from sotd._backends import graphs
 from sotd._backends.checking import CheckedGraph
 from sotd._backends.inspection import inspect_graph
-from sotd._capture import entries
-from sotd._capture.records import observation
+from sotd._capture import entries, variant_table
+from sotd._capture.records import observation, places
 from sotd._capture.records.history import bytecode_of
 from sotd._capture.variant import Variant
-from sotd._explain import findings, report
+from sotd._explain import advice, findings, reports
 from sotd._runtime import queries
+from sotd._telemetry import times
 from sotd._telemetry.counting import counters
 from sotd._telemetry.text import graph_id
 from sotd.v1.inspection_pb2 import Inspection
@@ -30,8 +31,33 @@ _NO_BFLOAT16 = (
 )
 
 
-def report_of(recording: observation.Recording) -> report.Report:
-    whole = report.Report()
+def from_counters() -> observation.Recording:
+    """What is known of the live functions, though nobody has looked on."""
+    recording = observation.Recording(is_of_calls=False)
+    tables = [(table, _known(table.variants)) for table in variant_table.tables()]
+    used = [(table, known) for table, known in tables if known]
+    for table, known in sorted(used, key=lambda pair: pair[1][0][1].history.number):
+        runs = recording.of(table)
+        runs.fallbacks = table.fallbacks
+        for entry, variant in known:
+            recording.runs[variant] = variant.runs
+            runs.calls += variant.runs if isinstance(entry, entries.Call) else 0
+            if variant.graph is not None:
+                new = observation.GraphRuns(variant, backend=observation.backend_of(variant.graph))
+                recording.graphs.setdefault(variant.graph_digest, new).count += variant.runs
+    for graph in recording.graphs.values():
+        parts = observation.parts_of(graph.variant)
+        graph.seconds = parts.total() - parts.backward
+    return recording
+
+
+def report_of(
+    recording: observation.Recording,
+    timeline: list[times.Parts],
+    outside: Mapping[advice.Place, float],
+) -> reports.Report:
+    parts = times.added(timeline)
+    whole = reports.Report(wall_seconds=parts.total(), parts=parts, timeline=timeline)
     functions: dict[tuple[str, str, int], findings.Function] = {}
     owners: dict[bytes, findings.Function] = {}  # Of each graph, the first function to have it.
     codes: list[CodeType] = []
@@ -43,7 +69,13 @@ def report_of(recording: observation.Recording) -> report.Report:
         function.fallbacks += runs.fallbacks
         codes += filter(None, [code])
         known = _known(runs.variants)
+        if known and not function.users_file:
+            is_users = code is not None and places.is_users(code)
+            place = key[1:] if is_users else known[0][1].history.caller
+            function.users_file, function.users_line = place
         for entry, variant in known:
+            if variant.history.number > recording.first_variant:
+                function.waited_seconds += variant.history.all_seconds
             _add_variant(function, entry, variant, known, recording.runs[variant])
             if variant.graph is not None:
                 owners.setdefault(variant.graph_digest, function)
@@ -60,12 +92,14 @@ def report_of(recording: observation.Recording) -> report.Report:
                 whole.add_break(_break(variant, recording))
                 codes += (code for code, _ in variant.frames)
     for digest, function in owners.items():
-        function.compilations += len(times := counters.compilations.get(digest, []))
-        function.compilation_seconds += sum(times)
+        function.compilations += len(seconds := counters.compilations.get(digest, []))
+        function.compilation_seconds += sum(seconds)
     whole.functions = list(functions.values())
     for digest, graph_runs in list(recording.graphs.items()):
-        whole.graphs.append(_graph(graph_runs, owners[digest].name if digest in owners else ""))
+        if graph_runs.count:
+            whole.graphs.append(_graph(graph_runs, owners[digest].name if digest in owners else ""))
     whole.sources = _sources(codes)
+    whole.advice = advice.best_of(whole, outside)
     return whole
 
 
@@ -121,11 +155,26 @@ def _break(variant: Variant, recording: observation.Recording) -> findings.Break
         file=stop.file,
         line=stop.line,
         source=linecache.getline(stop.file, stop.line).strip(),
+        expression=_expression_at(variant),
         falls_back=stop.falls_back,
         runs=recording.runs[variant],
+        seconds=variant.break_seconds * recording.runs[variant] / max(variant.runs, 1),
         stack=[_frame(code, line) for code, line in variant.frames],
         interpreted=[_frame(code, code.co_firstlineno) for code in interpreted],
     )
+
+
+def _expression_at(variant: Variant) -> str:
+    stop = variant.interruption
+    assert stop is not None
+    frames = zip(variant.frames, variant.message.interruption.frames, strict=False)
+    text = linecache.getline(stop.file, stop.line).encode(errors="replace")
+    found = [
+        text[frame.column : frame.end_column].decode(errors="replace")
+        for (code, line), frame in frames
+        if (code.co_filename, line) == (stop.file, stop.line)
+    ]
+    return found[-1] if found else ""
 
 
 def _frame(code: CodeType, line: int) -> str:
@@ -143,7 +192,8 @@ def _graph(runs: observation.GraphRuns, function: str) -> findings.Graph:
         inspection = inspect_graph(digest, graphs.backend_asked_for(graph), variant.precision)
     except _daemon.DaemonError as error:
         inspection, note = Inspection(), f"its ops cannot be shown: {error}"
-    names = variant.history.input_names or [""] * len(runs.input_types)
+    types = runs.input_types or [each.type for each in inspection.inputs]
+    names = variant.history.input_names or [f"%{index}" for index in range(len(types))]
     sources = {index: graph_id(source) for index, (source, _) in runs.sources.items()}
     return findings.Graph(
         id=graph_id(digest),
@@ -154,10 +204,11 @@ def _graph(runs: observation.GraphRuns, function: str) -> findings.Graph:
         note=note,
         runs=runs.count,
         seconds=runs.seconds,
-        best_seconds=runs.best_seconds,
+        best_seconds=runs.best_seconds if runs.best_seconds <= runs.seconds else 0,
+        parts=observation.parts_of(variant) - runs.before,
         inputs=[
             findings.Input(name, kind, sources.get(index, ""))
-            for index, (name, kind) in enumerate(zip(names, runs.input_types, strict=True))
+            for index, (name, kind) in enumerate(zip(names, types, strict=False))
         ],
         new_inputs=runs.new_inputs,
         ops=list(map(_op, inspection.ops)),
@@ -185,5 +236,5 @@ def _sources(codes: Iterable[CodeType]) -> list[findings.Source]:
     for (file, first), lines in sorted(found.items()):
         last = sources[-1] if sources else None
         if last is None or last.file != file or first >= last.first_line + len(last.lines):
-            sources.append(findings.Source(file, first, lines))
+            sources.append(findings.Source(file, first, lines, "-packages" in file))
     return sources

@@ -22,13 +22,14 @@ class Row:
     after: Sequence[int]  # The earlier rows whose results it takes.
     is_marked: bool = False
     link: str = ""
+    warning: str = ""
 
 
 def draw(rows: Sequence[Row]) -> Element:
     lanes = _assign_lanes(rows)
     points = [((lane + 0.7) * _LANE, (index + 0.5) * _ROW) for index, lane in enumerate(lanes)]
     left = (max(lanes, default=0) + 1.7) * _LANE
-    longest = max((len(row.title + row.operands + row.aside) + 3 for row in rows), default=0)
+    longest = max((len(r.title + r.operands + r.aside + r.warning) + 5 for r in rows), default=0)
     svg = tag("svg", width=round(left + longest * _LETTER), height=len(rows) * _ROW, role="img")
     for row, (x, y) in zip(rows, points, strict=True):
         for from_x, from_y in (points[source] for source in row.after):
@@ -39,6 +40,8 @@ def draw(rows: Sequence[Row]) -> Element:
         svg.append(tag("circle.marked" if row.is_marked else "circle", cx=f"{x:g}", cy=y, r=4))
         parts = tag("tspan.title", row.title), row.operands, tag("tspan.aside", row.aside, dx=14)
         label = tag("text", *parts, x=f"{left:g}", y=y + 4)
+        if row.warning:
+            label.append(tag("tspan.warning", row.warning, dx=14))
         svg.append(tag("a", label, href=row.link) if row.link else label)
     return tag("div.scroll", svg)
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from sotd._telemetry.counting import Verdict
+from sotd._telemetry.times import Parts
 
 
 @dataclass
@@ -24,11 +25,15 @@ class Function:
     name: str
     file: str
     line: int
+    # The same if it is the user's, and otherwise where the user's code first called it.
+    users_file: str = ""
+    users_line: int = 0
     calls: int = 0
     fallbacks: int = 0
     translations: int = 0
     cache_hits: int = 0  # Variants that the daemon had.
     translation_seconds: float = 0  # For both.
+    waited_seconds: float = 0  # For those and for compilations, within the time of the report.
     compilations: int = 0
     compilation_seconds: float = 0
     variants: list[Variant] = field(default_factory=list)
@@ -60,7 +65,8 @@ class Graph:
     note: str  # Why it is on replay, its precision, or why `ops`, `sir` and `kernels` are empty.
     runs: int
     seconds: float  # Of all runs, forward only.
-    best_seconds: float
+    best_seconds: float  # Or 0, if no single run was timed.
+    parts: Parts  # Of all runs, and their backwards.
     inputs: list[Input]
     new_inputs: int  # Tensors that no graph made, and no earlier graph of the call took.
     ops: list[Op]
@@ -77,8 +83,10 @@ class Break:
     file: str
     line: int
     source: str
+    expression: str  # The part of it that breaks, or "".
     falls_back: bool
     runs: int
+    seconds: float  # In the interpreter.
     stack: list[str]  # Outermost first.
     interpreted: list[str]  # The user's functions that ran eagerly there.
 
@@ -97,10 +105,26 @@ class Source:
     file: str
     first_line: int
     lines: list[str]
+    is_installed: bool  # It belongs to a library, such as a model zoo.
+
+
+@dataclass
+class Advice:
+    seconds: float  # The most that the change could gain.
+    file: str
+    line: int
+    source: str
+    cause: str
+    change: str
 
 
 @dataclass
 class Findings:
+    wall_seconds: float = 0
+    parts: Parts = field(default_factory=Parts)
+    timeline: list[Parts] = field(default_factory=list)  # Periods that follow each other.
+    advice: list[Advice] = field(default_factory=list)  # The greatest gain first.
+    why_nothing: str = ""  # If a program had no graph.
     functions: list[Function] = field(default_factory=list)
     graphs: list[Graph] = field(default_factory=list)  # In the order of their first runs.
     breaks: list[Break] = field(default_factory=list)
@@ -117,6 +141,7 @@ class Findings:
                 new.detail,
             ):
                 old.runs += new.runs
+                old.seconds += new.seconds
                 old.interpreted = list(dict.fromkeys(old.interpreted + new.interpreted))
                 return
         self.breaks.append(new)

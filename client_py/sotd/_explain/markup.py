@@ -24,6 +24,15 @@ def tag(name: str, *children: Element | str, **attributes: object) -> Element:
     return element
 
 
-def document(root: Element) -> str:
+def with_code(text: str) -> list[Element | str]:
+    """What is between backticks becomes code."""
+    return [tag("code", part) if i % 2 else part for i, part in enumerate(text.split("`"))]
+
+
+def fragment(root: Element) -> str:
     text = ElementTree.tostring(root, encoding="unicode", method="html")
-    return "<!doctype html>\n" + text.encode(errors="backslashreplace").decode()
+    return text.encode(errors="backslashreplace").decode()
+
+
+def document(root: Element) -> str:
+    return "<!doctype html>\n" + fragment(root)

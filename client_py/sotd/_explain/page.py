@@ -7,9 +7,9 @@ from dataclasses import astuple
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
-from sotd._explain import drawing, markup, wording
+from sotd._explain import drawing, markup, verdict, wording
 from sotd._explain.findings import Break, Findings, Function, Graph, Source
-from sotd._explain.markup import tag
+from sotd._explain.markup import tag, with_code
 from sotd._telemetry.text import counted, duration
 
 _STYLE = Path(__file__).with_name("page.css")
@@ -33,11 +33,12 @@ def render(report: Findings) -> str:
         (wording.retranslated(r), tag("code", r.guard), r.old, r.new) for r in report.retranslations
     ]
     sections = {
+        **verdict.sections(report),
         "Functions": _table(wording.FUNCTION_COLUMNS, map(wording.function_row, report.functions)),
         "Unmarked calls": _table(("Call", "Outcome", "Reason"), map(astuple, report.unmarked)),
         "Source": list(_annotated_sources(report)),
         "Retranslations": _table(("Function", "Guard that failed", "Was", "Is"), retranslations),
-        "Graphs": [*_flow(report.graphs), *map(_graph, report.graphs)],
+        "Graphs": [*_flow(report.graphs), *map(_graph, wording.by_cost(report.graphs))],
         "Variants": [_variants(function, report) for function in report.functions],
     }
     body.extend(
@@ -65,7 +66,11 @@ def _link(graph: str, report_graphs: Sequence[Graph]) -> _Cell:
 def _annotated_sources(report: Findings) -> Iterator[Element]:
     unplaced = list(report.breaks)
     for source in report.sources:
-        yield tag("div.card", tag("h3", source.file), *_annotated(source, unplaced, report))
+        lines = list(_annotated(source, unplaced, report))
+        if source.is_installed:
+            yield tag("div.card", _folded(f"{source.file}:{source.first_line}", *lines))
+        else:
+            yield tag("div.card", tag("h3", source.file), *lines)
     for found in unplaced:
         yield tag("div.card", tag("h3", f"{found.file}:{found.line}"), _break(found))
 
@@ -85,8 +90,8 @@ def _annotated(source: Source, unplaced: list[Break], report: Findings) -> Itera
 
 
 def _break(found: Break) -> Element:
-    hint = (tag("code", part) if i % 2 else part for i, part in enumerate(found.hint.split("`")))
-    note = tag("div.note broken", tag("strong", wording.break_facts(found)), tag("div", *hint))
+    facts = tag("strong", *with_code(wording.break_facts(found)))
+    note = tag("div.note broken", facts, tag("div", *with_code(found.hint)))
     note.extend(tag("div", f"Ran eagerly: {function}") for function in found.interpreted)
     if len(found.stack) > 1:
         note.append(_folded("Stack", tag("pre", "\n".join(found.stack))))
@@ -144,6 +149,7 @@ def _op_rows(graph: Graph) -> Iterator[drawing.Row]:
             aside=result + (", an output" if is_output else ""),
             after=[makers[value] for value in op.operands if value in makers],
             is_marked=is_output,
+            warning=f"not compiled: {op.refusal}" if op.refusal else "",
         )
         makers.update(dict.fromkeys(op.results, index))
 

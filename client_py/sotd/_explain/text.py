@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from sotd._explain import wording
 from sotd._explain.findings import Break, Findings, Graph
-from sotd._telemetry.text import printable
+from sotd._telemetry.text import duration, printable
 
 _MOST_INPUTS = 6  # Of a graph, beside those that another made.
 
@@ -17,6 +17,8 @@ def render(report: Findings) -> str:
 
 
 def _lines(report: Findings) -> Iterator[str]:
+    if report.wall_seconds:
+        yield from _verdict(report)
     yield wording.summary(report)
     if report.functions:
         yield ""
@@ -25,14 +27,27 @@ def _lines(report: Findings) -> Iterator[str]:
         yield from ("", "Unmarked calls")
     for verdict, count in Counter(report.unmarked).items():
         yield f"  {verdict}{f' ({count} times)' if count > 1 else ''}"
-    for graph in report.graphs:
+    for graph in wording.by_cost(report.graphs):
         yield from ("", *_graph(graph))
-    for found in report.breaks:
+    for found in sorted(report.breaks, key=lambda each: -each.seconds):
         yield from ("", *_break(found))
     if report.retranslations:
         yield from ("", "Retranslations")
     for again in report.retranslations:
         yield f"  {wording.retranslated(again)}: {again.guard} was {again.old}, and is {again.new}"
+
+
+def _verdict(report: Findings) -> Iterator[str]:
+    yield wording.verdict(report)
+    yield from _table([(f"  {name}", *figures) for _, name, *figures in wording.part_rows(report)])
+    if report.advice:
+        yield from ("", "What would gain most")
+    for number, each in enumerate(report.advice, 1):
+        yield f"  {number}. Up to {duration(each.seconds)} at {wording.place(each)}: {each.cause}"
+        if each.source:
+            yield f"         {each.source}"
+        yield f"     {each.change}"
+    yield ""
 
 
 def _table(rows: Sequence[Sequence[str]]) -> Iterator[str]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 
-from sotd._explain.findings import Break, Findings, Function, Graph, Retranslation
+from sotd._explain.findings import Advice, Break, Findings, Function, Graph, Retranslation
 from sotd._telemetry.text import counted, duration
 
 FUNCTION_COLUMNS = (
@@ -16,9 +16,51 @@ FUNCTION_COLUMNS = (
     "Compiled",
     "Fallbacks",
 )
+PART_NAMES = {
+    "forward": "compiled forward",
+    "backward": "compiled backward",
+    "update": "compiled update",
+    "step": "compiled forward and backward in one",
+    "paddle": "ops left to Paddle",
+    "breaks": "breaks and fallbacks",
+    "daemon": "waiting for the daemon",
+    "compiling": "on replay while compiling",
+    "rest": "the rest of the program",
+}
+
+
+def verdict(report: Findings) -> str:
+    parts = report.parts
+    compiled = parts.forward + parts.backward + parts.update + parts.step
+    return (
+        f"{duration(report.wall_seconds)} in all, {share(compiled, report)} of it in compiled code"
+    )
+
+
+def share(seconds: float, report: Findings) -> str:
+    return f"{seconds / report.wall_seconds:.0%}"
+
+
+def part_rows(report: Findings) -> list[tuple[str, str, str, str]]:
+    """The field, name, time and share of each part that took any time."""
+    return [
+        (field, PART_NAMES[field], duration(seconds), share(seconds, report))
+        for field, seconds in vars(report.parts).items()
+        if seconds > 0
+    ]
+
+
+def place(advice: Advice) -> str:
+    return f"{advice.file}:{advice.line}" if advice.file else "the program"
+
+
+def by_cost(graphs: list[Graph]) -> list[Graph]:
+    return sorted(graphs, key=lambda graph: -max(graph.parts.total(), graph.seconds))
 
 
 def summary(report: Findings) -> str:
+    if report.why_nothing:
+        return f"No graph was captured, since {report.why_nothing}."
     if not report.functions:
         return "No captured function was called."
     counts = (
@@ -45,8 +87,9 @@ def function_row(function: Function) -> tuple[str, ...]:
 def graph_facts(graph: Graph) -> str:
     compiled = f" ({graph.native_ops} compiled)" if graph.backend == "native" else ""
     runs = f"{counted(graph.runs, 'forward run')} in {duration(graph.seconds)}"
-    best = f", best {duration(graph.best_seconds)}" if graph.runs > 1 else ""
-    return f"{counted(graph.size, 'op')} on {graph.backend}{compiled}, {runs}{best}"
+    best = f", best {duration(graph.best_seconds)}" if graph.runs > 1 and graph.best_seconds else ""
+    backward = f", backward in {duration(graph.parts.backward)}" if graph.parts.backward else ""
+    return f"{counted(graph.size, 'op')} on {graph.backend}{compiled}, {runs}{best}{backward}"
 
 
 def refusals(graph: Graph) -> list[str]:
@@ -63,10 +106,13 @@ def retranslated(again: Retranslation) -> str:
 
 
 def input_counts(graph: Graph) -> str:
-    return f"{counted(len(graph.inputs), 'input')}, {graph.new_inputs} new"
+    new = f", {graph.new_inputs} new" if graph.best_seconds else ""
+    return counted(len(graph.inputs), "input") + new
 
 
 def break_facts(found: Break) -> str:
     detail = f": {found.detail}" if found.detail else ""
     kind = "falls back" if found.falls_back else "breaks"
-    return f"[{found.code}]{detail}; {kind} {counted(found.runs, 'time')}"
+    what = f"`{found.expression}` " if found.expression else ""
+    runs = f"{counted(found.runs, 'time')} in {duration(found.seconds)}"
+    return f"[{found.code}]{detail}; {what}{kind} {runs}"

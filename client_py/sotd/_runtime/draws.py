@@ -11,6 +11,7 @@ import functools
 import random
 import sys
 import threading
+from collections.abc import Callable
 from typing import Any
 
 from sotd import _signals
@@ -80,6 +81,4 @@ def _copy_of(generator: Any) -> Any:
     return copy
 
 
-@functools.cache
-def _spare(maker: Any) -> Any:
-    return maker(0)
+_spare: Callable[[Any], Any] = functools.cache(lambda maker: maker(0))

@@ -145,6 +145,11 @@ def behind_proxy(proxy: Any) -> Any:
     return gc.get_referents(proxy)[0]
 
 
+def full_name(function: Any) -> str:
+    """Of a function that Cython compiled."""
+    return f"{function.__module__}.{function.__qualname__}"
+
+
 def unbound(method: Any) -> Any:
     """The descriptor that a native method was bound from, or None."""
     owner = method.__self__

@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from sotd import _native, _settings
 from sotd._telemetry import log
 from sotd._telemetry.counting import counters
 from sotd._telemetry.text import duration, graph_id, printable
@@ -18,6 +19,8 @@ from sotd._telemetry.text import duration, graph_id, printable
 _PATIENCE = 1.0  # Seconds before a wait is shown.
 
 _waits = threading.local()
+_waiting: set[int] = set()  # Threads.
+_has_told = False
 
 
 def profiled(name: str) -> contextlib.AbstractContextManager[Any]:
@@ -50,11 +53,31 @@ def waiting_for(subject: str) -> Iterator[None]:
     """Of nested waits, the innermost is shown."""
     subjects: list[str] = vars(_waits).setdefault("subjects", [])
     subjects.append(subject)
+    _native.begin_wait()
+    _waiting.add(threading.get_ident())
     try:
         with _Notice(subjects) if len(subjects) == 1 and os.isatty(2) else contextlib.nullcontext():
             yield
     finally:
+        _native.end_wait()
         subjects.pop()
+        if not subjects:
+            _waiting.discard(threading.get_ident())
+
+
+def tell_of_compiling(seconds: float) -> None:
+    """Once, on a terminal, if the job has gone on for so long without its compiled code."""
+    global _has_told
+    is_quiet = _has_told or _waiting or _settings.log_level() in ("error", "off")
+    if seconds >= _PATIENCE and not is_quiet and os.isatty(2):
+        _has_told = True
+        _write("compiling in the background; the job will speed up when that is done")
+
+
+def _write(line: str) -> None:
+    # Not through sys.stderr, whose lock a fork could catch held.
+    with contextlib.suppress(OSError):
+        os.write(2, f"sotd: {printable(line)}\n".encode())
 
 
 class _Notice(threading.Thread):
@@ -79,6 +102,4 @@ class _Notice(threading.Thread):
         while not self._is_over.wait(_PATIENCE):
             if (subject := self._subjects[-1]) != shown:
                 shown = subject
-                # Not through sys.stderr, whose lock a fork could catch held.
-                with contextlib.suppress(OSError):
-                    os.write(2, f"sotd: waiting for {printable(subject)}...\n".encode())
+                _write(f"waiting for {subject}...")

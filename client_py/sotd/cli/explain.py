@@ -23,7 +23,7 @@ def register(commands: Commands) -> None:
 
 
 def _explain(options: argparse.Namespace) -> int:
-    from sotd._explain import report
+    from sotd._explain import reports
 
     command = [sys.executable, *run.python_arguments(options)]
     if options.html:
@@ -37,15 +37,15 @@ def _explain(options: argparse.Namespace) -> int:
                 # Ctrl-C reaches the program too, and what it has done so far is worth a report.
                 with contextlib.suppress(KeyboardInterrupt):
                     program.wait()
-        reports: dict[str, report.Report] = {}
+        found: dict[str, reports.Report] = {}
         for path in sorted(Path(folder).glob("*.json")):
             label = path.name.partition(".")[0]
-            reports[path.stem if label in reports else label] = report.from_json(path.read_text())
-    whole = report.merge(reports)
+            found[path.stem if label in found else label] = reports.from_json(path.read_text())
+    whole = reports.merge(found)
     if options.html:
         options.html.write_text(whole.to_html(), encoding="utf-8")
     status = program.returncode
-    if status < 0 and not reports:
+    if status < 0 and not found:
         print(f"sotd: signal {-status} ended the program before it could report", file=sys.stderr)
     print(whole.to_json() if options.json else f"\n{whole}")
     return status if status >= 0 else 128 - status

@@ -3,13 +3,37 @@
 import os
 import sys
 
+from sotd import _outcome
+
 _STARTUP = os.path.join(os.path.dirname(os.path.dirname(__file__)), "_dropin", "startup")
 
 
+def check(words: list[str]) -> None:
+    """Raises ValueError unless these arguments of `python` name a program, and let sotd in."""
+    rest = iter(words)
+    for word in rest:
+        if word == "--":
+            word = next(rest, "--")
+        if word == "-" or not word.startswith("-"):
+            return
+        if word == "--check-hash-based-pycs":
+            next(rest, None)
+        for index, letter in enumerate("" if word.startswith("--") else word[1:], 2):
+            if letter in "EIS":
+                raise ValueError(f"Python's option -{letter} would keep sotd out of the program")
+            if letter in "cmWX":
+                if (word[index:] or next(rest, None)) is not None and letter in "cm":
+                    return
+                break
+    raise ValueError("name a script, -m and a module, or -c and a command")
+
+
 def is_program(words: list[str]) -> bool:
-    """Whether they start with a script, or with -m and a module."""
-    named = words[words[:1] == ["-m"] :]
-    return bool(named) and not named[0].startswith("-")
+    try:
+        check(words)
+    except ValueError:
+        return False
+    return words[0] not in ("-h", "--help")
 
 
 def environment() -> dict[str, str]:
@@ -19,4 +43,4 @@ def environment() -> dict[str, str]:
 
 def become(arguments: list[str]) -> int:
     """Replaces this process, and so does not return."""
-    os.execve(sys.executable, [sys.executable, *arguments], environment())
+    os.execve(sys.executable, [sys.executable, *arguments], environment() | {_outcome.VARIABLE: ""})

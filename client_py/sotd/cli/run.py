@@ -1,6 +1,7 @@
 """sotd run."""
 
 import argparse
+from collections.abc import Sequence
 
 from sotd.cli import launch
 from sotd.cli.common import Commands, add_command
@@ -12,18 +13,27 @@ def register(commands: Commands) -> None:
 
 
 def add_program(command: argparse.ArgumentParser) -> None:
-    rest = argparse.REMAINDER
-    command.add_argument("-m", dest="module", nargs=rest, help="MODULE [ARGS], as for python")
-    command.add_argument("script", nargs=rest, metavar="SCRIPT [ARGS]")
+    """Only for the help, since `split` takes these words before they are parsed."""
+    command.add_argument(
+        "program",
+        nargs="*",
+        metavar="ARG",
+        help="what python takes: its options, then SCRIPT, -m MODULE or -c COMMAND, then arguments",
+    )
+
+
+def split(words: Sequence[str]) -> tuple[list[str], list[str]]:
+    """The command with its own options, and the arguments of Python."""
+    own = 1
+    while own < len(words) and words[own].partition("=")[0] in ("-h", "--help", "--json", "--html"):
+        own += 2 if words[own] == "--html" else 1
+    return list(words[:own]), list(words[own:])
 
 
 def python_arguments(options: argparse.Namespace) -> list[str]:
-    if options.module:  # argparse ends it at a "--".
-        return ["-m", *options.module, *options.script]
-    words = options.script[options.script[:1] == ["--"] :]
-    if not words:
-        raise ValueError(f"{options.command} needs a script, or -m and a module")
-    return ["--", *words]
+    words: list[str] = options.python_arguments
+    launch.check(words)
+    return words
 
 
 def _run(options: argparse.Namespace) -> int:

@@ -54,7 +54,7 @@ def _blend(x: Any, y: Any, z: Any) -> Any:
 
 
 def _leaves() -> list[Any]:
-    return [paddle.to_tensor(np.float32([0.5, k]), stop_gradient=False) for k in range(3)]
+    return [paddle.to_tensor([0.5, k], "float32", stop_gradient=False) for k in range(3)]
 
 
 def flags(capture: Capture) -> Iterator[Any]:
@@ -94,7 +94,12 @@ def hooks(capture: Capture) -> Iterator[Any]:
         change()
         step()
         yield from (x.grad for x in leaves)
-    with paddle.autograd.saved_tensors_hooks(lambda x: (calls.append(3), x)[1], lambda x: x):
+
+    def pack(x: Any) -> Any:
+        calls.append(3)
+        return x
+
+    with paddle.autograd.saved_tensors_hooks(pack, lambda x: x):
         capture(lambda x: F.silu(x) * x)(leaves[2])
     yield calls
 

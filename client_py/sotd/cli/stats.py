@@ -98,7 +98,7 @@ def _quantile(times: service_pb2.Histogram, share: float) -> str:
 
 
 def _latencies(stats: service_pb2.StatsReply) -> Iterator[str]:
-    row = "{:<12}{:>9}{:>9}{:>10}{:>10}".format
+    row = "{:<12}{:>9}{:>11}{:>10}{:>10}".format
     yield row("latency", "count", "mean", "p50", "p99")
     for name in ("translation", "compilation", "queue"):
         times = getattr(stats, f"{name}_seconds")

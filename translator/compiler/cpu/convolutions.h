@@ -41,7 +41,7 @@ UnfoldedSizes UnfoldedSizesOf(const Graph& graph, const Node& convolution);
 
 enum class ConvolutionMethod : uint8_t {
   kDepthwise,  // A routine of library/depthwise.inc. The weights have their channels last.
-  // These two are routines of library/convolutions.inc and winograd.inc. They and the next three
+  // These two are routines of routines/convolutions.inc and winograd.inc. They and the next three
   // take the weights in OIHW order.
   kImplicit,
   kWinograd,

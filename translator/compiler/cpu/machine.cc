@@ -7,16 +7,17 @@ std::vector<std::string> CompilerFlags(const v1::Target& worker) {
   // Without contraction, a value that backward recomputes has the bits that it had in forward.
   std::vector<std::string> flags = {"-std=c++17",
                                     "-O2",
-                                    "-shared",
+                                    "-c",
                                     "-fPIC",
-                                    "-nodefaultlibs",
+                                    "-ffunction-sections",
+                                    "-fdata-sections",
                                     "-ffp-contract=off",
                                     "-fno-math-errno",
                                     "-fno-trapping-math",
                                     "-fno-exceptions",
                                     "-fno-tree-vectorize",
                                     "-fno-stack-protector",
-                                    "-fvisibility-inlines-hidden",
+                                    "-fvisibility=hidden",
                                     "-w",
                                     "-Wno-psabi"};
   flags.insert(flags.end(), kFlagsForGcc.begin(), kFlagsForGcc.end());

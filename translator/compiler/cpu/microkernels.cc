@@ -24,7 +24,7 @@ MicroTile ChooseMicroTile(MicroTile whole, std::optional<int64_t> vectors, const
   for (const int64_t r : kMicroTileRows) {
     for (const int64_t v : kMicroTileVectors) {
       if (r > whole.rows || v > whole.vectors || v != vectors.value_or(v) ||
-          r * v + (r > 1 ? v : 0) >= target.vector_registers) {
+          !FitsRegisters(r, v, target)) {
         continue;
       }
       // A small charge for each load breaks ties.
@@ -56,10 +56,8 @@ Microkernels ChooseMicrokernels(const Size& rows, const Size& columns, DType dty
   if (weights != Packing::kNone)
     of_panel = ChooseMicroTile({kRowsOfTile, vectors}, std::nullopt, target).vectors;
   const MicroTile tile = ChooseMicroTile({Typical(rows), vectors}, of_panel, target);
-  // A second microkernel takes time to compile.
-  const bool wastes = !rows.is_constant() || (rows % tile.rows != 0 && rows.hint() < kRowsOfTile);
   return {.rows = tile.rows,
-          .fewer_rows = wastes ? FewerRowsThan(tile.rows) : tile.rows,
+          .fewer_rows = FewerRowsThan(tile.rows),
           .vectors = tile.vectors,
           .width = tile.vectors * lanes,
           .rounds = RoundsOperands(dtype, rows, weights, target)};

@@ -1,7 +1,7 @@
 #pragma once
 
 // The shapes of the innermost loops of products, and the memory that they need. See
-// library/microkernels.inc.
+// library/routines/microkernels.inc.
 
 #include <cstdint>
 
@@ -18,6 +18,9 @@ struct Microkernels {
   bool rounds = false;  // Their operands, to bfloat16.
 };
 
+inline bool FitsRegisters(int64_t rows, int64_t vectors, const Target& target) {
+  return rows * vectors + (rows > 1 ? vectors : 0) < target.vector_registers;
+}
 inline int64_t FewerRowsThan(int64_t rows) { return rows - rows / 3; }
 
 // The width of packed weights does not depend on the rows, so that plans can share them.

@@ -10,7 +10,7 @@
 #include "translator/compiler/ir/dims.h"
 #include "translator/sir/meta.h"
 
-// Those that the kernel library needs too. Each module's source starts with them.
+// Those that the kernel library needs too. Each source starts with them.
 #define SOTD_LIBRARY_CONSTANTS(X)                                                            \
   /* A product takes its right operand in blocks of this size, and of at most this depth. */ \
   X(kBlockBytes, 1 << 18)                                                                    \
@@ -127,6 +127,8 @@ inline constexpr int64_t kPatchesWorthStoring = 12;
 
 // A depthwise convolution holds a row of its window in registers, if that is no wider than this.
 inline constexpr int64_t kWidestRowOfTaps = 7;
+// So many pixels in a line of its result share their loads.
+inline constexpr int64_t kMostNeighbours = 8;
 // oneDNN takes one with a wider window than this.
 inline constexpr int64_t kWidestDepthwise = 31;
 // A depthwise weight gradient sums this many taps at a time, in registers.

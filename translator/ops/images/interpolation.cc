@@ -131,8 +131,8 @@ Outcome InterpolateRule(Context& call) {
   }
   Shape given = {call.size("depth"), call.size("height"), call.size("width")};
   if (has_tensors) {
-    ASSIGN_OR_RETURN(given,
-                     SidesInTensors(call, call.argument(call.has("sizes") ? "sizes" : "size")));
+    const Argument& sizes = call.has("sizes") ? call.argument("sizes") : call.argument("size");
+    ASSIGN_OR_RETURN(given, SidesInTensors(call, sizes));
     if (std::ssize(given) != sides) return NotSupported("another number of sizes");
   }
   const bool channels_last = call.text("format").ends_with('C');

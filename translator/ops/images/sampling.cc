@@ -34,7 +34,7 @@ Term RowsAt(const Shape& shape, Term image, Term y, Term x) {
 // be short enough for their samples to stay in the cache. Each sample is a sparse product.
 Term Bilinear(Term images, Term image, Term y, Term x, Term weight) {
   Builder& builder = *images.builder;
-  const Shape points = y.shape();
+  const Shape& points = y.shape();
   const Shape corners = {points[0], 2, 2, points[1]};
   const auto spread = [](Term each) {
     return Reshape(each, {each.shape()[0], 1, 1, each.shape()[1]});

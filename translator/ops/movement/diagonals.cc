@@ -25,7 +25,7 @@ absl::StatusOr<forms::Diagonal> DiagonalOf(const Context& call, int rank) {
 
 absl::StatusOr<Size> LengthOfDiagonal(Context& call, Size rows, Size columns, int64_t offset) {
   (offset < 0 ? rows : columns) = (offset < 0 ? rows : columns) - std::abs(offset);
-  const Size length = call.Less(columns, rows) ? columns : rows;
+  Size length = call.Less(columns, rows) ? columns : rows;
   if (!call.Less(0, length)) return NotSupported("a diagonal that lies outside");
   return length;
 }

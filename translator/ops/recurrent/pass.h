@@ -26,7 +26,7 @@ struct Pass {
 // A row for each step of each sequence.
 Term AsRows(Term x);
 
-// The states after each step. compiler/cpu/library/recurrences.inc has the form of records and
+// The states after each step. The library's recurrences.inc has the form of records and
 // slopes.
 Term StatesOf(const Pass& pass);
 

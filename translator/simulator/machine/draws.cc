@@ -13,7 +13,7 @@ constexpr size_t kMostDraws = 16;  // To foresee one, the guards repeat all befo
 
 Value Draws::Draw(Machine& m, Value generator, const std::string& method, const Values& arguments,
                   const std::vector<std::string>& keywords) {
-  const auto refuse = [&] { Refuse(Reason::kNativeCall, "the random draw " + method); };
+  const auto refuse = [&] { Refuse(Reason::kNativeDraw, "the random draw " + method); };
   generator = m.Open(generator);
   Values& made = made_[generator];
   if (is_forbidden_ || !generator->source || made.size() == kMostDraws) refuse();

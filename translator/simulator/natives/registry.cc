@@ -52,7 +52,7 @@ const Native* FindNative(const std::string& name) {
 Value CallNative(Machine& m, const std::string& name, const Arguments& arguments) {
   if (const Native* native = FindNative(name)) {
     if (!Fits(native->signature, arguments))
-      Refuse(Reason::kNativeCall, name + ", with these arguments");
+      Refuse(Reason::kNativeArguments, name + ", with these arguments");
     return native->model(m, arguments);
   }
   if (ops::PaddleOps().IsLeaf(name))
@@ -62,6 +62,8 @@ Value CallNative(Machine& m, const std::string& name, const Arguments& arguments
     return Query(m, name, arguments.values);
   }
   if (const Value result = CallPure(m, name, arguments)) return result;
+  if (name == "numpy.__getattr__")
+    Refuse(Reason::kImport, "a part of NumPy that loads on first use");
   Refuse(Reason::kNativeCall, name);
 }
 

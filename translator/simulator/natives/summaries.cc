@@ -207,11 +207,11 @@ Value Log(const Invocation& call) {
       !m.IsNone(call["extra"]) || Truth(m, call["stack_info"]) ||
       IntOf(m, call["stacklevel"]) != 1 ||
       !std::ranges::all_of(arguments, [&](Value argument) { return m.IsScalar(argument); })) {
-    Refuse(Reason::kNativeCall, "logging of more than numbers and strings");
+    Refuse(Reason::kNativeOutput, "logging of more than numbers and strings");
   }
   const Value settings = Query(m, helpers::queries::kLogSettings, {call["self"]});
   if (m.IsNone(settings))
-    Refuse(Reason::kNativeCall, "logging through a filter or a handler of the user's");
+    Refuse(Reason::kNativeOutput, "logging through a filter or a handler of the user's");
   for (const Value setting : ItemsOf(m, settings))
     m.read_by_effects().emplace_back(m.Open(setting), m.safepoint());
   const int line = (*caller)->instruction().position.value_or(bytecode::Position{}).line;

@@ -161,11 +161,11 @@ std::shared_ptr<Computed::Memory> MemoryOfOnlyArray(Heap& heap, const Values& op
   std::shared_ptr<Computed::Memory> memory;
   for (const Value operand : operands) {
     if (heap.TypeNameOf(operand) != "numpy.ndarray") continue;
-    if (memory != nullptr) Refuse(Reason::kNativeCall, "a view of one of several arrays");
+    if (memory != nullptr) Refuse(Reason::kNativeArray, "a view of one of several arrays");
     const Computed* made = heap.As<Computed>(operand);
     memory = made != nullptr ? made->memory : std::make_shared<Computed::Memory>();
   }
-  if (memory == nullptr) Refuse(Reason::kNativeCall, "a view of an array in a list");
+  if (memory == nullptr) Refuse(Reason::kNativeArray, "a view of an array in a list");
   return memory;
 }
 
@@ -188,7 +188,7 @@ FormulaPtr FormulaWithin(Heap& heap, Value value, int& depth) {
   if (value->type == nullptr) return Formula::Of(*heap.ConstantOf(value));
   if (const Computed* made = heap.As<Computed>(value)) {
     if (made->writes_seen != made->memory->writes) {
-      Refuse(Reason::kNativeCall, "an array that was written through another");
+      Refuse(Reason::kNativeArray, "an array that was written through another");
     }
     return made->fact ? Formula::Input(*made->fact, made->formula->varies) : made->formula;
   }

@@ -63,7 +63,7 @@ Constant KeywordsKey(const std::vector<std::string>& keywords) {
 
 Constant ConstantArgument(Heap& heap, Value argument, const std::string& callee) {
   std::optional<Constant> constant = ToConstant(heap, argument);
-  if (!constant) Refuse(Reason::kNativeCall, callee + " of " + DescribeType(heap, argument));
+  if (!constant) Refuse(Reason::kNativeArguments, callee + " of " + DescribeType(heap, argument));
   return *std::move(constant);
 }
 
@@ -117,7 +117,8 @@ int64_t IntOf(Heap& heap, Value value) {
   const Constant* constant = heap.ConstantOf(Unwrapped(heap, value));
   if (constant != nullptr && constant->Is<bool>()) return *constant->As<bool>() ? 1 : 0;
   if (constant != nullptr && constant->Is<int64_t>()) return *constant->As<int64_t>();
-  Refuse(Reason::kNativeCall, DescribeType(heap, value) + " where an int of 64 bits is needed");
+  Refuse(Reason::kNativeArguments,
+         DescribeType(heap, value) + " where an int of 64 bits is needed");
 }
 
 const std::string& TextOf(Heap& heap, Value value) {

@@ -10,7 +10,7 @@ Sequence& SequenceOf(Heap& heap, Value value) {
   Sequence* sequence = heap.As<Sequence>(value);
   if (sequence == nullptr) Refuse(Reason::kRaises, DescribeType(heap, value) + " is no sequence");
   if (sequence->unknown_since) {
-    throw Interrupt{Reason::kNativeCall, "warnings.warn", sequence->unknown_since};
+    throw Interrupt{Reason::kNativeOutput, "warnings.warn", sequence->unknown_since};
   }
   return *sequence;
 }

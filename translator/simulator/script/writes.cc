@@ -56,7 +56,7 @@ void ScriptWriter::Reclaim(Handle handle) {
 void ScriptWriter::WriteEffects() {
   for (const auto& [object, moment] : m_->read_by_effects()) {
     if (object->is_written)
-      throw Interrupt{Reason::kNativeCall, "logging whose settings change", moment};
+      throw Interrupt{Reason::kNativeOutput, "logging whose settings change", moment};
   }
   FindAbandoned();
   Values written = m_->written();

@@ -20,7 +20,7 @@ Gradients::Held& Gradients::HeldBy(Value tensor) {
   if (heap_->As<Tensor>(tensor) == nullptr) Refuse(Reason::kRaises, "not a tensor");
   if (!tensor->source) {
     if (!tensors_->IsOwnLeaf(tensor))
-      Refuse(Reason::kNativeCall, "the gradient of a tensor that the graph computes");
+      Refuse(Reason::kNativeGradient, "the gradient of a tensor that the graph computes");
     return held_.try_emplace(tensor, Held{.gradient = nullptr, .accumulates = false}).first->second;
   }
   const auto [held, is_new] = held_.try_emplace(tensor);

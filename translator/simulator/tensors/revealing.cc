@@ -4,7 +4,7 @@
 #include <ranges>
 
 #include "base/helpers.h"
-#include "translator/ops/table.h"
+#include "translator/ops/op_set.h"
 #include "translator/simulator/objects/scalars.h"
 #include "translator/simulator/tensors/known_data.h"
 
@@ -83,8 +83,8 @@ class Revealer {
     for (const sir::Op& op : builder_.ops() | std::views::reverse) {
       for (const sir::ValueId each : op.writes) written.insert(builder_.aliases().ClassOf(each));
       if (!op.result.is_value() || op.result.value != tensor || !op.results[0].is_new) continue;
-      if (!op.form.exists() || ops::DefinitionOf(op.form)->fold == nullptr ||
-          written.contains(builder_.aliases().ClassOf(tensor)) || ++op_count_ > kMostRefoldedOps) {
+      if (!ops::CanFold(op) || written.contains(builder_.aliases().ClassOf(tensor)) ||
+          ++op_count_ > kMostRefoldedOps) {
         break;
       }
       sir::Op again = {op.callee, op.arguments, op.keywords};  // `op` moves as ops are added.

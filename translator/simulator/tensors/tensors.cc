@@ -89,7 +89,7 @@ Tensors::Recording& Tensors::Begin() {
   const Value modes = Query(*heap_, helpers::queries::kPaddleModes, {});
   const bool grad_enabled = IntOf(*heap_, Present(ItemAt(*heap_, modes, 0))) != 0;
   const Value has_strides = Present(ItemAt(*heap_, modes, 1));
-  if (heap_->IsNone(has_strides)) Refuse(Reason::kUnsupportedOp, "static mode");
+  if (heap_->TypeNameOf(has_strides) != "bool") Refuse(Reason::kUnsupportedOp, "static mode");
   recording_ = std::make_unique<Recording>(*heap_, grad_enabled);
   if (IntOf(*heap_, has_strides) == 0) recording_->builder.CopyViews();
   if (misjudgements_ < 2) recording_->builder.LetLearnSizes();

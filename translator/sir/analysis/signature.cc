@@ -22,6 +22,7 @@ std::string_view TakeUntil(std::string_view& text, std::string_view separator) {
 Constant ParseLiteral(std::string_view text) {
   if (text == "None") return {};
   if (text == "True" || text == "False") return Constant::Bool(text == "True");
+  if (text.starts_with('\'')) return Constant::Text(std::string(text.substr(1, text.size() - 2)));
   int64_t number = 0;
   std::from_chars(text.data(), text.data() + text.size(), number);
   return Constant::Int(number);

@@ -45,7 +45,8 @@ using Signature = std::vector<Parameter>;
 
 // Reads text such as "Tensor x|input, axes? axis|dim=None, bool keepdim=False", in which `?` lets
 // an argument be None, and `|Tensor` after `int` or `float` lets it be a tensor, as a `number`
-// always may. The text is a literal of ours, and the result points into it.
+// always may. A default is None, a bool, an int or a string in single quotes. The text is a literal
+// of ours, and the result points into it.
 Signature ParseSignature(std::string_view text);
 
 }  // namespace sotd::sir

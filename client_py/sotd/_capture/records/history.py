@@ -5,11 +5,13 @@ from __future__ import annotations
 import contextlib
 import dis
 import io
+import sys
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
-from sotd import _daemon, _settings, _signals
+from sotd import _daemon, _outcome, _settings, _signals
 from sotd._capture.entries import Entry
+from sotd._capture.records import places
 from sotd._capture.translation import Served
 from sotd._capture.variant import History, Variant
 from sotd._telemetry import log
@@ -30,6 +32,9 @@ def note(
 ) -> None:
     """Sets `variant.history`. `values` are those of its guard nodes."""
     variant.history = History(entry, served.seconds, served.was_cached)
+    variant.history.caller = places.innermost_of_user(sys._getframe())
+    if variant.graph is not None:
+        _outcome.note_capture()
     with _optional("a translation could not be described"):
         if tried := [each for each in earlier if each.digest and not _is_warm_up(each)]:
             from sotd._capture.records import guard_text

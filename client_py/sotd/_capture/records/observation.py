@@ -14,16 +14,16 @@ from typing import Any, Protocol
 
 from sotd import _native
 from sotd._builtins import __builtins__  # noqa: F401
-from sotd._capture.records import history
-from sotd._capture.variant import Variant
-from sotd._runtime import queries
+from sotd._capture.records import history, places
+from sotd._capture.variant import History, Variant
 from sotd._telemetry import activity
 from sotd._telemetry.counting import counters
 from sotd._telemetry.text import graph_id
+from sotd._telemetry.times import Parts
 from sotd._values import metas
 
-_GENERATED = ("<sotd", "<string>")
 _WATCHED_RUNS = 3  # Of each break. Watching slows the interpreter down.
+_DESCRIBED_RUNS = 3  # Of each graph of a program. Describing its inputs would slow that down.
 
 Output = tuple[bytes, int]  # A graph's digest, and an index among its outputs.
 
@@ -51,8 +51,9 @@ class GraphRuns:
     count: int = 0
     seconds: float = 0
     best_seconds: float = math.inf
-    # The rest describes the latest run.
-    backend: str = ""
+    before: Parts = field(default_factory=Parts)  # What it had taken before the recording.
+    backend: str = ""  # Of the latest run.
+    # These are of the latest run that was described.
     input_types: list[str] = field(default_factory=list)
     sources: dict[int, Output] = field(default_factory=dict)  # Of inputs that a graph made.
     new_inputs: int = 0
@@ -61,7 +62,10 @@ class GraphRuns:
 class Recording:
     """What captured functions do, on any thread, between `start` and `stop`."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, is_of_calls: bool) -> None:
+        """That of a whole program must not change its pace. That of some calls may."""
+        self.is_of_calls = is_of_calls
+        self.first_variant = History().number if is_of_calls else 0  # Of those that came in it.
         self.functions: dict[int, FunctionRuns] = {}
         self.graphs: dict[bytes, GraphRuns] = {}
         self.runs: Counter[Variant] = Counter()
@@ -80,11 +84,18 @@ class Recording:
         runs = FunctionRuns(function.name, function.code, function.variants)
         return self.functions.setdefault(id(function.variants), runs)
 
+    def prepare_for(self, variant: Variant) -> bool:
+        """Returns whether the inputs of the coming run are to be described."""
+        if (runs := self.graphs.get(variant.graph_digest)) is None:
+            before = parts_of(variant) if self.is_of_calls else Parts()
+            runs = self.graphs[variant.graph_digest] = GraphRuns(variant, before=before)
+        return self.is_of_calls or runs.count < _DESCRIBED_RUNS
+
     def note_run(
         self,
         variant: Variant,
         inputs: tuple[Any, ...],
-        input_types: list[str],
+        input_types: list[str] | None,
         outputs: tuple[Any, ...],
         seconds: float,
         taken: set[int],
@@ -96,12 +107,13 @@ class Recording:
         runs.count += 1
         runs.seconds += seconds
         runs.best_seconds = min(runs.best_seconds, seconds)
-        runs.input_types = input_types
-        runs.sources = {
-            i: self._made[id(x)][1] for i, x in enumerate(inputs) if id(x) in self._made
-        }
-        tensors = {id(x) for x in inputs if metas.is_tensor(x)}
-        runs.new_inputs = len(tensors - taken - self._made.keys())
+        if input_types is not None:
+            runs.input_types = input_types
+            runs.sources = {
+                i: self._made[id(x)][1] for i, x in enumerate(inputs) if id(x) in self._made
+            }
+            tensors = {id(x) for x in inputs if metas.is_tensor(x)}
+            runs.new_inputs = len(tensors - taken - self._made.keys())
         for index, output in enumerate(outputs):
             self._remember(output, (digest, index))
 
@@ -115,6 +127,12 @@ recordings: list[Recording] = []
 
 def backend_of(graph: Any) -> str:
     return getattr(graph, "last_backend", "native" if graph.native_op_count else "replay")
+
+
+def parts_of(variant: Variant) -> Parts:
+    """The time of its graph so far."""
+    graph = getattr(variant.graph, "graph", variant.graph)  # A checked one holds it.
+    return Parts(*graph.seconds) if isinstance(graph, _native.Graph) else Parts()
 
 
 def _type_of(value: Any) -> str:
@@ -150,7 +168,8 @@ class ObservedCall:
     ) -> tuple[Any, ...] | None:
         compilations = counters.compilations.get(variant.graph_digest, [])
         compiled_before = len(compilations)
-        types = list(map(_type_of, inputs)) if recordings else []  # The graph may free gradients.
+        describes = [recording.prepare_for(variant) for recording in recordings]
+        types = list(map(_type_of, inputs)) if any(describes) else None  # It may free gradients.
         with activity.profiled(f"graph {graph_id(variant.graph_digest)}"):
             started = time.perf_counter()
             outputs = graph.run(*inputs)
@@ -176,13 +195,9 @@ class _Watcher:
         code = frame.f_code
         if event != "call" or (code.co_filename, code.co_firstlineno) in self._resumed:
             return
-        if not code.co_filename.startswith(_GENERATED) and not _is_installed(code):
+        if places.is_users(code) and code.co_filename != "<string>":
             for found in self._found:
                 found[code] = None
-
-
-def _is_installed(code: CodeType) -> bool:
-    return bool(queries.library_file(code)) or "-packages" in code.co_filename
 
 
 def note_fallback(function: Captured, variant: Variant | None) -> None:

@@ -90,7 +90,7 @@ class Candidate(_native.Dispatcher):
     def _fall_back(self, key: Hashable, variant: Variant | None) -> None:
         if not subjects.is_eager():
             return
-        self._table.fall_back(variant)
+        self._table.fall_back(key, variant)
         if variant is None:
             if self._refusal:
                 self._judge.hear_of_fallback(self._refusal)

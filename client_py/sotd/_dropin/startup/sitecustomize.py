@@ -31,9 +31,18 @@ def _install() -> None:
     sotd.install()
 
 
-_path = os.path.join(os.path.dirname(_FOLDER), "imports.py")
-if _imports := _load(importlib.util.spec_from_file_location("sotd_imports", _path)):
+def _load_part(*names: str) -> ModuleType | None:
+    """Without the package."""
+    path = os.path.join(_FOLDER, os.pardir, *names)
+    return _load(importlib.util.spec_from_file_location("sotd_part", os.path.normpath(path)))
+
+
+if _imports := _load_part("imports.py"):
     _imports.when_imported("paddle", _install)
+
+_is_first = os.environ.get("_SOTD_RUN") == "" and importlib.util.find_spec("sotd") is not None
+if _is_first and _imports and (_outcome := _load_part(os.pardir, "_outcome.py")):
+    _imports.when_imported("paddle", _outcome.watch())
 
 # This file hides any that the system or the user has.
 _others = [path for path in sys.path if os.path.realpath(path) != os.path.realpath(_FOLDER)]

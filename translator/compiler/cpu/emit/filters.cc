@@ -56,13 +56,14 @@ struct ForwardPass {
 
 // How many neighbours in a line share their loads: those that waste the fewest at its end.
 int64_t NeighboursOf(const Size& line) {
-  constexpr int64_t kMost = 8;
-  if (!line.is_constant()) return kMost;
+  if (!line.is_constant()) return kMostNeighbours;
   const auto covered = [&](int64_t count) { return DivideRoundingUp(line.hint(), count) * count; };
-  return std::min(line.hint(), covered(kMost - 1) < covered(kMost) ? kMost - 1 : kMost);
+  const bool wastes = covered(kMostNeighbours - 1) < covered(kMostNeighbours);
+  return std::min(line.hint(), kMostNeighbours - (wastes ? 1 : 0));
 }
 
-// The parts of the workspace of library/winograd.inc, each with the most that padding can add.
+// The parts of the workspace of library/routines/winograd.inc, each with the most that padding can
+// add.
 Size WinogradElementsOf(const Size& channels, const Size& patches, int64_t width) {
   constexpr int64_t kPoints = 36;
   constexpr int64_t kPadding = 48;  // Of a point, and of the channels.

@@ -383,8 +383,9 @@ class LoopEmitter {
       if (IsReduced(loops_[k]) != rows) continue;
       const int64_t cluster = k == blocked ? block_rows : k + 1 < loops_.size() ? 1 : lanes_;
       const Size count = TurnsOf(loops_[k].extent, cluster);
-      turns = {absl::Substitute("($0) * $1 + $2 / $3ul", turns.current, text_.Number(count),
-                                k == blocked ? "block" : absl::StrCat("i", k), cluster),
+      // A size in the text would keep kernels that differ only in it from being one function.
+      const std::string turn = k == blocked ? "turn" : absl::Substitute("i$0 / $1ul", k, cluster);
+      turns = {absl::Substitute("($0) * $1 + $2", turns.current, text_.Number(count), turn),
                turns.count * count};
     }
     return turns;
@@ -419,7 +420,8 @@ class LoopEmitter {
     const std::string rows = text_.Number(loops_[blocked].extent);
     const int64_t block_size = RowsPerBlock(Typical(loops_.back().extent));
     const std::string block_rows = text_.Number(block_size);
-    text_.Open(absl::Substitute("for (long block = 0; block < $0; block += $1)", rows, block_rows));
+    text_.Open(absl::Substitute("for (long block = 0, turn = 0; block < $0; block += $1, ++turn)",
+                                rows, block_rows));
     OpenInnerLoops(blocked + 1);
     const std::map<NodeId, std::string> totals = DeclareTotals(0);
     text_.Open(absl::Substitute("for (long i$0 = block; i$0 < Least(block + $1, $2); ++i$0)",

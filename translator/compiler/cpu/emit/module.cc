@@ -1,14 +1,41 @@
 #include "translator/compiler/cpu/emit/module.h"
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
+#include "absl/functional/function_ref.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "translator/compiler/cpu/machine.h"
+#include "absl/strings/substitute.h"
+#include "base/digest.h"
 #include "translator/compiler/cpu/tuning.h"
 
 namespace sotd::compiler {
+namespace {
+
+constexpr size_t kSymbolDigits = 32;
+
+void ForEachCall(v1::Program& program, absl::FunctionRef<void(v1::Kernel&)> visit) {
+  for (v1::Task& task : *program.mutable_tasks()) {
+    if (task.has_kernel()) visit(*task.mutable_kernel());
+    if (task.has_repeat()) ForEachCall(*task.mutable_repeat()->mutable_body(), visit);
+  }
+}
+
+void ForEachCall(v1::Plan& plan, absl::FunctionRef<void(v1::Kernel&)> visit) {
+  for (v1::Step& step : *plan.mutable_steps()) {
+    if (step.has_region()) {
+      for (v1::Region::Constant& constant : *step.mutable_region()->mutable_constants())
+        ForEachCall(*constant.mutable_program(), visit);
+      ForEachCall(*step.mutable_region()->mutable_forward(), visit);
+    } else if (step.backward().has_program()) {
+      ForEachCall(*step.mutable_backward()->mutable_program(), visit);
+    }
+  }
+}
+
+}  // namespace
 
 std::string KernelText::Pointer(const v1::Address& address, std::string_view element_type) {
   // Pointers are `restrict`, so memory that is both read and written must have just one.
@@ -82,80 +109,84 @@ void KernelText::Close(size_t levels) {
 }
 
 void Module::Add(const KernelText& text, v1::Kernel* call, sir::DType precision) {
-  const std::string key =
-      absl::StrCat(sir::ByteCount(precision), absl::StrJoin(text.element_types_, ","),
-                   text.numbers_.size(), text.body_);
-  const auto [index, is_new_body] = body_indices_.try_emplace(key, bodies_.size());
-  if (is_new_body) bodies_.push_back({text.element_types_, text.body_, precision});
-  const auto [entry_point, is_new] =
-      bodies_[index->second].entry_points.try_emplace(text.numbers_, entry_point_count_);
-  if (is_new) ++entry_point_count_;
-  call->set_symbol(absl::StrCat("kernel", entry_point->second));
+  std::string key =
+      absl::StrCat(sir::ByteCount(precision), absl::StrJoin(text.element_types_, ","));
+  for (const std::optional<int64_t> literal : text.numbers_) {
+    key += literal ? '=' : '?';
+    if (literal) call->add_literals(*literal);
+  }
+  call->set_symbol(Hex(DigestOf(key + text.body_)));
+  auto known = bodies_.find(call->symbol());
+  if (known == bodies_.end()) {
+    Body body = {text.element_types_, text.body_, precision, text.numbers_,
+                 std::vector<bool>(text.numbers_.size())};
+    known = bodies_.emplace(call->symbol(), std::move(body)).first;
+  }
+  Body& body = known->second;
+  for (size_t i = 0; i < body.numbers.size(); ++i) {
+    if (text.numbers_[i] != body.numbers[i]) body.varies[i] = true;
+  }
   call->mutable_operands()->Add(text.addresses_.begin(), text.addresses_.end());
   call->mutable_numbers()->Add(text.expression_numbers_.begin(), text.expression_numbers_.end());
   call->set_workspace_bytes(text.expressions_->Of(text.workspace_bytes_));
   call->set_most_chunks(text.expressions_->Of(text.most_chunks_));
 }
 
-std::string Module::Define(const Body& body, size_t index) {
+KernelSource Module::Define(const Body& body) {
   std::vector<std::string> parameters = {"char* __restrict workspace", "Chunk chunk"};
-  std::vector<std::string> pointers;
-  for (size_t i = 0; i < body.element_types.size(); ++i) {
-    parameters.push_back(absl::StrCat(body.element_types[i], "* __restrict p", i));
-    pointers.push_back(absl::StrCat("(", body.element_types[i], "*)p[", i, "]"));
+  std::vector<std::string> arguments = {"workspace", "{chunk, chunks}"};
+  const auto take = [&](const std::string& type, const std::string& name) {
+    arguments.push_back(absl::StrCat("(", type, ")p[", parameters.size() - 2, "]"));
+    parameters.push_back(absl::StrCat(type, " ", name));
+  };
+  for (size_t i = 0; i < body.element_types.size(); ++i)
+    take(body.element_types[i] + "*", absl::StrCat("__restrict p", i));
+  for (size_t i = 0; i < body.numbers.size(); ++i) {
+    if (!body.numbers[i]) take("long", absl::StrCat("n", i));
   }
-  const KernelText::Literals& first = body.entry_points.begin()->first;
-  std::vector<size_t> varying;
   std::vector<std::string> constants;
-  for (size_t i = 0; i < first.size(); ++i) {
-    const std::optional<int64_t> literal = first[i];
-    if (literal && std::ranges::all_of(body.entry_points,
-                                       [&](const auto& e) { return e.first[i] == literal; })) {
+  for (size_t i = 0; i < body.numbers.size(); ++i) {
+    if (body.varies[i]) {
+      take("long", absl::StrCat("n", i));
+    } else if (const std::optional<int64_t> literal = body.numbers[i]) {
       constants.push_back(absl::StrCat("n", i, " = ", *literal));
-    } else {
-      varying.push_back(i);
-      parameters.push_back(absl::StrCat("long n", i));
     }
   }
-  std::string source = absl::StrCat("\n[[gnu::noipa]] static bool Body", index, "(",
-                                    absl::StrJoin(parameters, ", "), ") {\n");
-  if (!constants.empty()) {
-    absl::StrAppend(&source, "  constexpr long ", absl::StrJoin(constants, ", "), ";\n");
-  }
-  absl::StrAppend(&source, body.text, "  return true;\n}\n");
-  for (const auto& [numbers, entry_point] : body.entry_points) {
-    std::vector<std::string> arguments = pointers;
-    size_t passed = pointers.size();
-    for (const size_t i : varying) {
-      const std::optional<int64_t> literal = numbers[i];
-      arguments.push_back(literal ? absl::StrCat(*literal)
-                                  : absl::StrCat("(long)p[", passed++, "]"));
-    }
-    absl::StrAppend(&source, "ENTRY_POINT(kernel", entry_point, ") { return Body", index,
-                    "(workspace, {chunk, chunks}, ", absl::StrJoin(arguments, ", "), "); }\n");
-  }
-  return source;
+  std::string function = absl::StrCat("(", absl::StrJoin(parameters, ", "), ") {\n");
+  if (!constants.empty())
+    absl::StrAppend(&function, "  constexpr long ", absl::StrJoin(constants, ", "), ";\n");
+  absl::StrAppend(&function, body.text, "  return true;\n}\n");
+  const std::string name = Hex(DigestOf(absl::StrCat(sir::ByteCount(body.precision), function)))
+                               .substr(0, kSymbolDigits);
+  // The compiler heeds `restrict` only on parameters.
+  return {"kernel_" + name, body.precision,
+          absl::Substitute("\n[[gnu::noipa]] static bool Body_$0$1"
+                           "ENTRY_POINT(kernel_$0) { return Body_$0($2); }\n",
+                           name, function, absl::StrJoin(arguments, ", "))};
 }
 
-std::string Module::Source(const Target& target) const {
-  std::string source;
-#define SOTD_STATE(name, value) \
-  absl::StrAppend(&source, "constexpr long " #name " = ", name, ";\n");
-  SOTD_LIBRARY_CONSTANTS(SOTD_STATE)
-#undef SOTD_STATE
-  source.append(SharedLibrarySource());
-  for (const auto& [precision, real] :
-       {std::pair(DType::kFloat32, "float"), std::pair(DType::kFloat64, "double")}) {
-    std::string kernels;
-    for (size_t index = 0; index < bodies_.size(); ++index) {
-      if (bodies_[index].precision == precision) kernels += Define(bodies_[index], index);
+std::vector<KernelSource> Module::Finish(v1::Plan& plan) const {
+  std::vector<KernelSource> kernels;
+  std::map<const Body*, std::string> symbols;
+  // Two bodies come to one function if a number varies in one and is no literal in the other.
+  std::set<std::string> defined;
+  ForEachCall(plan, [&](v1::Kernel& call) {
+    const Body& body = bodies_.at(call.symbol());
+    std::string& symbol = symbols[&body];
+    if (symbol.empty()) {
+      KernelSource kernel = Define(body);
+      symbol = kernel.symbol;
+      if (defined.insert(symbol).second) kernels.push_back(std::move(kernel));
     }
-    if (kernels.empty()) continue;
-    absl::StrAppend(&source, "namespace ", real, "s {\nusing Real = ", real, ";\n#define LANES ",
-                    LanesOf(target, precision), "\n", std::string(LibrarySource(precision)),
-                    kernels, "#undef LANES\n}\n");
-  }
-  return source;
+    call.set_symbol(symbol);
+    const auto literals = std::exchange(*call.mutable_literals(), {});
+    auto literal = literals.begin();
+    for (size_t i = 0; i < body.numbers.size(); ++i) {
+      if (body.varies[i]) call.add_literals(*literal);
+      if (body.numbers[i]) ++literal;
+    }
+  });
+  return kernels;
 }
 
 }  // namespace sotd::compiler

@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "sotd/v1/plan.pb.h"
+#include "translator/compiler/cpu/emit/library.h"
 #include "translator/compiler/ir/size_expressions.h"
-#include "translator/compiler/target.h"
 #include "translator/sir/meta.h"
 
 namespace sotd::compiler {
@@ -59,31 +59,28 @@ class KernelText {
   size_t depth_ = 1;
 };
 
-// The source of a plan's shared object. Kernels that differ only in their numbers are compiled
-// once, and a number that all their calls agree on is a constant.
+// The kernels of a plan. Those that differ only in their numbers are compiled once, and a number
+// that all their calls agree on is a constant.
 class Module {
  public:
-  // `precision` is the dtype of the kernel's vectors.
+  // `precision` is the dtype of the kernel's vectors. Until Finish, the call has a digest of the
+  // text for its symbol, and all of its literals.
   void Add(const KernelText& text, v1::Kernel* call, sir::DType precision = sir::DType::kFloat32);
-  std::string Source(const Target& target) const;
+  // Gives the calls of the plan their entry points, and returns those in the order of first use.
+  std::vector<KernelSource> Finish(v1::Plan& plan) const;
 
  private:
   struct Body {
     std::vector<std::string> element_types;
     std::string text;
     sir::DType precision;
-    std::map<KernelText::Literals, size_t> entry_points;  // By their numbers.
+    KernelText::Literals numbers;  // Of its first call.
+    std::vector<bool> varies;      // For each of those that is set: whether another call differs.
   };
 
-  static std::string Define(const Body& body, size_t index);
+  static KernelSource Define(const Body& body);
 
-  std::vector<Body> bodies_;
-  std::map<std::string, size_t> body_indices_;
-  size_t entry_point_count_ = 0;
+  std::map<std::string, Body> bodies_;  // By their digests.
 };
-
-// The files of library/ that every module starts with, and those for kernels of one precision.
-std::string_view SharedLibrarySource();
-std::string_view LibrarySource(sir::DType precision);
 
 }  // namespace sotd::compiler

@@ -82,7 +82,7 @@ void EmitProduct(const EmitContext& context, NodeId id, const Cluster* epilogue,
     const bool may_stream = (!rows.is_constant() || rows.hint() <= kFewRows) &&
                             (!bytes.is_constant() || bytes.hint() >= kBlockBytes);
     text.Line(absl::Substitute("Multiply($0, $1, $2, $3, $4$5);", operands, name, finish, workspace,
-                               chunk, may_stream ? ", MultiplyFewRows" : ""));
+                               chunk, may_stream ? ", true" : ""));
   }
   text.Close(batch.size());
 }
@@ -96,14 +96,11 @@ KernelText EmitPack(const EmitContext& context, NodeId id) {
   const std::string to = context.Writer(id, text);
   const std::string workspace = text.Workspace(kBlockBytes, context.ElementType(id));
   const bool is_matrix = shape.size() == 2;
-  const Size taps = is_matrix ? 1 : shape[2] * shape[3];
-  const std::string steps =
-      text.Numbers(is_matrix ? Shape{shape[1], 1} : Shape{taps, shape[1] * taps, taps, 1});
   const std::string sizes = text.Numbers({shape[0], shape[1]});
-  text.Line(absl::Substitute(
-      "$0({$1, $2}, $3, $4, $5, $6, $7);", is_matrix ? "PackMatrix" : "PackFilters", from, steps,
-      to, sizes, chosen.width, chosen.rounds ? "Bfloat16Arithmetic::kRounding" : "nullptr",
-      workspace));
+  const std::string taps = is_matrix ? "" : ", " + text.Number(shape[2] * shape[3]);
+  text.Line(absl::Substitute("$0($1, $2, $3$4, $5, $6, $7);",
+                             is_matrix ? "PackMatrix" : "PackFilters", from, to, sizes, taps,
+                             chosen.width, chosen.rounds ? "&kToBfloat16" : "nullptr", workspace));
   if (node.as<Packing>() == Packing::kTransformed)
     text.Line(absl::Substitute("TransformAhead($0, $1, $2);", to, sizes, chosen.width));
   return text;

@@ -94,9 +94,6 @@ KernelText EmitRecurrent(const EmitContext& context, NodeId id) {
   const std::string workspace =
       text.Workspace(packed * sir::ByteCount(node.dtype), context.ElementType(id));
   const char* cell = NameInLibrary(node.as<Cell>());
-  const auto [kept, slopes] = WidthsOf(node.as<Cell>());
-  text.Line(
-      absl::Substitute("static_assert($0::kKept == $1 && $0::kSlopes == $2);", cell, kept, slopes));
   const bool is_parallel = text.Parallelize(steps * sequences * columns * depth / 16);
   text.Line(absl::Substitute("$0<$1>($2, {$3}, $4, $5, $6);",
                              is_forward ? "Recur" : "RecurBackward", cell, arrays, sizes,

@@ -15,6 +15,7 @@ std::string ArraysOf(const EmitContext& context, NodeId id, KernelText& text);
 // Nothing unless the cluster is a copy that changes the innermost axis.
 std::optional<KernelText> EmitTranspose(const EmitContext& context, const Cluster& cluster);
 
+const char* NameInLibrary(Cell cell);
 KernelText EmitRecurrent(const EmitContext& context, NodeId id);
 
 struct WindowRoutine {

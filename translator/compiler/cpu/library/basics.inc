@@ -3,7 +3,8 @@
 
 #define INLINE [[gnu::always_inline]] inline
 #define ENTRY_POINT(name) \
-  extern "C" bool name(void* const* p, char* workspace, long chunk, long chunks)
+  extern "C" [[gnu::visibility("default")]] bool name(void* const* p, char* workspace, \
+                                                      long chunk, long chunks)
 
 using Bool = unsigned char;
 

@@ -1,23 +1,5 @@
 // Depthwise convolution. Images and weights are dense, with their channels last.
 
-// For any window, and for lines that are too short for the next routine. If the `direction` is -1,
-// the weights are taken from the last tap back, as the image's gradient needs them.
-[[gnu::noipa, gnu::unused]] static void DepthwiseByPixels(const float* image, const float* weights,
-                                                          float* result, const WindowSizes& sizes,
-                                                          long direction, const Epilogue& epilogue) {
-  const long last_tap = (sizes.y.window * sizes.x.window - 1) * sizes.channels;
-  ForEachWindow(sizes, [&](long at, long count, auto for_each_tap) {
-    const float* const taps = weights + (direction > 0 ? 0 : last_tap + 2 * (sizes.channels - count));
-    Vector sum = {};
-    for_each_tap([&](long pixel, long weight) {
-      sum = MultiplyAdd(Load(image + pixel, count), Load(taps + direction * weight, count), sum);
-    });
-    Store(result + at, sum, count);
-  });
-  const auto [first, last] = sizes.chunk.Of(sizes.batch * sizes.y.result);
-  epilogue({first * sizes.x.result, last * sizes.x.result}, {0, sizes.channels});
-}
-
 struct DepthwiseSteps {
   long line, pixel, tap;
 };
@@ -52,11 +34,12 @@ INLINE void ConvolveNeighbours(const float* image, const float* weights, float* 
   for (long p = 0; p < kPixels; ++p, result += steps.pixel) Store(result, sums[p], kLanes);
 }
 
-// The window has `kTaps` in each row, and less padding than that on either side.
+// The window has `kTaps` in each row, and less padding than that on either side. The routines have
+// the usual instances.
 template <long kTaps, long kStride, long kPixels>
-[[gnu::noipa]] static void DepthwiseByLines(const float* image, const float* weights, float* result,
-                                            const WindowSizes& sizes, long direction,
-                                            const Epilogue& epilogue) {
+[[gnu::noipa]] void DepthwiseByLines(const float* image, const float* weights, float* result,
+                                     const WindowSizes& sizes, long direction,
+                                     const Epilogue& epilogue) {
   const auto [batch, channels, y, x, chunk] = sizes;
   const DepthwiseSteps steps = {x.image * channels, channels, direction * channels};
   if (direction < 0) weights += (y.window * kTaps - 1) * channels;

@@ -1,5 +1,5 @@
 // Vectors of the target's width. A `count` is how many lanes are in use; it may exceed kLanes.
-// From here on the library is in a module once for each `Real`, float or double, that it uses.
+// From here on the library is in a source once for each `Real`, float or double, that it uses.
 
 constexpr long kLanes = LANES;
 

@@ -31,7 +31,7 @@ Value Message(Machine& m, Value exception, bool quotes_one) {
 Value CurrentException(Machine& m) {
   if (const Value exception = m.HandledException()) return exception;
   if (Truth(m, Query(m, helpers::queries::kIsHandlingException, {}))) {
-    Refuse(Reason::kNativeCall, "the exception that a caller is handling");
+    Refuse(Reason::kNativeReflection, "the exception that a caller is handling");
   }
   return m.None();
 }
@@ -71,12 +71,12 @@ void AddExceptionNatives(Natives& n) {
   });
   // A simulated traceback can only be passed on, which is all that `contextlib` does with one.
   n.Add("BaseException.__traceback__.__get__", {1, 1}, [](Machine& m, const Arguments& a) {
-    if (m.Open(a[0])->source) Refuse(Reason::kNativeCall, "a traceback");
+    if (m.Open(a[0])->source) Refuse(Reason::kNativeReflection, "a traceback");
     return m.GetField(a[0], "BaseException.__traceback__");
   });
   n.Add("BaseException.__traceback__.__set__", {2, 2}, [](Machine& m, const Arguments& a) {
     if (m.Open(a[0])->source || !WasRaised(m, m.Open(a[0])))
-      Refuse(Reason::kNativeCall, "a traceback");
+      Refuse(Reason::kNativeReflection, "a traceback");
     m.SetField(a[0], m.Named("BaseException.__traceback__"), a[1]);
     return m.None();
   });

@@ -279,7 +279,7 @@ void AddMappingProxy(Natives& n) {
     return proxy_of(m, a[0]);
   });
   n.Add("type.__dict__.__get__", {1, 1}, [=](Machine& m, const Arguments& a) {
-    if (m.As<Class>(a[0]) != nullptr) Refuse(Reason::kNativeCall, "__dict__ of a new class");
+    if (m.As<Class>(a[0]) != nullptr) Refuse(Reason::kNativeReflection, "__dict__ of a new class");
     return proxy_of(m, Present(m.DictOf(a[0])));
   });
   for (const std::string method : {"__getitem__", "__len__", "__iter__", "__contains__", "get",

@@ -49,7 +49,7 @@ Value SetClass(Machine& m, const Arguments& a) {
   };
   if (m.As<Plain>(a[0]) == nullptr || m.Open(a[0])->source || !is_plain(m.TypeOf(a[0])) ||
       !is_plain(a[1]))
-    Refuse(Reason::kNativeCall, "a change of `__class__`");
+    Refuse(Reason::kNativeReflection, "a change of `__class__`");
   m.Open(a[0])->type = m.Open(a[1]);
   m.NoteChange();
   return m.None();
@@ -60,7 +60,7 @@ Value SetOrDelete(Machine& m, const Arguments& a, bool of_class) {
   const std::string& name = TextOf(m, a[1]);
   // Setting a special method of a class also changes a native slot, which is not modelled.
   if (of_class && (!m.NameOf(a[0]).empty() || name.starts_with("__"))) {
-    Refuse(Reason::kNativeCall, "type.__setattr__ of " + name);
+    Refuse(Reason::kNativeReflection, "type.__setattr__ of " + name);
   }
   GenericSetAttribute(m, a[0], name, a.Optional(2));
   if (of_class && std::ranges::count(m.written_class_dicts(), m.DictOf(a[0])) == 0) {
@@ -135,7 +135,7 @@ Value ReduceInstance(Machine& m, const Arguments& a) {
 // `locals()`. Whether a second call gives the same dict depends on the version, so that is refused.
 Value Locals(Machine& m, const Arguments& /*arguments*/) {
   if (m.frames().empty() || std::exchange(m.frames().back()->has_given_locals, true)) {
-    Refuse(Reason::kNativeCall, "locals");
+    Refuse(Reason::kNativeReflection, "locals");
   }
   const Frame& frame = *m.frames().back();
   if (frame.names != nullptr) return frame.names;
@@ -152,14 +152,14 @@ Value Locals(Machine& m, const Arguments& /*arguments*/) {
 
 // `eval` of the name of a local variable, as in Paddle's `CyclicLR`.
 Value EvalOfLocal(Machine& m, const Arguments& a) {
-  if (m.frames().empty() || m.TypeNameOf(a[0]) != "str") Refuse(Reason::kNativeCall, "eval");
+  if (m.frames().empty() || m.TypeNameOf(a[0]) != "str") Refuse(Reason::kNativeReflection, "eval");
   const Frame& frame = *m.frames().back();
   const std::vector<bytecode::Slot>& slots = frame.decoded->slots;
   const auto slot = std::ranges::find(slots, TextOf(m, a[0]), &bytecode::Slot::name);
   // It would bring an earlier result of `locals()` up to date.
   if (slot == slots.end() || slot->kind != bytecode::Slot::kLocal || slot->name.starts_with('.') ||
       frame.has_given_locals || frame.slots[slot - slots.begin()] == nullptr) {
-    Refuse(Reason::kNativeCall, "eval");
+    Refuse(Reason::kNativeReflection, "eval");
   }
   return frame.slots[slot - slots.begin()];
 }
@@ -230,7 +230,8 @@ void AddSlots(Natives& n) {
         [](Machine& m, const Arguments& a) { return AbstractSubclassCheck(m, a[0], a[1]); });
   n.Add("_abc._abc_instancecheck", {2, 2}, [](Machine& m, const Arguments& a) {
     const Value type = m.TypeOf(a[1]);
-    if (m.Open(GetAttribute(m, a[1], "__class__")) != type) Refuse(Reason::kNativeCall, "a proxy");
+    if (m.Open(GetAttribute(m, a[1], "__class__")) != type)
+      Refuse(Reason::kNativeReflection, "a proxy");
     return AbstractSubclassCheck(m, a[0], type);
   });
   n.Add("types.SimpleNamespace.__new__", {1, 1, {"*"}}, [](Machine& m, const Arguments& a) {
@@ -274,7 +275,7 @@ void AddInspection(Natives& n) {
   n.Add("locals", {0, 0}, Locals);
   n.Add("eval", {1, 1}, EvalOfLocal);
   n.Add("globals", {0, 0}, [](Machine& m, const Arguments&) {
-    if (m.frames().empty()) Refuse(Reason::kNativeCall, "globals");
+    if (m.frames().empty()) Refuse(Reason::kNativeReflection, "globals");
     return m.GetField(m.frames().back()->function, "function.__globals__");
   });
   n.Add("id", {1, 1},

@@ -32,7 +32,7 @@ Positions NumbersOf(Machine& m, Value range) {
   const auto bound = [&](std::string_view name) {
     const int64_t value = IntOf(m, m.GetField(range, name));
     if (value > kLargestBound || value < -kLargestBound)
-      Refuse(Reason::kNativeCall, "a huge range");
+      Refuse(Reason::kNativeArguments, "a huge range");
     return value;
   };
   const int64_t start = bound("range.start");
@@ -93,7 +93,7 @@ void AddRangeNatives(Natives& n) {
         [](Machine& m, const Arguments& a) { return m.Bool(NumbersOf(m, a[0]).count > 0); });
   n.Add("range.__contains__", {2, 2}, [](Machine& m, const Arguments& a) {
     const Positions numbers = NumbersOf(m, a[0]);
-    if (m.TypeNameOf(a[1]) != "int") Refuse(Reason::kNativeCall, "range.__contains__");
+    if (m.TypeNameOf(a[1]) != "int") Refuse(Reason::kNativeArguments, "range.__contains__");
     const int64_t offset =
         std::clamp(IntOf(m, a[1]), -2 * kLargestBound, 2 * kLargestBound) - numbers.start;
     return m.Bool(numbers.count > 0 && offset % numbers.step == 0 && offset / numbers.step >= 0 &&

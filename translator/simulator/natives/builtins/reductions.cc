@@ -111,7 +111,7 @@ Values Sorted(Machine& m, const Values& items, Value key, Value reverse) {
   // With other keys, Python code could observe which pairs CPython's sort compares.
   for (const auto& entry : keyed) {
     if (keyed.size() > 1 && !SortsPlainly(m, entry.first))
-      Refuse(Reason::kNativeCall, "sorting such keys");
+      Refuse(Reason::kNativeArguments, "sorting such keys");
   }
   const bool descends = reverse != nullptr && IntOf(m, reverse) != 0;
   std::ranges::stable_sort(keyed, [&](const auto& a, const auto& b) {

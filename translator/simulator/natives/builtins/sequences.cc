@@ -198,7 +198,7 @@ void SortInPlace(Machine& m, const Arguments& a) {
 void AddSizeMethods(Natives& n) {
   const auto of_integers = [](Machine& m, Values items) {
     for (const Value item : items) {
-      if (m.TypeNameOf(item) != "int") Refuse(Reason::kNativeCall, "a Size of other things");
+      if (m.TypeNameOf(item) != "int") Refuse(Reason::kNativeArguments, "a Size of other things");
     }
     return NewSequence(m, "core.Size", std::move(items));
   };

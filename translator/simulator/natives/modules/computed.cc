@@ -68,7 +68,8 @@ Value Product(Machine& m, const Arguments& a) {
 void AddScalarShortcuts(Natives& n, const std::string& type) {
   const bool is_real = type == "numpy.float64";
   const auto number_of = [](Machine& m, Value self) {
-    if (m.As<Wrapped>(self) == nullptr) Refuse(Reason::kNativeCall, "a subclass of a NumPy scalar");
+    if (m.As<Wrapped>(self) == nullptr)
+      Refuse(Reason::kNativeArray, "a subclass of a NumPy scalar");
     return Unwrapped(m, self);
   };
   for (const std::string conversion : {"int", "float", "bool"}) {
@@ -101,13 +102,14 @@ bool IsComputedNative(std::string_view name) {
 
 Value CallComputable(Machine& m, const std::string& name, const Arguments& a) {
   const std::string member = name == "getattr" ? TextOf(m, a[1]) : name.substr(name.rfind('.') + 1);
+  const bool is_numpy = name.starts_with("numpy.");
   const bool prints_array = OwnerOf(name) == "numpy.ndarray" && IsOneOf(member, kPrinters);
   const auto is_callback = [&](Value value) {
     return !IsA(m, value, "type") && !m.NameOf(value).empty() &&
            Lookup(m, m.TypeOf(value), "__call__") != nullptr;
   };
   if (IsImpure(member) || prints_array || std::ranges::any_of(a.values, is_callback))
-    Refuse(Reason::kNativeCall, name);
+    Refuse(is_numpy ? Reason::kNativeArray : Reason::kNativeCall, name);
   if (OwnerOf(name) == "numpy.ndarray" && IsOneOf(member, kWritesToArray) && a.keywords.empty()) {
     ComputeWrite(m, name, a.values);
     return member.starts_with("__i") ? a[0] : m.None();
@@ -120,7 +122,9 @@ Value CallComputable(Machine& m, const std::string& name, const Arguments& a) {
   Values arguments;
   for (const Value argument : a.values) arguments.push_back(WithArraysForTensors(m, argument));
   const Value result = ComputeCall(m, name, arguments, a.keywords);
-  if (result == nullptr) Refuse(Reason::kNativeCall, name + ", with these arguments");
+  if (result == nullptr)
+    Refuse(is_numpy ? Reason::kNativeArray : Reason::kNativeArguments,
+           name + ", with these arguments");
   return result;
 }
 
@@ -144,7 +148,7 @@ void AddComputedNatives(Natives& n) {
     return NewIterator(m, "iterator",
                        [&m, rows, made, writes = made == nullptr ? 0 : made->memory->writes] {
                          if (made != nullptr && made->memory->writes != writes)
-                           Refuse(Reason::kNativeCall, "an array changes while it is iterated");
+                           Refuse(Reason::kNativeArray, "an array changes while it is iterated");
                          return Next(m, rows);
                        });
   });

@@ -35,10 +35,10 @@ Value Print(Machine& m, const Arguments& a) {
   // What a `write` in Python does could matter to the code that follows.
   const Value write = Lookup(m, m.TypeOf(file), "write");
   if (write == nullptr || m.TypeNameOf(write) != "method_descriptor") {
-    Refuse(Reason::kNativeCall, "print to a stream that is written in Python");
+    Refuse(Reason::kNativeOutput, "print to a stream that is written in Python");
   }
   if (std::ranges::any_of(m.frames(), &Frame::handler)) {
-    Refuse(Reason::kNativeCall, "print inside `try` or `with`, which must see its errors");
+    Refuse(Reason::kNativeOutput, "print inside `try` or `with`, which must see its errors");
   }
   DeferredCall effect = {"print"};
   for (const Value argument : a.From(0)) effect.arguments.push_back(Str(m, argument));
@@ -63,7 +63,7 @@ Value Warn(Machine& m, const Arguments& a) {
   if (category == nullptr || m.IsNone(category)) category = m.Named("UserWarning");
   if (depth > std::ssize(m.frames()) || m.TypeNameOf(a[0]) != "str" ||
       Truth(m, Query(m, helpers::queries::kWarningMayRaise, {category}))) {
-    Refuse(Reason::kNativeCall, "warnings.warn");
+    Refuse(Reason::kNativeOutput, "warnings.warn");
   }
   if (const Value log = Query(m, helpers::queries::kWarningLog, {}); !m.IsNone(log)) {
     Sequence* recorded = m.As<Sequence>(log);

@@ -12,7 +12,10 @@ constexpr char kCpuGenerator[] = "core.default_cpu_generator";
 // Cython's functions all have one type, and no names that the worker knows.
 Value CallCompiled(Machine& m, const Arguments& a) {
   const Value name = a.size() < 2 ? m.None() : Query(m, helpers::draws::kNameOf, {a[0]});
-  if (m.IsNone(name)) Refuse(Reason::kNativeCall, "a function that Cython compiled");
+  if (m.IsNone(name)) {
+    const std::string whole = TextOf(m, Query(m, helpers::queries::kFullName, {a[0]}));
+    Refuse(whole.starts_with("numpy.random.") ? Reason::kNativeDraw : Reason::kNativeCall, whole);
+  }
   return m.draws().Draw(m, a[1], TextOf(m, name), {a.values.begin() + 2, a.values.end()},
                         a.keywords);
 }
@@ -20,7 +23,7 @@ Value CallCompiled(Machine& m, const Arguments& a) {
 Value SeedPaddle(Machine& m, const Arguments& a) {
   const std::optional<Fact> generator = m.Open(a[0])->source;
   if (!generator || !m.facts().IsResultOf(*generator, kCpuGenerator))
-    Refuse(Reason::kNativeCall, "the seed of another generator than the CPU's");
+    Refuse(Reason::kNativeDraw, "the seed of another generator than the CPU's");
   m.tensors().CallLeaf(helpers::leaves::kSeed, {a[1]});
   return a[0];
 }

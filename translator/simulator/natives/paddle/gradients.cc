@@ -12,13 +12,13 @@ namespace sotd::simulator {
 namespace {
 
 bool SwitchOf(Machine& m, Value flag) {
-  if (m.TypeNameOf(flag) != "bool") Refuse(Reason::kNativeCall, "an option that is no bool");
+  if (m.TypeNameOf(flag) != "bool") Refuse(Reason::kNativeGradient, "an option that is no bool");
   return IntOf(m, flag) != 0;
 }
 
 Values TensorsIn(Machine& m, Value tensors) {
   const std::string& type = m.TypeNameOf(tensors);
-  if (type != "list" && type != "tuple") Refuse(Reason::kNativeCall, "tensors in no list");
+  if (type != "list" && type != "tuple") Refuse(Reason::kNativeGradient, "tensors in no list");
   return ItemsOf(m, tensors);
 }
 
@@ -27,7 +27,7 @@ Value AllGradients(Machine& m, const Arguments& a) {
   for (const Value tensor : TensorsIn(m, a[0])) {
     const sir::TensorMeta meta = m.tensors().MetaOf(tensor);
     if (sir::ElementCount(meta.shape).hint() == 0)
-      Refuse(Reason::kNativeCall, "the gradient of an empty tensor");
+      Refuse(Reason::kNativeGradient, "the gradient of an empty tensor");
     gradients.push_back(meta.stop_gradient ? m.None() : m.tensors().gradients().Read(tensor));
   }
   return m.List(std::move(gradients));
@@ -38,7 +38,7 @@ Value RunBackward(Machine& m, const Arguments& a) {
   const Values roots = TensorsIn(m, a[0]);
   const Values seeds = m.IsNone(a[1]) ? Values() : TensorsIn(m, a[1]);
   if (roots.size() != 1 || seeds.size() > 1 || (a.size() > 3 && !m.IsNone(a[3])))
-    Refuse(Reason::kNativeCall, "a backward from several roots, or with a dump");
+    Refuse(Reason::kNativeGradient, "a backward from several roots, or with a dump");
   m.tensors().gradients().Backward(roots[0], seeds.empty() ? m.None() : seeds[0],
                                    SwitchOf(m, a[2]));
   return m.None();
@@ -50,7 +50,7 @@ Value RunPartialGrad(Machine& m, const Arguments& a) {
   Values seeds = TensorsIn(m, a[2]);
   if (seeds.empty()) seeds.assign(roots.size(), m.None());
   if (!SwitchOf(m, a[5]) || (a.size() > 8 && !m.IsNone(a[8])))
-    Refuse(Reason::kNativeCall, "a derivative with a dump");
+    Refuse(Reason::kNativeGradient, "a derivative with a dump");
   const Values gradients = m.tensors().gradients().Differentiate(
       {roots, seeds, TensorsIn(m, a[1]), TensorsIn(m, a[7]), SwitchOf(m, a[3]), SwitchOf(m, a[4])});
   if (!SwitchOf(m, a[6]) && std::ranges::any_of(gradients, [&](Value v) { return m.IsNone(v); }))

@@ -18,7 +18,7 @@ constexpr auto kAmpLevels = std::to_array<std::string_view>(
     {"AmpLevel.O0", "AmpLevel.O1", "AmpLevel.O2", "AmpLevel.O3", "AmpLevel.OD"});
 
 bool FlagOf(Machine& m, Value flag) {
-  if (m.TypeNameOf(flag) != "bool") Refuse(Reason::kNativeCall, "a mode that is no bool");
+  if (m.TypeNameOf(flag) != "bool") Refuse(Reason::kNativeArguments, "a mode that is no bool");
   return IntOf(m, flag) != 0;
 }
 
@@ -29,7 +29,7 @@ Value SetOfNames(Machine& m, const std::vector<std::string>& names) {
 }
 
 std::vector<std::string> NamesIn(Machine& m, Value set) {
-  if (m.TypeNameOf(set) != "set") Refuse(Reason::kNativeCall, "a list of ops that is no set");
+  if (m.TypeNameOf(set) != "set") Refuse(Reason::kNativeArguments, "a list of ops that is no set");
   std::vector<std::string> names;
   for (const Value name : CollectInAnyOrder(m, set)) names.push_back(TextOf(m, name));
   std::ranges::sort(names);

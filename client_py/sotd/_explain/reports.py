@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from sotd._explain import page, text
+from sotd._explain import markup, page, text
 from sotd._explain.findings import Findings, Graph
 
 
@@ -28,6 +28,11 @@ class Report(Findings):
         """One page, which loads nothing and runs no script."""
         return page.render(self)
 
+    def _repr_html_(self) -> str:
+        """For a notebook. The frame keeps the page's style to itself."""
+        style = "width: 100%; height: 40em; border: 0"
+        return markup.fragment(markup.tag("iframe", srcdoc=self.to_html(), sandbox="", style=style))
+
 
 def from_json(serialized: str) -> Report:
     report: Report = _rebuild(Report, json.loads(serialized))
@@ -44,8 +49,17 @@ def _rebuild(kind: Any, data: Any) -> Any:
 
 
 def merge(reports: Mapping[str, Report]) -> Report:
-    """From those of several processes, by their labels. Graphs and breaks are added up."""
-    whole, graphs = Report(), dict[str, Graph]()
+    """From those of several processes, by their labels. Graphs and breaks are added up.
+
+    The verdict is that of the one that ran longest. One that captured nothing, such as a launcher,
+    counts only if all are like that.
+    """
+    reports = {label: each for label, each in reports.items() if each.functions} or reports
+    longest = max(reports.values(), key=lambda each: each.wall_seconds, default=Report())
+    whole = Report(
+        longest.wall_seconds, longest.parts, longest.timeline, longest.advice, longest.why_nothing
+    )
+    graphs: dict[str, Graph] = {}
     for label, report in reports.items():
         suffix = f" ({label})" if len(reports) > 1 else ""
         for function in report.functions:
@@ -58,6 +72,7 @@ def merge(reports: Mapping[str, Report]) -> Report:
             if (first := graphs.setdefault(graph.id, graph)) is not graph:
                 first.runs += graph.runs
                 first.seconds += graph.seconds
+                first.parts += graph.parts
                 first.best_seconds = min(first.best_seconds, graph.best_seconds)
         for found in report.breaks:
             whole.add_break(found)

@@ -3,25 +3,6 @@
 // A left operand has `StripsOf(rows, height, depth, room)`. A right one has `Pack(columns, depth,
 // width, to)`, which lays a block out as dense panels, and `SourceOf(columns, depth)`.
 
-// Pointwise work on a finished part of a result, which is done while that is in the cache.
-struct Epilogue {
-  Epilogue() = default;
-  template <typename Work>
-  INLINE explicit Epilogue(const Work& work) : work(&work) {
-    run = [](const void* work, Range rows, Range columns) {
-      const Work copy = *(const Work*)work;  // No store can change this one.
-      copy(rows, columns);
-    };
-  }
-
-  INLINE void operator()(Range rows, Range columns) const {
-    if (run) run(work, rows, columns);
-  }
-
-  const void* work = nullptr;
-  void (*run)(const void* work, Range rows, Range columns) = nullptr;
-};
-
 // A part of a product's result, and the means to compute it.
 struct Product {
   Real* result;

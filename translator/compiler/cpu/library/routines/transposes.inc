@@ -51,10 +51,9 @@ INLINE void TransposeBlock(const Real* from, Real* to, long rows, long columns, 
   }
 }
 
-// `from` has the rows and columns.
-[[gnu::noipa, gnu::unused]] static void Transpose(const Real* from, Real* to, long rows,
-                                                  long columns, long from_stride, long to_stride,
-                                                  Chunk chunk) {
+[[gnu::noipa]] void Transpose(const Real* from, Real* to, long rows,
+                              long columns, long from_stride, long to_stride,
+                              Chunk chunk) {
   if (2 * rows <= kLanes) {  // Most lanes would idle, and masked stores can be slow.
     auto [column, end] = chunk.Of(columns, kLanes);
     // In a dense result, each store passes the end of its column, and the next one mends that.

@@ -73,10 +73,6 @@ struct PlainCell {
   }
 };
 
-struct RecurrenceSizes {
-  long steps, sequences, width;
-};
-
 // The same lanes of each part of a row.
 struct Parts {
   long width, lane;
@@ -98,10 +94,10 @@ struct Parts {
 
 // Record 0 holds only the first states. A step that is not live passes the states on.
 template <typename Cell>
-[[gnu::noipa]] static void Recur(const float* inputs, const float* first_states, const float* bias,
-                                 const float* weights, const float* is_live, float* records,
-                                 RecurrenceSizes sizes, const Microkernels& microkernels, float* workspace,
-                                 Chunk chunk) {
+[[gnu::noipa]] void Recur(const float* inputs, const float* first_states, const float* bias,
+                          const float* weights, const float* is_live, float* records,
+                          RecurrenceSizes sizes, const Microkernels& microkernels, float* workspace,
+                          Chunk chunk) {
   const auto [steps, sequences, width] = sizes;
   const auto [begin, end] = chunk.Of(sequences, microkernels.full.rows);
   if (begin == end) return;
@@ -143,11 +139,11 @@ template <typename Cell>
 // records'. As in Paddle, a dead step's cell runs on zeros, so a NaN in the padding reaches the
 // weights.
 template <typename Cell>
-[[gnu::noipa]] static void RecurBackward(const float* gradients, const float* records,
-                                         const float* first_states, const float* hidden,
-                                         const float* weights, const float* is_live, float* slopes,
-                                         RecurrenceSizes sizes, const Microkernels& microkernels,
-                                         float* workspace, Chunk chunk) {
+[[gnu::noipa]] void RecurBackward(const float* gradients, const float* records,
+                                  const float* first_states, const float* hidden,
+                                  const float* weights, const float* is_live, float* slopes,
+                                  RecurrenceSizes sizes, const Microkernels& microkernels,
+                                  float* workspace, Chunk chunk) {
   const long steps = sizes.steps, sequences = sizes.sequences, width = sizes.width;
   const auto [begin, end] = chunk.Of(sequences, microkernels.full.rows);
   if (begin == end) return;
@@ -187,8 +183,8 @@ template <typename Cell>
 }
 
 // By sequence, and then by step.
-INLINE void Trellis(const float* scores, const float* skips, float* paths, long sequences, long steps,
-                    long states) {
+[[gnu::noipa]] void Trellis(const float* scores, const float* skips, float* paths, long sequences, long steps,
+                            long states) {
   for (long row = 0; row < sequences * steps; ++row, scores += states, skips += states, paths += states) {
     const long fixed = row % steps == 0 ? states : 2;
     for (long s = 0; s < fixed; ++s) paths[s] = scores[s];

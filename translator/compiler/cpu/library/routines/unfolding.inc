@@ -33,9 +33,9 @@ INLINE void ForEachTap(const WindowSizes& sizes, Range lines, MatrixStrides stri
   }
 }
 
-[[gnu::noipa, gnu::unused]] static void Unfold(const float* image, float* matrix,
-                                               const WindowSizes& sizes, Range lines,
-                                               Range channels, MatrixStrides strides) {
+[[gnu::noipa]] static void Unfold(const float* image, float* matrix,
+                                  const WindowSizes& sizes, Range lines,
+                                  Range channels, MatrixStrides strides) {
   const long step = sizes.y.window * sizes.x.window * strides.column;
   ForEachTap(sizes, lines, strides, [&](long pixel, long element) {
     if (pixel == kInPadding) {
@@ -50,14 +50,14 @@ INLINE void ForEachTap(const WindowSizes& sizes, Range lines, MatrixStrides stri
   });
 }
 
-INLINE void UnfoldByRows(const float* image, float* matrix, const WindowSizes& sizes) {
+[[gnu::noipa]] void UnfoldByRows(const float* image, float* matrix, const WindowSizes& sizes) {
   const auto& [batch, channels, y, x, chunk] = sizes;
   Unfold(image, matrix, sizes, chunk.Of(batch * y.result), {0, channels},
          {channels * y.window * x.window, 1});
 }
 
 // Takes a few channels at a time, so that their half-written columns stay in the first-level cache.
-INLINE void UnfoldByColumns(const float* image, float* matrix, const WindowSizes& sizes) {
+[[gnu::noipa]] void UnfoldByColumns(const float* image, float* matrix, const WindowSizes& sizes) {
   constexpr long kChannelsAtOnce = 16;
   const long lines = sizes.batch * sizes.y.result;
   for (auto [c, end] = sizes.chunk.Of(sizes.channels, kChannelsAtOnce); c < end;
@@ -69,8 +69,8 @@ INLINE void UnfoldByColumns(const float* image, float* matrix, const WindowSizes
 
 // Adds each element of the matrix to the pixel that it stands for. Windows overlap, so each thread
 // takes whole images.
-[[gnu::noipa, gnu::unused]] static void FoldByRows(const float* matrix, float* image,
-                                                   const WindowSizes& sizes) {
+[[gnu::noipa]] void FoldByRows(const float* matrix, float* image,
+                               const WindowSizes& sizes) {
   const auto [begin, end] = sizes.chunk.Of(sizes.batch);
   const long channels = sizes.channels, taps = sizes.y.window * sizes.x.window;
   const long image_size = sizes.y.image * sizes.x.image * channels;
@@ -83,14 +83,14 @@ INLINE void UnfoldByColumns(const float* image, float* matrix, const WindowSizes
   });
 }
 
-INLINE void PutChannelsLast(const float* from, float* to, long filters, long channels, long taps) {
+[[gnu::noipa]] void PutChannelsLast(const float* from, float* to, long filters, long channels, long taps) {
   for (long f = 0; f < filters; ++f, from += channels * taps, to += channels * taps)
     Transpose(from, to, channels, taps, taps, channels, kWhole);
 }
 
 // The same for windows that have their channels last, and no dilation along a row.
-[[gnu::noipa, gnu::unused]] static void FoldByTaps(const float* matrix, float* image,
-                                                   const WindowSizes& sizes) {
+[[gnu::noipa]] void FoldByTaps(const float* matrix, float* image,
+                               const WindowSizes& sizes) {
   const auto [begin, end] = sizes.chunk.Of(sizes.batch);
   const WindowAxis y = sizes.y, x = sizes.x;
   const long channels = sizes.channels, row_size = x.image * channels, run = x.window * channels;

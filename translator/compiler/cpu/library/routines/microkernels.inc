@@ -62,14 +62,13 @@ struct Rounding {
 
 // How a microkernel multiplies. See bfloat16.inc for the other way.
 struct PlainArithmetic {
-  static constexpr const Rounding* kRounding = nullptr;
   INLINE static Vector AddProducts(const Real* a, Vector b, Vector sum) {
     return MultiplyAdd(Splat(*a), b, sum);
   }
 };
 
-[[gnu::noipa, gnu::unused]] static void StoreNarrowMicroTile(const Vector* sums, long vectors,
-                                                             const Sums& to) {
+[[gnu::noipa]] static void StoreNarrowMicroTile(const Vector* sums, long vectors,
+                                                const Sums& to) {
   for (long r = 0; r < to.rows; ++r) {
     for (long v = 0; v * kLanes < to.columns; ++v) {
       Real* const c = to.first + r * to.row_stride + v * kLanes;
@@ -123,8 +122,8 @@ INLINE void MultiplyMicroTile(const Real* const (&rows)[kRows], const Strips& a,
 }
 
 template <long kRows, long kVectors, typename Arithmetic>
-[[gnu::noipa]] static void MultiplyStrips(const Strips& a, const Panels& b, long depth,
-                                          const Sums& to, Prefetcher& prefetcher) {
+[[gnu::noipa]] void MultiplyStrips(const Strips& a, const Panels& b, long depth,
+                                   const Sums& to, Prefetcher& prefetcher) {
   constexpr long kWidth = kVectors * kLanes;
   const Real* strip = a.first;
   for (long row = 0; row < to.rows; row += kRows, strip += a.gap) {
@@ -142,41 +141,3 @@ template <long kRows, long kVectors, typename Arithmetic>
     }
   }
 }
-
-struct Microkernel {
-  long rows;
-  decltype(&MultiplyStrips<1, 1, PlainArithmetic>) multiply;
-};
-
-// The last rows of a product go to a shorter microkernel, if that wastes less.
-struct Microkernels {
-  long width;
-  Microkernel full, shorter;
-  const Rounding* rounding;
-
-  INLINE long RowsOfFull(long rows) const {
-    const long rest = rows % full.rows;
-    if (rest == 0 || rest > shorter.rows) return rows;
-    return rows - rest - (rows > rest && rest + full.rows <= 2 * shorter.rows ? full.rows : 0);
-  }
-
-  // Calls `visit(rows, microkernel)` for groups of up to so many strips.
-  template <typename Visitor>
-  INLINE void ForEachGroup(Range rows, long strips, Visitor visit) const {
-    const long split = rows.begin + RowsOfFull(rows.size());
-    for (long row = rows.begin, end; row < rows.end; row = end) {
-      const Microkernel& microkernel = row < split ? full : shorter;
-      end = Least(row + strips * microkernel.rows, row < split ? split : rows.end);
-      visit(Range{row, end}, microkernel);
-    }
-  }
-
-  INLINE long PackedDepth(long depth) const { return rounding ? (depth + 1) / 2 : depth; }
-};
-
-template <long kRows, long kFewerRows, long kVectors, typename Arithmetic = PlainArithmetic>
-constexpr Microkernels kMicrokernels = {
-    kVectors* kLanes,
-    {kRows, MultiplyStrips<kRows, kVectors, Arithmetic>},
-    {kFewerRows, MultiplyStrips<kFewerRows, kVectors, Arithmetic>},
-    Arithmetic::kRounding};

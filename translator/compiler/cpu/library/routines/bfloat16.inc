@@ -28,8 +28,8 @@ INLINE Vector PairedNeighbours(Vector low, Vector high) {
 }
 
 // `to` may be `from`.
-[[gnu::noipa, gnu::unused]] static void RoundPanel(const float* from, float* to, long depth,
-                                                   long width) {
+[[gnu::noipa]] static void RoundPanel(const float* from, float* to, long depth,
+                                      long width) {
   for (long k = 0; k < depth; k += 2, from += 2 * width, to += width) {
     for (long i = 0; i < width; i += kLanes) {
       const Vector second = k + 1 < depth ? Load(from + width + i, kLanes) : Vector{};
@@ -38,8 +38,8 @@ INLINE Vector PairedNeighbours(Vector low, Vector high) {
   }
 }
 
-[[gnu::noipa, gnu::unused]] static Strips RoundStrips(const Strips& from, float* to, long rows,
-                                                      long height, long depth) {
+[[gnu::noipa]] static Strips RoundStrips(const Strips& from, float* to, long rows,
+                                         long height, long depth) {
   const long pairs = (depth + 1) / 2, stride = RoundUp(pairs, kLanes);
   // The rows of a transposed operand are its vectors. Each store is mended by the next.
   if (from.step != 1 && from.row_stride == 1 && height <= kLanes) {
@@ -67,10 +67,9 @@ INLINE Vector PairedNeighbours(Vector low, Vector high) {
   return {to, 1, stride, height * stride};
 }
 
-struct Bfloat16Arithmetic {
-  static constexpr Rounding kBoth = {RoundPanel, RoundStrips};
-  static constexpr const Rounding* kRounding = &kBoth;
+const Rounding kToBfloat16 = {RoundPanel, RoundStrips};
 
+struct Bfloat16Arithmetic {
   INLINE static Vector AddProducts(const float* a, Vector b, Vector sum) {
     using Pair [[gnu::may_alias]] = unsigned;
     const Pairs x = *(const Pair*)a - Pairs{}, y = (Pairs)b;

@@ -55,8 +55,8 @@ INLINE void TransformSums(const Vector (&m)[6], Put put) {
 }
 
 // From a packed panel of 3 x 3 filters, `size` elements for each tap, to one panel for each point.
-[[gnu::noipa, gnu::unused]] static void TransformFilters(const float* taps, long size, float* to,
-                                                         long point_stride) {
+[[gnu::noipa]] static void TransformFilters(const float* taps, long size, float* to,
+                                            long point_stride) {
   for (long i = 0; i < size; i += kLanes) {
     Vector half[6][3];
 #pragma GCC unroll 3
@@ -94,9 +94,9 @@ INLINE long PatchCount(const WindowSizes& sizes) {
 INLINE long PointStride(long elements) { return RoundUp(elements, 32) + 16; }
 
 // Lays the patches out by blocks of channels, points, patches and the channels of one block.
-[[gnu::noipa, gnu::unused]] static void TransformPatches(const float* image,
-                                                         const WindowSizes& sizes, Range patches,
-                                                         long block, float* to) {
+[[gnu::noipa]] static void TransformPatches(const float* image,
+                                            const WindowSizes& sizes, Range patches,
+                                            long block, float* to) {
   const WindowAxis y = sizes.y, x = sizes.x;
   const long channels = sizes.channels, row_stride = RoundUp(block, kLanes);
   const long point_stride = PointStride(patches.size() * row_stride), line = x.image * channels;
@@ -132,10 +132,10 @@ INLINE long PointStride(long elements) { return RoundUp(elements, 32) + 16; }
 }
 
 // Gives zero, or NaN if a result is not finite.
-[[gnu::noipa, gnu::unused]] static Vector TransformResults(const float* sums, long row_stride,
-                                                           long point_stride,
-                                                           const WindowSizes& sizes, Range patches,
-                                                           Range filters, const Product& product) {
+[[gnu::noipa]] static Vector TransformResults(const float* sums, long row_stride,
+                                              long point_stride,
+                                              const WindowSizes& sizes, Range patches,
+                                              Range filters, const Product& product) {
   const long stride = product.row_stride, line = sizes.x.result * stride;
   Vector alarm = {};
   for (long index = patches.begin; index < patches.end; ++index, sums += row_stride) {
@@ -179,8 +179,8 @@ INLINE void ForEachRun(const WindowSizes& sizes, Range patches, Visitor visit) {
 
 // Filters that were transformed ahead of time follow the packed ones. They lie by panels, blocks of
 // channels, points and channels.
-[[gnu::noipa, gnu::unused]] static void TransformAhead(float* packed, long filters, long channels,
-                                                       long width) {
+[[gnu::noipa]] void TransformAhead(float* packed, long filters, long channels,
+                                   long width) {
   const long block = ChannelsOfBlock(channels, 9);
   float* to = packed + RoundUp(filters, width) * channels * 9;
   for (long filter = 0; filter < filters; filter += width) {
@@ -272,7 +272,7 @@ struct Winograd {
   }
 };
 
-[[gnu::noipa, gnu::unused]] static void ConvolveByWinograd(
+[[gnu::noipa]] void ConvolveByWinograd(
     const float* image, const float* weights, float* result, const ConvolutionSizes& sizes,
     const Microkernels& microkernels, const Epilogue& epilogue, float* workspace,
     bool is_transformed) {

@@ -152,11 +152,11 @@ struct WeightsByWinograd {
   }
 };
 
-[[gnu::noipa, gnu::unused]] static void WinogradWeightGradient(const float* image,
-                                                               const float* gradient, float* weights,
-                                                               const ConvolutionSizes& sizes,
-                                                               const Microkernels& microkernels,
-                                                               float* workspace) {
+[[gnu::noipa]] void WinogradWeightGradient(const float* image,
+                                           const float* gradient, float* weights,
+                                           const ConvolutionSizes& sizes,
+                                           const Microkernels& microkernels,
+                                           float* workspace) {
   const Range filters = sizes.window.chunk.Of(sizes.filters, microkernels.width);
   if (filters.size() == 0) return;
   const WeightsByWinograd winograd = {image, gradient, weights, sizes, microkernels, workspace};

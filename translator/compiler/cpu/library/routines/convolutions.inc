@@ -2,13 +2,6 @@
 // each filter. The image's windows are copied a few strips at a time, and never exist whole. The
 // depth runs through blocks of channels, then taps, then the channels of one block.
 
-struct ConvolutionSizes {
-  WindowSizes window;  // With any dilation. Its channels are the image's.
-  long filters;
-  // Of the weights, or all 0 for packed ones. Taps are dense, and -1 takes them from the last back.
-  long filter_stride, channel_stride, tap_stride;
-};
-
 INLINE long ChannelsOfBlock(long channels, long taps) {
   const long most = kDeepestBlock / taps;
   if (channels <= most) return channels;
@@ -142,9 +135,9 @@ INLINE Product ProductOf(float* result, const ConvolutionSizes& sizes,
           workspace};
 }
 
-[[gnu::noipa, gnu::unused]] static void ConvolvePart(const float* image, const float* weights,
-                                                     const ConvolutionSizes& sizes,
-                                                     const Product& product) {
+[[gnu::noipa]] static void ConvolvePart(const float* image, const float* weights,
+                                        const ConvolutionSizes& sizes,
+                                        const Product& product) {
   const Filters filters = FiltersOf(weights, sizes);
   const long depth = ChannelsOfBlock(sizes.window.channels, filters.taps) * filters.taps;
   // Each block copies the windows again, so it has all the columns that fit.
@@ -208,19 +201,18 @@ INLINE bool ConvolveByLines(const float* image, const float* weights, const Conv
   return true;
 }
 
-[[gnu::noipa, gnu::unused]] static void Convolve(const float* image, const float* weights,
-                                                 float* result, const ConvolutionSizes& sizes,
-                                                 const Microkernels& microkernels,
-                                                 const Epilogue& epilogue, float* workspace) {
+[[gnu::noipa]] void Convolve(const float* image, const float* weights,
+                             float* result, const ConvolutionSizes& sizes,
+                             const Microkernels& microkernels,
+                             const Epilogue& epilogue, float* workspace) {
   Product product = ProductOf(result, sizes, microkernels, epilogue, workspace);
   if (ConvolveByLines(image, weights, sizes, product)) return;
   product.Take(sizes.window.chunk);
   if (product.rows.size() > 0) ConvolvePart(image, weights, sizes, product);
 }
 
-[[gnu::noipa, gnu::unused]] static void PackFilters(const Filters& filters, float* to, long count,
-                                                    long channels, long width, const Rounding* rounding,
-                                                    float* workspace) {
-  PackAhead(filters, count, channels * filters.taps,
-            ChannelsOfBlock(channels, filters.taps) * filters.taps, {width, {}, {}, rounding}, to, workspace);
+[[gnu::noipa]] void PackFilters(const float* from, float* to, long count, long channels, long taps,
+                                long width, const Rounding* rounding, float* workspace) {
+  PackAhead(Filters{from, taps, channels * taps, taps, 1}, count, channels * taps,
+            ChannelsOfBlock(channels, taps) * taps, {width, {}, {}, rounding}, to, workspace);
 }

@@ -1,0 +1,76 @@
+"""The changes that would gain most, each at a line of the user's."""
+
+from __future__ import annotations
+
+import linecache
+from collections import Counter
+from collections.abc import Iterator, Mapping
+
+from sotd._explain import wording
+from sotd._explain.findings import Advice, Findings, Function, Graph
+from sotd._telemetry.text import counted
+
+Place = tuple[str, int]  # A file and a line.
+
+_MOST = 3
+_LEAST_SHARE = 0.01  # Of the wall time.
+_WHEN_CACHED = (
+    "Nothing, if you run it again: the daemon has it now."
+    " For other machines, see `sotd cache export`."
+)
+
+
+def best_of(report: Findings, outside: Mapping[Place, float]) -> list[Advice]:
+    """`outside` has the seconds that lines took outside all captured calls, if that is known."""
+    found = [*_on_breaks(report), *_on_lines(outside)]
+    for function in report.functions:
+        graphs = [graph for graph in report.graphs if graph.function == function.name]
+        found += _on_function(function, graphs, report)
+    found.sort(key=lambda each: -each.seconds)
+    return [each for each in found if each.seconds >= _LEAST_SHARE * report.wall_seconds][:_MOST]
+
+
+def _advice(seconds: float, place: Place, cause: str, change: str) -> Advice:
+    return Advice(seconds, *place, linecache.getline(*place).strip(), cause, change)
+
+
+def _on_breaks(report: Findings) -> Iterator[Advice]:
+    for each in report.breaks:
+        yield _advice(each.seconds, (each.file, each.line), wording.break_facts(each), each.hint)
+
+
+def _on_lines(outside: Mapping[Place, float]) -> Iterator[Advice]:
+    change = (
+        "If it computes with tensors, put it in a function under `to_static`."
+        " If it loads data, leave that to the workers of a `DataLoader`."
+    )
+    for place, seconds in outside.items():
+        advice = _advice(seconds, place, "it runs outside all captured calls", change)
+        if not advice.source.startswith(("import ", "from ")):
+            yield advice
+
+
+def _on_function(function: Function, graphs: list[Graph], report: Findings) -> Iterator[Advice]:
+    place, name = (function.users_file, function.users_line), function.name
+    if on_paddle := [graph for graph in graphs if graph.parts.paddle and _is_uncompiled(graph)]:
+        worst = max(on_paddle, key=lambda graph: graph.parts.paddle)
+        why = "; ".join(wording.refusals(worst)[:2]) or worst.note or f"it is on {worst.backend}"
+        count = counted(sum(graph.size - graph.native_ops for graph in on_paddle), "op")
+        yield _advice(
+            sum(graph.parts.paddle for graph in on_paddle),
+            place,
+            f"{name} leaves {count} to Paddle ({why})",
+            "Write them with ops that compile; docs/users/ops.md lists those.",
+        )
+    first_run = sum(graph.parts.compiling for graph in graphs) + function.waited_seconds
+    guards = Counter(each.guard for each in report.retranslations if each.function == name)
+    if guards.total() > 2:
+        guard = guards.most_common(1)[0][0]
+        cause = f"{name} is translated {guards.total()} more times, mostly since {guard} changes"
+        yield _advice(first_run, place, cause, "Keep that the same, or pass it as a tensor.")
+    elif function.translations or function.compilations:
+        yield _advice(first_run, place, f"{name} was new to the daemon", _WHEN_CACHED)
+
+
+def _is_uncompiled(graph: Graph) -> bool:
+    return graph.backend != "native" or any(op.refusal for op in graph.ops)
