@@ -1,5 +1,6 @@
 """What is compiled, in which order, and who waits for it."""
 
+import json
 import os
 import pty
 import select
@@ -178,3 +179,22 @@ def test_a_terminal_hears_once_that_compiled_code_is_to_come(home):
     assert line.startswith(b"sotd: compiling in the background")
     piped.reports()
     os.close(terminal), os.close(its_end)
+
+
+def test_the_report_counts_the_backward_on_replay_as_a_cost_of_the_first_run(home):
+    home.serve(f"--compiler={home.gated_compiler()}", "--drain_limit=1ms")
+    script = """
+        import time, paddle
+        x = paddle.ones([2])
+        x.stop_gradient = False
+        y = paddle.jit.to_static(lambda x: x.sin().exp().tanh())(x)
+        big = paddle.randn([1200, 1200], requires_grad=True)
+        loss = (big @ big @ big).sum() + y.sum()
+        started = time.monotonic()
+        loss.backward()
+        print(time.monotonic() - started)
+    """
+    ran = home.sotd("explain", "--json", home.script(script))
+    backward, report = float(ran.stderr.split()[-1]), json.loads(ran.stdout)
+    assert report["parts"]["compiling"] > backward / 2
+    assert "loss.backward()" not in [each["source"] for each in report["advice"]]

@@ -173,6 +173,11 @@ def is_compiling(graph: object) -> bool:
     return any(job.graph is graph and not job.failures for job in jobs)
 
 
+def is_any_compiling() -> bool:
+    """Whether some graph stays on replay until its native plan comes."""
+    return any(job.source and not job.failures for job in list(_pending.values()))
+
+
 def wait(timeout: float | None = None) -> bool:
     """Blocks until each compilation is installed, has failed or has lost its daemon.
 

@@ -17,7 +17,7 @@ from sotd._capture.options import parse_options
 from sotd._capture.records import observation
 from sotd._explain import collect
 from sotd._explain.reports import Report
-from sotd._explain.sampling import Sampler
+from sotd._explain.sampling import Sampler, Samples
 from sotd._telemetry import times
 from sotd._telemetry.counting import counters
 
@@ -49,7 +49,7 @@ def explain(fn: Callable[..., Any]) -> Callable[..., Report]:
             finally:
                 calls.append(times.so_far() - before)
                 recording.stop()
-        whole = collect.report_of(recording, list(calls), {})
+        whole = collect.report_of(recording, list(calls), Samples())
         whole.result = result
         return whole
 
@@ -86,15 +86,11 @@ def _as_forward(layer: Any, captured: Any) -> Iterator[None]:
 
 def report() -> Report:
     """On this process so far. It slows nothing down, so it does not name the inputs of graphs."""
-    return _of_process(collect.from_counters(), times.timeline(), {})
+    return _of_process(collect.from_counters(), Samples())
 
 
-def _of_process(
-    recording: observation.Recording,
-    timeline: list[times.Parts],
-    outside: dict[tuple[str, int], float],
-) -> Report:
-    whole = collect.report_of(recording, timeline, outside)
+def _of_process(recording: observation.Recording, samples: Samples) -> Report:
+    whole = collect.report_of(recording, times.timeline(samples.while_compiling), samples)
     whole.unmarked = list(counters.verdicts.values())
     if not whole.graphs:
         whole.why_nothing = _outcome.why_nothing()
@@ -113,7 +109,7 @@ def report_at_exit(folder: Path) -> None:
             rank = os.environ.get("PADDLE_TRAINER_ID", "")
             label = f"rank {int(rank)}" if rank.isdecimal() else f"process {process}"
             draft = folder / f"{process}.tmp"
-            draft.write_text(_of_process(recording, times.timeline(), sampler.finish()).to_json())
+            draft.write_text(_of_process(recording, sampler.finish()).to_json())
             draft.replace(folder / f"{label}.{process}.json")
 
     atexit.register(write)

@@ -8,9 +8,8 @@ from collections.abc import Iterator, Mapping
 
 from sotd._explain import wording
 from sotd._explain.findings import Advice, Findings, Function, Graph
+from sotd._explain.sampling import Place, Samples
 from sotd._telemetry.text import counted
-
-Place = tuple[str, int]  # A file and a line.
 
 _MOST = 3
 _LEAST_SHARE = 0.01  # Of the wall time.
@@ -20,9 +19,8 @@ _WHEN_CACHED = (
 )
 
 
-def best_of(report: Findings, outside: Mapping[Place, float]) -> list[Advice]:
-    """`outside` has the seconds that lines took outside all captured calls, if that is known."""
-    found = [*_on_breaks(report), *_on_lines(outside)]
+def best_of(report: Findings, samples: Samples) -> list[Advice]:
+    found = [*_on_breaks(report), *_on_lines(samples.lines), *_on_backwards(samples.backwards)]
     for function in report.functions:
         graphs = [graph for graph in report.graphs if graph.function == function.name]
         found += _on_function(function, graphs, report)
@@ -50,6 +48,12 @@ def _on_lines(outside: Mapping[Place, float]) -> Iterator[Advice]:
             yield advice
 
 
+def _on_backwards(lines: Mapping[Place, float]) -> Iterator[Advice]:
+    cause = "Paddle differentiates the ops that were not compiled"
+    for place, seconds in lines.items():
+        yield _advice(seconds, place, cause, "Put more of the forward pass under `to_static`.")
+
+
 def _on_function(function: Function, graphs: list[Graph], report: Findings) -> Iterator[Advice]:
     place, name = (function.users_file, function.users_line), function.name
     if on_paddle := [graph for graph in graphs if graph.parts.paddle and _is_uncompiled(graph)]:
@@ -62,7 +66,11 @@ def _on_function(function: Function, graphs: list[Graph], report: Findings) -> I
             f"{name} leaves {count} to Paddle ({why})",
             "Write them with ops that compile; docs/users/ops.md lists those.",
         )
-    first_run = sum(graph.parts.compiling for graph in graphs) + function.waited_seconds
+    first_run = function.waited_seconds
+    if forward := sum(graph.parts.compiling for graph in graphs):
+        # The report's part also has their backwards, which are known only as a sum.
+        share = forward / sum(graph.parts.compiling for graph in report.graphs)
+        first_run += share * report.parts.compiling
     guards = Counter(each.guard for each in report.retranslations if each.function == name)
     if guards.total() > 2:
         guard = guards.most_common(1)[0][0]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import inspect
 import linecache
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from types import CodeType
 from typing import Any
 
@@ -18,6 +18,7 @@ from sotd._capture.records import observation, places
 from sotd._capture.records.history import bytecode_of
 from sotd._capture.variant import Variant
 from sotd._explain import advice, findings, reports
+from sotd._explain.sampling import Samples
 from sotd._runtime import queries
 from sotd._telemetry import times
 from sotd._telemetry.counting import counters
@@ -54,7 +55,7 @@ def from_counters() -> observation.Recording:
 def report_of(
     recording: observation.Recording,
     timeline: list[times.Parts],
-    outside: Mapping[advice.Place, float],
+    samples: Samples,
 ) -> reports.Report:
     parts = times.added(timeline)
     whole = reports.Report(wall_seconds=parts.total(), parts=parts, timeline=timeline)
@@ -99,7 +100,7 @@ def report_of(
         if graph_runs.count:
             whole.graphs.append(_graph(graph_runs, owners[digest].name if digest in owners else ""))
     whole.sources = _sources(codes)
-    whole.advice = advice.best_of(whole, outside)
+    whole.advice = advice.best_of(whole, samples)
     return whole
 
 

@@ -1,16 +1,30 @@
-"""Finds the user's lines that take the time outside all captured calls."""
+"""Finds what takes the time outside all captured calls."""
 
 from __future__ import annotations
 
-import collections
 import sys
 import threading
 import time
+from collections import defaultdict
+from dataclasses import dataclass, field
+from types import FrameType
 
 from sotd import _native
+from sotd._backends import graphs
 from sotd._capture.records import places
 
+Place = tuple[str, int]  # A file and a line.
+
 _INTERVAL = 0.005
+
+
+@dataclass
+class Samples:
+    # The seconds of the user's lines: in Paddle's own backward, and in all else.
+    backwards: defaultdict[Place, float] = field(default_factory=lambda: defaultdict(float))
+    lines: defaultdict[Place, float] = field(default_factory=lambda: defaultdict(float))
+    # The moments and seconds of that backward while it stood in for compiled code.
+    while_compiling: list[tuple[float, float]] = field(default_factory=list)
 
 
 class Sampler(threading.Thread):
@@ -18,7 +32,7 @@ class Sampler(threading.Thread):
 
     def __init__(self) -> None:
         super().__init__(name="sotd-sampler", daemon=True)
-        self._seconds = collections.defaultdict[tuple[str, int], float](float)
+        self._samples = Samples()
         self._is_over = threading.Event()
 
     def run(self) -> None:
@@ -26,11 +40,25 @@ class Sampler(threading.Thread):
         while not self._is_over.wait(_INTERVAL):
             before, looked_at = looked_at, time.monotonic()
             if not _native.is_booking():
-                place = places.innermost_of_user(sys._current_frames().get(main))
-                self._seconds[place] += looked_at - before
+                self._add(sys._current_frames().get(main), looked_at, looked_at - before)
 
-    def finish(self) -> dict[tuple[str, int], float]:
-        """The seconds of each file and line."""
+    def finish(self) -> Samples:
         self._is_over.set()
         self.join()
-        return {place: seconds for place, seconds in self._seconds.items() if place[0]}
+        return self._samples
+
+    def _add(self, frame: FrameType | None, moment: float, seconds: float) -> None:
+        place = places.innermost_of_user(frame)
+        if frame is None or not place[0]:
+            return
+        if not _is_paddles_backward(frame):
+            self._samples.lines[place] += seconds
+        elif graphs.is_any_compiling():
+            self._samples.while_compiling.append((moment, seconds))
+        else:
+            self._samples.backwards[place] += seconds
+
+
+def _is_paddles_backward(frame: FrameType) -> bool:
+    is_paddles = str(frame.f_globals.get("__name__")).startswith("paddle.")
+    return is_paddles and frame.f_code.co_name in ("backward", "grad")

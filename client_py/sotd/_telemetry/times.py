@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import os
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -43,8 +43,8 @@ def added(periods: Iterable[Parts]) -> Parts:
     return sum(periods, Parts())
 
 
-def _filling(seconds: float, booked: Sequence[float]) -> Parts:
-    return dataclasses.replace(Parts(*booked), rest=max(seconds - sum(booked), 0))
+def _filling(seconds: float, booked: Parts) -> Parts:
+    return dataclasses.replace(booked, rest=max(seconds - booked.total(), 0))
 
 
 def _age_of_process() -> float:
@@ -52,9 +52,15 @@ def _age_of_process() -> float:
     return time.clock_gettime(time.CLOCK_BOOTTIME) - ticks / os.sysconf("SC_CLK_TCK")
 
 
-def timeline() -> list[Parts]:
-    """Periods that follow each other, from the start of the process until now."""
-    origin, length, periods = _native.timeline()
+def timeline(while_compiling: Iterable[tuple[float, float]] = ()) -> list[Parts]:
+    """Periods that follow each other, from the start of the process until now.
+
+    `while_compiling` has the moments and seconds of that part which the ledger has not seen.
+    """
+    origin, length, booked_parts = _native.timeline()
+    periods = [Parts(*booked) for booked in booked_parts]
+    for moment, seconds in while_compiling:
+        periods[min(int((moment - origin) / length), len(periods) - 1)].compiling += seconds
     covered = time.monotonic() - origin
     before = _age_of_process() - covered  # A fork is younger than its ledger.
     skipped = int(max(-before, 0) / length)
@@ -70,4 +76,4 @@ def timeline() -> list[Parts]:
 def so_far() -> Parts:
     """Only the differences of its `rest` have a meaning."""
     periods = _native.timeline()[2]
-    return _filling(time.monotonic(), list(map(sum, zip(*periods, strict=True))))
+    return _filling(time.monotonic(), Parts(*map(sum, zip(*periods, strict=True))))
