@@ -217,7 +217,7 @@ absl::StatusOr<Settings> ReadSettings(int argc, char** argv) {
   RETURN_IF_ERROR(CheckNumbers());
   if (!GetFlag(FLAGS_starter).empty()) LeaveStartersConstraints();  // Before the cores are counted.
   const int jobs = GetFlag(FLAGS_compile_jobs);
-  const int cores = static_cast<int>(std::thread::hardware_concurrency());
+  const int cores = CountCores();
   Settings settings{
       .home = FindHome(),
       .detach = GetFlag(FLAGS_detach),

@@ -4,7 +4,8 @@
 
 #include <algorithm>
 #include <chrono>
-#include <deque>
+#include <utility>
+#include <vector>
 
 namespace sotd::native {
 namespace {
@@ -58,32 +59,82 @@ class Timeline {
   std::array<Account, kPeriods> periods_;
 };
 
-struct BookingThread {
-  const Booking* innermost = nullptr;
-  int64_t settled_at = 0;
+class ThreadLedger;
+std::atomic<const ThreadLedger*> counting_thread = nullptr;  // Only it writes to the timeline.
+Timeline timeline;
+
+// The open bookings of a thread. They may end in any order, and nothing here points to them, since
+// greenlets take turns on one stack.
+class ThreadLedger {
+ public:
+  struct Entry {
+    uint64_t number;
+    Part part;
+    std::shared_ptr<Account> account;
+  };
+
+  ~ThreadLedger() { StopCounting(); }
+
+  uint64_t Open(Part part, std::shared_ptr<Account> account) {
+    Settle();
+    open_.push_back({++count_, part, std::move(account)});
+    const ThreadLedger* none = nullptr;
+    if (counting_thread.load(std::memory_order_relaxed) == nullptr)
+      counting_thread.compare_exchange_strong(none, this);
+    return count_;
+  }
+
+  // The innermost one whose field has that value, if any.
+  template <typename Field>
+  void Close(Field Entry::*field, Field value) {
+    Settle();
+    const auto found = std::ranges::find(open_.rbegin(), open_.rend(), value, field);
+    if (found != open_.rend()) open_.erase(std::next(found).base());
+    if (open_.empty()) StopCounting();
+  }
+
+  // Books the time up to now.
+  void Settle() {
+    const int64_t now = NanosecondsNow();
+    const int64_t before = std::exchange(settled_at_, now);
+    if (open_.empty()) return;
+    const Entry& innermost = open_.back();
+    if (innermost.account)
+      innermost.account->Add(static_cast<size_t>(innermost.part), now - before);
+    if (is_counting()) timeline.Add(innermost.part, before, now);
+  }
+
+  std::shared_ptr<Account> account() const {
+    return open_.empty() ? nullptr : open_.back().account;
+  }
+
+ private:
+  bool is_counting() const { return counting_thread.load(std::memory_order_relaxed) == this; }
+  void StopCounting() const {
+    if (is_counting()) counting_thread.store(nullptr, std::memory_order_release);
+  }
+
+  std::vector<Entry> open_;
+  uint64_t count_ = 0;
+  int64_t settled_at_ = 0;
 };
 
-thread_local BookingThread this_booking_thread;
-std::atomic<const BookingThread*> counting_thread = nullptr;  // Only it writes to the timeline.
-Timeline timeline;
-const std::shared_ptr<Account> kNoAccount;
-
-thread_local std::deque<Booking> waits;
+thread_local ThreadLedger thread_ledger;
 
 PyObject* BeginWait(PyObject* /*module*/, PyObject* /*unused*/) {
   return Guarded([] {
-    waits.emplace_back(Part::kDaemon, kNoAccount);
+    thread_ledger.Open(Part::kDaemon, nullptr);
     return Ref::Borrow(Py_None);
   });
 }
 
 PyObject* EndWait(PyObject* /*module*/, PyObject* /*unused*/) {
-  if (!waits.empty()) waits.pop_back();
+  thread_ledger.Close(&ThreadLedger::Entry::part, Part::kDaemon);
   Py_RETURN_NONE;
 }
 
 PyObject* ReadTimeline(PyObject* /*module*/, PyObject* /*unused*/) {
-  Booking::Settle();
+  thread_ledger.Settle();
   return Guarded([] { return timeline.ToPython(); });
 }
 
@@ -99,38 +150,12 @@ Ref Account::ToSeconds() const {
   });
 }
 
-Booking::Booking(Part part, const std::shared_ptr<Account>& account)
-    : part_(part), account_(account), outer_(this_booking_thread.innermost) {
-  Settle();
-  this_booking_thread.innermost = this;
-  const BookingThread* none = nullptr;
-  if (counting_thread.load(std::memory_order_relaxed) == nullptr)
-    counting_thread.compare_exchange_strong(none, &this_booking_thread);
-}
+Booking::Booking(Part part, std::shared_ptr<Account> account)
+    : number_(thread_ledger.Open(part, std::move(account))) {}
 
-Booking::~Booking() {
-  Settle();
-  this_booking_thread.innermost = outer_;
-  if (outer_ == nullptr && counting_thread.load(std::memory_order_relaxed) == &this_booking_thread)
-    counting_thread.store(nullptr, std::memory_order_release);
-}
+Booking::~Booking() { thread_ledger.Close(&ThreadLedger::Entry::number, number_); }
 
-const std::shared_ptr<Account>& Booking::CurrentAccount() {
-  const Booking* innermost = this_booking_thread.innermost;
-  return innermost == nullptr ? kNoAccount : innermost->account_;
-}
-
-void Booking::Settle() {
-  BookingThread& thread = this_booking_thread;
-  const int64_t now = NanosecondsNow();
-  if (const Booking* booking = thread.innermost) {
-    if (booking->account_)
-      booking->account_->Add(static_cast<size_t>(booking->part_), now - thread.settled_at);
-    if (counting_thread.load(std::memory_order_relaxed) == &thread)
-      timeline.Add(booking->part_, thread.settled_at, now);
-  }
-  thread.settled_at = now;
-}
+std::shared_ptr<Account> Booking::CurrentAccount() { return thread_ledger.account(); }
 
 void AddLedger(PyObject* module) {
   static PyMethodDef functions[] = {{"begin_wait", BeginWait, METH_NOARGS},

@@ -46,22 +46,18 @@ class Account {
 // exceed its wall time.
 class Booking {
  public:
-  // The account may be null. It must outlive the booking.
-  Booking(Part part, const std::shared_ptr<Account>& account);
+  // The account may be null.
+  Booking(Part part, std::shared_ptr<Account> account);
   explicit Booking(Part part) : Booking(part, CurrentAccount()) {}
   Booking(const Booking&) = delete;
   Booking& operator=(const Booking&) = delete;
   ~Booking();
 
   // That of the thread's innermost booking.
-  static const std::shared_ptr<Account>& CurrentAccount();
-  // Books the thread's time up to now.
-  static void Settle();
+  static std::shared_ptr<Account> CurrentAccount();
 
  private:
-  Part part_;
-  const std::shared_ptr<Account>& account_;
-  const Booking* outer_;
+  const uint64_t number_;
 };
 
 void AddLedger(PyObject* module);

@@ -11,7 +11,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-# Empty in the job's first process. That one opens a file in memory, and names it here for the
+# Empty in the job's first process. That one opens a pipe, and names it here for the
 # others, each of which writes to it once it has a graph.
 VARIABLE = "_SOTD_RUN"
 
@@ -22,10 +22,13 @@ _has_graph = False
 
 def watch() -> "Callable[[], None]":
     """As the job's first process starts. Call the result once Paddle is imported."""
-    name = f"sotd-{os.urandom(8).hex()}"
-    mark = os.memfd_create(name)
-    os.environ[VARIABLE] = f"{name} /proc/{os.getpid()}/fd/{mark}"
-    facts = os.getpid(), name, f"/proc/self/fd/{mark}"
+    if sys.argv[0] not in ("-c", "-m", "-") and not os.path.exists(sys.argv[0]):
+        return lambda: None  # Python will say so.
+    mark, other_end = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
+    os.close(other_end)
+    name = os.readlink(path := f"/proc/{os.getpid()}/fd/{mark}")
+    os.environ[VARIABLE] = f"{name} {path}"
+    facts = os.getpid(), name, mark
 
     def speak_first() -> None:
         """Paddle leaves its dynamic mode at exit."""
@@ -38,7 +41,7 @@ def watch() -> "Callable[[], None]":
 
 def _is_mark(name: str, path: str) -> bool:
     """The process may be gone, or have closed its descriptors."""
-    return os.path.islink(path) and name in os.readlink(path)
+    return os.path.islink(path) and name == os.readlink(path)
 
 
 def note_capture() -> None:
@@ -46,16 +49,25 @@ def note_capture() -> None:
     name, _, path = os.environ.get(VARIABLE, "").partition(" ")
     try:
         if not _has_graph and name and _is_mark(name, path):
-            os.truncate(path, 1)
+            pipe = os.open(path, os.O_RDWR | os.O_NONBLOCK)  # As a reader too, it gets no SIGPIPE.
+            try:
+                os.write(pipe, b"!")
+            finally:
+                os.close(pipe)
     except OSError:
         pass  # It belongs to another user by now.
     _has_graph = True
 
 
-def _tell(process: int, name: str, path: str) -> None:
-    has_failed = hasattr(sys, "last_value")
-    if os.getpid() != process or has_failed or not _is_mark(name, path) or os.stat(path).st_size:
+def _tell(process: int, name: str, mark: int) -> None:
+    has_failed = hasattr(sys, "last_value") or sys.argv[:1] == ["-m"]  # No such module.
+    if os.getpid() != process or has_failed or not _is_mark(name, f"/proc/self/fd/{mark}"):
         return
+    try:
+        if os.read(mark, 1):
+            return
+    except BlockingIOError:
+        return  # A process is just about to write.
     from sotd import _settings
     from sotd._telemetry.text import printable
 
@@ -68,7 +80,7 @@ def why_nothing() -> str:
 
     paddle = sys.modules.get("paddle")
     if paddle is None:
-        return "the program did not import Paddle"
+        return "the first process did not import Paddle, and no other had a graph"
     if _versions.is_too_old():
         return f"Paddle {_versions.of_paddle()} is too old"
     if not paddle.in_dynamic_mode():

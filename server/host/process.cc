@@ -12,6 +12,8 @@
 #include <cstdlib>
 #include <cstring>
 #include <filesystem>
+#include <fstream>
+#include <thread>
 #include <tuple>
 #include <vector>
 
@@ -66,6 +68,15 @@ void PrepareProcess() {
   mallopt(M_ARENA_MAX, 2);
   // Debian's Abseil tracks the order of every lock that gRPC takes, which is slow.
   absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
+}
+
+int CountCores() {
+  const int64_t cores = std::max(std::thread::hardware_concurrency(), 1U);
+  int64_t quota = 0;
+  int64_t period = 0;
+  std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period;  // "max" is no number.
+  return static_cast<int>(period > 0 ? std::clamp<int64_t>((quota + period - 1) / period, 1, cores)
+                                     : cores);
 }
 
 void LeaveStartersConstraints() {

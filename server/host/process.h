@@ -11,6 +11,9 @@ namespace sotd::server {
 // it to stop. Must be called before any thread is started.
 void PrepareProcess();
 
+// Those of the machine, or as many as the quota of its container comes to.
+int CountCores();
+
 // For a daemon that a job has started for all jobs: drops that job's soft limits, cores and
 // priority, as far as the system allows, and adds the system's folders to its PATH.
 void LeaveStartersConstraints();

@@ -123,7 +123,8 @@ void Tenant::Describe(const cache::UsageByShelf& usage, v1::StatsReply& stats) {
   };
   describe("frame", {shelves::kFrames, shelves::kVariants});
   describe("resume", {shelves::kResumeCode});
-  describe("sir", {shelves::kGraphs, shelves::kReplayPlans, shelves::kNativePlans});
+  describe("sir", {shelves::kGraphs, shelves::kReplayPlans, shelves::kNativePlans,
+                   shelves::kKernels, shelves::kObjects});
   for (const auto& [shelf, used] : usage) {
     if (cache::IsOwnedBy(shelf, owner())) stats.set_evictions(stats.evictions() + used.evictions);
   }

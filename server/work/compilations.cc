@@ -70,21 +70,21 @@ void Compilations::Anticipate(Catalog& catalog, const sir::Graph& graph,
     queue_.Supersede(key);
     bundle.add_superseded_graphs(variant.graph_digest());
   }
-  // If this fails, the worker's own request will hear why.
-  Submit(std::make_shared<Order>(Order{catalog, sir::DigestOf(graph), RequestScope::CurrentId()}))
-      .IgnoreError();
+  const auto order =
+      std::make_shared<Order>(Order{catalog, sir::DigestOf(graph), RequestScope::CurrentId()});
+  queue_.SubmitSpare(catalog.tenant().name(), JobKeyOf(catalog, order->graph), WorkOf(order));
 }
 
-absl::StatusOr<JobQueue::Ticket> Compilations::Submit(const std::shared_ptr<Order>& order) {
-  return queue_.Submit(
-      order->catalog.tenant().name(), JobKeyOf(order->catalog, order->graph),
-      [this, order](const std::stop_token& stop) { return Compile(*order, stop); });
+JobQueue::Work Compilations::WorkOf(const std::shared_ptr<Order>& order) {
+  return [this, order](const std::stop_token& stop) { return Compile(*order, stop); };
 }
 
 JobQueue::Result Compilations::Await(const std::shared_ptr<Order>& order, CompilePeer& peer) {
   // So that the worker hears at once, and not at the head of the queue, that it must send it.
   RETURN_IF_ERROR(order->catalog.FindGraphBytes(order->graph).status());
-  ASSIGN_OR_RETURN(const JobQueue::Ticket result, Submit(order));
+  ASSIGN_OR_RETURN(const JobQueue::Ticket result,
+                   queue_.Submit(order->catalog.tenant().name(),
+                                 JobKeyOf(order->catalog, order->graph), WorkOf(order)));
   while (result->wait_for(kPollInterval) != std::future_status::ready) {
     RETURN_IF_ERROR(peer.CheckPresent());
   }

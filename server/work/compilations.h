@@ -45,7 +45,7 @@ class Compilations {
     bool was_built = false;  // By the job of this very order.
   };
 
-  absl::StatusOr<JobQueue::Ticket> Submit(const std::shared_ptr<Order>& order);
+  JobQueue::Work WorkOf(const std::shared_ptr<Order>& order);
   JobQueue::Result Await(const std::shared_ptr<Order>& order, CompilePeer& peer);
   JobQueue::Result Compile(Order& order, const std::stop_token& stop);
   absl::StatusOr<std::unique_ptr<cache::Remote::Lease>> AwaitReplicas(

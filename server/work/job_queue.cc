@@ -23,26 +23,19 @@ JobQueue::~JobQueue() {
 absl::StatusOr<JobQueue::Ticket> JobQueue::Submit(const std::string& owner, const std::string& key,
                                                   Work work) {
   const std::lock_guard lock(mutex_);
-  if (is_draining_) return Stopping();
-  std::erase_if(failures_, [](const auto& item) { return item.second.expiry <= Clock::now(); });
-  if (const auto it = failures_.find(key); it != failures_.end()) return it->second.status;
-  std::shared_ptr<Job> job = Find(key);
-  if (job == nullptr) {
-    RETURN_IF_ERROR(MakeRoomFor(owner));
-    if (threads_.size() <= jobs_.size() && std::ssize(threads_) < options_.threads) {
-      ASSIGN_OR_RETURN(std::unique_ptr<Thread> thread, Thread::Start([this] { Run(); }));
-      threads_.push_back(std::move(thread));
-    }
-    job = jobs_.emplace_back(std::make_shared<Job>(Job{owner, key, std::move(work)}));
-  }
+  ASSIGN_OR_RETURN(const std::shared_ptr<Job> job, FindOrAdd(owner, key, std::move(work)));
   ++job->tickets;
-  job->is_superseded = false;
   Rearrange();
   return Ticket(&job->result, [this, job](const void*) {
     const std::lock_guard lock(mutex_);
     --job->tickets;
     Rearrange();
   });
+}
+
+void JobQueue::SubmitSpare(const std::string& owner, const std::string& key, Work work) {
+  const std::lock_guard lock(mutex_);
+  if (FindOrAdd(owner, key, std::move(work)).ok()) Rearrange();
 }
 
 void JobQueue::Charge(const std::string& key, double seconds) {
@@ -106,6 +99,24 @@ void JobQueue::Run() {
 std::shared_ptr<JobQueue::Job> JobQueue::Find(const std::string& key) {
   const auto found = std::ranges::find(jobs_, key, &Job::key);
   return found == jobs_.end() ? nullptr : *found;
+}
+
+absl::StatusOr<std::shared_ptr<JobQueue::Job>> JobQueue::FindOrAdd(const std::string& owner,
+                                                                   const std::string& key,
+                                                                   Work work) {
+  if (is_draining_) return Stopping();
+  std::erase_if(failures_, [](const auto& item) { return item.second.expiry <= Clock::now(); });
+  if (const auto it = failures_.find(key); it != failures_.end()) return it->second.status;
+  if (std::shared_ptr<Job> job = Find(key)) {
+    job->is_superseded = false;
+    return job;
+  }
+  RETURN_IF_ERROR(MakeRoomFor(owner));
+  if (threads_.size() <= jobs_.size() && std::ssize(threads_) < options_.threads) {
+    ASSIGN_OR_RETURN(std::unique_ptr<Thread> thread, Thread::Start([this] { Run(); }));
+    threads_.push_back(std::move(thread));
+  }
+  return jobs_.emplace_back(std::make_shared<Job>(Job{owner, key, std::move(work)}));
 }
 
 absl::Status JobQueue::MakeRoomFor(const std::string& owner) {

@@ -47,6 +47,8 @@ class JobQueue {
 
   // Fails with kAborted if the queue is full.
   absl::StatusOr<Ticket> Submit(const std::string& owner, const std::string& key, Work work);
+  // Without a ticket, and only if there is room.
+  void SubmitSpare(const std::string& owner, const std::string& key, Work work);
   // Somebody has lost that many more seconds for the lack of the job.
   void Charge(const std::string& key, double seconds);
   // Makes the job spare, and drops it with its last ticket. A new ticket or charge undoes that.
@@ -82,6 +84,8 @@ class JobQueue {
   void Run();
   // All of these need `mutex_`.
   std::shared_ptr<Job> Find(const std::string& key);
+  absl::StatusOr<std::shared_ptr<Job>> FindOrAdd(const std::string& owner, const std::string& key,
+                                                 Work work);
   absl::Status MakeRoomFor(const std::string& owner);
   std::shared_ptr<Job> Next();
   void End(const std::shared_ptr<Job>& job, Result result);

@@ -48,7 +48,8 @@ KernelBuilder::KernelBuilder(const Toolchain& toolchain, Tenant& tenant, const v
       stop_(stop),
       target_(compiler::TargetOf(worker)),
       routines_(compiler::SourceOfRoutines(target_)),
-      library_(IdOfRoutines(routines_, target_, machine_)) {}
+      library_(IdOfRoutines(routines_, target_, machine_)),
+      context_(DigestOf(library_ + toolchain.Identity(machine_))) {}
 
 absl::StatusOr<std::string> KernelBuilder::Build(const std::vector<KernelSource>& kernels,
                                                  int cores) {
@@ -68,7 +69,7 @@ absl::StatusOr<std::string> KernelBuilder::Build(const std::vector<KernelSource>
 }
 
 cache::Key KernelBuilder::KeyOf(const KernelSource& kernel) const {
-  return {shelves::kKernels, DigestOf(library_ + kernel.symbol)};
+  return {shelves::kKernels, DigestOf(context_ + kernel.symbol)};
 }
 
 KernelBuilder::Part KernelBuilder::TakeStored(const Part& kernels,
@@ -93,7 +94,7 @@ KernelBuilder::Part KernelBuilder::TakeStored(const Part& kernels,
 
 absl::StatusOr<cache::Bytes> KernelBuilder::ObjectOf(const Part& part) {
   const std::string source = compiler::SourceOfKernels(part, target_);
-  const Digest id = DigestOf(library_ + source);
+  const Digest id = DigestOf(context_ + source);
   ASSIGN_OR_RETURN(cache::Bytes object, CompileAndStore(source, id));
   for (const KernelSource& kernel : part) tenant_.Put(KeyOf(kernel), id);
   return object;
@@ -101,8 +102,8 @@ absl::StatusOr<cache::Bytes> KernelBuilder::ObjectOf(const Part& part) {
 
 absl::StatusOr<cache::Bytes> KernelBuilder::ObjectOfRoutines() {
   if (cache::Bytes object = FindPrebuiltRoutines(library_)) return object;
-  if (cache::Bytes object = tenant_.Find({shelves::kObjects, library_})) return object;
-  return CompileAndStore(routines_, library_);
+  if (cache::Bytes object = tenant_.Find({shelves::kObjects, context_})) return object;
+  return CompileAndStore(routines_, context_);
 }
 
 absl::StatusOr<cache::Bytes> KernelBuilder::CompileAndStore(const std::string& source,

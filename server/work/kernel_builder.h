@@ -38,7 +38,8 @@ class KernelBuilder {
   const std::stop_token& stop_;
   const compiler::Target target_;
   const std::string routines_;
-  const Digest library_;  // Of all but its own text that a kernel's code depends on.
+  const Digest library_;
+  const Digest context_;  // Of all but its own text that a kernel's code depends on.
 };
 
 }  // namespace sotd::server

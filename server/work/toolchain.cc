@@ -2,6 +2,7 @@
 
 #include <elf.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/utsname.h>
 #include <sys/wait.h>
 
@@ -121,6 +122,13 @@ absl::StatusOr<std::string> Toolchain::Find(const std::string& machine) const {
   return FirstOnPath(
       name.empty() ? std::vector<std::string>{"c++", "g++", "clang++"} : std::vector{name},
       "g++ or set SOTD_COMPILER");
+}
+
+std::string Toolchain::Identity(const std::string& machine) const {
+  const absl::StatusOr<std::string> program = Find(machine);
+  struct stat file = {};
+  if (!program.ok() || stat(program->c_str(), &file) != 0) return "";
+  return absl::StrCat(*program, " ", file.st_size, " ", file.st_mtime);
 }
 
 absl::StatusOr<std::string> Toolchain::Compile(const std::string& source,

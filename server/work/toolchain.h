@@ -21,6 +21,9 @@ struct Toolchain {
   // For another kind of `machine` than ours, such as "aarch64", that is a cross compiler.
   absl::StatusOr<std::string> Find(const std::string& machine = "") const;
 
+  // Differs for another program, and after an upgrade. Empty if there is none.
+  std::string Identity(const std::string& machine = "") const;
+
   // The bytes of an object file. An error quotes what the compiler printed.
   absl::StatusOr<std::string> Compile(const std::string& source,
                                       const std::vector<std::string>& flags,

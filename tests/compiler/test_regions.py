@@ -212,7 +212,8 @@ def test_a_replay_step_in_a_residual_block_costs_one_more_region():
         return (y * paddle.i0(gate) + gate).exp() + x
 
     compiled = check(Case("block", block, normal(3, 8), normal(8, 8)))
-    assert (len(compiled.regions), compiled.callees) == (2, ["ops.i0"])
+    assert len(compiled.regions) == 2
+    assert compiled.callees == ["ops.i0", "sotd._leaves.expect", "ops.assign"]  # It has no rule.
 
 
 @pytest.mark.parametrize("index", [-1, 5])

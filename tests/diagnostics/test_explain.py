@@ -292,9 +292,8 @@ def test_the_command_says_what_became_of_unmarked_calls(session_home, tmp_path):
 
 def test_the_command_without_a_capture_or_a_place_for_its_page(session_home, tmp_path):
     script = session_home.script("print('ran')")
-    assert (
-        session_home.sotd("explain", script).stdout == "ran\n\nNo captured function was called.\n"
-    )
+    said = session_home.sotd("explain", script).stdout
+    assert said.startswith("ran\n\nNo graph was captured, since no process imported Paddle")
     refused = session_home.sotd("explain", "--html", tmp_path / "no" / "a.html", script, status=1)
     assert (refused.stdout, "No such file" in refused.stderr) == ("", True)
 

@@ -152,6 +152,7 @@ def test_advice_on_a_librarys_function_is_at_the_users_call():
     (advice,) = sotd.explain(model)(paddle.ones([2, 64])).advice
     assert (advice.file, advice.source) == (__file__, "model(paddle.ones([2, 64]))")
     assert "leaves 2 ops to Paddle (it is on replay)" in advice.cause
+    assert 'backend="native"' in advice.change
 
 
 def test_a_browser_shows_the_verdict_and_the_timeline_first(tmp_path):
@@ -170,3 +171,40 @@ def test_a_browser_shows_the_verdict_and_the_timeline_first(tmp_path):
     command = "chromium", *flags, f"--user-data-dir={tmp_path}/profile", path.as_uri()
     dom = subprocess.run(command, capture_output=True, text=True, timeout=300, check=True).stdout
     assert "<title>[true,true,true,true]</title>" in dom
+
+
+def test_advice_tells_functions_of_one_name_apart():
+    x = paddle.randn([256, 256])
+    slow = sotd.to_static(lambda x: paddle.tanh(x @ x))
+    quick = sotd.to_static(lambda x: x[0, 0] + 1)
+    quick(x), slow(x)
+    names = [each.name for each in sotd.report().functions]
+    assert len(set(names)) == len(names) >= 2
+
+
+def test_greenlets_end_their_breaks_in_any_order(session_home):
+    script = """
+        import time, paddle, sotd
+        from greenlet import getcurrent, greenlet
+        main, x = getcurrent(), paddle.ones([4])
+
+        @sotd.to_static
+        def yielding(x):
+            y = x + 1
+            main.switch()
+            return y * 2
+
+        for _ in range(3):
+            first, second = greenlet(yielding), greenlet(yielding)
+            first.switch(x), second.switch(x)
+            assert first.switch().tolist() == second.switch().tolist() == [4] * 4
+        before = sotd.report().parts
+        time.sleep(0.01)
+        assert sotd.report().parts.breaks == before.breaks
+    """
+    session_home.run_worker(script)
+
+
+def test_the_command_adds_no_thread_that_a_program_would_join(session_home):
+    code = "import paddle, threading; print([each.name for each in threading.enumerate()])"
+    assert session_home.sotd("explain", "-c", code).stdout.startswith("['MainThread']")

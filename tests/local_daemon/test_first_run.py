@@ -41,6 +41,15 @@ def test_no_kernel_or_routine_is_compiled_twice(home):
     assert "Erf(" in second and "Tanh(" not in second
 
 
+def test_kernels_of_another_compiler_are_not_used(home):
+    script = 'import paddle; check("{}", paddle.rand([8, 8])); report()'
+    home.run(script.format("x.tanh().sum(0)"), SOTD_WAIT=1)
+    home.sotd("stop")
+    home.serve(f"--compiler={home.compiler(RECORDING)}")
+    assert home.run(script.format("x.tanh().sum(0) @ x"), SOTD_WAIT=1)["native_ops"] == 3
+    assert "Tanh(" in sources(home)[0]
+
+
 @pytest.mark.parametrize("cores", [1, 3])
 def test_a_large_graph_is_divided_over_the_cores(home, cores):
     home.serve(f"--compiler={home.compiler(RECORDING)}", f"--compile_cores={cores}")
@@ -119,6 +128,25 @@ def test_a_graph_of_fixed_sizes_gives_way_to_its_successor(home):
     assert (home.stats().compilations, home.stats().failed_compilations) == (1, 0)
     assert worker.report()["native_ops"] == 4
     assert home.stats().compilations == 2
+
+
+def test_a_thread_that_must_wait_does_so_though_another_brings_a_successor(home):
+    home.serve(f"--compiler={home.compiler(GATE)}")
+    script = f"""
+        import pathlib, threading, time, paddle
+        from sotd._backends import graphs
+        f = sotd.to_static(lambda x: x.tanh().exp())
+        threads = [threading.Thread(target=f, args=[paddle.ones([n, 4])]) for n in (16, 32)]
+        for count, thread in enumerate(threads, 1):
+            thread.start()
+            while len(graphs._graphs) < count:
+                time.sleep(0.01)
+        pathlib.Path("{home.scripts}/go").touch()
+        for thread in threads:
+            thread.join()
+        report()
+    """
+    assert home.run(script, SOTD_WAIT=1)["native_ops"] == 4
 
 
 def test_what_a_job_leaves_is_finished_but_holds_nobody_up(home):

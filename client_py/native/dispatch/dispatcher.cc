@@ -139,8 +139,7 @@ Ref Outside(const Enclosure& call, const Progress& progress, const Body& body) {
 Ref RunBreaks(PyObject* self, Progress progress, PyObject* observer, const Enclosure& call) {
   Ref result = std::move(progress.result);
   while (IsSuspension(result.get())) {
-    const std::shared_ptr<Account> account = std::move(progress.account);
-    const Booking booking(Part::kBreaks, account);
+    const Booking booking(Part::kBreaks, std::move(progress.account));
     if (!progress.is_at_glance) SettleAll();
     result = Resume(result.get());  // The instruction that could not be simulated.
     if (!IsSuspension(result.get())) break;

@@ -36,7 +36,6 @@ struct GraphPlans {
 struct GraphObject {
   PyObject base;
   PyObject* weak_references;
-  int64_t runs;
   bool is_compiling;  // Its native plan is on the way.
   bool is_dormant;    // That was called off, and its next run must ask for it again.
   GraphPlans plans;
@@ -124,7 +123,6 @@ PyTypeObject* MakeGraphType() {
                                      {}};
   static PyMemberDef members[] = {
       {"__weaklistoffset__", T_PYSSIZET, offsetof(GraphObject, weak_references), READONLY},
-      {"runs", T_LONGLONG, offsetof(GraphObject, runs), READONLY},
       {"is_compiling", T_BOOL, offsetof(GraphObject, is_compiling)},
       {"is_dormant", T_BOOL, offsetof(GraphObject, is_dormant)},
       {}};
@@ -241,7 +239,6 @@ bool RunGraph(PyObject* graph, std::span<PyObject* const> inputs, std::vector<Re
   const Booking booking(self.is_compiling ? Part::kCompiling : Part::kPaddle, plans.account);
   switch (plan->Run(inputs, *numbers, leaves_room, outputs, ran_natively)) {
     case Plan::Outcome::kDone:
-      ++self.runs;
       captured_op_count += plan->op_count();
       native_op_count += ran_natively;
       if (is_racing) RecordLap(plans, *plan, Race::Clock::now() - start);

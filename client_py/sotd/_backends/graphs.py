@@ -68,7 +68,7 @@ def load(
     )
     key = _key_of(request)
     with _changed:
-        for older in bundle.superseded_graphs:
+        for older in () if _settings.wait() else bundle.superseded_graphs:
             _call_off((older, *key[1:]))
         if (graph := _graphs.get(key)) is None:
             try:

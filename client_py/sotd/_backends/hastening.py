@@ -10,6 +10,7 @@ from collections.abc import Iterable
 from sotd import _native
 from sotd._daemon import dial
 from sotd._daemon.errors import DaemonError
+from sotd._telemetry import activity
 from sotd._telemetry.times import Parts
 from sotd.v1.service_pb2 import CompileRequest, HastenReply, HastenRequest
 
@@ -27,7 +28,8 @@ def tell(waiting: Iterable[tuple[_native.Graph, CompileRequest]]) -> None:
     news = HastenRequest()
     for graph, request in waiting:
         seconds = Parts(*graph.seconds).compiling
-        if (more := seconds - _told.get(graph, 0)) > 0:
+        # A worker that waits for its plans loses all of its time.
+        if (more := seconds - _told.get(graph, 0) + _INTERVAL * activity.is_waiting()) > 0:
             news.graphs.add(client=request.client, digest=request.graph_digest, replay_seconds=more)
             _told[graph] = seconds
     if not news.graphs:

@@ -102,7 +102,6 @@ def report_at_exit(folder: Path) -> None:
     recording, process = observation.Recording(is_of_calls=False), os.getpid()
     sampler = Sampler()
     recording.start()
-    sampler.start()
 
     def write() -> None:
         if os.getpid() == process:

@@ -13,6 +13,8 @@ from sotd._telemetry.text import counted
 
 _MOST = 3
 _LEAST_SHARE = 0.01  # Of the wall time.
+_WHEN_REFUSED = "Write them with ops that compile; the manual's page on Paddle's ops lists those."
+_WHEN_NOT_COMPILED = 'Pass `backend="native"`. If that compiles nothing either, run `sotd doctor`.'
 _WHEN_CACHED = (
     "Nothing, if you run it again: the daemon has it now."
     " For other machines, see `sotd cache export`."
@@ -58,13 +60,14 @@ def _on_function(function: Function, graphs: list[Graph], report: Findings) -> I
     place, name = (function.users_file, function.users_line), function.name
     if on_paddle := [graph for graph in graphs if graph.parts.paddle and _is_uncompiled(graph)]:
         worst = max(on_paddle, key=lambda graph: graph.parts.paddle)
-        why = "; ".join(wording.refusals(worst)[:2]) or worst.note or f"it is on {worst.backend}"
+        refusals = wording.refusals(worst)
+        why = "; ".join(refusals[:2]) or worst.note or f"it is on {worst.backend}"
         count = counted(sum(graph.size - graph.native_ops for graph in on_paddle), "op")
         yield _advice(
             sum(graph.parts.paddle for graph in on_paddle),
             place,
             f"{name} leaves {count} to Paddle ({why})",
-            "Write them with ops that compile; docs/users/ops.md lists those.",
+            _WHEN_REFUSED if refusals else _WHEN_NOT_COMPILED,
         )
     first_run = function.waited_seconds
     if forward := sum(graph.parts.compiling for graph in graphs):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import inspect
 import linecache
+import os
 from collections.abc import Iterable, Sequence
 from types import CodeType
 from typing import Any
@@ -25,6 +26,7 @@ from sotd._telemetry.counting import counters
 from sotd._telemetry.text import graph_id
 from sotd.v1.inspection_pb2 import Inspection
 
+_FunctionKey = tuple[str, str, int]  # Its name, file and line.
 _Known = Sequence[tuple[entries.Entry, Variant]]  # With their entries, oldest first.
 _IN_BFLOAT16 = "its products round their operands to bfloat16"
 _NO_BFLOAT16 = (
@@ -59,13 +61,15 @@ def report_of(
 ) -> reports.Report:
     parts = times.added(timeline)
     whole = reports.Report(wall_seconds=parts.total(), parts=parts, timeline=timeline)
-    functions: dict[tuple[str, str, int], findings.Function] = {}
+    functions: dict[_FunctionKey, findings.Function] = {}
     owners: dict[bytes, findings.Function] = {}  # Of each graph, the first function to have it.
     codes: list[CodeType] = []
     for runs in list(recording.functions.values()):
         code = runs.code
         key = (runs.name, code.co_filename, code.co_firstlineno) if code else (runs.name, "", 0)
-        function = functions.setdefault(key, findings.Function(*key))
+        if key not in functions:
+            functions[key] = findings.Function(_distinct_name(key, functions), *key[1:])
+        function = functions[key]
         function.calls += runs.calls
         function.fallbacks += runs.fallbacks
         codes += filter(None, [code])
@@ -82,7 +86,7 @@ def report_of(
                 owners.setdefault(variant.graph_digest, function)
             if mismatch := variant.history.mismatch:
                 again = findings.Retranslation(
-                    runs.name,
+                    function.name,
                     function.variants[-1].starts,
                     mismatch.guard,
                     mismatch.old,
@@ -102,6 +106,13 @@ def report_of(
     whole.sources = _sources(codes)
     whole.advice = advice.best_of(whole, samples)
     return whole
+
+
+def _distinct_name(key: _FunctionKey, earlier: Iterable[_FunctionKey]) -> str:
+    """Graphs and retranslations refer to their function by it."""
+    name, file, line = key
+    is_taken = any(name == other[0] for other in earlier)
+    return f"{name} ({os.path.basename(file)}:{line})" if is_taken else name
 
 
 def _known(variants: dict[Any, list[Any]]) -> _Known:
@@ -193,7 +204,7 @@ def _graph(runs: observation.GraphRuns, function: str) -> findings.Graph:
         inspection = inspect_graph(digest, graphs.backend_asked_for(graph), variant.precision)
     except _daemon.DaemonError as error:
         inspection, note = Inspection(), f"its ops cannot be shown: {error}"
-    types = runs.input_types or [each.type for each in inspection.inputs]
+    types = runs.input_types or [each.type or "number" for each in inspection.inputs]
     names = variant.history.input_names or [f"%{index}" for index in range(len(types))]
     sources = {index: graph_id(source) for index, (source, _) in runs.sources.items()}
     return findings.Graph(

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import _thread
 import sys
-import threading
 import time
 from collections import defaultdict
 from dataclasses import dataclass, field
@@ -27,25 +27,31 @@ class Samples:
     while_compiling: list[tuple[float, float]] = field(default_factory=list)
 
 
-class Sampler(threading.Thread):
-    """Looks at the main thread's stack now and then."""
+class Sampler:
+    """Looks at the stack of the thread that has made it, now and then."""
 
     def __init__(self) -> None:
-        super().__init__(name="sotd-sampler", daemon=True)
         self._samples = Samples()
-        self._is_over = threading.Event()
-
-    def run(self) -> None:
-        main, looked_at = threading.main_thread().ident or 0, time.monotonic()
-        while not self._is_over.wait(_INTERVAL):
-            before, looked_at = looked_at, time.monotonic()
-            if not _native.is_booking():
-                self._add(sys._current_frames().get(main), looked_at, looked_at - before)
+        self._may_go_on, self._is_running = _thread.allocate_lock(), _thread.allocate_lock()
+        self._may_go_on.acquire()
+        self._is_running.acquire()
+        # Not a `threading.Thread`, since some programs join all of those.
+        _thread.start_new_thread(self._run, (_thread.get_ident(),))
 
     def finish(self) -> Samples:
-        self._is_over.set()
-        self.join()
+        self._may_go_on.release()
+        self._is_running.acquire()
         return self._samples
+
+    def _run(self, thread: int) -> None:
+        looked_at = time.monotonic()
+        try:
+            while not self._may_go_on.acquire(timeout=_INTERVAL):
+                before, looked_at = looked_at, time.monotonic()
+                if not _native.is_booking():
+                    self._add(sys._current_frames().get(thread), looked_at, looked_at - before)
+        finally:
+            self._is_running.release()
 
     def _add(self, frame: FrameType | None, moment: float, seconds: float) -> None:
         place = places.innermost_of_user(frame)

@@ -53,9 +53,9 @@ def waiting_for(subject: str) -> Iterator[None]:
     """Of nested waits, the innermost is shown."""
     subjects: list[str] = vars(_waits).setdefault("subjects", [])
     subjects.append(subject)
-    _native.begin_wait()
-    _waiting.add(threading.get_ident())
     try:
+        _native.begin_wait()
+        _waiting.add(threading.get_ident())
         with _Notice(subjects) if len(subjects) == 1 and os.isatty(2) else contextlib.nullcontext():
             yield
     finally:
@@ -63,6 +63,11 @@ def waiting_for(subject: str) -> Iterator[None]:
         subjects.pop()
         if not subjects:
             _waiting.discard(threading.get_ident())
+
+
+def is_waiting() -> bool:
+    """Whether any thread waits for the daemon."""
+    return bool(_waiting)
 
 
 def tell_of_compiling(seconds: float) -> None:

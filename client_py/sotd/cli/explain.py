@@ -42,6 +42,8 @@ def _explain(options: argparse.Namespace) -> int:
             label = path.name.partition(".")[0]
             found[path.stem if label in found else label] = reports.from_json(path.read_text())
     whole = reports.merge(found)
+    if not found:
+        whole.why_nothing = "no process imported Paddle and lived to report"
     if options.html:
         options.html.write_text(whole.to_html(), encoding="utf-8")
     status = program.returncode
