@@ -96,6 +96,7 @@ inline constexpr char kWarn[] = "sotd._runtime.scripts.warn";
 
 // Draws from `random` and `numpy.random`.
 namespace draws {
+inline constexpr char kAreApart[] = "sotd._runtime.draws.are_apart";
 inline constexpr char kCanPeek[] = "sotd._runtime.draws.can_peek";
 inline constexpr char kIsAlone[] = "sotd._runtime.draws.is_alone";
 inline constexpr char kMake[] = "sotd._runtime.draws.make";

@@ -104,10 +104,12 @@ absl::StatusOr<std::unique_ptr<Redis>> Redis::Connect(const Options& options) {
     const absl::Status status = redis->Run(command).status();
     // The server's own words may quote the command.
     if (absl::IsFailedPrecondition(status)) {
-      return absl::UnavailableError(absl::StartsWith(status.message(), "WRONGPASS") ||
-                                            absl::StrContains(status.message(), "invalid password")
-                                        ? "the password is wrong"
-                                        : "it has no password, but one was given");
+      const auto says = [&](const char* text) { return absl::StrContains(status.message(), text); };
+      if (says("WRONGPASS") || says("invalid password"))
+        return absl::UnavailableError("the password is wrong");
+      if (says("without any password") || says("no password is set"))
+        return absl::UnavailableError("it has no password, but one was given");
+      return absl::UnavailableError("it refuses AUTH, and may have too many clients");
     }
     RETURN_IF_ERROR(status);
   }

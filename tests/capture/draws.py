@@ -9,6 +9,7 @@ import sotd
 
 OWN = random.Random()
 NUMPYS = np.random.default_rng()
+TWIN = np.random.Generator(NUMPYS.bit_generator)
 
 
 def reseeded(x):
@@ -26,6 +27,7 @@ DRAWS = {
     "numpy": lambda x: x * np.random.beta(0.4, 0.4) + np.random.randint(5),
     "array": lambda x: x + paddle.to_tensor(np.random.randn(3).astype("float32")),
     "numpy's generator": lambda x: x * NUMPYS.uniform(0, high=1),
+    "three generators": lambda x: x * NUMPYS.random() + np.random.rand() - random.random(),
     "seed": reseeded,
 }
 
@@ -43,3 +45,8 @@ if __name__ == "__main__":
     for name, function in DRAWS.items():
         assert results_of(sotd.to_static(function, backend="replay")) == results_of(function), name
         assert (sotd.stats().breaks, sotd.stats().fallbacks) == (0, 0), name
+
+    def of_one_state(x):
+        return x * NUMPYS.random() + TWIN.random()
+
+    assert results_of(sotd.to_static(of_one_state, backend="replay")) == results_of(of_one_state)

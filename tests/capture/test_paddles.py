@@ -58,11 +58,13 @@ def test_rules_and_lowerings_hold_at_their_edges(release, session_home):
 def test_an_old_release_gets_one_warning_and_keeps_its_own_sot(session_home):
     variables = paddles.variables_for(paddles.TOO_OLD)
     (warning,) = session_home.run_worker(UNSERVED, **variables).stdout.splitlines()
-    assert "serves Paddle 3.2.2, 3.3.0, 3.3.1" in warning and "this is 3.0.0" in warning
+    assert "Paddle 3.2.2, 3.3.0, 3.3.1 are served" in warning and "this is 3.0.0" in warning
     assert "pip install paddlepaddle==" in session_home.sotd("doctor", status=1, **variables).stdout
 
 
 def test_a_later_release_is_served_if_it_passes_the_self_test(fresh_home):
+    unserved = AS_THE_NEXT_RELEASE + "assert sotd.to_static(abs) is abs"
+    assert "unbuilt" in fresh_home.run_worker(unserved, SOTD_COMPILER="false").stderr
     fresh_home.run_worker(AS_THE_NEXT_RELEASE + TRAINING, SOTD_BACKEND="native", SOTD_WAIT=1)
     assert len(list(fresh_home.path.glob("shim-*.so"))) == 1
 
@@ -80,5 +82,5 @@ from sotd._backends import shims
 shims._SOURCES = shims.Path({str(tmp_path / "source")!r})
 assert sotd.to_static(abs) is abs
 """
-    assert "is unfit" in fresh_home.run_worker(source).stderr
+    assert "unfit" in fresh_home.run_worker(source).stderr
     assert not list(fresh_home.path.glob("shim-*.so"))

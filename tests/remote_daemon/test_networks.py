@@ -39,7 +39,9 @@ def is_listening(port):
     return tcp.is_listening(tcp.Endpoint(_settings.Host("127.0.0.1", port), "127.0.0.1"), 1)
 
 
-@pytest.mark.parametrize("setting", ["", "client_max_body_size 0;"])
+@pytest.mark.parametrize(
+    "setting", ["", "client_max_body_size 0;", "client_max_body_size 0; ssl_ecdh_curve X25519;"]
+)
 def test_a_large_translation_through_nginx(cluster, setting):
     daemon, port, config = cluster.daemon(), free_port(), cluster.scripts / "nginx.conf"
     files = {"certificate": cluster.certificate, "key": cluster.key}

@@ -62,14 +62,14 @@ def serves_paddle() -> bool:
         return True
     if not _versions.is_too_old() and target(may_warn=False).has_autograd_shim:
         return True
-    warn_once("version", f"{describe_unserved()}, so it captures nothing")
+    warn_once("version", f"{describe_unserved()}, so nothing is captured")
     return False
 
 
 def describe_unserved() -> str:
     why = f" ({trouble})" if trouble else ""
     return (
-        f"sotd serves Paddle {', '.join(_versions.TESTED)}, and later releases that pass its"
+        f"Paddle {', '.join(_versions.TESTED)} are served, and later releases that pass a"
         f" self-test, but this is {_versions.of_paddle()}{why}"
     )
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 import sys
+import time
 from pathlib import Path
 
 from sotd import _native, _settings, _versions
@@ -16,6 +17,7 @@ _SHIPPED = Path(_native.__file__).with_name("libsotd_shim.so")
 _SOURCES = Path(_native.__file__).with_name("shim_source")
 _LIBRARIES = "base/libpaddle.so", "libs/libphi_core.so", "libs/libcommon.so"
 _LONGEST_STEP = 600  # Seconds.
+_VERDICT_SECONDS = 24 * 3600  # A failure may be the machine's, such as a full disk.
 INCONCLUSIVE = 75  # The self-test's exit status if it could not be run.
 
 on_trial: Path | None = None  # In the process of the self-test.
@@ -44,10 +46,11 @@ def _kept_or_built(build: str) -> Path:
     sources = sorted(path for path in _SOURCES.rglob("*") if path.is_file())
     digest = hashlib.sha256(b"".join([build.encode(), *map(Path.read_bytes, sources)])).hexdigest()
     shim = local.private_folder(_settings.home()) / f"shim-{digest[:16]}.so"
-    verdict = shim.with_suffix(".failed")
+    verdict = shim.with_suffix(f".{_compiler_stamp()}.failed")
     with shim.with_suffix(".lock").open("w") as lock, activity.waiting_for("the autograd shim"):
         fcntl.lockf(lock, fcntl.LOCK_EX)  # One rank builds it for all.
-        if not shim.exists() and not verdict.exists():
+        stands = verdict.exists() and time.time() - verdict.stat().st_mtime < _VERDICT_SECONDS
+        if not shim.exists() and not stands:
             candidate = shim.with_suffix(".untested")
             try:
                 failure = _compile(sources, candidate) or _test(candidate)
@@ -55,15 +58,27 @@ def _kept_or_built(build: str) -> Path:
             finally:
                 candidate.unlink(missing_ok=True)
     if not shim.exists():
-        raise NoShimError(f"the shim that was built for this Paddle is unfit; {verdict} says why")
+        raise NoShimError(f"the shim for this Paddle is unbuilt or unfit; {verdict} says why")
     return shim
+
+
+def _compiler() -> str:
+    return _settings.text_of("SOTD_COMPILER") or "g++"
+
+
+def _compiler_stamp() -> str:
+    """So that another compiler gets its own chance."""
+    import shutil
+
+    program = shutil.which(_compiler())
+    return f"{os.stat(program).st_ino:x}" if program else "0"
 
 
 def _compile(sources: list[Path], shim: Path) -> str:
     """As one unit, since most of the work is to read Paddle's headers."""
     paddle = Path(sys.modules["paddle"].__path__[0])
     command: list[str | Path] = [
-        _settings.text_of("SOTD_COMPILER") or "g++",
+        _compiler(),
         *("-std=c++20", "-O3", "-fPIC", "-shared", "-fno-plt", "-w", "-fvisibility=hidden"),
         *("-DNDEBUG", f"-DSOTD_PADDLE={_versions.as_number()}", f"-I{_SOURCES}", "-o", shim),
         *("-isystem", paddle / "include", "-xc++", "-", "-xnone"),
@@ -84,9 +99,10 @@ def _run(command: list[str | Path], text: str) -> str:
 
     # The self-test must see this sotd and this Paddle, but no launcher's hook or job's flag.
     variables = {k: v for k, v in os.environ.items() if not k.startswith(("FLAGS_", "PADDLE_"))}
-    variables["PYTHONPATH"] = os.pathsep.join(
-        str(Path(sys.modules[name].__path__[0]).parent) for name in ("sotd", "paddle")
-    )
+    homes = [str(Path(sys.modules[name].__path__[0]).parent) for name in ("sotd", "paddle")]
+    given = filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))
+    others = [os.path.abspath(each) for each in given if "_dropin" not in Path(each).parts]
+    variables["PYTHONPATH"] = os.pathsep.join([*homes, *others])
     try:
         done = subprocess.run(
             command,

@@ -14,7 +14,15 @@ from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from sotd import _settings, _signals
 from sotd._daemon import local, starter, tcp, wire
-from sotd._daemon.errors import Busy, DaemonError, Gone, Incompatible, Refused, Unavailable
+from sotd._daemon.errors import (
+    Busy,
+    DaemonError,
+    Gone,
+    Incompatible,
+    Mismatched,
+    Refused,
+    Unavailable,
+)
 from sotd._daemon.patience import Patience
 from sotd.v1.service_pb2 import StatsReply, StopReply
 
@@ -41,6 +49,7 @@ class _Kept(NamedTuple):
 _sockets: dict[Path, Path] = {}  # Where the daemon of each home was last found.
 _failed_at: dict[Place, float] = {}
 _kept: dict[Place, _Kept] = {}  # Saves the next call two handshakes.
+_with_other_curves: set[Place] = set()
 _replaced: set[Path] = set()  # Once each, lest two jobs take turns at it.
 _probe = threading.Thread()
 _worker = os.urandom(8).hex()  # Lets a daemon count its workers, and says nothing about them.
@@ -118,9 +127,20 @@ def _stop_local(path: Path, theirs: starter.Starter, patience: Patience) -> None
 
 def _connect(place: Place, patience: Patience) -> wire.Wire:
     try:
+        return _connect_once(place, patience, place in _with_other_curves)
+    except Mismatched:
+        if place in _with_other_curves:
+            raise
+    connected = _connect_once(place, patience, offers_all_curves=True)  # A proxy may want another.
+    _with_other_curves.add(place)
+    return connected
+
+
+def _connect_once(place: Place, patience: Patience, offers_all_curves: bool) -> wire.Wire:
+    try:
         if isinstance(place, Path):
             return wire.Wire(local.connect(place))
-        context = tcp.tls_context()
+        context = tcp.tls_context(offers_all_curves)
         with patience.wait() as seconds:
             connection = tcp.connect(place, seconds)
     except (FileNotFoundError, ConnectionRefusedError):

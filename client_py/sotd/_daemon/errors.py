@@ -23,6 +23,10 @@ class Denied(Unavailable):
     """It does not trust the worker, or the worker does not trust it. New credentials may help."""
 
 
+class Mismatched(Denied):
+    """The two found no way of TLS that both have."""
+
+
 class Incompatible(DaemonError):
     """It will refuse every such request from this process."""
 

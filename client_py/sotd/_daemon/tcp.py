@@ -109,12 +109,12 @@ def token() -> str | None:
     return text
 
 
-def tls_context() -> ssl.SSLContext | None:
+def tls_context(offers_all_curves: bool = False) -> ssl.SSLContext | None:
     """None for plain TCP. The same one as before, unless a file has changed."""
     if _settings.plaintext():
         return None
     paths = [_settings.file(f"SOTD_{name}_FILE") for name in ("CA", "CERT", "KEY")]
-    return _load_context(*paths, tuple(map(_version_of, paths)))
+    return _load_context(*paths, offers_all_curves, tuple(map(_version_of, paths)))
 
 
 def _version_of(path: Path | None) -> tuple[int, ...]:
@@ -124,15 +124,20 @@ def _version_of(path: Path | None) -> tuple[int, ...]:
     return status.st_ino, status.st_size, status.st_mtime_ns
 
 
-@functools.lru_cache(maxsize=1)
+@functools.lru_cache(maxsize=2)
 def _load_context(
-    authority: Path | None, certificate: Path | None, key: Path | None, _versions: object
+    authority: Path | None,
+    certificate: Path | None,
+    key: Path | None,
+    offers_all_curves: bool,
+    _versions: object,
 ) -> ssl.SSLContext:
     import ssl
 
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.set_alpn_protocols(["h2"])
-    context.set_ecdh_curve("prime256v1")  # gRPC takes no other, and would ask for a second hello.
+    if not offers_all_curves:  # gRPC takes only this one, and would ask for a second hello.
+        context.set_ecdh_curve("prime256v1")
     context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN  # The authority need not be a root.
     source = f"SOTD_CA_FILE ({authority})"
     try:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from sotd import _settings, _signals
-from sotd._daemon.errors import Busy, Denied, Gone
+from sotd._daemon.errors import Busy, Denied, Gone, Mismatched
 from sotd._daemon.patience import Patience
 
 if TYPE_CHECKING:
@@ -95,7 +95,7 @@ class TlsWire(Wire):
                     "(see SOTD_CA_FILE)"
                 ) from None
             except ssl.SSLError as error:
-                raise Denied(
+                raise Mismatched(
                     f"the TLS handshake failed ({error.reason}); a daemon on plain TCP needs "
                     "SOTD_PLAINTEXT=1"
                 ) from None

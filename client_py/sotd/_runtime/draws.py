@@ -38,6 +38,11 @@ def is_alone() -> bool:
     return sum(1 for _ in others) == 1 and threading.current_thread() is threading.main_thread()
 
 
+def are_apart(first: Any, second: Any) -> bool:
+    """Several of NumPy's generators may draw from one bit generator."""
+    return getattr(first, "_bit_generator", first) is not getattr(second, "_bit_generator", second)
+
+
 def make(generator: Any, draw: Draw) -> Any:
     name, arguments, keywords = draw
     count = len(arguments) - len(keywords)

@@ -17,6 +17,12 @@ Value Draws::Draw(Machine& m, Value generator, const std::string& method, const 
   generator = m.Open(generator);
   Values& made = made_[generator];
   if (is_forbidden_ || !generator->source || made.size() == kMostDraws) refuse();
+  if (made.empty()) {
+    for (const Value other : generators_) {
+      if (IntOf(m, Query(m, helpers::draws::kAreApart, {generator, other})) == 0) refuse();
+    }
+    generators_.push_back(generator);
+  }
   Values names;
   for (const std::string& keyword : keywords) names.push_back(m.Text(keyword));
   made.push_back(m.Tuple({m.Text(method), m.Tuple(arguments), m.Tuple(std::move(names))}));

@@ -21,6 +21,7 @@ class Draws {
              const std::vector<std::string>& keywords = {});
 
  private:
+  Values generators_;                        // In the order of their first draws.
   absl::flat_hash_map<Value, Values> made_;  // By generator.
   bool is_forbidden_ = false;
 };
