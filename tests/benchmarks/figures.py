@@ -19,6 +19,7 @@ from pathlib import Path
 ROOT = Path(__file__).parents[2]
 PAGE = ROOT / "docs/users/performance.md"
 README = ROOT / "README.md"
+CHART = ROOT / "docs/images/training.svg"
 HEADLINES = ("first-run", "small-train", "small-infer", "inference", "science", "zoo-train")
 
 

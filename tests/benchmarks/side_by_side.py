@@ -149,6 +149,9 @@ def main():
             (options.output / "results.json").write_text(json.dumps(results, indent=2))
         section = presentation.section(results["rows"][-len(models) :], options.keep_caches)
         figures.publish(section, options.write)
+        if options.write and section.name == "small-train":
+            shown = results | {"rows": results["rows"][-len(models) :]}
+            figures.CHART.write_text(presentation.chart(shown))
     (options.output / "chart.svg").write_text(presentation.chart(results))
     print(f"JSON and chart: {options.output}")
 

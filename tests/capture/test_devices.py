@@ -57,7 +57,9 @@ def devices(tmp_path_factory):
     return paddles.with_fake_devices(tmp_path_factory.mktemp("devices"))
 
 
-def test_all_ranks_share_one_translation(fresh_home, devices):
+@pytest.mark.parametrize("has_strides", [0, 1])
+def test_all_ranks_share_one_translation(has_strides, fresh_home, devices):
+    devices = devices | {"FLAGS_use_stride_kernel": has_strides}
     ranks = [fresh_home.start_worker(RANK, f"fake:{rank}", **devices) for rank in range(4)]
     counts = [json.loads(fresh_home.finish(rank).stdout) for rank in ranks]
     assert sorted(counts) == [[0, 0, 0, 1]] * 3 + [[1, 0, 0, 1]]
@@ -68,9 +70,10 @@ def test_a_graph_that_raises_leaves_each_generator_as_eager_does(session_home, d
     session_home.run_worker(UNDONE, **devices)
 
 
-@pytest.mark.parametrize("is_on_cpu", [True, False])
-def test_every_case_matches_eager_without_strides(is_on_cpu, session_home, devices):
-    variables = {"FLAGS_use_stride_kernel": 0} if is_on_cpu else devices
+@pytest.mark.parametrize("where", ["cpu", "replay", "paddle"])
+def test_every_case_matches_eager_without_strides(where, session_home, devices):
+    on_device = devices | {"SOTD_BACKEND": where, "SOTD_MIN_GRAPH_SIZE": 0}
+    variables = {"FLAGS_use_stride_kernel": 0} if where == "cpu" else on_device
     process = session_home.start(sys.executable, CASES / "run.py", *FILES, **variables)
     count = count_of("case_", *FILES)
     assert process.communicate(timeout=900)[0] == f"{count} of {count} cases match eager\n"

@@ -13,7 +13,10 @@ from sotd._telemetry.text import counted
 
 _MOST = 3
 _LEAST_SHARE = 0.01  # Of the wall time.
-_WHEN_REFUSED = "Write them with ops that compile; the manual's page on Paddle's ops lists those."
+_WHEN_REFUSED = (
+    "Write them with ops that compile, which the manual's page on Paddle's ops lists."
+    " If too little is around them, capture a larger function."
+)
 _WHEN_NOT_COMPILED = 'Pass `backend="native"`. If that compiles nothing either, run `sotd doctor`.'
 _WHEN_CACHED = (
     "Nothing, if you run it again: the daemon has it now."

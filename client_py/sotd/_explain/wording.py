@@ -111,8 +111,8 @@ def input_counts(graph: Graph) -> str:
 
 
 def break_facts(found: Break) -> str:
-    detail = f": {found.detail}" if found.detail else ""
+    detail = f" {found.detail};" if found.detail else ""
     kind = "falls back" if found.falls_back else "breaks"
     what = f"`{found.expression}` " if found.expression else ""
     runs = f"{counted(found.runs, 'time')} in {duration(found.seconds)}"
-    return f"[{found.code}]{detail}; {what}{kind} {runs}"
+    return f"[{found.code}]{detail} {what}{kind} {runs}"
