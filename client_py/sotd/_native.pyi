@@ -37,6 +37,7 @@ def record_backward(
     inputs: Sequence[Any],
     outputs: Sequence[Any],
     prepare: Callable[[list[Any], bool], tuple[Sequence[Any], Sequence[Any]]],
+    report: Callable[[bytes], None],
     /,
 ) -> None: ...
 def accumulates(*leaves: Any) -> tuple[bool, ...] | None: ...

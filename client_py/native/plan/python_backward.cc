@@ -67,27 +67,42 @@ std::vector<shim::TensorObject> CheckedTensors(const std::vector<Ref>& objects) 
 
 class PythonBackward final : public shim::Backward {
  public:
-  PythonBackward(PyObject* prepare, size_t input_count)
-      : prepare_(Py_NewRef(prepare)), input_count_(input_count) {}
+  PythonBackward(PyObject* prepare, PyObject* report, size_t input_count)
+      : prepare_(Py_NewRef(prepare)), report_(Py_NewRef(report)), input_count_(input_count) {}
   PythonBackward(const PythonBackward&) = delete;
   PythonBackward& operator=(const PythonBackward&) = delete;
   ~PythonBackward() override {
     if (Py_IsInitialized() == 0) return;
     const GilHold hold;
     Py_DECREF(prepare_);
+    Py_DECREF(report_);
   }
 
   void Run(shim::BackwardCall& call) const override {
     // Some of eager's kernels give other gradients when they are asked for only some.
     bool is_plain = !call.CreatesGraph();
     for (size_t i = 0; i < input_count_; ++i) is_plain = is_plain && call.IsWanted(i);
+    try {
+      Attempt(call, is_plain);
+    } catch (const std::exception& error) {
+      if (!is_plain) throw;
+      Attempt(call, /*is_plain=*/false);  // If the data was at fault, this throws too.
+      DifferentiateInPython(call, [&] {
+        const Ref text = Ref::Checked(PyBytes_FromString(error.what()));
+        return Call(report_, std::array{text.get()});
+      });
+    }
+  }
+
+ private:
+  void Attempt(shim::BackwardCall& call, bool is_plain) const {
     DifferentiateInPaddle(call, input_count_, [&](PyObject* sources) {
       return Call(prepare_, std::array{sources, is_plain ? Py_True : Py_False});
     });
   }
 
- private:
   PyObject* prepare_;
+  PyObject* report_;
   size_t input_count_;
 };
 
@@ -133,15 +148,15 @@ void DifferentiateInPaddle(shim::BackwardCall& call, size_t input_count,
 
 PyObject* RecordPythonBackward(PyObject* /*module*/, PyObject* arguments) {
   return Guarded([&] {
-    std::array<PyObject*, 3> given{};
-    if (PyArg_ParseTuple(arguments, "OOO", given.data(), &given[1], &given[2]) == 0) {
+    std::array<PyObject*, 4> given{};
+    if (PyArg_ParseTuple(arguments, "OOOO", given.data(), &given[1], &given[2], &given[3]) == 0) {
       throw PythonError();
     }
     if (!HasShim()) Raise(PyExc_RuntimeError, "there is no shim to record a backward");
     const std::vector<Ref> inputs = Items(given[0]);
     const std::vector<Ref> outputs = Items(given[1]);
     TheShim().Record(CheckedTensors(inputs), CheckedTensors(outputs), {}, /*remembers=*/false,
-                     std::make_unique<PythonBackward>(given[2], inputs.size()));
+                     std::make_unique<PythonBackward>(given[2], given[3], inputs.size()));
     return Ref::Borrow(Py_None);
   });
 }

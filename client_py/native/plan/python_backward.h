@@ -23,8 +23,9 @@ bool DifferentiateInPython(shim::BackwardCall& call, const std::function<Ref()>&
 void DifferentiateInPaddle(shim::BackwardCall& call, size_t input_count,
                            const std::function<Ref(PyObject* sources)>& prepare);
 
-// record_backward(inputs, outputs, prepare). Each backward of the outputs calls
-// `prepare(sources, creates_graph)`, as above.
+// record_backward(inputs, outputs, prepare, report). Each backward of the outputs calls
+// `prepare(sources, is_plain)`, as above. A plain one that throws is tried again as if it were not.
+// If that works, `report` gets the first error's text.
 PyObject* RecordPythonBackward(PyObject* module, PyObject* arguments);
 
 }  // namespace sotd::native

@@ -1,8 +1,8 @@
 """The backward of one call of a program.
 
 Paddle's own node for a program runs just once, has no derivative, and does not notice a write to
-what it reads. So it serves only a first plain backward. For any other, the program's ops run again
-eagerly, on the values that forward saw, and their nodes do the work.
+what it reads. So it serves only a first plain backward. For any other, or if it fails, the
+program's ops run again eagerly, on the values that forward saw, and their nodes do the work.
 """
 
 from __future__ import annotations
@@ -16,9 +16,10 @@ from sotd import _leaves, _native
 from sotd._backends import recomputation
 
 Run = Callable[[list[Any]], list[Any]]
+Report = Callable[[str], None]  # Takes the error of a program that failed where eager ops did not.
 
 
-def run_recorded(program: Run, eager: Run, feeds: list[Any]) -> list[Any]:
+def run_recorded(program: Run, eager: Run, feeds: list[Any], report: Report) -> list[Any]:
     """Runs `program`, and gives its results an autograd node. `eager` computes the same."""
     tracked = [feed for feed in feeds if not feed.stop_gradient]
     if not tracked:
@@ -26,7 +27,9 @@ def run_recorded(program: Run, eager: Run, feeds: list[Any]) -> list[Any]:
     backward = _Backward(eager, feeds)
     results = backward.run_forward(program)
     if differentiable := [result for result in results if not result.stop_gradient]:
-        _native.record_backward(tracked, differentiable, backward.prepare)
+        _native.record_backward(
+            tracked, differentiable, backward.prepare, lambda x: report(x.decode(errors="replace"))
+        )
     return results
 
 

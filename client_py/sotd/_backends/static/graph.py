@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import weakref
 from collections.abc import Hashable
 from typing import Any
@@ -57,19 +58,22 @@ class StaticGraph:
         if program is None:
             return self._replay.run(*inputs)
         try:
-            outputs = program.run(inputs)
+            outputs = program.run(inputs, self._give_up)
         except Exception as error:
             _signals.pass_on(error)
-            fault = _first_line(error)
+            fault = _text_of(error)
         else:
             self.last_backend = "paddle"
             counters.paddle_ops += self.op_count
             return outputs
         replayed = self._replay.run(*inputs)
         if replayed is not None:  # So the data was not at fault.
-            self._decline(f"Paddle's executor failed: {fault}")
-            plans.report_fault(self.obstacle)
+            self._give_up(fault)
         return replayed
+
+    def _give_up(self, fault: str) -> None:
+        self._decline(f"Paddle's executor failed: {_cause_in(fault)}")
+        plans.report_fault(self.obstacle)
 
     def _program_for(self, inputs: tuple[Any, ...]) -> Programs | None:
         inspection = self._inspection or self._inspect()
@@ -118,7 +122,7 @@ class StaticGraph:
                 return Programs(inspection, inputs, self._options)
         except Exception as error:
             _signals.pass_on(error)
-            self._decline(f"Paddle's static mode cannot build it: {_first_line(error)}")
+            self._decline(f"Paddle's static mode cannot build it: {_cause_in(_text_of(error))}")
             return None
 
     def _decline(self, obstacle: str) -> None:
@@ -127,5 +131,11 @@ class StaticGraph:
         log.info(f"graph {graph_id(self._digest)} stays on replay: {obstacle}")
 
 
-def _first_line(error: Exception) -> str:
-    return next(filter(None, map(str.strip, str(error).splitlines())), type(error).__name__)[:300]
+def _text_of(error: Exception) -> str:
+    return str(error).strip() or type(error).__name__
+
+
+def _cause_in(text: str) -> str:
+    """Its first line, past the banners and the Python stack that Paddle's executor puts first."""
+    lines = [line.strip() for line in text.strip().splitlines()]
+    return next((line for line in lines if re.match(r"\w+Error: ", line)), lines[0])[:300]

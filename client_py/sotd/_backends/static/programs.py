@@ -35,13 +35,13 @@ class _Program(NamedTuple):
     layer: Any  # None for an op that runs eagerly.
     eager: backward.Run  # Computes the same.
 
-    def run(self, values: dict[str, Any]) -> dict[str, Any]:
+    def run(self, values: dict[str, Any], report: backward.Report) -> dict[str, Any]:
         fed = [values[x].detach() if x in self.detached else values[x] for x in self.feeds]
         _leaves.set_amp(self.amp)
         if self.layer is None:
             made = self.eager(fed)
         else:
-            made = backward.run_recorded(self.layer.sot_call, self.eager, fed)
+            made = backward.run_recorded(self.layer.sot_call, self.eager, fed, report)
         return dict(zip(self.results, made, strict=True))
 
 
@@ -70,7 +70,7 @@ class Programs:
         finally:
             _leaves.set_amp(amp)
 
-    def run(self, inputs: Sequence[Any]) -> tuple[Any, ...]:
+    def run(self, inputs: Sequence[Any], report: backward.Report) -> tuple[Any, ...]:
         values = dict(zip(self._inputs, inputs, strict=True)) | self._constants
         for index in self._written:  # So that backward sees no change in what it was fed.
             values[self._inputs[index]] = paddle._C_ops.assign(inputs[index].detach())
@@ -79,7 +79,7 @@ class Programs:
         try:
             with paddle.set_grad_enabled(self._is_train):
                 for program in self._programs:
-                    values.update(program.run(values))
+                    values.update(program.run(values, report))
         except Exception:
             if random_state is not None:
                 paddle.set_rng_state(random_state)
