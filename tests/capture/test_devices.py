@@ -51,6 +51,40 @@ assert want and outcome(sotd.to_static(draws)) == want
 assert sotd.stats().graphs == 1
 """
 
+RECURRENT = """
+import paddle, sotd
+
+def outcome(wrap):
+    paddle.seed(0)
+    layer, x = paddle.nn.GRU(3, 4), paddle.randn([2, 5, 3])
+    call = wrap(lambda x: layer(x)[0])
+    return [(call(x).tolist(), layer._dropout_state._is_initialized()) for _ in range(3)]
+
+assert outcome(sotd.to_static) == outcome(lambda function: function)
+assert sotd.stats().graphs > 0
+"""
+
+# On these devices, Paddle's executor fails in the backward of `concat`.
+FAILING_BACKWARD = """
+import paddle, pytest, sotd
+
+def joins(x):
+    return paddle.concat([x, x * x]).sin()
+
+def gradient(function):
+    x = paddle.arange(6.0)
+    x.stop_gradient = False
+    function(x).sum().backward()
+    return x.grad.tolist()
+
+captured = sotd.to_static(joins)
+with pytest.warns(sotd.PlanWarning, match="executor failed: .*holds no memory"):
+    assert gradient(captured) == gradient(joins)
+on_programs = sotd.stats().paddle_ops
+assert gradient(captured) == gradient(joins)
+assert sotd.stats().paddle_ops == on_programs > 0
+"""
+
 
 @pytest.fixture(scope="module")
 def devices(tmp_path_factory):
@@ -68,6 +102,15 @@ def test_all_ranks_share_one_translation(has_strides, fresh_home, devices):
 
 def test_a_graph_that_raises_leaves_each_generator_as_eager_does(session_home, devices):
     session_home.run_worker(UNDONE, **devices)
+
+
+def test_a_recurrent_layer_keeps_its_workspace(session_home, devices):
+    session_home.run_worker(RECURRENT, **devices)
+
+
+def test_a_program_whose_backward_fails_gives_way_to_eager_ops(session_home, devices):
+    variables = {"SOTD_BACKEND": "paddle", "SOTD_MIN_GRAPH_SIZE": 0, "SOTD_STRICT": None}
+    session_home.run_worker(FAILING_BACKWARD, **devices, **variables)
 
 
 @pytest.mark.parametrize("where", ["cpu", "replay", "paddle"])

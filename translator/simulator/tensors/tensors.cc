@@ -229,8 +229,9 @@ Value Tensors::CallLeaf(const std::string& callee, const Values& arguments,
   std::vector<sir::Argument> converted;
   int depth = 0;
   for (Value argument : arguments) {
+    // Only the CPU's kernels leave a workspace that has no memory as it is.
     if (ops::PaddleOps().IsWorkspace(callee, converted.size()) &&
-        IsUninitialized(*heap_, argument)) {
+        IsUninitialized(*heap_, argument) && MetaOf(arguments.at(0)).place == "cpu") {
       argument = CallLeaf("ops.empty", {heap_->List({heap_->Int(0)}), heap_->Named("dtype.uint8"),
                                         PlaceOf(*heap_, MetaOf(arguments.at(0)))});
     }
