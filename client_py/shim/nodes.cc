@@ -128,7 +128,12 @@ class Call final : public BackwardCall {
     }
     std::vector<paddle::Tensor> gradients = DifferentiateSubgraph(seeds, sources, creates_graph_);
     for (size_t i = 0; i < inputs.size(); ++i) {
-      outgoing_[i][0] = std::move(gradients[i]);
+      // A static program leaves on the CPU what the device has no kernel for.
+      const paddle::Tensor& input = sources[i].tensor;
+      const bool is_left = !creates_graph_ && gradients[i].initialized() && gradients[i].is_cpu() &&
+                           input.initialized() && !input.is_cpu();
+      outgoing_[i][0] = is_left ? gradients[i].copy_to(input.place(), /*blocking=*/true)
+                                : std::move(gradients[i]);
       auto* relay = dynamic_cast<Relay*>(EdgeTo(sources[i].tensor).node.get());
       if (relay != nullptr && std::exchange(relay->is_provisional, false))
         relay->edge() = original_->OutputMeta()[i][0].edge;

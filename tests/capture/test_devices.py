@@ -1,6 +1,7 @@
 """Accelerators, as far as four simulated devices show them."""
 
 import json
+import re
 import sys
 
 import pytest
@@ -28,6 +29,22 @@ def outcome(function):
     return y.tolist(), str(y.place), on_cpu.tolist(), str(on_cpu.place), device
 
 assert outcome(sotd.to_static(forward)) == outcome(forward)
+stats = sotd.stats()
+print(json.dumps([stats.translations, stats.breaks, stats.fallbacks, stats.graphs]))
+"""
+
+# Views fail on these devices in eager mode too, unless Paddle's strided kernels are off.
+WITHOUT_VIEWS = """
+import json, sys, paddle, sotd
+
+paddle.set_device(sys.argv[1])
+layer, x = paddle.nn.Linear(16, 4), paddle.randn([2, 16])
+
+def forward(x):
+    y = layer(x).tanh()
+    return y if y.is_contiguous() else -y
+
+assert sotd.to_static(forward)(x).tolist() == forward(x).tolist()
 stats = sotd.stats()
 print(json.dumps([stats.translations, stats.breaks, stats.fallbacks, stats.graphs]))
 """
@@ -64,6 +81,23 @@ assert outcome(sotd.to_static) == outcome(lambda function: function)
 assert sotd.stats().graphs > 0
 """
 
+ON_PROGRAMS = """
+import paddle, sotd
+
+def outcome(function):
+    x = paddle.arange(6.0)
+    x.stop_gradient = False
+    y, constant = function(x), function(x.detach())
+    y.sum().backward()
+    return [(each.tolist(), str(each.place)) for each in (y, constant, x.grad)]
+
+def squares(x):
+    return x * x + 1
+
+assert outcome(sotd.to_static(squares)) == outcome(squares)
+assert sotd.stats().paddle_ops == 4
+"""
+
 # On these devices, Paddle's executor fails in the backward of `concat`.
 FAILING_BACKWARD = """
 import paddle, pytest, sotd
@@ -94,10 +128,11 @@ def devices(tmp_path_factory):
 @pytest.mark.parametrize("has_strides", [0, 1])
 def test_all_ranks_share_one_translation(has_strides, fresh_home, devices):
     devices = devices | {"FLAGS_use_stride_kernel": has_strides}
-    ranks = [fresh_home.start_worker(RANK, f"fake:{rank}", **devices) for rank in range(4)]
+    script = WITHOUT_VIEWS if has_strides else RANK
+    ranks = [fresh_home.start_worker(script, f"fake:{rank}", **devices) for rank in range(4)]
     counts = [json.loads(fresh_home.finish(rank).stdout) for rank in ranks]
     assert sorted(counts) == [[0, 0, 0, 1]] * 3 + [[1, 0, 0, 1]]
-    assert json.loads(fresh_home.run_worker(RANK, "fake:2", **devices).stdout) == [0, 0, 0, 1]
+    assert json.loads(fresh_home.run_worker(script, "fake:2", **devices).stdout) == [0, 0, 0, 1]
 
 
 def test_a_graph_that_raises_leaves_each_generator_as_eager_does(session_home, devices):
@@ -106,6 +141,10 @@ def test_a_graph_that_raises_leaves_each_generator_as_eager_does(session_home, d
 
 def test_a_recurrent_layer_keeps_its_workspace(session_home, devices):
     session_home.run_worker(RECURRENT, **devices)
+
+
+def test_a_programs_results_are_on_the_device(session_home, devices):
+    session_home.run_worker(ON_PROGRAMS, **devices, SOTD_BACKEND="paddle", SOTD_MIN_GRAPH_SIZE=0)
 
 
 def test_a_program_whose_backward_fails_gives_way_to_eager_ops(session_home, devices):
@@ -117,9 +156,14 @@ def test_a_program_whose_backward_fails_gives_way_to_eager_ops(session_home, dev
 def test_every_case_matches_eager_without_strides(where, session_home, devices):
     on_device = devices | {"SOTD_BACKEND": where, "SOTD_MIN_GRAPH_SIZE": 0}
     variables = {"FLAGS_use_stride_kernel": 0} if where == "cpu" else on_device
+    if where == "paddle":  # Its executor cannot `assign` on a device that lacks that kernel.
+        variables["SOTD_STRICT"] = None
     process = session_home.start(sys.executable, CASES / "run.py", *FILES, **variables)
+    report, errors = process.communicate(timeout=900)
     count = count_of("case_", *FILES)
-    assert process.communicate(timeout=900)[0] == f"{count} of {count} cases match eager\n"
+    assert report == f"{count} of {count} cases match eager\n"
+    warned = re.findall(r"Warning: sotd: .*", errors) if where == "paddle" else []
+    assert [each for each in warned if "place and dst_place do not match" not in each] == []
 
 
 def test_the_doctor_compares_a_device_with_eager(session_home, devices):

@@ -23,7 +23,7 @@ def run_recorded(program: Run, eager: Run, feeds: list[Any], report: Report) -> 
     """Runs `program`, and gives its results an autograd node. `eager` computes the same."""
     tracked = [feed for feed in feeds if not feed.stop_gradient]
     if not tracked:
-        return program(feeds)
+        return list(map(_on_device, program(feeds)))
     backward = _Backward(eager, feeds)
     results = backward.run_forward(program)
     if differentiable := [result for result in results if not result.stop_gradient]:
@@ -31,6 +31,16 @@ def run_recorded(program: Run, eager: Run, feeds: list[Any], report: Report) -> 
             tracked, differentiable, backward.prepare, lambda x: report(x.decode(errors="replace"))
         )
     return results
+
+
+def _on_device(tensor: Any) -> Any:
+    """An op that the device lacks runs on the CPU. Only eager mode brings its result back."""
+    place = paddle.framework._current_expected_place()
+    if not tensor._is_initialized() or tensor.place._equals(place):
+        return tensor
+    moved = tensor._copy_to(place, True)
+    moved.stop_gradient = tensor.stop_gradient
+    return moved
 
 
 class _Watched:
@@ -78,7 +88,7 @@ class _Backward:
         leaves = [feed.alias(feed.live) for feed in self._feeds]
         results = program(leaves)
         self._unused = _tracked(results), _tracked(leaves)
-        self._results = list(map(_Watched, results))
+        self._results = [_Watched(_on_device(result)) for result in results]
         return [result.alias(result.live) for result in self._results]
 
     def prepare(self, sources: list[Any], is_plain: bool) -> tuple[Sequence[Any], Sequence[Any]]:

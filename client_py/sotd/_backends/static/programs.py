@@ -17,7 +17,7 @@ from sotd import _leaves
 from sotd._backends import spelling, static_mode
 from sotd._backends.options import CompilerOptions
 from sotd._backends.static import backward, stand_ins
-from sotd._values import naming
+from sotd._values import naming, places
 from sotd.v1.call_pb2 import LeafCall
 from sotd.v1.inspection_pb2 import Inspection
 
@@ -74,7 +74,7 @@ class Programs:
         values = dict(zip(self._inputs, inputs, strict=True)) | self._constants
         for index in self._written:  # So that backward sees no change in what it was fed.
             values[self._inputs[index]] = paddle._C_ops.assign(inputs[index].detach())
-        random_state = paddle.get_rng_state() if self._is_random else None
+        random_state = places.random_states() if self._is_random else None
         amp = _leaves.amp_state()
         try:
             with paddle.set_grad_enabled(self._is_train):
@@ -82,7 +82,7 @@ class Programs:
                     values.update(program.run(values, report))
         except Exception:
             if random_state is not None:
-                paddle.set_rng_state(random_state)
+                places.restore_random_states(random_state)
             raise
         finally:
             _leaves.set_amp(amp)
