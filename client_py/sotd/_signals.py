@@ -24,6 +24,9 @@ def pass_on(error: BaseException) -> None:
 
 def _is_handler(frame: FrameType) -> bool:
     """A handler is given a number and its caller's frame. It may no longer be installed."""
+    # A snapshot of sotd's locals would hold the error, in a cycle that keeps their tensors alive.
+    if str(frame.f_globals.get("__name__")).startswith("sotd."):
+        return False
     code, variables = frame.f_code, frame.f_locals
     arguments = [variables.get(name) for name in code.co_varnames[: code.co_argcount]]
     if code.co_flags & inspect.CO_VARARGS:

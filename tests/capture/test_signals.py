@@ -2,8 +2,10 @@
 
 import contextlib
 import functools
+import gc
 import signal
 import sys
+import weakref
 from pathlib import Path
 
 import paddle
@@ -82,3 +84,24 @@ def test_a_handler_is_known_by_its_frame(handler):
         preempt(signal.SIGUSR1.value, None)
     assert _signals.includes_handler(signalled.tb)
     assert not _signals.includes_handler(called.tb)
+
+
+def test_looking_for_a_handler_keeps_no_local_alive():
+    absorbs = """
+def absorb(value):
+    try:
+        raise ValueError
+    except ValueError as error:
+        pass_on(error)
+"""
+    names = {"__name__": "sotd.absorbing", "pass_on": _signals.pass_on}
+    exec(absorbs, names)
+    tensor = paddle.ones([1])
+    watch = weakref.ref(tensor)
+    gc.disable()
+    try:
+        names["absorb"](tensor)
+        del tensor
+        assert watch() is None
+    finally:
+        gc.enable()
