@@ -86,7 +86,8 @@ class GuardText:
         """For `values` that end at a node whose test failed."""
         node = len(self._values) - 1
         found, name = self._values[node], self.name(node)
-        if self._nodes.reads[node] == facts.READ_META and found is not _ABSENT:
+        is_compared = self._nodes.tests[node] == facts.Guards.EQUALS and found is not _ABSENT
+        if is_compared and self._nodes.reads[node] == facts.READ_META:
             expected = self._nodes.expected_constant(node)
             for field, old, new in zip(metas.FIELDS, expected, found, strict=False):
                 if not _fits(new, old):
