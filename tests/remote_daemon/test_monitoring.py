@@ -141,9 +141,7 @@ def test_the_log_is_json_with_request_ids_and_rotates(cluster):
     name = 'a"b\\\n\x1b[2Jü'
     script = f"""
         f = define("x + 1")
-        f.__code__ = f.__code__.replace(co_name={name!r})
-        if hasattr(f.__code__, "co_qualname"):
-            f.__code__ = f.__code__.replace(co_qualname={name!r})
+        f.__qualname__ = {name!r}
         sotd.to_static(f)(1)
         report()
     """

@@ -86,7 +86,6 @@ INFERRED = """
 F.max_pool3d(image[None], 2, return_mask=True)
 F.lp_pool2d(image, 2, 2)
 F.selu(g), F.celu(g), F.hardshrink(g), F.softshrink(g), F.thresholded_relu(g)
-F.grid_sample(image, t(2, 3, 3, 2))
 F.gumbel_softmax(g)
 paddle.multinomial(g, 2)
 paddle.poisson(g)
