@@ -250,13 +250,17 @@ def test_a_compilation_is_taken_up_by_the_next_daemon(home, loses_store):
 
 def test_a_compiler_that_crashes_then_hangs_then_works(home):
     script = """
-        [ -e crashed ] || { touch crashed; echo 'internal error: ouch' >&2; kill -SEGV $$; }
-        [ -e hung ] || { touch hung; sleep 600; }
+        [ -e crash ] && { echo 'internal error: ouch' >&2; kill -SEGV $$; }
+        [ -e hang ] && sleep 600
     """
     compiler = f"--compiler={home.compiler(script)}"
     home.serve(compiler, "--compile_limit=1s", "--retry_after=0")
-    for reason in ("killed by signal 11: internal error: ouch", "was ended after 1 s"):
+    reasons = {"crash": "killed by signal 11: internal error: ouch", "hang": "was ended after 1 s"}
+    for fault, reason in reasons.items():
+        # It lasts for the whole job: the daemon may try once by itself before the worker asks.
+        (home.scripts / fault).touch()
         report = home.run(ONE_GRAPH, **LENIENT)
+        (home.scripts / fault).unlink()
         (warning,) = report["warnings"]
         assert reason in warning
         assert reason in home.log()
