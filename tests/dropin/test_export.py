@@ -117,7 +117,7 @@ def test_a_dump_has_each_pass_and_the_kernels(tmp_path, monkeypatch):
     monkeypatch.setenv("SOTD_DUMP", str(tmp_path / "dump"))
     sotd.to_static(nn.Sequential(nn.Linear(4, 4), nn.Tanh()))(paddle.ones([3, 4]))
     kernels, passes = (path.read_text() for path in sorted((tmp_path / "dump").iterdir()))
-    assert "ENTRY_POINT(kernel_" in kernels
+    assert "\nKERNEL(" in kernels
     for title in "partition", "gradient", "forward: fusion", "backward 0: memory":
         assert f"--- {title}\n" in passes
     assert "--- failure" not in passes

@@ -21,7 +21,7 @@ GATE = "while [ ! -e go ]; do sleep 0.02; done"
 
 def sources(home):
     paths = sorted(home.scripts.glob("source.*"), key=lambda path: path.stat().st_mtime_ns)
-    return [path.read_text().partition("static bool Body_")[2] for path in paths]
+    return [path.read_text().partition("\nstruct Operands_")[2] for path in paths]
 
 
 def test_no_kernel_or_routine_is_compiled_twice(home):

@@ -6,6 +6,7 @@
 #include "client_py/native/boxed.h"
 #include "client_py/native/facts/collisions.h"
 #include "client_py/native/facts/guards.h"
+#include "client_py/native/facts/handles.h"
 
 namespace sotd::native {
 namespace {
@@ -70,6 +71,7 @@ void AddFacts(PyObject* module) {
       {"instance_dict", InstanceDict, METH_O, nullptr},
       {}};
   AddUndecided(module);
+  AddHandles(module);
   Boxed<Guards>::AddType(module, "sotd._native.Guards", {{Py_tp_methods, methods}});
   if (PyModule_AddFunctions(module, functions) < 0) throw PythonError();
 }

@@ -37,6 +37,7 @@ _MOST_OBJECTS = 100_000  # In the guesses of one answer.
 _OWN_REFERENCES = 2  # To a described object: that of its handle, and the argument of `getrefcount`.
 
 _SCALARS = (type(None), bool, int, float, complex)
+_SCALAR_IDS = frozenset(map(id, _SCALARS))
 _ATOMS = (*_SCALARS, str, bytes)
 _DESCRIPTORS = (types.WrapperDescriptorType, types.MethodDescriptorType, types.GetSetDescriptorType)
 _WITHOUT_PARTS = frozenset(map(id, (*_ATOMS, *_DESCRIPTORS, types.BuiltinFunctionType)))
@@ -96,13 +97,13 @@ class Describer:
         self._roots = roots
         self._varying = axes
         self._answer_count = 0
-        self._objects: list[Any] = []
-        self._handles: dict[int, int] = {}
+        self._handles = _native.Handles(_MISSING, self._meet)
         self._described: set[int] = set()
         self._listed: set[int] = set()
         self._constants: set[int] = set()  # Handles.
         self._code: dict[bytes, bytes] = {}
-        self._metas: dict[str, int] = {}
+        self._metas: dict[str, Any] = {}
+        self._slots: dict[int, list[tuple[str, Any]]] = {}  # Of each class, by its id.
         self._mentioned = set(_IMPLIED_NAMES)
         # The namespaces that have each name.
         self._unmentioned: dict[str, list[Any]] = collections.defaultdict(list)
@@ -117,14 +118,13 @@ class Describer:
         self._asked_of_parameters: list[Any] = []  # Of `_OF_PARAMETERS`.
         self._strings = strings.Strings(self._send_constant)
         self._strings.publish((*_IMPLIED_NAMES, *_SLOTS))
-        self._begin()
-        self._answers.breaks.extend(breaks)
+        self._answers = facts.Answers(breaks=breaks)
 
     def close(self) -> None:
         vars(self).clear()
 
     def answer(self, questions: facts.Questions) -> facts.Answers:
-        if not self._objects:
+        if self._answer_count == 0:
             self._introduce_call()
         self._guess_depth = min(self._answer_count // _ANSWERS_PER_DEPTH, _DEEPEST_GUESS)
         self._answer_count += 1
@@ -132,17 +132,18 @@ class Describer:
             names = [*_COMMON_TYPES, *(_COMMON_OF_PADDLE if "paddle" in sys.modules else ())]
             self._pending.extend((naming.resolve(name), 0) for name in names)
         results = [self._answer_read(question) for question in questions.reads]
-        limit = len(self._objects) + _MOST_OBJECTS
-        while self._pending and len(self._objects) < limit:
+        limit = self._handles.count() + _MOST_OBJECTS
+        while self._pending and self._handles.count() < limit:
             self._describe(*self._pending.popleft())
         for value, _ in self._pending:
             self._later.add("unfinished", value)
         self._pending.clear()
 
-        answers = self._answers
+        answers, self._answers = self._answers, facts.Answers()
+        kinds, edges = self._handles.take()
         answers.results.extend(results)
-        answers.types.extend(self._types)
-        answers.edges.extend(self._edges)
+        answers.types.extend(kinds)
+        answers.edges.extend(edges)
         if questions.code_digests:  # This daemon has lost what was uploaded, or never had it.
             _uploaded.intersection_update(self._code)
             answers.code.extend(self._code.values())
@@ -150,26 +151,20 @@ class Describer:
             from sotd._answers import inference
 
             answers.inferences.extend(map(inference.infer, questions.inferences))
-        self._begin()
         return answers
-
-    def _begin(self) -> None:
-        self._answers = facts.Answers()
-        self._types: list[int] = []
-        self._edges: list[int] = []
 
     def _introduce_call(self) -> None:
         self._pending.extend((root, 0) for root in self._roots)
-        self._answers.roots.extend(map(self._handle, self._roots))
+        self._answers.roots.extend(self._handles.of_each(self._roots))
 
     def _answer_read(self, question: facts.Question) -> int:
         if question.read == facts.READ_UNSHARED:
-            count = sys.getrefcount(self._objects[question.operands[0].handle - 1])
-            return self._handle(count == 1 + _OWN_REFERENCES)
+            count = sys.getrefcount(self._handles.object_at(question.operands[0].handle))
+            return self._handles.of(count == 1 + _OWN_REFERENCES)
         try:
             key = constants.decode(question.key)
             operands = [
-                self._objects[o.handle - 1] if o.handle else constants.decode(o.constant)
+                self._handles.object_at(o.handle) if o.handle else constants.decode(o.constant)
                 for o in question.operands
             ]
         except LookupError:
@@ -181,7 +176,7 @@ class Describer:
             self._pending.extend((value, 0) for value in page)
         self._pending.extend((value, 0) for value in operands[:1])
         if question.read == facts.READ_META:
-            return self._meta(operands[0])
+            return self._handles.of(self._meta(operands[0]))
         if question.read in (facts.READ_KEYS, facts.READ_VALUES):
             self._list(operands[0], _LARGEST_LISTING, 0)
             if question.read == facts.READ_KEYS:
@@ -190,7 +185,7 @@ class Describer:
 
         result = _read(question.read, *operands, key=key)
         self._ask_of_all_parameters(operands)
-        handle = self._handle(result)
+        handle = self._handles.of(result)
         if question.read == facts.READ_CONSTANT:
             self._strings.answer(result)
         elif question.read == facts.READ_DIGEST:
@@ -217,13 +212,13 @@ class Describer:
         if type(key) is int and id(container) not in self._listed:
             for index in range(key + 1, key + _PAGE):
                 if (item := _read(facts.READ_ITEM, container, key=index)) is not _MISSING:
-                    self._edge(container, facts.READ_ITEM, item, index)
+                    self._handles.link(container, facts.READ_ITEM, item, index)
                     self._strings.note_item(id(container), item)
                     self._pending.append((item, 0))
 
     def _disclose_within(self, value: Any, depth: int) -> None:
         if strings.is_string(value):
-            self._handle(value)
+            self._handles.of(value)
             self._strings.disclose(value)
         elif (type(value) is tuple or type(value) is list) and depth > 0:
             for item in value[:_LARGEST_LISTING]:
@@ -246,50 +241,35 @@ class Describer:
             if type(key) is tuple and key and all(map(may_go, key)):
                 copy = (*key,)  # The key itself stays an object with items.
                 self._send_constant(copy)
-                self._edge(table, facts.READ_ITEM, _read(facts.READ_ITEM, table, key=key), copy)
+                self._handles.link(
+                    table, facts.READ_ITEM, _read(facts.READ_ITEM, table, key=key), copy
+                )
 
-    def _handle(self, value: Any) -> int:
-        if handle := self._handles.get(id(value)):
-            return handle
-        if value is _MISSING:
-            return 0
-        self._objects.append(value)
-        handle = self._handles[id(value)] = len(self._objects)
-        place = len(self._types)
-        self._types.append(0)
+    def _meet(self, value: Any) -> None:
         kind = type(value)
-        self._types[place] = self._handles.get(id(kind)) or self._handle(kind)
         if kind is str or kind is bytes:
             self._strings.meet(value)
-        elif _is_exactly(value, _SCALARS) or not (
-            issubclass(kind, _CONTAINERS) or naming.name_of(value) is None
-        ):
+        elif id(kind) in _SCALAR_IDS or naming.name_of(value) is not None:
             self._send_constant(value)
-        return handle
 
-    def _send_constant(self, value: Any) -> int:
-        handle = self._handle(value)
+    def _send_constant(self, value: Any) -> None:
+        handle = self._handles.of(value)
         self._constants.add(handle)
         self._answers.constant_handles.append(handle)
         constants.encode(value, self._answers.constants.add())
-        return handle
-
-    def _edge(self, owner: Any, how: int, result: Any, second: Any = _MISSING) -> None:
-        self._edges += self._handle(owner), how, self._handle(second), self._handle(result)
 
     def _field(self, owner: Any, kind: type, name: str) -> Any:
-        descriptor = vars(kind)[name]
-        result = _read(facts.READ_FIELD, owner, descriptor)
-        self._edge(owner, facts.READ_FIELD, result, descriptor)
-        return result
+        return self._handles.follow(facts.READ_FIELD, owner, vars(kind)[name])
 
-    def _meta(self, tensor: Any) -> int:
+    def _meta(self, tensor: Any) -> Any:
+        """Equal ones are one object, which is sent once."""
         meta = _read(facts.READ_META, tensor)
         if meta is _MISSING:
-            return 0
+            return meta
         key = repr([id(meta[0]), *meta[1:4], id(meta[4]), *meta[5:]])
         if key not in self._metas:
-            self._metas[key] = self._send_constant(meta)
+            self._metas[key] = meta
+            self._send_constant(meta)
         return self._metas[key]
 
     def _list(self, container: Any, limit: int, depth: int) -> None:
@@ -300,25 +280,28 @@ class Describer:
         if id(container) in self._listed or length is _MISSING or length > limit:
             return
         values = _read(facts.READ_VALUES, container)
-        keys = _read(facts.READ_KEYS, container)
         if values is _MISSING:
             return
+        if not values:  # Most are: each layer has several tables of hooks.
+            self._listed.add(id(container))
+            self._answers.listings.add(handle=self._handles.of(container))
+            return
+        keys = _read(facts.READ_KEYS, container)
         keys = () if keys is _MISSING else keys
         if _has_collision(container, keys):
             return  # The daemon would take an item from the listing that no guard can find.
         self._listed.add(id(container))
         self._answers.listings.add(
-            handle=self._handle(container),
-            keys=list(map(self._handle, keys)),
-            values=list(map(self._handle, values)),
+            handle=self._handles.of(container),
+            keys=self._handles.of_each(keys),
+            values=self._handles.of_each(values),
             key_digests=self._strings.digests_of(keys),
         )
-        if values:
-            self._send_items_of_tuples(container, keys, _SCALARS)
-            self._note_columns(container, keys, values)
-            self._pending.extend((item, depth) for item in (*values[:_PAGE], *keys[:_PAGE]))
-            for item in *values[_PAGE:], *keys[_PAGE:]:
-                self._later.add(id(container), item)
+        self._send_items_of_tuples(container, keys, _SCALARS)
+        self._note_columns(container, keys, values)
+        self._pending.extend((item, depth) for item in (*values[:_PAGE], *keys[:_PAGE]))
+        for item in *values[_PAGE:], *keys[_PAGE:]:
+            self._later.add(id(container), item)
 
     def _note_columns(self, container: Any, keys: tuple[Any, ...], values: tuple[Any, ...]) -> None:
         is_large = len(values) > _PAGE
@@ -358,7 +341,9 @@ class Describer:
         elif metas.is_tensor(value):
             self._describe_tensor(value)
         elif (numpy := sys.modules.get("numpy")) and issubclass(kind, numpy.number | numpy.bool_):
-            self._edge(value, facts.READ_CALL, numpy.generic.item(value), numpy.generic.item)
+            self._handles.link(
+                value, facts.READ_CALL, numpy.generic.item(value), numpy.generic.item
+            )
 
         if kind is types.FunctionType:
             self._describe_function(value, depth)
@@ -369,22 +354,18 @@ class Describer:
             self._describe_slots(value, depth)
 
     def _describe_slots(self, owner: Any, depth: int) -> None:
-        names = _read(facts.READ_LOOKUP, type(owner), key="__slots__")
-        for name in names if type(names) is tuple else ():
-            slot = _read(facts.READ_LOOKUP, type(owner), key=name)
-            if type(slot) is types.MemberDescriptorType:
-                value = _read(facts.READ_FIELD, owner, slot)
-                self._edge(owner, facts.READ_FIELD, value, slot)
-                self._strings.note_attribute(name, value)
-                if name in self._mentioned:
-                    self._pending.append((value, depth))
+        for name, slot in self._slots[id(type(owner))]:
+            value = self._handles.follow(facts.READ_FIELD, owner, slot)
+            self._strings.note_attribute(name, value)
+            if name in self._mentioned:
+                self._pending.append((value, depth))
 
     def _describe_tensor(self, tensor: Any) -> None:
         meta = self._meta(tensor)
-        self._edges += self._handle(tensor), facts.READ_META, 0, meta
-        rank = len(self._objects[meta - 1][1]) if meta else 0
+        self._handles.link(tensor, facts.READ_META, meta)
+        rank = 0 if meta is _MISSING else len(meta[1])
         if axes := [*self._varying.get(id(tensor), ()), *_marked_axes(tensor, rank)]:
-            self._answers.varying.add(handle=self._handle(tensor), axes=axes)
+            self._answers.varying.add(handle=self._handles.of(tensor), axes=axes)
         if _is_parameter(tensor):
             self._parameters.append(tensor)
             for getter in self._asked_of_parameters:
@@ -403,17 +384,17 @@ class Describer:
     def _send_part(self, parameter: Any, getter: Any) -> None:
         if callable(getter):
             part = _read(facts.READ_CALL, getter, parameter)
-            self._edge(parameter, facts.READ_CALL, part, getter)
+            self._handles.link(parameter, facts.READ_CALL, part, getter)
             self._pending.append((part, 0))
         else:
-            part = _read(facts.READ_FIELD, parameter, getter)
-            self._edge(parameter, facts.READ_FIELD, part, getter)
+            part = self._handles.follow(facts.READ_FIELD, parameter, getter)
             self._strings.note_attribute(getter.__name__, part)
 
     def _describe_class(self, kind: type, depth: int) -> None:
         if id(kind) in self._described:
             return
         self._described.add(id(kind))
+        self._slots[id(kind)] = _slots_of(kind)
         bases = self._field(kind, type, "__mro__")
         self._list(bases, _LARGEST_LISTING, 1)
         self._field(kind, type, "__flags__")
@@ -422,8 +403,7 @@ class Describer:
             self._describe_class(other, depth)
 
     def _describe_attributes(self, owner: Any, depth: int) -> None:
-        members = _read(facts.READ_DICT, owner)
-        self._edge(owner, facts.READ_DICT, members)
+        members = self._handles.follow(facts.READ_DICT, owner)
         if members is not _MISSING:
             self._describe_namespace(members, depth, is_class=issubclass(type(owner), type))
 
@@ -436,7 +416,7 @@ class Describer:
         if set(map(type, names)) - {str}:
             return
         joined = "\n".join(["", *names, ""]).encode("utf-8", "surrogatepass")
-        self._answers.names.add(handle=self._handle(members), names=joined)
+        self._answers.names.add(handle=self._handles.of(members), names=joined)
         for name in filter(self._mentioned.__contains__, names):
             self._pending.append((self._send_item(members, name), depth))
         unmentioned = list(itertools.filterfalse(self._mentioned.__contains__, names))
@@ -450,9 +430,7 @@ class Describer:
 
     def _send_item(self, namespace: dict[str, Any], name: str) -> Any:
         item = dict.get(namespace, name, _MISSING)
-        known = self._handles.get  # Most have a handle by now, and this is the hottest path.
-        key, value = known(id(name)) or self._handle(name), known(id(item)) or self._handle(item)
-        self._edges += self._handles[id(namespace)], facts.READ_ITEM, key, value
+        self._handles.link(namespace, facts.READ_ITEM, item, name)
         if type(item) is str:
             self._strings.note_attribute(name, item)
         return item
@@ -466,8 +444,7 @@ class Describer:
                 self._pending.append((self._send_item(namespace, name), depth))
 
     def _describe_code(self, code: types.CodeType) -> None:
-        digest = _read(facts.READ_DIGEST, code)
-        self._edge(code, facts.READ_DIGEST, digest)
+        digest = self._handles.follow(facts.READ_DIGEST, code)
         self._strings.disclose(digest)
         if digest is _MISSING or digest in self._code:
             return
@@ -485,6 +462,14 @@ class Describer:
 
 def _is_exactly(value: Any, kinds: tuple[type, ...]) -> bool:
     return type(type(value)) is type and type(value) in kinds  # A metaclass may define `==`.
+
+
+def _slots_of(kind: type) -> list[tuple[str, Any]]:
+    names = _read(facts.READ_LOOKUP, kind, key="__slots__")
+    if type(names) is not tuple:
+        return []
+    members = ((name, _read(facts.READ_LOOKUP, kind, key=name)) for name in names)
+    return [(name, slot) for name, slot in members if type(slot) is types.MemberDescriptorType]
 
 
 def _has_collision(table: Any, keys: tuple[Any, ...]) -> bool:

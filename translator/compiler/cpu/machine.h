@@ -10,11 +10,29 @@
 
 namespace sotd::compiler {
 
-// The flags that Clang lacks. Those passes take a fifth of GCC's time, and find nothing in such
+// The flags that Clang lacks. Those passes take a third of GCC's time, and find nothing in such
 // regular loops.
 inline constexpr auto kFlagsForGcc =
-    std::to_array<std::string_view>({"-fno-schedule-insns2", "-fno-gcse", "-fno-tree-pre",
-                                     "-fno-code-hoisting", "-fno-tree-vrp", "-fno-thread-jumps"});
+    std::to_array<std::string_view>({"-fno-schedule-insns2",
+                                     "-fno-gcse",
+                                     "-fno-tree-pre",
+                                     "-fno-code-hoisting",
+                                     "-fno-tree-vrp",
+                                     "-fno-thread-jumps",
+                                     "-fno-tree-bit-ccp",
+                                     "-fno-ipa-bit-cp",
+                                     "-fno-ipa-vrp",
+                                     "-fno-ipa-icf",
+                                     "-fno-store-merging",
+                                     "-fno-optimize-strlen",
+                                     "-fno-tree-tail-merge",
+                                     "-fno-crossjumping",
+                                     "-fno-tree-slsr",
+                                     "-fno-ree",
+                                     "-fno-lra-remat",
+                                     "-fno-shrink-wrap",
+                                     "-fno-rerun-cse-after-loop",
+                                     "--param=max-cselib-memory-locations=0"});
 
 Target TargetOf(const v1::Target& worker);
 

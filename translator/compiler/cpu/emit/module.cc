@@ -133,14 +133,14 @@ void Module::Add(const KernelText& text, v1::Kernel* call, sir::DType precision)
 }
 
 KernelSource Module::Define(const Body& body) {
-  std::vector<std::string> parameters = {"char* __restrict workspace", "Chunk chunk"};
-  std::vector<std::string> arguments = {"workspace", "{chunk, chunks}"};
-  const auto take = [&](const std::string& type, const std::string& name) {
-    arguments.push_back(absl::StrCat("(", type, ")p[", parameters.size() - 2, "]"));
-    parameters.push_back(absl::StrCat(type, " ", name));
+  std::string members;
+  std::vector<std::string> names;
+  const auto take = [&](std::string_view type, const std::string& name) {
+    absl::StrAppend(&members, std::string(type), " ", name, "; ");
+    names.push_back(name);
   };
   for (size_t i = 0; i < body.element_types.size(); ++i)
-    take(body.element_types[i] + "*", absl::StrCat("__restrict p", i));
+    take(body.element_types[i] + "* __restrict", absl::StrCat("p", i));
   for (size_t i = 0; i < body.numbers.size(); ++i) {
     if (!body.numbers[i]) take("long", absl::StrCat("n", i));
   }
@@ -152,17 +152,18 @@ KernelSource Module::Define(const Body& body) {
       constants.push_back(absl::StrCat("n", i, " = ", *literal));
     }
   }
-  std::string function = absl::StrCat("(", absl::StrJoin(parameters, ", "), ") {\n");
+  std::string text = "  Chunk chunk = {chunk_index, chunk_count};\n";
+  for (const std::string& name : names)
+    absl::SubstituteAndAppend(&text, "  const auto $0 = operands->$0;\n", name);
   if (!constants.empty())
-    absl::StrAppend(&function, "  constexpr long ", absl::StrJoin(constants, ", "), ";\n");
-  absl::StrAppend(&function, body.text, "  return true;\n}\n");
-  const std::string name = Hex(DigestOf(absl::StrCat(sir::ByteCount(body.precision), function)))
-                               .substr(0, kSymbolDigits);
-  // The compiler heeds `restrict` only on parameters.
+    absl::StrAppend(&text, "  constexpr long ", absl::StrJoin(constants, ", "), ";\n");
+  text += body.text;
+  const std::string name =
+      Hex(DigestOf(absl::StrCat(sir::ByteCount(body.precision), members, text)))
+          .substr(0, kSymbolDigits);
   return {"kernel_" + name, body.precision,
-          absl::Substitute("\n[[gnu::noipa]] static bool Body_$0$1"
-                           "ENTRY_POINT(kernel_$0) { return Body_$0($2); }\n",
-                           name, function, absl::StrJoin(arguments, ", "))};
+          absl::Substitute("\nstruct Operands_$0 { $1};\nKERNEL($0) {\n$2  return true;\n}\n", name,
+                           members, text)};
 }
 
 std::vector<KernelSource> Module::Finish(v1::Plan& plan) const {

@@ -2,9 +2,12 @@
 // capture a structured binding.
 
 #define INLINE [[gnu::always_inline]] inline
-#define ENTRY_POINT(name) \
-  extern "C" [[gnu::visibility("default")]] bool name(void* const* p, char* workspace, \
-                                                      long chunk, long chunks)
+// The worker passes an array of words, which a kernel sees as a struct. GCC heeds `restrict` on
+// members, but not on local variables.
+#define KERNEL(name)                                                                          \
+  extern "C" [[gnu::visibility("default")]] bool kernel_##name(                               \
+      const Operands_##name* __restrict operands, char* __restrict workspace, long chunk_index, \
+      long chunk_count)
 
 using Bool = unsigned char;
 
