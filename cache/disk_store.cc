@@ -93,28 +93,31 @@ absl::StatusOr<std::optional<Record>> DiskStore::Find(const Key& key) {
   return record;
 }
 
-absl::StatusOr<std::vector<std::string>> DiskStore::Put(const Key& key, std::string_view value) {
-  const std::string checksum = Checksum(key, value);
-  const int64_t size = std::ssize(value);
+absl::StatusOr<std::vector<std::string>> DiskStore::Put(std::span<const Entry> entries) {
   std::vector<std::string> evicted;
   RETURN_IF_ERROR(database_->Transact([&]() -> absl::Status {
-    ASSIGN_OR_RETURN(
-        const int64_t old,
-        database_->Int("SELECT row FROM entries WHERE shelf = ? AND id = ?", {key.shelf, key.id}));
-    if (old != 0) RETURN_IF_ERROR(Erase(old));
-    if (value.size() > capacity_) return absl::OkStatus();  // It would only push out all others.
-    RETURN_IF_ERROR(database_->Run("INSERT INTO entries VALUES (NULL, ?, ?, ?, ?, ?)",
-                                   {key.shelf, key.id, size, Tick(), checksum}));
-    RETURN_IF_ERROR(
-        database_->Run("INSERT INTO contents VALUES (last_insert_rowid(), ?)", {value}));
-    RETURN_IF_ERROR(
-        database_->Run("INSERT INTO totals VALUES (?1, 1, ?2) ON CONFLICT (shelf)"
-                       " DO UPDATE SET entries = entries + 1, bytes = bytes + ?2",
-                       {key.shelf, size}));
+    for (const auto& [key, value] : entries) RETURN_IF_ERROR(Insert(key, *value));
     ASSIGN_OR_RETURN(evicted, Evict());
     return absl::OkStatus();
   }));
   return evicted;
+}
+
+absl::Status DiskStore::Insert(const Key& key, std::string_view value) {
+  ASSIGN_OR_RETURN(
+      const int64_t old,
+      database_->Int("SELECT row FROM entries WHERE shelf = ? AND id = ?", {key.shelf, key.id}));
+  if (old != 0) RETURN_IF_ERROR(Erase(old));
+  if (value.size() > capacity_) return absl::OkStatus();  // It would only push out all others.
+  const int64_t size = std::ssize(value);
+  const std::string checksum = Checksum(key, value);
+  RETURN_IF_ERROR(database_->Run("INSERT INTO entries VALUES (NULL, ?, ?, ?, ?, ?)",
+                                 {key.shelf, key.id, size, Tick(), checksum}));
+  RETURN_IF_ERROR(database_->Run("INSERT INTO contents VALUES (last_insert_rowid(), ?)", {value}));
+  return database_->Run(
+      "INSERT INTO totals VALUES (?1, 1, ?2) ON CONFLICT (shelf)"
+      " DO UPDATE SET entries = entries + 1, bytes = bytes + ?2",
+      {key.shelf, size});
 }
 
 absl::Status DiskStore::Touch(const std::vector<Key>& keys) {

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -21,6 +22,11 @@ class DiskStore {
   static constexpr int64_t kFormatVersion = 1;
   static constexpr const char* kInMemory = ":memory:";
 
+  struct Entry {
+    Key key;
+    Bytes value;
+  };
+
   // Fails with kFailedPrecondition, and writes nothing, if the file has a newer format.
   static absl::StatusOr<std::unique_ptr<DiskStore>> Open(const std::string& path, uint64_t capacity,
                                                          bool was_locked = false);
@@ -28,7 +34,7 @@ class DiskStore {
   // The value is not checked against its checksum.
   absl::StatusOr<std::optional<Record>> Find(const Key& key);
   // Evicts the least recently used entries until the file fits its capacity. Returns their shelves.
-  absl::StatusOr<std::vector<std::string>> Put(const Key& key, std::string_view value);
+  absl::StatusOr<std::vector<std::string>> Put(std::span<const Entry> entries);
   // Marks entries as used, in this order.
   absl::Status Touch(const std::vector<Key>& keys);
   absl::Status Remove(int64_t row);
@@ -45,6 +51,7 @@ class DiskStore {
       : database_(std::move(database)), capacity_(capacity) {}
 
   absl::Status Prepare();
+  absl::Status Insert(const Key& key, std::string_view value);
   absl::Status Erase(int64_t row);
   absl::Status EraseShelvesOf(const std::string& owner);
   absl::StatusOr<std::vector<std::string>> Evict();

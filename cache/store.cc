@@ -2,6 +2,7 @@
 
 #include <spdlog/spdlog.h>
 
+#include <algorithm>
 #include <system_error>
 #include <utility>
 #include <vector>
@@ -11,6 +12,11 @@
 #include "base/status_macros.h"
 
 namespace sotd::cache {
+namespace {
+
+constexpr size_t kMostUnwrittenBytes = 256 << 10;
+
+}  // namespace
 
 // A quarter of the memory is left for a database that has to stand in for the file.
 Store::Store(Options options)
@@ -23,6 +29,10 @@ Bytes Store::Find(const Key& key) {
   if (Bytes value = memory_.Find(key)) return value;
   const std::lock_guard lock(disk_mutex_);
   if (Bytes value = memory_.Find(key)) return value;
+  const auto waiting =
+      std::find_if(unwritten_.rbegin(), unwritten_.rend(),
+                   [&](const DiskStore::Entry& entry) { return entry.key == key; });
+  if (waiting != unwritten_.rend()) return waiting->value;
   absl::StatusOr<std::optional<Record>> found = disk_->Find(key);
   if (!Recover(found.status()).ok()) return nullptr;
   std::optional<Record>& record = *found;
@@ -33,17 +43,38 @@ Bytes Store::Find(const Key& key) {
   return value;
 }
 
-Bytes Store::Put(const Key& key, std::string value) {
+Bytes Store::Put(const Key& key, std::string value, Write when) {
   value.shrink_to_fit();
   auto bytes = std::make_shared<const std::string>(std::move(value));
-  Flush();
   const std::lock_guard lock(disk_mutex_);
   memory_.Put(key, bytes);
-  absl::StatusOr<std::vector<std::string>> evicted = disk_->Put(key, *bytes);
+  unwritten_.push_back({key, bytes});
+  unwritten_bytes_ += key.id.size() + bytes->size();
+  if (when == Write::kNow || unwritten_bytes_ > kMostUnwrittenBytes) UpdateFile();
+  return bytes;
+}
+
+void Store::Flush() {
+  const std::lock_guard lock(disk_mutex_);
+  UpdateFile();
+}
+
+void Store::UpdateFile() {
+  RetryFile();
+  const absl::Status status = disk_->Touch(memory_.TakeFound());
+  if (absl::IsDataLoss(status)) Recover(status).IgnoreError();
+  WriteEntries();
+}
+
+void Store::WriteEntries() {
+  if (unwritten_.empty()) return;
+  const std::vector<DiskStore::Entry> entries = std::exchange(unwritten_, {});
+  unwritten_bytes_ = 0;
+  absl::StatusOr<std::vector<std::string>> evicted = disk_->Put(entries);
   // A full disk is logged once, as the store's problem.
   if (absl::IsDataLoss(evicted.status())) {
     Recover(evicted.status()).IgnoreError();
-    evicted = disk_->Put(key, *bytes);
+    evicted = disk_->Put(entries);
   }
   if (has_file_) {
     SetProblem(evicted.ok() ? ""
@@ -53,19 +84,12 @@ Bytes Store::Put(const Key& key, std::string value) {
   if (evicted.ok()) {
     for (const std::string& shelf : *evicted) ++evictions_[shelf];
   }
-  return bytes;
-}
-
-void Store::Flush() {
-  const std::lock_guard lock(disk_mutex_);
-  RetryFile();
-  const absl::Status status = disk_->Touch(memory_.TakeFound());
-  if (absl::IsDataLoss(status)) Recover(status).IgnoreError();
 }
 
 absl::Status Store::Scan(bool with_values, const std::function<absl::Status(Record&)>& visit) {
   for (int64_t row = 0;;) {
     std::unique_lock lock(disk_mutex_);
+    WriteEntries();
     absl::StatusOr<std::vector<Record>> records = disk_->After(row, with_values);
     RETURN_IF_ERROR(Recover(records.status()));
     lock.unlock();
@@ -100,6 +124,7 @@ absl::StatusOr<Store::Verdict> Store::Verify() {
 
 absl::Status Store::Clear(const std::optional<std::string>& owner) {
   const std::lock_guard lock(disk_mutex_);
+  WriteEntries();
   memory_.Clear(owner);
   const absl::Status status = Recover(disk_->Clear(owner));
   return absl::IsDataLoss(status) ? absl::OkStatus() : status;  // The new file is empty.
@@ -107,6 +132,7 @@ absl::Status Store::Clear(const std::optional<std::string>& owner) {
 
 UsageByShelf Store::Measure() {
   const std::lock_guard lock(disk_mutex_);
+  WriteEntries();
   absl::StatusOr<UsageByShelf> measured = disk_->Measure();
   UsageByShelf usage = Recover(measured.status()).ok() ? *std::move(measured) : UsageByShelf();
   for (const auto& [shelf, count] : evictions_) usage[shelf].evictions = count;

@@ -9,6 +9,7 @@
 #include <mutex>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
@@ -17,6 +18,10 @@
 #include "cache/lru.h"
 
 namespace sotd::cache {
+
+// When an entry reaches the file. A transaction costs far more than a small entry, so those that
+// come by the hundred wait for the next one.
+enum class Write : uint8_t { kNow, kLater };
 
 // Bytes by key: a memory LRU in front of a file. It may forget any entry, but never alters one.
 //
@@ -47,9 +52,9 @@ class Store {
 
   Bytes Find(const Key& key);
   // Returns the value, as Find would.
-  Bytes Put(const Key& key, std::string value);
-  // Tells the file which entries were found in memory, so that it evicts others first. Tries
-  // again a file that could not be opened.
+  Bytes Put(const Key& key, std::string value, Write when = Write::kNow);
+  // Writes what is waiting, and tells the file which entries were found in memory, so that it
+  // evicts others first. Tries again a file that could not be opened.
   void Flush();
 
   // Visits the entries of the file, oldest first, until `visit` fails. It may use the store.
@@ -67,6 +72,8 @@ class Store {
 
  private:
   // All of these need `disk_mutex_`.
+  void UpdateFile();
+  void WriteEntries();
   void OpenDisk();
   void RetryFile();
   void SetAside(const absl::Status& damage);
@@ -79,6 +86,8 @@ class Store {
 
   std::mutex disk_mutex_;  // Also held to put into `memory_`, so that the two agree.
   std::unique_ptr<DiskStore> disk_;
+  std::vector<DiskStore::Entry> unwritten_;
+  size_t unwritten_bytes_ = 0;
   bool has_file_ = false;
   std::chrono::steady_clock::time_point next_retry_;
   uint64_t damaged_at_open_ = 0;

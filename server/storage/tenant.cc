@@ -17,6 +17,12 @@ bool IsPartOfBundle(const std::string& shelf) {
          shelf == shelves::kCompileTimes;
 }
 
+cache::Write WhenToWrite(const std::string& shelf) {
+  const bool are_many =
+      shelf == shelves::kCode || shelf == shelves::kInferences || shelf == shelves::kKernels;
+  return are_many ? cache::Write::kLater : cache::Write::kNow;
+}
+
 v1::VariantList ParseList(const std::string& bytes) {
   v1::VariantList list;
   if (!list.ParseFromString(bytes)) list.Clear();
@@ -44,7 +50,7 @@ cache::Bytes Tenant::Find(const cache::Key& key) {
 }
 
 cache::Bytes Tenant::Put(const cache::Key& key, std::string value) {
-  cache::Bytes bytes = store_.Put(Owned(key), std::move(value));
+  cache::Bytes bytes = store_.Put(Owned(key), std::move(value), WhenToWrite(key.shelf));
   if (IsPartOfBundle(key.shelf)) Share(key, *bytes);
   return bytes;
 }

@@ -5,6 +5,7 @@
 #include <spdlog/spdlog.h>
 #include <sys/resource.h>
 
+#include <array>
 #include <csignal>
 #include <random>
 #include <thread>
@@ -43,9 +44,12 @@ class StoreTest : public ::testing::Test {
 TEST_F(StoreTest, AnOwnerThatFloodsTheDiskPushesOutOnlyItsOwnEntries) {
   const std::unique_ptr<DiskStore> disk = DiskStore::Open(file_, 200'000).value();
   const Key quiet = {ShelfOf("blue", "code"), "key"};
-  ASSERT_TRUE(disk->Put(quiet, ValueNumber(0)).ok());
-  for (int i = 0; i < 100; ++i)
-    ASSERT_TRUE(disk->Put({ShelfOf("red", "code"), std::to_string(i)}, ValueNumber(i)).ok());
+  const Bytes value = std::make_shared<const std::string>(ValueNumber(0));
+  const auto put = [&](const Key& key) {
+    return disk->Put(std::array{DiskStore::Entry{key, value}}).ok();
+  };
+  ASSERT_TRUE(put(quiet));
+  for (int i = 0; i < 100; ++i) ASSERT_TRUE(put({ShelfOf("red", "code"), std::to_string(i)}));
   EXPECT_TRUE(disk->Find(quiet).value().has_value());
   EXPECT_FALSE(disk->Find({ShelfOf("red", "code"), "0"}).value().has_value());
 }
@@ -55,6 +59,22 @@ TEST_F(StoreTest, NoCheckpointBeginsWhileAnotherConnectionWrites) {
   const std::unique_ptr<Database> other = Database::Open(file_, /*was_locked=*/true).value();
   EXPECT_TRUE(absl::IsUnavailable(writer->Transact([&] { return other->EmptyLog(); })));
   EXPECT_TRUE(other->EmptyLog().ok());
+}
+
+TEST_F(StoreTest, EntriesForLaterAreFoundAtOnceAndWrittenWithTheNext) {
+  options_.memory_bytes = 1000;  // Too little to hold one.
+  Store store(options_);
+  const std::unique_ptr<DiskStore> disk = DiskStore::Open(file_, options_.disk_bytes).value();
+  store.Put(KeyNumber(0), ValueNumber(0), Write::kLater);
+  EXPECT_THAT(store.Find(KeyNumber(0)), Pointee(ValueNumber(0)));
+  EXPECT_FALSE(disk->Find(KeyNumber(0)).value().has_value());
+  store.Put(KeyNumber(1), ValueNumber(1));
+  EXPECT_TRUE(disk->Find(KeyNumber(0)).value().has_value());
+
+  for (int i = 2; i < 100; ++i) store.Put(KeyNumber(i), ValueNumber(i), Write::kLater);
+  EXPECT_TRUE(disk->Find(KeyNumber(2)).value().has_value());
+  ASSERT_TRUE(store.Clear().ok());
+  EXPECT_THAT(store.Find(KeyNumber(99)), IsNull());
 }
 
 TEST_F(StoreTest, EntriesOutliveTheStore) {

@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/substitute.h"
 #include "translator/compiler/cpu/emit/routines.h"
+#include "translator/compiler/cpu/emit/sections.h"
 #include "translator/compiler/cpu/machine.h"
 #include "translator/compiler/cpu/microkernels.h"
 #include "translator/compiler/cpu/tuning.h"
@@ -61,22 +62,29 @@ std::string RecurrenceInstances() {
   return text;
 }
 
+std::string Joined(const LibraryText::Files& files) {
+  std::string text;
+  for (const std::string_view file : files) text += file;
+  return text;
+}
+
 std::string SharedPart() {
   std::string text;
 #define SOTD_STATE(name, value) absl::StrAppend(&text, "constexpr long " #name " = ", name, ";\n");
   SOTD_LIBRARY_CONSTANTS(SOTD_STATE)
 #undef SOTD_STATE
-  return text.append(kLibraryText.shared);
+  return text + Joined(TextOfLibrary().shared);
 }
 
 // Empty if the `code` is.
 std::string PartOf(DType precision, const std::string& code, const Target& target) {
   if (code.empty()) return "";
   const bool is_double = precision == DType::kFloat64;
+  const LibraryText::Part& part = is_double ? TextOfLibrary().doubles : TextOfLibrary().floats;
   return absl::Substitute(
-      "namespace $0s {\nusing Real = $0;\n#define LANES $1\n$2$3#undef LANES\n}\n",
-      is_double ? "double" : "float", LanesOf(target, precision),
-      std::string(is_double ? kLibraryText.doubles : kLibraryText.floats), code);
+      "namespace $0s {\nusing Real = $0;\n#define LANES $1\n$2$3$4#undef LANES\n}\n",
+      is_double ? "double" : "float", LanesOf(target, precision), Joined(part.core),
+      Joined(SectionsFor(code, part.sections)), code);
 }
 
 }  // namespace
@@ -94,8 +102,8 @@ std::string SourceOfKernels(std::span<const KernelSource> kernels, const Target&
 
 std::string SourceOfRoutines(const Target& target) {
   const std::string doubles =
-      std::string(kLibraryText.routines) + MicrokernelInstances("PlainArithmetic", target);
-  std::string floats = doubles + std::string(kLibraryText.float_routines) + RecurrenceInstances() +
+      Joined(TextOfLibrary().routines) + MicrokernelInstances("PlainArithmetic", target);
+  std::string floats = doubles + Joined(TextOfLibrary().float_routines) + RecurrenceInstances() +
                        UsualDepthwiseInstances("");
   if (target.rounds_products) floats += MicrokernelInstances("Bfloat16Arithmetic", target);
   return SharedPart() + PartOf(DType::kFloat32, floats, target) +

@@ -6,6 +6,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "translator/compiler/target.h"
 #include "translator/sir/meta.h"
@@ -24,9 +25,16 @@ std::string SourceOfKernels(std::span<const KernelSource> kernels, const Target&
 std::string SourceOfRoutines(const Target& target);
 
 struct LibraryText {
-  std::string_view shared, floats, doubles;   // What kernels see, by their precision.
-  std::string_view routines, float_routines;  // Of both precisions, and of floats alone.
+  using Files = std::vector<std::string_view>;
+  // What the kernels of one precision see. A source has only the sections that it needs.
+  struct Part {
+    Files core, sections;
+  };
+
+  Files shared;
+  Part floats, doubles;
+  Files routines, float_routines;  // Of both precisions, and of floats alone.
 };
-extern const LibraryText kLibraryText;
+const LibraryText& TextOfLibrary();
 
 }  // namespace sotd::compiler
