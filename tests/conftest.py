@@ -1,5 +1,6 @@
 """Every test runs strictly, against a daemon with a home of its own."""
 
+import faulthandler
 import json
 import os
 import signal
@@ -34,6 +35,12 @@ def pytest_collection_modifyitems(config, items):
 def pytest_configure():
     # A shell makes its background jobs ignore Ctrl-C, and some tests send it.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_collection_finish():
+    # Paddle has replaced pytest's handler by now, with one whose trace is captured and so lost.
+    faulthandler.disable()
+    faulthandler.enable(os.dup(sys.__stderr__.fileno()))
 
 
 class Home:

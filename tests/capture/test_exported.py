@@ -164,6 +164,12 @@ def test_no_other_binding_lacks_a_parameter():
     assert lacking == dict.fromkeys(program_text.IMPLIED, 1)
 
 
+def test_its_method_is_named_as_it_is_called(tmp_path):
+    _, captured = loaded_twice(Function(lambda y, x: y * 3), ROWS, tmp_path)
+    report = sotd.explain(captured)(paddle.randn([3, 4]))
+    assert [each.name for each in report.functions] == ["PirTranslatedLayer.forward"]
+
+
 def test_the_break_of_one_model_is_not_that_of_another(tmp_path):
     x = paddle.randn([3, 4])
     for function, graphs in (lambda y, x: (y, x), 0), (lambda y, x: y * 3, 1):

@@ -173,6 +173,23 @@ def test_a_browser_shows_the_verdict_and_the_timeline_first(tmp_path):
     assert "<title>[true,true,true,true]</title>" in dom
 
 
+def test_no_advice_is_given_on_the_calls_before_capture_began(fresh_home):
+    script = """
+        import time
+        import paddle
+        time.sleep(1)
+        model = paddle.nn.Sequential(*(paddle.nn.Linear(768, 768) for _ in range(4)))
+        x = paddle.ones([1024, 768])
+        for _ in range(6):
+            y = model(x)
+            y.backward()
+    """
+    fresh_home.variables = {"SOTD_WAIT": 1, "SOTD_BACKEND": "native"}
+    ran = fresh_home.sotd("explain", "--json", fresh_home.script(script))
+    advice = json.loads(ran.stdout)["advice"]
+    assert [each["source"] for each in advice if "to_static" in each["change"]] == ["time.sleep(1)"]
+
+
 def test_advice_tells_functions_of_one_name_apart():
     x = paddle.randn([256, 256])
     slow = sotd.to_static(lambda x: paddle.tanh(x @ x))

@@ -158,8 +158,17 @@ def capture(
         from sotd._capture import jit
 
         kind, function = _class_under_paddle(), jit.plain_function(function)
+    return kind(
+        function, table or new_table(_name_of(function), digests.code_of(function), options)
+    )
+
+
+def _name_of(function: Any) -> str:
     name = str(getattr(function, "__qualname__", type(function).__qualname__))
-    return kind(function, table or new_table(name, digests.code_of(function), options))
+    # A factory of methods, as for exported models, tends to rename only `__name__`.
+    if type(function) is MethodType and not name.endswith(own := getattr(function, "__name__", "")):
+        return f"{type(function.__self__).__qualname__}.{own}"
+    return name
 
 
 @functools.cache

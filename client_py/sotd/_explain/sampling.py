@@ -14,6 +14,7 @@ from sotd._backends import graphs
 from sotd._capture.records import places
 
 Place = tuple[str, int]  # A file and a line.
+_Stack = tuple[Place, ...]  # The user's part of it, from the innermost line on.
 
 _INTERVAL = 0.005
 
@@ -31,7 +32,10 @@ class Sampler:
     """Looks at the stack of the thread that has made it, now and then."""
 
     def __init__(self) -> None:
-        self._samples = Samples()
+        self._while_compiling: list[tuple[float, float]] = []
+        # By the stack, and by whether it ended in Paddle's backward.
+        self._seconds: defaultdict[tuple[_Stack, bool], float] = defaultdict(float)
+        self._callers: set[Place] = set()  # Of captured calls and compiled backwards.
         self._may_go_on, self._is_running = _thread.allocate_lock(), _thread.allocate_lock()
         self._may_go_on.acquire()
         self._is_running.acquire()
@@ -41,28 +45,38 @@ class Sampler:
     def finish(self) -> Samples:
         self._may_go_on.release()
         self._is_running.acquire()
-        return self._samples
+        samples = Samples(while_compiling=self._while_compiling)
+        for (stack, is_backward), seconds in self._seconds.items():
+            (samples.backwards if is_backward else samples.lines)[stack[0]] += seconds
+        return samples
 
     def _run(self, thread: int) -> None:
         looked_at = time.monotonic()
         try:
             while not self._may_go_on.acquire(timeout=_INTERVAL):
                 before, looked_at = looked_at, time.monotonic()
-                if not _native.is_booking():
-                    self._add(sys._current_frames().get(thread), looked_at, looked_at - before)
+                self._add(sys._current_frames().get(thread), looked_at, looked_at - before)
         finally:
             self._is_running.release()
 
     def _add(self, frame: FrameType | None, moment: float, seconds: float) -> None:
-        place = places.innermost_of_user(frame)
-        if frame is None or not place[0]:
+        is_captured = _native.is_booking()
+        if frame is None or not (stack := tuple(places.of_user(frame))):
             return
-        if not _is_paddles_backward(frame):
-            self._samples.lines[place] += seconds
-        elif graphs.is_any_compiling():
-            self._samples.while_compiling.append((moment, seconds))
+        is_backward = _is_paddles_backward(frame)
+        if is_captured:
+            self._note_caller(stack[0])
+        elif is_backward and graphs.is_any_compiling():
+            self._while_compiling.append((moment, seconds))
         else:
-            self._samples.backwards[place] += seconds
+            self._seconds[stack, is_backward] += seconds
+
+    def _note_caller(self, place: Place) -> None:
+        """Its earlier calls were plain only because capture had not begun, which needs no advice."""
+        if place not in self._callers:
+            self._callers.add(place)
+            for key in [key for key in self._seconds if place in key[0]]:
+                del self._seconds[key]
 
 
 def _is_paddles_backward(frame: FrameType) -> bool:

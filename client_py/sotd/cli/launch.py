@@ -10,7 +10,7 @@ _STARTUP = os.path.join(os.path.dirname(os.path.dirname(__file__)), "_dropin", "
 
 def check(words: list[str]) -> None:
     """Raises ValueError unless these arguments of `python` name a program, and let sotd in."""
-    rest = iter(words)
+    rest, needs_program = iter(words), True
     for word in rest:
         if word == "--":
             word = next(rest, "--")
@@ -21,11 +21,13 @@ def check(words: list[str]) -> None:
         for index, letter in enumerate("" if word.startswith("--") else word[1:], 2):
             if letter in "EIS":
                 raise ValueError(f"Python's option -{letter} would keep sotd out of the program")
+            needs_program &= letter not in "iV"
             if letter in "cmWX":
                 if (word[index:] or next(rest, None)) is not None and letter in "cm":
                     return
                 break
-    raise ValueError("name a script, -m and a module, or -c and a command")
+    if needs_program:
+        raise ValueError("name a script, -m and a module, or -c and a command")
 
 
 def is_program(words: list[str]) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from types import CodeType, FrameType
 
 from sotd._runtime import queries
@@ -14,8 +15,13 @@ def is_users(code: CodeType) -> bool:
     return not (file.startswith(_GENERATED) or "-packages" in file or queries.library_file(code))
 
 
-def innermost_of_user(frame: FrameType | None) -> tuple[str, int]:
-    """A file and a line, or ("", 0)."""
-    while frame is not None and not is_users(frame.f_code):
+def of_user(frame: FrameType | None) -> Iterator[tuple[str, int]]:
+    """The files and lines of the stack, from the innermost on."""
+    while frame is not None:
+        if is_users(frame.f_code):
+            yield frame.f_code.co_filename, frame.f_lineno or 0
         frame = frame.f_back
-    return (frame.f_code.co_filename, frame.f_lineno or 0) if frame else ("", 0)
+
+
+def innermost_of_user(frame: FrameType | None) -> tuple[str, int]:
+    return next(of_user(frame), ("", 0))
