@@ -48,6 +48,11 @@ struct Triangle {
   SOTD_FIELDS(diagonal)
 };
 
+struct Shift {
+  bool keeps_sign;
+  SOTD_FIELDS(keeps_sign)
+};
+
 struct Round {
   int64_t decimals;
   SOTD_FIELDS(decimals)

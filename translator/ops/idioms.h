@@ -4,6 +4,8 @@
 
 #include <cfloat>
 #include <cmath>
+#include <initializer_list>
+#include <span>
 
 #include "translator/ops/site.h"
 
@@ -28,6 +30,13 @@ inline Term Clamp(Term x, double low, double high) {
 inline Term Log1p(Term x) {
   const Term sum = x + 1.0;
   return IfEqual(sum, 1.0, x, IfEqual(x, HUGE_VAL, x, Log(sum) * (x / (sum - 1.0))));
+}
+
+// Its coefficients come from the highest power down.
+inline Term Polynomial(Term x, std::initializer_list<double> coefficients) {
+  Term sum = x.builder->Constant(*coefficients.begin());
+  for (const double coefficient : std::span(coefficients).subspan(1)) sum = sum * x + coefficient;
+  return sum;
 }
 
 // `y`, whose derivative by `x` is `slope`. The slope is dead code unless a gradient needs it.

@@ -99,6 +99,10 @@ OP(kBitwiseXor, "bitwise_xor", None, LowerXor, KeepsNothing, 0, nullptr,
    LEAF("bitwise_xor", kTwoData, UnpromotedRule, kBits, 0))
 OP(kBitwiseNot, "bitwise_not", None, LowerNot, KeepsNothing, 0, nullptr,
    LEAF("bitwise_not", kOneData, MapRule, kBools | kIndices, 0))
+OP(kShiftLeft, "shift_left", Shift, LowerShiftLeft, KeepsNothing, 0, nullptr,
+   LEAF("bitwise_left_shift", "Data x, Data y, bool is_arithmetic", ShiftRule, kIndices, 0))
+OP(kShiftRight, "shift_right", Shift, LowerShiftRight, KeepsNothing, 0, nullptr,
+   LEAF("bitwise_right_shift", "Data x, Data y, bool is_arithmetic", ShiftRule, kIndices, 0))
 
 // ---- elementwise/selection.cc
 
@@ -176,9 +180,23 @@ OP(kLogit, "logit", Logit, LowerLogit, KeepsFirst, kApproximate, nullptr,
 // ---- elementwise/gamma.cc
 
 OP(kLogGamma, "lgamma", None, LowerLogGamma, KeepsFirst, kApproximate, nullptr,
-   LEAF("lgamma", kOneTensor, MapRule, kFloats, 0))
+   LEAF("lgamma", kOneTensor, MapRule, kFloats, 0)
+   LEAF("gammaln", "Tensor x", MapRule, kFloats, 0))
 OP(kDigamma, "digamma", None, LowerDigamma, KeepsFirst, kApproximate, nullptr,
    LEAF("digamma", kOneTensor, MapRule, kFloats, 0))
+
+// ---- elementwise/special.cc
+
+OP(kBessel0, "i0", None, LowerBessel0, KeepsFirst, kApproximate, nullptr,
+   LEAF("i0", "Tensor x", MapRule, kFloats, 0))
+OP(kScaledBessel0, "i0e", None, LowerScaledBessel0, KeepsResultAndFirst, kApproximate, nullptr,
+   LEAF("i0e", "Tensor x", MapRule, kFloats, 0))
+OP(kBessel1, "i1", None, LowerBessel1, KeepsResultAndFirst, kApproximate, nullptr,
+   LEAF("i1", "Tensor x", MapRule, kFloats, 0))
+OP(kScaledBessel1, "i1e", None, LowerScaledBessel1, KeepsResultAndFirst, kApproximate, nullptr,
+   LEAF("i1e", "Tensor x", MapRule, kFloats, 0))
+OP(kInverseErf, "erfinv", None, LowerInverseErf, KeepsResult, kApproximate, nullptr,
+   LEAF("erfinv", "Tensor x", MapRule, kFloats, 0))
 
 // ---- elementwise/trigonometry.cc
 

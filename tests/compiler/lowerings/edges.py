@@ -271,7 +271,28 @@ FAMILIES = {
         *spell("paddle.digamma({}.detach())", f"e(16);{KINKS};(t(40) * 9)"),
         *spell("paddle.stanh({}, 0.4, 3.)", "e(16);t(19)"),
         *spell("paddle.{}(v([1.4616, 1.9999, 1e30, -2.457, 6.99]))", "lgamma;digamma"),
+        *spell(
+            "paddle.{}({})",
+            "i0;i0e;i1;i1e;gammaln",
+            "e(16);t(40) * 9;t(3, 2).T;v([9.999, 10, -10.001, 88, -89, 1e-9, -0., float('inf')])",
+        ),
+        *spell("paddle.erfinv({})", f"e(16);{KINKS};t(40).sign() * p(40);t(3, 2).T"),
+        "paddle.erfinv(v([0.99, -0.9908, 0.9909, 0.9999, -0.999999, 0.9999999, 1e-30, 1e-4]))",
     ],
+    "shifts": spell(
+        "paddle.bitwise_{}_shift({}, {})",
+        "left;right",
+        ";".join(
+            f"v({values}).astype('{dtype}'), v({shifts}).astype('{dtype}')"
+            for dtype in ("int32", "int64")
+            for values, shifts in [
+                ([[-5], [5], [2**31 - 1], [-(2**31)]], [-1, 0, 1, 7, 31, 32, 33, 63, 64, 70]),
+                ([-3], [[1, 2], [30, 62]]),
+                ([7, -7, 0], 2),
+            ]
+        ),
+        "True;False",
+    ),
     "ctc": spell(
         "C.warpctc(t(6, 2, 4) * {}, v({}).astype('int32'), v({}), v({}), {})",
         "1;2",

@@ -34,6 +34,9 @@
   /* Of integers, by one that is not zero. */                                                      \
   X(FloorDivide, "floor_divide",  kPointwise, 2, kCostly, kAny,    NoAttribute, None)              \
   X(BitwiseAnd,  "bitwise_and",   kPointwise, 2, kCheap,  kAny,    NoAttribute, None)              \
+  /* By the low six bits of the second operand. A shift to the right keeps the sign. */            \
+  X(ShiftLeft,   "shift_left",    kPointwise, 2, kCheap,  kAny,    NoAttribute, None)              \
+  X(ShiftRight,  "shift_right",   kPointwise, 2, kCheap,  kAny,    NoAttribute, None)              \
   /* Ties go to the even number. */                                                                \
   X(Round,       "round",         kPointwise, 1, kCostly, kFloats, NoAttribute, OfStep)            \
   X(Power,       "power",         kPointwise, 2, kCostly, kFloats, NoAttribute, OfPower)           \

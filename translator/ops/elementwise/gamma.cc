@@ -36,11 +36,8 @@ struct Reduced {
     return {IfLess(start, kShift, product, 1.0), IfLess(start, kShift, slope, 0.0)};
   }
 
-  // A polynomial in 1 / z^2, from its last coefficient to its first.
   Term Series(std::initializer_list<double> coefficients) const {
-    Term sum = x.builder->Constant(0);
-    for (const double coefficient : coefficients) sum = sum * (inverse * inverse) + coefficient;
-    return sum;
+    return Polynomial(inverse * inverse, coefficients);
   }
 
   Term x, start, z, inverse, angle;
