@@ -80,7 +80,9 @@ PyObject* UpgradeGraph(PyObject* graph, PyObject* arguments) {
       Raise(PyExc_ValueError, "the plan is that of another graph");
     }
     if (plan->fixed_sizes().empty()) {
-      PlansOf(graph).race = must_win != 0 && plan->CanRace() ? std::optional(Race()) : std::nullopt;
+      PlansOf(graph).race = must_win != 0 && plan->CanRace()
+                                ? std::optional(Race(plan->has_backward()))
+                                : std::nullopt;
       PlansOf(graph).best.swap(plan);
       PlansOf(graph).recurring = {};
     } else {
@@ -200,10 +202,10 @@ std::shared_ptr<const Plan> BestPlanFor(PyObject* graph, std::span<PyObject* con
   return plan ? std::move(plan) : plans.best;
 }
 
-void RecordLap(GraphPlans& plans, const Plan& plan, Race::Clock::duration time) {
+void RecordLap(GraphPlans& plans, const Plan& plan, Race::Clock::time_point start) {
   if (!plans.race) return;  // Another thread has ended it.
   plans.race->Record(&plan == plans.first.get() ? Race::Runner::kReplay : Race::Runner::kCompiled,
-                     time);
+                     start, Race::Clock::now());
   if (!plans.race->is_over()) return;
   if (plans.race->is_lost()) plans.best = plans.first;
   plans.race.reset();
@@ -241,7 +243,7 @@ bool RunGraph(PyObject* graph, std::span<PyObject* const> inputs, std::vector<Re
     case Plan::Outcome::kDone:
       captured_op_count += plan->op_count();
       native_op_count += ran_natively;
-      if (is_racing) RecordLap(plans, *plan, Race::Clock::now() - start);
+      if (is_racing) RecordLap(plans, *plan, start);
       return true;
     case Plan::Outcome::kFaulty:
       plans.best = plans.first;

@@ -129,14 +129,18 @@ std::vector<int64_t> Plan::SizesOf(std::span<PyObject* const> inputs) const {
   return sizes;
 }
 
+template <typename Action>
+bool Plan::HasStep() const {
+  return std::ranges::any_of(
+      steps_, [](const Step& step) { return std::holds_alternative<Action>(step.action); });
+}
+
 bool Plan::CanRace() const {
   constexpr int64_t kMostOps = 32;  // With more, fusion outweighs any one kernel that is slow.
-  const auto is_out_of_sight = [](const Step& step) {
-    return std::holds_alternative<Backward>(step.action) ||
-           std::holds_alternative<Choice>(step.action);
-  };
-  return op_count_ <= kMostOps && symbols_.empty() && std::ranges::none_of(steps_, is_out_of_sight);
+  return op_count_ <= kMostOps && symbols_.empty() && !HasStep<Choice>();
 }
+
+bool Plan::has_backward() const { return HasStep<Backward>(); }
 
 Plan::Outcome Plan::Run(std::span<PyObject* const> inputs, const Numbers& numbers, bool leaves_room,
                         std::vector<Ref>& outputs, int64_t& native_op_count) const {

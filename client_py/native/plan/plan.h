@@ -54,6 +54,7 @@ class Plan {
   std::vector<int64_t> SizesOf(std::span<PyObject* const> inputs) const;
   // Whether it might lose to replay, and the time of a call would show that.
   bool CanRace() const;
+  bool has_backward() const;
   const std::vector<int64_t>& fixed_sizes() const { return fixed_sizes_; }
   int64_t op_count() const { return op_count_; }
   int64_t native_op_count() const { return native_op_count_; }
@@ -85,6 +86,8 @@ class Plan {
     std::vector<std::function<void()>> gradients;
   };
 
+  template <typename Action>
+  bool HasStep() const;
   Checkpoint TakeCheckpoint(std::span<PyObject* const> inputs) const;
 
   size_t slot_count_;

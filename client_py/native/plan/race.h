@@ -7,28 +7,44 @@
 namespace sotd::native {
 
 // Times a few calls of a compiled plan against as many of replay, once the graph is in steady use.
+//
+// Replay's backward is Paddle's, and cannot be timed. It lies in the *period* from one call to the
+// next, so a plan with a backward loses only if both its calls and their periods are slower.
 class Race {
  public:
   enum class Runner : uint8_t { kCompiled, kReplay };
   using Clock = std::chrono::steady_clock;
 
+  explicit Race(bool has_backward) : has_backward_(has_backward) {}
+
   // Counts a call. True if it is one of those to time.
   bool IsOn() { return ++calls_ > kCallsBefore; }
   Runner next() const { return laps_ % 2 == 0 ? Runner::kCompiled : Runner::kReplay; }
-  void Record(Runner runner, Clock::duration time);
+  void Record(Runner runner, Clock::time_point start, Clock::time_point end);
 
   bool is_over() const;
-  bool is_lost() const { return SpeedUp() < kLeastSpeedUp; }
+  bool is_lost() const;
 
  private:
-  static constexpr int kCallsBefore = 100;       // So that the calls of replay cost little in all.
-  static constexpr double kLeastSpeedUp = 0.95;  // Below 1, so that noise does not decide a tie.
+  static constexpr int kCallsBefore = 100;  // So that the calls of replay cost little in all.
 
-  double SpeedUp() const;
+  // The shortest time of each runner.
+  class Best {
+   public:
+    void Add(Runner runner, Clock::duration time);
+    double SpeedUp() const { return std::chrono::duration<double>(times_[1]) / times_[0]; }
 
+   private:
+    std::array<Clock::duration, 2> times_ = {Clock::duration::max(), Clock::duration::max()};
+  };
+
+  bool has_backward_;
   int64_t calls_ = 0;
   int laps_ = 0;
-  std::array<Clock::duration, 2> best_ = {Clock::duration::max(), Clock::duration::max()};
+  Runner last_runner_ = Runner::kCompiled;
+  Clock::time_point last_start_;
+  Best of_calls_;
+  Best of_periods_;
 };
 
 }  // namespace sotd::native

@@ -7,25 +7,10 @@
 #include "translator/simulator/objects/formula.h"
 #include "translator/simulator/objects/scalars.h"
 #include "translator/simulator/objects/sequence.h"
-#include "translator/simulator/tensors/known_data.h"
+#include "translator/simulator/tensors/recording.h"
 #include "translator/simulator/tensors/revealing.h"
-#include "translator/simulator/tensors/sizes.h"
-#include "translator/sir/builder.h"
 
 namespace sotd::simulator {
-
-class WorkerInference : public sir::Inference {
- public:
-  explicit WorkerInference(Knowledge& knowledge) : knowledge_(&knowledge) {}
-
-  absl::StatusOr<std::string> Infer(const std::string& request) override {
-    return knowledge_->Infer(request);
-  }
-
- private:
-  Knowledge* knowledge_;
-};
-
 namespace {
 
 // Dearer than an instruction, since each op is also planned, stored and compiled.
@@ -58,28 +43,6 @@ Value DTypeOf(Heap& heap, const sir::TensorMeta& meta) {
 }
 
 Value PlaceOf(Heap& heap, const sir::TensorMeta& meta) { return heap.Named("Place." + meta.place); }
-
-struct Tensors::Recording {
-  Recording(Heap& heap, bool grad_enabled)
-      : inference(heap.facts().unguarded()),
-        builder(ops::PaddleOps(), grad_enabled, inference),
-        sizes(heap, builder) {}
-
-  FormulaPtr DataOf(Heap& heap, sir::ValueId tensor) {
-    if (const auto known = known_data.find(tensor); known != known_data.end()) return known->second;
-    const FormulaPtr formula = FormulaOfTensor(heap, builder, sizes, tensor);
-    return known_data[tensor] = formula;
-  }
-
-  WorkerInference inference;
-  sir::Builder builder;
-  Sizes sizes;
-  absl::flat_hash_map<sir::ValueId, Value> objects;          // The tensors.
-  absl::flat_hash_map<sir::ValueId, FormulaPtr> known_data;  // Until the graph next changes.
-  // The objects by which the latest call named gradients. It may return them.
-  absl::flat_hash_map<sir::ValueId, Value> named_gradients;
-  bool knows_amp = false;
-};
 
 Tensors::Tensors(Heap& heap) : heap_(&heap), gradients_(heap, *this) {}
 Tensors::~Tensors() = default;
@@ -270,168 +233,6 @@ Value Tensors::TypeOfShapes() {
   if (type_of_shapes_ == nullptr)
     type_of_shapes_ = Fold(*heap_, helpers::queries::kTypeOfShapes, {});
   return type_of_shapes_;
-}
-
-Values Tensors::ValuesOf(const sir::Shape& sizes) { return Begin().sizes.ValuesOf(sizes); }
-
-Values Tensors::Broadcast(const Values& left, const Values& right) {
-  Recording& recording = Begin();
-  sir::Assumptions& assumptions = recording.builder.assumptions();
-  Values result = left.size() < right.size() ? right : left;
-  for (size_t i = 1; i <= std::min(left.size(), right.size()); ++i) {
-    const sir::Size a = recording.sizes.SizeOf(left[left.size() - i]);
-    const sir::Size b = recording.sizes.SizeOf(right[right.size() - i]);
-    const bool keeps_left =
-        b == 1 || (a != 1 && (assumptions.Equal(a, b) || assumptions.Equal(b, 1)));
-    const bool fits = (keeps_left || assumptions.Equal(a, 1)) && !assumptions.Less(a, 0) &&
-                      !assumptions.Less(b, 0);
-    recording.sizes.GuardAssumptions();
-    if (!fits) Refuse(Reason::kRaises, "shapes that do not broadcast");
-    result[result.size() - i] = recording.sizes.ValueOf(keeps_left ? a : b);
-  }
-  return result;
-}
-
-std::optional<bool> Tensors::CompareSizes(Value left, bool asks_less, Value right,
-                                          bool in_library) {
-  if (!recording_) return std::nullopt;
-  if (const auto pair = recording_->sizes.AsLearnedPair(left, right)) {
-    const sir::Size excess = pair->first - pair->second;
-    if (const std::optional<bool> holds = recording_->sizes.Certainly(excess, asks_less))
-      return holds;
-    // Libraries check that operands are alike, and treat empty ones apart.
-    const bool asks_if_empty = in_library && (pair->first == 0 || pair->second == 0);
-    if (misjudgements_ > 0 || asks_less || (excess.hint() != 0 && !asks_if_empty))
-      Refuse(Reason::kShapeFromData, "Python compares a size that depends on data");
-    return recording_->sizes.GuessIfZero(excess);
-  }
-  if (heap_->As<Symbol>(left) == nullptr && heap_->As<Symbol>(right) == nullptr)
-    return std::nullopt;
-  const std::optional<sir::Size> a = recording_->sizes.AsTensorSize(left);
-  const std::optional<sir::Size> b = recording_->sizes.AsTensorSize(right);
-  if (!a || !b) return std::nullopt;
-  sir::Assumptions& assumptions = recording_->builder.assumptions();
-  const bool holds = asks_less ? assumptions.Less(*a, *b) : assumptions.Equal(*a, *b);
-  recording_->sizes.GuardAssumptions();
-  return holds;
-}
-
-Value Tensors::CombineLearned(std::string_view stem, Value left, Value right) {
-  const auto pair = recording_->sizes.AsLearnedPair(left, right);
-  if (!pair) return nullptr;
-  const auto& [a, b] = *pair;
-  const bool can_divide = b.is_constant() && b.hint() > 0;
-  const std::optional<sir::Size> result = stem == "add"                      ? a + b
-                                          : stem == "sub"                    ? a - b
-                                          : stem == "mul"                    ? a * b
-                                          : stem == "floordiv" && can_divide ? a / b
-                                          : stem == "mod" && can_divide
-                                              ? a % b
-                                              : std::optional<sir::Size>();
-  return result && result->is_exact() ? recording_->sizes.ValueOf(*result) : nullptr;
-}
-
-std::optional<DeferredCall> Tensors::Spell(const LearnedInt& number) {
-  using enum sir::Size::Kind;
-  const sir::Size::Kind kind = number.size.kind();
-  if (kind == kSymbol) return std::nullopt;
-  const char* stem = kind == kAdd        ? "add"
-                     : kind == kSubtract ? "sub"
-                     : kind == kMultiply ? "mul"
-                                         : "floordiv";
-  const auto part = [&](const sir::Size& size) {
-    return recording_->builder.IsLearned(size) ? heap_->New(heap_->Named("int"), LearnedInt{size})
-                                               : recording_->sizes.ValueOf(size);
-  };
-  return DeferredCall{std::string("_operator.") + stem,
-                      {part(number.size.left()), part(number.size.right())}};
-}
-
-std::vector<int> Tensors::LearnedAxesOf(Value value) const {
-  std::vector<int> axes;
-  const auto* tensor = std::get_if<Tensor>(&value->storage);
-  if (tensor == nullptr || !tensor->value) return axes;
-  const sir::TensorMeta& meta = recording_->builder.meta(*tensor->value);
-  for (int axis = 0; axis < meta.rank(); ++axis) {
-    if (recording_->builder.IsLearned(meta.shape[axis])) axes.push_back(axis);
-  }
-  return axes;
-}
-
-std::optional<Values> Tensors::ContentsOf(Value tensor) {
-  if (heap_->As<Tensor>(tensor) == nullptr || heap_->Open(tensor)->source) return std::nullopt;
-  const sir::ValueId value = GraphValueOf(tensor);
-  const std::optional<sir::Shape> contents = recording_->builder.contents(value);
-  if (!contents) return std::nullopt;
-  Values items = ValuesOf(*contents);
-  if (recording_->builder.meta(value).dtype == sir::DType::kBool) {
-    for (Value& item : items) item = heap_->Bool(IntOf(*heap_, item) != 0);
-  }
-  return items;
-}
-
-bool Tensors::HidesData(Value value) {
-  if (heap_->As<Tensor>(value) == nullptr) return false;
-  if (heap_->Open(value)->source) return true;
-  const sir::ValueId tensor = GraphValueOf(value);
-  return !recording_->builder.contents(tensor) && recording_->DataOf(*heap_, tensor) == nullptr;
-}
-
-Value Tensors::ReadLater(Value tensor) {
-  if (heap_->TypeNameOf(tensor) != "Tensor" || !HidesData(tensor)) return nullptr;
-  const sir::TensorMeta meta = MetaOf(tensor);
-  if (meta.rank() != 0 ||
-      (meta.dtype != sir::DType::kFloat32 && meta.dtype != sir::DType::kFloat64))
-    return nullptr;
-  if (!gradients_.has_derivatives() && !early_reading_) {
-    // The losses of boundaries often come before the first derivative.
-    const auto is_points = [&](Value x) {
-      return heap_->TypeNameOf(x) == "Tensor" && !MetaOf(x).stop_gradient;
-    };
-    if (meta.stop_gradient || std::ranges::none_of(InputsBehind({tensor}), is_points))
-      return nullptr;
-    early_reading_ = heap_->safepoint();
-  }
-  const Value snapshot = CallLeaf("Tensor.clone", {CallLeaf("Tensor.detach", {tensor})});
-  return heap_->New(heap_->Named("float"), Reading{{"float", {snapshot}}});
-}
-
-void Tensors::CheckReadings() const {
-  if (early_reading_ && !gradients_.has_derivatives())
-    throw Interrupt{Reason::kTensorData, "", early_reading_};
-}
-
-Value Tensors::ArrayOf(Value tensor) {
-  if (heap_->Open(tensor)->source) Refuse(Reason::kTensorData);
-  const sir::ValueId value = GraphValueOf(tensor);
-  const FormulaPtr formula = recording_->DataOf(*heap_, value);
-  if (formula == nullptr) Refuse(Reason::kTensorData);
-  return Compute(*heap_, Formula::Call("Tensor.numpy", {formula}));
-}
-
-Value Tensors::Foresee(const std::string& helper, Value indices) {
-  const sir::ValueId value = GraphValueOf(indices);
-  const FormulaPtr formula =
-      FormulaOfIndices(*heap_, recording_->builder, recording_->sizes, recording_->objects, value);
-  return formula == nullptr ? nullptr : Build(*heap_, Formula::Call(helper, {formula}));
-}
-
-// A small constant becomes part of the graph. The guards make a tensor of any other array, in each
-// call.
-Value Tensors::FromArray(Value array, Value dtype, Value place, Value stop_gradient) {
-  const FormulaPtr data = FormulaOf(*heap_, array);
-  const Value packed = data->has_inputs
-                           ? heap_->None()
-                           : Compute(*heap_, Formula::Call(helpers::formulas::kPack, {data}));
-  if (!heap_->IsNone(packed))
-    return CallLeaf(helpers::leaves::kTensorOf, {packed, dtype, place, stop_gradient});
-  const Value input =
-      Build(*heap_, Formula::Call(helpers::leaves::kTensorOf,
-                                  {data, FormulaOf(*heap_, dtype), FormulaOf(*heap_, place),
-                                   Formula::Of(Constant::Bool(true))}));
-  const Value tensor = CallLeaf("Tensor.clone", {input});
-  CallLeaf("setattr", {tensor, heap_->Text("stop_gradient"), stop_gradient});
-  return tensor;
 }
 
 Values Tensors::LeavesOf(Value root) {
