@@ -177,17 +177,20 @@ def test_no_advice_is_given_on_the_calls_before_capture_began(fresh_home):
     script = """
         import time
         import paddle
-        time.sleep(1)
+        def load(step):
+            time.sleep(step == 0)
+            return x
         model = paddle.nn.Sequential(*(paddle.nn.Linear(768, 768) for _ in range(4)))
         x = paddle.ones([1024, 768])
-        for _ in range(6):
-            y = model(x)
+        for step in range(6):
+            y = model(load(step))
             y.backward()
     """
     fresh_home.variables = {"SOTD_WAIT": 1, "SOTD_BACKEND": "native"}
     ran = fresh_home.sotd("explain", "--json", fresh_home.script(script))
     advice = json.loads(ran.stdout)["advice"]
-    assert [each["source"] for each in advice if "to_static" in each["change"]] == ["time.sleep(1)"]
+    sources = [each["source"] for each in advice if "to_static" in each["change"]]
+    assert sources == ["time.sleep(step == 0)"]
 
 
 def test_advice_tells_functions_of_one_name_apart():

@@ -103,7 +103,8 @@ def test_run_changes_nothing_else(form, fresh_home, tmp_path):
 def test_run_needs_a_program(fresh_home):
     for words in [], ["-u"], ["-X", "dev"], ["-m"]:
         assert "name a script" in fresh_home.sotd("run", *words, status=1).stderr
-    assert fresh_home.sotd("run", "-V").stdout.startswith("Python 3")
+    for word in "-V", "--version":
+        assert fresh_home.sotd("run", word).stdout.startswith("Python 3")
     assert ">>>" in fresh_home.sotd("run", "-i").stderr
     assert "-I would keep sotd out" in fresh_home.sotd("run", "-uI", "a.py", status=1).stderr
     assert "No such file" in fresh_home.sotd("run", "absent.py", status=2).stderr.splitlines()[-1]

@@ -9,7 +9,8 @@ namespace sotd::native {
 // Times a few calls of a compiled plan against as many of replay, once the graph is in steady use.
 //
 // Replay's backward is Paddle's, and cannot be timed. It lies in the *period* from one call to the
-// next, so a plan with a backward loses only if both its calls and their periods are slower.
+// next, so a plan with a backward loses only if both its calls and their periods are slower. It
+// cannot lose unless each call has a backward of its own.
 class Race {
  public:
   enum class Runner : uint8_t { kCompiled, kReplay };
@@ -17,8 +18,9 @@ class Race {
 
   explicit Race(bool has_backward) : has_backward_(has_backward) {}
 
-  // Counts a call. True if it is one of those to time.
-  bool IsOn() { return ++calls_ > kCallsBefore; }
+  // Counts a call, and is true if it is one of those to time. `backward_time` is that of all the
+  // plan's backwards so far.
+  bool IsOn(int64_t backward_time);
   Runner next() const { return laps_ % 2 == 0 ? Runner::kCompiled : Runner::kReplay; }
   void Record(Runner runner, Clock::time_point start, Clock::time_point end);
 
@@ -26,8 +28,6 @@ class Race {
   bool is_lost() const;
 
  private:
-  static constexpr int kCallsBefore = 100;  // So that the calls of replay cost little in all.
-
   // The shortest time of each runner.
   class Best {
    public:
@@ -38,8 +38,12 @@ class Race {
     std::array<Clock::duration, 2> times_ = {Clock::duration::max(), Clock::duration::max()};
   };
 
+  bool CanLose() const;
+
   bool has_backward_;
   int64_t calls_ = 0;
+  int64_t backward_time_ = 0;
+  int calls_after_backward_ = 0;  // In a row.
   int laps_ = 0;
   Runner last_runner_ = Runner::kCompiled;
   Clock::time_point last_start_;

@@ -166,8 +166,11 @@ def capture(
 def _name_of(function: Any) -> str:
     name = str(getattr(function, "__qualname__", type(function).__qualname__))
     # A factory of methods, as for exported models, tends to rename only `__name__`.
-    if type(function) is MethodType and not name.endswith(own := getattr(function, "__name__", "")):
-        return f"{type(function.__self__).__qualname__}.{own}"
+    is_method = type(function) is MethodType and type(function.__func__) is FunctionType
+    if is_method and not name.endswith(function.__name__):
+        owner = function.__self__
+        kind = owner if isinstance(owner, type) else type(owner)
+        return f"{kind.__qualname__}.{function.__name__}"
     return name
 
 

@@ -14,7 +14,8 @@ from sotd._backends import graphs
 from sotd._capture.records import places
 
 Place = tuple[str, int]  # A file and a line.
-_Stack = tuple[Place, ...]  # The user's part of it, from the innermost line on.
+_Site = tuple[Place, int]  # With the offset of an instruction, since a line may make several calls.
+_Stack = tuple[_Site, ...]  # The user's part of it, from the innermost frame on.
 
 _INTERVAL = 0.005
 
@@ -35,7 +36,7 @@ class Sampler:
         self._while_compiling: list[tuple[float, float]] = []
         # By the stack, and by whether it ended in Paddle's backward.
         self._seconds: defaultdict[tuple[_Stack, bool], float] = defaultdict(float)
-        self._callers: set[Place] = set()  # Of captured calls and compiled backwards.
+        self._callers: set[_Site] = set()  # Of captured calls and compiled backwards.
         self._may_go_on, self._is_running = _thread.allocate_lock(), _thread.allocate_lock()
         self._may_go_on.acquire()
         self._is_running.acquire()
@@ -47,7 +48,7 @@ class Sampler:
         self._is_running.acquire()
         samples = Samples(while_compiling=self._while_compiling)
         for (stack, is_backward), seconds in self._seconds.items():
-            (samples.backwards if is_backward else samples.lines)[stack[0]] += seconds
+            (samples.backwards if is_backward else samples.lines)[stack[0][0]] += seconds
         return samples
 
     def _run(self, thread: int) -> None:
@@ -61,7 +62,7 @@ class Sampler:
 
     def _add(self, frame: FrameType | None, moment: float, seconds: float) -> None:
         is_captured = _native.is_booking()
-        if frame is None or not (stack := tuple(places.of_user(frame))):
+        if frame is None or not (stack := tuple(map(_site_of, places.frames_of_user(frame)))):
             return
         is_backward = _is_paddles_backward(frame)
         if is_captured:
@@ -71,12 +72,16 @@ class Sampler:
         else:
             self._seconds[stack, is_backward] += seconds
 
-    def _note_caller(self, place: Place) -> None:
-        """Its earlier calls were plain only because capture had not begun, which needs no advice."""
-        if place not in self._callers:
-            self._callers.add(place)
-            for key in [key for key in self._seconds if place in key[0]]:
+    def _note_caller(self, site: _Site) -> None:
+        """Its earlier calls came before capture had begun, and need no advice."""
+        if site not in self._callers:
+            self._callers.add(site)
+            for key in [key for key in self._seconds if site in key[0]]:
                 del self._seconds[key]
+
+
+def _site_of(frame: FrameType) -> _Site:
+    return (frame.f_code.co_filename, frame.f_lineno or 0), frame.f_lasti
 
 
 def _is_paddles_backward(frame: FrameType) -> bool:

@@ -16,6 +16,7 @@ def check(words: list[str]) -> None:
             word = next(rest, "--")
         if word == "-" or not word.startswith("-"):
             return
+        needs_program &= word != "--version"
         if word == "--check-hash-based-pycs":
             next(rest, None)
         for index, letter in enumerate("" if word.startswith("--") else word[1:], 2):

@@ -15,13 +15,15 @@ def is_users(code: CodeType) -> bool:
     return not (file.startswith(_GENERATED) or "-packages" in file or queries.library_file(code))
 
 
-def of_user(frame: FrameType | None) -> Iterator[tuple[str, int]]:
-    """The files and lines of the stack, from the innermost on."""
+def frames_of_user(frame: FrameType | None) -> Iterator[FrameType]:
+    """From the innermost on."""
     while frame is not None:
         if is_users(frame.f_code):
-            yield frame.f_code.co_filename, frame.f_lineno or 0
+            yield frame
         frame = frame.f_back
 
 
 def innermost_of_user(frame: FrameType | None) -> tuple[str, int]:
-    return next(of_user(frame), ("", 0))
+    """A file and a line, or ("", 0)."""
+    frame = next(frames_of_user(frame), None)
+    return (frame.f_code.co_filename, frame.f_lineno or 0) if frame else ("", 0)

@@ -3,7 +3,7 @@
 
 #define INLINE [[gnu::always_inline]] inline
 // The worker passes an array of words, which a kernel sees as a struct. GCC heeds `restrict` on
-// members, but not on local variables.
+// members, but not on local variables. Clang does without it.
 #define KERNEL(name)                                                                          \
   extern "C" [[gnu::visibility("default")]] bool kernel_##name(                               \
       const Operands_##name* __restrict operands, char* __restrict workspace, long chunk_index, \

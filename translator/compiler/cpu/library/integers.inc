@@ -14,7 +14,9 @@ INLINE Longs operator+(Longs a, Longs b) { return {a.low + b.low, a.high + b.hig
 INLINE Longs operator-(Longs a, Longs b) { return {a.low - b.low, a.high - b.high}; }
 INLINE Longs operator*(Longs a, Longs b) { return {a.low * b.low, a.high * b.high}; }
 INLINE Longs operator&(Longs a, Longs b) { return {a.low & b.low, a.high & b.high}; }
-INLINE Longs operator<<(Longs a, Longs b) { return {a.low << (b.low & 63), a.high << (b.high & 63)}; }
+INLINE Longs operator<<(Longs a, Longs b) {
+  return {a.low << (b.low & 63), a.high << (b.high & 63)};
+}
 INLINE Longs operator>>(Longs a, Longs b) {
   return {(Words)((SignedWords)a.low >> (SignedWords)(b.low & 63)),
           (Words)((SignedWords)a.high >> (SignedWords)(b.high & 63))};
