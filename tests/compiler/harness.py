@@ -22,7 +22,6 @@ from sotd.v1.sir_pb2 import Graph
 from tests.support import graphs, needs
 from tests.support.workers import ROOT
 
-UNKNOWN_TO_CLANG = "-fno-tree-pre", "-fno-code-hoisting", "-fno-tree-vrp", "-fno-thread-jumps"
 ALL_VECTORS = Target.Vectors.keys()
 SEED = 7
 NOISE = 3e-6  # What is left of terms near 1 that should cancel.
@@ -94,8 +93,8 @@ def compile_graph(graph, target, even_if_small=True, compiler="g++"):
         flags = (folder / "flags").read_text().split()
         # The plan and the kernels stay those of the target. The compiler splits their vectors.
         lower = ["-march=x86-64", "-mno-avx"] * (target.vectors > host.target().vectors)
-        taken = [each for each in flags if "clang" not in compiler or each not in UNKNOWN_TO_CLANG]
-        command = [compiler, *taken, *lower]
+        unknown = (folder / "flags_for_gcc").read_text().split() if "clang" in compiler else []
+        command = [compiler, *(each for each in flags if each not in unknown), *lower]
         subprocess.run([*command, "source.cc", "-o", "kernels.o"], cwd=folder, check=True)
         objects = "kernels.o", routines_of(command, folder / "routines.cc")
         link = compiler, "-shared", "-nostdlib", "-Wl,--gc-sections", *objects, "-o", "kernels.so"

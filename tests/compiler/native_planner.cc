@@ -46,6 +46,8 @@ absl::Status WritePlan(const std::filesystem::path& folder, bool even_if_small) 
     std::ofstream(folder / "source.cc") << SourceOfKernels(native->kernels, target);
     std::ofstream(folder / "routines.cc") << SourceOfRoutines(target);
     std::ofstream(folder / "flags") << absl::StrJoin(target.compiler_flags, " ");
+    std::ofstream for_gcc(folder / "flags_for_gcc");
+    for (const std::string_view flag : kFlagsForGcc) for_gcc << flag << ' ';
   }
   return absl::OkStatus();
 }
