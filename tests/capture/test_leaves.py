@@ -31,12 +31,12 @@ def test_a_wrong_inference_costs_only_speed(monkeypatch):
         return result
 
     def f(x):
-        y = paddle.i0(x)
+        y = paddle.polygamma(x, 1)
         return y * y.shape[0]
 
     monkeypatch.setattr(inference, "_infer", mistaken)
     x = paddle.rand([3])
-    with pytest.warns(RuntimeWarning, match=r"ops.i0 gave paddle.float32\[3\], not"):
+    with pytest.warns(RuntimeWarning, match=r"ops.polygamma gave paddle.float32\[3\], not"):
         assert sotd.to_static(f)(x).tolist() == f(x).tolist()
 
 

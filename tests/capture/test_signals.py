@@ -48,7 +48,7 @@ def signalled_in(function_name):
 
 
 def bessel(x):
-    return paddle.i0(x).sum()  # Has no shape rule of sotd's.
+    return paddle.polygamma(x, 1).sum()  # Has no shape rule of sotd's.
 
 
 @pytest.mark.usefixtures("fresh_home")

@@ -209,11 +209,12 @@ def test_a_replay_step_in_a_residual_block_costs_one_more_region():
     def block(x, w):
         y = (x @ w).tanh()
         gate = F.sigmoid(y @ w)
-        return (y * paddle.i0(gate) + gate).exp() + x
+        return (y * paddle.polygamma(gate + 1, 1) + gate).exp() + x
 
     compiled = check(Case("block", block, normal(3, 8), normal(8, 8)))
     assert len(compiled.regions) == 2
-    assert compiled.callees == ["ops.i0", "sotd._leaves.expect", "ops.assign"]  # It has no rule.
+    # It has no rule.
+    assert compiled.callees == ["ops.polygamma", "sotd._leaves.expect", "ops.assign"]
 
 
 @pytest.mark.parametrize("index", [-1, 5])

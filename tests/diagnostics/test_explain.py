@@ -303,7 +303,7 @@ def test_the_report_says_why_an_op_is_not_compiled(monkeypatch):
 
     def mixed(x):
         y = paddle.round((x * 2 + 1).exp(), 2)
-        y = paddle.i0(paddle.i0(y)).logcumsumexp(0)
+        y = paddle.polygamma(paddle.polygamma(y, 1), 1).logcumsumexp(0)
         return (y * y + y).astype("uint8")
 
     report = sotd.explain(mixed)(paddle.ones([8]))
@@ -311,13 +311,13 @@ def test_the_report_says_why_an_op_is_not_compiled(monkeypatch):
     assert [(op.name, op.refusal) for op in graph.ops if op.refusal] == [
         ("exp", "a comparison or rounding depends on its last bit"),
         ("round", "it keeps decimals"),
-        ("ops.i0", "no shape rule takes it"),
-        ("ops.i0", "no shape rule takes it"),
+        ("ops.polygamma", "no shape rule takes it"),
+        ("ops.polygamma", "no shape rule takes it"),
         ("ops.logcumsumexp", "no shape rule takes it"),
         ("cast", "it has a tensor of uint8"),
     ]
     assert graph.size - graph.native_ops == 6
-    assert "  not compiled: ops.i0 (2 times): no shape rule takes it\n" in str(report)
+    assert "  not compiled: ops.polygamma (2 times): no shape rule takes it\n" in str(report)
     assert "round: it keeps decimals" in report.to_html()
 
 

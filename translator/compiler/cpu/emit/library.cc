@@ -62,7 +62,7 @@ std::string RecurrenceInstances() {
   return text;
 }
 
-std::string Joined(const LibraryText::Files& files) {
+std::string TextOf(const LibraryText::Files& files) {
   std::string text;
   for (const std::string_view file : files) text += file;
   return text;
@@ -73,7 +73,7 @@ std::string SharedPart() {
 #define SOTD_STATE(name, value) absl::StrAppend(&text, "constexpr long " #name " = ", name, ";\n");
   SOTD_LIBRARY_CONSTANTS(SOTD_STATE)
 #undef SOTD_STATE
-  return text + Joined(TextOfLibrary().shared);
+  return text + TextOf(TextOfLibrary().shared);
 }
 
 // Empty if the `code` is.
@@ -83,8 +83,8 @@ std::string PartOf(DType precision, const std::string& code, const Target& targe
   const LibraryText::Part& part = is_double ? TextOfLibrary().doubles : TextOfLibrary().floats;
   return absl::Substitute(
       "namespace $0s {\nusing Real = $0;\n#define LANES $1\n$2$3$4#undef LANES\n}\n",
-      is_double ? "double" : "float", LanesOf(target, precision), Joined(part.core),
-      Joined(SectionsFor(code, part.sections)), code);
+      is_double ? "double" : "float", LanesOf(target, precision), TextOf(part.core),
+      TextOf(SectionsFor(code, part.sections)), code);
 }
 
 }  // namespace
@@ -102,8 +102,8 @@ std::string SourceOfKernels(std::span<const KernelSource> kernels, const Target&
 
 std::string SourceOfRoutines(const Target& target) {
   const std::string doubles =
-      Joined(TextOfLibrary().routines) + MicrokernelInstances("PlainArithmetic", target);
-  std::string floats = doubles + Joined(TextOfLibrary().float_routines) + RecurrenceInstances() +
+      TextOf(TextOfLibrary().routines) + MicrokernelInstances("PlainArithmetic", target);
+  std::string floats = doubles + TextOf(TextOfLibrary().float_routines) + RecurrenceInstances() +
                        UsualDepthwiseInstances("");
   if (target.rounds_products) floats += MicrokernelInstances("Bfloat16Arithmetic", target);
   return SharedPart() + PartOf(DType::kFloat32, floats, target) +
