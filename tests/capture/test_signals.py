@@ -47,7 +47,7 @@ def signalled_in(function_name):
             sys.settrace(None)
 
 
-def bessel(x):
+def trigamma(x):
     return paddle.polygamma(x, 1).sum()  # Has no shape rule of sotd's.
 
 
@@ -55,15 +55,15 @@ def bessel(x):
 @pytest.mark.parametrize("name", ["message_of", "connect", "wait", "answer", "_infer", "_test"])
 def test_in_a_miss(name, monkeypatch):
     monkeypatch.delenv("SOTD_STRICT")
-    captured, x = sotd.to_static(bessel), paddle.ones([2])
+    captured, x = sotd.to_static(trigamma), paddle.ones([2])
     with signalled_in(name), pytest.raises(TimeoutError):
         captured(x)
-    assert captured(x) == bessel(x)
+    assert captured(x) == trigamma(x)
     assert (sotd.stats().captured_ops, sotd.stats().fallbacks) == (2, 0)
 
 
 def test_in_the_guards_of_a_hit():
-    captured, x = sotd.to_static(bessel), paddle.ones([2])
+    captured, x = sotd.to_static(trigamma), paddle.ones([2])
     captured(x)
     with signalled_in("paddle_modes"), pytest.raises(TimeoutError):
         captured(x)

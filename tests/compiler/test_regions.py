@@ -213,7 +213,7 @@ def test_a_replay_step_in_a_residual_block_costs_one_more_region():
 
     compiled = check(Case("block", block, normal(3, 8), normal(8, 8)))
     assert len(compiled.regions) == 2
-    # It has no rule.
+    # `polygamma` has no shape rule, so its result is checked.
     assert compiled.callees == ["ops.polygamma", "sotd._leaves.expect", "ops.assign"]
 
 
