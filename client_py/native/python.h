@@ -152,4 +152,15 @@ Ref ListOf(size_t count, const Maker& item) {
   return list;
 }
 
+inline Ref ListOfNumbers(std::span<const int64_t> numbers) {
+  return ListOf(numbers.size(), [&](size_t i) { return PyLong_FromLongLong(numbers[i]); });
+}
+
+// The row of a table of methods for a function that takes its arguments as an array.
+inline PyMethodDef FastMethod(const char* name,
+                              PyObject* (*function)(PyObject*, PyObject* const*, Py_ssize_t)) {
+  return {name, reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(function)),
+          METH_FASTCALL, nullptr};
+}
+
 }  // namespace sotd::native

@@ -11,10 +11,6 @@
 namespace sotd::native {
 namespace {
 
-Ref ListOfNumbers(const std::vector<int64_t>& numbers) {
-  return ListOf(numbers.size(), [&](size_t i) { return PyLong_FromLongLong(numbers[i]); });
-}
-
 bool IsContainer(PyObject* value) {
   return PyDict_Check(value) || PyTuple_Check(value) || PyList_Check(value) ||
          PyAnySet_Check(value);
@@ -115,8 +111,7 @@ PyMethodDef MethodOfHandles(const char* name) {
       return (Boxed<Handles>::Of(self).*kMember)(Objects(arguments, count));
     });
   };
-  return {name, reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(call)), METH_FASTCALL,
-          nullptr};
+  return FastMethod(name, call);
 }
 
 }  // namespace

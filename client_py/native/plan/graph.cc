@@ -31,6 +31,11 @@ struct GraphPlans {
   RecurringSizes recurring;  // Of `best`.
   std::optional<Race> race;  // Likewise.
   std::shared_ptr<Account> account = std::make_shared<Account>();
+
+  void GoBackToFirst() {
+    best = first;
+    recurring = {};
+  }
 };
 
 struct GraphObject {
@@ -115,10 +120,7 @@ PyObject* SecondsOfGraph(PyObject* graph, void* /*closure*/) {
 
 PyTypeObject* MakeGraphType() {
   static PyMethodDef methods[] = {
-      {"run", reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(RunGraphFromPython)),
-       METH_FASTCALL},
-      {"upgrade", UpgradeGraph, METH_VARARGS},
-      {}};
+      FastMethod("run", RunGraphFromPython), {"upgrade", UpgradeGraph, METH_VARARGS}, {}};
   static PyGetSetDef properties[] = {{"op_count", CountOfBestPlan<&Plan::op_count>},
                                      {"native_op_count", CountOfBestPlan<&Plan::native_op_count>},
                                      {"seconds", SecondsOfGraph},
@@ -190,13 +192,12 @@ PyObject* OwnsItsShape(PyObject* /*module*/, PyObject* tensor) {
   return PyBool_FromLong(static_cast<int>(owns));
 }
 
-std::shared_ptr<const Plan> BestPlanFor(PyObject* graph, std::span<PyObject* const> inputs) {
+std::shared_ptr<const Plan> BestPlanFor(PyObject* graph, const RecurringSizes::Sizes& sizes) {
   GraphPlans& plans = PlansOf(graph);
-  const RecurringSizes::Sizes sizes = plans.best->SizesOf(inputs);
   if (sizes.empty() || plans.best->needs_paddle()) return plans.best;
   auto [plan, deserves_plan] = plans.recurring.Count(sizes);
   if (deserves_plan) {
-    const Ref list = ListOf(sizes.size(), [&](size_t i) { return PyLong_FromLongLong(sizes[i]); });
+    const Ref list = ListOfNumbers(sizes);
     CallBack("fix_sizes", graph, list.get());
   }
   return plan ? std::move(plan) : plans.best;
@@ -207,7 +208,7 @@ void RecordLap(GraphPlans& plans, const Plan& plan, Race::Clock::time_point star
   plans.race->Record(&plan == plans.first.get() ? Race::Runner::kReplay : Race::Runner::kCompiled,
                      start, Race::Clock::now());
   if (!plans.race->is_over()) return;
-  if (plans.race->is_lost()) plans.best = plans.first;
+  if (plans.race->is_lost()) plans.GoBackToFirst();
   plans.race.reset();
 }
 
@@ -221,15 +222,17 @@ bool RunGraph(PyObject* graph, std::span<PyObject* const> inputs, std::vector<Re
   GraphObject& self = *reinterpret_cast<GraphObject*>(graph);
   GraphPlans& plans = self.plans;
   if (self.is_dormant) CallBack("wake", graph);
-  std::shared_ptr<const Plan> plan = BestPlanFor(graph, inputs);
+  const RecurringSizes::Sizes sizes = plans.best->SizesOf(inputs);
+  std::shared_ptr<const Plan> plan = BestPlanFor(graph, sizes);
   if (plan->needs_paddle() && plan->TakeWishForDerivatives()) {
     CallBack("expect_derivatives", graph);
     plan = plans.best;
   }
   // Hooks must see the tensors that eager saves, and a recomputation those that its forward saved.
   if (HasSavedTensorHooks() || AreKernelsWatched() || plan->needs_paddle()) plan = plans.first;
-  const bool is_racing = plans.race && plan != plans.first &&
-                         plans.race->IsOn(plans.account->Of(static_cast<size_t>(Part::kBackward)));
+  const bool is_racing =
+      plans.race && plan != plans.first &&
+      plans.race->IsOn(sizes, plans.account->Of(static_cast<size_t>(Part::kBackward)));
   const auto start = is_racing ? Race::Clock::now() : Race::Clock::time_point();
   if (is_racing && plans.race->next() == Race::Runner::kReplay) plan = plans.first;
   std::optional<Numbers> numbers = plan->Admit(inputs);
@@ -247,8 +250,7 @@ bool RunGraph(PyObject* graph, std::span<PyObject* const> inputs, std::vector<Re
       if (is_racing) RecordLap(plans, *plan, start);
       return true;
     case Plan::Outcome::kFaulty:
-      plans.best = plans.first;
-      plans.recurring = {};
+      plans.GoBackToFirst();
       return false;
     case Plan::Outcome::kRaised:
       break;

@@ -137,7 +137,7 @@ bool Plan::HasStep() const {
 
 bool Plan::CanRace() const {
   constexpr int64_t kMostOps = 32;  // With more, fusion outweighs any one kernel that is slow.
-  return op_count_ <= kMostOps && symbols_.empty() && !HasStep<Choice>();
+  return op_count_ <= kMostOps && !HasStep<Choice>();
 }
 
 bool Plan::has_backward() const { return HasStep<Backward>(); }

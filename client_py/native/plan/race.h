@@ -3,10 +3,13 @@
 #include <array>
 #include <chrono>
 #include <cstdint>
+#include <optional>
+#include <vector>
 
 namespace sotd::native {
 
 // Times a few calls of a compiled plan against as many of replay, once the graph is in steady use.
+// All these *laps* have the same sizes.
 //
 // Replay's backward is Paddle's, and cannot be timed. It lies in the *period* from one call to the
 // next, so a plan with a backward loses only if both its calls and their periods are slower. It
@@ -20,8 +23,8 @@ class Race {
 
   // Counts a call, and is true if it is one of those to time. `backward_time` is that of all the
   // plan's backwards so far.
-  bool IsOn(int64_t backward_time);
-  Runner next() const { return laps_ % 2 == 0 ? Runner::kCompiled : Runner::kReplay; }
+  bool IsOn(const std::vector<int64_t>& sizes, int64_t backward_time);
+  Runner next() const { return heat_.laps % 2 == 0 ? Runner::kCompiled : Runner::kReplay; }
   void Record(Runner runner, Clock::time_point start, Clock::time_point end);
 
   bool is_over() const;
@@ -38,17 +41,24 @@ class Race {
     std::array<Clock::duration, 2> times_ = {Clock::duration::max(), Clock::duration::max()};
   };
 
+  // The laps at one set of sizes.
+  struct Heat {
+    std::vector<int64_t> sizes;
+    int64_t last_call = 0;
+    int laps = 0;
+    Best of_calls;
+    Best of_periods;
+  };
+
   bool CanLose() const;
 
   bool has_backward_;
   int64_t calls_ = 0;
   int64_t backward_time_ = 0;
   int calls_after_backward_ = 0;  // In a row.
-  int laps_ = 0;
+  Heat heat_;
   Runner last_runner_ = Runner::kCompiled;
-  Clock::time_point last_start_;
-  Best of_calls_;
-  Best of_periods_;
+  std::optional<Clock::time_point> last_start_;  // If the last call was a lap.
 };
 
 }  // namespace sotd::native
