@@ -140,3 +140,36 @@ def test_the_guards_read_an_input_that_gives_a_shape():
             captured(x, paddle.to_tensor(sizes)), x.reshape(sizes).sum(0) * 2, rtol=1e-6
         )
     assert (sotd.stats().breaks, sotd.stats().fallbacks) == (0, 0)
+
+
+def resized(masks, image_shape, scale):
+    """As an exported detector spells it."""
+    sides = (image_shape / scale + 0.5).floor()[0].cast("int32").split(2)
+    settings = "NCHW", -1, -1, -1, [], "bilinear", False, 0
+    return paddle._C_ops.bilinear_interp(masks * 2, None, sides, None, *settings).sigmoid()
+
+
+def test_the_guards_work_out_a_size_from_a_few_floats(backend):
+    captured, masks = sotd.to_static(resized, allow_breaks=False), paddle.randn([1, 3, 8, 8])
+    for scale in 2.0, 1.3, 0.7, 4.0:
+        inputs = masks, paddle.to_tensor([[40.0, 28.0]]), paddle.full([1, 2], scale)
+        before = sotd.stats()
+        np.testing.assert_allclose(captured(*inputs), resized(*inputs), atol=1e-5)
+    stats = sotd.stats()
+    assert (stats.graphs, stats.fallbacks) == (2, 0)
+    ran, compiled = stats.captured_ops - before.captured_ops, stats.native_ops - before.native_ops
+    assert compiled == (ran if backend == "native" else 0)
+
+
+def test_a_float_that_gives_a_size_may_be_written_through_another_input():
+    def function(masks, image_shape, scale, its_view):
+        its_view.scale_(2.0)
+        return resized(masks, image_shape, scale)
+
+    def result(function):
+        scale = paddle.ones([1, 2])
+        return function(
+            paddle.ones([1, 3, 8, 8]), paddle.to_tensor([[40.0, 28.0]]), scale, scale[0]
+        )
+
+    assert result(sotd.to_static(function)).shape == result(function).shape == [1, 3, 20, 14]

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/helpers.h"
+#include "translator/ops/op_set.h"
 #include "translator/simulator/tensors/tensors.h"
 
 namespace sotd::simulator {
@@ -120,7 +121,22 @@ class Slicer {
   absl::flat_hash_map<sir::ValueId, FormulaPtr> formulas_;
 };
 
+bool IsFewFloats(const sir::TensorMeta& meta) {
+  return sir::IsFloat(meta.dtype) && meta.stop_gradient && sir::AreConstants(meta.shape) &&
+         sir::ElementCount(meta.shape).hint() <= ops::kMostContents;
+}
+
 }  // namespace
+
+bool WritesToInput(const sir::Builder& builder, absl::FunctionRef<bool(sir::DType)> is_of_kind) {
+  const auto is_outside = [&](sir::ValueId written) {
+    return is_of_kind(builder.meta(written).dtype) &&
+           std::ranges::any_of(builder.aliases().OwnersOf(written),
+                               [&](sir::ValueId owner) { return builder.is_input(owner); });
+  };
+  return std::ranges::any_of(
+      builder.ops(), [&](const sir::Op& op) { return std::ranges::any_of(op.writes, is_outside); });
+}
 
 bool HasLearned(const sir::Builder& builder, const sir::Shape& sizes) {
   return std::ranges::any_of(sizes, [&](const sir::Size& size) { return builder.IsLearned(size); });
@@ -135,10 +151,11 @@ FormulaPtr FormulaOfIndices(Heap& heap, const sir::Builder& builder, Sizes& size
                             const absl::flat_hash_map<sir::ValueId, Value>& objects,
                             sir::ValueId tensor) {
   Slicer slicer(heap, builder, sizes);
+  const bool takes_floats = !WritesToInput(builder, sir::IsFloat);
   for (const auto& [value, object] : objects) {
-    if (object->source && sir::IsInteger(builder.meta(value).dtype)) {
+    const sir::TensorMeta& meta = builder.meta(value);
+    if (object->source && (sir::IsInteger(meta.dtype) || (takes_floats && IsFewFloats(meta))))
       slicer.Admit(value, *object->source);
-    }
   }
   return slicer.OfValue(tensor);
 }

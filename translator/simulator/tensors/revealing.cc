@@ -47,16 +47,8 @@ class Revealer {
   }
 
  private:
-  // Inputs may overlap, and the guards run before the graph.
   bool MayHaveWrittenInts() const {
-    const auto is_outside = [&](sir::ValueId written) {
-      return !sir::IsFloat(builder_.meta(written).dtype) &&
-             std::ranges::any_of(builder_.aliases().OwnersOf(written),
-                                 [&](sir::ValueId owner) { return builder_.is_input(owner); });
-    };
-    return std::ranges::any_of(builder_.ops(), [&](const sir::Op& op) {
-      return std::ranges::any_of(op.writes, is_outside);
-    });
+    return WritesToInput(builder_, [](sir::DType dtype) { return !sir::IsFloat(dtype); });
   }
 
   std::optional<sir::ValueId> IfKnown(const absl::StatusOr<Argument>& result) const {
