@@ -26,8 +26,9 @@ def names():
 
 
 def by_table():
+    """An op's first row is for dense tensors, and any other for sparse ones."""
     verdicts = {}
-    for row in ops.rows():
+    for row in reversed([*ops.rows()]):
         verdict = ("compiled", "") if row.name else ("captured", "It has no lowering")
         verdicts |= dict.fromkeys(row.leaves, _LEARNED if "kSizedByData" in row.traits else verdict)
     return verdicts

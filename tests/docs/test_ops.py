@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from tests.docs import ops
+from tests.docs import coverage, ops
 from tests.support.workers import ROOT
 
 SOURCES = {
@@ -25,6 +25,14 @@ def test_the_page_of_paddles_ops_is_up_to_date():
         [sys.executable, "-c", source], cwd=ROOT, capture_output=True, check=False
     )
     assert done.returncode == 0, "run python -m tests.docs.coverage"
+
+
+def test_an_op_with_a_lowering_is_not_listed_as_without_one():
+    listed = set(
+        re.findall(r"`(\w+)` \| captured \| It has no lowering", coverage.PAGE.read_text())
+    )
+    assert listed
+    assert listed.isdisjoint(leaf for row in ops.rows() if row.name for leaf in row.leaves)
 
 
 def test_every_row_is_read():
