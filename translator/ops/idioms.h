@@ -54,6 +54,12 @@ inline Term Zeros(Term gradient) { return gradient.builder->Constant(0); }
 
 inline bool IsDouble(Term x) { return x.dtype() == DType::kFloat64; }
 
+// The operand of a function whose series is too short for doubles.
+inline absl::StatusOr<Term> SingleOperand(const Site& site) {
+  if (IsDouble(site[0])) return Refuse("it is only compiled for float32");
+  return site[0];
+}
+
 // Paddle's kernels take whole vectors of this many floats, or half as many doubles, and then the
 // rest one by one. The two ways differ at the edges of their range.
 inline constexpr int64_t kPaddleLanes = 8;

@@ -113,11 +113,7 @@ PyObject* FirstWithFinalizer(PyObject* /*module*/, PyObject* const* values, Py_s
 }  // namespace
 
 void AddFinalizers(PyObject* module) {
-  static PyMethodDef functions[] = {
-      {"first_with_finalizer",
-       reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(FirstWithFinalizer)),
-       METH_FASTCALL},
-      {}};
+  static PyMethodDef functions[] = {FastMethod("first_with_finalizer", FirstWithFinalizer), {}};
   if (PyModule_AddFunctions(module, functions) < 0) throw PythonError();
 }
 

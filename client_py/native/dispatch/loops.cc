@@ -187,7 +187,7 @@ PyMethodDef OfLoopAndNumber(const char* name) {
       return function(IteratorOf(arguments[0]), arguments[1]);
     });
   };
-  return {name, reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(call)), METH_FASTCALL};
+  return FastMethod(name, call);
 }
 
 }  // namespace

@@ -66,10 +66,7 @@ void AddFacts(PyObject* module) {
                                   {"first_failure", FindFirstFailure, METH_VARARGS, nullptr},
                                   {}};
   static PyMethodDef functions[] = {
-      {"read", reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(ReadOnce)), METH_FASTCALL,
-       nullptr},
-      {"instance_dict", InstanceDict, METH_O, nullptr},
-      {}};
+      FastMethod("read", ReadOnce), {"instance_dict", InstanceDict, METH_O, nullptr}, {}};
   AddUndecided(module);
   AddHandles(module);
   Boxed<Guards>::AddType(module, "sotd._native.Guards", {{Py_tp_methods, methods}});

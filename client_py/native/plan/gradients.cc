@@ -71,11 +71,8 @@ void GradientChange::Apply(std::span<const Ref> slots) const {
 }
 
 void AddGradientQueries(PyObject* module) {
-  const auto fast = [](auto* function) {
-    return reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(function));
-  };
-  static PyMethodDef functions[] = {{"accumulates", fast(Accumulates), METH_FASTCALL},
-                                    {"hold_own_gradients", fast(HoldOwnGradients), METH_FASTCALL},
+  static PyMethodDef functions[] = {FastMethod("accumulates", Accumulates),
+                                    FastMethod("hold_own_gradients", HoldOwnGradients),
                                     {}};
   if (PyModule_AddFunctions(module, functions) < 0) throw PythonError();
 }

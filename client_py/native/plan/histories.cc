@@ -86,14 +86,12 @@ PyObject* AskWhetherInBackward(PyObject* /*module*/, PyObject* /*unused*/) {
 }  // namespace
 
 void AddHistoryQueries(PyObject* module) {
-  static PyMethodDef functions[] = {
-      {"are_apart", reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(AreApart)),
-       METH_FASTCALL},
-      {"reaches", Reaches, METH_VARARGS},
-      {"differentiate", Differentiate, METH_VARARGS},
-      {"relayed", Relayed, METH_O},
-      {"is_in_backward", AskWhetherInBackward, METH_NOARGS},
-      {}};
+  static PyMethodDef functions[] = {FastMethod("are_apart", AreApart),
+                                    {"reaches", Reaches, METH_VARARGS},
+                                    {"differentiate", Differentiate, METH_VARARGS},
+                                    {"relayed", Relayed, METH_O},
+                                    {"is_in_backward", AskWhetherInBackward, METH_NOARGS},
+                                    {}};
   if (PyModule_AddFunctions(module, functions) < 0) throw PythonError();
 }
 

@@ -37,7 +37,6 @@ _MOST_OBJECTS = 100_000  # In the guesses of one answer.
 _OWN_REFERENCES = 2  # To a described object: that of its handle, and the argument of `getrefcount`.
 
 _SCALARS = (type(None), bool, int, float, complex)
-_SCALAR_IDS = frozenset(map(id, _SCALARS))
 _ATOMS = (*_SCALARS, str, bytes)
 _DESCRIPTORS = (types.WrapperDescriptorType, types.MethodDescriptorType, types.GetSetDescriptorType)
 _WITHOUT_PARTS = frozenset(map(id, (*_ATOMS, *_DESCRIPTORS, types.BuiltinFunctionType)))
@@ -249,7 +248,7 @@ class Describer:
         kind = type(value)
         if kind is str or kind is bytes:
             self._strings.meet(value)
-        elif id(kind) in _SCALAR_IDS or naming.name_of(value) is not None:
+        elif _is_exactly(value, _SCALARS) or naming.name_of(value) is not None:
             self._send_constant(value)
 
     def _send_constant(self, value: Any) -> None:

@@ -62,15 +62,18 @@ class Sampler:
 
     def _add(self, frame: FrameType | None, moment: float, seconds: float) -> None:
         is_captured = _native.is_booking()
-        if frame is None or not (stack := tuple(map(_site_of, places.frames_of_user(frame)))):
+        if frame is None:
+            return
+        sites = map(_site_of, places.frames_of_user(frame))
+        if (innermost := next(sites, None)) is None:
             return
         is_backward = _is_paddles_backward(frame)
         if is_captured:
-            self._note_caller(stack[0])
+            self._note_caller(innermost)
         elif is_backward and graphs.is_any_compiling():
             self._while_compiling.append((moment, seconds))
         else:
-            self._seconds[stack, is_backward] += seconds
+            self._seconds[(innermost, *sites), is_backward] += seconds
 
     def _note_caller(self, site: _Site) -> None:
         """Its earlier calls came before capture had begun, and need no advice."""

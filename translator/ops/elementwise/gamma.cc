@@ -71,16 +71,15 @@ Term InDoubles(Function* function, Term x) {
 }  // namespace
 
 Lowered LowerLogGamma(Site& site) {
-  const Term x = site[0];
-  if (IsDouble(x)) return Refuse("it is only compiled for float32");
+  ASSIGN_OR_RETURN(const Term x, SingleOperand(site));
   return WithSlope(InDoubles(LogGamma, x), x, InDoubles(Digamma, x));
 }
 
 Lowered LowerDigamma(Site& site) {
-  if (IsDouble(site[0])) return Refuse("it is only compiled for float32");
+  ASSIGN_OR_RETURN(const Term x, SingleOperand(site));
   if (site.gives_gradient())
     return Refuse("Paddle's gradient is no derivative for negative numbers");
-  return InDoubles(Digamma, site[0]);
+  return InDoubles(Digamma, x);
 }
 
 }  // namespace sotd::ops

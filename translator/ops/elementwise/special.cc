@@ -41,11 +41,6 @@ Term WithSlopeOfFirstOrder(Term y, Term x, Term slope) {
   return WithSlope(y, x, IfLessEqual(Abs(x), FLT_EPSILON, 0.5, slope));
 }
 
-absl::StatusOr<Term> SingleOperand(const Site& site) {
-  if (IsDouble(site[0])) return Refuse("it is only compiled for float32");
-  return site[0];
-}
-
 }  // namespace
 
 Lowered LowerBessel0(Site& site) {

@@ -134,10 +134,10 @@ void Module::Add(const KernelText& text, v1::Kernel* call, sir::DType precision)
 
 KernelSource Module::Define(const Body& body) {
   std::string members;
-  std::vector<std::string> names;
+  std::string text = "  Chunk chunk = {chunk_index, chunk_count};\n";
   const auto take = [&](std::string_view type, const std::string& name) {
     absl::StrAppend(&members, std::string(type), " ", name, "; ");
-    names.push_back(name);
+    absl::SubstituteAndAppend(&text, "  const auto $0 = operands->$0;\n", name);
   };
   for (size_t i = 0; i < body.element_types.size(); ++i)
     take(body.element_types[i] + "* __restrict", absl::StrCat("p", i));
@@ -152,9 +152,6 @@ KernelSource Module::Define(const Body& body) {
       constants.push_back(absl::StrCat("n", i, " = ", *literal));
     }
   }
-  std::string text = "  Chunk chunk = {chunk_index, chunk_count};\n";
-  for (const std::string& name : names)
-    absl::SubstituteAndAppend(&text, "  const auto $0 = operands->$0;\n", name);
   if (!constants.empty())
     absl::StrAppend(&text, "  constexpr long ", absl::StrJoin(constants, ", "), ";\n");
   text += body.text;
