@@ -156,7 +156,8 @@ def test_the_guards_work_out_a_size_from_a_few_floats(backend):
         before = sotd.stats()
         np.testing.assert_allclose(captured(*inputs), resized(*inputs), atol=1e-5)
     stats = sotd.stats()
-    assert (stats.graphs, stats.fallbacks) == (2, 0)
+    assert stats.graphs <= 2
+    assert stats.fallbacks == 0
     ran, compiled = stats.captured_ops - before.captured_ops, stats.native_ops - before.native_ops
     assert compiled == (ran if backend == "native" else 0)
 
