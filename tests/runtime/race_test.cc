@@ -10,15 +10,20 @@ struct Lap {
   int call, rest;
 };
 
-bool IsLost(bool has_backward, Lap compiled, Lap replay, int calls_per_backward = 1) {
+bool IsLost(
+    bool has_backward, Lap compiled, Lap replay, int calls_per_backward = 1,
+    int64_t (*size_of)(int call) = [](int) -> int64_t { return 1; }) {
   Race race(has_backward);
-  for (int call = 0; !race.IsOn(call / calls_per_backward);) ++call;
-  for (Race::Clock::time_point now; !race.is_over();) {
-    const Lap lap = race.next() == Race::Runner::kCompiled ? compiled : replay;
-    race.Record(race.next(), now, now + std::chrono::milliseconds(lap.call));
-    now += std::chrono::milliseconds(lap.call + lap.rest);
+  Race::Clock::time_point now;
+  for (int call = 0; call < 1000; ++call) {
+    const bool is_on = race.IsOn({size_of(call)}, call / calls_per_backward, now);
+    const Lap lap = is_on && race.next() == Race::Runner::kReplay ? replay : compiled;
+    const std::chrono::milliseconds unit(size_of(call));
+    if (is_on) race.Record(race.next(), now, now + lap.call * unit);
+    if (is_on && race.is_over()) return race.is_lost();
+    now += (lap.call + lap.rest) * unit;
   }
-  return race.is_lost();
+  return false;
 }
 
 TEST(Race, ABackwardCanMakeUpForASlowCall) {
@@ -32,6 +37,18 @@ TEST(Race, CallsThatShareABackwardLoseNone) {
 }
 
 TEST(Race, APeriodAloneLosesNone) { EXPECT_FALSE(IsLost(/*has_backward=*/true, {2, 50}, {3, 6})); }
+
+TEST(Race, OnlyCallsOfEqualSizesAreCompared) {
+  EXPECT_FALSE(
+      IsLost(true, {2, 6}, {3, 6}, 1, [](int call) -> int64_t { return 9 - call % 2 * 8; }));
+  EXPECT_TRUE(
+      IsLost(true, {3, 6}, {2, 6}, 1, [](int call) -> int64_t { return 1 + call % 2 * 8; }));
+}
+
+TEST(Race, SizesThatDoNotComeAgainGiveWayToOthers) {
+  EXPECT_TRUE(
+      IsLost(false, {3, 6}, {2, 6}, 1, [](int call) -> int64_t { return call < 103 ? 5 : 1; }));
+}
 
 }  // namespace
 }  // namespace sotd::native

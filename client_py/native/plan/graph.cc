@@ -230,10 +230,10 @@ bool RunGraph(PyObject* graph, std::span<PyObject* const> inputs, std::vector<Re
   }
   // Hooks must see the tensors that eager saves, and a recomputation those that its forward saved.
   if (HasSavedTensorHooks() || AreKernelsWatched() || plan->needs_paddle()) plan = plans.first;
+  const auto start = plans.race ? Race::Clock::now() : Race::Clock::time_point();
   const bool is_racing =
       plans.race && plan != plans.first &&
-      plans.race->IsOn(sizes, plans.account->Of(static_cast<size_t>(Part::kBackward)));
-  const auto start = is_racing ? Race::Clock::now() : Race::Clock::time_point();
+      plans.race->IsOn(sizes, plans.account->Of(static_cast<size_t>(Part::kBackward)), start);
   if (is_racing && plans.race->next() == Race::Runner::kReplay) plan = plans.first;
   std::optional<Numbers> numbers = plan->Admit(inputs);
   if (!numbers) {

@@ -16,14 +16,14 @@ void Race::Best::Add(Runner runner, Clock::duration time) {
   best = std::min(best, time);
 }
 
-bool Race::IsOn(const std::vector<int64_t>& sizes, int64_t backward_time) {
+bool Race::IsOn(const std::vector<int64_t>& sizes, int64_t backward_time, Clock::time_point now) {
   if (++calls_ <= kCallsBefore) {
     const bool follows_backward = std::exchange(backward_time_, backward_time) != backward_time;
     calls_after_backward_ = follows_backward ? calls_after_backward_ + 1 : 0;
     return false;
   }
   if (const auto start = std::exchange(last_start_, std::nullopt))
-    heat_.of_periods.Add(last_runner_, Clock::now() - *start);
+    heat_.of_periods.Add(last_runner_, now - *start);
   if (sizes != heat_.sizes) {
     if (calls_ - heat_.last_call <= kMostCallsBetweenLaps) return false;
     heat_ = {sizes};

@@ -23,7 +23,7 @@ class Race {
 
   // Counts a call, and is true if it is one of those to time. `backward_time` is that of all the
   // plan's backwards so far.
-  bool IsOn(const std::vector<int64_t>& sizes, int64_t backward_time);
+  bool IsOn(const std::vector<int64_t>& sizes, int64_t backward_time, Clock::time_point now);
   Runner next() const { return heat_.laps % 2 == 0 ? Runner::kCompiled : Runner::kReplay; }
   void Record(Runner runner, Clock::time_point start, Clock::time_point end);
 
