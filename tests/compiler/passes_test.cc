@@ -132,9 +132,9 @@ TEST_F(Passes, ASoftmaxOverRowsIsOneClusterThatKeepsOneRow) {
   const Term powers = Exp(x - Max(x, {1}));
   Layout layout = LayoutOf(powers / Sum(powers, {1}));
   std::vector<Cluster> clusters = Fuse(layout);
-  KeepCostlyValues(clusters[0], layout);
+  KeepCostlyValues(clusters[0], layout.graph);
   EXPECT_EQ(Dump(clusters), "[100,32] rows [1]: %1 %3 %4 %5 %7 stores %4 %7\n");
-  EXPECT_EQ(BytesOfOwner(layout, clusters[0].kept.at(0)), 32 * sizeof(float));
+  EXPECT_EQ(clusters[0].kept, std::vector<NodeId>{4});
 }
 
 TEST_F(Passes, SumsOfColumnsShareOnePass) {

@@ -158,7 +158,7 @@ absl::StatusOr<v1::Program> Pipeline::Schedule(std::string_view name, Layout lay
 
   clusters = FormTileLoops(layout, std::move(clusters), target_, of_points);
   for (Cluster& cluster : clusters) {
-    if (!cluster.is_compound()) KeepCostlyValues(cluster, layout);
+    if (!cluster.is_compound()) KeepCostlyValues(cluster, layout.graph);
   }
   RETURN_IF_ERROR(After(Within(name, "tiling"), layout, clusters));
 

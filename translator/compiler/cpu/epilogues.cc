@@ -35,9 +35,9 @@ std::optional<Size> ColumnsOfProducer(const Layout& layout, NodeId id, const Tar
 }
 
 bool IsPointwiseNest(const Layout& layout, const Cluster& nest) {
-  const NodeId first = nest.members[0];
-  return IsLoop(layout.graph[first].primitive) && nest.axes.empty() && !Transposes(layout, first) &&
-         !OverwritesInput(layout, nest);
+  const NodeId last = nest.members.back();
+  return IsLoop(layout.graph[last].primitive) && nest.axes.empty() && !Transposes(layout, last) &&
+         !OverwritesInput(layout, nest) && !LooksUp(layout.graph, nest);
 }
 
 std::optional<Epilogue> AsEpilogue(const Layout& layout, const Cluster& nest, NodeId id,
@@ -98,7 +98,7 @@ void AttachEpilogues(const Layout& layout, std::vector<Cluster>& clusters, const
       const NodeId owner = layout.placements[array].owner;
       if (unread.erase(owner) != 0) latest = std::max(latest.value_or(owner), owner);
     }
-    if (!IsLoop(layout.graph[nest->members[0]].primitive)) unread.insert(nest->members[0]);
+    if (!IsLoop(layout.graph[nest->members.back()].primitive)) unread.insert(nest->members[0]);
     if (!latest) continue;
     auto producer = nest - 1;
     while (producer->members[0] != *latest) --producer;

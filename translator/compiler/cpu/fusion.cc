@@ -24,6 +24,7 @@ constexpr size_t kSiblingReach = 6;
 struct Use {
   size_t cluster = 0;
   NodeId operand = 0;  // The node itself, or a view of it.
+  bool needs_memory = false;
 };
 
 class Fuser {
@@ -136,10 +137,22 @@ class Fuser {
                : is_costly_float(id) && std::ranges::any_of(cluster.members, has_doubles);
   }
 
+  // A gather's own kernel asks ahead for the short rows of a large table, which a nest cannot.
+  bool IsWorthLookingUp(NodeId id) const {
+    const Node& node = graph_[id];
+    if (node.primitive != Primitive::kGather || !sir::IsFloat(node.dtype)) return false;
+    const Shape& table = graph_[node.operands[0]].shape;
+    const int64_t rows = Typical(table[node.as<Axis>().axis]);
+    const int64_t bytes = Typical(BytesOf(table, node.dtype));
+    return bytes < kUncachedTableBytes || bytes / rows >= kLongRowBytes;
+  }
+
   bool CanJoinUser(NodeId id, size_t index) const {
     const Cluster& cluster = clusters_[index];
     const Node& node = graph_[id];
-    if (!IsLoop(node.primitive) || !IsOpen(cluster) || Transposes(layout_, id) ||
+    const bool looks_up =
+        IsWorthLookingUp(id) && index >= write_cluster_count_ && node.shape == cluster.domain;
+    if ((!IsLoop(node.primitive) && !looks_up) || !IsOpen(cluster) || Transposes(layout_, id) ||
         WouldWidenCostlyFloats(id, cluster))
       return false;
     // A second sweep would find the input overwritten.
@@ -150,9 +163,11 @@ class Fuser {
       const Node& view = graph_[use.operand];
       const bool is_stretched = view.primitive == Primitive::kBroadcast && view.operands[0] == id &&
                                 view.shape == cluster.domain;
-      if (use.cluster == index && use.operand != id && !is_stretched) return false;
+      if (use.cluster == index && (use.needs_memory || (use.operand != id && !is_stretched)))
+        return false;
     }
-    if (node.shape == cluster.domain) return IsPointwise(node.primitive) && WalksAlike(id, cluster);
+    if (node.shape == cluster.domain)
+      return !IsReduction(node.primitive) && WalksAlike(id, cluster);
     const Dims axes = DifferingAxes(node.shape, cluster.domain);
     return (cluster.axes.empty() || cluster.axes == axes) &&
            Contains(axes, InnermostAxis(cluster.domain, cluster.order)) &&
@@ -184,7 +199,7 @@ class Fuser {
     if (graph_[id].shape != cluster.domain)
       cluster.axes = DifferingAxes(graph_[id].shape, cluster.domain);
     for (const NodeId operand : graph_[id].operands) {
-      uses_[graph_.Viewed(operand)].push_back({index, operand});
+      uses_[graph_.Viewed(operand)].push_back({index, operand, !IsLoop(graph_[id].primitive)});
     }
   }
 
@@ -199,13 +214,10 @@ class Fuser {
 
 }  // namespace
 
-bool Cluster::has_short_rows() const {
-  if (axes.empty() || reduces_columns()) return false;
-  const Size length = CountOf(Permuted(domain, axes));
-  const Shape rows = Collapsed(domain, axes);
-  const int64_t across = InnermostAxis(rows, order);
-  return length.is_constant() && length.hint() <= kShortRow && across >= 0 &&
-         Typical(rows[across]) >= 2 * kShortRow;
+bool LooksUp(const Graph& graph, const Cluster& cluster) {
+  return IsLoop(graph[cluster.members.back()].primitive) &&
+         std::ranges::any_of(cluster.members,
+                             [&](NodeId id) { return graph[id].primitive == Primitive::kGather; });
 }
 
 bool Transposes(const Layout& layout, NodeId id) {
@@ -218,13 +230,12 @@ bool Transposes(const Layout& layout, NodeId id) {
 
 std::vector<Cluster> Fuse(const Layout& layout) { return Fuser(layout).Run(); }
 
-void KeepCostlyValues(Cluster& cluster, Layout& layout) {
-  if (cluster.has_short_rows()) return;
-  const std::vector<int> sweeps = SweepsOf(layout.graph, cluster);
+void KeepCostlyValues(Cluster& cluster, const Graph& graph) {
+  const std::vector<int> sweeps = SweepsOf(graph, cluster);
   std::map<NodeId, uint64_t> needed_in;  // A bit for each sweep that needs the node.
   for (size_t i = cluster.members.size(); i-- > 0;) {
     const NodeId id = cluster.members[i];
-    const Node& node = layout.graph[id];
+    const Node& node = graph[id];
     uint64_t computed_in = needed_in[id];
     if (IsReduction(node.primitive)) {
       computed_in = uint64_t{1} << (sweeps[i] - 1);
@@ -233,10 +244,6 @@ void KeepCostlyValues(Cluster& cluster, Layout& layout) {
     } else if (std::ranges::count(cluster.stored, id) != 0) {
       computed_in = uint64_t{1} << sweeps[i];
     } else if (!IsCheap(node.primitive) && std::popcount(computed_in) > 1) {
-      const Shape row = Collapsed(
-          cluster.domain,
-          DifferingAxes(Collapsed(cluster.domain, cluster.axes), Shape(cluster.domain.size(), 1)));
-      layout.placements[id].strides = DenseStrides(row, cluster.order);
       cluster.stored.push_back(id);
       cluster.kept.push_back(id);
       computed_in = uint64_t{1} << sweeps[i];

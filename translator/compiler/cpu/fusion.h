@@ -6,6 +6,8 @@
 //
 //   m = max x; e = exp (x - m); y = e / sum e    is one cluster that takes a row at a time
 //
+// A gather may join the nest that uses it. Its table and indices stay in memory.
+//
 // The clusters that overwrite inputs run last. Writes that have pointwise work in common share one:
 //
 //   m = 0.9 * m + g; w = w - m                   reads and writes each element of m and w once
@@ -39,7 +41,7 @@ struct Epilogue {
 // for the maximum, one for the sum and one for the quotients. Otherwise the nest reduces columns,
 // and no member uses the result of a reduction.
 struct Cluster {
-  std::vector<NodeId> members;  // In the order of the graph.
+  std::vector<NodeId> members;  // In the order of the graph. The last tells its kind.
   std::vector<NodeId> stored;   // The members that go to memory.
   std::vector<NodeId>
       kept;  // Those of them that are kept only from one sweep of a row to the next.
@@ -55,18 +57,19 @@ struct Cluster {
   bool reduces_columns() const {
     return !axes.empty() && !Contains(axes, InnermostAxis(domain, order));
   }
-  // Then most lanes would idle, so each takes a row of its own.
-  bool has_short_rows() const;
 };
 
 // Whether the node is a copy that changes the innermost axis. It has a kernel of its own.
 bool Transposes(const Layout& layout, NodeId id);
 
+// Whether it is a nest that has a gather among its members.
+bool LooksUp(const Graph& graph, const Cluster& cluster);
+
 // Returns the clusters in the order in which they run.
 std::vector<Cluster> Fuse(const Layout& layout);
 
 // A costly value that two sweeps need waits in a buffer of one row. Cheap ones are recomputed.
-void KeepCostlyValues(Cluster& cluster, Layout& layout);
+void KeepCostlyValues(Cluster& cluster, const Graph& graph);
 
 // Whether the cluster writes to an input of the program. It must then stay after all other readers
 // of that.

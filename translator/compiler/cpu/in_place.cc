@@ -12,7 +12,7 @@ namespace {
 
 // Whether the cluster visits each element of its domain once.
 bool IsOnePass(const Graph& graph, const Cluster& cluster) {
-  if (cluster.is_compound() || !IsLoop(graph[cluster.members[0]].primitive)) return false;
+  if (cluster.is_compound() || !IsLoop(graph[cluster.members.back()].primitive)) return false;
   const std::vector<int> sweeps = SweepsOf(graph, cluster);
   for (size_t i = 0; i < sweeps.size(); ++i) {
     if (sweeps[i] > (IsReduction(graph[cluster.members[i]].primitive) ? 1 : 0)) return false;
@@ -38,7 +38,7 @@ bool CanOverwrite(const Layout& layout, const Cluster& cluster, NodeId owner, No
   for (const NodeId id : cluster.members) {
     for (const NodeId operand : graph[id].operands) {
       if (lies_there(operand)) {
-        if (view.value_or(operand) != operand) return false;
+        if (view.value_or(operand) != operand || !IsLoop(graph[id].primitive)) return false;
         view = operand;
       }
       if (view == operand || derived.contains(operand)) derived.insert(id);

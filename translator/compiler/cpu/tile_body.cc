@@ -118,7 +118,7 @@ class Extractor {
 }  // namespace
 
 bool CanTile(const Layout& layout, const TiledCluster& tiled, const Target& target) {
-  const NodeId id = tiled.cluster->members[0];
+  const NodeId id = tiled.cluster->members.back();
   const Node& node = layout.graph[id];
   if (tiled.cluster->band_loop) return false;
   if (node.primitive == Primitive::kMatMul) {
@@ -136,6 +136,7 @@ bool CanTile(const Layout& layout, const TiledCluster& tiled, const Target& targ
 
 bool IsTiledWith(const Node& member, size_t operand, int64_t axis) {
   if (IsWindowed(member.primitive)) return operand == 0;
+  if (member.primitive == Primitive::kGather) return operand != 0 || axis != member.as<Axis>().axis;
   const int64_t column = std::ssize(member.shape) - 1;
   return member.primitive != Primitive::kMatMul || axis != (operand == 0 ? column : column - 1);
 }

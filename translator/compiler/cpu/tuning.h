@@ -120,6 +120,10 @@ inline constexpr int64_t kMostUnfoldedBytes = 1 << 26;
 inline constexpr int64_t kFewStridedChannels = 16;
 inline constexpr int64_t kMostCachedWindowBytes = 1 << 21;
 
+// A block of an implicit product has all taps of some channels. With fewer than these, copying them
+// takes longer than multiplying.
+inline constexpr int64_t kFewestChannelsOfBlock = 6;
+
 // With fewer channels or filters, Winograd's transforms cost more than they save.
 inline constexpr int64_t kWinogradChannels = 16;
 // With fewer patches, it takes longer to read transformed filters than to transform them.
@@ -137,9 +141,19 @@ inline constexpr int64_t kMostTapsAtOnce = 8;
 // Gathers and scatters ask for the rows of such a table this many turns ahead.
 inline constexpr int64_t kUncachedTableBytes = 1 << 21;
 inline constexpr int64_t kRowsAhead = 16;
+// The processor follows rows of this length by itself.
+inline constexpr int64_t kLongRowBytes = 1 << 12;
 
-// Rows up to this length are reduced side by side, one in each lane.
-inline constexpr int64_t kShortRow = 4;
+// Rows up to this length may be taken side by side, one in each lane.
+inline constexpr int64_t kShortRow = 64;
+// In cheap ops on a vector: a costly one, a reduction of a vector's lanes, and a load and a store
+// of one lane.
+inline constexpr double kCostOfFunction = 12;
+inline constexpr double kCostOfFold = 24;
+inline constexpr double kCostOfLaneLoad = 0.75;
+inline constexpr double kCostOfLaneStore = 1.5;
+// Rows up to this length get a kernel for just their last vector's number of lanes.
+inline constexpr int64_t kRowWorthItsTail = 128;
 // Columns are summed in registers over a block of rows of about this size.
 inline constexpr int64_t kColumnBlock = 1024;
 // Bounds a loop nest's pressure on registers, and the time to compile it.

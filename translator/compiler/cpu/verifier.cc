@@ -70,8 +70,10 @@ absl::Status Verify(const Layout& layout, const std::vector<Cluster>& clusters) 
       for (const NodeId operand : graph[id].operands) {
         // A nest has only the current element of a member, but a loop over clusters has a whole
         // part.
-        const bool is_at_hand = cluster.is_compound() ? members.contains(graph.Viewed(operand))
-                                                      : MemberBehind(graph, cluster, operand) >= 0;
+        const bool is_at_hand =
+            cluster.is_compound()
+                ? members.contains(graph.Viewed(operand))
+                : IsLoop(graph[id].primitive) && MemberBehind(graph, cluster, operand) >= 0;
         if (!is_at_hand && !is_in_memory(operand)) return Flaw(graph, id, "runs before an operand");
         if (is_overwritten(operand)) return Flaw(graph, id, "runs after its input is overwritten");
       }

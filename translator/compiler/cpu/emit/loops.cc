@@ -10,6 +10,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/substitute.h"
+#include "translator/compiler/cpu/emit/lanes.h"
 #include "translator/compiler/cpu/emit/pointwise.h"
 #include "translator/compiler/cpu/tuning.h"
 
@@ -58,8 +59,8 @@ class LoopEmitter {
     ChooseLoops();
     if (cluster_.reduces_columns()) {
       EmitColumns();
-    } else if (cluster_.has_short_rows()) {
-      EmitShortRows();
+    } else if (const size_t k = LoopOfLanes(context_, cluster_, loops_); k + 1 < loops_.size()) {
+      EmitShortRows(k);
     } else {
       EmitRows();
     }
@@ -106,20 +107,14 @@ class LoopEmitter {
  private:
   const Node& node(NodeId id) const { return context_.node(id); }
   bool IsStored(NodeId id) const { return std::ranges::binary_search(cluster_.stored, id); }
+  bool IsKept(NodeId id) const { return std::ranges::count(cluster_.kept, id) != 0; }
   bool IsRowValue(NodeId id) const { return node(id).shape != cluster_.domain; }
 
   // A nest that reduces rows puts the reduced axes innermost. One that reduces columns keeps the
   // order of memory.
   void ChooseLoops() {
     std::vector<Shape> strides;
-    for (const NodeId id : cluster_.members) {
-      if (IsStored(id)) strides.push_back(context_.strides(id));
-      for (const NodeId operand : node(id).operands) {
-        if (MemberBehind(context_.layout.graph, cluster_, operand) < 0) {
-          strides.push_back(context_.strides(operand));
-        }
-      }
-    }
+    for (Walk& walk : WalksOf(context_, cluster_)) strides.push_back(std::move(walk.strides));
     // These strides keep a reduced axis and a kept one from merging into one loop.
     strides.push_back(DenseStrides(Collapsed(cluster_.domain, cluster_.axes), cluster_.order));
     Dims order = cluster_.order;
@@ -147,29 +142,48 @@ class LoopEmitter {
 
   void OpenByVectors(size_t k) {
     OpenLoop(loops_[k], k, "kLanes", text_);
-    const bool has_tail = !Divides(lanes_, loops_[k].extent);
-    text_.Line(has_tail ? absl::Substitute("const long count = $1 - i$0;", k,
-                                           text_.Number(loops_[k].extent))
-                        : "constexpr long count = kLanes;");
+    const Size& extent = loops_[k].extent;
+    // With masks, one way to store serves any number of lanes.
+    const bool knows_tail = k > 0 && extent.is_constant() && extent.hint() <= kRowWorthItsTail &&
+                            context_.target.vector_bytes < kWidestVectorBytes;
+    if (Divides(lanes_, extent)) {
+      text_.Line("constexpr long count = kLanes;");
+    } else if (knows_tail) {
+      text_.Line(absl::Substitute("const Count<$2> count = {i$0 + kLanes <= $1};", k,
+                                  extent.hint() < lanes_ ? "0" : text_.Number(extent),
+                                  extent.hint() % lanes_));
+    } else {
+      text_.Line(absl::Substitute("const long count = $1 - i$0;", k, text_.Number(extent)));
+    }
   }
 
   // The address of the node's current element.
   const std::string& Place(NodeId id) {
     std::string& place = places_[id];
+    if (place.empty() && IsKept(id)) place = PlaceInRow(id);
     if (place.empty()) {
-      if (std::ranges::count(cluster_.kept, id) != 0) {
-        place = text_.Workspace(BytesOfOwner(context_.layout, id), context_.ElementType(id));
-      } else {
-        place = IsStored(id) ? context_.Writer(id, text_) : context_.Reader(id, text_);
-      }
+      place = IsStored(id) ? context_.Writer(id, text_) : context_.Reader(id, text_);
       place += OffsetText(loops_, context_.strides(id), text_);
     }
     return place;
   }
 
-  Size LaneStride(NodeId id) const {
+  // A kept value lies in whole vectors, since a load would wait for the store of a part of one.
+  std::string PlaceInRow(NodeId id) {
+    Shape strides(cluster_.domain.size());
+    Size count = across_rows_ ? lanes_ : 1;
+    for (size_t k = loops_.size(); k-- > 0 && IsReduced(loops_[k]);) {
+      strides[loops_[k].axis] = count;
+      count = count * (count == 1 ? TurnsOf(loops_[k].extent, lanes_) * lanes_ : loops_[k].extent);
+    }
+    const std::string row =
+        text_.Workspace(BytesOf({count}, node(id).dtype), context_.ElementType(id));
+    return row + OffsetText(loops_, strides, text_);
+  }
+
+  Size LaneStride(const Shape& strides) const {
     const int64_t axis = loops_[across_rows_.value_or(loops_.size() - 1)].axis;
-    return axis < 0 ? 0 : context_.strides(id)[axis];
+    return axis < 0 ? 0 : strides[axis];
   }
 
   std::string Splat(const Node& constant) {
@@ -203,21 +217,43 @@ class LoopEmitter {
   std::string Load(NodeId id) {
     const Node& owner = node(context_.layout.placements[id].owner);
     if (owner.primitive == Primitive::kConstant) return Splat(owner);
-    const std::string& place = Place(id);
-    if (LaneStride(id) == 0) return absl::StrCat("LoadOne(", place, ")");
-    if (LaneStride(id) == 1) return absl::StrCat("Load(", place, ", count)");
-    return absl::StrCat("Gather(", place, ", ", text_.Number(LaneStride(id)), ", count)");
+    if (IsKept(id)) return absl::StrCat("Load(", Place(id), ", kLanes)");
+    return LoadFrom(Place(id), LaneStride(context_.strides(id)));
+  }
+
+  std::string LoadFrom(const std::string& place, const Size& stride) {
+    if (stride == 0) return absl::StrCat("LoadOne(", place, ")");
+    if (stride == 1) return absl::StrCat("Load(", place, ", count)");
+    return absl::StrCat("Gather(", place, ", ", text_.Number(stride), ", count)");
+  }
+
+  std::string LookUp(const Node& gather) {
+    const NodeId table = gather.operands[0];
+    const Shape strides = StridesBesideIndices(context_, gather);
+    std::string start = context_.Reader(table, text_);
+    start += OffsetText(loops_, strides, text_);
+    const std::string step = text_.Number(context_.strides(table)[gather.as<Axis>().axis]);
+    const std::string& index = Place(gather.operands[1]);
+    const Size index_stride = LaneStride(context_.strides(gather.operands[1]));
+    if (index_stride == 0)
+      return LoadFrom(absl::Substitute("$0 + *($1) * $2", start, index, step), LaneStride(strides));
+    const std::string stride = text_.Number(LaneStride(strides));
+    return absl::Substitute("LookUp($0, $1, $2, $3, $4, count)", start, stride, index,
+                            text_.Number(index_stride), step);
   }
 
   void Store(NodeId id, const std::string& value) {
     const std::string& place = Place(id);
-    if (LaneStride(id) == 0) {
+    const Size stride = LaneStride(context_.strides(id));
+    if (IsKept(id)) {
+      text_.Line(absl::Substitute("Store($0, $1, kLanes);", place, value));
+    } else if (stride == 0) {
       text_.Line(absl::Substitute("*($0) = $1[0];", place, value));
-    } else if (LaneStride(id) == 1) {
+    } else if (stride == 1) {
       text_.Line(absl::Substitute("Store($0, $1, count);", place, value));
     } else {
-      text_.Line(absl::Substitute("Scatter($0, $1, $2, count);", place,
-                                  text_.Number(LaneStride(id)), value));
+      text_.Line(
+          absl::Substitute("Scatter($0, $1, $2, count);", place, text_.Number(stride), value));
     }
   }
 
@@ -227,16 +263,22 @@ class LoopEmitter {
     return name;
   }
 
+  std::string Computed(const Node& member) {
+    if (member.primitive == Primitive::kGather) return LookUp(member);
+    std::vector<std::string> operands;
+    operands.reserve(member.operands.size());
+    for (const NodeId operand : member.operands) operands.push_back(Value(operand));
+    return Rounded(member, ExpressionOf(member, operands));
+  }
+
   // The variable that holds the node, which is computed or loaded here if there is none in scope.
   std::string Value(NodeId operand) {
     const NodeId member = MemberBehind(context_.layout.graph, cluster_, operand);
     const NodeId id = member < 0 ? operand : member;
     if (const auto known = variables_.find(id); known != variables_.end()) return known->second;
     if (member < 0 || in_memory_.contains(id)) return variables_[id] = Declare(Load(id));
-    std::vector<std::string> operands;
-    for (const NodeId next : node(id).operands) operands.push_back(Value(next));
-    std::string name = variables_[id] =
-        Declare(Rounded(node(id), ExpressionOf(node(id), operands)));
+    std::string name = Declare(Computed(node(id)));
+    variables_[id] = name;
     if (IsStored(id)) {
       Store(id, name);
       in_memory_.insert(id);
@@ -312,12 +354,12 @@ class LoopEmitter {
     }
   }
 
-  void EmitShortRows() {
-    const size_t outer =
-        std::ranges::count_if(loops_, [&](const Loop& loop) { return !IsReduced(loop); });
-    across_rows_ = outer - 1;
-    OpenLoops(loops_, 0, outer - 1, text_);
-    OpenByVectors(outer - 1);
+  // Each lane takes a turn of that loop.
+  void EmitShortRows(size_t across) {
+    const size_t outer = across + 1;
+    across_rows_ = across;
+    OpenLoops(loops_, 0, across, text_);
+    OpenByVectors(across);
     for (int sweep = 0; sweep <= std::ranges::max(sweeps_); ++sweep) {
       EmitRowValues(sweep);
       const std::map<NodeId, std::string> totals = DeclareTotals(sweep);

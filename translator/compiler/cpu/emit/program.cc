@@ -44,7 +44,7 @@ std::string LabelOf(const EmitContext& context, const Cluster& cluster) {
 
 std::optional<KernelText> KernelOf(const EmitContext& context, const Cluster& cluster,
                                    const Cluster* epilogue) {
-  const NodeId id = cluster.members[0];
+  const NodeId id = cluster.members.back();
   switch (context.node(id).primitive) {
 #define SOTD_CASE(identifier, ...) case Primitive::k##identifier:
     SOTD_POINTWISE_PRIMITIVES(SOTD_CASE)

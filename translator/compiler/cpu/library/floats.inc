@@ -23,12 +23,25 @@ INLINE Vector Sqrt(Vector x) { return __builtin_ia32_sqrtps512_mask(x, x, -1, kC
 INLINE Vector AtLeast(Vector x, Vector least) { return x < least ? least : x; }
 INLINE Vector AtMost(Vector x, Vector most) { return x > most ? most : x; }
 #elif defined(__AVX2__) && LANES == 8
+// On AMD's cores a masked store is slow, and on the older ones a masked load too.
+using Quad [[gnu::vector_size(16), gnu::aligned(4), gnu::may_alias]] = float;
+INLINE Quad LoadQuad(const float* from, long count) {
+  using Pair [[gnu::aligned(4), gnu::may_alias]] = double;
+  using Pairs [[gnu::vector_size(16)]] = double;
+  if (count >= 4) return *(const Quad*)from;
+  Quad x = count >= 2 ? (Quad)Pairs{*(const Pair*)from} : Quad{};
+  if (count % 2 == 1) x[count - 1] = from[count - 1];
+  return x;
+}
 INLINE Vector LoadPart(const float* from, long count) {
   return __builtin_ia32_maskloadps256((const Vector*)from, InUse(count));
 }
-// A masked store is slow on AMD's cores.
+template <long kCount>
+INLINE Vector LoadFirst(const float* from) {
+  const Vector low = __builtin_ia32_vinsertf128_ps256(Vector{}, LoadQuad(from, kCount), 0);
+  return kCount > 4 ? __builtin_ia32_vinsertf128_ps256(low, LoadQuad(from + 4, kCount - 4), 1) : low;
+}
 [[gnu::noinline, gnu::unused]] static void StorePart(float* to, Vector x, long count) {
-  using Quad [[gnu::vector_size(16), gnu::aligned(4), gnu::may_alias]] = float;
   Quad rest = __builtin_ia32_vextractf128_ps256(x, 0);
   if (count >= 4) {
     *(Quad*)to = rest;
@@ -68,6 +81,22 @@ INLINE void Store(Bool* to, Vector x, long count) {
   const Bytes bytes =
       __builtin_ia32_pmovdb512_mask(__builtin_convertvector(x, Integers), Bytes{}, -1);
   __builtin_ia32_storedquqi128_mask((char*)to, bytes, MaskOf(Least(count, kLanes)));
+}
+#elif defined(__AVX2__) && LANES == 8 && !__clang__
+using Bytes [[gnu::vector_size(16)]] = char;
+using EightBools [[gnu::aligned(1), gnu::may_alias]] = long;
+using TwoWords [[gnu::vector_size(16)]] = long;
+INLINE Vector Load(const Bool* from, long count) {
+  if (count < kLanes) return Gather(from, 1, count);
+  const TwoWords bytes = {*(const EightBools*)from};
+  return __builtin_convertvector(__builtin_ia32_pmovzxbd256((Bytes)bytes), Vector);
+}
+INLINE void Store(Bool* to, Vector x, long count) {
+  if (count < kLanes) return Scatter(to, 1, x, count);
+  const Integers whole = __builtin_convertvector(x, Integers);
+  const auto shorts = __builtin_ia32_packssdw128(__builtin_ia32_vextractf128_si256(whole, 0),
+                                                 __builtin_ia32_vextractf128_si256(whole, 1));
+  *(EightBools*)to = ((TwoWords)__builtin_ia32_packuswb128(shorts, shorts))[0];
 }
 #else
 INLINE Vector Load(const Bool* from, long count) {

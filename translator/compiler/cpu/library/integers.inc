@@ -45,14 +45,19 @@ INLINE Longs Widened(Integers x) {
           (Words)Shuffled(x, x >> 31, kInterleaved + (int)kLanes / 2)};
 }
 
-// AVX2 converts only 32-bit integers by the vector.
-#define SMALL_LONGS_ARE_QUICKER (__AVX2__ && !__AVX512F__ && LANES == 8)
-#if SMALL_LONGS_ARE_QUICKER
 INLINE bool IsZero(Integers x) {
+#if __AVX2__ && LANES == 8
   using Quads [[gnu::vector_size(32)]] = long long;
   return __builtin_ia32_ptestz256((Quads)x, (Quads)x);
-}
+#else
+#pragma GCC unroll 4
+  for (int gap = kLanes / 2; gap > 0; gap /= 2) x |= Shuffled(x, x, kLane ^ gap);
+  return x[0] == 0;
 #endif
+}
+
+// AVX2 converts only 32-bit integers by the vector.
+#define SMALL_LONGS_ARE_QUICKER (__AVX2__ && !__AVX512F__ && LANES == 8)
 
 INLINE Vector ToFloats(Longs x) {
 #if defined(__AVX512DQ__) && LANES == 16 && !__clang__

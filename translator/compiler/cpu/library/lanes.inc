@@ -12,6 +12,39 @@ INLINE void Store(Real* to, Vector x, long count) {
   }
 }
 
+// The `count` in a short row, whose last vector has a known number of lanes.
+template <long kTail>
+struct Count {
+  INLINE operator long() const { return is_whole ? kLanes : kTail; }
+
+  bool is_whole;
+};
+
+template <long kTail>
+INLINE Vector Load(const Real* from, Count<kTail> count) {
+  if (count.is_whole) return Load(from, kLanes);
+#if defined(__AVX2__) && !defined(__AVX512F__) && LANES == 8
+  return LoadFirst<kTail>(from);
+#else
+  Vector x = {};
+#pragma GCC unroll 16
+  for (long i = 0; i < kTail; ++i) x[i] = from[i];
+  return x;
+#endif
+}
+
+template <long kTail>
+INLINE void Store(Real* to, Vector x, Count<kTail> count) {
+  if (count.is_whole) return Store(to, x, kLanes);
+  const Vector lanes = x;
+  __builtin_memcpy(to, &lanes, kTail * sizeof(Real));
+}
+
+template <long kTail>
+INLINE Vector FirstLanes(Vector x, Count<kTail> count, Vector rest) {
+  return count.is_whole ? x : FirstLanes(x, kTail, rest);
+}
+
 [[gnu::noinline, gnu::unused]] static void Fill(Real* to, long size, Vector x) {
   for (long i = 0; i < size; i += kLanes) Store(to + i, x, size - i);
 }

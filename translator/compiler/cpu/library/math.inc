@@ -171,8 +171,13 @@ constexpr float kLargestPlainAngle = 0x1p20f;
   }
 }
 
-// The sine of x plus that many quarter turns.
-[[gnu::noinline, gnu::unused]] static Vector SinOfTurned(Vector x, int quarters) {
+// An angle as a number of quarter turns, and a rest of at most half of one.
+struct Quarters {
+  Integers count;
+  Vector rest;
+};
+
+[[gnu::noinline, gnu::unused]] static Quarters QuartersOfAny(Vector x) {
   constexpr double kRounder = 0x1.8p52;
   constexpr double kQuarterHigh = 1.57079632673412561417;  // 33 bits.
   constexpr double kQuarterLow = 6.07710050650619224932e-11;
@@ -180,12 +185,39 @@ constexpr float kLargestPlainAngle = 0x1p20f;
   if (!(MaxOfLanes(Abs(x))[0] <= kLargestPlainAngle)) ReduceLargeAngles(x, angles);
   const Doubles rounded = angles * 0.6366197723675814 + kRounder;
   const Doubles n = rounded - kRounder;
-  const Vector r = ToFloats(angles - n * kQuarterHigh - n * kQuarterLow);
-  const Integers quadrant = Narrowed(__builtin_bit_cast(Longs, rounded)) + quarters;
+  return {Narrowed(__builtin_bit_cast(Longs, rounded)),
+          ToFloats(angles - n * kQuarterHigh - n * kQuarterLow)};
+}
+
+// With fused multiply-adds, floats are enough for a moderate angle. A lane's result must not depend
+// on its neighbours.
+INLINE Quarters QuartersOf(Vector x) {
+#if defined(__FMA__) && LANES >= 8
+  constexpr float kRounder = 0x1.8p23f;
+  const Vector rounded = MultiplyAdd(x, Splat(0.636619772f), Splat(kRounder));
+  const Vector minus = kRounder - rounded;
+  constexpr float kPartsOfQuarter[] = {0x1.921fb6p+0f, -0x1.777a5cp-25f, -0x1.ee59dap-50f};
+  Vector rest = x;
+#pragma GCC unroll 3
+  for (const float part : kPartsOfQuarter) rest = MultiplyAdd(minus, Splat(part), rest);
+  const Quarters quick = {(Integers)rounded, minus == 0.0f ? x : rest};
+  const Integers is_large = ~(Abs(x) <= 0x1p15f);
+  if (__builtin_expect(IsZero(is_large), true)) return quick;
+  const Quarters any = QuartersOfAny(x);
+  return {is_large ? any.count : quick.count, is_large ? any.rest : quick.rest};
+#else
+  return QuartersOfAny(x);
+#endif
+}
+
+// The sine of x plus that many quarter turns.
+[[gnu::noinline, gnu::unused]] static Vector SinOfTurned(Vector x, int quarters) {
+  const auto [count, r] = QuartersOf(x);
+  const Integers quadrant = count + quarters;
   const Vector series = Polynomial(r * r, -1.0f / 6, 1.0f / 120, -1.0f / 5040, 1.0f / 362880);
   const Vector sine = WithSignOf(r, MultiplyAdd(Abs(r) * (r * r), series, Abs(r)));
   const Vector cosine =
       Polynomial(r * r, 1.0f, -0.5f, 1.0f / 24, -1.0f / 720, 1.0f / 40320, -1.0f / 3628800);
-  const Vector y = (quadrant & 1) != 0 ? cosine : sine;
-  return (quadrant & 2) != 0 ? -y : y;
+  const Vector y = quadrant << 31 < 0 ? cosine : sine;
+  return (Vector)((Integers)y ^ quadrant >> 1 << 31);
 }

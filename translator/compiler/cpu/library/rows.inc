@@ -84,3 +84,20 @@ INLINE Real DotOfRows(const Real* a, long a_stride, const Real* b, long b_stride
   }
   return SumOfLanes(sum)[0];
 }
+
+// Each lane has an index of its own, which counts in `step`s from the lane's place in the table.
+template <typename Element>
+INLINE Vector LookUp(const Element* table, long stride, const long* indices, long index_stride,
+                     long step, long count) {
+  const auto at = [&](long i) __attribute__((always_inline)) {
+    return table[i * stride + indices[i * index_stride] * step];
+  };
+  Vector x = {};
+  if (count >= kLanes) {
+#pragma GCC unroll 16
+    for (long i = 0; i < kLanes; ++i) x[i] = at(i);
+  } else {
+    for (long i = 0; i < count; ++i) x = kPlace == (int)i ? Splat(at(i)) : x;
+  }
+  return x;
+}

@@ -51,15 +51,24 @@ INLINE Vector LoadOne(const Bool* from) { return Splat(*from); }
 
 template <typename Element>
 INLINE Vector Gather(const Element* from, long stride, long count) {
-  if (count <= 0) return Vector{};
-  // With no loop left, the vector is put together in registers and not in memory.
-  Vector x;
+  Vector x = {};
+  if (count >= kLanes) {
+    // With no loop left, the vector is put together in registers and not in memory.
 #pragma GCC unroll 16
-  for (long i = 0; i < kLanes; ++i) x[i] = from[(i < count ? i : 0) * stride];
-  return InUse(count) ? x : Vector{};
+    for (long i = 0; i < kLanes; ++i) x[i] = from[i * stride];
+  } else {
+    for (long i = 0; i < count; ++i) x = kPlace == (int)i ? Splat(from[i * stride]) : x;
+  }
+  return x;
 }
 
-template <typename Element, typename Lanes>
-INLINE void Scatter(Element* to, long stride, Lanes x, long count) {
-  for (long i = 0; i < kLanes && i < count; ++i) to[i * stride] = x[i];
+template <typename Element>
+INLINE void Scatter(Element* to, long stride, Vector x, long count) {
+  if (count >= kLanes) {
+#pragma GCC unroll 16
+    for (long i = 0; i < kLanes; ++i) to[i * stride] = x[i];
+  } else {
+    const Vector lanes = x;  // Only this copy has to be in memory.
+    for (long i = 0; i < count; ++i) to[i * stride] = lanes[i];
+  }
 }
