@@ -119,6 +119,38 @@ def test_a_window_over_the_whole_image_is_a_product():
     assert not [task for task in compiled.tasks if "convolution" in task.label]
 
 
+def test_taps_that_meet_only_padding_are_dropped():
+    compiled = check_native(convolution((2, 8, 1, 40), (20, 8, 5, 3), padding=[2, 1]))
+    labels = [task.label for task in compiled.tasks if "convolution" in task.label]
+    assert len(labels) >= 3
+    assert all("[20,8,1,3]" in label for label in labels)
+
+
+def test_any_window_may_overhang_a_small_image():
+    rng, cases = random.Random(0), []
+    while len(cases) < 24:
+        window, dilation = ([rng.choice(sizes) for _ in "hw"] for sizes in ([2, 3, 7], [1, 1, 3]))
+        spans = [(size - 1) * step + 1 for size, step in zip(window, dilation, strict=True)]
+        paddings = [[rng.randrange(span // 3, span) for _ in range(2)] for span in spans]
+        sides = [rng.randint(1, 3) for _ in "hw"]
+        if all(n + sum(p) >= span for n, p, span in zip(sides, paddings, spans, strict=True)):
+            weights = rng.choice([(2, 12), (12, 1), (7, 12)])
+            options = {"dilation": dilation, "stride": rng.choice([1, 1, 2])}
+            options["padding"] = paddings[0] + paddings[1]
+            cases.append(convolution((2, 12, *sides), (*weights, *window), **options))
+    check_native(*cases)
+
+
+def test_a_few_filters_are_spread_over_the_taps():
+    compiled = check_native(
+        convolution((2, 20, 9, 11), (1, 20, 5, 3), padding=[2, 0, 1, 2]),
+        convolution((1, 9, 12, 7), (4, 9, 2, 3)),
+    )
+    assert [t.label.rpartition(": ")[2] for t in compiled.regions[0].forward.tasks].count(
+        "fold"
+    ) == 2
+
+
 def test_weights_may_lie_in_any_order():
     def function(x, w):
         return F.conv2d(x, w.transpose([3, 2, 0, 1]), padding=1)

@@ -9,14 +9,6 @@
 namespace sotd::compiler {
 namespace {
 
-template <typename Item>
-ByRole<Item> AssignRoles(Primitive primitive, const Item& first, const Item& second,
-                         const Item& own) {
-  if (primitive == Primitive::kConvolutionImageGradient) return {own, second, first};
-  if (primitive == Primitive::kConvolutionWeightGradient) return {first, own, second};
-  return {first, second, own};
-}
-
 ByRole<Shape> ShapesByRole(const Graph& graph, const Node& node) {
   return AssignRoles(node.primitive, graph[node.operands[0]].shape, graph[node.operands[1]].shape,
                      node.shape);
@@ -45,8 +37,9 @@ std::optional<ConvolutionMethod> OwnMethod(const Graph& graph, const Node& node,
                                            const Target& target) {
   const auto& window = node.as<Window>();
   const bool is_forward = node.primitive == Primitive::kConvolution;
-  // A block has the taps of at least two channels.
-  if (window.groups != 1 || 2 * window.size[0] * window.size[1] > kDeepestBlock ||
+  const int64_t channels = Typical(graph[node.operands[0]].shape[1]);
+  const int64_t run = std::clamp<int64_t>(channels, 2, kFewestChannelsOfBlock);
+  if (window.groups != 1 || run * window.size[0] * window.size[1] > kDeepestBlock ||
       (!is_forward && window.strides != Dims{1, 1}) || target.has_matrix_unit) {
     return std::nullopt;
   }

@@ -28,6 +28,14 @@ struct ByRole {
   Item result;
 };
 
+template <typename Item>
+ByRole<Item> AssignRoles(Primitive primitive, const Item& first, const Item& second,
+                         const Item& own) {
+  if (primitive == Primitive::kConvolutionImageGradient) return {own, second, first};
+  if (primitive == Primitive::kConvolutionWeightGradient) return {first, own, second};
+  return {first, second, own};
+}
+
 ByRole<NodeId> ArraysByRole(const Graph& graph, NodeId convolution);
 
 // A convolution of one group as a product: [pixels, depth] x [depth, filters].

@@ -8,6 +8,7 @@
 #include "translator/compiler/cpu/layout.h"
 #include "translator/compiler/cpu/sparse_products.h"
 #include "translator/compiler/cpu/tuning.h"
+#include "translator/compiler/cpu/windows.h"
 #include "translator/compiler/ir/terms.h"
 
 namespace sotd::compiler {
@@ -99,10 +100,9 @@ Term FilterRows(Term weights) {
 Term ChannelsLastRows(Term x) { return FilterRows(Transpose(x, OrderOfImages())); }
 
 // Either each pixel is a window, or each image is. The rows of the product are then the windows.
-std::optional<Term> ConvolutionAsProduct(const Node& node, Term a, Term b) {
-  const Window& window = node.as<Window>();
-  const Shape& image =
-      node.primitive == Primitive::kConvolutionImageGradient ? node.shape : a.shape();
+std::optional<Term> ConvolutionAsProduct(const ConvolutionCall& call) {
+  const auto& [primitive, a, b, window, shape] = call;
+  const Shape& image = primitive == Primitive::kConvolutionImageGradient ? shape : a.shape();
   const bool is_point = window.size == Dims{1, 1} && window.strides == Dims{1, 1};
   const bool is_whole = image[2] == window.size[0] && image[3] == window.size[1] &&
                         window.dilations == Dims{1, 1} && window.padding_before == Dims{0, 0} &&
@@ -110,14 +110,20 @@ std::optional<Term> ConvolutionAsProduct(const Node& node, Term a, Term b) {
   if (window.groups != 1 || (!is_point && !is_whole)) return std::nullopt;
   const auto windows = [&](Term x) { return is_point ? PixelRows(x) : ChannelsLastRows(x); };
   const auto filters = [&](Term x) { return is_point ? FilterRows(x) : ChannelsLastRows(x); };
-  if (node.primitive == Primitive::kConvolution) {
-    return ImageOf(Product(windows(a), SwapLastAxes(filters(b))), node.shape);
+  if (primitive == Primitive::kConvolution) {
+    return ImageOf(Product(windows(a), SwapLastAxes(filters(b))), shape);
   }
-  if (node.primitive == Primitive::kConvolutionImageGradient) {
-    return ImageOf(Product(PixelRows(a), filters(b)), node.shape);
+  if (primitive == Primitive::kConvolutionImageGradient) {
+    return ImageOf(Product(PixelRows(a), filters(b)), shape);
   }
   const Term rows = Product(SwapLastAxes(PixelRows(b)), windows(a));
-  return is_point ? Reshape(rows, node.shape) : ImageOf(rows, node.shape);
+  return is_point ? Reshape(rows, shape) : ImageOf(rows, shape);
+}
+
+Term Convolved(const ConvolutionCall& call) {
+  if (const std::optional<Term> product = ConvolutionAsProduct(call)) return *product;
+  const auto [primitive, first, second, window, shape] = WithLanesInUse(call);
+  return Windowed(primitive, {first, second}, window, shape);
 }
 
 }  // namespace
@@ -130,7 +136,8 @@ Graph RewriteProducts(const Graph& graph, const FrozenInputs& frozen, const Targ
           return AsSparseProduct(builder, node);
         const Term a = {&builder, node.operands[0]};
         const Term b = {&builder, node.operands[1]};
-        if (node.primitive != Primitive::kMatMul) return ConvolutionAsProduct(node, a, b);
+        if (node.primitive != Primitive::kMatMul)
+          return WithoutIdleTaps({node.primitive, a, b, node.as<Window>(), node.shape}, Convolved);
         // Rounded ahead of time, the weights are half as much to read.
         const bool stays = target.rounds_products && node.shape.back() != 1 &&
                            dependences[graph[old].operands[1]] == Dependence::kOnFrozenInputs;

@@ -9,6 +9,7 @@
 //   convolution by 1 x 1    becomes    matmul of a row for each pixel
 //
 // A product with few rows also spares the copy that would make its operand; see copied_operands.h.
+// For what becomes of other convolutions, see windows.h.
 
 #include "translator/compiler/ir/frozen.h"
 #include "translator/compiler/target.h"

@@ -138,6 +138,12 @@ Term Concat(const std::vector<Term>& parts, int64_t axis) {
   return Apply({.primitive = Primitive::kConcat, .shape = shape, .attribute = Axis{axis}}, alike);
 }
 
+Term ZerosAlong(Term like, int64_t axis, const Size& size) {
+  Shape shape = like.shape();
+  shape[axis] = size;
+  return like.builder->Constant(Scalar::Real(0), like.dtype(), shape);
+}
+
 Term Converted(Term x, DType dtype) {
   if (x.dtype() == dtype) return x;
   const Primitive primitive = sir::IsFloat(dtype) ? Primitive::kToFloat : Primitive::kToInteger;

@@ -52,10 +52,11 @@ INLINE void CopyRuns(const Real* from, long from_stride, Real* to, long to_strid
       Store(to + i * to_stride + at + kLanes, Load(from + i * from_stride + at + kLanes, kLanes), kLanes);
     }
   }
-  for (long at = pairs; at < size; at += kLanes) {
-    for (long i = 0; i < runs; ++i)
-      Store(to + i * to_stride + at, LoadPart(from + i * from_stride + at, Least(size - at, kLanes)), kLanes);
-  }
+  const long whole = size / kLanes * kLanes;
+  for (long i = 0; i < runs && pairs < whole; ++i)
+    Store(to + i * to_stride + pairs, Load(from + i * from_stride + pairs, kLanes), kLanes);
+  for (long i = 0; i < runs && whole < size; ++i)
+    Store(to + i * to_stride + whole, LoadPart(from + i * from_stride + whole, size - whole), kLanes);
 }
 
 // Packs a whole right operand ahead of time. Each panel has its whole depth in one run.
