@@ -1,5 +1,6 @@
 """Each method of convolution, and the sizes at which the compiler chooses it."""
 
+import functools
 import itertools
 import random
 
@@ -149,6 +150,41 @@ def test_a_few_filters_are_spread_over_the_taps():
     assert [t.label.rpartition(": ")[2] for t in compiled.regions[0].forward.tasks].count(
         "fold"
     ) == 2
+
+
+def test_a_dilated_convolution_is_a_plain_one_over_subimages():
+    compiled = check_native(
+        convolution((2, 16, 16, 16), (20, 16, 3, 3), padding=2, dilation=2),
+        convolution((1, 17, 23, 29), (16, 17, 3, 3), padding=[3, 0, 2, 4], dilation=[3, 2]),
+    )
+    for primitive in "", "_image_gradient", "_weight_gradient":
+        assert parts_of(compiled, f"convolution{primitive}") == ["winograd"] * 2
+
+
+def test_any_dilated_weights_get_their_gradient_over_subimages():
+    compiled = check_native(convolution((2, 5, 9, 30), (6, 5, 2, 5), padding=[0, 8], dilation=4))
+    (task,) = (task for task in compiled.tasks if "weight_gradient" in task.label)
+    assert "[32,5,3,8]" in task.label
+
+
+def test_subimages_serve_any_sides():
+    weights = normal(16, 16, 3, 3)
+    function = functools.partial(F.conv2d, weight=weights, padding=3, dilation=3)
+    inputs = [[normal(2, 16, height, width)] for height, width in [(20, 31), (9, 12), (2, 4)]]
+    case = Case("dilated", function, leaves=[weights], tolerance=1e-4)
+    compiled, served = check_sizes([case], inputs, [(None, None, "h", "w")])
+    assert len(served) == len(inputs)
+    assert "winograd" in parts_of(compiled, "convolution_weight_gradient")
+
+
+def test_a_batch_fills_the_lanes_of_a_few_depthwise_channels():
+    compiled = check_native(
+        convolution((5, 3, 12, 9), (3, 1, 5, 3), padding=1),
+        convolution((15, 1, 8, 8), (1, 1, 3, 3), stride=2),
+    )
+    labels = [task.label for task in compiled.tasks if "convolution" in task.label]
+    assert len(labels) == 6
+    assert all("[1,15," in label for label in labels)
 
 
 def test_weights_may_lie_in_any_order():

@@ -30,9 +30,10 @@ Term Site::As(size_t index, DType dtype) const {
     if (sir::IsInteger(dtype)) return builder.Integer(static_cast<int64_t>(*number));
   }
   if (dtype == DType::kBool) return Truth(x);
-  const Term y = Converted(x, ComputedAs(dtype));
-  if (dtype != DType::kInt32 || sir::IsInteger(x.dtype()) || !meta) return y;
-  return IfLess(Abs(x), kInt32End, y, -kInt32End);  // As the processor converts.
+  if (dtype != DType::kInt32 || !meta || !sir::IsFloat(meta->dtype))
+    return Converted(x, ComputedAs(dtype));
+  // As the processor converts.
+  return Converted(IfLess(Abs(x), kInt32End, x, -kInt32End), DType::kInt64);
 }
 
 bool Site::NeedsGradient(size_t index) const {

@@ -20,17 +20,6 @@ struct Candidate {
   std::optional<Size> most_pixels;
 };
 
-// Whether patches cover its result with little waste, as far as the sides are known.
-bool SuitsWinograd(const Graph& graph, const Node& node, const Target& target) {
-  const auto& window = node.as<Window>();
-  const auto [image, weights, result] = ShapesByRole(graph, node);
-  const Shape& covered = node.primitive == Primitive::kConvolutionImageGradient ? image : result;
-  return window.size == Dims{3, 3} && window.strides == Dims{1, 1} &&
-         window.dilations == Dims{1, 1} && !target.rounds_products &&
-         std::min(Typical(weights[0]), Typical(weights[1])) >= kWinogradChannels &&
-         Typical(covered[0] * covered[2] * covered[3]) >= 8 * Typical(PatchesOf(covered));
-}
-
 // The forward pass, or the image's gradient as a convolution with the weights turned round.
 // Nothing if our routines do not take it.
 std::optional<ConvolutionMethod> OwnMethod(const Graph& graph, const Node& node,
@@ -43,7 +32,10 @@ std::optional<ConvolutionMethod> OwnMethod(const Graph& graph, const Node& node,
       (!is_forward && window.strides != Dims{1, 1}) || target.has_matrix_unit) {
     return std::nullopt;
   }
-  if (SuitsWinograd(graph, node, target)) return ConvolutionMethod::kWinograd;
+  const auto [image, weights, result] = ShapesByRole(graph, node);
+  const Shape& covered = node.primitive == Primitive::kConvolutionImageGradient ? image : result;
+  if (!target.rounds_products && SuitsWinograd(window, weights, covered, PatchesOf(covered)))
+    return ConvolutionMethod::kWinograd;
   if (node.primitive == Primitive::kConvolutionWeightGradient) return std::nullopt;
   return ConvolutionMethod::kImplicit;
 }
@@ -142,6 +134,14 @@ Packing BestPackingOf(const Graph& graph, const Node& convolution, const Target&
   const bool stores_transforms = own == ConvolutionMethod::kWinograd &&
                                  Typical(PatchesOf(convolution.shape)) >= kPatchesWorthStoring;
   return stores_transforms ? Packing::kTransformed : Packing::kPanels;
+}
+
+bool SuitsWinograd(const Window& window, const Shape& weights, const Shape& images,
+                   const Size& patches) {
+  return window.size == Dims{3, 3} && window.strides == Dims{1, 1} &&
+         window.dilations == Dims{1, 1} &&
+         std::min(Typical(weights[0]), Typical(weights[1])) >= kWinogradChannels &&
+         Typical(images[0] * images[2] * images[3]) >= 8 * Typical(patches);
 }
 
 Size PatchesOf(const Shape& images) {

@@ -75,6 +75,9 @@ inline bool IsOneKernel(ConvolutionMethod method) { return method <= Convolution
 Packing BestPackingOf(const Graph& graph, const Node& convolution, const Target& target);
 // The patches of 4 x 4 pixels that cover images of this shape.
 Size PatchesOf(const Shape& images);
+// It does if so many patches cover the images with little waste, as far as the sides are known.
+bool SuitsWinograd(const Window& window, const Shape& weights, const Shape& images,
+                   const Size& patches);
 
 struct PredicatedMethod {
   ConvolutionMethod method;

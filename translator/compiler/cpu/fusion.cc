@@ -225,7 +225,7 @@ bool Transposes(const Layout& layout, NodeId id) {
   if (node.primitive != Primitive::kCopy || !sir::IsFloat(node.dtype)) return false;
   const int64_t axis = InnermostAxis(node.shape, layout.LoopOrder(id));
   const Shape& source = layout.placements[node.operands[0]].strides;
-  return axis >= 0 && Typical(source[axis]) > 1 && std::ranges::count(source, 1) != 0;
+  return axis >= 0 && Typical(source[axis]) > kNearStride && std::ranges::count(source, 1) != 0;
 }
 
 std::vector<Cluster> Fuse(const Layout& layout) { return Fuser(layout).Run(); }

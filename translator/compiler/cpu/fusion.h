@@ -59,7 +59,8 @@ struct Cluster {
   }
 };
 
-// Whether the node is a copy that changes the innermost axis. It has a kernel of its own.
+// Whether the node is a copy that changes the innermost axis, by more than a few elements. It has a
+// kernel of its own.
 bool Transposes(const Layout& layout, NodeId id);
 
 // Whether it is a nest that has a gather among its members.

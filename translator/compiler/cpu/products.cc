@@ -122,8 +122,8 @@ std::optional<Term> ConvolutionAsProduct(const ConvolutionCall& call) {
 
 Term Convolved(const ConvolutionCall& call) {
   if (const std::optional<Term> product = ConvolutionAsProduct(call)) return *product;
-  const auto [primitive, first, second, window, shape] = WithLanesInUse(call);
-  return Windowed(primitive, {first, second}, window, shape);
+  if (const std::optional<Term> other = AsFasterConvolution(call, Convolved)) return *other;
+  return Windowed(call.primitive, {call.first, call.second}, call.window, call.shape);
 }
 
 }  // namespace
@@ -137,7 +137,7 @@ Graph RewriteProducts(const Graph& graph, const FrozenInputs& frozen, const Targ
         const Term a = {&builder, node.operands[0]};
         const Term b = {&builder, node.operands[1]};
         if (node.primitive != Primitive::kMatMul)
-          return WithoutIdleTaps({node.primitive, a, b, node.as<Window>(), node.shape}, Convolved);
+          return Convolved({node.primitive, a, b, node.as<Window>(), node.shape});
         // Rounded ahead of time, the weights are half as much to read.
         const bool stays = target.rounds_products && node.shape.back() != 1 &&
                            dependences[graph[old].operands[1]] == Dependence::kOnFrozenInputs;

@@ -144,6 +144,9 @@ inline constexpr int64_t kRowsAhead = 16;
 // The processor follows rows of this length by itself.
 inline constexpr int64_t kLongRowBytes = 1 << 12;
 
+// A nest loads elements that are up to this far apart faster than a transposition moves them.
+inline constexpr int64_t kNearStride = 4;
+
 // Rows up to this length may be taken side by side, one in each lane.
 inline constexpr int64_t kShortRow = 64;
 // In cheap ops on a vector: a costly one, a reduction of a vector's lanes, and a load and a store

@@ -1,10 +1,11 @@
 #include "translator/compiler/cpu/windows.h"
 
 #include <algorithm>
-#include <array>
+#include <utility>
 #include <vector>
 
 #include "translator/compiler/cpu/convolutions.h"
+#include "translator/compiler/cpu/layout.h"
 #include "translator/compiler/cpu/tuning.h"
 
 namespace sotd::compiler {
@@ -33,54 +34,151 @@ IdleTaps IdleTapsOf(const Window& window, int side, const Size& image, const Siz
   return least >= 0 && most < span ? idle : IdleTaps{};
 }
 
-Term BetweenZeros(Term x, int64_t axis, const IdleTaps& idle) {
+Term BetweenZeros(Term x, int64_t axis, const Size& before, const Size& after) {
   std::vector<Term> parts = {x};
-  if (idle.before > 0) parts.insert(parts.begin(), ZerosAlong(x, axis, idle.before));
-  if (idle.after > 0) parts.push_back(ZerosAlong(x, axis, idle.after));
+  if (before != 0) parts.insert(parts.begin(), ZerosAlong(x, axis, before));
+  if (after != 0) parts.push_back(ZerosAlong(x, axis, after));
   return parts.size() == 1 ? x : Concat(parts, axis);
 }
 
-Term TurnedRound(Term weights) { return Flip(Flip(Transpose(weights, {1, 0, 2, 3}), 2), 3); }
+ByRole<Shape> ShapesOf(const ConvolutionCall& call) {
+  return AssignRoles(call.primitive, call.first.shape(), call.second.shape(), call.shape);
+}
 
-}  // namespace
+bool MakesWeights(const ConvolutionCall& call) {
+  return call.primitive == Primitive::kConvolutionWeightGradient;
+}
 
-Term WithoutIdleTaps(ConvolutionCall call, absl::FunctionRef<Term(const ConvolutionCall&)> build) {
-  const bool makes_weights = call.primitive == Primitive::kConvolutionWeightGradient;
-  const auto [image, weights, result] =
-      AssignRoles(call.primitive, call.first.shape(), call.second.shape(), call.shape);
+// Pixels are moved with their channels last, which is how they lie.
+Term ChannelsLast(Term x) { return Transpose(x, OrderOfImages()); }
+Term ChannelsFirst(Term x) { return Transpose(x, Inverse(OrderOfImages())); }
+
+std::optional<Term> WithoutIdleTaps(ConvolutionCall call, Convolver* convolve) {
+  const auto [image, weights, result] = ShapesOf(call);
   Window& window = call.window;
-  std::array<IdleTaps, 2> idle;
   for (int side = 0; side < 2; ++side) {
-    const auto [before, after] = idle[side] =
-        IdleTapsOf(window, side, image[2 + side], result[2 + side]);
+    const auto [before, after] = IdleTapsOf(window, side, image[2 + side], result[2 + side]);
     if (before + after == 0) continue;
     window.size[side] -= before + after;
     window.padding_before[side] -= before * window.dilations[side];
     window.padding_after[side] -= after * window.dilations[side];
-    if (makes_weights) {
+    if (MakesWeights(call)) {
       call.shape[2 + side] = window.size[side];
-    } else {
-      call.second = Slice(call.second, 2 + side, before, window.size[side]);
+      return BetweenZeros(convolve(call), 2 + side, before, after);
     }
+    call.second = Slice(call.second, 2 + side, before, window.size[side]);
+    return convolve(call);
   }
-  const Term y = build(call);
-  return makes_weights ? BetweenZeros(BetweenZeros(y, 2, idle[0]), 3, idle[1]) : y;
+  return std::nullopt;
 }
 
-ConvolutionCall WithLanesInUse(ConvolutionCall call) {
+// Images as a batch of their subimages, and back. Zeros fill up a side that the steps do not
+// divide.
+class Subimages {
+ public:
+  explicit Subimages(const Dims& steps) : down_(steps[0]), across_(steps[1]) {}
+
+  Shape ShapeOf(const Shape& images) const {
+    return {images[0] * down_ * across_, images[1], (images[2] + down_ - 1) / down_,
+            (images[3] + across_ - 1) / across_};
+  }
+
+  Term Split(Term images) const {
+    const Shape& whole = images.shape();
+    const Shape parts = ShapeOf(whole);
+    Term x = BetweenZeros(ChannelsLast(images), 2, 0, parts[3] * across_ - whole[3]);
+    x = BetweenZeros(x, 1, 0, parts[2] * down_ - whole[2]);
+    x = Reshape(x, {whole[0], parts[2], down_, parts[3], across_, whole[1]});
+    return ChannelsFirst(
+        Reshape(Transpose(x, {0, 2, 4, 1, 3, 5}), Permuted(parts, OrderOfImages())));
+  }
+
+  Term Join(Term subimages, const Shape& whole) const {
+    const Shape parts = ShapeOf(whole);
+    Term x =
+        Reshape(ChannelsLast(subimages), {whole[0], down_, across_, parts[2], parts[3], whole[1]});
+    x = Reshape(Transpose(x, {0, 3, 1, 4, 2, 5}),
+                {whole[0], parts[2] * down_, parts[3] * across_, whole[1]});
+    return ChannelsFirst(Slice(Slice(x, 1, 0, whole[2]), 2, 0, whole[3]));
+  }
+
+ private:
+  int64_t down_, across_;
+};
+
+// That opens the way to Winograd's method, and oneDNN has no fast gradient of dilated weights.
+std::optional<Term> OverSubimages(ConvolutionCall call, Convolver* convolve) {
+  const auto [image, weights, result] = ShapesOf(call);
+  Window& window = call.window;
+  if (window.dilations == Dims{1, 1} || window.strides != Dims{1, 1} || window.groups != 1)
+    return std::nullopt;
+  const Subimages subimages(window.dilations);
+  for (int side = 0; side < 2; ++side) {
+    const int64_t step = std::exchange(window.dilations[side], 1);
+    if (window.padding_before[side] % step != 0 || window.padding_after[side] % step != 0)
+      return std::nullopt;
+    window.padding_before[side] /= step;
+    window.padding_after[side] /= step;
+  }
+  if (MakesWeights(call)) {
+    call.first = subimages.Split(call.first);
+    call.second = subimages.Split(call.second);
+    return convolve(call);
+  }
+  const Shape whole = std::exchange(call.shape, subimages.ShapeOf(call.shape));
+  if (!SuitsWinograd(window, weights, whole, PatchesOf(call.shape))) return std::nullopt;
+  call.first = subimages.Split(call.first);
+  return subimages.Join(convolve(call), whole);
+}
+
+std::optional<Term> WithBatchAsChannels(ConvolutionCall call, Convolver* convolve) {
+  const auto [image, weights, result] = ShapesOf(call);
+  const Size& batch = image[0];
+  if (weights[0] != call.window.groups || weights[1] != 1 || call.window.groups > kFewChannels ||
+      !batch.is_constant() || batch == 1) {
+    return std::nullopt;
+  }
+  const auto joined = [&](const Shape& shape) -> Shape {
+    return {1, batch * shape[1], shape[2], shape[3]};
+  };
+  const Shape copies = {batch, weights[0], weights[2], weights[3]};
+  const Shape filters = {batch * weights[0], 1, weights[2], weights[3]};
+  call.window.groups *= batch.hint();
+  call.first = Reshape(call.first, joined(call.first.shape()));
+  if (MakesWeights(call)) {
+    call.second = Reshape(call.second, joined(result));
+    call.shape = filters;
+    return Reshape(Sum(Reshape(convolve(call), copies), {0}), weights);
+  }
+  call.second = Reshape(Broadcast(Transpose(call.second, {1, 0, 2, 3}), copies), filters);
+  const Shape apart = std::exchange(call.shape, joined(call.shape));
+  return Reshape(convolve(call), apart);
+}
+
+std::optional<Term> AsImageGradient(ConvolutionCall call, Convolver* convolve) {
   Window& window = call.window;
   if (call.primitive != Primitive::kConvolution || window.groups != 1 ||
       window.strides != Dims{1, 1} || window.dilations != Dims{1, 1} ||
       Typical(call.shape[1]) > kFewChannels || Typical(call.first.shape()[1]) <= 2 * kFewChannels) {
-    return call;
+    return std::nullopt;
   }
-  for (Dims* padding : {&window.padding_before, &window.padding_after}) {
-    for (int side = 0; side < 2; ++side)
-      (*padding)[side] = window.size[side] - 1 - (*padding)[side];
+  for (int side = 0; side < 2; ++side) {
+    window.padding_before[side] = window.size[side] - 1 - window.padding_before[side];
+    window.padding_after[side] = window.size[side] - 1 - window.padding_after[side];
   }
   call.primitive = Primitive::kConvolutionImageGradient;
-  call.second = TurnedRound(call.second);
-  return call;
+  call.second = Flip(Flip(Transpose(call.second, {1, 0, 2, 3}), 2), 3);
+  return convolve(call);
+}
+
+}  // namespace
+
+std::optional<Term> AsFasterConvolution(const ConvolutionCall& call, Convolver* convolve) {
+  for (const auto rewrite :
+       {WithoutIdleTaps, OverSubimages, WithBatchAsChannels, AsImageGradient}) {
+    if (const std::optional<Term> y = rewrite(call, convolve)) return y;
+  }
+  return std::nullopt;
 }
 
 }  // namespace sotd::compiler

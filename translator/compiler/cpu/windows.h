@@ -1,15 +1,17 @@
 #pragma once
 
-// Rewrites a convolution as another with less work. It is a part of products.h.
+// Rewrites a convolution as another that the kernels take faster. It is a part of products.h.
 //
-// Taps that only ever meet the padding are dropped:
+//   3 x 3 over an image of one line    becomes    1 x 3, since the other taps meet only padding
+//   dilated by 2                       becomes    plain, over four interleaved *subimages*
+//   depthwise over 8 images of 3       becomes    depthwise over one image of 24 channels
+//   with 3 filters                     becomes    the gradient of an image of 3 channels
 //
-//   3 x 3 over an image of one line    becomes    1 x 3
-//
-// Vectors run along the filters, so a few filters would leave most lanes idle. Such a convolution
-// is taken as the gradient of an image with few channels, whose vectors run along the taps.
+// The last two fill the lanes of vectors, which run along the channels of the result. In such a
+// gradient they run along the taps.
 
-#include "absl/functional/function_ref.h"
+#include <optional>
+
 #include "translator/compiler/ir/terms.h"
 
 namespace sotd::compiler {
@@ -22,9 +24,9 @@ struct ConvolutionCall {
   Shape shape;
 };
 
-// `build` gives the term of the simpler call.
-Term WithoutIdleTaps(ConvolutionCall call, absl::FunctionRef<Term(const ConvolutionCall&)> build);
+using Convolver = Term(const ConvolutionCall&);
 
-ConvolutionCall WithLanesInUse(ConvolutionCall call);
+// `convolve` builds the other one, which it may rewrite in turn.
+std::optional<Term> AsFasterConvolution(const ConvolutionCall& call, Convolver* convolve);
 
 }  // namespace sotd::compiler

@@ -21,8 +21,7 @@ std::string ArraysOf(const EmitContext& context, NodeId id, KernelText& text) {
 
 std::optional<KernelText> EmitTranspose(const EmitContext& context, const Cluster& cluster) {
   const NodeId id = cluster.members[0];
-  if (cluster.members.size() != 1 || context.node(id).primitive != Primitive::kCopy)
-    return std::nullopt;
+  if (cluster.members.size() != 1 || !Transposes(context.layout, id)) return std::nullopt;
   const NodeId source = context.node(id).operands[0];
   const Shape& from = context.strides(source);
   const Shape& to = context.strides(id);
@@ -30,8 +29,8 @@ std::optional<KernelText> EmitTranspose(const EmitContext& context, const Cluste
   const auto along_source =
       std::ranges::find_if(loops, [&](const Loop& loop) { return from[loop.axis] == 1; });
   const DType dtype = context.layout.DTypeOf(id);
-  if (!sir::IsFloat(dtype) || context.layout.DTypeOf(source) != dtype ||
-      loops.end() - along_source < 2 || to[loops.back().axis] != 1) {
+  if (context.layout.DTypeOf(source) != dtype || loops.end() - along_source < 2 ||
+      to[loops.back().axis] != 1) {
     return std::nullopt;
   }
   const Loop rows = std::move(loops.back());

@@ -36,6 +36,18 @@ INLINE Longs LongsOf(Lane lane) {
 constexpr long kLeastLong = -__LONG_MAX__ - 1;
 
 INLINE Longs SplatLong(long x) { return {Words{} + (unsigned long)x, Words{} + (unsigned long)x}; }
+#if __AVX2__ && LANES == 8 && !__AVX512F__ && !__clang__
+// GCC would take each of these through two permutations of a whole vector.
+INLINE Integers Narrowed(Longs x) {
+  using Pairs [[gnu::vector_size(32)]] = long long;
+  const Vector evens = __builtin_ia32_shufps256((Vector)x.low, (Vector)x.high, 0b10'00'10'00);
+  return (Integers)__builtin_ia32_permdi256((Pairs)evens, 0b11'01'10'00);
+}
+INLINE Longs Widened(Integers x) {
+  return {(Words)__builtin_ia32_pmovsxdq256(__builtin_ia32_vextractf128_si256(x, 0)),
+          (Words)__builtin_ia32_pmovsxdq256(__builtin_ia32_vextractf128_si256(x, 1))};
+}
+#else
 INLINE Integers Narrowed(Longs x) {
   return Shuffled((Integers)x.low, (Integers)x.high, kLane * 2);
 }
@@ -44,6 +56,7 @@ INLINE Longs Widened(Integers x) {
   return {(Words)Shuffled(x, x >> 31, kInterleaved),
           (Words)Shuffled(x, x >> 31, kInterleaved + (int)kLanes / 2)};
 }
+#endif
 
 INLINE bool IsZero(Integers x) {
 #if __AVX2__ && LANES == 8
@@ -70,8 +83,8 @@ INLINE Vector ToFloats(Longs x) {
   return __builtin_ia32_insertf32x8_mask(low, half(x.high), 1, low, -1);
 #else
 #if SMALL_LONGS_ARE_QUICKER
-  const Longs rest = x - Widened(Narrowed(x));
-  if (IsZero((Integers)(rest.low | rest.high))) return __builtin_convertvector(Narrowed(x), Vector);
+  const Words beyond = (x.low + (1ul << 31) | x.high + (1ul << 31)) >> 32;
+  if (IsZero((Integers)beyond)) return __builtin_convertvector(Narrowed(x), Vector);
 #endif
   Vector floats;
   for (long i = 0; i < kLanes; ++i) floats[i] = x[i];
@@ -132,6 +145,13 @@ INLINE Longs FirstLanes(Longs x, long count, Longs rest) {
 }
 
 INLINE Longs FloorDivide(Longs a, Longs b) {
+  // Floats divide by the vector. Below 2^23, no quotient is rounded up to a whole number.
+  if (IsZero((Integers)((a.low | a.high | b.low | b.high) >> 23))) {
+    const Integers divisor = Narrowed(b);
+    const Vector quotient = __builtin_convertvector(Narrowed(a), Vector) /
+                            __builtin_convertvector(divisor - (divisor == 0), Vector);
+    return Widened(__builtin_convertvector(quotient, Integers));
+  }
   return LongsOf([&](long i) {
     const long x = a[i], y = b[i];
     // The processor traps on the least number, and on the zeros that fill a vector up.

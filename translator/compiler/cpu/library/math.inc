@@ -25,12 +25,6 @@ INLINE Exponential ExponentialOf(Vector x) {
       (Integers)rounded - (Integers)Splat(kRounder)};
 }
 
-// For NaN, and from -87 to 88.
-INLINE Vector ExpOfModerate(Vector x) {
-  const Exponential e = ExponentialOf(x);
-  return e.Fraction() * PowerOfTwo(e.exponent);
-}
-
 INLINE Vector Exp(Vector x) {
   const Exponential e = ExponentialOf(AtMost(AtLeast(x, Splat(-104)), Splat(89)));
   const Vector fraction = e.Fraction();
@@ -70,22 +64,24 @@ INLINE Vector Log(Vector x) {
 
 INLINE Vector Sigmoid(Vector x) { return 1.0f / (1.0f + Exp(-x)); }
 
-INLINE Vector Tanh(Vector x) {
-  const Exponential e = ExponentialOf(AtMost(Abs(x + x), Splat(40)));
+// For NaN, and from -87 to 88.
+INLINE Vector ExpLessOne(Vector x) {
+  const Exponential e = ExponentialOf(x);
   const Vector scale = PowerOfTwo(e.exponent);
-  const Vector less_one = MultiplyAdd(e.FractionLessOne(), scale, scale - 1.0f);
+  return MultiplyAdd(e.FractionLessOne(), scale, scale - 1.0f);
+}
+
+INLINE Vector Tanh(Vector x) {
+  const Vector less_one = ExpLessOne(AtMost(Abs(x + x), Splat(40)));
   return WithSignOf(x, less_one / (less_one + 2.0f));
 }
 
+// The polynomial is 1 + log(1 - erf(x)) / x, with the least greatest error in erf.
 INLINE Vector Erf(Vector x) {
   const Vector size = AtMost(Abs(x), Splat(4));
-  const Vector series = Polynomial(x * x, 0.128379166f, -0.37612626f, 0.112835944f, -0.0268542115f,
-                                   0.00518908724f, -0.00080168643f, 7.87587487e-05f);
-  const Vector log_of_rest =
-      Polynomial(size - 1.0f, -1.8496058f, -2.63895345f, -0.843204141f, -0.0413113348f,
-                 0.0097325379f, -0.00180944882f, 0.000224030489f, -1.32723617e-05f);
-  return WithSignOf(
-      x, size < 1.0f ? MultiplyAdd(size, series, size) : 1.0f - ExpOfModerate(log_of_rest));
+  const Vector series = Polynomial(size, -0.128379211f, -0.636616468f, -0.102814451f, 0.0193218254f,
+                                   -0.000205864795f, -0.00125164259f, 0.000380964892f, -4.0703173e-05f);
+  return WithSignOf(x, Abs(ExpLessOne(MultiplyAdd(size, series, -size))));
 }
 
 // Beyond 1, atan(x) = pi / 2 - atan(1 / x).
@@ -100,8 +96,13 @@ INLINE Vector Atan(Vector x) {
 }
 
 INLINE Vector Round(Vector x) {
+#if defined(__AVX2__) && LANES == 8
+  constexpr int kToNearest = 8;
+  return __builtin_ia32_roundps256(x, kToNearest);
+#else
   const Vector size = Abs(x);
   return size < 0x1p23f ? WithSignOf(x, (size + 0x1p23f) - 0x1p23f) : x;
+#endif
 }
 
 using Doubles [[gnu::vector_size(kLanes * 8)]] = double;
