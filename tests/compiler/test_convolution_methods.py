@@ -40,7 +40,7 @@ def parts_of(compiled, primitive):
         ((2, 8, 7, 7), (20, 8, 3, 3), ["implicit"], ["implicit"], ["direct"]),
         ((2, 3, 7, 7), (20, 3, 3, 3), ["implicit"], BY_TAPS, ["direct"]),
         ((1, 32, 3, 90), (32, 32, 3, 3), ["implicit"], ["winograd"], ["direct"]),
-        ((1, 5, 1, 500), (6, 5, 1, 200), ["direct"], ["direct"], ["direct"]),
+        ((1, 9, 1, 500), (6, 9, 1, 200), ["direct"], ["direct"], ["direct"]),
         ((2, 8, 4, 4), (20, 4, 3, 3), ["direct"], ["direct"], ["direct"]),
         ((2, 8, 4, 4), (8, 1, 3, 3), ["depthwise"], ["depthwise"], ["depthwise"]),
         ((2, 8, 1, 50), (8, 1, 1, 37), ["direct"], ["direct"], ["depthwise"]),
@@ -175,6 +175,25 @@ def test_subimages_serve_any_sides():
     compiled, served = check_sizes([case], inputs, [(None, None, "h", "w")])
     assert len(served) == len(inputs)
     assert "winograd" in parts_of(compiled, "convolution_weight_gradient")
+
+
+@pytest.mark.parametrize("vectors", ALL_VECTORS)
+def test_a_few_depthwise_channels_with_long_lines_are_planes(vectors):
+    compiled = check_native(
+        convolution((2, 3, 7, 53), (3, 1, 5, 11), padding=[2, 0, 5, 9]),
+        convolution((1, 1, 9, 67), (1, 1, 3, 2), stride=[2, 1]),
+        vectors=vectors,
+    )
+    assert parts_of(compiled, "convolution_weight_gradient") == ["depthwise"] * 4
+
+
+def test_several_filters_for_each_channel_are_depthwise():
+    compiled = check_native(
+        convolution((2, 9, 7, 8), (18, 1, 3, 3), padding=1),
+        convolution((1, 5, 9, 6), (15, 1, 3, 2), stride=2),
+    )
+    for primitive in "", "_image_gradient", "_weight_gradient":
+        assert parts_of(compiled, f"convolution{primitive}") == ["depthwise"] * 2
 
 
 def test_a_batch_fills_the_lanes_of_a_few_depthwise_channels():

@@ -74,3 +74,16 @@ def test_pooling(vectors):
         Case("max at edges", functions["max"], tensor(edges)),
         vectors=vectors,
     )
+
+
+def test_pools_with_stride_one_join_their_windows(vectors):
+    functions = {
+        "max": lambda x: F.max_pool2d(x, [2, 5], [2, 1], [1, 2]),
+        "mean": lambda x: F.avg_pool2d(x, 3, 1, 1),
+        "wide mean": lambda x: F.avg_pool2d(x, [5, 7], 1, [2, 3]),
+        "wide mean of padding too": lambda x: F.avg_pool2d(x, 7, 1, 3, exclusive=False),
+    }
+    shapes = (1, 1, 6, 37), (1, 3, 5, 12), (2, 9, 5, 3)
+    cases = [Case(f"{n} {s}", f, normal(*s)) for n, f in functions.items() for s in shapes]
+    ties = tensor(np.random.choice([-1.0, 2, 2, np.nan], (1, 1, 6, 37)))
+    check_native(*cases, Case("ties", functions["max"], ties), vectors=vectors)

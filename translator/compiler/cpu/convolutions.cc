@@ -52,8 +52,9 @@ std::vector<Candidate> RankMethods(const Graph& graph, const Node& node, const T
   const int64_t channels = Typical(ShapesByRole(graph, node).image[1]);
   const bool is_strided = window.strides != Dims{1, 1};
   if (node.primitive == Primitive::kConvolutionImageGradient &&
-      channels <= (is_strided ? kFewStridedChannels : kFewChannels)) {
-    const Size most_bytes = channels <= kFewChannels ? kMostUnfoldedBytes : kMostCachedWindowBytes;
+      channels <= (is_strided ? kFewStridedChannels : kFewFoldedChannels)) {
+    const Size most_bytes =
+        channels <= kFewFoldedChannels ? kMostUnfoldedBytes : kMostCachedWindowBytes;
     return {{window.dilations[1] == 1 ? kUnfoldedByTaps : kUnfoldedByRows,
              most_bytes / BytesOf({sizes.depth}, node.dtype)},
             {kDirect}};

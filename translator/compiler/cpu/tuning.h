@@ -113,7 +113,7 @@ inline constexpr int64_t kPixelsPerPointFilter = 8;
 inline constexpr int64_t kFewPixels = 32;
 // oneDNN's vectors run along the channels that it writes. So the gradient of an image with up to
 // this many is unfolded, unless that takes too much memory.
-inline constexpr int64_t kFewChannels = 4;
+inline constexpr int64_t kFewFoldedChannels = 7;
 inline constexpr int64_t kMostUnfoldedBytes = 1 << 26;
 // With a stride, its kernels are short too. Unfolding then wins up to this many channels, while
 // the windows stay in a cache.
@@ -124,6 +124,9 @@ inline constexpr int64_t kMostCachedWindowBytes = 1 << 21;
 // takes longer than multiplying.
 inline constexpr int64_t kFewestChannelsOfBlock = 6;
 
+// With so few channels in its result, a convolution is better rewritten.
+inline constexpr int64_t kFewChannels = 4;
+
 // With fewer channels or filters, Winograd's transforms cost more than they save.
 inline constexpr int64_t kWinogradChannels = 16;
 // With fewer patches, it takes longer to read transformed filters than to transform them.
@@ -133,6 +136,8 @@ inline constexpr int64_t kPatchesWorthStoring = 12;
 inline constexpr int64_t kWidestRowOfTaps = 7;
 // So many pixels in a line of its result share their loads.
 inline constexpr int64_t kMostNeighbours = 8;
+// In a line of this many, few of its vectors meet the padding.
+inline constexpr int64_t kLongLine = 48;
 // oneDNN takes one with a wider window than this.
 inline constexpr int64_t kWidestDepthwise = 31;
 // A depthwise weight gradient sums this many taps at a time, in registers.

@@ -1,6 +1,7 @@
 #include "translator/compiler/cpu/windows.h"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 #include <vector>
 
@@ -131,13 +132,56 @@ std::optional<Term> OverSubimages(ConvolutionCall call, Convolver* convolve) {
   return subimages.Join(convolve(call), whole);
 }
 
+bool IsDepthwiseOverFew(const ConvolutionCall& call) {
+  const Shape weights = ShapesOf(call).weights;
+  return weights[0] == call.window.groups && weights[1] == 1 && call.window.groups <= kFewChannels;
+}
+
+// With one channel and stride 1, vectors run along a line.
+bool SuitsPlanes(const ConvolutionCall& call) {
+  return call.window.strides[1] == 1 && Typical(ShapesOf(call).result[3]) >= kLongLine;
+}
+
+std::optional<Term> ByPlanes(ConvolutionCall call, Convolver* convolve) {
+  if (!IsDepthwiseOverFew(call) || !SuitsPlanes(call) || call.window.groups == 1)
+    return std::nullopt;
+  const int64_t channels = std::exchange(call.window.groups, 1);
+  const int64_t own_axis = MakesWeights(call) ? 0 : 1;
+  const std::array whole = {call.first, call.second};
+  call.shape[own_axis] = 1;
+  std::vector<Term> planes;
+  for (int64_t channel = 0; channel < channels; ++channel) {
+    call.first = Slice(whole[0], 1, channel, 1);
+    call.second = Slice(whole[1], 1 - own_axis, channel, 1);
+    planes.push_back(convolve(call));
+  }
+  return Concat(planes, own_axis);
+}
+
+// If each channel has several filters to itself, each filter gets a copy of its channel.
+std::optional<Term> AsDepthwise(ConvolutionCall call, Convolver* convolve) {
+  const auto [image, weights, result] = ShapesOf(call);
+  const Size copies = weights[0] / call.window.groups;
+  if (weights[1] != 1 || call.window.groups == 1 || !weights[0].is_constant() || copies == 1)
+    return std::nullopt;
+  call.window.groups = weights[0].hint();
+  const Shape apart = {image[0], image[2], image[3], image[1], copies};
+  const Shape joined = {image[0], image[2], image[3], weights[0]};
+  if (call.primitive == Primitive::kConvolutionImageGradient) {
+    call.shape[1] = weights[0];
+    const Term sums = Sum(Reshape(ChannelsLast(convolve(call)), apart), {4});
+    return ChannelsFirst(Reshape(sums, Permuted(image, OrderOfImages())));
+  }
+  const Term channels = Reshape(ChannelsLast(call.first), Collapsed(apart, {4}));
+  call.first = ChannelsFirst(Reshape(Broadcast(channels, apart), joined));
+  return convolve(call);
+}
+
 std::optional<Term> WithBatchAsChannels(ConvolutionCall call, Convolver* convolve) {
   const auto [image, weights, result] = ShapesOf(call);
   const Size& batch = image[0];
-  if (weights[0] != call.window.groups || weights[1] != 1 || call.window.groups > kFewChannels ||
-      !batch.is_constant() || batch == 1) {
+  if (!IsDepthwiseOverFew(call) || SuitsPlanes(call) || !batch.is_constant() || batch == 1)
     return std::nullopt;
-  }
   const auto joined = [&](const Shape& shape) -> Shape {
     return {1, batch * shape[1], shape[2], shape[3]};
   };
@@ -174,8 +218,8 @@ std::optional<Term> AsImageGradient(ConvolutionCall call, Convolver* convolve) {
 }  // namespace
 
 std::optional<Term> AsFasterConvolution(const ConvolutionCall& call, Convolver* convolve) {
-  for (const auto rewrite :
-       {WithoutIdleTaps, OverSubimages, WithBatchAsChannels, AsImageGradient}) {
+  for (const auto rewrite : {WithoutIdleTaps, OverSubimages, AsDepthwise, ByPlanes,
+                             WithBatchAsChannels, AsImageGradient}) {
     if (const std::optional<Term> y = rewrite(call, convolve)) return y;
   }
   return std::nullopt;

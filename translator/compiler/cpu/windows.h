@@ -4,11 +4,13 @@
 //
 //   3 x 3 over an image of one line    becomes    1 x 3, since the other taps meet only padding
 //   dilated by 2                       becomes    plain, over four interleaved *subimages*
-//   depthwise over 8 images of 3       becomes    depthwise over one image of 24 channels
+//   two filters for each channel       becomes    depthwise, over two copies of each
+//   depthwise over 3 channels          becomes    one for each *plane*, if its lines are long
+//   the same over 8 small images       becomes    depthwise over one image of 24 channels
 //   with 3 filters                     becomes    the gradient of an image of 3 channels
 //
-// The last two fill the lanes of vectors, which run along the channels of the result. In such a
-// gradient they run along the taps.
+// The last three fill the lanes of vectors, which otherwise run along the channels of the result.
+// In a plane they run along a line, and in such a gradient along the taps.
 
 #include <optional>
 

@@ -96,10 +96,29 @@ absl::StatusOr<Term> MaxPooled(const forms::Pool& form, Term image, const Shape&
   return SlidWide(Primitive::kMaxPool, image, window, shape);
 }
 
+// Large windows that overlap share the sums of their columns.
+Term SumsOfWindows(Term image, const Window& window, const Shape& shape) {
+  constexpr int64_t kLeastOverlap = 5;
+  const auto overlaps = [&](int side) {
+    return window.size[side] >= kLeastOverlap * window.strides[side];
+  };
+  if (window.size.size() != 2 || !overlaps(0) || !overlaps(1))
+    return SlidWide(Primitive::kSumPool, image, window, shape);
+  for (int side = 0; side < 2; ++side) {
+    Window line = window;
+    line.size[1 - side] = line.strides[1 - side] = 1;
+    line.padding_before[1 - side] = line.padding_after[1 - side] = 0;
+    Shape summed = image.shape();
+    summed[2 + side] = shape[2 + side];
+    image = SlidWide(Primitive::kSumPool, image, line, summed);
+  }
+  return image;
+}
+
 absl::StatusOr<Term> AveragePooled(const forms::Pool& form, Term image, const Shape& shape) {
   const Window window = PoolWindow(form);
   RETURN_IF_ERROR(CheckWindow(*image.builder, window, image.shape(), shape, form.ceil_mode));
-  const Term sums = SlidWide(Primitive::kSumPool, image, window, shape);
+  const Term sums = SumsOfWindows(image, window, shape);
   const Dims none(window.size.size());
   const bool is_padded = window.padding_before != none || window.padding_after != none;
   const bool counts_padding = is_padded && !form.exclusive;
@@ -109,7 +128,7 @@ absl::StatusOr<Term> AveragePooled(const forms::Pool& form, Term image, const Sh
   }
   if (counts_padding || (!is_padded && !form.ceil_mode)) return sums / AreaOf(window);
   const Term ones = image.builder->Constant(1, Collapsed(image.shape(), {0, 1}));
-  return sums / Slide(Primitive::kSumPool, {ones}, window, Collapsed(shape, {0, 1}));
+  return sums / SumsOfWindows(ones, window, Collapsed(shape, {0, 1}));
 }
 
 // The means of `count` stretches that cover an axis, and may overlap.

@@ -82,8 +82,10 @@ void EmitDepthwise(const EmitContext& context, NodeId id, const Cluster* epilogu
   const int64_t taps = node.as<Window>().size[1];
   if (node.primitive == Primitive::kConvolutionWeightGradient) {
     const int64_t at_once = DivideRoundingUp(taps, DivideRoundingUp(taps, kMostTapsAtOnce));
-    text =
-        EmitWindowed(context, id, {absl::StrCat("DepthwiseWeightGradient<", at_once, ">"), 0, 1});
+    const bool has_planes = node.shape[0] == 1 && node.as<Window>().strides[1] == 1;
+    const std::string routine = has_planes ? "WeightGradientOfPlanes"
+                                           : absl::StrCat("DepthwiseWeightGradient<", at_once, ">");
+    text = EmitWindowed(context, id, {routine, 0, 1});
     return;
   }
   if (node.primitive != Primitive::kConvolution && node.as<Window>().strides != Dims{1, 1}) {

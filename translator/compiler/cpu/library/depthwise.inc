@@ -64,9 +64,27 @@ template <long kTaps, long kStride, long kPixels>
 
 INLINE void DepthwiseImageGradient(const float* gradient, const float* weights,
                                    float* image_gradient, WindowSizes sizes) {
-  SumOverWindows(image_gradient, sizes, [&](long at, long weight, long count) {
+  SumOverWindows(image_gradient, sizes, /*joins=*/false, [&](long at, long weight, long count) {
     return Load(gradient + at, count) * Load(weights + weight, count);
   });
+}
+
+// With one channel and stride 1, the gradient of a tap is a dot product for each line.
+INLINE void WeightGradientOfPlanes(const float* image, const float* gradient,
+                                   float* weight_gradient, WindowSizes sizes) {
+  const auto [batch, channels, y, x, chunk] = sizes;
+  for (auto [tap, end] = chunk.Of(y.window * x.window); tap < end; ++tap) {
+    const long left = tap % x.window * x.dilation - x.padding, first = Most(0, -left);
+    const long count = Least(x.result, x.image - left) - first;
+    double total = 0;
+    for (long line = 0; line < batch * y.result; ++line) {
+      const long row = line % y.result * y.stride - y.padding + tap / x.window * y.dilation;
+      if (row < 0 || row >= y.image) continue;
+      total += DotOfRows(image + (line / y.result * y.image + row) * x.image + left + first, 1,
+                         gradient + line * x.result + first, 1, count);
+    }
+    weight_gradient[tap] = total;
+  }
 }
 
 // Sums `kTaps` taps of one row of the window at a time, in registers. Takes any dilation.

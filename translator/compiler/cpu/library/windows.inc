@@ -14,8 +14,11 @@ struct WindowSizes {
 // Calls `visit(result, count, for_each_tap)` for each vector of channels of each window.
 // `for_each_tap(f)` calls `f(pixel, weight)` for the window's pixels that are not padding.
 // All three are offsets.
+//
+// With stride 1, the windows of a line that meet no padding lie as their results do. If it `joins`
+// them, a vector runs on from each to the next, and `weight` is that of the first channel.
 template <typename Visitor>
-INLINE void ForEachWindow(const WindowSizes sizes, Visitor visit) {
+INLINE void ForEachWindow(const WindowSizes sizes, bool joins, Visitor visit) {
   const auto [batch, channels, y, x, chunk] = sizes;
   const auto [first_line, last_line] = chunk.Of(batch * y.result);
   long result = first_line * x.result * channels;
@@ -24,18 +27,20 @@ INLINE void ForEachWindow(const WindowSizes sizes, Visitor visit) {
     const long top = row * y.stride - y.padding;
     const long first_row = Most(0, -top);
     const long rows = Least(y.window, y.image - top) - first_row;
-    for (long column = 0; column < x.result; ++column, result += channels) {
+    for (long column = 0, joined; column < x.result; column += joined, result += joined * channels) {
       const long left = column * x.stride - x.padding;
+      const long inside = Least(x.image - x.window - left + 1, x.result - column);
+      joined = joins && x.stride == 1 && left >= 0 ? Most(inside, 1) : 1;
       const long first_column = Most(0, -left);
       const long span = (Least(x.window, x.image - left) - first_column) * channels;
       const long corner =
           ((n * y.image + top + first_row) * x.image + left + first_column) * channels;
       const long first_weight = (first_row * x.window + first_column) * channels;
-      for (long c = 0; c < channels; c += kLanes) {
-        visit(result + c, channels - c, [&](auto tap) {
+      for (long c = 0; c < joined * channels; c += kLanes) {
+        visit(result + c, joined * channels - c, [&](auto tap) {
           for (long i = 0; i < rows; ++i) {
             const long pixel = corner + c + i * sizes.x.image * sizes.channels;
-            const long weight = first_weight + c + i * sizes.x.window * sizes.channels;
+            const long weight = first_weight + (joins ? 0 : c) + i * sizes.x.window * sizes.channels;
             for (long j = 0; j < span; j += sizes.channels) tap(pixel + j, weight + j);
           }
         });
@@ -56,29 +61,32 @@ INLINE Covering CoveringOf(long position, WindowAxis axis) {
 }
 
 // Sets each vector of the image's channels to the sum of `term(result, weight, count)` over the
-// windows that cover it.
+// windows that cover it. It `joins` pixels as ForEachWindow does windows.
 template <typename Term>
-INLINE void SumOverWindows(float* image, const WindowSizes sizes, Term term) {
+INLINE void SumOverWindows(float* image, const WindowSizes sizes, bool joins, Term term) {
   const auto [batch, channels, y, x, chunk] = sizes;
   const auto [first_line, last_line] = chunk.Of(batch * y.image);
   image += first_line * x.image * channels;
   for (long line = first_line; line < last_line; ++line) {
     const long n = line / y.image, row = line % y.image;
     const Covering down = CoveringOf(row, y);
-    for (long column = 0; column < x.image; ++column, image += channels) {
+    for (long column = 0, joined; column < x.image; column += joined, image += joined * channels) {
       const Covering across = CoveringOf(column, x);
+      const bool is_inside = joins && x.stride == 1 && across.count == x.window;
+      joined = is_inside ? Least(x.result - across.last_window, x.image - column) : 1;
       const long corner = (n * y.result + down.last_window) * x.result + across.last_window;
       const long first_weight = down.first_tap * x.window + across.first_tap;
-      for (long c = 0; c < channels; c += kLanes) {
+      for (long c = 0; c < joined * channels; c += kLanes) {
+        const long count = joined * channels - c;
         Vector sum = {};
         for (long i = 0; i < down.count; ++i) {
           for (long j = 0; j < across.count; ++j) {
             sum += term((corner - i * x.result - j) * channels + c,
                         (first_weight + i * y.stride * x.window + j * x.stride) * channels + c,
-                        channels - c);
+                        count);
           }
         }
-        Store(image + c, sum, channels - c);
+        Store(image + c, sum, count);
       }
     }
   }
@@ -86,7 +94,7 @@ INLINE void SumOverWindows(float* image, const WindowSizes sizes, Term term) {
 
 // As in Paddle, a NaN hides the pixels before it, and is hidden by those after it.
 INLINE void MaxPool(const float* image, float* result, WindowSizes sizes) {
-  ForEachWindow(sizes, [&](long at, long count, auto for_each_tap) {
+  ForEachWindow(sizes, /*joins=*/true, [&](long at, long count, auto for_each_tap) {
     Vector most = Splat(-__FLT_MAX__);
     for_each_tap([&](long pixel, long) {
       const Vector x = Load(image + pixel, count);
@@ -109,7 +117,7 @@ INLINE void MaxPoolGradient(const float* image, const float* result, const float
   gradient += begin * result_size;
   sizes = {end - begin, sizes.channels, sizes.y, sizes.x, kWhole};
   Fill(image_gradient, sizes.batch * image_size, Splat(0));
-  ForEachWindow(sizes, [&](long at, long count, auto for_each_tap) {
+  ForEachWindow(sizes, /*joins=*/true, [&](long at, long count, auto for_each_tap) {
     const Vector most = Load(result + at, count);
     Vector unclaimed = Load(gradient + at, count);
     for_each_tap([&](long pixel, long) {
@@ -145,7 +153,7 @@ INLINE void MaxOfTaps(const float* image, const float* taps, float* results, Tap
 }
 
 INLINE void SumPool(const float* image, float* result, WindowSizes sizes) {
-  ForEachWindow(sizes, [&](long at, long count, auto for_each_tap) {
+  ForEachWindow(sizes, /*joins=*/true, [&](long at, long count, auto for_each_tap) {
     Vector sum = {};
     for_each_tap([&](long pixel, long) { sum += Load(image + pixel, count); });
     Store(result + at, sum, count);
@@ -153,6 +161,6 @@ INLINE void SumPool(const float* image, float* result, WindowSizes sizes) {
 }
 
 INLINE void SumPoolGradient(const float* gradient, float* image_gradient, WindowSizes sizes) {
-  SumOverWindows(image_gradient, sizes,
+  SumOverWindows(image_gradient, sizes, /*joins=*/true,
                  [&](long at, long, long count) { return Load(gradient + at, count); });
 }

@@ -6,14 +6,24 @@
                                       float* result, const WindowSizes& sizes,
                                       long direction, const Epilogue& epilogue) {
   const long last_tap = (sizes.y.window * sizes.x.window - 1) * sizes.channels;
-  ForEachWindow(sizes, [&](long at, long count, auto for_each_tap) {
-    const float* const taps = weights + (direction > 0 ? 0 : last_tap + 2 * (sizes.channels - count));
-    Vector sum = {};
-    for_each_tap([&](long pixel, long weight) {
-      sum = MultiplyAdd(Load(image + pixel, count), Load(taps + direction * weight, count), sum);
+  const auto convolve = [&](bool joins, auto factors) __attribute__((always_inline)) {
+    ForEachWindow(sizes, joins, [&](long at, long count, auto for_each_tap) {
+      Vector sum = {};
+      for_each_tap([&](long pixel, long weight) {
+        sum = MultiplyAdd(Load(image + pixel, count), factors(weight, count), sum);
+      });
+      Store(result + at, sum, count);
     });
-    Store(result + at, sum, count);
-  });
+  };
+  if (sizes.channels == 1) {
+    const float* const taps = weights + (direction > 0 ? 0 : last_tap);
+    convolve(/*joins=*/true, [&](long weight, long) { return LoadOne(taps + direction * weight); });
+  } else {
+    convolve(/*joins=*/false, [&](long weight, long count) {
+      const float* const taps = weights + (direction > 0 ? 0 : last_tap + 2 * (sizes.channels - count));
+      return Load(taps + direction * weight, count);
+    });
+  }
   const auto [first, last] = sizes.chunk.Of(sizes.batch * sizes.y.result);
   epilogue({first * sizes.x.result, last * sizes.x.result}, {0, sizes.channels});
 }
