@@ -22,3 +22,12 @@ def test_a_plan_that_loses_is_dropped(is_slower, must_win, is_kept):
     for _ in range(120):
         graph.run(3)
     assert graph.native_op_count == is_kept
+
+
+def test_calls_that_a_plan_refuses_are_no_laps():
+    graph, compiled = plans.load_graph(sleeping(0, 0)), sleeping(0, 1)
+    compiled.conditions.append(-1)
+    plans.upgrade(graph, compiled, must_win=True)
+    for _ in range(300):
+        graph.run(3)
+    assert graph.native_op_count == 1

@@ -231,12 +231,11 @@ bool RunGraph(PyObject* graph, std::span<PyObject* const> inputs, std::vector<Re
   // Hooks must see the tensors that eager saves, and a recomputation those that its forward saved.
   if (HasSavedTensorHooks() || AreKernelsWatched() || plan->needs_paddle()) plan = plans.first;
   const auto start = plans.race ? Race::Clock::now() : Race::Clock::time_point();
-  const bool is_racing =
-      plans.race && plan != plans.first &&
-      plans.race->IsOn(sizes, plans.account->Of(static_cast<size_t>(Part::kBackward)), start);
-  if (is_racing && plans.race->next() == Race::Runner::kReplay) plan = plans.first;
   std::optional<Numbers> numbers = plan->Admit(inputs);
-  if (!numbers) {
+  const bool is_racing =
+      plans.race && plan != plans.first && numbers &&
+      plans.race->IsOn(sizes, plans.account->Of(static_cast<size_t>(Part::kBackward)), start);
+  if (!numbers || (is_racing && plans.race->next() == Race::Runner::kReplay)) {
     plan = plans.first;
     numbers = plan->Admit(inputs);
   }
