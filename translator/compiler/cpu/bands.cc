@@ -57,7 +57,7 @@ class BandFormer {
   }
 
  private:
-  const Node& NodeOf(size_t index) const { return graph_[clusters_[index].members[0]]; }
+  const Node& NodeOf(size_t index) const { return graph_[clusters_[index].root()]; }
   // The last cluster of the stage that starts there.
   size_t EndOf(size_t index) const {
     return index + 1 < clusters_.size() && clusters_[index + 1].epilogue ? index + 1 : index;
@@ -97,7 +97,7 @@ class BandFormer {
     stage.image_lines = stage.result_lines = images[2].hint();
     if (node.primitive == Primitive::kMatMul) {
       if (node.shape.size() != 2 || node.shape[0] != CountOf(images) / images[1] ||
-          !node.shape[1].is_constant() || !IsByRows(clusters_[index].members[0]) ||
+          !node.shape[1].is_constant() || !IsByRows(clusters_[index].root()) ||
           GoesToOneDnn(graph_, node, target_) || SuitsDotProducts(layout_, node)) {
         return std::nullopt;
       }

@@ -35,7 +35,7 @@ std::optional<Size> ColumnsOfProducer(const Layout& layout, NodeId id, const Tar
 }
 
 bool IsPointwiseNest(const Layout& layout, const Cluster& nest) {
-  const NodeId last = nest.members.back();
+  const NodeId last = nest.root();
   return IsLoop(layout.graph[last].primitive) && nest.axes.empty() && !Transposes(layout, last) &&
          !OverwritesInput(layout, nest) && !LooksUp(layout.graph, nest);
 }
@@ -98,10 +98,10 @@ void AttachEpilogues(const Layout& layout, std::vector<Cluster>& clusters, const
       const NodeId owner = layout.placements[array].owner;
       if (unread.erase(owner) != 0) latest = std::max(latest.value_or(owner), owner);
     }
-    if (!IsLoop(layout.graph[nest->members.back()].primitive)) unread.insert(nest->members[0]);
+    if (!IsLoop(layout.graph[nest->root()].primitive)) unread.insert(nest->root());
     if (!latest) continue;
     auto producer = nest - 1;
-    while (producer->members[0] != *latest) --producer;
+    while (producer->root() != *latest) --producer;
     nest->epilogue = AsEpilogue(layout, *nest, *latest, target);
     if (nest->epilogue) std::rotate(producer, producer + 1, nest);
   }

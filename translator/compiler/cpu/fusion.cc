@@ -215,7 +215,7 @@ class Fuser {
 }  // namespace
 
 bool LooksUp(const Graph& graph, const Cluster& cluster) {
-  return IsLoop(graph[cluster.members.back()].primitive) &&
+  return IsLoop(graph[cluster.root()].primitive) &&
          std::ranges::any_of(cluster.members,
                              [&](NodeId id) { return graph[id].primitive == Primitive::kGather; });
 }

@@ -41,7 +41,7 @@ struct Epilogue {
 // for the maximum, one for the sum and one for the quotients. Otherwise the nest reduces columns,
 // and no member uses the result of a reduction.
 struct Cluster {
-  std::vector<NodeId> members;  // In the order of the graph. The last tells its kind.
+  std::vector<NodeId> members;  // In the order of the graph.
   std::vector<NodeId> stored;   // The members that go to memory.
   std::vector<NodeId>
       kept;  // Those of them that are kept only from one sweep of a row to the next.
@@ -53,6 +53,8 @@ struct Cluster {
   std::shared_ptr<const BandLoop> band_loop;
   std::optional<Epilogue> epilogue;
 
+  // Its only member, or the last of a nest, which tells that it is one.
+  NodeId root() const { return members.back(); }
   bool is_compound() const { return tile_loop || band_loop; }
   bool reduces_columns() const {
     return !axes.empty() && !Contains(axes, InnermostAxis(domain, order));

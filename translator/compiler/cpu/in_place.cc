@@ -12,7 +12,7 @@ namespace {
 
 // Whether the cluster visits each element of its domain once.
 bool IsOnePass(const Graph& graph, const Cluster& cluster) {
-  if (cluster.is_compound() || !IsLoop(graph[cluster.members.back()].primitive)) return false;
+  if (cluster.is_compound() || !IsLoop(graph[cluster.root()].primitive)) return false;
   const std::vector<int> sweeps = SweepsOf(graph, cluster);
   for (size_t i = 0; i < sweeps.size(); ++i) {
     if (sweeps[i] > (IsReduction(graph[cluster.members[i]].primitive) ? 1 : 0)) return false;

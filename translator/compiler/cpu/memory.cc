@@ -112,7 +112,7 @@ MemoryPlan PlanMemory(const Layout& layout, const std::vector<Cluster>& clusters
     ends[owner] = expressions.Add(offset, expressions.Of(buffer.bytes));
   }
   for (size_t index = 0; index < clusters.size(); ++index) {
-    const NodeId id = clusters[index].members[0];
+    const NodeId id = clusters[index].root();
     if (!IsConvolution(layout.graph[id].primitive)) continue;
     const Number bytes = TransientBytesOf(layout.graph, layout.graph[id], target, expressions);
     if (bytes == 0) continue;

@@ -118,7 +118,7 @@ class Extractor {
 }  // namespace
 
 bool CanTile(const Layout& layout, const TiledCluster& tiled, const Target& target) {
-  const NodeId id = tiled.cluster->members.back();
+  const NodeId id = tiled.cluster->root();
   const Node& node = layout.graph[id];
   if (tiled.cluster->band_loop) return false;
   if (node.primitive == Primitive::kMatMul) {

@@ -154,14 +154,14 @@ class Chain {
   // Whether the cluster is a product whose result is larger than its operands, and whose tiles
   // would not be contiguous in it. It is then better for a new chain to start at that product.
   bool Scatters(const TiledCluster& tiled) const {
-    const NodeId id = tiled.cluster->members[0];
+    const NodeId id = tiled.cluster->root();
     const auto size = [&](NodeId x) { return Typical(CountOf(graph_[x].shape)); };
     return graph_[id].primitive == Primitive::kMatMul && OutermostAxis(layout_, id) != tiled.axis &&
            std::ranges::all_of(graph_[id].operands, [&](NodeId x) { return size(x) < size(id); });
   }
 
   int64_t FewestRows(const TiledCluster& tiled) const {
-    const Node& node = graph_[tiled.cluster->members[0]];
+    const Node& node = graph_[tiled.cluster->root()];
     for (size_t i = 0; i < 2 && node.primitive == Primitive::kMatMul; ++i) {
       if (IsTiledWith(node, i, tiled.axis)) continue;
       const Node& untiled = graph_[node.operands[i]];

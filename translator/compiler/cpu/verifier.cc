@@ -108,7 +108,7 @@ absl::Status Verify(const Layout& layout, const std::vector<Cluster>& clusters,
       if (!is_free(begin, end)) return Flaw(layout.graph, id, "has no memory of its own");
       live[owner] = {begin, end};
     }
-    if (const auto transient = memory.transients.find(clusters[index].members[0]);
+    if (const auto transient = memory.transients.find(clusters[index].root());
         transient != memory.transients.end()) {
       const auto [offset, bytes] = transient->second;
       if (!is_free(offset, offset + bytes)) {

@@ -37,7 +37,7 @@ KernelText EmitBandLoop(const EmitContext& context, const BandLoop& loop) {
     for (const NodeId id : stage.buffered) inner.local_buffers[id] = absl::StrCat("lines", i);
     text.Open(absl::Substitute("if (stages[$0].work.size() > 0)", i));
     text.Line(absl::Substitute("const Chunk chunk = stages[$0].ChunkOfWork($1);", i, batch));
-    const NodeId id = stage.producer.members[0];
+    const NodeId id = stage.producer.root();
     auto* const emit = context.node(id).primitive == Primitive::kMatMul      ? EmitProduct
                        : IsDepthwise(context.layout.graph, context.node(id)) ? EmitDepthwise
                                                                              : EmitImplicit;

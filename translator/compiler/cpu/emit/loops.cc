@@ -5,6 +5,7 @@
 #include <bit>
 #include <map>
 #include <optional>
+#include <ranges>
 #include <set>
 #include <utility>
 
@@ -143,7 +144,7 @@ class LoopEmitter {
   void OpenByVectors(size_t k) {
     OpenLoop(loops_[k], k, "kLanes", text_);
     const Size& extent = loops_[k].extent;
-    // With masks, one way to store serves any number of lanes.
+    // AVX-512 needs no such help, since its masks are fast.
     const bool knows_tail = k > 0 && extent.is_constant() && extent.hint() <= kRowWorthItsTail &&
                             context_.target.vector_bytes < kWidestVectorBytes;
     if (Divides(lanes_, extent)) {
@@ -172,9 +173,10 @@ class LoopEmitter {
   std::string PlaceInRow(NodeId id) {
     Shape strides(cluster_.domain.size());
     Size count = across_rows_ ? lanes_ : 1;
-    for (size_t k = loops_.size(); k-- > 0 && IsReduced(loops_[k]);) {
-      strides[loops_[k].axis] = count;
-      count = count * (count == 1 ? TurnsOf(loops_[k].extent, lanes_) * lanes_ : loops_[k].extent);
+    for (const Loop& loop : loops_ | std::views::reverse) {
+      if (!IsReduced(loop)) break;
+      strides[loop.axis] = count;
+      count = count * (count == 1 ? TurnsOf(loop.extent, lanes_) * lanes_ : loop.extent);
     }
     const std::string row =
         text_.Workspace(BytesOf({count}, node(id).dtype), context_.ElementType(id));

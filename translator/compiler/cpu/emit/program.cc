@@ -44,7 +44,7 @@ std::string LabelOf(const EmitContext& context, const Cluster& cluster) {
 
 std::optional<KernelText> KernelOf(const EmitContext& context, const Cluster& cluster,
                                    const Cluster* epilogue) {
-  const NodeId id = cluster.members.back();
+  const NodeId id = cluster.root();
   switch (context.node(id).primitive) {
 #define SOTD_CASE(identifier, ...) case Primitive::k##identifier:
     SOTD_POINTWISE_PRIMITIVES(SOTD_CASE)
@@ -133,7 +133,7 @@ absl::StatusOr<v1::Program> EmitProgram(const EmitContext& context,
     const Cluster& cluster = clusters[index];
     const bool has_epilogue = index + 1 < clusters.size() && clusters[index + 1].epilogue;
     const Cluster* const epilogue = has_epilogue ? &clusters[++index] : nullptr;
-    const NodeId id = cluster.members[0];
+    const NodeId id = cluster.root();
     const Node& node = graph[id];
     v1::Task task;
     task.set_label(LabelOf(context, cluster));

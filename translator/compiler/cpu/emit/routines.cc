@@ -20,7 +20,7 @@ std::string ArraysOf(const EmitContext& context, NodeId id, KernelText& text) {
 }
 
 std::optional<KernelText> EmitTranspose(const EmitContext& context, const Cluster& cluster) {
-  const NodeId id = cluster.members[0];
+  const NodeId id = cluster.root();
   if (cluster.members.size() != 1 || !Transposes(context.layout, id)) return std::nullopt;
   const NodeId source = context.node(id).operands[0];
   const Shape& from = context.strides(source);

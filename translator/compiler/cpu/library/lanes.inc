@@ -12,7 +12,7 @@ INLINE void Store(Real* to, Vector x, long count) {
   }
 }
 
-// The `count` in a short row, whose last vector has a known number of lanes.
+// The `count` in a row whose last vector has a known number of lanes.
 template <long kTail>
 struct Count {
   INLINE operator long() const { return is_whole ? kLanes : kTail; }
