@@ -5,12 +5,12 @@
 #include <bit>
 #include <map>
 #include <optional>
-#include <ranges>
 #include <set>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/substitute.h"
+#include "translator/compiler/cpu/emit/accesses.h"
 #include "translator/compiler/cpu/emit/lanes.h"
 #include "translator/compiler/cpu/emit/pointwise.h"
 #include "translator/compiler/cpu/tuning.h"
@@ -54,7 +54,8 @@ class LoopEmitter {
         precision_(context.PrecisionOf(cluster)),
         lanes_(LanesOf(context.target, precision_)),
         sweeps_(SweepsOf(context.layout.graph, cluster)),
-        text_(text) {}
+        text_(text),
+        accesses_(context, cluster, loops_, text) {}
 
   void EmitKernel() {
     ChooseLoops();
@@ -108,7 +109,6 @@ class LoopEmitter {
  private:
   const Node& node(NodeId id) const { return context_.node(id); }
   bool IsStored(NodeId id) const { return std::ranges::binary_search(cluster_.stored, id); }
-  bool IsKept(NodeId id) const { return std::ranges::count(cluster_.kept, id) != 0; }
   bool IsRowValue(NodeId id) const { return node(id).shape != cluster_.domain; }
 
   // A nest that reduces rows puts the reduced axes innermost. One that reduces columns keeps the
@@ -158,36 +158,6 @@ class LoopEmitter {
     }
   }
 
-  // The address of the node's current element.
-  const std::string& Place(NodeId id) {
-    std::string& place = places_[id];
-    if (place.empty() && IsKept(id)) place = PlaceInRow(id);
-    if (place.empty()) {
-      place = IsStored(id) ? context_.Writer(id, text_) : context_.Reader(id, text_);
-      place += OffsetText(loops_, context_.strides(id), text_);
-    }
-    return place;
-  }
-
-  // A kept value lies in whole vectors, since a load would wait for the store of a part of one.
-  std::string PlaceInRow(NodeId id) {
-    Shape strides(cluster_.domain.size());
-    Size count = across_rows_ ? lanes_ : 1;
-    for (const Loop& loop : loops_ | std::views::reverse) {
-      if (!IsReduced(loop)) break;
-      strides[loop.axis] = count;
-      count = count * (count == 1 ? TurnsOf(loop.extent, lanes_) * lanes_ : loop.extent);
-    }
-    const std::string row =
-        text_.Workspace(BytesOf({count}, node(id).dtype), context_.ElementType(id));
-    return row + OffsetText(loops_, strides, text_);
-  }
-
-  Size LaneStride(const Shape& strides) const {
-    const int64_t axis = loops_[across_rows_.value_or(loops_.size() - 1)].axis;
-    return axis < 0 ? 0 : strides[axis];
-  }
-
   std::string Splat(const Node& constant) {
     const Scalar& scalar = constant.as<Scalar>();
     if (sir::IsInteger(constant.dtype)) {
@@ -219,44 +189,7 @@ class LoopEmitter {
   std::string Load(NodeId id) {
     const Node& owner = node(context_.layout.placements[id].owner);
     if (owner.primitive == Primitive::kConstant) return Splat(owner);
-    if (IsKept(id)) return absl::StrCat("Load(", Place(id), ", kLanes)");
-    return LoadFrom(Place(id), LaneStride(context_.strides(id)));
-  }
-
-  std::string LoadFrom(const std::string& place, const Size& stride) {
-    if (stride == 0) return absl::StrCat("LoadOne(", place, ")");
-    if (stride == 1) return absl::StrCat("Load(", place, ", count)");
-    return absl::StrCat("Gather(", place, ", ", text_.Number(stride), ", count)");
-  }
-
-  std::string LookUp(const Node& gather) {
-    const NodeId table = gather.operands[0];
-    const Shape strides = StridesBesideIndices(context_, gather);
-    std::string start = context_.Reader(table, text_);
-    start += OffsetText(loops_, strides, text_);
-    const std::string step = text_.Number(context_.strides(table)[gather.as<Axis>().axis]);
-    const std::string& index = Place(gather.operands[1]);
-    const Size index_stride = LaneStride(context_.strides(gather.operands[1]));
-    if (index_stride == 0)
-      return LoadFrom(absl::Substitute("$0 + *($1) * $2", start, index, step), LaneStride(strides));
-    const std::string stride = text_.Number(LaneStride(strides));
-    return absl::Substitute("LookUp($0, $1, $2, $3, $4, count)", start, stride, index,
-                            text_.Number(index_stride), step);
-  }
-
-  void Store(NodeId id, const std::string& value) {
-    const std::string& place = Place(id);
-    const Size stride = LaneStride(context_.strides(id));
-    if (IsKept(id)) {
-      text_.Line(absl::Substitute("Store($0, $1, kLanes);", place, value));
-    } else if (stride == 0) {
-      text_.Line(absl::Substitute("*($0) = $1[0];", place, value));
-    } else if (stride == 1) {
-      text_.Line(absl::Substitute("Store($0, $1, count);", place, value));
-    } else {
-      text_.Line(
-          absl::Substitute("Scatter($0, $1, $2, count);", place, text_.Number(stride), value));
-    }
+    return accesses_.Load(id);
   }
 
   std::string Declare(const std::string& value) {
@@ -266,7 +199,7 @@ class LoopEmitter {
   }
 
   std::string Computed(const Node& member) {
-    if (member.primitive == Primitive::kGather) return LookUp(member);
+    if (member.primitive == Primitive::kGather) return accesses_.LookUp(member);
     std::vector<std::string> operands;
     operands.reserve(member.operands.size());
     for (const NodeId operand : member.operands) operands.push_back(Value(operand));
@@ -282,7 +215,7 @@ class LoopEmitter {
     std::string name = Declare(Computed(node(id)));
     variables_[id] = name;
     if (IsStored(id)) {
-      Store(id, name);
+      accesses_.Store(id, name);
       in_memory_.insert(id);
     }
     return name;
@@ -318,7 +251,7 @@ class LoopEmitter {
     for (const NodeId id : ResultsOf(sweep)) Value(id);
     for (const auto& [id, total] : totals) {
       std::string term = Value(node(id).operands[0]);
-      if (!cluster_.reduces_columns() && !across_rows_) {
+      if (!cluster_.reduces_columns() && !accesses_.takes_rows_by_lanes()) {
         term = absl::Substitute("FirstLanes($0, count, $1)", term, IdentityOf(node(id)));
       }
       text_.Line(absl::StrCat(total, " = ", Combined(node(id).primitive, {total, term}), ";"));
@@ -359,7 +292,7 @@ class LoopEmitter {
   // Each lane takes a turn of that loop.
   void EmitShortRows(size_t across) {
     const size_t outer = across + 1;
-    across_rows_ = across;
+    accesses_.TakeRowsByLanes(across);
     OpenLoops(loops_, 0, across, text_);
     OpenByVectors(across);
     for (int sweep = 0; sweep <= std::ranges::max(sweeps_); ++sweep) {
@@ -371,7 +304,7 @@ class LoopEmitter {
       text_.Close(loops_.size() - outer);
       for (const auto& [id, total] : totals) {
         variables_[id] = Declare(Rounded(node(id), total));
-        if (IsStored(id)) Store(id, variables_[id]);
+        if (IsStored(id)) accesses_.Store(id, variables_[id]);
       }
     }
     text_.Close(outer);
@@ -390,7 +323,7 @@ class LoopEmitter {
       for (const auto& [id, total] : totals) {
         const char* fold = node(id).primitive == Primitive::kSum ? "SumOfLanes(" : "MaxOfLanes(";
         variables_[id] = Declare(Rounded(node(id), absl::StrCat(fold, total, ")")));
-        if (IsStored(id)) Store(id, variables_[id]);
+        if (IsStored(id)) accesses_.Store(id, variables_[id]);
       }
     }
     text_.Close(outer);
@@ -409,7 +342,7 @@ class LoopEmitter {
       ++opened;
     }
     for (const NodeId id : cluster_.stored) {
-      if (IsRowValue(id)) Store(id, IdentityOf(node(id)));
+      if (IsRowValue(id)) accesses_.Store(id, IdentityOf(node(id)));
     }
     text_.Close(opened);
   }
@@ -450,8 +383,9 @@ class LoopEmitter {
     for (const auto& [id, total] : totals) {
       const Size bytes = BytesOf({columns.count, lanes_}, precision_);
       const std::string earlier = text_.Workspace(bytes, CppTypeOf(precision_));
-      Store(id, Declare(absl::Substitute("Carried($0, $1 + ($2) * kLanes, $3 <= $4, $5)", Load(id),
-                                         earlier, columns.current, done, kRun, is_last)));
+      accesses_.Store(
+          id, Declare(absl::Substitute("Carried($0, $1 + ($2) * kLanes, $3 <= $4, $5)", Load(id),
+                                       earlier, columns.current, done, kRun, is_last)));
     }
     text_.Close(loops_.size() - blocked);
   }
@@ -473,7 +407,7 @@ class LoopEmitter {
     EmitBody(0, totals);
     text_.Close();
     for (const auto& [id, total] : totals) {
-      Store(id, Declare(Combined(node(id).primitive, {Load(id), total})));
+      accesses_.Store(id, Declare(Combined(node(id).primitive, {Load(id), total})));
     }
     text_.Close(loops_.size() - blocked - 1);
     CarryColumns(totals, blocked, block_size);
@@ -486,9 +420,8 @@ class LoopEmitter {
   const int64_t lanes_;
   const std::vector<int> sweeps_;
   std::vector<Loop> loops_;
-  std::optional<size_t> across_rows_;  // The loop that goes by vectors, if that is not the last.
   KernelText& text_;
-  std::map<NodeId, std::string> places_;
+  Accesses accesses_;
   std::map<NodeId, std::string> variables_;  // Those in scope.
   std::set<NodeId> in_memory_;               // The members that were stored so far.
   int variable_count_ = 0;
