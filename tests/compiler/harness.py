@@ -118,6 +118,10 @@ def normal(*shape, needs_gradient=True):
     return tensor(np.random.standard_normal(shape), needs_gradient)
 
 
+def constant(*shape):
+    return normal(*shape, needs_gradient=False)
+
+
 class Case:
     """A call. `state` lists the tensors that it writes; `leaves` those it reads, but arguments.
 

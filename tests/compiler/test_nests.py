@@ -5,7 +5,15 @@ import paddle
 import paddle.nn.functional as F
 import pytest
 
-from tests.compiler.harness import ALL_VECTORS, Case, check_native, check_sizes, normal, tensor
+from tests.compiler.harness import (
+    ALL_VECTORS,
+    Case,
+    check_native,
+    check_sizes,
+    constant,
+    normal,
+    tensor,
+)
 
 OF_ROWS = {
     "softmax": lambda x, _: F.softmax(x),
@@ -15,10 +23,6 @@ OF_ROWS = {
     "bools": lambda x, w: (x > w, paddle.where(x > w, x, w).max(-1)),
     "integers": lambda x, w: ((x * w * 9).astype("int64") // 4).sum(-1),
 }
-
-
-def constant(*shape):
-    return normal(*shape, needs_gradient=False)
 
 
 def indices(bound, *shape):

@@ -5,11 +5,7 @@ import paddle
 import paddle.nn.functional as F
 import pytest
 
-from tests.compiler.harness import Case, check_native, check_sizes, normal
-
-
-def constant(*shape):
-    return normal(*shape, needs_gradient=False)
+from tests.compiler.harness import Case, check_native, check_sizes, constant, normal
 
 
 def attention(q, k, v):

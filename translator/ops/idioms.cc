@@ -77,16 +77,4 @@ absl::StatusOr<Term> ListedFrom(const Site& site, size_t first) {
   return Reshape(Concat(parts, 0), site.ResultShape());
 }
 
-Term PaddedWithValue(Term x, int64_t axis, const Size& before, const Size& after, Term value) {
-  const auto border = [&](const Size& width) {
-    Shape shape = x.shape();
-    shape[axis] = width;
-    return Broadcast(value, shape);
-  };
-  std::vector<Term> parts = {x};
-  if (before != 0) parts.insert(parts.begin(), border(before));
-  if (after != 0) parts.push_back(border(after));
-  return Concat(parts, axis);
-}
-
 }  // namespace sotd::ops

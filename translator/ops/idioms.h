@@ -96,6 +96,4 @@ Rows RowsAtPositions(Term x, Term positions);
 // The operands from that one on, which are numbers, as the elements of the op's first result.
 absl::StatusOr<Term> ListedFrom(const Site& site, size_t first);
 
-Term PaddedWithValue(Term x, int64_t axis, const Size& before, const Size& after, Term value);
-
 }  // namespace sotd::ops

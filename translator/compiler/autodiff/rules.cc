@@ -161,4 +161,10 @@ bool PassesGradient(Term y, size_t index) {
   return !IsChoice(node.primitive) || index >= 2;
 }
 
+Term ZerosAlong(Term like, int64_t axis, const Size& size) {
+  Shape shape = like.shape();
+  shape[axis] = size;
+  return like.builder->Constant(Scalar::Real(0), like.dtype(), shape);
+}
+
 }  // namespace sotd::compiler

@@ -29,4 +29,7 @@ PrimitiveRule RuleOf(Primitive primitive);
 // Whether a gradient passes from the node to its operand number `index`.
 bool PassesGradient(Term y, size_t index);
 
+// Of the shape of `like`, but for that size on the axis.
+Term ZerosAlong(Term like, int64_t axis, const Size& size);
+
 }  // namespace sotd::compiler

@@ -105,6 +105,15 @@ ByRole<NodeId> ArraysByRole(const Graph& graph, NodeId convolution) {
   return AssignRoles(node.primitive, node.operands[0], node.operands[1], convolution);
 }
 
+Window TurnedRound(Window window) {
+  for (size_t side = 0; side < 2; ++side) {
+    const int64_t reach = (window.size[side] - 1) * window.dilations[side];
+    window.padding_before[side] = reach - window.padding_before[side];
+    window.padding_after[side] = reach - window.padding_after[side];
+  }
+  return window;
+}
+
 UnfoldedSizes UnfoldedSizesOf(const Graph& graph, const Node& convolution) {
   const auto [image, weights, result] = ShapesByRole(graph, convolution);
   return {.pixels = result[0] * result[2] * result[3],

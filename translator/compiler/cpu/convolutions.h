@@ -38,6 +38,9 @@ ByRole<Item> AssignRoles(Primitive primitive, const Item& first, const Item& sec
 
 ByRole<NodeId> ArraysByRole(const Graph& graph, NodeId convolution);
 
+// With stride 1, a forward pass and the gradient of an image are each the other with this window.
+Window TurnedRound(Window window);
+
 // A convolution of one group as a product: [pixels, depth] x [depth, filters].
 struct UnfoldedSizes {
   Size pixels;  // Of the result, over all images.

@@ -86,18 +86,18 @@ Term ProductOfFewRows(Term left, Term right) {
 // An image as a row of channels for each pixel, and back.
 Term PixelRows(Term image) {
   const Size& channels = image.shape()[1];
-  return Reshape(Transpose(image, OrderOfImages()), {CountOf(image.shape()) / channels, channels});
+  return Reshape(ChannelsLast(image), {CountOf(image.shape()) / channels, channels});
 }
 
 Term ImageOf(Term rows, const Shape& shape) {
-  return Transpose(Reshape(rows, Permuted(shape, OrderOfImages())), Inverse(OrderOfImages()));
+  return ChannelsFirst(Reshape(rows, Permuted(shape, OrderOfImages())));
 }
 
 Term FilterRows(Term weights) {
   return Reshape(weights, {weights.shape()[0], CountOf(weights.shape()) / weights.shape()[0]});
 }
 
-Term ChannelsLastRows(Term x) { return FilterRows(Transpose(x, OrderOfImages())); }
+Term ChannelsLastRows(Term x) { return FilterRows(ChannelsLast(x)); }
 
 // Either each pixel is a window, or each image is. The rows of the product are then the windows.
 std::optional<Term> ConvolutionAsProduct(const ConvolutionCall& call) {

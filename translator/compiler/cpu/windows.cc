@@ -36,10 +36,8 @@ IdleTaps IdleTapsOf(const Window& window, int side, const Size& image, const Siz
 }
 
 Term BetweenZeros(Term x, int64_t axis, const Size& before, const Size& after) {
-  std::vector<Term> parts = {x};
-  if (before != 0) parts.insert(parts.begin(), ZerosAlong(x, axis, before));
-  if (after != 0) parts.push_back(ZerosAlong(x, axis, after));
-  return parts.size() == 1 ? x : Concat(parts, axis);
+  return PaddedWithValue(x, axis, before, after,
+                         x.builder->Constant(Scalar::Real(0), x.dtype(), {}));
 }
 
 ByRole<Shape> ShapesOf(const ConvolutionCall& call) {
@@ -49,10 +47,6 @@ ByRole<Shape> ShapesOf(const ConvolutionCall& call) {
 bool MakesWeights(const ConvolutionCall& call) {
   return call.primitive == Primitive::kConvolutionWeightGradient;
 }
-
-// Pixels are moved with their channels last, which is how they lie.
-Term ChannelsLast(Term x) { return Transpose(x, OrderOfImages()); }
-Term ChannelsFirst(Term x) { return Transpose(x, Inverse(OrderOfImages())); }
 
 std::optional<Term> WithoutIdleTaps(ConvolutionCall call, Convolver* convolve) {
   const auto [image, weights, result] = ShapesOf(call);
@@ -206,11 +200,8 @@ std::optional<Term> AsImageGradient(ConvolutionCall call, Convolver* convolve) {
       Typical(call.shape[1]) > kFewChannels || Typical(call.first.shape()[1]) <= 2 * kFewChannels) {
     return std::nullopt;
   }
-  for (int side = 0; side < 2; ++side) {
-    window.padding_before[side] = window.size[side] - 1 - window.padding_before[side];
-    window.padding_after[side] = window.size[side] - 1 - window.padding_after[side];
-  }
   call.primitive = Primitive::kConvolutionImageGradient;
+  window = TurnedRound(window);
   call.second = Flip(Flip(Transpose(call.second, {1, 0, 2, 3}), 2), 3);
   return convolve(call);
 }

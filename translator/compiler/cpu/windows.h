@@ -14,9 +14,14 @@
 
 #include <optional>
 
+#include "translator/compiler/cpu/layout.h"
 #include "translator/compiler/ir/terms.h"
 
 namespace sotd::compiler {
+
+// Pixels are moved with their channels last, which is how they lie.
+inline Term ChannelsLast(Term x) { return Transpose(x, OrderOfImages()); }
+inline Term ChannelsFirst(Term x) { return Transpose(x, Inverse(OrderOfImages())); }
 
 // Any pass of a convolution, with its operands in the order of its primitive.
 struct ConvolutionCall {

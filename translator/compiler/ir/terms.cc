@@ -138,10 +138,16 @@ Term Concat(const std::vector<Term>& parts, int64_t axis) {
   return Apply({.primitive = Primitive::kConcat, .shape = shape, .attribute = Axis{axis}}, alike);
 }
 
-Term ZerosAlong(Term like, int64_t axis, const Size& size) {
-  Shape shape = like.shape();
-  shape[axis] = size;
-  return like.builder->Constant(Scalar::Real(0), like.dtype(), shape);
+Term PaddedWithValue(Term x, int64_t axis, const Size& before, const Size& after, Term value) {
+  const auto border = [&](const Size& width) {
+    Shape shape = x.shape();
+    shape[axis] = width;
+    return Broadcast(value, shape);
+  };
+  std::vector<Term> parts = {x};
+  if (before != 0) parts.insert(parts.begin(), border(before));
+  if (after != 0) parts.push_back(border(after));
+  return Concat(parts, axis);
 }
 
 Term Converted(Term x, DType dtype) {

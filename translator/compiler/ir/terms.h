@@ -24,8 +24,7 @@ Term Reshape(Term x, const Shape& shape);
 Term Slice(Term x, int64_t axis, const Size& start, const Size& size, int64_t step = 1);
 Term Flip(Term x, int64_t axis);
 Term Concat(const std::vector<Term>& parts, int64_t axis);
-// Of the shape of `like`, but for that size on the axis.
-Term ZerosAlong(Term like, int64_t axis, const Size& size);
+Term PaddedWithValue(Term x, int64_t axis, const Size& before, const Size& after, Term value);
 
 Term Converted(Term x, DType dtype);
 // The term, as a node that is equal to no other, so that nothing made of it is shared.

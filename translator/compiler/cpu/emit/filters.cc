@@ -24,14 +24,8 @@ struct ForwardPass {
         to(node.primitive == Primitive::kConvolutionWeightGradient
                ? context.node(node.operands[1]).shape
                : node.shape),
-        window(node.as<Window>()),
-        packing(context.layout.graph.PackingOf(node.operands[1])) {
-    for (size_t side = 0; side < 2 && is_reversed; ++side) {
-      const int64_t reach = (window.size[side] - 1) * window.dilations[side];
-      window.padding_before[side] = reach - window.padding_before[side];
-      window.padding_after[side] = reach - window.padding_after[side];
-    }
-  }
+        window(is_reversed ? TurnedRound(node.as<Window>()) : node.as<Window>()),
+        packing(context.layout.graph.PackingOf(node.operands[1])) {}
 
   int64_t taps() const { return window.size[0] * window.size[1]; }
 
