@@ -119,6 +119,31 @@ assert gradient(captured) == gradient(joins)
 assert sotd.stats().paddle_ops == on_programs > 0
 """
 
+# Two first runs at once would both fill the device's pool of events.
+THREADS = """
+import threading, paddle, sotd
+from paddle.jit.dy2static.pir_partial_program import PartialProgramLayer
+
+together, met = threading.Barrier(2), []
+
+def wait_for_the_other(run, *arguments):
+    try:
+        met.append(together.wait(timeout=1))
+    except threading.BrokenBarrierError:
+        pass
+    return run(*arguments)
+
+PartialProgramLayer.HOOKED_RUN_IMPL = wait_for_the_other
+squares = sotd.to_static(lambda x: x * x + 1)
+threads = [threading.Thread(target=squares, args=(paddle.ones([3]),)) for _ in range(2)]
+for thread in threads:
+    thread.start()
+for thread in threads:
+    thread.join()
+assert together.broken and not met
+assert sotd.stats().paddle_ops == 4
+"""
+
 
 @pytest.fixture(scope="module")
 def devices(tmp_path_factory):
@@ -145,6 +170,10 @@ def test_a_recurrent_layer_keeps_its_workspace(session_home, devices):
 
 def test_a_programs_results_are_on_the_device(session_home, devices):
     session_home.run_worker(ON_PROGRAMS, **devices, SOTD_BACKEND="paddle", SOTD_MIN_GRAPH_SIZE=0)
+
+
+def test_one_thread_at_a_time_runs_a_program(session_home, devices):
+    session_home.run_worker(THREADS, **devices, SOTD_BACKEND="paddle", SOTD_MIN_GRAPH_SIZE=0)
 
 
 def test_a_program_whose_backward_fails_gives_way_to_eager_ops(session_home, devices):

@@ -28,7 +28,7 @@ from sotd.v1.sir_pb2 import Declaration, InferenceRequest, InferenceResult
 def infer(request: bytes) -> bytes:
     """From an InferenceRequest to an InferenceResult. Never raises."""
     try:
-        with static_mode.lock:
+        with static_mode.building:
             result = _infer(sys.modules["paddle"], InferenceRequest.FromString(request))
     except NotSupportedError as error:
         result = InferenceResult(detail=str(error))

@@ -41,8 +41,12 @@ class _Program(NamedTuple):
         if self.layer is None:
             made = self.eager(fed)
         else:
-            made = backward.run_recorded(self.layer.sot_call, self.eager, fed, report)
+            made = backward.run_recorded(self._execute, self.eager, fed, report)
         return dict(zip(self.results, made, strict=True))
+
+    def _execute(self, fed: list[Any]) -> Any:
+        with static_mode.running:
+            return self.layer.sot_call(fed)
 
 
 class Programs:
@@ -178,7 +182,7 @@ class Programs:
 
 @contextlib.contextmanager
 def _building() -> Iterator[None]:
-    with static_mode.lock, warnings.catch_warnings():
+    with static_mode.building, warnings.catch_warnings():
         warnings.simplefilter("ignore")  # Paddle warns of its own calls.
         yield
 
