@@ -24,6 +24,13 @@ void Connect(const std::shared_ptr<egr::GradNodeBase>& node, std::span<const Ten
   for (size_t i = 0; i < outputs.size(); ++i) SetHistory(TensorIn(outputs[i]), node, i);
 }
 
+// An unset tensor that fits the slot, and whose gradient goes along the edge.
+TensorObject NewStandIn(const egr::GradSlotMeta& slot, const egr::Edge& edge) {
+  paddle::Tensor tensor = paddle::experimental::empty(ShapeOf(slot), slot.meta->dtype, slot.place);
+  SetHistory(tensor, Relay::To(edge, tensor), 0);
+  return paddle::pybind::ToPyObject(tensor, false);
+}
+
 // What a node and its copies share.
 struct Pending {
   std::unique_ptr<Backward> backward;
@@ -50,6 +57,8 @@ class Call final : public BackwardCall {
   Change ChangeOf(size_t index) const override { return pending_.kept[index].Change(); }
 
   bool IsWanted(size_t input) const override { return !node_.OutputMeta()[input][0].stop_gradient; }
+
+  bool IsGiven(size_t output) const override { return shim::IsGiven(incoming_[output]); }
 
   void* OutputGradient() override {
     paddle::Tensor& gradient = incoming_[0][0];
@@ -78,10 +87,11 @@ class Call final : public BackwardCall {
 
   TensorObject NewSource(size_t input) const override {
     const egr::GradSlotMeta& slot = original_->OutputMeta()[input][0];
-    paddle::Tensor source =
-        paddle::experimental::empty(ShapeOf(slot), slot.meta->dtype, slot.place);
-    SetHistory(source, Relay::To(slot.edge, source), 0);
-    return paddle::pybind::ToPyObject(source, false);
+    return NewStandIn(slot, slot.edge);
+  }
+
+  TensorObject NewResult(size_t output) const override {
+    return NewStandIn(original_->InputMeta()[output][0], {output, 0, original_});
   }
 
   TensorObject NewKept(size_t index) const override {
@@ -104,9 +114,9 @@ class Call final : public BackwardCall {
     return paddle::pybind::ToPyObject(tensor, false);
   }
 
-  TensorObject NewOutputGradient() const override {
-    egr::EagerUtils::autograd_meta(incoming_[0].data());
-    return paddle::pybind::ToPyObject(incoming_[0][0], false);
+  TensorObject NewOutputGradient(size_t output) const override {
+    egr::EagerUtils::autograd_meta(incoming_[output].data());
+    return paddle::pybind::ToPyObject(incoming_[output][0], false);
   }
 
   void SetGradient(size_t input, TensorObject gradient) override {
@@ -187,6 +197,8 @@ class BackwardNode final : public egr::GradNodeBase,
 
   std::string name() override { return "SotdGradNode"; }
 
+  Backward* backward() const { return pending_ ? pending_->backward.get() : nullptr; }
+
   // Its one output is now reached whenever another result of its op is, so it may have no work.
   void Tie() { is_tied_ = true; }
 
@@ -213,6 +225,11 @@ void RecordBackward(std::span<const TensorObject> inputs, std::span<const Tensor
   }
   Connect(std::make_shared<BackwardNode>(outputs.size(), inputs.size(), std::move(pending)), inputs,
           outputs);
+}
+
+Backward* RecordedBackward(TensorObject output) {
+  const auto* node = dynamic_cast<BackwardNode*>(EdgeTo(TensorIn(output)).node.get());
+  return node != nullptr ? node->backward() : nullptr;
 }
 
 void RecordSpentNode(TensorObject output) {

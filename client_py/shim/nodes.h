@@ -13,6 +13,8 @@ void RecordBackward(std::span<const TensorObject> inputs, std::span<const Tensor
                     std::span<const TensorObject> kept, bool remembers,
                     std::unique_ptr<Backward> backward);
 
+Backward* RecordedBackward(TensorObject output);
+
 void RecordSpentNode(TensorObject output);
 
 void TieResults(std::span<const TensorObject> results);

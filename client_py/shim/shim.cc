@@ -151,6 +151,8 @@ class PaddleShim final : public Shim {
     RecordBackward(inputs, outputs, kept, remembers, std::move(backward));
   }
 
+  Backward* BackwardOf(TensorObject output) const override { return RecordedBackward(output); }
+
   void RecordSpent(TensorObject output) const override { RecordSpentNode(output); }
 
   void Tie(std::span<const TensorObject> results) const override { TieResults(results); }

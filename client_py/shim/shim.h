@@ -48,6 +48,8 @@ class BackwardCall {
   virtual Change ChangeOf(size_t kept) const = 0;
   // False if `paddle.grad` has no use for the gradient of that input.
   virtual bool IsWanted(size_t input) const = 0;
+  // Whether a gradient has reached that output.
+  virtual bool IsGiven(size_t output) const = 0;
 
   // For compiled code: contiguous gradients on the CPU. The first is null unless that of the node's
   // one output is dense, and of its size.
@@ -55,14 +57,15 @@ class BackwardCall {
   virtual size_t GradientBytes(size_t input) const = 0;
   virtual void SetGradient(size_t input, std::shared_ptr<std::byte> data) = 0;
 
-  // For Paddle's kernels. The first two need the GIL, and give new references: an unset tensor with
-  // the history of an input, and a kept tensor with none.
+  // For Paddle's kernels. These need the GIL, and give new references: an unset tensor with the
+  // history of an input or an output, and a kept tensor with none.
   virtual TensorObject NewSource(size_t input) const = 0;
+  virtual TensorObject NewResult(size_t output) const = 0;
   virtual TensorObject NewKept(size_t kept) const = 0;
   // Likewise, a remembered tensor as forward saw it, history and all. A source has a node of its
   // own.
   virtual TensorObject NewOriginal(size_t kept, bool is_source) const = 0;
-  virtual TensorObject NewOutputGradient() const = 0;
+  virtual TensorObject NewOutputGradient(size_t output) const = 0;
   virtual void SetGradient(size_t input, TensorObject gradient) = 0;
   // Sets the gradients by running the nodes between tensors that stand for the outputs and inputs.
   virtual void Differentiate(std::span<const TensorObject> outputs,
@@ -167,6 +170,8 @@ class Shim {
   virtual void Record(std::span<const TensorObject> inputs, std::span<const TensorObject> outputs,
                       std::span<const TensorObject> kept, bool remembers,
                       std::unique_ptr<Backward> backward) const = 0;
+  // What `Record` was given for the tensor's node. Null if that is Paddle's, or has been freed.
+  virtual Backward* BackwardOf(TensorObject output) const = 0;
   // Gives `output` a node that a backward has already freed.
   virtual void RecordSpent(TensorObject output) const = 0;
   // Passes the gradients of all through one node. If it has hooks, those that are absent are zeros.

@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/digest.h"
 #include "base/status_macros.h"
+#include "translator/compiler/autodiff/coordinates.h"
 #include "translator/compiler/autodiff/gradient.h"
 #include "translator/compiler/autodiff/reach.h"
 #include "translator/compiler/autodiff/rerun.h"
@@ -247,6 +248,9 @@ absl::StatusOr<Graph> Region::Differentiate() {
     if (has_grad()) reach.Follow(backward.stretch.output.version, versions, gradients);
     for (const auto& [id, gradient] : gradients) {
       const Source& source = sources_.at(id);
+      if (segment_.has_derivatives && !has_grad() &&
+          IsFunctionOfPoints(backward.value, {&builder_, id}))
+        backward.stretch.coordinates.push_back(backward.stretch.inputs.size());
       backward.message.add_inputs(source.slot);
       backward.stretch.inputs.push_back(source.port);
       results_.push_back(gradient.id);

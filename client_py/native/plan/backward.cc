@@ -55,6 +55,12 @@ class Backward::Pending final : public shim::Backward {
     }
   }
 
+  // A list in which `derive` keeps what it knows of this node. It needs the GIL.
+  PyObject* Notes() const {
+    if (!notes_) notes_.emplace(Ref::Checked(PyList_New(0)));
+    return notes_->get();
+  }
+
  private:
   void RunProgram(shim::BackwardCall& call, void* output_gradient) const {
     std::vector<void*> arguments;
@@ -71,17 +77,15 @@ class Backward::Pending final : public shim::Backward {
 
   // Through a graph of its own, whose results have compiled backwards in turn.
   bool Derive(shim::BackwardCall& call) const {
-    if (!code_->is_derivable || IsInBackward() || AreKernelsWatched()) return false;
+    if (!code_->is_derivable || IsInBackward()) return false;
     return DifferentiateInPython(call, [&] {
-      if (TheShim().HasSavedTensorHooks() || TheShim().MixesPrecision())
-        return Ref::Borrow(Py_None);
-      const Ref wanted = ListOf(
-          code_->input_count, [&](size_t i) { return PyBool_FromLong(call.IsWanted(i) ? 1 : 0); });
+      if (!RunsOpsPlainly()) return Ref::Borrow(Py_None);
+      const Ref wanted = WantedBy(call, code_->input_count);
       const Ref originals =
           ListOf(code_->kept.size(), [&](size_t i) { return NewOriginal(call, i); });
-      const Ref seed = Ref::Checked(static_cast<PyObject*>(call.NewOutputGradient()));
+      const Ref seed = Ref::Checked(static_cast<PyObject*>(call.NewOutputGradient(0)));
       return CallBack("derive", Serialized().get(), wanted.get(), seed.get(), originals.get(),
-                      Expressions().get());
+                      Expressions().get(), Notes());
     });
   }
 
@@ -89,11 +93,7 @@ class Backward::Pending final : public shim::Backward {
     const Booking booking(Part::kPaddle);
     DifferentiateInPaddle(call, code_->reruns ? 0 : code_->input_count, [&](PyObject* sources) {
       const Ref kept = ListOf(code_->kept.size(), [&](size_t i) {
-        const Change change = call.ChangeOf(i);
-        return Py_BuildValue("NOON", call.NewKept(i),
-                             change == Change::kWritten ? Py_True : Py_False,
-                             change == Change::kNone ? Py_False : Py_True,
-                             code_->reruns ? NewOriginal(call, i) : Py_NewRef(Py_None));
+        return NewKeptTuple(call, i, code_->reruns ? NewOriginal(call, i) : Py_NewRef(Py_None));
       });
       const Ref addresses = ListOf(
           call_.arguments.size(), [&](size_t i) { return PyLong_FromVoidPtr(call_.arguments[i]); });
@@ -121,6 +121,7 @@ class Backward::Pending final : public shim::Backward {
   std::shared_ptr<const Code> code_;
   RegionCall call_;
   std::shared_ptr<Account> account_;  // Of its graph.
+  mutable std::optional<NodeRef> notes_;
 };
 
 Backward::Backward(const Message& backward, size_t slot_count, const Region& region,
@@ -156,6 +157,14 @@ void Backward::Record(std::span<Ref> slots, const RegionCall& call) const {
   const shim::TensorObject output = SlotAt(slots, output_);
   TheShim().Record(TensorsAt(slots, inputs_), {&output, 1}, TensorsAt(slots, read_), code_->reruns,
                    std::make_unique<Pending>(code_, std::move(needed)));
+}
+
+PyObject* Backward::NotesOf(PyObject* /*module*/, PyObject* tensor) {
+  return Guarded([&] {
+    const shim::TensorObject output = TensorIn(tensor);
+    const auto* pending = dynamic_cast<Pending*>(TheShim().BackwardOf(output));
+    return Ref::Borrow(pending != nullptr ? pending->Notes() : Py_None);
+  });
 }
 
 void Tie::Record(std::span<const Ref> slots) const { TheShim().Tie(TensorsAt(slots, slots_)); }

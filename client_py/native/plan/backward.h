@@ -27,6 +27,10 @@ class Backward {
   // Makes the output the result of an autograd node.
   void Record(std::span<Ref> slots, const RegionCall& call) const;
 
+  // notes_of(tensor) gives the list that its node will pass to `derive`, or None if no region made
+  // that node.
+  static PyObject* NotesOf(PyObject* module, PyObject* tensor);
+
  private:
   // Autograd nodes share it, and let go of it without the GIL.
   struct Code {

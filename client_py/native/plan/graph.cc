@@ -14,6 +14,7 @@
 #include "client_py/native/plan/frozen.h"
 #include "client_py/native/plan/gradients.h"
 #include "client_py/native/plan/histories.h"
+#include "client_py/native/plan/jet_backward.h"
 #include "client_py/native/plan/plan.h"
 #include "client_py/native/plan/python_backward.h"
 #include "client_py/native/plan/race.h"
@@ -268,6 +269,8 @@ void AddPlans(PyObject* module) {
                                     {"as_condition", AsCondition, METH_O},
                                     {"owns_its_shape", OwnsItsShape, METH_O},
                                     {"record_backward", RecordPythonBackward, METH_VARARGS},
+                                    {"record_jet", RecordJetBackward, METH_VARARGS},
+                                    {"notes_of", Backward::NotesOf, METH_O},
                                     {}};
   AddGradientQueries(module);
   AddHistoryQueries(module);

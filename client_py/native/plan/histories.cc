@@ -12,18 +12,6 @@
 namespace sotd::native {
 namespace {
 
-// The sequence keeps them alive. None becomes null.
-std::vector<shim::TensorObject> TensorsIn(PyObject* sequence, bool allows_none = false) {
-  std::vector<shim::TensorObject> tensors;
-  for (const Ref& item : Items(sequence)) {
-    const bool is_absent = allows_none && item.get() == Py_None;
-    if (!is_absent && !(HasShim() && TheShim().IsTensor(item.get())))
-      Raise(PyExc_TypeError, "it takes tensors, and needs the shim");
-    tensors.push_back(is_absent ? nullptr : item.get());
-  }
-  return tensors;
-}
-
 // (the number of targets, *targets, *others)
 PyObject* AreApart(PyObject* /*module*/, PyObject* const* arguments, Py_ssize_t count) {
   return Guarded([&] {
@@ -45,7 +33,7 @@ PyObject* Reaches(PyObject* /*module*/, PyObject* arguments) {
     PyObject* start = nullptr;
     PyObject* ends = nullptr;
     if (PyArg_ParseTuple(arguments, "OO", &start, &ends) == 0) throw PythonError();
-    const shim::TensorObject tensor = TensorsIn(TupleOf(Objects(&start, 1)).get())[0];
+    const shim::TensorObject tensor = TensorIn(start);
     const std::vector<bool> reached = TheShim().histories().Reaches(tensor, TensorsIn(ends));
     return ListOf(reached.size(), [&](size_t i) { return PyBool_FromLong(reached[i] ? 1 : 0); });
   });
@@ -74,7 +62,7 @@ PyObject* Differentiate(PyObject* /*module*/, PyObject* arguments) {
 
 PyObject* Relayed(PyObject* /*module*/, PyObject* tensor) {
   return Guarded([&] {
-    const shim::TensorObject checked = TensorsIn(TupleOf(Objects(&tensor, 1)).get())[0];
+    const shim::TensorObject checked = TensorIn(tensor);
     return Ref::Checked(static_cast<PyObject*>(TheShim().histories().NewRelayed(checked)));
   });
 }

@@ -8,6 +8,7 @@
 
 #include "client_py/native/gil.h"
 #include "client_py/native/plan/callbacks.h"
+#include "client_py/native/plan/flags.h"
 #include "client_py/native/plan/tensors.h"
 
 namespace sotd::native {
@@ -44,15 +45,6 @@ class HooksPause {
   ~HooksPause() { TheShim().EnableSavedTensorHooks(true); }
 };
 
-std::vector<shim::TensorObject> CheckedTensors(const std::vector<Ref>& objects) {
-  std::vector<shim::TensorObject> tensors;
-  for (const Ref& object : objects) {
-    if (!TheShim().IsTensor(object.get())) Raise(PyExc_TypeError, "a backward takes only tensors");
-    tensors.push_back(object.get());
-  }
-  return tensors;
-}
-
 // No Python exception can pass through Paddle's engine.
 [[noreturn]] void RethrowForPaddle() {
   if (PyErr_ExceptionMatches(PyExc_KeyboardInterrupt) != 0) PyErr_SetInterrupt();
@@ -68,15 +60,7 @@ std::vector<shim::TensorObject> CheckedTensors(const std::vector<Ref>& objects) 
 class PythonBackward final : public shim::Backward {
  public:
   PythonBackward(PyObject* prepare, PyObject* report, size_t input_count)
-      : prepare_(Py_NewRef(prepare)), report_(Py_NewRef(report)), input_count_(input_count) {}
-  PythonBackward(const PythonBackward&) = delete;
-  PythonBackward& operator=(const PythonBackward&) = delete;
-  ~PythonBackward() override {
-    if (Py_IsInitialized() == 0) return;
-    const GilHold hold;
-    Py_DECREF(prepare_);
-    Py_DECREF(report_);
-  }
+      : prepare_(Ref::Borrow(prepare)), report_(Ref::Borrow(report)), input_count_(input_count) {}
 
   void Run(shim::BackwardCall& call) const override {
     // Some of eager's kernels give other gradients when they are asked for only some.
@@ -89,7 +73,7 @@ class PythonBackward final : public shim::Backward {
       Attempt(call, /*is_plain=*/false);  // If the data was at fault, this throws too.
       DifferentiateInPython(call, [&] {
         const Ref text = Ref::Checked(PyBytes_FromString(error.what()));
-        return Call(report_, std::array{text.get()});
+        return Call(report_.get(), std::array{text.get()});
       });
     }
   }
@@ -97,18 +81,39 @@ class PythonBackward final : public shim::Backward {
  private:
   void Attempt(shim::BackwardCall& call, bool is_plain) const {
     DifferentiateInPaddle(call, input_count_, [&](PyObject* sources) {
-      return Call(prepare_, std::array{sources, is_plain ? Py_True : Py_False});
+      return Call(prepare_.get(), std::array{sources, is_plain ? Py_True : Py_False});
     });
   }
 
-  PyObject* prepare_;
-  PyObject* report_;
+  NodeRef prepare_;
+  NodeRef report_;
   size_t input_count_;
 };
 
 }  // namespace
 
+NodeRef::~NodeRef() {
+  if (Py_IsInitialized() == 0) return;
+  const GilHold hold;
+  Py_DECREF(object_);
+}
+
 bool IsInBackward() { return backward_depth > 0; }
+
+bool RunsOpsPlainly() {
+  return !AreKernelsWatched() && !TheShim().HasSavedTensorHooks() && !TheShim().MixesPrecision();
+}
+
+Ref WantedBy(const shim::BackwardCall& call, size_t input_count) {
+  return ListOf(input_count, [&](size_t i) { return PyBool_FromLong(call.IsWanted(i) ? 1 : 0); });
+}
+
+PyObject* NewKeptTuple(const shim::BackwardCall& call, size_t kept, void* original) {
+  using enum shim::BackwardCall::Change;
+  const shim::BackwardCall::Change change = call.ChangeOf(kept);
+  return Py_BuildValue("NOON", call.NewKept(kept), change == kWritten ? Py_True : Py_False,
+                       change == kNone ? Py_False : Py_True, original);
+}
 
 bool DifferentiateInPython(shim::BackwardCall& call, const std::function<Ref()>& differentiate) {
   const GilHold hold;
@@ -116,9 +121,9 @@ bool DifferentiateInPython(shim::BackwardCall& call, const std::function<Ref()>&
   try {
     const Ref answer = differentiate();
     if (answer.get() == Py_None) return false;
-    const std::vector<Ref> gradients = Items(answer.get());
+    const std::vector<shim::TensorObject> gradients = TensorsIn(answer.get(), /*allows_none=*/true);
     for (size_t i = 0; i < gradients.size(); ++i) {
-      if (gradients[i].get() != Py_None) call.SetGradient(i, CheckedTensors({gradients[i]})[0]);
+      if (gradients[i] != nullptr) call.SetGradient(i, gradients[i]);
     }
     return true;
   } catch (const PythonError&) {
@@ -136,9 +141,7 @@ void DifferentiateInPaddle(shim::BackwardCall& call, size_t input_count,
       const HooksPause pause;
       return Items(prepare(sources.get()).get());
     }();
-    const std::vector<Ref> outputs = Items(pair.at(0).get());
-    const std::vector<Ref> inputs = Items(pair.at(1).get());
-    const std::array tensors = {CheckedTensors(outputs), CheckedTensors(inputs)};
+    const std::array tensors = {TensorsIn(pair.at(0).get()), TensorsIn(pair.at(1).get())};
     const GilRelease release;
     call.Differentiate(tensors[0], tensors[1]);
   } catch (const PythonError&) {
@@ -152,10 +155,9 @@ PyObject* RecordPythonBackward(PyObject* /*module*/, PyObject* arguments) {
     if (PyArg_ParseTuple(arguments, "OOOO", given.data(), &given[1], &given[2], &given[3]) == 0) {
       throw PythonError();
     }
-    if (!HasShim()) Raise(PyExc_RuntimeError, "there is no shim to record a backward");
-    const std::vector<Ref> inputs = Items(given[0]);
-    const std::vector<Ref> outputs = Items(given[1]);
-    TheShim().Record(CheckedTensors(inputs), CheckedTensors(outputs), {}, /*remembers=*/false,
+    const std::vector<shim::TensorObject> inputs = TensorsIn(given[0]);
+    const std::vector<shim::TensorObject> outputs = TensorsIn(given[1]);
+    TheShim().Record(inputs, outputs, {}, /*remembers=*/false,
                      std::make_unique<PythonBackward>(given[2], given[3], inputs.size()));
     return Ref::Borrow(Py_None);
   });

@@ -10,9 +10,30 @@
 
 namespace sotd::native {
 
+// A reference that an autograd node holds. Paddle frees nodes without the GIL.
+class NodeRef {
+ public:
+  explicit NodeRef(Ref object) : object_(object.release()) {}
+  NodeRef(const NodeRef&) = delete;
+  NodeRef& operator=(const NodeRef&) = delete;
+  ~NodeRef();
+
+  PyObject* get() const { return object_; }
+
+ private:
+  PyObject* object_;
+};
+
 // Whether one of our nodes has called the Python that this thread runs. Paddle's engine is then in
 // use, and cannot start again.
 bool IsInBackward();
+// Whether no hook, checker or autocast would meet the ops that a node runs in Python.
+bool RunsOpsPlainly();
+
+// These two need the GIL. The first gives a list of bools.
+Ref WantedBy(const shim::BackwardCall& call, size_t input_count);
+// The fields of a `recomputation.Kept`. It steals the reference to `original`.
+PyObject* NewKeptTuple(const shim::BackwardCall& call, size_t kept, void* original);
 
 // Sets the gradients to what `differentiate` returns: a tensor or None for each input. False if it
 // returns None instead. It runs with the GIL.

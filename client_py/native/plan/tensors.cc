@@ -43,6 +43,19 @@ const shim::Shim& TheShim() { return *loaded_shim; }
 
 bool HasSavedTensorHooks() { return HasShim() && loaded_shim->HasSavedTensorHooks(); }
 
+shim::TensorObject TensorIn(PyObject* object) {
+  if (!HasShim() || !loaded_shim->IsTensor(object))
+    Raise(PyExc_TypeError, "it takes tensors, and needs the shim");
+  return object;
+}
+
+std::vector<shim::TensorObject> TensorsIn(PyObject* sequence, bool allows_none) {
+  std::vector<shim::TensorObject> tensors;
+  for (const Ref& item : Items(sequence))
+    tensors.push_back(allows_none && item.get() == Py_None ? nullptr : TensorIn(item.get()));
+  return tensors;
+}
+
 void* DataOf(PyObject* tensor) {
   void* data = nullptr;
   if (!HasShim()) {

@@ -26,6 +26,11 @@ bool HasSavedTensorHooks();
 // Goes straight to Paddle's getter, whatever the tensor's class overrides. Needs the shim.
 bool StopsGradient(PyObject* tensor);
 
+// Both raise unless they are given tensors, and the shim is loaded. A list or tuple keeps its
+// tensors alive, and None becomes null.
+shim::TensorObject TensorIn(PyObject* object);
+std::vector<shim::TensorObject> TensorsIn(PyObject* sequence, bool allows_none = false);
+
 // The address of a CPU tensor's first element. Raises if it has none.
 void* DataOf(PyObject* tensor);
 

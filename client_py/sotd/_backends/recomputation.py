@@ -43,6 +43,13 @@ class Kept(NamedTuple):
     original: Any  # For a rerun.
 
 
+def show_changes(kept: list[Kept]) -> None:
+    """Follows a rerun, since eager's nodes would have seen what has changed after forward."""
+    for each in kept:
+        if each.is_changed and each.original is not None:
+            _leaves.overwrite(each.original, each.tensor, each.is_written)
+
+
 def number(name: int, expressions: list[int]) -> int:
     return name if name < _FIRST_EXPRESSION else expressions[name - _FIRST_EXPRESSION]
 
@@ -95,7 +102,5 @@ def recompute(
         outputs = _native.Graph(message.plan).run(*slots)
         if outputs is None:
             raise RuntimeError("Paddle's kernels failed to compute a compiled region again")
-        for each in kept:  # Eager's nodes would have seen what has changed since.
-            if each.is_changed and each.original is not None:
-                _leaves.overwrite(each.original, each.tensor, each.is_written)
+        show_changes(kept)
     return outputs[:1], outputs[1:]

@@ -13,7 +13,7 @@ from types import BuiltinFunctionType, CodeType, FunctionType, MethodType
 from typing import Any, cast
 
 from sotd import _native
-from sotd._backends import derivatives
+from sotd._backends.derivatives import reruns
 from sotd._builtins import __builtins__  # noqa: F401
 from sotd._capture.interruptions import Interruption
 from sotd._capture.options import Options, parse_options
@@ -206,7 +206,7 @@ def _capture_derivative(function: Callable[..., Any]) -> Callable[..., Any]:
     return StaticFunction(function, new_table("derivative", function.__code__, options))
 
 
-derivatives.capture = _capture_derivative
+reruns.capture = _capture_derivative
 
 
 def _call(block: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:

@@ -27,6 +27,7 @@ struct GradientPort {
 struct Stretch {
   GradientPort output;
   std::vector<GradientPort> inputs;
+  std::vector<uint32_t> coordinates;  // Indices into those. See coordinates.h.
 };
 
 struct Recomputation {

@@ -35,6 +35,11 @@ class RerunWriter : CallWriter {
       outputs.push_back(Flattened(sources_.at(port.version), port));
     Recomputation rerun = std::move(*this).Finish(outputs);
     rerun.is_derivable = is_derivable_ && overwrites_.empty() && !stretch_.output.flat_order;
+    for (const uint32_t input : stretch_.coordinates) {
+      rerun.message.add_coordinates(input);
+      rerun.message.set_output_columns(
+          region_.versions[stretch_.output.version].meta.shape[1].hint());
+    }
     return rerun;
   }
 

@@ -12,8 +12,6 @@
 namespace sotd::compiler {
 namespace {
 
-constexpr int64_t kMostCoordinates = 4;
-
 Size WidthOf(Term x) { return CountOf({x.shape().begin() + 1, x.shape().end()}); }
 
 Shape WithRows(Shape shape, const Size& rows) {
@@ -45,6 +43,30 @@ bool HasFiniteSlope(Term y, size_t index, Term dx, Term dy) {
 }
 
 }  // namespace
+
+bool KeepsRowsApart(Term y, size_t index) {
+  const Node& node = y.node();
+  if (y.rank() == 0 || y.shape()[0] != y.operand(index).shape()[0]) return false;
+  switch (node.primitive) {
+    case Primitive::kWithGradient:
+      return HasPointwiseRule(y);
+    case Primitive::kTranspose:
+      return node.as<Permutation>().axes[0] == 0;
+    case Primitive::kSlice:
+      return node.as<SliceRange>().axis != 0;
+    case Primitive::kConcat:
+      return node.as<Axis>().axis != 0;
+    case Primitive::kMatMul:
+      return index == 0 && y.rank() == 2;
+    case Primitive::kStopGradient:
+    case Primitive::kBroadcast:
+    case Primitive::kReshape:
+    case Primitive::kSum:
+      return true;
+    default:
+      return IsPointwise(node.primitive) && RuleOf(node.primitive) != nullptr;
+  }
+}
 
 Tangents::Tangents(const std::vector<NodeId>& sources, const std::vector<Term>& roots,
                    Passes passes)
@@ -93,30 +115,6 @@ bool Tangents::AddDirections(Term source) {
     directions_.push_back({source, {{source.id, unit}}});
   }
   return true;
-}
-
-bool Tangents::KeepsRowsApart(Term y, size_t index) {
-  const Node& node = y.node();
-  if (y.rank() == 0 || y.shape()[0] != y.operand(index).shape()[0]) return false;
-  switch (node.primitive) {
-    case Primitive::kWithGradient:
-      return HasPointwiseRule(y);
-    case Primitive::kTranspose:
-      return node.as<Permutation>().axes[0] == 0;
-    case Primitive::kSlice:
-      return node.as<SliceRange>().axis != 0;
-    case Primitive::kConcat:
-      return node.as<Axis>().axis != 0;
-    case Primitive::kMatMul:
-      return index == 0 && y.rank() == 2;
-    case Primitive::kStopGradient:
-    case Primitive::kBroadcast:
-    case Primitive::kReshape:
-    case Primitive::kSum:
-      return true;
-    default:
-      return IsPointwise(node.primitive) && RuleOf(node.primitive) != nullptr;
-  }
 }
 
 // Gives the node its tangent, unless that is zero. False if it cannot.

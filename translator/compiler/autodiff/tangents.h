@@ -19,6 +19,11 @@
 
 namespace sotd::compiler {
 
+inline constexpr int64_t kMostCoordinates = 4;  // The columns of one source.
+
+// Whether each row of the node depends on no other row of that operand.
+bool KeepsRowsApart(Term y, size_t index);
+
 class Tangents {
  public:
   // Whether a gradient passes from a node to that operand, and on to a source.
@@ -51,7 +56,6 @@ class Tangents {
   };
 
   bool AddDirections(Term source);
-  static bool KeepsRowsApart(Term y, size_t index);
   bool Advance(Term y, Direction& direction) const;
   Tangent Joined(Term y, const Direction& direction) const;
   static std::optional<Tangent> Pushed(Term y, size_t index, Tangent dx);

@@ -1,0 +1,74 @@
+"""Learns which derivatives the caller takes of a network, and whether a jet would cost less.
+
+Work is counted in passes through the network. In reverse mode, a derivative of order k takes 2**k.
+"""
+
+from __future__ import annotations
+
+import collections
+import dataclasses
+import functools
+from typing import Any
+
+from sotd._backends.derivatives.reruns import Rerun
+from sotd._backends.derivatives.tables import Path, Table
+
+_CALLS_KNOWN = 16
+_MOST_TABLES = 8
+_MOST_WIDTH = 512  # The numbers of a jet at one point.
+_MOST_EAGER_EXCESS = 2  # Until it is compiled, a jet may take this many times the caller's memory.
+_LONGEST_PAUSE = 1024
+
+
+@dataclasses.dataclass
+class Use:
+    """The derivatives that the caller has taken of one call."""
+
+    points: int
+    places: dict[int, int]  # Those of the originals, by their addresses.
+    coordinates: list[int]
+    requests: list[Path] = dataclasses.field(default_factory=list)
+    is_known: bool = True  # False if some may have gone unseen, or no jet could answer one.
+
+    def passes(self) -> int:
+        return sum(1 << len(path) for path in self.requests)
+
+    def extended(self, path: Path, target: Any) -> Path:
+        """The path after a `grad` by that tensor. One by an earlier seed adds no order."""
+        place = self.places.get(target.data_ptr())
+        self.is_known &= place is None or place in self.coordinates
+        return (*path, place) if place in self.coordinates else path
+
+
+class Demand:
+    def __init__(self, rerun: Rerun, widths: dict[int, int]) -> None:
+        self._uses: collections.deque[Use] = collections.deque(maxlen=_CALLS_KNOWN)
+        self._table = functools.lru_cache(_MOST_TABLES)(functools.partial(Table, rerun, widths))
+        self._pause = 0  # The calls that still go without a jet,
+        self._next_pause = 0  # and as many after the next setback.
+
+    def table_for(self, use: Use) -> Table | None:
+        """Takes each call's use before its first request, and judges by the earlier ones."""
+        earlier = list(self._uses)
+        self._uses.append(use)
+        if self._pause > 0:
+            self._pause -= 1
+            return None
+        if not earlier or not earlier[-1].is_known:
+            return None
+        known = [each for each in earlier if each.is_known]
+        table = self._table(frozenset(path for each in known for path in each.requests))
+        is_worthwhile = (
+            0 < table.width <= _MOST_WIDTH
+            and table.eager_passes <= _MOST_EAGER_EXCESS * max(map(Use.passes, known))
+            and sum(each.points * (each.passes() - table.passes) for each in known) > 0
+        )
+        return table if is_worthwhile else None
+
+    def note_success(self) -> None:
+        self._next_pause //= 2
+
+    def note_setback(self) -> None:
+        """A jet has needed Paddle's kernels. Calls without one have compiled code already."""
+        self._pause = self._next_pause
+        self._next_pause = min(2 * self._next_pause + 1, _LONGEST_PAUSE)
