@@ -18,6 +18,9 @@ _MOST_TABLES = 8
 _MOST_WIDTH = 512  # The numbers of a jet at one point.
 _MOST_EAGER_EXCESS = 2  # Until it is compiled, a jet may take this many times the caller's memory.
 _LONGEST_PAUSE = 1024
+_OVERHEAD = (
+    1 << 19
+)  # The time of a jet's small ops, in multiplications, for each pass of the caller's.
 
 
 @dataclasses.dataclass
@@ -25,6 +28,7 @@ class Use:
     """The derivatives that the caller has taken of one call."""
 
     points: int
+    weights: int  # Their number, which is about that of a pass's multiplications for one point.
     places: dict[int, int]  # Those of the originals, by their addresses.
     coordinates: list[int]
     requests: list[Path] = dataclasses.field(default_factory=list)
@@ -32,6 +36,11 @@ class Use:
 
     def passes(self) -> int:
         return sum(1 << len(path) for path in self.requests)
+
+    def gain_from(self, table: Table) -> int:
+        """In multiplications."""
+        spared = self.passes() - table.passes
+        return spared * self.points * self.weights - self.passes() * _OVERHEAD
 
     def extended(self, path: Path, target: Any) -> Path:
         """The path after a `grad` by that tensor. One by an earlier seed adds no order."""
@@ -61,7 +70,7 @@ class Demand:
         is_worthwhile = (
             0 < table.width <= _MOST_WIDTH
             and table.eager_passes <= _MOST_EAGER_EXCESS * max(map(Use.passes, known))
-            and sum(each.points * (each.passes() - table.passes) for each in known) > 0
+            and sum(each.gain_from(table) for each in known) > 0
         )
         return table if is_worthwhile else None
 

@@ -6,7 +6,6 @@ product of a seed with those of the next path, and the last backward runs the ne
 
 from __future__ import annotations
 
-import math
 import sys
 from typing import Any
 
@@ -18,8 +17,10 @@ from sotd._backends.derivatives.tables import Path, Table
 
 def contracted(seed: Any, coefficients: Any) -> Any:
     """The gradient of an original, from that of the derivative before."""
-    points, numbers, _ = coefficients.shape
-    return (seed.reshape([points, numbers, 1]) * coefficients).sum(1)
+    ops = sys.modules["paddle"]._C_ops
+    points, numbers, columns = coefficients.shape
+    product = ops.matmul(ops.reshape(seed, [points, 1, numbers]), coefficients, False, False)
+    return ops.reshape(product, [points, columns])
 
 
 def expand(
@@ -117,4 +118,4 @@ class _Jet:
 
 
 def _is_finite(tensor: Any) -> bool:
-    return math.isfinite(tensor.detach().sum().item())
+    return bool(sys.modules["numpy"].isfinite(tensor.numpy()).all())

@@ -82,7 +82,8 @@ def reset() -> None:
 def _first_note(rerun: reruns.Rerun, originals: list[Any], expressions: list[int]) -> _Note:
     points = originals[rerun.coordinates[0]].shape[0]
     places = {x.data_ptr(): place for place, x in enumerate(originals)}
-    note = _Note(Use(points, places, rerun.coordinates))
+    weights = sum(x.size for place, x in enumerate(originals) if place not in rerun.coordinates)
+    note = _Note(Use(points, weights, places, rerun.coordinates))
     demand = _demand_for(rerun, *(originals[x].shape[1] for x in rerun.coordinates))
     if table := demand.table_for(note.use):
         expanded = _attempt(jets.expand, table, demand, note.use, originals, expressions)
