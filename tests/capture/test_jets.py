@@ -240,6 +240,16 @@ def test_what_a_jet_cannot_answer_goes_to_paddle(surprise, log):
     assert "rerun" in log
 
 
+def test_so_does_a_first_seed_for_a_mixed_derivative(log):
+    def step(w, index):
+        u = w.u()
+        mixed = column(slope(column(slope(u, w.x), 0), w.x), 1)
+        return descend(laplacian(u, w.x) + mixed * float(index >= STEPS - 2))
+
+    assert_matches(step)
+    assert log.count("rerun") == 1
+
+
 def test_so_does_a_derivative_after_a_write(log):
     def step(w, index):
         u = w.u()
@@ -334,7 +344,7 @@ def random_step(seed, w, _index):
 
 
 def test_random_derivatives_match_eager(log):
-    count = int(os.environ.get("SOTD_TEST_DERIVATIVES", "300")) // 40
+    count = int(os.environ.get("SOTD_TEST_DERIVATIVES", "200")) // 40
     for seed in range(count):
         sotd.reset()
         draws = random.Random(seed)

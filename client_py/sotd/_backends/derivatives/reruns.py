@@ -33,7 +33,7 @@ class Rerun:
         self.names = {place: f"v{slot}" for slot, place in places.items()}
         self.inputs = [places[slot] for slot in inputs]  # Of the node.
         self.coordinates = [self.inputs[index] for index in message.coordinates]
-        self.columns = message.output_columns
+        self.columns: int = message.output_columns
 
     def arguments(self, originals: list[Any], expressions: list[int]) -> list[Any]:
         return [

@@ -7,10 +7,11 @@ last original. For an output of one column and `x` of two, the path (x, x) has t
 
 from __future__ import annotations
 
+import collections
 import functools
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from typing import Any
 
 from sotd import _native
@@ -18,15 +19,18 @@ from sotd._backends.derivatives import reruns
 
 Path = tuple[int, ...]
 Direction = tuple[int, int]  # An original, and one of its columns.
+Entry = tuple[Path, int]  # One of a path's coefficients, at every point.
 
 
 class Table:
     def __init__(self, rerun: reruns.Rerun, widths: dict[int, int], paths: frozenset[Path]) -> None:
         self.rerun = rerun
         self.paths = sorted(paths)
+        self.width = rerun.columns * sum(math.prod(widths[x] for x in path) for path in paths)
+        self.seeded: frozenset[Entry] = frozenset()  # Those whose gradient has not always been 0.
         self._widths = widths
         self._reach: list[int] | None = None
-        self.width = rerun.columns * sum(math.prod(widths[x] for x in path) for path in paths)
+        self._joiners: dict[frozenset[Entry], reruns.Function] = {}
 
     @functools.cached_property
     def passes(self) -> int:
@@ -42,13 +46,23 @@ class Table:
     @functools.cached_property
     def separately(self) -> reruns.Function:
         """Gives the coefficients of each path, with Paddle's own nodes."""
-        return self.rerun.followed_by([*self._lines(), "return coefficients"])
+        return self.rerun.followed_by([*self._lines(self._entries()), "return coefficients"])
 
-    @functools.cached_property
-    def jointly(self) -> reruns.Function:
-        """Gives them all as one vector, so that the compiled code has just one backward."""
-        joined = "return concat([each.flatten() for each in coefficients])"
-        return reruns.capture(self.rerun.followed_by([*self._lines(), joined]))
+    def joined(self, arguments: list[Any]) -> tuple[Any, frozenset[Entry]]:
+        """All coefficients as one vector, which has one backward, and the entries that this covers.
+
+        A Laplacian seeds only the diagonal of the Hessian. So the first call is not worth
+        compiling: it shows which entries need a backward.
+        """
+        entries = self.seeded or frozenset(self._entries())
+        if entries not in self._joiners:
+            lines = *self._lines(entries), "return concat([x.flatten() for x in coefficients])"
+            plain = self.rerun.followed_by(lines)
+            is_first = not self._joiners
+            self._joiners[entries] = reruns.capture(plain)
+            if is_first:
+                return plain(*arguments), entries
+        return self._joiners[entries](*arguments), entries
 
     def split(self, joined: Any, points: int) -> list[Any]:
         coefficients, start = [], 0
@@ -80,26 +94,32 @@ class Table:
         directions = ([(x, column) for column in range(self._widths[x])] for x in path)
         return (tuple(sorted(each)) for each in itertools.product(*directions))
 
-    def _lines(self) -> list[str]:
+    def _entries(self) -> dict[Entry, tuple[int, tuple[Direction, ...]]]:
+        """The output and the directions of each."""
+        outputs = range(self.rerun.columns)
+        return {
+            (path, index): partial
+            for path in self.paths
+            for index, partial in enumerate(itertools.product(outputs, self._partials(path)))
+        }
+
+    def _lines(self, tracked: Container[Entry]) -> list[str]:
         names: dict[str, str] = {}  # By the source of their values.
 
         def named(source: str) -> str:
             return names.setdefault(source, f"d{len(names)}")
 
-        def partial(output: int, directions: tuple[Direction, ...]) -> str:
+        columns = collections.defaultdict(list)
+        for entry, (output, directions) in self._entries().items():
             name = named(f"{self.rerun.output}[:, {output}:{output + 1}]")
             for x, column in directions:
                 gradient = named(f"{self.rerun.gradients(name, 'None', [x])}[0]")
                 name = named(f"{gradient}[:, {column}:{column + 1}]")
-            return name
-
-        coefficients = []
-        for path in self.paths:
-            numbers = itertools.product(range(self.rerun.columns), self._partials(path))
-            columns = ", ".join(itertools.starmap(partial, numbers))
-            coefficients.append(
-                f"concat([{columns}], 1).reshape([0, -1, {self._widths[path[-1]]}])"
-            )
+            columns[entry[0]].append(name if entry in tracked else named(f"{name}.detach()"))
+        coefficients = (
+            f"concat([{', '.join(each)}], 1).reshape([0, -1, {self._widths[path[-1]]}])"
+            for path, each in columns.items()
+        )
         return [
             *(f"{name} = {source}" for source, name in names.items()),
             f"coefficients = [{', '.join(coefficients)}]",
