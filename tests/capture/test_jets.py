@@ -82,12 +82,12 @@ def descend(loss):
     return loss
 
 
-def assert_matches(step, **options):
+def assert_matches(step, steps=STEPS, **options):
     """`step(world, index)` runs a backward. Steps of descent follow."""
 
     def train(world):
         optimizer, seen = paddle.optimizer.SGD(0.01, parameters=world.net.parameters()), []
-        for index in range(STEPS):
+        for index in range(steps):
             optimizer.clear_grad(False)
             seen.append(step(world, index))
             optimizer.step()
@@ -153,6 +153,8 @@ def at_computed_points(w, _index):
     [
         (poisson, {}),
         (poisson, {"widths": [3], "activation": paddle.sin}),
+        (poisson, {"activation": lambda x: (-x * x).exp()}),
+        (poisson, {"activation": paddle.exp}),
         (flow, {"outputs": 3}),
         (heat, {"widths": [1, 1, 1]}),
         (beam, {"widths": [1]}),
@@ -184,6 +186,40 @@ def test_the_number_of_points_may_vary(log):
 
     assert_matches(step)
     assert "_backward" in log
+
+
+@pytest.mark.parametrize("is_twin", [False, True])
+def test_coordinates_may_share_their_memory(is_twin, log):
+    def step(w, index):
+        x, y = w.xs
+        if index == STEPS - 1:
+            y = x if is_twin else x.detach()
+            y.stop_gradient = False
+        u = w.net(x, y)
+        return descend(slope(slope(u, x), x) + 2 * slope(slope(u, y), y))
+
+    assert_matches(step, widths=[1, 1])
+    assert log == ["__init__", "_backward"] * (STEPS - 3)
+
+
+def test_a_call_with_far_more_points_gets_no_jet(log):
+    def step(w, index):
+        grid = paddle.linspace(0, 1, 200).reshape([-1, 2])
+        grid.stop_gradient = False
+        return slope(w.net(grid), grid), poisson(w, index)
+
+    assert_matches(step)
+    assert log.count("__init__") == log.count("_backward") > 0
+
+
+def test_an_order_that_recurs_is_learned(log):
+    def step(w, index):
+        residual = laplacian(w.u(), w.x)
+        return descend(slope(residual, w.x) if index % 4 == 3 else residual)
+
+    assert_matches(step, steps=60)
+    assert log.count("rerun") == 2  # Once for the order, and once for its seeds.
+    assert log[-20:] == ["__init__", "_backward"] * 10
 
 
 def test_hooks_fire_as_in_eager(log):

@@ -249,6 +249,14 @@ struct Scatter {
   SOTD_FIELDS(overwrite)
 };
 
+// A tensor of indices for each axis from this one on. Negative ones wrap.
+struct Put {
+  int64_t axis;
+  bool accumulates;
+  bool is_assignment;  // Python's, which has another kernel than the op.
+  SOTD_FIELDS(axis, accumulates, is_assignment)
+};
+
 enum class Combination : uint8_t { kAssign, kAdd, kMul, kMultiply, kMean, kAmin, kAmax };
 template <>
 inline constexpr auto kSpellings<Combination> =
@@ -394,6 +402,15 @@ struct Shuffle {
   int64_t factor;
   bool channels_last;
   SOTD_FIELDS(factor, channels_last)
+};
+
+// The channels before `delayed` come from the frame before, and those up to `moved` from the next.
+struct TemporalShift {
+  int64_t frames;
+  int64_t channel_axis;
+  int64_t delayed;
+  int64_t moved;
+  SOTD_FIELDS(frames, channel_axis, delayed, moved)
 };
 
 // ---- normalization/

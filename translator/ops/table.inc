@@ -37,7 +37,7 @@ OP(kFloorDivide, "floor_divide", None, LowerFloorDivide, KeepsNothing, kDisconti
    LEAF("floor_divide", kTwoTensors, FloorDivideRule, kNumbers, 0)
    LEAF("Tensor.__floordiv__", kOperator, FloorDivideRule, kNumbers, 0)
    LEAF("Tensor.__rfloordiv__", kReflected, FloorDivideRule, kNumbers, 0))
-OP(kRemainder, "remainder", None, LowerRemainder, CopiesAll, kDiscontinuous, FoldBinary,
+OP(kRemainder, "remainder", None, LowerRemainder, SavesOfRemainder, kDiscontinuous, FoldBinary,
    LEAF("remainder", kTwoTensors, CheckedArithmeticRule, kNumbers, kInPlaceToo)
    LEAF("Tensor.__mod__", kOperator, CheckedArithmeticRule, kNumbers, 0)
    LEAF("Tensor.__rmod__", kReflected, CheckedArithmeticRule, kNumbers, 0))
@@ -130,6 +130,7 @@ OP(kCast, "cast", Unary, LowerCopy, KeepsNothing, 0, FoldUnchanged,
    LEAF("cast", "Tensor x, dtype dtype", CastRule, kEvery, kEmptyToo))
 OP(kCopy, "copy", Unary, LowerCopy, KeepsNothing, 0, FoldUnchanged,
    LEAF("assign", "Tensor x", MapRule, kEvery, 0)
+   LEAF("conj", "Tensor x", MapRule, kNumbers, 0)
    LEAF("Tensor.clone", "Tensor x", MapRule, kEvery, 0))
 LEAF("Tensor._copy_to", "Data x, place place, bool blocking", CopyToRule, kEvery, kMoves)
 
@@ -471,7 +472,8 @@ OP(kGatherNd, "gather_nd", None, LowerGatherNd, KeepsSecond, kTakesIndices, null
    LEAF("gather_nd", "Tensor x, Data indices", GatherNdRule, kPlain, 0))
 OP(kOneHot, "one_hot", None, LowerOneHot, KeepsNothing, 0, nullptr,
    LEAF("one_hot", "Data indices, size classes", OneHotRule, kIndices, 0))
-LEAF("sequence_mask", "Data lengths, size width, dtype dtype", SequenceMaskRule, kNumbers, 0)
+OP(kSequenceMask, "sequence_mask", None, LowerSequenceMask, KeepsNothing, kDiscontinuous, nullptr,
+   LEAF("sequence_mask", "Data lengths, size width, dtype dtype", SequenceMaskRule, kNumbers, 0))
 
 // ---- indexing/scatters.cc
 
@@ -488,8 +490,10 @@ OP(kPutAlongAxis, "put_along_axis", PutAlongAxis, LowerPutAlongAxis, KeepsSecond
    LEAF("put_along_axis",
         "Tensor x, Data indices, Tensor values, int axis, str reduce, bool include_self",
         PutAlongAxisRule, kNumbers, kInPlaceToo))
-LEAF("index_put", "Tensor x, any indices, Tensor values|value, bool accumulate=False", IndexPutRule,
-     kPlain, kInPlaceToo)
+OP(kPut, "index_put", Put, LowerPut, SavesOfPut, kTakesIndices | kPlainInPlace | kEagerOnly,
+   nullptr,
+   LEAF("index_put", "Tensor x, any indices, Tensor values|value, bool accumulate=False",
+        IndexPutRule, kPlain, kInPlaceToo))
 
 // ---- reductions/reductions.cc
 
@@ -521,7 +525,11 @@ OP(kLogSumExp, "logsumexp", Reduction, LowerLogSumExp, KeepsResultAndFirst, kApp
    LEAF("logsumexp", kAlongAxes, LogSumExpRule, kFloats, 0))
 OP(kVectorNorm, "p_norm", VectorNorm, LowerVectorNorm, KeepsResultAndFirst, kApproximate, nullptr,
    LEAF("p_norm", "Tensor x, float p, int axis, float epsilon, bool keepdim, bool reduce_all",
-        VectorNormRule, kFloats, 0))
+        VectorNormRule, kFloats, 0)
+   LEAF("frobenius_norm", "Tensor x, ints axis, bool keepdim, bool reduce_all", FrobeniusNormRule,
+        kFloats, 0))
+OP(kDistance, "dist", VectorNorm, LowerDistance, SavesOfDistance, kApproximate, nullptr,
+   LEAF("dist", "Tensor x, Tensor y, float p", DistanceRule, kFloats, 0))
 
 // ---- reductions/scans.cc
 
@@ -551,6 +559,10 @@ OP(kAddProduct, "addmm", AddProduct, LowerAddProduct, SavesOfAddProduct,
 
 OP(kDot, "dot", None, LowerDot, KeepsFactors, 0, nullptr,
    LEAF("dot", kTwoTensors, DotRule, kNumbers, 0))
+OP(kMatrixVector, "mv", None, LowerMatrixVector, KeepsFactors, kReassociates, nullptr,
+   LEAF("mv", "Tensor x, Tensor y", MatrixVectorRule, kFloats, 0))
+OP(kCross, "cross", Axis, LowerCross, KeepsFactors, 0, nullptr,
+   LEAF("cross", "Tensor x, Tensor y, int axis", CrossRule, kNumbers, 0))
 OP(kKronecker, "kron", None, LowerKronecker, KeepsFactors, 0, nullptr,
    LEAF("kron", kTwoTensors, KroneckerRule, kNumbers, 0))
 
@@ -634,6 +646,9 @@ OP(kPixelUnshuffle, "pixel_unshuffle", Shuffle, LowerPixelUnshuffle, KeepsNothin
    LEAF("pixel_unshuffle", kShuffle, ShuffleRule, kFloats, 0))
 OP(kChannelShuffle, "channel_shuffle", Shuffle, LowerChannelShuffle, KeepsNothing, 0, nullptr,
    LEAF("channel_shuffle", kShuffle, ShuffleRule, kFloats, 0))
+OP(kTemporalShift, "temporal_shift", TemporalShift, LowerTemporalShift, KeepsNothing, 0, nullptr,
+   LEAF("temporal_shift", "Tensor x, int frames, float share, str format", TemporalShiftRule,
+        kFloats, 0))
 
 // ---- images/sampling.cc
 
@@ -728,6 +743,8 @@ OP(kCtc, "ctc_loss", Ctc, LowerCtc, SavesOfCtc, kApproximate | kTakesIndices | k
 
 OP(kBinaryCrossEntropy, "bce_loss", None, LowerBinaryCrossEntropy, KeepsOperands, 0, nullptr,
    LEAF("bce_loss", "Tensor x, Data label", BinaryCrossEntropyRule, kFloats, 0))
+OP(kLogLoss, "log_loss", Logit, LowerLogLoss, KeepsOperands, kApproximate, nullptr,
+   LEAF("log_loss", "Tensor x, Data label, float epsilon", LogLossRule, Only(DType::kFloat32), 0))
 OP(kSigmoidCrossEntropy, "sigmoid_cross_entropy_with_logits", SigmoidCrossEntropy,
    LowerSigmoidCrossEntropy, KeepsOperands, 0, nullptr,
    LEAF("sigmoid_cross_entropy_with_logits",

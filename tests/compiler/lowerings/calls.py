@@ -12,6 +12,11 @@ from tests.support import graphs
 FAR = [np.nan, np.inf, -np.inf, 0.0, -0.0, 1, -1, 3, -3, 0.5, 30, -30, 86, -86, 200, -200]
 
 
+def assigned(x, index, value):
+    x[index] = value
+    return x
+
+
 class Call(Case):
     """The expression makes its inputs with these, which give the same tensors in each evaluation:
 
@@ -51,6 +56,8 @@ class Call(Case):
         names = oracle.NAMES | {
             "inf": np.inf,
             "nan": np.nan,
+            "at": np.s_,
+            "assigned": assigned,
             "t": maker(lambda *shape: self._random.standard_normal(shape)),
             "p": maker(lambda *shape: self._random.uniform(0.1, 0.9, shape)),
             "e": maker(lambda *shape: np.resize(FAR, shape)),

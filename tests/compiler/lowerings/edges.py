@@ -52,6 +52,7 @@ FAMILIES = {
         *spell("{} ** {}", "0;1;-2;inf", FAR),
         *spell("{}.astype('{}') ** {}", INTS, "int32;int64", "0;1;8;9;40;0.5"),
         *spell("{}(v([3e38, -3e38, 1e-40, 1] * 2))", "paddle.square;F.silu;F.gelu;F.hardswish"),
+        *spell("paddle.{}(t(16)) * e(16, grad=False)", "floor;ceil;round;sign;trunc"),
         # The logarithm shows how small the exponential got.
         "(e(16) - 100).exp().log().detach()",
     ],
@@ -322,6 +323,64 @@ FAMILIES = {
         "C.expand_as(t(3), t(2, 3), [2, 3]) * 2",
         "paddle.multiply(*paddle.broadcast_tensors([t(3), t(2, 1)]))",
         "C.gather(t(3, 2), v([[2], [0], [2]]), 0) * 2",
+    ],
+    "quotients": [
+        *spell(
+            "{} {} {}",
+            f"e(16);{KINKS};t(19) * 1e4",
+            "%;//",
+            "2;-3;0.1;0.;inf;-inf;nan;v(0.7);v([-0.5]);S(2.5)",
+        ),
+        *spell("{0} {1} {0}.flip(0)", f"e(16);{KINKS}", "%;//"),
+        *spell("{} {} t(3, 5)", "7;-2.5;t(5);t(2, 1, 1);v([3, -4, 0, 1, 9])", "%;//"),
+        *frozen("t(4, 3@) * 5 % p(3@)", "(t(4, 3@) * 5).remainder_(p(3@))"),
+        *spell("C.add_n([{}])", ["t(grad=False), t(1, grad=False)", "v([2]), v(3), v([4]), v(5)"]),
+    ],
+    "writes at indices": [
+        *spell(
+            "{}(t(4, 3) * 1, [{}], {}, {})",
+            "C.index_put;C.index_put_",
+            "v([2, -1, 2]);v([[0], [3]]), v([1, 1, -3]);v([1, 1, 0], grad=False).cast('int32')",
+            "t(3);t(1);t();t(3, grad=False)",
+            BOOLS,
+        ),
+        *spell(
+            "assigned({}, at[{}], {})",
+            "t(4, 3, 2) * 1;t(4, 3, 2, grad=False) * 1",
+            "v([2, -1, 2]);v([3, 0, 0]), v([1, 1, 1]);:, v([0, 2, 0]);..., v([1, 0]);"
+            "v([[0], [3]]), v([1, 1, -3]);:, v([[1], [1]]), v([0, 1]);v([1, 2]), :, v([0, 1])",
+            "2.5;t();t(2);t(3, 2);t(2, grad=False);v([3, 4])",
+        ),
+        *spell(
+            "assigned({} * 1, at[v([1, 0, 1])], {})",
+            f"{INTS};({INTS} > 0)",
+            "7;True;2.7;v([1, 0, 9])",
+        ),
+        *spell("paddle.index_fill(t(3, 4), v([2, 0]), {}, 1.5)", "0;1"),
+    ],
+    "lengths and distances": [
+        *spell("paddle.cross(t({0}), t({0}){1})", "3;3, 3;2, 3, 4", ";, 0;, -1;, 1"),
+        "paddle.cross(t(5, 3), t(3, 5).T)",  # Paddle's backward crashes if just one is frozen.
+        *frozen("paddle.mv(t(4, 19@), t(19@))"),
+        *spell("paddle.cross({0}, {0}.flip(0))", f"{INTS};e(5, 3)"),
+        *spell("paddle.mv(t({}), t({}))", "1, 3;3, 3;3", "3;1;3, 1"),
+        *frozen("paddle.dist(t(4, 3@), t(3@))", "paddle.dist(t(4, 1@), t(4, 3@), 1)"),
+        *spell("paddle.dist({}, {})", "e(16), t(16);v([1., 2]), v([1., 2]);t(), t(2)", "0;1;2;3"),
+        *spell(
+            "C.frobenius_norm({}, {}, {}, False)", "t(2, 3, 4);e(4, 4) * 0", "[];[0, 1];[-1]", BOOLS
+        ),
+        *spell(
+            "F.log_loss({}, p(9, 1), {})", "p(9, 1);e(9, 1);v([[0.], [1]] * 4 + [[0]])", "0.;1e-4"
+        ),
+        *spell("F.sequence_mask({}, 4, '{}')", f"{INTS};v(2);v([1.5, nan])", "bool;int64;float32"),
+        *spell(
+            "F.temporal_shift(t({}), {}, {}, data_format={})",
+            "6, 8, 2, 5;6, 3, 1, 1",
+            "1;2;3",
+            "0.125;0.3",
+            FORMATS,
+        ),
+        *spell("paddle.conj({})", f"t(3);{INTS}"),
     ],
     "diagonals": [
         *spell("C.diag(t({}), {}, {}) * 2", "3;1;3, 4;4, 2;1, 1", "0;1;-2", "0.;2.5"),

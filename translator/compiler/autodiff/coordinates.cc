@@ -19,15 +19,24 @@ bool IsNarrow(Term x, int64_t most) {
   return x.rank() == 2 && x.shape()[1].is_constant() && x.shape()[1].hint() <= most;
 }
 
-bool IsCurve(Term y) {
+using Stages = std::map<NodeId, Stage>;
+
+bool IsCurve(Term y, const Stages& stages) {
+  const auto has = [&](size_t index, Stage stage) {
+    const auto found = stages.find(y.operand(index).id);
+    return found != stages.end() && found->second >= stage;
+  };
+  if (y.Is(Primitive::kWithGradient)) return has(0, Stage::kPastCurve);
+  if (y.Is(Primitive::kMultiply)) return has(0, Stage::kStarted) && has(1, Stage::kStarted);
   const Primitive primitive = y.node().primitive;
   return IsPointwise(primitive) && !IsCheap(primitive) && primitive != Primitive::kDivide;
 }
 
-Stage StageAfter(Stage stage, Term y, size_t index) {
+Stage StageThrough(Term y, size_t index, const Stages& stages) {
   if (!KeepsRowsApart(y, index)) return Stage::kRowsMixed;
+  const Stage stage = stages.at(y.operand(index).id);
   if (stage == Stage::kStarted && y.Is(Primitive::kMatMul)) return Stage::kPastProduct;
-  return stage == Stage::kPastProduct && IsCurve(y) ? Stage::kPastCurve : stage;
+  return stage == Stage::kPastProduct && IsCurve(y, stages) ? Stage::kPastCurve : stage;
 }
 
 }  // namespace
@@ -35,14 +44,13 @@ Stage StageAfter(Stage stage, Term y, size_t index) {
 bool IsFunctionOfPoints(Term y, Term source) {
   if (!IsNarrow(y, kMostOutputs) || !IsNarrow(source, kMostCoordinates)) return false;
   if (y.dtype() != source.dtype()) return false;
-  std::map<NodeId, Stage> stages = {{source.id, Stage::kStarted}};
+  Stages stages = {{source.id, Stage::kStarted}};
   for (NodeId id = source.id + 1; id <= y.id; ++id) {
     const Term next = {y.builder, id};
     const Precision precision(*y.builder, next.dtype());
     for (size_t i = 0; i < next.node().operands.size(); ++i) {
-      const auto before = stages.find(next.operand(i).id);
-      if (before == stages.end() || !PassesGradient(next, i)) continue;
-      stages[id] = std::max(stages[id], StageAfter(before->second, next, i));
+      if (stages.contains(next.operand(i).id) && PassesGradient(next, i))
+        stages[id] = std::max(stages[id], StageThrough(next, i, stages));
     }
   }
   return stages[y.id] == Stage::kPastCurve;

@@ -15,12 +15,46 @@ Term Arithmetic(Primitive primitive, const Site& site) {
   return site.result_dtype() == DType::kBool ? Truth(y) : y;
 }
 
-// Only of integers. A divisor of zero fails the call.
-absl::StatusOr<Term> IntegerQuotient(Site& site) {
-  if (!IsInteger(site.result_dtype())) return Refuse("it divides floats");
+// A divisor of zero fails the call.
+Term IntegerQuotient(Site& site) {
   const Term divisor = site.AsResult(1);
   if (site.Number(1).value_or(0) == 0) FailIfAny(IfEqual(divisor, 0.0, 1.0, 0.0));
   return FloorDivide(site.AsResult(0), divisor);
+}
+
+// C's `fmod` of floats. It is exact in doubles, unless the quotient is huge, which fails the call.
+Term TruncatedRemainder(Term a, Term b) {
+  constexpr double kHuge = 0x1p29;
+  const compiler::Precision doubles(*a.builder, DType::kFloat64);
+  const Term dividend = Converted(Abs(a), DType::kFloat64);
+  const Term divisor = Converted(Abs(b), DType::kFloat64);
+  const Term quotient = Floor(dividend / divisor);
+  FailIfAny(IfLess(quotient, HUGE_VAL, IfLess(quotient, kHuge, 0.0, 1.0), 0.0));
+  const Term rest =
+      Converted(IfEqual(quotient, 0.0, dividend, dividend - quotient * divisor), a.dtype());
+  const compiler::Precision singles(*a.builder, a.dtype());
+  return IfEqual(a, 0.0, a * IfEqual(rest, 0.0, 1.0, rest), IfLess(a, 0.0, -rest, rest));
+}
+
+struct Division {
+  Term quotient;
+  Term remainder;
+};
+
+// As Python's `divmod`. Neither has a gradient.
+absl::StatusOr<Division> FloatDivision(const Site& site) {
+  if (site.result_dtype() != DType::kFloat32) return Refuse("it divides doubles");
+  const Term a = StopGradient(site.AsResult(0));
+  const Term b = StopGradient(site.AsResult(1));
+  const Term rest = TruncatedRemainder(a, b);
+  const auto if_signs_differ = [&](Term then, Term otherwise) {
+    return IfLess(IfLess(b, 0.0, -rest, rest), 0.0, then, otherwise);
+  };
+  const Term truncated = (a - rest) / b;
+  const Term rough = if_signs_differ(truncated - 1.0, truncated);
+  const Term whole = IfLess(0.5, rough - Floor(rough), Floor(rough) + 1.0, Floor(rough));
+  return Division{IfEqual(b, 0.0, a / b, IfEqual(rough, 0.0, a / b * 0.0, whole)),
+                  if_signs_differ(rest + b, rest)};
 }
 
 Term IntegerPower(Term x, int exponent) {
@@ -73,11 +107,22 @@ Outcome FloorDivideRule(Context& call) {
   return result;
 }
 
-Lowered LowerFloorDivide(Site& site) { return IntegerQuotient(site); }
+Lowered LowerFloorDivide(Site& site) {
+  if (!site.gives_floats()) return IntegerQuotient(site);
+  ASSIGN_OR_RETURN(const Division division, FloatDivision(site));
+  return division.quotient;
+}
 
 Lowered LowerRemainder(Site& site) {
-  ASSIGN_OR_RETURN(const Term quotient, IntegerQuotient(site));
-  return site.AsResult(0) - quotient * site.AsResult(1);
+  const Term a = site.AsResult(0);
+  const Term b = site.AsResult(1);
+  if (!site.gives_floats()) return a - IntegerQuotient(site) * b;
+  ASSIGN_OR_RETURN(const Division division, FloatDivision(site));
+  return WithGradientOf(division.remainder, a - StopGradient(Floor(a / b)) * b);
+}
+
+Saves SavesOfRemainder(const sir::Op& op) {
+  return NeedsGradient(op, 1) ? KeepsOperands(op) : KeepsNothing(op);
 }
 
 // Unlike the operator, the op keeps an integer tensor's dtype whatever the exponent.
@@ -136,8 +181,17 @@ Lowered LowerScale(Site& site, const forms::Scale& form) {
 }
 
 Outcome AddAllRule(Context& call) {
-  const std::vector<Tensor> pieces = call.tensors("x");
-  // Paddle passes over a piece without axes when it compares the shapes.
+  std::vector<Tensor> pieces = call.tensors("x");
+  // Paddle passes over a piece without axes when it compares the shapes. Its gradient would get
+  // one.
+  const auto is_single = [&](const Tensor& x) {
+    return x.rank() == 1 && call.Equal(x.shape[0], 1);
+  };
+  if (call.op().differentiated.empty() && std::ranges::any_of(pieces, is_single)) {
+    for (Tensor& x : pieces) {
+      if (x.rank() == 0) x.shape = {1};
+    }
+  }
   if (std::ranges::any_of(pieces, [&](const Tensor& x) { return x.rank() != pieces[0].rank(); }))
     return NotSupported("pieces of different ranks");
   RETURN_IF_ERROR(CheckAlike(call, pieces));

@@ -9,8 +9,8 @@
 namespace sotd::ops {
 namespace {
 
-// A function that is constant in pieces gives zeros, whatever the gradient of its result is.
-Term InSteps(Term y, Term x) { return x.builder->WithGradient(y, x, Zeros); }
+// Of a function that is constant in pieces. Paddle multiplies the gradient by zero, so NaN stays.
+Term InSteps(Term y, Term x) { return WithSlope(y, x, x.builder->Constant(0)); }
 
 }  // namespace
 
@@ -31,7 +31,10 @@ Term LowerErf(Term x) { return Erf(x); }
 Term LowerSign(Term x) { return InSteps(Sign(x), x); }
 Term LowerFloor(Term x) { return InSteps(Floor(x), x); }
 Term LowerCeil(Term x) { return InSteps(-Floor(-x), x); }
-Term LowerTruncate(Term x) { return InSteps(IfLess(x, 0.0, -Floor(-x), Floor(x)), x); }
+
+Term LowerTruncate(Term x) {
+  return x.builder->WithGradient(IfLess(x, 0.0, -Floor(-x), Floor(x)), x, Zeros);
+}
 
 Outcome RoundRule(Context& call) {
   return Mapped(call, forms::Round{.decimals = call.integer("decimals")});
@@ -39,7 +42,7 @@ Outcome RoundRule(Context& call) {
 
 Lowered LowerRound(Site& site, const forms::Round& form) {
   if (form.decimals != 0) return Refuse("it keeps decimals");
-  return Round(site[0]);
+  return InSteps(Round(site[0]), site[0]);
 }
 
 Term LowerSquare(Term x) {

@@ -1,4 +1,4 @@
-// Ops that move pixels between the channels and the sides of images.
+// Ops that move pixels between the channels and the sides of images, or between frames.
 
 #include "translator/ops/family.h"
 
@@ -60,6 +60,41 @@ Lowered LowerChannelShuffle(Site& site, const forms::Shuffle& form) {
                       return Shape{s[0], r, s[1] / r, s[2], s[3]};
                     },
                     {0, 2, 1, 3, 4});
+}
+
+// The images are the frames of clips.
+Outcome TemporalShiftRule(Context& call) {
+  const Tensor x = call.tensor("x");
+  const int64_t frames = call.integer("frames");
+  const auto share = static_cast<float>(call.real("share"));
+  const int64_t axis = call.text("format") == "NHWC" ? 3 : 1;
+  if (x.rank() != 4 || frames < 2 || !(share > 0 && share < 0.5) ||
+      (axis == 1 && call.text("format") != "NCHW") || !call.Equal(x.shape[0] % frames, 0)) {
+    return NotSupported("such a shift");
+  }
+  const auto channels = static_cast<float>(call.Fix(x.shape[axis]));
+  return Mapped(call, forms::TemporalShift{.frames = frames,
+                                           .channel_axis = axis,
+                                           .delayed = static_cast<int64_t>(channels * share),
+                                           .moved = static_cast<int64_t>(channels * 2 * share)});
+}
+
+Lowered LowerTemporalShift(Site& site, const forms::TemporalShift& form) {
+  const Shape& shape = site[0].shape();
+  const Term clips =
+      Reshape(site[0], {shape[0] / form.frames, form.frames, shape[1], shape[2], shape[3]});
+  const int64_t axis = form.channel_axis + 1;
+  std::vector<Term> parts;
+  const auto add = [&](int64_t begin, const Size& end, int64_t before, int64_t after) {
+    if (end == begin) return;
+    const Term kept =
+        Slice(Slice(clips, axis, begin, end - begin), 1, after, form.frames - before - after);
+    parts.push_back(PaddedWithValue(kept, 1, before, after, site.builder.Constant(0)));
+  };
+  add(0, form.delayed, 1, 0);
+  add(form.delayed, form.moved, 0, 1);
+  add(form.moved, clips.shape()[axis], 0, 0);
+  return Reshape(Concat(parts, axis), shape);
 }
 
 }  // namespace sotd::ops

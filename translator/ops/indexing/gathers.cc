@@ -104,7 +104,15 @@ Outcome SequenceMaskRule(Context& call) {
   Tensor lengths = call.tensor("lengths");
   if (!call.Less(0, call.size("width"))) return DependsOnData("the longest length");
   lengths.shape.push_back(call.size("width"));
+  call.Describe({"lengths"});
   return call.New(call.dtype("dtype"), std::move(lengths.shape));
+}
+
+Lowered LowerSequenceMask(Site& site) {
+  const Shape& shape = site.ResultShape();
+  const int64_t last = site[0].rank();
+  return IfLess(Positions(site.builder, shape, last), Reshape(site[0], Collapsed(shape, {last})),
+                1.0, 0.0);
 }
 
 }  // namespace sotd::ops

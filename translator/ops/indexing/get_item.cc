@@ -93,12 +93,7 @@ Term Selection(Term x, const std::vector<AxisIndex>& index) {
 // One index for each of the axes, which become one axis: in their place if they are neighbours,
 // and otherwise the first.
 Term GatherTogether(Term x, const Dims& axes, std::span<const std::optional<Term>> indices) {
-  Term flat = x.builder->Integer(0);
-  for (size_t i = 0; i < axes.size(); ++i) {
-    const Size& size = x.shape()[axes[i]];
-    const Term index = CheckedIndices(indices[i].value_or(Term{}), size, true);
-    flat = i == 0 ? index : flat * x.builder->Integer(size) + index;
-  }
+  const Term flat = FlatIndices(x.shape(), axes, indices);
   const int64_t place = axes.back() - axes[0] + 1 == std::ssize(axes) ? axes[0] : 0;
   Dims order = AxesBetween(0, x.rank());
   std::erase_if(order, [&](int64_t axis) { return Contains(axes, axis); });

@@ -1,7 +1,10 @@
 // Ops that write at positions which a tensor gives.
 
+#include <algorithm>
+
 #include "translator/ops/family.h"
 #include "translator/ops/indexing/indices.h"
+#include "translator/ops/indexing/subscripts.h"
 
 namespace sotd::ops {
 namespace {
@@ -26,6 +29,21 @@ Term WrittenBy(Term writers, Term values, int64_t axis) {
   return Gather(values, IfLess(writers, 0.0, 0.0, writers), axis);
 }
 
+// `x`, with those rows in the place of some. One that a later row overwrites gets a gradient all
+// the same.
+Term Overwritten(Term x, Term indices, Term rows, int64_t axis, bool keeps_last) {
+  const Term writers = LastWriters(indices, axis, x.shape()[axis]);
+  const Term sums = ScatterAdd(rows, indices, axis, x.shape()[axis]);
+  const Term last = WrittenBy(writers, rows, axis);
+  return IfLess(writers, 0.0, x, keeps_last ? WithGradientOf(last, sums) : sums);
+}
+
+// If an assignment's backward also works out the gradient of x, it gives that of a place only to
+// the first value that went there.
+bool FavoursFirstWriter(const sir::Op& op) {
+  return op.form.as<forms::Put>().is_assignment && NeedsGradient(op, 0) && NeedsGradient(op, 1);
+}
+
 }  // namespace
 
 Outcome ScatterSlicesRule(Context& call) {
@@ -44,14 +62,8 @@ Lowered LowerIndexAdd(Site& site, const forms::Axis& form) {
   return x + ScatterAdd(site[2], CheckedAlong(x, axis, site[1], false), axis, x.shape()[axis]);
 }
 
-// A row that a later one overwrites gets a gradient all the same.
 Lowered LowerScatter(Site& site, const forms::Scatter& form) {
-  const Term x = site[0];
-  const Term indices = CheckedAlong(x, 0, site[1], true);
-  const Term writers = LastWriters(indices, 0, x.shape()[0]);
-  Term rows = ScatterAdd(site[2], indices, 0, x.shape()[0]);
-  if (form.overwrite) rows = WithGradientOf(WrittenBy(writers, site[2], 0), rows);
-  return IfLess(writers, 0.0, x, rows);
+  return Overwritten(site[0], CheckedAlong(site[0], 0, site[1], true), site[2], 0, form.overwrite);
 }
 
 Outcome ScatterNdAddRule(Context& call) {
@@ -93,9 +105,58 @@ Lowered LowerPutAlongAxis(Site& site, const forms::PutAlongAxis& form) {
 // Whether the values fit may depend on how many elements a mask selects.
 Outcome IndexPutRule(Context& call) {
   Tensor x = call.tensor("x");
-  RETURN_IF_ERROR(SameDType(call, x, call.tensor("values")));
+  const Tensor values = call.tensor("values");
+  RETURN_IF_ERROR(SameDType(call, x, values));
   call.op().can_raise = true;
+  ParsedIndex index;
+  for (const Argument& item : call.argument("indices").items) {
+    if (!call.IsTensor(item)) return NotSupported("such indices");
+    index.tensor_axes.push_back(static_cast<int>(index.tensors.size()));
+    index.tensors.push_back(call.TensorOf(item));
+  }
+  const auto is_plain = [](const Tensor& each) { return IsInteger(each.dtype) && each.rank() > 0; };
+  if (index.tensors.empty() || std::ssize(index.tensors) > x.rank() ||
+      !std::ranges::all_of(index.tensors, is_plain)) {
+    call.LeaveToPaddle("a mask or a number gives the places that it writes");
+    return call.New(x.dtype, std::move(x.shape));
+  }
+  ASSIGN_OR_RETURN(const Shape target, GatheredShape(call, x.shape, index));
+  if (values.shape.size() > target.size() || !CheckAssignable(call, values.shape, target).ok())
+    return NotSupported("values of another shape");
+  DescribePut(call, "values", index, {.accumulates = call.flag("accumulate")});
   return call.New(x.dtype, std::move(x.shape));
+}
+
+Lowered LowerPut(Site& site, const forms::Put& form) {
+  const Shape& shape = site[0].shape();
+  const Dims axes = AxesBetween(form.axis, form.axis + std::ssize(site.operands) - 2);
+  const Term flat = FlatIndices(shape, axes, std::span(site.operands).subspan(2));
+  const Shape before = {shape.begin(), shape.begin() + form.axis};
+  const Shape after = {shape.begin() + axes.back() + 1, shape.end()};
+  Shape target = before;
+  for (const Shape& part : {flat.shape(), after})
+    target.insert(target.end(), part.begin(), part.end());
+  if (site.op.form.in_place && IsSmallPart(target, shape)) return Refuse(kWritesSmallPart);
+
+  const Size places = CountOf(Permuted(shape, axes));
+  const Term x = Reshape(site[0], {CountOf(before), places, CountOf(after)});
+  Term rows = Reshape(Broadcast(site.AsResult(1), target),
+                      {CountOf(before), CountOf(flat.shape()), CountOf(after)});
+  const Term indices = AlongAxis(flat, 3, 1);
+  if (FavoursFirstWriter(site.op)) {
+    const Term position = Positions(site.builder, indices.shape(), 1);
+    rows = WithGradientOf(rows, IfEqual(FirstEqual(indices), position, rows, 0.0));
+  }
+  if (!form.accumulates)
+    return Reshape(Overwritten(x, indices, rows, 1, /*keeps_last=*/true), shape);
+  if (site.result_dtype() == DType::kBool) return Refuse("it adds bools");
+  return Reshape(x + ScatterAdd(rows, indices, 1, places), shape);
+}
+
+Saves SavesOfPut(const sir::Op& op) {
+  Saves saves = {.operands = OperandsFrom(op, 2)};
+  if (FavoursFirstWriter(op)) saves.decisive = {0};
+  return saves;
 }
 
 }  // namespace sotd::ops

@@ -8,12 +8,6 @@
 namespace sotd::ops {
 namespace {
 
-absl::Status CheckAssignable(Context& call, Shape value, const Shape& target) {
-  while (value.size() > target.size() && call.Equal(value[0], 1)) value.erase(value.begin());
-  ASSIGN_OR_RETURN(const Shape common, CommonShape(call, value, target));
-  return call.Equal(common, target) ? absl::OkStatus() : WouldRaise("the value is too large");
-}
-
 // `x`, with `part` in the place of what the entries select from `axis` on.
 Term Replaced(Term x, Term part, const std::vector<AxisIndex>& entries, int64_t axis) {
   if (axis == x.rank()) return part;
@@ -57,6 +51,10 @@ Outcome SetItemRule(Context& call) {
     call.op().form.in_place = true;
   } else if (index.has_mask && call.argument("index").items.size() == 1 && !call.IsTensor(value)) {
     call.DescribeAs(DefinitionOf(Kind::kSetWhere), {"x", "index", "value"});
+    call.op().form.in_place = true;
+  } else if (is_advanced && knows_target && index.is_whole && index.positions.empty() &&
+             AreNeighbours(index.tensor_axes) && x.IsSurelyContiguous()) {
+    DescribePut(call, "value", index, {.is_assignment = true});
     call.op().form.in_place = true;
   } else {
     call.LeaveToPaddle("tensors give the places that it writes");
@@ -103,9 +101,6 @@ Outcome SetSliceRule(Context& call) {
 }
 
 Lowered LowerSetIndex(Site& site, const forms::Index& form) {
-  // All of x is copied, which must not cost much more than the write.
-  constexpr int64_t kSmallTensor = 4096;
-  constexpr int64_t kMostCopiedPerWritten = 8;
   std::vector<AxisIndex> entries;
   Shape selected;  // As the user sees it.
   Shape box;
@@ -120,10 +115,7 @@ Lowered LowerSetIndex(Site& site, const forms::Index& form) {
   const Term x = site[0];
   const Term value = site.AsResult(1);
   if (value.rank() > std::ssize(selected)) return Refuse("its value has more axes than its slice");
-  if (Typical(CountOf(x.shape())) >
-      std::max(kSmallTensor, kMostCopiedPerWritten * Typical(CountOf(box)))) {
-    return Refuse("it writes a small part of a large tensor");
-  }
+  if (IsSmallPart(box, x.shape())) return Refuse(kWritesSmallPart);
   const Term y = Replaced(x, Reshape(Broadcast(value, selected), box), entries, 0);
   if (box != x.shape()) return y;
   // What is overwritten still gets a gradient, of zeros.

@@ -200,4 +200,36 @@ absl::StatusOr<Shape> GatheredShape(Context& call, Shape shape, const ParsedInde
   return shape;
 }
 
+Term FlatIndices(const Shape& shape, const Dims& axes,
+                 std::span<const std::optional<Term>> indices) {
+  Term flat;
+  for (size_t i = 0; i < axes.size(); ++i) {
+    const Size& size = shape[axes[i]];
+    const Term index = CheckedIndices(indices[i].value_or(Term{}), size, true);
+    flat = i == 0 ? index : flat * index.builder->Integer(size) + index;
+  }
+  return flat;
+}
+
+absl::Status CheckAssignable(Context& call, Shape value, const Shape& target) {
+  while (value.size() > target.size() && call.Equal(value[0], 1)) value.erase(value.begin());
+  ASSIGN_OR_RETURN(const Shape common, CommonShape(call, value, target));
+  return call.Equal(common, target) ? absl::OkStatus() : WouldRaise("the value is too large");
+}
+
+void DescribePut(Context& call, std::string_view values, const ParsedIndex& index,
+                 forms::Put form) {
+  form.axis = index.tensor_axes[0];
+  call.DescribeAs(DefinitionOf(Kind::kPut), {"x", values}, form);
+  for (const Tensor& tensor : index.tensors)
+    call.op().form.operands.push_back(call.OperandOf(Argument::Value(tensor.id)));
+}
+
+bool IsSmallPart(const Shape& part, const Shape& whole) {
+  constexpr int64_t kSmallTensor = 4096;
+  constexpr int64_t kMostCopiedPerWritten = 8;
+  return Typical(CountOf(whole)) >
+         std::max(kSmallTensor, kMostCopiedPerWritten * Typical(CountOf(part)));
+}
+
 }  // namespace sotd::ops

@@ -3,6 +3,8 @@
 // What `x[index]` and `x[index] = value` share. Paddle first applies the basic part of an index
 // (ints, slices, None), which gives a view, and then gathers from that with the index's tensors.
 
+#include <span>
+
 #include "translator/ops/family.h"
 
 namespace sotd::ops {
@@ -39,6 +41,19 @@ bool AreNeighbours(const std::vector<int>& axes);
 
 // The tensors' common shape takes their place if they are neighbours, and goes first otherwise.
 absl::StatusOr<Shape> GatheredShape(Context& call, Shape shape, const ParsedIndex& index);
+
+// Positions along the axes of a tensor of that shape, were they one axis. The indices broadcast.
+Term FlatIndices(const Shape& shape, const Dims& axes,
+                 std::span<const std::optional<Term>> indices);
+
+absl::Status CheckAssignable(Context& call, Shape value, const Shape& target);
+
+// Of a write of the argument `values` to x, at an index that has only neighbouring tensors.
+void DescribePut(Context& call, std::string_view values, const ParsedIndex& index, forms::Put form);
+
+// A compiled write copies the whole tensor, which must not cost much more than the write.
+bool IsSmallPart(const Shape& part, const Shape& whole);
+inline constexpr std::string_view kWritesSmallPart = "it writes a small part of a large tensor";
 
 inline Size CountTaken(const AxisIndex& entry) {
   return entry.kind == IndexKind::kDrop ? 1 : entry.size;

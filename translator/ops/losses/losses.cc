@@ -42,6 +42,21 @@ Lowered LowerBinaryCrossEntropy(Site& site) {
   return WithSlope(loss, x, (x - label) / AtLeast((1.0 - x) * x, kLeastVariance));
 }
 
+Outcome LogLossRule(Context& call) {
+  ASSIGN_OR_RETURN(Tensor x, CheckedPrediction(call));
+  if (x.rank() != 2 || !call.Equal(x.shape[1], 1)) return NotSupported("no column");
+  call.Describe({"x", "label"}, forms::Logit{.epsilon = call.single("epsilon")});
+  return call.New(x.dtype, std::move(x.shape));
+}
+
+Lowered LowerLogLoss(Site& site, const forms::Logit& form) {
+  const Term label = site[1];
+  const Term yes = site[0] + form.epsilon;
+  const Term no = 1.0 - site[0] + form.epsilon;
+  return WithSlope(-(label * Log(yes)) - (1.0 - label) * Log(no), site[0],
+                   (1.0 - label) / no - label / yes);
+}
+
 Outcome SigmoidCrossEntropyRule(Context& call) {
   ASSIGN_OR_RETURN(Tensor x, CheckedPrediction(call));
   if (call.has("weight")) return NotSupported("weights for the positive labels");

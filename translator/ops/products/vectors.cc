@@ -27,6 +27,41 @@ Lowered LowerDot(Site& site) {
   return Reshape(Sum(site[0] * site[1], {site[0].rank() - 1}), site.ResultShape());
 }
 
+Outcome MatrixVectorRule(Context& call) {
+  const Tensor x = call.tensor("x");
+  const Tensor y = call.tensor("y");
+  RETURN_IF_ERROR(SameDType(call, x, y));
+  if (x.rank() != 2 || !call.Equal(y.shape, {x.shape[1]}))
+    return WouldRaise("not a matrix and a vector as long as its rows");
+  call.Describe({"x", "y"});
+  return call.New(x.dtype, {x.shape[0]});
+}
+
+Lowered LowerMatrixVector(Site& site) {
+  return Reshape(Sum(site[0] * site[1], {1}), site.ResultShape());
+}
+
+Outcome CrossRule(Context& call) {
+  constexpr int64_t kFirstThatFits = 9;  // Paddle's number for no axis.
+  Tensor x = call.tensor("x");
+  RETURN_IF_ERROR(CheckAlike(call, {x, call.tensor("y")}));
+  const auto fits = [&](const Size& size) { return call.Equal(size, 3); };
+  int64_t axis = call.integer("axis");
+  if (axis == kFirstThatFits) axis = std::ranges::find_if(x.shape, fits) - x.shape.begin();
+  ASSIGN_OR_RETURN(axis, Axis(axis, x.rank()));
+  if (!fits(x.shape[axis])) return WouldRaise("the vectors do not have three elements");
+  call.Describe({"x", "y"}, forms::Axis{axis});
+  return call.New(x.dtype, std::move(x.shape));
+}
+
+Lowered LowerCross(Site& site, const forms::Axis& form) {
+  const auto product = [&](int64_t i, int64_t j) {
+    return Slice(site[0], form.axis, i, 1) * Slice(site[1], form.axis, j, 1);
+  };
+  const auto component = [&](int64_t i, int64_t j) { return product(i, j) - product(j, i); };
+  return Concat({component(1, 2), component(2, 0), component(0, 1)}, form.axis);
+}
+
 Outcome KroneckerRule(Context& call) {
   const Tensor x = call.tensor("x");
   const Tensor y = call.tensor("y");

@@ -82,6 +82,26 @@ Term ProductAlong(Term x, int64_t axis) {
   return Slice(CumulativeProduct(x, axis), axis, x.shape()[axis] - 1, 1);
 }
 
+constexpr float kEpsilonOfNorms = 1e-12F;  // For the ops that take none.
+
+Outcome NormAlongAxes(Context& call, double p, double epsilon) {
+  const Tensor x = call.tensor("x");
+  if (x.rank() == 0) return NotSupported("a tensor without axes");
+  ASSIGN_OR_RETURN(const Ints axes, ReducedAxes(call, x.rank()));
+  const bool keepdim = call.flag("keepdim");
+  call.Describe({"x"},
+                forms::VectorNorm{.axes = axes, .keepdim = keepdim, .p = p, .epsilon = epsilon});
+  return call.New(x.dtype, ReducedShape(x.shape, axes, keepdim));
+}
+
+Lowered Norm(const Site& site, Term x, const forms::VectorNorm& form) {
+  if (form.p == 1)
+    return Reduced(site, WithSlope(Sum(Abs(x), form.axes), x, Sign(x) / (1 + form.epsilon)));
+  if (form.p != 2) return Refuse("its order is neither 1 nor 2");
+  const Term y = Sqrt(Sum(x * x, form.axes));
+  return Reduced(site, WithSlope(y, x, x / (y + form.epsilon)));
+}
+
 }  // namespace
 
 // A bool in the place of the dtype is `keepdim`, as in PyTorch's order of arguments.
@@ -158,26 +178,31 @@ Lowered LowerLogSumExp(Site& site, const forms::Reduction& form) {
 
 // Along one axis, or all of them.
 Outcome VectorNormRule(Context& call) {
-  const Tensor x = call.tensor("x");
-  if (x.rank() == 0) return NotSupported("a tensor without axes");
-  ASSIGN_OR_RETURN(const Ints axes, ReducedAxes(call, x.rank()));
-  call.Describe({"x"}, forms::VectorNorm{.axes = axes,
-                                         .keepdim = call.flag("keepdim"),
-                                         .p = call.single("p"),
-                                         .epsilon = call.single("epsilon")});
-  return call.New(x.dtype, ReducedShape(x.shape, axes, call.flag("keepdim")));
+  return NormAlongAxes(call, call.single("p"), call.single("epsilon"));
 }
 
+Outcome FrobeniusNormRule(Context& call) { return NormAlongAxes(call, 2, kEpsilonOfNorms); }
+
 Lowered LowerVectorNorm(Site& site, const forms::VectorNorm& form) {
-  const Term x = site[0];
-  const Dims& axes = form.axes;
-  if (form.p == 1) {
-    const Term slope = Sign(x) / (1 + form.epsilon);
-    return Reshape(WithSlope(Sum(Abs(x), axes), x, slope), site.ResultShape());
-  }
-  if (form.p != 2) return Refuse("its order is neither 1 nor 2");
-  const Term y = Sqrt(Sum(x * x, axes));
-  return Reshape(WithSlope(y, x, x / (y + form.epsilon)), site.ResultShape());
+  return Norm(site, site[0], form);
 }
+
+Outcome DistanceRule(Context& call) {
+  const Tensor x = call.tensor("x");
+  const Tensor y = call.tensor("y");
+  RETURN_IF_ERROR(SameDType(call, x, y));
+  ASSIGN_OR_RETURN(const Shape shape, CommonShape(call, x.shape, y.shape));
+  if (shape.empty()) return NotSupported("tensors without axes");
+  call.Describe({"x", "y"}, forms::VectorNorm{.axes = AxesBetween(0, std::ssize(shape)),
+                                              .p = call.single("p"),
+                                              .epsilon = kEpsilonOfNorms});
+  return call.New(x.dtype, {});
+}
+
+Lowered LowerDistance(Site& site, const forms::VectorNorm& form) {
+  return Norm(site, site[0] - site[1], form);
+}
+
+Saves SavesOfDistance(const sir::Op& /*op*/) { return {.operands = {0, 1}, .results = {0}}; }
 
 }  // namespace sotd::ops

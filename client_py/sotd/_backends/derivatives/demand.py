@@ -16,7 +16,7 @@ from sotd._backends.derivatives.tables import Path, Table
 _CALLS_KNOWN = 16
 _MOST_TABLES = 8
 _MOST_WIDTH = 512  # The numbers of a jet at one point.
-_MOST_EAGER_EXCESS = 2  # Until it is compiled, a jet may take this many times the caller's memory.
+_MOST_EXCESS = 2  # Over the points and passes of known calls. It bounds the memory of a jet.
 _LONGEST_PAUSE = 1024
 _OVERHEAD = (
     1 << 19
@@ -67,10 +67,15 @@ class Demand:
             return None
         known = [each for each in earlier if each.is_known]
         table = self._table(frozenset(path for each in known for path in each.requests))
+        if table.width > _MOST_WIDTH:
+            return None
+        # A call with far more points is probably for a plot, and needs few derivatives.
+        gainers = [each for each in known if each.gain_from(table) > 0]
+        most_points = _MOST_EXCESS * max((each.points for each in gainers), default=-1)
         is_worthwhile = (
-            0 < table.width <= _MOST_WIDTH
-            and table.eager_passes <= _MOST_EAGER_EXCESS * max(map(Use.passes, known))
-            and sum(each.gain_from(table) for each in known) > 0
+            use.points <= most_points
+            and table.eager_passes <= _MOST_EXCESS * max(map(Use.passes, gainers))
+            and sum(each.gain_from(table) for each in known if each.points <= most_points) > 0
         )
         return table if is_worthwhile else None
 
@@ -81,3 +86,8 @@ class Demand:
         """A jet has needed Paddle's kernels. Calls without one have compiled code already."""
         self._pause = self._next_pause
         self._next_pause = min(2 * self._next_pause + 1, _LONGEST_PAUSE)
+
+    def note_surprise(self) -> None:
+        """A jet could not answer. Only calls without one show what the caller does then."""
+        self.note_setback()
+        self._pause = max(self._pause, _CALLS_KNOWN)

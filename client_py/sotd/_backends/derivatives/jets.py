@@ -79,7 +79,7 @@ class _Jet:
     def rerun(self, tensors: list[tuple[Any, bool, bool, Any]]) -> tuple[list[Any], list[Any]]:
         """Tensors with Paddle's own nodes, which stand for the outputs and the inputs."""
         self.use.is_known = False
-        self.demand.note_setback()
+        self.demand.note_surprise()
         kept = [recomputation.Kept(*fields) for fields in tensors]
         originals = [each.original for each in kept]
         with recomputation.unnoticed():

@@ -84,6 +84,8 @@ def _first_note(rerun: reruns.Rerun, originals: list[Any], expressions: list[int
     places = {x.data_ptr(): place for place, x in enumerate(originals)}
     weights = sum(x.size for place, x in enumerate(originals) if place not in rerun.coordinates)
     note = _Note(Use(points, weights, places, rerun.coordinates))
+    if len(places) < len(originals):  # Its requests could not be told apart.
+        return note
     demand = _demand_for(rerun, *(originals[x].shape[1] for x in rerun.coordinates))
     if table := demand.table_for(note.use):
         expanded = _attempt(jets.expand, table, demand, note.use, originals, expressions)
