@@ -344,6 +344,9 @@ FAMILIES = {
             "t(3);t(1);t();t(3, grad=False)",
             BOOLS,
         ),
+        *spell("paddle.index_fill(t(3, 4), v([2, 0]), {}, 1.5)", "0;1"),
+    ],
+    "assignments": [
         *spell(
             "assigned({}, at[{}], {})",
             "t(4, 3, 2) * 1;t(4, 3, 2, grad=False) * 1",
@@ -356,7 +359,10 @@ FAMILIES = {
             f"{INTS};({INTS} > 0)",
             "7;True;2.7;v([1, 0, 9])",
         ),
-        *spell("paddle.index_fill(t(3, 4), v([2, 0]), {}, 1.5)", "0;1"),
+    ],
+    "new axes": [
+        *spell("t(3, 2, 4, 2)[{}, {}, {}, {}] * 2", *["None;1;1:"] * 4),
+        *spell("assigned(t(3, 2, 2) * 1, at[{}, {}, {}, None], t(2))", *["None;1:"] * 3),
     ],
     "lengths and distances": [
         *spell("paddle.cross(t({0}), t({0}){1})", "3;3, 3;2, 3, 4", ";, 0;, -1;, 1"),

@@ -46,7 +46,11 @@ Outcome SetItemRule(Context& call) {
     call.op().can_raise |= source.size() > target.size();
     RETURN_IF_ERROR(CheckAssignable(call, source, target));
   }
-  if (!is_advanced && index.positions.empty() && knows_target) {
+  const auto is_new_axis = [](const AxisIndex& entry) { return entry.kind == IndexKind::kInsert; };
+  if (call.IsTensor(value) && std::ranges::count_if(index.basic, is_new_axis) > 1) {
+    call.op().can_raise = true;
+    call.LeaveToPaddle("Paddle may reject a value for several new axes");
+  } else if (!is_advanced && index.positions.empty() && knows_target) {
     call.Describe({"x", "value"}, forms::Index{std::move(index.basic)});
     call.op().form.in_place = true;
   } else if (index.has_mask && call.argument("index").items.size() == 1 && !call.IsTensor(value)) {

@@ -82,6 +82,21 @@ absl::Status AddTensor(Context& call, const Tensor& x, int axis, Tensor tensor,
   return absl::OkStatus();
 }
 
+// Paddle moves each None left for the ints before it. It counts earlier Nones in the None's
+// position but not in those of the ints, so an int that comes just after may move it too.
+bool MisplacesNewAxis(const std::vector<AxisIndex>& index) {
+  int64_t inserted = 0;
+  int64_t axes_to_mistake = 0;
+  for (const AxisIndex& entry : index) {
+    if (entry.kind == IndexKind::kInsert) {
+      axes_to_mistake = inserted++;
+    } else if (axes_to_mistake-- > 0 && entry.kind == IndexKind::kDrop) {
+      return true;
+    }
+  }
+  return false;
+}
+
 }  // namespace
 
 AxisIndex RangeOf(Context& call, const Size& size, const std::optional<Size>& start,
@@ -143,6 +158,7 @@ absl::StatusOr<ParsedIndex> ParseIndex(Context& call, const Tensor& x) {
     axis += AxesTakenBy(call, item);
   }
   keep_untouched();
+  if (MisplacesNewAxis(index.basic)) return NotSupported("a new axis that Paddle puts too early");
   const auto reverses = [](const AxisIndex& entry) { return entry.step < 0; };
   // Paddle then reaches out of bounds.
   if (!index.tensors.empty() && std::ranges::any_of(index.basic, reverses)) {
