@@ -136,6 +136,19 @@ class PaddleShim final : public Shim {
     return paddle::pybind::ToPyObject(tensor, false);
   }
 
+  TensorObject NewView(TensorObject base, const Layout& layout, int64_t offset) const override {
+    const phi::DenseTensor& whole = *DenseOf(TensorIn(base));
+    phi::DenseTensorMeta meta(whole.dtype(), phi::DDim(layout.shape.data(), layout.rank),
+                              phi::DDim(layout.strides.data(), layout.rank));
+    meta.layout = whole.layout();
+    meta.offset = whole.offset() + offset * phi::SizeOf(whole.dtype());
+    const auto view = std::make_shared<phi::DenseTensor>(whole.Holder(), meta);
+    view->ShareInplaceVersionCounterWith(whole);
+    paddle::Tensor tensor(view);
+    egr::EagerUtils::autograd_meta(&tensor);
+    return paddle::pybind::ToPyObject(tensor, false);
+  }
+
   void Move(TensorObject tensor, std::span<const int64_t> strides, std::shared_ptr<std::byte> data,
             size_t bytes) const override {
     phi::DenseTensor& dense = *DenseOf(TensorIn(tensor));

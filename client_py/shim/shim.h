@@ -161,6 +161,10 @@ class Shim {
   virtual TensorObject NewTensor(int dtype, std::span<const int64_t> shape,
                                  std::shared_ptr<std::byte> data, size_t bytes) const = 0;
 
+  // Likewise, with that shape and those strides, `offset` elements after the first of a dense
+  // `base`.
+  virtual TensorObject NewView(TensorObject base, const Layout& layout, int64_t offset) const = 0;
+
   // Puts a dense tensor on the CPU over other memory.
   virtual void Move(TensorObject tensor, std::span<const int64_t> strides,
                     std::shared_ptr<std::byte> data, size_t bytes) const = 0;

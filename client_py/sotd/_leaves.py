@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 import threading
 import warnings
+from itertools import starmap
 from typing import Any, NoReturn
 
 Amp = tuple[int, str, tuple[str, ...], tuple[str, ...], bool]
@@ -28,9 +29,14 @@ def tensor_of(data: Any, dtype: Any, place: Any, stop_gradient: bool) -> Any:
     return core.eager.Tensor(array.astype(name), place, False, False, None, stop_gradient)
 
 
+def _is_like(tensor: Any, dtype: Any, shape: list[int]) -> bool:
+    # Paddle's `==` of dtypes takes several times as long as all the rest.
+    return bool((tensor.dtype is dtype or tensor.dtype == dtype) and tensor.shape == shape)
+
+
 def expect(callee: str, tensor: Any, dtype: Any, shape: list[int]) -> None:
     """Gives up on a graph if an op's result is not what inference said that it would be."""
-    if tensor.dtype != dtype or tensor.shape != shape:
+    if not _is_like(tensor, dtype, shape):
         _give_up(f"{callee} gave {tensor.dtype}{list(tensor.shape)}, not {dtype}{shape}")
 
 
@@ -42,8 +48,7 @@ def size_of(tensor: Any, axis: int, unit: int) -> int:
 
 def check_sizes(required: list[int], *results: tuple[Any, Any, list[int]]) -> None:
     """Fails if one of `required` is negative, or a tensor lacks that dtype or shape."""
-    is_alike = all(x.dtype == dtype and x.shape == shape for x, dtype, shape in results)
-    if not is_alike or min(required, default=0) < 0:
+    if not all(starmap(_is_like, results)) or (required and min(required) < 0):
         _surprises.is_pending = True
         raise ValueError("sotd: a size that depends on data is not as its graph took it to be")
 

@@ -9,6 +9,7 @@
 #include "translator/backends/appends.h"
 #include "translator/backends/input_spans.h"
 #include "translator/backends/replay_plan.h"
+#include "translator/backends/views.h"
 #include "translator/compiler/cpu/machine.h"
 #include "translator/ops/forms.h"
 #include "translator/ops/op_set.h"
@@ -92,6 +93,9 @@ class StepWriter {
     return absl::OkStatus();
   }
 
+  // The ops outside regions that Paddle need not run after all.
+  const std::vector<size_t>& views() const { return views_; }
+
   v1::Plan Finish() && {
     const auto sets_mode = [](const sir::Op& op) {
       return ops::Is(op, ops::Kind::kSetGradEnabled);
@@ -110,15 +114,15 @@ class StepWriter {
       if (std::ranges::binary_search(segment.region, index)) {
         slots.draws[index] = AddDraw(graph_.ops[index]);
       } else {
-        AddCall(index);
+        AddViewOrCall(index);
       }
     }
+    plan_.Spare(segment.unneeded_count);
     if (segment.region.empty()) return absl::OkStatus();
     slots.copies = CopyInputsOfUnknownStrides(segment);
 
     ASSIGN_OR_RETURN(CompiledRegion compiled, pipeline.CompileRegion(graph_, segment, slots));
-    const size_t op_count =
-        segment.region.size() + segment.unneeded_count - segment.after.size() - slots.draws.size();
+    const size_t op_count = segment.region.size() - segment.after.size() - slots.draws.size();
     for (const size_t index : segment.region) {
       const sir::Op& op = graph_.ops[index];
       if (!op.tape.empty()) compiled.region.set_has_backward(true);
@@ -137,13 +141,20 @@ class StepWriter {
     plan_.AddCall(index);
   }
 
+  void AddViewOrCall(size_t index) {
+    const sir::Op& op = graph_.ops[index];
+    if (!target_.can_record_gradients || !IsPlainView(op)) return AddCall(index);
+    *plan_.AddStep(1)->mutable_view() = DescribeView(op, expressions_);
+    views_.push_back(index);
+  }
+
   // In the order of their ops, since a backward or a view may have earlier ones among its inputs.
   void AddBackwardsAndViews(const Segment& segment, std::vector<v1::Backward> backwards) {
     auto view = segment.after.begin();
     auto backward = backwards.begin();
     std::vector<uint32_t> of_op;
     for (const Boundary& boundary : segment.boundaries) {
-      for (; view != segment.after.end() && *view < boundary.op; ++view) AddCall(*view);
+      for (; view != segment.after.end() && *view < boundary.op; ++view) AddViewOrCall(*view);
       if (boundary.kind == Boundary::Kind::kView) continue;
       if (boundary.is_spent) {
         AddSpentNode(boundary);
@@ -159,7 +170,7 @@ class StepWriter {
       }
       of_op.clear();
     }
-    for (; view != segment.after.end(); ++view) AddCall(*view);
+    for (; view != segment.after.end(); ++view) AddViewOrCall(*view);
   }
 
   void AddSpentNode(const Boundary& boundary) {
@@ -250,6 +261,7 @@ class StepWriter {
   const std::set<sir::ValueId> frozen_;
   InputSpans spans_;
   PlanBuilder plan_;
+  std::vector<size_t> views_;
   bool grad_enabled_;
 };
 
@@ -261,13 +273,14 @@ absl::StatusOr<std::optional<NativePlan>> Build(const sir::Graph& captured,
   Pipeline pipeline(target, expressions, options);
   const DeferredAppends appends(captured, target);
   ASSIGN_OR_RETURN(const PartitionedGraph parts, pipeline.Partition(appends.graph()));
-  if (options.refusals != nullptr) appends.Renumber(*options.refusals);
-  if (std::ranges::all_of(parts.segments, [](const Segment& s) { return s.region.empty(); })) {
-    return std::nullopt;
-  }
   StepWriter steps(parts.graph, target, expressions);
   for (const Segment& segment : parts.segments) RETURN_IF_ERROR(steps.Add(segment, pipeline));
+  if (options.refusals != nullptr) {
+    for (const size_t index : steps.views()) options.refusals->erase(index);
+    appends.Renumber(*options.refusals);
+  }
   v1::Plan plan = std::move(steps).Finish();
+  if (plan.native_op_count() == 0) return std::nullopt;
   if (!expressions.is_exact()) {
     for (size_t op = 0; options.refusals != nullptr && op < captured.ops.size(); ++op) {
       options.refusals->try_emplace(op, "the sizes of its graph are too involved");

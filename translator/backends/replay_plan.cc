@@ -33,6 +33,7 @@ std::vector<uint32_t> SlotsOfStep(const v1::Step& step) {
     slots.insert(slots.end(), backward.read().begin(), backward.read().end());
   }
   slots.insert(slots.end(), step.tie().slots().begin(), step.tie().slots().end());
+  if (step.has_view()) slots.insert(slots.end(), {step.view().base(), step.view().slot()});
   if (step.has_dropout_mask()) slots.push_back(step.dropout_mask().slot());
   if (step.has_random_floats()) slots.push_back(step.random_floats().slot());
   return slots;
@@ -132,7 +133,7 @@ v1::Region* PlanBuilder::AddRegion(std::vector<size_t> ops, uint32_t op_count) {
 }
 
 v1::Step* PlanBuilder::AddStep(uint32_t op_count) {
-  plan_.set_native_op_count(plan_.native_op_count() + op_count);
+  Spare(op_count);
   return plan_.add_steps();
 }
 

@@ -28,6 +28,8 @@ class PlanBuilder {
   // These append a step for the caller to fill, which spares Paddle `op_count` of the graph's ops.
   v1::Region* AddRegion(std::vector<size_t> ops, uint32_t op_count);
   v1::Step* AddStep(uint32_t op_count);
+  // Counts ops that need no step.
+  void Spare(uint32_t op_count) { plan_.set_native_op_count(plan_.native_op_count() + op_count); }
   v1::Plan& plan() { return plan_; }
   // A slot for an object that is no value of the graph.
   uint32_t AddSlot();

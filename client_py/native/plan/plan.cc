@@ -77,6 +77,9 @@ Plan::Plan(const Message& plan)
     } else if (step.Has("random_floats")) {
       steps_.push_back({RandomFloats(step.Child("random_floats"), slot_count_), std::move(released),
                         step.Bool("commits"), Timer(backend, "random floats")});
+    } else if (step.Has("view")) {
+      steps_.push_back({View(step.Child("view"), slot_count_), std::move(released), false,
+                        Timer(backend, "view")});
     } else if (step.Has("dropout_mask")) {
       steps_.push_back({DropoutMask(step.Child("dropout_mask"), slot_count_), std::move(released),
                         step.Bool("commits"), Timer(backend, "dropout mask")});
@@ -173,6 +176,8 @@ Plan::Outcome Plan::Run(std::span<PyObject* const> inputs, const Numbers& number
         mask->Run(slots, numbers);
       } else if (const auto* floats = std::get_if<RandomFloats>(&step.action)) {
         floats->Run(slots, numbers);
+      } else if (const auto* view = std::get_if<View>(&step.action)) {
+        view->Run(slots, numbers);
       } else if (const auto* region = std::get_if<Region>(&step.action)) {
         const Booking booking(region->part());
         latest_call = region->Run(slots, numbers);

@@ -16,6 +16,7 @@
 #include "client_py/native/plan/input_spans.h"
 #include "client_py/native/plan/leaf_call.h"
 #include "client_py/native/plan/region.h"
+#include "client_py/native/plan/view.h"
 #include "client_py/native/program/profile.h"
 #include "client_py/native/program/size_expressions.h"
 #include "client_py/native/python.h"
@@ -71,7 +72,7 @@ class Plan {
   };
 
   struct Step {
-    std::variant<LeafCall, DropoutMask, RandomFloats, Region, Backward, Tie, Choice> action;
+    std::variant<LeafCall, DropoutMask, RandomFloats, View, Region, Backward, Tie, Choice> action;
     std::vector<size_t> released;
     bool commits;
     Timer timer;

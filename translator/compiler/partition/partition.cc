@@ -33,6 +33,7 @@ constexpr int64_t kRegionCost = 2;
 constexpr int64_t kBackwardCost = 2;
 // An op on this many elements costs Paddle as much again as the call.
 constexpr int64_t kElementsPerCall = 2048;
+constexpr int64_t kOperandsPerCall = 3;  // So does one with this many tensors.
 
 // A segment that grows op by op.
 class Run {
@@ -331,23 +332,35 @@ size_t FarthestEnd(const sir::Graph& graph, Run run) {
   return best;
 }
 
+bool HasEffect(const sir::Graph& graph, const Segment& segment) {
+  return !segment.outputs.empty() || std::ranges::any_of(segment.region, [&](size_t index) {
+    return !graph.ops[index].writes.empty() || ops::Has(graph.ops[index], ops::kMovesGradients);
+  });
+}
+
+// Whether nobody could tell that the region has not run. Such ops work out sizes that are known.
+bool IsDead(const sir::Graph& graph, const Segment& segment) {
+  return !HasEffect(graph, segment) && std::ranges::none_of(segment.region, [&](size_t index) {
+    return graph.ops[index].can_fail() || graph.ops[index].is_random;
+  });
+}
+
 // Weighs the cost of calling the region against that of its ops in Paddle. The unit is one call of
 // a small op.
 bool IsWorthCompiling(const sir::Graph& graph, const Segment& segment, bool even_if_small) {
   int64_t cost_in_paddle = 0;
-  bool has_effect = !segment.outputs.empty();
   for (const size_t index : segment.region) {
     const sir::Op& op = graph.ops[index];
-    has_effect |= !op.writes.empty() || ops::Has(op, ops::kMovesGradients);
     if (std::ranges::binary_search(segment.after, index) ||
         (!op.results[0].is_new && op.writes.empty()))
       continue;
     const int64_t elements = Typical(CountOf(op.results[0].meta.shape));
-    cost_in_paddle += 1 + (ops::IsViewOp(op) ? 0 : elements / kElementsPerCall);
+    cost_in_paddle += 1 + (ops::IsViewOp(op) ? 0 : elements / kElementsPerCall) +
+                      std::ssize(TensorsUsedBy(graph, op)) / kOperandsPerCall;
     even_if_small |= ops::Has(op, ops::kComposite) || ops::Is(op, ops::Kind::kBackward);
   }
   const int64_t cost = kRegionCost + kBackwardCost * std::ssize(segment.boundaries);
-  return has_effect && (even_if_small || cost_in_paddle > cost);
+  return HasEffect(graph, segment) && (even_if_small || cost_in_paddle > cost);
 }
 
 // Says why of each op that the segment replays.
@@ -382,7 +395,9 @@ std::vector<Segment> Partition(const sir::Graph& graph, const Target& target,
     while (run.end() < end) run.Extend();
     Segment segment = std::move(run).Finish();
     const bool is_worth_it = IsWorthCompiling(graph, segment, options.even_if_small);
-    if (!is_worth_it) {
+    if (!segment.region.empty() && IsDead(graph, segment)) {
+      segment.unneeded_count += std::exchange(segment.region, {}).size();
+    } else if (!is_worth_it) {
       segment = {.before = std::vector<size_t>(std::max<size_t>(end - start, 1))};
       std::iota(segment.before.begin(), segment.before.end(), start);
     }

@@ -49,7 +49,7 @@ struct Segment {
   // Views of the region's outputs. They are also in the region, for the sake of its other ops.
   std::vector<size_t> after;
   std::map<size_t, std::string> refusals;  // For each op that is replayed, why.
-  size_t unneeded_count = 0;  // Of ops that the region spares Paddle, though they are not in it.
+  size_t unneeded_count = 0;               // Of the ops that are dropped.
 
   std::vector<sir::ValueId> outputs;
   std::vector<Boundary> boundaries;  // In the order of their ops.
