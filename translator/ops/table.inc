@@ -37,7 +37,7 @@ OP(kFloorDivide, "floor_divide", None, LowerFloorDivide, KeepsNothing, kDisconti
    LEAF("floor_divide", kTwoTensors, FloorDivideRule, kNumbers, 0)
    LEAF("Tensor.__floordiv__", kOperator, FloorDivideRule, kNumbers, 0)
    LEAF("Tensor.__rfloordiv__", kReflected, FloorDivideRule, kNumbers, 0))
-OP(kRemainder, "remainder", None, LowerRemainder, SavesOfRemainder, kDiscontinuous, FoldBinary,
+OP(kRemainder, "remainder", None, LowerRemainder, KeepsOperands, kDiscontinuous, FoldBinary,
    LEAF("remainder", kTwoTensors, CheckedArithmeticRule, kNumbers, kInPlaceToo)
    LEAF("Tensor.__mod__", kOperator, CheckedArithmeticRule, kNumbers, 0)
    LEAF("Tensor.__rmod__", kReflected, CheckedArithmeticRule, kNumbers, 0))

@@ -327,7 +327,7 @@ FAMILIES = {
     "quotients": [
         *spell(
             "{} {} {}",
-            f"e(16);{KINKS};t(19) * 1e4",
+            f"e(16);{KINKS};t(19) * 1e4;v([1.7e9, -3e38, 1e-42, 2.0**24] * 3, grad=False)",
             "%;//",
             "2;-3;0.1;0.;inf;-inf;nan;v(0.7);v([-0.5]);S(2.5)",
         ),
@@ -359,6 +359,7 @@ FAMILIES = {
             f"{INTS};({INTS} > 0)",
             "7;True;2.7;v([1, 0, 9])",
         ),
+        "assigned(x := t(3, 2, grad=False) * 1, at[v([1, 2, 0])], x)",
     ],
     "new axes": [
         *spell("t(3, 2, 4, 2)[{}, {}, {}, {}] * 2", *["None;1;1:"] * 4),

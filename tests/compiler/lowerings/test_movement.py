@@ -8,7 +8,7 @@ import paddle
 import paddle.nn.functional as F
 import pytest
 
-from tests.compiler.harness import ALL_VECTORS, Case, check_native, normal, tensor
+from tests.compiler.harness import ALL_VECTORS, Case, check, check_native, normal, tensor
 
 pytestmark = pytest.mark.parametrize("vectors", ALL_VECTORS)
 
@@ -112,3 +112,26 @@ def test_resampling(vectors):
         ),
         vectors=vectors,
     )
+
+
+def test_bools_are_transposed(vectors):
+    mask = paddle.rand([40, 30]) > 0.5
+    check_native(Case("transposed", lambda x: x.T.clone(), mask), vectors=vectors)
+
+
+@pytest.mark.parametrize("is_tracked", [False, True])
+def test_backward_favours_the_first_of_two_writes_to_a_place(is_tracked, vectors):
+    def assigned(x, values):
+        x = x * 1
+        x[paddle.to_tensor([1, 1, 0])] = values * 2
+        return x * x
+
+    x, values = normal(4, 2, needs_gradient=is_tracked), normal(3, 2)
+    compiled = check(Case("assigned", assigned, x, values), vectors=vectors)
+    gradients = []
+    for result in assigned(x, values), paddle.utils.flatten(compiled.run())[0]:
+        values.clear_gradient()
+        result.sum().backward()
+        gradients.append(values.grad.numpy())
+    np.testing.assert_allclose(*gradients, rtol=1e-6)
+    assert not gradients[0][1].any()

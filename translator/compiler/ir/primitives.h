@@ -39,6 +39,8 @@
   X(ShiftRight,  "shift_right",   kPointwise, 2, kCheap,  kAny,    NoAttribute, None)              \
   /* Ties go to the even number. */                                                                \
   X(Round,       "round",         kPointwise, 1, kCostly, kFloats, NoAttribute, OfStep)            \
+  /* C's `fmod`. */                                                                                \
+  X(Remainder,   "remainder",     kPointwise, 2, kCostly, kFloats, NoAttribute, None)              \
   X(Power,       "power",         kPointwise, 2, kCostly, kFloats, NoAttribute, OfPower)           \
   X(Sin,         "sin",           kPointwise, 1, kCostly, kFloats, NoAttribute, OfSin)             \
   X(Cos,         "cos",           kPointwise, 1, kCostly, kFloats, NoAttribute, OfCos)             \

@@ -22,39 +22,24 @@ Term IntegerQuotient(Site& site) {
   return FloorDivide(site.AsResult(0), divisor);
 }
 
-// C's `fmod` of floats. It is exact in doubles, unless the quotient is huge, which fails the call.
-Term TruncatedRemainder(Term a, Term b) {
-  constexpr double kHuge = 0x1p29;
-  const compiler::Precision doubles(*a.builder, DType::kFloat64);
-  const Term dividend = Converted(Abs(a), DType::kFloat64);
-  const Term divisor = Converted(Abs(b), DType::kFloat64);
-  const Term quotient = Floor(dividend / divisor);
-  FailIfAny(IfLess(quotient, HUGE_VAL, IfLess(quotient, kHuge, 0.0, 1.0), 0.0));
-  const Term rest =
-      Converted(IfEqual(quotient, 0.0, dividend, dividend - quotient * divisor), a.dtype());
-  const compiler::Precision singles(*a.builder, a.dtype());
-  return IfEqual(a, 0.0, a * IfEqual(rest, 0.0, 1.0, rest), IfLess(a, 0.0, -rest, rest));
-}
-
 struct Division {
   Term quotient;
   Term remainder;
 };
 
 // As Python's `divmod`. Neither has a gradient.
-absl::StatusOr<Division> FloatDivision(const Site& site) {
-  if (site.result_dtype() != DType::kFloat32) return Refuse("it divides doubles");
+Division FloatDivision(const Site& site) {
   const Term a = StopGradient(site.AsResult(0));
   const Term b = StopGradient(site.AsResult(1));
-  const Term rest = TruncatedRemainder(a, b);
+  const Term rest = Pointwise(Primitive::kRemainder, {a, b});
   const auto if_signs_differ = [&](Term then, Term otherwise) {
     return IfLess(IfLess(b, 0.0, -rest, rest), 0.0, then, otherwise);
   };
   const Term truncated = (a - rest) / b;
   const Term rough = if_signs_differ(truncated - 1.0, truncated);
   const Term whole = IfLess(0.5, rough - Floor(rough), Floor(rough) + 1.0, Floor(rough));
-  return Division{IfEqual(b, 0.0, a / b, IfEqual(rough, 0.0, a / b * 0.0, whole)),
-                  if_signs_differ(rest + b, rest)};
+  return {IfEqual(b, 0.0, a / b, IfEqual(rough, 0.0, a / b * 0.0, whole)),
+          if_signs_differ(rest + b, rest)};
 }
 
 Term IntegerPower(Term x, int exponent) {
@@ -108,21 +93,14 @@ Outcome FloorDivideRule(Context& call) {
 }
 
 Lowered LowerFloorDivide(Site& site) {
-  if (!site.gives_floats()) return IntegerQuotient(site);
-  ASSIGN_OR_RETURN(const Division division, FloatDivision(site));
-  return division.quotient;
+  return site.gives_floats() ? FloatDivision(site).quotient : IntegerQuotient(site);
 }
 
 Lowered LowerRemainder(Site& site) {
   const Term a = site.AsResult(0);
   const Term b = site.AsResult(1);
   if (!site.gives_floats()) return a - IntegerQuotient(site) * b;
-  ASSIGN_OR_RETURN(const Division division, FloatDivision(site));
-  return WithGradientOf(division.remainder, a - StopGradient(Floor(a / b)) * b);
-}
-
-Saves SavesOfRemainder(const sir::Op& op) {
-  return NeedsGradient(op, 1) ? KeepsOperands(op) : KeepsNothing(op);
+  return WithGradientOf(FloatDivision(site).remainder, a - StopGradient(Floor(a / b)) * b);
 }
 
 // Unlike the operator, the op keeps an integer tensor's dtype whatever the exponent.

@@ -128,6 +128,11 @@ Outcome IndexPutRule(Context& call) {
 }
 
 Lowered LowerPut(Site& site, const forms::Put& form) {
+  const std::vector<Operand>& operands = site.op.form.operands;
+  if (operands[0].value == operands[1].value) return Refuse("it reads the tensor that it writes");
+  // `backward` then favours the first writer, and `paddle.grad` does not.
+  if (form.is_assignment && site.NeedsGradient(1) && !site.NeedsGradient(0))
+    return Refuse("its value needs a gradient, and its target does not");
   const Shape& shape = site[0].shape();
   const Dims axes = AxesBetween(form.axis, form.axis + std::ssize(site.operands) - 2);
   const Term flat = FlatIndices(shape, axes, std::span(site.operands).subspan(2));
@@ -136,7 +141,7 @@ Lowered LowerPut(Site& site, const forms::Put& form) {
   Shape target = before;
   for (const Shape& part : {flat.shape(), after})
     target.insert(target.end(), part.begin(), part.end());
-  if (site.op.form.in_place && IsSmallPart(target, shape)) return Refuse(kWritesSmallPart);
+  if (IsSmallPart(target, shape)) return Refuse(kWritesSmallPart);
 
   const Size places = CountOf(Permuted(shape, axes));
   const Term x = Reshape(site[0], {CountOf(before), places, CountOf(after)});

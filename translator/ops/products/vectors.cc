@@ -38,7 +38,7 @@ Outcome MatrixVectorRule(Context& call) {
 }
 
 Lowered LowerMatrixVector(Site& site) {
-  return Reshape(Sum(site[0] * site[1], {1}), site.ResultShape());
+  return Reshape(MatMul(site[0], AlongAxis(site[1], 2, 0)), site.ResultShape());
 }
 
 Outcome CrossRule(Context& call) {

@@ -26,6 +26,7 @@ constexpr const char* kBitwiseAnd = "$0 & $1";
 constexpr const char* kShiftLeft = "$0 << $1";
 constexpr const char* kShiftRight = "$0 >> $1";
 constexpr const char* kRound = "Round($0)";
+constexpr const char* kRemainder = "Remainder($0, $1)";
 constexpr const char* kPower = "Power($0, $1)";
 constexpr const char* kSin = "SinOfTurned($0, 0)";
 constexpr const char* kCos = "SinOfTurned($0, 1)";

@@ -29,8 +29,8 @@ std::optional<KernelText> EmitTranspose(const EmitContext& context, const Cluste
   const auto along_source =
       std::ranges::find_if(loops, [&](const Loop& loop) { return from[loop.axis] == 1; });
   const DType dtype = context.layout.DTypeOf(id);
-  if (context.layout.DTypeOf(source) != dtype || loops.end() - along_source < 2 ||
-      to[loops.back().axis] != 1) {
+  if (!sir::IsFloat(dtype) || context.layout.DTypeOf(source) != dtype ||
+      loops.end() - along_source < 2 || to[loops.back().axis] != 1) {
     return std::nullopt;
   }
   const Loop rows = std::move(loops.back());
