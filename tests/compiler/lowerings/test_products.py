@@ -12,6 +12,14 @@ from tests.compiler.harness import ALL_VECTORS, Case, check_native, normal
 pytestmark = pytest.mark.parametrize("vectors", ALL_VECTORS)
 
 
+def test_batches_of_tiny_products_are_loops(vectors):
+    shapes = [((37, 3, 3), (37, 3, 3)), ((5, 4, 1, 6), (5, 4, 6, 2)), ((19, 2, 4), (19, 4, 5))]
+    cases = [Case(f"{a} @ {b}", paddle.matmul, normal(*a), normal(*b)) for a, b in shapes]
+    tasks = check_native(*cases, vectors=vectors).tasks
+    assert tasks
+    assert not [task.label for task in tasks if "matmul" in task.label]
+
+
 def test_matrix_products(vectors):
     def product(transpose_x, transpose_y):
         return lambda a, b: paddle.matmul(a, b, transpose_x, transpose_y)

@@ -34,7 +34,9 @@ std::optional<Term> ProductAsLoop(Term left, Term right, const Shape& shape) {
   const bool is_cached = Typical(BytesOf({depth, shape[last]}, left.dtype())) < kLargeValueBytes;
   const bool suits_loop =
       Typical(depth) < kLongDot ? rows == 1 || rows == kFewShortDotRows : rows == 1 && is_cached;
-  if (shape[last] != 1 && !(IsTransposed(right) && suits_loop)) return std::nullopt;
+  const Size work = rows * depth * shape[last];
+  const bool is_tiny = last > 1 && work.is_constant() && work.hint() <= kTinyProduct;
+  if (shape[last] != 1 && !is_tiny && !(IsTransposed(right) && suits_loop)) return std::nullopt;
   const Term terms = WithAxisAt(left, last) * WithAxisAt(SwapLastAxes(right), last - 1);
   return Reshape(Sum(terms, {last + 1}), shape);
 }

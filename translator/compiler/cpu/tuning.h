@@ -86,6 +86,8 @@ inline constexpr int64_t kLongDot = 128;
 // Up to this many rows, dot products beat transposing the right operand: long ones, and short ones.
 inline constexpr int64_t kFewDotRows = 8;
 inline constexpr int64_t kFewShortDotRows = 2;
+// Up to this many multiplications, each product of a batch takes less time than a routine's call.
+inline constexpr int64_t kTinyProduct = 256;
 // From this many rows on, a product can pay for transposing an operand as it packs it.
 inline constexpr int64_t kRowsWorthPacking = 32;
 // What it costs to transpose one element, in multiply-adds of vectors: by a copy, and in packing.
