@@ -48,10 +48,10 @@ Outcome RecurrentRule(Context& call) {
   const int64_t directions = call.flag("bidirectional") ? 2 : 1;
   const int64_t hidden = call.integer("hidden_size");
   const std::vector<Tensor> states = call.tensors("states");
-  if (x.rank() != 3 || !cell || states.size() != (cell == Cell::kLstm ? 2 : 1) ||
-      call.tensor("workspace").shape != Shape{0}) {
+  // Only the CPU's kernel ignores what the workspace holds.
+  const bool has_state = !call.on_cpu() && call.tensor("workspace").shape != Shape{0};
+  if (x.rank() != 3 || !cell || states.size() != (cell == Cell::kLstm ? 2 : 1) || has_state)
     return NotSupported("such a recurrence");
-  }
   RETURN_IF_ERROR(CheckWeights(call, x, gates, directions));
   const Shape state_shape = {call.integer("layers") * directions, x.shape[1], hidden};
   for (const Tensor& state : states) {

@@ -18,9 +18,8 @@ _MOST_TABLES = 8
 _MOST_WIDTH = 512  # The numbers of a jet at one point.
 _MOST_EXCESS = 2  # Over the points and passes of known calls. It bounds the memory of a jet.
 _LONGEST_PAUSE = 1024
-_OVERHEAD = (
-    1 << 19
-)  # The time of a jet's small ops, in multiplications, for each pass of the caller's.
+# The time of a jet's small ops, in multiplications, for each pass of the caller's.
+_OVERHEAD = 1 << 19
 
 
 @dataclasses.dataclass
