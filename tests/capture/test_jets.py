@@ -199,7 +199,8 @@ def test_coordinates_may_share_their_memory(is_twin, log):
         return descend(slope(slope(u, x), x) + 2 * slope(slope(u, y), y))
 
     assert_matches(step, widths=[1, 1])
-    assert log == ["__init__", "_backward"] * (STEPS - 3)
+    assert log.count("__init__") == STEPS - 2
+    assert ("rerun" in log) == is_twin  # It needs the mixed derivatives too.
 
 
 def test_a_call_with_far_more_points_gets_no_jet(log):
@@ -284,6 +285,36 @@ def test_so_does_a_first_seed_for_a_mixed_derivative(log):
 
     assert_matches(step)
     assert log.count("rerun") == 1
+
+
+def test_so_do_terms_of_a_sum_whose_seeds_part(log, monkeypatch):
+    counts, record = [], jets._native.record_jet
+    monkeypatch.setattr(
+        jets._native,
+        "record_jet",
+        lambda *x: counts.append(x[-1].evaluation.sums.shape[1]) or record(*x),
+    )
+
+    def step(w, index):
+        slopes = slope(w.u(), w.x)
+        xx, yy = (column(slope(column(slopes, i), w.x), i) for i in range(2))
+        return descend(xx + (yy if index < 4 else 2 * yy))
+
+    assert_matches(step, steps=24)
+    assert log.count("rerun") == 1
+    assert counts[:4] == [6, 1, 1, 2]
+
+
+def test_so_does_a_backward_under_saved_tensor_hooks(log):
+    def step(w, index):
+        residual = laplacian(w.u(), w.x)
+        if index < STEPS - 1:
+            return descend(residual)
+        with paddle.autograd.saved_tensors_hooks(lambda x: x.detach(), lambda x: x):
+            return descend(residual)
+
+    assert_matches(step)
+    assert log[-2:] == ["__init__", "rerun"]
 
 
 def test_so_does_a_derivative_after_a_write(log):

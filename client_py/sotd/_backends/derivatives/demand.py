@@ -8,7 +8,6 @@ from __future__ import annotations
 import collections
 import dataclasses
 import functools
-from typing import Any
 
 from sotd._backends.derivatives.reruns import Rerun
 from sotd._backends.derivatives.tables import Path, Table
@@ -30,22 +29,17 @@ class Use:
     weights: int  # Their number, which is about that of a pass's multiplications for one point.
     places: dict[int, int]  # Those of the originals, by their addresses.
     coordinates: list[int]
-    requests: list[Path] = dataclasses.field(default_factory=list)
+    requests: set[Path] = dataclasses.field(default_factory=set)
+    passes: int = 0  # Those that the requests take without a jet.
     is_known: bool = True  # False if some may have gone unseen, or no jet could answer one.
 
-    def passes(self) -> int:
-        return sum(1 << len(path) for path in self.requests)
+    def add(self, requests: list[Path]) -> None:
+        self.requests.update(requests)
+        self.passes += sum(1 << len(path) for path in requests)
 
     def gain_from(self, table: Table) -> int:
         """In multiplications."""
-        spared = self.passes() - table.passes
-        return spared * self.points * self.weights - self.passes() * _OVERHEAD
-
-    def extended(self, path: Path, target: Any) -> Path:
-        """The path after a `grad` by that tensor. One by an earlier seed adds no order."""
-        place = self.places.get(target.data_ptr())
-        self.is_known &= place is None or place in self.coordinates
-        return (*path, place) if place in self.coordinates else path
+        return (self.passes - table.passes) * self.points * self.weights - self.passes * _OVERHEAD
 
 
 class Demand:
@@ -65,7 +59,7 @@ class Demand:
         if not earlier or not earlier[-1].is_known:
             return None
         known = [each for each in earlier if each.is_known]
-        table = self._table(frozenset(path for each in known for path in each.requests))
+        table = self._table(frozenset().union(*(each.requests for each in known)))
         if table.width > _MOST_WIDTH:
             return None
         # A call with far more points is probably for a plot, and needs few derivatives.
@@ -73,7 +67,7 @@ class Demand:
         most_points = _MOST_EXCESS * max((each.points for each in gainers), default=-1)
         is_worthwhile = (
             use.points <= most_points
-            and table.eager_passes <= _MOST_EXCESS * max(map(Use.passes, gainers))
+            and table.eager_passes <= _MOST_EXCESS * max(each.passes for each in gainers)
             and sum(each.gain_from(table) for each in known if each.points <= most_points) > 0
         )
         return table if is_worthwhile else None

@@ -13,7 +13,8 @@ from typing import Any
 from sotd import _leaves, _native
 from sotd._backends import recomputation
 from sotd._backends.derivatives.demand import Demand, Use
-from sotd._backends.derivatives.tables import Entry, Path, Table
+from sotd._backends.derivatives.reruns import spread
+from sotd._backends.derivatives.tables import Evaluation, Path, Table, refined
 
 
 def contracted(seed: Any, coefficients: Any) -> Any:
@@ -30,20 +31,19 @@ def expand(
     """The coefficients of each path. Empty if no jet can stand for eager's nodes."""
     sources = {i: _native.relayed(x) for i, x in enumerate(originals) if not x.stop_gradient}
     tensors = [sources.get(place, x) for place, x in enumerate(originals)]
-    arguments = table.rerun.arguments(tensors, expressions)
-    if not (reach := table.reach(sources, arguments)):
+    evaluation = table.evaluate(table.rerun.arguments(tensors, expressions), sources)
+    if evaluation is None:
         return {}
-    joined, tracked = table.joined(arguments)
-    is_finite = _is_finite(joined)  # Or a seed's zeros would make NaN where eager has none.
-    if not is_finite or _native.notes_of(joined) is None:
+    # Otherwise a seed's zeros would make NaN where eager has none.
+    is_finite = all(map(_is_finite, evaluation.values.values()))
+    if not is_finite or _native.notes_of(evaluation.sums) is None:
         demand.note_setback()
     if not is_finite:
         return {}
-    values = dict(zip(table.paths, table.split(joined.detach(), use.points), strict=True))
-    reached = {place: sources[place] for place in reach}
-    outputs = {path: each.detach() for path, each in values.items()}
-    jet = _Jet(table, demand, use, joined, tracked, values, reached, expressions)
-    _native.record_jet([originals[place] for place in reach], [*outputs.values()], originals, jet)
+    reached = {place: sources[place] for place in table.reach or ()}
+    outputs = {path: each.detach() for path, each in evaluation.values.items()}
+    jet = _Jet(table, demand, use, evaluation, reached, expressions)
+    _native.record_jet([originals[place] for place in reached], [*outputs.values()], originals, jet)
     return outputs
 
 
@@ -54,27 +54,26 @@ class _Jet:
     table: Table
     demand: Demand
     use: Use
-    joined: Any  # Its history leads to the sources,
-    tracked: frozenset[Entry]  # for these entries.
-    values: dict[Path, Any]  # Of the node's outputs.
-    sources: dict[int, Any]  # One for each of its inputs.
+    evaluation: Evaluation
+    sources: dict[int, Any]  # One for each of the node's inputs. The sums' history leads to them.
     expressions: list[int]
 
     def serve(self, seeds: list[Any], wanted: list[bool], results: list[Any]) -> list[Any] | None:
         """Each input's gradient. `results` have the outputs' histories, if it needs any."""
-        given = {p: seed for p, seed in zip(self.values, seeds, strict=True) if seed is not None}
+        values = self.evaluation.values
+        given = {p: seed for p, seed in zip(values, seeds, strict=True) if seed is not None}
         targets = [place for place, is_in in zip(self.sources, wanted, strict=True) if is_in]
         requests = [(*path, target) for path in given for target in targets]
-        histories = dict(zip(self.values, results, strict=False))
+        histories = dict(zip(values, results, strict=False))
         with sys.modules["paddle"].set_grad_enabled(bool(histories)):
-            if all(map(self.values.__contains__, requests)):
-                self.use.requests += requests if histories else []
+            if all(map(values.__contains__, requests)):
+                self.use.add(requests if histories else [])
                 gradients = [self._derivative(given, target, histories) for target in targets]
             elif histories or not (gradients := self._backward(given, targets)):
                 return None
         for gradient in gradients:
             gradient.stop_gradient = False  # As in eager's backwards. A leaf's `grad` keeps it.
-        return list(map(dict(zip(targets, gradients, strict=True)).get, self.sources))
+        return spread(gradients, targets, self.sources)
 
     def rerun(self, tensors: list[tuple[Any, bool, bool, Any]]) -> tuple[list[Any], list[Any]]:
         """Tensors with Paddle's own nodes, which stand for the outputs and the inputs."""
@@ -92,25 +91,31 @@ class _Jet:
         terms = []
         for path, seed in given.items():
             further = *path, target
-            coefficients = _leaves.with_history(self.values[further], histories.get(further), False)
+            values = self.evaluation.values[further]
+            coefficients = _leaves.with_history(values, histories.get(further), False)
             terms.append(contracted(seed, coefficients))
         return sum(terms[1:], terms[0])
 
     def _backward(self, given: dict[Path, Any], targets: list[int]) -> list[Any]:
         """Empty if it cannot."""
         numpy, paddle = sys.modules["numpy"], sys.modules["paddle"]
-        seeded = {
-            (path, index)
+        _, sums, groups = self.evaluation
+        columns = {
+            (path, index): column
             for path, seed in given.items()
-            for index in numpy.flatnonzero(seed.numpy().any(0)).tolist()
+            for index, column in enumerate(seed.numpy().reshape(self.use.points, -1).T.copy())
+            if column.any()
         }
-        self.table.seeded |= seeded
-        if not seeded <= self.tracked:
+        seeds = {entry: column.tobytes() for entry, column in columns.items()}
+        self.table.groups = refined(self.table.groups, seeds)
+        if refined(groups, seeds) != groups:
             return []
-        seeds = [given[p] if p in given else paddle.zeros_like(x) for p, x in self.values.items()]
-        seed = paddle.concat([each.flatten() for each in seeds])
+        seed = numpy.zeros_like(sums.numpy())
+        for index, group in enumerate(groups):
+            seed[:, index] = columns.get(group[0], 0)
         sources = [self.sources[target] for target in targets]
-        gradients = _native.differentiate([self.joined], [seed], sources, [], False)
+        seed = paddle.Tensor(value=seed, place=sums.place)
+        gradients = _native.differentiate([sums], [seed], sources, [], False)
         for target, gradient in zip(targets, gradients, strict=True):
             # Zeros may have met an infinite slope that eager does not. That reaches the points.
             if gradient is None or (target in self.use.coordinates and not _is_finite(gradient)):

@@ -38,6 +38,15 @@ class _Note:
     path: Path = ()
     coefficients: dict[Path, Any] = dataclasses.field(default_factory=dict)
 
+    def further(self, place: int, target: Any) -> Path:
+        """The path after a `grad` by one of the node's originals."""
+        # A derived node numbers them in its own way. That only decides what later jets hold.
+        known = self.use.places.get(target.data_ptr()) if self.path else place
+        if known in self.use.coordinates:
+            return *self.path, known
+        self.use.is_known &= known is None  # A `grad` by an earlier seed adds no order.
+        return self.path
+
 
 _holders: collections.deque[weakref.ref[_Note]] = collections.deque()
 
@@ -66,12 +75,12 @@ def derive(
         notes.append(_first_note(rerun, originals, expressions))
     if notes:
         note = notes[0]
-        paths = [note.use.extended(note.path, originals[x]) for x in targets]
-        note.use.requests += paths
+        paths = [note.further(x, originals[x]) for x in targets]
+        note.use.add(paths)
         gradients = _from_jet(note, paths, seed) or _followed(by_rerun(), note.use, paths)
     else:
         gradients = by_rerun()
-    return gradients and list(map(dict(zip(targets, gradients, strict=True)).get, rerun.inputs))
+    return gradients and reruns.spread(gradients, targets, rerun.inputs)
 
 
 def reset() -> None:
@@ -84,8 +93,6 @@ def _first_note(rerun: reruns.Rerun, originals: list[Any], expressions: list[int
     places = {x.data_ptr(): place for place, x in enumerate(originals)}
     weights = sum(x.size for place, x in enumerate(originals) if place not in rerun.coordinates)
     note = _Note(Use(points, weights, places, rerun.coordinates))
-    if len(places) < len(originals):  # Its requests could not be told apart.
-        return note
     demand = _demand_for(rerun, *(originals[x].shape[1] for x in rerun.coordinates))
     if table := demand.table_for(note.use):
         expanded = _attempt(jets.expand, table, demand, note.use, originals, expressions)

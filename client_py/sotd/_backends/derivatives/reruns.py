@@ -59,6 +59,11 @@ class Rerun:
         return f"gradients([{root}], [{seed}], [{names}], [], True, True)"
 
 
+def spread(gradients: list[Any], targets: Iterable[int], inputs: Iterable[int]) -> list[Any]:
+    """The targets' gradients as a node gives them, with None for its other inputs."""
+    return list(map(dict(zip(targets, gradients, strict=True)).get, inputs))
+
+
 def _names_for(callees: set[str]) -> dict[str, Any]:
     """The globals that `spelling` counts on."""
     paddle = sys.modules["paddle"]

@@ -3,6 +3,9 @@
 A *path* names a derivative by the originals that it is taken by, in turn. Its *coefficients* are a
 tensor [points, numbers, columns]: each number of the derivative before it, by each column of the
 last original. For an output of one column and `x` of two, the path (x, x) has the Hessians.
+
+A *group* holds entries whose seeds have always been equal, as the terms of a Laplacian are. One
+backward from their sum serves them all. Entries whose seeds have always been zero need none.
 """
 
 from __future__ import annotations
@@ -11,8 +14,9 @@ import collections
 import functools
 import itertools
 import math
-from collections.abc import Container, Iterator
-from typing import Any
+import sys
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 from sotd import _native
 from sotd._backends.derivatives import reruns
@@ -20,6 +24,13 @@ from sotd._backends.derivatives import reruns
 Path = tuple[int, ...]
 Direction = tuple[int, int]  # An original, and one of its columns.
 Entry = tuple[Path, int]  # One of a path's coefficients, at every point.
+Groups = tuple[tuple[Entry, ...], ...]
+
+
+class Evaluation(NamedTuple):
+    values: dict[Path, Any]  # The coefficients, without histories.
+    sums: Any  # With a history, and a column for each group.
+    groups: Groups
 
 
 class Table:
@@ -27,10 +38,10 @@ class Table:
         self.rerun = rerun
         self.paths = sorted(paths)
         self.width = rerun.columns * sum(math.prod(widths[x] for x in path) for path in paths)
-        self.seeded: frozenset[Entry] = frozenset()  # Those whose gradient has not always been 0.
+        self.groups: Groups = ()
+        self.reach: list[int] | None = None  # The originals that its backward gives gradients to.
         self._widths = widths
-        self._reach: list[int] | None = None
-        self._joiners: dict[frozenset[Entry], reruns.Function] = {}
+        self._functions: dict[Groups, reruns.Function] = {}
 
     @functools.cached_property
     def passes(self) -> int:
@@ -46,54 +57,41 @@ class Table:
     @functools.cached_property
     def separately(self) -> reruns.Function:
         """Gives the coefficients of each path, with Paddle's own nodes."""
-        return self.rerun.followed_by([*self._lines(self._entries()), "return coefficients"])
+        return self.rerun.followed_by([*self._source()[0], "return coefficients"])
 
-    def joined(self, arguments: list[Any]) -> tuple[Any, frozenset[Entry]]:
-        """All coefficients as one vector, which has one backward, and the entries that this covers.
+    def evaluate(self, arguments: list[Any], sources: dict[int, Any]) -> Evaluation | None:
+        """None if no jet can stand for eager's nodes.
 
-        A Laplacian seeds only the diagonal of the Hessian. So the first call is not worth
-        compiling: it shows which entries need a backward.
+        The first call is not worth compiling, since its backward shows which groups there are.
         """
-        entries = self.seeded or frozenset(self._entries())
-        if entries not in self._joiners:
-            lines = *self._lines(entries), "return concat([x.flatten() for x in coefficients])"
-            plain = self.rerun.followed_by(lines)
-            is_first = not self._joiners
-            self._joiners[entries] = reruns.capture(plain)
-            if is_first:
-                return plain(*arguments), entries
-        return self._joiners[entries](*arguments), entries
+        apart: Groups = tuple((entry,) for entry in self._entries)
+        if self.reach is None:
+            self.reach = []  # It stays so if Paddle lacks a rule of that order.
+            coefficients, groups = self.separately(*arguments), apart
+            self.reach = _common_reach(coefficients, sources)
+            sums = sys.modules["paddle"].concat([each.flatten(1) for each in coefficients], 1)
+        elif self.reach:
+            groups = self.groups or apart
+            coefficients, sums = self._compiled(groups)(*arguments)
+        if not self.reach:
+            return None
+        values = {path: x.detach() for path, x in zip(self.paths, coefficients, strict=True)}
+        return Evaluation(values, sums, groups)
 
-    def split(self, joined: Any, points: int) -> list[Any]:
-        coefficients, start = [], 0
-        for path in self.paths:
-            *earlier, columns = (self._widths[x] for x in path)
-            shape = [points, self.rerun.columns * math.prod(earlier), columns]
-            coefficients.append(joined[start : (start := start + math.prod(shape))].reshape(shape))
-        return coefficients
-
-    def reach(self, sources: dict[int, Any], arguments: list[Any]) -> list[int]:
-        """The originals that a backward from the coefficients gives gradients to.
-
-        An optimizer can tell zeros from no gradient, and all paths share a node. So this is empty
-        unless they agree.
-        """
-        if self._reach is None:
-            self._reach = []  # It stays so if Paddle lacks a rule of that order.
-            targets = list(sources.values())
-            reached = {
-                tuple(place for place, dx in zip(sources, gradients, strict=True) if dx is not None)
-                for each in self.separately(*arguments)
-                for gradients in [_native.differentiate([each], [None], targets, [], False)]
-            }
-            self._reach = list(reached.pop()) if len(reached) == 1 else []
-        return self._reach
+    def _compiled(self, groups: Groups) -> reruns.Function:
+        if groups not in self._functions:
+            lines, names = self._source()
+            sums = ", ".join(" + ".join(map(names.__getitem__, group)) for group in groups)
+            lines.append(f"return [x.detach() for x in coefficients], concat([{sums}], 1)")
+            self._functions[groups] = reruns.capture(self.rerun.followed_by(lines))
+        return self._functions[groups]
 
     def _partials(self, path: Path) -> Iterator[tuple[Direction, ...]]:
         """The directions of each of an output's numbers, in one order whatever the path's is."""
         directions = ([(x, column) for column in range(self._widths[x])] for x in path)
         return (tuple(sorted(each)) for each in itertools.product(*directions))
 
+    @functools.cached_property
     def _entries(self) -> dict[Entry, tuple[int, tuple[Direction, ...]]]:
         """The output and the directions of each."""
         outputs = range(self.rerun.columns)
@@ -103,24 +101,43 @@ class Table:
             for index, partial in enumerate(itertools.product(outputs, self._partials(path)))
         }
 
-    def _lines(self, tracked: Container[Entry]) -> list[str]:
-        names: dict[str, str] = {}  # By the source of their values.
+    def _source(self) -> tuple[list[str], dict[Entry, str]]:
+        """Lines that assign `coefficients`, and the variable of each entry."""
+        variables: dict[str, str] = {}  # By the source of their values.
 
         def named(source: str) -> str:
-            return names.setdefault(source, f"d{len(names)}")
+            return variables.setdefault(source, f"d{len(variables)}")
 
-        columns = collections.defaultdict(list)
-        for entry, (output, directions) in self._entries().items():
+        names, columns = {}, collections.defaultdict(list)
+        for entry, (output, directions) in self._entries.items():
             name = named(f"{self.rerun.output}[:, {output}:{output + 1}]")
             for x, column in directions:
                 gradient = named(f"{self.rerun.gradients(name, 'None', [x])}[0]")
                 name = named(f"{gradient}[:, {column}:{column + 1}]")
-            columns[entry[0]].append(name if entry in tracked else named(f"{name}.detach()"))
+            names[entry] = name
+            columns[entry[0]].append(name)
         coefficients = (
             f"concat([{', '.join(each)}], 1).reshape([0, -1, {self._widths[path[-1]]}])"
             for path, each in columns.items()
         )
-        return [
-            *(f"{name} = {source}" for source, name in names.items()),
-            f"coefficients = [{', '.join(coefficients)}]",
-        ]
+        lines = [f"{name} = {source}" for source, name in variables.items()]
+        return [*lines, f"coefficients = [{', '.join(coefficients)}]"], names
+
+
+def refined(groups: Groups, seeds: dict[Entry, bytes]) -> Groups:
+    """The groups after one more backward. It gives the seeds that are not zero."""
+    before = {entry: group for group in groups for entry in group}
+    after = collections.defaultdict(list)
+    for entry in sorted(before.keys() | seeds.keys()):
+        after[before.get(entry), seeds.get(entry)].append(entry)
+    return tuple(map(tuple, after.values()))
+
+
+def _common_reach(roots: list[Any], sources: dict[int, Any]) -> list[int]:
+    """An optimizer can tell zeros from no gradient, so this is empty unless all roots agree."""
+    reached = {
+        tuple(place for place, dx in zip(sources, gradients, strict=True) if dx is not None)
+        for root in roots
+        for gradients in [_native.differentiate([root], [None], [*sources.values()], [], False)]
+    }
+    return list(reached.pop()) if len(reached) == 1 else []
