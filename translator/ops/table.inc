@@ -559,7 +559,7 @@ OP(kAddProduct, "addmm", AddProduct, LowerAddProduct, SavesOfAddProduct,
 
 OP(kDot, "dot", None, LowerDot, KeepsFactors, 0, nullptr,
    LEAF("dot", kTwoTensors, DotRule, kNumbers, 0))
-OP(kMatrixVector, "mv", None, LowerMatrixVector, KeepsFactors, kReassociates, nullptr,
+OP(kMatrixVector, "mv", Matmul, LowerMatmul, KeepsFactors, kReassociates, nullptr,
    LEAF("mv", "Tensor x, Tensor y", MatrixVectorRule, kFloats, 0))
 OP(kCross, "cross", Axis, LowerCross, KeepsFactors, 0, nullptr,
    LEAF("cross", "Tensor x, Tensor y, int axis", CrossRule, kNumbers, 0))

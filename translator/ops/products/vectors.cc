@@ -33,12 +33,8 @@ Outcome MatrixVectorRule(Context& call) {
   RETURN_IF_ERROR(SameDType(call, x, y));
   if (x.rank() != 2 || !call.Equal(y.shape, {x.shape[1]}))
     return WouldRaise("not a matrix and a vector as long as its rows");
-  call.Describe({"x", "y"});
+  call.Describe({"x", "y"}, forms::Matmul{});
   return call.New(x.dtype, {x.shape[0]});
-}
-
-Lowered LowerMatrixVector(Site& site) {
-  return Reshape(MatMul(site[0], AlongAxis(site[1], 2, 0)), site.ResultShape());
 }
 
 Outcome CrossRule(Context& call) {
