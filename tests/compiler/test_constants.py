@@ -36,6 +36,7 @@ def test_norms_are_folded_and_weights_are_packed(vectors):
         unit(90, 70, 3, 7, stride=2),
         unit(45, 19, 3, 7),
         unit(45, 50, 3, 15),
+        unit(45, 19, 4, 33, stride=2),
         unit(20, 20, 3, 9, groups=20),
         frozen_case(nn.Sequential(nn.Linear(500, 37), nn.BatchNorm1D(37)), normal(9, 500)),
         strict=True,
@@ -45,7 +46,7 @@ def test_norms_are_folded_and_weights_are_packed(vectors):
         case.arguments[0].stop_gradient = True
     compiled = check_native(*cases, vectors=vectors, frozen=frozen)
     assert not [each for each in forward_labels(compiled) if "sqrt" in each or "multiply" in each]
-    assert sum(" pack " in label for label in constant_labels(compiled)) == 6
+    assert sum(" pack " in label for label in constant_labels(compiled)) == 7
 
     for case in cases:
         case.arguments[0].stop_gradient = False

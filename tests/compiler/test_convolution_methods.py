@@ -27,7 +27,7 @@ def convolution(image, weights, **options):
 
 def parts_of(compiled, primitive):
     """What each task of that pass does for its method."""
-    tasks = [task for task in compiled.tasks if task.label.split()[1] == primitive]
+    tasks = [task for task in compiled.tasks if f"] {primitive} [" in task.label]
     return [task.label.rpartition(": ")[2] for task in tasks]
 
 
@@ -101,13 +101,44 @@ def test_winograds_method_takes_any_sides_padding_and_channels(vectors):
         assert parts_of(compiled, f"convolution{primitive}") == ["winograd"] * 4
 
 
+@pytest.mark.parametrize("vectors", ALL_VECTORS)
+def test_winograds_method_takes_two_taps_of_each_phase(vectors):
+    compiled = check_native(
+        convolution((2, 16, 17, 17), (16, 16, 2, 2), padding=[0, 1, 1, 1]),
+        convolution((1, 101, 8, 90), (19, 101, 2, 2)),
+        convolution((10, 16, 16, 16), (32, 16, 4, 4), padding=1, stride=2),
+        convolution((4, 45, 31, 23), (19, 45, 4, 4), padding=1, stride=2),
+        convolution((1, 23, 14, 330), (70, 23, 4, 4), padding=[1, 3, 1, 0], stride=2),
+        convolution((3, 100, 30, 29), (33, 100, 4, 4), padding=[0, 2, 3, 1], stride=2),
+        vectors=vectors,
+    )
+    for primitive in "", "_weight_gradient":
+        assert parts_of(compiled, f"convolution{primitive}") == ["winograd"] * 6
+    assert parts_of(compiled, "convolution_image_gradient").count("winograd") == 2 + 3 * 4
+
+
+def test_a_transposed_convolution_makes_its_subimages_at_any_sides():
+    weights = normal(20, 17, 4, 4)
+
+    def function(x):
+        return F.conv2d_transpose(x, weights, stride=2, padding=1, output_padding=[0, 1])
+
+    inputs = [[normal(2, 20, height, width)] for height, width in [(20, 31), (5, 2), (2, 9)]]
+    case = Case("transposed", function, leaves=[weights], tolerance=1e-4)
+    compiled, served = check_sizes([case], inputs, [(None, None, "h", "w")])
+    assert len(served) == len(inputs)
+    assert parts_of(compiled, "convolution_image_gradient") == ["winograd"] * 4
+
+
 @pytest.mark.parametrize("odd", [np.inf, np.nan, 3e38])
-def test_winograds_method_spreads_no_infinity_beyond_its_windows(odd):
-    image, weights = np.random.rand(2, 16, 12, 12) / 9, np.random.rand(16, 16, 3, 3) / 99
+@pytest.mark.parametrize("stride", [1, 2])
+def test_winograds_method_spreads_no_infinity_beyond_its_windows(odd, stride):
+    image = np.random.rand(5, 16, 12 * stride, 12 * stride) / 9
+    weights = np.random.rand(16, 16, 2 + stride, 2 + stride) / 99
     image[1, 3, 0, 5] = odd
 
     def function(x, w):
-        return (F.conv2d(x, w, padding=1) + 1).clip(max=1e30)
+        return (F.conv2d(x, w, stride=stride, padding=1) + 1).clip(max=1e30)
 
     case = Case("odd pixel", function, tensor(image), tensor(weights), tolerance=1e-4)
     compiled = check_native(case)

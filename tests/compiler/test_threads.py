@@ -35,6 +35,9 @@ SCRIPT = """
         "winograd by filters": lambda x: F.conv2d(
             (x[:47, :100] * 1).reshape([1, 47, 10, 10]), (x[:, :423] / 9).reshape([300, 47, 3, 3])
         ),
+        "winograd by phases": lambda x: F.conv2d(
+            x.reshape([5, 47, 20, 33]), (x[:80, :470] / 9).reshape([50, 47, 4, 4]), None, 2, 1
+        ),
         "implicit": lambda x: F.conv2d(
             x.reshape([5, 47, 20, 33]), (x[:70, :188] / 9).reshape([70, 47, 2, 2]), stride=2
         ).tanh(),

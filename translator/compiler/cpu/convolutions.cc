@@ -25,16 +25,16 @@ struct Candidate {
 std::optional<ConvolutionMethod> OwnMethod(const Graph& graph, const Node& node,
                                            const Target& target) {
   const auto& window = node.as<Window>();
-  const bool is_forward = node.primitive == Primitive::kConvolution;
+  const bool is_turned = node.primitive == Primitive::kConvolutionImageGradient;
   const int64_t channels = Typical(graph[node.operands[0]].shape[1]);
   const int64_t run = std::clamp<int64_t>(channels, 2, kFewestChannelsOfBlock);
   if (window.groups != 1 || run * window.size[0] * window.size[1] > kDeepestBlock ||
-      (!is_forward && window.strides != Dims{1, 1}) || target.has_matrix_unit) {
+      (is_turned && window.strides != Dims{1, 1}) || target.has_matrix_unit) {
     return std::nullopt;
   }
   const auto [image, weights, result] = ShapesByRole(graph, node);
-  const Shape& covered = node.primitive == Primitive::kConvolutionImageGradient ? image : result;
-  if (!target.rounds_products && SuitsWinograd(window, weights, covered, PatchesOf(covered)))
+  const Shape& covered = is_turned ? image : result;
+  if (SuitsWinograd(window, weights, covered, PatchesOf(covered), target))
     return ConvolutionMethod::kWinograd;
   if (node.primitive == Primitive::kConvolutionWeightGradient) return std::nullopt;
   return ConvolutionMethod::kImplicit;
@@ -142,14 +142,18 @@ Packing BestPackingOf(const Graph& graph, const Node& convolution, const Target&
   const std::optional<ConvolutionMethod> own = OwnMethod(graph, convolution, target);
   if (!own || IsDepthwise(graph, convolution)) return Packing::kNone;
   const bool stores_transforms = own == ConvolutionMethod::kWinograd &&
+                                 convolution.as<Window>().size == Dims{3, 3} &&
                                  Typical(PatchesOf(convolution.shape)) >= kPatchesWorthStoring;
   return stores_transforms ? Packing::kTransformed : Packing::kPanels;
 }
 
 bool SuitsWinograd(const Window& window, const Shape& weights, const Shape& images,
-                   const Size& patches) {
-  return window.size == Dims{3, 3} && window.strides == Dims{1, 1} &&
-         window.dilations == Dims{1, 1} &&
+                   const Size& patches, const Target& target) {
+  const bool has_three_taps = window.size == Dims{3, 3} && window.strides == Dims{1, 1};
+  const bool has_two_taps = (window.size == Dims{2, 2} && window.strides == Dims{1, 1}) ||
+                            (window.size == Dims{4, 4} && window.strides == Dims{2, 2});
+  return (has_three_taps || (has_two_taps && Typical(patches) >= kPatchesForTwoTaps)) &&
+         !target.rounds_products && window.dilations == Dims{1, 1} &&
          std::min(Typical(weights[0]), Typical(weights[1])) >= kWinogradChannels &&
          Typical(images[0] * images[2] * images[3]) >= 8 * Typical(patches);
 }

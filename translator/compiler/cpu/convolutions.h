@@ -80,7 +80,7 @@ Packing BestPackingOf(const Graph& graph, const Node& convolution, const Target&
 Size PatchesOf(const Shape& images);
 // It does if so many patches cover the images with little waste, as far as the sides are known.
 bool SuitsWinograd(const Window& window, const Shape& weights, const Shape& images,
-                   const Size& patches);
+                   const Size& patches, const Target& target);
 
 struct PredicatedMethod {
   ConvolutionMethod method;

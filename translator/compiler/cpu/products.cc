@@ -103,7 +103,7 @@ Term ChannelsLastRows(Term x) { return FilterRows(ChannelsLast(x)); }
 
 // Either each pixel is a window, or each image is. The rows of the product are then the windows.
 std::optional<Term> ConvolutionAsProduct(const ConvolutionCall& call) {
-  const auto& [primitive, a, b, window, shape] = call;
+  const auto& [primitive, a, b, window, shape, target] = call;
   const Shape& image = primitive == Primitive::kConvolutionImageGradient ? shape : a.shape();
   const bool is_point = window.size == Dims{1, 1} && window.strides == Dims{1, 1};
   const bool is_whole = image[2] == window.size[0] && image[3] == window.size[1] &&
@@ -139,7 +139,7 @@ Graph RewriteProducts(const Graph& graph, const FrozenInputs& frozen, const Targ
         const Term a = {&builder, node.operands[0]};
         const Term b = {&builder, node.operands[1]};
         if (node.primitive != Primitive::kMatMul)
-          return Convolved({node.primitive, a, b, node.as<Window>(), node.shape});
+          return Convolved({node.primitive, a, b, node.as<Window>(), node.shape, &target});
         // Rounded ahead of time, the weights are half as much to read.
         const bool stays = target.rounds_products && node.shape.back() != 1 &&
                            dependences[graph[old].operands[1]] == Dependence::kOnFrozenInputs;

@@ -131,6 +131,8 @@ inline constexpr int64_t kFewChannels = 4;
 
 // With fewer channels or filters, Winograd's transforms cost more than they save.
 inline constexpr int64_t kWinogradChannels = 16;
+// Filters with two taps along a side save less, so their transforms need this many patches.
+inline constexpr int64_t kPatchesForTwoTaps = 40;
 // With fewer patches, it takes longer to read transformed filters than to transform them.
 inline constexpr int64_t kPatchesWorthStoring = 12;
 

@@ -121,9 +121,39 @@ std::optional<Term> OverSubimages(ConvolutionCall call, Convolver* convolve) {
     return convolve(call);
   }
   const Shape whole = std::exchange(call.shape, subimages.ShapeOf(call.shape));
-  if (!SuitsWinograd(window, weights, whole, PatchesOf(call.shape))) return std::nullopt;
+  if (!SuitsWinograd(window, weights, whole, PatchesOf(call.shape), *call.target))
+    return std::nullopt;
   call.first = subimages.Split(call.first);
   return subimages.Join(convolve(call), whole);
+}
+
+// Where a convolution halves the sides, each subimage of the image's gradient meets only every
+// other tap. That is a gradient with stride 1, which Winograd's method can take.
+std::optional<Term> GradientBySubimages(ConvolutionCall call, Convolver* convolve) {
+  const auto [image, weights, result] = ShapesOf(call);
+  const Window window = call.window;
+  if (call.primitive != Primitive::kConvolutionImageGradient || window.groups != 1 ||
+      window.padding_before != Dims{1, 1} || window.strides != Dims{2, 2} ||
+      !SuitsWinograd(window, weights, result, PatchesOf(result), *call.target)) {
+    return std::nullopt;
+  }
+  const Subimages subimages(window.strides);
+  const Shape batch = subimages.ShapeOf(image);
+  const Term taps = call.second;
+  call.shape = {image[0], image[1], batch[2], batch[3]};
+  call.window.size = {2, 2};
+  call.window.strides = {1, 1};
+  std::vector<Term> parts;
+  for (const int64_t y : {0, 1}) {
+    for (const int64_t x : {0, 1}) {
+      call.window.padding_before = {y, x};
+      call.window.padding_after = {1 - y, 1 - x};
+      call.second = Slice(Slice(taps, 2, 1 - y, 2, 2), 3, 1 - x, 2, 2);
+      parts.push_back(ChannelsLast(convolve(call)));
+    }
+  }
+  const Term joined = Reshape(Concat(parts, 1), Permuted(batch, OrderOfImages()));
+  return subimages.Join(ChannelsFirst(joined), image);
 }
 
 bool IsDepthwiseOverFew(const ConvolutionCall& call) {
@@ -209,8 +239,8 @@ std::optional<Term> AsImageGradient(ConvolutionCall call, Convolver* convolve) {
 }  // namespace
 
 std::optional<Term> AsFasterConvolution(const ConvolutionCall& call, Convolver* convolve) {
-  for (const auto rewrite : {WithoutIdleTaps, OverSubimages, AsDepthwise, ByPlanes,
-                             WithBatchAsChannels, AsImageGradient}) {
+  for (const auto rewrite : {WithoutIdleTaps, OverSubimages, GradientBySubimages, AsDepthwise,
+                             ByPlanes, WithBatchAsChannels, AsImageGradient}) {
     if (const std::optional<Term> y = rewrite(call, convolve)) return y;
   }
   return std::nullopt;

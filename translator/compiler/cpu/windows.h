@@ -4,6 +4,7 @@
 //
 //   3 x 3 over an image of one line    becomes    1 x 3, since the other taps meet only padding
 //   dilated by 2                       becomes    plain, over four interleaved *subimages*
+//   a gradient of 4 x 4 with stride 2  becomes    one of 2 x 2 for each subimage
 //   two filters for each channel       becomes    depthwise, over two copies of each
 //   depthwise over 3 channels          becomes    one for each *plane*, if its lines are long
 //   the same over 8 small images       becomes    depthwise over one image of 24 channels
@@ -16,6 +17,7 @@
 
 #include "translator/compiler/cpu/layout.h"
 #include "translator/compiler/ir/terms.h"
+#include "translator/compiler/target.h"
 
 namespace sotd::compiler {
 
@@ -29,6 +31,7 @@ struct ConvolutionCall {
   Term first, second;
   Window window;
   Shape shape;
+  const Target* target;
 };
 
 using Convolver = Term(const ConvolutionCall&);

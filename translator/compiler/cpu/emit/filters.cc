@@ -28,6 +28,7 @@ struct ForwardPass {
         packing(context.layout.graph.PackingOf(node.operands[1])) {}
 
   int64_t taps() const { return window.size[0] * window.size[1]; }
+  int64_t taps_of_phase() const { return window.size[0] / window.strides[0]; }  // Along a side.
 
   // The library's ConvolutionSizes.
   std::string SizesText(KernelText& text) const {
@@ -58,14 +59,19 @@ int64_t NeighboursOf(const Size& line) {
 
 // The parts of the workspace of library/routines/winograd.inc, each with the most that padding can
 // add.
-Size WinogradElementsOf(const Size& channels, const Size& patches, int64_t width) {
-  constexpr int64_t kPoints = 36;
+Size WinogradElementsOf(const ForwardPass& pass, int64_t width) {
   constexpr int64_t kPadding = 48;  // Of a point, and of the channels.
+  const int64_t side = pass.taps_of_phase() + 3;
+  const int64_t phases = pass.window.strides[0] * pass.window.strides[1];
+  const int64_t depth = phases * kDeepestBlock / pass.taps();  // Of a block.
+  const Size& channels = pass.from[1];
+  const Size patches = PatchesOf(pass.to);
   const int64_t count =
       patches.is_constant() ? std::min(patches.hint(), kMostPatches) : kMostPatches;
   const Size blocks = channels / kWinogradChannels + 1;
-  return kDeepestBlock * width + kPoints * ((kPadding + kMostPatches) * width + 2 * kPadding) +
-         ((channels + kPadding) * count + blocks * kPadding) * kPoints;
+  const Size of_point = (depth + kMostPatches) * width + (blocks + 2) * kPadding +
+                        (channels + depth / phases + kPadding) * phases * count;
+  return kDeepestBlock * width + side * side * of_point;
 }
 
 }  // namespace
@@ -128,24 +134,23 @@ void EmitWinograd(const EmitContext& context, NodeId id, const Cluster* epilogue
   const ForwardPass pass(context, id);
   const DType dtype = pass.node.dtype;
   const bool is_of_weights = pass.node.primitive == Primitive::kConvolutionWeightGradient;
-  const Size patches = PatchesOf(pass.to);
   // The products of the weights' gradient have a row for each channel of a block.
-  const Size rows = is_of_weights ? 2 * kWinogradChannels : patches;
+  const Size rows = is_of_weights ? 2 * kWinogradChannels : PatchesOf(pass.to);
   const Microkernels chosen =
       ChooseMicrokernels(rows, pass.to[1], dtype, pass.packing, context.target);
-  const Size bytes = BytesOf({WinogradElementsOf(pass.from[1], patches, chosen.width)}, dtype) +
-                     WorkspaceBytesOf(chosen, dtype);
+  const Size bytes =
+      BytesOf({WinogradElementsOf(pass, chosen.width)}, dtype) + WorkspaceBytesOf(chosen, dtype);
   const std::string arrays = ArraysOf(context, id, text);
   const std::string sizes = pass.SizesText(text);
   const std::string workspace = text.Workspace(bytes, "float");
   if (is_of_weights) {
-    text.Line(absl::Substitute("WinogradWeightGradient($0, $1, $2, $3);", arrays, sizes,
-                               NameOf(chosen), workspace));
+    text.Line(absl::Substitute("WinogradWeightGradient<$0>($1, $2, $3, $4);", pass.taps_of_phase(),
+                               arrays, sizes, NameOf(chosen), workspace));
     return;
   }
   const std::string finish = EmitEpilogue(context, epilogue, text);
-  text.Line(absl::Substitute("ConvolveByWinograd($0, $1, $2, $3, $4, $5);", arrays, sizes,
-                             NameOf(chosen), finish, workspace,
+  text.Line(absl::Substitute("ConvolveByWinograd<$0>($1, $2, $3, $4, $5, $6);",
+                             pass.taps_of_phase(), arrays, sizes, NameOf(chosen), finish, workspace,
                              pass.packing == Packing::kTransformed));
 }
 

@@ -62,6 +62,13 @@ std::string RecurrenceInstances() {
   return text;
 }
 
+std::string WinogradInstances() {
+  std::string text;
+  for (const char* pass : {"ConvolveByWinograd", "WinogradWeightGradient"})
+    text += Instance(absl::StrCat(pass, "<2>")) + Instance(absl::StrCat(pass, "<3>"));
+  return text;
+}
+
 std::string TextOf(const LibraryText::Files& files) {
   std::string text;
   for (const std::string_view file : files) text += file;
@@ -104,7 +111,7 @@ std::string SourceOfRoutines(const Target& target) {
   const std::string doubles =
       TextOf(TextOfLibrary().routines) + MicrokernelInstances("PlainArithmetic", target);
   std::string floats = doubles + TextOf(TextOfLibrary().float_routines) + RecurrenceInstances() +
-                       UsualDepthwiseInstances("");
+                       WinogradInstances() + UsualDepthwiseInstances("");
   if (target.rounds_products) floats += MicrokernelInstances("Bfloat16Arithmetic", target);
   return SharedPart() + PartOf(DType::kFloat32, floats, target) +
          PartOf(DType::kFloat64, doubles, target);

@@ -15,9 +15,11 @@ struct ConvolutionSizes {
 void Convolve(const float* image, const float* weights, float* result,
               const ConvolutionSizes& sizes, const Microkernels& microkernels,
               const Epilogue& epilogue, float* workspace);
+template <long kTaps>
 void ConvolveByWinograd(const float* image, const float* weights, float* result,
                         const ConvolutionSizes& sizes, const Microkernels& microkernels,
                         const Epilogue& epilogue, float* workspace, bool is_transformed);
+template <long kTaps>
 void WinogradWeightGradient(const float* image, const float* gradient, float* weights,
                             const ConvolutionSizes& sizes, const Microkernels& microkernels,
                             float* workspace);

@@ -1,12 +1,15 @@
-// Winograd's minimal filtering F(4 x 4, 3 x 3), for stride 1. Each *patch* of 6 x 6 pixels gives
-// 4 x 4 results. Patches and filters are transformed to 36 *points*, each of which has a product
-// over the channels. That is a quarter of the multiplications.
+// Winograd's minimal filtering F(4 x 4, 3 x 3). Each *patch* of 6 x 6 pixels gives 4 x 4 results.
+// Patches and filters are transformed to 36 *points*, each of which has a product over the
+// channels. That is a quarter of the multiplications.
+//
+// F(4 x 4, 2 x 2) is the same with a third tap of zero, which leaves 25 points. With stride 2 it
+// takes filters of 4 x 4: the even and odd lines and columns are four *phases*, which count as
+// further channels.
 //
 // The polynomials are taken at 0, ±a, ±b and infinity. With these two, the rounding error is about
 // a third of what the usual 1 and 2 leave.
 
 constexpr float kNodeA = 0.625f, kNodeB = 1.5f;
-constexpr long kPoints = 36;
 // What interpolation multiplies the values at those nodes by.
 constexpr double kGap = kNodeA * kNodeA - kNodeB * kNodeB;
 constexpr double kOfA = 1 / (2 * kNodeA * kNodeA * kGap), kOfB = -1 / (2 * kNodeB * kNodeB * kGap);
@@ -54,21 +57,33 @@ INLINE void TransformSums(const Vector (&m)[6], Put put) {
   put(3, AddMultiple(AddMultiple(m[5], kOfA * a * a * a, odd_a), kOfB * b * b * b, odd_b));
 }
 
-// From a packed panel of 3 x 3 filters, `size` elements for each tap, to one panel for each point.
-[[gnu::noipa]] static void TransformFilters(const float* taps, long size, float* to,
+template <long kTaps>
+constexpr long kSideOf = kTaps + 3;  // Of a patch.
+
+// From a packed panel of filters, `size` elements for each tap, to one panel for each point.
+template <long kTaps>
+[[gnu::noipa]] static void TransformFilters(const float* taps, long size, long stride, float* to,
                                             long point_stride) {
-  for (long i = 0; i < size; i += kLanes) {
-    Vector half[6][3];
+  constexpr long kSide = kSideOf<kTaps>;
+  const long across = stride * size, down = kTaps * stride * across;
+  for (long phase = 0; phase < stride * stride; ++phase, to += size) {
+    const float* const first = taps + phase / 2 * kTaps * across + phase % 2 * size;
+    for (long i = 0; i < size; i += kLanes) {
+      Vector half[6][3] = {};
 #pragma GCC unroll 3
-    for (long x = 0; x < 3; ++x) {
-      const auto tap = [&](long y) { return Load(taps + (y * 3 + x) * size + i, kLanes); };
-      TransformTaps(tap(0), tap(1), tap(2), [&](long y, Vector v) { half[y][x] = v; });
-    }
-    float* point = to + i;
+      for (long x = 0; x < kTaps; ++x) {
+        const auto tap = [&](long y) {
+          return y < kTaps ? Load(first + y * down + x * across + i, kLanes) : Vector{};
+        };
+        TransformTaps(tap(0), tap(1), tap(2), [&](long y, Vector v) { half[y][x] = v; });
+      }
+      float* point = to + i;
 #pragma GCC unroll 6
-    for (long y = 0; y < 6; ++y) {
-      TransformTaps(half[y][0], half[y][1], half[y][2],
-                    [&](long, Vector v) { Store(point, v, kLanes), point += point_stride; });
+      for (long y = 0; y < kSide; ++y) {
+        TransformTaps(half[y][0], half[y][1], half[y][2], [&](long x, Vector v) {
+          if (x < kSide) Store(point, v, kLanes), point += point_stride;
+        });
+      }
     }
   }
 }
@@ -93,49 +108,77 @@ INLINE long PatchCount(const WindowSizes& sizes) {
 // Points lie a cache line further apart than they need, so that they do not share its set.
 INLINE long PointStride(long elements) { return RoundUp(elements, 32) + 16; }
 
-// Lays the patches out by blocks of channels, points, patches and the channels of one block.
-[[gnu::noipa]] static void TransformPatches(const float* image,
-                                            const WindowSizes& sizes, Range patches,
-                                            long block, float* to) {
+// How the channels go in blocks. A block's depth in a product is by phases, and then its channels.
+struct ChannelBlocks {
+  long channels, stride, taps, phases, block, row_stride;
+
+  INLINE explicit ChannelBlocks(const WindowSizes& sizes)
+      : channels(sizes.channels),
+        stride(sizes.x.stride),
+        taps(sizes.y.window * sizes.x.window),
+        phases(stride * stride),
+        block(ChannelsOfBlock(channels, taps)),
+        row_stride(phases * RoundUp(block, kLanes)) {}
+
+  INLINE long CountFrom(long channel) const { return Least(block, channels - channel); }
+};
+
+// Lays the patches out by blocks of channels, points, patches and the depth of one block.
+template <long kTaps>
+[[gnu::noipa]] static void TransformPatches(const float* image, const WindowSizes& sizes,
+                                            Range patches, float* to) {
+  constexpr long kSide = kSideOf<kTaps>;
   const WindowAxis y = sizes.y, x = sizes.x;
-  const long channels = sizes.channels, row_stride = RoundUp(block, kLanes);
-  const long point_stride = PointStride(patches.size() * row_stride), line = x.image * channels;
-  for (long index = patches.begin; index < patches.end; ++index, to += row_stride) {
+  const ChannelBlocks blocks(sizes);
+  const long channels = blocks.channels, stride = blocks.stride;
+  const long point_stride = PointStride(patches.size() * blocks.row_stride);
+  const long across = stride * channels, down = x.image * across;
+  const unsigned long height = y.image, width = x.image;
+  for (long index = patches.begin; index < patches.end; ++index, to += blocks.row_stride) {
     const Patch patch(index, sizes);
-    const long top = patch.top - y.padding, left = patch.left - x.padding;
-    const float* const corner = image + (patch.image * y.image + top) * line + left * channels;
-    const unsigned long height = y.image, width = x.image;
-    float* of_block = to;
-    for (long first = 0; first < channels; first += block, of_block += kPoints * point_stride) {
-      for (long c = first; c < Least(first + block, channels); c += kLanes) {
-        Vector half[6][6];
-        for (long i = 0; i < 6; ++i) {
-          const float* const from = corner + i * line + c;
-          Vector d[6] = {};
-          if (top + i < height) {
+    for (long phase = 0; phase < blocks.phases; ++phase) {
+      const long top = patch.top * stride - y.padding + phase / 2;
+      const long left = patch.left * stride - x.padding + phase % 2;
+      const float* const corner = image + ((patch.image * y.image + top) * x.image + left) * channels;
+      float* of_block = to;
+      for (long first = 0; first < channels; first += blocks.block) {
+        const long count = blocks.CountFrom(first);
+        for (long c = 0; c < count; c += kLanes) {
+          Vector half[6][6];
+          for (long i = 0; i < kSide; ++i) {
+            const float* const from = corner + i * down + first + c;
+            Vector d[6] = {};
+            if (top + i * stride < height) {
 #pragma GCC unroll 6
-            for (long j = 0; j < 6; ++j) {
-              if (left + j < width) d[j] = Load(from + j * channels, channels - c);
-              __builtin_prefetch(from + (j + 6) * channels);
+              for (long j = 0; j < kSide; ++j) {
+                if (left + j * stride < width) d[j] = Load(from + j * across, count - c);
+                __builtin_prefetch(from + (j + kSide) * across);
+              }
             }
+            TransformPixels(d, [&](long j, Vector v) {
+              if (j < kSide) half[j][i] = v;
+            });
           }
-          TransformPixels(d, [&](long j, Vector v) { half[j][i] = v; });
+          for (long j = 0; j < kSide; ++j) {
+            float* const point = of_block + j * point_stride + phase * count + c;
+            TransformPixels(half[j], [&](long i, Vector v) {
+              if (i < kSide) Store(point + kSide * i * point_stride, v, kLanes);
+            });
+          }
         }
-        for (long j = 0; j < 6; ++j) {
-          float* const point = of_block + j * point_stride + c - first;
-          TransformPixels(half[j],
-                          [&](long i, Vector v) { Store(point + 6 * i * point_stride, v, kLanes); });
-        }
+        of_block += kSide * kSide * point_stride;
       }
     }
   }
 }
 
 // Gives zero, or NaN if a result is not finite.
+template <long kTaps>
 [[gnu::noipa]] static Vector TransformResults(const float* sums, long row_stride,
                                               long point_stride,
                                               const WindowSizes& sizes, Range patches,
                                               Range filters, const Product& product) {
+  constexpr long kSide = kSideOf<kTaps>;
   const long stride = product.row_stride, line = sizes.x.result * stride;
   Vector alarm = {};
   for (long index = patches.begin; index < patches.end; ++index, sums += row_stride) {
@@ -144,10 +187,11 @@ INLINE long PointStride(long elements) { return RoundUp(elements, 32) + 16; }
     float* const corner = product.result + patch.Pixel(sizes) * stride + filters.begin;
     for (long f = 0; f < filters.size(); f += kLanes) {
       Vector half[4][6];
-      for (long j = 0; j < 6; ++j) {
-        Vector m[6];
+      for (long i = 0; i < 4; ++i) half[i][5] = Vector{};
+      for (long j = 0; j < kSide; ++j) {
+        Vector m[6] = {};
 #pragma GCC unroll 6
-        for (long i = 0; i < 6; ++i) m[i] = Load(sums + (6 * i + j) * point_stride + f, kLanes);
+        for (long i = 0; i < kSide; ++i) m[i] = Load(sums + (kSide * i + j) * point_stride + f, kLanes);
         TransformSums(m, [&](long i, Vector v) { half[i][j] = v; });
       }
       for (long i = 0; i < height; ++i) {
@@ -177,8 +221,8 @@ INLINE void ForEachRun(const WindowSizes& sizes, Range patches, Visitor visit) {
   }
 }
 
-// Filters that were transformed ahead of time follow the packed ones. They lie by panels, blocks of
-// channels, points and channels.
+// Filters of 3 x 3 that were transformed ahead of time follow the packed ones. They lie by panels,
+// blocks of channels, points and channels.
 [[gnu::noipa]] void TransformAhead(float* packed, long filters, long channels,
                                    long width) {
   const long block = ChannelsOfBlock(channels, 9);
@@ -186,55 +230,62 @@ INLINE void ForEachRun(const WindowSizes& sizes, Range patches, Visitor visit) {
   for (long filter = 0; filter < filters; filter += width) {
     for (long c = 0; c < channels; c += block) {
       const long size = Least(block, channels - c) * width;
-      TransformFilters(packed, size, to, size);
-      packed += 9 * size, to += kPoints * size;
+      TransformFilters<3>(packed, size, 1, to, size);
+      packed += 9 * size, to += 36 * size;
     }
   }
 }
 
+template <long kTaps>
 struct Winograd {
+  static constexpr long kPoints = kSideOf<kTaps> * kSideOf<kTaps>;
+
   const float* image;
   const float* weights;
   const ConvolutionSizes& sizes;
   const Product& product;
   bool is_transformed;
 
-  const long channels = sizes.window.channels, width = product.microkernels.width;
-  const long block = ChannelsOfBlock(channels, 9);
+  const ChannelBlocks blocks{sizes.window};
+  const long channels = blocks.channels, width = product.microkernels.width;
   const Filters filters = FiltersOf(weights, sizes);
   // The workspace. A direct product takes only its start.
   float* const taps = product.workspace;
   float* const points = taps + kDeepestBlock * width;
-  float* const sums = points + kPoints * PointStride(block * width);
+  float* const sums = points + kPoints * PointStride(blocks.phases * blocks.block * width);
   float* const patches = sums + kPoints * PointStride(kMostPatches * width);
 
   INLINE const float* Packed(long filter, long c) const {
     const long before = filter * channels + c * width;
-    if (!is_transformed) return weights + before * 9;
-    return weights + RoundUp(sizes.filters, width) * channels * 9 + before * kPoints;
+    if (!is_transformed) return weights + before * blocks.taps;
+    return weights + RoundUp(sizes.filters, width) * channels * blocks.taps + before * kPoints;
+  }
+
+  INLINE Range TapsFrom(long c) const {
+    return {c * blocks.taps, (c + blocks.CountFrom(c)) * blocks.taps};
   }
 
   INLINE Prefetcher SourceOfNext(long filter, long c) const {
-    if ((c += block) >= channels) c = 0, filter += width;
+    if ((c += blocks.block) >= channels) c = 0, filter += width;
     if (filter >= product.columns.end) return {};
-    const long count = Least(block, channels - c);
-    if (sizes.tap_stride == 0)
-      return {Packed(filter, c), 1, count * width * (is_transformed ? kPoints : 9), 0};
-    return filters.SourceOf({filter, Least(filter + width, sizes.filters)}, {c * 9, (c + count) * 9});
+    const long size = blocks.CountFrom(c) * width * (is_transformed ? kPoints : blocks.taps);
+    if (sizes.tap_stride == 0) return {Packed(filter, c), 1, size, 0};
+    return filters.SourceOf({filter, Least(filter + width, sizes.filters)}, TapsFrom(c));
   }
 
   // The sums of one panel of filters, for each point and patch.
   INLINE void Multiply(Range panel, long count) const {
-    const long row_stride = RoundUp(block, kLanes), of_patches = PointStride(count * row_stride);
+    const long row_stride = blocks.row_stride, of_patches = PointStride(count * row_stride);
     const float* left = patches;
-    for (long c = 0; c < channels; c += block) {
-      const long depth = Least(block, channels - c);
+    for (long c = 0; c < channels; c += blocks.block) {
+      const long depth = blocks.phases * blocks.CountFrom(c);
       const float* right = Packed(panel.begin, c);
       long of_filters = depth * width;
       if (!is_transformed) {
-        if (sizes.tap_stride != 0) filters.Pack(panel, {c * 9, (c + depth) * 9}, width, taps);
+        if (sizes.tap_stride != 0) filters.Pack(panel, TapsFrom(c), width, taps);
         of_filters = PointStride(depth * width);
-        TransformFilters(sizes.tap_stride != 0 ? taps : right, depth * width, points, of_filters);
+        TransformFilters<kTaps>(sizes.tap_stride != 0 ? taps : right, blocks.CountFrom(c) * width,
+                                blocks.stride, points, of_filters);
         right = points;
       }
       Prefetcher next = SourceOfNext(panel.begin, c);
@@ -253,13 +304,13 @@ struct Winograd {
   }
 
   INLINE void Run(Range some) const {
-    TransformPatches(image, sizes.window, some, block, patches);
+    TransformPatches<kTaps>(image, sizes.window, some, patches);
     Vector alarm = {};
     for (auto [filter, end] = product.columns; filter < end; filter += width) {
       const Range panel = {filter, Least(filter + width, end)};
       Multiply(panel, some.size());
-      alarm += TransformResults(sums, width, PointStride(some.size() * width), sizes.window, some,
-                                panel, product);
+      alarm += TransformResults<kTaps>(sums, width, PointStride(some.size() * width), sizes.window,
+                                       some, panel, product);
     }
     // An infinity or a NaN has spread over its patch, so those results are computed again.
     const bool is_sound = SumOfLanes(alarm)[0] == 0;
@@ -272,6 +323,7 @@ struct Winograd {
   }
 };
 
+template <long kTaps>
 [[gnu::noipa]] void ConvolveByWinograd(
     const float* image, const float* weights, float* result, const ConvolutionSizes& sizes,
     const Microkernels& microkernels, const Epilogue& epilogue, float* workspace,
@@ -285,7 +337,7 @@ struct Winograd {
     product.columns = chunk.Of(sizes.filters, microkernels.width);
   }
   if (patches.size() == 0) return;
-  const Winograd winograd = {image, weights, sizes, product, is_transformed};
+  const Winograd<kTaps> winograd = {image, weights, sizes, product, is_transformed};
   const long part = EvenPart(patches.size(), kMostPatches, microkernels.full.rows);
   for (long first = patches.begin; first < patches.end; first += part)
     winograd.Run({first, Least(first + part, patches.end)});

@@ -1,6 +1,6 @@
 // The gradient of the weights by Winograd's method. It is the transpose of winograd.inc: the
 // gradients of 4 x 4 results are taken to the points, multiplied with the image's patches there, and
-// summed over the patches. The sums are then taken back to 3 x 3 taps.
+// summed over the patches. The sums are then taken back to taps.
 
 // The transposes of TransformSums and TransformTaps.
 template <typename Put>
@@ -25,7 +25,10 @@ INLINE void TransformToTaps(const Vector (&m)[6], Put put) {
   put(2, AddMultiple(AddMultiple(m[5], kOfA * a * a, even_a), kOfB * b * b, even_b));
 }
 
+template <long kTaps>
 struct WeightsByWinograd {
+  static constexpr long kSide = kSideOf<kTaps>, kPoints = kSide * kSide;
+
   const float* image;
   const float* gradient;
   float* weights;
@@ -33,11 +36,11 @@ struct WeightsByWinograd {
   const Microkernels& microkernels;
   float* workspace;
 
-  const long channels = sizes.window.channels, width = microkernels.width;
-  const long block = ChannelsOfBlock(channels, 9);
+  const ChannelBlocks blocks{sizes.window};
+  const long channels = blocks.channels, width = microkernels.width, window = sizes.window.x.window;
   float* const taps = workspace;
   float* const sums = taps + kDeepestBlock * width;
-  float* const points = sums + kPoints * PointStride(block * width);
+  float* const points = sums + kPoints * PointStride(blocks.phases * blocks.block * width);
   float* const patches = points + kPoints * PointStride(kMostPatches * width);
 
   // Into a panel for each point, with a row for each patch.
@@ -58,32 +61,38 @@ struct WeightsByWinograd {
           }
           TransformGradients(line, [&](long j, Vector v) { half[j][i] = v; });
         }
-        for (long j = 0; j < 6; ++j) {
+        for (long j = 0; j < kSide; ++j) {
           float* const point = points + j * point_stride + (index - some.begin) * width + f;
-          TransformGradients(half[j], [&](long i, Vector v) { Store(point + 6 * i * point_stride, v, kLanes); });
+          TransformGradients(half[j], [&](long i, Vector v) {
+            if (i < kSide) Store(point + kSide * i * point_stride, v, kLanes);
+          });
         }
       }
     }
   }
 
   // Into `taps`, with a row for each channel and tap. Gives zero, or NaN if one is not finite.
-  INLINE Vector TransformBlock(long depth) const {
-    const long point_stride = PointStride(depth * width);
+  INLINE Vector TransformBlock(long count) const {
+    const long depth = blocks.phases * count, point_stride = PointStride(depth * width);
+    const long across = blocks.stride * width, down = window * across;
     Vector alarm = {};
-    for (long c = 0; c < depth; ++c) {
+    for (long row = 0; row < depth; ++row) {
+      const long phase = row / count;
+      float* const first = taps + (row % count * blocks.taps + phase / 2 * window + phase % 2) * width;
       for (long f = 0; f < width; f += kLanes) {
         Vector half[3][6];
-        for (long j = 0; j < 6; ++j) {
-          Vector m[6];
+        for (long i = 0; i < 3; ++i) half[i][5] = Vector{};
+        for (long j = 0; j < kSide; ++j) {
+          Vector m[6] = {};
 #pragma GCC unroll 6
-          for (long i = 0; i < 6; ++i) m[i] = Load(sums + (6 * i + j) * point_stride + c * width + f, kLanes);
+          for (long i = 0; i < kSide; ++i)
+            m[i] = Load(sums + (kSide * i + j) * point_stride + row * width + f, kLanes);
           TransformToTaps(m, [&](long i, Vector v) { half[i][j] = v; });
         }
         Vector total = {};
-        for (long i = 0; i < 3; ++i) {
+        for (long i = 0; i < kTaps; ++i) {
           TransformToTaps(half[i], [&](long j, Vector v) {
-            total += v;
-            Store(taps + (c * 9 + i * 3 + j) * width + f, v, kLanes);
+            if (j < kTaps) total += v, Store(first + i * down + j * across + f, v, kLanes);
           });
         }
         alarm += total * 0.0f;
@@ -95,19 +104,19 @@ struct WeightsByWinograd {
   // The same, tap by tap, so that an infinity or a NaN reaches only the taps that meet it.
   [[gnu::noipa, gnu::cold]] void SumBlockDirectly(Range some, Range panel, Range part) const {
     const WindowAxis y = sizes.window.y, x = sizes.window.x;
-    Fill(taps, part.size() * 9 * width, Vector{});
+    Fill(taps, part.size() * blocks.taps * width, Vector{});
     ForEachRun(sizes.window, some, [&](Range pixels) {
       for (long pixel = pixels.begin; pixel < pixels.end; ++pixel) {
         const long line = pixel / x.result;
-        for (long tap = 0; tap < 9; ++tap) {
-          const unsigned long row = line % y.result + tap / 3 - y.padding;
-          const unsigned long column = pixel % x.result + tap % 3 - x.padding;
+        for (long tap = 0; tap < blocks.taps; ++tap) {
+          const unsigned long row = line % y.result * y.stride + tap / window - y.padding;
+          const unsigned long column = pixel % x.result * x.stride + tap % window - x.padding;
           const bool is_inside = row < y.image && column < x.image;
           const float* const from = image + ((line / y.result * y.image + row) * x.image + column) * channels;
           for (long f = 0; f < panel.size(); f += kLanes) {
             const Vector slope = Load(gradient + pixel * sizes.filters + panel.begin + f, panel.size() - f);
             float* sum = taps + tap * width + f;
-            for (long c = part.begin; c < part.end; ++c, sum += 9 * width)
+            for (long c = part.begin; c < part.end; ++c, sum += blocks.taps * width)
               Store(sum, AddMultiple(Load(sum, kLanes), is_inside ? from[c] : 0, slope), kLanes);
           }
         }
@@ -117,32 +126,34 @@ struct WeightsByWinograd {
 
   // Moves `taps` to the weights of these filters and channels.
   INLINE void Put(Range panel, Range part, bool adds) const {
-    const long run = part.size() * 9, stride = channels * 9;
-    float* const corner = weights + panel.begin * stride + part.begin * 9;
+    const long run = part.size() * blocks.taps, stride = channels * blocks.taps;
+    float* const corner = weights + panel.begin * stride + part.begin * blocks.taps;
     if (!adds) return Transpose(taps, corner, run, panel.size(), width, stride, kWhole);
     Transpose(taps, sums, run, panel.size(), width, run, kWhole);
     for (long f = 0; f < panel.size(); ++f) MoveRow(kAdd, sums + f * run, corner + f * stride, run);
   }
 
   INLINE void Run(Range some, Range filters) const {
-    const long count = some.size(), row_stride = RoundUp(block, kLanes);
-    const long of_patches = PointStride(count * row_stride);
-    TransformPatches(image, sizes.window, some, block, patches);
+    const long count = some.size(), of_patches = PointStride(count * blocks.row_stride);
+    TransformPatches<kTaps>(image, sizes.window, some, patches);
     for (long filter = filters.begin; filter < filters.end; filter += width) {
       const Range panel = {filter, Least(filter + width, filters.end)};
       TransformGradient(some, panel);
-      for (long c = 0; c < channels; c += block) {
-        const Range part = {c, Least(c + block, channels)};
-        Prefetcher next(weights + (filter * channels + c) * 9, panel.size(), part.size() * 9, channels * 9);
-        next.SpreadOver(kPoints * DivideRoundingUp(part.size(), microkernels.full.rows), count);
-        microkernels.ForEachGroup({0, part.size()}, block, [&](Range rows, Microkernel kernel) {
-          Strips a = {patches + c / block * kPoints * of_patches + rows.begin, row_stride, 1, kernel.rows};
+      const float* left = patches;
+      for (long c = 0; c < channels; c += blocks.block, left += kPoints * of_patches) {
+        const Range part = {c, c + blocks.CountFrom(c)};
+        const long depth = blocks.phases * part.size();
+        Prefetcher next(weights + (filter * channels + c) * blocks.taps, panel.size(),
+                        part.size() * blocks.taps, channels * blocks.taps);
+        next.SpreadOver(kPoints * DivideRoundingUp(depth, microkernels.full.rows), count);
+        microkernels.ForEachGroup({0, depth}, depth, [&](Range rows, Microkernel kernel) {
+          Strips a = {left + rows.begin, blocks.row_stride, 1, kernel.rows};
           Panels b = {points, width};
           Sums to = {sums + rows.begin * width, rows.size(), width, width};
           for (long point = 0; point < kPoints; ++point) {
             kernel.multiply(a, b, count, to, next);
             a.first += of_patches, b.first += PointStride(count * width);
-            to.first += PointStride(part.size() * width);
+            to.first += PointStride(depth * width);
           }
         });
         if (SumOfLanes(TransformBlock(part.size()))[0] != 0) SumBlockDirectly(some, panel, part);
@@ -152,6 +163,7 @@ struct WeightsByWinograd {
   }
 };
 
+template <long kTaps>
 [[gnu::noipa]] void WinogradWeightGradient(const float* image,
                                            const float* gradient, float* weights,
                                            const ConvolutionSizes& sizes,
@@ -159,7 +171,7 @@ struct WeightsByWinograd {
                                            float* workspace) {
   const Range filters = sizes.window.chunk.Of(sizes.filters, microkernels.width);
   if (filters.size() == 0) return;
-  const WeightsByWinograd winograd = {image, gradient, weights, sizes, microkernels, workspace};
+  const WeightsByWinograd<kTaps> winograd = {image, gradient, weights, sizes, microkernels, workspace};
   const long count = PatchCount(sizes.window), part = EvenPart(count, kMostPatches, 1);
   for (long first = 0; first < count; first += part)
     winograd.Run({first, Least(first + part, count)}, filters);
