@@ -46,6 +46,22 @@ double VectorsPerTurn(const Loop& loop, int64_t lanes) {
   return static_cast<double>(DivideRoundingUp(turns, lanes)) / static_cast<double>(turns);
 }
 
+struct RowsOfNest {
+  size_t loop;  // It leads from one to the next. It is the last loop if there is only one row.
+  Size length;
+};
+
+// A row is what the nest reduces, or else the loops after the last that fills a vector.
+RowsOfNest FindRows(const Cluster& nest, const std::vector<Loop>& loops, int64_t lanes) {
+  Size length = loops.back().extent;
+  for (size_t k = loops.size() - 1; k-- > 0; length = length * loops[k].extent) {
+    const bool is_within =
+        nest.axes.empty() ? Typical(loops[k].extent) < lanes : Contains(nest.axes, loops[k].axis);
+    if (!is_within) return {k, length};
+  }
+  return {loops.size() - 1, length};
+}
+
 }  // namespace
 
 std::vector<Walk> WalksOf(const EmitContext& context, const Cluster& nest) {
@@ -84,15 +100,8 @@ size_t LoopOfLanes(const EmitContext& context, const Cluster& nest,
   const auto cost_of_element = [&](const Loop& loop) {
     return (work.of_elements + CostOfMemory(walks, loop, lanes)) * VectorsPerTurn(loop, lanes);
   };
-  // A row is what the nest reduces, or else the loops after the last that fills a vector.
-  size_t across = last;
-  Size row = 1;
-  do {
-    if (across == 0) return last;
-    row = row * loops[across--].extent;
-  } while (nest.axes.empty() ? Typical(loops[across].extent) < lanes
-                             : Contains(nest.axes, loops[across].axis));
-  if (!row.is_constant() || row.hint() > kShortRow) return last;
+  const auto [across, row] = FindRows(nest, loops, lanes);
+  if (across == last || !row.is_constant() || row.hint() > kShortRow) return last;
   const auto length = static_cast<double>(row.hint());
   const double of_one_row = length * cost_of_element(loops[last]) + work.of_rows + work.of_folds;
   const double side_by_side =
