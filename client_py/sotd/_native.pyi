@@ -36,7 +36,7 @@ def owns_its_shape(tensor: Any, /) -> bool: ...
 def record_backward(
     inputs: Sequence[Any],
     outputs: Sequence[Any],
-    prepare: Callable[[list[Any], bool], tuple[Sequence[Any], Sequence[Any]]],
+    prepare: Callable[[list[Any], bool], tuple[Any, ...]],
     report: Callable[[bytes], None],
     /,
 ) -> None: ...

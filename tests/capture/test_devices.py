@@ -142,6 +142,17 @@ for thread in threads:
     thread.join()
 assert together.broken and not met
 assert sotd.stats().paddle_ops == 4
+
+x = paddle.ones([3])
+x.stop_gradient = False
+backward = threading.Thread(target=squares(x).backward)
+with sotd._backends.static_mode.running:
+    backward.start()
+    backward.join(timeout=1)
+    assert backward.is_alive()
+backward.join()
+assert x.grad.tolist() == [2, 2, 2]
+squares(x).backward()
 """
 
 

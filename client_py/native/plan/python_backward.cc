@@ -2,6 +2,7 @@
 
 #include <array>
 #include <memory>
+#include <optional>
 #include <stdexcept>
 #include <string>
 #include <vector>
@@ -43,6 +44,20 @@ class HooksPause {
   HooksPause(const HooksPause&) = delete;
   HooksPause& operator=(const HooksPause&) = delete;
   ~HooksPause() { TheShim().EnableSavedTensorHooks(true); }
+};
+
+// Holds a lock of Python's. It needs the GIL at both ends.
+class LockHold {
+ public:
+  explicit LockHold(PyObject* lock) : release_(Attribute(lock, "release")) {
+    Ref::Checked(PyObject_CallMethod(lock, "acquire", nullptr));
+  }
+  LockHold(const LockHold&) = delete;
+  LockHold& operator=(const LockHold&) = delete;
+  ~LockHold() { Py_XDECREF(PyObject_CallNoArgs(release_.get())); }
+
+ private:
+  Ref release_;
 };
 
 // No Python exception can pass through Paddle's engine.
@@ -137,11 +152,13 @@ void DifferentiateInPaddle(shim::BackwardCall& call, size_t input_count,
   const InBackward in_backward;
   try {
     const Ref sources = ListOf(input_count, [&](size_t i) { return call.NewSource(i); });
-    const std::vector<Ref> pair = [&] {
+    const std::vector<Ref> parts = [&] {
       const HooksPause pause;
       return Items(prepare(sources.get()).get());
     }();
-    const std::array tensors = {TensorsIn(pair.at(0).get()), TensorsIn(pair.at(1).get())};
+    const std::array tensors = {TensorsIn(parts.at(0).get()), TensorsIn(parts.at(1).get())};
+    std::optional<LockHold> turn;
+    if (parts.size() > 2) turn.emplace(parts[2].get());
     const GilRelease release;
     call.Differentiate(tensors[0], tensors[1]);
   } catch (const PythonError&) {

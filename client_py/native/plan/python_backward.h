@@ -40,7 +40,8 @@ PyObject* NewKeptTuple(const shim::BackwardCall& call, size_t kept, void* origin
 bool DifferentiateInPython(shim::BackwardCall& call, const std::function<Ref()>& differentiate);
 
 // Takes the GIL. `prepare` gets a list of tensors with the histories of the call's inputs, and
-// returns two sequences: tensors that stand for its outputs, and for its inputs.
+// returns two sequences: tensors that stand for its outputs, and for its inputs. A lock may follow,
+// which is held while their nodes run.
 void DifferentiateInPaddle(shim::BackwardCall& call, size_t input_count,
                            const std::function<Ref(PyObject* sources)>& prepare);
 

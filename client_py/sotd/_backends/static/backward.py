@@ -7,13 +7,13 @@ program's ops run again eagerly, on the values that forward saw, and their nodes
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import paddle
 
 from sotd import _leaves, _native
-from sotd._backends import recomputation
+from sotd._backends import recomputation, static_mode
 
 Run = Callable[[list[Any]], list[Any]]
 Report = Callable[[str], None]  # Takes the error of a program that failed where eager ops did not.
@@ -91,14 +91,14 @@ class _Backward:
         self._results = [_Watched(_on_device(result)) for result in results]
         return [result.alias(result.live) for result in self._results]
 
-    def prepare(self, sources: list[Any], is_plain: bool) -> tuple[Sequence[Any], Sequence[Any]]:
+    def prepare(self, sources: list[Any], is_plain: bool) -> tuple[Any, ...]:
         """A plain backward wants the gradients of all feeds, and records no graph."""
         unused, self._unused = self._unused, None
         recomputes = not is_plain or _native.are_kernels_watched()
         with recomputation.unnoticed():
             if unused is None or recomputes or self._has_changed():
                 return self._recompute(sources), sources
-        return unused
+        return *unused, static_mode.running
 
     def _has_changed(self) -> bool:
         watched = self._feeds + self._results
