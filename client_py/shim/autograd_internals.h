@@ -131,6 +131,14 @@ class EagerUtils {
   static void SetHistory(AutogradMeta* meta, const std::shared_ptr<GradNodeBase>& node);
 };
 
+#if SOTD_PADDLE >= 303
+// The engine casts a leaf's gradient to the dtype that its node expects. This brings that up to
+// date, since `Layer.to` does not.
+void CheckGradNodeAccumulation(const paddle::Tensor& tensor);
+#else
+inline void CheckGradNodeAccumulation(const paddle::Tensor& /*tensor*/) {}
+#endif
+
 // The one exported way to set the flag of a tensor that has no Python object.
 struct PassStopGradientIter {
   void visit(AutogradMeta* meta);

@@ -20,7 +20,10 @@ namespace {
 
 void Connect(const std::shared_ptr<egr::GradNodeBase>& node, std::span<const TensorObject> inputs,
              std::span<const TensorObject> outputs) {
-  for (size_t i = 0; i < inputs.size(); ++i) node->SetGradOutMeta(TensorIn(inputs[i]), i);
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    egr::CheckGradNodeAccumulation(TensorIn(inputs[i]));
+    node->SetGradOutMeta(TensorIn(inputs[i]), i);
+  }
   for (size_t i = 0; i < outputs.size(); ++i) SetHistory(TensorIn(outputs[i]), node, i);
 }
 

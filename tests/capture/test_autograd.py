@@ -179,9 +179,18 @@ def cast_before_a_backward_that_does_not_read_it(network, x):
     yield from paddle.grad(y, [network.layers[1].weight, network.layers[0].bias])
 
 
+def cast_before_the_forward(network, x):
+    network.to(dtype="float64")
+    yield network.layers[0].weight.sum()  # Its node now expects gradients of that dtype.
+    network.to(dtype="float32")
+    network(x).sum().backward()
+    assert network.layers[0].weight.grad.dtype == paddle.float32
+
+
 @pytest.mark.parametrize(
     "use",
     [
+        cast_before_the_forward,
         penalty_in_mid_run,
         third_order,
         hessian,
