@@ -104,7 +104,7 @@ def test_winograds_method_takes_any_sides_padding_and_channels(vectors):
 @pytest.mark.parametrize("vectors", ALL_VECTORS)
 def test_winograds_method_takes_two_taps_of_each_phase(vectors):
     compiled = check_native(
-        convolution((2, 16, 17, 17), (16, 16, 2, 2), padding=[0, 1, 1, 1]),
+        convolution((2, 16, 19, 19), (16, 16, 2, 2), padding=[0, 1, 1, 1]),
         convolution((1, 101, 8, 90), (19, 101, 2, 2)),
         convolution((10, 16, 16, 16), (32, 16, 4, 4), padding=1, stride=2),
         convolution((4, 45, 31, 23), (19, 45, 4, 4), padding=1, stride=2),
@@ -115,6 +115,14 @@ def test_winograds_method_takes_two_taps_of_each_phase(vectors):
     for primitive in "", "_weight_gradient":
         assert parts_of(compiled, f"convolution{primitive}") == ["winograd"] * 6
     assert parts_of(compiled, "convolution_image_gradient").count("winograd") == 2 + 3 * 4
+
+
+def test_a_line_that_no_window_reads_adds_no_error():
+    image = np.random.rand(4, 16, 33, 33)
+    image[:, :, -1] = image[:, :, :, -1] = 1e20
+    function = functools.partial(F.conv2d, stride=2)
+    case = Case("odd sides", function, tensor(image), normal(16, 16, 4, 4), tolerance=1e-4)
+    assert parts_of(check_native(case), "convolution") == ["winograd"]
 
 
 def test_a_transposed_convolution_makes_its_subimages_at_any_sides():

@@ -155,7 +155,7 @@ bool SuitsWinograd(const Window& window, const Shape& weights, const Shape& imag
   return (has_three_taps || (has_two_taps && Typical(patches) >= kPatchesForTwoTaps)) &&
          !target.rounds_products && window.dilations == Dims{1, 1} &&
          std::min(Typical(weights[0]), Typical(weights[1])) >= kWinogradChannels &&
-         Typical(images[0] * images[2] * images[3]) >= 8 * Typical(patches);
+         Typical(images[0] * images[2] * images[3]) >= (has_two_taps ? 12 : 8) * Typical(patches);
 }
 
 Size PatchesOf(const Shape& images) {

@@ -127,8 +127,9 @@ std::optional<Term> OverSubimages(ConvolutionCall call, Convolver* convolve) {
   return subimages.Join(convolve(call), whole);
 }
 
-// Where a convolution halves the sides, each subimage of the image's gradient meets only every
-// other tap. That is a gradient with stride 1, which Winograd's method can take.
+// With stride 2, each subimage of the image's gradient meets only every other tap. That is a
+// gradient with stride 1, which Winograd's method can take. Its padding after the image is exact
+// only for even sides, but our kernels go by the shapes.
 std::optional<Term> GradientBySubimages(ConvolutionCall call, Convolver* convolve) {
   const auto [image, weights, result] = ShapesOf(call);
   const Window window = call.window;

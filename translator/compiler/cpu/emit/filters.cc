@@ -68,7 +68,7 @@ Size WinogradElementsOf(const ForwardPass& pass, int64_t width) {
   const Size patches = PatchesOf(pass.to);
   const int64_t count =
       patches.is_constant() ? std::min(patches.hint(), kMostPatches) : kMostPatches;
-  const Size blocks = channels / kWinogradChannels + 1;
+  const Size blocks = channels / 16 + 1;  // Only the last has fewer channels than that.
   const Size of_point = (depth + kMostPatches) * width + (blocks + 2) * kPadding +
                         (channels + depth / phases + kPadding) * phases * count;
   return kDeepestBlock * width + side * side * of_point;

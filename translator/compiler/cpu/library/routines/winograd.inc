@@ -133,7 +133,11 @@ template <long kTaps>
   const long channels = blocks.channels, stride = blocks.stride;
   const long point_stride = PointStride(patches.size() * blocks.row_stride);
   const long across = stride * channels, down = x.image * across;
-  const unsigned long height = y.image, width = x.image;
+  // A pixel that no window reads must not add to the rounding error.
+  const auto end = [](const WindowAxis& side) {
+    return Least(side.image, (side.result - 1) * side.stride + side.window - side.padding);
+  };
+  const unsigned long height = Most(end(y), 0), width = Most(end(x), 0);
   for (long index = patches.begin; index < patches.end; ++index, to += blocks.row_stride) {
     const Patch patch(index, sizes);
     for (long phase = 0; phase < blocks.phases; ++phase) {
