@@ -110,7 +110,7 @@ class _Jet:
         self.table.groups = refined(self.table.groups, seeds)
         if refined(groups, seeds) != groups:
             return []
-        seed = numpy.zeros_like(sums.numpy())
+        seed = numpy.zeros(sums.shape, sums.dtype.name.lower())
         for index, group in enumerate(groups):
             seed[:, index] = columns.get(group[0], 0)
         sources = [self.sources[target] for target in targets]

@@ -73,10 +73,10 @@ class Table:
         elif self.reach:
             groups = self.groups or apart
             coefficients, sums = self._compiled(groups)(*arguments)
-        if not self.reach:
+        else:
             return None
         values = {path: x.detach() for path, x in zip(self.paths, coefficients, strict=True)}
-        return Evaluation(values, sums, groups)
+        return Evaluation(values, sums, groups) if self.reach else None
 
     def _compiled(self, groups: Groups) -> reruns.Function:
         if groups not in self._functions:
