@@ -136,6 +136,7 @@ inline constexpr char kGradients[] = "sotd._leaves.gradients";
 inline constexpr char kOverwrite[] = "sotd._leaves.overwrite";
 inline constexpr char kPoolSegments[] = "sotd._leaves.pool_segments";
 inline constexpr char kRecur[] = "sotd._leaves.recur";
+inline constexpr char kSavePart[] = "sotd._leaves.save_part";
 inline constexpr char kSeed[] = "sotd._leaves.seed";
 inline constexpr char kSetAmp[] = "sotd._leaves.set_amp";
 inline constexpr char kSizeOf[] = "sotd._leaves.size_of";

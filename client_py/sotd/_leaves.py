@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 import threading
 import warnings
+from collections.abc import Callable
 from itertools import starmap
 from typing import Any, NoReturn
 
@@ -127,6 +128,33 @@ def overwrite(tensor: Any, data: Any, counts_as_write: bool) -> None:
         tensor.get_tensor()._share_data_with(data.get_tensor())
     if counts_as_write:
         tensor._bump_inplace_version()
+
+
+def save_part(tensor: Any, subscript: Any) -> Callable[[], None]:
+    """Gives what undoes a later `tensor[subscript] = ...`."""
+    stop_gradient, subscript = tensor.stop_gradient, _snapshot(subscript)
+    part = tensor.detach()._getitem_dygraph(subscript)
+    if part._is_shared_buffer_with(tensor):
+        part = _snapshot(part)
+
+    def restore() -> None:
+        alias = sys.modules["paddle"].Tensor()  # Its version is its own, so autograd sees no write.
+        alias.get_tensor()._share_data_with(tensor.get_tensor())
+        if part.size:
+            alias._setitem_dygraph(subscript, part)
+        tensor.stop_gradient = stop_gradient
+
+    return restore
+
+
+def _snapshot(value: Any) -> Any:
+    """A subscript or a tensor, out of the reach of later writes."""
+    if isinstance(value, slice):
+        return slice(*map(_snapshot, (value.start, value.stop, value.step)))
+    if isinstance(value, (tuple, list)):
+        return type(value)(map(_snapshot, value))
+    paddle = sys.modules["paddle"]
+    return paddle._C_ops.assign(value.detach()) if isinstance(value, paddle.Tensor) else value
 
 
 def drop(x: Any, mask: Any, probability: float, upscales: bool) -> Any:

@@ -107,7 +107,8 @@ std::set<sir::ValueId> FrozenInputsOf(const sir::Graph& graph, bool are_written)
   return inputs;
 }
 
-PlanBuilder::PlanBuilder(const sir::Graph& graph) : graph_(graph) {
+PlanBuilder::PlanBuilder(const sir::Graph& graph)
+    : graph_(graph), part_savers_(OpsThatSaveParts(graph)) {
   plan_.set_input_count(graph.input_count);
   plan_.set_slot_count(graph.values.size());
   plan_.set_op_count(graph.ops.size());
@@ -118,13 +119,22 @@ PlanBuilder::PlanBuilder(const sir::Graph& graph) : graph_(graph) {
 
 void PlanBuilder::AddCall(size_t index) {
   const sir::Op& op = graph_.ops[index];
+  const bool saves_part = part_savers_.contains(index);
+  if (saves_part) {
+    const uint32_t slot = AddSlot();
+    plan_.mutable_undo()->add_parts(slot);
+    AppendCall({.callee = helpers::leaves::kSavePart,
+                .arguments = {Argument::Value(op.writes[0]), *op.subscript},
+                .result = Argument::Value(slot)},
+               plan_);
+  }
   AppendCall(op, plan_);
   if (op.has_learned_sizes) {
     AppendLearning(graph_, op, plan_);
   } else if (op.is_inferred) {
     AppendExpectations(op, plan_);
   }
-  step_ops_.push_back({plan_.steps_size() - 1, {index}});
+  step_ops_.push_back({plan_.steps_size() - 1, {index}, saves_part});
 }
 
 v1::Region* PlanBuilder::AddRegion(std::vector<size_t> ops, uint32_t op_count) {
@@ -148,6 +158,7 @@ v1::Plan PlanBuilder::Finish() && {
   std::vector<bool> live(plan_.slot_count());
   std::fill_n(live.begin(), plan_.input_count(), true);
   for (const uint32_t slot : plan_.outputs()) live[slot] = true;
+  for (const uint32_t slot : plan_.undo().parts()) live[slot] = true;
   for (sir::ValueId id = 0; id < graph_.values.size(); ++id) {
     if (graph_.values[id].is_learned) live[id] = true;  // Sizes read it.
   }

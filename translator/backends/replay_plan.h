@@ -39,6 +39,7 @@ class PlanBuilder {
 
  private:
   const sir::Graph& graph_;
+  const std::set<size_t> part_savers_;
   std::vector<StepOps> step_ops_;
   v1::Plan plan_;
 };

@@ -1,6 +1,6 @@
 #include "translator/backends/undo.h"
 
-#include <set>
+#include <algorithm>
 
 #include "translator/ops/state/tape.h"
 #include "translator/ops/traits.h"
@@ -26,6 +26,27 @@ struct Changes {
 
 }  // namespace
 
+std::set<size_t> OpsThatSaveParts(const sir::Graph& graph) {
+  constexpr int64_t kQuicklyCopied = 1 << 17;
+  const sir::Aliases aliases(graph);
+  const auto is_large_input = [&](sir::ValueId id) {
+    if (id >= graph.input_count) return false;
+    const sir::Size count = sir::ElementCount(graph.values[id].meta->shape);
+    return !count.is_constant() || count.hint() > kQuicklyCopied;
+  };
+  std::set<size_t> savers;
+  bool can_fail = false;
+  for (size_t index = graph.ops.size(); index-- > 0;) {
+    const sir::Op& op = graph.ops[index];
+    can_fail |= op.can_fail();
+    if (can_fail && op.subscript &&
+        std::ranges::any_of(aliases.OwnersOf(op.writes[0]), is_large_input)) {
+      savers.insert(index);
+    }
+  }
+  return savers;
+}
+
 void PlanUndo(const sir::Graph& graph, const std::vector<StepOps>& steps, v1::Plan& plan) {
   v1::Undo& undo = *plan.mutable_undo();
   for (const sir::Op& op : graph.ops) {
@@ -41,7 +62,7 @@ void PlanUndo(const sir::Graph& graph, const std::vector<StepOps>& steps, v1::Pl
     Changes changes;
     bool can_fail = false;
     for (const size_t index : each->ops) {
-      changes.Add(graph.ops[index], graph, aliases);
+      if (!each->has_saved_part) changes.Add(graph.ops[index], graph, aliases);
       can_fail |= graph.ops[index].can_fail();
       if (graph.ops[index].is_irreversible) step.set_commits(true);
     }

@@ -88,9 +88,23 @@ absl::StatusOr<Argument> Builder::Record(Op op, std::vector<ValueId>* lacking) {
 absl::Status Builder::CheckUndo(const Op& op) const {
   if (is_irreversible_)
     return NotSupported("an op that can raise, after a write that cannot be undone");
+  if (SavesFarMoreThanItWrites(op))
+    return NotSupported("a write to a small part of a large tensor, which can raise");
   const bool may_join = op.form.exists() && !op.has_learned_sizes && are_writes_compilable_;
   if (may_join || written_elements_ <= kMostSavedElements) return absl::OkStatus();
   return NotSupported("an op that can raise, after writes that would cost much to undo");
+}
+
+// Nothing tells how much an inferred op writes.
+bool Builder::SavesFarMoreThanItWrites(const Op& op) const {
+  if (op.subscript || !(op.written_count || op.is_inferred)) return false;
+  const int64_t most =
+      std::max(kMostSavedElements, kMostCopiedPerWritten * op.written_count.value_or(0).hint());
+  return std::ranges::any_of(op.writes, [&](ValueId written) {
+    return std::ranges::any_of(aliases_.OwnersOf(written), [&](ValueId owner) {
+      return states_[owner].is_input && ElementCount(meta(owner).shape).hint() > most;
+    });
+  });
 }
 
 // Inference takes over where there is no rule, or the rule does not know the call.
@@ -234,8 +248,10 @@ void Builder::CountWrites(const Op& op) {
   for (const ValueId written : op.writes) {
     for (const ValueId owner : aliases_.OwnersOf(written)) {
       State& state = states_[owner];
-      if (!state.is_input || std::exchange(state.is_written, true)) continue;
-      written_elements_ += std::min(ElementCount(state.meta.shape).hint(), kMostSavedElements + 1);
+      if (!state.is_input || state.is_saved) continue;
+      state.is_saved = !op.subscript;
+      const Size count = op.subscript ? *op.written_count : ElementCount(state.meta.shape);
+      written_elements_ += std::min(count.hint(), kMostSavedElements + 1);
       const DType dtype = state.meta.dtype;
       are_writes_compilable_ &=
           state.meta.place == "cpu" &&

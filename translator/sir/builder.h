@@ -119,7 +119,7 @@ class Builder {
     ValueId next_sharer = 0;        // And of those that share their shape and strides too.
     bool is_followed = false;       // It may lie in a storage that began with a hint or contents.
     bool is_input = false;
-    bool is_written = false;  // Of an input.
+    bool is_saved = false;    // Of an input: an undo would need all of it.
     bool is_outside = false;  // It is an input, or the twin of one.
     bool is_leaf = true;      // It has no gradient node. Unknown if it is outside.
     bool is_specialized = false;
@@ -132,6 +132,7 @@ class Builder {
   bool HasLearnedSizes(const Op& op) const;
   absl::Status LocateLearned(Op& op) const;
   absl::Status CheckUndo(const Op& op) const;
+  bool SavesFarMoreThanItWrites(const Op& op) const;
   absl::Status ApplyAmp();
   ValueId Add(Value value, State state, const std::vector<ValueId>& bases = {});
   void Commit(Context& call);

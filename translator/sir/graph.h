@@ -57,6 +57,9 @@ struct Result {
   std::vector<ValueId> reaches;
 };
 
+// A write may copy a whole tensor if that is at most this many times as large as what it writes.
+inline constexpr int64_t kMostCopiedPerWritten = 8;
+
 // One leaf call.
 struct Op {
   // As in call.proto. The callee "setattr" is Python's, on a tensor's `stop_gradient`.
@@ -71,6 +74,10 @@ struct Op {
   std::map<ValueId, Argument> known;
   std::vector<Result> results;
   std::vector<ValueId> writes;  // The arguments whose data it may change, and so their aliases'.
+  // Of a write to a part of a tensor: about how many elements that has.
+  std::optional<Size> written_count;
+  // `tensor[subscript]` is that part, and can be assigned again. So a plan need save no more.
+  std::optional<Argument> subscript;
   std::vector<ValueId> differentiated;  // The arguments that its results hand gradients back to.
   std::vector<size_t>
       tape;  // Of a backward or a `grad`: the earlier ops whose autograd nodes it runs.

@@ -1,6 +1,7 @@
 #include "client_py/native/plan/plan.h"
 
 #include <algorithm>
+#include <ranges>
 #include <stdexcept>
 #include <string>
 
@@ -21,14 +22,16 @@ std::shared_ptr<const SharedObject> LoadKernels(const Message& plan) {
 }  // namespace
 
 void Plan::Checkpoint::Restore(bool only_modes) const {
-  if (!only_modes) {
-    for (const std::function<void()>& restore : gradients) restore();
-  }
-  if (!saved) return;
   TakenError error;
-  const char* method = only_modes ? "restore_modes" : "restore";
-  if (!Ref::Steal(PyObject_CallMethod(saved.get(), method, nullptr)))
-    PyErr_WriteUnraisable(saved.get());
+  const auto restore = [](const Ref& state, const char* method) {
+    if (state && !Ref::Steal(PyObject_CallMethod(state.get(), method, nullptr)))
+      PyErr_WriteUnraisable(state.get());
+  };
+  if (!only_modes) {
+    for (const Ref* part : parts | std::views::reverse) restore(*part, "__call__");
+    for (const std::function<void()>& restore_gradient : gradients) restore_gradient();
+  }
+  restore(saved, only_modes ? "restore_modes" : "restore");
   error.PutBack();
 }
 
@@ -43,6 +46,7 @@ Plan::Plan(const Message& plan)
       rewritten_(plan.Indexes("rewritten", input_count_)),
       saved_inputs_(plan.Child("undo").Indexes("inputs", input_count_)),
       saved_holders_(plan.Child("undo").Indexes("holders", input_count_)),
+      saved_parts_(plan.Child("undo").Indexes("parts", slot_count_)),
       saves_random_state_(plan.Child("undo").Bool("random_state")),
       saves_grad_mode_(plan.Child("undo").Bool("grad_mode")),
       saves_amp_(plan.Child("undo").Bool("amp")),
@@ -160,6 +164,7 @@ Plan::Outcome Plan::Run(std::span<PyObject* const> inputs, const Numbers& number
   size_t steps_to_pass = 0;
   try {
     checkpoint = TakeCheckpoint(inputs);
+    for (const size_t slot : saved_parts_) checkpoint.parts.push_back(&slots[slot]);
     for (const Step& step : steps_) {
       if (steps_to_run > 0) {
         --steps_to_run;

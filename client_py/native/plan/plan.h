@@ -85,6 +85,7 @@ class Plan {
 
     Ref saved;  // A `sotd._backends.callbacks.Checkpoint`, or null.
     std::vector<std::function<void()>> gradients;
+    std::vector<const Ref*> parts;  // The slots that get results of `sotd._leaves.save_part`.
   };
 
   template <typename Action>
@@ -102,6 +103,7 @@ class Plan {
   std::vector<size_t> rewritten_;
   std::vector<size_t> saved_inputs_;
   std::vector<size_t> saved_holders_;
+  std::vector<size_t> saved_parts_;
   bool saves_random_state_;
   bool saves_grad_mode_;
   bool saves_amp_;

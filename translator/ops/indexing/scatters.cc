@@ -16,6 +16,7 @@ Outcome Scattered(Context& call, const Shape& shape, std::any attributes) {
   RETURN_IF_ERROR(SameDType(call, x, values));
   if (!call.Equal(values.shape, shape)) return NotSupported("values of another shape");
   call.Describe({"x", "indices", "values"}, std::move(attributes));
+  call.op().written_count = ElementCount(shape);
   return call.New(x.dtype, std::move(x.shape));
 }
 
@@ -108,6 +109,7 @@ Outcome IndexPutRule(Context& call) {
   const Tensor values = call.tensor("values");
   RETURN_IF_ERROR(SameDType(call, x, values));
   call.op().can_raise = true;
+  call.op().written_count = ElementCount(values.shape);
   ParsedIndex index;
   for (const Argument& item : call.argument("indices").items) {
     if (!call.IsTensor(item)) return NotSupported("such indices");
@@ -123,6 +125,7 @@ Outcome IndexPutRule(Context& call) {
   ASSIGN_OR_RETURN(const Shape target, GatheredShape(call, x.shape, index));
   if (values.shape.size() > target.size() || !CheckAssignable(call, values.shape, target).ok())
     return NotSupported("values of another shape");
+  call.op().written_count = ElementCount(target);
   DescribePut(call, "values", index, {.accumulates = call.flag("accumulate")});
   return call.New(x.dtype, std::move(x.shape));
 }

@@ -47,13 +47,18 @@ Outcome SetItemRule(Context& call) {
     RETURN_IF_ERROR(CheckAssignable(call, source, target));
   }
   const auto is_new_axis = [](const AxisIndex& entry) { return entry.kind == IndexKind::kInsert; };
+  const bool is_fill =
+      index.has_mask && call.argument("index").items.size() == 1 && !call.IsTensor(value);
+  if (!is_fill) call.op().written_count = knows_target ? ElementCount(target) : 1;
+  if (!is_fill && std::ranges::none_of(index.basic, is_new_axis))
+    call.op().subscript = call.op().arguments.at(1);
   if (call.IsTensor(value) && std::ranges::count_if(index.basic, is_new_axis) > 1) {
     call.op().can_raise = true;
     call.LeaveToPaddle("Paddle may reject a value for several new axes");
   } else if (!is_advanced && index.positions.empty() && knows_target) {
     call.Describe({"x", "value"}, forms::Index{std::move(index.basic)});
     call.op().form.in_place = true;
-  } else if (index.has_mask && call.argument("index").items.size() == 1 && !call.IsTensor(value)) {
+  } else if (is_fill) {
     call.DescribeAs(DefinitionOf(Kind::kSetWhere), {"x", "index", "value"});
     call.op().form.in_place = true;
   } else if (is_advanced && knows_target && index.is_whole && index.positions.empty() &&

@@ -243,9 +243,8 @@ void DescribePut(Context& call, std::string_view values, const ParsedIndex& inde
 
 bool IsSmallPart(const Shape& part, const Shape& whole) {
   constexpr int64_t kSmallTensor = 4096;
-  constexpr int64_t kMostCopiedPerWritten = 8;
   return Typical(CountOf(whole)) >
-         std::max(kSmallTensor, kMostCopiedPerWritten * Typical(CountOf(part)));
+         std::max(kSmallTensor, sir::kMostCopiedPerWritten * Typical(CountOf(part)));
 }
 
 }  // namespace sotd::ops
