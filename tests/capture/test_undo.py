@@ -83,10 +83,24 @@ def test_an_assignment_saves_only_what_it_overwrites(statements, copied):
         "x.index_add_(ids, 0, y)",
         "x.index_put_((ids,), y)",
         "x.fill_diagonal_(5)",
+        "x[None, 3] = y[0]",
     ],
 )
-def test_other_small_writes_run_in_the_interpreter(statements, copied):
+def test_other_small_writes_end_the_graph(statements, copied):
     assert_matches(assigning(statements), copied, breaks=1)
+
+
+def test_a_change_of_stop_gradient_saves_no_data(copied):
+    def step(weight, label):
+        was_stopped = weight.stop_gradient
+        weight.stop_gradient = not was_stopped
+        return paddle.gather(weight[0], label)
+
+    weight, captured = paddle.ones([ROWS, 100]), sotd.to_static(step)
+    for label, is_stopped in (0, False), (999, True), (999, False):
+        outcome(captured, weight, paddle.to_tensor([label]))
+        assert weight.stop_gradient == is_stopped
+    assert not copied
 
 
 def test_a_part_may_be_overwritten_by_a_whole_write(copied):

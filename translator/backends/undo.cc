@@ -13,7 +13,8 @@ namespace {
 struct Changes {
   void Add(const sir::Op& op, const sir::Graph& graph, const sir::Aliases& aliases) {
     for (const sir::ValueId value : op.writes) tensors.merge(aliases.OwnersOf(value));
-    if (ops::ChangesStopGradient(op)) tensors.insert(op.results[0].value);
+    if (ops::ChangesStopGradient(op) && op.results[0].value < graph.input_count)
+      toggled.insert(op.results[0].value);
     tensors.erase(tensors.lower_bound(graph.input_count), tensors.end());
     if (!ops::Has(op, ops::kMovesGradients)) return;
     for (const sir::Operand& holder : ops::HoldersOf(op)) holders.insert(holder.id());
@@ -21,6 +22,7 @@ struct Changes {
   }
 
   std::set<sir::ValueId> tensors;
+  std::set<sir::ValueId> toggled;
   std::set<sir::ValueId> holders;
 };
 
@@ -69,13 +71,15 @@ void PlanUndo(const sir::Graph& graph, const std::vector<StepOps>& steps, v1::Pl
     // A region fails before it changes anything. A kernel of Paddle's may fail halfway.
     if (failure_ahead || (can_fail && !step.has_region())) {
       saved.tensors.merge(changes.tensors);
+      saved.toggled.merge(changes.toggled);
       saved.holders.merge(changes.holders);
-    } else if (!changes.tensors.empty() || !changes.holders.empty()) {
+    } else if (!changes.tensors.empty() || !changes.toggled.empty() || !changes.holders.empty()) {
       step.set_commits(true);
     }
     failure_ahead |= can_fail;
   }
   undo.mutable_inputs()->Add(saved.tensors.begin(), saved.tensors.end());
+  undo.mutable_toggled()->Add(saved.toggled.begin(), saved.toggled.end());
   undo.mutable_holders()->Add(saved.holders.begin(), saved.holders.end());
 }
 

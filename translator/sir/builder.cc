@@ -245,6 +245,7 @@ void Builder::Commit(Context& call) {
 }
 
 void Builder::CountWrites(const Op& op) {
+  are_writes_compilable_ &= !SavesFarMoreThanItWrites(op);
   for (const ValueId written : op.writes) {
     for (const ValueId owner : aliases_.OwnersOf(written)) {
       State& state = states_[owner];

@@ -158,7 +158,7 @@ class Builder {
   bool has_learned_ = false;
   bool is_irreversible_ = false;       // Of an op so far.
   int64_t written_elements_ = 0;       // Of the inputs, likewise.
-  bool are_writes_compilable_ = true;  // As far as their dtypes and devices tell.
+  bool are_writes_compilable_ = true;  // As far as their dtypes, devices and sizes tell.
   std::vector<ValueId> specialized_;
   Assumptions assumptions_;
   Shape requirements_;

@@ -45,6 +45,7 @@ Plan::Plan(const Message& plan)
       fixed_sizes_(plan.Ints("fixed_sizes")),
       rewritten_(plan.Indexes("rewritten", input_count_)),
       saved_inputs_(plan.Child("undo").Indexes("inputs", input_count_)),
+      toggled_inputs_(plan.Child("undo").Indexes("toggled", input_count_)),
       saved_holders_(plan.Child("undo").Indexes("holders", input_count_)),
       saved_parts_(plan.Child("undo").Indexes("parts", slot_count_)),
       saves_random_state_(plan.Child("undo").Bool("random_state")),
@@ -101,14 +102,14 @@ Plan::Checkpoint Plan::TakeCheckpoint(std::span<PyObject* const> inputs) const {
   for (const size_t holder : saved_holders_) {
     if (HasShim()) checkpoint.gradients.push_back(TheShim().gradients().Save(inputs[holder]));
   }
-  if (saved_inputs_.empty() && !saves_random_state_ && !saves_grad_mode_ && !saves_amp_)
-    return checkpoint;
-  const Ref tensors = Ref::Checked(PyTuple_New(std::ssize(saved_inputs_)));
-  for (size_t i = 0; i < saved_inputs_.size(); ++i) {
-    PyTuple_SET_ITEM(tensors.get(), i, Py_NewRef(inputs[saved_inputs_[i]]));
-  }
-  checkpoint.saved = CallBack("Checkpoint", tensors.get(), saves_random_state_ ? Py_True : Py_False,
-                              saves_amp_ ? Py_True : Py_False);
+  const bool saves_modes = saves_random_state_ || saves_grad_mode_ || saves_amp_;
+  if (saved_inputs_.empty() && toggled_inputs_.empty() && !saves_modes) return checkpoint;
+  const auto inputs_at = [&](const std::vector<size_t>& indices) {
+    return ListOf(indices.size(), [&](size_t i) { return Py_NewRef(inputs[indices[i]]); });
+  };
+  checkpoint.saved =
+      CallBack("Checkpoint", inputs_at(saved_inputs_).get(), inputs_at(toggled_inputs_).get(),
+               saves_random_state_ ? Py_True : Py_False, saves_amp_ ? Py_True : Py_False);
   return checkpoint;
 }
 

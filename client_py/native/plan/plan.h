@@ -102,6 +102,7 @@ class Plan {
   std::vector<int64_t> fixed_sizes_;
   std::vector<size_t> rewritten_;
   std::vector<size_t> saved_inputs_;
+  std::vector<size_t> toggled_inputs_;
   std::vector<size_t> saved_holders_;
   std::vector<size_t> saved_parts_;
   bool saves_random_state_;

@@ -20,12 +20,15 @@ from sotd._values.naming import resolve as resolve
 class Checkpoint:
     """The state that a graph may change before one of its steps raises."""
 
-    def __init__(self, tensors: tuple[Any, ...], saves_random_state: bool, saves_amp: bool) -> None:
+    def __init__(
+        self, written: list[Any], toggled: list[Any], saves_random_state: bool, saves_amp: bool
+    ) -> None:
         paddle = _paddle()
         self._grad_mode = paddle.base.core._has_grad()
         self._amp = _leaves.amp_state() if saves_amp else None
         self._random_state = places.random_states() if saves_random_state else None
-        self._tensors = [(x, x.stop_gradient, paddle._C_ops.assign(x.detach())) for x in tensors]
+        self._copies = [(x, paddle._C_ops.assign(x.detach())) for x in written]
+        self._flags = [(x, x.stop_gradient) for x in (*written, *toggled)]
 
     def restore_modes(self) -> None:
         _paddle().base.core._set_has_grad(self._grad_mode)
@@ -36,7 +39,7 @@ class Checkpoint:
         self.restore_modes()
         if self._random_state is not None:
             places.restore_random_states(self._random_state)
-        for tensor, stop_gradient, data in self._tensors:
+        for tensor, data in self._copies:
             # Through an alias, so that views see it and autograd does not.
             alias = tensor.detach()
             if not alias._is_initialized() and data._is_initialized():  # A gradient was cleared.
@@ -45,6 +48,7 @@ class Checkpoint:
                 alias.copy_(data, True)  # It moves no version counter; nor does batch norm.
             else:
                 alias[...] = data
+        for tensor, stop_gradient in self._flags:
             tensor.stop_gradient = stop_gradient
 
 

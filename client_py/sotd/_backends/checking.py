@@ -84,7 +84,7 @@ def _traceless(
     graph: _native.Graph,
     inputs: tuple[Any, ...],
 ) -> _Observed | None:
-    checkpoint = callbacks.Checkpoint((), saves_random_state=True, saves_amp=True)
+    checkpoint = callbacks.Checkpoint([], [], saves_random_state=True, saves_amp=True)
     try:
         return observe(graph, inputs)
     finally:
