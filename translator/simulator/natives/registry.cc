@@ -5,6 +5,7 @@
 #include "absl/strings/str_split.h"
 #include "translator/ops/op_set.h"
 #include "translator/simulator/objects/classes.h"
+#include "translator/simulator/objects/scalars.h"
 
 namespace sotd::simulator {
 namespace {
