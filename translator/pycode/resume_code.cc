@@ -138,7 +138,10 @@ class ResumeWriter {
     const bool follows_call = point_.kind() == v1::ResumePoint::AFTER_CALL && index_ > 0 &&
                               function_.instructions[index_ - 1].opcode == kCall;
     if (!follows_call && IsCleanup(instruction_)) return;
-    code_.SetHandler(function_.instructions[follows_call ? index_ - 1 : index_].handler);
+    // Some Pythons leave a loop's jump back out of the `try` that holds the loop.
+    const bool jumps_back = instruction_.opcode == kJump && instruction_.target <= index_;
+    const int place = follows_call ? index_ - 1 : jumps_back ? instruction_.target : index_;
+    code_.SetHandler(function_.instructions[place].handler);
     code_.LoadConst(Constant());
     SubscriptByTop(helpers::native::kResume);
     code_.Emit(kPop);
