@@ -1,6 +1,7 @@
 """Compares calls that are cut into pieces with plain calls, on the running interpreter."""
 
 import dis
+import itertools
 import math
 import random
 import sys
@@ -48,6 +49,18 @@ def every_point():
                 compare(stepper, n, steps, by_callee=True)
         kinds |= stepper.kinds_run
     assert kinds == set(ResumePoint.Kind.values())
+
+
+def interludes():
+    for function, period in itertools.product(samples.SAMPLES, (7, 23, 10_000)):
+        stepper = Stepper(function)
+
+        def call(*given, stepper=stepper, period=period):
+            return stepper.call_in_interludes(given, lambda index: index % period)
+
+        for n in range(4):
+            expected, actual = outcome(function, function, n), outcome(function, call, n)
+            assert actual == expected, (function.__name__, n, period, actual, expected)
 
 
 def hot():
@@ -110,6 +123,7 @@ def refusals():
     refused(negate, "depth", bound_slots=[True], stack_nulls=[False])
     unary = index_of(negate, "Unary")
     refused(negate, "NULL", instruction=unary, bound_slots=[True], stack_nulls=[True])
+    refused(negate, "interlude", bound_slots=[True], interlude=[99])
     refused(negate, "no callee", kind=ResumePoint.STEP_INTO, instruction=unary + 1)
     refused(samples.handlers, "being handled", instruction=index_of(samples.handlers, "(handler)"))
     refused(samples.Log.plain_super, "no cell", bound_slots=[True, True, False])

@@ -83,6 +83,20 @@ class Stepper:
     def step(self, frame):
         return self.run(Suspension(_as_kind(frame.point, ResumePoint.STEP), frame.values))
 
+    def interlude(self, frame, is_included):
+        """A step that goes on through the chosen instructions."""
+        point = ResumePoint.FromString(_as_kind(frame.point, ResumePoint.STEP))
+        handlers = [w[w.index("except") + 1] if "except" in w else None for w in self.listing]
+        own = handlers[point.instruction]
+        point.interlude[:] = (i for i, h in enumerate(handlers) if h == own and is_included(i))
+        return self.run(Suspension(point.SerializeToString(), frame.values))
+
+    def call_in_interludes(self, arguments, is_included):
+        frame = self.enter(*arguments)
+        while type(frame) is Suspension:
+            frame = self.interlude(frame, is_included)
+        return frame
+
     def step_by_callee(self, frame):
         """As `step`, but leaves the instruction at an INLINED point if it can have a callee."""
         point = ResumePoint.FromString(frame.point)

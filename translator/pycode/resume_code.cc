@@ -1,6 +1,7 @@
 // Resume code has three parts: a prologue that rebuilds the frame from a list of values; then one
-// instruction and a new Suspension, or a jump into the body, as the point's kind says; then a copy
-// of the whole original body, from which the assembler drops what cannot be reached.
+// instruction or an interlude, and a new Suspension, or a jump into the body, as the point's kind
+// says; then a copy of the whole original body, from which the assembler drops what cannot be
+// reached.
 #include "translator/pycode/resume_code.h"
 
 #include <algorithm>
@@ -41,7 +42,7 @@ class ResumeWriter {
     RestoreSlots();
     if (!AwaitsCallee(point_)) AdmitDeferredError();
     if (point_.kind() == v1::ResumePoint::STEP) {
-      Step();
+      Steps();
     } else if (point_.kind() == v1::ResumePoint::STEP_INTO) {
       ResumeCallee();
       Suspend(PointAfterStepInto(function_, point_));
@@ -158,23 +159,52 @@ class ResumeWriter {
            });
   }
 
-  void Step() {
-    Instruction step = instruction_;
-    const Label jumped = code_.NewLabel();
-    if (CanJump(step)) step.target = jumped.id;
+  void Steps() {
+    const std::vector<Station> stations = StationsOf(function_, point_);
+    std::vector<std::optional<Label>> labels(stations.size());
+    std::vector<std::pair<Label, int>> jumps = {{code_.NewLabel(), 0}};
+    while (!jumps.empty()) {
+      auto [jumped, index] = jumps.back();
+      jumps.pop_back();
+      code_.Bind(jumped);
+      for (; index >= 0; index = stations[index].next) {
+        const Station& station = stations[index];
+        if (station.point.kind() != v1::ResumePoint::STEP) {
+          code_.SetHandler(std::nullopt);
+          Suspend(station.point);
+          break;
+        }
+        // A signal's exception at a jump back goes to the handler of the jump or, in some Pythons,
+        // to that of the instruction before its target.
+        code_.SetHandler(instruction_.handler);
+        std::optional<Label>& label = labels[index];
+        if (label) {
+          code_.Jump(*label);
+          break;
+        }
+        if (station.arrivals > 1) {
+          code_.Emit(kNop);
+          code_.Bind(label.emplace(code_.NewLabel()));
+        }
+        Instruction step = function_.instructions[station.point.instruction()];
+        if (CanJump(step))
+          step.target = jumps.emplace_back(code_.NewLabel(), station.target).first.id;
+        Step(std::move(step));
+      }
+    }
+  }
+
+  void Step(Instruction step) {
+    const bool loads_method = LoadsMethod(step);
     // Whether a real method load leaves a NULL is known only when it runs.
     if (step.opcode == kLoadMethod) step.opcode = kLoadAttr;
     if (step.opcode == kLoadSuperMethod) step.opcode = kLoadSuperAttr;
     CopyInstruction(step);
-    code_.SetHandler(std::nullopt);
-    if (step.opcode == kLoadSpecial) BindCallSlots();
-    if (LoadsMethod(instruction_)) code_.AddNullToCallable();
-
-    if (FallsThrough(step)) Suspend(PointAfterStep(function_, point_, /*jumped=*/false));
-    if (CanJump(step)) {
-      code_.Bind(jumped);
-      Suspend(PointAfterStep(function_, point_, /*jumped=*/true));
+    if (step.opcode == kLoadSpecial) {
+      code_.SetHandler(std::nullopt);
+      BindCallSlots();
     }
+    if (loads_method) code_.AddNullToCallable();
   }
 
   // (callable self|NULL -- bound_callable)

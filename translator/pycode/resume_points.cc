@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_format.h"
+#include "base/digest.h"
 #include "base/status_macros.h"
 
 namespace sotd::pycode {
@@ -45,6 +47,13 @@ const char* FaultOf(const Function& function, const ResumePoint& point) {
       return "a free variable has no cell";
     }
   }
+  for (const uint32_t index : point.interlude()) {
+    if (point.kind() != ResumePoint::STEP || index >= function.instructions.size() ||
+        (function.instructions[index].handler != instruction.handler &&
+         function.instructions[index].opcode != Opcode::kJump)) {
+      return "the interlude does not fit";
+    }
+  }
   return nullptr;
 }
 
@@ -56,26 +65,7 @@ ResumePoint::Kind KindAfter(const Instruction& instruction, bool jumped) {
                                                            : ResumePoint::AFTER_CALL;
 }
 
-}  // namespace
-
-bool AwaitsCallee(const ResumePoint& point) {
-  return point.kind() == ResumePoint::STEP_INTO || point.kind() == ResumePoint::INLINED_CALL ||
-         point.kind() == ResumePoint::INLINED_LOOP_BODY;
-}
-
-bool LoadsMethod(const Instruction& instruction) {
-  const Opcode opcode = instruction.opcode;
-  return opcode == Opcode::kLoadMethod || opcode == Opcode::kLoadSuperMethod ||
-         opcode == Opcode::kLoadSpecial;
-}
-
-absl::Status CheckPoint(const Function& function, const ResumePoint& point) {
-  const char* fault = FaultOf(function, point);
-  if (fault == nullptr) return absl::OkStatus();
-  return absl::InvalidArgumentError(absl::StrFormat("cannot resume %s at instruction %d: %s",
-                                                    function.name, point.instruction(), fault));
-}
-
+// At the next instruction, or if `jumped` at the target.
 ResumePoint PointAfterStep(const Function& function, const ResumePoint& step, bool jumped) {
   const Instruction& instruction = function.instructions[step.instruction()];
   ResumePoint next = step;
@@ -121,6 +111,61 @@ ResumePoint PointAfterStep(const Function& function, const ResumePoint& step, bo
   return next;
 }
 
+}  // namespace
+
+bool AwaitsCallee(const ResumePoint& point) {
+  return point.kind() == ResumePoint::STEP_INTO || point.kind() == ResumePoint::INLINED_CALL ||
+         point.kind() == ResumePoint::INLINED_LOOP_BODY;
+}
+
+bool LoadsMethod(const Instruction& instruction) {
+  const Opcode opcode = instruction.opcode;
+  return opcode == Opcode::kLoadMethod || opcode == Opcode::kLoadSuperMethod ||
+         opcode == Opcode::kLoadSpecial;
+}
+
+absl::Status CheckPoint(const Function& function, const ResumePoint& point) {
+  const char* fault = FaultOf(function, point);
+  if (fault == nullptr) return absl::OkStatus();
+  return absl::InvalidArgumentError(absl::StrFormat("cannot resume %s at instruction %d: %s",
+                                                    function.name, point.instruction(), fault));
+}
+
+std::vector<Station> StationsOf(const Function& function, const ResumePoint& step) {
+  constexpr int kMostCopies = 8;  // Each branch that binds a variable doubles them.
+  std::vector<Station> stations;
+  absl::flat_hash_map<std::string, int> indices;
+  absl::flat_hash_map<uint32_t, int> copies;
+  const auto arrive = [&](ResumePoint point, bool may_run) {
+    ResumePoint running = point;
+    running.set_kind(ResumePoint::STEP);
+    if (may_run &&
+        (indices.contains(CanonicalBytes(running)) || ++copies[point.instruction()] <= kMostCopies))
+      point = std::move(running);
+    const auto [entry, is_new] = indices.try_emplace(CanonicalBytes(point), stations.size());
+    if (is_new) stations.push_back({std::move(point)});
+    ++stations[entry->second].arrivals;
+    return entry->second;
+  };
+  const auto follow = [&](size_t from, bool jumped) {
+    const ResumePoint point = PointAfterStep(function, stations[from].point, jumped);
+    return arrive(point, std::ranges::binary_search(step.interlude(), point.instruction()));
+  };
+
+  ResumePoint first = step;
+  first.clear_interlude();
+  arrive(first, /*may_run=*/true);
+  for (size_t index = 0; index < stations.size(); ++index) {
+    if (stations[index].point.kind() != ResumePoint::STEP) continue;
+    const Instruction& instruction = function.instructions[stations[index].point.instruction()];
+    const int next = FallsThrough(instruction) ? follow(index, /*jumped=*/false) : -1;
+    const int target = CanJump(instruction) ? follow(index, /*jumped=*/true) : -1;
+    stations[index].next = next;
+    stations[index].target = target;
+  }
+  return stations;
+}
+
 ResumePoint PointAfterStepInto(const Function& function, const ResumePoint& step) {
   ResumePoint next = step;
   next.set_kind(function.instructions[step.instruction()].in_loop ? ResumePoint::INLINED_LOOP_BODY
@@ -131,13 +176,13 @@ ResumePoint PointAfterStepInto(const Function& function, const ResumePoint& step
 absl::StatusOr<std::vector<ResumePoint>> SuccessorsOf(const Function& function,
                                                       const ResumePoint& point) {
   RETURN_IF_ERROR(CheckPoint(function, point));
-  const Instruction& instruction = function.instructions[point.instruction()];
   std::vector<ResumePoint> points;
   if (point.kind() == ResumePoint::STEP_INTO) {
     points.push_back(PointAfterStepInto(function, point));
   } else if (point.kind() == ResumePoint::STEP) {
-    if (FallsThrough(instruction)) points.push_back(PointAfterStep(function, point, false));
-    if (CanJump(instruction)) points.push_back(PointAfterStep(function, point, true));
+    for (Station& station : StationsOf(function, point)) {
+      if (station.point.kind() != ResumePoint::STEP) points.push_back(std::move(station.point));
+    }
   }
   return points;
 }

@@ -23,6 +23,7 @@
 #include "base/digest.h"
 #include "translator/ops/op_set.h"
 #include "translator/simulator/machine/entry.h"
+#include "translator/simulator/machine/interlude.h"
 #include "translator/simulator/machine/machine.h"
 #include "translator/simulator/objects/classes.h"
 #include "translator/simulator/objects/finalizers.h"
@@ -43,6 +44,7 @@ struct Restart {
   Interrupt cause;
   Tick stop_at;
   bool is_glance;
+  std::vector<uint32_t> interlude;
 };
 
 // Moves a break out of the library functions that it lies in, to the outermost call that has
@@ -141,7 +143,8 @@ Simulation Conclude(Machine& m, Value result, const std::optional<Restart>& rest
     simulation.interruption = ReportOf(m, restart->cause);
     simulation.interruption->set_is_glance(restart->is_glance);
     NoteLearnedAxes(m, *simulation.interruption);
-    simulation.script = writer.Finish(SuspendFrames(m, restart->cause.reason, writer));
+    simulation.script =
+        writer.Finish(SuspendFrames(m, restart->cause.reason, restart->interlude, writer));
   } else {
     simulation.script = writer.Finish(writer.Rebuild(result));
   }
@@ -189,6 +192,19 @@ Simulation Attempt(Machine& m, const v1::Entry& entry, const std::optional<Resta
   }
 }
 
+// Whether the break at which the machine has stopped gets an interlude, in one more attempt.
+bool AddInterlude(Machine& m, Restart& restart) {
+  if (!restart.interlude.empty()) return false;
+  Interlude found = FindInterlude(m, restart.cause.reason, restart.is_glance);
+  if (found.instructions.empty()) return false;
+  // The break has moved to where a view is made, from a read that the interpreter now gets to.
+  if (restart.cause.reason == Reason::kLiveObject && found.reads_tensor)
+    restart.cause = {Reason::kTensorData};
+  restart.is_glance = false;
+  restart.interlude = std::move(found.instructions);
+  return true;
+}
+
 // A function that assigns a global often fills a cache, and takes another path from then on.
 bool AssignsGlobal(const Frame* frame) {
   return std::ranges::any_of(frame->decoded->instructions, [](const bytecode::Instruction& each) {
@@ -226,7 +242,8 @@ Simulation SimulateOrThrow(const v1::Entry& entry, const std::vector<v1::Variant
     Machine m(facts, restart ? std::optional(restart->stop_at) : std::nullopt);
     if (earlier.size() >= kMostVariantsWithDraws) m.draws().Forbid();
     try {
-      return Attempt(m, entry, restart);
+      Simulation simulation = Attempt(m, entry, restart);
+      if (!restart || !simulation.interruption || !AddInterlude(m, *restart)) return simulation;
     } catch (const Interrupt& interrupt) {
       Tick safepoint = -1;
       bool is_glance = false;
@@ -238,7 +255,7 @@ Simulation SimulateOrThrow(const v1::Entry& entry, const std::vector<v1::Variant
       }
       const bool is_earlier = !restart || safepoint < restart->stop_at;
       if (safepoint < 0 || !is_earlier) return FallBack(m, interrupt);
-      if (attempt == kMaxAttempts) {
+      if (attempt >= kMaxAttempts) {
         return FallBack(m, {Reason::kBudget, absl::StrCat("more than ", kMaxAttempts,
                                                           " attempts to stop short of a break")});
       }

@@ -59,15 +59,20 @@ bool BranchesOnPlainTensor(Machine& m, const Frame& frame) {
          m.As<Tensor>(tensor) != nullptr && is_of_paddle("__bool__") && is_of_paddle("__nonzero__");
 }
 
+v1::ResumePoint PointOfKind(v1::ResumePoint::Kind kind) {
+  v1::ResumePoint point;
+  point.set_kind(kind);
+  return point;
+}
+
 // The arguments of a Suspension: the resume point, the frame's values, its function and its code.
-// `top` is pushed on the stack. `recomputer` is the depth at which Paddle's `recompute` lies there,
-// if that is the callee: it is wrapped, so that the block which it runs is captured.
-std::vector<Operand> WriteFrame(Machine& m, const Frame& frame, v1::ResumePoint::Kind kind,
+// `point` is yet to be told about the frame. `top` is pushed on the stack. `recomputer` is the
+// depth at which Paddle's `recompute` lies there, if that is the callee: it is wrapped, so that the
+// block which it runs is captured.
+std::vector<Operand> WriteFrame(Machine& m, const Frame& frame, v1::ResumePoint point,
                                 const std::optional<Operand>& top, ScriptWriter& writer,
                                 int recomputer = -1) {
-  v1::ResumePoint point;
   point.set_code_digest(m.CodeOf(frame.code).digest);
-  point.set_kind(kind);
   point.set_instruction(frame.current);
   std::vector<Operand> values;
   for (const Value value : frame.slots) {
@@ -98,16 +103,18 @@ std::vector<Operand> WriteFrame(Machine& m, const Frame& frame, v1::ResumePoint:
 
 }  // namespace
 
-Operand SuspendFrames(Machine& m, Reason reason, ScriptWriter& writer) {
+Operand SuspendFrames(Machine& m, Reason reason, const std::vector<uint32_t>& interlude,
+                      ScriptWriter& writer) {
   // A debugger needs a frame that goes on after the instruction.
-  const auto kind =
-      reason == Reason::kDebugger ? v1::ResumePoint::AFTER_CALL : v1::ResumePoint::STEP;
+  v1::ResumePoint step = PointOfKind(reason == Reason::kDebugger ? v1::ResumePoint::AFTER_CALL
+                                                                 : v1::ResumePoint::STEP);
+  step.mutable_interlude()->Add(interlude.begin(), interlude.end());
   std::optional<Operand> inner;
   for (auto it = m.frames().rbegin(); it != m.frames().rend(); ++it) {
     const int recomputer = !inner && reason == Reason::kRecompute ? DepthOfCallee(**it) : -1;
-    inner = writer.Call(
-        helpers::native::kSuspension,
-        WriteFrame(m, **it, inner ? v1::ResumePoint::STEP_INTO : kind, inner, writer, recomputer));
+    inner = writer.Call(helpers::native::kSuspension,
+                        WriteFrame(m, **it, inner ? PointOfKind(v1::ResumePoint::STEP_INTO) : step,
+                                   inner, writer, recomputer));
   }
   return inner.value_or(Operand{});
 }
@@ -137,9 +144,9 @@ bool CanPause(Machine& m, const Generator& generator) {
 }
 
 Operand Pause(Machine& m, const Generator& generator, ScriptWriter& writer) {
-  return writer.Call(
-      helpers::paused::kPause,
-      WriteFrame(m, *generator.frame, v1::ResumePoint::INLINED_CALL, Operand{}, writer));
+  return writer.Call(helpers::paused::kPause,
+                     WriteFrame(m, *generator.frame, PointOfKind(v1::ResumePoint::INLINED_CALL),
+                                Operand{}, writer));
 }
 
 }  // namespace sotd::simulator

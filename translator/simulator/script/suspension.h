@@ -11,7 +11,8 @@ namespace sotd::simulator {
 class ScriptWriter;
 
 // One Suspension for each frame, which holds its callee's on top of its stack.
-Operand SuspendFrames(Machine& m, Reason reason, ScriptWriter& writer);
+Operand SuspendFrames(Machine& m, Reason reason, const std::vector<uint32_t>& interlude,
+                      ScriptWriter& writer);
 
 // Lists the axes of the frames' variables that depend on data, so that the continuation expects
 // them to vary.
