@@ -29,6 +29,16 @@ def loops_of_each_kind(items, table):
     return seen
 
 
+@sample((dict.fromkeys(range(1100), 1),), breaks=REQUESTED)
+def a_loop_over_a_large_dict(table):
+    total = 0
+    for key, value in table.items():
+        if key % 1000 == 1:
+            psdb.breakgraph()
+        total += value
+    return total
+
+
 @sample((0,), (9,), (70,), breaks=REQUESTED)
 def a_loop_that_breaks_in_one_trip(trip):
     total = 0

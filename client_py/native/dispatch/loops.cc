@@ -2,15 +2,13 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 #include <vector>
 
 #include "client_py/native/boxed.h"
 
 namespace sotd::native {
 namespace {
-
-constexpr Py_ssize_t kLongestTable =
-    1000;  // Copying an iterator over a dict takes all that is left.
 
 // `Loop(iterator)` marks an iterator that a script made, and so one that no other thread can be
 // advancing.
@@ -80,9 +78,8 @@ struct Parts {
   }
 
   static int AddTable(PyObject* part, void* self) {
-    if (!PyDict_Check(part)) return 0;
-    static_cast<Parts*>(self)->containers.push_back(part);
-    return PyDict_GET_SIZE(part) > kLongestTable ? 1 : 0;
+    if (PyDict_Check(part)) static_cast<Parts*>(self)->containers.push_back(part);
+    return 0;
   }
 
   static int AddSequence(PyObject* part, void* self) {
@@ -94,8 +91,23 @@ struct Parts {
   std::vector<PyObject*> containers;
 };
 
+// An iterator over a container is some numbers, and the references that it shows to the collector.
+// CPython copies it in this way too, but only to list all the items that are left.
+Ref Clone(PyObject* iterator) {
+  PyTypeObject* type = Py_TYPE(iterator);
+  Ref copy = Ref::Checked(PyType_GenericAlloc(type, 0));
+  std::memcpy(copy.get() + 1, iterator + 1, type->tp_basicsize - sizeof(PyObject));
+  const auto hold = [](PyObject* part, void* /*unused*/) {
+    Py_INCREF(part);
+    return 0;
+  };
+  if (type->tp_traverse != nullptr) type->tp_traverse(copy.get(), hold, nullptr);
+  return copy;
+}
+
 // Of an iterator that Parts accepts.
 Ref CopyOf(PyObject* iterator) {
+  if (IsOverTable(Py_TYPE(iterator)) || IsOverSequence(Py_TYPE(iterator))) return Clone(iterator);
   const Ref reduced = Reduced(iterator);
   const Objects recipe = ItemsOfTuple(reduced.get());
   const Objects given = ArgumentsIn(reduced);
