@@ -52,6 +52,29 @@ bool RunsCodeWhenFreed(PyObject* object) {
   return finalizer != nullptr && !Py_IS_TYPE(finalizer, &PyWrapperDescr_Type);
 }
 
+// A set of addresses. The usual few need neither an allocation nor a division.
+class AddressSet {
+ public:
+  // Whether it is new.
+  bool Insert(PyObject* object) {
+    size_t at = (reinterpret_cast<uintptr_t>(object) * 0x9E3779B97F4A7C15) >> (64 - kBits);
+    for (; few_[at] != nullptr; at = (at + 1) % few_.size()) {
+      if (few_[at] == object) return false;
+    }
+    if (count_ == few_.size() / 2) return others_.insert(object).second;
+    few_[at] = object;
+    ++count_;
+    return true;
+  }
+
+ private:
+  static constexpr int kBits = 7;
+
+  std::array<PyObject*, size_t{1} << kBits> few_ = {};
+  size_t count_ = 0;
+  std::unordered_set<PyObject*> others_;
+};
+
 // Looks through a value and what it holds, the nearest parts first.
 class PartSearch {
  public:
@@ -87,16 +110,17 @@ class PartSearch {
     PyTypeObject* type = Py_TYPE(part);
     const bool is_inert =
         !PyType_IS_GC(type) && type->tp_weaklistoffset == 0 && type->tp_finalize == nullptr;
-    if (!is_inert && (Py_REFCNT(part) == 1 || search.shared_.insert(part).second)) {
+    if (!is_inert && (Py_REFCNT(part) == 1 || search.shared_.Insert(part))) {
       search.parts_.push_back(Ref::Borrow(part));
     }
     return 0;
   }
 
-  std::array<std::byte, 4096> buffer_;  // The usual search allocates nothing.
+  // The usual search allocates nothing.
+  alignas(Ref) std::array<std::byte, kUsualParts * sizeof(Ref)> buffer_;
   std::pmr::monotonic_buffer_resource memory_{buffer_.data(), buffer_.size()};
   std::pmr::vector<Ref> parts_{&memory_};
-  std::pmr::unordered_set<PyObject*> shared_{&memory_};
+  AddressSet shared_;
   size_t met_ = 0;
 };
 
