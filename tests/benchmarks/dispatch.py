@@ -77,7 +77,7 @@ def one_break():
     return figures.paragraph(
         f"A branch on a tensor, which is a break, costs {a - b:.1f} µs more than `paddle.where`, or"
         f" {(c - d) / count:.1f} µs in a layer of a `Sequential`, where three frames and a loop are"
-        f" rebuilt. A compiled `square` that records its gradient takes {region:.1f} µs, and"
+        f" suspended. A compiled `square` that records its gradient takes {region:.1f} µs, and"
         f" eager's {plain:.1f} µs."
     )
 

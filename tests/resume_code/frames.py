@@ -72,12 +72,16 @@ class Stepper:
         return Suspension(point.SerializeToString(), [slot[0] for slot in slots if slot])
 
     def run(self, frame):
-        code, closure, successors = self._resume_code(frame.point)
+        code, closure, successors, shortcuts = self._resume_code(frame.point)
         self.kinds_run.add(ResumePoint.FromString(frame.point).kind)
         cells = tuple(frame.values[index] for index in closure)
+        top = frame.values[-1] if len(shortcuts) == 2 else None
         result = FunctionType(code, self.function.__globals__, closure=cells)(frame.values)
         assert not frame.values
         assert type(result) is not Suspension or result.point in successors
+        if type(top) is bool:
+            assert result.point == shortcuts[top]
+        assert len(shortcuts) != 1 or shortcuts == successors
         return result
 
     def step(self, frame):

@@ -79,11 +79,12 @@ def fingerprint(code):
 
 
 def resume_code(code, point):
-    """For a serialized point: its code object, the indices of its closure, and its successors."""
+    """For a serialized point: its code, the indices of its closure, successors and shortcuts."""
     resume, *successors = _ask(b"resume", code, point)
     message = ResumeCode.FromString(resume)
     assert message.point == point
-    return constants.build_code(message.code, code), list(message.closure), successors
+    built = constants.build_code(message.code, code)
+    return built, list(message.closure), successors, list(message.shortcuts)
 
 
 def stand_in(name, value):

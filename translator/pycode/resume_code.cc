@@ -344,6 +344,22 @@ class ResumeWriter {
   bytecode::Builder code_;
 };
 
+std::vector<v1::ResumePoint> ShortcutsOf(const bytecode::Function& function,
+                                         const v1::ResumePoint& point) {
+  using bytecode::Condition;
+  if (point.kind() == v1::ResumePoint::STEP_INTO) return {PointAfterStepInto(function, point)};
+  const bytecode::Instruction& branch = function.instructions[point.instruction()];
+  if (point.kind() != v1::ResumePoint::STEP || !point.interlude().empty() ||
+      branch.opcode != bytecode::Opcode::kJumpIf)
+    return {};
+  const std::vector<Station> stations = StationsOf(function, point);
+  const v1::ResumePoint& next = stations[stations[0].next].point;
+  const v1::ResumePoint& target = stations[stations[0].target].point;
+  if (branch.As<Condition>() == Condition::kFalse) return {target, next};
+  if (branch.As<Condition>() == Condition::kTrue) return {next, target};
+  return {};
+}
+
 }  // namespace
 
 absl::StatusOr<v1::ResumeCode> GenerateResumeCode(const bytecode::Function& function,
@@ -356,6 +372,8 @@ absl::StatusOr<v1::ResumeCode> GenerateResumeCode(const bytecode::Function& func
     if (function.slots[slot].kind == bytecode::Slot::kFree) resume.add_closure(value);
     if (point.bound_slots(slot)) ++value;
   }
+  for (const v1::ResumePoint& after : ShortcutsOf(function, point))
+    resume.add_shortcuts(CanonicalBytes(after));
   return resume;
 }
 

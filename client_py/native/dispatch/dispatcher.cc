@@ -141,7 +141,8 @@ Ref RunBreaks(PyObject* self, Progress progress, PyObject* observer, const Enclo
   while (IsSuspension(result.get())) {
     const Booking booking(Part::kBreaks, std::move(progress.account));
     if (!progress.is_at_glance) SettleAll();
-    result = Resume(result.get());  // The instruction that could not be simulated.
+    // The instruction that could not be simulated.
+    if (DeferredError::IsWaiting() || !TakeBranch(result.get())) result = Resume(result.get());
     if (!IsSuspension(result.get())) break;
     progress = RunContinuation(self, result.get(), observer);
     result = progress.result ? std::move(progress.result)

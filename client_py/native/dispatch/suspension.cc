@@ -30,15 +30,18 @@ PyObject* Suspend(PyObject* type, PyObject* parts) {
   });
 }
 
-// Resume code, and which values are its closure.
-Ref ResumptionOf(const Suspension& frame) {
+// Resume code, which values are its closure, and its shortcuts. Null until it has been built.
+PyObject* KnownResumptionOf(const Suspension& frame) {
   static Imported built("sotd._runtime.resume", "built");
-  static Imported resumption_at("sotd._runtime.resume", "resumption_at");
   const Ref address = Ref::Checked(PyLong_FromVoidPtr(frame.code.get()));
-  if (PyObject* of_code = PyDict_GetItem(built.get(), address.get())) {
-    if (PyObject* known = PyDict_GetItem(PyTuple_GET_ITEM(of_code, 1), frame.point.get()))
-      return Ref::Borrow(known);
-  }
+  PyObject* of_code = PyDict_GetItem(built.get(), address.get());
+  return of_code == nullptr ? nullptr
+                            : PyDict_GetItem(PyTuple_GET_ITEM(of_code, 1), frame.point.get());
+}
+
+Ref ResumptionOf(const Suspension& frame) {
+  static Imported resumption_at("sotd._runtime.resume", "resumption_at");
+  if (PyObject* known = KnownResumptionOf(frame)) return Ref::Borrow(known);
   const Headroom headroom(Headroom::kForOwnCode);
   return Call(resumption_at.get(), std::array{frame.point.get(), frame.code.get()});
 }
@@ -98,6 +101,26 @@ Ref Resume(PyObject* suspension) {
     Boxed<Suspension>::Of(result.get()).code = frame.code;
   }
   return result;
+}
+
+bool TakeBranch(PyObject* suspension) {
+  Suspension& frame = Boxed<Suspension>::Of(suspension);
+  const Py_ssize_t count = PyList_GET_SIZE(frame.values.get());
+  PyObject* top = count == 0 ? Py_None : PyList_GET_ITEM(frame.values.get(), count - 1);
+  const bool is_innermost = PyBool_Check(top);
+  if (!is_innermost && !IsSuspension(top)) return false;
+  const Ref resumption = Ref::Borrow(KnownResumptionOf(frame));
+  if (!resumption) return false;
+  const Objects shortcuts = ItemsOfTuple(PyTuple_GET_ITEM(resumption.get(), 2));
+  if (shortcuts.size() != (is_innermost ? 2 : 1)) return false;
+  // No frame changes until all are known to have a shortcut.
+  if (is_innermost) {
+    if (PyList_SetSlice(frame.values.get(), count - 1, count, nullptr) < 0) throw PythonError();
+  } else if (!TakeBranch(top)) {
+    return false;
+  }
+  frame.point = Ref::Borrow(shortcuts[top == Py_True ? 1 : 0]);
+  return true;
 }
 
 Ref Flatten(PyObject* suspension, std::vector<PyObject*>& roots) {

@@ -30,6 +30,9 @@ bool IsSuspension(PyObject* object);
 // Runs the frame's resume code. The result is the frame's own, or its next Suspension.
 Ref Resume(PyObject* suspension);
 
+// If the break is a branch on a bool, moves the frames past it without rebuilding them.
+bool TakeBranch(PyObject* suspension);
+
 // Returns the points of all frames, outermost first, and appends the roots of their continuation.
 Ref Flatten(PyObject* suspension, std::vector<PyObject*>& roots);
 

@@ -10,7 +10,8 @@ from sotd._builtins import __builtins__  # noqa: F401
 from sotd._values import constants
 from sotd.v1.resume_pb2 import ResumeCode
 
-_Resumption = tuple[CodeType, tuple[int, ...]]  # Resume code, and which values are its closure.
+# Resume code, which values are its closure, and its shortcuts.
+_Resumption = tuple[CodeType, tuple[int, ...], tuple[bytes, ...]]
 _Built = tuple[weakref.ref[CodeType], dict[bytes, _Resumption]]  # The original code's, by point.
 
 _received: dict[bytes, bytes] = {}
@@ -34,4 +35,5 @@ def _watch(code: CodeType) -> _Built:
 
 def _build(point: bytes, code: CodeType) -> _Resumption:
     message = ResumeCode.FromString(_received[point])
-    return constants.build_code(message.code, code), tuple(message.closure)
+    resume_code = constants.build_code(message.code, code)
+    return resume_code, tuple(message.closure), tuple(message.shortcuts)
