@@ -90,6 +90,33 @@ def test_other_small_writes_end_the_graph(statements, copied):
     assert_matches(assigning(statements), copied, breaks=1)
 
 
+@pytest.mark.parametrize(
+    "statements",
+    [
+        "x.T[ids] += 1",
+        "x[:, :, ::2][ids] = -1",
+        "x[:, :, paddle.arange(60) < 3] = 0",
+        "x[x[:, :, 0] > 0.99, ids[:1]] = 5",
+        "x[3, 4, 5][...] = 1",
+    ],
+)
+def test_an_assignment_is_undone_though_its_subscript_reads_other_elements(statements, capfd):
+    write = assigning(statements)
+
+    def step(x, ids, label):
+        before = x.sum()
+        write(x, ids, None)
+        x[0, 0, 0] = before
+        return paddle.gather(ids, label)
+
+    paddle.seed(0)
+    banks = [x := paddle.rand([40, 60, 60], "float64"), x.clone()]
+    for function, bank in zip((step, sotd.to_static(step)), banks, strict=True):
+        outcome(function, bank, paddle.to_tensor([7, 2]), paddle.to_tensor([99]))
+    assert paddle.allclose(*banks, rtol=1e-9)
+    assert "Exception ignored" not in capfd.readouterr().err
+
+
 def test_a_change_of_stop_gradient_saves_no_data(copied):
     def step(weight, label):
         was_stopped = weight.stop_gradient

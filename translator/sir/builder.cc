@@ -251,7 +251,8 @@ void Builder::CountWrites(const Op& op) {
       State& state = states_[owner];
       if (!state.is_input || state.is_saved) continue;
       state.is_saved = !op.subscript;
-      const Size count = op.subscript ? *op.written_count : ElementCount(state.meta.shape);
+      const Size count =
+          op.subscript ? op.written_count.value_or(0) : ElementCount(state.meta.shape);
       written_elements_ += std::min(count.hint(), kMostSavedElements + 1);
       const DType dtype = state.meta.dtype;
       are_writes_compilable_ &=
