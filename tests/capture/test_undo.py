@@ -95,6 +95,7 @@ def test_other_small_writes_end_the_graph(statements, copied):
     [
         "x.T[ids] += 1",
         "x[:, :, ::2][ids] = -1",
+        "x.reshape([40, 1, 3600])[..., ids[:, None] * 0, ::4000] = -1",
         "x[:, :, paddle.arange(60) < 3] = 0",
         "x[x[:, :, 0] > 0.99, ids[:1]] = 5",
         "x[3, 4, 5][...] = 1",

@@ -47,12 +47,13 @@ Outcome SetItemRule(Context& call) {
     RETURN_IF_ERROR(CheckAssignable(call, source, target));
   }
   const auto is_new_axis = [](const AxisIndex& entry) { return entry.kind == IndexKind::kInsert; };
+  const auto skips = [](const AxisIndex& entry) { return entry.step != 1; };
+  const bool is_dense = x.IsSurelyContiguous() && std::ranges::none_of(index.basic, skips);
   const bool is_lone_mask = index.has_mask && call.argument("index").items.size() == 1;
   const bool is_fill = is_lone_mask && !call.IsTensor(value);
   // In other cases, Paddle may write other elements than the same subscript reads.
   const bool reads_alike = x.rank() > 0 && std::ranges::none_of(index.basic, is_new_axis) &&
-                           (!is_advanced || x.IsSurelyContiguous()) &&
-                           (!index.has_mask || is_lone_mask);
+                           (!is_advanced || is_dense) && (!index.has_mask || is_lone_mask);
   if (reads_alike && !is_fill) call.op().subscript = call.op().arguments.at(1);
   if (knows_target) call.op().written_count = ElementCount(target);
   if (call.IsTensor(value) && std::ranges::count_if(index.basic, is_new_axis) > 1) {
