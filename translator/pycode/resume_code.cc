@@ -40,7 +40,10 @@ class ResumeWriter {
     code_.SetPosition(instruction_.position);
     RestoreStack();
     RestoreSlots();
-    if (!AwaitsCallee(point_)) AdmitDeferredError();
+    // On the way into a `finally` or an `__exit__`, an error would skip them.
+    const bool admits_at_once =
+        !AwaitsCallee(point_) && (FollowsCall() || !IsCleanup(instruction_));
+    if (admits_at_once) AdmitDeferredError(FollowsCall() ? index_ - 1 : index_);
     if (point_.kind() == v1::ResumePoint::STEP) {
       Steps();
     } else if (point_.kind() == v1::ResumePoint::STEP_INTO) {
@@ -55,6 +58,10 @@ class ResumeWriter {
     }
     for (int index = 0; index < std::ssize(function_.instructions); ++index) {
       code_.Bind({index});
+      if (!admits_at_once && EndsInterruptibleTurn(index)) {
+        code_.SetPosition(function_.instructions[index].position);
+        AdmitDeferredError(index);
+      }
       CopyInstruction(function_.instructions[index]);
     }
     return std::move(code_).Finish();
@@ -132,21 +139,32 @@ class ResumeWriter {
     for (int i = 0; i < on_stack; ++i) code_.Emit(kPop);
   }
 
+  bool FollowsCall() const {
+    return point_.kind() == v1::ResumePoint::AFTER_CALL && index_ > 0 &&
+           function_.instructions[index_ - 1].opcode == kCall;
+  }
+
   // Raises what a signal handler raised while the frame was suspended, such as a KeyboardInterrupt.
-  // It does so under the handler of the call just finished, as CPython would. It raises nothing on
-  // the way into a `finally` or an `__exit__`, since that would skip them.
-  void AdmitDeferredError() {
-    const bool follows_call = point_.kind() == v1::ResumePoint::AFTER_CALL && index_ > 0 &&
-                              function_.instructions[index_ - 1].opcode == kCall;
-    if (!follows_call && IsCleanup(instruction_)) return;
+  // It does so under the handler that CPython would use at that instruction.
+  void AdmitDeferredError(int index) {
+    const Instruction& instruction = function_.instructions[index];
     // Some Pythons leave a loop's jump back out of the `try` that holds the loop.
-    const bool jumps_back = instruction_.opcode == kJump && instruction_.target <= index_;
-    const int place = follows_call ? index_ - 1 : jumps_back ? instruction_.target : index_;
-    code_.SetHandler(function_.instructions[place].handler);
+    const bool jumps_back = instruction.opcode == kJump && instruction.target <= index;
+    code_.SetHandler(function_.instructions[jumps_back ? instruction.target : index].handler);
     code_.LoadConst(Constant());
     SubscriptByTop(helpers::native::kResume);
     code_.Emit(kPop);
     code_.SetHandler(std::nullopt);
+  }
+
+  // Whether it ends a turn of a loop that an error from before the resume point may leave. The loop
+  // of a cleanup that is still to come must run whole.
+  bool EndsInterruptibleTurn(int index) const {
+    const Instruction& jump = function_.instructions[index];
+    if (!CanJump(jump) || jump.target > index) return false;
+    const Instruction& head = function_.instructions[jump.target];
+    if (head.in_handler != jump.in_handler) return false;  // It only leaves a handler.
+    return (jump.target <= index_ && index_ <= index) || !IsCleanup(head);
   }
 
   // Whether it belongs to a `finally` or to the exit of a `with`. CPython compiles those lines
