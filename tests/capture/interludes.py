@@ -42,6 +42,18 @@ def with_a_helper(x, seen):
     return x * 3
 
 
+def add_to(array, value, first=0, *, count=2):
+    array[first] += value
+    array[first + 1 : first + count] = 0
+
+
+def with_keywords_and_defaults(x, seen):
+    data = (x + 1).numpy()
+    add_to(seen, data[0])
+    add_to(count=3, value=data[1], array=seen, first=1)
+    return x * 3
+
+
 def in_a_whole_loop(x, seen):
     data = (x + 1).numpy()
     for index in range(4):
@@ -82,6 +94,7 @@ CASES = {
     labels: ("tensor-data", 2),
     through_a_view: ("tensor-data", 5),
     with_a_helper: ("tensor-data", 2),
+    with_keywords_and_defaults: ("tensor-data", 2),
     in_a_whole_loop: ("tensor-data", 2),
     before_a_loop_of_ops: ("tensor-data", 3),
     counts: ("native-call", 2),
@@ -109,14 +122,21 @@ def check(function, size):
 
 
 def interrupt(function, *arguments):
-    previous = signal.signal(signal.SIGVTALRM, signal.default_int_handler)
+    signals = []
+
+    def handle(number, _frame):
+        signals.append(number)
+        raise KeyboardInterrupt
+
+    previous = signal.signal(signal.SIGVTALRM, handle)
     try:
         with contextlib.suppress(KeyboardInterrupt):
-            signal.setitimer(signal.ITIMER_VIRTUAL, 0.02)
+            signal.setitimer(signal.ITIMER_VIRTUAL, 0.02, 5)  # Later ones end a loop that hangs.
             function(*arguments)
     finally:
         signal.setitimer(signal.ITIMER_VIRTUAL, 0)
         signal.signal(signal.SIGVTALRM, previous)
+    assert len(signals) == 1, function
 
 
 def spins_on_an_array(x, done):
@@ -136,8 +156,35 @@ def spins_on_a_tensor(x, done):
         done.append(True)
 
 
+def spins_in_a_cleanup(x, done):
+    try:
+        done.append(True)
+    finally:
+        while x.sum() > 0:
+            x = x - 1
+
+
+def decrement(x):
+    with paddle.no_grad():
+        return x - 1, (x.sum() > 0).item()
+
+
+def spins_around_a_cleanup(x, done):
+    try:
+        goes_on = True
+        while goes_on:
+            x, goes_on = decrement(x)
+    finally:
+        done.append(True)
+
+
 def interrupt_loops():
-    for function in spins_on_an_array, spins_on_a_tensor:
+    for function in (
+        spins_on_an_array,
+        spins_on_a_tensor,
+        spins_in_a_cleanup,
+        spins_around_a_cleanup,
+    ):
         captured, done = sotd.to_static(function), []
         captured(paddle.full([1], 3.0), done)
         for _ in range(20):

@@ -133,16 +133,19 @@ absl::Status CheckPoint(const Function& function, const ResumePoint& point) {
 
 std::vector<Station> StationsOf(const Function& function, const ResumePoint& step) {
   constexpr int kMostCopies = 8;  // Each branch that binds a variable doubles them.
+  constexpr int kMostExits = 32;  // Each gets resume code, with a copy of the function.
+  int exits = 0;
   std::vector<Station> stations;
   absl::flat_hash_map<std::string, int> indices;
   absl::flat_hash_map<uint32_t, int> copies;
   const auto arrive = [&](ResumePoint point, bool may_run) {
     ResumePoint running = point;
     running.set_kind(ResumePoint::STEP);
-    if (may_run &&
-        (indices.contains(CanonicalBytes(running)) || ++copies[point.instruction()] <= kMostCopies))
+    if (may_run && (indices.contains(CanonicalBytes(running)) ||
+                    (exits < kMostExits && ++copies[point.instruction()] <= kMostCopies)))
       point = std::move(running);
     const auto [entry, is_new] = indices.try_emplace(CanonicalBytes(point), stations.size());
+    exits += is_new && point.kind() != ResumePoint::STEP ? 1 : 0;
     if (is_new) stations.push_back({std::move(point)});
     ++stations[entry->second].arrivals;
     return entry->second;

@@ -112,6 +112,7 @@ bool TakeBranch(PyObject* suspension) {
   const Ref resumption = Ref::Borrow(KnownResumptionOf(frame));
   if (!resumption) return false;
   const Objects shortcuts = ItemsOfTuple(PyTuple_GET_ITEM(resumption.get(), 2));
+  // A branch has one for each way, and a frame that waits for its callee has just one.
   if (shortcuts.size() != (is_innermost ? 2 : 1)) return false;
   // No frame changes until all are known to have a shortcut.
   if (is_innermost) {

@@ -80,14 +80,15 @@ class Lookahead {
     Work work = Work::kRefused;
   };
 
-  Lookahead(Machine& m, Frame frame, int depth) : m_(&m), frame_(std::move(frame)), depth_(depth) {}
+  // `steps_left` is shared with the look into each function that the frame calls.
+  Lookahead(Machine& m, Frame frame, int depth, int& steps_left)
+      : m_(&m), frame_(std::move(frame)), depth_(depth), steps_left_(&steps_left) {}
 
   // With `is_read`, the first instruction is known to read a tensor, in whatever way.
   void Follow(State state, bool is_read) {
-    constexpr size_t kMostInstructions = 2000;
     std::set<int> pending = {frame_.current};
     visits_[frame_.current].before = std::move(state);
-    while (!pending.empty() && visits_.size() <= kMostInstructions) {
+    while (!pending.empty() && (*steps_left_)-- > 0) {
       const int index = pending.extract(pending.begin()).value();
       const bytecode::Instruction& instruction = frame_.decoded->instructions[index];
       Visit& visit = visits_[index];
@@ -130,6 +131,8 @@ class Lookahead {
 
  private:
   using enum Opcode;
+
+  static constexpr std::pair<Guess, Work> kRefusal = {{}, Work::kRefused};
 
   std::vector<int> Successors(int index) const {
     const bytecode::Instruction& instruction = frame_.decoded->instructions[index];
@@ -323,38 +326,44 @@ class Lookahead {
   std::pair<Guess, Work> FollowCall(const bytecode::Instruction& call, Guesses operands) {
     const auto slots_end = operands.end() - call.arg;
     operands.erase(std::remove(operands.begin(), slots_end, Guess{}), slots_end);
-    if (operands.empty()) return {};
+    if (operands.empty()) return kRefusal;
     const Guess::Kind callee = KindOf(operands[0]);
     if (callee == Guess::kReader) return {{Guess::kData}, Work::kRead};
     if (callee == Guess::kNumberReader) return {{Guess::kPlain}, Work::kRead};
     if (callee <= Guess::kData) {
       const Guess::Kind kind = KindOfSubscript(operands[0], operands);
-      if (kind > Guess::kData) return {};
+      if (kind > Guess::kData) return kRefusal;
       return {{kind}, kind == Guess::kData ? Work::kCompute : Work::kOther};
     }
     const auto is_data = [&](Guess each) { return KindOf(each) == Guess::kData; };
-    if (operands[0].value == nullptr || !call.keywords.empty() ||
-        std::ranges::none_of(operands, is_data))
-      return {};
-    return FollowFunction(operands[0].value, {operands.begin() + 1, operands.end()});
+    if (operands[0].value == nullptr || std::ranges::none_of(operands, is_data)) return kRefusal;
+    return FollowFunction(operands[0].value, {operands.begin() + 1, operands.end()}, call.keywords);
   }
 
   // The interpreter takes a function whole, or not at all.
-  std::pair<Guess, Work> FollowFunction(Value function, Guesses arguments) {
+  std::pair<Guess, Work> FollowFunction(Value function, Guesses arguments,
+                                        const std::vector<std::string>& keywords) {
     constexpr int kDeepest = 2;
     if (IsBoundMethod(*m_, function)) {
       arguments.insert(arguments.begin(), GuessOf(m_->GetField(function, "method.__self__")));
       function = m_->GetField(function, "method.__func__");
     }
-    if (depth_ == kDeepest || m_->TypeNameOf(function) != "function") return {};
+    if (depth_ == kDeepest || m_->TypeNameOf(function) != "function") return kRefusal;
     const Frame& frame = m_->NewFrame(function, m_->GetField(function, "function.__code__"));
-    if (frame.decoded->Suspends() || std::ssize(arguments) > frame.decoded->argument_count)
-      return {};
-    arguments.resize(frame.decoded->ParameterCount(), {Guess::kObject});
-    arguments.resize(frame.slots.size());
-    Lookahead body(*m_, frame, depth_ + 1);
-    body.Follow({std::move(arguments)}, /*is_read=*/false);
-    if (body.HasGap(0, static_cast<int>(frame.decoded->instructions.size()))) return {};
+    const bytecode::Function& code = *frame.decoded;
+    const auto named = arguments.end() - std::ssize(keywords);
+    if (code.Suspends() || named - arguments.begin() > code.argument_count) return kRefusal;
+    Guesses slots(arguments.begin(), named);
+    slots.resize(code.ParameterCount(), {Guess::kPlain});  // As nearly all defaults are.
+    for (auto argument = named; const std::string& keyword : keywords) {
+      const auto slot = std::ranges::find(code.slots, keyword, &bytecode::Slot::name);
+      if (slot - code.slots.begin() >= std::ssize(slots)) return kRefusal;
+      slots[slot - code.slots.begin()] = *argument++;
+    }
+    slots.resize(frame.slots.size());
+    Lookahead body(*m_, frame, depth_ + 1, *steps_left_);
+    body.Follow({std::move(slots)}, /*is_read=*/false);
+    if (body.HasGap(0, static_cast<int>(code.instructions.size()))) return kRefusal;
     Work most = Work::kCompute;
     for (const auto& [index, visit] : body.visits_) most = std::max(most, visit.work);
     return {body.result_, most};
@@ -363,6 +372,7 @@ class Lookahead {
   Machine* m_;
   Frame frame_;
   int depth_;  // Of calls, from the frame that has the break.
+  int* steps_left_;
   std::map<int, Visit> visits_;
   Guess result_;
 };
@@ -379,7 +389,8 @@ Interlude FindInterlude(Machine& m, Reason reason, bool is_glance) {
   Lookahead::State state;
   std::ranges::transform(frame.slots, std::back_inserter(state.slots), GuessOf);
   std::ranges::transform(frame.stack, std::back_inserter(state.stack), GuessOf);
-  Lookahead ahead(m, frame, 0);
+  int steps_left = 20'000;
+  Lookahead ahead(m, frame, 0, steps_left);
   ahead.Follow(std::move(state), reason == Reason::kTensorData);
   if (ahead.visits().at(frame.current).work < Work::kRead) return {};
 
