@@ -16,7 +16,8 @@ read_library(float_core vectors floats lanes integers)
 read_library(float_sections rows math remainder sums products windows boxes layers depthwise bands)
 read_library(double_core vectors doubles lanes integers)
 read_library(double_sections rows double_math remainder sums products)
-read_library(routines routines/transposes routines/microkernels routines/blocks routines/products)
+read_library(routines routines/transposes routines/microkernels routines/blocks routines/matrices
+             routines/few_rows routines/products)
 read_library(float_routines routines/bfloat16 routines/recurrences routines/unfolding
              routines/convolutions routines/winograd routines/winograd_weights routines/depthwise)
 configure_file(cpu/library/source.cc.in library_source.cc @ONLY)

@@ -65,6 +65,15 @@ def test_products_of_several_blocks(vectors):
     assert all(task.HasField("kernel") for task in compiled.tasks)
 
 
+def test_a_few_strips_pack_large_weights_as_they_go(vectors):
+    def layer(x, w):
+        return (x @ w).tanh()
+
+    sizes = [(7, 70, 1100), (11, 131, 517), (13, 2000, 33), (18, 64, 2064), (24, 257, 256)]
+    cases = [Case(str(n), layer, normal(*n[:2]), normal(*n[1:]) / 30) for n in sizes]
+    check_native(*cases, vectors=vectors, has_onednn=False)
+
+
 def test_one_row_meets_large_weights(vectors):
     """Their bands do not divide them evenly."""
     cases = [

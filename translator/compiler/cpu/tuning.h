@@ -17,6 +17,8 @@
   X(kDeepestBlock, 384)                                                                      \
   /* So few rows of its left operand do not pay for packing. */                              \
   X(kFewRows, 12)                                                                            \
+  /* Up to this many do not pay for a pass that only packs. */                               \
+  X(kMostStreamingRows, 24)                                                                  \
   /* It packs this many strips of its left operand at a time. */                             \
   X(kStripsAtOnce, 8)                                                                        \
   /* The room for those, with 8 rows each and two vectors to spare in each row. */           \

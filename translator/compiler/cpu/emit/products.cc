@@ -79,7 +79,7 @@ void EmitProduct(const EmitContext& context, NodeId id, const Cluster* epilogue,
     const std::string workspace =
         text.Workspace(WorkspaceBytesOf(chosen, node.dtype), context.ElementType(id));
     const Size bytes = BytesOf({depth, columns}, node.dtype);
-    const bool may_stream = (!rows.is_constant() || rows.hint() <= kFewRows) &&
+    const bool may_stream = (!rows.is_constant() || rows.hint() <= kMostStreamingRows) &&
                             (!bytes.is_constant() || bytes.hint() >= kBlockBytes);
     text.Line(absl::Substitute("Multiply($0, $1, $2, $3, $4$5);", operands, name, finish, workspace,
                                chunk, may_stream ? ", true" : ""));

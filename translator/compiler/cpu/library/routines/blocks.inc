@@ -36,6 +36,7 @@ struct Blocking {
 };
 
 constexpr long kBlockElements = kBlockBytes / sizeof(Real);
+constexpr long kShallowBlock = 256 / sizeof(Real);  // A depth.
 
 // Equal parts of at most `most`, in multiples of `step`.
 INLINE long EvenPart(long size, long most, long step) {

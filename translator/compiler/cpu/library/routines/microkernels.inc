@@ -45,8 +45,12 @@ struct Prefetcher {
   INLINE void Turn() {
     const long end = Least(at + turn_bytes, run_bytes);
     for (long i = at; i < end; i += kCacheLineBytes) __builtin_prefetch(run + i, 0, 2);
-    at = end;
-    if (end == run_bytes) run += stride_bytes, at = 0, --runs;
+    Skip();
+  }
+
+  INLINE void Skip() {
+    at += turn_bytes;
+    if (at >= run_bytes) run += stride_bytes, at = 0, --runs;
   }
 
   const char* run = nullptr;
@@ -78,11 +82,11 @@ struct PlainArithmetic {
   }
 }
 
-// The last of the strip's rows stands in for those that it lacks.
-template <long kRows, long kVectors, typename Arithmetic>
+// The last of the strip's rows stands in for those that it lacks. `beside` sees each row of the panel.
+template <long kRows, long kVectors, typename Arithmetic, typename Beside>
 INLINE void MultiplyMicroTile(const Real* const (&rows)[kRows], const Strips& a, const Real* panel,
                               long panel_step, long depth, const Sums to,
-                              Prefetcher& prefetcher) {
+                              Prefetcher& prefetcher, Beside beside) {
   Vector sums[kRows][kVectors] = {};
   const long step = a.step;
   for (long k = 0, part; depth > 0; depth -= part, k += a.skip) {
@@ -93,6 +97,7 @@ INLINE void MultiplyMicroTile(const Real* const (&rows)[kRows], const Strips& a,
       Vector factors[kVectors];
 #pragma GCC unroll 8
       for (long v = 0; v < kVectors; ++v) factors[v] = Load(panel + v * kLanes, kLanes);
+      beside(factors);
 #pragma GCC unroll 8
       for (long r = 0; r < kRows; ++r) {
 #pragma GCC unroll 8
@@ -137,7 +142,7 @@ template <long kRows, long kVectors, typename Arithmetic>
       const bool is_padded = left < kWidth && b.padded;
       MultiplyMicroTile<kRows, kVectors, Arithmetic>(
           rows, a, is_padded ? b.padded : panel, is_padded ? kWidth : b.step, depth,
-          {sums, count, left, to.row_stride, to.adds}, prefetcher);
+          {sums, count, left, to.row_stride, to.adds}, prefetcher, [](const Vector*) {});
     }
   }
 }

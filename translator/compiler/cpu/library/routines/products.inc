@@ -1,72 +1,12 @@
 // Matrix products. Strides count elements.
 
-struct LeftMatrix {
-  const Real* first;
-  long row_stride, column_stride;
-  bool is_packed;  // For a transposed one, whose strips would evict their own lines.
-
-  INLINE Strips StripsOf(Range rows, long height, Range depth, Real* room) const {
-    const Real* from = first + rows.begin * row_stride + depth.begin * column_stride;
-    if (!is_packed) return {from, column_stride, row_stride, height * row_stride};
-    constexpr long kAhead = 16;  // The processor does not follow so long a step by itself.
-    // Each store may pass the end of its run, which the next one mends.
-    const long gap = depth.size() * height + kLanes;
-    for (long k = 0; k < depth.size(); ++k, from += column_stride) {
-      Real* to = room + k * height;
-      for (long row = 0; row < rows.size(); row += height, to += gap) {
-        __builtin_prefetch(from + kAhead * column_stride + row);
-        Store(to, Load(from + row, rows.size() - row), kLanes);
-        if (kLanes < 8 && height > kLanes && row + kLanes < rows.size())
-          Store(to + kLanes, Load(from + row + kLanes, rows.size() - row - kLanes), kLanes);
-      }
-    }
-    return {room, height, 1, gap};
-  }
-};
-
-// One of its strides is 1.
-struct RightMatrix {
-  const Real* first;
-  long row_stride, column_stride;
-
-  INLINE Prefetcher SourceOf(Range columns, Range depth) const {
-    const Real* const corner = first + depth.begin * row_stride + columns.begin * column_stride;
-    if (column_stride == 1) return {corner, depth.size(), columns.size(), row_stride};
-    return {corner, columns.size(), depth.size(), column_stride};
-  }
-
-  // The last panel is padded with zeros, since a stray subnormal number would be slow.
-  [[gnu::noipa]] void Pack(Range part, Range rows, long width, Real* panels) const {
-    const Real* const right = first + rows.begin * row_stride + part.begin * column_stride;
-    const long columns = part.size(), depth = rows.size();
-    if (columns % width != 0)
-      Fill(panels + columns / width * width * depth, width * depth, Splat(0));
-    if (column_stride != 1) {
-      for (long column = 0; column < columns; column += width) {
-        Transpose(right + column * column_stride, panels + column * depth,
-                  Least(width, columns - column), depth, column_stride, width, kWhole);
-      }
-      return;
-    }
-    constexpr long kRowsAtOnce = 8;  // Each is a stream for the prefetcher.
-    const long stride = row_stride;
-    for (long k = 0; k < depth; k += kRowsAtOnce) {
-      const long count = Least(kRowsAtOnce, depth - k);
-      for (long column = 0; column < columns; column += width) {
-        CopyRuns(right + k * stride + column, stride, panels + column * depth + k * width, width,
-                 count, Least(width, columns - column));
-      }
-    }
-  }
-};
-
 constexpr long kNearElements = 1 << 14;  // Further apart, the rows of a block evict each other.
 
 // The right operand was packed ahead of time if it has no strides.
 INLINE Blocking ChooseBlocking(const Real* right, const ProductSizes& sizes,
                                const Product& product) {
   constexpr long kSomeRows = 128;
-  constexpr long kShallowBlock = 256 / sizeof(Real), kNarrowBytes = 512;
+  constexpr long kNarrowBytes = 512;
   const long stride = sizes.right_row_stride, width = product.microkernels.width;
   // Without many rows the next block is soon needed, and must fit the cache beside this one.
   const long elements = sizes.rows < kSomeRows ? kBlockElements / 4 : kBlockElements;
@@ -87,84 +27,6 @@ INLINE Blocking ChooseBlocking(const Real* right, const ProductSizes& sizes,
   if (depth * stride <= kNearElements || sizes.rows <= kFewRows)
     return {depth, columns, right, stride, false};
   return of_depth(sizes.rows < kSomeRows ? kShallowBlock : kDeepestBlock);
-}
-
-// With few rows a product waits for memory, which delivers a few long streams fastest. So this reads
-// some whole rows of a large right operand at a time. For one row of the left, each comes from a
-// *band* of its own; more rows would then lose more on their scattered elements than they gain.
-INLINE void MultiplyByStreams(const Real* left, const Real* right, const ProductSizes& sizes,
-                              const Product& product) {
-  const long width = product.microkernels.width, stride = sizes.right_row_stride;
-  const bool has_bands = sizes.rows == 1;
-  const long streams = has_bands ? 4 : sizes.rows <= 4 ? 8 : 16;
-  // It is odd, or the bands would start in the same sets of a cache.
-  const long band = has_bands ? DivideRoundingUp(sizes.depth, streams) | 1 : 1;
-  const long first = product.columns.begin, end = product.columns.end;
-  const Range rest = {end - product.columns.size() % width, end};
-  for (long k = 0; k < (has_bands ? Least(band, sizes.depth) : sizes.depth); k += has_bands ? 1 : streams) {
-    const long depth = Least(DivideRoundingUp(sizes.depth - k, band), streams);
-    const RightMatrix some = {right + k * stride, band * stride, 1};
-    if (rest.size() > 0) some.Pack(rest, {0, depth}, width, product.workspace);
-    // With more rows there is enough arithmetic to hide the next ones behind.
-    Prefetcher next;
-    if (sizes.rows > 2 && k + 2 * streams <= sizes.depth) {
-      next = some.SourceOf(product.columns, {streams, 2 * streams});
-      const long strips = DivideRoundingUp(product.rows.size(), product.microkernels.full.rows);
-      next.SpreadOver(strips * DivideRoundingUp(end - first, width), depth);
-    }
-    product.microkernels.ForEachGroup(product.rows, kFewRows, [&](Range rows, Microkernel kernel) {
-      const long step = sizes.left_column_stride, row_stride = sizes.left_row_stride;
-      kernel.multiply(
-          {left + rows.begin * row_stride + k * step, band * step, row_stride, kernel.rows * row_stride},
-          {some.first + first, some.row_stride, width, product.workspace}, depth,
-          {product.result + rows.begin * product.row_stride + first, rows.size(), end - first,
-           product.row_stride, k > 0},
-          next);
-    });
-  }
-  product.epilogue(product.rows, product.columns);
-}
-
-// The same for packed weights and one strip. Each of a few panels is a stream.
-INLINE void MultiplyByPanels(const Real* left, const Real* right, const ProductSizes& sizes,
-                             const Product& product) {
-  constexpr long kStreams = 4, kTurnBytes = 1024;
-  const Microkernels& microkernels = product.microkernels;
-  const long width = microkernels.width, depth = microkernels.PackedDepth(sizes.depth);
-  const long turn = Most(kTurnBytes / (width * sizeof(Real)), 4);
-  const long rows = product.rows.size();
-  const Microkernel kernel = microkernels.shorter;
-  Strips strip = {left + product.rows.begin * sizes.left_row_stride, sizes.left_column_stride, sizes.left_row_stride};
-  if (microkernels.rounding)
-    strip = microkernels.rounding->strips(strip, product.workspace, rows, kernel.rows, sizes.depth);
-  Prefetcher none;
-  for (auto [column, end] = product.columns; column < end; column += kStreams * width) {
-    const long columns = Least(kStreams * width, end - column);
-    for (long k = 0; k < depth; k += turn) {
-      kernel.multiply({strip.first + k * strip.step, strip.step, strip.row_stride},
-                      {right + column * depth + k * width, width, width * depth}, Least(turn, depth - k),
-                      {product.result + product.rows.begin * product.row_stride + column, rows, columns, product.row_stride, k > 0}, none);
-    }
-  }
-  product.epilogue(product.rows, product.columns);
-}
-
-// Returns whether one of those two suits the product.
-[[gnu::noipa]] static bool MultiplyFewRows(const Real* left, const Real* right,
-                                           const ProductSizes& sizes,
-                                           const Product& product) {
-  const Microkernels& microkernels = product.microkernels;
-  if (sizes.rows > kFewRows || sizes.depth * sizes.columns < kBlockElements) return false;
-  if (sizes.right_column_stride == 1 && !microkernels.rounding) {
-    MultiplyByStreams(left, right, sizes, product);
-    return true;
-  }
-  const bool is_packed = sizes.right_row_stride == 0 && sizes.right_column_stride == 0;
-  // The workspace must hold the rounded strip.
-  if (!is_packed || sizes.rows > Least(microkernels.shorter.rows, 4) || 8 * sizes.depth > kBlockElements)
-    return false;
-  MultiplyByPanels(left, right, sizes, product);
-  return true;
 }
 
 [[gnu::noipa]] void Multiply(const Real* left, const Real* right, Real* result,
