@@ -49,6 +49,23 @@ def test_the_last_bit_of_a_function_does_not_tip_a_decision():
     assert compiled.plan.native_op_count >= 8
 
 
+def test_a_resized_image_meets_a_threshold_with_eagers_bits():
+    def case(mode, *shape, **options):
+        def resize(x):
+            return F.interpolate(x, mode=mode, **options)
+
+        x = normal(*shape).detach()
+        return Case(f"{mode} {options}", lambda x, y: resize(x) == y, x, resize(x))
+
+    sizes = [{"size": [67, 131]}, {"size": [1, 9]}, {"size": [23, 5]}, {"scale_factor": 1.7}]
+    layouts = [{"align_mode": 1}, {"align_corners": True}, {"data_format": "NHWC"}, {}]
+    check_native(
+        *(case("bilinear", 2, 13, 23, 37, **size, **each) for size in sizes for each in layouts),
+        *(case("nearest", 2, 3, 23, 37, **size) for size in sizes),
+    )
+    assert check(case("bicubic", 1, 2, 23, 37, size=[67, 131])).callees
+
+
 def test_a_decision_after_a_product_leaves_the_region_whole():
     check_native(Case("gate", lambda x, w: F.sigmoid(x @ w) > 0.5, normal(4, 8), normal(8, 8)))
 

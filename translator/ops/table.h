@@ -66,6 +66,10 @@ enum Trait : uint32_t {
   kOptimizes = 1 << 19,
 };
 
+// Why Paddle runs an op that `must_be_exact`.
+inline constexpr std::string_view kLastBitDecides =
+    "a comparison or rounding depends on its last bit";
+
 // One OP of the table.
 struct Definition : sir::FormDefinition {
   Kind kind;

@@ -631,7 +631,7 @@ OP(kUnpool, "unpool", None, LowerUnpool, KeepsSecond, kTakesIndices, nullptr,
 
 // ---- images/interpolation.cc
 
-OP(kInterpolate, "interpolate", Interpolate, LowerInterpolate, KeepsNothing, kApproximate, nullptr,
+OP(kInterpolate, "interpolate", Interpolate, LowerInterpolate, KeepsNothing, 0, nullptr,
    LEAF("nearest_interp", kInterpolation, InterpolateRule, kFloats, 0)
    LEAF("linear_interp", kInterpolation, InterpolateRule, kFloats, 0)
    LEAF("bilinear_interp", kInterpolation, InterpolateRule, kFloats, 0)

@@ -91,6 +91,7 @@ struct Op {
       false;  // No plan can undo its change to an input, so no later op can raise.
   bool reshapes_input = false;    // It assumes that no other object has that tensor's shape too.
   bool is_of_paddle_3_2 = false;  // The compiler sets it, from its target.
+  bool must_be_exact = false;     // The compiler sets it, if a decision rests on the last bit.
   bool is_inferred = false;  // No rule takes it, so plans check its results against their metas.
   std::optional<Answer> answer;  // If the worker was asked.
   std::vector<LearnedSize> learned;

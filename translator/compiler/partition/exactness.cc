@@ -40,8 +40,8 @@ sir::Graph WithExactDecisions(sir::Graph graph) {
     for (const sir::Argument& argument : op->arguments) {
       argument.ForEachValue([&](sir::ValueId value) { must_be_exact[value] = true; });
     }
-    if (Approximates(*op))
-      op->form = {.refusal = "a comparison or rounding depends on its last bit"};
+    op->must_be_exact = true;
+    if (Approximates(*op)) op->form = {.refusal = ops::kLastBitDecides};
   }
   return graph;
 }

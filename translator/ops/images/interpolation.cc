@@ -1,5 +1,6 @@
 // Interpolation, one axis at a time.
 
+#include <array>
 #include <cmath>
 #include <string>
 
@@ -70,6 +71,26 @@ Term CubicWeight(Term distance, bool is_near) {
                  : ((kA * distance - 5 * kA) * distance + 8 * kA) * distance - 4 * kA;
 }
 
+// Two neighbouring pixels, and their shares in each sample between them.
+struct Neighbours {
+  std::array<Term, 2> indices, weights;
+};
+
+// The place of a sample is found in that precision.
+Neighbours NeighboursOf(const Site& site, const forms::Interpolate& form, int64_t axis, Term ratio,
+                        DType precision) {
+  const Term position = Positions(site.builder, site.ResultShape(), axis);
+  const Term last = site.builder.Integer(site[0].shape()[axis] - 1);
+  const Term step = Converted(ratio, precision);
+  const bool aligns_centers = !form.align_corners && form.align_mode == 0;
+  const Term exact =
+      Converted(aligns_centers ? step * (position + 0.5) - 0.5 : step * position, ratio.dtype());
+  const Term source = IfLess(exact, 0.0, 0.0, exact);
+  const Term before = Converted(source, DType::kInt64);
+  const Term fraction = source - before;
+  return {{Clamp(before, 0.0, last), Clamp(before + 1.0, 0.0, last)}, {1.0 - fraction, fraction}};
+}
+
 Term Sampled(const Site& site, const forms::Interpolate& form, Term x, int64_t axis, Term ratio) {
   const Size& size = x.shape()[axis];
   const Term position = Positions(site.builder, site.ResultShape(), axis);
@@ -89,12 +110,30 @@ Term Sampled(const Site& site, const forms::Interpolate& form, Term x, int64_t a
            pixels_at(before + 1.0) * CubicWeight(1.0 - t, true) +
            pixels_at(before + 2.0) * CubicWeight(2.0 - t, false);
   }
-  const bool aligns_centers = !aligns_corners && form.align_mode == 0;
-  const Term exact = aligns_centers ? ratio * (position + 0.5) - 0.5 : ratio * position;
-  const Term source = IfLess(exact, 0.0, 0.0, exact);
-  const Term before = Converted(source, DType::kInt64);
-  const Term fraction = source - before;
-  return pixels_at(before) * (1.0 - fraction) + pixels_at(before + 1.0) * fraction;
+  const auto [indices, weights] = NeighboursOf(site, form, axis, ratio, ratio.dtype());
+  return Gather(x, indices[0], axis) * weights[0] + Gather(x, indices[1], axis) * weights[1];
+}
+
+// Bilinear samples with the bits of Paddle's. That weighs each of the four pixels by itself, and
+// places rows in float64.
+Term SampledAsPaddleDoes(const Site& site, const forms::Interpolate& form) {
+  const int64_t first_side = form.channels_last ? 1 : 2;
+  const auto along = [&](int64_t side, DType precision) {
+    const int64_t axis = first_side + side;
+    const Size& size = site.ResultShape()[axis];
+    const Term ratio = SamplingRatio(site, form, site[0].shape()[axis], size,
+                                     form.scales.empty() ? 0 : form.scales[side]);
+    return NeighboursOf(site, form, axis, IfLess(1.0, site.builder.Integer(size), ratio, 0.0),
+                        precision);
+  };
+  const Neighbours rows = along(0, DType::kFloat64);
+  const Neighbours columns = along(1, DType::kFloat32);
+  const auto corner = [&](int row, int column) {
+    const Term lines = Gather(site[0], columns.indices[column], first_side + 1);
+    return Gather(lines, rows.indices[row], first_side) * rows.weights[row] *
+           columns.weights[column];
+  };
+  return corner(0, 0) + corner(1, 0) + corner(0, 1) + corner(1, 1);
 }
 
 // For a side of one pixel, some of Paddle's kernels take the first sample instead of the middle:
@@ -169,6 +208,11 @@ Lowered LowerInterpolate(Site& site, const forms::Interpolate& form) {
     change = change + difference * difference;
   }
   if (!form.scales.empty()) site.builder.RequireAtLeast(change, 1);
+  if (site.op.must_be_exact && form.mode != Sampling::kNearest) {
+    if (form.mode != Sampling::kBilinear || site.op.is_of_paddle_3_2)
+      return Refuse(kLastBitDecides);
+    return SampledAsPaddleDoes(site, form);
+  }
   const int64_t last_side = x.rank() - (form.channels_last ? 2 : 1);
   for (int64_t side = 0; side < x.rank() - 2; ++side) {
     const double scale = form.scales.empty() ? 0 : form.scales.rbegin()[side];
