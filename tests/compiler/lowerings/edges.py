@@ -309,6 +309,9 @@ FAMILIES = {
         *spell("~{}.astype('{}')", INTS, "int32;int64"),
         *spell("{}.clip({})", INTS, "-1, 3;0;None, 0;v(-1), v(2)"),
         *spell("e(16).clip({})", "v(-1., grad=False), v(2., grad=False);S(0.5)"),
+        *spell(
+            "C.clip({}, {}, {})", f"{KINKS};t()", "-p(1);0;v(nan)", "p();p(1, grad=False);-p(1) - 9"
+        ),
     ],
     "made": [
         *spell("paddle.eye({}, dtype='{}') * 2", "3;2, 5;4, 1", "float32;int64"),

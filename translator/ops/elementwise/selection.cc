@@ -53,6 +53,12 @@ Lowered LowerFmin(Site& site) { return ExtremumOfNumbers<false>(site); }
 
 Outcome ClipRule(Context& call) {
   Tensor x = call.tensor("x");
+  for (const char* name : {"min", "max"}) {
+    if (!call.IsTensor(call.argument(name))) continue;
+    const Tensor bound = call.tensor(name);
+    if (!IsFloat(x.dtype) || bound.dtype != x.dtype || !call.Equal(ElementCount(bound.shape), 1))
+      return NotSupported("such a bound");
+  }
   if (!call.argument("min").is_constant() || !call.argument("max").is_constant()) {
     call.op().can_raise = true;
   } else if (call.real("max") < call.real("min") ||
@@ -75,8 +81,8 @@ Outcome ClipRule(Context& call) {
 
 Lowered LowerClip(Site& site) {
   const Term x = site[0];
-  const Term low = site.AsResult(1);
-  const Term high = site.AsResult(2);
+  const Term low = Reshape(site.AsResult(1), {});
+  const Term high = Reshape(site.AsResult(2), {});
   const std::optional<double> least = site.Number(1);
   const std::optional<double> most = site.Number(2);
   if (!least || !most) FailIfAny(IfLessEqual(low, high, 0.0, 1.0));

@@ -88,6 +88,7 @@ absl::Status Context::Accept(const Parameter& parameter, Argument& argument) {
     if (parameter.takes_tensor && IsTensor(argument)) {
       ReadSizes(argument, false);
       if (parameter.type != Type::kInt) ReadFloat(argument);
+      if (parameter.takes_data && IsTensor(argument)) return absl::OkStatus();
     }
     if (parameter.type > Type::kAny) Specialize(argument);
   }

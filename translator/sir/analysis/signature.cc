@@ -35,7 +35,7 @@ Parameter ParseParameter(std::string_view text) {
   const std::string_view name = TakeUntil(type, "|");
   const auto index = std::ranges::find(kTypeNames, name) - kTypeNames.begin();
   Parameter parameter{static_cast<Parameter::Type>(index), takes_none,
-                      type == "Tensor" || name == "number"};
+                      type == "Tensor" || name == "number", type == "Data"};
   for (std::string_view names = TakeUntil(text, "="); !names.empty();) {
     parameter.names.push_back(TakeUntil(names, "|"));
   }

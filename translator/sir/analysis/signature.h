@@ -37,6 +37,7 @@ struct Parameter {
   Type type;
   bool takes_none;
   bool takes_tensor;  // Of one element, for a number. Paddle calls such a parameter a Scalar.
+  bool takes_data;    // Even such a tensor whose element is unknown. It gets no gradient.
   std::vector<std::string_view> names;  // The rule's name for it, then other keywords.
   std::optional<Argument> fallback;
 };
@@ -45,8 +46,8 @@ using Signature = std::vector<Parameter>;
 
 // Reads text such as "Tensor x|input, axes? axis|dim=None, bool keepdim=False", in which `?` lets
 // an argument be None, and `|Tensor` after `int` or `float` lets it be a tensor, as a `number`
-// always may. A default is None, a bool, an int or a string in single quotes. The text is a literal
-// of ours, and the result points into it.
+// always may. With `|Data`, that tensor need not be a constant. A default is None, a bool, an int
+// or a string in single quotes. The text is a literal of ours, and the result points into it.
 Signature ParseSignature(std::string_view text);
 
 }  // namespace sotd::sir
