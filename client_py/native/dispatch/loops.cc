@@ -92,7 +92,8 @@ struct Parts {
 };
 
 // An iterator over a container is some numbers, and the references that it shows to the collector.
-// CPython copies it in this way too, but only to list all the items that are left.
+// CPython copies it in this way too, but only to list all the items that are left. A type
+// with a reference that its `tp_traverse` leaves out must not come here.
 Ref Clone(PyObject* iterator) {
   PyTypeObject* type = Py_TYPE(iterator);
   Ref copy = Ref::Checked(PyType_GenericAlloc(type, 0));

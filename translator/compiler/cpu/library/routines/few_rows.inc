@@ -1,8 +1,9 @@
 // Products of a few rows with a large right operand, which comes from memory and is used once.
 
-// With few rows a product waits for memory, which delivers a few long streams fastest. So this reads
-// some whole rows of a large right operand at a time. For one row of the left, each comes from a
-// *band* of its own; more rows would then lose more on their scattered elements than they gain.
+// With few rows a product waits for memory, which delivers a few long streams fastest. So this
+// reads some whole rows of a large right operand at a time. For one row of the left, each comes
+// from a *band* of its own; more rows would then lose more on their scattered elements than they
+// gain.
 INLINE void MultiplyByStreams(const Real* left, const Real* right, const ProductSizes& sizes,
                               const Product& product) {
   const long width = product.microkernels.width, stride = sizes.right_row_stride;
@@ -12,7 +13,8 @@ INLINE void MultiplyByStreams(const Real* left, const Real* right, const Product
   const long band = has_bands ? DivideRoundingUp(sizes.depth, streams) | 1 : 1;
   const long first = product.columns.begin, end = product.columns.end;
   const Range rest = {end - product.columns.size() % width, end};
-  for (long k = 0; k < (has_bands ? Least(band, sizes.depth) : sizes.depth); k += has_bands ? 1 : streams) {
+  for (long k = 0; k < (has_bands ? Least(band, sizes.depth) : sizes.depth);
+       k += has_bands ? 1 : streams) {
     const long depth = Least(DivideRoundingUp(sizes.depth - k, band), streams);
     const RightMatrix some = {right + k * stride, band * stride, 1};
     if (rest.size() > 0) some.Pack(rest, {0, depth}, width, product.workspace);
@@ -25,12 +27,12 @@ INLINE void MultiplyByStreams(const Real* left, const Real* right, const Product
     }
     product.microkernels.ForEachGroup(product.rows, kFewRows, [&](Range rows, Microkernel kernel) {
       const long step = sizes.left_column_stride, row_stride = sizes.left_row_stride;
-      kernel.multiply(
-          {left + rows.begin * row_stride + k * step, band * step, row_stride, kernel.rows * row_stride},
-          {some.first + first, some.row_stride, width, product.workspace}, depth,
-          {product.result + rows.begin * product.row_stride + first, rows.size(), end - first,
-           product.row_stride, k > 0},
-          next);
+      kernel.multiply({left + rows.begin * row_stride + k * step, band * step, row_stride,
+                       kernel.rows * row_stride},
+                      {some.first + first, some.row_stride, width, product.workspace}, depth,
+                      {product.result + rows.begin * product.row_stride + first, rows.size(),
+                       end - first, product.row_stride, k > 0},
+                      next);
     });
   }
   product.epilogue(product.rows, product.columns);
@@ -45,7 +47,8 @@ INLINE void MultiplyByPanels(const Real* left, const Real* right, const ProductS
   const long turn = Most(kTurnBytes / (width * sizeof(Real)), 4);
   const long rows = product.rows.size();
   const Microkernel kernel = microkernels.shorter;
-  Strips strip = {left + product.rows.begin * sizes.left_row_stride, sizes.left_column_stride, sizes.left_row_stride};
+  Strips strip = {left + product.rows.begin * sizes.left_row_stride, sizes.left_column_stride,
+                  sizes.left_row_stride};
   if (microkernels.rounding)
     strip = microkernels.rounding->strips(strip, product.workspace, rows, kernel.rows, sizes.depth);
   Prefetcher none;
@@ -53,18 +56,22 @@ INLINE void MultiplyByPanels(const Real* left, const Real* right, const ProductS
     const long columns = Least(kStreams * width, end - column);
     for (long k = 0; k < depth; k += turn) {
       kernel.multiply({strip.first + k * strip.step, strip.step, strip.row_stride},
-                      {right + column * depth + k * width, width, width * depth}, Least(turn, depth - k),
-                      {product.result + product.rows.begin * product.row_stride + column, rows, columns, product.row_stride, k > 0}, none);
+                      {right + column * depth + k * width, width, width * depth},
+                      Least(turn, depth - k),
+                      {product.result + product.rows.begin * product.row_stride + column, rows,
+                       columns, product.row_stride, k > 0},
+                      none);
     }
   }
   product.epilogue(product.rows, product.columns);
 }
 
-// A micro-tile that asks for a line of memory in each step, and may leave a dense copy of its panel.
-// Both hide behind the arithmetic.
+// A micro-tile that asks for a line of memory in each step, and may leave a dense copy of its
+// panel. Both hide behind the arithmetic.
 template <long kRows, bool kCopies>
-[[gnu::noipa]] static void MultiplyInPassing(const Real* strip, long row_stride, const Real* panel, long panel_step,
-                                             Real* copy, long depth, const Sums& to, const char* ahead, long ahead_step) {
+[[gnu::noipa]] static void MultiplyInPassing(const Real* strip, long row_stride, const Real* panel,
+                                             long panel_step, Real* copy, long depth,
+                                             const Sums& to, const char* ahead, long ahead_step) {
   const Real* rows[kRows];
 #pragma GCC unroll 8
   for (long r = 0; r < kRows; ++r) rows[r] = strip + Least(r, to.rows - 1) * row_stride;
@@ -77,13 +84,15 @@ template <long kRows, bool kCopies>
     copy += 2 * kLanes;
   };
   Prefetcher none;
-  MultiplyMicroTile<kRows, 2, PlainArithmetic>(rows, {strip, 1}, kCopies ? panel : copy, kCopies ? panel_step : 2 * kLanes,
-                                               depth, to, none, beside);
+  MultiplyMicroTile<kRows, 2, PlainArithmetic>(rows, {strip, 1}, kCopies ? panel : copy,
+                                               kCopies ? panel_step : 2 * kLanes, depth, to, none,
+                                               beside);
 }
 
 // For a few strips, a pass that only packs would take a fifth of the time. So the first strip packs
 // each panel as it multiplies, and the others find that in the first-level cache.
-INLINE void MultiplyWhilePacking(const Real* left, const RightMatrix& right, long left_row_stride, const Product& product) {
+INLINE void MultiplyWhilePacking(const Real* left, const RightMatrix& right, long left_row_stride,
+                                 const Product& product) {
   constexpr long kWidth = 2 * kLanes, kShortest = 4, kTallest = 6, kPage = 4096 / sizeof(Real);
   static constexpr decltype(&MultiplyInPassing<4, true>) kKernels[][2] = {
       {MultiplyInPassing<4, false>, MultiplyInPassing<4, true>},
@@ -106,9 +115,11 @@ INLINE void MultiplyWhilePacking(const Real* left, const RightMatrix& right, lon
           const long rows = height + (strip < taller);
           const bool asks = next.runs > 0;
           kKernels[Most(rows, kShortest) - kShortest][strip == 0 && width == kWidth](
-              left + row * left_row_stride + k, left_row_stride, right.first + k * right.row_stride + column,
-              right.row_stride, product.workspace, depth.size(),
-              {product.result + row * product.row_stride + column, rows, width, product.row_stride, k > 0},
+              left + row * left_row_stride + k, left_row_stride,
+              right.first + k * right.row_stride + column, right.row_stride, product.workspace,
+              depth.size(),
+              {product.result + row * product.row_stride + column, rows, width, product.row_stride,
+               k > 0},
               next.run + next.at, asks ? ahead_step : 0);
           if (asks) next.Skip();
           row += rows;
@@ -121,13 +132,13 @@ INLINE void MultiplyWhilePacking(const Real* left, const RightMatrix& right, lon
 
 // Returns whether one of those suits the product.
 [[gnu::noipa]] static bool MultiplyFewRows(const Real* left, const Real* right,
-                                           const ProductSizes& sizes,
-                                           const Product& product) {
+                                           const ProductSizes& sizes, const Product& product) {
   const Microkernels& microkernels = product.microkernels;
   if (sizes.depth * sizes.columns < kBlockElements) return false;
   const bool has_long_rows = sizes.right_column_stride == 1 && !microkernels.rounding;
   // Its micro-tiles suit the registers of AVX2.
-  if (sizeof(Vector) == 32 && has_long_rows && sizes.left_column_stride == 1 && sizes.rows > 6 && sizes.rows <= kMostStreamingRows) {
+  if (sizeof(Vector) == 32 && has_long_rows && sizes.left_column_stride == 1 && sizes.rows > 6 &&
+      sizes.rows <= kMostStreamingRows) {
     MultiplyWhilePacking(left, {right, sizes.right_row_stride, 1}, sizes.left_row_stride, product);
     return true;
   }
@@ -138,7 +149,8 @@ INLINE void MultiplyWhilePacking(const Real* left, const RightMatrix& right, lon
   }
   const bool is_packed = sizes.right_row_stride == 0 && sizes.right_column_stride == 0;
   // The workspace must hold the rounded strip.
-  if (!is_packed || sizes.rows > Least(microkernels.shorter.rows, 4) || 8 * sizes.depth > kBlockElements)
+  if (!is_packed || sizes.rows > Least(microkernels.shorter.rows, 4) ||
+      8 * sizes.depth > kBlockElements)
     return false;
   MultiplyByPanels(left, right, sizes, product);
   return true;
