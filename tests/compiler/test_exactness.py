@@ -66,6 +66,18 @@ def test_a_resized_image_meets_a_threshold_with_eagers_bits():
     assert check(case("bicubic", 1, 2, 23, 37, size=[67, 131])).callees
 
 
+def test_a_resizing_that_only_copies_is_left_to_paddle():
+    """Weights of zero would turn an infinite pixel's neighbours into NaN."""
+
+    def mask(x):
+        return F.interpolate(x, size=[3, 4], mode="bilinear") > 0
+
+    traced = graphs.trace(mask, paddle.ones([1, 1, 5, 6]), axes=[(None, None, "h", "w")])
+    graph = plans.load_graph(compile_graph(traced.graph, target_for()).plan)
+    assert graph.run(*traced.inputs) is not None
+    assert graph.run(*traced.inputs_for(paddle.ones([1, 1, 3, 4]))) is None
+
+
 def test_a_decision_after_a_product_leaves_the_region_whole():
     check_native(Case("gate", lambda x, w: F.sigmoid(x @ w) > 0.5, normal(4, 8), normal(8, 8)))
 

@@ -88,6 +88,7 @@ POINTWISE = {
     "root": (lambda x: x**0.5, unit()),
     "power of two": (lambda x: 2**x, unit()),
     "clip": (lambda x: x.clip(-1, 1), wide()),
+    "clip to a tensor": (lambda x, high: _C_ops.clip(x, -1, high) ** 3, unit(), fixed(1)),
     "where": (paddle.where, bools(), wide(), wide()),
     "masked_fill": (lambda x, mask: x.masked_fill(mask, 1.0), wide(), bools()),
     "assign_where": (assign_where, wide(), bools()),

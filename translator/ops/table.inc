@@ -114,7 +114,7 @@ OP(kFmax, "fmax", None, LowerFmax, KeepsOperands, kKeepsStrided, nullptr,
    LEAF("fmax", kTwoTensors, UnpromotedRule, kNumbers, 0))
 OP(kFmin, "fmin", None, LowerFmin, KeepsOperands, kKeepsStrided, nullptr,
    LEAF("fmin", kTwoTensors, UnpromotedRule, kNumbers, 0))
-OP(kClip, "clip", None, LowerClip, KeepsFirst, 0, nullptr,
+OP(kClip, "clip", None, LowerClip, SavesOfClip, 0, nullptr,
    LEAF("clip", "Tensor x, number|Data min, number|Data max", ClipRule, kNumbers, kInPlaceToo))
 OP(kWhere, "where", None, LowerWhere, SavesOfWhere, 0, nullptr,
    LEAF("where", "Data condition, Tensor x, Tensor y", WhereRule, kPlain, 0)

@@ -251,6 +251,7 @@ void Builder::CountWrites(const Op& op) {
       State& state = states_[owner];
       if (!state.is_input || state.is_saved) continue;
       state.is_saved = !op.subscript;
+      // What a mask selects is unknown, and saving it costs no more than the write.
       const Size count =
           op.subscript ? op.written_count.value_or(0) : ElementCount(state.meta.shape);
       written_elements_ += std::min(count.hint(), kMostSavedElements + 1);

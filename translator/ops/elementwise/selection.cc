@@ -57,7 +57,7 @@ Outcome ClipRule(Context& call) {
     if (!call.IsTensor(call.argument(name))) continue;
     const Tensor bound = call.tensor(name);
     if (!IsFloat(x.dtype) || bound.dtype != x.dtype || !call.Equal(ElementCount(bound.shape), 1))
-      return NotSupported("such a bound");
+      return NotSupported("a bound that is not one float of the tensor's dtype");
   }
   if (!call.argument("min").is_constant() || !call.argument("max").is_constant()) {
     call.op().can_raise = true;
@@ -78,6 +78,9 @@ Outcome ClipRule(Context& call) {
   }
   return call.New(x.dtype, std::move(x.shape));
 }
+
+// Forward reads a bound that is a tensor as a number.
+Saves SavesOfClip(const sir::Op& /*op*/) { return {.operands = {0}, .copied = {1, 2}}; }
 
 Lowered LowerClip(Site& site) {
   const Term x = site[0];

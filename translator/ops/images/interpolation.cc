@@ -1,4 +1,4 @@
-// Interpolation, one axis at a time.
+// Interpolation. It takes one axis at a time, unless its bits must be Paddle's.
 
 #include <array>
 #include <cmath>
@@ -76,7 +76,7 @@ struct Neighbours {
   std::array<Term, 2> indices, weights;
 };
 
-// The place of a sample is found in that precision.
+// The place of a sample is computed in `precision`, and then rounded to float32.
 Neighbours NeighboursOf(const Site& site, const forms::Interpolate& form, int64_t axis, Term ratio,
                         DType precision) {
   const Term position = Positions(site.builder, site.ResultShape(), axis);
@@ -201,14 +201,15 @@ Lowered LowerInterpolate(Site& site, const forms::Interpolate& form) {
   Term x = site[0];
   if (IsDouble(x)) return Refuse("Paddle places the samples of doubles in mixed precision");
   if (x.shape() == site.ResultShape()) return x;
-  // Paddle copies an image whose sides all stay, whatever the scale.
+  // Paddle copies an image whose sides all stay, whatever the scale. No infinity then spreads.
   Size change = 0;
   for (const int64_t axis : DifferingAxes(x.shape(), site.ResultShape())) {
     const Size difference = site.ResultShape()[axis] - x.shape()[axis];
     change = change + difference * difference;
   }
-  if (!form.scales.empty()) site.builder.RequireAtLeast(change, 1);
-  if (site.op.must_be_exact && form.mode != Sampling::kNearest) {
+  const bool weighs_exactly = site.op.must_be_exact && form.mode != Sampling::kNearest;
+  if (!form.scales.empty() || weighs_exactly) site.builder.RequireAtLeast(change, 1);
+  if (weighs_exactly) {
     if (form.mode != Sampling::kBilinear || site.op.is_of_paddle_3_2)
       return Refuse(kLastBitDecides);
     return SampledAsPaddleDoes(site, form);

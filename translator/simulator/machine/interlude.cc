@@ -389,7 +389,8 @@ Interlude FindInterlude(Machine& m, Reason reason, bool is_glance) {
   Lookahead::State state;
   std::ranges::transform(frame.slots, std::back_inserter(state.slots), GuessOf);
   std::ranges::transform(frame.stack, std::back_inserter(state.stack), GuessOf);
-  int steps_left = 20'000;
+  constexpr int kMostSteps = 20'000;
+  int steps_left = kMostSteps;
   Lookahead ahead(m, frame, 0, steps_left);
   ahead.Follow(std::move(state), reason == Reason::kTensorData);
   if (ahead.visits().at(frame.current).work < Work::kRead) return {};
