@@ -548,6 +548,8 @@ OP(kMatmul, "matmul", Matmul, LowerMatmul, KeepsFactors, kReassociates | kKeepsS
    LEAF("Tensor.__matmul__", "Tensor x, Tensor y", MatmulRule, kNumbers, 0)
    LEAF("Tensor.__rmatmul__", "Tensor y, Tensor x", MatmulRule, kNumbers, 0)
    LEAF("bmm", "Tensor x|input, Tensor y|mat2", BatchedMatmulRule, kFloats, 0))
+OP(kMatrixVector, "mv", Matmul, LowerMatmul, KeepsFactors, kReassociates, nullptr,
+   LEAF("mv", "Tensor x, Tensor y", MatrixVectorRule, kFloats, 0))
 OP(kLinear, "linear", None, LowerLinear, KeepsFactors, kReassociates | kHasWeights | kKeepsStrided,
    nullptr, LEAF("linear", "Tensor x, Tensor weight, Tensor? bias", LinearRule, kFloats, 0))
 OP(kAddProduct, "addmm", AddProduct, LowerAddProduct, SavesOfAddProduct,
@@ -559,8 +561,6 @@ OP(kAddProduct, "addmm", AddProduct, LowerAddProduct, SavesOfAddProduct,
 
 OP(kDot, "dot", None, LowerDot, KeepsFactors, 0, nullptr,
    LEAF("dot", kTwoTensors, DotRule, kNumbers, 0))
-OP(kMatrixVector, "mv", Matmul, LowerMatmul, KeepsFactors, kReassociates, nullptr,
-   LEAF("mv", "Tensor x, Tensor y", MatrixVectorRule, kFloats, 0))
 OP(kCross, "cross", Axis, LowerCross, KeepsFactors, 0, nullptr,
    LEAF("cross", "Tensor x, Tensor y, int axis", CrossRule, kNumbers, 0))
 OP(kKronecker, "kron", None, LowerKronecker, KeepsFactors, 0, nullptr,

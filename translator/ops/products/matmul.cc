@@ -67,6 +67,16 @@ Outcome BatchedMatmulRule(Context& call) {
   return MatmulRule(call);
 }
 
+Outcome MatrixVectorRule(Context& call) {
+  const Tensor x = call.tensor("x");
+  const Tensor y = call.tensor("y");
+  RETURN_IF_ERROR(SameDType(call, x, y));
+  if (x.rank() != 2 || !call.Equal(y.shape, {x.shape[1]}))
+    return WouldRaise("not a matrix and a vector as long as its rows");
+  call.Describe({"x", "y"}, forms::Matmul{});
+  return call.New(x.dtype, {x.shape[0]});
+}
+
 Lowered LowerMatmul(Site& site, const forms::Matmul& form) {
   Term left = site[0];
   Term right = site[1];

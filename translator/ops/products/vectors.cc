@@ -27,16 +27,6 @@ Lowered LowerDot(Site& site) {
   return Reshape(Sum(site[0] * site[1], {site[0].rank() - 1}), site.ResultShape());
 }
 
-Outcome MatrixVectorRule(Context& call) {
-  const Tensor x = call.tensor("x");
-  const Tensor y = call.tensor("y");
-  RETURN_IF_ERROR(SameDType(call, x, y));
-  if (x.rank() != 2 || !call.Equal(y.shape, {x.shape[1]}))
-    return WouldRaise("not a matrix and a vector as long as its rows");
-  call.Describe({"x", "y"}, forms::Matmul{});
-  return call.New(x.dtype, {x.shape[0]});
-}
-
 Outcome CrossRule(Context& call) {
   constexpr int64_t kFirstThatFits = 9;  // Paddle's number for no axis.
   Tensor x = call.tensor("x");
