@@ -155,6 +155,24 @@ assert x.grad.tolist() == [2, 2, 2]
 squares(x).backward()
 """
 
+NEW_THREAD = """
+import threading, paddle, sotd
+from paddle.jit.dy2static.function_spec import FunctionSpec
+
+x, seen, make_inputs = paddle.ones([3]), [], FunctionSpec.pir_to_static_inputs_with_spec
+
+def start_a_thread(*arguments):
+    assert not paddle.in_dynamic_mode()
+    thread = threading.Thread(target=lambda: seen.append(tuple((x + x).tolist())))
+    thread.start()
+    thread.join()
+    return make_inputs(*arguments)
+
+FunctionSpec.pir_to_static_inputs_with_spec = start_a_thread
+assert sotd.to_static(lambda x: x * x + 1)(x).tolist() == [2, 2, 2]
+assert set(seen) == {(2, 2, 2)} and sotd.stats().paddle_ops == 2
+"""
+
 
 @pytest.fixture(scope="module")
 def devices(tmp_path_factory):
@@ -185,6 +203,10 @@ def test_a_programs_results_are_on_the_device(session_home, devices):
 
 def test_one_thread_at_a_time_runs_a_program(session_home, devices):
     session_home.run_worker(THREADS, **devices, SOTD_BACKEND="paddle", SOTD_MIN_GRAPH_SIZE=0)
+
+
+def test_a_thread_that_starts_while_a_program_is_built_is_eager(session_home):
+    session_home.run_worker(NEW_THREAD, SOTD_BACKEND="paddle", SOTD_MIN_GRAPH_SIZE=0)
 
 
 def test_a_program_whose_backward_fails_gives_way_to_eager_ops(session_home, devices):

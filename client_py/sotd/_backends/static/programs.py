@@ -182,7 +182,7 @@ class Programs:
 
 @contextlib.contextmanager
 def _building() -> Iterator[None]:
-    with static_mode.building, warnings.catch_warnings():
+    with static_mode.building, static_mode.kept_to_this_thread(), warnings.catch_warnings():
         warnings.simplefilter("ignore")  # Paddle warns of its own calls.
         yield
 
