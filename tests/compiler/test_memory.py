@@ -73,8 +73,8 @@ from pathlib import Path
 import paddle, sotd
 from paddle import nn
 
-def peak():
-    return int(re.search(r"VmHWM:\\s*(\\d+)", Path("/proc/self/status").read_text())[1])
+def kib(field):
+    return int(re.search(rf"{field}:\\s*(\\d+)", Path("/proc/self/status").read_text())[1])
 
 def train(rows):
     x = paddle.ones([rows, 512])
@@ -85,13 +85,12 @@ layers = [layer for _ in range(4) for layer in (nn.Linear(512, 512), nn.ReLU())]
 network = nn.Sequential(*layers, nn.Linear(512, 10))
 if sys.argv[1] != "eager":
     network = sotd.to_static(network)
-for rows in map(int, sys.argv[2:-1]):
+for rows in map(int, sys.argv[2:]):
     train(rows)
-before = peak()
-train(int(sys.argv[-1]))
 stats = sotd.stats()
 assert stats.native_ops == stats.captured_ops and bool(stats.native_ops) == (sys.argv[1] != "eager")
-print(peak() - before)
+# How much of the libraries is mapped depends on how they came into the page cache.
+print(kib("VmHWM") - kib("RssFile"))
 """
 
 
@@ -100,5 +99,5 @@ def test_a_huge_batch_peaks_no_higher_than_in_eager(session_home):
         return int(session_home.run_worker(PEAK, *arguments, 32768, SOTD_WAIT=1).stdout)
 
     most = peak("eager", 100) * 1.02  # The allocators differ by a few pages.
-    assert peak("fixed") <= most + 16 * 1024  # That process had yet to load the kernels.
+    assert peak("fixed") <= most
     assert peak("symbolic", 100, 200) <= most
