@@ -155,3 +155,22 @@ def test_an_infinite_slope_beside_a_coordinate_stays_out_of_its_derivative():
         return sum(slope(u[:, i : i + 1], x) for i in range(3)).detach() * 1
 
     check_native(DerivativeCase("root", slopes_of_each_output, leaves=[x, *weights]))
+
+
+GATES = {
+    "clip": lambda x: x.clip(0, 9),
+    "where": lambda x: paddle.where(x > 0, x, paddle.zeros_like(x)),
+}
+
+
+@pytest.mark.parametrize("gate", GATES.values(), ids=GATES)
+@pytest.mark.parametrize("after", [paddle.sqrt, lambda y: y * (1 / y.detach())], ids=["root", "inf"])
+def test_a_closed_gate_keeps_an_infinite_slope_out_of_a_derivative(gate, after):
+    x = normal(96, 1)
+    net, weights = network(lambda: x, [1, 32, 32, 3])
+
+    def slopes_of_each_output():
+        u = net() + after(gate(x))
+        return sum(slope(u[:, i : i + 1], x) for i in range(3)).detach() * 1
+
+    check_native(DerivativeCase("gate", slopes_of_each_output, leaves=[x, *weights]))

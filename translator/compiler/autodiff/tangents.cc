@@ -19,25 +19,37 @@ Shape WithRows(Shape shape, const Size& rows) {
   return shape;
 }
 
-// Such a rule is its own transpose, so it serves forward mode too.
-bool HasPointwiseRule(Term marker) {
+// What a gradient passes through in the marker's rule.
+std::vector<Primitive> StepsOfRule(Term marker) {
   Builder& builder = *marker.builder;
-  if (marker.shape() != marker.operand(1).shape()) return false;
   const NodeId probe = builder.Cut(marker).id;
   builder.RuleOf(marker.node())({&builder, probe});
   std::set<NodeId> probed = {probe};
+  std::vector<Primitive> steps;
   for (NodeId id = probe + 1; id < builder.size(); ++id) {
     const Node& node = builder.node(id);
     if (std::ranges::none_of(node.operands, [&](NodeId x) { return probed.contains(x); })) continue;
-    if (!IsPointwise(node.primitive)) return false;
+    steps.push_back(node.primitive);
     probed.insert(id);
   }
-  return true;
+  return steps;
+}
+
+// Such a rule is its own transpose, so it serves forward mode too.
+bool HasPointwiseRule(Term marker) {
+  return marker.shape() == marker.operand(1).shape() &&
+         std::ranges::all_of(StepsOfRule(marker), IsPointwise);
+}
+
+// In reverse mode a choice drops what comes from later ops, even NaN. A tangent of zero would not.
+bool Chooses(Term y) {
+  return y.Is(Primitive::kWithGradient) ? std::ranges::any_of(StepsOfRule(y), IsChoice)
+                                        : IsChoice(y.node().primitive);
 }
 
 bool HasFiniteSlope(Term y, size_t index, Term dx, Term dy) {
   using enum Primitive;
-  return dy.id == dx.id || IsChoice(y.node().primitive) || (y.Is(kDivide) && index == 0) ||
+  return dy.id == dx.id || (y.Is(kDivide) && index == 0) ||
          std::ranges::count(std::array{kSubtract, kMultiply, kSin, kCos, kTanh, kSigmoid, kToFloat},
                             y.node().primitive) != 0;
 }
@@ -169,13 +181,14 @@ std::optional<Tangents::Tangent> Tangents::Pushed(Term y, size_t index, Tangent 
     if (may_be_gap) dx.gaps = IsNumber(part, 1) ? Gaps::kNone : Gaps::kAnywhere;
     return Tangent{part, dx.gaps};
   }
+  if (Chooses(y)) return std::nullopt;
   const Term dy = y.Is(Primitive::kWithGradient)
                       ? y.builder->RuleOf(node)(t)
                       : std::get<Term>(RuleOf(node.primitive)(y, index, t));
   if (dx.gaps != Gaps::kNone && !HasFiniteSlope(y, index, t, dy)) return std::nullopt;
   const bool has_rows = dy.rank() == y.rank() && dy.shape()[0] != 1;
   return Tangent{Broadcast(Converted(dy, y.dtype()), has_rows ? y.shape() : WithRows(y.shape(), 1)),
-                 IsChoice(node.primitive) ? Gaps::kAnywhere : dx.gaps};
+                 dx.gaps};
 }
 
 void Tangents::Receive(Term y, Term dy) {
