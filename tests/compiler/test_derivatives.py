@@ -164,7 +164,9 @@ GATES = {
 
 
 @pytest.mark.parametrize("gate", GATES.values(), ids=GATES)
-@pytest.mark.parametrize("after", [paddle.sqrt, lambda y: y * (1 / y.detach())], ids=["root", "inf"])
+@pytest.mark.parametrize(
+    "after", [paddle.sqrt, lambda y: y * (1 / y.detach())], ids=["root", "inf"]
+)
 def test_a_closed_gate_keeps_an_infinite_slope_out_of_a_derivative(gate, after):
     x = normal(96, 1)
     net, weights = network(lambda: x, [1, 32, 32, 3])

@@ -5,6 +5,7 @@
 #include "translator/pycode/resume_code.h"
 
 #include <algorithm>
+#include <set>
 
 #include "base/digest.h"
 #include "base/helpers.h"
@@ -33,6 +34,10 @@ class ResumeWriter {
         code_(Outline()) {
     // The id of each instruction's label is its index, so targets need no translation.
     for (size_t i = 0; i < function.instructions.size(); ++i) code_.NewLabel();
+    for (const Instruction& instruction : function.instructions) {
+      if (instruction.in_handler && instruction.position)
+        handler_lines_.insert(instruction.position->line);
+    }
   }
 
   absl::StatusOr<v1::Code> Write() && {
@@ -170,11 +175,7 @@ class ResumeWriter {
   // Whether it belongs to a `finally` or to the exit of a `with`. CPython compiles those lines
   // twice, and the second copy lies in an exception handler.
   bool IsCleanup(const Instruction& instruction) const {
-    return !instruction.position ||
-           std::ranges::any_of(function_.instructions, [&](const Instruction& other) {
-             return other.in_handler && other.position &&
-                    other.position->line == instruction.position->line;
-           });
+    return !instruction.position || handler_lines_.contains(instruction.position->line);
   }
 
   void Steps() {
@@ -359,6 +360,7 @@ class ResumeWriter {
   const int index_;
   const Instruction& instruction_;
   const int added_slots_;  // 1 if the function has no variable to receive the list in.
+  std::set<int> handler_lines_;
   bytecode::Builder code_;
 };
 

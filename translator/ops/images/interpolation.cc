@@ -64,6 +64,11 @@ Term SamplingRatio(const Site& site, const forms::Interpolate& form, const Size&
   return scale > 0 ? site.builder.Constant(1 / scale) : in / out;
 }
 
+// The ratio of a kernel that takes the first sample for a side of one pixel.
+Term ZeroIfSingle(Term ratio, const Size& size) {
+  return IfLess(1.0, ratio.builder->Integer(size), ratio, 0.0);
+}
+
 // The weight of a pixel at that distance in Keys's cubic convolution, as Paddle parametrizes it.
 Term CubicWeight(Term distance, bool is_near) {
   constexpr double kA = -0.75;
@@ -123,8 +128,7 @@ Term SampledAsPaddleDoes(const Site& site, const forms::Interpolate& form) {
     const Size& size = site.ResultShape()[axis];
     const Term ratio = SamplingRatio(site, form, site[0].shape()[axis], size,
                                      form.scales.empty() ? 0 : form.scales[side]);
-    return NeighboursOf(site, form, axis, IfLess(1.0, site.builder.Integer(size), ratio, 0.0),
-                        precision);
+    return NeighboursOf(site, form, axis, ZeroIfSingle(ratio, size), precision);
   };
   const Neighbours rows = along(0, DType::kFloat64);
   const Neighbours columns = along(1, DType::kFloat32);
@@ -149,8 +153,7 @@ Term Resampled(const Site& site, const forms::Interpolate& form, Term x, int64_t
   if (!may_be_single || (mode != Sampling::kLinear && !takes_first)) {
     return Sampled(site, form, x, axis, ratio);
   }
-  const Term from_first =
-      Sampled(site, form, x, axis, IfLess(1.0, site.builder.Integer(size), ratio, 0.0));
+  const Term from_first = Sampled(site, form, x, axis, ZeroIfSingle(ratio, size));
   if (takes_first) return from_first;
   return WithGradientOf(Sampled(site, form, x, axis, ratio), from_first);
 }

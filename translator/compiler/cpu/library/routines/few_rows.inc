@@ -89,16 +89,18 @@ template <long kRows, bool kCopies>
                                                beside);
 }
 
+constexpr long kTallestStrip = 6;
+
 // For a few strips, a pass that only packs would take a fifth of the time. So the first strip packs
 // each panel as it multiplies, and the others find that in the first-level cache.
 INLINE void MultiplyWhilePacking(const Real* left, const RightMatrix& right, long left_row_stride,
                                  const Product& product) {
-  constexpr long kWidth = 2 * kLanes, kShortest = 4, kTallest = 6, kPage = 4096 / sizeof(Real);
+  constexpr long kWidth = 2 * kLanes, kShortest = 4, kPage = 4096 / sizeof(Real);
   static constexpr decltype(&MultiplyInPassing<4, true>) kKernels[][2] = {
       {MultiplyInPassing<4, false>, MultiplyInPassing<4, true>},
       {MultiplyInPassing<5, false>, MultiplyInPassing<5, true>},
       {MultiplyInPassing<6, false>, MultiplyInPassing<6, true>}};
-  const long strips = DivideRoundingUp(product.rows.size(), kTallest);
+  const long strips = DivideRoundingUp(product.rows.size(), kTallestStrip);
   const long height = product.rows.size() / strips, taller = product.rows.size() % strips;
   const Blocking blocking = {kShallowBlock, EvenPart(product.columns.size(), kPage, kWidth)};
   for (auto [first, end] = product.columns; first < end; first += blocking.columns) {
@@ -137,8 +139,8 @@ INLINE void MultiplyWhilePacking(const Real* left, const RightMatrix& right, lon
   if (sizes.depth * sizes.columns < kBlockElements) return false;
   const bool has_long_rows = sizes.right_column_stride == 1 && !microkernels.rounding;
   // Its micro-tiles suit the registers of AVX2.
-  if (sizeof(Vector) == 32 && has_long_rows && sizes.left_column_stride == 1 && sizes.rows > 6 &&
-      sizes.rows <= kMostStreamingRows) {
+  if (sizeof(Vector) == 32 && has_long_rows && sizes.left_column_stride == 1 &&
+      sizes.rows > kTallestStrip && sizes.rows <= kMostStreamingRows) {
     MultiplyWhilePacking(left, {right, sizes.right_row_stride, 1}, sizes.left_row_stride, product);
     return true;
   }
