@@ -9,7 +9,6 @@ from __future__ import annotations
 
 import collections
 import functools
-import itertools
 import posix
 import sys
 import types
@@ -18,6 +17,7 @@ from typing import Any
 
 from sotd import _native
 from sotd._answers import strings
+from sotd._answers.mentions import Mentions, names_in
 from sotd._answers.pages import Pages
 from sotd._values import constants, digests, metas, naming, partials
 from sotd.v1 import facts_pb2 as facts
@@ -27,7 +27,6 @@ _MARKER = "__sot_dynamic_dims"  # Where `paddle.jit.marker.dynamic_dims` leaves 
 _ENVIRONMENT = posix.environ  # The dict behind `os.environ`. It is never listed.
 _PAGE = 256  # Items. A larger container is listed only once the daemon shows an interest in it.
 _ITEMS_ASKED_SINGLY = 16  # Of such a container.
-_LARGEST_INDEXED = 200  # A larger namespace is quicker to search for each name than to index.
 _LARGEST_LISTING = 100_000
 # A guess follows one more call after every so many answers, so that a small function stays cheap.
 _ANSWERS_PER_DEPTH = 3
@@ -103,10 +102,7 @@ class Describer:
         self._code: dict[bytes, bytes] = {}
         self._metas: dict[str, Any] = {}
         self._slots: dict[int, list[tuple[str, Any]]] = {}  # Of each class, by its id.
-        self._mentioned = set(_IMPLIED_NAMES)
-        # The namespaces that have each name.
-        self._unmentioned: dict[str, list[Any]] = collections.defaultdict(list)
-        self._large_namespaces: list[Any] = []
+        self._mentions = Mentions(_IMPLIED_NAMES)
 
         self._pending: collections.deque[tuple[Any, int]] = collections.deque()
         self._later = Pages(patience=0, shortest=_PAGE)
@@ -356,7 +352,7 @@ class Describer:
         for name, slot in self._slots[id(type(owner))]:
             value = self._handles.follow(facts.READ_FIELD, owner, slot)
             self._strings.note_attribute(name, value)
-            if name in self._mentioned:
+            if name in self._mentions.names:
                 self._pending.append((value, depth))
 
     def _describe_tensor(self, tensor: Any) -> None:
@@ -416,16 +412,11 @@ class Describer:
             return
         joined = "\n".join(["", *names, ""]).encode("utf-8", "surrogatepass")
         self._answers.names.add(handle=self._handles.of(members), names=joined)
-        for name in filter(self._mentioned.__contains__, names):
+        for name in self._mentions.watch(members, names):
             self._pending.append((self._send_item(members, name), depth))
-        unmentioned = list(itertools.filterfalse(self._mentioned.__contains__, names))
-        for name in filter(_SLOTS.__contains__, unmentioned) if is_class else ():
-            self._send_item(members, name)
-        if len(names) > _LARGEST_INDEXED:
-            self._large_namespaces.append(members)
-            return
-        for name in unmentioned:
-            self._unmentioned[name].append(members)
+        for name in filter(_SLOTS.__contains__, names) if is_class else ():
+            if name not in self._mentions.names:
+                self._send_item(members, name)
 
     def _send_item(self, namespace: dict[str, Any], name: str) -> Any:
         item = dict.get(namespace, name, _MISSING)
@@ -436,11 +427,8 @@ class Describer:
 
     def _mention(self, names: list[str], depth: int) -> None:
         self._strings.publish(names)
-        for name in itertools.filterfalse(self._mentioned.__contains__, names):
-            self._mentioned.add(name)
-            large = [each for each in self._large_namespaces if dict.__contains__(each, name)]
-            for namespace in *self._unmentioned.pop(name, ()), *large:
-                self._pending.append((self._send_item(namespace, name), depth))
+        for namespace, name in self._mentions.add(names):
+            self._pending.append((self._send_item(namespace, name), depth))
 
     def _describe_code(self, code: types.CodeType) -> None:
         digest = self._handles.follow(facts.READ_DIGEST, code)
@@ -456,7 +444,7 @@ class Describer:
     def _describe_function(self, function: types.FunctionType, depth: int) -> None:
         for field in "__globals__", "__builtins__":
             self._describe_namespace(self._field(function, types.FunctionType, field), depth + 1)
-        self._mention(_names_in(function.__code__), depth + 1)
+        self._mention(names_in(function.__code__), depth + 1)
 
 
 def _is_exactly(value: Any, kinds: tuple[type, ...]) -> bool:
@@ -504,8 +492,3 @@ def _texts_in(literals: Iterable[Any]) -> Iterator[str]:
             yield from _texts_in(literal)
         elif type(literal) is types.CodeType:
             yield from _texts_in(literal.co_consts)
-
-
-def _names_in(code: types.CodeType) -> list[str]:
-    nested = (c for c in code.co_consts if type(c) is types.CodeType)
-    return [*code.co_names, *(name for inner in nested for name in _names_in(inner))]
