@@ -120,6 +120,7 @@ class PaddleGradients final : public HeldGradients {
   }
 
   void Place(TensorObject holder, TensorObject gradient) const override {
+    egr::CheckGradNodeAccumulation(TensorIn(holder));
     if (gradient != nullptr) Track(TensorIn(gradient));
     GradientIn(holder) = gradient != nullptr ? TensorIn(gradient) : paddle::Tensor();
     SetReplaces(holder, false);

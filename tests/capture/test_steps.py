@@ -146,6 +146,20 @@ def test_gradients_add_up_across_calls():
     assert assert_matches(lambda world: world.loss().backward(), drive).graphs == 2
 
 
+def test_a_weight_that_was_cast_expects_gradients_of_its_new_dtype():
+    def drive(step, world):
+        weight = world.judge[0].weight
+        world.judge.to(dtype="float64")
+        kept = weight.sum()  # Its node now expects gradients of that dtype.
+        world.judge.to(dtype="float32")
+        step(world)
+        weight.clear_gradient(False)
+        weight.backward()
+        return kept, weight.grad.dtype
+
+    assert_matches(lambda world: world.loss().backward(), drive)
+
+
 def test_a_freed_graph_refuses_a_second_backward():
     def drive(step, world):
         _, shares = step(world)
