@@ -1,5 +1,7 @@
 """Tensors that only carry a constant or a size to an op, as in programs that Paddle exports."""
 
+import itertools
+
 import numpy as np
 import paddle
 import pytest
@@ -24,6 +26,10 @@ def whole(value):
     return real(value, paddle.int32)
 
 
+def doubles(*values):
+    return [real(value, paddle.float64) for value in values]
+
+
 def rewritten(x):
     factor = real(2)
     factor[0] = x[0, 0].detach()
@@ -42,6 +48,9 @@ CALLS = {
     "clip": lambda x: C.clip(x, real(-0.3), real(3.40282e38)),
     "full_like": lambda x: x * C.full_like(x, real(0.7), x.dtype, CPU),
     "dropout": lambda x: C.dropout(x, None, real(0.3), False, "upscale_in_train", 0, False),
+    "arange of doubles": lambda x: x * paddle.arange(*doubles(0, 12, 2), "float32"),
+    "arange of fractions": lambda x: x * paddle.arange(*doubles(0.5, 1.05, 0.1), "float32"),
+    "arange as positions": lambda x: x.index_select(paddle.arange(*doubles(0, 3, 1), "int64")),
     "half of the rows": lambda x: x[: paddle.shape(x)[0] // 2],
 }
 
@@ -75,6 +84,21 @@ def test_the_number_is_rounded_as_its_tensor_holds_it(monkeypatch):
     function = CALLS["scale"]
     captured = sotd.to_static(function)
     assert outcome(captured, "float64")[0].equal_all(outcome(function, "float64")[0])
+
+
+@pytest.mark.parametrize("value", [0.1, -0.0, 3, 2**24 + 1, 1e300, float("nan")])
+@pytest.mark.parametrize(
+    "dtypes", list(itertools.permutations(["float16", "float32", "float64"], 2))
+)
+def test_a_cast_rounds_the_number(monkeypatch, value, dtypes):
+    def function(x):
+        number = paddle.full([1], value, dtypes[0]).cast(dtypes[1]).cast("float64")
+        whole = int(number.cast("int64")[0]) if 1 < value < 1e9 else None
+        return C.scale(x, number, -0.0, True).numpy().tobytes(), bool(number.isfinite()), whole
+
+    monkeypatch.setenv("SOTD_BACKEND", "replay")
+    x = paddle.ones([2], "float64")
+    assert sotd.to_static(function)(x) == function(x)
 
 
 def test_a_tensor_that_was_written_since_is_no_constant():

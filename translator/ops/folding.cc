@@ -31,6 +31,13 @@ std::optional<KnownTensor> KnownOf(const Context& call, const Operand& operand) 
   return KnownTensor{{}, {static_cast<int64_t>(*real)}};
 }
 
+// Whether a tensor of floats may hold other numbers than the ints that it was made of.
+bool MayBeRounded(const Shape& elements) {
+  return !std::ranges::all_of(elements, [](const Size& element) {
+    return element.is_constant() && std::abs(element.hint()) <= kExactFloats;
+  });
+}
+
 const TensorMeta& ResultOf(Context& call) { return call.op().results[0].meta; }
 int64_t ResultCount(Context& call) { return ElementCount(ResultOf(call).shape).hint(); }
 
@@ -208,13 +215,18 @@ std::vector<Shape> ContentsOfResults(Context& call) {
   Folding* const evaluate = form.exists() ? DefinitionOf(form)->fold : nullptr;
   if (evaluate == nullptr) return {};
 
+  if (evaluate == FoldIsFinite) {
+    if (const std::optional<double> number = call.FloatIn(call.tensor("x")))
+      return {{std::isfinite(*number) ? 1 : 0}};
+  }
+
   Operands operands;
   for (const Operand& operand : form.operands) {
     std::optional<KnownTensor> known = KnownOf(call, operand);
-    // A float may have been rounded, so it gives no int.
-    const bool is_rounded = operand.is_tensor() && IsFloat(operand.meta->dtype) &&
-                            evaluate != FoldIsFinite && operand.meta->dtype != ResultOf(call).dtype;
-    if (!known || is_rounded) return {};
+    const bool converts_floats = operand.is_tensor() && IsFloat(operand.meta->dtype) &&
+                                 evaluate != FoldIsFinite &&
+                                 operand.meta->dtype != ResultOf(call).dtype;
+    if (!known || (converts_floats && MayBeRounded(known->elements))) return {};
     operands.push_back(*std::move(known));
   }
   const Evaluated elements = evaluate(call, operands);

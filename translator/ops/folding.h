@@ -16,6 +16,8 @@ class Context;
 
 namespace sotd::ops {
 
+inline constexpr int64_t kExactFloats = 1 << 24;  // A float32 holds every int up to this.
+
 // The elements of each of a call's results in row-major order, if they are few, and are ints that
 // follow from sizes. Otherwise nothing. In a float tensor they are those ints, rounded.
 std::vector<sir::Shape> ContentsOfResults(sir::Context& call);

@@ -9,7 +9,6 @@ namespace {
 
 // The one element of a tensor, if it is an int that its dtype holds exactly.
 std::optional<Size> KnownInt(Context& call, std::string_view name, DType dtype) {
-  constexpr int64_t kExactFloats = 1 << 24;
   const Tensor tensor = call.tensor(name);
   const std::optional<Shape> contents = call.ContentsOf(tensor.id);
   if (!contents || contents->size() != 1 || tensor.dtype != dtype) return std::nullopt;

@@ -8,7 +8,10 @@ namespace sotd::ops {
 
 Outcome CastRule(Context& call) {
   call.Describe({"x"});
-  return call.New(call.dtype("dtype"), call.tensor("x").shape);
+  const Tensor x = call.tensor("x");
+  const DType dtype = call.dtype("dtype");
+  const std::optional<double> number = IsFloat(dtype) ? call.FloatIn(x) : std::nullopt;
+  return number ? call.Filled(dtype, x.shape, Constant::Float(*number)) : call.New(dtype, x.shape);
 }
 
 // The conversion is that of every unary form.

@@ -73,6 +73,8 @@ class Context {
   std::optional<Shape> ContentsOf(ValueId tensor) const;  // See OpSet::Folder.
   // The float that a tensor was filled with, if nothing can have changed it since.
   const double* FillOf(const Tensor& tensor) const;
+  // The one element of a tensor of float32 or float64, if it is known, as that dtype holds it.
+  std::optional<double> FloatIn(const Tensor& tensor) const;
 
   // Refuses the call, since the elements of the argument's tensors are unknown, and give sizes.
   absl::Status LacksElements(const Argument& argument, std::string_view why);
@@ -147,7 +149,6 @@ class Context {
   absl::Status Accept(const Parameter& parameter, Argument& argument);
   // Turns a tensor into the float that it is known to hold.
   void ReadFloat(Argument& argument) const;
-  std::optional<double> FloatIn(const Tensor& tensor) const;
   bool Fits(Parameter::Type type, const Argument& argument) const;
   absl::Status FindPlace();
   bool HasContiguousArguments() const;
