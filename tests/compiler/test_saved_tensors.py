@@ -81,7 +81,7 @@ POINTWISE = {
     **each([paddle.maximum, paddle.minimum, paddle.fmax, paddle.fmin], unit(), unit()),
     **each([paddle.tan, paddle.asin, paddle.acos, paddle.cosh, paddle.asinh, paddle.atanh], unit()),
     **each([paddle.logit], unit()),
-    **each([paddle.atan2], wide(), wide()),
+    **each([paddle.atan2, paddle.heaviside, paddle.copysign], wide(), wide()),
     "swiglu": (_C_ops.swiglu, wide(), wide()),
     "prelu": (F.prelu, wide(), unit(4)),
     "cube": (lambda x: x**3, unit()),

@@ -92,7 +92,7 @@ paddle.poisson(g)
 g.kthvalue(2), g.mode(), g.cummax(0), g.cumprod(0), g.logcumsumexp(0)
 x.scatter_(ids, y), x.copysign_(y), x.put_along_axis_(long, 1.0, 1)
 paddle.dot(g, x), paddle.outer(row, g[0]), paddle.addmm(t(4, 4), g, x.T), g.logcumsumexp(0)
-paddle.atan2(g, x), paddle.fmax(g, x), paddle.copysign(x, g), paddle.heaviside(g, x)
+paddle.atan2(g, x), paddle.fmax(g, x), paddle.copysign(x, g), paddle.nextafter(x, y)
 paddle.polygamma(g, 1), paddle.angle(g)
 paddle.isclose(g, x), paddle.allclose(g, x), paddle.equal_all(g, x)
 paddle.linalg.det(g[:, :4])
@@ -117,7 +117,7 @@ GENERAL = {
         "n2 == 2",
     ],
     "C.reshape(cube, paddle.shape(cube)), C.reshape(cube, [paddle.shape(cube)[1], -1])": [],
-    "paddle.kron(g, cube[0]), paddle.heaviside(x, g), g.cumprod(0), paddle.outer(row, g[:, 0])": [],
+    "paddle.kron(g, cube[0]), paddle.nextafter(x, y), g.cumprod(0), paddle.outer(row, g[:, 0])": [],
     "F.lp_pool2d(image, 2, 3, 2, 1), paddle.fft.rfft(g), paddle.diag(row)": [],
 }
 

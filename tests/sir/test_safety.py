@@ -42,7 +42,7 @@ def test_some_ops_are_never_run(asked, callee, rest, reason):
 
 
 def test_an_ordinary_op_is_tried(asked):
-    assert predict("ops.heaviside", paddle.ones([2]), paddle.ones([2])).is_inferred
+    assert predict("ops.nextafter", paddle.ones([2]), paddle.ones([2])).is_inferred
     assert asked == ["DECLARATION", "TRIAL_AND_STATIC"]
 
 

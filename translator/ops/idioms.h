@@ -14,6 +14,11 @@ namespace sotd::ops {
 // 1 where x is not zero, else 0.
 inline Term Truth(Term x) { return IfEqual(x, 0.0, 0.0, 1.0); }
 
+// 1 or -1, also of a zero. It passes no gradient on.
+inline Term SignBit(Term x) {
+  return Pointwise(Primitive::kCopySign, {x.builder->Constant(1), StopGradient(x)});
+}
+
 // In these two, NaN stays NaN.
 inline Term Sign(Term x) { return IfLess(x, 0.0, -1.0, IfLess(0.0, x, 1.0, Abs(x))); }
 inline Term Clamp(Term x, TermOrNumber low, TermOrNumber high) {

@@ -114,6 +114,10 @@ OP(kFmax, "fmax", None, LowerFmax, KeepsOperands, kKeepsStrided, nullptr,
    LEAF("fmax", kTwoTensors, UnpromotedRule, kNumbers, 0))
 OP(kFmin, "fmin", None, LowerFmin, KeepsOperands, kKeepsStrided, nullptr,
    LEAF("fmin", kTwoTensors, UnpromotedRule, kNumbers, 0))
+OP(kHeaviside, "heaviside", None, LowerHeaviside, KeepsFirst, kDiscontinuous | kKeepsStrided,
+   nullptr, LEAF("heaviside", "Tensor x, Tensor y", UnpromotedRule, kFloats, 0))
+OP(kCopySign, "copysign", None, LowerCopySign, KeepsOperands, kDiscontinuous | kKeepsStrided,
+   nullptr, LEAF("copysign", "Tensor x, Tensor y", UnpromotedRule, kFloats, 0))
 OP(kClip, "clip", None, LowerClip, SavesOfClip, 0, nullptr,
    LEAF("clip", "Tensor x, number|Data min, number|Data max", ClipRule, kNumbers, kInPlaceToo))
 OP(kWhere, "where", None, LowerWhere, SavesOfWhere, 0, nullptr,

@@ -264,6 +264,13 @@ FAMILIES = {
         *spell("paddle.{}(v([1, -1.]) * {})", "cosh;asinh;acosh", "1e-30;89.4;1e19;3e38"),
         *spell("C.atan2({})", "e(16, 1).tile([1, 16]), e(1, 16).tile([16, 1]);t(2, 3), t(3)"),
         *frozen("C.atan2(t(19@), t(19@))"),
+        *spell(
+            "C.{}({})",
+            "heaviside;copysign",
+            f"e(16, 1), e(1, 16);e(16), t();t(), e(16);e(3), t(2, 3);{KINKS}, t(1);"
+            "t(3, 2).T, t(3);v([[0., 1], [0, -1]]).T, t(2)",
+        ),
+        *frozen("C.heaviside(t(19@).round(), t(19@))", "C.copysign(t(19@), t(19@))"),
         *spell("C.trunc({})", f"{FAR};{KINKS};t(19) * 1e7"),
         *spell("C.logit({}, {})", f"p(19);{KINKS};e(16)", "0.;1e-6;0.3"),
     ],

@@ -31,6 +31,7 @@
   /* Keeps the low bits, as a signed number. */                                                    \
   X(ToInt32,     "to_int32",      kPointwise, 1, kCheap,  kAny,    NoAttribute, None)              \
   X(Abs,         "abs",           kPointwise, 1, kCheap,  kAny,    NoAttribute, OfAbs)             \
+  X(CopySign,    "copy_sign",     kPointwise, 2, kCheap,  kFloats, NoAttribute, None)              \
   /* Of integers, by one that is not zero. */                                                      \
   X(FloorDivide, "floor_divide",  kPointwise, 2, kCostly, kAny,    NoAttribute, None)              \
   X(BitwiseAnd,  "bitwise_and",   kPointwise, 2, kCheap,  kAny,    NoAttribute, None)              \

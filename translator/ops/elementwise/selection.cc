@@ -51,6 +51,22 @@ Lowered LowerMinimum(Site& site) { return Extremum<false>(site); }
 Lowered LowerFmax(Site& site) { return ExtremumOfNumbers<true>(site); }
 Lowered LowerFmin(Site& site) { return ExtremumOfNumbers<false>(site); }
 
+Lowered LowerHeaviside(Site& site) {
+  const Term x = Broadcast(site[0], site.ResultShape());
+  const Term at_zero = Broadcast(site[1], site.ResultShape());
+  const Term y = IfEqual(x, 0.0, at_zero, IfLess(0.0, x, 1.0, 0.0));
+  return WithExtraGradient(WithSlope(y, at_zero, IfEqual(x, 0.0, 1.0, 0.0)), x,
+                           [](Term dy) { return dy * 0.0; });
+}
+
+Lowered LowerCopySign(Site& site) {
+  const Term x = Broadcast(site[0], site.ResultShape());
+  const Term y = Pointwise(Primitive::kCopySign, {x, site[1]});
+  const auto rule = [=](Term dy) { return IfEqual(x, 0.0, x, dy * (y / x)); };
+  return WithExtraGradient(site.builder.WithGradient(y, x, rule),
+                           Broadcast(site[1], site.ResultShape()), Zeros);
+}
+
 Outcome ClipRule(Context& call) {
   Tensor x = call.tensor("x");
   for (const char* name : {"min", "max"}) {

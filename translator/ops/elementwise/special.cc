@@ -33,9 +33,6 @@ Term ScaledBessel(int order, Term x) {
 // Like Paddle's, it overflows where the exponential does.
 Term Bessel(int order, Term x) { return ScaledBessel(order, x) * Exp(Abs(StopGradient(x))); }
 
-// Also of a zero.
-Term SignBit(Term x) { return IfLess(x + 1.0 / x, 0.0, -1.0, 1.0); }
-
 // The slope of I1 has the term I1(x) / x, which Paddle replaces by its limit near zero.
 Term WithSlopeOfFirstOrder(Term y, Term x, Term slope) {
   return WithSlope(y, x, IfLessEqual(Abs(x), FLT_EPSILON, 0.5, slope));

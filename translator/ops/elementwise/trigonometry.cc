@@ -97,17 +97,14 @@ Outcome Atan2Rule(Context& call) {
   return call.New(x.dtype, std::move(x.shape));
 }
 
-// The signs of zeros count, and the reciprocal shows them.
+// The signs of zeros count.
 Lowered LowerAtan2(Site& site) {
   const Term rise = site[0];
   const Term run = site[1];
-  const auto by_sign = [](Term x, TermOrNumber if_negative, TermOrNumber otherwise) {
-    return IfLess(x + 1.0 / x, 0.0, if_negative, otherwise);
-  };
   const Term ratio = IfEqual(Abs(rise), Abs(run), Truth(rise), Abs(rise / run));
-  const Term angle = by_sign(run, std::numbers::pi - Atan(ratio), Atan(ratio));
+  const Term angle = IfLess(SignBit(run), 0.0, std::numbers::pi - Atan(ratio), Atan(ratio));
   const Term square = rise * rise + run * run;
-  const Term y = site.builder.WithGradient(by_sign(rise, -angle, angle), rise,
+  const Term y = site.builder.WithGradient(SignBit(rise) * angle, rise,
                                            [=](Term dy) { return dy * run / square; });
   return WithExtraGradient(y, run, [=](Term dy) { return -dy * rise / square; });
 }

@@ -21,6 +21,7 @@ constexpr const char* kToFloat = "ToFloats($0)";
 constexpr const char* kToInteger = "ToLongs($0)";
 constexpr const char* kToInt32 = "Widened(Narrowed($0))";
 constexpr const char* kAbs = "Abs($0)";
+constexpr const char* kCopySign = "WithSignOf($1, Abs($0))";
 constexpr const char* kFloorDivide = "FloorDivide($0, $1)";
 constexpr const char* kBitwiseAnd = "$0 & $1";
 constexpr const char* kShiftLeft = "$0 << $1";
