@@ -153,8 +153,7 @@ def test_a_weight_that_was_cast_expects_gradients_of_its_new_dtype():
         kept = weight.sum()  # Its node now expects gradients of that dtype.
         world.judge.to(dtype="float32")
         step(world)
-        weight.clear_gradient(False)
-        weight.backward()
+        weight.backward(paddle.ones(weight.shape))
         return kept, weight.grad.dtype
 
     assert_matches(lambda world: world.loss().backward(), drive)
