@@ -66,6 +66,10 @@ WHOLE = {
     "nms by class": suppressed_by_class,
     "known labels": lambda x, _: F.binary_cross_entropy(x[x[:, 0] < 99].sigmoid(), x.detach() * 0),
     "against a known size": lambda x, _: x[x[:, 0] < 99] * x.tanh() + 1,
+    "a known shape": lambda x, _: x[x < 99].reshape(x.shape).tanh() * x,
+    "from a known shape": lambda x, _: x.reshape([len(x[x[:, 0] < 99]), 2, 4]).tanh() * 2,
+    "expanded from a known size": lambda x, _: x[:, :1].expand_as(x[x[:, 0] < 99]).tanh() * 2,
+    "expanded to a known size": lambda x, _: x[x[:, 0] < 99][:, :1].expand(x.shape).tanh() * x,
     "box loss": box_loss,
     "experts": routed,
     "written back": written_back,
@@ -131,6 +135,20 @@ def test_a_wrong_guess_costs_one_call():
 
 def test_sizes_that_were_taken_to_be_equal_may_differ():
     check(lambda x, kept: x[kept] + x[x[:, 0] > 0])
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x, kept: x[kept].reshape([5, 8]) * 2,
+        lambda x, kept: (x[kept] * 2).reshape_([5, 8]) + 1,
+        lambda x, kept: x[:5].reshape([len(x[kept]), 8]) * 2,
+        lambda x, kept: x[kept].expand([5, 8]) * 2,
+        lambda x, kept: x[:5].expand_as(x[kept]) * 2,
+    ],
+)
+def test_a_size_may_not_fit_the_known_one_that_it_meets(function):
+    check(function)
 
 
 def test_the_guards_read_an_input_that_gives_a_shape():

@@ -9,11 +9,11 @@ namespace {
 
 Outcome ExpandTo(Context& call, const Shape& target) {
   const Tensor x = call.tensor("x");
-  ASSIGN_OR_RETURN(Shape shape, CommonShape(call, x.shape, target));
-  if (!call.Equal(shape, target)) return WouldRaise("the tensor is larger than the shape");
+  ASSIGN_OR_RETURN(const Shape common, CommonShape(call, x.shape, target));
+  if (!CanBeEqual(call, common, target)) return WouldRaise("the tensor is larger than the shape");
   call.Describe({"x"});
   // Accelerators may answer with strides of zero.
-  return call.on_cpu() ? call.New(x.dtype, std::move(shape)) : call.MayView(x, std::move(shape));
+  return call.on_cpu() ? call.New(x.dtype, target) : call.MayView(x, target);
 }
 
 // One result of the shape for each of the tensors.

@@ -33,7 +33,7 @@ bool NeedsCopy(const Context& call, const Shape& from, const Shape& strides, con
 }
 
 Outcome Reshaped(Context& call, const Tensor& x, Shape shape) {
-  if (!IsPossible(shape) || !call.Equal(ElementCount(shape), ElementCount(x.shape))) {
+  if (!IsPossible(shape) || !CanBeEqual(call, {ElementCount(shape)}, {ElementCount(x.shape)})) {
     return WouldRaise("the shape holds another number of elements");
   }
   call.Describe({"x"});
