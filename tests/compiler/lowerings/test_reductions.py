@@ -111,6 +111,11 @@ def test_equal_elements_keep_paddles_order(vectors):
     check_native(
         Case("rows", orders, tied(40, 300), 1),
         Case("columns", orders, tied(19, 2, 30), 0),
+        Case("long columns", orders, tied(300, 2), 0),
+        *(
+            Case(f"long rows of {dtype}", orders, paddle.randint(-99, 99, [3, 999]).cast(dtype), 1)
+            for dtype in ("float32", "float64", "int32", "int64")
+        ),
         Case("short", orders, tied(30, 3), 1),
         Case("heaps", orders, tensor(np.concatenate([slow, -slow] * 20)), 1),
         Case("integers", orders, tensor(np.random.randint(-3, 3, [5, 19], "int32")), 1),

@@ -1,5 +1,6 @@
 #include "translator/compiler/cpu/emit/indexed.h"
 
+#include "absl/strings/str_join.h"
 #include "absl/strings/substitute.h"
 #include "translator/compiler/cpu/tuning.h"
 
@@ -82,11 +83,10 @@ KernelText EmitOrder(const EmitContext& context, NodeId id) {
   writer += OffsetText(loops, to, text);
   const std::string length = text.Number(size);
   const std::string count = text.Number(node.shape[axis]);
-  text.Line(absl::Substitute("for (long i = 0; i < $0; ++i) line[i] = {($1)[i * $2], i};", length,
-                             reader, text.Number(from[axis])));
+  const std::string values = absl::StrJoin({reader, text.Number(from[axis]), length}, ", ");
   text.Line(ordering == Ordering::kSort || ordering == Ordering::kStableSort
-                ? absl::Substitute("SortEntries(line, $0);", length)
-                : absl::Substitute("SelectEntries(line, $0, $1, $2);", length, count,
+                ? absl::Substitute("SortLine(line, $0);", values)
+                : absl::Substitute("SelectFromLine(line, $0, $1, $2);", values, count,
                                    ordering == Ordering::kSortedSelection));
   text.Line(absl::Substitute("for (long i = 0; i < $0; ++i) ($1)[i * $2] = line[i].position;",
                              count, writer, text.Number(to[axis])));

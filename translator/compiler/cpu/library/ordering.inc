@@ -13,6 +13,19 @@ struct Ranked {
   bool Precedes(Element other) const {
     return kDescends ? IsBelow(other, value) : IsBelow(value, other);
   }
+  // True only if none of these later elements precedes it.
+  template <long kCount>
+  bool Excludes(const Element* others) const {
+    using Part [[gnu::vector_size(16), gnu::aligned(1), gnu::may_alias]] = Element;
+    using Halves [[gnu::vector_size(16)]] = long;
+    Halves are_behind = {-1, -1};
+#pragma GCC unroll 16
+    for (long i = 0; i < kCount; i += sizeof(Part) / sizeof(Element)) {
+      const Part part = *reinterpret_cast<const Part*>(others + i);
+      are_behind &= (Halves)(kDescends ? part <= value : part >= value);
+    }
+    return (are_behind[0] & are_behind[1]) == -1;
+  }
   bool operator<(const Ranked& other) const {
     return Precedes(other.value) ||
            (kIsStable && position < other.position && !other.Precedes(value));
@@ -121,9 +134,39 @@ static void SettlePlace(Entry* line, long size, long place) {
   SortByInsertion(line, size);
 }
 
-template <typename Entry>
-static void SelectEntries(Entry* line, long size, long count, bool sorts) {
-  if (count * 64 < size) return SortByHeap(line, size, count);
+template <typename Entry, typename Element>
+INLINE void ReadEntries(Entry* line, const Element* values, long stride, long size) {
+  for (long i = 0; i < size; ++i) line[i] = {values[i * stride], i};
+}
+
+// As `SortByHeap`, but most elements never enter the heap, so it passes over whole runs of them.
+template <typename Entry, typename Element>
+static void SortFew(Entry* heap, const Element* values, long stride, long size, long count) {
+  constexpr long kRun = 16;
+  ReadEntries(heap, values, stride, count);
+  SelectByHeap(heap, count, count);
+  for (long first = count; first < size; first += kRun) {
+    const long end = first + kRun < size ? first + kRun : size;
+    if (stride == 1 && end - first == kRun && heap[0].template Excludes<kRun>(values + first))
+      continue;
+    for (long i = first; i < end; ++i) {
+      if (const Entry entry = {values[i * stride], i}; entry < heap[0]) Sift(heap, count, 0, entry);
+    }
+  }
+  while (--count > 0) ExchangeWithTop(heap, count, heap[count]);
+}
+
+template <typename Entry, typename Element>
+static void SortLine(Entry* line, const Element* values, long stride, long size) {
+  ReadEntries(line, values, stride, size);
+  SortEntries(line, size);
+}
+
+template <typename Entry, typename Element>
+static void SelectFromLine(Entry* line, const Element* values, long stride, long size, long count,
+                           bool sorts) {
+  if (count * 64 < size) return SortFew(line, values, stride, size, count);
+  ReadEntries(line, values, stride, size);
   SettlePlace(line, size, count - 1);
   if (sorts) SortEntries(line, count - 1);
 }
