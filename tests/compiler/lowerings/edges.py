@@ -449,12 +449,13 @@ FAMILIES = {
     ],
     "sampling": [
         *spell(
-            "F.grid_sample(t(2, 3, {}), {}, 'bilinear', {}, {})",
-            "4, 5;1, 2",
+            "F.grid_sample(t(2, {}), {}, 'bilinear', {}, {})",
+            "3, 4, 5;3, 1, 2;1, 4, 5",
             "t(2, 3, 3, 2);v([[[[-1., 1], [1, -1], [0, 0], [9, -9]]]] * 2)",
             "'zeros';'border';'reflection'",
             BOOLS,
         ),
+        "F.grid_sample(v([[[[inf, 1], [2, 3]]]]), v([[[[1., 1], [9, 0], [1.2, 0.9]]]]))",
         *frozen("F.grid_sample(t(1, 2, 3, 3), t(1, 2, 2, 2@))"),
         *spell("F.affine_grid(t(2, 2, 3), [2, 1, {}], {})", "3, 4;1, 2", BOOLS),
         *spell(

@@ -47,11 +47,18 @@ Term Bilinear(Term images, Term image, Term y, Term x, Term weight) {
   const auto [row, down] = side(y, 1);
   const auto [column, across] = side(x, 2);
   const auto listed = [&](Term each) { return AlongAxis(Broadcast(each, corners), 2, 0); };
+  const Term rows = listed(RowsAt(images.shape(), spread(image), row, column));
+  const Term weights = down * across * spread(weight);
+  if (images.shape()[1] == 1) {
+    // Such rows are too short for a product, and a copy of large masks would take longest.
+    const Term pixels = Gather(Reshape(images, {CountOf(images.shape()), 1}),
+                               IfEqual(rows, 0.0, 0.0, rows - 1.0), 0);
+    const Term inside = Reshape(IfEqual(rows, 0.0, 0.0, pixels), corners);
+    return Reshape(Sum(inside * weights, {1, 2}), {CountOf(points), 1});
+  }
   const Term point =
       Positions(builder, corners, 0) * builder.Integer(points[1]) + Positions(builder, corners, 3);
-  const Term pixels =
-      Gather(PixelRows(images), listed(RowsAt(images.shape(), spread(image), row, column)), 0);
-  return ScatterAdd(pixels * listed(down * across * spread(weight)), listed(point), 0,
+  return ScatterAdd(Gather(PixelRows(images), rows, 0) * listed(weights), listed(point), 0,
                     CountOf(points));
 }
 
