@@ -39,7 +39,10 @@ Lowered LowerLeakyRelu(Site& site, const forms::LeakyRelu& form) {
   const double slope = form.negative_slope;
   if (!(slope > 0 && slope < 1)) return Refuse("its slope is not between 0 and 1");
   const Term derivative = IfLess(x, 0.0, slope, IfLessEqual(0.0, x, 1.0, 0.0));
-  return WithSlope(IfLess(x, 0.0, x * slope, x), x, derivative);
+  // At zero, Paddle's higher rule takes the other side.
+  const Term higher = IfLessEqual(x, 0.0, slope, IfLess(0.0, x, 1.0, 0.0));
+  return site.builder.WithGradient(IfLess(x, 0.0, x * slope, x), x,
+                                   [=](Term dy) { return WithSlope(dy * derivative, dy, higher); });
 }
 
 Outcome PreluRule(Context& call) {
