@@ -329,18 +329,20 @@ def test_so_does_a_derivative_after_a_write(log):
     assert "rerun" in log
 
 
-@pytest.mark.parametrize("exponent", [1.5, 2.5])
-def test_an_infinite_slope_that_eager_never_meets_does_no_harm(exponent, log):
+@pytest.mark.parametrize(
+    ("power", "has_two_slopes"), [(lambda x: x**1.5, False), (lambda x: x**2.5, True)]
+)
+def test_an_infinite_slope_that_eager_never_meets_does_no_harm(power, has_two_slopes, log):
     class Singular(Network):
         def forward(self, x):
-            return super().forward(x) * column(x, 0) ** exponent
+            return super().forward(x) * power(column(x, 0))
 
     def step(w, index):
         if index < STEPS - 1:
             return poisson(w, index)
         w.x.set_value(w.x * (w.x > w.x[:, 0].min()).astype("float32"))
         w.x.clear_gradient()
-        return descend(slope(w.u(), w.x)) if exponent > 2 else slope(w.u(), w.x)
+        return descend(slope(w.u(), w.x)) if has_two_slopes else slope(w.u(), w.x)
 
     assert_matches(step, kind=Singular)
     assert "_backward" in log
@@ -365,6 +367,22 @@ class WithShortcut(Network):
 @pytest.mark.parametrize("kind", [Centered, WithShortcut])
 def test_some_networks_have_no_jet(kind, log):
     assert_matches(poisson, kind=kind)
+    assert log == []
+
+
+GATES = {
+    "where": lambda u, x: paddle.where(column(x, 0) > 0.5, u * u + 1, paddle.zeros_like(u)),
+    "a column of its own": lambda u, x: paddle.concat([u * u + 1, paddle.zeros_like(u)], 1),
+}
+
+
+@pytest.mark.parametrize("gate", GATES.values(), ids=GATES)
+def test_nor_does_one_whose_gradient_drops_an_infinite_seed(gate, log):
+    class Gated(Network):
+        def forward(self, x):
+            return gate(super().forward(x), x)
+
+    assert_matches(lambda w, _index: descend(laplacian(w.u() ** 1.5, w.x)), kind=Gated)
     assert log == []
 
 

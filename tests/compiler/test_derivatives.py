@@ -87,6 +87,28 @@ def test_ties_and_kinks(order):
     )
 
 
+def test_each_function_at_its_kinks():
+    """A second rule of Paddle's may take another side than the first."""
+
+    def weighted(f):
+        def run(x, weight):
+            y = f(x) * weight
+            return paddle.concat([slopes(y, [x])[0], y])
+
+        return run
+
+    points = [0, 0.5, -0.5, 1, -1, 3, -3, 6, 20]
+    cases = [
+        DerivativeCase(name, weighted(f), tensor(points), normal(len(points)), tolerance=1e-4)
+        for name, (f, *makers) in catalog.POINTWISE.items()
+        if len(makers) == 1 and makers[0]().min() < 0
+    ]
+    with graphs.intercepting():
+        cases = list(filter(enters_a_graph, cases))
+    assert "leaky_relu" in [case.name for case in cases]
+    check(*cases)
+
+
 def network(x, widths):
     weights = [normal(a, b) for a, b in itertools.pairwise(widths)]
 
@@ -157,8 +179,26 @@ def test_an_infinite_slope_beside_a_coordinate_stays_out_of_its_derivative():
     check_native(DerivativeCase("root", slopes_of_each_output, leaves=[x, *weights]))
 
 
+@pytest.mark.parametrize("scaled", [paddle.divide, lambda x, y: x * (1 / y)], ids=["/", "*"])
+def test_so_does_an_infinite_factor(scaled):
+    x, y = normal(96, 1), paddle.rand([96, 1]).floor()
+
+    def features():
+        return scaled(paddle.concat([x, y + 1], 1), paddle.concat([y + 1, y], 1)).tanh()
+
+    net, weights = network(features, [2, 32, 32, 3])
+
+    def slopes_of_each_output():
+        u = net()
+        return sum(slope(u[:, i : i + 1], x) for i in range(3)).detach() * 1
+
+    check_native(DerivativeCase("factor", slopes_of_each_output, leaves=[x, *weights]))
+
+
 GATES = {
     "clip": lambda x: x.clip(0, 9),
+    "abs": lambda x: (x - x.detach()).abs(),
+    "power": lambda x: x**0 - 1,
     "where": lambda x: paddle.where(x > 0, x, paddle.zeros_like(x)),
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <map>
+#include <set>
 
 #include "translator/compiler/autodiff/rules.h"
 #include "translator/compiler/autodiff/tangents.h"
@@ -39,21 +40,36 @@ Phase PhaseThrough(Term y, size_t index, const Phases& phases) {
   return phase == Phase::kPastProduct && IsCurve(y, phases) ? Phase::kPastCurve : phase;
 }
 
+// Of a node on a path from the source: whether each of its columns depends on all of the source's.
+bool IsDense(Term y, const std::set<NodeId>& dense) {
+  const auto is_dense = [&](NodeId x) { return dense.contains(x); };
+  if (y.Is(Primitive::kConcat)) return std::ranges::all_of(y.node().operands, is_dense);
+  return y.Is(Primitive::kMatMul) || std::ranges::any_of(y.node().operands, is_dense);
+}
+
 }  // namespace
 
 bool IsFunctionOfPoints(Term y, Term source) {
   if (!IsNarrow(y, kMostOutputs) || !IsNarrow(source, kMostCoordinates)) return false;
   if (y.dtype() != source.dtype()) return false;
   Phases phases = {{source.id, Phase::kStarted}};
+  std::set<NodeId> dense;
+  std::set<NodeId> past_choice;
+  if (source.shape()[1] == 1) dense.insert(source.id);
   for (NodeId id = source.id + 1; id <= y.id; ++id) {
     const Term next = {y.builder, id};
     const Precision precision(*y.builder, next.dtype());
     for (size_t i = 0; i < next.node().operands.size(); ++i) {
-      if (phases.contains(next.operand(i).id) && PassesGradient(next, i))
-        phases[id] = std::max(phases[id], PhaseThrough(next, i, phases));
+      const NodeId operand = next.operand(i).id;
+      if (!phases.contains(operand) || !PassesGradient(next, i)) continue;
+      phases[id] = std::max(phases[id], PhaseThrough(next, i, phases));
+      if (past_choice.contains(operand) || Chooses(next, i)) past_choice.insert(id);
     }
+    if (phases.contains(id) && IsDense(next, dense)) dense.insert(id);
   }
-  return phases[y.id] == Phase::kPastCurve;
+  // Otherwise eager may drop an infinite seed, which a jet would multiply by zero.
+  const bool passes_all_seeds = dense.contains(y.id) && !past_choice.contains(y.id);
+  return phases[y.id] == Phase::kPastCurve && passes_all_seeds;
 }
 
 }  // namespace sotd::compiler

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <numbers>
+#include <optional>
 #include <vector>
 
 #include "translator/compiler/ir/terms.h"
@@ -81,6 +82,11 @@ Term OfPower(const Edge& e) {
   const Term base = e.y.operand(0);
   const Term exponent = e.y.operand(1);
   if (e.index == 0) {
+    // A known exponent needs no choice at any order, which would rule out forward mode.
+    const std::optional<double> known =
+        exponent.Is(Primitive::kConstant) ? exponent.node().as<Scalar>().value() : std::nullopt;
+    if (known && *known != 0)
+      return e.dy * exponent * Power(base, e.y.builder->Constant(*known - 1));
     return IfEqual(exponent, 0.0, 0.0, e.dy * exponent * Power(base, exponent - 1.0));
   }
   const Term slope = e.dy * Log(base) * e.y;

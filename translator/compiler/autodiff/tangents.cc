@@ -19,11 +19,17 @@ Shape WithRows(Shape shape, const Size& rows) {
   return shape;
 }
 
-// What a gradient passes through in the marker's rule.
-std::vector<Primitive> StepsOfRule(Term marker) {
-  Builder& builder = *marker.builder;
-  const NodeId probe = builder.Cut(marker).id;
-  builder.RuleOf(marker.node())({&builder, probe});
+// The gradient rule of a marker or a pointwise node.
+Term Ruled(Term y, size_t index, Term dy) {
+  return y.Is(Primitive::kWithGradient) ? y.builder->RuleOf(y.node())(dy)
+                                        : std::get<Term>(RuleOf(y.node().primitive)(y, index, dy));
+}
+
+// What a gradient passes through in that rule.
+std::vector<Primitive> StepsOfRule(Term y, size_t index) {
+  Builder& builder = *y.builder;
+  const NodeId probe = builder.Cut(y).id;
+  Ruled(y, index, {&builder, probe});
   std::set<NodeId> probed = {probe};
   std::vector<Primitive> steps;
   for (NodeId id = probe + 1; id < builder.size(); ++id) {
@@ -38,20 +44,18 @@ std::vector<Primitive> StepsOfRule(Term marker) {
 // Such a rule is its own transpose, so it serves forward mode too.
 bool HasPointwiseRule(Term marker) {
   return marker.shape() == marker.operand(1).shape() &&
-         std::ranges::all_of(StepsOfRule(marker), IsPointwise);
+         std::ranges::all_of(StepsOfRule(marker, 1), IsPointwise);
 }
 
-// In reverse mode a choice drops what comes from later ops, even NaN. A tangent of zero would not.
-bool Chooses(Term y) {
-  return y.Is(Primitive::kWithGradient) ? std::ranges::any_of(StepsOfRule(y), IsChoice)
-                                        : IsChoice(y.node().primitive);
-}
-
-bool HasFiniteSlope(Term y, size_t index, Term dx, Term dy) {
+bool HasFiniteSlope(Term y, Term dx, Term dy) {
   using enum Primitive;
-  return dy.id == dx.id || (y.Is(kDivide) && index == 0) ||
-         std::ranges::count(std::array{kSubtract, kMultiply, kSin, kCos, kTanh, kSigmoid, kToFloat},
+  return dy.id == dx.id ||
+         std::ranges::count(std::array{kSubtract, kSin, kCos, kTanh, kSigmoid, kToFloat},
                             y.node().primitive) != 0;
+}
+
+bool Scales(Term y, size_t index) {
+  return y.Is(Primitive::kMultiply) || (y.Is(Primitive::kDivide) && index == 0);
 }
 
 }  // namespace
@@ -80,6 +84,11 @@ bool KeepsRowsApart(Term y, size_t index) {
   }
 }
 
+bool Chooses(Term y, size_t index) {
+  return (y.Is(Primitive::kWithGradient) || IsPointwise(y.node().primitive)) &&
+         std::ranges::any_of(StepsOfRule(y, index), IsChoice);
+}
+
 Tangents::Tangents(const std::vector<NodeId>& sources, const std::vector<Term>& roots,
                    Passes passes)
     : passes_(std::move(passes)) {
@@ -99,7 +108,8 @@ Tangents::Tangents(const std::vector<NodeId>& sources, const std::vector<Term>& 
     const Precision precision(builder, y.dtype());
     bool is_covered = true;
     for (size_t i = 0; i < y.node().operands.size(); ++i) {
-      if (passes_(y, i)) is_covered &= covered_.contains(y.operand(i).id) && KeepsRowsApart(y, i);
+      if (!passes_(y, i)) continue;
+      is_covered &= covered_.contains(y.operand(i).id) && KeepsRowsApart(y, i) && !Chooses(y, i);
     }
     for (Direction& direction : directions_) is_covered = is_covered && Advance(y, direction);
     if (is_covered) covered_.insert(id);
@@ -181,11 +191,11 @@ std::optional<Tangents::Tangent> Tangents::Pushed(Term y, size_t index, Tangent 
     if (may_be_gap) dx.gaps = IsNumber(part, 1) ? Gaps::kNone : Gaps::kAnywhere;
     return Tangent{part, dx.gaps};
   }
-  if (Chooses(y)) return std::nullopt;
-  const Term dy = y.Is(Primitive::kWithGradient)
-                      ? y.builder->RuleOf(node)(t)
-                      : std::get<Term>(RuleOf(node.primitive)(y, index, t));
-  if (dx.gaps != Gaps::kNone && !HasFiniteSlope(y, index, t, dy)) return std::nullopt;
+  Term dy = Ruled(y, index, t);
+  if (dx.gaps != Gaps::kNone && !HasFiniteSlope(y, t, dy)) {
+    if (!Scales(y, index)) return std::nullopt;
+    dy = IfEqual(t, 0.0, 0.0, dy);  // The factor may be infinite.
+  }
   const bool has_rows = dy.rank() == y.rank() && dy.shape()[0] != 1;
   return Tangent{Broadcast(Converted(dy, y.dtype()), has_rows ? y.shape() : WithRows(y.shape(), 1)),
                  dx.gaps};
