@@ -84,15 +84,15 @@ class PaddleShim final : public Shim {
   bool LocateMeta(TensorObject tensor, std::vector<const void*>& fields) const override {
     const phi::DenseTensor* dense = PlainTensorIn(tensor);
     const auto& autograd = TensorIn(tensor).mutable_autograd_meta();
-    if (dense == nullptr || autograd == nullptr) return false;
+    if (dense == nullptr) return false;
     const phi::DenseTensorMeta& meta = dense->meta();
     // A shared pointer starts with its address, and `dense` with its class's virtual table.
     fields.insert(fields.end(), {&TensorIn(tensor).impl(), &autograd, dense});
     LocateExtents(meta.dims, fields);
     fields.insert(fields.end(), {&meta.dtype, &meta.layout});
     LocateExtents(meta.strides, fields);
-    fields.insert(fields.end(),
-                  {&dense->Holder(), &dense->Holder()->place(), StopGradientIn(*autograd)});
+    fields.insert(fields.end(), {&dense->Holder(), &dense->Holder()->place()});
+    if (autograd != nullptr) fields.push_back(StopGradientIn(*autograd));
     return true;
   }
 
@@ -118,6 +118,12 @@ class PaddleShim final : public Shim {
     const phi::SelectedRows* sparse = SparseTensorIn(tensor);
     return sparse != nullptr ? sparse->rows().data() : nullptr;
   }
+
+  bool IsBare(TensorObject tensor) const override {
+    return TensorIn(tensor).get_autograd_meta() == nullptr;
+  }
+
+  void MakeBare(TensorObject tensor) const override { TensorIn(tensor).set_autograd_meta(nullptr); }
 
   int DtypeNamed(std::string_view name) const override {
     for (int dtype = 0; dtype < static_cast<int>(phi::DataType::NUM_DATA_TYPES); ++dtype) {

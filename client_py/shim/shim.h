@@ -144,7 +144,7 @@ class Shim {
   virtual bool ReadLayout(TensorObject tensor, Layout& layout) const = 0;
   virtual bool HasLayout(TensorObject tensor, const Layout& layout) const = 0;
   // Appends the addresses of the fields that decide its layout and `stop_gradient`. Each stays
-  // valid while those before it are unchanged. False if the tensor lacks one.
+  // valid while those before it are unchanged. False if it is not dense, or has no storage.
   virtual bool LocateMeta(TensorObject tensor, std::vector<const void*>& fields) const = 0;
   // The same for its name.
   virtual void LocateName(TensorObject tensor, std::vector<const void*>& fields) const = 0;
@@ -154,6 +154,11 @@ class Shim {
   virtual bool ReadData(TensorObject tensor, void*& data) const = 0;
   // The row numbers of a SelectedRows, one for each row of its values. Otherwise null.
   virtual const int64_t* RowsOf(TensorObject tensor) const = 0;
+
+  // Whether it has no autograd state yet. Reading `stop_gradient` makes that, and a backward
+  // through the gradient of a `concat` then fails if the tensor is one of the parts.
+  virtual bool IsBare(TensorObject tensor) const = 0;
+  virtual void MakeBare(TensorObject tensor) const = 0;
 
   // Paddle's number for a dtype such as "float32".
   virtual int DtypeNamed(std::string_view name) const = 0;

@@ -68,6 +68,15 @@ Nodes NodesToRun(const std::vector<Node*>& order, Nodes& needed) {
   return running;
 }
 
+// A concat's higher rule fails unless all parts get gradients. Eager gives them to constants that
+// are bare, but those of a recomputation never are.
+void OpenAllParts(std::span<Node* const> nodes) {
+  for (Node* node : nodes) {
+    if (node->OutputMeta().size() != 1 || node->OutputMeta()[0].size() < 2) continue;
+    for (auto& out : OutgoingOf(*node)) out.stop_gradient = false;
+  }
+}
+
 }  // namespace
 
 std::vector<Node*> Walk(const std::vector<Node*>& roots, Nodes& seen) {
@@ -99,6 +108,7 @@ std::vector<paddle::Tensor> DifferentiateGraph(std::span<const Seed> seeds,
   Nodes seen;
   const std::vector<Node*> order = Walk(roots, seen);
   const Nodes running = NodesToRun(order, needed);
+  if (create_graph) OpenAllParts(order);
 
   Flow flow(std::move(needed), std::move(stops), create_graph);
   for (const Seed& seed : seeds) flow.Send(EdgeTo(seed.result), seed.gradient);
@@ -127,6 +137,7 @@ std::vector<paddle::Tensor> DifferentiateSubgraph(std::span<const Seed> seeds,
   for (const Seed& seed : seeds) roots.push_back(EdgeTo(seed.result).node.get());
   const std::vector<Node*> order = Walk(roots, seen);
   NodesToRun(order, needed);
+  if (create_graph) OpenAllParts(order);
 
   Flow flow(std::move(needed), {}, create_graph);
   for (const Seed& seed : seeds) flow.Send(EdgeTo(seed.result), seed.gradient);

@@ -249,6 +249,35 @@ def test_derivatives_outside_are_compiled(function, backend):  # noqa: F811
     assert (sotd.stats().graphs > 1) == (backend == "native")
 
 
+# Paddle has a concat's higher rule for such a part, but only until `stop_gradient` is read or set.
+BARE = {
+    "argument": lambda x, t: t,
+    "zeros": lambda x, t: paddle.zeros_like(x),
+    "uniform": lambda x, t: paddle.rand(x.shape),
+    "normal": lambda x, t: paddle.randn(x.shape),
+    "one-hot": lambda x, t: F.one_hot((x[:, 0] > 9).astype("int64"), 1),
+}
+
+
+@pytest.mark.parametrize("captured", ["part", "network", "all"])
+@pytest.mark.parametrize("part", BARE.values(), ids=BARE)
+def test_a_constant_may_be_joined_to_the_coordinates(part, captured):
+    def run(marked):
+        def mark(name):
+            return sotd.to_static if name == marked else lambda function: function
+
+        world = World()
+        parts = mark("part")(lambda x, t: [(x * 2 + 1).tanh(), part(x, t)])
+        network = mark("network")(lambda x, t: world.net(paddle.concat(parts(x, t), 1)))
+        second = mark("all")(lambda x, t: slope(slope(network(x, t), x), x))
+        for _ in range(3):
+            second(world.x, paddle.rand([9, 1])).square().mean().backward()
+        return world.tensors()
+
+    assert_alike(run(None), run(captured))
+    assert sotd.stats().captured_ops
+
+
 def test_a_third_derivative_outside_a_network_that_ends_in_tanh():
     plain_world, world = World(), World()
     for each in plain_world, world:

@@ -46,13 +46,20 @@ def weights_for(y):
     return paddle.to_tensor(values, y.dtype, stop_gradient=False)
 
 
+# Eager's higher rule of a concat fails for a constant part that is not bare. Ours need not.
+CONSTANT_PART = b"a constant part"
+
+
 def attempt(function, *arguments):
     """The tensors that it returns by their position, or the type of its error."""
     try:
         with paddle.enable_grad():  # Some of eager's errors leave it off.
             return {i: x.numpy() for i, x in enumerate(function(*arguments)) if x is not None}
     except (RuntimeError, ValueError, OSError, SystemError) as error:
-        return {"error": np.frombuffer(type(error).__name__.encode(), "uint8")}
+        kind = (
+            CONSTANT_PART if "empty GradSlotMeta" in str(error) else type(error).__name__.encode()
+        )
+        return {"error": np.frombuffer(kind, "uint8")}
 
 
 def first_order(y, sources):
@@ -106,6 +113,9 @@ class WrittenCase(Case):
         return seen
 
     def differences(self, want, got):
+        errors = [key for key in want.keys() - got.keys() if key[-1] == "error"]
+        unknown = {key[:-1] for key in errors if want[key].tobytes() == CONSTANT_PART}
+        want, got = ({k: v for k, v in x.items() if k[:-1] not in unknown} for x in (want, got))
         for key in [key for key in want if key[0] == "in place" and key[3] == "error"]:
             if key not in got:
                 del want[key]

@@ -177,6 +177,7 @@ absl::Status Region::LowerOps() {
         expansion_.NoteEnd(value, bindings_.at(value) = Distinct(bindings_.at(value)));
       if (bindings_.contains(value)) versions_[id].term = bindings_[value];
       if (versions_[id].is_output) outputs_[value] = id;
+      is_bare_[value] = ops::Has(graph_.ops[index], ops::kGivesBare);
     }
     AddWrites(graph_.ops[index]);
     for (; boundary != segment_.boundaries.end() && boundary->op == index; ++boundary)
@@ -202,6 +203,7 @@ void Region::AddOutputs() {
     result_ports_.push_back(port);
     v1::Region::Output& output = *region_.add_outputs();
     output.set_slot(value);
+    output.set_is_bare(is_bare_.at(value));
     output.set_dtype(std::string(sir::NameOf(dtype)));
     for (const Number size : expressions_.Of(term.shape())) output.add_shape(size);
   }

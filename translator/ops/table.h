@@ -64,6 +64,8 @@ enum Trait : uint32_t {
   kSizedByData = 1 << 18,
   // It is the update of an optimizer.
   kOptimizes = 1 << 19,
+  // Eager leaves its result bare: without autograd state, not even `stop_gradient`.
+  kGivesBare = 1 << 20,
 };
 
 // Why Paddle runs an op that `must_be_exact`.

@@ -291,7 +291,7 @@ LEAF("legacy_ops.elu", "Tensor x", MapRule, kFloats, 0)
 
 // ---- creation/filled.cc
 
-OP(kFull, "full", None, LowerFull, KeepsNothing, 0, FoldFill,
+OP(kFull, "full", None, LowerFull, KeepsNothing, kGivesBare, FoldFill,
    LEAF("full", "sizes shape, number value, dtype dtype, place place", FullRule, kEvery, kEmptyToo)
    LEAF("full_with_tensor", "Data value, sizes shape, dtype dtype", FullOfTensorRule, kPlain, 0)
    LEAF("full_like", "Data x, number value, dtype? dtype, place place", FullLikeRule, kPlain, 0)
@@ -299,7 +299,7 @@ OP(kFull, "full", None, LowerFull, KeepsNothing, 0, FoldFill,
    LEAF("zeros", kOfShape, OnesOrZerosRule, kEvery, kEmptyToo)
    LEAF("ones_like", kLike, OnesOrZerosRule, kPlain, 0)
    LEAF("zeros_like", kLike, OnesOrZerosRule, kPlain, 0))
-OP(kEye, "eye", None, LowerEye, KeepsNothing, 0, nullptr,
+OP(kEye, "eye", None, LowerEye, KeepsNothing, kGivesBare, nullptr,
    LEAF("eye", "size rows, size columns, dtype dtype, place place", EyeRule, kNumbers, 0))
 LEAF("empty", kOfShape, EmptyRule, kEvery, kEmptyToo)
 LEAF("empty_like", kLike, EmptyLikeRule, kPlain, 0)
@@ -315,10 +315,10 @@ OP(kConstant, "constant", None, LowerConstant, KeepsNothing, 0, FoldConstant,
 
 // ---- creation/ranges.cc
 
-OP(kArange, "arange", None, LowerArange, KeepsNothing, 0, nullptr,
+OP(kArange, "arange", None, LowerArange, KeepsNothing, kGivesBare, nullptr,
    LEAF("arange", kRange, ArangeRule, kNumbers, kEmptyToo)
    LEAF("range_v2", kRange, ArangeRule, kNumbers, 0))
-OP(kLinspace, "linspace", None, LowerLinspace, KeepsNothing, 0, nullptr,
+OP(kLinspace, "linspace", None, LowerLinspace, KeepsNothing, kGivesBare, nullptr,
    LEAF("linspace", "Data start, Data end, Data count, dtype dtype, place place", LinspaceRule,
         kNumbers, 0))
 LEAF("logspace", "Data start, Data end, Data count, Data base, dtype dtype, place place",
@@ -330,8 +330,8 @@ OP(kDropout, "dropout", Dropout, LowerDropout, KeepsNothing, kApproximate, nullp
    LEAF("dropout",
         "Tensor x, Data? seeds, float|Tensor p, bool is_test, str mode, int seed, bool fix_seed",
         DropoutRule, kFloats, 0))
-OP(kRandomFloats, "random_floats", RandomFloats, LowerRandomFloats, KeepsNothing, kComposite,
-   nullptr,
+OP(kRandomFloats, "random_floats", RandomFloats, LowerRandomFloats, KeepsNothing,
+   kComposite | kGivesBare, nullptr,
    LEAF("uniform", "sizes shape, dtype dtype, number min, number max, int seed, place place",
         RandomFloatsRule, kFloats, 0)
    LEAF("gaussian", "sizes shape, float mean, float std, int seed, dtype dtype, place place",
@@ -474,9 +474,10 @@ OP(kTakeAlongAxis, "take_along_axis", TakeAlongAxis, LowerTakeAlongAxis, KeepsSe
    LEAF("index_sample", "Tensor x, Data indices", TakeAlongAxisRule, kNumbers, 0))
 OP(kGatherNd, "gather_nd", None, LowerGatherNd, KeepsSecond, kTakesIndices, nullptr,
    LEAF("gather_nd", "Tensor x, Data indices", GatherNdRule, kPlain, 0))
-OP(kOneHot, "one_hot", None, LowerOneHot, KeepsNothing, 0, nullptr,
+OP(kOneHot, "one_hot", None, LowerOneHot, KeepsNothing, kGivesBare, nullptr,
    LEAF("one_hot", "Data indices, size classes", OneHotRule, kIndices, 0))
-OP(kSequenceMask, "sequence_mask", None, LowerSequenceMask, KeepsNothing, kDiscontinuous, nullptr,
+OP(kSequenceMask, "sequence_mask", None, LowerSequenceMask, KeepsNothing,
+   kDiscontinuous | kGivesBare, nullptr,
    LEAF("sequence_mask", "Data lengths, size width, dtype dtype", SequenceMaskRule, kNumbers, 0))
 
 // ---- indexing/scatters.cc

@@ -193,6 +193,11 @@ PyObject* OwnsItsShape(PyObject* /*module*/, PyObject* tensor) {
   return PyBool_FromLong(static_cast<int>(owns));
 }
 
+PyObject* IsBare(PyObject* /*module*/, PyObject* tensor) {
+  const bool is_bare = HasShim() && TheShim().IsTensor(tensor) && TheShim().IsBare(tensor);
+  return PyBool_FromLong(static_cast<int>(is_bare));
+}
+
 std::shared_ptr<const Plan> BestPlanFor(PyObject* graph, const RecurringSizes::Sizes& sizes) {
   GraphPlans& plans = PlansOf(graph);
   if (sizes.empty() || plans.best->needs_paddle()) return plans.best;
@@ -268,6 +273,7 @@ void AddPlans(PyObject* module) {
                                     {"are_kernels_watched", AskWhetherWatched, METH_NOARGS},
                                     {"as_condition", AsCondition, METH_O},
                                     {"owns_its_shape", OwnsItsShape, METH_O},
+                                    {"is_bare", IsBare, METH_O},
                                     {"record_backward", RecordPythonBackward, METH_VARARGS},
                                     {"record_jet", RecordJetBackward, METH_VARARGS},
                                     {"notes_of", Backward::NotesOf, METH_O},

@@ -27,7 +27,8 @@ Region::Region(const Message& region, size_t slot_count,
     constants_.emplace_back(constant, input_slots, kernels_.get());
   for (const Message& output : region.Children("outputs")) {
     outputs_.push_back({output.Index("slot", slot_count),
-                        TensorMaker(output.Text("dtype"), output.Ints("shape"))});
+                        TensorMaker(output.Text("dtype"), output.Ints("shape")),
+                        output.Bool("is_bare")});
   }
   for (const Message& change : region.Children("gradient_changes"))
     gradient_changes_.emplace_back(change, slot_count);
@@ -42,6 +43,7 @@ RegionCall Region::Run(std::span<Ref> slots, const Numbers& numbers) const {
     arguments.push_back((is_rows ? RowsOf : DataOf)(SlotAt(slots, slot)));
   for (const Output& output : outputs_) {
     slots[output.slot] = output.maker.Make(numbers);
+    if (output.is_bare && HasShim()) TheShim().MakeBare(slots[output.slot].get());
     arguments.push_back(DataOf(slots[output.slot].get()));
   }
   for (const Number bytes : saved_bytes_) {

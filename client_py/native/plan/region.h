@@ -52,6 +52,7 @@ class Region {
   struct Output {
     size_t slot;
     TensorMaker maker;
+    bool is_bare;
   };
 
   std::shared_ptr<const SharedObject> kernels_;

@@ -19,6 +19,7 @@ PyGetSetDef* stop_gradient_property = nullptr;
 }  // namespace
 
 bool StopsGradient(PyObject* tensor) {
+  if (loaded_shim->IsBare(tensor)) return true;
   const Ref flag =
       Ref::Checked(stop_gradient_property->get(tensor, stop_gradient_property->closure));
   return flag.get() == Py_True;

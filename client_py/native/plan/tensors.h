@@ -23,7 +23,7 @@ void LoadShim(const char* path);
 bool HasShim();
 const shim::Shim& TheShim();  // Only if there is one.
 bool HasSavedTensorHooks();
-// Goes straight to Paddle's getter, whatever the tensor's class overrides. Needs the shim.
+// Ignores what the tensor's class overrides, and leaves a bare tensor bare. Needs the shim.
 bool StopsGradient(PyObject* tensor);
 
 // Both raise unless they are given tensors, and the shim is loaded. A list or tuple keeps its

@@ -10,8 +10,7 @@ from sotd._values import naming
 
 Axes = dict[int, list[int]]  # Some axes of each tensor, by its id.
 
-_ATTRIBUTES = ("dtype", "shape", "strides", "stop_gradient", "place")
-FIELDS = (*_ATTRIBUTES, "is_frozen")
+FIELDS = ("dtype", "shape", "strides", "stop_gradient", "place", "is_frozen")
 
 
 def meta_of(tensor: Any) -> tuple[Any, ...]:
@@ -19,14 +18,21 @@ def meta_of(tensor: Any) -> tuple[Any, ...]:
     is_sparse = naming.resolve("Tensor.is_selected_rows")(tensor)
     if not ((is_sparse or naming.resolve("Tensor.is_dense")(tensor)) and _holds_data(tensor)):
         raise TypeError("only a dense or SelectedRows tensor that holds data has a meta")
-    dtype, shape, strides, stop_gradient, place = (
-        naming.resolve(f"Tensor.{field}").__get__(tensor) for field in _ATTRIBUTES
+    dtype, shape, strides, place = (
+        naming.resolve(f"Tensor.{field}").__get__(tensor)
+        for field in ("dtype", "shape", "strides", "place")
     )
+    stop_gradient = stops_gradient(tensor)
     place = naming.resolve(naming.name_of(place) or "")
     if is_sparse:
         height = naming.resolve("Tensor.get_selected_rows")(tensor).height()
         return dtype, tuple(shape), height, stop_gradient, place, False
     return dtype, tuple(shape), tuple(strides), stop_gradient, place, _native.is_frozen(tensor)
+
+
+def stops_gradient(tensor: Any) -> bool:
+    """Unlike Paddle's getter, it leaves a bare tensor bare. See `Shim::IsBare`."""
+    return _native.is_bare(tensor) or naming.resolve("Tensor.stop_gradient").__get__(tensor)
 
 
 def _holds_data(tensor: Any) -> bool:

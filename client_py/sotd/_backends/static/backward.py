@@ -14,6 +14,7 @@ import paddle
 
 from sotd import _leaves, _native
 from sotd._backends import recomputation, static_mode
+from sotd._values import metas
 
 Run = Callable[[list[Any]], list[Any]]
 Report = Callable[[str], None]  # Takes the error of a program that failed where eager ops did not.
@@ -21,7 +22,7 @@ Report = Callable[[str], None]  # Takes the error of a program that failed where
 
 def run_recorded(program: Run, eager: Run, feeds: list[Any], report: Report) -> list[Any]:
     """Runs `program`, and gives its results an autograd node. `eager` computes the same."""
-    tracked = [feed for feed in feeds if not feed.stop_gradient]
+    tracked = [feed for feed in feeds if not metas.stops_gradient(feed)]
     if not tracked:
         return list(map(_on_device, program(feeds)))
     backward = _Backward(eager, feeds)
@@ -47,7 +48,7 @@ class _Watched:
     """A tensor that the caller can reach, and what it was in forward."""
 
     def __init__(self, tensor: Any) -> None:
-        self.is_tracked = not tensor.stop_gradient
+        self.is_tracked = not metas.stops_gradient(tensor)
         self.live = tensor.detach()
         self.old = _copy(tensor)
         self._version = tensor.inplace_version
