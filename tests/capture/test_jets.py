@@ -370,6 +370,14 @@ def test_some_networks_have_no_jet(kind, log):
     assert log == []
 
 
+def test_a_function_that_brings_its_own_gradient_may_take_the_points():
+    class Mixed(Network):
+        def forward(self, x, y):
+            return super().forward(x, y) + y.atan() + (y + 1).log2()
+
+    assert_matches(lambda w, _index: slope(w.u(), w.x), widths=[1, 1], kind=Mixed)
+
+
 GATES = {
     "where": lambda u, x: paddle.where(column(x, 0) > 0.5, u * u + 1, paddle.zeros_like(u)),
     "a column of its own": lambda u, x: paddle.concat([u * u + 1, paddle.zeros_like(u)], 1),

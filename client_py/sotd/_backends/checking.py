@@ -11,7 +11,6 @@ from typing import Any
 
 from sotd import _leaves, _native, _settings
 from sotd._backends import callbacks, graphs, plans
-from sotd._values import metas
 from sotd.v1.plan_pb2 import Plan
 
 # Shares of a tensor's norm. Rounding can flip a relu, which moves a gradient more than an output.
@@ -159,7 +158,7 @@ def _copy(tensor: Any) -> Any:
         first = -sum(reach for reach in reaches if reach < 0)
         copy = storage.as_strided(tensor.shape, tensor.strides, first * storage.element_size())
         copy[...] = tensor.detach()
-    copy.stop_gradient = metas.stops_gradient(tensor)
+    copy.stop_gradient = tensor.stop_gradient
     return copy
 
 

@@ -85,7 +85,9 @@ bool KeepsRowsApart(Term y, size_t index) {
 }
 
 bool Chooses(Term y, size_t index) {
-  return (y.Is(Primitive::kWithGradient) || IsPointwise(y.node().primitive)) &&
+  const Primitive primitive = y.node().primitive;
+  const bool has_rule = IsPointwise(primitive) && RuleOf(primitive) != nullptr;
+  return (has_rule || primitive == Primitive::kWithGradient) &&
          std::ranges::any_of(StepsOfRule(y, index), IsChoice);
 }
 

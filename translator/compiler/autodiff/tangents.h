@@ -24,7 +24,8 @@ inline constexpr int64_t kMostCoordinates = 4;  // The columns of one source.
 // Whether each row of the node depends on no other row of that operand.
 bool KeepsRowsApart(Term y, size_t index);
 // Whether the gradient that goes to that operand passes through a choice. That drops whatever comes
-// from later ops, even NaN, which a product with a derivative of zero would not.
+// from later ops, even NaN, which a product with a derivative of zero would not. It tries the rule,
+// and so leaves dead nodes.
 bool Chooses(Term y, size_t index);
 
 class Tangents {

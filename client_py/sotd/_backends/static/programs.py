@@ -17,7 +17,7 @@ from sotd import _leaves
 from sotd._backends import spelling, static_mode
 from sotd._backends.options import CompilerOptions
 from sotd._backends.static import backward, stand_ins
-from sotd._values import metas, naming, places
+from sotd._values import naming, places
 from sotd.v1.call_pb2 import LeafCall
 from sotd.v1.inspection_pb2 import Inspection
 
@@ -224,5 +224,5 @@ def _specs_of(values: dict[str, Any]) -> dict[str, Any]:
 
 
 def _spec_of(name: str, tensor: Any, is_tracked: bool = True) -> Any:
-    stop_gradient = metas.stops_gradient(tensor) or not is_tracked
+    stop_gradient = tensor.stop_gradient or not is_tracked
     return paddle.static.InputSpec(list(tensor.shape), tensor.dtype, name, stop_gradient)
