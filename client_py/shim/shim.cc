@@ -123,7 +123,10 @@ class PaddleShim final : public Shim {
     return TensorIn(tensor).get_autograd_meta() == nullptr;
   }
 
-  void MakeBare(TensorObject tensor) const override { TensorIn(tensor).set_autograd_meta(nullptr); }
+  void SetBare(TensorObject tensor, bool is_bare) const override {
+    if (is_bare) return TensorIn(tensor).set_autograd_meta(nullptr);
+    egr::EagerUtils::autograd_meta(&TensorIn(tensor));
+  }
 
   int DtypeNamed(std::string_view name) const override {
     for (int dtype = 0; dtype < static_cast<int>(phi::DataType::NUM_DATA_TYPES); ++dtype) {

@@ -155,10 +155,11 @@ class Shim {
   // The row numbers of a SelectedRows, one for each row of its values. Otherwise null.
   virtual const int64_t* RowsOf(TensorObject tensor) const = 0;
 
-  // Whether it has no autograd state yet. Reading `stop_gradient` makes that, and a backward
-  // through the gradient of a `concat` then fails if the tensor is one of the parts.
+  // Whether it has no autograd state yet, which even reading `stop_gradient` makes. Either way some
+  // calls fail: `grad` and `clear_gradient` need the state, and the higher rule of a `concat` needs
+  // its constant parts to lack it.
   virtual bool IsBare(TensorObject tensor) const = 0;
-  virtual void MakeBare(TensorObject tensor) const = 0;
+  virtual void SetBare(TensorObject tensor, bool is_bare) const = 0;
 
   // Paddle's number for a dtype such as "float32".
   virtual int DtypeNamed(std::string_view name) const = 0;

@@ -68,8 +68,9 @@ Nodes NodesToRun(const std::vector<Node*>& order, Nodes& needed) {
   return running;
 }
 
-// A concat's higher rule fails unless all parts get gradients. Eager gives them to constants that
-// are bare, but those of a recomputation never are.
+// The higher rules of concat and stack fail unless all parts get gradients. Eager gives them to
+// constants that are bare, but those of a recomputation never are. This changes the nodes
+// themselves, since Paddle's engine runs them again for the next order.
 void OpenAllParts(std::span<Node* const> nodes) {
   for (Node* node : nodes) {
     if (node->OutputMeta().size() != 1 || node->OutputMeta()[0].size() < 2) continue;

@@ -167,6 +167,22 @@ void Region::AddWrites(const sir::Op& op) {
   }
 }
 
+void Region::AddAutogradStates() {
+  std::map<sir::ValueId, ops::AutogradState> states;
+  for (const size_t index : segment_.region) {
+    for (const auto& [value, state] : ops::AutogradStatesAfter(graph_.ops[index]))
+      states[value] = std::max(states[value], state);
+  }
+  for (const auto& [value, state] : states) {
+    const bool is_output = std::ranges::binary_search(segment_.outputs, value);
+    const bool is_input = arguments_.contains(value) && !prepared_.copies.contains(value);
+    if (state == ops::AutogradState::kBare && is_output) region_.add_bare(value);
+    if (state == ops::AutogradState::kSome && is_input) region_.add_stateful(value);
+    if (state == ops::AutogradState::kStopped && (is_input || is_output))
+      region_.add_stopped(value);
+  }
+}
+
 absl::Status Region::LowerOps() {
   const std::set<sir::ValueId> ends = EndsOfDerivatives(graph_, segment_);
   auto boundary = segment_.boundaries.begin();
@@ -177,7 +193,6 @@ absl::Status Region::LowerOps() {
         expansion_.NoteEnd(value, bindings_.at(value) = Distinct(bindings_.at(value)));
       if (bindings_.contains(value)) versions_[id].term = bindings_[value];
       if (versions_[id].is_output) outputs_[value] = id;
-      is_bare_[value] = ops::Has(graph_.ops[index], ops::kGivesBare);
     }
     AddWrites(graph_.ops[index]);
     for (; boundary != segment_.boundaries.end() && boundary->op == index; ++boundary)
@@ -203,7 +218,6 @@ void Region::AddOutputs() {
     result_ports_.push_back(port);
     v1::Region::Output& output = *region_.add_outputs();
     output.set_slot(value);
-    output.set_is_bare(is_bare_.at(value));
     output.set_dtype(std::string(sir::NameOf(dtype)));
     for (const Number size : expressions_.Of(term.shape())) output.add_shape(size);
   }
@@ -226,6 +240,7 @@ void Region::AddChecks() {
 absl::StatusOr<Graph> Region::Lower() {
   RETURN_IF_ERROR(LowerOps());
   AddOutputs();
+  AddAutogradStates();
   AddChecks();
   region_.mutable_gradient_changes()->Add(expansion_.changes().begin(), expansion_.changes().end());
   split_.forward_outputs = results_.size();

@@ -106,6 +106,7 @@ class Region {
   void AddWrites(const sir::Op& op);
   absl::Status LowerOps();
   void AddOutputs();
+  void AddAutogradStates();
   void AddChecks();
   void AddSavedBlocks(const SplitGraph& split);
   void AddRecomputation(Backward& backward, const SplitGraph& split);
@@ -124,7 +125,6 @@ class Region {
   Bindings bindings_;
   std::map<VersionId, uint32_t> slots_;  // Of the inputs and outputs.
   std::map<sir::ValueId, VersionId> outputs_;
-  std::map<sir::ValueId, bool> is_bare_;  // As the last op that gave it has left it.
   std::map<sir::ValueId, int64_t> arguments_;
   std::set<sir::ValueId> written_;  // The inputs whose new contents it stores.
   FrozenInputs frozen_;

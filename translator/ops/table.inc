@@ -33,7 +33,8 @@ OP(kDivide, "divide", None, LowerDivide, SavesOfDivide, kKeepsStrided, nullptr,
    LEAF("divide", kTwoTensors, ArithmeticRule, kFloats, kInPlaceToo | kEmptyToo)
    LEAF("Tensor.__truediv__", kOperator, ArithmeticRule, kFloats, kEmptyToo)
    LEAF("Tensor.__rtruediv__", kReflected, ArithmeticRule, kFloats, kEmptyToo))
-OP(kFloorDivide, "floor_divide", None, LowerFloorDivide, KeepsNothing, kDiscontinuous, FoldBinary,
+OP(kFloorDivide, "floor_divide", None, LowerFloorDivide, KeepsNothing,
+   kDiscontinuous | kGivesBare, FoldBinary,
    LEAF("floor_divide", kTwoTensors, FloorDivideRule, kNumbers, 0)
    LEAF("Tensor.__floordiv__", kOperator, FloorDivideRule, kNumbers, 0)
    LEAF("Tensor.__rfloordiv__", kReflected, FloorDivideRule, kNumbers, 0))

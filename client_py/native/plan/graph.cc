@@ -198,6 +198,14 @@ PyObject* IsBare(PyObject* /*module*/, PyObject* tensor) {
   return PyBool_FromLong(static_cast<int>(is_bare));
 }
 
+PyObject* MakeBare(PyObject* /*module*/, PyObject* tensor) {
+  return Guarded([&] {
+    const shim::TensorObject checked = TensorIn(tensor);
+    TheShim().SetBare(checked, true);
+    return Ref::Borrow(Py_None);
+  });
+}
+
 std::shared_ptr<const Plan> BestPlanFor(PyObject* graph, const RecurringSizes::Sizes& sizes) {
   GraphPlans& plans = PlansOf(graph);
   if (sizes.empty() || plans.best->needs_paddle()) return plans.best;
@@ -274,6 +282,7 @@ void AddPlans(PyObject* module) {
                                     {"as_condition", AsCondition, METH_O},
                                     {"owns_its_shape", OwnsItsShape, METH_O},
                                     {"is_bare", IsBare, METH_O},
+                                    {"make_bare", MakeBare, METH_O},
                                     {"record_backward", RecordPythonBackward, METH_VARARGS},
                                     {"record_jet", RecordJetBackward, METH_VARARGS},
                                     {"notes_of", Backward::NotesOf, METH_O},

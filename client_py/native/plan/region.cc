@@ -15,7 +15,10 @@ Region::Region(const Message& region, size_t slot_count,
             : region.Bool("is_update")  ? Part::kUpdate
                                         : Part::kForward),
       saved_bytes_(region.Ints("saved_bytes")),
-      bumped_(region.Indexes("bumped", slot_count)) {
+      bumped_(region.Indexes("bumped", slot_count)),
+      bare_(region.Indexes("bare", slot_count)),
+      stateful_(region.Indexes("stateful", slot_count)),
+      stopped_(region.Indexes("stopped", slot_count)) {
   static int serial = 0;
   name_ = "region " + std::to_string(++serial);
   std::vector<size_t> input_slots;
@@ -27,8 +30,7 @@ Region::Region(const Message& region, size_t slot_count,
     constants_.emplace_back(constant, input_slots, kernels_.get());
   for (const Message& output : region.Children("outputs")) {
     outputs_.push_back({output.Index("slot", slot_count),
-                        TensorMaker(output.Text("dtype"), output.Ints("shape")),
-                        output.Bool("is_bare")});
+                        TensorMaker(output.Text("dtype"), output.Ints("shape"))});
   }
   for (const Message& change : region.Children("gradient_changes"))
     gradient_changes_.emplace_back(change, slot_count);
@@ -43,7 +45,6 @@ RegionCall Region::Run(std::span<Ref> slots, const Numbers& numbers) const {
     arguments.push_back((is_rows ? RowsOf : DataOf)(SlotAt(slots, slot)));
   for (const Output& output : outputs_) {
     slots[output.slot] = output.maker.Make(numbers);
-    if (output.is_bare && HasShim()) TheShim().MakeBare(slots[output.slot].get());
     arguments.push_back(DataOf(slots[output.slot].get()));
   }
   for (const Number bytes : saved_bytes_) {
@@ -65,6 +66,10 @@ RegionCall Region::Run(std::span<Ref> slots, const Numbers& numbers) const {
 void Region::Finish(std::span<const Ref> slots) const {
   for (const size_t slot : bumped_) BumpVersion(SlotAt(slots, slot));
   for (const GradientChange& change : gradient_changes_) change.Apply(slots);
+  if (!HasShim()) return;
+  for (const size_t slot : bare_) TheShim().SetBare(TensorIn(SlotAt(slots, slot)), true);
+  for (const size_t slot : stateful_) TheShim().SetBare(TensorIn(SlotAt(slots, slot)), false);
+  for (const size_t slot : stopped_) StopGradient(SlotAt(slots, slot));
 }
 
 }  // namespace sotd::native

@@ -52,7 +52,6 @@ class Region {
   struct Output {
     size_t slot;
     TensorMaker maker;
-    bool is_bare;
   };
 
   std::shared_ptr<const SharedObject> kernels_;
@@ -64,6 +63,9 @@ class Region {
   std::vector<RegionConstant> constants_;
   Program forward_;
   std::vector<size_t> bumped_;
+  std::vector<size_t> bare_;
+  std::vector<size_t> stateful_;
+  std::vector<size_t> stopped_;
   std::vector<GradientChange> gradient_changes_;
 };
 

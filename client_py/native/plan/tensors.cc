@@ -25,6 +25,11 @@ bool StopsGradient(PyObject* tensor) {
   return flag.get() == Py_True;
 }
 
+void StopGradient(PyObject* tensor) {
+  if (stop_gradient_property->set(tensor, Py_True, stop_gradient_property->closure) != 0)
+    throw PythonError();
+}
+
 void LoadShim(const char* path) {
   const Ref tensor_type = CallBack("resolve", Ref::Checked(PyUnicode_FromString("Tensor")).get());
   Ref property = Attribute(tensor_type.get(), "stop_gradient");

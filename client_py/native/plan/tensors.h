@@ -25,6 +25,7 @@ const shim::Shim& TheShim();  // Only if there is one.
 bool HasSavedTensorHooks();
 // Ignores what the tensor's class overrides, and leaves a bare tensor bare. Needs the shim.
 bool StopsGradient(PyObject* tensor);
+void StopGradient(PyObject* tensor);  // By Paddle's own setter.
 
 // Both raise unless they are given tensors, and the shim is loaded. A list or tuple keeps its
 // tensors alive, and None becomes null.

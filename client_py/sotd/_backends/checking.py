@@ -95,6 +95,9 @@ def _run(
     graph: _native.Graph, inputs: tuple[Any, ...], given: dict[int, Any]
 ) -> tuple[tuple[Any, ...], _Observed] | None:
     """Runs the graph with `given` in the place of some inputs. None if a step raised."""
+    for i, x in given.items():
+        if _native.is_bare(inputs[i]):
+            _native.make_bare(x)
     outputs = graph.run(*(given.get(i, x) for i, x in enumerate(inputs)))
     if outputs is None:
         return None
@@ -152,6 +155,7 @@ def _copy(tensor: Any) -> Any:
     """A leaf with the same strides, on which a plan may rely."""
     paddle = sys.modules["paddle"]
     reaches = [(size - 1) * step for size, step in zip(tensor.shape, tensor.strides, strict=True)]
+    was_bare = _native.is_bare(tensor)
     copy = paddle.assign(tensor.detach())
     if copy.strides != tensor.strides and 0 not in tensor.shape:
         storage = paddle.empty([sum(map(abs, reaches)) + 1], tensor.dtype)
@@ -159,6 +163,8 @@ def _copy(tensor: Any) -> Any:
         copy = storage.as_strided(tensor.shape, tensor.strides, first * storage.element_size())
         copy[...] = tensor.detach()
     copy.stop_gradient = tensor.stop_gradient
+    if was_bare:
+        _native.make_bare(tensor)
     return copy
 
 

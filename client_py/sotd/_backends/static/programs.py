@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, cast
 import paddle
 from paddle.jit.dy2static.pir_partial_program import FAKE_VALUE_NAME
 
-from sotd import _leaves
+from sotd import _leaves, _native
 from sotd._backends import spelling, static_mode
 from sotd._backends.options import CompilerOptions
 from sotd._backends.static import backward, stand_ins
@@ -224,5 +224,5 @@ def _specs_of(values: dict[str, Any]) -> dict[str, Any]:
 
 
 def _spec_of(name: str, tensor: Any, is_tracked: bool = True) -> Any:
-    stop_gradient = tensor.stop_gradient or not is_tracked
+    stop_gradient = not is_tracked or _native.is_bare(tensor) or tensor.stop_gradient
     return paddle.static.InputSpec(list(tensor.shape), tensor.dtype, name, stop_gradient)

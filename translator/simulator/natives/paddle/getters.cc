@@ -1,6 +1,9 @@
 // What Paddle's native code tells about tensors and the machine. Its ops are in translator/sir.
 
+#include <algorithm>
+
 #include "base/helpers.h"
+#include "translator/ops/table.h"
 #include "translator/simulator/natives/registry.h"
 #include "translator/simulator/objects/classes.h"
 #include "translator/simulator/objects/scalars.h"
@@ -40,6 +43,21 @@ const sir::Shape& KnownStrides(Machine& m, const sir::TensorMeta& meta) {
   return *meta.strides;
 }
 
+// As Paddle's getters of autograd's flags do to a bare tensor. Parameters are never that.
+void GiveAutogradState(Machine& m, Value x) {
+  if (!m.tensors().MetaOf(x).stop_gradient || m.TypeNameOf(x) != "Tensor") return;
+  if (m.Open(x)->source) {
+    m.GetField(x, "Tensor.stop_gradient");  // The guard calls the getter.
+    return;
+  }
+  const std::optional<sir::ValueId> value = m.As<Tensor>(x)->value;
+  const auto gives_it_bare = [&](const sir::Op& op) {
+    return ops::Has(op, ops::kGivesBare) && op.results[0].value == value;
+  };
+  if (std::ranges::any_of(m.tensors().builder()->ops(), gives_it_bare))
+    m.tensors().CallLeaf("setattr", {x, m.Text("stop_gradient"), m.Bool(true)});
+}
+
 void AddTensorMeta(Natives& n) {
   const auto add = [&](const std::string& names, auto get) {
     n.Add(names, {1, 1},
@@ -54,8 +72,10 @@ void AddTensorMeta(Natives& n) {
       [](Machine& m, Meta meta) { return m.List(m.tensors().ValuesOf(KnownStrides(m, meta))); });
   add("Tensor.dtype.__get__", [](Machine& m, Meta meta) { return DTypeOf(m, meta); });
   add("Tensor.place.__get__", [](Machine& m, Meta meta) { return PlaceOf(m, meta); });
-  add("Tensor.stop_gradient.__get__",
-      [](Machine& m, Meta meta) { return m.Bool(meta.stop_gradient); });
+  n.Add("Tensor.stop_gradient.__get__", {1, 1}, [](Machine& m, const Arguments& a) {
+    GiveAutogradState(m, a[0]);
+    return m.Bool(m.tensors().MetaOf(a[0]).stop_gradient);
+  });
   add("Tensor.element_size",
       [](Machine& m, Meta meta) { return Fold(m, "core.size_of_dtype", {DTypeOf(m, meta)}); });
   add("Tensor.is_contiguous", [](Machine& m, Meta meta) {
@@ -168,7 +188,9 @@ void AddPaddleNatives(Natives& n) {
            !m.tensors().builder()->IsOutside(*tensor->value);
   };
   n.Add("Tensor.persistable.__get__", {1, 1}, [=](Machine& m, const Arguments& a) {
-    return is_made(m, a[0]) ? m.Bool(false) : Present(m.GetField(a[0], "Tensor.persistable"));
+    if (!is_made(m, a[0])) return Present(m.GetField(a[0], "Tensor.persistable"));
+    GiveAutogradState(m, a[0]);
+    return m.Bool(false);
   });
   n.Add("Tensor.persistable.__set__", {2, 2}, [=](Machine& m, const Arguments& a) {
     if (!is_made(m, a[0]) || m.TypeNameOf(a[1]) != "bool" || Truth(m, a[1]))
