@@ -78,6 +78,8 @@ sir::OpSet MakeOpSet() {
 
 }  // namespace
 
+bool GivesBare(const sir::Op& op) { return Has(op, kGivesBare); }
+
 bool CanFold(const sir::Op& op) {
   return op.form.exists() && DefinitionOf(op.form)->fold != nullptr;
 }

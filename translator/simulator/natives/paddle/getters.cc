@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/helpers.h"
-#include "translator/ops/table.h"
+#include "translator/ops/op_set.h"
 #include "translator/simulator/natives/registry.h"
 #include "translator/simulator/objects/classes.h"
 #include "translator/simulator/objects/scalars.h"
@@ -52,7 +52,7 @@ void GiveAutogradState(Machine& m, Value x) {
   }
   const std::optional<sir::ValueId> value = m.As<Tensor>(x)->value;
   const auto gives_it_bare = [&](const sir::Op& op) {
-    return ops::Has(op, ops::kGivesBare) && op.results[0].value == value;
+    return ops::GivesBare(op) && op.results[0].value == value;
   };
   if (std::ranges::any_of(m.tensors().builder()->ops(), gives_it_bare))
     m.tensors().CallLeaf("setattr", {x, m.Text("stop_gradient"), m.Bool(true)});
