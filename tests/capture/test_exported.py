@@ -1,6 +1,8 @@
 """A model from `paddle.jit.load` is captured like one from source. Its executor is the oracle."""
 
+import os
 import re
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -224,8 +226,21 @@ class Deciding(nn.Layer):
         return y + z, paddle.nonzero(x > 0), z[x > 0].sin()
 
 
-def test_control_flow_and_sizes_from_data_are_only_breaks(backend, tmp_path):  # noqa: F811
-    plain, captured = loaded_twice(Deciding(), ROWS, tmp_path)
+@pytest.fixture(scope="module")
+def deciding(session_home, tmp_path_factory):
+    """A new process exports it, since Paddle's `cond` now and then crashes on it in an old one."""
+    script = """
+        import sys, paddle
+        from tests.capture.test_exported import ROWS, Deciding
+        paddle.jit.save(Deciding().eval(), sys.argv[1], [ROWS])
+    """
+    path = tmp_path_factory.mktemp("deciding") / "model"
+    session_home.run_worker(script, path, PYTHONPATH=os.pathsep.join(sys.path))
+    return str(path)
+
+
+def test_control_flow_and_sizes_from_data_are_only_breaks(backend, deciding):  # noqa: F811
+    plain, captured = paddle.jit.load(deciding), sotd.to_static(paddle.jit.load(deciding))
     samples = [paddle.randn([n, 4]) * scale for n in (1, 3, 4, 2) for scale in (1, -1, 0)]
     for x in samples:
         assert_alike(plain(x), captured(x))
