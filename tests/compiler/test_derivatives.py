@@ -168,15 +168,18 @@ def test_each_order_adds_one_pass():
     assert products_of(check_native(case)) == 5 + 5
 
 
-def test_an_infinite_slope_beside_a_coordinate_stays_out_of_its_derivative():
-    x, y = normal(96, 1), paddle.rand([96, 1]).floor()
-    net, weights = network(lambda: paddle.concat([x * x, y], 1).sqrt(), [2, 32, 32, 3])
-
-    def slopes_of_each_output():
+def check_slopes_of_each_output(net, x, weights):
+    def slopes():
         u = net()
         return sum(slope(u[:, i : i + 1], x) for i in range(3)).detach() * 1
 
-    check_native(DerivativeCase("root", slopes_of_each_output, leaves=[x, *weights]))
+    check_native(DerivativeCase("slopes", slopes, leaves=[x, *weights]))
+
+
+def test_an_infinite_slope_beside_a_coordinate_stays_out_of_its_derivative():
+    x, y = normal(96, 1), paddle.rand([96, 1]).floor()
+    net, weights = network(lambda: paddle.concat([x * x, y], 1).sqrt(), [2, 32, 32, 3])
+    check_slopes_of_each_output(net, x, weights)
 
 
 @pytest.mark.parametrize("scaled", [paddle.divide, lambda x, y: x * (1 / y)], ids=["/", "*"])
@@ -187,12 +190,7 @@ def test_so_does_an_infinite_factor(scaled):
         return scaled(paddle.concat([x, y + 1], 1), paddle.concat([y + 1, y], 1)).tanh()
 
     net, weights = network(features, [2, 32, 32, 3])
-
-    def slopes_of_each_output():
-        u = net()
-        return sum(slope(u[:, i : i + 1], x) for i in range(3)).detach() * 1
-
-    check_native(DerivativeCase("factor", slopes_of_each_output, leaves=[x, *weights]))
+    check_slopes_of_each_output(net, x, weights)
 
 
 GATES = {
@@ -210,9 +208,4 @@ GATES = {
 def test_a_closed_gate_keeps_an_infinite_slope_out_of_a_derivative(gate, after):
     x = normal(96, 1)
     net, weights = network(lambda: x, [1, 32, 32, 3])
-
-    def slopes_of_each_output():
-        u = net() + after(gate(x))
-        return sum(slope(u[:, i : i + 1], x) for i in range(3)).detach() * 1
-
-    check_native(DerivativeCase("gate", slopes_of_each_output, leaves=[x, *weights]))
+    check_slopes_of_each_output(lambda: net() + after(gate(x)), x, weights)

@@ -41,6 +41,18 @@ bool MayBeRounded(const Shape& elements) {
 const TensorMeta& ResultOf(Context& call) { return call.op().results[0].meta; }
 int64_t ResultCount(Context& call) { return ElementCount(ResultOf(call).shape).hint(); }
 
+std::optional<Operands> KnownOperands(Context& call, const sir::Form& form) {
+  Operands operands;
+  for (const Operand& operand : form.operands) {
+    std::optional<KnownTensor> known = KnownOf(call, operand);
+    const bool converts_floats = operand.is_tensor() && IsFloat(operand.meta->dtype) &&
+                                 operand.meta->dtype != ResultOf(call).dtype;
+    if (!known || (converts_floats && MayBeRounded(known->elements))) return std::nullopt;
+    operands.push_back(*std::move(known));
+  }
+  return operands;
+}
+
 int64_t CountFrom(const Ints& shape, size_t axis) {
   return sir::ElementCount({shape.begin() + static_cast<int64_t>(axis), shape.end()}).hint();
 }
@@ -126,7 +138,12 @@ Evaluated FoldFill(Context& call, const Operands& x) {
   return Shape(ResultCount(call), x.back().elements[0]);
 }
 
-Evaluated FoldIsFinite(Context& call, const Operands& /*x*/) { return Shape(ResultCount(call), 1); }
+Evaluated FoldIsFinite(Context& call, const Operands& /*x*/) {
+  const Tensor x = call.tensor("x");
+  if (const std::optional<double> number = call.FloatIn(x))
+    return Shape{std::isfinite(*number) ? 1 : 0};
+  return call.ContentsOf(x.id) ? Evaluated(Shape(ResultCount(call), 1)) : std::nullopt;
+}
 
 Evaluated FoldBinary(Context& call, const Operands& x) {
   const sir::Form& form = call.op().form;
@@ -215,21 +232,11 @@ std::vector<Shape> ContentsOfResults(Context& call) {
   Folding* const evaluate = form.exists() ? DefinitionOf(form)->fold : nullptr;
   if (evaluate == nullptr) return {};
 
-  if (evaluate == FoldIsFinite) {
-    if (const std::optional<double> number = call.FloatIn(call.tensor("x")))
-      return {{std::isfinite(*number) ? 1 : 0}};
-  }
-
-  Operands operands;
-  for (const Operand& operand : form.operands) {
-    std::optional<KnownTensor> known = KnownOf(call, operand);
-    const bool converts_floats = operand.is_tensor() && IsFloat(operand.meta->dtype) &&
-                                 evaluate != FoldIsFinite &&
-                                 operand.meta->dtype != ResultOf(call).dtype;
-    if (!known || (converts_floats && MayBeRounded(known->elements))) return {};
-    operands.push_back(*std::move(known));
-  }
-  const Evaluated elements = evaluate(call, operands);
+  // That fold looks at its operand itself, since any float will do.
+  const std::optional<Operands> operands =
+      evaluate == FoldIsFinite ? Operands() : KnownOperands(call, form);
+  if (!operands) return {};
+  const Evaluated elements = evaluate(call, *operands);
   const DType dtype = ResultOf(call).dtype;
   const auto is_alike = [&](const Operand& x) { return x.is_tensor() && x.meta->dtype == dtype; };
   // An element that was only moved is known to fit the dtype. Any other must be checked.

@@ -41,10 +41,12 @@ std::vector<Primitive> StepsOfRule(Term y, size_t index) {
   return steps;
 }
 
-// Such a rule is its own transpose, so it serves forward mode too.
-bool HasPointwiseRule(Term marker) {
-  return marker.shape() == marker.operand(1).shape() &&
-         std::ranges::all_of(StepsOfRule(marker, 1), IsPointwise);
+// A pointwise rule is its own transpose, so it serves forward mode too.
+bool HasForwardRule(Term y, size_t index) {
+  const std::vector<Primitive> steps = StepsOfRule(y, index);
+  if (std::ranges::any_of(steps, IsChoice)) return false;
+  return !y.Is(Primitive::kWithGradient) ||
+         (y.shape() == y.operand(1).shape() && std::ranges::all_of(steps, IsPointwise));
 }
 
 bool HasFiniteSlope(Term y, Term dx, Term dy) {
@@ -60,12 +62,12 @@ bool Scales(Term y, size_t index) {
 
 }  // namespace
 
-bool KeepsRowsApart(Term y, size_t index) {
+bool PassesTangents(Term y, size_t index) {
   const Node& node = y.node();
   if (y.rank() == 0 || y.shape()[0] != y.operand(index).shape()[0]) return false;
   switch (node.primitive) {
     case Primitive::kWithGradient:
-      return HasPointwiseRule(y);
+      return HasForwardRule(y, index);
     case Primitive::kTranspose:
       return node.as<Permutation>().axes[0] == 0;
     case Primitive::kSlice:
@@ -80,15 +82,9 @@ bool KeepsRowsApart(Term y, size_t index) {
     case Primitive::kSum:
       return true;
     default:
-      return IsPointwise(node.primitive) && RuleOf(node.primitive) != nullptr;
+      return IsPointwise(node.primitive) && RuleOf(node.primitive) != nullptr &&
+             HasForwardRule(y, index);
   }
-}
-
-bool Chooses(Term y, size_t index) {
-  const Primitive primitive = y.node().primitive;
-  const bool has_rule = IsPointwise(primitive) && RuleOf(primitive) != nullptr;
-  return (has_rule || primitive == Primitive::kWithGradient) &&
-         std::ranges::any_of(StepsOfRule(y, index), IsChoice);
 }
 
 Tangents::Tangents(const std::vector<NodeId>& sources, const std::vector<Term>& roots,
@@ -111,7 +107,7 @@ Tangents::Tangents(const std::vector<NodeId>& sources, const std::vector<Term>& 
     bool is_covered = true;
     for (size_t i = 0; i < y.node().operands.size(); ++i) {
       if (!passes_(y, i)) continue;
-      is_covered &= covered_.contains(y.operand(i).id) && KeepsRowsApart(y, i) && !Chooses(y, i);
+      is_covered &= covered_.contains(y.operand(i).id) && PassesTangents(y, i);
     }
     for (Direction& direction : directions_) is_covered = is_covered && Advance(y, direction);
     if (is_covered) covered_.insert(id);

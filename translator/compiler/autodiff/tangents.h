@@ -21,12 +21,11 @@ namespace sotd::compiler {
 
 inline constexpr int64_t kMostCoordinates = 4;  // The columns of one source.
 
-// Whether each row of the node depends on no other row of that operand.
-bool KeepsRowsApart(Term y, size_t index);
-// Whether the gradient that goes to that operand passes through a choice. That drops whatever comes
-// from later ops, even NaN, which a product with a derivative of zero would not. It tries the rule,
-// and so leaves dead nodes.
-bool Chooses(Term y, size_t index);
+// Whether forward mode serves for that operand. Each row of the node must depend on no other row of
+// it. And its gradient must pass through no choice, which drops whatever comes from later ops, even
+// NaN, as a product with a derivative of zero would not. It tries the rule, so it leaves dead
+// nodes.
+bool PassesTangents(Term y, size_t index);
 
 class Tangents {
  public:

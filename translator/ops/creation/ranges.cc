@@ -28,8 +28,7 @@ absl::StatusOr<double> KnownNumber(Context& call, std::string_view name, DType d
   if (!is_moderate || tensor.dtype != dtype || !call.Equal(ElementCount(tensor.shape), 1)) {
     return NotSupported("such a bound");
   }
-  if (IsInteger(tensor.dtype)) return std::trunc(*fill);
-  return tensor.dtype == DType::kFloat32 ? static_cast<float>(*fill) : *fill;
+  return IsInteger(dtype) ? std::trunc(*fill) : call.FloatIn(tensor).value_or(*fill);
 }
 
 bool IncludesEnd(const Context& call) { return call.rule().callee == "range_v2"; }

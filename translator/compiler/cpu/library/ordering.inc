@@ -69,9 +69,8 @@ static void SelectByHeap(Entry* line, long size, long count) {
 }
 
 template <typename Entry>
-static void SortByHeap(Entry* line, long size, long count) {
-  SelectByHeap(line, size, count);
-  while (--count > 0) ExchangeWithTop(line, count, line[count]);
+static void SortHeap(Entry* heap, long size) {
+  while (--size > 0) ExchangeWithTop(heap, size, heap[size]);
 }
 
 template <typename Entry>
@@ -103,7 +102,10 @@ INLINE long MostSplits(long size) { return 2 * (63 - __builtin_clzl(size | 1)); 
 template <typename Entry>
 static void SplitIntoShortRuns(Entry* line, long size, long splits) {
   while (size > 16) {
-    if (splits-- == 0) return SortByHeap(line, size, size);
+    if (splits-- == 0) {
+      SelectByHeap(line, size, size);
+      return SortHeap(line, size);
+    }
     const long cut = SplitAtMedian(line, size);
     SplitIntoShortRuns(line + cut, size - cut, splits);
     size = cut;
@@ -139,7 +141,7 @@ INLINE void ReadEntries(Entry* line, const Element* values, long stride, long si
   for (long i = 0; i < size; ++i) line[i] = {values[i * stride], i};
 }
 
-// As `SortByHeap`, but most elements never enter the heap, so it passes over whole runs of them.
+// Sorts the first `count` in a heap. Most elements never enter it, so it passes over whole runs.
 template <typename Entry, typename Element>
 static void SortFew(Entry* heap, const Element* values, long stride, long size, long count) {
   constexpr long kRun = 16;
@@ -153,7 +155,7 @@ static void SortFew(Entry* heap, const Element* values, long stride, long size, 
       if (const Entry entry = {values[i * stride], i}; entry < heap[0]) Sift(heap, count, 0, entry);
     }
   }
-  while (--count > 0) ExchangeWithTop(heap, count, heap[count]);
+  SortHeap(heap, count);
 }
 
 template <typename Entry, typename Element>
