@@ -53,6 +53,17 @@ void DescribeUses(const sir::Graph& graph, v1::Inspection& inspection) {
   for (const sir::ValueId id : graph.outputs) *inspection.add_outputs() = *latest[id];
 }
 
+void DescribeAutogradStates(const sir::Graph& graph, v1::Inspection& inspection) {
+  sir::AutogradStates states;
+  for (const sir::Op& op : graph.ops) op.AddAutogradStatesTo(states);
+  for (const auto& [value, state] : states) {
+    if (value >= graph.input_count && std::ranges::count(graph.outputs, value) == 0) continue;
+    if (state == sir::AutogradState::kBare) inspection.add_bare(value);
+    if (state == sir::AutogradState::kSome) inspection.add_stateful(value);
+    if (state == sir::AutogradState::kStopped) inspection.add_stopped(value);
+  }
+}
+
 }  // namespace
 
 // A fault of the compiler's is part of the description.
@@ -97,6 +108,7 @@ v1::Inspection InspectGraph(const sir::Graph& graph, const v1::CompileRequest& r
     op.set_has_backward(cuts[index].has_backward);
   }
   DescribeUses(graph, inspection);
+  DescribeAutogradStates(graph, inspection);
   inspection.set_text(sir::Dump(graph));
   inspection.set_static_obstacle(std::string(compiler::ObstacleToStaticPrograms(graph)));
   if (request.client().backend() != v1::BACKEND_REPLAY)

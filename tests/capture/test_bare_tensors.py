@@ -6,7 +6,14 @@ import pytest
 
 import sotd
 from sotd._native import is_bare
-from tests.capture.test_steps import backend  # noqa: F401
+
+
+@pytest.fixture(autouse=True, params=["replay", "native", "paddle"])
+def backend(request, clean_slate, monkeypatch):
+    monkeypatch.setenv("SOTD_BACKEND", request.param)
+    monkeypatch.setenv("SOTD_MIN_GRAPH_SIZE", "0")
+    monkeypatch.setenv("SOTD_WAIT", "1")
+
 
 MADE = (
     "given",
@@ -30,6 +37,7 @@ USES = (
     "t.requires_grad",
     "t.persistable",
     "y = y + t.detach()",
+    "t.detach()",
     "t.scale_(2.0)",
     "t.fill_(1.0)",
     "t.zero_()",

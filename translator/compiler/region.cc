@@ -168,18 +168,15 @@ void Region::AddWrites(const sir::Op& op) {
 }
 
 void Region::AddAutogradStates() {
-  std::map<sir::ValueId, ops::AutogradState> states;
-  for (const size_t index : segment_.region) {
-    for (const auto& [value, state] : ops::AutogradStatesAfter(graph_.ops[index]))
-      states[value] = std::max(states[value], state);
-  }
+  using enum sir::AutogradState;
+  sir::AutogradStates states;
+  for (const size_t index : segment_.region) graph_.ops[index].AddAutogradStatesTo(states);
   for (const auto& [value, state] : states) {
     const bool is_output = std::ranges::binary_search(segment_.outputs, value);
     const bool is_input = arguments_.contains(value) && !prepared_.copies.contains(value);
-    if (state == ops::AutogradState::kBare && is_output) region_.add_bare(value);
-    if (state == ops::AutogradState::kSome && is_input) region_.add_stateful(value);
-    if (state == ops::AutogradState::kStopped && (is_input || is_output))
-      region_.add_stopped(value);
+    if (state == kBare && is_output) region_.add_bare(value);
+    if (state == kSome && is_input) region_.add_stateful(value);
+    if (state == kStopped && (is_input || is_output)) region_.add_stopped(value);
   }
 }
 

@@ -5,6 +5,7 @@
 #include "base/helpers.h"
 #include "translator/ops/family.h"
 #include "translator/ops/movement/appends.h"
+#include "translator/ops/traits.h"
 
 namespace sotd::ops {
 namespace {
@@ -64,7 +65,7 @@ constexpr sir::DTypes kBits = kBools | kIndices | Only(DType::kUint8);
 
 sir::OpSet MakeOpSet() {
   using enum sir::RuleTrait;
-  sir::OpSet ops(ContentsOfResults);
+  sir::OpSet ops(ContentsOfResults, AutogradStatesAfter);
   const Definition* current = nullptr;  // The OP that a LEAF is in.
 #define LEAF(...) ops.Add({__VA_ARGS__, current});
 #define OP(kind, name, form, lowering, saves, traits, folding, ...) \
@@ -77,8 +78,6 @@ sir::OpSet MakeOpSet() {
 }
 
 }  // namespace
-
-bool GivesBare(const sir::Op& op) { return Has(op, kGivesBare); }
 
 bool CanFold(const sir::Op& op) {
   return op.form.exists() && DefinitionOf(op.form)->fold != nullptr;

@@ -14,9 +14,6 @@ const sir::OpSet& PaddleOps();
 inline constexpr int64_t kMostContents = 32;
 bool CanFold(const sir::Op& op);
 
-// Whether eager gives the op's result no autograd state.
-bool GivesBare(const sir::Op& op);
-
 // Whether it adds rows to a tensor that could grow in place. See movement/appends.h.
 bool HasAppends(const sir::Graph& graph);
 

@@ -39,13 +39,13 @@ bool IsRecorded(const sir::Op& op) {
          (op.form.in_place && (op.grad_enabled || Is(op, Kind::kContiguous)));
 }
 
-std::map<sir::ValueId, AutogradState> AutogradStatesAfter(const sir::Op& op) {
-  using enum AutogradState;
+sir::AutogradStates AutogradStatesAfter(const sir::Op& op) {
+  using enum sir::AutogradState;
   if (Has(op, kGivesBare) && op.writes.empty()) return {{op.results[0].value, kBare}};
   if (Is(op, Kind::kDetach)) return {{op.arguments[0].value, kSome}};
   if (Is(op, Kind::kSetStopGradient))
     return {{op.arguments[0].value, op.form.as<forms::Switch>().value ? kStopped : kSome}};
-  std::map<sir::ValueId, AutogradState> states;
+  sir::AutogradStates states;
   for (const sir::ValueId value : op.writes) {
     if (op.bumps_version) states[value] = kSome;
   }

@@ -2,8 +2,6 @@
 
 // What passes ask of an op that depends on the call, and so is no column of the table.
 
-#include <cstdint>
-#include <map>
 #include <optional>
 
 #include "translator/ops/table.h"
@@ -31,10 +29,7 @@ bool IsRecorded(const sir::Op& op);
 // Whether the op sets `stop_gradient` to what it was not.
 bool ChangesStopGradient(const sir::Op& op);
 
-// What eager has made for a tensor. Each includes the one before. See v1.Region.
-enum class AutogradState : uint8_t { kBare, kSome, kStopped };
-// Of a result that is bare, and of the operands to which the op adds some.
-std::map<sir::ValueId, AutogradState> AutogradStatesAfter(const sir::Op& op);
+sir::AutogradStates AutogradStatesAfter(const sir::Op& op);  // See Op::autograd_states.
 
 // Whether the op is a backward or a `grad`.
 inline bool RunsTape(const sir::Op& op) { return Is(op, Kind::kBackward) || Is(op, Kind::kGrad); }

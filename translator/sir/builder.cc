@@ -202,6 +202,7 @@ absl::Status Builder::Normalize(Argument& argument, int depth) const {
 void Builder::Commit(Context& call) {
   std::vector<Shape> contents = op_set_->Fold(call);
   NoteKnownArguments(call.op_);
+  call.op_.autograd_states = op_set_->AutogradStatesAfter(call.op_);
   const Op& op = ops_.emplace_back(std::move(call.op_));
   for (const LearnedSize& size : op.learned) {
     Add({.is_learned = true}, {.hint = Constant::Int(Context::LearnedSymbol(size.symbol).hint())});
@@ -240,6 +241,7 @@ void Builder::Commit(Context& call) {
     if (!std::exchange(states_[scalar].is_specialized, true)) specialized_.push_back(scalar);
   }
   TrackContents(op, std::move(contents), call.fill_);
+  TrackBareness(op);
   grad_enabled_ = call.new_grad_enabled_.value_or(grad_enabled_);
   if (call.new_amp_) amp_ = applied_amp_ = *std::move(call.new_amp_);
 }
@@ -295,7 +297,16 @@ void Builder::TrackContents(const Op& op, std::vector<Shape> contents, const Con
     // Any other may share storage with an input, and so with tensors whose writes are not seen.
     if (contents.empty() || !state.is_followed) continue;
     state.contents = std::move(contents[i]);
-    state.was_known |= result.is_new;
+    state.is_optional |= result.is_new;
+  }
+}
+
+void Builder::TrackBareness(const Op& op) {
+  for (const auto& [value, state] : op.autograd_states) {
+    if (!std::exchange(states_[value].is_bare, state == AutogradState::kBare)) continue;
+    for (const Result& result : op.results) {
+      if (result.is_new) states_[result.value].is_optional = false;
+    }
   }
 }
 

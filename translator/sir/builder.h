@@ -88,6 +88,8 @@ class Builder {
   const TensorMeta& meta(ValueId value) const { return states_[value].meta; }
   // The elements of a small tensor of ints or bools in row-major order, if sizes tell them.
   std::optional<Shape> contents(ValueId value) const;
+  // Whether the graph has made the tensor, and eager has given it no autograd state.
+  bool IsBare(ValueId tensor) const { return states_[tensor].is_bare; }
   bool IsOutside(ValueId tensor) const { return states_[tensor].is_outside; }
   bool grad_enabled() const { return grad_enabled_; }
   const std::vector<Op>& ops() const { return ops_; }
@@ -123,7 +125,8 @@ class Builder {
     bool is_outside = false;  // It is an input, or the twin of one.
     bool is_leaf = true;      // It has no gradient node. Unknown if it is outside.
     bool is_specialized = false;
-    bool was_known = false;  // The op that defined it told its contents.
+    bool is_bare = false;
+    bool is_optional = false;  // The op that defined it told its contents, and did nothing else.
   };
 
   absl::Status Normalize(Argument& argument, int depth) const;
@@ -139,6 +142,7 @@ class Builder {
   void CountWrites(const Op& op);
   void NoteKnownArguments(Op& op) const;
   void TrackContents(const Op& op, std::vector<Shape> contents, const Constant& fill);
+  void TrackBareness(const Op& op);
   std::vector<const Op*> NeededOps(const std::vector<ValueId>& outputs) const;
 
   const OpSet* op_set_;

@@ -50,7 +50,7 @@ std::vector<const Op*> Builder::NeededOps(const std::vector<ValueId>& outputs) c
   std::vector<const Op*> needed;
   for (auto op = ops_.rbegin(); op != ops_.rend(); ++op) {
     const auto is_idle = [&](const Result& result) {
-      return result.is_new && !is_used[result.value] && states_[result.value].was_known;
+      return result.is_new && !is_used[result.value] && states_[result.value].is_optional;
     };
     if (!op->results.empty() && std::ranges::all_of(op->results, is_idle)) continue;
     needed.push_back(&*op);

@@ -98,6 +98,10 @@ absl::StatusOr<Graph> Rebuild(const v1::Graph& proto, const OpSet& ops) {
 
 }  // namespace
 
+void Op::AddAutogradStatesTo(AutogradStates& states) const {
+  for (const auto& [value, state] : autograd_states) states[value] = std::max(states[value], state);
+}
+
 absl::StatusOr<Graph> Graph::FromProto(const v1::Graph& proto, const OpSet& ops) {
   absl::StatusOr<Graph> graph = Rebuild(proto, ops);
   if (graph.ok()) return graph;

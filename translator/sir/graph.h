@@ -57,6 +57,10 @@ struct Result {
   std::vector<ValueId> reaches;
 };
 
+// What eager has made for a tensor that needs no gradient. Each includes the one before.
+enum class AutogradState : uint8_t { kBare, kSome, kStopped };  // See v1.Region.
+using AutogradStates = std::map<ValueId, AutogradState>;
+
 // A write may copy a whole tensor if that is at most this many times as large as what it writes.
 inline constexpr int64_t kMostCopiedPerWritten = 8;
 
@@ -78,6 +82,8 @@ struct Op {
   std::optional<Size> written_count;
   // `tensor[subscript]` is that part, and can be assigned again. So a plan need save no more.
   std::optional<Argument> subscript;
+  // Of a result that is bare, and of the arguments to which it adds some.
+  AutogradStates autograd_states;
   std::vector<ValueId> differentiated;  // The arguments that its results hand gradients back to.
   std::vector<size_t>
       tape;  // Of a backward or a `grad`: the earlier ops whose autograd nodes it runs.
@@ -99,6 +105,7 @@ struct Op {
       false;  // In its arguments or results. Plans then check those results too.
 
   bool can_fail() const { return can_raise || has_learned_sizes; }
+  void AddAutogradStatesTo(AutogradStates& states) const;
 };
 
 // Leaf calls in eager's order. The inputs are the first values; two of them may share storage.

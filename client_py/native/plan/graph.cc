@@ -200,8 +200,7 @@ PyObject* IsBare(PyObject* /*module*/, PyObject* tensor) {
 
 PyObject* MakeBare(PyObject* /*module*/, PyObject* tensor) {
   return Guarded([&] {
-    const shim::TensorObject checked = TensorIn(tensor);
-    TheShim().SetBare(checked, true);
+    if (HasShim()) TheShim().SetBare(TensorIn(tensor), true);
     return Ref::Borrow(Py_None);
   });
 }

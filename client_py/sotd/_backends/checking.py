@@ -11,6 +11,7 @@ from typing import Any
 
 from sotd import _leaves, _native, _settings
 from sotd._backends import callbacks, graphs, plans
+from sotd._values import metas
 from sotd.v1.plan_pb2 import Plan
 
 # Shares of a tensor's norm. Rounding can flip a relu, which moves a gradient more than an output.
@@ -155,7 +156,7 @@ def _copy(tensor: Any) -> Any:
     """A leaf with the same strides, on which a plan may rely."""
     paddle = sys.modules["paddle"]
     reaches = [(size - 1) * step for size, step in zip(tensor.shape, tensor.strides, strict=True)]
-    was_bare = _native.is_bare(tensor)
+    tensor = metas.shielded(tensor)
     copy = paddle.assign(tensor.detach())
     if copy.strides != tensor.strides and 0 not in tensor.shape:
         storage = paddle.empty([sum(map(abs, reaches)) + 1], tensor.dtype)
@@ -163,8 +164,6 @@ def _copy(tensor: Any) -> Any:
         copy = storage.as_strided(tensor.shape, tensor.strides, first * storage.element_size())
         copy[...] = tensor.detach()
     copy.stop_gradient = tensor.stop_gradient
-    if was_bare:
-        _native.make_bare(tensor)
     return copy
 
 

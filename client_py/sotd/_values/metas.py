@@ -35,6 +35,15 @@ def stops_gradient(tensor: Any) -> bool:
     return _native.is_bare(tensor) or naming.resolve("Tensor.stop_gradient").__get__(tensor)
 
 
+def shielded(value: Any) -> Any:
+    """For a bare tensor, an alias that takes whatever state Paddle makes. Else the value itself."""
+    if not _native.is_bare(value):
+        return value
+    alias = naming.resolve("Tensor")()
+    value._share_underline_tensor_to(alias)
+    return alias
+
+
 def _holds_data(tensor: Any) -> bool:
     is_empty = 0 in shape_of(tensor)
     return is_empty or bool(naming.resolve("Tensor._is_initialized")(tensor))

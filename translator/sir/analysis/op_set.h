@@ -9,6 +9,7 @@
 
 #include "translator/sir/analysis/rule.h"
 #include "translator/sir/analysis/signature.h"
+#include "translator/sir/graph.h"
 
 namespace sotd::sir {
 
@@ -28,8 +29,10 @@ class OpSet {
   using Leaves = std::map<std::string, Leaf, std::less<>>;
   // Gives the elements of each of a call's results in row-major order, or else nothing.
   using Folder = std::vector<Shape> (*)(Context& call);
+  // Gives an op's `autograd_states`.
+  using StateRule = AutogradStates (*)(const Op& op);
 
-  explicit OpSet(Folder folder) : folder_(folder) {}
+  OpSet(Folder folder, StateRule state_rule) : folder_(folder), state_rule_(state_rule) {}
 
   void Add(const Rule& rule);
 
@@ -46,12 +49,14 @@ class OpSet {
   bool HasParameter(std::string_view name) const { return parameters_.contains(name); }
 
   std::vector<Shape> Fold(Context& call) const { return folder_(call); }
+  AutogradStates AutogradStatesAfter(const Op& op) const { return state_rule_(op); }
 
  private:
   Leaves leaves_;
   Leaves sparse_leaves_;
   std::set<std::string_view> parameters_;
   Folder folder_;
+  StateRule state_rule_;
 };
 
 }  // namespace sotd::sir

@@ -17,7 +17,7 @@ from sotd import _leaves, _native
 from sotd._backends import spelling, static_mode
 from sotd._backends.options import CompilerOptions
 from sotd._backends.static import backward, stand_ins
-from sotd._values import naming, places
+from sotd._values import metas, naming, places
 from sotd.v1.call_pb2 import LeafCall
 from sotd.v1.inspection_pb2 import Inspection
 
@@ -59,8 +59,9 @@ class Programs:
         self._is_train = any(op.has_backward for op in graph.ops)
         # The programs return their new data, so that a run that raises leaves them as they were.
         self._written = sorted({v for op in graph.ops for v in op.writes if v < len(inputs)})
+        self._graph = graph
 
-        given = dict(zip(self._inputs, inputs, strict=True))
+        given = dict(zip(self._inputs, map(metas.shielded, inputs), strict=True))
         self._numbers = {name: x for name, x in given.items() if not paddle.is_tensor(x)}
         last_of = {op.call.callee: op for op in graph.ops}
         self._last_setters = [self._eager(last_of[name]) for name in _SETTERS if name in last_of]
@@ -75,9 +76,10 @@ class Programs:
             _leaves.set_amp(amp)
 
     def run(self, inputs: Sequence[Any], report: backward.Report) -> tuple[Any, ...]:
-        values = dict(zip(self._inputs, inputs, strict=True)) | self._constants
+        fed = list(map(metas.shielded, inputs))
+        values = dict(zip(self._inputs, fed, strict=True)) | self._constants
         for index in self._written:  # So that backward sees no change in what it was fed.
-            values[self._inputs[index]] = paddle._C_ops.assign(inputs[index].detach())
+            values[self._inputs[index]] = paddle._C_ops.assign(fed[index].detach())
         random_state = places.random_states() if self._is_random else None
         amp = _leaves.amp_state()
         try:
@@ -91,10 +93,20 @@ class Programs:
         finally:
             _leaves.set_amp(amp)
         for index in self._written:
-            inputs[index].detach().copy_(values[self._inputs[index]], False)
+            fed[index].detach().copy_(values[self._inputs[index]], False)
         for set_mode in self._last_setters:
             set_mode()
+        values.update(zip(self._inputs, inputs, strict=True))
+        self._set_autograd_states(values)
         return tuple(values[name] for name in self._outputs)
+
+    def _set_autograd_states(self, values: dict[str, Any]) -> None:
+        for name in _names(self._graph.bare):
+            _native.make_bare(values[name])
+        for name in _names(self._graph.stateful):
+            values[name].detach()
+        for name in _names(self._graph.stopped):
+            values[name].stop_gradient = True
 
     def _eager(self, op: Inspection.Op) -> Callable[[], Any]:
         """For an op that reads no tensor."""
@@ -224,5 +236,5 @@ def _specs_of(values: dict[str, Any]) -> dict[str, Any]:
 
 
 def _spec_of(name: str, tensor: Any, is_tracked: bool = True) -> Any:
-    stop_gradient = not is_tracked or _native.is_bare(tensor) or tensor.stop_gradient
+    stop_gradient = tensor.stop_gradient or not is_tracked
     return paddle.static.InputSpec(list(tensor.shape), tensor.dtype, name, stop_gradient)

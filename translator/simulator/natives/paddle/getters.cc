@@ -1,9 +1,6 @@
 // What Paddle's native code tells about tensors and the machine. Its ops are in translator/sir.
 
-#include <algorithm>
-
 #include "base/helpers.h"
-#include "translator/ops/op_set.h"
 #include "translator/simulator/natives/registry.h"
 #include "translator/simulator/objects/classes.h"
 #include "translator/simulator/objects/scalars.h"
@@ -51,10 +48,7 @@ void GiveAutogradState(Machine& m, Value x) {
     return;
   }
   const std::optional<sir::ValueId> value = m.As<Tensor>(x)->value;
-  const auto gives_it_bare = [&](const sir::Op& op) {
-    return ops::GivesBare(op) && op.results[0].value == value;
-  };
-  if (std::ranges::any_of(m.tensors().builder()->ops(), gives_it_bare))
+  if (value && m.tensors().builder()->IsBare(*value))
     m.tensors().CallLeaf("setattr", {x, m.Text("stop_gradient"), m.Bool(true)});
 }
 
