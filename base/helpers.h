@@ -130,6 +130,7 @@ inline constexpr char kAmpState[] = "sotd._leaves.amp_state";
 inline constexpr char kBackward[] = "sotd._leaves.backward";
 inline constexpr char kCheckSizes[] = "sotd._leaves.check_sizes";
 inline constexpr char kClearGradient[] = "sotd._leaves.clear_gradient";
+inline constexpr char kCountOf[] = "sotd._leaves.count_of";
 inline constexpr char kDrop[] = "sotd._leaves.drop";
 inline constexpr char kExpect[] = "sotd._leaves.expect";
 inline constexpr char kGradients[] = "sotd._leaves.gradients";

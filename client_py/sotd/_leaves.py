@@ -47,6 +47,12 @@ def size_of(tensor: Any, axis: int, unit: int) -> int:
     return int(shape[axis]) // unit if axis < len(shape) else 0
 
 
+def count_of(mask: Any, repeats: int, unit: int) -> int:
+    """What `size_of` would give for the elements that the mask selects."""
+    array = sys.modules["paddle"].base.core.eager.Tensor.numpy(mask)
+    return int(sys.modules["numpy"].count_nonzero(array)) * repeats // unit
+
+
 def check_sizes(required: list[int], *results: tuple[Any, Any, list[int]]) -> None:
     """Fails if one of `required` is negative, or a tensor lacks that dtype or shape."""
     if not all(starmap(_is_like, results)) or (required and min(required) < 0):

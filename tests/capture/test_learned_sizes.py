@@ -122,6 +122,66 @@ def test_one_graph_serves_every_size(name, backend):
     assert (stats.native_ops > 0) == (backend == "native")
 
 
+SELECTIONS = {
+    "rows": lambda x, kept: x[kept],
+    "columns": lambda x, kept: x.reshape([8, ROWS])[1:, kept],
+    "of a view": lambda x, kept: x.T.T[kept, 2],
+    "two axes": lambda x, kept: x.reshape([ROWS, 2, 4])[kept[:, None].tile([1, 2])],
+    "all axes": lambda x, kept: x[kept[:, None] & (x < 9)],
+    "a repeated mask": lambda x, kept: paddle.masked_select(x, kept[:, None]),
+    "a repeated tensor": lambda x, kept: paddle.masked_select(x[0], kept[:, None]),
+    "bools": lambda x, kept: (x > 0)[kept],
+    "places": lambda x, kept: paddle.nonzero((kept[:, None] & (x < 9)).reshape([3, 4, 6])),
+    "places of ints": lambda _, kept: paddle.nonzero(kept.astype("int64") * -3),
+}
+
+
+@pytest.mark.parametrize("name", SELECTIONS)
+def test_a_selection_is_compiled(name, backend):
+    check(SELECTIONS[name])
+    assert (sotd.stats().breaks, sotd.stats().fallbacks) == (0, 0)
+    report = sotd.explain(SELECTIONS[name])(paddle.rand([ROWS, 8]), paddle.arange(ROWS) > 3)
+    selection = report.graphs[0].ops[-1]
+    assert selection.name in {"index_by_mask", "masked_select", "nonzero"}
+    assert (report.graphs[0].backend, selection.refusal) == (backend, "")
+
+
+@pytest.mark.parametrize("shape", [[4], [4, 2]], ids=["elements", "rows"])
+@pytest.mark.parametrize("later", [[0, 1, 0, 1], [0, 0, 0, 1]], ids=["as many", "fewer"])
+def test_a_backward_sees_a_write_to_the_mask_where_eagers_does(shape, later):
+    def function(x, mask):
+        return (x * 2)[mask] * 3
+
+    def gradient(function):
+        x, mask = paddle.ones(shape), paddle.to_tensor([True, False, True, False])
+        x.stop_gradient = False
+        y = function(x, mask)
+        mask.copy_(paddle.to_tensor(later, "bool"), False)
+        try:
+            y.sum().backward()
+        except (ValueError, IndexError, RuntimeError):
+            return None
+        return x.grad.tolist()
+
+    assert gradient(sotd.to_static(function)) == gradient(function)
+
+
+@pytest.mark.parametrize("name", ["rows", "a repeated tensor"])
+def test_a_selection_has_a_second_derivative(name):
+    def penalized(select):
+        def function(x, kept):
+            (slope,) = paddle.grad((select(x, kept) ** 3).sum(), x, create_graph=True)
+            return slope * slope
+
+        return function
+
+    select = SELECTIONS[name]
+    captured, plain = penalized(sotd.to_static(select)), penalized(select)
+    for count in 5, 2, 1, 7:
+        for got, want in zip(outcome(captured, count), outcome(plain, count), strict=True):
+            np.testing.assert_allclose(got, want, 1e-4, 1e-5)
+
+
 def test_pythons_own_use_of_such_a_size_breaks():
     captured = check(lambda x, kept: x * 2 if x[kept].shape[0] > 2 else x[kept].sum() + x)
     assert [each.code for each in captured.interruptions] == ["shape-from-data"]

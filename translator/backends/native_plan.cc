@@ -73,6 +73,7 @@ class StepWriter {
     const std::set<sir::ValueId> learned = LearnedSizesIn(graph_, segment);
     if (learned.empty() || segment.region.empty()) return AddCompiled(segment, pipeline);
 
+    if (!graph_.ops[segment.begin].learned.empty()) plan_.AddCount(segment.begin);
     v1::Plan& plan = plan_.plan();
     v1::Choice& choice = *plan_.AddStep(0)->mutable_choice();
     const int first_step = plan.steps_size();

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/helpers.h"
+#include "translator/ops/traits.h"
 #include "translator/sir/aliases.h"
 
 namespace sotd::compiler {
@@ -71,21 +72,28 @@ void AppendExpectations(const sir::Op& op, v1::Plan& plan) {
   }
 }
 
+// Those that can be checked once the op has learned its sizes.
+sir::Shape RequirementsAfter(const sir::Graph& graph, const sir::Op& op) {
+  sir::Shape requirements;
+  for (const sir::LearnedSize& size : op.learned) {
+    std::ranges::copy_if(graph.requirements, std::back_inserter(requirements),
+                         [&](const sir::Size& each) {
+                           return sir::LatestLearned(each, graph.values) == size.symbol;
+                         });
+  }
+  return requirements;
+}
+
 // The calls that read the sizes which the op learns, and check what its rule made of such sizes.
 void AppendLearning(const sir::Graph& graph, const sir::Op& op, v1::Plan& plan) {
-  sir::Shape requirements;
   for (const sir::LearnedSize& size : op.learned) {
     AppendCall({.callee = helpers::leaves::kSizeOf,
                 .arguments = {Argument::Value(size.tensor), Argument::Of(size.axis),
                               Argument::Of(size.unit)},
                 .result = Argument::Value(size.symbol)},
                plan);
-    std::ranges::copy_if(graph.requirements, std::back_inserter(requirements),
-                         [&](const sir::Size& each) {
-                           return sir::LatestLearned(each, graph.values) == size.symbol;
-                         });
   }
-  sir::Op check = {helpers::leaves::kCheckSizes, {ListOf(requirements)}};
+  sir::Op check = {helpers::leaves::kCheckSizes, {ListOf(RequirementsAfter(graph, op))}};
   for (const sir::Result& result : op.results) {
     if (result.is_new) check.arguments.push_back(Argument::Tuple(Forecast(result)));
   }
@@ -135,6 +143,18 @@ void PlanBuilder::AddCall(size_t index) {
     AppendExpectations(op, plan_);
   }
   step_ops_.push_back({plan_.steps_size() - 1, {index}, saves_part});
+}
+
+void PlanBuilder::AddCount(size_t index) {
+  const sir::Op& op = graph_.ops[index];
+  const auto [mask, repeats] = ops::CountedBy(op);
+  const sir::LearnedSize& size = op.learned.at(0);
+  AppendCall({.callee = helpers::leaves::kCountOf,
+              .arguments = {Argument::Value(mask), Argument::Of(repeats), Argument::Of(size.unit)},
+              .result = Argument::Value(size.symbol)},
+             plan_);
+  if (const sir::Shape requirements = RequirementsAfter(graph_, op); !requirements.empty())
+    AppendCall({helpers::leaves::kCheckSizes, {ListOf(requirements)}}, plan_);
 }
 
 v1::Region* PlanBuilder::AddRegion(std::vector<size_t> ops, uint32_t op_count) {

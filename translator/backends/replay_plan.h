@@ -25,6 +25,8 @@ class PlanBuilder {
 
   // Appends the leaf call of `graph.ops[index]`.
   void AddCall(size_t index);
+  // Appends what learns the size of that op's result, for a region that begins with it.
+  void AddCount(size_t index);
   // These append a step for the caller to fill, which spares Paddle `op_count` of the graph's ops.
   v1::Region* AddRegion(std::vector<size_t> ops, uint32_t op_count);
   v1::Step* AddStep(uint32_t op_count);

@@ -227,6 +227,12 @@ struct IndexByTensors {
   SOTD_FIELDS(position_axes, axes, index)
 };
 
+struct IndexByMask {
+  int64_t axis;  // The first that the mask covers, of the view that `index` gives.
+  std::vector<AxisIndex> index;
+  SOTD_FIELDS(axis, index)
+};
+
 struct Embedding {
   int64_t padding_index;  // -1 is none.
   SOTD_FIELDS(padding_index)

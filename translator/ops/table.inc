@@ -435,12 +435,16 @@ OP(kIndex, "index", Index, LowerIndex, KeepsNothing, 0, FoldIndex,
    LEAF("crop", "Tensor x, sizes shape, sizes offsets", CropRule, kNumbers, 0))
 OP(kIndexByTensors, "index_by_tensors", IndexByTensors, LowerIndexByTensors, SavesOfIndexByTensors,
    kTakesIndices, nullptr, )
+OP(kIndexByMask, "index_by_mask", IndexByMask, LowerIndexByMask, SavesOfIndexByMask, kComposite,
+   nullptr, )
 
 // ---- indexing/masks.cc
 
+OP(kNonzero, "nonzero", None, LowerNonzero, KeepsNothing, kComposite | kGivesBare, nullptr,
+   LEAF("nonzero", "Data x", NonzeroRule, kPlain, 0))
+OP(kMaskedSelect, "masked_select", None, LowerMaskedSelect, KeepsSecond, kComposite, nullptr,
+   LEAF("masked_select", "Tensor x, Data mask", MaskedSelectRule, kPlain, 0))
 OP(kSelect, "select", None, LowerSelect, KeepsNothing, kSizedByData, nullptr,
-   LEAF("nonzero", "Data x", NonzeroRule, kPlain, 0)
-   LEAF("masked_select", "Tensor x, Data mask", MaskedSelectRule, kPlain, 0)
    LEAF("unique", "Data x, bool first, bool inverse, bool counts, ints axis, dtype dtype",
         UniqueRule, kNumbers, 0)
    LEAF("unique_consecutive", "Data x, bool inverse, bool counts, ints axis, dtype dtype",

@@ -52,6 +52,18 @@ sir::AutogradStates AutogradStatesAfter(const sir::Op& op) {
   return states;
 }
 
+Counted CountedBy(const sir::Op& op) {
+  Counted counted = {op.form.operands.back().id(), 1};
+  if (!Is(op, Kind::kMaskedSelect)) return counted;
+  const Shape x = op.form.operands[0].meta.value_or(sir::TensorMeta{}).shape;
+  const Shape mask = op.form.operands[1].meta.value_or(sir::TensorMeta{}).shape;
+  for (int64_t back = 1; back <= std::ssize(x); ++back) {
+    if (back > std::ssize(mask) || mask.end()[-back] == 1)
+      counted.repeats = counted.repeats * x.end()[-back];
+  }
+  return counted;
+}
+
 bool ChangesStopGradient(const sir::Op& op) {
   if (!Is(op, Kind::kSetStopGradient)) return false;
   const std::optional<sir::TensorMeta>& before = op.form.operands[0].meta;

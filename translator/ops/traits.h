@@ -14,6 +14,14 @@ std::optional<double> DrawOf(const sir::Op& op);
 // Such a mask, or the random floats that are its result.
 bool NeedsDraw(const sir::Op& op);
 
+// What a compiled op that learns a size counts: the elements of a mask, and how often broadcasting
+// repeats each. A step before the region does that.
+struct Counted {
+  sir::ValueId mask;
+  sir::Size repeats;
+};
+Counted CountedBy(const sir::Op& op);
+
 // Null if it has none. No op that is compiled has two.
 const sir::Operand* SparseOperandOf(const sir::Op& op);
 

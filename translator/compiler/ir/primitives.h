@@ -102,6 +102,9 @@
   X(GatheredDot, "gathered_dot", kAlongAxis, 4,   kCostly, kFloats, Axis,     None)                \
   /* The positions of the first elements in that order. NaN is the greatest. */                    \
   X(Order,      "order",       kAlongAxis, 1,     kCostly, kAny, SortOrder,   None)                \
+  /* The positions of the elements of a list that are not zero. Unless there are just as many */   \
+  /* as the result has, the first is -1. */                                                        \
+  X(Nonzero,    "nonzero",     kAlongAxis, 1,     kCostly, kAny, Axis,        None)                \
   X(CumulativeSum,     "cumulative_sum",     kAlongAxis, 1, kCostly, kAny, Axis, OfCumulativeSum)  \
   X(CumulativeProduct, "cumulative_product", kAlongAxis, 1, kCostly, kAny, Axis, None)             \
                                                                                                    \

@@ -232,6 +232,14 @@ Term Order(Term x, int64_t axis, const Size& count, bool descending, Ordering or
                DType::kInt64);
 }
 
+Term NonzeroPositions(Term x, const Size& count) {
+  const Size size = CountOf(x.shape());
+  const Term positions =
+      Apply({.primitive = Primitive::kNonzero, .shape = {count}, .attribute = Axis{0}},
+            {Reshape(x, {size})}, DType::kInt64);
+  return CheckedIndices(positions, size, /*may_be_negative=*/false);
+}
+
 Term Positions(Builder& builder, const Shape& shape, int64_t axis) {
   Shape line(shape.size(), 1);
   line[axis] = shape[axis];

@@ -69,6 +69,8 @@ Term CumulativeSum(Term x, int64_t axis);
 Term CumulativeProduct(Term x, int64_t axis);
 // The positions of the first `count` elements in that order.
 Term Order(Term x, int64_t axis, const Size& count, bool descending, Ordering ordering);
+// A list of the row-major positions at which x is not zero. The call fails unless that is `count`.
+Term NonzeroPositions(Term x, const Size& count);
 
 // The position of each element on an axis, with size 1 on the others.
 Term Positions(Builder& builder, const Shape& shape, int64_t axis);

@@ -92,7 +92,8 @@ bool HasItsShape(const Graph& graph, const Node& node) {
 std::optional<DType> DTypeOfOperand(const Graph& graph, const Node& node, size_t index) {
   const Primitive primitive = node.primitive;
   if (primitive == Primitive::kToFloat || primitive == Primitive::kToInteger ||
-      primitive == Primitive::kOrder || (IsMarker(primitive) && index == 1)) {
+      primitive == Primitive::kOrder || primitive == Primitive::kNonzero ||
+      (IsMarker(primitive) && index == 1)) {
     return std::nullopt;
   }
   if (IsChoice(primitive) && index < 2) return graph[node.operands[0]].dtype;

@@ -40,6 +40,7 @@ class Run {
  public:
   Run(const sir::Graph& graph, const Usage& usage, size_t start, bool expects_derivatives)
       : graph_(graph), usage_(usage), end_(start), outside_(usage) {
+    segment_.begin = start;
     segment_.has_derivatives = expects_derivatives;
   }
 
@@ -51,12 +52,14 @@ class Run {
   bool Extend() {
     if (end_ == graph_.ops.size()) return false;
     const sir::Op& op = graph_.ops[end_];
-    if (!op.learned.empty()) return false;  // A segment's sizes are known when it begins.
     const std::vector<ValueId> used = TensorsUsedBy(graph_, op);
     const auto waits = [&](ValueId value) {
       return IsComputed(value) || outside_.IsWritten(value);
     };
-    if (usage_.verdict(end_).ok() && CanJoinRegion(op, used)) {
+    const bool can_join = usage_.verdict(end_).ok() && CanJoinRegion(op, used);
+    // A segment's sizes are known when it begins. Those of its first op can be counted ahead.
+    if (!op.learned.empty() && !(can_join && end_ == segment_.begin)) return false;
+    if (can_join) {
       AddToRegion(op, used);
     } else if (ops::IsFunction(op) && std::ranges::none_of(used, waits)) {
       segment_.before.push_back(end_);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <span>
+#include <utility>
 
 #include "translator/ops/family.h"
 #include "translator/ops/indexing/masks.h"
@@ -37,7 +38,13 @@ Outcome Masked(Context& call, const Tensor& x, const ParsedIndex& index) {
   const auto first = shape.begin() + index.tensor_axes[0];
   ASSIGN_OR_RETURN(*first, CountNonzero(call, mask, mask.shape));
   shape.erase(first + 1, first + mask.rank());
-  call.DescribeAs(DefinitionOf(Kind::kSelect), {"x"});
+  if (index.positions.empty() && (index.tensor_axes[0] == 0 || x.strides)) {
+    call.DescribeAs(DefinitionOf(Kind::kIndexByMask), {"x"},
+                    forms::IndexByMask{index.tensor_axes[0], index.basic});
+    call.op().form.operands.push_back(call.OperandOf(Argument::Value(mask.id)));
+  } else {
+    call.DescribeAs(DefinitionOf(Kind::kSelect), {"x"});
+  }
   Argument result = call.New(x.dtype, std::move(shape));
   if (!index.is_whole || index.tensor_axes[0] != 0 || !x.IsSurelyContiguous())
     call.op().results[0].meta.strides.reset();
@@ -191,6 +198,18 @@ Lowered LowerIndexByTensors(Site& site, const forms::IndexByTensors& form) {
     x = GatherTogether(x, form.axes, std::span(site.operands).subspan(next));
   }
   return Reshape(x, site.ResultShape());
+}
+
+Lowered LowerIndexByMask(Site& site, const forms::IndexByMask& form) {
+  Shape merged = site.ResultShape();
+  const Size count = std::exchange(merged[form.axis], CountOf(site[1].shape()));
+  const Term positions = AlongAxis(NonzeroPositions(site[1], count), std::ssize(merged), form.axis);
+  return Gather(Reshape(Selection(site[0], form.index), merged), positions, form.axis);
+}
+
+// Paddle calls `masked_select` if the mask covers all axes, and else indexes by its positions.
+Saves SavesOfIndexByMask(const sir::Op& op) {
+  return op.results[0].meta.rank() == 1 ? KeepsSecond(op) : Saves{.copied = {1}};
 }
 
 // Paddle reads a tensor without axes as a number, and broadcasts the others into copies.

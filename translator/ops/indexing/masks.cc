@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <ranges>
+#include <utility>
 
 namespace sotd::ops {
 namespace {
@@ -70,14 +71,36 @@ Outcome NonzeroRule(Context& call) {
   return call.New(DType::kInt64, {count, x.rank()});
 }
 
+Lowered LowerNonzero(Site& site) {
+  // A count of floats would give them autograd state.
+  if (IsFloat(site.op.form.operands[0].meta.value_or(TensorMeta{}).dtype))
+    return Refuse("it searches floats");
+  const Shape& shape = site[0].shape();
+  Term rest = AlongAxis(NonzeroPositions(site[0], site.ResultShape()[0]), 2, 0);
+  std::vector<Term> columns(shape.size());
+  for (size_t axis = shape.size(); --axis > 0;) {
+    const Term size = site.builder.Integer(shape[axis]);
+    const Term line = FloorDivide(rest, size);
+    columns[axis] = std::exchange(rest, line) - line * size;
+  }
+  columns[0] = rest;
+  return Concat(columns, 1);
+}
+
 Outcome MaskedSelectRule(Context& call) {
   const Tensor x = call.tensor("x");
   const Tensor mask = call.tensor("mask");
   if (mask.dtype != DType::kBool) return WouldRaise("the mask is not of bools");
   ASSIGN_OR_RETURN(const Shape shape, CommonShape(call, x.shape, mask.shape));
   ASSIGN_OR_RETURN(const Size count, CountNonzero(call, mask, shape));
-  call.Describe({"x"});
+  call.Describe({"x", "mask"});
   return call.New(x.dtype, {count});
+}
+
+Lowered LowerMaskedSelect(Site& site) {
+  const Shape shape = BroadcastShapes(site[0].shape(), site[1].shape());
+  const Term positions = NonzeroPositions(Broadcast(site[1], shape), site.ResultShape()[0]);
+  return Gather(Reshape(Broadcast(site[0], shape), {CountOf(shape)}), positions, 0);
 }
 
 // Returns the distinct elements or slices, and then what the flags ask for.

@@ -38,6 +38,19 @@ KernelText EmitFirstEqual(const EmitContext& context, NodeId id) {
   return text;
 }
 
+KernelText EmitNonzero(const EmitContext& context, NodeId id) {
+  KernelText text(context.expressions);
+  const Node& node = context.node(id);
+  const NodeId x = node.operands[0];
+  const std::string from = context.Reader(x, text);
+  const std::string to = context.Writer(id, text);
+  const std::string stride = text.Number(context.strides(x)[0]);
+  const std::string size = text.Number(context.node(x).shape[0]);
+  text.Line(absl::Substitute("FindNonzero($0, $1, $2, $3, $4);", from, stride, size, to,
+                             text.Number(node.shape[0])));
+  return text;
+}
+
 KernelText EmitCumulative(const EmitContext& context, NodeId id) {
   KernelText text(context.expressions);
   const Node& node = context.node(id);

@@ -8,6 +8,7 @@ namespace sotd::compiler {
 KernelText EmitIota(const EmitContext& context, NodeId id);
 KernelText EmitCheck(const EmitContext& context, NodeId id);
 KernelText EmitFirstEqual(const EmitContext& context, NodeId id);
+KernelText EmitNonzero(const EmitContext& context, NodeId id);
 KernelText EmitCumulative(const EmitContext& context, NodeId id);
 KernelText EmitOrder(const EmitContext& context, NodeId id);
 

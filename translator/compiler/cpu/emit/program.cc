@@ -60,6 +60,8 @@ std::optional<KernelText> KernelOf(const EmitContext& context, const Cluster& cl
       return EmitCheck(context, id);
     case Primitive::kFirstEqual:
       return EmitFirstEqual(context, id);
+    case Primitive::kNonzero:
+      return EmitNonzero(context, id);
     case Primitive::kGather:
       return EmitGather(context, id);
     case Primitive::kScatterAdd:

@@ -48,9 +48,7 @@ INLINE Longs Widened(Integers x) {
           (Words)__builtin_ia32_pmovsxdq256(__builtin_ia32_vextractf128_si256(x, 1))};
 }
 #else
-INLINE Integers Narrowed(Longs x) {
-  return Shuffled((Integers)x.low, (Integers)x.high, kLane * 2);
-}
+INLINE Integers Narrowed(Longs x) { return Shuffled((Integers)x.low, (Integers)x.high, kLane * 2); }
 INLINE Longs Widened(Integers x) {
   constexpr Integers kInterleaved = kLane / 2 + kLane % 2 * (int)kLanes;
   return {(Words)Shuffled(x, x >> 31, kInterleaved),
@@ -230,6 +228,18 @@ DEFINE_ACCESS(long)
     Store(to + i, Longs{check(x.low), check(x.high)}, count - i);
   }
   return SumOfLanes(Longs{flaws >> 63})[0] == 0;
+}
+
+// It writes every position and keeps only some, since a branch on a mask is hard to predict.
+template <typename Element>
+static void FindNonzero(const Element* x, long stride, long size, long* positions, long count) {
+  long i = 0, found = 0;
+  for (; i < size && found < count; ++i) {
+    positions[found] = i;
+    found += x[i * stride] != 0;
+  }
+  for (; i < size; ++i) found += x[i * stride] != 0;
+  if (found != count) positions[0] = -1;
 }
 
 // By open hashing. There is room for kSlotsPerIndex slots for each index.
