@@ -25,6 +25,7 @@ DRAWS = {
     "branch": lambda x: x * 2 if random.random() < 0.5 else x + 1,
     "own generator": lambda x: x * OWN.random(),
     "numpy": lambda x: x * np.random.beta(0.4, 0.4) + np.random.randint(5),
+    "a kept normal": lambda x: x * np.random.randn() + np.random.uniform(1, 2),
     "array": lambda x: x + paddle.to_tensor(np.random.randn(3).astype("float32")),
     "numpy's generator": lambda x: x * NUMPYS.uniform(0, high=1),
     "three generators": lambda x: x * NUMPYS.random() + np.random.rand() - random.random(),

@@ -7,6 +7,7 @@ the same draws from the generator itself.
 from __future__ import annotations
 
 import _random
+import ctypes
 import functools
 import random
 import sys
@@ -21,6 +22,11 @@ Draw = tuple[str, tuple[Any, ...], tuple[str, ...]]  # A method, its arguments a
 
 _MOST_NUMBERS = 1024  # Of one draw. It is made more than once.
 _NO_DRAWS = frozenset({"seed", "get_state", "set_state", "shuffle", "spawn"})
+# These methods of a RandomState never use the normal number that it keeps for the next draw.
+_UNIFORM = frozenset(
+    {"choice", "permutation", "rand", "randint", "random", "random_sample", "uniform"}
+)
+_TWISTER_BYTES = 625 * 4  # The words of a Mersenne Twister, and a position among them.
 
 
 def name_of(function: Any) -> str | None:
@@ -56,7 +62,7 @@ def make(generator: Any, draw: Draw) -> Any:
 
 def peek(generator: Any, *draws: Draw) -> Any:
     """What the last of the draws would give."""
-    copy = _copy_of(generator)
+    copy = _copy_of(generator, draws)
     return [make(copy, draw) for draw in draws][-1]
 
 
@@ -68,16 +74,22 @@ def can_peek(generator: Any, *draws: Draw) -> bool:
         return False
 
 
-def _copy_of(generator: Any) -> Any:
-    """It lasts until the next copy is made."""
+def _copy_of(generator: Any, draws: tuple[Draw, ...]) -> Any:
+    """It lasts until the next copy is made. Reading a Twister's state would make 625 objects."""
     if type(generator) is random.Random and vars(generator).keys() <= {"gauss_next"}:
         copy = _spare(random.Random)
-        _random.Random.setstate(copy, _random.Random.getstate(generator))
+        header = object.__basicsize__
+        ctypes.memmove(id(copy) + header, id(generator) + header, _TWISTER_BYTES)
         return copy
     module = sys.modules["numpy.random"]
     if type(generator) is module.RandomState:
         copy = _spare(module.RandomState)
-        copy.set_state(generator.get_state(legacy=False))
+        bits = generator._bit_generator
+        if type(bits) is module.MT19937 and all(name in _UNIFORM for name, _, _ in draws):
+            to = copy._bit_generator.ctypes.state_address
+            ctypes.memmove(to, bits.ctypes.state_address, _TWISTER_BYTES)
+        else:
+            copy.set_state(generator.get_state(legacy=False))
     elif type(generator) is module.Generator and type(generator.bit_generator) is module.PCG64:
         copy = _spare(module.default_rng)
         copy.bit_generator.state = generator.bit_generator.state
