@@ -266,6 +266,14 @@ class StepWriter {
   bool grad_enabled_;
 };
 
+// Calls that learn sizes may differ in their work, so their times cannot be compared.
+bool CanRace(const sir::Graph& graph) {
+  constexpr size_t kMostOps = 32;  // With more, fusion outweighs any ordinary kernel that is slow.
+  const auto may_lose = [](const sir::Op& op) { return ops::Has(op, ops::kMayLose); };
+  return !graph.LearnsSizes() &&
+         (graph.ops.size() <= kMostOps || std::ranges::any_of(graph.ops, may_lose));
+}
+
 absl::StatusOr<std::optional<NativePlan>> Build(const sir::Graph& captured,
                                                 const v1::Target& worker,
                                                 const PipelineOptions& options) {
@@ -288,6 +296,7 @@ absl::StatusOr<std::optional<NativePlan>> Build(const sir::Graph& captured,
     }
     return std::nullopt;
   }
+  plan.set_can_race(CanRace(captured));
   appends.AddTo(plan, parts.segments);
   std::move(expressions).MoveTo(plan);
   std::vector<KernelSource> kernels = pipeline.module().Finish(plan);

@@ -66,6 +66,8 @@ enum Trait : uint32_t {
   kOptimizes = 1 << 19,
   // Eager leaves its result bare: without autograd state, not even `stop_gradient`.
   kGivesBare = 1 << 20,
+  // It works through all of an image or a padded batch, of which Paddle may read only a little.
+  kMayLose = 1 << 21,
 };
 
 // Why Paddle runs an op that `must_be_exact`.

@@ -86,7 +86,7 @@ PyObject* UpgradeGraph(PyObject* graph, PyObject* arguments) {
       Raise(PyExc_ValueError, "the plan is that of another graph");
     }
     if (plan->fixed_sizes().empty()) {
-      PlansOf(graph).race = must_win != 0 && plan->CanRace()
+      PlansOf(graph).race = must_win != 0 && plan->can_race()
                                 ? std::optional(Race(plan->has_backward()))
                                 : std::nullopt;
       PlansOf(graph).best.swap(plan);

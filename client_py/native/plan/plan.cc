@@ -40,6 +40,7 @@ Plan::Plan(const Message& plan)
       input_count_(plan.Index("input_count", slot_count_ + 1)),
       op_count_(plan.Int("op_count")),
       native_op_count_(plan.Int("native_op_count")),
+      can_race_(plan.Bool("can_race")),
       outputs_(plan.Indexes("outputs", slot_count_)),
       symbols_(plan.Indexes("symbols", input_count_)),
       fixed_sizes_(plan.Ints("fixed_sizes")),
@@ -137,18 +138,10 @@ std::vector<int64_t> Plan::SizesOf(std::span<PyObject* const> inputs) const {
   return sizes;
 }
 
-template <typename Action>
-bool Plan::HasStep() const {
+bool Plan::has_backward() const {
   return std::ranges::any_of(
-      steps_, [](const Step& step) { return std::holds_alternative<Action>(step.action); });
+      steps_, [](const Step& step) { return std::holds_alternative<Backward>(step.action); });
 }
-
-bool Plan::CanRace() const {
-  constexpr int64_t kMostOps = 32;  // With more, fusion outweighs any one kernel that is slow.
-  return op_count_ <= kMostOps && !HasStep<Choice>();
-}
-
-bool Plan::has_backward() const { return HasStep<Backward>(); }
 
 Plan::Outcome Plan::Run(std::span<PyObject* const> inputs, const Numbers& numbers, bool leaves_room,
                         std::vector<Ref>& outputs, int64_t& native_op_count) const {

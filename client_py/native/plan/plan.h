@@ -53,8 +53,7 @@ class Plan {
   bool TakeWishForDerivatives() const { return encounters_->wants_derivatives.exchange(false); }
   // The values of the graph's symbols in a call. Empty if a plan for just those would not gain.
   std::vector<int64_t> SizesOf(std::span<PyObject* const> inputs) const;
-  // Whether it might lose to replay, and the time of a call would show that.
-  bool CanRace() const;
+  bool can_race() const { return can_race_; }
   bool has_backward() const;
   const std::vector<int64_t>& fixed_sizes() const { return fixed_sizes_; }
   int64_t op_count() const { return op_count_; }
@@ -88,14 +87,13 @@ class Plan {
     std::vector<const Ref*> parts;  // The slots that get results of `sotd._leaves.save_part`.
   };
 
-  template <typename Action>
-  bool HasStep() const;
   Checkpoint TakeCheckpoint(std::span<PyObject* const> inputs) const;
 
   size_t slot_count_;
   size_t input_count_;
   int64_t op_count_;
   int64_t native_op_count_;
+  bool can_race_;
   std::vector<Step> steps_;
   std::vector<size_t> outputs_;
   std::vector<size_t> symbols_;

@@ -39,9 +39,11 @@ void Race::Record(Runner runner, Clock::time_point start, Clock::time_point end)
   last_start_ = start;
 }
 
-// The first lap of replay is cold, and a clear lead needs no more than one after it.
+// The first lap of replay is cold, and a clear lead needs no more than one after it. A loss is for
+// good, so it takes two.
 bool Race::is_over() const {
-  return !CanLose() || heat_.laps >= 12 || (heat_.laps >= 4 && heat_.of_calls.SpeedUp() > 2);
+  return !CanLose() || heat_.laps >= 12 || (heat_.laps >= 4 && heat_.of_calls.SpeedUp() > 2) ||
+         (heat_.laps >= 6 && heat_.of_calls.SpeedUp() < 0.5);
 }
 
 bool Race::CanLose() const { return !has_backward_ || calls_after_backward_ >= kCallsBefore / 2; }
