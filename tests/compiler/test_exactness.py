@@ -49,6 +49,42 @@ def test_the_last_bit_of_a_function_does_not_tip_a_decision():
     assert compiled.plan.native_op_count >= 8
 
 
+@pytest.mark.parametrize("sides", [2, 3])
+@pytest.mark.parametrize("scale", [1, 0.5, 0.3])
+def test_nor_which_pixel_is_nearest(sides, scale):
+    """Halving an image puts every point midway between two."""
+
+    def halved(x, weight, matrix):
+        grid = F.affine_grid(matrix * scale, [1, 1, *[10] * sides], align_corners=False)
+        return F.grid_sample(x @ weight, grid, "nearest", align_corners=False) + 1
+
+    x = np.random.default_rng(0).integers(0, 99, (1, 1, *[20] * sides)) * 1.0
+    compiled = check(exactly("halved", halved, x, np.eye(20), np.eye(sides, sides + 1)[None]))
+    assert ("ops.grid_sample" in compiled.callees) == (sides == 3)
+
+
+@pytest.mark.parametrize("align_corners", [False, True])
+def test_an_identity_samples_with_eagers_slopes(align_corners):
+    """A spatial transformer starts with one."""
+
+    def transformed(x, matrix):
+        return F.grid_sample(
+            x, F.affine_grid(matrix, x.shape, align_corners), "bilinear", "zeros", align_corners
+        )
+
+    identity = tensor(np.eye(2, 3)[None])
+    check_native(
+        *(Case(f"{n}", transformed, normal(1, 1, n, 28), identity, tolerance=1e-4) for n in (7, 32))
+    )
+
+
+def test_nor_what_an_op_without_a_rule_decides():
+    def counted(x):
+        return paddle.histogram((x.log() * 2).exp().sqrt(), 4096, 0, 4096) + 1
+
+    check(exactly("bins", counted, np.arange(1.0, 4097)))
+
+
 def test_a_resized_image_meets_a_threshold_with_eagers_bits():
     def case(mode, *shape, **options):
         def resize(x):
@@ -76,6 +112,18 @@ def test_a_resizing_that_only_copies_is_left_to_paddle():
     graph = plans.load_graph(compile_graph(traced.graph, target_for()).plan)
     assert graph.run(*traced.inputs) is not None
     assert graph.run(*traced.inputs_for(paddle.ones([1, 1, 3, 4]))) is None
+
+
+@pytest.mark.parametrize("mode", ["bilinear", "bicubic"])
+def test_symbolic_sides_that_stay_spread_no_infinity(mode):
+    def resized(x):
+        return F.interpolate(x, size=[6, 6], mode=mode)
+
+    images = [np.ones((1, 1, *sides)) for sides in [(5, 7), (6, 6)]]
+    images[1][0, 0, 1, 1] = np.inf
+    arguments = [(tensor(image),) for image in images]
+    _, served = check_sizes([Case(mode, resized)], arguments, [(None, None, "h", "w")])
+    assert len(served) == len(arguments)
 
 
 def test_a_decision_after_a_product_leaves_the_region_whole():

@@ -369,10 +369,9 @@ template <>
 inline constexpr auto kSpellings<Beyond> = std::array{"zeros", "border", "reflection"};
 
 struct GridSample {
-  Sampling mode;
   Beyond padding;
   bool align_corners;
-  SOTD_FIELDS(mode, padding, align_corners)
+  SOTD_FIELDS(padding, align_corners)
 };
 
 struct AffineGrid {

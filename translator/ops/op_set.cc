@@ -35,6 +35,11 @@ constexpr std::string_view kTransposed =
 constexpr std::string_view kPool =
     "Tensor x, sizes kernel, ints strides, ints paddings, bool ceil_mode, bool exclusive, "
     "str format, str type, bool global, bool adaptive, str algorithm";
+constexpr std::string_view kPoolWithIndex =
+    "Tensor x, sizes kernel, ints strides, ints paddings, bool global, bool adaptive, bool "
+    "ceil_mode";
+constexpr std::string_view kUnpooling =
+    "Tensor x, Data indices, ints kernel, ints strides, ints paddings, sizes shape, str format";
 constexpr std::string_view kInterpolation =
     "Tensor x, any size, any sizes, any scale, str format, size depth, size height, size width, "
     "any scales, str mode, bool align_corners, int align_mode";

@@ -440,11 +440,12 @@ OP(kIndexByMask, "index_by_mask", IndexByMask, LowerIndexByMask, SavesOfIndexByM
 
 // ---- indexing/masks.cc
 
-OP(kNonzero, "nonzero", None, LowerNonzero, KeepsNothing, kComposite | kGivesBare, nullptr,
-   LEAF("nonzero", "Data x", NonzeroRule, kPlain, 0))
+OP(kNonzero, "nonzero", None, LowerNonzero, KeepsNothing, kComposite | kGivesBare | kDiscontinuous,
+   nullptr, LEAF("nonzero", "Data x", NonzeroRule, kPlain, 0))
 OP(kMaskedSelect, "masked_select", None, LowerMaskedSelect, KeepsSecond, kComposite, nullptr,
    LEAF("masked_select", "Tensor x, Data mask", MaskedSelectRule, kPlain, 0))
-OP(kSelect, "select", None, LowerSelect, KeepsNothing, kSizedByData, nullptr,
+OP(kSelect, "select", None, LowerSelect, KeepsNothing, kSizedByData, nullptr, )
+OP(kUnique, "unique", None, LowerSelect, KeepsNothing, kSizedByData | kDiscontinuous, nullptr,
    LEAF("unique", "Data x, bool first, bool inverse, bool counts, ints axis, dtype dtype",
         UniqueRule, kNumbers, 0)
    LEAF("unique_consecutive", "Data x, bool inverse, bool counts, ints axis, dtype dtype",
@@ -626,18 +627,19 @@ OP(kAdaptiveAveragePool3d, "adaptive_avg_pool3d", Channels, LowerAdaptiveAverage
 
 // ---- images/maxima.cc
 
-OP(kLocateMaxima, "max_pool2d_with_index", Pool, LowerLocateMaxima, KeepsPositions, kGivesPositions,
-   nullptr,
-   LEAF("max_pool2d_with_index",
-        "Tensor x, sizes kernel, ints strides, ints paddings, bool global, bool adaptive, "
-        "bool ceil_mode",
-        PoolWithIndexRule, kFloats, 0))
+OP(kLocateMaxima2d, "max_pool2d_with_index", Pool, LowerLocateMaxima, KeepsPositions,
+   kGivesPositions, nullptr,
+   LEAF("max_pool2d_with_index", kPoolWithIndex, Pool2dWithIndexRule, kFloats, 0))
+OP(kLocateMaxima3d, "max_pool3d_with_index", Pool, LowerLocateMaxima, KeepsPositions,
+   kGivesPositions, nullptr,
+   LEAF("max_pool3d_with_index", kPoolWithIndex, Pool3dWithIndexRule, kFloats, 0))
 OP(kAdaptiveMaxPool2d, "adaptive_max_pool2d", Channels, LowerAdaptiveMaxPool, KeepsPositions,
    kGivesPositions, nullptr, )
+OP(kAdaptiveMaxPool3d, "adaptive_max_pool3d", Channels, LowerAdaptiveMaxPool, KeepsPositions,
+   kGivesPositions, nullptr, )
 OP(kUnpool, "unpool", None, LowerUnpool, KeepsSecond, kTakesIndices, nullptr,
-   LEAF("unpool",
-        "Tensor x, Data indices, ints kernel, ints strides, ints paddings, sizes shape, str format",
-        UnpoolRule, kFloats, 0))
+   LEAF("unpool", kUnpooling, UnpoolRule, kFloats, 0)
+   LEAF("unpool3d", kUnpooling, UnpoolRule, kFloats, 0))
 
 // ---- images/interpolation.cc
 
@@ -663,11 +665,13 @@ OP(kTemporalShift, "temporal_shift", TemporalShift, LowerTemporalShift, KeepsNot
 // ---- images/sampling.cc
 
 OP(kGridSample, "grid_sample", GridSample, LowerGridSample, KeepsOperands,
-   kApproximate | kComposite, nullptr,
+   kApproximate | kComposite | kMayLose, nullptr,
    LEAF("grid_sample",
         "Tensor x|input, Tensor grid, str mode='bilinear', str padding|padding_mode='zeros', "
         "bool align_corners=True",
         GridSampleRule, kFloats, 0))
+OP(kSampleNearest, "sample_nearest", GridSample, LowerSampleNearest, KeepsOperands,
+   kDiscontinuous | kComposite, nullptr, )
 OP(kAffineGrid, "affine_grid", AffineGrid, LowerAffineGrid, KeepsNothing, kApproximate | kComposite,
    nullptr,
    LEAF("affine_grid", "Tensor x, sizes shape, bool align_corners", AffineGridRule, kFloats, 0))
@@ -681,7 +685,7 @@ OP(kDeformableConv, "deformable_conv", Deformable, LowerDeformableConv, KeepsOpe
 // ---- images/boxes.cc
 
 OP(kRoiAlign, "roi_align", RoiAlign, LowerRoiAlign, SavesOfRoiAlign,
-   kApproximate | kTakesIndices | kComposite, nullptr,
+   kApproximate | kTakesIndices | kComposite | kMayLose, nullptr,
    LEAF("roi_align",
         "Tensor x, Data boxes, Data counts, int height, int width, float scale, int samples, "
         "bool aligned",
@@ -745,7 +749,8 @@ OP(kSpectralNorm, "spectral_norm", SpectralNorm, LowerSpectralNorm, KeepsOperand
 
 // ---- losses/ctc.cc
 
-OP(kCtc, "ctc_loss", Ctc, LowerCtc, SavesOfCtc, kApproximate | kTakesIndices | kComposite, nullptr,
+OP(kCtc, "ctc_loss", Ctc, LowerCtc, SavesOfCtc,
+   kApproximate | kTakesIndices | kComposite | kMayLose, nullptr,
    LEAF("warpctc", "Tensor x, Data labels, Data steps, Data lengths, int blank, bool norm_by_times",
         CtcRule, kFloats, 0))
 

@@ -79,6 +79,7 @@ bool ActsAsPlainForm(const sir::Op& op) {
 }
 
 bool IsDiscontinuous(const sir::Op& op) {
+  if (!op.form.exists()) return op.is_inferred || !op.learned.empty();
   return Is(op, Kind::kCast) ? !sir::IsFloat(op.results[0].meta.dtype) : Has(op, kDiscontinuous);
 }
 

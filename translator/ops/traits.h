@@ -53,7 +53,8 @@ bool FreesTape(const sir::Op& op);
 // Whether the op, in place, has the gradient of its plain form, and Paddle's backward accepts it.
 bool ActsAsPlainForm(const sir::Op& op);
 
-// Whether the op has kDiscontinuous, or is a cast to integers or bools.
+// Whether the op has kDiscontinuous, is a cast to integers or bools, or may be such an op for all
+// that is known of it.
 bool IsDiscontinuous(const sir::Op& op);
 // Whether it has kHasWeights, or is a product by a single matrix.
 bool HasWeights(const sir::Op& op);

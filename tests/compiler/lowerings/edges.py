@@ -301,14 +301,17 @@ FAMILIES = {
         ),
         "True;False",
     ),
-    "ctc": spell(
-        "C.warpctc(t(6, 2, 4) * {}, v({}).astype('int32'), v({}), v({}), {})",
-        "1;2",
-        "[[1, 2, 1], [2, 2, 2]]",
-        "[6, 5];[1, 4]",
-        "[3, 3];[0, 2]",
-        "0, False;3, True",
-    ),
+    "ctc": [
+        *spell(
+            "C.warpctc(t(6, 2, 4) * {}, v({}).astype('int32'), v({}), v({}), {})",
+            "1;2",
+            "[[1, 2, 1], [2, 2, 2]]",
+            "[6, 5];[1, 4]",
+            "[3, 3];[0, 2]",
+            "0, False;3, True",
+        ),
+        "C.warpctc(e(3, 1, 4), v([[1, 1, 1]]).astype('int32'), v([3]), v([3]), 0, False)",
+    ],
     "integers": [
         *spell(
             "{0}.astype('{1}') {2} v([3, -2, 7]).astype('{1}')", INTS, "int32;int64", "//;%;&;|;^"
@@ -440,6 +443,20 @@ FAMILIES = {
             "F.max_unpool2d(*F.max_pool2d(t(1, 2, 6, 4), {0}, return_mask=True), {0}) * 2",
             "2;3, 1;2, 2, 1",
         ),
+        *spell(
+            "(y := F.max_pool3d({}, {}, return_mask=True, ceil_mode={}))[0], y[1].detach()",
+            "t(2, 2, 3, 5, 4);t(1, 5, 3, 5, 4).round();e(1, 4, 3, 5, 4)",
+            "2;3, 2, 1;[1, 3, 2], [2, 1, 1]",
+            BOOLS,
+        ),
+        *spell(
+            "(y := F.adaptive_max_pool3d(t(2, 2, 3, 6, 4).round(), {}, True))[0], y[1].detach()",
+            "2;[2, 4, 3];5;1",
+        ),
+        *spell(
+            "F.max_unpool3d(*F.max_pool3d(t(1, 2, 4, 6, 4), {0}, return_mask=True), {0}) * 2",
+            "2;3, 1;2, 2, 1",
+        ),
     ],
     "patches": [
         *spell("F.unfold(t(2, 2, 5, 4), {}) * 2", "1;2;[3, 2], 2, 1;2, 1, [1, 0, 0, 2], 2"),
@@ -449,14 +466,23 @@ FAMILIES = {
     ],
     "sampling": [
         *spell(
-            "F.grid_sample(t(2, {}), {}, 'bilinear', {}, {})",
+            "F.grid_sample(t(2, {}), {}, {}, {}, {})",
             "3, 4, 5;3, 1, 2;1, 4, 5",
             "t(2, 3, 3, 2);v([[[[-1., 1], [1, -1], [0, 0], [9, -9]]]] * 2)",
+            "'bilinear';'nearest'",
             "'zeros';'border';'reflection'",
             BOOLS,
         ),
         "F.grid_sample(v([[[[inf, 1], [2, 3]]]]), v([[[[1., 1], [9, 0], [1.2, 0.9]]]]))",
         *frozen("F.grid_sample(t(1, 2, 3, 3), t(1, 2, 2, 2@))"),
+        # Eager crashes if only the grid needs a gradient.
+        *frozen("F.grid_sample(t(1, 2, 3, 3), t(1, 2, 2, 2@), 'nearest')"),
+        *spell(
+            "F.grid_sample(e(1, 2, 3, 5), {}, 'nearest', {}, {})",
+            "e(1, 4, 4, 2);(t(1, 9, 9, 2) * 4).round() / 4",
+            "'zeros';'border'",
+            BOOLS,
+        ),
         *spell("F.affine_grid(t(2, 2, 3), [2, 1, {}], {})", "3, 4;1, 2", BOOLS),
         *spell(
             "F.interpolate(t(1, 2, 4, 3), {}, mode='bicubic', align_corners={})",

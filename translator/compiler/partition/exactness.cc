@@ -12,6 +12,11 @@ bool Approximates(const sir::Op& op) {
   return ops::Has(op, ops::kApproximate) && sir::IsFloat(op.results[0].meta.dtype);
 }
 
+// As a sampling does by its grid, whatever the images hold.
+bool MayDecideByOneArgument(const sir::Op& op) {
+  return ops::Is(op, ops::Kind::kSampleNearest) || (!op.form.exists() && ops::IsDiscontinuous(op));
+}
+
 bool MarksAnArgument(const std::vector<bool>& marks, const sir::Op& op) {
   bool found = false;
   for (const sir::Argument& argument : op.arguments) {
@@ -36,9 +41,9 @@ sir::Graph WithExactDecisions(sir::Graph graph) {
   };
   for (auto op = graph.ops.rbegin(); op != graph.ops.rend(); ++op) {
     if (!ops::IsDiscontinuous(*op) && std::ranges::none_of(op->results, is_wanted)) continue;
-    if (MarksAnArgument(differs, *op)) continue;
+    if (MarksAnArgument(differs, *op) && !MayDecideByOneArgument(*op)) continue;
     for (const sir::Argument& argument : op->arguments) {
-      argument.ForEachValue([&](sir::ValueId value) { must_be_exact[value] = true; });
+      argument.ForEachValue([&](sir::ValueId value) { must_be_exact[value] = !differs[value]; });
     }
     op->must_be_exact = true;
     if (Approximates(*op)) op->form = {.refusal = ops::kLastBitDecides};

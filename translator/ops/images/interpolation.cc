@@ -96,6 +96,16 @@ Neighbours NeighboursOf(const Site& site, const forms::Interpolate& form, int64_
   return {{Clamp(before, 0.0, last), Clamp(before + 1.0, 0.0, last)}, {1.0 - fraction, fraction}};
 }
 
+// Zero just if all sides stay. Paddle then copies the image, whatever the scale.
+Size ChangeOfSides(const Site& site) {
+  Size change = 0;
+  for (const int64_t axis : DifferingAxes(site[0].shape(), site.ResultShape())) {
+    const Size difference = site.ResultShape()[axis] - site[0].shape()[axis];
+    change = change + difference * difference;
+  }
+  return change;
+}
+
 Term Sampled(const Site& site, const forms::Interpolate& form, Term x, int64_t axis, Term ratio) {
   const Size& size = x.shape()[axis];
   const Term position = Positions(site.builder, site.ResultShape(), axis);
@@ -105,18 +115,26 @@ Term Sampled(const Site& site, const forms::Interpolate& form, Term x, int64_t a
   if (form.mode == Sampling::kNearest) {
     return pixels_at(Converted(ratio * position + (aligns_corners ? 0.5 : 0), DType::kInt64));
   }
+  // In a copy, no weight of zero spreads an infinity.
+  const auto unless_copied = [&](Term pixel, Term mixed) {
+    const Size change = ChangeOfSides(site);
+    if (change.is_constant() || !form.scales.empty()) return mixed;
+    return IfEqual(site.builder.Integer(change), 0.0, pixel, mixed);
+  };
   if (form.mode == Sampling::kBicubic) {
     const Term step = IfLess(1.0, site.builder.Integer(site.ResultShape()[axis]), ratio, 0.0);
     const Term source = aligns_corners ? step * position : step * (position + 0.5) - 0.5;
     const Term before = Converted(Floor(source), DType::kInt64);
     const Term t = source - before;
-    return pixels_at(before - 1.0) * CubicWeight(t + 1.0, false) +
-           pixels_at(before) * CubicWeight(t, true) +
-           pixels_at(before + 1.0) * CubicWeight(1.0 - t, true) +
-           pixels_at(before + 2.0) * CubicWeight(2.0 - t, false);
+    return unless_copied(pixels_at(before),
+                         pixels_at(before - 1.0) * CubicWeight(t + 1.0, false) +
+                             pixels_at(before) * CubicWeight(t, true) +
+                             pixels_at(before + 1.0) * CubicWeight(1.0 - t, true) +
+                             pixels_at(before + 2.0) * CubicWeight(2.0 - t, false));
   }
   const auto [indices, weights] = NeighboursOf(site, form, axis, ratio, ratio.dtype());
-  return Gather(x, indices[0], axis) * weights[0] + Gather(x, indices[1], axis) * weights[1];
+  const Term first = Gather(x, indices[0], axis);
+  return unless_copied(first, first * weights[0] + Gather(x, indices[1], axis) * weights[1]);
 }
 
 // Bilinear samples with the bits of Paddle's. That weighs each of the four pixels by itself, and
@@ -204,14 +222,8 @@ Lowered LowerInterpolate(Site& site, const forms::Interpolate& form) {
   Term x = site[0];
   if (IsDouble(x)) return Refuse("Paddle places the samples of doubles in mixed precision");
   if (x.shape() == site.ResultShape()) return x;
-  // Paddle copies an image whose sides all stay, whatever the scale. No infinity then spreads.
-  Size change = 0;
-  for (const int64_t axis : DifferingAxes(x.shape(), site.ResultShape())) {
-    const Size difference = site.ResultShape()[axis] - x.shape()[axis];
-    change = change + difference * difference;
-  }
   const bool weighs_exactly = site.op.must_be_exact && form.mode != Sampling::kNearest;
-  if (!form.scales.empty() || weighs_exactly) site.builder.RequireAtLeast(change, 1);
+  if (!form.scales.empty() || weighs_exactly) site.builder.RequireAtLeast(ChangeOfSides(site), 1);
   if (weighs_exactly) {
     if (form.mode != Sampling::kBilinear || site.op.is_of_paddle_3_2)
       return Refuse(kLastBitDecides);

@@ -12,17 +12,15 @@
 namespace sotd::ops {
 namespace {
 
-// Null for the adaptive maxima of volumes, which have no lowering.
-const Definition* PoolForm(bool takes_maxima, bool is_adaptive, size_t sides) {
-  const auto by_sides = [&](Kind of_two, Kind of_three) {
-    return &DefinitionOf(sides == 2 ? of_two : of_three);
-  };
-  if (!is_adaptive) {
-    return takes_maxima ? by_sides(Kind::kMaxPool2d, Kind::kMaxPool3d)
-                        : by_sides(Kind::kAveragePool2d, Kind::kAveragePool3d);
+const Definition& PoolForm(bool takes_maxima, bool is_adaptive, size_t sides) {
+  const auto by_sides = [&](Kind of_two, Kind of_three) { return sides == 2 ? of_two : of_three; };
+  if (is_adaptive) {
+    return DefinitionOf(takes_maxima
+                            ? by_sides(Kind::kAdaptiveMaxPool2d, Kind::kAdaptiveMaxPool3d)
+                            : by_sides(Kind::kAdaptiveAveragePool2d, Kind::kAdaptiveAveragePool3d));
   }
-  if (!takes_maxima) return by_sides(Kind::kAdaptiveAveragePool2d, Kind::kAdaptiveAveragePool3d);
-  return sides == 2 ? &DefinitionOf(Kind::kAdaptiveMaxPool2d) : nullptr;
+  return DefinitionOf(takes_maxima ? by_sides(Kind::kMaxPool2d, Kind::kMaxPool3d)
+                                   : by_sides(Kind::kAveragePool2d, Kind::kAveragePool3d));
 }
 
 template <size_t kSides>
@@ -42,9 +40,8 @@ Outcome Pool(Context& call) {
                           std::ranges::count(paddings, 0) == std::ssize(paddings) &&
                           call.text("algorithm") != "SAME";
   if (call.flag("adaptive") || covers_all) {
-    if (const Definition* form = PoolForm(type == "max", /*is_adaptive=*/true, kSides)) {
-      call.DescribeAs(*form, {"x"}, forms::Channels{images.channels_last});
-    }
+    call.DescribeAs(PoolForm(type == "max", /*is_adaptive=*/true, kSides), {"x"},
+                    forms::Channels{images.channels_last});
     return call.New(
         x.dtype, images.With(images.channels, call.flag("adaptive") ? kernel : Shape(kSides, 1)));
   }
@@ -58,7 +55,7 @@ Outcome Pool(Context& call) {
       return NotSupported("a window that holds only padding");
     }
   }
-  call.DescribeAs(*PoolForm(type == "max", /*is_adaptive=*/false, kSides), {"x"},
+  call.DescribeAs(PoolForm(type == "max", /*is_adaptive=*/false, kSides), {"x"},
                   forms::Pool{.kernel = window.size,
                               .strides = window.strides,
                               .padding_before = window.padding_before,
@@ -67,6 +64,16 @@ Outcome Pool(Context& call) {
                               .exclusive = call.flag("exclusive"),
                               .channels_last = images.channels_last});
   return call.New(x.dtype, images.With(images.channels, sides));
+}
+
+// Also returns where each maximum lies in its image.
+template <size_t kSides>
+Outcome PoolWithIndex(Context& call) {
+  ASSIGN_OR_RETURN(Argument maxima, Pool<kSides>(call));
+  if (Is(call.op(), Kind::kMaxPool2d) || Is(call.op(), Kind::kMaxPool3d))
+    call.op().form.definition = call.rule().form;
+  const Shape shape = call.op().results[0].meta.shape;
+  return Argument::Tuple({std::move(maxima), call.New(DType::kInt32, shape)});
 }
 
 double AreaOf(const Window& window) {
@@ -169,15 +176,8 @@ absl::StatusOr<Term> AdaptivelyAveraged(Term image, const Shape& shape) {
 
 Outcome Pool2dRule(Context& call) { return Pool<2>(call); }
 Outcome Pool3dRule(Context& call) { return Pool<3>(call); }
-
-// Also returns where each maximum lies in its image.
-Outcome PoolWithIndexRule(Context& call) {
-  ASSIGN_OR_RETURN(Argument maxima, Pool<2>(call));
-  if (Is(call.op(), Kind::kMaxPool2d))
-    call.op().form.definition = &DefinitionOf(Kind::kLocateMaxima);
-  const Shape shape = call.op().results[0].meta.shape;
-  return Argument::Tuple({std::move(maxima), call.New(DType::kInt32, shape)});
-}
+Outcome Pool2dWithIndexRule(Context& call) { return PoolWithIndex<2>(call); }
+Outcome Pool3dWithIndexRule(Context& call) { return PoolWithIndex<3>(call); }
 
 Lowered LowerMaxPool(Site& site, const forms::Pool& form) {
   return WithChannelsFirst(site, form.channels_last, std::bind_front(MaxPooled, form));

@@ -30,6 +30,11 @@ Term RowsAt(const Shape& shape, Term image, Term y, Term x) {
   return within(y, height, within(x, width, row));
 }
 
+// The same pixels, read where they lie along that axis.
+Term PixelsAt(Term pixels, Term rows, int64_t axis) {
+  return IfEqual(rows, 0.0, 0.0, Gather(pixels, IfEqual(rows, 0.0, 0.0, rows - 1.0), axis));
+}
+
 // A row of channels for each point, times its weight. The points lie in matrices, whose rows are to
 // be short enough for their samples to stay in the cache. Each sample is a sparse product.
 Term Bilinear(Term images, Term image, Term y, Term x, Term weight) {
@@ -51,10 +56,8 @@ Term Bilinear(Term images, Term image, Term y, Term x, Term weight) {
   const Term weights = down * across * spread(weight);
   if (images.shape()[1] == 1) {
     // Such rows are too short for a product, and a copy of large masks would take longest.
-    const Term pixels = Gather(Reshape(images, {CountOf(images.shape()), 1}),
-                               IfEqual(rows, 0.0, 0.0, rows - 1.0), 0);
-    const Term inside = Reshape(IfEqual(rows, 0.0, 0.0, pixels), corners);
-    return Reshape(Sum(inside * weights, {1, 2}), {CountOf(points), 1});
+    const Term pixels = PixelsAt(Reshape(images, {CountOf(images.shape()), 1}), rows, 0);
+    return Reshape(Sum(Reshape(pixels, corners) * weights, {1, 2}), {CountOf(points), 1});
   }
   const Term point =
       Positions(builder, corners, 0) * builder.Integer(points[1]) + Positions(builder, corners, 3);
@@ -90,19 +93,18 @@ Outcome GridSampleRule(Context& call) {
       !call.Equal(x.shape[0], grid.shape[0])) {
     return NotSupported("such a grid");
   }
-  const std::optional<forms::Sampling> mode = Parse<forms::Sampling>(call.text("mode"));
+  const bool is_nearest = call.text("mode") == "nearest";
   const std::optional<Beyond> padding = Parse<Beyond>(call.text("padding"));
-  if (!mode || !padding) return NotSupported("such a sampling");
-  call.Describe({"x", "grid"}, forms::GridSample{.mode = *mode,
-                                                 .padding = *padding,
-                                                 .align_corners = call.flag("align_corners")});
+  if (!padding || (!is_nearest && call.text("mode") != "bilinear"))
+    return NotSupported("such a sampling");
+  call.DescribeAs(DefinitionOf(is_nearest ? Kind::kSampleNearest : Kind::kGridSample),
+                  {"x", "grid"}, forms::GridSample{*padding, call.flag("align_corners")});
   return call.New(x.dtype, {x.shape[0], x.shape[1], grid.shape[1], grid.shape[2]});
 }
 
 Lowered LowerGridSample(Site& site, const forms::GridSample& form) {
   const Shape& in = site[0].shape();
   const Shape& out = site.ResultShape();
-  if (form.mode != forms::Sampling::kBilinear) return Refuse("it is not bilinear");
   if (form.padding == Beyond::kReflection && form.align_corners &&
       !(site.builder.RequireAtLeast(in[2], 2) && site.builder.RequireAtLeast(in[3], 2))) {
     return Refuse("it reflects a single pixel");
@@ -117,6 +119,20 @@ Lowered LowerGridSample(Site& site, const forms::GridSample& form) {
   const Term image = FloorDivide(Positions(site.builder, points, 0), site.builder.Integer(lines));
   const Term rows = Bilinear(site[0], image, along(2), along(3), site.builder.Constant(1, {1, 1}));
   return Transpose(Reshape(rows, {out[0], out[2], out[3], out[1]}), {0, 3, 1, 2});
+}
+
+// Ties go to the even pixel, and the grid gets a gradient of zeros.
+Lowered LowerSampleNearest(Site& site, const forms::GridSample& form) {
+  if (form.padding == Beyond::kReflection) return Refuse(kLastBitDecides);
+  const Shape& in = site[0].shape();
+  const Shape& out = site.ResultShape();
+  const Shape points = {out[0], 1, out[2] * out[3]};
+  const auto along = [&](int64_t axis) {
+    return Round(InPixels(Reshape(Slice(site[1], 3, 3 - axis, 1), points), in[axis], form));
+  };
+  const Term rows = RowsAt(in, site.builder.Integer(0), along(2), along(3));
+  const Term pixels = PixelsAt(Reshape(site[0], {in[0], in[1], in[2] * in[3]}), rows, 2);
+  return WithExtraGradient(Reshape(pixels, out), site[1], Zeros);
 }
 
 // The shape is that of the images. The grid has a position for each of their pixels.
@@ -134,6 +150,8 @@ Outcome AffineGridRule(Context& call) {
   return call.New(x.dtype, std::move(shape));
 }
 
+// The positions are rounded as Paddle's are. An identity puts each point just on a pixel, where the
+// last bit decides between two slopes.
 Lowered LowerAffineGrid(Site& site, const forms::AffineGrid& form) {
   const Shape& shape = site.ResultShape();
   const int64_t sides = std::ssize(shape) - 2;
@@ -146,9 +164,10 @@ Lowered LowerAffineGrid(Site& site, const forms::AffineGrid& form) {
     if (!site.builder.RequireAtLeast(shape[axis], 2)) return Refuse("a side has a single pixel");
     const Term size = site.builder.Integer(shape[axis]);
     const Term position = Positions(site.builder, shape, axis);
-    const Term unit =
-        form.align_corners ? position * 2.0 / (size - 1.0) : (position * 2.0 + 1.0) / size;
-    y = y + column(sides - axis) * (unit - 1.0);
+    const auto in_floats = [&](Term each) { return Converted(each, y.dtype()); };
+    const Term last = in_floats(size - 1.0);
+    const Term span = form.align_corners ? last : in_floats(size);
+    y = y + column(sides - axis) * (in_floats(position) * (2.0 / span) - last / span);
   }
   return y;
 }

@@ -32,10 +32,13 @@ class Lattice {
     const auto none = static_cast<double>(blank);
     FailIfAny(IfEqual(label, none, is_label, 0.0));
     classes_ = CheckedIndices(IfEqual(is_label, 0.0, none, label), site[0].shape()[2], false);
+    // Each label takes a step, and so does the blank between two equal ones.
+    least_steps_ = Sum(IfEqual(classes_, TwoBefore(classes_), is_label * 2.0, is_label), {2});
   }
 
   Term classes() const { return classes_; }
   Term steps() const { return steps_; }
+  Term IfPossible(Term x) const { return IfLess(steps_, least_steps_, 0.0, x); }
   Term WithinSteps(Term x, double beyond) const { return IfLess(step_, steps_, x, beyond); }
   Term WithinStates(Term x, double beyond) const {
     return IfLess(state_, 2.0, beyond, IfLessEqual(state_, last_state_, x, beyond));
@@ -49,6 +52,7 @@ class Lattice {
 
  private:
   Term ForEachSequence(Term x) const { return Reshape(x, {shape_[0], 1, 1}); }
+  Term TwoBefore(Term x) const { return Gather(x, IfLess(state_, 2.0, state_, state_ - 2.0), 2); }
   Term StatesReversed(Term x) const {
     return Gather(x, Clamp(last_state_ + 2.0 - state_, 0.0, last_state_), 2);
   }
@@ -59,16 +63,15 @@ class Lattice {
   // A path starts at the first blank or the first label. It may skip a blank between unequal
   // labels.
   Term Paths(Term emissions, Term classes) const {
-    const Term earlier = Gather(classes, IfLess(state_, 2.0, state_, state_ - 2.0), 2);
     const Term started = IfLess(0.0, step_, emissions, IfLess(state_, 4.0, emissions, kNever));
-    const Term skips = IfEqual(classes, earlier, builder_.Constant(kNever), 0.0);
+    const Term skips = IfEqual(classes, TwoBefore(classes), builder_.Constant(kNever), 0.0);
     return Trellis(WithinStates(started, kNever), Broadcast(skips, shape_));
   }
 
   Builder& builder_;
   Shape shape_;
   Term step_, state_;
-  Term steps_, last_state_, classes_;
+  Term steps_, last_state_, classes_, least_steps_;
 };
 
 }  // namespace
@@ -111,14 +114,13 @@ Lowered LowerCtc(Site& site, const forms::Ctc& form) {
   const Term first_two = Slice(starts, 2, 2, 2);
   const Term most = Max(first_two, {2});
   const Term score = most + Log(Sum(Exp(first_two - most), {2}));
-  const auto if_possible = [&](Term x) { return IfLess(score, kNever / 2, 0.0, x); };
 
   const Term visits =
       lattice.WithinStates(Exp(lattice.ScoresBefore(emissions) + after - emissions - score), 0);
   const Term shares = ScatterAdd(visits, lattice.classes(), 2, logits.shape()[2]);
-  const Term slope = if_possible(lattice.WithinSteps(probabilities - shares, 0));
+  const Term slope = lattice.IfPossible(lattice.WithinSteps(probabilities - shares, 0));
   const Term scaled = form.divides_by_length ? slope / lattice.steps() : slope;
-  return Reshape(WithSlope(if_possible(-score), logits, scaled), site.ResultShape());
+  return Reshape(WithSlope(lattice.IfPossible(-score), logits, scaled), site.ResultShape());
 }
 
 // Paddle's forward works the gradient out.
