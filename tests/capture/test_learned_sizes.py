@@ -73,6 +73,8 @@ WHOLE = {
     "box loss": box_loss,
     "experts": routed,
     "written back": written_back,
+    "numbered": lambda x, kept: x[kept].sum(1) * paddle.arange(len(x[kept]), dtype="float32"),
+    "count of elements": lambda x, kept: (x[kept] * 2, x[kept].size),
     "nms": suppressed,
     "rows": lambda x, kept: (x[kept] * 2 + 1).exp().sum(0),
     "elements": lambda x, _: (x[x > 0] - x.abs()[x > 0] * 3).tanh(),
@@ -191,6 +193,19 @@ def test_a_wrong_guess_costs_one_call():
     """Paddle's mean loss asks whether its input is empty, and is taken to hear no."""
     check(lambda x, kept: F.cross_entropy(x[kept], x.argmax(-1)[kept]), [5, 0, 0, 0, 4, 0])
     assert sotd.stats().fallbacks == 1
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x, kept: paddle.scatter_nd_add(x, paddle.nonzero(kept), x[kept] * 2),
+        lambda x, kept: paddle.index_fill(x * 2, paddle.nonzero(kept).flatten(), 0, 1.0),
+    ],
+)
+def test_paddle_may_ask_that_of_the_count_of_elements(function):
+    check(function, [5, 2, 1])
+    assert (sotd.stats().graphs, sotd.stats().breaks) == (1, 0)
+    check(function, [0, 4])
 
 
 def test_sizes_that_were_taken_to_be_equal_may_differ():

@@ -89,6 +89,11 @@ Value CallPure(Machine& m, const std::string& name, const Arguments& a) {
   for (size_t i = 0; i < values.size(); ++i) {
     if (IsOfSubclass(m, values[i]) || (is_method && i == 0)) values[i] = Unwrapped(m, values[i]);
   }
+  if (is_operator && m.As<LearnedInt>(values[0]) != nullptr &&
+      (method == "__eq__" || method == "__ne__")) {
+    return Compare(m, method == "__eq__" ? Comparison::kEqual : Comparison::kNotEqual, values[0],
+                   values[1]);
+  }
   const auto is_compound = [&](Value value) {
     return m.Open(value)->type != nullptr && !IsOfSubclass(m, value) &&
            m.TypeNameOf(value) != "slice";
@@ -112,7 +117,7 @@ void AddScalarNatives(Natives& n) {
     n.Add(type + ".__new__", {1, 2}, [type](Machine& m, const Arguments& a) {
       const Value value = Call(m, m.Named(type), a.DroppingFirst());
       if (m.NameOf(a[0]) == type) return value;
-      if (type == "int" && m.As<Symbol>(value) != nullptr)
+      if (type == "int" && (m.As<Symbol>(value) != nullptr || m.As<LearnedInt>(value) != nullptr))
         return Allocate(m, "int.__new__", a[0], Wrapped{value});
       return Allocate(m, type + ".__new__", a[0], *m.ConstantOf(value));
     });

@@ -36,6 +36,7 @@ constexpr auto kWritesToArray = std::to_array<std::string_view>(
      "__ifloordiv__", "__imod__", "__ipow__", "__iand__", "__ior__", "__ixor__"});
 
 bool IsSmallInt(Machine& m, Value value) {
+  if (m.As<LearnedInt>(value) != nullptr) return true;
   return m.TypeNameOf(value) == "int" &&
          Truth(m, Compare(m, Comparison::kLess, Fold(m, "abs", {value}), m.Int(int64_t{1} << 53)));
 }
