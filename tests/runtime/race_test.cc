@@ -45,6 +45,12 @@ TEST(Race, OnlyCallsOfEqualSizesAreCompared) {
       IsLost(true, {3, 6}, {2, 6}, 1, [](int call) -> int64_t { return 1 + call % 2 * 8; }));
 }
 
+TEST(Race, AClearLossNeedsFewCallsOfEqualSizes) {
+  const auto rarely_equal = [](int call) -> int64_t { return 1 + call % 90; };
+  EXPECT_TRUE(IsLost(false, {9, 1}, {2, 1}, 1, rarely_equal));
+  EXPECT_FALSE(IsLost(false, {3, 1}, {2, 1}, 1, rarely_equal));
+}
+
 TEST(Race, SizesThatDoNotComeAgainGiveWayToOthers) {
   EXPECT_TRUE(
       IsLost(false, {3, 6}, {2, 6}, 1, [](int call) -> int64_t { return call < 103 ? 5 : 1; }));

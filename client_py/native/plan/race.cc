@@ -43,15 +43,19 @@ void Race::Record(Runner runner, Clock::time_point start, Clock::time_point end)
 // good, so it takes two.
 bool Race::is_over() const {
   return !CanLose() || heat_.laps >= 12 || (heat_.laps >= 4 && heat_.of_calls.SpeedUp() > 2) ||
-         (heat_.laps >= 6 && heat_.of_calls.SpeedUp() < 0.5);
+         (heat_.laps >= 6 && IsSlowerThan(0.5));
 }
 
 bool Race::CanLose() const { return !has_backward_ || calls_after_backward_ >= kCallsBefore / 2; }
 
 bool Race::is_lost() const {
   constexpr double kLeastSpeedUp = 0.95;  // Below 1, so that noise does not decide a tie.
-  return CanLose() && heat_.of_calls.SpeedUp() < kLeastSpeedUp &&
-         (!has_backward_ || heat_.of_periods.SpeedUp() < kLeastSpeedUp);
+  return CanLose() && IsSlowerThan(kLeastSpeedUp);
+}
+
+bool Race::IsSlowerThan(double speed_up) const {
+  return heat_.of_calls.SpeedUp() < speed_up &&
+         (!has_backward_ || heat_.of_periods.SpeedUp() < speed_up);
 }
 
 }  // namespace sotd::native

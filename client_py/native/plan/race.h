@@ -51,6 +51,7 @@ class Race {
   };
 
   bool CanLose() const;
+  bool IsSlowerThan(double speed_up) const;
 
   bool has_backward_;
   int64_t calls_ = 0;
