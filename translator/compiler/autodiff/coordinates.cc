@@ -14,7 +14,7 @@ namespace {
 constexpr int64_t kMostOutputs = 16;
 
 // The furthest that a path from the source to a node has come.
-enum class Phase : uint8_t { kStarted, kPastProduct, kPastCurve, kBlocked };
+enum class Phase : uint8_t { kStarted, kPastProduct, kPastCurve };
 
 bool IsNarrow(Term x, int64_t most) {
   return x.rank() == 2 && x.shape()[1].is_constant() && x.shape()[1].hint() <= most;
@@ -34,7 +34,6 @@ bool IsCurve(Term y, const Phases& phases) {
 }
 
 Phase PhaseThrough(Term y, size_t index, const Phases& phases) {
-  if (!PassesTangents(y, index)) return Phase::kBlocked;
   const Phase phase = phases.at(y.operand(index).id);
   if (phase == Phase::kStarted && y.Is(Primitive::kMatMul)) return Phase::kPastProduct;
   return phase == Phase::kPastProduct && IsCurve(y, phases) ? Phase::kPastCurve : phase;
@@ -54,18 +53,21 @@ bool IsFunctionOfPoints(Term y, Term source) {
   if (y.dtype() != source.dtype()) return false;
   Phases phases = {{source.id, Phase::kStarted}};
   std::set<NodeId> dense;
+  std::set<NodeId> blocked;
   if (source.shape()[1] == 1) dense.insert(source.id);
   for (NodeId id = source.id + 1; id <= y.id; ++id) {
     const Term next = {y.builder, id};
     const Precision precision(*y.builder, next.dtype());
     for (size_t i = 0; i < next.node().operands.size(); ++i) {
-      if (phases.contains(next.operand(i).id) && PassesGradient(next, i))
-        phases[id] = std::max(phases[id], PhaseThrough(next, i, phases));
+      const NodeId operand = next.operand(i).id;
+      if (!phases.contains(operand) || !PassesGradient(next, i)) continue;
+      phases[id] = std::max(phases[id], PhaseThrough(next, i, phases));
+      if (blocked.contains(operand) || !PassesTangents(next, i)) blocked.insert(id);
     }
     if (phases.contains(id) && IsDense(next, dense)) dense.insert(id);
   }
   // Unless it is dense, eager may drop an infinite seed, which a jet would multiply by zero.
-  return phases[y.id] == Phase::kPastCurve && dense.contains(y.id);
+  return phases[y.id] == Phase::kPastCurve && dense.contains(y.id) && !blocked.contains(y.id);
 }
 
 }  // namespace sotd::compiler
