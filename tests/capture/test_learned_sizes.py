@@ -100,7 +100,7 @@ def outcome(function, count):
     paddle.seed(1)
     try:
         results = paddle.utils.flatten(function(x, kept))
-    except ValueError as error:
+    except (ValueError, IndexError) as error:
         return [np.array(type(error).__name__ == "ValueError")]
     if not results[0].stop_gradient:
         results[0].sum().backward()
@@ -146,6 +146,24 @@ def test_a_selection_is_compiled(name, backend):
     selection = report.graphs[0].ops[-1]
     assert selection.name in {"index_by_mask", "masked_select", "nonzero"}
     assert (report.graphs[0].backend, selection.refusal) == (backend, "")
+
+
+@pytest.mark.parametrize("index", ["..., m, :", "m, ..., 1:", "..., m", "m, ..."])
+def test_paddle_expands_an_ellipsis_as_if_a_mask_had_one_axis(index):
+    def function(x, kept):
+        cube, m = x.tile([9, 1])[:, 0].reshape([3] * 4), kept.reshape([3, 3])
+        return cube[subscript(m)] * 2
+
+    subscript = eval(f"lambda m: np.s_[{index}]")
+    check(function, [5, 2])
+
+
+def test_a_long_mask_may_be_mostly_empty():
+    captured = sotd.to_static(paddle.nonzero)
+    for places in [0], [999], [31, 32, 63, 500, 991, 992], list(range(100, 300)):
+        mask = np.isin(np.arange(1000), places)
+        for dtype in "bool", "int64":
+            assert captured(paddle.to_tensor(mask, dtype)).flatten().tolist() == places
 
 
 @pytest.mark.parametrize("shape", [[4], [4, 2]], ids=["elements", "rows"])

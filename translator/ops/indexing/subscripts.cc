@@ -132,6 +132,11 @@ absl::StatusOr<ParsedIndex> ParseIndex(Context& call, const Tensor& x) {
   for (const Argument& item : items) untouched -= AxesTakenBy(call, item);
   if (untouched < 0) return WouldRaise("too many indices");
   if (std::ranges::count_if(items, IsEllipsis) > 1) return WouldRaise("two ellipses");
+  // Paddle counts a mask as one axis when it works out what an ellipsis stands for.
+  const auto takes_several = [&](const Argument& item) { return AxesTakenBy(call, item) > 1; };
+  if (std::ranges::any_of(items, takes_several) && std::ranges::any_of(items, IsEllipsis) &&
+      !IsEllipsis(items.back()))
+    return NotSupported("an ellipsis beside a mask of several axes");
 
   ParsedIndex index;
   int axis = 0;

@@ -230,15 +230,32 @@ DEFINE_ACCESS(long)
   return SumOfLanes(Longs{flaws >> 63})[0] == 0;
 }
 
-// It writes every position and keeps only some, since a branch on a mask is hard to predict.
+template <long kCount, typename Element>
+INLINE bool AreAllBitsZero(const Element* x) {
+  using Unaligned [[gnu::aligned(1), gnu::may_alias]] = Integers;
+  Integers bits = {};
+#pragma GCC unroll 16
+  for (long i = 0; i < kCount * sizeof(Element) / sizeof(Integers); ++i)
+    bits |= reinterpret_cast<const Unaligned*>(x)[i];
+  return IsZero(bits);
+}
+
+// It passes over whole runs of zeros. Elsewhere it writes every position and keeps only some, since
+// a branch on a mask is hard to predict.
 template <typename Element>
 static void FindNonzero(const Element* x, long stride, long size, long* positions, long count) {
-  long i = 0, found = 0;
-  for (; i < size && found < count; ++i) {
-    positions[found] = i;
-    found += x[i * stride] != 0;
+  constexpr long kRun = 32;
+  long found = 0;
+  for (long first = 0; first < size; first += kRun) {
+    const long end = first + kRun < size ? first + kRun : size;
+    if (stride == 1 && end - first == kRun && AreAllBitsZero<kRun>(x + first)) continue;
+    long i = first;
+    for (; i < end && found < count; ++i) {
+      positions[found] = i;
+      found += x[i * stride] != 0;
+    }
+    for (; i < end; ++i) found += x[i * stride] != 0;
   }
-  for (; i < size; ++i) found += x[i * stride] != 0;
   if (found != count) positions[0] = -1;
 }
 
