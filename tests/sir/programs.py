@@ -57,6 +57,7 @@ F.group_norm(image, 2, weight=t(4), bias=t(4))
 F.group_norm(image.detach(), 2, weight=t(4, grad=True), bias=t(4))
 F.instance_norm(image, weight=t(4), bias=t(4))
 F.max_pool2d(image, 2, return_mask=True)
+F.max_pool3d(image[None], 2, return_mask=True)
 F.adaptive_max_pool2d(image, 2)
 F.prelu(image, t(4))
 F.pixel_shuffle(image, 2), F.unfold(image, 2), F.channel_shuffle(image, 2)
@@ -83,7 +84,6 @@ x + S(1), x * S(0.5), x ** S(2), x > S(0), x[S(1)], C.reshape(x, [S(2), -1])
 
 # Some leaf has none, so Paddle's inference answers.
 INFERRED = """
-F.max_pool3d(image[None], 2, return_mask=True)
 F.lp_pool2d(image, 2, 2)
 F.selu(g), F.celu(g), F.hardshrink(g), F.softshrink(g), F.thresholded_relu(g)
 F.gumbel_softmax(g)

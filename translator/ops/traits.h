@@ -14,8 +14,8 @@ std::optional<double> DrawOf(const sir::Op& op);
 // Such a mask, or the random floats that are its result.
 bool NeedsDraw(const sir::Op& op);
 
-// What a compiled op that learns a size counts: the elements of a mask, and how often broadcasting
-// repeats each. A step before the region does that.
+// What a compiled op that learns a size counts: the elements of a mask, which is its last operand,
+// and how often broadcasting repeats each. A step before the region does that.
 struct Counted {
   sir::ValueId mask;
   sir::Size repeats;

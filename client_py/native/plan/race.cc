@@ -40,7 +40,7 @@ void Race::Record(Runner runner, Clock::time_point start, Clock::time_point end)
 }
 
 // The first lap of replay is cold, and a clear lead needs no more than one after it. A loss is for
-// good, so it takes two.
+// good, so it takes two warm laps of each.
 bool Race::is_over() const {
   return !CanLose() || heat_.laps >= 12 || (heat_.laps >= 4 && heat_.of_calls.SpeedUp() > 2) ||
          (heat_.laps >= 6 && IsSlowerThan(0.5));

@@ -26,7 +26,7 @@ _NO_DRAWS = frozenset({"seed", "get_state", "set_state", "shuffle", "spawn"})
 _UNIFORM = frozenset(
     {"choice", "permutation", "rand", "randint", "random", "random_sample", "uniform"}
 )
-_TWISTER_BYTES = 625 * 4  # The words of a Mersenne Twister, and a position among them.
+_TWISTER_BYTES = 625 * 4  # NumPy's Mersenne Twister is 624 words, and a position among them.
 
 
 def name_of(function: Any) -> str | None:
@@ -78,8 +78,8 @@ def _copy_of(generator: Any, draws: tuple[Draw, ...]) -> Any:
     """It lasts until the next copy is made. Reading a Twister's state would make 625 objects."""
     if type(generator) is random.Random and vars(generator).keys() <= {"gauss_next"}:
         copy = _spare(random.Random)
-        header = object.__basicsize__
-        ctypes.memmove(id(copy) + header, id(generator) + header, _TWISTER_BYTES)
+        start, end = object.__basicsize__, _random.Random.__basicsize__  # It holds no pointers.
+        ctypes.memmove(id(copy) + start, id(generator) + start, end - start)
         return copy
     module = sys.modules["numpy.random"]
     if type(generator) is module.RandomState:

@@ -43,7 +43,9 @@ sir::Graph WithExactDecisions(sir::Graph graph) {
     if (!ops::IsDiscontinuous(*op) && std::ranges::none_of(op->results, is_wanted)) continue;
     if (MarksAnArgument(differs, *op) && !MayDecideByOneArgument(*op)) continue;
     for (const sir::Argument& argument : op->arguments) {
-      argument.ForEachValue([&](sir::ValueId value) { must_be_exact[value] = !differs[value]; });
+      argument.ForEachValue([&](sir::ValueId value) {
+        if (!differs[value]) must_be_exact[value] = true;
+      });
     }
     op->must_be_exact = true;
     if (Approximates(*op)) op->form = {.refusal = ops::kLastBitDecides};

@@ -11,8 +11,8 @@ namespace {
 
 // For each tap of a window and each result along some sides, the number of the pixel that it reads.
 Term Joined(Term outer, Term inner, const Size& inner_pixels) {
-  const Shape a = outer.shape();
-  const Shape b = inner.shape();
+  const Shape& a = outer.shape();
+  const Shape& b = inner.shape();
   return Reshape(Reshape(outer, {a[0], 1, a[1], 1}) * outer.builder->Integer(inner_pixels) +
                      Reshape(inner, {1, b[0], 1, b[1]}),
                  {a[0] * b[0], a[1] * b[1]});

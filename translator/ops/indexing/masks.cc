@@ -72,7 +72,7 @@ Outcome NonzeroRule(Context& call) {
 }
 
 Lowered LowerNonzero(Site& site) {
-  // A count of floats would give them autograd state.
+  // The count ahead calls `Tensor.numpy`, which would give bare floats autograd state.
   if (IsFloat(site.op.form.operands[0].meta.value_or(TensorMeta{}).dtype))
     return Refuse("it searches floats");
   const Shape& shape = site[0].shape();

@@ -104,7 +104,7 @@ class Programs:
         for name in _names(self._graph.bare):
             _native.make_bare(values[name])
         for name in _names(self._graph.stateful):
-            values[name].detach()
+            values[name].detach()  # As a side effect, this gives it some.
         for name in _names(self._graph.stopped):
             values[name].stop_gradient = True
 
