@@ -158,6 +158,17 @@ def test_paddle_expands_an_ellipsis_as_if_a_mask_had_one_axis(index):
     check(function, [5, 2])
 
 
+def test_a_mask_with_a_symbol_of_its_own_serves_two_selections():
+    def error(x, target, mask):
+        return (paddle.masked_select(x, mask) - paddle.masked_select(target, mask)).abs().sum()
+
+    captured = sotd.to_static(error)
+    for width in 1, 4:
+        inputs = paddle.rand([4]), paddle.rand([4]), paddle.rand([9, width]) > 0.1
+        np.testing.assert_allclose(captured(*inputs), error(*inputs), rtol=1e-5)
+    assert (sotd.stats().breaks, sotd.stats().fallbacks) == (0, 0)
+
+
 def test_a_long_mask_may_be_mostly_empty():
     captured = sotd.to_static(paddle.nonzero)
     for places in [0], [999], [31, 32, 63, 500, 991, 992], list(range(100, 300)):

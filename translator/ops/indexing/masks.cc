@@ -57,7 +57,9 @@ absl::StatusOr<Size> CountOfOrigin(Context& call, sir::ValueId origin) {
 absl::StatusOr<Size> CountNonzero(Context& call, const Tensor& mask, const Shape& shape) {
   if (call.IsEmpty(shape)) return DependsOnData("an empty mask");
   const Tensor origin = call.TensorOf(Argument::Value(OriginOf(call.builder(), mask.id)));
-  const Size copies = ElementCount(shape) / ElementCount(origin.shape);
+  // A stored graph has simplified sizes, and its rules must learn as many.
+  const Size copies =
+      call.builder().assumptions().Simplify(ElementCount(shape)) / ElementCount(origin.shape);
   if (!copies.is_constant()) return call.Learn();
   ASSIGN_OR_RETURN(const Size count, CountOfOrigin(call, origin.id));
   return count * copies;
