@@ -6,13 +6,14 @@ import pytest
 
 import sotd
 from sotd._native import is_bare
+from tests.capture.test_steps import backend  # noqa: F401
+
+pytestmark = pytest.mark.parametrize("backend", ["replay", "native", "paddle"], indirect=True)
 
 
-@pytest.fixture(autouse=True, params=["replay", "native", "paddle"])
-def backend(request, clean_slate, monkeypatch):
-    monkeypatch.setenv("SOTD_BACKEND", request.param)
+@pytest.fixture(autouse=True)
+def with_small_programs(clean_slate, monkeypatch):
     monkeypatch.setenv("SOTD_MIN_GRAPH_SIZE", "0")
-    monkeypatch.setenv("SOTD_WAIT", "1")
 
 
 MADE = (
