@@ -59,7 +59,9 @@ class Programs:
         self._is_train = any(op.has_backward for op in graph.ops)
         # The programs return their new data, so that a run that raises leaves them as they were.
         self._written = sorted({v for op in graph.ops for v in op.writes if v < len(inputs)})
-        self._graph = graph
+        self._bare = _names(graph.bare)
+        self._stateful = _names(graph.stateful)
+        self._stopped = _names(graph.stopped)
 
         given = dict(zip(self._inputs, map(metas.shielded, inputs), strict=True))
         self._numbers = {name: x for name, x in given.items() if not paddle.is_tensor(x)}
@@ -101,11 +103,11 @@ class Programs:
         return tuple(values[name] for name in self._outputs)
 
     def _set_autograd_states(self, values: dict[str, Any]) -> None:
-        for name in _names(self._graph.bare):
+        for name in self._bare:
             _native.make_bare(values[name])
-        for name in _names(self._graph.stateful):
+        for name in self._stateful:
             values[name].detach()  # As a side effect, this gives it some.
-        for name in _names(self._graph.stopped):
+        for name in self._stopped:
             values[name].stop_gradient = True
 
     def _eager(self, op: Inspection.Op) -> Callable[[], Any]:
